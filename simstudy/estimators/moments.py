@@ -1,0 +1,93 @@
+"""The mean, the variance and the standard deviation of single numbers."""
+
+import math
+from functools import partial
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Population, Theory, shared
+from simstudy.streams import Stream
+
+
+@shared
+def row_moments(block: Block) -> tuple[ndarray, ndarray]:
+    """Each data set's mean, and its sum of squared deviations from that mean."""
+    return kernels.moments.mean_and_squares(np.ascontiguousarray(block.data, float))
+
+
+def log_c4(n: int) -> float:
+    """log(E[s] / σ) for n normal observations. The series avoids cancellation at large n."""
+    if n > 200:
+        return -1 / (4 * (n - 1)) + 1 / (24 * (n - 1) ** 3) - 1 / (20 * (n - 1) ** 5)
+    return math.log(2 / (n - 1)) / 2 + math.lgamma(n / 2) - math.lgamma((n - 1) / 2)
+
+
+def mean(cell: Cell) -> Estimator:
+    n, population = cell.n, cell.population or Population()
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        means, squares = row_moments(block)
+        se = np.sqrt(squares / (n * (n - 1))) if n > 1 else math.nan
+        return Estimate(means, se, df=n - 1)
+
+    def theory() -> Theory:
+        exact = {"bias": 0 * population.mean, "variance": population.sd * population.sd / n}
+        if n == 1 or not math.isfinite(population.sd):
+            return Theory(exact)
+        coverage = {"coverage": cell.level}
+        return Theory(exact | coverage) if population.normal else Theory(exact, coverage)
+
+    return Estimator(("mean",), fit, ("se",), theory)
+
+
+def variance(cell: Cell, lost: int) -> Estimator:
+    """Σ(x − x̄)² / (n − lost). With divisor n − 1 its variance is σ⁴(κ/n + 2/(n − 1))."""
+    n, population = cell.n, cell.population or Population()
+
+    def theory() -> Theory:
+        square, shrink = population.sd * population.sd, (n - 1) / (n - lost)
+        spread = population.kurtosis / n + 2 / (n - 1) if n > 1 else 0
+        bias = square * (lost - 1) / (n - lost)
+        return Theory({"bias": bias, "variance": shrink**2 * square * square * spread})
+
+    return Estimator(
+        ("variance",), lambda block, rng: Estimate(row_moments(block)[1] / (n - lost)), (), theory
+    )
+
+
+def sd(cell: Cell, lost: int, corrected: bool = False) -> Estimator:
+    """√(Σ(x − x̄)² / (n − lost)), divided by c4(n) if `corrected`."""
+    n, population = cell.n, cell.population or Population()
+    correction = log_c4(n) if corrected and n > 1 else 0.0
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        return Estimate(np.sqrt(row_moments(block)[1] / (n - lost)) * math.exp(-correction))
+
+    def theory() -> Theory:
+        sigma = population.sd
+        if n == 1:
+            return Theory({"bias": -sigma, "variance": 0})
+        if not population.normal:
+            return Theory(asymptotic={"variance": sigma * sigma * (population.kurtosis + 2) / 4 / n})
+        factor = math.log1p((lost - 1) / (n - lost)) / 2 - correction  # log of estimate / s
+        spread = -math.expm1(2 * log_c4(n)) * math.exp(2 * factor)
+        bias = sigma * math.expm1(log_c4(n) + factor)
+        return Theory({"bias": bias, "variance": sigma * sigma * spread})
+
+    return Estimator(("sd",), fit, (), theory)
+
+
+METHODS = {
+    "mean": Method("the sample mean, with a t interval", mean),
+    "var_mle": Method("the variance with divisor n", partial(variance, lost=0)),
+    "var_unbiased": Method("the variance with divisor n − 1", partial(variance, lost=1), min_n=2),
+    "sd_mle": Method("the standard deviation with divisor n", partial(sd, lost=0)),
+    "sd": Method("the standard deviation with divisor n − 1", partial(sd, lost=1), min_n=2),
+    "sd_unbiased": Method(
+        "sd divided by c4(n), which is unbiased for normal data",
+        partial(sd, lost=1, corrected=True),
+        min_n=2,
+    ),
+}

@@ -1,0 +1,14 @@
+"""Serial numba loops that release the GIL. `kernels.NAME` imports its file on first use.
+
+Importing numba takes longer than checking a config, so nothing outside imports these files
+directly.
+"""
+
+from importlib import import_module
+from typing import Any
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return import_module(f"{__name__}.{name}")

@@ -1,0 +1,12 @@
+"""Sizes that no real study reaches. Input beyond them is refused before it costs anything."""
+
+CONFIG_BYTES = 256 * 1024
+CONFIG_DEPTH = 20
+CONFIG_VALUES = 200_000  # after aliases are expanded
+FORMULA_TOKENS = 500
+FORMULA_DEPTH = 40
+VECTOR_LENGTH = 1_000_000  # what `repeat` and `concat` may build
+CELLS = 100_000
+ESTIMATORS = 1_000
+SAMPLE_SIZE = 10**9
+REPLICATIONS = 10**9

@@ -1,0 +1,263 @@
+"""The types that everything else hangs on. Read this first, then `models/exponential.py`.
+
+A `Model` draws a `Block` of data sets. A `Method` is bound to a `Cell`, which makes it an
+`Estimator`, and that turns each block into an `Estimate`. Arrays have replications ("rows") along
+their first axis. A model is the `MODEL` of a file in `models/`, named as the file is.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import wraps
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.params import Param
+from simstudy.streams import Stream
+
+Params = Mapping[str, Any]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An estimate, with whatever is known of its uncertainty.
+
+    The user's function gives one number in each field. For a block, each field is rows × targets,
+    or just rows when there is one target, or one number for all. An `se` alone means a normal
+    interval, or a t interval with `df`. A NaN in any field but `value` keeps the estimate.
+
+    `failures` and `warnings` map a reason to where it holds: a mask of rows, or of rows × targets.
+    A failure drops the estimate and is counted; the first reason that holds is the one recorded.
+    """
+
+    value: Any
+    se: Any = None
+    lower: Any = None
+    upper: Any = None
+    p_value: Any = None
+    df: Any = None
+    failures: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
+    warnings: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
+
+
+@dataclass(frozen=True)
+class Block:
+    """The data sets of some consecutive replications, which every estimator sees and none alters.
+
+    `data` is an array, or a named tuple of arrays, with observations along the second axis; or a
+    list of any objects. `hidden` is what the model knows and a fit must not use, such as true
+    labels, and under "truths" any truths that differ by replication. Both have rows first.
+    """
+
+    data: Any
+    hidden: Mapping[str, Any] = field(default_factory=dict)
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for part in self.data if isinstance(self.data, tuple) else [self.data]:
+            if isinstance(part, ndarray):
+                part.flags.writeable = False
+
+    @property
+    def rows(self) -> int:
+        return len(self.data[0] if isinstance(self.data, tuple) else self.data)
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """The data by the names that a formula uses: `x`, or the fields of the tuple."""
+        return self.data._asdict() if hasattr(self.data, "_asdict") else {"x": self.data}
+
+    def __getitem__(self, rows: slice) -> "Block":
+        def cut(part: Any) -> Any:
+            if isinstance(part, Mapping):
+                return {name: cut(each) for name, each in part.items()}
+            return type(part)(*map(cut, part)) if isinstance(part, tuple) else part[rows]
+
+        return Block(cut(self.data), cut(self.hidden))
+
+
+def shared(compute: Callable[[Block], T]) -> Callable[[Block], T]:
+    """Make a statistic of a block be computed once, however many estimators ask for it."""
+
+    @wraps(compute)
+    def remembered(block: Block) -> T:
+        if compute not in block.cache:
+            block.cache[compute] = compute(block)
+        return block.cache[compute]
+
+    return remembered
+
+
+@dataclass(frozen=True)
+class Theory:
+    """What is known of an estimator without simulating: measure → one number, or one per target.
+
+    NaN means unknown. `bias` and `variance` imply `mean`, `mse` and the like. `bound` replaces the
+    model's Cramér–Rao bound, for an estimator that is told some of the params.
+    """
+
+    exact: Mapping[str, Any] = field(default_factory=dict)
+    asymptotic: Mapping[str, Any] = field(default_factory=dict)
+    bound: Any = None
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A method bound to a cell. `fit` sees the data and its own random stream, never the truth.
+
+    `gives` lists which of "se", "interval" and "p_value" its estimates carry. `theory` is called
+    once, and only for a study that runs. A `rowwise` fit gives the same answer on any range of
+    rows, so it need not have whole blocks. `user_code` makes it run in worker processes.
+    """
+
+    targets: tuple[str, ...]
+    fit: Callable[[Block, Stream], Estimate]
+    gives: tuple[str, ...] = ()
+    theory: Callable[[], Theory] = Theory
+    rowwise: bool = False
+    user_code: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
+class Method:
+    """An estimator as the catalogue lists it. `bind(cell, **options)` gives the `Estimator`.
+
+    Binding happens while a config is checked, so it is quick and imports nothing heavy. It raises
+    `Invalid`, with the option's name as the place, for options that do not suit the cell.
+    """
+
+    about: str
+    bind: Callable[..., Estimator]
+    options: Mapping[str, Param] = field(default_factory=dict)
+    min_n: int = 1
+
+    def __call__(self, cell: "Cell", **options: Any) -> Estimator:
+        defaults = {name: option.default for name, option in self.options.items()}
+        estimator = self.bind(cell, **defaults | options)
+        if cell.n >= self.min_n:
+            return estimator
+        return undefined(estimator, f"undefined: it needs n of at least {self.min_n}")
+
+
+def undefined(estimator: Estimator, reason: str) -> Estimator:
+    """The estimator in a cell where it does not exist: every replication fails, for `reason`."""
+    failed = Estimate(math.nan, failures={reason: True})
+    return replace(estimator, fit=lambda block, rng: failed, theory=Theory)
+
+
+@dataclass(frozen=True)
+class Population:
+    """The distribution of a single number. NaN marks what does not exist or is not known.
+
+    It gives a model the targets `mean`, `variance`, `sd` and `median`, and the estimators that
+    serve any such model, with their theory. `kurtosis` is the excess.
+    """
+
+    mean: float = math.nan
+    sd: float = math.nan
+    median: float = math.nan
+    kurtosis: float = math.nan
+    density_at_median: float = math.nan
+    symmetric: bool = False
+    normal: bool = False
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The log-density of one observation `x`, as a formula in the model's params.
+
+    It is all that the likelihood fitter needs; the params' bounds are their domains. `start` gives
+    a value of each param for each row, from the data alone. The ends of `support` may be formulas.
+    """
+
+    log_density: str
+    support: tuple[float | str, float | str] = (-math.inf, math.inf)
+    discrete: bool = False
+    start: Callable[[Block], Mapping[str, ndarray]] | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    """A way to generate data, with what is true of it and the estimators that are its own."""
+
+    name: str
+    about: str
+    params: Mapping[str, Param]
+    sample: Callable[[Stream, int, int, Params], Any]
+    """(rng, rows, n, params) → the data of a `Block`, or the block itself."""
+    example: Params = field(default_factory=dict)
+    """Params as a config would give them, for the catalogue and the contract tests."""
+    estimators: Mapping[str, Method] = field(default_factory=dict)
+    usual: tuple[str, ...] = ("mle",)
+    """The estimators that run when a config names none."""
+    population: Callable[[Params], Population | None] | None = None
+    """For a model of single numbers, whose data are rows × n."""
+    truths: Callable[[Params], Mapping[str, float]] | None = None
+    """Truth by target, beyond the population's. By default the numeric params, `spelled` out."""
+    bound: Callable[[Params, int], Mapping[str, float]] | None = None
+    """The Cramér–Rao bound by target, for n observations, where there is one."""
+    score: Callable[[Block, Params], ndarray] | None = None
+    """The gradient of the log-likelihood at the true params, rows × k: the control variates."""
+    likelihood: Likelihood | None = None
+    scales: Callable[[Params], Mapping[str, float]] | None = None
+    """The natural unit of those targets, such as locations, whose own size says nothing of it."""
+    prepare: Callable[[Params, int], Params] | None = None
+    """(params, n) → params with any derived values. Raises `Invalid` for params that clash."""
+    mistaken: Mapping[str, str] = field(default_factory=dict)
+    """Advice for param names from other conventions: which to use, and how to convert."""
+    size: Callable[[Params, int], int] = lambda params, n: n
+    """Roughly how many numbers one replication holds, which sets the rows of a block."""
+    identity: Any = None
+    """What, besides its name and params, decides the data: a formula, say."""
+    rowwise: bool = False
+    user_code: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One choice of params at one sample size. `level` is that of intervals and tests."""
+
+    model: Model
+    params: Params
+    n: int
+    level: float = 0.95
+
+    @property
+    def population(self) -> Population | None:
+        return self.model.population(self.params) if self.model.population else None
+
+    @property
+    def truths(self) -> dict[str, float]:
+        """The truth of every target that exists."""
+        if self.model.truths:
+            own = dict(self.model.truths(self.params))
+        else:
+            given = {name: self.params.get(name) for name in self.model.params}
+            own = spelled({k: v for k, v in given.items() if isinstance(v, float | ndarray)})
+        if each := self.population:
+            moments = {"mean": each.mean, "variance": each.sd * each.sd, "sd": each.sd}
+            own = {**moments, "median": each.median, **own}
+        return {target: truth for target, truth in own.items() if math.isfinite(truth)}
+
+    def draw(self, rng: Stream, rows: int) -> Block:
+        drawn = self.model.sample(rng, rows, self.n, self.params)
+        return drawn if isinstance(drawn, Block) else Block(drawn)
+
+
+def spelled(values: Mapping[str, Any]) -> dict[str, float]:
+    """One number per target: {"probs": [0.2, 0.8]} → {"probs[0]": 0.2, "probs[1]": 0.8}."""
+    flat: dict[str, float] = {}
+    for name, value in values.items():
+        names = target_names(name, np.shape(value))
+        flat.update(zip(names, np.ravel(value).astype(float).tolist(), strict=True))
+    return flat
+
+
+def target_names(name: str, shape: Sequence[int]) -> tuple[str, ...]:
+    """`cov[0,0]`, `cov[0,1]`, ... in the order of `ravel`; just `name` for an empty shape."""
+    if not shape:
+        return (name,)
+    return tuple(f"{name}[{','.join(map(str, at))}]" for at in np.ndindex(*shape))

@@ -1,0 +1,25 @@
+"""The catalogue. Each file here holds one `MODEL`; those that start with `_` serve several."""
+
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+
+from simstudy.errors import Invalid, unknown
+from simstudy.model import Model
+
+ALIASES = {"gaussian": "normal", "gauss": "normal", "coin": "bernoulli", "t": "student_t"}
+
+
+@cache
+def names() -> list[str]:
+    return sorted(each.name for each in iter_modules(__path__) if not each.name.startswith("_"))
+
+
+@cache
+def find(name: str) -> Model:
+    """The built-in model of that name, however it is capitalised. Raises `Invalid`."""
+    key = name.strip().lower().replace("-", "_").replace(" ", "_")
+    key = ALIASES.get(key, key)
+    if key not in names():
+        raise Invalid(unknown("model", name, names()))
+    return import_module(f"{__name__}.{key}").MODEL

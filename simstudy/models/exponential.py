@@ -1,0 +1,83 @@
+"""The exponential distribution, with density λ·exp(−λx) for x ≥ 0."""
+
+import math
+
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.estimators.moments import row_moments
+from simstudy.model import (
+    Block,
+    Cell,
+    Estimate,
+    Estimator,
+    Likelihood,
+    Method,
+    Model,
+    Params,
+    Population,
+    Theory,
+)
+from simstudy.params import POSITIVE, Param
+from simstudy.streams import Stream
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    return kernels.draws.exponential(rng, rows, n, 1 / params["rate"])
+
+
+def population(params: Params) -> Population:
+    rate = params["rate"]
+    return Population(1 / rate, 1 / rate, math.log(2) / rate, 6, density_at_median=rate / 2)
+
+
+def bound(params: Params, n: int) -> dict[str, float]:
+    """A target that is a multiple of λᵏ has the bound (k · truth)² / n."""
+    rate, mean = params["rate"], 1 / params["rate"]
+    slopes = {"rate": rate, "mean": mean, "sd": mean, "median": math.log(2) * mean}
+    slopes["variance"] = 2 * mean * mean
+    return {target: slope * slope / n for target, slope in slopes.items()}
+
+
+def score(block: Block, params: Params) -> ndarray:
+    return block.data.shape[1] * (1 / params["rate"] - row_moments(block)[0][:, None])
+
+
+def closed_form(block: Block) -> dict[str, ndarray]:
+    return {"rate": 1 / row_moments(block)[0]}
+
+
+def mle(cell: Cell) -> Estimator:
+    """λ̂ = 1/x̄, with standard error λ̂/√n. It has a mean from n = 2 and a variance from n = 3."""
+    n = cell.n
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        rate = closed_form(block)["rate"]
+        return Estimate(rate, rate / math.sqrt(n))
+
+    def theory() -> Theory:
+        rate = cell.params["rate"]
+        bias = rate / (n - 1) if n > 1 else math.inf
+        variance = (n * bias) * (n * bias) / (n - 2) if n > 2 else math.inf
+        return Theory({"bias": bias, "variance": variance}, {"coverage": cell.level})
+
+    return Estimator(("rate",), fit, ("se",), theory)
+
+
+MODEL = Model(
+    name="exponential",
+    about="independent waiting times with a constant rate",
+    params={"rate": Param("events per unit of time; the mean is 1 / rate", POSITIVE)},
+    example={"rate": 2},
+    sample=sample,
+    population=population,
+    bound=bound,
+    score=score,
+    likelihood=Likelihood("log(rate) - rate * x", (0, math.inf), start=closed_form),
+    estimators={"mle": Method("maximum likelihood, with a Wald interval", mle)},
+    mistaken={
+        "scale": "use rate, which is 1 / scale",
+        "mean": "use rate, which is 1 / mean",
+        **dict.fromkeys(("lambda", "λ"), "use rate, with the same value"),
+    },
+)

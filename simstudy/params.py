@@ -1,0 +1,256 @@
+"""Declared values. A `Param` checks what the user wrote, and describes itself to docs and editors.
+
+The same declarations serve a model's params, an estimator's options and the config's own keys.
+"""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from simstudy.errors import Invalid, shown, unknown
+from simstudy.formula import Formula
+
+REQUIRED: Any = ...
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a value may refer to: `n` and params by name, and files beside the config.
+
+    `estimator` reads an estimator entry, as `of:` holds one, into a function from a `Cell` to an
+    `Estimator`.
+    """
+
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    folder: Path = Path()
+    estimator: Callable[[Any], Any] | None = None
+
+
+class Domain(Protocol):
+    """The values that a param may take."""
+
+    def read(self, value: Any, name: str, scope: Scope) -> Any:
+        """The value in the form that code uses. Raises `Invalid`."""
+
+    def describe(self) -> str:
+        """The rule, to follow "it must be"."""
+
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of one value."""
+
+
+def refuse(name: str, value: Any, rule: str) -> Invalid:
+    return Invalid(f"{name} is {shown(value)}; it must be {rule}")
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number, written as one or as a formula. `closed` says whether each limit is allowed."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    closed: tuple[bool, bool] = (False, False)
+    whole: bool = False
+
+    def read(self, value: Any, name: str, scope: Scope) -> Any:
+        number = evaluated(value, name, scope) if isinstance(value, str) else value
+        if isinstance(number, bool) or not isinstance(number, int | float | np.number):
+            raise refuse(name, number, self.describe())
+        above = number >= self.low if self.closed[0] else number > self.low
+        below = number <= self.high if self.closed[1] else number < self.high
+        if not (above and below) or (self.whole and number % 1):
+            raise refuse(name, number, self.describe())
+        return int(number) if self.whole else float(number)
+
+    def describe(self) -> str:
+        low, high = (f"{end:,.0f}" if self.whole else f"{end:g}" for end in (self.low, self.high))
+        rules = [f"{'at least' if self.closed[0] else 'above'} {low}"] * (self.low > -math.inf)
+        rules += [f"{'at most' if self.closed[1] else 'below'} {high}"] * (self.high < math.inf)
+        rule = " and ".join(rules)
+        if self.whole:
+            return f"a whole number, {rule}" if rule else "a whole number"
+        return rule or ("a number" if any(self.closed) else "a finite number")
+
+    def schema(self) -> dict[str, Any]:
+        return {"type": ["number", "string"]}
+
+
+def whole(low: int, high: float = math.inf) -> Number:
+    return Number(low, high, (True, high < math.inf), whole=True)
+
+
+REAL = Number()
+POSITIVE = Number(0)
+NON_NEGATIVE = Number(0, closed=(True, False))
+PROBABILITY = Number(0, 1, (True, True))
+
+
+def evaluated(text: str, name: str, scope: Scope) -> Any:
+    """A formula's value as a float or as nested lists."""
+    if re.fullmatch(r"\s*[-−+]?[\d.]+(,[\d.]+)+\s*", text):
+        raise Invalid(
+            f"{name} is {shown(text)}; a comma cannot be part of a number: write 1000 or 0.5, "
+            "and put a list in [ ]"
+        )
+    try:
+        return Formula(text)(scope.variables).tolist()
+    except Invalid as error:
+        raise Invalid(f"{name}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of a few words, in any case."""
+
+    words: tuple[str, ...]
+
+    def read(self, value: Any, name: str, scope: Scope) -> str:
+        word = str(value).strip().lower().replace("-", "_")
+        if word not in self.words:
+            raise Invalid(unknown(name, value, self.words))
+        return word
+
+    def describe(self) -> str:
+        return "one of " + ", ".join(self.words)
+
+    def schema(self) -> dict[str, Any]:
+        return {"enum": list(self.words)}
+
+
+@dataclass(frozen=True)
+class Custom:
+    """Any other kind of value, read by a function of the value, its name and the scope."""
+
+    reader: Callable[[Any, str, Scope], Any]
+    rule: str
+    json_schema: Mapping[str, Any] = field(default_factory=dict)
+
+    def read(self, value: Any, name: str, scope: Scope) -> Any:
+        return self.reader(value, name, scope)
+
+    def describe(self) -> str:
+        return self.rule
+
+    def schema(self) -> dict[str, Any]:
+        return dict(self.json_schema)
+
+
+def _flag(value: Any, name: str, scope: Scope) -> bool:
+    word = str(value).lower()
+    if word not in ("true", "yes", "on", "false", "no", "off"):
+        raise refuse(name, value, "true or false")
+    return word in ("true", "yes", "on")
+
+
+def _text(value: Any, name: str, scope: Scope) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float | Path) or value == "":
+        raise refuse(name, value, "text; put it in quotes")
+    return str(value)
+
+
+def _formula(value: Any, name: str, scope: Scope) -> Formula:
+    return Formula(_text(value, name, scope))
+
+
+FLAG = Custom(_flag, "true or false", {"type": "boolean"})
+TEXT = Custom(_text, "text", {"type": ["string", "number"]})
+FORMULA = Custom(_formula, "a formula", {"type": ["string", "number"]})
+ANY = Custom(lambda value, name, scope: value, "anything")
+
+
+@dataclass(frozen=True)
+class Param:
+    """One declared value: `ndim` 1 is a vector and 2 a matrix, of values in `domain`.
+
+    Vectors of numbers are read as arrays, others as tuples. `ndim` may be a function of the
+    values written beside this one. A default of None makes the value optional.
+    """
+
+    about: str
+    domain: Domain = REAL
+    default: Any = REQUIRED
+    ndim: int | Callable[[Mapping[str, Any]], int] = 0
+
+    def dimensions(self, beside: Mapping[str, Any]) -> int:
+        return self.ndim(beside) if callable(self.ndim) else self.ndim
+
+    def read(self, value: Any, name: str, scope: Scope, beside: Mapping[str, Any]) -> Any:
+        ndim = self.dimensions(beside)
+        entries = self._entries(value, name, scope, ndim)
+        if ndim == 0 or not isinstance(self.domain, Number):
+            return entries
+        if ndim > 1 and len({len(row) for row in entries}) > 1:
+            raise refuse(name, value, "a matrix, with rows of one length")
+        try:
+            array = np.array(entries)
+        except ValueError:
+            raise refuse(name, value, "a list of matrices of one size") from None
+        array.flags.writeable = False
+        return array
+
+    def _entries(self, value: Any, name: str, scope: Scope, ndim: int) -> Any:
+        if ndim == 0:
+            return self.domain.read(value, name, scope)
+        if isinstance(value, str) and isinstance(self.domain, Number):
+            value = evaluated(value, name, scope)
+        if isinstance(value, np.ndarray):
+            value = value.tolist()
+        if not isinstance(value, list | tuple):
+            if ndim > 1:
+                raise refuse(name, value, "a matrix, such as [[1, 0], [0, 1]]")
+            value = [value]
+        if not value:
+            raise refuse(name, value, "a list with at least one entry")
+        entries = []
+        for position, entry in enumerate(value):
+            try:
+                entries.append(self._entries(entry, f"{name}[{position}]", scope, ndim - 1))
+            except Invalid as error:
+                raise Invalid(str(error), (position, *error.place)) from None
+        return tuple(entries)
+
+
+def _raise(error: Invalid) -> None:
+    raise error
+
+
+def read_all(
+    declared: Mapping[str, Param],
+    given: Any,
+    scope: Scope,
+    kind: str = "key",
+    report: Callable[[Invalid], None] = _raise,
+    mistaken: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """Every declared value from the mapping `given`, with defaults filled in.
+
+    Each fault goes to `report`, and its value is left out. `mistaken` has advice for names that
+    people use in place of the declared ones.
+    """
+    if not isinstance(given, Mapping):
+        report(Invalid(f"expected lines of `{kind}: value` here, and found {shown(given)}"))
+        return {}
+    values, advice = {}, ""
+    for name in given:
+        if name not in declared:
+            message = unknown(kind, name, declared)
+            if mistaken and name in mistaken:
+                message = f"there is no {kind} '{name}' here; {mistaken[name]}"
+            advice += message
+            report(Invalid(message, (name,)))
+    for name, param in declared.items():
+        try:
+            if name in given and (given[name] is not None or param.default is not None):
+                values[name] = param.read(given[name], name, scope, given)
+            elif param.default is not REQUIRED:
+                values[name] = param.default
+            elif not re.search(rf"\b{re.escape(name)}\b", advice):
+                raise Invalid(f"the {kind} '{name}' is missing: {param.about}")
+        except Invalid as error:
+            report(Invalid(str(error), (name, *error.place)))
+    return values

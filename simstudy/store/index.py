@@ -1,0 +1,91 @@
+"""What a run is about: all that the analysis and the report need besides the estimates."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from simstudy.errors import InputError
+
+FORMAT = 1
+
+
+@dataclass
+class Series:
+    """One estimator's estimates of one target in one cell. NaN marks what is not known."""
+
+    estimator: str
+    target: str
+    source: str
+    """The fingerprint of the fit that made the estimates."""
+    column: str
+    """The fit's own name for them, which `target:` does not change."""
+    truth: float = math.nan
+    truth_source: str | None = None
+    """Where the truth differs by replication: the source that has it, under the target's name."""
+    gives: list[str] = field(default_factory=list)
+    """Which of "se", "interval" and "p_value" the estimates carry."""
+    reference: str | None = None
+    """The estimator that `relative_efficiency` compares with."""
+    epsilon: float = math.nan
+    null_value: float = 0.0
+    bound: float = math.nan
+    """The Cramér–Rao bound."""
+    exact: dict[str, float] = field(default_factory=dict)
+    asymptotic: dict[str, float] = field(default_factory=dict)
+    """Theory by measure, as the estimator states it; the analysis derives the rest."""
+
+
+@dataclass
+class CellRecord:
+    """One scenario at one sample size. `n` is None for outside estimates that state no size."""
+
+    key: str
+    scenario: str
+    n: int | None
+    replications: int
+    series: list[Series]
+    model: str = ""
+    params: dict[str, Any] = field(default_factory=dict)
+    """The params that are numbers, text, or lists of numbers."""
+    varying: dict[str, Any] = field(default_factory=dict)
+    """The params that differ between cells, as numbers or text, by their column in the summary."""
+    score_source: str | None = None
+    """The source of the control variates, whose columns are "0", "1", ..."""
+    score_count: int = 0
+    capped: bool = False
+    """Whether it reached the most replications allowed before the precision that was asked for."""
+
+
+@dataclass
+class Index:
+    title: str
+    cells: list[CellRecord]
+    level: float = 0.95
+    seed: int | None = None
+    models: dict[str, str] = field(default_factory=dict)
+    """What each model is, in words."""
+    estimators: dict[str, dict[str, str]] = field(default_factory=dict)
+    """In the config's order: each estimator's "label" for figures, and "about" in words."""
+    claims: list[dict[str, Any]] = field(default_factory=list)
+    """Each has "claim", "when", "within" and "expect", as text or None."""
+    figures: dict[str, Any] = field(default_factory=dict)
+    precision: dict[str, float] = field(default_factory=dict)
+    config: dict[str, Any] = field(default_factory=dict)
+    """The config with its defaults filled in."""
+    config_text: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def to_json(self) -> bytes:
+        return json.dumps({"format": FORMAT, **vars(self)}, default=vars).encode()
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "Index":
+        fields = json.loads(text)
+        if (version := fields.pop("format")) != FORMAT:
+            raise InputError(f"these results have format {version}; upgrade simstudy to open them")
+        cells = [
+            CellRecord(**cell | {"series": [Series(**series) for series in cell["series"]]})
+            for cell in fields.pop("cells")
+        ]
+        return cls(cells=cells, **fields)

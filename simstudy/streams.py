@@ -1,0 +1,45 @@
+"""Random streams that depend on what they are for, and never on when or where they are drawn."""
+
+from hashlib import blake2b
+
+import numpy as np
+
+
+class Stream(np.random.Generator):
+    """The NumPy generator for one purpose (`key`), placed at one replication (`position`).
+
+    Code that works on a whole block draws from it as from any generator. Code that works on one
+    data set at a time asks for each row's own stream, so that any range of rows gives the same
+    draws.
+    """
+
+    def __init__(self, key: str, position: int = 0) -> None:
+        super().__init__(np.random.SFC64(0))
+        self.key = key
+        self.seek(position)
+
+    def seek(self, position: int) -> "Stream":
+        """Start afresh at a replication. Setting the state takes a tenth of the time of seeding."""
+        self.position = position
+        set_state(self.bit_generator, self.entropy(0, "block"))
+        return self
+
+    def entropy(self, row: int, purpose: str) -> bytes:
+        """32 bytes that belong to the replication `row` places after this stream's position."""
+        label = f"{self.key} {purpose} {self.position + row}"
+        return blake2b(label.encode(), digest_size=32).digest()
+
+    def generator(self, row: int = 0) -> np.random.Generator:
+        """A plain generator of that replication's own, fit to hand to the user's code."""
+        words = np.frombuffer(self.entropy(row, "row"), "<u4")
+        return np.random.Generator(np.random.SFC64(np.random.SeedSequence(words)))
+
+    def child(self, row: int = 0, number: int = 0) -> "Stream":
+        """An independent stream, for fits that are made inside a fit."""
+        return Stream(self.entropy(row, f"child {number}").hex())
+
+
+def set_state(bits: np.random.BitGenerator, entropy: bytes) -> None:
+    """Put an SFC64 in the state that 32 well-mixed bytes spell."""
+    state = {"state": np.frombuffer(entropy, "<u8")}
+    bits.state = {"bit_generator": "SFC64", "state": state, "has_uint32": 0, "uinteger": 0}
