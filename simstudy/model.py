@@ -193,7 +193,7 @@ class Model:
     estimators: Mapping[str, Method] = field(default_factory=dict)
     usual: tuple[str, ...] = ("mle",)
     """The estimators that run when a config names none."""
-    population: Callable[[Params], Population | None] | None = None
+    population: Callable[[Params], Population] | None = None
     """For a model of single numbers, whose data are rows × n."""
     truths: Callable[[Params], Mapping[str, float]] | None = None
     """Truth by target, beyond the population's. By default the numeric params, `spelled` out."""

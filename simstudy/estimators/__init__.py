@@ -1,12 +1,12 @@
 """Estimators that serve many models."""
 
 from simstudy.estimators import moments, robust
-from simstudy.model import Cell, Method
+from simstudy.model import Method, Model
 
 FOR_SINGLE_NUMBERS = moments.METHODS | robust.METHODS
 
 
-def available(cell: Cell) -> dict[str, Method]:
-    """Every built-in estimator that a config may name in this cell, the model's own first."""
-    general = FOR_SINGLE_NUMBERS if cell.population else {}
-    return {**cell.model.estimators, **general, **cell.model.estimators}
+def available(model: Model) -> dict[str, Method]:
+    """Every built-in estimator that a config may name for this model, its own first."""
+    general = FOR_SINGLE_NUMBERS if model.population else {}
+    return {**model.estimators, **general, **model.estimators}

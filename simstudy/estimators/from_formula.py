@@ -10,9 +10,11 @@ from simstudy.model import Block, Cell, Estimate, Estimator
 from simstudy.streams import Stream
 
 
-def from_formula(cell: Cell, formula: Formula, targets: tuple[str, ...]) -> Estimator:
+def from_formula(
+    cell: Cell, formula: Formula, targets: tuple[str, ...], constants: Mapping[str, float]
+) -> Estimator:
     """A formula that cannot be evaluated in a cell, `x[5]` at n=3 say, fails there with why."""
-    known = {**cell.params, "n": cell.n}
+    known = {**cell.params, **constants, "n": cell.n}
 
     def fit(block: Block, rng: Stream) -> Estimate:
         try:

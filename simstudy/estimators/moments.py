@@ -70,7 +70,9 @@ def sd(cell: Cell, lost: int, corrected: bool = False) -> Estimator:
         if n == 1:
             return Theory({"bias": -sigma, "variance": 0})
         if not population.normal:
-            return Theory(asymptotic={"variance": sigma * sigma * (population.kurtosis + 2) / 4 / n})
+            return Theory(
+                asymptotic={"variance": sigma * sigma * (population.kurtosis + 2) / 4 / n}
+            )
         factor = math.log1p((lost - 1) / (n - lost)) / 2 - correction  # log of estimate / s
         spread = -math.expm1(2 * log_c4(n)) * math.exp(2 * factor)
         bias = sigma * math.expm1(log_c4(n) + factor)

@@ -34,7 +34,9 @@ def _by_symmetry(population: Population) -> dict[str, float]:
 def median(cell: Cell) -> Estimator:
     def theory() -> Theory:
         population = cell.population or Population()
-        spread = 1 / (2 * population.density_at_median) if population.density_at_median else math.nan
+        spread = (
+            1 / (2 * population.density_at_median) if population.density_at_median else math.nan
+        )
         return Theory(_by_symmetry(population), {"variance": spread * spread / cell.n})
 
     return Estimator(("median",), lambda block, rng: Estimate(middle(ordered(block))), (), theory)

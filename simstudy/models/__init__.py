@@ -1,11 +1,14 @@
 """The catalogue. Each file here holds one `MODEL`; those that start with `_` serve several."""
 
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import Any
 
-from simstudy.errors import Invalid, unknown
+from simstudy.errors import Invalid, shown, unknown
 from simstudy.model import Model
+from simstudy.params import Scope
 
 ALIASES = {"gaussian": "normal", "gauss": "normal", "coin": "bernoulli", "t": "student_t"}
 
@@ -23,3 +26,10 @@ def find(name: str) -> Model:
     if key not in names():
         raise Invalid(unknown("model", name, names()))
     return import_module(f"{__name__}.{key}").MODEL
+
+
+def resolve(written: Any, params: Mapping[str, Any], scope: Scope) -> Model:
+    """The model that a config's `model` key stands for, beside the `params` as they were written."""
+    if not isinstance(written, str):
+        raise Invalid(f"model is {shown(written)}; it must be the name of a model")
+    return find(written)

@@ -89,7 +89,9 @@ MODEL = Model(
     scales=lambda params: {"mu": params["sigma"]},
     estimators={"mle": Method("maximum likelihood, with Wald intervals", mle, min_n=2)},
     mistaken={
-        **dict.fromkeys(("variance", "var", "sigma2"), "use sigma, the square root of the variance"),
+        **dict.fromkeys(
+            ("variance", "var", "sigma2"), "use sigma, the square root of the variance"
+        ),
         **dict.fromkeys(("sd", "std", "scale", "σ"), "use sigma, with the same value"),
         **dict.fromkeys(("mean", "loc", "μ", "µ"), "use mu, with the same value"),
         "precision": "use sigma, which is 1 / sqrt(precision)",

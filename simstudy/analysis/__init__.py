@@ -1,0 +1,1 @@
+"""From stored estimates to measures and verdicts. It reads only the store."""

@@ -1,0 +1,203 @@
+"""The successful replications of one series, and the per-replication features of its measures."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy
+from numpy import ndarray
+
+from simstudy.store.index import Series
+
+if TYPE_CHECKING:
+    from simstudy.store.estimates import Replications
+
+CHUNK = 2**13
+"""Features are summed over chunks of this many replications, however the store was filled."""
+
+
+class Sample:
+    """`keep` narrows it to the replications in which other estimators succeeded too.
+
+    Where the truth differs by replication, `x` holds the errors and `truth` is 0. Features are in
+    units of `scale`, a power of two, so that no size of estimate overflows or loses digits.
+    """
+
+    def __init__(
+        self,
+        series: Series,
+        stored: "Replications",
+        level: float,
+        truths: ndarray | None = None,
+        keep: ndarray | None = None,
+    ) -> None:
+        self.series, self.stored, self.level, self.all_truths = series, stored, level, truths
+        self.succeeded = ~np.isnan(stored.value if truths is None else stored.value - truths)
+        if keep is not None:
+            self.succeeded &= keep
+        self.count = int(np.count_nonzero(self.succeeded))
+        self.total = len(stored.value)
+        self.truths, self.truth = self.kept(truths), series.truth if truths is None else 0.0
+        self.value = self.kept(stored.value)
+        self.x = self.value if truths is None else self.value - self.truths
+
+    def narrowed(self, keep: ndarray) -> "Sample":
+        if not (self.succeeded & ~keep).any():
+            return self
+        return Sample(self.series, self.stored, self.level, self.all_truths, keep)
+
+    def kept(self, field: Any) -> Any:
+        return field if self.count == self.total or np.ndim(field) == 0 else field[self.succeeded]
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        names = ("se", "lower", "upper", "p_value", "df")
+        return {name: self.kept(getattr(self.stored, name)) for name in names}
+
+    @cached_property
+    def ordered(self) -> ndarray:
+        return np.sort(self.x)
+
+    @cached_property
+    def centre(self) -> float:
+        return float(self.ordered[self.count // 2])
+
+    @cached_property
+    def scale(self) -> float:
+        reach = max(self.ordered[-1] - self.centre, self.centre - self.ordered[0])
+        return _power_of_two(reach or abs(self.centre - self.truth))
+
+    @cached_property
+    def offset(self) -> float:
+        """The error of the centre, in units of `scale`."""
+        return (self.centre - self.truth) / self.scale
+
+    @cached_property
+    def mean(self) -> float:
+        return (
+            self.centre + sum(float(c["z"].sum()) for c in self.chunks()) / self.count * self.scale
+        )
+
+    def chunks(self) -> Iterator["Chunk"]:
+        return (Chunk(self, slice(at, at + CHUNK)) for at in range(0, self.count, CHUNK))
+
+
+def _power_of_two(size: float) -> float:
+    return math.ldexp(0.5, math.frexp(size)[1]) if 0 < size < math.inf else 1.0
+
+
+class Chunk(dict[str, Any]):
+    """Some consecutive replications of a sample. `chunk[name]` computes a feature, once."""
+
+    def __init__(self, sample: Sample, rows: slice) -> None:
+        self.sample, self.rows = sample, rows
+
+    def __missing__(self, name: str) -> Any:
+        self[name] = FEATURES[name](self, self.sample)
+        return self[name]
+
+    def field(self, name: str) -> Any:
+        field = self.sample.fields[name]
+        return field[self.rows] if isinstance(field, ndarray) else field
+
+    def covers(self, point: Any) -> ndarray:
+        lower, upper = self["limits"]
+        return (lower <= point) & (point <= upper)
+
+
+@lru_cache(maxsize=1024)
+def _critical(level: float, df: float | None) -> float:
+    if df is None or math.isnan(df):
+        return NormalDist().inv_cdf(0.5 + level / 2)
+    return float(scipy.special.stdtrit(df, 0.5 + level / 2))
+
+
+def limits(value: ndarray, se: Any, lower: Any, upper: Any, df: Any, level: float) -> Any:
+    """The interval as it was given; where it was not, value ± a normal or t quantile × se."""
+    if lower is not None or upper is not None:
+        return (-np.inf if lower is None else lower), (np.inf if upper is None else upper)
+    if se is None:
+        return np.full((2, len(value)), np.nan)
+    if isinstance(df, ndarray):
+        distinct, at = np.unique(df, return_inverse=True)
+        critical = scipy.special.stdtrit(distinct, 0.5 + level / 2)
+        half = se * np.where(np.isnan(distinct), _critical(level, None), critical)[at]
+    else:
+        half = se * _critical(level, df)
+    return value - half, value + half
+
+
+def _limits(chunk: Chunk, sample: Sample) -> Any:
+    fields = map(chunk.field, ("se", "lower", "upper", "df"))
+    return limits(sample.value[chunk.rows], *fields, sample.level)  # type: ignore[call-arg, misc]
+
+
+def _se(chunk: Chunk, sample: Sample) -> ndarray:
+    se = chunk.field("se")
+    return np.full(len(chunk["z"]), np.nan) if se is None else se
+
+
+def _where_known(known: ndarray, values: ndarray) -> ndarray:
+    return values if known.all() else np.where(known, values, 0)
+
+
+def _rejects(chunk: Chunk, sample: Sample) -> ndarray:
+    if (p_value := chunk.field("p_value")) is not None:
+        return p_value <= round(1 - sample.level, 15)
+    return chunk["has_interval"] & ~chunk.covers(sample.series.null_value)
+
+
+def _tested(chunk: Chunk, sample: Sample) -> ndarray:
+    p_value = chunk.field("p_value")
+    return chunk["has_interval"] if p_value is None else ~np.isnan(p_value)
+
+
+FEATURES: dict[str, Callable[[Chunk, Sample], Any]] = {
+    "z": lambda c, s: (s.x[c.rows] - s.centre) * (1 / s.scale),
+    "z2": lambda c, s: c["z"] * c["z"],
+    "z3": lambda c, s: c["z2"] * c["z"],
+    "z4": lambda c, s: c["z2"] * c["z2"],
+    "abs_error": lambda c, s: np.abs(c["z"] + s.offset),
+    "truth": lambda c, s: 0.0 if s.truths is None else s.truths[c.rows],
+    "shift": lambda c, s: c["truth"] / s.scale,
+    "raw_se": _se,
+    "has_se": lambda c, s: c["raw_se"] < np.inf,
+    "se": lambda c, s: _where_known(c["has_se"], c["raw_se"] * (1 / s.scale)),
+    "se2": lambda c, s: c["se"] * c["se"],
+    "limits": _limits,
+    "raw_width": lambda c, s: c["limits"][1] - c["limits"][0],
+    "has_interval": lambda c, s: ~np.isnan(c["raw_width"]),
+    "width": lambda c, s: _where_known(c["has_interval"], c["raw_width"] * (1 / s.scale)),
+    "covers": lambda c, s: c.covers(s.truth + c["truth"]),
+    "covers_mean": lambda c, s: c.covers(s.mean + c["truth"]),
+    "rejects": _rejects,
+    "tested": _tested,
+    "misses": lambda c, s: np.abs(s.x[c.rows] - s.truth) > s.series.epsilon * (1 + 1e-12),
+}
+
+
+def moments(features: Sequence[tuple[Sample, str]]) -> tuple[ndarray, ndarray]:
+    """The means of some features, and the covariance of those means.
+
+    The samples must hold the same replications. Each feature is shifted by its first chunk's
+    mean, so that one which hardly varies keeps its digits.
+    """
+    samples = list(dict.fromkeys(sample for sample, _ in features))
+    count = samples[0].count
+    table = np.ones((len(features) + 1, min(count, CHUNK)))
+    products, shift = np.zeros((len(table), len(table))), None
+    for chunks in zip(*(sample.chunks() for sample in samples), strict=True):
+        by_sample = dict(zip(samples, chunks, strict=True))
+        rows = table[:, : min(count - chunks[0].rows.start, CHUNK)]
+        for row, (sample, name) in zip(rows, features, strict=False):
+            row[:] = by_sample[sample][name]
+        if shift is None:
+            shift = rows[:-1].sum(1, keepdims=True) / rows.shape[1]
+        rows[:-1] -= shift
+        products += rows @ rows.T
+    means = products[-1, :-1] / count
+    covariance = products[:-1, :-1] / count - means[:, None] * means
+    return means + np.ravel(shift), covariance / (count - 1 if count > 1 else math.nan)

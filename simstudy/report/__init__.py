@@ -1,0 +1,1 @@
+"""Findings as people read them. Each function returns text or bytes, and writes nothing."""

@@ -1,0 +1,149 @@
+"""The estimates of every cell, on disk or in memory. It is also the checkpoint of a run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.store.files import UNFINISHED
+from simstudy.store.index import CellRecord
+from simstudy.store.parts import FILE_NAME, MESSAGES, NUMBERS, Part, column_name
+
+# Small parts stay in memory too, because opening a file costs more than analysing them.
+SMALL_PART, KEPT_IN_MEMORY = 2**20, 2**27
+
+
+@dataclass(frozen=True)
+class Replications:
+    """One series, replication by replication. A field that none of them has is None.
+
+    `value` is NaN where the fit failed, and `reason` says why. `df` may be one number.
+    """
+
+    value: ndarray
+    se: ndarray | None = None
+    lower: ndarray | None = None
+    upper: ndarray | None = None
+    p_value: ndarray | None = None
+    df: ndarray | float | None = None
+    reason: ndarray | None = None
+    warning: ndarray | None = None
+
+
+class Store:
+    """Parts by cell, under `root`; or in memory alone if that is None."""
+
+    def __init__(self, root: Path | None) -> None:
+        self.root = root
+        self.damaged: list[Path] = []
+        self._parts: dict[str, list[Part]] = {}
+        self._room = KEPT_IN_MEMORY
+
+    def parts(self, key: str) -> list[Part]:
+        """A cell's parts. Files are checked when first seen; those that fail join `damaged`."""
+        if key not in self._parts:
+            found = {path: Part.open(path) for path in self._files(key)}
+            self.damaged += [path for path, part in found.items() if part is None]
+            self._parts[key] = [part for part in found.values() if part]
+        return self._parts[key]
+
+    def _files(self, key: str) -> list[Path]:
+        if self.root is None or not (folder := self.root / key).is_dir():
+            return []
+        return sorted(path for path in folder.iterdir() if FILE_NAME.fullmatch(path.name))
+
+    def keys(self) -> list[str]:
+        """Every cell that has a folder, whether or not the present config names it."""
+        if self.root is None or not self.root.is_dir():
+            return list(self._parts)
+        return [path.name for path in self.root.iterdir() if path.is_dir()]
+
+    def add(self, key: str, part: Part) -> None:
+        parts = self.parts(key)
+        if self.root:
+            part.save(self.root / key)
+            size = sum(array.nbytes for array in (part.arrays or {}).values())
+            if size <= min(SMALL_PART, self._room):
+                self._room -= size
+            else:
+                part.arrays = None
+        parts.append(part)
+
+    def missing(self, key: str, source: str, stop: int) -> list[tuple[int, int]]:
+        """The ranges below `stop` that are not stored."""
+        gaps, reached = [], 0
+        for first, last in sorted(
+            (p.start, p.stop) for p in self.parts(key) if source in p.sources
+        ):
+            if reached < min(first, stop):
+                gaps.append((reached, min(first, stop)))
+            reached = max(reached, last)
+        return [*gaps, (reached, stop)] if reached < stop else gaps
+
+    def done(self, cell: CellRecord) -> int:
+        """How many replications, from the first on, are stored for everything in the cell."""
+        sources = {source for s in cell.series for source in (s.source, s.truth_source)}
+        gaps = [
+            gap
+            for source in filter(None, {*sources, cell.score_source})
+            for gap in self.missing(cell.key, source, cell.replications)
+        ]
+        return min((start for start, _ in gaps), default=cell.replications)
+
+    def read(self, key: str, columns: Sequence[tuple[str, str]], count: int) -> list[Replications]:
+        """The first `count` replications of some (source, column) pairs. Each file is read once."""
+        fields: list[dict[str, Any]] = [{} for _ in columns]
+        names = [
+            {f: column_name(s, f, column) for f in NUMBERS + MESSAGES} for s, column in columns
+        ]
+        for part in self.parts(key):
+            present = [at for at, (source, _) in enumerate(columns) if source in part.sources]
+            if part.start >= count or not present:
+                continue
+            arrays = part.read(name for at in present for name in names[at].values())
+            rows = slice(part.start, min(part.stop, count))
+            for at in present:
+                piece = {f: arrays[name] for f, name in names[at].items() if name in arrays}
+                _place(fields[at], piece, part.sources[columns[at][0]].get("df"), rows, count)
+        return [Replications(**{"value": np.empty(0)} | each) for each in fields]
+
+    def forget(self, key: str, sources: set[str] | None = None) -> None:
+        """Remove some sources from a cell, or all of them."""
+        if sources is None:
+            doomed, self._parts[key] = self._files(key), []
+        else:
+            doomed = []
+            for part in [each for each in self.parts(key) if sources & each.sources.keys()]:
+                if part.sources.keys() - sources:
+                    self.add(key, part.without(sources))
+                self._parts[key] = [each for each in self._parts[key] if each is not part]
+                doomed += filter(None, [part.path])
+        for path in doomed:
+            path.unlink()
+        if self.root and doomed:
+            with suppress(OSError):
+                (self.root / key).rmdir()
+
+    def sweep(self) -> Iterator[Path]:
+        """Remove what a killed run left half written, and the files found damaged; yields those."""
+        for path in self.root.glob(f"*/*{UNFINISHED}") if self.root else ():
+            path.unlink()
+        while self.damaged:
+            (path := self.damaged.pop()).unlink()
+            yield path
+
+
+def _place(
+    fields: dict[str, Any], piece: dict[str, ndarray], df: float | None, rows: slice, count: int
+) -> None:
+    for name, array in piece.items():
+        if name not in fields or np.ndim(fields[name]) == 0:
+            blank = fields.get(name, None if name in MESSAGES else np.nan)
+            fields[name] = np.empty(count) if name == "value" else np.full(count, blank)
+        fields[name][rows] = array[: rows.stop - rows.start]
+    if df is not None and (np.ndim(fields.setdefault("df", df)) or fields["df"] != df):
+        _place(fields, {"df": np.full(rows.stop - rows.start, df)}, None, rows, count)

@@ -1,0 +1,24 @@
+"""Writing a file so that it is either whole or absent."""
+
+from pathlib import Path
+
+from simstudy.errors import SimstudyError
+
+UNFINISHED = ".simstudy-unfinished"
+
+
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
+    draft = path.with_name(path.name + UNFINISHED)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content)
+            draft.replace(path)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
+    except OSError as error:
+        raise SimstudyError(
+            f"cannot write {path}: {error.strerror}. The work so far is kept; "
+            "the same command goes on from there."
+        ) from None

@@ -1,0 +1,59 @@
+"""Digests that say whether two things would give the same numbers."""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+PACKAGE = Path(__file__).parents[1]
+LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "pandas", "pyarrow", "joblib", "seaborn")
+
+
+def digest(*values: Any) -> str:
+    return blake2b(repr(_canonical(values)).encode(), digest_size=8).hexdigest()
+
+
+def _canonical(value: Any) -> Any:
+    """Built-in types whose `repr` is the same for equal values, in any process and on any day."""
+    if value is None or isinstance(value, str | bool | int | bytes):
+        return value
+    if isinstance(value, float | np.number):
+        return float(value) + 0.0
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.shape, blake2b(np.ascontiguousarray(value).tobytes()).hexdigest()
+    if isinstance(value, Mapping):
+        return [(str(key), _canonical(each)) for key, each in value.items()]
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_canonical(each) for each in value]
+    if getattr(value, "identity", None) is not None:
+        return _canonical(value.identity)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [_canonical(getattr(value, each.name)) for each in dataclasses.fields(value)]
+    if isinstance(value, Path):
+        return value.name
+    if callable(value) and hasattr(value, "__qualname__"):
+        return value.__qualname__
+    import joblib
+
+    return joblib.hash(value)
+
+
+@cache
+def versions() -> dict[str, str]:
+    import platform
+    from importlib.metadata import version
+
+    return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
+
+
+@cache
+def code_digest() -> str:
+    """Of all that computes estimates. Two checkouts may differ and have one version number."""
+    files = sorted(PACKAGE.rglob("*.py"))
+    after = {"analysis", "report", "configs"}
+    sources = [each.read_bytes() for each in files if each.parent.name not in after]
+    return digest([versions()[name] for name in LIBRARIES[:4]], blake2b(b"".join(sources)).digest())

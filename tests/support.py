@@ -1,0 +1,43 @@
+"""What many tests share. Tolerances are in mcse."""
+
+import numpy as np
+
+import simstudy
+from simstudy.model import Block
+from simstudy.streams import Stream
+from simstudy.study.reader import read_study
+
+
+def study(model, params, sample_sizes, estimators=None, **keys):
+    """The results of a study, run in memory."""
+    config = {"model": model, "params": params, "sample_sizes": sample_sizes, **keys}
+    return simstudy.run(config | ({"estimators": estimators} if estimators else {}), jobs=1)
+
+
+def row(results, measure, **where):
+    """The one row of the summary that matches."""
+    rows = results.summary[results.summary.measure == measure]
+    for column, value in where.items():
+        rows = rows[rows[column] == value]
+    assert len(rows) == 1, rows
+    return rows.iloc[0]
+
+
+def assert_agrees(found, expected, source_error=0.0):
+    """A simulated value agrees when it is within 4 mcse, plus the source's own error."""
+    assert abs(found["value"] - expected) <= 4 * found["mcse"] + source_error, (found, expected)
+
+
+def bound(model, params, n, entry, **keys):
+    """The cell, and one entry's estimator in it, as a config would make them."""
+    config = {"model": model, "params": params, "sample_sizes": n, "estimators": [entry], **keys}
+    (job,) = read_study(config).jobs.values()
+    return job.cell, job.sources[0].estimator
+
+
+def fit(model, params, entry, data, **keys):
+    """One entry's `Estimate` for data sets of single numbers, one in each row of `data`."""
+    data = np.atleast_2d(np.array(data, float))
+    _, estimator = bound(model, params, data.shape[1], entry, **keys)
+    with np.errstate(all="ignore"):
+        return estimator.fit(Block(data), Stream("test"))
