@@ -1,6 +1,8 @@
 """The mean, the variance and the standard deviation of single numbers."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -17,6 +19,16 @@ def row_moments(block: Block) -> tuple[ndarray, ndarray]:
     return kernels.moments.mean_and_squares(np.ascontiguousarray(block.data, float))
 
 
+@dataclass(frozen=True)
+class OfMoments:
+    """A fit that is a function of `row_moments` alone, so that resamples need never be formed."""
+
+    estimate: Callable[[ndarray, ndarray], Estimate]
+
+    def __call__(self, block: Block, rng: Stream) -> Estimate:
+        return self.estimate(*row_moments(block))
+
+
 def log_c4(n: int) -> float:
     """log(E[s] / σ) for n normal observations. The series avoids cancellation at large n."""
     if n > 200:
@@ -27,8 +39,8 @@ def log_c4(n: int) -> float:
 def mean(cell: Cell) -> Estimator:
     n, population = cell.n, cell.population or Population()
 
-    def fit(block: Block, rng: Stream) -> Estimate:
-        means, squares = row_moments(block)
+    @OfMoments
+    def fit(means: ndarray, squares: ndarray) -> Estimate:
         se = np.sqrt(squares / (n * (n - 1))) if n > 1 else math.nan
         return Estimate(means, se, df=n - 1)
 
@@ -52,9 +64,8 @@ def variance(cell: Cell, lost: int) -> Estimator:
         bias = square * (lost - 1) / (n - lost)
         return Theory({"bias": bias, "variance": shrink**2 * square * square * spread})
 
-    return Estimator(
-        ("variance",), lambda block, rng: Estimate(row_moments(block)[1] / (n - lost)), (), theory
-    )
+    fit = OfMoments(lambda means, squares: Estimate(squares / (n - lost)))
+    return Estimator(("variance",), fit, (), theory)
 
 
 def sd(cell: Cell, lost: int, corrected: bool = False) -> Estimator:
@@ -62,8 +73,9 @@ def sd(cell: Cell, lost: int, corrected: bool = False) -> Estimator:
     n, population = cell.n, cell.population or Population()
     correction = log_c4(n) if corrected and n > 1 else 0.0
 
-    def fit(block: Block, rng: Stream) -> Estimate:
-        return Estimate(np.sqrt(row_moments(block)[1] / (n - lost)) * math.exp(-correction))
+    @OfMoments
+    def fit(means: ndarray, squares: ndarray) -> Estimate:
+        return Estimate(np.sqrt(squares / (n - lost)) * math.exp(-correction))
 
     def theory() -> Theory:
         sigma = population.sd

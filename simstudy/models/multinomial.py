@@ -1,0 +1,166 @@
+"""Rolls of a die with k faces. A data set is the k counts of n rolls."""
+
+import math
+from functools import partial
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid
+from simstudy.model import (
+    Block,
+    Cell,
+    Estimate,
+    Estimator,
+    Likelihood,
+    Method,
+    Model,
+    Params,
+    Theory,
+    shared,
+    spelled,
+    target_names,
+)
+from simstudy.models._categories import category_score, normalised, share_se
+from simstudy.models._conjugate import dirichlet_weights, posterior_methods
+from simstudy.models._totals import binomial
+from simstudy.params import POSITIVE, PROBABILITY, Param
+from simstudy.streams import Stream
+
+
+def prepare(params: Params, n: int) -> Params:
+    if len(params["probs"]) < 2:
+        raise Invalid("probs has one entry; it must list the chance of each category", ("probs",))
+    return {"probs": normalised(params["probs"], "probs", ("probs",))}
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    return rng.multinomial(n, params["probs"], rows).astype(float)
+
+
+def entropy_terms(shares: ndarray) -> ndarray:
+    """−p·log p, which is 0 at p = 0."""
+    return 0 - shares * np.log(np.maximum(shares, 1e-300))
+
+
+def truths(params: Params) -> dict[str, float]:
+    return spelled({"probs": params["probs"], "entropy": entropy_terms(params["probs"]).sum()})
+
+
+def surprise_variance(probs: ndarray) -> float:
+    """The variance of −log p of one roll. NaN for a fair die, where first-order theory fails."""
+    probs = probs[probs > 0]
+    variance = float(probs @ (np.log(probs) + entropy_terms(probs).sum()) ** 2)
+    return variance if variance > 1e-24 else math.nan
+
+
+def bound(params: Params, n: int) -> dict[str, float]:
+    probs = params["probs"]
+    bounds = spelled({"probs": probs * (1 - probs) / n, "entropy": surprise_variance(probs) / n})
+    return {target: each for target, each in bounds.items() if each > 0}
+
+
+def start(block: Block) -> dict[str, ndarray]:
+    counts = block.data + 0.5
+    return {"probs": counts / counts.sum(1, keepdims=True)}
+
+
+def mle(cell: Cell) -> Estimator:
+    """counts / n, with standard errors √(p̂(1 − p̂)/n). A count of 0 estimates 0."""
+    n, probs = cell.n, cell.params["probs"]
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        shares = block.data / n
+        return Estimate(shares, share_se(shares, n))
+
+    def theory() -> Theory:
+        coverage = np.where((probs > 0) & (probs < 1), cell.level, 1)
+        return Theory({"bias": 0, "variance": probs * (1 - probs) / n}, {"coverage": coverage})
+
+    return Estimator(target_names("probs", probs.shape), fit, ("se",), theory)
+
+
+def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
+    """(counts + α)/(n + Σα) is the mean; the mode has α − 1 in place of α."""
+    n, probs = cell.n, cell.params["probs"]
+    if len(prior) not in (1, len(probs)):
+        message = f"prior has {len(prior)} numbers; give one, or one for each of the "
+        raise Invalid(f"{message}{len(probs)} categories (a grid is [[1], [2]])", ("prior",))
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        weights = dirichlet_weights(block.data, prior, mode)
+        return Estimate(weights / weights.sum(1, keepdims=True))
+
+    def theory() -> Theory:
+        added = np.broadcast_to(prior - mode, probs.shape)
+        if added.min() < 0:
+            return Theory()
+        total = n + added.sum()
+        pull = added - added.sum() * probs
+        bias = np.where(np.abs(pull) > 1e-13 * added, pull, 0) / total
+        return Theory({"bias": bias, "variance": n * probs * (1 - probs) / (total * total)})
+
+    return Estimator(target_names("probs", probs.shape), fit, (), theory)
+
+
+@shared
+def plugin_entropy(block: Block) -> ndarray:
+    return entropy_terms(block.data / block.data[0].sum()).sum(1)
+
+
+def entropy(cell: Cell, corrected: bool = False) -> Estimator:
+    """−Σ p̂·log p̂; Miller and Madow add (m − 1)/(2n), where m categories were seen."""
+    n = cell.n
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        correction = (np.count_nonzero(block.data, axis=1) - 1) / (2 * n) if corrected else 0
+        return Estimate(plugin_entropy(block) + correction)
+
+    def theory() -> Theory:
+        probs = cell.params["probs"]
+        bias = -corrected / (2 * n)
+        for p, times in zip(*np.unique(probs, return_counts=True), strict=True):
+            k, chances = binomial(n, p)
+            errors = entropy_terms(k / n) - entropy_terms(p) + corrected * (k > 0) / (2 * n)
+            bias += times * (chances @ errors)
+        return Theory({"bias": bias}, {"variance": surprise_variance(probs) / n})
+
+    return Estimator(("entropy",), fit, (), theory)
+
+
+PRIOR = Param(
+    "α for each category, or one α for all, for a density in proportion to Π probs^(α − 1); "
+    "1 is flat",
+    POSITIVE,
+    ndim=1,
+)
+
+MODEL = Model(
+    name="multinomial",
+    about="the counts, in each category, of n independent rolls of a die",
+    params={"probs": Param("the chance of each category; they sum to 1", PROBABILITY, ndim=1)},
+    example={"probs": [0.5, 0.3, 0.2]},
+    prepare=prepare,
+    sample=sample,
+    truths=truths,
+    bound=bound,
+    score=lambda block, params: category_score(block.data, params["probs"]),
+    likelihood=Likelihood("log(probs[x])", (0, "len(probs) - 1"), discrete=True, start=start),
+    size=lambda params, n: len(params["probs"]),
+    estimators={
+        "mle": Method("each category's share of the rolls, with Wald intervals", mle),
+        **posterior_methods(posterior, {"prior": PRIOR}, "a Dirichlet prior"),
+        "entropy_plugin": Method("the entropy of the observed shares, in nats", entropy),
+        "entropy_miller_madow": Method(
+            "entropy_plugin + (m − 1) / 2n, where m categories were seen",
+            partial(entropy, corrected=True),
+        ),
+    },
+    mistaken={
+        **dict.fromkeys(
+            ("p", "pvals", "prob", "probabilities", "theta", "θ"), "use probs, with the same value"
+        ),
+        **dict.fromkeys(("n", "size", "trials"), "the number of rolls goes in sample_sizes"),
+        "k": "use probs; a fair die is repeat(1/6, 6)",
+    },
+)
