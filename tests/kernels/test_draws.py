@@ -1,0 +1,58 @@
+import numba
+import numpy as np
+import pytest
+from scipy import stats
+
+from simstudy.kernels import draws, elementary
+from simstudy.streams import Stream
+
+
+@numba.njit(fastmath={"reassoc", "contract", "nsz"})
+def exp_and_log(x):
+    out = np.empty((2, x.size))
+    for i in range(x.size):
+        out[0, i], out[1, i] = elementary.exp(x[i]), elementary.log(x[i])
+    return out
+
+
+def test_exp_and_log_are_within_two_ulps_of_numpys_even_in_a_reordering_loop():
+    rng = np.random.default_rng(0)
+    edges = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 709.78, 709.79, -745.1, -746]
+    wide = np.exp(rng.uniform(-740, 709, 10**5))
+    x = np.concatenate([edges, rng.uniform(-750, 720, 10**5), wide, 1 + rng.normal(0, 1e-6, 999)])
+    with np.errstate(all="ignore"):
+        expected = np.array([np.exp(x), np.log(x)])
+    np.testing.assert_allclose(exp_and_log(x), expected, rtol=4.5e-16, atol=5e-324)
+
+
+def test_each_lane_is_numpys_sfc64():
+    state = draws.lanes(Stream("lanes"))
+    before, words = state.reshape(4, -1).copy(), np.empty(100 * draws.LANES, np.uint64)
+    draws.fill_bits(state, words)
+    for lane, found in enumerate(words.reshape(100, -1).T):
+        reference = np.random.SFC64()
+        reference.state = reference.state | {"state": {"state": before[:, lane].copy()}}
+        np.testing.assert_array_equal(found, reference.random_raw(100))
+
+
+@pytest.mark.parametrize(
+    ("sampler", "arguments", "reference"),
+    [
+        (draws.normal, (1, 2), stats.norm(1, 2)),
+        (draws.exponential, (3,), stats.expon(scale=3)),
+        (draws.uniform, (-1, 4), stats.uniform(-1, 5)),
+    ],
+)
+def test_draws_follow_scipys_distribution_into_both_tails(sampler, arguments, reference):
+    x = sampler(Stream("draws"), 4001, 999, *arguments).ravel()
+    tail = np.logspace(-5, -2, 7)[:-1]
+    edges = np.concatenate([[0], tail, np.linspace(0.01, 0.99, 99), 1 - tail[::-1], [1]])
+    counts = np.histogram(x, reference.ppf(edges))[0]
+    assert stats.chisquare(counts, np.diff(edges) * x.size).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("lag", [1, draws.LANES, draws.BATCH // 2, draws.BATCH])
+def test_normal_draws_are_independent_at_the_lags_that_share_a_lane_or_a_radius(lag):
+    bins = (stats.norm.cdf(draws.normal(Stream("lags"), 1, 2**20, 0, 1)) * 16).astype(int)
+    first, second = bins.reshape(-1, 2, lag).transpose(1, 0, 2)
+    assert stats.chisquare(np.bincount((16 * first + second).ravel())).pvalue > 1e-4
