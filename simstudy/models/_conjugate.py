@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from statistics import NormalDist
 
 import numpy as np
+import scipy
 from numpy import ndarray
 
 from simstudy.errors import Invalid
-from simstudy.model import Estimator, Method
+from simstudy.model import Estimate, Estimator, Method
 from simstudy.params import POSITIVE, Param
 
 
@@ -34,9 +36,19 @@ def tails(level: float) -> tuple[float, float]:
     return (1 - level) / 2, (1 + level) / 2
 
 
+def z_value(level: float) -> float:
+    return -NormalDist().inv_cdf(tails(level)[0])
+
+
 GAMMA_MEANING = "[a, b], for a density in proportion to rate^(a − 1) · exp(−b · rate)"
 GAMMA_PRIOR = {"prior": Param(f"{GAMMA_MEANING}; b is a rate, not a scale", POSITIVE, ndim=1)}
 UNDER_GAMMA = "a gamma prior, with the equal-tailed credible interval"
+
+
+def from_gamma(shape: ndarray | float, rate: ndarray | float, mode: bool, level: float) -> Estimate:
+    """The mode or the mean of a gamma posterior, with its credible interval."""
+    lower, upper = (scipy.special.gammaincinv(shape, each) / rate for each in tails(level))
+    return Estimate(np.maximum(shape - mode, 0) / rate, None, lower, upper)
 
 
 def dirichlet_weights(counts: ndarray, prior: ndarray | float, mode: bool) -> ndarray:

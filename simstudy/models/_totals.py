@@ -58,6 +58,12 @@ def of_total(estimate: Callable[[ndarray], Estimate], n: int) -> OfMoments:
     return OfMoments(fit)
 
 
+def moment_theory(values: ndarray, chances: ndarray, truth: float) -> dict[str, float]:
+    """The bias and variance of estimates that occur with these chances."""
+    bias = float(chances @ (values - truth))
+    return {"bias": bias, "variance": float(chances @ (values - truth - bias) ** 2)}
+
+
 def interval_theory(estimate: Estimate, chances: ndarray, truth: float) -> dict[str, float]:
     """The exact coverage and width of intervals that occur with these chances."""
     covered = (estimate.lower <= truth) & (truth <= estimate.upper)

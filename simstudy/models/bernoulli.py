@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from statistics import NormalDist
 
 import numpy as np
 import scipy
@@ -23,8 +22,8 @@ from simstudy.model import (
     Theory,
 )
 from simstudy.models._categories import share_se
-from simstudy.models._conjugate import dirichlet_weights, pair, posterior_methods, tails
-from simstudy.models._totals import binomial, interval_theory, of_total
+from simstudy.models._conjugate import dirichlet_weights, pair, posterior_methods, tails, z_value
+from simstudy.models._totals import binomial, interval_theory, moment_theory, of_total
 from simstudy.params import POSITIVE, PROBABILITY, Choice, Param
 from simstudy.streams import Stream
 
@@ -64,25 +63,21 @@ def start(block: Block) -> dict[str, ndarray]:
     return {"p": (n * row_moments(block)[0] + 0.5) / (n + 1)}
 
 
-def _z(level: float) -> float:
-    return -NormalDist().inv_cdf((1 - level) / 2)
-
-
 def wald(k: ndarray, n: float, level: float) -> Ends:
     """p̂ ± z·√(p̂(1 − p̂)/n), which may reach outside [0, 1]."""
-    half = _z(level) * share_se(k / n, n)
+    half = z_value(level) * share_se(k / n, n)
     return k / n - half, k / n + half
 
 
 def agresti_coull(k: ndarray, n: int, level: float) -> Ends:
     """Wald's, after z²/2 more heads and as many tails."""
-    square = _z(level) ** 2
+    square = z_value(level) ** 2
     return wald(k + square / 2, n + square, level)
 
 
 def wilson(k: ndarray, n: int, level: float) -> Ends:
     """The p that the score test accepts."""
-    z = _z(level)
+    z = z_value(level)
     centre, half = k + z * z / 2, z * np.sqrt(k * (n - k) / n + z * z / 4)
     return _closed(k, n, (centre - half) / (n + z * z), (centre + half) / (n + z * z))
 
@@ -145,11 +140,10 @@ def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
         if min(a, b) >= mode:  # the estimate is linear in k
             total = n + a + b - 2 * mode
             bias = ((a - mode) * (1 - p) - (b - mode) * p) / total
-            variance = n * p * (1 - p) / (total * total)
+            moments = {"bias": bias, "variance": n * p * (1 - p) / (total * total)}
         else:
-            bias = chances @ (each.value - p)
-            variance = chances @ (each.value - p - bias) ** 2
-        return Theory({"bias": bias, "variance": variance} | interval_theory(each, chances, p))
+            moments = moment_theory(each.value, chances, p)
+        return Theory(moments | interval_theory(each, chances, p))
 
     return Estimator(("p",), of_total(estimate, n), ("interval",), theory)
 

@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
+import scipy
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.estimators.moments import row_moments
+from simstudy.estimators.moments import OfMoments, row_moments
 from simstudy.model import (
     Block,
     Cell,
@@ -18,6 +20,15 @@ from simstudy.model import (
     Population,
     Theory,
 )
+from simstudy.models._conjugate import (
+    GAMMA_MEANING,
+    GAMMA_PRIOR,
+    UNDER_GAMMA,
+    from_gamma,
+    pair,
+    posterior_methods,
+)
+from simstudy.models._totals import moment_theory
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
@@ -51,9 +62,9 @@ def mle(cell: Cell) -> Estimator:
     """λ̂ = 1/x̄, with standard error λ̂/√n. It has a mean from n = 2 and a variance from n = 3."""
     n = cell.n
 
-    def fit(block: Block, rng: Stream) -> Estimate:
-        rate = closed_form(block)["rate"]
-        return Estimate(rate, rate / math.sqrt(n))
+    @OfMoments
+    def fit(means: ndarray, squares: ndarray) -> Estimate:
+        return Estimate(1 / means, 1 / (means * math.sqrt(n)))
 
     def theory() -> Theory:
         rate = cell.params["rate"]
@@ -62,6 +73,30 @@ def mle(cell: Cell) -> Estimator:
         return Theory({"bias": bias, "variance": variance}, {"coverage": cell.level})
 
     return Estimator(("rate",), fit, ("se",), theory)
+
+
+def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
+    """Gamma(a + n, b + Σx) has mean (a + n)/(b + Σx); its mode has a − 1 in place of a."""
+    n, (a, b) = cell.n, pair(prior, GAMMA_MEANING)
+
+    @OfMoments
+    def fit(means: ndarray, squares: ndarray) -> Estimate:
+        return from_gamma(a + n, b + n * means, mode, cell.level)
+
+    def theory() -> Theory:
+        # λΣx is Gamma(n, 1). In u = log(λx̄) the trapezoid rule is exact to rounding.
+        rate, reach = cell.params["rate"], 9 / math.sqrt(n)
+        u = np.linspace(-reach - (120 - 2 * min(math.log(b * rate), 0)) / n, reach, 4001)
+        chances = np.exp(n * (u - np.expm1(u)))
+        values = (a + n - mode) / (b + n * np.exp(u) / rate)
+        unit = from_gamma(a + n, 1, mode, cell.level)
+        ends = scipy.special.gammainc(
+            n, np.maximum(np.array([unit.lower, unit.upper]) - b * rate, 0)
+        )
+        moments = moment_theory(values, chances / chances.sum(), rate)
+        return Theory(moments | {"coverage": ends[1] - ends[0]})
+
+    return Estimator(("rate",), fit, ("interval",), theory)
 
 
 MODEL = Model(
@@ -74,7 +109,10 @@ MODEL = Model(
     bound=bound,
     score=score,
     likelihood=Likelihood("log(rate) - rate * x", (0, math.inf), start=closed_form),
-    estimators={"mle": Method("maximum likelihood, with a Wald interval", mle)},
+    estimators={
+        "mle": Method("maximum likelihood, with a Wald interval", mle),
+        **posterior_methods(posterior, GAMMA_PRIOR, UNDER_GAMMA),
+    },
     mistaken={
         "scale": "use rate, which is 1 / scale",
         "mean": "use rate, which is 1 / mean",

@@ -3,11 +3,13 @@
 import math
 
 import numpy as np
+import scipy
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.errors import Invalid, shown
 from simstudy.estimators import moments
-from simstudy.estimators.moments import row_moments
+from simstudy.estimators.moments import OfMoments, row_moments
 from simstudy.model import (
     Block,
     Cell,
@@ -19,8 +21,10 @@ from simstudy.model import (
     Params,
     Population,
     Theory,
+    undefined,
 )
-from simstudy.params import POSITIVE, Param
+from simstudy.models._conjugate import from_gamma, posterior_methods, tails, z_value
+from simstudy.params import POSITIVE, Custom, Param, Scope, read_all
 from simstudy.streams import Stream
 
 
@@ -58,10 +62,11 @@ def mle(cell: Cell) -> Estimator:
     """μ̂ = x̄ and σ̂² = Σ(x − x̄)²/n, with standard errors σ̂/√n and σ̂/√(2n)."""
     n = cell.n
 
-    def fit(block: Block, rng: Stream) -> Estimate:
-        mu, sigma = closed_form(block).values()
+    @OfMoments
+    def fit(means: ndarray, squares: ndarray) -> Estimate:
+        sigma = np.sqrt(squares / n)
         return Estimate(
-            np.column_stack([mu, sigma]),
+            np.column_stack([means, sigma]),
             sigma[:, None] / np.sqrt([n, 2 * n]),
             failures={"the maximum is on the bound sigma = 0": sigma == 0},
         )
@@ -74,10 +79,91 @@ def mle(cell: Cell) -> Estimator:
     return Estimator(("mu", "sigma"), fit, ("se",), theory)
 
 
+def posterior(cell: Cell, mode: bool, prior: ndarray, fixed: Params | None) -> Estimator:
+    if len(prior) != (2 if fixed else 4):
+        raise Invalid(f"prior has {len(prior)} number(s); it must be {PRIOR.about}", ("prior",))
+    for at in 1 + np.flatnonzero(prior[1:] <= 0):
+        raise Invalid(f"prior[{at}] is {shown(prior[at])}; it must be above 0", ("prior", int(at)))
+    if fixed:
+        return with_known_sigma(cell, fixed["sigma"], *prior)
+    return with_unknown_sigma(cell, mode, *prior)
+
+
+def with_known_sigma(cell: Cell, sigma: float, m: float, s: float) -> Estimator:
+    """The posterior is normal, so its mode is its mean: x̄ moved a share σ²/(σ² + ns²) towards m."""
+    error = sigma / math.sqrt(cell.n)
+    pull, kept = (np.array([error, s]) / math.hypot(error, s)) ** 2
+    spread = error * math.sqrt(kept)
+    half = z_value(cell.level) * spread
+
+    @OfMoments
+    def fit(means: ndarray, squares: ndarray) -> Estimate:
+        return Estimate(kept * means + pull * m, spread)
+
+    def theory() -> Theory:
+        bias, sd = pull * (m - cell.params["mu"]), kept * cell.params["sigma"] / math.sqrt(cell.n)
+        coverage = scipy.special.ndtr((half - bias) / sd) - scipy.special.ndtr((-half - bias) / sd)
+        return Theory({"bias": bias, "variance": sd * sd, "coverage": coverage})
+
+    return Estimator(("mu",), fit, ("se",), theory)
+
+
+def with_unknown_sigma(cell: Cell, mode: bool, m: float, k: float, a: float, b: float) -> Estimator:
+    """σ² is inverse gamma with shape a + n/2 and scale b + (Σ(x − x̄)² + kn(x̄ − m)²/(k + n))/2.
+
+    The joint mode of (μ, σ²) divides that scale by shape + 3/2, and the mean by shape − 1.
+    """
+    n = cell.n
+    shape, pull = a + n / 2, k / (k + n)
+    divisor = shape + 1.5 if mode else shape - 1
+
+    @OfMoments
+    def fit(means: ndarray, squares: ndarray) -> Estimate:
+        mu = n / (k + n) * means + pull * m
+        scale = b + (squares + n * pull * (means - m) ** 2) / 2
+        t = scipy.special.stdtrit(2 * shape, tails(cell.level)[1])
+        half = t * np.sqrt(scale / (shape * (k + n)))
+        precision = from_gamma(shape, scale, mode, cell.level)
+        return Estimate(
+            np.column_stack([mu, scale / divisor]),
+            lower=np.column_stack([mu - half, 1 / precision.upper]),
+            upper=np.column_stack([mu + half, 1 / precision.lower]),
+        )
+
+    def theory() -> Theory:
+        square, off = cell.params["sigma"] * cell.params["sigma"], m - cell.params["mu"]
+        scale = b + ((n - 1) * square + pull * (square + n * off * off)) / 2
+        spread = square * ((n - 1) * square + pull * pull * (square + 2 * n * off * off)) / 2
+        bias = [pull * off, scale / divisor - square]
+        return Theory({"bias": bias, "variance": [n * square / (k + n) ** 2, spread / divisor**2]})
+
+    estimator = Estimator(("mu", "variance"), fit, ("interval",), theory)
+    if divisor <= 0:
+        return undefined(estimator, "undefined: the posterior has no mean unless a + n/2 > 1")
+    return estimator
+
+
+def known_sigma(value: object, name: str, scope: Scope) -> Params:
+    return read_all({"sigma": PARAMS["sigma"]}, value, scope, "param")
+
+
+PARAMS = {"mu": Param("the mean"), "sigma": Param("the standard deviation", POSITIVE)}
+PRIOR = Param(
+    "[m, s] beside `fixed: {sigma: ...}`, for mu normal with mean m and sd s; or else "
+    "[m, k, a, b], for the variance inverse gamma with shape a and scale b, and mu normal with "
+    "mean m and variance sigma² / k",
+    ndim=1,
+)
+FIXED = Param(
+    "a sigma that is known, such as {sigma: 1}",
+    Custom(known_sigma, "a map", {"type": "object"}),
+    None,
+)
+
 MODEL = Model(
     name="normal",
     about="independent draws from the normal distribution",
-    params={"mu": Param("the mean"), "sigma": Param("the standard deviation", POSITIVE)},
+    params=PARAMS,
     example={"mu": 1, "sigma": 2},
     sample=sample,
     population=population,
@@ -87,7 +173,14 @@ MODEL = Model(
         "-log(sigma) - log(2 * pi) / 2 - ((x - mu) / sigma)^2 / 2", start=closed_form
     ),
     scales=lambda params: {"mu": params["sigma"]},
-    estimators={"mle": Method("maximum likelihood, with Wald intervals", mle, min_n=2)},
+    estimators={
+        "mle": Method("maximum likelihood, with Wald intervals", mle, min_n=2),
+        **posterior_methods(
+            posterior,
+            {"prior": PRIOR, "fixed": FIXED},
+            "a conjugate prior, with equal-tailed credible intervals",
+        ),
+    },
     mistaken={
         **dict.fromkeys(
             ("variance", "var", "sigma2"), "use sigma, the square root of the variance"

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.errors import Invalid, shown
-from simstudy.estimators.moments import row_moments
+from simstudy.estimators.moments import OfMoments
 from simstudy.model import (
     Block,
     Cell,
@@ -35,10 +36,7 @@ def prepare(params: Params, n: int) -> Params:
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    x = rng.random((rows, n))
-    x *= params["high"] - params["low"]
-    x += params["low"]
-    return x
+    return kernels.draws.uniform(rng, rows, n, params["low"], params["high"])
 
 
 def population(params: Params) -> Population:
@@ -97,8 +95,8 @@ def moments(cell: Cell, fixed: Params | None) -> Estimator:
     known = fixed or {}
     free = tuple(end for end in ENDS if end not in known)
 
-    def fit(block: Block, rng: Stream) -> Estimate:
-        means, squares = row_moments(block)
+    @OfMoments
+    def fit(means: ndarray, squares: ndarray) -> Estimate:
         if known:
             return Estimate(2 * means - sum(known.values()))
         return Estimate(means[:, None] + np.sqrt(3 * squares / cell.n)[:, None] * [-1, 1])

@@ -1,0 +1,58 @@
+"""Draws from tables of chances, and counts of what was drawn."""
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.kernels.compiler import kernel
+
+
+@kernel
+def invert(u: ndarray, first: float, cumulative: ndarray, guide: ndarray) -> None:
+    """Turn uniform numbers, in place, into `first` + how many `cumulative` chances are ≤ each.
+
+    `guide[j]` is that count for j / guide.size, which leaves less than one step to search.
+    """
+    for i in range(u.size):
+        at = guide[int(u[i] * guide.size)]
+        while cumulative[at] <= u[i]:
+            at += 1
+        u[i] = first + at
+
+
+@kernel
+def _entries(states: ndarray, nodes: ndarray, steps: ndarray, out: ndarray) -> None:
+    """Each observation's place in a table: the sum of its states of `nodes`, times `steps`."""
+    out[:] = 0
+    for at in range(nodes.size):
+        column, step = states[nodes[at]], steps[at]
+        for i in range(out.size):
+            out[i] += step * column[i]
+
+
+@kernel
+def draw_node(
+    states: ndarray, family: ndarray, steps: ndarray, cumulative: ndarray, u: ndarray
+) -> None:
+    """Fill in the last node of `family`, given the others; `states` is nodes × observations.
+
+    `cumulative` is the node's table, summed along each row. Counting has no branch to mispredict.
+    """
+    own, count, flat = states[family[-1]], cumulative.shape[1], cumulative.ravel()
+    first = np.empty(u.size, np.uint32)
+    _entries(states, family[:-1], steps, first)
+    own[:] = 0
+    for state in range(count - 1):
+        edges = flat[state:]
+        for i in range(u.size):
+            own[i] += edges[first[i]] <= u[i]
+
+
+@kernel
+def count_node(states: ndarray, family: ndarray, steps: ndarray, counts: ndarray) -> None:
+    """Add to `counts`, rows × entries of the table, each row's run of observations."""
+    entries = np.empty(states.shape[1], np.uint32)
+    _entries(states, family, steps, entries)
+    for row, seen in enumerate(entries.reshape(len(counts), -1)):
+        tally = counts[row]
+        for entry in seen:
+            tally[entry] += 1
