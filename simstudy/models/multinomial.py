@@ -147,6 +147,7 @@ MODEL = Model(
     score=lambda block, params: category_score(block.data, params["probs"]),
     likelihood=Likelihood("log(probs[x])", (0, "len(probs) - 1"), discrete=True, start=start),
     size=lambda params, n: len(params["probs"]),
+    layout="counts",
     estimators={
         "mle": Method("each category's share of the rolls, with Wald intervals", mle),
         **posterior_methods(posterior, {"prior": PRIOR}, "a Dirichlet prior"),
