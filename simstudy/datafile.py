@@ -7,7 +7,8 @@ the cause. Nothing is dropped but blank rows and whatever stands above the colum
 import csv
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -26,23 +27,31 @@ TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"
 class Table:
     """Some columns of a file, each as numbers or as the text of its cells.
 
-    `lines` has each row's line in a text file; other sources count rows from 1.
+    `lines` has each row's line in a text file, or else its count from 1. `dropped` counts the rows
+    that were left out on request.
     """
 
     source: str
     columns: Mapping[str, ndarray | list[str]]
-    lines: Sequence[int] | None = None
-    delimiter: str = ""
+    lines: Sequence[int]
+    delimiter: str | None = None
+    dropped: int = 0
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len(self.lines)
 
     def place(self, row: int) -> str:
-        return f"{self.source}:{self.lines[row]}" if self.lines else f"{self.source}, row {row + 1}"
+        return f"{self.source}{', row ' if self.delimiter is None else ':'}{self.lines[row]}"
+
+    def only(self, rows: ndarray) -> "Table":
+        """The numbers in the rows of a mask."""
+        columns = {name: self.numbers(name)[rows] for name in self.columns}
+        lines = np.array(self.lines)[rows].tolist()
+        return replace(self, columns=columns, lines=lines, dropped=len(self) - len(lines))
 
     def fault(self, name: str, row: int, cause: str) -> Invalid:
         cell = self.columns[name][row]
-        value = shown((cell or None) if isinstance(cell, str) else float(cell))
+        value = shown(cell or None) if isinstance(cell, str) else shown(float(cell))
         return Invalid(f"{self.place(row)}: {name} is {value}; {cause}")
 
     def numbers(self, name: str) -> ndarray:
@@ -52,7 +61,7 @@ class Table:
             return cells
         beside = [each for each in self.columns.values() if isinstance(each, list)]
         try:
-            return numerals.read(cells, beside, self.delimiter)
+            return numerals.read(cells, beside, self.delimiter or "")
         except Invalid as error:
             raise self.fault(name, int(error.place[0]), str(error)) from None
 
@@ -63,6 +72,41 @@ class Table:
             cause = f"a value is missing: {advice}" if np.isnan(values[bad[0]]) else ""
             raise self.fault(name, bad[0], cause or "it must be a finite number")
         return values
+
+    def labels(self, name: str) -> tuple[ndarray, list[Any]]:
+        """Each row's position among a column's distinct values, and those values.
+
+        They are rising numbers if every cell is one, and else text in the order of the file.
+        """
+        cells = self.columns[name]
+        if isinstance(cells, ndarray):
+            blanks = np.flatnonzero(np.isnan(cells)).tolist()
+        else:
+            blanks = [cells.index("")] if "" in cells else []
+        if blanks:
+            raise self.fault(name, blanks[0], "it says where this row belongs, so fill it in")
+        with suppress(Invalid):
+            distinct, codes = np.unique(self.finite(name), return_inverse=True)
+            return codes, [_as_written(each) for each in distinct.tolist()]
+        positions = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
+        return np.array([positions[cell] for cell in cells]), list(map(str, positions))
+
+
+def _as_written(number: float) -> float:
+    """Stata's single precision would otherwise turn 0.1 into 0.10000000149."""
+    if number.is_integer():
+        return int(number) if abs(number) < 2**53 else number
+    return float(str(np.float32(number))) if float(np.float32(number)) == number else number
+
+
+def read_sample(source: Any, column: str, drop_missing: bool, option: str) -> tuple[ndarray, Table]:
+    """One column as observations. `option` is how the user asks for missing ones to be dropped."""
+    table = read_table(source, [column])
+    if drop_missing:
+        table = table.only(~np.isnan(table.numbers(column)))
+        if not len(table):
+            raise Invalid(f"{table.source}: every value of {column} is missing")
+    return table.finite(column, f"fill it in, or leave such rows out with {option}"), table
 
 
 def read_columns(path: str | Path, columns: Sequence[str]) -> dict[str, ndarray]:
@@ -116,7 +160,7 @@ def _from_frame(source: str, frame: Any, columns: Sequence[str]) -> Table:
             found[name] = cells.to_numpy(float, na_value=np.nan, copy=True)
         else:
             found[name] = [str(cell).strip() for cell in cells.astype(object).fillna("").tolist()]
-    return Table(source, found)
+    return Table(source, found, range(1, len(frame) + 1))
 
 
 def _matches(header: Sequence[str], name: str) -> list[int]:

@@ -1,0 +1,115 @@
+"""Maximum likelihood for a mixture: EM from several starts, each made from the data alone."""
+
+from collections.abc import Iterator
+from itertools import count, islice
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.estimators.mixture import components, information, kmeans
+from simstudy.estimators.mixture.components import Mixture
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory, undefined
+from simstudy.params import FLAG, Param, whole
+from simstudy.streams import Stream
+
+TOLERANCE = 1e-8
+SE_UP_TO = 30  # params; the standard errors cost one pass over the data for each
+
+
+def beginnings(x: ndarray, size: int, rng: Stream) -> Iterator[ndarray]:
+    """Starts without end, for standardised data and `size` components.
+
+    Most are partitions, with the pooled covariance so that none begins collapsed: k-means from the
+    principal axis, then k-means++ centres with and without k-means in turn. The third is nested
+    components of different widths, which no partition suggests.
+    """
+    rows, d, n = x.shape
+    total = kmeans.covariance(x) + 1e-12 * np.eye(d)
+    for start in count():
+        if start == 2:
+            shares = 0.25 ** np.arange(size) + 0.01
+            widths = np.geomspace(0.7, 2, size)[:, None, None]
+            factors = widths * np.linalg.cholesky(total)[:, None]
+            yield Mixture(shares / shares.sum(), np.zeros((rows, size, d)), factors).pack()
+            continue
+        centres = kmeans.at_random(x, size, rng) if start else kmeans.along_the_axis(total, size)
+        sizes = kernels.clusters.lloyd(x, centres, 5 if start == 0 or start % 2 else 1)[1]
+        between = (centres.mT * sizes[:, None]) @ centres / n
+        factors = np.linalg.cholesky(total - 0.999 * between)[:, None]
+        yield Mixture((sizes + 1) / (n + size), centres, factors).pack()
+
+
+def best_of(x: ndarray, starts: Iterator[ndarray], steps: int) -> tuple[ndarray, ndarray]:
+    """The mixture and status of the likeliest start. A collapsed one is kept only if all are."""
+    kept: list[ndarray] = []
+    for triangles in starts:
+        heights, status = kernels.em.climb(x, triangles, steps, TOLERANCE)
+        # One that is still creeping up to the same maximum does not displace one that is there.
+        heights[status == kernels.em.UNFINISHED] -= 1e-6
+        heights[status == kernels.em.COLLAPSED] = -np.inf
+        kept = kept or [heights, triangles, status]
+        better = heights > kept[0]
+        for best, new in zip(kept, (heights, triangles, status), strict=True):
+            best[better] = new[better]
+    return kept[1], kept[2]
+
+
+def em(cell: Cell, starts: int, steps: int, se: bool | None) -> Estimator:
+    truth, spell = Mixture.of(cell.params), components.speller(cell.params)
+    size, d = truth.means.shape
+    names = (*components.targets(cell.params), "misassigned")
+    with_se = size * (d + 1) * (d + 2) // 2 - 1 <= SE_UP_TO if se is None else se
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        x, centre, scale = components.standardised(block)
+        triangles, status = best_of(x, islice(beginnings(x, size, rng), starts), steps)
+
+        def restored(unit: Mixture, shift: ndarray | float = 0.0) -> Mixture:
+            means = unit.means * scale[:, None] + shift
+            return Mixture(unit.weights, means, unit.factors * scale[:, None, :, None])
+
+        order = components.matching(restored(Mixture.unpack(triangles), centre[:, None]), truth)
+        triangles = triangles[np.arange(len(x))[:, None], order]
+        values = spell(restored(Mixture.unpack(triangles), centre[:, None]))
+        wrong = components.misassigned(kernels.em.likeliest(x, triangles), block)
+        errors = None
+        if with_se:
+            curvature = information.observed(x, triangles)
+            squares = information.variances(curvature, triangles, lambda m: spell(restored(m)))
+            errors = np.column_stack([np.sqrt(squares), np.full(len(x), np.nan)])
+        failures = {
+            "a component collapsed onto too few points": status == kernels.em.COLLAPSED,
+            f"EM did not converge in {steps:,} steps": status == kernels.em.UNFINISHED,
+        }
+        return Estimate(np.column_stack([values, wrong]), errors, failures=failures)
+
+    def theory() -> Theory:
+        bounds = cell.model.bound(cell.params, cell.n) if cell.model.bound else {}
+        limits = {"variance": [bounds.get(name, np.nan) for name in names]}
+        if with_se:
+            limits["coverage"] = [cell.level if bounds.get(name) else np.nan for name in names]
+        return Theory(asymptotic=limits)
+
+    estimator = Estimator(names, fit, ("se",) * with_se, theory)
+    reach = np.ptp(truth.means, axis=0) + abs(truth.factors).max((0, 2))
+    if (np.einsum("kii->ki", truth.factors) < 1e-10 * reach).any():
+        reason = "undefined: a component under 1e-10 of the data's width would pass for collapsed"
+        return undefined(estimator, reason)
+    return kmeans.where_defined(estimator, cell, least=size * (d + 1))
+
+
+METHOD = Method(
+    "maximum likelihood by accelerated EM, from the start that reaches the highest maximum",
+    em,
+    {
+        "starts": Param("how many starts to try", whole(1, 1000), 5),
+        "steps": Param("the most passes over the data from each start", whole(1, 1e9), 10_000),
+        "se": Param(
+            "whether to give standard errors from the observed information; by default, with up "
+            f"to {SE_UP_TO} free params",
+            FLAG,
+            None,
+        ),
+    },
+)

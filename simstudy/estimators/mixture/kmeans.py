@@ -1,0 +1,95 @@
+"""k-means, with each cluster's share, mean and covariance as estimates of a component's."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.estimators.mixture import components
+from simstudy.estimators.mixture.components import Mixture
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, undefined
+from simstudy.params import Param, whole
+from simstudy.streams import Stream
+
+STEPS = 10_000
+
+
+def covariance(x: ndarray) -> ndarray:
+    """Of data sets (rows × d × n) whose mean is 0."""
+    return x @ x.mT / x.shape[2]
+
+
+def along_the_axis(covs: ndarray, count: int) -> ndarray:
+    """Centres at normal quantiles along the direction in which the data spread most."""
+    values, vectors = np.linalg.eigh(np.nan_to_num(covs))
+    axis = vectors[..., -1] * np.sqrt(values[:, -1:])
+    quantiles = np.array([NormalDist().inv_cdf((k + 0.5) / count) for k in range(count)])
+    return quantiles[:, None] * axis[:, None]
+
+
+def at_random(x: ndarray, count: int, rng: Stream) -> ndarray:
+    """Centres by k-means++."""
+    return kernels.clusters.spread_out(x, rng.random((len(x), count, 2 + int(math.log(count)))))
+
+
+def partition(x: ndarray, count: int, starts: int, rng: Stream) -> tuple[ndarray, ...]:
+    """The labels, sizes, settledness and centres of the start with the least sum of squares."""
+    kept: list[ndarray] = []
+    for start in range(starts):
+        centres = at_random(x, count, rng) if start else along_the_axis(covariance(x), count)
+        labels, sizes, inertia, settled = kernels.clusters.lloyd(x, centres, STEPS)
+        found = [np.where(sizes.all(1), inertia, np.inf), labels, sizes, settled, centres]
+        kept = kept or found
+        better = found[0] < kept[0]
+        for best, new in zip(kept, found, strict=True):
+            best[better] = new[better]
+    return tuple(kept[1:])
+
+
+def kmeans(cell: Cell, starts: int) -> Estimator:
+    """Distances are Euclidean in the data's own units, and covariances have the divisor n_k."""
+    truth, spell = Mixture.of(cell.params), components.speller(cell.params)
+    count, d = truth.means.shape
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        unit, centre, scale = components.standardised(block)
+        x = unit * scale[..., None]
+        labels, sizes, settled, centres = partition(x, count, starts, rng)
+        covs = np.empty((len(x), count, d, d))
+        for k in range(count):
+            covs[:, k] = covariance((x - centres[:, k, :, None]) * (labels == k)[:, None])
+        covs *= (cell.n / np.maximum(sizes, 1))[..., None, None]
+        # Any square root serves, and a cluster of d points or fewer has no Cholesky factor.
+        values, vectors = np.linalg.eigh(np.nan_to_num(covs))
+        roots = vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
+        found = Mixture(sizes / cell.n, centres + centre[:, None], roots)
+        order, rows = components.matching(found, truth), np.arange(len(x))[:, None]
+        wrong = components.misassigned(order.argsort(1).astype(np.int32)[rows, labels], block)
+        return Estimate(
+            np.column_stack([spell(Mixture(*(part[rows, order] for part in found))), wrong]),
+            failures={
+                "a cluster is empty": ~sizes.all(1),
+                f"k-means did not settle in {STEPS:,} steps": ~settled,
+            },
+        )
+
+    estimator = Estimator((*components.targets(cell.params), "misassigned"), fit)
+    return where_defined(estimator, cell, least=count)
+
+
+def where_defined(estimator: Estimator, cell: Cell, least: int) -> Estimator:
+    if not cell.params["weights"].all():
+        return undefined(estimator, "undefined: a component has weight 0, so no point is from it")
+    if cell.n < least:
+        return undefined(estimator, f"undefined: it needs n of at least {least}")
+    return estimator
+
+
+METHOD = Method(
+    "Lloyd's k-means: each cluster's share, mean and spread (divisor n), from the start with the "
+    "least sum of squares",
+    kmeans,
+    {"starts": Param("how many starts to try", whole(1, 1000), 10)},
+)

@@ -1,0 +1,85 @@
+"""A column of a data file as the population: each data set is n of its rows, with replacement."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.datafile import read_sample
+from simstudy.errors import Invalid
+from simstudy.model import Model, Params, Population
+from simstudy.params import FLAG, TEXT, Custom, Param, Scope
+from simstudy.streams import Stream
+
+
+@dataclass(frozen=True)
+class File:
+    """Known by its name as written, so that moving a config with its data changes no number."""
+
+    text: str
+    path: Path
+
+    @property
+    def identity(self) -> str:
+        return self.text
+
+
+def _file(value: Any, name: str, scope: Scope) -> File:
+    text = TEXT.read(value, name, scope)
+    return File(text, scope.folder / Path(text).expanduser())
+
+
+def prepare(params: Params, n: int) -> Params:
+    path = params["file"].path
+    try:
+        stamp = (path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else None
+        values, whole = _read(path, stamp, params["column"], params["drop_missing"])
+    except Invalid as error:
+        raise Invalid(str(error), ("file",)) from None
+    return {**params, "values": values, "population": whole}
+
+
+@lru_cache(maxsize=8)
+def _read(path: Path, stamp: Any, column: str, drop_missing: bool) -> tuple[ndarray, Population]:
+    """In rising order, so that the order of the rows changes no number."""
+    values = np.sort(read_sample(path, column, drop_missing, "`drop_missing: true`")[0])
+    values.flags.writeable = False
+    if not (reach := float(np.ptp(values))):
+        return values, Population(values[0], 0.0, values[0], symmetric=True)
+    mean = float(values.mean())
+    squares = ((values - mean) / reach) ** 2
+    kurtosis = float((squares**2).mean() / squares.mean() ** 2 - 3)
+    sd = reach * math.sqrt(squares.mean())
+    return values, Population(mean, sd, float(np.median(values)), kurtosis)
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    return params["values"].take(rng.integers(params["values"].size, size=(rows, n)))
+
+
+MODEL = Model(
+    name="empirical",
+    about="draws with replacement from a column of a data file, whose rows are the population",
+    params={
+        "file": Param(
+            "a CSV, Parquet or Stata file, relative to the config",
+            Custom(_file, "the path of a file", {"type": "string"}),
+        ),
+        "column": Param("the name of the column", TEXT),
+        "drop_missing": Param("whether to leave out empty and NA cells", FLAG, False),
+    },
+    example={"file": "configs/clinic_waits.csv", "column": "minutes"},
+    prepare=prepare,
+    sample=sample,
+    population=lambda params: params["population"],
+    truths=lambda params: {},
+    usual=("mean", "median", "sd"),
+    mistaken={
+        **dict.fromkeys(("path", "data", "csv", "filename"), "use file, with the same value"),
+        **dict.fromkeys(("columns", "col", "variable"), "use column, with one name"),
+    },
+)
