@@ -1,8 +1,15 @@
 """The samples of one cell, read from the store a few columns at a time."""
 
+from functools import cached_property, partial
+from itertools import groupby
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.analysis.controls import Controls
 from simstudy.analysis.sample import Sample
 from simstudy.store.estimates import Store
-from simstudy.store.index import CellRecord, Series
+from simstudy.store.index import CellRecord, Index, Series
 
 READ_TOGETHER, KEPT = 2**21, 2**24  # replications × series
 
@@ -13,9 +20,22 @@ class CellSamples:
     Series are read in the order of `in_order`, which keeps those of one target together.
     """
 
-    def __init__(self, store: Store, cell: CellRecord, level: float) -> None:
+    def __init__(
+        self,
+        store: Store,
+        cell: CellRecord,
+        level: float,
+        count: int | None = None,
+        controlled: bool = False,
+    ) -> None:
+        """`count` takes only the first replications; `controlled` asks for control variates."""
         self.store, self.cell, self.level = store, cell, level
-        self.count = store.done(cell)
+        self.count = store.done(cell) if count is None else count
+        self.together = max(READ_TOGETHER // max(self.count, 1), 1)
+        self.controls = None
+        if controlled:
+            read = partial(_scores, store, cell, self.count)
+            self.controls = Controls(cell.score_count, self.count, read)
         targets = {
             target: at for at, target in enumerate(dict.fromkeys(s.target for s in cell.series))
         }
@@ -23,13 +43,23 @@ class CellSamples:
         self._places = {(s.estimator, s.target): at for at, s in enumerate(self.in_order)}
         self._loaded: dict[tuple[str, str], Sample] = {}
 
+    @cached_property
+    def slabs(self) -> list[list[Series]]:
+        """`in_order`, cut between targets into stretches that are in memory together."""
+        slabs: list[list[Series]] = [[]]
+        for _, group in groupby(self.in_order, lambda series: series.target):
+            if len(slabs[-1]) >= self.together:
+                slabs.append([])
+            slabs[-1] += group
+        return slabs
+
     def __contains__(self, name: tuple[str, str]) -> bool:
         return name in self._places
 
     def __getitem__(self, name: tuple[str, str]) -> Sample:
         if name not in self._loaded:
-            first, size = self._places[name], max(self.count, 1)
-            self._load(self.in_order[first : first + max(READ_TOGETHER // size, 1)])
+            first = self._places[name]
+            self._load(self.in_order[first : first + self.together])
         self._loaded[name] = sample = self._loaded.pop(name)
         while len(self._loaded) > max(KEPT // max(self.count, 1), 1):
             del self._loaded[next(iter(self._loaded))]
@@ -44,5 +74,18 @@ class CellSamples:
         for series, replications in zip(wanted, stored, strict=False):
             own = next(truths).value if series.truth_source else None
             self._loaded[series.estimator, series.target] = Sample(
-                series, replications, self.level, own
+                series, replications, self.level, own, controls=self.controls
             )
+
+
+def samples_of(
+    index: Index, store: Store, cell: CellRecord, count: int | None = None
+) -> CellSamples:
+    """The samples of a cell, with control variates if the study asks for them."""
+    controlled = bool(cell.score_source or index.config.get("control_variates"))
+    return CellSamples(store, cell, index.level, count, controlled)
+
+
+def _scores(store: Store, cell: CellRecord, count: int) -> ndarray:
+    columns = [(cell.score_source or "", str(at)) for at in range(cell.score_count)]
+    return np.array([each.value for each in store.read(cell.key, columns, count)])

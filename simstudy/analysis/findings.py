@@ -1,18 +1,19 @@
 """One pass over the store, cell by cell, that yields every table of a study."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from simstudy.analysis import summary
-from simstudy.analysis.cells import CellSamples
+from simstudy.analysis import claims, convergence, summary
+from simstudy.analysis.cells import CellSamples, samples_of
 from simstudy.analysis.sample import Sample
 from simstudy.store.estimates import Store
-from simstudy.store.index import CellRecord, Index
+from simstudy.store.index import CellRecord, Index, Series
 
 SERIES_COLUMNS = ("estimator", "target", "truth")
 FAILURE_COLUMNS = (
@@ -40,6 +41,8 @@ class Findings:
     done: list[int]
     claims: pd.DataFrame
     claim_cells: pd.DataFrame
+    convergence: pd.DataFrame
+    """The 0.9 quantile `q` of each series' |error|, and the `rate` that claims would find."""
 
     @property
     def partial(self) -> str:
@@ -55,40 +58,65 @@ def param_column(name: str) -> str:
     return f"param_{name}" if name in ("scenario", "n", *SERIES_COLUMNS, *summary.COLUMNS) else name
 
 
+class _CellFindings(NamedTuple):
+    done: int
+    tables: list[list[tuple]]
+    failures: list[tuple]
+    sizes: list[tuple]
+
+
 def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
     # Threads only get in each other's way when the arrays are short.
     long = max(cell.replications for cell in index.cells) >= 50_000
+    trial = claims.Trial(index, index.claims)
     cells = Parallel((jobs or -1) if long else 1, "threading", batch_size=1)(
-        delayed(_analyse_cell)(index, store, at) for at in range(len(index.cells))
+        delayed(_analyse_cell)(index, store, at, trial) for at in range(len(index.cells))
     )
+    verdicts, evidence = trial.tables()
+    sizes = convergence.with_rates(index.cells, [row for each in cells for row in each.sizes])
     return Findings(
         index,
         store,
-        _long_table(index.cells, [tables for _, tables, _ in cells]),
-        pd.DataFrame([row for *_, rows in cells for row in rows], columns=FAILURE_COLUMNS),
-        [count for count, *_ in cells],
-        pd.DataFrame(),
-        pd.DataFrame(),
+        _long_table(index.cells, [each.tables for each in cells]),
+        pd.DataFrame([row for each in cells for row in each.failures], columns=FAILURE_COLUMNS),
+        [each.done for each in cells],
+        pd.DataFrame(verdicts, columns=claims.COLUMNS),
+        pd.DataFrame(evidence, columns=claims.CELL_COLUMNS),
+        pd.DataFrame(sizes, columns=convergence.COLUMNS),
     )
 
 
-def _analyse_cell(
-    index: Index, store: Store, at: int
-) -> tuple[int, list[list[tuple]], list[tuple]]:
+def _analyse_cell(index: Index, store: Store, at: int, trial: claims.Trial) -> _CellFindings:
     cell = index.cells[at]
-    samples = CellSamples(store, cell, index.level)
-    tables, failures = {}, []
-    for series in samples.in_order:
-        reference = samples[series.reference, series.target] if series.reference else None
-        sample = samples[series.estimator, series.target]
-        table = summary.rows(sample, reference)
-        if samples.count < cell.replications:
-            note = f"partial: {samples.count} of {cell.replications} replications"
-            table = [(*row[:-1], "; ".join(filter(None, (note, row[-1])))) for row in table]
-        tables[id(series)] = table
-        place = (at, cell.scenario, cell.n, series.estimator, series.target)
-        failures += [(*place, *row) for row in _messages(sample)]
-    return samples.count, [tables[id(series)] for series in cell.series], failures
+    samples = samples_of(index, store, cell)
+    tables, failures, sizes = {}, [], []
+    for slab, due in zip(samples.slabs, trial.agenda(at, samples), strict=True):
+        for series in slab:
+            tables[id(series)] = _rows(index, samples, series)
+            place = (at, cell.scenario, cell.n, series.estimator, series.target)
+            sample = samples[series.estimator, series.target]
+            failures += [(*place, *row) for row in _messages(sample)]
+            if cell.n and sample.count and not math.isnan(sample.truth):
+                size = convergence.error_size(sample, summary.Z)
+                sizes.append((at, series.estimator, series.target, *size))
+        trial.examine(due, samples)
+    return _CellFindings(samples.count, [tables[id(s)] for s in cell.series], failures, sizes)
+
+
+def _rows(index: Index, samples: CellSamples, series: Series) -> list[tuple]:
+    reference = samples[series.reference, series.target] if series.reference else None
+    table, cell = summary.rows(samples[series.estimator, series.target], reference), samples.cell
+
+    def noted(row: tuple, note: str) -> tuple:
+        return (*row[:-1], f"{row[-1]}; {note}" if row[-1] else note)
+
+    if samples.count < cell.replications:
+        note = f"partial: {samples.count} of {cell.replications} replications"
+        return [noted(row, note) for row in table]
+    if cell.capped:
+        note = f"the cell reached the cap of {cell.replications} replications"
+        return [noted(row, note) if row[0] in index.precision else row for row in table]
+    return table
 
 
 def _messages(sample: Sample) -> list[tuple[str, str, int, int]]:

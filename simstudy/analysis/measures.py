@@ -27,6 +27,9 @@ class Smooth:
     features: tuple[str, ...]
     power: int = 0
 
+    def features_of(self, sample: Sample) -> tuple[str, ...]:
+        return tuple(sample.location if each == "location" else each for each in self.features)
+
 
 @dataclass(frozen=True)
 class Rate:
@@ -37,11 +40,11 @@ class Rate:
 
 
 def mean(m: Means, s: Sample) -> Any:
-    return s.centre / s.scale + m["z"] + m["shift"]
+    return s.centre / s.scale + m[s.location] + m["shift"]
 
 
 def bias(m: Means, s: Sample) -> Any:
-    return s.offset + m["z"]
+    return s.offset + m[s.location]
 
 
 def relative_bias(m: Means, s: Sample) -> Any:
@@ -108,9 +111,9 @@ def relative_efficiency(m: Means, s: Sample, reference_m: Means, reference: Samp
 
 
 SMOOTH = {
-    "mean": Smooth(mean, ("z", "shift"), 1),
-    "bias": Smooth(bias, ("z",), 1),
-    "relative_bias": Smooth(relative_bias, ("z",)),
+    "mean": Smooth(mean, ("location", "shift"), 1),
+    "bias": Smooth(bias, ("location",), 1),
+    "relative_bias": Smooth(relative_bias, ("location",)),
     "variance": Smooth(variance, ("z", "z2"), 2),
     "empirical_se": Smooth(empirical_se, ("z", "z2"), 1),
     "mse": Smooth(mse, ("z", "z2"), 2),
@@ -125,12 +128,41 @@ SMOOTH = {
     "interval_width": Smooth(interval_width, ("width", "has_interval"), 1),
 }
 
+LOCATIONS = {"mean", "bias", "relative_bias"}
+MOMENTS = {*SMOOTH, "relative_efficiency"} - {"model_se", "mean_se", "interval_width"}
+"""The measures that rest on moments of the estimates."""
+
 RATES = {
     "miss_rate": Rate("misses"),
     "coverage": Rate("covers", "has_interval"),
     "bias_eliminated_coverage": Rate("covers_mean", "has_interval"),
     "rejection": Rate("rejects", "tested"),
 }
+
+
+def moving_mean(sample: Sample, coverage: float) -> float:
+    """The factor on the binomial mcse of the coverage of the mean, which moves from run to run.
+
+    The slope of coverage in the point to be covered is a central difference, from at most 2¹⁶
+    replications.
+    """
+    quartiles = sample.ordered[[sample.count // 4, 3 * sample.count // 4]]
+    reach = float(quartiles[1] - quartiles[0]) * min(sample.count, 2**16) ** -0.2
+    chunks = [chunk for chunk, _ in zip(sample.chunks(), range(8), strict=False)]
+    z, covers, known = (
+        np.concatenate([chunk[name] for chunk in chunks])
+        for name in ("z", "covers_mean", "has_interval")
+    )
+    if not (reach and covers.any()):
+        return 1.0
+    rise = sum(
+        np.count_nonzero(chunk.covers(sample.mean + reach + chunk["truth"]))
+        - np.count_nonzero(chunk.covers(sample.mean - reach + chunk["truth"]))
+        for chunk in chunks
+    )
+    slope = rise / len(z) / (2 * reach / sample.scale)
+    own = covers - coverage * known
+    return float((own + slope * z).std() / (own.std() or math.nan))
 
 
 def ranked_error(s: Sample, rank: int) -> float:

@@ -10,6 +10,8 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.analysis.controls import Controls
+from simstudy.analysis.tails import heavy_shape
 from simstudy.store.index import Series
 
 if TYPE_CHECKING:
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 CHUNK = 2**13
 """Features are summed over chunks of this many replications, however the store was filled."""
+
+CONTROLLED = "control variates on"
 
 
 class Sample:
@@ -33,6 +37,7 @@ class Sample:
         level: float,
         truths: ndarray | None = None,
         keep: ndarray | None = None,
+        controls: Controls | None = None,
     ) -> None:
         self.series, self.stored, self.level, self.all_truths = series, stored, level, truths
         self.succeeded = ~np.isnan(stored.value if truths is None else stored.value - truths)
@@ -43,11 +48,19 @@ class Sample:
         self.truths, self.truth = self.kept(truths), series.truth if truths is None else 0.0
         self.value = self.kept(stored.value)
         self.x = self.value if truths is None else self.value - self.truths
+        self.controls = controls
+        self.memo: dict[Any, Any] = {}
+        """What has been computed from it, and is dropped with it."""
+        self.known_means: dict[str, float] = {}
 
-    def narrowed(self, keep: ndarray) -> "Sample":
-        if not (self.succeeded & ~keep).any():
+    def beside(self, other: "Sample") -> "Sample":
+        """The same series, in the replications in which the other succeeded too."""
+        if other.count == other.total or not (self.succeeded & ~other.succeeded).any():
             return self
-        return Sample(self.series, self.stored, self.level, self.all_truths, keep)
+        keep = self.succeeded & other.succeeded
+        if (key := np.packbits(keep).tobytes()) not in self.memo:
+            self.memo[key] = Sample(self.series, self.stored, self.level, self.all_truths, keep)
+        return self.memo[key]
 
     def kept(self, field: Any) -> Any:
         return field if self.count == self.total or np.ndim(field) == 0 else field[self.succeeded]
@@ -66,6 +79,15 @@ class Sample:
         return float(self.ordered[self.count // 2])
 
     @cached_property
+    def constant(self) -> bool:
+        return bool(self.ordered[0] == self.ordered[-1])
+
+    @cached_property
+    def heavy(self) -> float | None:
+        """The shape of the tails, if they are too heavy for moments."""
+        return heavy_shape(self.ordered)
+
+    @cached_property
     def scale(self) -> float:
         reach = max(self.ordered[-1] - self.centre, self.centre - self.ordered[0])
         return _power_of_two(reach or abs(self.centre - self.truth))
@@ -76,10 +98,37 @@ class Sample:
         return (self.centre - self.truth) / self.scale
 
     @cached_property
+    def resolution(self) -> float:
+        """What rounding may do to a mean, in units of `scale`."""
+        return 1e-14 * (not self.constant) + 1e-15 * abs(self.centre) / self.scale
+
+    @cached_property
     def mean(self) -> float:
-        return (
-            self.centre + sum(float(c["z"].sum()) for c in self.chunks()) / self.count * self.scale
-        )
+        return self.centre + float(self.means(("z",))[0]) * self.scale
+
+    @cached_property
+    def control_note(self) -> str:
+        """Whether control variates are on, if they were asked for."""
+        if self.controls is None:
+            return ""
+        obstacle = "some fits failed" if self.count < self.total else self.controls.obstacle
+        return f"control variates off: {obstacle}" if obstacle else CONTROLLED
+
+    @cached_property
+    def location(self) -> str:
+        """The feature whose mean is that of the estimates."""
+        return "sharpened" if self.control_note == CONTROLLED else "z"
+
+    @cached_property
+    def sharpened(self) -> ndarray:
+        assert self.controls is not None
+        return self.controls.sharpen((self.x - self.centre) * (1 / self.scale))
+
+    def means(self, features: Sequence[str]) -> ndarray:
+        if missing := [each for each in features if each not in self.known_means]:
+            means, _ = moments([(self, each) for each in missing])
+            self.known_means.update(zip(missing, means.tolist(), strict=True))
+        return np.array([self.known_means[each] for each in features])
 
     def chunks(self) -> Iterator["Chunk"]:
         return (Chunk(self, slice(at, at + CHUNK)) for at in range(0, self.count, CHUNK))
@@ -131,8 +180,8 @@ def limits(value: ndarray, se: Any, lower: Any, upper: Any, df: Any, level: floa
 
 
 def _limits(chunk: Chunk, sample: Sample) -> Any:
-    fields = map(chunk.field, ("se", "lower", "upper", "df"))
-    return limits(sample.value[chunk.rows], *fields, sample.level)  # type: ignore[call-arg, misc]
+    se, lower, upper, df = map(chunk.field, ("se", "lower", "upper", "df"))
+    return limits(sample.value[chunk.rows], se, lower, upper, df, sample.level)
 
 
 def _se(chunk: Chunk, sample: Sample) -> ndarray:
@@ -157,6 +206,7 @@ def _tested(chunk: Chunk, sample: Sample) -> ndarray:
 
 FEATURES: dict[str, Callable[[Chunk, Sample], Any]] = {
     "z": lambda c, s: (s.x[c.rows] - s.centre) * (1 / s.scale),
+    "sharpened": lambda c, s: s.sharpened[c.rows],
     "z2": lambda c, s: c["z"] * c["z"],
     "z3": lambda c, s: c["z2"] * c["z"],
     "z4": lambda c, s: c["z2"] * c["z2"],
@@ -188,13 +238,13 @@ def moments(features: Sequence[tuple[Sample, str]]) -> tuple[ndarray, ndarray]:
     samples = list(dict.fromkeys(sample for sample, _ in features))
     count = samples[0].count
     table = np.ones((len(features) + 1, min(count, CHUNK)))
-    products, shift = np.zeros((len(table), len(table))), None
+    products, shift = np.zeros((len(table), len(table))), np.zeros(0)
     for chunks in zip(*(sample.chunks() for sample in samples), strict=True):
         by_sample = dict(zip(samples, chunks, strict=True))
         rows = table[:, : min(count - chunks[0].rows.start, CHUNK)]
         for row, (sample, name) in zip(rows, features, strict=False):
             row[:] = by_sample[sample][name]
-        if shift is None:
+        if chunks[0].rows.start == 0:
             shift = rows[:-1].sum(1, keepdims=True) / rows.shape[1]
         rows[:-1] -= shift
         products += rows @ rows.T

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from functools import partial
+from collections.abc import Iterable
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,16 @@ import numpy as np
 from simstudy.analysis import measures
 from simstudy.analysis.measures import MEASURES, MEDIANS, RATES, SMOOTH, delta, stepped
 from simstudy.analysis.sample import Sample, moments
+from simstudy.analysis.tails import heavy_note
 from simstudy.analysis.theory import theory
 
 Z = 1.959963984540054
 """The summary's `lower` and `upper` are 95% Monte Carlo limits, whatever the config's `level`."""
 
-COLUMNS = ("measure", "value", "mcse", "lower", "upper", "theory", "theory_kind")
-COLUMNS += ("used", "failed", "warned", "note")  # type: ignore[assignment]
+COLUMNS = (
+    *("measure", "value", "mcse", "lower", "upper", "theory", "theory_kind"),
+    *("used", "failed", "warned", "note"),
+)
 UNREPRESENTABLE = "too large or too small to represent"
 
 
@@ -42,19 +46,9 @@ def rows(sample: Sample, reference: Sample | None) -> list[tuple]:
         value, mcse, lower, upper, used, note = found[name]
         expected = known.get(name) if note != UNREPRESENTABLE else None
         failed = sample.total - (sample.count if name == "failure_rate" else used)
+        theory_value, kind = expected or (math.nan, "")
         table.append(
-            (
-                name,
-                value,
-                mcse,
-                lower,
-                upper,
-                *(expected or (math.nan, "")),
-                used,
-                failed,
-                warned,
-                note,
-            )
+            (name, value, mcse, lower, upper, theory_value, kind, used, failed, warned, note)
         )
     return table
 
@@ -62,9 +56,8 @@ def rows(sample: Sample, reference: Sample | None) -> list[tuple]:
 def measure(sample: Sample, reference: Sample | None, wanted: list[str]) -> dict[str, Measured]:
     found = {"failure_rate": _rate(sample.total - sample.count, sample.total)}
     if sample.count == 0:
-        why = Counter(sample.stored.reason if sample.stored.reason is not None else ()).most_common(
-            1
-        )
+        reasons = () if sample.stored.reason is None else filter(None, sample.stored.reason)
+        why = Counter(reasons).most_common(1)
         note = f"no estimates: {why[0][0]}" if why else "no estimates"
         return dict.fromkeys(wanted, Measured(note=note)) | found
     with np.errstate(all="ignore"):
@@ -73,25 +66,43 @@ def measure(sample: Sample, reference: Sample | None, wanted: list[str]) -> dict
         found |= {name: _median(sample, name) for name in wanted if name in MEDIANS}
         if reference and "relative_efficiency" in wanted:
             found["relative_efficiency"] = _relative_efficiency(sample, reference)
+        if sample.heavy:
+            _remark(found, measures.MOMENTS, heavy_note(sample.heavy))
+        elif reference and reference.count and reference.heavy:
+            note = heavy_note(reference.heavy, " in the reference")
+            _remark(found, ["relative_efficiency"], note)
     return found
+
+
+def _remark(found: dict[str, Measured], names: Iterable[str], remark: str) -> None:
+    for name in found.keys() & names:
+        if (note := found[name].note) != UNREPRESENTABLE:
+            found[name] = found[name]._replace(note=f"{remark}; {note}" if note else remark)
 
 
 def _normal(value: float, mcse: float, used: int, note: str = "") -> Measured:
     return Measured(value, mcse, value - Z * mcse, value + Z * mcse, used, note)
 
 
+@cache
+def _features(names: tuple[str, ...], location: str) -> dict[str, None]:
+    used = (each for name in names for each in SMOOTH[name].features)
+    return dict.fromkeys(location if each == "location" else each for each in used)
+
+
 def _smooth(sample: Sample, names: list[str]) -> dict[str, Measured]:
     if not names:
         return {}
-    features = list(dict.fromkeys(each for name in names for each in SMOOTH[name].features))
+    features = list(_features(tuple(names), sample.location))
     means, covariance = moments([(sample, each) for each in features])
+    sample.known_means.update(zip(features, means.tolist(), strict=True))
     m = dict(zip(features, stepped(means), strict=True))
     results = np.array([SMOOTH[name].function(m, sample) for name in names])
     values, errors = delta(results, covariance)
-    constant, found = sample.ordered[0] == sample.ordered[-1], {}
+    constant, found = sample.constant, {}
     for name, value, mcse in zip(names, values.tolist(), errors.tolist(), strict=True):
-        _, uses, power = vars(SMOOTH[name]).values()
-        among = next((each for each in uses if each.startswith("has_")), None)
+        power, last = SMOOTH[name].power, SMOOTH[name].features[-1]
+        among = last if last.startswith("has_") else None
         used = round(means[features.index(among)] * sample.count) if among else sample.count
         note = _left_out(sample.count - used, among)
         if constant and name in ("skewness", "kurtosis", "efficiency", "se_error"):
@@ -99,6 +110,11 @@ def _smooth(sample: Sample, names: list[str]) -> dict[str, Measured]:
             continue
         if name in ("skewness", "kurtosis"):
             note = "the mcse is a lower bound"
+        elif sample.controls and name in measures.LOCATIONS:
+            note = sample.control_note
+            if sample.location != "z":  # an estimate that is linear in the score leaves no error
+                unit = abs(sample.scale / sample.truth) if name == "relative_bias" else 1
+                mcse = max(mcse, sample.resolution * unit)
         was = value
         for _ in range(power):
             value, mcse = value * sample.scale, mcse * sample.scale
@@ -139,33 +155,12 @@ def _rates(sample: Sample, names: list[str]) -> dict[str, Measured]:
             note = f"epsilon = {sample.series.epsilon:g}"
         found[name] = _rate(counts[rate.hit], count, note)
     if (plain := found.get("bias_eliminated_coverage")) and 0 < plain.value < 1:
-        found["bias_eliminated_coverage"] = plain._replace(mcse=_around_the_mean(sample, plain))
+        factor = measures.moving_mean(sample, plain.value)
+        lower, upper = measures.wilson(counts["covers_mean"], plain.used, Z * factor)
+        found["bias_eliminated_coverage"] = plain._replace(
+            mcse=plain.mcse * factor, lower=lower, upper=upper
+        )
     return found
-
-
-def _around_the_mean(sample: Sample, coverage: Measured) -> float:
-    """The mcse of the coverage of the mean estimate, which itself moves from run to run.
-
-    The slope of coverage in the point to be covered is a central difference, from at most 2¹⁶
-    replications.
-    """
-    quartiles = sample.ordered[[sample.count // 4, 3 * sample.count // 4]]
-    reach = float(quartiles[1] - quartiles[0]) * min(sample.count, 2**16) ** -0.2
-    chunks = [chunk for chunk, _ in zip(sample.chunks(), range(8), strict=False)]
-    z, covers, known = (
-        np.concatenate([chunk[name] for chunk in chunks])
-        for name in ("z", "covers_mean", "has_interval")
-    )
-    if not (reach and covers.any()):
-        return coverage.mcse
-    rise = sum(
-        np.count_nonzero(chunk.covers(sample.mean + reach + chunk["truth"]))
-        - np.count_nonzero(chunk.covers(sample.mean - reach + chunk["truth"]))
-        for chunk in chunks
-    )
-    slope = rise / len(z) / (2 * reach / sample.scale)
-    own = covers - coverage.value * known
-    return coverage.mcse * float((own + slope * z).std() / (own.std() or math.nan))
 
 
 def _median(sample: Sample, name: str) -> Measured:
@@ -179,7 +174,7 @@ def _relative_efficiency(sample: Sample, reference: Sample) -> Measured:
     note = f"against {reference.series.estimator}"
     if sample.series is reference.series:
         return _normal(1.0, 0.0, sample.count, "the reference")
-    pair = sample.narrowed(reference.succeeded), reference.narrowed(sample.succeeded)
+    pair = sample.beside(reference), reference.beside(sample)
     if pair[0].count == 0:
         return Measured(note=f"{note}: they never both succeeded")
     means, covariance = moments([(each, name) for each in pair for name in ("z", "z2")])
@@ -187,7 +182,7 @@ def _relative_efficiency(sample: Sample, reference: Sample) -> Measured:
     ratio = measures.relative_efficiency(
         {"z": z, "z2": z2}, pair[0], {"z": their_z, "z2": their_z2}, pair[1]
     )
-    if pair[0].ordered[0] == pair[0].ordered[-1] == pair[0].truth:
+    if pair[0].constant and pair[0].centre == pair[0].truth:
         return Measured(used=pair[0].count, note=f"{note}: this estimator made no error")
     (value,), (mcse,) = delta(ratio[None], covariance)
     return _normal(float(value), float(mcse), pair[0].count, note)

@@ -8,7 +8,7 @@ from simstudy.store.index import Series
 
 def theory(series: Series, reference: Series | None) -> dict[str, tuple[float, str]]:
     """By measure: the value, and whether it is "exact" or "asymptotic"."""
-    found = {}
+    found: dict[str, tuple[float, str]] = {}
     for kind in ("asymptotic", "exact"):
         known = _implied(series, kind)
         if reference and known.get("mse", 0) > 0:

@@ -1,14 +1,93 @@
 """The entries under `claims`, checked against the estimators and cells that they name."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from simstudy.analysis.cases import Case, Condition, Site, cases, evaluated
+from simstudy.analysis.statements import Arithmetic, read_statement
+from simstudy.errors import Invalid, shown, unknown
 from simstudy.store.index import Index
 from simstudy.study.document import Document
+
+KEYS = ("claim", "when", "within", "expect")
+VERDICTS = ("supported", "refuted", "inconclusive")
+MISTAKEN = {
+    "scenario": "write `when: scenario == NAME`",
+    **dict.fromkeys(("if", "where"), "use when"),
+    **dict.fromkeys(("tolerance", "tol"), "use within"),
+    **dict.fromkeys(("expected", "verdict"), "use expect"),
+}
 
 
 def read_claims(document: Document, written: Sequence[Any], index: Index) -> list[dict[str, Any]]:
     """Where the document already has problems, `index` may lack cells, series and theory."""
-    if written:
-        document.report(("claims",), "claims are not supported")
-    return []
+    complete, claims = not document.problems, []
+    sites = [Site(at, cell) for at, cell in enumerate(index.cells)]
+    for position, each in enumerate(written):
+        with document.at("claims", position):
+            claims.append(_entry(each))
+            check_claim(claims[-1], sites, index, complete)
+    return claims
+
+
+def _entry(written: Any) -> dict[str, Any]:
+    given = {"claim": written} if isinstance(written, str) else written
+    if not isinstance(given, Mapping):
+        raise Invalid(f"the claim is {shown(written)}; write one such as unbiased(mle)")
+    for key, value in given.items():
+        if key in MISTAKEN:
+            raise Invalid(f"a claim has no key '{key}'; {MISTAKEN[key]}", (key,))
+        if key not in KEYS:
+            raise Invalid(unknown("key of a claim", key, KEYS), (key,))
+        numeric = key == "within" and isinstance(value, int | float) and not isinstance(value, bool)
+        if not (isinstance(value, str) or numeric) or not str(value).strip():
+            kind = "a verdict" if key == "expect" else "a formula"
+            raise Invalid(f"{key} is {shown(value)}; it must be {kind}", (key,))
+    if "claim" not in given:
+        raise Invalid("the key 'claim' is missing")
+    entry = {key: str(given[key]).strip() if key in given else None for key in KEYS}
+    if expect := entry["expect"]:
+        if expect.lower() not in VERDICTS:
+            raise Invalid(unknown("verdict", expect, VERDICTS), ("expect",))
+        entry["expect"] = expect.lower()
+    return entry
+
+
+def check_claim(
+    entry: Mapping[str, Any], sites: list[Site], index: Index, complete: bool = True
+) -> None:
+    """Raises `Invalid`. Unless the index is `complete`, only the wording and names are checked."""
+    parts = read_statement(entry["claim"], entry.get("within"), index.estimators)
+    for arithmetic in (each for part in parts for each in part.arithmetic.nested()):
+        for _, subject in arithmetic.own:
+            if index.estimators and subject.name not in index.estimators:
+                raise Invalid(unknown("estimator", subject.name, index.estimators))
+    if not complete:
+        return
+    admitted = sites
+    if entry.get("when"):
+        try:
+            admitted = list(filter(Condition(entry["when"], sites).admits, sites))
+        except Invalid as error:
+            raise Invalid(str(error), ("when",)) from None
+    for part in parts if admitted else ():
+        left_out = Counter[str]()
+        found = (cases(part.arithmetic, site, left_out) for site in admitted)
+        examples = {each[0].site.cell.model: each[0] for each in found if each}
+        if not examples:
+            raise Invalid(f"in {shown(entry['claim'])}: {next(iter(left_out))}")
+        for case in examples.values():
+            _try(part.arithmetic, case)
+
+
+def _try(arithmetic: Arithmetic, case: Case) -> None:
+    """Evaluate the formulas once, with a stand-in for each measure."""
+    _, _, *within = evaluated(arithmetic.sides, [case], np.ones((1, 1, len(arithmetic.terms))))
+    if within and within[0][0, 0] < 0:
+        raise Invalid(f"within is {within[0][0, 0]:g}; it cannot be below 0", ("within",))
+    for term, bound in zip(arithmetic.terms, case.bound, strict=True):
+        if isinstance(term, Arithmetic):
+            _try(term, bound[0])

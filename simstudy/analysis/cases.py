@@ -1,0 +1,233 @@
+"""What a claim covers: the cells that `when` admits, and the series that pair up in each."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.analysis.measures import MEASURES, lacking
+from simstudy.analysis.statements import Arithmetic, Term, written
+from simstudy.errors import Invalid, listed, shown, unknown
+from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, parse
+from simstudy.store.index import CellRecord, Series
+
+
+class Absent(Invalid):
+    """A cell lacks something that a claim names. It is a mistake only if every cell does."""
+
+
+class Site:
+    """A cell as claims see it; `at` is its position in the index."""
+
+    def __init__(self, at: int, cell: CellRecord) -> None:
+        self.at, self.cell = at, cell
+
+    @cached_property
+    def variables(self) -> dict[str, Any]:
+        given = {**self.cell.varying, **self.cell.params, "n": self.cell.n}
+        given = {name: value for name, value in given.items() if value is not None}
+        return {k: float(v) if v in ("inf", "-inf") else v for k, v in given.items()}
+
+    @cached_property
+    def series(self) -> dict[str, dict[str, Series]]:
+        found: dict[str, dict[str, Series]] = {}
+        for each in self.cell.series:
+            found.setdefault(each.estimator, {})[each.target] = each
+        return found
+
+    def targets(self, subject: Name) -> dict[str, Series]:
+        """All of an estimator's series, or the one that is named, or the entries of a vector."""
+        if subject.name not in self.series:
+            raise Absent(unknown("estimator", subject.name, self.series))
+        own = self.series[subject.name]
+        if subject.member is None:
+            return own
+        wanted = subject.member.replace(" ", "")
+        if wanted in own:
+            return {wanted: own[wanted]}
+        found = {
+            target: series
+            for target, series in own.items()
+            if wanted in (target.replace(" ", ""), target.partition("[")[0])
+        }
+        if not found:
+            raise Absent(unknown(f"target of {subject.name}", subject.member, own))
+        return found
+
+    def param(self, name: str, target: str) -> float:
+        """A param; of a vector, the entry that is the target."""
+        value = self.variables[name]
+        if isinstance(value, list):
+            if not (entry := re.fullmatch(rf"{re.escape(name)}\[([\d,]+)\]", target)):
+                problem = f"{name} is a vector and {target or 'a sum'} is no entry of it; "
+                raise Invalid(problem + f"write {name}[0], or truth(E) for an estimator's truth")
+            return reduce(lambda rest, at: rest[int(at)], entry[1].split(","), value)  # type: ignore[return-value]
+        if isinstance(value, str | Mapping):
+            raise Invalid(f"{name} is {shown(value)}, not a number")
+        return value
+
+
+@dataclass(slots=True, eq=False)
+class Case:
+    """An `Arithmetic` in one cell, for one target.
+
+    `bound` follows its terms: a series for a measure, and a case for each target of a sum.
+    """
+
+    site: Site
+    target: str
+    bound: list[Any]
+    knowns: list[float]
+
+    def all_series(self) -> Iterator[Series]:
+        for each in self.bound:
+            if isinstance(each, Series):
+                yield each
+            else:
+                yield from (series for inner in each for series in inner.bound)
+
+
+def cases(arithmetic: Arithmetic, site: Site, left_out: Counter[str]) -> list[Case]:
+    """Raises `Invalid` where estimators cannot be paired. What a cell lacks joins `left_out`."""
+    try:
+        _check_names(arithmetic, site)
+        pairings = _pairings(list(dict.fromkeys(each.subject for each in arithmetic.own)), site)
+    except Absent as error:
+        left_out[str(error)] += 1
+        return []
+    sums = {id(each): cases(each, site, left_out) for each in list(arithmetic.nested())[1:]}
+    found = []
+    for target, series in pairings if all(sums.values()) else ():
+        if problem := _lack(arithmetic, series):
+            left_out[problem] += 1
+            continue
+        bound = [
+            series[each.subject] if isinstance(each, Term) else sums[id(each)]
+            for each in arithmetic.terms
+        ]
+        knowns = [
+            series[each.subject].truth if isinstance(each, Term) else site.param(each, target)
+            for each in arithmetic.knowns
+        ]
+        found.append(Case(site, target, bound, knowns))
+    return found
+
+
+def _check_names(arithmetic: Arithmetic, site: Site) -> None:
+    for name in arithmetic.knowns:
+        if isinstance(name, str) and name not in site.variables:
+            if name in site.series:
+                raise Invalid(f"{name} is an estimator; name a measure of it, as in bias({name})")
+            raise Absent(unknown("name", name, [*site.variables, *CONSTANTS]))
+
+
+def _pairings(subjects: list[Name], site: Site) -> list[tuple[str, dict[Name, Series]]]:
+    if not subjects:
+        return [("", {})]
+    targets = {subject: site.targets(subject) for subject in subjects}
+    first, *others = targets.values()
+    if common := [target for target in first if all(target in each for each in others)]:
+        return [(t, {subject: own[t] for subject, own in targets.items()}) for t in common]
+    single = {subject: next(iter(own.values())) for subject, own in targets.items()}
+    described = " and ".join(f"{s.name} estimates {listed(own, 4)}" for s, own in targets.items())
+    example = " and ".join(f"{each.estimator}.{each.target}" for each in single.values())
+    if any(len(own) > 1 for own in targets.values()):
+        raise Invalid(f"{described}, so they share no target; name one of each, as in {example}")
+    truths = [each.truth for each in single.values()]
+    agree = all(math.isclose(truth, truths[0], rel_tol=1e-12) for truth in truths)
+    if not agree and not all(subject.member for subject in subjects):
+        raise Invalid(
+            f"{described}, whose truths differ in {site.cell.scenario}; give them one `target`, "
+            f"or write {example} to compare them all the same"
+        )
+    return [(next(iter(first)), single)]
+
+
+def _lack(arithmetic: Arithmetic, series: Mapping[Name, Series]) -> str:
+    for measure, subject in arithmetic.own:
+        own = series[subject]
+        if measure == "truth":
+            need = "one truth for all replications" if math.isnan(own.truth) else None
+        elif measure in MEASURES:
+            need = lacking(own).get(measure)
+        else:
+            need = lacking(own).get("bias") if measure in ("rate", "consistent") else None
+        if need:
+            return f"{measure}({written(subject)}) needs {need}"
+    return ""
+
+
+def evaluated(formulas: Sequence[Formula], cases: Sequence[Case], points: ndarray) -> list[ndarray]:
+    """Each formula as cases × points, given the terms as cases × points × terms."""
+    shape, knowns = points.shape[:2], np.array([case.knowns for case in cases], float)
+    data = {f"#{at}": points[..., at].ravel() for at in range(points.shape[2])}
+    data |= {f"${at}": column.repeat(shape[1]) for at, column in enumerate(knowns.T)}
+    found = []
+    for formula in formulas:
+        value = data.get(formula.text.strip("`"))
+        value = formula.batch(cases[0].site.variables, data) if value is None else value
+        if value.ndim > 1:
+            raise Invalid("each side of a claim must be one number, not a vector")
+        found.append(value.reshape(shape) if len(value) > 1 else np.full(shape, value[0]))
+    return found
+
+
+class Condition:
+    """A claim's `when`: a formula in n and the params, which may also test names.
+
+    `scenario == heavy`, `model != normal` and the like compare text, with or without quotes. A
+    cell that lacks a param which the condition needs does not meet it.
+    """
+
+    def __init__(self, text: str, sites: list[Site]) -> None:
+        self.text, self.tests = text, list[tuple[str, str, bool]]()
+        self.choices = {"scenario": [site.cell.scenario for site in sites]}
+        self.choices["model"] = [site.cell.model for site in sites]
+        for site in sites:
+            for name, value in site.variables.items():
+                if isinstance(value, str):
+                    self.choices.setdefault(name, []).append(value)
+        self.formula = Formula(written(self._lifted(parse(re.sub("[\"'“”‘’]", "`", text)))))
+        tests = [f"#{at}" for at in range(len(self.tests))]
+        self.formula.check({*(name for site in sites for name in site.variables), *tests})
+
+    def _lifted(self, node: Node) -> Node:
+        match node:
+            case Operation("==" | "!=", (Name(name), Name(text, None))) if name in self.choices:
+                if not any(_is_named(each, text) for each in self.choices[name]):
+                    names = [each.partition(", ")[0] for each in self.choices[name]]
+                    raise Invalid(unknown(name, text, dict.fromkeys(names)))
+                self.tests.append((name, text, node.operator == "=="))
+                return Name(f"#{len(self.tests) - 1}")
+            case Operation(operator, args):
+                return Operation(operator, tuple(map(self._lifted, args)))
+        return node
+
+    def admits(self, site: Site) -> bool:
+        known = {"scenario": site.cell.scenario, "model": site.cell.model, **site.variables}
+        for at, (name, text, equal) in enumerate(self.tests):
+            known[f"#{at}"] = _is_named(str(known.get(name)), text) == equal
+        return self._holds(self.formula.tree, known)
+
+    def _holds(self, node: Node, known: Mapping[str, Any]) -> bool:
+        if isinstance(node, Operation) and node.operator in ("and", "or"):
+            join = all if node.operator == "and" else any
+            return join(self._holds(each, known) for each in node.args)
+        formula = Formula(written(node))
+        if not formula.names <= {*known, *CONSTANTS}:
+            return False
+        met = formula(known)
+        if met.ndim or not (met in (0, 1) or math.isnan(met)):
+            raise Invalid(f"when is {shown(self.text)}; it must be a condition, such as n <= 30")
+        return bool(met == 1)
+
+
+def _is_named(name: str, wanted: str) -> bool:
+    """The scenario `heavy` stands for all of its grid: `heavy, df=2`, `heavy, df=3`, ..."""
+    return name == wanted or name.startswith(f"{wanted}, ")

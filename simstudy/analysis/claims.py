@@ -1,0 +1,124 @@
+"""A study's claims, tried on each cell while its samples are in memory."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from simstudy.analysis import convergence
+from simstudy.analysis.cases import Case, Condition, Site, cases
+from simstudy.analysis.cells import CellSamples
+from simstudy.analysis.evidence import SUPPORTED, Evidence, compare, same
+from simstudy.analysis.statements import ACROSS_SIZES, Part, read_statement
+from simstudy.analysis.verdicts import require_precision, verdict
+from simstudy.store.index import Index
+
+RISK = 0.001
+"""The chance that any of a claim's intervals misses."""
+
+COLUMNS = ("claim", "verdict", "expected", "bound", "finding", "when", "within")
+CELL_COLUMNS = (
+    *("number", "claim", "scenario", "n", "target", "left", "right", "difference", "mcse"),
+    *("lower", "upper", "tolerance", "used", "verdict", "note"),
+)
+
+_EXAMINERS: dict[str, Callable[[Part, Sequence[Case], CellSamples, float], list[Any]]] = {
+    **dict.fromkeys(("comparison", "efficient"), compare),
+    **dict.fromkeys(("rate", "consistent", "asymptotically_normal"), convergence.observe),
+    "same": same,
+}
+
+
+class Claim:
+    """One entry of `Index.claims`. Its `questions` each have a part and the cases it needs.
+
+    That is one case, or for a claim across sizes two, or none if the sizes span too little.
+    """
+
+    def __init__(self, entry: Mapping[str, Any], sites: list[Site], index: Index) -> None:
+        self.entry, self.left_out = entry, Counter[str]()
+        if entry.get("when"):
+            sites = list(filter(Condition(entry["when"], sites).admits, sites))
+        estimators = {*index.estimators, *(name for site in sites for name in site.series)}
+        self.questions: list[tuple[Part, Case, Sequence[Case]]] = []
+        for part in read_statement(entry["claim"], entry.get("within"), estimators):
+            found = [each for site in sites for each in cases(part.arithmetic, site, self.left_out)]
+            if part.kind not in ACROSS_SIZES:
+                self.questions += [(part, case, (case,)) for case in found]
+                continue
+            groups: dict[tuple[str, str], list[Case]] = {}
+            for case in found:
+                groups.setdefault((case.site.cell.scenario, case.target), []).append(case)
+            for group in groups.values():
+                by_size = {case.site.cell.n: case for case in group if case.site.cell.n}
+                pair = [by_size[n] for n in convergence.compared(by_size)]
+                needs = pair[1:] if part.kind == "efficient" else pair
+                self.questions.append((part, (pair or group)[-1], needs))
+        self.z = -NormalDist().inv_cdf(RISK / 2 / max(len(self.questions), 1))
+        self.seen: dict[Case, Any] = {}
+
+    def evidence(self) -> list[Evidence]:
+        found = []
+        for part, case, needs in self.questions:
+            seen = [self.seen[each] for each in needs]
+            if len(seen) == 1:
+                found += seen
+            elif seen:
+                found.append(convergence.conclude(part, case, seen[0], seen[1], self.z))
+            else:
+                note = f"the sample sizes must span a factor of {convergence.SPAN} to show this"
+                found.append(Evidence(part, case, note=note))
+        require_precision(found)
+        return found
+
+
+class Trial:
+    """Give `examine` every slab of every cell, in any order and from any thread; then `tables`."""
+
+    def __init__(self, index: Index, entries: Iterable[Mapping[str, Any]]) -> None:
+        sites = [Site(at, cell) for at, cell in enumerate(index.cells)]
+        self.scenarios = len({cell.scenario for cell in index.cells})
+        self.claims = [Claim(entry, sites, index) for entry in entries]
+        self.waiting: list[list[tuple[Claim, Part, Case]]] = [[] for _ in sites]
+        for claim in self.claims:
+            for part, _, needs in claim.questions:
+                for case in needs:
+                    self.waiting[case.site.at].append((claim, part, case))
+
+    def agenda(self, at: int, samples: CellSamples) -> list[dict[tuple[Claim, Part], list[Case]]]:
+        """For each slab of a cell, the cases whose last series is in it."""
+        due: list[dict[tuple[Claim, Part], list[Case]]] = [{} for _ in samples.slabs]
+        slab = {id(series): at for at, each in enumerate(samples.slabs) for series in each}
+        for claim, part, case in self.waiting[at]:
+            last = max(slab[id(each)] for each in case.all_series()) if len(due) > 1 else 0
+            due[last].setdefault((claim, part), []).append(case)
+        return due
+
+    @staticmethod
+    def examine(due: Mapping[tuple[Claim, Part], list[Case]], samples: CellSamples) -> None:
+        with np.errstate(all="ignore"):
+            for (claim, part), some in due.items():
+                found = _EXAMINERS[part.kind](part, some, samples, claim.z)
+                claim.seen.update(zip(some, found, strict=True))
+
+    def tables(self) -> tuple[list[tuple], list[tuple]]:
+        """Rows of `COLUMNS` and of `CELL_COLUMNS`."""
+        rows, cell_rows = [], []
+        for number, claim in enumerate(self.claims, 1):
+            with np.errstate(all="ignore"):
+                entry, evidence = claim.entry, claim.evidence()
+            decided, bound, finding = verdict(evidence, claim.left_out, self.scenarios)
+            options = [entry.get(key) or "" for key in ("when", "within")]
+            expected = entry.get("expect") or SUPPORTED
+            rows.append((entry["claim"], decided, expected, bound, finding, *options))
+            cell_rows += [
+                (
+                    *(number, entry["claim"], e.case.site.cell.scenario, e.case.site.cell.n),
+                    *(e.case.target, e.left, e.right, e.left - e.right, e.mcse, e.lower, e.upper),
+                    *(e.tolerance, e.used, e.verdict, e.note),
+                )
+                for e in evidence
+            ]
+        return rows, cell_rows

@@ -1,0 +1,190 @@
+"""Left minus right, with its error, for any arithmetic of quantities.
+
+The error is the delta method's, from the quantities' joint influence, so it uses the pairing of
+estimators on the same data. Each side is also evaluated at the ends of each quantity's interval,
+and whatever a straight line misses there widens the result: `abs` and squares need that near 0.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.analysis.cases import Case, evaluated
+from simstudy.analysis.cells import CellSamples
+from simstudy.analysis.quantities import Quantity, pooled, quantity
+from simstudy.analysis.sample import Sample
+from simstudy.analysis.statements import Arithmetic, Term
+from simstudy.errors import Invalid
+from simstudy.store.index import Series
+
+
+@dataclass(slots=True)
+class Difference:
+    """`error` has left − right as its value. `tolerance` is NaN unless the claim gives one."""
+
+    left: float
+    right: float
+    tolerance: float
+    error: Quantity
+    widest: float = 0.0
+    """The largest mcse that one term brings, before any pairing."""
+    right_reach: float = 0.0
+    """How far the right side may be from its true value."""
+
+    def limits(self, z: float) -> tuple[float, float]:
+        """The interval at the normal quantile z, extended on its skewed side by z²·|lean| mcse."""
+        error = self.error
+        half = z * error.mcse + error.rounding + 2 * abs(error.drift)
+        skewed = z * z * error.lean * error.mcse
+        return (
+            error.value - half - error.below + min(skewed, 0),
+            error.value + half + error.above + max(skewed, 0),
+        )
+
+
+def simulated(
+    arithmetic: Arithmetic, cases: Sequence[Case], samples: CellSamples, z: float
+) -> list[Difference]:
+    """The difference in each of some cases of one cell."""
+    quantities = []
+    for case in cases:
+        rivals = _rivals(arithmetic, case, samples)
+        quantities.append(_quantities(arithmetic, case, samples, z, rivals))
+    return differences(arithmetic, cases, quantities, z)
+
+
+def _rivals(arithmetic: Arithmetic, case: Case, samples: CellSamples) -> dict[str, list[Series]]:
+    """The series that are compared on common replications: by target in sums, else under ""."""
+    found: dict[str, list[Series]] = {}
+    for term, bound in zip(arithmetic.terms, case.bound, strict=True):
+        if isinstance(term, Arithmetic):
+            for inner in bound:
+                found.setdefault(inner.target, []).extend(_rivals(term, inner, samples).get("", ()))
+        elif term.measure != "failure_rate":
+            found.setdefault("", []).append(bound)
+            if term.measure == "relative_efficiency":
+                found[""].append(samples[bound.reference, bound.target].series)
+    return found
+
+
+def _quantities(
+    arithmetic: Arithmetic,
+    case: Case,
+    samples: CellSamples,
+    z: float,
+    rivals: Mapping[str, list[Series]],
+    group: str = "",
+) -> list[Quantity]:
+    every = [samples[each.estimator, each.target] for each in rivals.get(group, ())]
+    failing = [each for each in every if each.count < each.total]
+
+    def common(estimator: Any, target: str) -> Sample:
+        sample = samples[estimator, target]
+        return reduce(Sample.beside, failing, sample)
+
+    found = []
+    for term, bound in zip(arithmetic.terms, case.bound, strict=True):
+        if isinstance(term, Arithmetic):
+            found.append(_total(term, bound, samples, z, rivals))
+        elif term.measure == "failure_rate":
+            found.append(quantity(term.measure, samples[bound.estimator, bound.target], z))
+        else:
+            against = bound.reference if term.measure == "relative_efficiency" else None
+            reference = against and common(against, bound.target)
+            found.append(
+                quantity(term.measure, common(bound.estimator, bound.target), z, reference)
+            )
+    return found
+
+
+def _total(
+    arithmetic: Arithmetic,
+    cases: Sequence[Case],
+    samples: CellSamples,
+    z: float,
+    rivals: Mapping[str, list[Series]],
+) -> Quantity:
+    """A sum over targets, a few at a time so that memory does not grow with their number."""
+    weight, step = 1 / len(cases) if arithmetic.average else 1.0, samples.together
+    total: list[Quantity] = []
+    for at in range(0, len(cases), step):
+        some = cases[at : at + step]
+        quantities = [_quantities(arithmetic, c, samples, z, rivals, c.target) for c in some]
+        added = [*total, *(each.error for each in differences(arithmetic, some, quantities, z))]
+        weights = [1.0] * len(total) + [weight] * len(some)
+        total = [pooled(added, weights)]
+        total[0].value = math.fsum(w * each.value for w, each in zip(weights, added, strict=True))
+    return total[0]
+
+
+def differences(
+    arithmetic: Arithmetic, cases: Sequence[Case], quantities: list[list[Quantity]], z: float
+) -> list[Difference]:
+    """`quantities` has a row for each case, and in it one for each term."""
+    k = len(arithmetic.terms)
+    values = np.array([[each.value for each in row] for row in quantities])
+    reach = np.array([[_reach(each, z) for each in row] for row in quantities])
+    steps = np.maximum(reach / z, 1e-9 * np.abs(values)) + 1e-300
+    near, far = steps[:, None] * np.eye(k), reach[:, None] * np.eye(k)
+    if k > 1:
+        far += np.array([_dragged(row, z) for row in quantities])
+    points = values[:, None] + np.concatenate([0 * near[:, :1], near, -near, far, -far], 1)
+    try:
+        left, right, *others = evaluated(arithmetic.sides + arithmetic.divisors, cases, points)
+    except Invalid as problem:
+        blank = Difference(math.nan, math.nan, math.nan, Quantity(doubt=str(problem)))
+        return [blank] * len(cases)
+    given = len(arithmetic.sides) > 2
+    tolerances = others.pop(0)[:, 0] if given else np.full(len(cases), np.nan)
+    own, theirs = ((f[:, 1 : k + 1] - f[:, k + 1 : 2 * k + 1]) / (2 * steps) for f in (left, right))
+    slopes = own - theirs
+    line = (far @ slopes[..., None]).swapaxes(1, 2) * [[1], [-1]]
+    moved = (left - left[:, :1]) - (right - right[:, :1])
+    missed = moved[:, 2 * k + 1 :].reshape(-1, 2, k) - line
+    for divisor in others:
+        missed[divisor.min(1) * divisor.max(1) <= 0] = np.nan
+    table = (
+        *(left[:, 0], right[:, 0], tolerances, slopes, (np.abs(theirs) * reach).sum(1)),
+        *(-missed.min(1, initial=0).sum(1), missed.max(1, initial=0).sum(1)),
+    )
+    found = []
+    for row, *numbers in zip(quantities, *(each.tolist() for each in table), strict=True):
+        a, b, tolerance, slope, right_reach, below, above = numbers
+        error = pooled(row, slope)
+        error.value, error.below, error.above = a - b, error.below + below, error.above + above
+        error.rounding += 4e-15 * (abs(a) + abs(b)) if math.isfinite(a - b) else 0
+        if math.isnan(a - b + below + error.mcse) and not math.isinf(b):
+            error.doubt = error.doubt or "the claim is undefined within the Monte Carlo error"
+        if given and not tolerance >= 0:
+            error.doubt = error.doubt or f"`within` is {tolerance:g}"
+        widest = max(abs(each) * term.mcse for each, term in zip(slope, row, strict=True))
+        found.append(Difference(a, b, tolerance, error, widest, right_reach))
+    return found
+
+
+def _reach(each: Quantity, z: float) -> float:
+    return z * each.mcse + max(each.below, each.above)
+
+
+def _dragged(row: list[Quantity], z: float) -> ndarray:
+    """Entry (i, j) is how far quantity j is expected to move when i moves by z mcse."""
+    moves = np.zeros((len(row), len(row)))
+    if varying := [at for at, each in enumerate(row) if each.mcse and each.influence is not None]:
+        first = np.array([row[at].influence[:8192] for at in varying], np.float64)
+        products = first @ first.T
+        lengths = np.sqrt(products.diagonal()) + 1e-300
+        mcse = np.array([row[at].mcse for at in varying])
+        moves[np.ix_(varying, varying)] = products / lengths / lengths[:, None] * (z * mcse)
+        np.fill_diagonal(moves, 0)
+    return moves
+
+
+def is_single(arithmetic: Arithmetic) -> Term | None:
+    """The measure that the left side consists of, if it is nothing more."""
+    first = arithmetic.terms[0]
+    return first if arithmetic.sides[0].text == "`#0`" and isinstance(first, Term) else None

@@ -1,0 +1,252 @@
+"""What a claim says: its text as parts, each a comparison or a named claim.
+
+The measures in a comparison are lifted out, which leaves ordinary formulas in the names `#0`,
+`#1`, ... for what is simulated and `$0`, `$1`, ... for what is known.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from simstudy.analysis.measures import MEASURES
+from simstudy.errors import Invalid, shown, unknown
+from simstudy.formula import (
+    CONSTANTS,
+    FUNCTIONS,
+    Call,
+    Formula,
+    Index,
+    Name,
+    Node,
+    Number,
+    Operation,
+    Slice,
+    parse,
+    walk,
+)
+
+COMPARISONS = ("==", "<", "<=", ">", ">=")
+NAMED = ("unbiased", "same", "consistent", "asymptotically_normal", "efficient")
+ACROSS_SIZES = ("rate", "consistent", "asymptotically_normal", "efficient")
+_OF_A_VECTOR = ("sum", "mean", "prod", "median", "sort", "len", "quantile", "min", "max")
+_SYNONYMS = {"var": "variance", "sd": "empirical_se", "se": "empirical_se", "power": "rejection"}
+_LEVELS = {"or": 0, "and": 1, "not": 2, "+": 4, "-": 4, "*": 5, "/": 5, "neg": 7, "^": 8}
+_ZERO = Number(0.0)
+
+
+class Term(NamedTuple):
+    """`bias(mle.shape)` is the measure "bias" of the subject `mle.shape`."""
+
+    measure: str
+    subject: Name
+
+
+@dataclass(eq=False)
+class Arithmetic:
+    """Formulas over shared terms. `knowns` are truths, and params by name.
+
+    A term that is an `Arithmetic` is added over targets, or averaged if it has `average`.
+    `divisors` are the denominators that hold a term.
+    """
+
+    sides: list[Formula] = field(default_factory=list)
+    terms: list["Term | Arithmetic"] = field(default_factory=list)
+    knowns: list[Term | str] = field(default_factory=list)
+    divisors: list[Formula] = field(default_factory=list)
+    average: bool = False
+
+    @property
+    def own(self) -> list[Term]:
+        """The measures and truths outside any sum."""
+        return [each for each in (*self.terms, *self.knowns) if isinstance(each, Term)]
+
+    def nested(self) -> Iterator["Arithmetic"]:
+        yield self
+        yield from (each for each in self.terms if isinstance(each, Arithmetic))
+
+
+@dataclass(eq=False)
+class Part:
+    """`kind` is "comparison", "same", or one of `ACROSS_SIZES`.
+
+    The sides are left, right and, if there is one, the tolerance; `texts` has the first two as
+    they read. A side without a measure is always the right one.
+    """
+
+    kind: str
+    operator: str
+    arithmetic: Arithmetic
+    texts: tuple[str, str]
+
+
+def read_statement(text: str, within: str | None, estimators: Collection[str]) -> list[Part]:
+    """The parts that `and`, or a chain such as `a < b < c`, joins. Raises `Invalid`."""
+    return [_part(node, within, estimators) for node in _conjuncts(parse(text))]
+
+
+def _conjuncts(node: Node) -> list[Node]:
+    if isinstance(node, Operation) and node.operator == "and":
+        return [each for arg in node.args for each in _conjuncts(arg)]
+    return [node]
+
+
+def _part(node: Node, within: str | None, estimators: Collection[str]) -> Part:
+    lift = _Lifter(estimators)
+    sides: list[Node]
+    match node:
+        case Call("unbiased", args):
+            kind, operator, sides = "comparison", "==", [Call("bias", args), _ZERO]
+            _subjects(node, 1)
+        case Call("efficient", args):
+            kind, operator, sides = "efficient", "==", [Call("efficiency", args), Number(1.0)]
+            _subjects(node, 1)
+            within = within or "0.05"
+        case Call(kind) if kind in NAMED:
+            if within and kind != "same":
+                raise Invalid(f"{kind} takes no `within`", ("within",))
+            subjects = _subjects(node, 2 if kind == "same" else 1)
+            lift.made.terms += [Term(kind, each) for each in subjects]
+            operator, sides = "==", [_ZERO, _ZERO]
+        case Operation(operator, (left, right)) if operator in COMPARISONS:
+            kind, sides = "comparison", [left, right]
+            if not lift.simulated(left):
+                operator, sides = operator.translate(str.maketrans("<>", "><")), [right, left]
+            if not lift.simulated(sides[0]):
+                lift.side(node)
+                raise Invalid("a claim compares a measure of an estimator, as in bias(mle) < 0.1")
+        case Operation("!=" | "not"):
+            raise Invalid("state the opposite claim, with `expect: refuted`")
+        case Operation("or"):
+            raise Invalid("a claim cannot hold `or`; write two claims, each with its `when`")
+        case Call(name) if name not in (*MEASURES, *FUNCTIONS, *_SYNONYMS, "rate", "truth"):
+            raise Invalid(unknown("claim", name, NAMED))
+        case _:
+            raise Invalid(
+                f"{shown(written(node))} states nothing; compare it, as in bias(mle) == 0, "
+                f"or use one of {', '.join(NAMED)}"
+            )
+    made = lift.made
+    made.sides = [lift.side(each) for each in sides]
+    measures = {term.measure for each in made.nested() for term in each.own} - {"truth"}
+    if "rate" in measures:
+        if len(measures) > 1 or len(list(made.nested())) > 1 or "n" in made.knowns:
+            raise Invalid("a rate spans the sample sizes; compare it with a number or a rate")
+        kind, within = "rate", within or ("0.05" if operator == "==" else None)
+    if within:
+        made.sides.append(lift.side(_tolerance(within, sides[1])))
+    return Part(kind, operator, made, (written(sides[0]), written(sides[1])))
+
+
+def _subjects(call: Call, count: int) -> list[Name]:
+    names = [each for each in call.args if isinstance(each, Name)]
+    if not len(names) == len(call.args) == count:
+        example = "mle, moments" if count == 2 else "mle) or " + call.function + "(mle.coefs[0]"
+        wanted = "two estimators" if count == 2 else "one estimator"
+        raise Invalid(f"{call.function} takes {wanted}, as in {call.function}({example})")
+    return names
+
+
+def _tolerance(within: str, right: Node) -> Node:
+    try:
+        if not within.rstrip().endswith("%"):
+            return parse(within)
+        share = Operation("/", (parse(within.rstrip()[:-1]), Number(100.0)))
+    except Invalid as error:
+        raise Invalid(str(error), ("within",)) from None
+    if right == _ZERO:
+        raise Invalid(f"{within} of a right side of 0 is 0; give a number", ("within",))
+    return Operation("*", (share, Call("abs", (right,))))
+
+
+class _Lifter:
+    def __init__(self, estimators: Collection[str], summing: bool = False) -> None:
+        self.estimators, self.summing, self.made = estimators, summing, Arithmetic()
+
+    def is_term(self, node: Node) -> bool:
+        """`mean(mle)` is a measure, and `mean(probs)` the function."""
+        if not isinstance(node, Call) or node.function not in (*MEASURES, "rate", "truth"):
+            return False
+        first = node.args[0]
+        return node.function != "mean" or (
+            isinstance(first, Name) and (first.name in self.estimators or bool(first.member))
+        )
+
+    def simulated(self, node: Node) -> bool:
+        calls = (each for each in walk(node) if isinstance(each, Call))
+        return any(self.is_term(each) and each.function != "truth" for each in calls)
+
+    def side(self, node: Node) -> Formula:
+        return Formula(written(self.lifted(node)))
+
+    def lifted(self, node: Node, whole: bool = False) -> Node:
+        """Under an index or a sum, a vector param stands for the `whole` of it."""
+        made = self.made
+        match node:
+            case Call(measure) if self.is_term(node):
+                term = Term(measure, *_subjects(node, 1))
+                return _slot(made.knowns, term, "$") if measure == "truth" else self.term(term)
+            case Call(name, args) if name in _OF_A_VECTOR and not args[1:]:
+                if not any(map(self.is_term, walk(node))):
+                    return Call(name, (self.lifted(args[0], whole=True),))
+                if name not in ("sum", "mean") or self.summing:
+                    problem = "a claim covers every target already; only one sum() or mean() "
+                    raise Invalid(problem + f"may run over them, so leave out {name}()")
+                inner = _Lifter(self.estimators, summing=True)
+                inner.made.sides = [inner.side(args[0]), inner.side(_ZERO)]
+                inner.made.average = name == "mean"
+                return self.term(inner.made)
+            case Call(name) if name in NAMED:
+                raise Invalid(f"{name}() is a whole claim; it cannot be part of a formula")
+            case Call(name, args):
+                if name in _SYNONYMS:
+                    raise Invalid(f"unknown measure '{name}'; did you mean '{_SYNONYMS[name]}'?")
+                if name not in FUNCTIONS:
+                    raise Invalid(
+                        unknown("measure", name, [*MEASURES, "rate", "truth", *FUNCTIONS])
+                    )
+                return Call(name, tuple(self.lifted(each, whole) for each in args))
+            case Index(args):
+                if any(map(self.is_term, walk(node))):
+                    raise Invalid("name the target with its estimator, as in bias(mle.coefs[0])")
+                return Index(tuple(self.lifted(each, whole=True) for each in args))
+            case Operation(operator, args):
+                lifted = Operation(operator, tuple(self.lifted(each, whole) for each in args))
+                if operator == "/" and self.simulated(args[1]):
+                    made.divisors.append(Formula(written(lifted.args[1])))
+                return lifted
+            case Name(name, None) if not whole and name not in CONSTANTS:
+                return _slot(made.knowns, name, "$")
+        return node
+
+    def term(self, term: "Term | Arithmetic") -> Name:
+        return _slot(self.made.terms, term, "#")
+
+
+def _slot(slots: list, item: object, sign: str) -> Name:
+    if item not in slots:
+        slots.append(item)
+    return Name(f"{sign}{slots.index(item)}")
+
+
+def written(node: Node | None, floor: int = 0) -> str:
+    """Text that parses to the tree; in brackets if it binds less tightly than `floor`."""
+    match node:
+        case Number(value):
+            return repr(value).removesuffix(".0")
+        case Name(name, member):
+            quoted = name if name.replace(".", "_").isidentifier() else f"`{name}`"
+            return f"{quoted}.{member}" if member else quoted
+        case Call(name, args):
+            return f"{name}({', '.join(map(written, args))})"
+        case Index((array, *subscripts)):
+            return f"{written(array, 9)}[{', '.join(map(written, subscripts))}]"
+        case Slice(parts):
+            return ":".join(map(written, parts))
+        case Operation(operator, args):
+            level = _LEVELS.get(operator, 3)
+            floors = (9, 7) if operator == "^" else (level, level + 1) if level != 3 else (4, 4)
+            texts = [written(each, least) for each, least in zip(args, floors, strict=False)]
+            sign = "^" if operator == "^" else f" {operator} "
+            text = {"neg": "-", "not": "not "}.get(operator, "") + sign.join(texts)
+            return f"({text})" if level < floor else text
+    return ""

@@ -1,0 +1,174 @@
+"""From the evidence in every cell to a claim's verdict, and the sentence that gives it."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from simstudy.analysis.differences import is_single
+from simstudy.analysis.evidence import INCONCLUSIVE, REFUTED, SUPPORTED, Evidence
+from simstudy.rounding import plus_minus
+
+_WORDS = {"==": "", "<": "below ", ">": "above ", "<=": "at most ", ">=": "at least "}
+
+
+def require_precision(evidence: Sequence[Evidence]) -> None:
+    """An equality needs one cell of each scenario and target to meet the finer tolerance."""
+    groups: dict[tuple, list[Evidence]] = {}
+    for each in evidence:
+        key = (each.part, each.case.site.cell.scenario, each.case.target)
+        groups.setdefault(key, []).append(each)
+    for group in groups.values():
+        weighed = [each for each in group if each.fine < math.inf]
+        if weighed and not any(e.verdict == REFUTED or e.excess <= e.fine for e in weighed):
+            nearest = min(weighed, key=lambda each: each.needed_within(each.fine))
+            nearest.verdict, nearest.tolerance = INCONCLUSIVE, min(nearest.tolerance, nearest.fine)
+            nearest.needed = nearest.needed_within(nearest.tolerance)
+
+
+def verdict(
+    evidence: Sequence[Evidence], left_out: Counter[str], scenarios: int
+) -> tuple[str, float, str]:
+    """The verdict, the largest difference not ruled out, and the finding."""
+    if not evidence:
+        why = f": {next(iter(left_out))}" if left_out else ""
+        return INCONCLUSIVE, math.nan, f"{INCONCLUSIVE}: the claim covers no cell{why}"
+    reaches = [max(-each.lower, each.upper) for each in evidence]
+    bound = math.nan if any(map(math.isnan, reaches)) else max(reaches)
+    several = len({each.case.target for each in evidence}) > 1
+
+    def told(each: Evidence) -> str:
+        return _place(each, scenarios > 1, several) + _fact(each)
+
+    if against := [each for each in evidence if each.verdict == REFUTED]:
+        decided, deciding = REFUTED, max(against, key=lambda each: each.weight)
+        text = told(deciding) + _denial(deciding) + _count(against, evidence)
+    elif undecided := [each for each in evidence if each.verdict == INCONCLUSIVE]:
+        decided = INCONCLUSIVE
+        deciding = max(undecided, key=lambda e: math.inf if math.isnan(e.needed) else e.needed)
+        text = told(deciding) + _shortfall(deciding) + _count(undecided, evidence)
+        if not math.isnan(deciding.needed):
+            text += f"; about {_rounded_up(deciding.needed)} replications should settle it"
+    else:
+        decided, (deciding, text) = SUPPORTED, _support(evidence)
+        text += told(deciding)
+    remarks = [text, *_caveats(deciding if against else None, evidence, left_out)]
+    finding = f"{decided}: {'; '.join(remarks)}"
+    return decided, bound, re.sub(r"(?<=[ (^])-(?=\d|inf)", "−", finding)
+
+
+def _place(each: Evidence, scenario: bool, target: bool) -> str:
+    cell = each.case.site.cell
+    own_size = cell.n is not None and each.part.kind in ("comparison", "efficient", "same")
+    sized = own_size and bool(each.total or each.part.kind != "efficient")
+    names = [f"n={cell.n}"] * sized + [cell.scenario] * scenario
+    place = f"{'at' if sized else 'in'} {', '.join(names)}" if names else ""
+    if target and each.case.target:
+        return f"{place}, for {each.case.target}, ".removeprefix(", ")
+    return f"{place} " if sized else f"{place}, " if place else ""
+
+
+def _fact(each: Evidence) -> str:
+    if each.note:
+        return each.note
+    arithmetic, (left, right) = each.part.arithmetic, each.part.texts
+    if "#" not in arithmetic.sides[1].text:
+        single = is_single(arithmetic)
+        name = f"the {single.measure}" if single else left
+        return f"{name} is {plus_minus(each.left, each.mcse or math.nan)}"
+    a, b = (f"{side:.{_digits(each)}g}" for side in (each.left, each.right))
+    gap = plus_minus(each.left - each.right, each.mcse or math.nan)
+    return f"{left} is {a} and {right} is {b}, a difference of {gap}"
+
+
+def _digits(each: Evidence) -> int:
+    """Enough to tell the two sides apart."""
+    gap = max(abs(each.left - each.right), each.mcse)
+    ratio = abs(each.right) / gap if gap else 0
+    return min(max(math.ceil(math.log10(ratio)) + 2, 4), 12) if 0 < ratio < math.inf else 4
+
+
+def _right(each: Evidence) -> str:
+    return f"{each.right + 0.0:.{_digits(each)}g}"
+
+
+def _denial(each: Evidence) -> str:
+    if each.part.kind not in ("comparison", "efficient", "rate"):
+        return ""
+    given = len(each.part.arithmetic.sides) > 2
+    if "#" in each.part.arithmetic.sides[1].text:
+        return f", beyond the tolerance of {each.tolerance:.3g}" * given
+    if given and each.part.operator == "==":
+        return f", not within {each.tolerance:.3g} of {_right(each)}"
+    return f", not {_WORDS[each.part.operator]}{_right(each)}"
+
+
+def _shortfall(each: Evidence) -> str:
+    if each.note:
+        return ""
+    against = "" if "#" in each.part.arithmetic.sides[1].text else f" against {_right(each)}"
+    if math.isnan(each.tolerance):
+        return f"{against}, which leaves the order open"
+    return (
+        f"{against}, which leaves room for a difference of {_bound(each.excess)}, "
+        f"where support needs {each.tolerance:.2g}"
+    )
+
+
+def _support(evidence: Sequence[Evidence]) -> tuple[Evidence, str]:
+    """The case that comes nearest to denying the claim, and the words that lead up to it."""
+    everywhere = f"in all {_cases(evidence)}".replace("all 2 ", "both ") * (len(evidence) > 1)
+    bounded = [
+        each
+        for each in evidence
+        if each.part.kind in ("comparison", "efficient")
+        and (each.excess > 0 or each.part.operator == "==")
+    ]
+    if bounded:
+        widest = max(bounded, key=lambda each: each.excess)
+        ruled_out = f"a difference beyond {_bound(widest.excess)} is ruled out {everywhere}"
+        return widest, f"{ruled_out.strip()}; "
+    closest = max(evidence, key=lambda each: each.weight)
+    return closest, f"it holds {everywhere}; at worst, " if everywhere else ""
+
+
+def _cases(evidence: Sequence[Evidence]) -> str:
+    cells = {each.case.site.at for each in evidence}
+    by_cell = len(cells) == len(evidence) and evidence[0].part.kind in ("comparison", "same")
+    return f"{len(evidence):,} {'cells' if by_cell else 'cases'}"
+
+
+def _count(some: Sequence[Evidence], evidence: Sequence[Evidence]) -> str:
+    return f" ({some[0].verdict} in {len(some):,} of {_cases(evidence)})" * (len(evidence) > 1)
+
+
+def _caveats(
+    deciding: Evidence | None, evidence: Sequence[Evidence], left_out: Counter[str]
+) -> list[str]:
+    caveats = []
+    counted = [each for each in ([deciding] if deciding else evidence) if each.used]
+    if share := max((1 - each.used / each.total for each in counted), default=0):
+        most = "up to " * (len(counted) > 1)
+        caveats.append(f"{most}{100 * share:.3g}% of the replications failed and are left out")
+    if any(0 < each.total < each.case.site.cell.replications for each in evidence if not each.note):
+        caveats.append("the run is partial")
+    if left_out:
+        count = left_out.total()
+        cases = "1 case is" if count == 1 else f"{count:,} cases are"
+        caveats.append(f"{cases} not covered ({next(iter(left_out)).partition(';')[0]})")
+    return caveats
+
+
+def _up(number: float, digits: int) -> float:
+    if not 1e-300 < number < math.inf:
+        return number + 0.0
+    unit = 10.0 ** (math.floor(math.log10(number)) + 1 - digits)
+    return math.ceil(number / unit - 1e-9) * unit
+
+
+def _bound(number: float) -> str:
+    return f"{_up(number, 2):.2g}"
+
+
+def _rounded_up(count: float) -> str:
+    return f"{_up(count, 2):,.0f}" if count < 1e10 else f"{count:.0e}"
