@@ -1,0 +1,24 @@
+"""Sums of squares of grouped data."""
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.kernels.compiler import REORDERED, kernel
+
+
+@kernel(fastmath=REORDERED)
+def within_squares(x: ndarray) -> ndarray:
+    """Each row's squared deviations from its groups' means, for x as rows × groups × members."""
+    rows, groups, members = x.shape
+    squares = np.empty(rows)
+    for row in range(rows):
+        square = 0.0
+        for group in range(groups):
+            total = 0.0
+            for j in range(1, members):  # from the first member, so that large means lose nothing
+                deviation = x[row, group, j] - x[row, group, 0]
+                total += deviation
+                square += deviation * deviation
+            square -= total * total * (1 / members)
+        squares[row] = square
+    return squares
