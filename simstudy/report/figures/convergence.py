@@ -1,0 +1,107 @@
+"""Consistency: how fast the error shrinks with n, and how often it stays large."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from simstudy.report.figures import scales
+from simstudy.report.figures.curves import band_key, caveats, draw_lines, epsilons, numbers
+from simstudy.report.figures.style import Plate
+from simstudy.report.figures.view import NothingToDraw, View, estimator_keys, new_sheet
+from simstudy.report.glossary import replications
+from simstudy.report.grid import Point, Row, Selection
+
+
+def consistency(view: View) -> Plate:
+    grid, table = view.grid, view.findings.convergence
+    dimensions = view.others("n")
+    chosen = view.valued("miss_rate").where(lambda point: point.cell.n)
+    sizes = {key: len(part.levels("n")) for key, part in chosen.split(dimensions).items()}
+    chosen = chosen.where(lambda point: sizes[tuple(map(point.of, dimensions))] > 1)
+    if not chosen.points:
+        raise NothingToDraw("it needs two or more sample sizes")
+    shown = chosen.thinned(dimensions, max(view.options["panels"] // 3, 1))
+    table = table[table.cell.isin({point.cell_at for point in shown.points})]
+    found = {(row.cell, row.estimator, row.target): row for row in table.itertuples()}
+
+    def record(point: Point) -> object:
+        return found.get((point.cell_at, point.series.estimator, point.series.target))
+
+    def error(point: Point) -> Row:
+        q, lower, upper = (getattr(record(point), k, math.nan) for k in ("q", "lower", "upper"))
+        return Row(q, math.nan, lower, upper, math.nan)
+
+    groups = shown.split(dimensions)
+    titles = [view.heading(dimensions, key) for key in groups]
+    # Side by side for one group; else the errors in a row, with the miss rates below them.
+    fit = view.look.most_columns
+    stacked = 1 < len(groups) <= fit
+    count = len(groups)
+    places = [(at, count + at) if stacked else (2 * at, 2 * at + 1) for at in range(count)]
+    every = titles * 2 if stacked else [title for title in titles for _ in range(2)]
+    sheet = new_sheet(
+        view, every, count if stacked else min(2, fit), aspect=0.62 if count < 3 else 0.9
+    )
+    estimator_keys(view, sheet, shown)
+    labels = [""] * len(every)
+    for at, (part, (first, second)) in enumerate(zip(groups.values(), places, strict=True)):
+        axes, below = sheet.axes[first], sheet.axes[second]
+        values, limits, heavy = numbers([*map(error, part.points)])
+        if (positive := values > 0).any():
+            ends = scales.reach(values[positive], limits[:, positive], heavy[positive], None, True)
+        scales.scale(axes.yaxis, *(ends if positive.any() else (0, 1)), log=positive.any())
+        rates = {p.series.estimator: getattr(record(p), "rate", math.nan) for p in part.points}
+        _rates(view, axes, part, rates, sheet.panel_width, sheet.heights[0])
+        draw_lines(view, sheet, axes, part, "n", error)
+        scales.scale(below.yaxis, 0, 1)
+        draw_lines(view, sheet, below, part, "n", lambda point: grid.row(point, "miss_rate"))
+        for each in (axes, below):
+            scales.x_axis(each, np.array([point.cell.n for point in part.points], float), True)
+        distances = {point.series.epsilon for point in part.points}
+        epsilon = scales.number(distances.pop()) if len(distances) == 1 else "ε"
+        labels[first] = "90th percentile of |error|" * (at == 0 or not stacked)
+        labels[second] = f"P(|error| > {epsilon})"
+    band_key(sheet)
+    sheet.note(shown.left_out)
+    caveats(sheet, view, shown, "miss_rate")
+    caption = (
+        "Consistency: the 90th percentile of the absolute error on log-log axes, and the share of "
+        f"estimates further than ε from the truth, from {replications(view.findings)}. Both fall "
+        "to 0 for a consistent estimator. A rate, where the sizes span enough to give one, is the "
+        "slope between the largest n and the size nearest a tenth of it; −0.5 is the usual 1/√n."
+        + epsilons(shown)
+    )
+    return sheet.finish("Sample size n", labels, caption)
+
+
+def _rates(
+    view: View, axes: Axes, part: Selection, rates: dict[str, float], width: float, height: float
+) -> None:
+    """List the rates in a strip that is cleared for them below the lines."""
+    look = view.look
+    names = [name for name in part.levels("estimator") if math.isfinite(rates[name])]
+    if not names or axes.get_yscale() != "log":
+        return
+    columns = min(max(int(width / (4.6 * look.em)), 1), len(names))
+    strip = min((math.ceil(len(names) / columns) + 1.2) * 1.1 * look.em / height, 0.6)
+    low, high = np.log10(axes.get_ylim())
+    axes.set_ylim(10 ** (high - (high - low) / (1 - strip)), 10**high)
+    axes.legend(
+        [Line2D([], [], linestyle="", **view.marks[name].style(look, 0.85)) for name in names],
+        [f"{round(rates[name], 2) + 0.0:.2f}".replace("-", "−") for name in names],
+        title="Rate",
+        alignment="left",
+        loc="lower left",
+        ncols=columns,
+        fontsize=look.small,
+        title_fontsize=look.small,
+        frameon=False,
+        handlelength=0.8,
+        handletextpad=0.3,
+        columnspacing=0.7,
+        labelspacing=0.2,
+        borderpad=0.1,
+        borderaxespad=0.3,
+    )

@@ -1,0 +1,193 @@
+"""The shape of the estimates: histograms as n grows, and normal Q-Q plots."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy import ndarray
+
+from simstudy.report.figures import scales
+from simstudy.report.figures.curves import caveats
+from simstudy.report.figures.style import INK, MUTED, Plate, shade
+from simstudy.report.figures.view import DRAWN, Panels, View
+from simstudy.report.grid import Point, Selection
+
+MOST_RIDGES, MOST_LINES = 7, 4
+DASHES = [(0, (1, 1.2)), (0, (4, 1.2, 1, 1.2)), (0, (4, 1.5)), "solid"]
+
+
+def drawn_from(view: View, most: int = DRAWN) -> str:
+    done = max(view.findings.done)
+    return f"the first {most:,} replications" if done > most else f"all {done:,} replications"
+
+
+def _with_estimates(view: View) -> Selection:
+    failing = view.grid.values("failure_rate")
+    return view.select("failure_rate").where(lambda point: failing[point.at] < 1)
+
+
+def by_series(view: View, *used: str) -> list[str]:
+    """The dimensions of a figure that has a panel for each estimator."""
+    return [*dict.fromkeys([*view.others(*used), "estimator"])]
+
+
+def window_of(estimates: list[ndarray], truths: list[float]) -> tuple[float, float]:
+    """A range that holds the bulk of each set of estimates, and the truths."""
+    ends = [truth for truth in truths if math.isfinite(truth)]
+    for each in estimates:
+        if each.size:
+            least, low, high, most = np.quantile(each, [0.002, 0.25, 0.75, 0.998], method="nearest")
+            fence = 2.5 * (high - low) or math.inf
+            ends += [max(least, low - fence), min(most, high + fence)]
+    return min(ends, default=0.0), max(ends, default=0.0)
+
+
+def _histogram(ordered: ndarray, low: float, high: float) -> tuple[ndarray, ndarray] | None:
+    """Edges and counts. Bins hold equally many values of a lattice, lest the bars form a comb."""
+    inside = ordered[(low <= ordered) & (ordered <= high)]
+    gaps = np.diff(inside)
+    gaps = gaps[gaps > 1e-9 * (high - low)]
+    if len(gaps) < 25 and 2 * len(gaps) < len(inside):
+        return None
+    quartiles = np.quantile(inside, [0.25, 0.75])
+    width = max(2.4 * np.ptp(quartiles) / len(inside) ** (1 / 3), (high - low) / 400)
+    start = inside[0]
+    if len(gaps) and 4 * len(gaps) < len(inside):
+        step = np.median(gaps)
+        width, start = math.ceil(width / step) * step, start - step / 2
+    edges = start + width * np.arange(int((inside[-1] - start) / width) + 2)
+    return edges, np.histogram(inside, edges)[0]
+
+
+def _ridge(axes: Axes, ordered: ndarray, base: float, colour: str) -> None:
+    low, high = axes.get_xlim()
+    inside = ordered[(low <= ordered) & (ordered <= high)]
+    if not inside.size:
+        return
+    if (found := _histogram(ordered, low, high)) is None:
+        _, first, counts = np.unique(
+            np.round((inside - low) / (high - low), 8), return_index=True, return_counts=True
+        )
+        tops = base + 0.85 * counts / counts.max()
+        axes.vlines(inside[first], base, tops, color=colour, linewidth=1.5, zorder=3)
+    else:
+        edges, counts = found
+        heights = base + 0.85 * np.pad(counts.repeat(2), 1) / counts.max()
+        style = {"facecolor": shade(colour, 0.45), "edgecolor": colour, "linewidth": 0.5}
+        axes.fill(edges.repeat(2), heights, zorder=2, **style)
+
+
+def distributions(view: View) -> Plate:
+    look, chosen = view.look, _with_estimates(view)
+    down = "n" if len(chosen.levels("n")) > 1 and "n" not in view.facets else "estimator"
+    if down == "n":
+        chosen, dimensions = chosen.thinned(["n"], MOST_RIDGES), by_series(view, "n")
+    else:
+        dimensions = view.others("estimator")
+    levels = chosen.levels(down)
+    panels = Panels(view, chosen, dimensions, across=4 if down == "n" else 2)
+    sheet, outside = panels.sheet, 0.0
+    sheet.heights = [
+        look.height or max(len(levels) * (2.6 if sheet.rows < 3 else 1.8), 9) * look.em
+    ] * sheet.rows
+
+    def window(points: list[Point]) -> tuple[float, float]:
+        samples = [*map(view.sample, points)]
+        return window_of([each.ordered for each in samples], [each.truth for each in samples])
+
+    # Estimators of one target share an axis, unless it would leave one of them a sliver.
+    common = [each for each in dimensions if each != "estimator"]
+    windows = [window(part.points) for part in panels.parts]
+    families = [tuple(map(part.points[0].of, common)) for part in panels.parts]
+    for at, (axes, part) in enumerate(panels):
+        own = np.ptp(windows[at]) or math.inf
+        kin = [w for w, f in zip(windows, families, strict=True) if f == families[at]]
+        kin = [each for each in kin if np.ptp([*each, *windows[at]]) <= 5 * own]
+        scales.scale(axes.xaxis, np.min(kin), np.max(kin), most=5)
+        rows = levels if down == "n" else part.levels(down)
+        low, high = axes.get_xlim()
+        marks = []
+        for point in part.points:
+            sample, base = view.sample(point), len(rows) - 1 - rows.index(point.of(down))
+            _ridge(axes, sample.ordered, base, view.marks[point.series.estimator].colour)
+            if sample.count:
+                outside = max(outside, np.mean((sample.x < low) | (sample.x > high)))
+            centre = view.grid.row(point, "bias" if point.series.truth_source else "mean")
+            marks.append((base, sample.truth, math.nan if centre.heavy else centre.value))
+        bases, truths, means = np.array(marks, float).T
+        truth = {"color": INK, "linewidth": 0.7 * look.weight}
+        mean = {"color": INK, "marker": "o", "markersize": 3 * look.weight, "linestyle": ""}
+        mean |= {"markerfacecolor": "white", "markeredgewidth": 0.7}
+        if np.isfinite(truths).any():
+            axes.vlines(truths, bases, bases + 1, zorder=4, **truth)
+            sheet.line_key("Truth", marker="|", markersize=look.font_size, linestyle="", color=INK)
+        if np.isfinite(means).any():
+            axes.plot(means, bases, zorder=5, **mean)
+            sheet.line_key("Mean estimate", **mean)
+        names = rows if down == "n" else [sheet.fitted(view.labels[name]) for name in rows]
+        if down == "n" and at % sheet.columns:
+            names = [""] * len(rows)
+        axes.set_yticks(range(len(rows)), names[::-1], verticalalignment="bottom")
+        axes.set_ylim(-0.2, len(rows))
+        axes.tick_params(axis="y", length=0)
+        axes.spines.left.set_visible(False)
+        axes.grid(axis="y")
+    if outside >= 0.005:
+        sheet.note(f"Up to {outside:.1%} of a row's estimates lie beyond its axis.")
+    caveats(sheet, view, panels.shown, "median_bias")
+    errors = [bool(part.points[0].series.truth_source) for part in panels.parts]
+    labels = ["Estimate − truth" if each else "Estimate" for each in errors]
+    caption = (
+        f"Sampling distributions: histograms of the estimates in {drawn_from(view)}, each scaled "
+        "to the same height. Spikes show estimates that take few values."
+        + " Under 0.5% of any row lies beyond its axis."
+        * bool(0 < outside < 0.005)
+    )
+    x = labels if len(set(labels)) > 1 else labels[0]
+    return sheet.finish(x, "Sample size n" * (down == "n"), caption)
+
+
+def qq(view: View) -> Plate:
+    def spread(point: Point) -> float:
+        ordered = view.sample(point).ordered
+        return float(np.ptp(np.quantile(ordered, [0.25, 0.75]))) / 1.349 if ordered.size else 0.0
+
+    look, dimensions = view.look, by_series(view, "n")
+    chosen = _with_estimates(view).thinned(["n"], MOST_LINES)
+    panels = Panels(view, chosen, dimensions, across=4, aspect=1.0)
+    sheet, sizes = panels.sheet, panels.shown.levels("n")
+    amounts = np.linspace(-0.35, 0.4, len(sizes))[::-1] if len(sizes) > 1 else [0.0]
+    styles = dict(zip(sizes, zip(amounts, DASHES[-len(sizes) :], strict=True), strict=True))
+    for size, (amount, dashes) in styles.items():
+        if size:
+            sheet.line_key(f"n = {size}", color=shade(MUTED, amount), linestyle=dashes)
+    normal = np.linspace(-3, 3, 121)
+    shares = np.array([*map(NormalDist().cdf, normal)])
+    guide = {"color": "#b5b5b5", "linewidth": 0.7 * look.weight}
+    for axes, part in panels:
+        scales.scale(axes.xaxis, -3, 3, most=4)
+        scales.scale(axes.yaxis, -4.5, 4.5, most=6)
+        axes.plot([-4, 4], [-4, 4], **guide)
+        for point in part.points:
+            if not spread(point):
+                sheet.note(
+                    "Estimates whose quartiles are equal cannot be scaled, and are left out."
+                )
+                continue
+            sample, (amount, dashes) = view.sample(point), styles[point.of("n")]
+            within = np.abs(shares - 0.5) <= 0.5 - 0.5 / sample.count
+            scaled = (np.quantile(sample.ordered, shares[within]) - sample.centre) / spread(point)
+            colour = shade(view.marks[point.series.estimator].colour, amount)
+            axes.plot(normal[within], scaled.clip(-99, 99), color=colour, linestyle=dashes)
+            if np.abs(scaled).max() > axes.get_ylim()[1]:
+                sheet.note("Lines that leave a panel go on beyond it.")
+        if len(axes.lines) == 1:
+            axes.text(0, 3, "Equal quartiles", ha="center", size=look.small, color=MUTED)
+    sheet.line_key("Normal", **guide)
+    caveats(sheet, view, panels.shown, "median_bias")
+    caption = (
+        f"Normal Q-Q plots of the estimates in {drawn_from(view)}, centred on their median and "
+        "scaled by their interquartile range / 1.349. Normal estimates follow the diagonal."
+    )
+    return sheet.finish("Normal quantile", "Standardised estimate", caption)

@@ -1,0 +1,144 @@
+"""The kinds of figure, and which of them suit a study."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from simstudy.analysis.measures import MEASURES
+from simstudy.report.figures import overviews
+from simstudy.report.figures.convergence import consistency
+from simstudy.report.figures.curves import curves
+from simstudy.report.figures.distributions import distributions, qq
+from simstudy.report.figures.replications import paired, zip_plot
+from simstudy.report.figures.split import mse_split
+from simstudy.report.figures.style import Plate, styled
+from simstudy.report.figures.view import NothingToDraw, View
+from simstudy.report.grid import Selection
+
+MOST_BY_DEFAULT = 6
+# The figure that bears on each word in a claim, where that is not the word itself.
+EVIDENCE = {"consistent": "consistency", "rate": "consistency", "asymptotically_normal": "qq"}
+EVIDENCE |= {"efficient": "efficiency", "rejection": "power", "unbiased": "bias", "same": "paired"}
+EVIDENCE |= {"failure_rate": "failures", "miss_rate": "consistency"}
+
+
+def measure_figure(view: View, measure: str, chosen: Selection | None = None) -> Plate:
+    """Curves where there is an x axis, and else a lollipop plot."""
+    draw = curves if view.x else overviews.lollipop
+    return draw(view, measure, chosen or view.select(measure))
+
+
+def failures(view: View) -> Plate:
+    chosen, rates = view.select("failure_rate"), view.grid.values("failure_rate")
+    # A fit fails for all its targets at once, so targets that tell the same story are drawn once.
+    stories = {}
+    for (target,), part in chosen.split(["target"]).items():
+        story = [(p.cell_at, p.series.estimator, rates[p.at]) for p in part.points if rates[p.at]]
+        stories.setdefault(frozenset(story), target)
+    targets = {target for story, target in stories.items() if story}
+    if not targets:
+        raise NothingToDraw("no fit failed")
+    figure = measure_figure(view, "failure_rate", chosen.among(lambda p: p.of("target") in targets))
+    if len(targets) < len(chosen.levels("target")):
+        figure.caption += " The other targets have the same failures, or none."
+    return figure
+
+
+def _overview(draw: Callable[[View, str, Selection], Plate]) -> Callable[[View], Plate]:
+    def drawn(view: View) -> Plate:
+        claimed = [each for each in _claimed(view) if each in MEASURES]
+        usual = (each for each in (*claimed, "bias", "mean") if _has(view, each))
+        measure = view.options["measure"] or next(usual, "failure_rate")
+        return draw(view, measure, view.select(measure))
+
+    return drawn
+
+
+DRAW: dict[str, Callable[[View], Plate]] = {
+    "distributions": distributions,
+    "mse_split": mse_split,
+    "consistency": consistency,
+    "qq": qq,
+    "zip": zip_plot,
+    "power": lambda view: measure_figure(view, "rejection"),
+    "paired": paired,
+    "failures": failures,
+    "lollipop": _overview(overviews.lollipop),
+    "heatmap": _overview(overviews.heatmap),
+    "nested_loop": _overview(overviews.nested_loop),
+}
+
+
+@contextmanager
+def drawing(view: View) -> Iterator[None]:
+    """The theme, with a remark in place of a warning for each character that the fonts lack."""
+    with styled(view.look), np.errstate(all="ignore"), warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("always")
+        yield
+    remark = "The figures' fonts lack some characters, which appear as boxes."
+    if remark not in view.remarks and any("missing from" in str(each.message) for each in seen):
+        view.remarks.append(remark)
+
+
+def draw(view: View, kind: str) -> Plate:
+    """Raises `NothingToDraw`."""
+    with drawing(view):
+        return DRAW[kind](view) if kind in DRAW else measure_figure(view, kind)
+
+
+def _claimed(view: View) -> list[str]:
+    texts = [each["claim"] for each in view.findings.index.claims]
+    words = [EVIDENCE.get(word, word) for text in texts for word in re.findall(r"(\w+)\s*\(", text)]
+    return [word for word in dict.fromkeys(words) if word in (*DRAW, *MEASURES)]
+
+
+def _has(view: View, measure: str) -> bool:
+    points = [point.at for point in view.select(measure, needed=False).points]
+    return bool(np.isfinite(view.grid.values(measure)[points]).any())
+
+
+def suited(view: View) -> list[str]:
+    """Bias, variance and MSE; then what the claims are about; then what the study allows."""
+    everything = view.select("failure_rate", needed=False)
+    rates = view.grid.values("failure_rate")[[point.at for point in everything.points]]
+    sizes = [point.cell.n for point in everything.points if point.cell.n]
+    settings = len(everything.split([d for d in view.grid.factors if d != view.x]))
+    rivals = len(everything.split(["target", "estimator"])) > len(everything.levels("target"))
+    judged, claimed = _has(view, "bias"), _claimed(view)
+    possible = {
+        "failures": bool(np.any(rates > 0)),
+        "consistency": judged and len(set(sizes)) > 1,
+        "mse_split": judged and rivals,
+        "paired": rivals,
+        "power": _has(view, "rejection"),
+        **dict.fromkeys(("distributions", "qq"), bool(np.any(rates < 1))),
+    }
+    wanted = ["bias" if judged else "mean", "variance", "mse"]
+    wanted += ["failures"] * bool(np.any(rates > 0.01)) + claimed[:]
+    if settings > view.options["panels"]:
+        wanted[3:3] = ["heatmap", "nested_loop"]
+    later = ["distributions", "failures", "mse_split"]
+    later += ["consistency"] * (max(sizes, default=0) >= 100 * min(sizes, default=1))
+    # Intervals are worth a figure where they are the rule, not where one estimator has them.
+    usual = 2 * len(view.select("coverage", needed=False).points) >= len(everything.points)
+    later.insert(1 if usual else len(later), "coverage")
+    kinds = [
+        kind
+        for kind in dict.fromkeys([*wanted, *later, "qq"])
+        if (possible.get(kind, True) if kind in DRAW else _has(view, kind))
+    ]
+    return kinds[:MOST_BY_DEFAULT]
+
+
+def resolved(view: View, kinds: Iterable[str]) -> dict[str, bool]:
+    """The kinds that a list stands for, each with whether it was asked for by name."""
+    named = [*kinds]
+    groups = {"default": lambda: suited(view), "all": lambda: [*suited(view), *USUAL, *DRAW]}
+    every = [each for kind in named for each in (groups[kind]() if kind in groups else [kind])]
+    return {kind: kind in named for kind in every}
+
+
+USUAL = ("bias", "variance", "mse", "coverage")

@@ -1,0 +1,116 @@
+"""Single replications: their intervals in a zip plot, and two estimators' estimates in pairs."""
+
+import numpy as np
+import seaborn as sns
+from matplotlib.ticker import PercentFormatter
+
+from simstudy.analysis.sample import limits
+from simstudy.report.figures import scales
+from simstudy.report.figures.distributions import by_series, drawn_from, window_of
+from simstudy.report.figures.style import INK, MUTED, Plate, shade
+from simstudy.report.figures.view import NothingToDraw, Panels, View
+from simstudy.report.glossary import percent
+from simstudy.rounding import plus_minus
+
+INTERVALS, PAIRS = 500, 1000
+
+
+def zip_plot(view: View) -> Plate:
+    look, level = view.look, view.findings.index.level
+    chosen = view.valued("coverage").thinned(["n"], 3)
+    panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=1.0)
+    sheet = panels.sheet
+    guide = {"color": INK, "linewidth": 0.6 * look.weight}
+    for at, (axes, part) in enumerate(panels):
+        (point,) = part.points
+        sample = view.sample(point)
+        fields = [sample.fields[name] for name in ("se", "lower", "upper", "df")]
+        ends = np.broadcast_arrays(*limits(sample.value, *fields, level), sample.value)
+        table = np.array(ends) - (sample.truth if sample.truths is None else sample.truths)
+        lower, upper, error = table[:, ~np.isnan(table).any(0)][:, :INTERVALS]
+        misses = (lower > 0) | (upper < 0)
+        # How far the truth lies towards the interval's end: beyond 1 it is missed.
+        strain = np.nan_to_num(np.abs(error) / np.where(error > 0, error - lower, upper - error))
+        order = np.lexsort((strain, misses))
+        heights = np.argsort(order) + 0.5
+        low, high = window_of([each[np.isfinite(each)] for each in (lower, upper)], [0.0])
+        scales.scale(axes.xaxis, low, high, most=5)
+        low, high = axes.get_xlim()
+        if (lower < low).any() or (upper > high).any():
+            sheet.note("Intervals that reach the edge of a panel go on beyond it.")
+        colour, thin = view.marks[point.series.estimator].colour, (high - low) / 300
+        for which, amount in ((~misses, 0.45), (misses, -0.6)):
+            starts, stops = (
+                (lower[which] - thin).clip(low, high),
+                (upper[which] + thin).clip(low, high),
+            )
+            shares = heights[which] / max(len(order), 1)
+            axes.hlines(shares, starts, stops, color=shade(colour, amount), linewidth=0.45)
+        axes.axvline(0, **guide)
+        axes.axhline(level, linestyle=(0, (4, 2)), **guide)
+        axes.set_ylim(0, 1.01)
+        axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        row = view.grid.row(point, "coverage")
+        sheet.titles[at].append(f"coverage {plus_minus(row.value, row.mcse).partition(' ')[0]}")
+    sheet.line_key("Misses the truth", color=shade(MUTED, -0.6))
+    sheet.line_key("Covers it", color=shade(MUTED, 0.45))
+    sheet.line_key(f"Nominal {percent(level)}", linestyle=(0, (4, 2)), **guide)
+    caption = (
+        f"Zip plot: the {percent(level)} intervals of {drawn_from(view, INTERVALS)} that gave one, "
+        "ranked by how nearly they miss the truth. With the right coverage, the misses begin at "
+        "the dashed line. The coverage above a panel is from all replications."
+    )
+    return sheet.finish("Interval − truth", "Rank", caption)
+
+
+def paired(view: View) -> Plate:
+    look, grid = view.look, view.grid
+    usable = view.valued("variance")
+    by_name = {(p.cell_at, p.series.estimator, p.series.target): p for p in usable.points}
+    rivals = {}
+    for (cell, name, target), point in by_name.items():
+        candidates = [point.series.reference, *view.marks]
+        rival = next(p for each in candidates if (p := by_name.get((cell, each, target))))
+        if rival.series.estimator != name:
+            rivals[point.at] = rival
+    if not rivals:
+        raise NothingToDraw("it needs two estimators of one target")
+    chosen = usable.among(lambda point: point.at in rivals).thinned(["n"], 3)
+    panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=1.0)
+    sheet, xs, ys, outside = panels.sheet, [], [], 0.0
+    guide = {"color": INK, "linewidth": 0.6 * look.weight}
+    for at, (axes, part) in enumerate(panels):
+        (point,) = part.points
+        rival, mark = rivals[point.at], view.marks[point.series.estimator]
+        both = np.array([view.sample(each).stored.value[:PAIRS] for each in (rival, point)])
+        both = both[:, np.isfinite(both).all(0)]
+        truths = [rival.series.truth, point.series.truth]
+        windows = [window_of([each], [truth]) for each, truth in zip(both, truths, strict=True)]
+        if np.ptp(windows) <= 5 * np.ptp(windows, axis=1).min():
+            windows = [(np.min(windows), np.max(windows))] * 2
+        for axis, window in zip((axes.xaxis, axes.yaxis), windows, strict=True):
+            scales.scale(axis, *window, most=5)
+        low, high = np.array([axes.get_xlim(), axes.get_ylim()]).T[:, :, None]
+        seen = ((low <= both) & (both <= high)).all(0)
+        outside = max(outside, (~seen).sum() / max(len(seen), 1))
+        style = {"s": 4 * look.weight**2, "linewidth": 0, "alpha": 0.5, "color": mark.colour}
+        sns.scatterplot(x=both[0, seen], y=both[1, seen], ax=axes, legend=False, **style)
+        axes.plot(*[[low.max(), high.min()]] * 2, **guide)
+        cross = {"marker": "+", "markersize": look.font_size, "color": INK, "linestyle": ""}
+        if np.isfinite(truths).all():
+            axes.plot(*truths, **cross)
+            sheet.line_key("Truth", **cross)
+        del sheet.titles[at][:2]
+        xs.append(view.labels[rival.series.estimator])
+        ys.append(view.labels[point.series.estimator])
+    sheet.line_key("Equal estimates", **guide)
+    if outside:
+        sheet.note(f"Up to {outside:.1%} of a panel's points lie beyond its axes.")
+    if any(grid.row(p, "variance").failed for q in panels.shown.points for p in (q, rivals[q.at])):
+        sheet.note("Replications in which either fit failed are left out.")
+    caption = (
+        "Paired estimates: each point is one data set, given to two estimators, from "
+        f"{drawn_from(view, PAIRS)}. Points on the diagonal are data sets on which they agree."
+    )
+    return sheet.finish(xs, ys, caption)

@@ -1,0 +1,244 @@
+"""A grid of panels with one legend above and notes below, laid out from the size of its text.
+
+matplotlib's layout engines would draw each figure twice more.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cbook import is_math_text
+from matplotlib.colorbar import Colorbar
+from matplotlib.lines import Line2D
+
+from simstudy.report.figures.style import INK, MUTED, Look, Plate, extent, plain_text
+
+LINE = 1.3  # in units of the font size
+
+
+class Sheet:
+    """Each title is a list of parts, which are set on as few lines as fit; "\\n" ends a line.
+
+    `heights` has each row's height in inches. By default a panel is `aspect` times as high as
+    it is wide.
+    """
+
+    def __init__(
+        self,
+        look: Look,
+        titles: Sequence[Sequence[str]],
+        columns: int,
+        aspect: float = 0.72,
+        heights: Sequence[float] = (),
+        wide: bool = False,
+    ) -> None:
+        self.look, self.titles, self.columns = look, [[*each] for each in titles], columns
+        self.width = look.width or (7.0 if columns > 1 or wide else 3.5) * look.weight
+        self.panel_width = self.width / columns - 5 * look.em
+        self.rows = math.ceil(len(titles) / columns)
+        height = look.height or min(max(self.panel_width * aspect, 10 * look.em), 21 * look.em)
+        self.heights = [*heights] or [height] * self.rows
+        self.figure = Plate((self.width, self.width), dpi=100)
+        self.figure.look = look
+        self.axes: list[Axes] = [self.figure.add_axes((0, 0, 1, 1)) for _ in titles]
+        self.keys: dict[str, Any] = {}
+        self.notes: list[str] = []
+        self.warning = ""
+        self.bar: Colorbar | None = None
+
+    def key(self, handle: Any, label: str) -> None:
+        """Add to the legend."""
+        while label in self.keys and self.keys[label].get_label() != handle.get_label():
+            label += " "
+        self.keys.setdefault(label, handle)
+
+    def line_key(self, label: str, **style: Any) -> None:
+        self.keys.setdefault(label, Line2D([], [], **style))
+
+    def note(self, sentence: str) -> None:
+        """Something that a reader must know, for below the figure and for its caption."""
+        if sentence and sentence not in self.notes:
+            self.notes.append(sentence)
+
+    def colour_bar(self, image: Any, **options: Any) -> Colorbar:
+        axes = self.figure.add_axes((0, 0, 1, 1))
+        self.bar = Colorbar(axes, image, orientation="horizontal", **options)
+        return self.bar
+
+    def text_width(self, text: str, small: bool = False) -> float:
+        size = self.look.small if small else self.look.font_size
+        return max(extent(line, self.look, size)[0] for line in text.split("\n"))
+
+    def fitted(self, label: str, room: float | None = None) -> str:
+        """A tick label, cut short if it would take too much of the width."""
+        room, text = room or self.width * 0.45 / max(self.columns - 1, 1) ** 0.5, label
+        size = len(label)
+        while self.text_width(text, True) > room and size > 8 and not is_math_text(label):
+            size -= max(size // 10, 1)
+            text = plain_text(label.replace(r"\$", "$"), size)
+        return text
+
+    def wrapped(
+        self, parts: Sequence[str], room: float, small: bool = False, joint: str = ", "
+    ) -> str:
+        """Lines no wider than `room`, broken between parts, else between words, else anywhere."""
+        lines: list[str] = []
+        for before, part in pairwise(["\n", *filter(None, parts)]):
+            if part == "\n":
+                continue
+            if before != "\n" and self.text_width(lines[-1] + joint + part, small) <= room:
+                lines[-1] += joint + part.replace("Target: ", "target: ", joint == ", ")
+            elif self.text_width(part, small) <= room or len(re.findall(r"\\\$|.", part)) == 1:
+                lines.append(part)
+            elif len(words := _words(part)) > 1:
+                lines += self.wrapped(words, room, small, " ").split("\n")
+            elif is_math_text(part):
+                lines.append(part)
+            else:
+                pieces = re.findall(r"[^\W_]+[\W_]?(?<!\\)|\\\$|.", part)
+                pieces = pieces if len(pieces) > 1 else re.findall(r"\\\$|.", part)
+                lines += self.wrapped(pieces, room, small, "").split("\n")
+        return "\n".join(lines)
+
+    def finish(self, x: str | Sequence[str], y: str | Sequence[str], caption: str) -> Plate:
+        """An axis label is one text for the outer panels, or a list with one for each panel."""
+        em, columns, figure = self.look.em, self.columns, self.figure
+        places = [divmod(at, columns) for at in range(len(self.axes))]
+        last = len(self.axes) - columns
+        xs = [x * (at >= last) for at in range(len(places))] if isinstance(x, str) else x
+        ys = [y * (column == 0) for _, column in places] if isinstance(y, str) else y
+        ys = [
+            self.wrapped([t], self.heights[p[0]] + 2 * em) for t, p in zip(ys, places, strict=True)
+        ]
+        ticks, lefts = np.zeros((2, columns))
+        for axes, (_, column) in zip(self.axes, places, strict=True):
+            widths = [self.text_width(label, True) for _, label in _ticks(axes.yaxis)]
+            ticks[column] = max(ticks[column], max(widths, default=0) + 0.07)
+        for text, (_, column) in zip(ys, places, strict=True):
+            lefts[column] = max(lefts[column], ticks[column] + _lines(text) * LINE * em + 0.5 * em)
+        edge = 1.3 * em
+        room = max((self.width - lefts.sum()) / columns - edge, 2 * em)
+        starts = np.cumsum(lefts) + (room + edge) * np.arange(columns)
+        titles = [self.wrapped(parts, room + edge) for parts in self.titles]
+        xs = [self.wrapped([text], room + edge) for text in xs]
+        above, below = np.zeros((2, self.rows))
+        depths = []
+        for at, (row, column) in enumerate(places):
+            spare = (lefts[column], edge)
+            depths.append(self._fit_x_ticks(self.axes[at], room, spare))
+            maths = 0.5 * is_math_text(titles[at])
+            above[row] = max(above[row], (_lines(titles[at]) * LINE + 0.9 + maths) * em)
+            # A label above an empty place in the last row needs no room of its own.
+            lines = _lines(xs[at]) * (row == self.rows - 1 or not isinstance(x, str))
+            below[row] = max(below[row], depths[at] + (lines * LINE + 0.5) * em)
+        top = self._legend() + 0.2 * em + (4.6 * em if self.bar else 0)
+        tops = top + np.cumsum(above + self.heights + below) - below - self.heights
+        notes = [self.warning, *self.notes * self.look.notes]
+        foot = self.wrapped([*map(plain_text, notes)], self.width - em, True, " ")
+        height = tops[-1] + self.heights[-1] + below[-1] + _lines(foot) * LINE * em * 7 / 8
+        height += 0.4 * em * bool(foot)
+        figure.set_size_inches(self.width, height)
+
+        def place(axes: Axes, left: float, down: float, across: float, tall: float) -> None:
+            box = (
+                left / self.width,
+                1 - (down + tall) / height,
+                across / self.width,
+                tall / height,
+            )
+            axes.set_position(box)
+
+        for at, (axes, (row, column)) in enumerate(zip(self.axes, places, strict=True)):
+            tall = self.heights[row]
+            place(axes, starts[column], tops[row], room, tall)
+            axes.set_title(titles[at], y=1, pad=0.55 * self.look.font_size)
+            axes.set_xlabel(xs[at])
+            axes.set_ylabel(ys[at])
+            axes.xaxis.set_label_coords(0.5, -(depths[at] + 0.3 * em) / tall)
+            axes.yaxis.set_label_coords(-(ticks[column] + 0.3 * em) / room, 0.5)
+        if self.bar:
+            across = min(self.width * 0.7, 28 * em)
+            place(self.bar.ax, (self.width - across) / 2, top - 2.8 * em, across, 0.8 * em)
+            self._fit_x_ticks(self.bar.ax, across, (4 * em, 4 * em))
+        if foot:
+            corner = (0.5 * em / self.width, 0.4 * em / height)
+            colour = INK if self.warning else MUTED
+            figure.text(*corner, foot, size=self.look.small, color=colour, va="bottom")
+        figure.caption = " ".join(filter(None, [self.warning, caption, *self.notes]))
+        return figure
+
+    def _fit_x_ticks(self, axes: Axes, room: float, spare: tuple[float, float]) -> float:
+        """Drop labels that would touch, the ends last. Returns the depth of those that stay."""
+        ticks, gap = _ticks(axes.xaxis), 0.45 * self.look.em
+        if not ticks:
+            return 0.0
+        forward = axes.xaxis.get_transform().transform
+        low, high = forward(np.array(axes.get_xlim()))
+        centres = (forward(np.array([at for at, _ in ticks])) - low) / (high - low) * room
+        halves = np.array([self.text_width(label, True) / 2 for _, label in ticks])
+        fits = (centres - halves > -spare[0]) & (centres + halves < room + spare[1])
+        clash = np.abs(centres[:, None] - centres) < halves[:, None] + halves + gap
+        np.fill_diagonal(clash, False)
+        order = [0, len(ticks) - 1, *range(1, len(ticks) - 1)]
+        if len(ticks) > 2 and np.ptp(np.diff(centres)) < 1e-6:
+            stride = (
+                max(np.flatnonzero(row[at:]).max(initial=0) for at, row in enumerate(clash)) + 1
+            )
+            zero = next((at for at, (value, _) in enumerate(ticks) if value == 0), 0)
+            order = [*range(zero % stride, len(ticks), stride)]
+        kept: list[int] = []
+        for at in dict.fromkeys(order):
+            if fits[at] and not clash[at, kept].any():
+                kept.append(at)
+        if len(kept) < len(ticks):
+            kept.sort()
+            axes.set_xticks([ticks[at][0] for at in kept], [ticks[at][1] for at in kept])
+        return 0.065 + max(_lines(label) for _, label in ticks) * 1.05 * self.look.em
+
+    def _legend(self) -> float:
+        """Draw it in as few rows as fit, to be read along them. Returns its height."""
+        if not self.keys:
+            return 0.0
+        em, handles = self.look.em, [*self.keys.values()]
+        labels = [self.wrapped([label], self.width - 4 * em) for label in self.keys]
+        widths = [self.text_width(label) + 3.7 * em for label in labels]
+        for rows in range(1, len(labels) + 1):
+            count = math.ceil(len(labels) / rows)
+            if sum(max(widths[at::count]) for at in range(count)) <= self.width + 0.7 * em:
+                break
+        order = [at for first in range(count) for at in range(first, len(labels), count)]
+        legend = self.figure.legend(
+            [handles[at] for at in order],
+            [labels[at] for at in order],
+            loc="upper center",
+            ncols=count,
+            frameon=False,
+            handlelength=2.0,
+            handletextpad=0.5,
+            columnspacing=1.2,
+            labelspacing=0.35,
+            borderpad=0.0,
+            borderaxespad=0.4,
+        )
+        return legend.get_window_extent().height / self.figure.dpi + 0.6 * em
+
+
+def _ticks(axis: Any) -> list[tuple[float, str]]:
+    """The labelled ticks within an axis's limits."""
+    low, high = sorted(axis.get_view_interval())
+    values = axis.get_majorticklocs()
+    pairs = zip(values, axis.get_major_formatter().format_ticks(values), strict=True)
+    return [(at, label) for at, label in pairs if label and low <= at <= high]
+
+
+def _lines(text: str) -> int:
+    return text.count("\n") + 1 if text else 0
+
+
+def _words(text: str) -> list[str]:
+    """Maths stays in one piece."""
+    return re.findall(r"(?:\\\$|\$[^$]*\$|\S)+", text)

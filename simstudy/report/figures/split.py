@@ -1,0 +1,70 @@
+"""The mean squared error, split into squared bias and variance."""
+
+import numpy as np
+from matplotlib.patches import Patch
+
+from simstudy.report.figures import scales
+from simstudy.report.figures.curves import beyond, caveats, numbers
+from simstudy.report.figures.style import INK, MUTED, Plate, plain_text, shade
+from simstudy.report.figures.view import Panels, View
+from simstudy.report.glossary import replications
+
+
+def mse_split(view: View) -> Plate:
+    grid, look, x = view.grid, view.look, view.x
+    chosen, across = view.valued("mse"), [x] if x else []
+    dimensions = view.others(x)
+    # Where estimators compete, a target with only one would be a row of bars of height 1.
+    contested = {key for (key,), part in chosen.split(["target"]).items() if part.rivals > 1}
+    chosen = chosen.where(lambda point: not (x and contested) or point.of("target") in contested)
+    most = chosen.rivals
+    count = len(chosen.split(dimensions))
+    bars = 36 if count == 1 else 20 if count in (2, 4) else 12
+    chosen = chosen.thinned(across, min(max(bars // most, 1), 8))
+    panels = Panels(view, chosen, dimensions, wide=most * len(chosen.split(across)) > 18)
+    sheet = panels.sheet
+    panels.legend(linestyle="")
+    for axes, part in panels:
+        groups, names = part.split(across), part.levels("estimator")
+        width, drawn = 0.8 / len(names), []
+        for at, group in enumerate(groups.values()):
+            values, limits, heavy = numbers([grid.row(point, "mse") for point in group.points])
+            unit = (values[~heavy].max() if not heavy.all() else values.min()) if x else 1.0
+            for i, point in enumerate(group.points):
+                place = at - 0.4 + width * (names.index(point.series.estimator) + 0.5)
+                square = min(grid.row(point, "bias").value ** 2, values[i])
+                sizes = np.array([values[i], square, *limits[:, i]]) / (unit or 1.0)
+                drawn.append((names.index(point.series.estimator), place, heavy[i], *sizes))
+        who, places, heavy, totals, squares, *ends = np.array(drawn, float).T
+        limits = np.where(heavy, np.nan, ends)
+        top = scales.reach(totals, limits, heavy > 0, 0.0, False)[1] or 1.0
+        scales.scale(axes.yaxis, 0, top, most=5)
+        axes.set_ylim(0, top * 1.08)
+        size = min(1.0, sheet.panel_width * width / len(groups) / (0.75 * look.em))
+        for at, name in enumerate(names):
+            mark, own = view.marks[name], who == at
+            total, square = np.minimum([totals[own], squares[own]], top * 2)
+            for low, high, amount in ((square, total, 0.62), (0 * square, square, -0.3)):
+                left, right = places[own] - width * 0.45, places[own] + width * 0.45
+                corners = np.stack([left, right, right], 1).ravel()
+                drawn_part = np.tile([True, True, False], own.sum())
+                style = {"facecolor": shade(mark.colour, amount), "linewidth": 0, "zorder": 2}
+                axes.fill_between(corners, low.repeat(3), high.repeat(3), drawn_part, **style)
+            axes.plot(places[own], total, linestyle="", zorder=4, **mark.style(look, size))
+            beyond(sheet, axes, places[own], totals[own], mark.colour, "y")
+        axes.vlines(places, *limits.clip(0, top * 2), color=INK, linewidth=0.6, zorder=3)
+        axes.set_xlim(-0.55, len(groups) - 0.45)
+        labels = [plain_text(level, 12) for key in groups for level in key]
+        axes.set_xticks(range(len(labels)), labels)
+        axes.grid(axis="y")
+    sheet.key(Patch(color=shade(MUTED, 0.62), linewidth=0), "Variance")
+    sheet.key(Patch(color=shade(MUTED, -0.3), linewidth=0), "Bias²")
+    caveats(sheet, view, panels.shown, "mse")
+    caption = (
+        "Mean squared error as the sum of squared bias (dark) and variance (light), from "
+        f"{replications(view.findings)}. Whiskers are 95% Monte Carlo limits."
+        + f" At each {x}, bars are scaled so that the largest reliable one is 1."
+        * bool(x)
+    )
+    label = "MSE, relative to the largest" if x else "Mean squared error"
+    return sheet.finish(view.x_label if x else "", label, caption)

@@ -1,0 +1,175 @@
+"""One look for every figure: the theme, each estimator's colour and marker, and users' text."""
+
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.cbook import is_math_text
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+
+from simstudy.report.markup import MATHS, one_line, shortened
+
+INK, MUTED, FAINT = "#222222", "#5f5f5f", "#e8e8e8"
+
+# seaborn's palette for the colour-blind without its palest colours, then some of Paul Tol's.
+_SAFE = sns.color_palette("colorblind").as_hex()
+COLOURS = [*(_SAFE[at] for at in (0, 1, 2, 4, 3, 9)), "#444444", _SAFE[5]]
+COLOURS += ["#332288", "#882255", "#999933", _SAFE[7]]
+MARKERS = "os^DvP<p>h*X"
+FONTS = {"sans": ("DejaVu Sans", "dejavusans"), "serif": ("STIXGeneral", "stix")}
+# Text that is written into a file, or left out so that the same figure gives the same bytes.
+METADATA = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+@dataclass(frozen=True)
+class Look:
+    """The options of the `figures` key that every figure shares."""
+
+    width: float | None = None
+    height: float | None = None
+    font: str = "sans"
+    font_size: float = 8.0
+    dpi: int = 300
+    notes: bool = True
+
+    @property
+    def small(self) -> float:
+        return self.font_size * 7 / 8
+
+    @property
+    def em(self) -> float:
+        """The font size in inches."""
+        return self.font_size / 72
+
+    @property
+    def family(self) -> list[str]:
+        """Later fonts fill in the characters that the first lacks."""
+        return [*dict.fromkeys([FONTS[self.font][0], "DejaVu Sans", "STIXGeneral"])]
+
+    @property
+    def most_columns(self) -> int:
+        """How many panels fit side by side."""
+        return max(int(self.width / (14 * self.em)), 1) if self.width else 6
+
+    @property
+    def weight(self) -> float:
+        """Lines and markers grow with the text."""
+        return self.font_size / 8
+
+
+class Mark(NamedTuple):
+    """Every second marker is hollow and larger, so that estimators which agree stay visible."""
+
+    colour: str
+    marker: str
+    hollow: bool
+
+    def style(self, look: Look, scale: float = 1.0) -> dict[str, Any]:
+        size = {"*": 6.0, "D": 4.6, "s": 5.2, "o": 4.0}.get(
+            self.marker, 6.0 if self.hollow else 4.6
+        )
+        return {
+            "color": self.colour,
+            "marker": self.marker,
+            "markersize": size * look.weight * scale,
+            "markerfacecolor": "none" if self.hollow else self.colour,
+            "markeredgewidth": (0.9 if self.hollow else 0.3) * look.weight,
+        }
+
+
+def mark(position: int) -> Mark:
+    at = position % len(COLOURS)
+    return Mark(COLOURS[at], MARKERS[at], at % 2 == 1)
+
+
+def shade(colour: str, amount: float) -> tuple[float, float, float]:
+    """Towards white for an amount up to 1, and towards black for one down to −1."""
+    red, green, blue = (c + (float(amount > 0) - c) * abs(amount) for c in to_rgb(colour))
+    return red, green, blue
+
+
+@contextmanager
+def styled(look: Look) -> Iterator[None]:
+    """The theme, in place of the user's own settings until the block ends."""
+    defaults = {k: v for k, v in mpl.rcParamsDefault.items() if k not in ("backend", "interactive")}
+    theme = {
+        **sns.axes_style("ticks"),
+        "font.family": look.family,
+        "mathtext.fontset": FONTS[look.font][1],
+        **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), look.font_size),
+        **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), look.small),
+        **dict.fromkeys(("text.color", "axes.labelcolor"), INK),
+        **dict.fromkeys(("xtick.labelcolor", "ytick.labelcolor"), INK),
+        **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), MUTED),
+        **dict.fromkeys(("axes.linewidth", "xtick.major.width", "ytick.major.width"), 0.6),
+        **dict.fromkeys(("xtick.major.size", "ytick.major.size"), 2.5),
+        **dict.fromkeys(("xtick.major.pad", "ytick.major.pad"), 2.0),
+        **dict.fromkeys(("axes.spines.top", "axes.spines.right"), False),
+        "grid.color": FAINT,
+        "grid.linewidth": 0.5,
+        "lines.linewidth": 1.2 * look.weight,
+        "hatch.linewidth": 0.6,
+        "text.hinting": "no_hinting",  # so that text is as wide at any resolution
+        "pdf.fonttype": 42,  # many journals refuse Type 3 fonts
+        "svg.hashsalt": "simstudy",
+        "image.cmap": "viridis",
+    }
+    with mpl.rc_context():
+        dict.update(mpl.rcParams, defaults)
+        mpl.rcParams.update(theme)
+        yield
+
+
+class Plate(Figure):
+    """A figure with a `caption`. It keeps its look wherever it is saved, and shows in a notebook."""
+
+    look = Look()
+    caption = ""
+
+    def savefig(self, *args: Any, **options: Any) -> None:  # type: ignore[override]
+        with styled(self.look):
+            super().savefig(*args, **{"dpi": self.look.dpi} | options)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return rendered(self, ["png"])["png"], {"width": round(110 * self.get_figwidth())}
+
+
+def rendered(figure: Figure, formats: Iterable[str]) -> dict[str, bytes]:
+    files = {}
+    for name in formats:
+        figure.savefig(file := io.BytesIO(), format=name, metadata=METADATA[name])
+        files[name] = file.getvalue()
+    return files
+
+
+def plain_text(text: str, most: int = 1000) -> str:
+    """Text in which a dollar sign is a dollar sign."""
+    return shortened(text, most).replace("$", r"\$")
+
+
+def maths_text(label: str) -> str:
+    """A label with its $maths$. Raises `ValueError` if matplotlib cannot set that."""
+    parts = MATHS.split(one_line(label))
+    if len(parts) == 1:
+        return plain_text(label, 48)
+    text = "".join(f"${part}$" if at % 2 else plain_text(part) for at, part in enumerate(parts))
+    extent(text, Look(), 8.0)
+    return text
+
+
+@lru_cache(maxsize=4096)
+def extent(text: str, look: Look, size: float) -> tuple[float, float]:
+    """The width and height of one line of text, in inches."""
+    font = FontProperties(look.family, size=size, math_fontfamily=FONTS[look.font][1])
+    maths = is_math_text(text)
+    line = text if maths else text.replace(r"\$", "$")
+    width, height, _ = RendererAgg(1, 1, 300).get_text_width_height_descent(line, font, maths)
+    return width / 300, height / 300

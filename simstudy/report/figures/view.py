@@ -1,0 +1,192 @@
+"""What the figures of a study share: its x axis, its panels, and the estimators that are drawn."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from simstudy.analysis.findings import Findings, param_column
+from simstudy.analysis.sample import Sample
+from simstudy.report.figures.sheet import Sheet
+from simstudy.report.figures.style import COLOURS, Look, Mark, mark, maths_text, plain_text
+from simstudy.report.grid import Grid, Point, Selection
+from simstudy.study.figures import FIGURES
+
+DRAWN = 10_000
+"""Figures of raw estimates use the first so many replications, however many there are."""
+
+
+class NothingToDraw(Exception):
+    """The study lacks what a kind of figure needs. The message says what."""
+
+
+class View:
+    """`x` is the dimension on the x axis, or None if no number varies."""
+
+    def __init__(self, findings: Findings) -> None:
+        index = findings.index
+        self.findings = findings
+        self.options = {name: param.default for name, param in FIGURES.items()} | index.figures
+        options, own = self.options, ("n", "scenario", "target", "estimator")
+        self.grid = grid = Grid(findings, [*filter(None, [options["x"]]), *options["facets"]])
+        self.look = Look(**{each.name: options[each.name] for each in fields(Look)})
+        self.facets = [each if each in own else param_column(each) for each in options["facets"]]
+        wanted = options["estimators"] or grid.levels["estimator"]
+        present = [name for name in grid.levels["estimator"] if name in wanted][: len(COLOURS)]
+        # An estimator keeps its mark when others are left out, as long as there are enough marks.
+        order = (
+            grid.levels["estimator"] if len(grid.levels["estimator"]) <= len(COLOURS) else present
+        )
+        self.marks: dict[str, Mark] = {name: mark(order.index(name)) for name in present}
+        self.remarks: list[str] = []
+        self.labels = {name: self._label(name) for name in present}
+        self._samples: dict[int, Sample] = {}
+        self.x = self._x()
+
+    def _label(self, name: str) -> str:
+        label = self.findings.index.estimators.get(name, {}).get("label") or name
+        try:
+            return maths_text(label) if label != name else plain_text(name, 48)
+        except (ValueError, RecursionError):
+            self.remarks.append(
+                f"The maths in the label of {name} is not valid; it is shown as typed."
+            )
+            return plain_text(label, 48)
+
+    def _x(self) -> str | None:
+        """n, unless a param has more values than it, and enough to make a curve."""
+        given, everything = self.options["x"], self.select("failure_rate", needed=False)
+        counts = {d: len({*everything.levels(d)} - {""}) for d in self.grid.numbers}
+        if given and (name := given if given == "n" else param_column(given)) in counts:
+            return name
+        counts = {d: count for d, count in counts.items() if count > 1 and d not in self.facets}
+        sizes = counts.pop("n", 0)
+        complete = [d for d in counts if "" not in self.grid.levels[d]]
+        best = max(complete, key=counts.__getitem__, default=None)
+        if (
+            best
+            and counts[best] > sizes
+            and counts[best] >= (6 if sizes > 2 else 4 if sizes else 3)
+        ):
+            return best
+        return "n" if sizes else None
+
+    @property
+    def x_label(self) -> str:
+        return "Sample size n" if self.x == "n" else plain_text(str(self.x), 40)
+
+    def select(self, measure: str, needed: bool = True) -> Selection:
+        """The points that a measure applies to and that the config wants drawn."""
+        names = ("estimators", "targets", "scenarios", "sample_sizes")
+        estimators, targets, scenarios, sizes = (set(self.options[name]) for name in names)
+
+        def wanted(point: Point) -> bool:
+            return (
+                (not estimators or point.series.estimator in estimators)
+                and (not targets or point.series.target in targets)
+                and (not scenarios or point.cell.scenario in scenarios)
+                and (not sizes or point.cell.n in sizes)
+            )
+
+        chosen = self.grid.having(measure).among(wanted)
+        chosen = chosen.where(lambda point: point.series.estimator in self.marks)
+        if (
+            needed
+            and not np.isfinite(self.grid.values(measure)[[p.at for p in chosen.points]]).any()
+        ):
+            raise NothingToDraw(f"no estimator has a value of {measure}")
+        return chosen
+
+    def valued(self, measure: str) -> Selection:
+        """As `select`, without the points that have no value."""
+        known = np.isfinite(self.grid.values(measure))
+        return self.select(measure).where(lambda point: known[point.at])
+
+    def sample(self, point: Point) -> Sample:
+        if point.at not in self._samples:
+            series, findings = point.series, self.findings
+            columns = [(series.source, series.column)]
+            columns += [(series.truth_source, series.target)] if series.truth_source else []
+            count = min(findings.done[point.cell_at], DRAWN)
+            stored, *truths = findings.store.read(point.cell.key, columns, count)
+            own = truths[0].value if truths else None
+            self._samples[point.at] = Sample(series, stored, findings.index.level, own)
+        return self._samples[point.at]
+
+    def others(self, *used: str | None) -> list[str]:
+        """The dimensions that make panels when these are used within one; facets go last."""
+        every = [*self.grid.factors, "target", *["estimator"] * ("estimator" in self.facets)]
+        every = [d for d in every if d not in self.facets] + [d for d in self.facets if d in every]
+        return [d for d in every if d not in used]
+
+    def heading(self, dimensions: Sequence[str], levels: Sequence[str]) -> list[str]:
+        """The parts of a panel's title."""
+        given = dict(zip(dimensions, levels, strict=True))
+        parts = [self.labels[given.pop("estimator")], "\n"] if "estimator" in given else []
+        order = sorted(given, key=lambda dimension: dimension != "target")
+        telling = [d for d in order if given[d] and (d in ("target", "n") or self.grid.varies(d))]
+        return parts + [plain_text(self.grid.named(d, given[d]), 70) for d in telling]
+
+
+class Panels:
+    """A sheet with a panel for each combination of some dimensions, as far as there is room."""
+
+    def __init__(
+        self,
+        view: View,
+        chosen: Selection,
+        dimensions: Sequence[str],
+        most: int | None = None,
+        across: int = 3,
+        **layout: Any,
+    ) -> None:
+        self.view, most = view, most or view.options["panels"]
+        if "estimator" in dimensions and len(chosen.split(dimensions)) > most:
+            # Comparing the estimators is the point, so everything else gives way first.
+            rest = [each for each in dimensions if each != "estimator"]
+            chosen = chosen.thinned(rest, max(most // chosen.rivals, 1))
+        self.shown = chosen.thinned(dimensions, most)
+        groups = self.shown.split(dimensions)
+        if not groups:
+            raise NothingToDraw("no series has what it needs")
+        self.parts = [*groups.values()]
+        titles = [view.heading(dimensions, key) for key in groups]
+        self.sheet = new_sheet(view, titles, columns_for(view, [*groups], across), **layout)
+        self.sheet.note(self.shown.left_out)
+
+    def __iter__(self) -> Iterator[tuple[Axes, Selection]]:
+        return zip(self.sheet.axes, self.parts, strict=True)
+
+    def legend(self, **style: Any) -> None:
+        estimator_keys(self.view, self.sheet, self.shown, **style)
+
+
+def new_sheet(view: View, titles: Sequence[Sequence[str]], columns: int, **layout: Any) -> Sheet:
+    sheet = Sheet(view.look, titles, columns, **layout)
+    sheet.warning = view.findings.partial
+    return sheet
+
+
+def estimator_keys(view: View, sheet: Sheet, shown: Selection, **style: Any) -> None:
+    for name in shown.levels("estimator"):
+        handle = Line2D([], [], label=f"={name}", **view.marks[name].style(view.look) | style)
+        sheet.key(handle, view.labels[name])
+
+
+def columns_for(view: View, keys: Sequence[tuple[str, ...]], across: int) -> int:
+    """A full grid of levels keeps its rows and columns; other panels are wrapped evenly."""
+    count, fit = len(keys), view.look.most_columns
+    levels = [n for each in zip(*keys, strict=True) if (n := len(set(each))) > 1]
+    if math.prod(levels) == count and levels and (len(levels) > 1 or view.facets):
+        if len(view.facets) == 2 and len({key[-1] for key in keys}) == 1:
+            return 1
+        if levels[-1] <= min(fit, 6 if view.facets else 4) and (
+            view.facets or count <= 4 * levels[-1]
+        ):
+            return levels[-1]
+    most = min(max(across, 4 * (count > 9 or count in (7, 8))), fit)
+    return math.ceil(count / math.ceil(count / most))

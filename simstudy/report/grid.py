@@ -1,0 +1,226 @@
+"""A study as points on a grid, and selections of them small enough for a table or a figure."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.analysis.findings import Findings, param_column
+from simstudy.store.index import CellRecord, Series
+
+
+class Point(NamedTuple):
+    """One series in one cell. `at` counts series through the whole study."""
+
+    at: int
+    cell_at: int
+    cell: CellRecord
+    series: Series
+    levels: dict[str, str]
+
+    def of(self, dimension: str) -> str:
+        """Its level of a dimension; empty where it has none."""
+        if dimension in ("estimator", "target"):
+            return getattr(self.series, dimension)
+        return self.levels.get(dimension, "")
+
+
+class Row(NamedTuple):
+    """A row of the summary."""
+
+    value: float
+    mcse: float
+    lower: float
+    upper: float
+    theory: float
+    theory_kind: str = ""
+    failed: int = 0
+    note: str = ""
+
+    @property
+    def heavy(self) -> bool:
+        return "tail" in self.note
+
+
+class Grid:
+    """The dimensions are "estimator", "target" and the `factors`, which tell the cells apart.
+
+    Those are "scenario", the params that scenarios' names give, any in `also`, and "n". `levels`
+    has each dimension's levels in order, and `numbers` their values where they are numbers.
+    """
+
+    def __init__(self, findings: Findings, also: Sequence[str] = ()) -> None:
+        self.findings, cells = findings, findings.index.cells
+        by_cell = _levels(cells, also)
+        pairs = ((at, cell, series) for at, cell in enumerate(cells) for series in cell.series)
+        self.points = [Point(i, *pair, by_cell[pair[0]]) for i, pair in enumerate(pairs)]
+        self.levels: dict[str, list[str]] = {}
+        self.numbers: dict[str, dict[str, float]] = {}
+        names = dict.fromkeys(name for each in by_cell for name in each if name != "n")
+        self.factors = [*names, "n"]
+        for name in self.factors:
+            self._order(name, cells, by_cell)
+        self.levels["target"] = [*dict.fromkeys(p.series.target for p in self.points)]
+        present = dict.fromkeys(p.series.estimator for p in self.points)
+        in_order = dict.fromkeys([*findings.index.estimators, *present])
+        self.levels["estimator"] = [name for name in in_order if name in present]
+        self.ranks = {d: {v: at for at, v in enumerate(each)} for d, each in self.levels.items()}
+        self.preferred = self.ranks | {"target": self._targets_by_interest()}
+        summary = findings.summary
+        self._columns = {name: summary[name].array for name in Row._fields}
+        self._rows: dict[str, np.ndarray] = {}
+        # Every series ends with its failure rate.
+        self._ends = np.flatnonzero(summary.measure == "failure_rate")
+
+    def _order(self, name: str, cells: list[CellRecord], by_cell: list[dict[str, str]]) -> None:
+        values: dict[str, set[Any]] = defaultdict(set)
+        own = next((k for k in cells[0].varying if param_column(k) == name), name)
+        for cell, levels in zip(cells, by_cell, strict=True):
+            values[levels.get(name, "")].add(cell.n if name == "n" else cell.varying.get(own))
+        numbers = {level: each.pop() for level, each in values.items() if level and len(each) == 1}
+        self.levels[name] = [*values]
+        if len(numbers) == len(values.keys() - {""}) > 0 and all(map(_finite, numbers.values())):
+            self.numbers[name] = numbers
+            self.levels[name].sort(key=lambda level: numbers.get(level, math.inf))
+
+    def _targets_by_interest(self) -> dict[str, int]:
+        """Those that claims name, then the first entry of each vector, the second, and so on."""
+        claims = " ".join(each["claim"] for each in self.findings.index.claims)
+        seen: Counter[str] = Counter()
+        keys = {}
+        for target in self.levels["target"]:
+            seen[family := target.partition("[")[0]] += 1
+            keys[target] = (f".{target}" not in claims, seen[family])
+        return {target: at for at, target in enumerate(sorted(keys, key=keys.__getitem__))}
+
+    def _positions(self, measure: str) -> np.ndarray:
+        if measure not in self._rows:
+            rows = np.flatnonzero(self.findings.summary.measure == measure)
+            self._rows[measure] = np.full(len(self.points), -1)
+            self._rows[measure][np.searchsorted(self._ends, rows)] = rows
+        return self._rows[measure]
+
+    def row(self, point: Point, measure: str) -> Row:
+        if (at := self._positions(measure)[point.at]) < 0:
+            return Row(*[math.nan] * 5)
+        return Row(*(column[at] for column in self._columns.values()))
+
+    def values(self, measure: str) -> np.ndarray:
+        """By `Point.at`; NaN where there is none."""
+        rows = self._positions(measure)
+        return np.where(rows < 0, np.nan, self.findings.summary.value.to_numpy(float)[rows])
+
+    def having(self, measure: str) -> "Selection":
+        """The series that the measure applies to, whether or not it has a value."""
+        points = [self.points[at] for at in np.flatnonzero(self._positions(measure) >= 0)]
+        return Selection(self, points, points)
+
+    def varies(self, dimension: str) -> bool:
+        return len(self.levels.get(dimension, ())) > 1
+
+    def named(self, dimension: str, level: str) -> str:
+        """A level as a heading gives it."""
+        if not level or dimension in ("scenario", "estimator"):
+            return level
+        return f"Target: {level}" if dimension == "target" else f"{dimension} = {level}"
+
+
+def _finite(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _levels(cells: list[CellRecord], also: Sequence[str]) -> list[dict[str, str]]:
+    """A scenario named "skewed, df=3" has the levels {"scenario": "skewed", "df": "3"}."""
+    params = dict.fromkeys(name for cell in cells for name in cell.varying)
+    param = re.compile(f"(?:^|, )({'|'.join(map(re.escape, params)) or '(?!)'})=")
+    sizes = [{"n": "" if cell.n is None else str(cell.n)} for cell in cells]
+    by_cell = []
+    for cell, size in zip(cells, sizes, strict=True):
+        name, *parts = param.split(cell.scenario)
+        extra = {k: v for k in also if (v := cell.varying.get(k)) is not None}
+        given = {k: f"{v:.12g}" if _finite(v) else str(v) for k, v in extra.items()}
+        given |= zip(parts[::2], parts[1::2], strict=True)
+        by_cell.append({"scenario": name, **{param_column(k): v for k, v in given.items()}, **size})
+    nameless = [{k: v for k, v in each.items() if k != "scenario"} for each in by_cell]
+    whole = [{"scenario": c.scenario, **size} for c, size in zip(cells, sizes, strict=True)]
+    # Named scenarios lie along a param that was asked for, if it is all that tells them apart.
+    for choice in [nameless] * bool(params.keys() & also and "scenario" not in also) + [by_cell]:
+        if len({tuple(each.items()) for each in choice}) == len(cells):
+            return choice
+    return whole
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some `points` out of the `eligible` ones."""
+
+    grid: Grid
+    eligible: list[Point]
+    points: list[Point]
+
+    def where(self, test: Callable[[Point], Any]) -> "Selection":
+        return replace(self, points=[*filter(test, self.points)])
+
+    def among(self, test: Callable[[Point], Any]) -> "Selection":
+        """As `where`, but the rest do not count as left out."""
+        return replace(self.where(test), eligible=[*filter(test, self.eligible)])
+
+    def levels(self, dimension: str) -> list[str]:
+        present = {point.of(dimension) for point in self.points}
+        return sorted(present, key=self.grid.ranks[dimension].__getitem__)
+
+    def split(self, dimensions: Sequence[str]) -> dict[tuple[str, ...], "Selection"]:
+        """The points by their levels of some dimensions, in the order of those levels."""
+        groups = defaultdict(list)
+        for point in self.points:
+            groups[tuple(map(point.of, dimensions))].append(point)
+        ranks = [self.grid.ranks[each] for each in dimensions]
+        keys = sorted(groups, key=lambda key: [*map(dict.__getitem__, ranks, key)])
+        return {key: replace(self, points=groups[key]) for key in keys}
+
+    @property
+    def rivals(self) -> int:
+        """The most estimators that one target has."""
+        pairs = {(point.series.target, point.series.estimator) for point in self.points}
+        return max(Counter(target for target, _ in pairs).values(), default=1)
+
+    def thinned(self, dimensions: Sequence[str], most: int) -> "Selection":
+        """At most so many combinations of levels. The dimension with most levels gives way first."""
+        keys = [tuple(map(point.of, dimensions)) for point in self.points]
+        kept = every = set(keys)
+        counts = [min(len({key[at] for key in every}), most) for at in range(len(dimensions))]
+        while len(kept) > most:
+            kept = every
+            for at, dimension in enumerate(dimensions):
+                levels = self._chosen(dimension, {key[at] for key in kept}, counts[at])
+                kept = {key for key in kept if key[at] in levels}
+            longest = max(range(len(counts)), key=lambda at: (counts[at], at))
+            counts[longest] -= max(counts[longest] // 6, 1)
+        pairs = zip(self.points, keys, strict=True)
+        return replace(self, points=[point for point, key in pairs if key in kept])
+
+    def _chosen(self, dimension: str, present: Iterable[str], count: int) -> set[str]:
+        """Numbers spread from the least to the greatest; of other levels, the first."""
+        levels = sorted(present, key=self.grid.preferred[dimension].__getitem__)
+        if dimension not in self.grid.numbers or len(levels) <= count:
+            return set(levels[:count])
+        return {levels[round(at)] for at in np.linspace(0, len(levels) - 1, count)}
+
+    @property
+    def left_out(self) -> str:
+        """A sentence on how much of the study is shown, if not all."""
+        if len(self.points) == len(self.eligible):
+            return ""
+        nouns = {"n": "sample sizes"} | {d: f"{d}s" for d in ("scenario", "target", "estimator")}
+        cuts = []
+        for dimension in self.grid.levels:
+            shown, every = (len({p.of(dimension) for p in x}) for x in (self.points, self.eligible))
+            if shown < every:
+                noun = nouns.get(dimension, f"values of {dimension}")
+                cuts.append(f"{shown:,} of {every:,} {noun}")
+        series = f"{len(self.points):,} of {len(self.eligible):,} series"
+        return f"Shown: {', '.join(cuts) or series}."
