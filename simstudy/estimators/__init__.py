@@ -1,12 +1,28 @@
 """Estimators that serve many models."""
 
-from simstudy.estimators import moments, robust
-from simstudy.model import Method, Model
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-FOR_SINGLE_NUMBERS = moments.METHODS | robust.METHODS
+from simstudy.errors import Invalid
+from simstudy.estimators import bootstrap, jackknife, moments, robust
+from simstudy.model import Cell, Estimator, Method, Model
+
+
+def _of_single_numbers(name: str, method: Method, cell: Cell, **options: Any) -> Estimator:
+    if not cell.population:
+        raise Invalid(f"{name} needs single numbers, and these data are vectors")
+    return method.bind(cell, **options)
+
+
+FOR_SINGLE_NUMBERS = {
+    name: replace(method, bind=partial(_of_single_numbers, name, method))
+    for name, method in (moments.METHODS | robust.METHODS).items()
+}
+RESAMPLING = {"bootstrap": bootstrap.METHOD, "jackknife": jackknife.METHOD}
 
 
 def available(model: Model) -> dict[str, Method]:
     """Every built-in estimator that a config may name for this model, its own first."""
     general = FOR_SINGLE_NUMBERS if model.population else {}
-    return {**model.estimators, **general, **model.estimators}
+    return {**model.estimators, **general, **RESAMPLING, **model.estimators}

@@ -1,0 +1,133 @@
+"""Data sets made from a block's own observations: drawn with replacement, or with one left out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.errors import InputError
+from simstudy.model import Block, Cell
+from simstudy.streams import Stream
+
+
+class Scheme(Protocol):
+    """A way to make `count` data sets from each row of a block. Results have rows · count rows."""
+
+    @property
+    def count(self) -> int: ...
+
+    def blocks(self, block: Block, which: range, rng: Stream) -> Block:
+        """Those of each row's data sets that `which` numbers."""
+
+    def moments(self, x: ndarray, rng: Stream) -> tuple[ndarray, ndarray]:
+        """The `row_moments` of them all, for data that are single numbers."""
+
+
+@dataclass(frozen=True)
+class WithReplacement:
+    cell: Cell
+    count: int
+
+    def blocks(self, block: Block, which: range, rng: Stream) -> Block:
+        n = self.cell.n
+        if self.cell.model.layout == "counts":
+            counts = rng.multinomial(n, block.data[:, None] / n, (block.rows, len(which)))
+            return Block(counts.reshape(-1, counts.shape[2]).astype(float))
+        places = kernels.resamples.positions(kernels.draws.lanes(rng), block.rows, len(which), n)
+        return gathered(block, places, n)
+
+    def moments(self, x: ndarray, rng: Stream) -> tuple[ndarray, ndarray]:
+        return kernels.resamples.bootstrap_moments(kernels.draws.lanes(rng), x, self.count)
+
+
+@dataclass(frozen=True)
+class LeaveOneOut:
+    """Counts of k categories have only k such data sets, each standing for as many as its count."""
+
+    cell: Cell
+
+    @property
+    def count(self) -> int:
+        cell = self.cell
+        return cell.model.size(cell.params, cell.n) if cell.model.layout == "counts" else cell.n
+
+    def weights(self, block: Block) -> ndarray:
+        """How many observations each data set stands for, as rows × 1 × count."""
+        counted = self.cell.model.layout == "counts"
+        return block.data[:, None] if counted else np.ones((1, 1, self.count))
+
+    def blocks(self, block: Block, which: range, rng: Stream) -> Block:
+        n, left_out = self.cell.n, np.array(which)
+        if self.cell.model.layout == "counts":
+            # An empty category has weight 0; the fullest stands in, to keep the data valid.
+            left_out = np.where(block.data[:, left_out], left_out, block.data.argmax(1)[:, None])
+            counts = block.data.repeat(len(which), axis=0)
+            counts[np.arange(len(counts)), left_out.ravel()] -= 1
+            return Block(counts)
+        kept = np.arange(n - 1) + (np.arange(n - 1) >= left_out[:, None])
+        places = n * np.arange(block.rows)[:, None, None] + kept
+        return gathered(block, places.reshape(-1, n - 1), n)
+
+    def moments(self, x: ndarray, rng: Stream) -> tuple[ndarray, ndarray]:
+        return kernels.resamples.jackknife_moments(x)
+
+
+def gathered(block: Block, places: ndarray, n: int) -> Block:
+    """A data set for each row of `places`, which count through all the block's observations.
+
+    What does not have an entry for each observation, such as a truth, is repeated.
+    """
+    each = len(places) // block.rows
+
+    def take(part: Any) -> Any:
+        if isinstance(part, list):
+            return [_picked(part[at // each], own % n, n) for at, own in enumerate(places)]
+        if isinstance(part, Mapping | tuple):
+            return _rebuilt(part, take)
+        if part.shape[1:2] != (n,):
+            return part.repeat(each, axis=0)
+        return part.reshape(-1, *part.shape[2:]).take(places, axis=0, mode="clip")
+
+    if not _has_rows(block.data, n, axis=1):
+        raise InputError(
+            f"bootstrap and jackknife need data with a row for each of the {n} observations: an "
+            "array, a list or a DataFrame, or a tuple or dict of them; the model gave other data"
+        )
+    return Block(take(block.data), take(block.hidden))
+
+
+def _has_rows(data: Any, n: int, axis: int) -> bool:
+    """Whether some part has n entries along `axis`, and the rest are single values."""
+    if isinstance(data, Mapping | tuple):
+        parts = list(data.values()) if isinstance(data, Mapping) else data
+        sized = [each for each in parts if not np.isscalar(each) and _shape(each)[axis:] != ()]
+        return bool(sized) and all(_has_rows(each, n, axis) for each in sized)
+    if axis and isinstance(data, list):
+        return all(_has_rows(each, n, 0) for each in data)
+    return _shape(data)[axis : axis + 1] == (n,)
+
+
+def _shape(data: Any) -> tuple[int, ...]:
+    return (
+        (len(data), -1) if isinstance(data, list | tuple | Mapping) else getattr(data, "shape", ())
+    )
+
+
+def _picked(data: Any, places: ndarray, n: int) -> Any:
+    """Some observations of one data set, as the user's own model made it."""
+    if isinstance(data, Mapping | tuple):
+        return _rebuilt(data, lambda part: _picked(part, places, n))
+    if _shape(data)[:1] != (n,):
+        return data
+    if isinstance(data, list):
+        return [data[at] for at in places]
+    return data.iloc[places].reset_index(drop=True) if hasattr(data, "iloc") else data[places]
+
+
+def _rebuilt(parts: Mapping[Any, Any] | tuple[Any, ...], change: Any) -> Any:
+    if isinstance(parts, Mapping):
+        return {name: change(each) for name, each in parts.items()}
+    return getattr(parts, "_make", tuple)(map(change, parts))
