@@ -72,7 +72,7 @@ MODEL = Model(
         "column": Param("the name of the column", TEXT),
         "drop_missing": Param("whether to leave out empty and NA cells", FLAG, False),
     },
-    example={"file": "configs/clinic_waits.csv", "column": "minutes"},
+    example={"file": "clinic_waits.csv", "column": "minutes"},
     prepare=prepare,
     sample=sample,
     population=lambda params: params["population"],
