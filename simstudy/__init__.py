@@ -4,22 +4,42 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simstudy.api import load, run
+    from simstudy.api import dry_run, load, redraw, run
+    from simstudy.direct import estimate
     from simstudy.errors import InputError, SimstudyError
     from simstudy.model import Estimate
+    from simstudy.replaying import replay
     from simstudy.results import Results
+    from simstudy.user.model import Draw
 
 # Imported on first use, so that `simstudy --help` need not wait for NumPy.
 _HOMES = {
+    "Draw": "user.model",
     "Estimate": "model",
     "InputError": "errors",
     "Results": "results",
     "SimstudyError": "errors",
+    "dry_run": "api",
+    "estimate": "direct",
     "load": "api",
+    "redraw": "api",
+    "replay": "replaying",
     "run": "api",
 }
 
-__all__ = ["Estimate", "InputError", "Results", "SimstudyError", "load", "run"]
+__all__ = [
+    "Draw",
+    "Estimate",
+    "InputError",
+    "Results",
+    "SimstudyError",
+    "dry_run",
+    "estimate",
+    "load",
+    "redraw",
+    "replay",
+    "run",
+]
 
 
 def __getattr__(name: str) -> Any:

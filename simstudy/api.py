@@ -3,77 +3,126 @@
 Each stage is imported when it is reached, so that a config's errors come at once.
 """
 
+import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from simstudy.errors import InputError
+from simstudy.isolation import one_blas_thread
 from simstudy.study.reader import Config, read_study
 
 if TYPE_CHECKING:
     from simstudy.analysis.findings import Findings
+    from simstudy.engine.forecast import Forecast
     from simstudy.results import Results
     from simstudy.store.folder import Folder
+
+Place = str | os.PathLike[str]
+PATIENCE = 600.0
 
 
 def run(
     config: Config,
-    out: str | Path | None = None,
+    out: Place | None = None,
     *,
     jobs: int | None = None,
     replications: int | None = None,
     seed: int | None = None,
     figures: bool = True,
     fresh: bool = False,
+    prune: bool = False,
+    scheduler: str | None = None,
+    patience: float = PATIENCE,
     progress: Callable[[float, float], None] | None = None,
 ) -> "Results":
-    """Run a study, given as the path of a YAML file or as a dict with the same keys."""
-    study = read_study(config, replications=replications, seed=seed)
+    """Run a study, given as the path of a YAML file or as a dict with the same keys.
+
+    Files are written only if `out` names a folder; what is already stored there is reused, unless
+    `fresh`. `prune` removes stored estimates that the config does not name. `jobs` is the number
+    of workers, by default one for each core. `scheduler` is the address of a Dask cluster, which
+    counts as stalled after `patience` seconds without a result. `progress` is called with the
+    share done and the seconds left. Raises `InputError` for bad input, and `SimstudyError` if the
+    run cannot finish.
+    """
+    study = read_study(config, replications=replications, seed=seed, remote=scheduler is not None)
 
     from simstudy.analysis.findings import analyse
-    from simstudy.engine.scheduler import Scheduler
     from simstudy.report import data_files
     from simstudy.results import Results
-    from simstudy.store.estimates import Store
+    from simstudy.running import Run
     from simstudy.store.folder import Folder
 
     folder = None if out is None else Folder(Path(out))
+    work = Run(study, folder, jobs, scheduler, patience, progress)
+    if folder is None or not folder.estimates.exists():
+        work.check_room()
     with folder.locked() if folder else nullcontext(), one_blas_thread():
-        store = folder.store() if folder else Store(None)
         if folder:
-            folder.clear_outputs(*data_files.NAMES)
-            folder.write_index(study.index)
-        for key in study.jobs if fresh else ():
-            store.forget(key)
-        wanted = {cell.key: cell.replications for cell in study.index.cells}
-        Scheduler(store, jobs, progress).complete(study.jobs, wanted)
-        findings = analyse(study.index, store, jobs)
-        remarks = publish(findings, folder, figures) if folder else []
-    return Results(findings, folder and folder.path, remarks)
+            folder.check_free([*data_files.NAMES, "report.html"])
+        work.begin(fresh, prune)
+        work.complete()
+        findings = analyse(study.index, work.store, jobs)
+        remarks = work.remarks + (publish(findings, folder, figures, jobs) if folder else [])
+    return Results(findings, folder.path if folder else None, remarks)
 
 
-def load(folder: str | Path) -> "Results":
-    """The results that a run stored in a folder. Nothing is simulated or written."""
+def dry_run(
+    config: Config,
+    out: Place | None = None,
+    *,
+    jobs: int | None = None,
+    replications: int | None = None,
+    seed: int | None = None,
+    fresh: bool = False,
+) -> "Forecast":
+    """The cells, time, disk and memory that `run` would take here. Nothing is written."""
+    study = read_study(config, replications=replications, seed=seed)
+
+    from simstudy.running import Run
+    from simstudy.store.folder import Folder
+
+    with one_blas_thread():
+        return Run(study, None if out is None else Folder(Path(out)), jobs).forecast(fresh)
+
+
+def load(folder: Place) -> "Results":
+    """The results stored in a folder, even partial ones. Nothing is simulated or written."""
     from simstudy.analysis.findings import analyse
     from simstudy.results import Results
     from simstudy.store.folder import Folder
 
     opened = Folder(Path(folder))
+    index, store = opened.read_index(), opened.store()
     with one_blas_thread():
-        return Results(analyse(opened.read_index(), opened.store()), opened.path)
+        findings = analyse(index, store)
+    remarks = [
+        f"{path} is damaged; running the config again replaces it." for path in store.damaged
+    ]
+    return Results(findings, opened.path, remarks)
 
 
-def publish(findings: "Findings", folder: "Folder", figures: bool) -> list[str]:
+def redraw(folder: Place, *, figures: bool = True) -> "Results":
+    """Write a folder's tables, figures and report again from its stored estimates."""
+    from simstudy.store.folder import Folder
+
+    opened = Folder(Path(folder))
+    opened.read_index()
+    with opened.locked():
+        results = load(folder)
+        if not any(results.findings.done):
+            raise InputError(f"{folder} has no finished replications yet; run its config")
+        opened.clear_outputs()
+        results.remarks.extend(publish(results.findings, opened, figures))
+    return results
+
+
+def publish(
+    findings: "Findings", folder: "Folder", figures: bool, jobs: int | None = None
+) -> list[str]:
     """Write the outputs, the numbers first. Returns remarks on any that could not be made."""
     from simstudy.report.data_files import data_files
 
     folder.publish(data_files(findings))
     return []
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """More threads would change the last bits of results, and compete with the workers."""
-    import scipy.linalg  # noqa: F401 - its BLAS can be limited only once it is loaded
-    from threadpoolctl import threadpool_limits
-
-    return threadpool_limits(1)

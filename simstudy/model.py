@@ -74,7 +74,9 @@ class Block:
         def cut(part: Any) -> Any:
             if isinstance(part, Mapping):
                 return {name: cut(each) for name, each in part.items()}
-            return type(part)(*map(cut, part)) if isinstance(part, tuple) else part[rows]
+            if isinstance(part, tuple):
+                return getattr(part, "_make", tuple)(map(cut, part))
+            return part[rows]
 
         return Block(cut(self.data), cut(self.hidden))
 
@@ -193,7 +195,7 @@ class Model:
     estimators: Mapping[str, Method] = field(default_factory=dict)
     usual: tuple[str, ...] = ("mle",)
     """The estimators that run when a config names none."""
-    population: Callable[[Params], Population] | None = None
+    population: Callable[[Params], Population | None] | None = None
     """For a model of single numbers, whose data are rows × n."""
     truths: Callable[[Params], Mapping[str, float]] | None = None
     """Truth by target, beyond the population's. By default the numeric params, `spelled` out."""
@@ -210,6 +212,11 @@ class Model:
     """Advice for param names from other conventions: which to use, and how to convert."""
     size: Callable[[Params, int], int] = lambda params, n: n
     """Roughly how many numbers one replication holds, which sets the rows of a block."""
+    layout: str = "observations"
+    """What lies along the data's second axis: independent "observations"; the "counts" of n
+    independent observations of 0, 1, ...; or "other", which cannot be resampled."""
+    drawn_truths: Callable[[Params], tuple[str, ...]] | None = None
+    """The targets whose truth differs by replication, and comes with each block."""
     identity: Any = None
     """What, besides its name and params, decides the data: a formula, say."""
     rowwise: bool = False

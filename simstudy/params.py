@@ -23,12 +23,13 @@ class Scope:
     """What a value may refer to: `n` and params by name, and files beside the config.
 
     `estimator` reads an estimator entry, as `of:` holds one, into a function from a `Cell` to an
-    `Estimator`.
+    `Estimator`. `code` holds the user's functions.
     """
 
     variables: Mapping[str, Any] = field(default_factory=dict)
     folder: Path = Path()
     estimator: Callable[[Any], Any] | None = None
+    code: Any = None
 
 
 class Domain(Protocol):
@@ -63,7 +64,7 @@ class Number:
             raise refuse(name, number, self.describe())
         above = number >= self.low if self.closed[0] else number > self.low
         below = number <= self.high if self.closed[1] else number < self.high
-        if not (above and below) or (self.whole and number % 1):
+        if not (above and below) or (self.whole and number != int(number)):
             raise refuse(name, number, self.describe())
         return int(number) if self.whole else float(number)
 

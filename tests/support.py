@@ -1,5 +1,9 @@
 """What many tests share. Tolerances are in mcse."""
 
+import subprocess
+import sys
+import textwrap
+
 import numpy as np
 
 import simstudy
@@ -41,3 +45,23 @@ def fit(model, params, entry, data, **keys):
     _, estimator = bound(model, params, data.shape[1], entry, **keys)
     with np.errstate(all="ignore"):
         return estimator.fit(Block(data), Stream("test"))
+
+
+COMMAND = [sys.executable, "-m", "simstudy"]
+
+
+def write(folder, **files):
+    """Write `name_ext="text"` as name.ext, without the text's indentation. Returns the last."""
+    for name, text in files.items():
+        path = folder / ".".join(name.rsplit("_", 1))
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def command(*words, cwd=None, status=0, **options):
+    """Run simstudy as a user would, and check its exit status."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, words)], cwd=cwd, capture_output=True, encoding="utf-8", **options
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done

@@ -1,1 +1,1 @@
-"""Computes what a study lacks and stores it. It names no model, and no schedule changes a number."""
+"""Computes what a study lacks and stores it. No schedule changes a number."""

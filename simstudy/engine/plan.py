@@ -11,7 +11,7 @@ from simstudy.store.estimates import Store
 from simstudy.study.jobs import Job
 
 BLOCK_VALUES, FIRST_BLOCK, LARGEST_BLOCK = 2**18, 256, 4096
-TASK_SECONDS, TASK_BYTES = 1.0, 2**24
+TASK_SECONDS, TASK_BYTES, ROUND_BYTES = 1.0, 2**24, 2**28
 
 
 def block_at(cell: Cell, position: int) -> tuple[int, int]:
@@ -101,7 +101,8 @@ class Queue:
                 return None
             task = waiting.popleft()
             seconds = min(max(self.seconds_left / (6 * self.workers), 0.03), TASK_SECONDS)
-            rows = min(seconds / self.seconds_per_row(task), TASK_BYTES / bytes_per_row(task.job))
+            room = min(TASK_BYTES, ROUND_BYTES / (4 * self.workers))
+            rows = min(seconds / self.seconds_per_row(task), room / bytes_per_row(task.job))
             if task.group not in self.pace and len(waiting) < 4 * self.workers:
                 rows = min(rows, self.rows_left[task.group] / (4 * self.workers))
             stop = task.start + max(int(rows), 1)

@@ -92,7 +92,7 @@ def fill_exponential(state: ndarray, out: ndarray, scale: float = 1.0) -> None:
 
 @kernel(fastmath={"contract"})
 def fill_normal(state: ndarray, out: ndarray, mu: float = 0.0, sigma: float = 1.0) -> None:
-    """Box–Muller, which has no branch. The angle is within ±π/4; two spare bits pick its quadrant."""
+    """Box–Muller, which has no branch. Two spare bits turn an angle within ±π/4 into any."""
     words, draws, half = np.empty(BATCH, np.uint64), np.empty(BATCH), BATCH // 2
     for first in range(0, out.size, BATCH):
         fill_bits(state, words)

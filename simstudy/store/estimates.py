@@ -84,6 +84,11 @@ class Store:
             reached = max(reached, last)
         return [*gaps, (reached, stop)] if reached < stop else gaps
 
+    def fields(self, key: str, source: str, column: str) -> set[str]:
+        """Those of `NUMBERS` that any replication of a series has."""
+        names = {column_name(source, field, column): field for field in NUMBERS}
+        return {names[name] for part in self.parts(key) for name in names.keys() & part.names}
+
     def done(self, cell: CellRecord) -> int:
         """How many replications, from the first on, are stored for everything in the cell."""
         sources = {source for s in cell.series for source in (s.source, s.truth_source)}

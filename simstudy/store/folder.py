@@ -56,12 +56,15 @@ class Folder:
     def write_index(self, index: Index) -> None:
         write_atomically(self.estimates / INDEX, index.to_json())
 
+    def outputs(self) -> list[str]:
+        return list(self._ledger())
+
     def check_free(self, names: list[str]) -> None:
         """Refuse to go on if writing these would overwrite someone else's work."""
         ledger = self._ledger()
+        fault = {True: "was changed since simstudy wrote it", False: "was not written by simstudy"}
         taken = [
-            f"{self.path / name} was {'changed since simstudy wrote it' if name in ledger else 'not written by simstudy'}"
-            "; move it, or choose another --out"
+            f"{self.path / name} {fault[name in ledger]}; move it, or choose another --out"
             for name in names
             if (self.path / name).exists() and not self._ours(name, ledger)
         ]
@@ -81,7 +84,7 @@ class Folder:
         (self.estimates / LEDGER).unlink(missing_ok=True)
 
     def publish(self, files: Mapping[str, bytes]) -> None:
-        """Write outputs, by their path within the folder. The ledger goes first, in case of a kill."""
+        """Write outputs by their path in the folder. The ledger goes first, in case of a kill."""
         ledger = self._ledger()
         free = {
             name: content

@@ -74,6 +74,8 @@ class Index:
     config: dict[str, Any] = field(default_factory=dict)
     """The config with its defaults filled in."""
     config_text: str = ""
+    config_folder: str = ""
+    """Where the config's paths start, relative to the results folder."""
     versions: dict[str, str] = field(default_factory=dict)
 
     def to_json(self) -> bytes:

@@ -54,7 +54,7 @@ class Part:
         return {name: table[name].to_numpy() for name in table.column_names}
 
     def save(self, folder: Path) -> None:
-        """The name holds the range and a CRC of the whole file, footer and page headers included."""
+        """The name holds the range, and a CRC that covers the footer and page headers too."""
         arrays = self.arrays or {}
         texts = [name for name, array in arrays.items() if array.dtype == object]
         columns = [pa.array(a, pa.string() if a.dtype == object else None) for a in arrays.values()]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ class Document:
             raise InputError("\n".join(messages[:40] + more))
 
 
-def read_document(config: str | Path | Mapping[str, Any]) -> Document:
+def read_document(config: str | PathLike[str] | Mapping[str, Any]) -> Document:
     """Raises `InputError` for a file that is not YAML; lesser faults are left in `problems`."""
     if isinstance(config, Mapping):
         return Document("config", Path.cwd(), _plain(config, 0))
@@ -68,6 +69,11 @@ def read_document(config: str | Path | Mapping[str, Any]) -> Document:
         raise InputError(f"{path}: cannot read the config: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text; save it with that encoding") from None
+    return parsed(document)
+
+
+def parsed(document: Document) -> Document:
+    """The document, with its values read from its text."""
     _Reader(document).read()
     return document
 
@@ -140,10 +146,11 @@ class _Reader:
             return _scalar(node)
         if isinstance(node, MappingNode):
             return self.mapping(node, place)
-        self.check_commas(node.value, place)
+        if getattr(node, "flow_style", False):
+            self.check_commas(node.value, place)
         return [self.value(each, (*place, position)) for position, each in enumerate(node.value)]
 
-    def mapping(self, node: Node, place: Place) -> dict[str, Any]:
+    def mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:
         values: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for key_node, value_node in node.value:
@@ -188,11 +195,11 @@ class _Reader:
                     f"the comma in {left},{right} makes it two numbers; write {meant}, "
                     "or put a space after the comma",
                 )
-        for position, item in enumerate(items):
-            if isinstance(item, ScalarNode) and item.value.count("(") > item.value.count(")"):
-                if not item.style and position + 1 < len(items):
-                    message = f"a comma inside [ ] cuts {shown(item.value)} short; put it in quotes"
-                    self.stop(item.start_mark.line + 1, message)
+        for item in items[:-1]:
+            plain = isinstance(item, ScalarNode) and not item.style
+            if plain and item.value.count("(") > item.value.count(")"):
+                message = f"a comma inside [ ] cuts {shown(item.value)} short; put it in quotes"
+                self.stop(item.start_mark.line + 1, message)
 
 
 def _unquoted(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The entries under `estimators`: their grids of options, their names, and binding them to cells."""
+"""The entries under `estimators`: their options, their grids and their names."""
 
 import re
 from collections import Counter
@@ -15,6 +15,7 @@ from simstudy.study import grids
 from simstudy.study.document import Document
 from simstudy.study.keys import ENTRY
 from simstudy.study.scenarios import as_text
+from simstudy.user.code import is_function
 
 
 @dataclass(frozen=True)
@@ -83,11 +84,10 @@ def recipe(entry: Entry, model: Model, scope: Scope, truths: Mapping[str, float]
     what, method = _method(entry.keys, entry.choice, model, scope, truths)
 
     def inner(written: Any) -> Recipe:
-        if isinstance(written, Mapping) and not {"target", "truth"} & set(written):
-            written = (
-                {**written, "target": entry.keys["target"]} if "formula" in written else written
-            )
-        found = _spread(written, model, scope, ())
+        given = written if isinstance(written, Mapping) else {"use": written}
+        if "formula" in given or is_function(given.get("use")):
+            given = {**{key: entry.keys[key] for key in ("target", "truth", "name")}, **given}
+        found = _spread(given, model, scope, ())
         if len(found) > 1:
             raise Invalid("an estimator inside another cannot have a grid; write an entry for each")
         return recipe(found[0], model, scope, truths)
@@ -109,7 +109,9 @@ def expand_targets(names: tuple[str, ...], known: Mapping[str, Any] | tuple[str,
 
 def _spread(written: Any, model: Model, scope: Scope, place: Place) -> list[Entry]:
     given = written if isinstance(written, Mapping) else {"use": written}
-    keys = read_all(ENTRY, {key: given[key] for key in given if key in ENTRY}, scope)
+    inner = given["of"] if isinstance(given.get("of"), Mapping) else {}
+    judged_by = {key: inner[key] for key in ("target", "truth", "null_value") if key in inner}
+    keys = read_all(ENTRY, judged_by | {key: given[key] for key in given if key in ENTRY}, scope)
     options = {key: value for key, value in given.items() if key not in ENTRY}
     if keys["use"] is None and keys["formula"] is None:
         if options:
@@ -134,14 +136,23 @@ def _method(
     truths: Mapping[str, float],
 ) -> tuple[Any, Method]:
     """What the entry uses, and that as a method."""
+    targets = tuple(expand_targets(keys["target"] or (), truths))
+    if not targets and keys["truth"] is not None:
+        named = isinstance(keys["truth"], Mapping)
+        targets = tuple(keys["truth"]) if named else (keys["name"] or "estimate",)
+    if is_function(keys["use"]):
+        from simstudy.user.estimator import method
+
+        function = scope.code.function(keys["use"])
+        targets = targets or (tuple(truths) if len(truths) == 1 else ())
+        return function, method(scope.code, function, options, targets, keys["timeout"])
     if formula := keys["formula"]:
-        targets = tuple(expand_targets(keys["target"] or (), truths))
-        if not targets and keys["truth"] is None:
+        if not targets:
             message = "a formula needs a `target` to be judged against, such as `target: variance`"
             raise Invalid(message)
-        targets = targets or (keys["name"] or "value",)
 
         def bind(cell: Cell, **constants: Any) -> Estimator:
+            formula.check([*cell.params, *constants, "n", "x", "y"])
             return from_formula(cell, formula, targets, constants)
 
         constants = {name: Param("a constant") for name in options if name in formula.names}

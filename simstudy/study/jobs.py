@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from simstudy.model import Cell, Estimator
 from simstudy.store.index import Index
+from simstudy.user.code import Code
+from simstudy.user.functions import Function
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Job:
     cell: Cell
     sources: tuple[Source, ...]
 
+    def user_code(self, source: Source) -> tuple[Function, ...]:
+        """The user's functions that a source's estimates depend on."""
+        return (*self.cell.model.user_code, *source.estimator.user_code)
+
 
 @dataclass(frozen=True)
 class Study:
@@ -34,4 +39,4 @@ class Study:
 
     index: Index
     jobs: Mapping[str, Job]
-    path: Path | None = None
+    code: Code

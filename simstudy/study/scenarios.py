@@ -1,7 +1,7 @@
 """From `model`, `params`, `sample_sizes` and `scenarios` to cells."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from simstudy.params import Number, Param, Scope, read_all
 from simstudy.study import grids
 from simstudy.study.document import Document
 from simstudy.study.keys import OVERRIDABLE, SAMPLE_SIZE, SCENARIO
+from simstudy.user.code import is_function
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Scenarios:
 
     document: Document
     config: Mapping[str, Any]
+    scope: Scope
 
     def __post_init__(self) -> None:
         self.settings: list[Setting] = []
@@ -66,14 +68,14 @@ class Scenarios:
             self.document.report(place, "the key 'model' is missing; `simstudy list` shows them")
             return
         inherited, overrides = self.config.get("params") or {}, own.get("params") or {}
-        scope = Scope({"n": sizes[0]}, self.document.folder)
+        scope = replace(self.scope, variables={"n": sizes[0]})
         with self.document.at(*homes["model"]):
             if own.get("model") is not None and own["model"] != self.config.get("model"):
                 # Params at the top level are for whichever models have them.
-                known = models.resolve(own["model"], {**inherited, **overrides}, scope).params
+                known = _model(own["model"], {**inherited, **overrides}, scope).params
                 inherited = {name: value for name, value in inherited.items() if name in known}
             params = {**inherited, **overrides}
-            model = models.resolve(written["model"], params, scope)
+            model = _model(written["model"], params, scope)
             self.models.append(model)
             if "params" in self.config:  # else it was refused
                 self.grid(model, params, sizes, own, place)
@@ -105,7 +107,7 @@ class Scenarios:
                 raise Invalid(f"this makes {self.count:,} cells; the limit is {limits.CELLS:,}")
         except Invalid as error:
             return report(error, {})
-        axes = [name for name in params if any(c[name] != choices[0][name] for c in choices)]
+        axes = [name for name in params if any(c[name] is not choices[0][name] for c in choices)]
         truths = [(place, own.get("truth")), ((), self.config.get("truth"))]
         for choice in choices:
             values = {name: value for name, (value, _) in choice.items()}
@@ -125,7 +127,7 @@ class Scenarios:
         self, model: Model, values: Params, n: int, errors: list[Invalid]
     ) -> Iterator[tuple[Cell, Params]]:
         """The cell, unless it is skipped or has `errors`."""
-        given = read_params(model, values, Scope({"n": n}, self.document.folder), errors)
+        given = read_params(model, values, replace(self.scope, variables={"n": n}), errors)
         if self.skipped(given, n, checked=not errors):
             errors.clear()
         elif not errors:
@@ -150,7 +152,8 @@ class Scenarios:
     def truths(
         self, cell: Cell, given: Params, layers: list[tuple[Place, Any]]
     ) -> dict[str, float]:
-        truths = cell.truths
+        drawn = cell.model.drawn_truths(cell.params) if cell.model.drawn_truths else ()
+        truths = cell.truths | dict.fromkeys(drawn, np.nan)
         for place, written in reversed(layers):
             for target, formula in (written or {}).items():
                 with self.document.at(*place, "truth", target):
@@ -158,12 +161,20 @@ class Scenarios:
         return truths
 
 
+def _model(written: Any, params: Params, scope: Scope) -> Model:
+    if is_function(written) or (isinstance(written, Mapping) and "use" in written):
+        from simstudy.user.model import model
+
+        return model(scope.code, written, params)
+    return models.resolve(written, params, scope)
+
+
 def read_params(model: Model, values: Params, scope: Scope, errors: list[Invalid]) -> Params:
     """Params may be formulas in each other, so reading is repeated while it gets further."""
     known: dict[str, Any] = {}
     while True:
         errors.clear()
-        inner = Scope({**known, **scope.variables}, scope.folder)
+        inner = replace(scope, variables={**known, **scope.variables})
         read = read_all(model.params, values, inner, "param", errors.append, model.mistaken)
         if not errors or len(read) <= len(known):
             return read

@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
-PACKAGE = Path(__file__).parents[1]
+from simstudy.model import Model
+
+PACKAGE = Path(__file__).parent
 LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "pandas", "pyarrow", "joblib", "seaborn")
 
 
@@ -29,13 +32,21 @@ def _canonical(value: Any) -> Any:
         return [(str(key), _canonical(each)) for key, each in value.items()]
     if isinstance(value, list | tuple | np.ndarray):
         return [_canonical(each) for each in value]
+    if isinstance(value, Model):
+        return value.name, _canonical(value.identity)
     if getattr(value, "identity", None) is not None:
         return _canonical(value.identity)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return [_canonical(getattr(value, each.name)) for each in dataclasses.fields(value)]
     if isinstance(value, Path):
         return value.name
-    if callable(value) and hasattr(value, "__qualname__"):
+    if isinstance(value, FunctionType) and not value.__module__.startswith("simstudy."):
+        held = [cell.cell_contents for cell in value.__closure__ or ()]
+        parts = value.__code__, value.__defaults__, [each for each in held if each is not value]
+        return value.__qualname__, _canonical(parts)
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, _canonical(value.co_consts)
+    if isinstance(value, FunctionType | type):
         return value.__qualname__
     import joblib
 

@@ -1,0 +1,64 @@
+"""The commands. Each calls the API and prints; heavy imports wait until a command needs them."""
+
+import io
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from simstudy.cli import study
+from simstudy.errors import InputError, SimstudyError
+
+app = typer.Typer(
+    name="simstudy",
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(study.run)
+app.command()(study.init)
+app.command("list")(study.catalogue)
+app.command()(study.report)
+app.command()(study.replay)
+app.command()(study.schema)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"simstudy {version('simstudy')}")
+        raise typer.Exit
+
+
+@app.callback()
+def simstudy(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Monte Carlo studies of estimators: bias, variance, consistency, and verdicts on claims.
+
+    \b
+    Example:
+      simstudy init gauss
+      simstudy run gauss.yaml
+    """
+
+
+def main() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # saves starting threads that would be stopped
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # for consoles that lack ± or σ
+    try:
+        app(prog_name="simstudy")
+    except SimstudyError as error:
+        from simstudy.cli.output import say
+
+        say(str(error), err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

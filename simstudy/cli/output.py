@@ -1,0 +1,66 @@
+"""What the commands print, and the exit status that results call for."""
+
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from simstudy.results import Results
+
+
+def say(text: str, err: bool = False) -> None:
+    """Users' text must not be able to steer the terminal."""
+    typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), err=err)
+
+
+def show(results: "Results", check: bool = False, quiet: bool = False) -> None:
+    """Exits with 1 if an estimator never succeeded, and with 3 if `check` meets a surprise."""
+    from simstudy.report.terminal import overview
+
+    if not quiet:
+        width = shutil.get_terminal_size((120, 24)).columns
+        say(overview(results.findings, width, results.folder) + "\n")
+        for remark in results.remarks:
+            say(remark)
+        if results.folder:
+            names = ("report.html", "summary.csv", "claims.csv", "figures", "tables")
+            present = [name for name in names if (results.folder / name).exists()]
+            say(f"Results are in {results.folder}: {', '.join(present)}")
+    counts = results.summary[results.summary.measure == "failure_rate"].groupby("estimator")
+    totals = counts[["used", "failed"]].sum()
+    if hopeless := list(totals.index[(totals.failed == totals.used) & (totals.used > 0)]):
+        say(f"{', '.join(hopeless)} failed in every replication of every cell.", err=True)
+        raise typer.Exit(1)
+    if check and len(results.claims):
+        surprises = results.claims[results.claims.verdict != results.claims.expected]
+        for each in surprises.itertuples():
+            say(f"{each.claim} is {each.verdict}, but {each.expected} was expected.", err=True)
+        if len(surprises):
+            raise typer.Exit(3)
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator[Callable[[float, float], None] | None]:
+    """Only on a terminal."""
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    from datetime import timedelta
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def advance(share: float, seconds: float) -> None:
+            left = f"{timedelta(seconds=round(seconds))} left" if share < 0.9999 else "analysing"
+            bar.update(task, total=1.0001, completed=share, description=left)
+
+        yield advance

@@ -1,0 +1,153 @@
+"""The commands that work on a config or on its results."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from simstudy import examples
+from simstudy.cli.output import progress_bar, say, show
+
+ConfigFile = Annotated[Path, Argument(help="The study's YAML file.", show_default=False)]
+ResultsFolder = Annotated[Path, Argument(help="A folder that `run` wrote.", show_default=False)]
+Out = Annotated[Path | None, Option(help="The results folder. [default: results/<config name>]")]
+Jobs = Annotated[int | None, Option("--jobs", "-j", help="Workers. [default: one for each core]")]
+Replications = Annotated[float | None, Option(metavar="INTEGER", help="Override the config's.")]
+Seed = Annotated[int | None, Option(help="Override the config's.")]
+NoFigures = Annotated[bool, Option("--no-figures", help="Write no figures and no report.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]
+
+
+def run(
+    config: ConfigFile,
+    out: Out = None,
+    jobs: Jobs = None,
+    replications: Replications = None,
+    seed: Seed = None,
+    no_figures: NoFigures = False,
+    check: Annotated[
+        bool, Option("--check", help="Exit with 3 if a verdict is not the expected one.")
+    ] = False,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Discard these cells' stored estimates first.")
+    ] = False,
+    prune: Annotated[
+        bool, Option("--prune", help="Remove stored estimates that the config does not name.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only forecast cells, time, disk and memory.")
+    ] = False,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    patience: Annotated[
+        float, Option(min=1, metavar="SECONDS", help="How long the cluster may give no result.")
+    ] = 600,
+    quiet: Quiet = False,
+) -> None:
+    """Run a study. The same command again computes only what is missing.
+
+    \b
+    Example:
+      simstudy run gauss.yaml --replications 1e6 --out results/long
+    """
+    from simstudy import api
+
+    out = out or Path("results") / config.stem
+    shared: dict = {"jobs": jobs, "replications": replications, "seed": seed, "fresh": fresh}
+    if dry_run:
+        say(str(api.dry_run(config, out, **shared)))
+        return
+    try:
+        with progress_bar(quiet) as progress:
+            results = api.run(
+                config,
+                out,
+                figures=not no_figures,
+                prune=prune,
+                scheduler=scheduler,
+                patience=patience,
+                progress=progress,
+                **shared,
+            )
+    except KeyboardInterrupt:
+        again = "the same command" + " without --fresh" * fresh
+        say(
+            f"Interrupted. The work so far is kept: {again} goes on, "
+            f"and `simstudy report {out}` shows it.",
+            err=True,
+        )
+        raise typer.Exit(130) from None
+    show(results, check, quiet)
+
+
+def init(
+    example: Annotated[str, Argument(help="One of those in `simstudy list`.")] = examples.STARTER,
+) -> None:
+    """Write a starter config, or an example with its files, into this folder.
+
+    \b
+    Example:
+      simstudy init coin
+    """
+    written = examples.copy(example, Path())
+    say(f"Wrote {', '.join(map(str, written))}. Next: simstudy run {written[0]}")
+
+
+def catalogue(
+    name: Annotated[str | None, Argument(help="A model, to see it in full.")] = None,
+) -> None:
+    """Show the models, estimators and examples.
+
+    \b
+    Example:
+      simstudy list gamma
+    """
+    from simstudy.catalogue import listing
+
+    say(listing(name))
+
+
+def report(folder: ResultsFolder, no_figures: NoFigures = False, quiet: Quiet = False) -> None:
+    """Write tables, figures and the report again from stored estimates, even partial ones.
+
+    \b
+    Example:
+      simstudy report results/gauss
+    """
+    from simstudy import api
+
+    show(api.redraw(folder, figures=not no_figures), quiet=quiet)
+
+
+def replay(
+    folder: ResultsFolder,
+    replication: Annotated[int, Option(help="Counted from 0.")] = 0,
+    n: Annotated[int | None, Option("--n", help="The cell's sample size.")] = None,
+    scenario: Annotated[str | None, Option(help="The cell's scenario.")] = None,
+    estimator: Annotated[str | None, Option(help="Fit only this one.")] = None,
+) -> None:
+    """Rebuild one replication's data and fit them again, with a traceback if that fails.
+
+    \b
+    Example:
+      simstudy replay results/gauss --n 5 --replication 17
+    """
+    from simstudy.replaying import replay
+
+    say(str(replay(folder, replication, n=n, scenario=scenario, estimator=estimator)))
+
+
+def schema() -> None:
+    """Print the JSON Schema of configs, with which an editor completes and checks keys.
+
+    \b
+    Example:
+      simstudy schema > simstudy.schema.json
+    """
+    import json
+
+    from simstudy.study.schema import config_schema
+
+    typer.echo(json.dumps(config_schema(), indent=1))

@@ -1,0 +1,101 @@
+"""A built-in estimator, applied to one's own data."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from simstudy import models
+from simstudy.analysis.sample import limits
+from simstudy.engine.sheet import Sheet
+from simstudy.errors import InputError, Invalid, SimstudyError
+from simstudy.model import Block, Cell, Estimate
+from simstudy.params import Scope
+from simstudy.streams import Stream
+from simstudy.study.jobs import Source
+from simstudy.study.reader import read_study
+
+
+def estimate(
+    estimator: str,
+    data: Any,
+    *,
+    model: str | Mapping[str, Any] = "normal",
+    params: Mapping[str, Any] | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+    **options: Any,
+) -> Estimate | dict[str, Estimate]:
+    """`estimate("trimmed_mean", x, cut=0.2)`, or `estimate("mle", x, model="gamma")`.
+
+    Returns an `Estimate`, or one for each target if there are several; so the user's own
+    estimator can return it as it is. Regression data are `(x, y)`. No estimator looks at the
+    values of `params`, but their sizes say how many categories, covariates or components to fit.
+    A fit that fails raises `SimstudyError`; where only some targets fail, those are NaN.
+    """
+    try:
+        parts = [np.array(part, float)[None] for part in (data if _is_pair(data) else [data])]
+        found = models.resolve(model, params or {}, Scope())
+    except Invalid as error:
+        raise InputError(str(error)) from None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the data must be arrays of numbers: {error}") from None
+    if not all(part.ndim > 1 and part.size and np.isfinite(part).all() for part in parts):
+        raise InputError("the data must be finite numbers, at least one; remove any missing values")
+    n = round(parts[0].sum()) if found.layout == "counts" else parts[0].shape[1]
+    entry = {"use": estimator, "truth": 0, **options}
+    config = {"model": model, "params": params or found.example, "sample_sizes": n, "level": level}
+    (job,) = read_study({**config, "estimators": [entry]}).jobs.values()
+    source = job.sources[0]
+    with np.errstate(all="ignore"):
+        fitted = source.estimator.fit(_block(job.cell, parts), Stream(f"seed {seed}"))
+    estimates = _by_target(source, fitted, level)
+    return estimates if len(estimates) > 1 else estimates.popitem()[1]
+
+
+def _is_pair(data: Any) -> bool:
+    return isinstance(data, tuple) and len(data) > 0 and np.ndim(data[0]) > 0
+
+
+def _block(cell: Cell, parts: list[np.ndarray]) -> Block:
+    """The data in the form in which the model draws its own."""
+    drawn = cell.draw(Stream(""), 1).data
+    own = list(drawn) if isinstance(drawn, tuple) else [drawn]
+    shapes = [" and ".join(str(part.shape[1:]) for part in each) for each in (own, parts)]
+    if shapes[0] != shapes[1]:
+        raise InputError(
+            f"{cell.model.name} takes data of shape {shapes[0]}, not {shapes[1]}; "
+            "give `params` whose sizes match the data"
+        )
+    typed = [part.astype(like.dtype) for part, like in zip(parts, own, strict=True)]
+    if any((a != b).any() for a, b in zip(typed, parts, strict=True)):
+        raise InputError(f"{cell.model.name} takes whole numbers")
+    if likelihood := cell.model.likelihood if cell.population else None:
+        low, high = (end if isinstance(end, int | float) else np.nan for end in likelihood.support)
+        wrong = (parts[0] < low) | (parts[0] > high) | (likelihood.discrete & (parts[0] % 1 != 0))
+        if wrong.any():
+            raise InputError(f"{cell.model.name} cannot give the value {parts[0][wrong][0]:g}")
+    return Block(type(drawn)(*typed) if isinstance(drawn, tuple) else typed[0])
+
+
+def _by_target(source: Source, fitted: Estimate, level: float) -> dict[str, Estimate]:
+    sheet = Sheet(source, 1)
+    sheet.enter(fitted, slice(0, 1), 0)
+    sheet.columns(1)
+    reasons = sheet.fields.pop("reason", np.full(sheet.shape, None))[:, 0]
+    warnings = sheet.fields.pop("warning", np.full(sheet.shape, None))[:, 0]
+    if all(reasons):
+        raise SimstudyError(f"{source.name} failed: {reasons[0]}")
+    estimates = {}
+    for at, target in enumerate(source.estimator.targets):
+        one = Estimate(
+            **sheet.about | {name: float(array[at, 0]) for name, array in sheet.fields.items()},
+            failures=dict.fromkeys(filter(None, [reasons[at]]), True),
+            warnings=dict.fromkeys(filter(None, [warnings[at]]), True),
+        )
+        if one.se is not None:
+            lower, upper = limits(one.value, one.se, one.lower, one.upper, one.df, level)
+            one = replace(one, lower=float(lower), upper=float(upper))
+        estimates[target] = one
+    return estimates

@@ -1,0 +1,87 @@
+"""A process of its own for code that may hang or crash."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent import futures
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+class Lost(Exception):
+    """The call never returned. The message is fit to be a failure's reason."""
+
+
+class Died(Lost):
+    pass
+
+
+class Process:
+    """Makes one call at a time. After a call is `Lost`, the next starts a new process."""
+
+    def __init__(self) -> None:
+        self.executor: Any = None
+        self.closed = False
+
+    def call(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
+        from joblib.externals.loky import ProcessPoolExecutor
+        from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+        if self.closed:
+            raise futures.CancelledError
+        if self.executor is None:
+            self.executor = ProcessPoolExecutor(
+                1, initializer=follow, initargs=(os.getpid(),), env=ONE_THREAD
+            )
+        try:
+            future = self.executor.submit(function, *args)
+            if not futures.wait([future], timeout).done:
+                self.kill()
+                raise Lost(f"timed out after {timeout:g} s")
+            return future.result()
+        except TerminatedWorkerError:
+            self.kill()
+            raise Died("killed its worker process") from None
+        except KeyboardInterrupt:
+            self.kill()
+            raise
+
+    def kill(self) -> None:
+        executor, self.executor = self.executor, None
+        if executor:
+            executor.shutdown(wait=True, kill_workers=True)
+
+    def close(self) -> None:
+        self.closed = True
+        self.kill()
+
+
+def follow(parent: int) -> None:
+    """Make a worker leave Ctrl-C to its parent, and end when that does, even by SIGKILL."""
+    import psutil
+
+    def watch(process: psutil.Process) -> None:
+        try:
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        finally:
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, args=(psutil.Process(parent),), daemon=True).start()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Takes effect at once. More threads would change the last bits of results."""
+    import scipy.linalg  # noqa: F401 - its BLAS can be limited only once it is loaded
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)

@@ -1,0 +1,83 @@
+"""What the store's index says of each cell."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from simstudy.identity import digest
+from simstudy.store.index import CellRecord, Series
+from simstudy.study.binding import Bound
+from simstudy.study.scenarios import Setting, as_text
+from simstudy.study.series import natural_scales
+
+
+def cell_records(
+    settings: list[Setting], bound: list[list[Bound]], keys: Mapping[str, Any]
+) -> list[CellRecord]:
+    params = [as_json(each.given) for each in settings]
+    names = dict.fromkeys(name for each in params for name in each)
+    varying = [name for name in names if any(p.get(name) != params[0].get(name) for p in params)]
+    scales: dict[str, dict[str, float]] = {}
+    records = []
+    for setting, fits, given in zip(settings, bound, params, strict=True):
+        cell, series = setting.cell, [each for fit in fits for each in fit.series]
+        if setting.scenario not in scales:
+            scales[setting.scenario] = natural_scales(setting)
+        _set_comparisons(series, scales[setting.scenario], keys)
+        model = (cell.model.name, cell.model.identity)
+        set_params = sorted((k, v) for k, v in setting.given.items() if v is not None)
+        records.append(
+            CellRecord(
+                key=f"n{cell.n}-{digest(keys.get('seed'), model, set_params, cell.n)}",
+                scenario=setting.scenario,
+                n=cell.n,
+                replications=keys.get("replications", 2),
+                series=series,
+                model=cell.model.name,
+                params={name: value for name, value in given.items() if value is not None},
+                varying={
+                    name: _short(given.get(name), setting.written.get(name)) for name in varying
+                },
+            )
+        )
+    return records
+
+
+def _short(value: Any, written: Any) -> Any:
+    """A param as its column in the summary has it."""
+    if value is None or isinstance(value, int | float):
+        return value
+    return as_text(value if written is None else written)
+
+
+def _set_comparisons(
+    series: list[Series], scales: Mapping[str, float], keys: Mapping[str, Any]
+) -> None:
+    epsilon, wanted = keys.get("epsilon"), keys.get("reference")
+    rivals = Counter(each.target for each in series)
+    references = {s.target: s.estimator for s in reversed(series) if wanted in (None, s.estimator)}
+    for each in series:
+        each.reference = references.get(each.target) if rivals[each.target] > 1 else None
+        given = epsilon
+        if isinstance(epsilon, Mapping):
+            given = epsilon.get(each.target, epsilon.get(each.target.partition("[")[0]))
+        scale = scales.get(each.target) or (abs(each.truth) if abs(each.truth) > 0 else 1.0)
+        each.epsilon = given or float(f"{scale / 10:.2g}")
+
+
+def as_json(value: Any) -> Any:
+    """Plain values as they are, and anything else as text."""
+    if isinstance(value, Mapping):
+        return {str(key): as_json(each) for key, each in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [as_json(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return getattr(value, "text", None) or as_text(value)[:200]

@@ -1,0 +1,92 @@
+"""The work behind each cell, with the fingerprints that decide what can be reused."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from simstudy.identity import code_digest, digest
+from simstudy.model import Block, Cell, Estimate, Estimator
+from simstudy.store.index import Index
+from simstudy.streams import Stream
+from simstudy.study.binding import Bound
+from simstudy.study.jobs import Job, Source
+from simstudy.study.scenarios import Setting
+from simstudy.study.series import add_theory
+
+
+def make_jobs(
+    settings: list[Setting], bound: list[list[Bound]], index: Index, keys: Mapping[str, Any]
+) -> dict[str, Job]:
+    """This also completes the index, with each series' source and theory."""
+    jobs: dict[str, Job] = {}
+    for setting, fits, record in zip(settings, bound, index.cells, strict=True):
+        cell, truths = setting.cell, setting.cell.truths
+        common = digest(code_digest(), cell.level, sorted(cell.params.items()))
+        bounds = cell.model.bound(cell.params, cell.n) if cell.model.bound else {}
+        sources = list(jobs[record.key].sources) if record.key in jobs else []
+        for fit in fits:
+            timeout = fit.entry.keys["timeout"]
+            what = digest(fit.recipe.identity)
+            sources.append(
+                _source(fit.entry.name, what, fit.estimator, cell, record.key, common, timeout)
+            )
+            for series in fit.series:
+                series.source = sources[-1].fingerprint
+            with np.errstate(all="ignore"):
+                add_theory(fit.series, fit.estimator, truths, bounds)
+            about = index.estimators[fit.entry.name]
+            about["about"] = about["about"] or fit.entry.about(fit.recipe.method)
+        if drawn := [
+            s for s in record.series if s.target in setting.truths and math.isnan(s.truth)
+        ]:
+            sources.append(_source("truths", "truths", _truths(cell), cell, record.key, common))
+            for series in drawn:
+                series.truth_source = sources[-1].fingerprint
+        if keys["control_variates"] and (scores := _scores(cell)):
+            sources.append(_source("score", "score", scores, cell, record.key, common))
+            record.score_source, record.score_count = sources[-1].fingerprint, len(scores.targets)
+        distinct = {each.fingerprint: each for each in sources}
+        jobs[record.key] = Job(record.key, cell, tuple(distinct.values()))
+    return jobs
+
+
+def _source(
+    name: str,
+    what: str,
+    estimator: Estimator,
+    cell: Cell,
+    key: str,
+    common: str,
+    timeout: float | None = None,
+) -> Source:
+    """Its stream depends on what it is, and its fingerprint on the versions of things too."""
+    code = [function.version for function in (*cell.model.user_code, *estimator.user_code)]
+    fingerprint = digest(what, common, timeout, code, "\n".join(estimator.targets))
+    return Source(name, fingerprint, f"{key} {what}", estimator, timeout)
+
+
+# The engine computes and stores these two as it would any estimates.
+
+
+def _truths(cell: Cell) -> Estimator:
+    names = cell.model.drawn_truths(cell.params) if cell.model.drawn_truths else ()
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        absent = np.full(block.rows, np.nan)
+        return Estimate(np.column_stack([block.hidden["truths"].get(n, absent) for n in names]))
+
+    return Estimator(names, fit, rowwise=cell.model.rowwise)
+
+
+def _scores(cell: Cell) -> Estimator | None:
+    if (score := cell.model.score) is None:
+        return None
+    with np.errstate(all="ignore"):
+        count = score(cell.draw(Stream(""), 1), cell.params).shape[1]
+    if count == 0:
+        return None
+    return Estimator(
+        tuple(map(str, range(count))), lambda block, rng: Estimate(score(block, cell.params))
+    )

@@ -1,0 +1,1 @@
+"""The user's own Python functions, as models and estimators. They run only in worker processes."""

@@ -1,0 +1,158 @@
+"""The user's `f(data, **options)` as an `Estimator`."""
+
+import copy
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simstudy.errors import Invalid, listed
+from simstudy.identity import digest
+from simstudy.isolation import Lost
+from simstudy.model import Block, Cell, Estimate, Estimator, Method
+from simstudy.params import FLAG, Param
+from simstudy.streams import Stream
+from simstudy.user.calls import Outcomes, call_rows
+from simstudy.user.code import Code
+from simstudy.user.functions import Function
+from simstudy.user.returns import PLAIN, UNNAMED, Table, columns
+
+TRIES = 20
+BATCHED = Param("the function takes a block of data sets, one in each row", FLAG, False)
+GIVES = {"se": "se", "lower": "interval", "upper": "interval", "p_value": "p_value"}
+
+
+@dataclass(frozen=True)
+class Fit:
+    function: Function
+    options: Mapping[str, Any]
+    takes_rng: bool
+    batched: bool
+    targets: tuple[str, ...] = ()
+
+    def __call__(self, block: Block, rng: Stream) -> Estimate:
+        table = Table(self.targets, block.rows)
+        if self.batched:
+            whole = self.call(lambda: [_copied(block.data)], rng)
+            if not whole.errors:
+                table.enter(slice(None), whole.returned[0], block.rows)
+                for message in whole.warnings.values():
+                    table.mark(table.warnings, f"{message} (somewhere in its block)", slice(None))
+                return table.estimate()
+            # One data set that raises must not take its neighbours with it.
+            rows = range(block.rows)
+            outcomes = self.call(lambda: (_copied(block[i : i + 1].data) for i in rows), rng)
+        else:
+            outcomes = self.call(partial(data_sets, block), rng)
+        if len(self.targets) == 1 and set(map(type, outcomes.returned)) <= PLAIN:
+            table.fields["value"][:, 0] = outcomes.returned
+        else:
+            for row, returned in enumerate(outcomes.returned):
+                if row in outcomes.errors:
+                    table.mark(table.failures, outcomes.errors[row], row)
+                elif self.batched:
+                    table.enter(slice(row, row + 1), returned, 1)
+                else:
+                    table.enter(row, returned, None)
+        for row, message in outcomes.warnings.items():
+            table.mark(table.warnings, message, row)
+        return table.estimate()
+
+    def call(self, items: Callable[[], Iterable[Any]], rng: Stream) -> Outcomes:
+        plain = all(isinstance(each, str | int | float | None) for each in self.options.values())
+
+        def bind(function: Callable[..., Any]) -> Callable[[Any], Any]:
+            if plain and not self.takes_rng:
+                return partial(function, **self.options)
+
+            def call(numbered: tuple[int, Any]) -> Any:
+                stream = {"rng": rng.generator(numbered[0])} if self.takes_rng else {}
+                options = self.options if plain else copy.deepcopy(self.options)
+                return function(numbered[1], **options, **stream)
+
+            return call
+
+        numbered = items if plain and not self.takes_rng else lambda: enumerate(items())
+        return call_rows(self.function, bind, numbered, rng)
+
+
+def _copied(data: Any) -> Any:
+    return data.copy() if isinstance(data, np.ndarray) else copy.deepcopy(data)
+
+
+def data_sets(block: Block) -> Iterable[Any]:
+    """A copy of each data set, for the function to do with as it likes."""
+    if isinstance(block.data, tuple):
+        make = getattr(block.data, "_make", tuple)
+        return map(make, zip(*(np.array(part, order="C") for part in block.data), strict=True))
+    return block.data.copy() if isinstance(block.data, np.ndarray) else map(_copied, block.data)
+
+
+def _trial(fit: Fit, cell: Cell, attempt: int) -> tuple[tuple[str, ...], tuple[str, ...]] | str:
+    """The names of what the function returns and the fields that come with them, or its error."""
+    rows = 3 if fit.batched and cell.n != 3 else 4 if fit.batched else 1
+    block = cell.draw(Stream(f"trial {attempt}"), rows)
+    items = (lambda: [_copied(block.data)]) if fit.batched else partial(data_sets, block)
+    outcomes = fit.call(items, Stream("trial"))
+    if outcomes.errors:
+        return outcomes.errors[0]
+    if outcomes.returned[0] is None:
+        return f"returned None ({fit.function.place()})"
+    try:
+        found = columns(outcomes.returned[0], rows if fit.batched else None)
+    except Invalid as error:
+        raise Invalid(f"{fit.function.place()}: {fit.function.name} {error}") from None
+    gives = {GIVES[name] for each in found.values() for name in each if name in GIVES}
+    return tuple(found), tuple(sorted(gives))
+
+
+def method(
+    code: Code,
+    function: Function,
+    given: Mapping[str, Any],
+    wanted: tuple[str, ...],
+    timeout: float | None,
+) -> Method:
+    """`wanted` has the targets of numbers that the function does not name itself."""
+    signature = code.signature(function, ("data",))
+    where = f"{signature.place}: {function.name}"
+
+    def returns(fit: Fit, cell: Cell) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        key = digest(cell.model.name, cell.model.identity, cell.params, fit.options, fit.batched)
+        lost, outcome = 0, None
+        for attempt in range(TRIES):
+            try:
+                call = partial(_trial, fit, cell, attempt)
+                outcome = code.trial((key, attempt), function, call, timeout and timeout + 5)
+            except Lost as error:
+                lost, outcome = lost + 1, str(error)
+            if isinstance(outcome, tuple):
+                return outcome
+            if lost == 2:
+                break
+        if wanted and "returned None" not in str(outcome):  # the run counts the failures
+            return wanted, tuple(sorted(set(GIVES.values())))
+        raise Invalid(f"{where} gave no estimate in {attempt + 1} trial calls: {outcome}")
+
+    def bind(cell: Cell, batched: bool, **options: Any) -> Estimator:
+        options = {k: v for k, v in options.items() if k in given}
+        level = {"level": cell.level} if "level" in signature.defaults else {}
+        fit = Fit(function, options | level, "rng" in signature.defaults, batched)
+        targets, gives = returns(fit, cell)
+        if all(name.partition("[")[0] == UNNAMED for name in targets):
+            if not wanted:
+                raise Invalid(f"{where} returns unnamed numbers, so its entry needs a `target`")
+            if len(wanted) != len(targets):
+                raise Invalid(
+                    f"{where} returned {len(targets)} numbers for {listed(wanted, 4)}; return one "
+                    "for each target, and a standard error as simstudy.Estimate(value, se)"
+                )
+            targets = wanted
+        fit = replace(fit, targets=targets)
+        return Estimator(targets, fit, gives, rowwise=not batched, user_code=(function,))
+
+    return Method(
+        signature.about, bind, {"batched": BATCHED, **signature.params(given, "rng", "level")}
+    )

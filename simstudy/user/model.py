@@ -1,0 +1,194 @@
+"""The user's `simulate(rng, n, **params)` as a `Model`."""
+
+import copy
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simstudy.errors import Invalid, SimstudyError
+from simstudy.estimators import FOR_SINGLE_NUMBERS
+from simstudy.identity import digest
+from simstudy.isolation import Lost
+from simstudy.model import (
+    Block,
+    Cell,
+    Estimate,
+    Estimator,
+    Method,
+    Model,
+    Params,
+    Population,
+    spelled,
+    target_names,
+)
+from simstudy.params import ANY, FLAG, Param, Scope, read_all
+from simstudy.streams import Stream
+from simstudy.user.calls import call_rows
+from simstudy.user.code import Code
+from simstudy.user.functions import Function
+
+KEYS = {
+    "use": Param("a Python function, as file.py:name", ANY),
+    "batched": Param(
+        "it is simulate(rng, rows, n, **params), with a data set in each row", FLAG, False
+    ),
+}
+SEEN = "what the trial saw"  # a key among the params that no function can have as a parameter
+ROWS = 64  # in a block; few, because a data set may take long to draw
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What a model returns if the truth differs by replication: `Draw(data, {"mu": mu})`."""
+
+    data: Any
+    truth: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    function: Function
+    batched: bool
+
+    def __call__(self, rng: Stream, rows: int, n: int, params: Params) -> Block:
+        own = {name: value for name, value in params.items() if name != SEEN}
+        plain = all(isinstance(each, str | int | float | None) for each in own.values())
+        sizes = (rows, n) if self.batched else (n,)
+
+        def bind(function: Callable[..., Any]) -> Callable[[int], Any]:
+            # The copy guards against a function that fills and returns the same object each time.
+            return lambda row: _kept(
+                function(rng.generator(row), *sizes, **(own if plain else copy.deepcopy(own)))
+            )
+
+        outcomes = call_rows(self.function, bind, lambda: range(1 if self.batched else rows), rng)
+        for row, reason in outcomes.errors.items():
+            message = f"the model {self.function.text} failed at n={n}"
+            raise SimstudyError(f"{message}, replication {rng.position + row}: {reason}")
+        for message in set(outcomes.warnings.values()) - _WARNED:
+            if len(_WARNED) < 5:
+                _WARNED.add(message)
+                warnings.showwarning(message, UserWarning, self.function.text, 0, line="")
+        try:
+            return (_from_batch if self.batched else _from_rows)(outcomes.returned, rows)
+        except (Invalid, TypeError, ValueError) as error:
+            raise SimstudyError(f"{self.function.place()}: {self.function.name}: {error}") from None
+
+
+_WARNED: set[str] = set()
+
+
+def _kept(returned: Any) -> Draw:
+    drawn = returned if isinstance(returned, Draw) else Draw(returned)
+    if isinstance(drawn.data, np.ndarray) and not drawn.truth:
+        return Draw(drawn.data.copy())
+    return copy.deepcopy(drawn)
+
+
+def _from_rows(draws: list[Draw], rows: int) -> Block:
+    data = [each.data for each in draws]
+    if any(each is None for each in data):
+        raise Invalid("it returned None, not a data set")
+    kinds = {(each.shape, each.dtype) if type(each) is np.ndarray else None for each in data}
+    alike = len(kinds) == 1 and None not in kinds and data[0].dtype.kind in "biuf"
+    truths = [spelled(each.truth) for each in draws]
+    names = dict.fromkeys(name for each in truths for name in each)
+    columns = {name: np.array([each.get(name, math.nan) for each in truths]) for name in names}
+    return Block(np.stack(data) if alike else data, {"truths": columns})
+
+
+def _from_batch(draws: list[Draw], rows: int) -> Block:
+    data = draws[0].data
+    columns: dict[str, np.ndarray] = {}
+    parts = data if isinstance(data, tuple) else [data]
+    if not all(isinstance(each, np.ndarray | list) and len(each) == rows for each in parts):
+        raise Invalid(f"it must return an array, a list or a tuple of arrays, with {rows} rows")
+    for name, truth in draws[0].truth.items():
+        if np.shape(truth)[:1] != (rows,):
+            raise Invalid(f"the truth '{name}' needs one row for each of the {rows} data sets")
+        flat = np.asarray(truth, float).reshape(rows, -1).T
+        columns |= dict(zip(target_names(name, np.shape(truth)[1:]), flat, strict=True))
+    return Block(data, {"truths": columns})
+
+
+def _is_single_numbers(block: Block, n: int) -> bool:
+    return isinstance(block.data, np.ndarray) and block.data.shape[1:] == (n,)
+
+
+def _trial(sample: Sampler, n: int, params: Params) -> tuple[bool, tuple[str, ...]]:
+    try:
+        block = sample(Stream("trial"), (3 if n != 3 else 4) if sample.batched else 1, n, params)
+    except SimstudyError as error:
+        raise Invalid(str(error).replace(", replication 0", "")) from None
+    return _is_single_numbers(block, n), tuple(block.hidden["truths"])
+
+
+def _checked(method: Method, cell: Cell, **options: Any) -> Estimator:
+    """An estimator of single numbers, on data that nothing promises to be that."""
+    if not cell.population:
+        raise Invalid(
+            f"this estimator needs an array of n numbers, which {cell.model.name} does not return"
+        )
+    estimator = method.bind(cell, **options)
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        sets = block.data if isinstance(block.data, list | np.ndarray) else [None] * block.rows
+        if _is_single_numbers(block, cell.n):
+            return estimator.fit(block, rng)
+        fits = np.array([isinstance(each, np.ndarray) and each.shape == (cell.n,) for each in sets])
+        data = np.array(
+            [each if ok else np.zeros(cell.n) for each, ok in zip(sets, fits, strict=True)], float
+        )
+        found = estimator.fit(Block(data), rng)
+        return replace(found, failures={"the data are not n numbers": ~fits, **found.failures})
+
+    return replace(estimator, fit=fit, rowwise=cell.model.rowwise)
+
+
+def _numeric(params: Params) -> dict[str, float]:
+    def is_numbers(value: Any) -> bool:
+        entries = (
+            np.array(value, object).ravel() if isinstance(value, list | np.ndarray) else [value]
+        )
+        return all(isinstance(each, int | float) and not isinstance(each, bool) for each in entries)
+
+    return spelled({name: value for name, value in params.items() if is_numbers(value)})
+
+
+def model(code: Code, written: Any, given: Mapping[str, Any]) -> Model:
+    keys = read_all(KEYS, written if isinstance(written, Mapping) else {"use": written}, Scope())
+    function, batched = code.function(keys["use"]), keys["batched"]
+    signature = code.signature(function, ("rng", "rows", "n") if batched else ("rng", "n"))
+    sample = Sampler(function, batched)
+
+    def prepare(params: Params, n: int) -> Params:
+        try:
+            seen = code.trial(digest(params, batched), function, partial(_trial, sample, n, params))
+        except Lost as error:
+            raise Invalid(f"{signature.place}: the model {function.name} {error}") from None
+        return {**params, SEEN: seen}
+
+    return Model(
+        name=function.text,
+        about=signature.about,
+        params=signature.params(given),
+        sample=sample,
+        estimators={
+            name: replace(each, bind=partial(_checked, each))
+            for name, each in FOR_SINGLE_NUMBERS.items()
+        },
+        usual=(),
+        population=lambda params: Population() if params[SEEN][0] else None,
+        truths=_numeric,
+        drawn_truths=lambda params: params[SEEN][1],
+        prepare=prepare,
+        size=lambda params, n: n if batched else max(n, 2**18 // ROWS),
+        identity=batched,
+        rowwise=not batched,
+        user_code=(function,),
+    )

@@ -1,0 +1,107 @@
+"""What the user's estimator returns, as an `Estimate` with a column for each target."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid, shown
+from simstudy.model import Estimate, target_names
+
+NUMBERS = tuple(each.name for each in fields(Estimate) if not each.kw_only)
+UNNAMED = "value"
+PLAIN = {float, np.float64, np.float32, int, np.int64, bool, np.bool_}
+
+Columns = dict[str, dict[str, Any]]
+"""By target and then by field: a number, or for a batched function one number for each row."""
+
+
+def columns(returned: Any, rows: int | None = None) -> Columns:
+    """Raises `Invalid`, with what was returned, for anything that is not estimates."""
+    labels = returned.columns if hasattr(returned, "columns") else getattr(returned, "index", None)
+    labelled = hasattr(returned, "to_numpy") and all(isinstance(each, str) for each in labels)  # type: ignore[union-attr]
+    by_name = returned if isinstance(returned, Mapping) or labelled else {UNNAMED: returned}
+    found: Columns = {}
+    for name, each in by_name.items():
+        estimate = each if isinstance(each, Estimate) else Estimate(each)
+        given = {f: v for f in NUMBERS if (v := getattr(estimate, f)) is not None or f == "value"}
+        if rows is None and set(map(type, given.values())) <= PLAIN:
+            found[str(name)] = given
+            continue
+        arrays = {f: _numbers(v) for f, v in given.items()}
+        shape = arrays["value"].shape
+        if rows is not None and shape[:1] != (rows,):
+            raise Invalid(
+                f"returned the shape {shape} for {rows} data sets; it needs a row for each"
+            )
+        for f, array in arrays.items():
+            if array.shape not in (shape, ()):
+                raise Invalid(f"returned a value of shape {shape} with {f} of shape {array.shape}")
+        own = shape[rows is not None :]
+        flat = {f: np.broadcast_to(a, shape).reshape(rows or 1, -1) for f, a in arrays.items()}
+        for at, target in enumerate(
+            target_names(str(name), own if np.prod(own) != 1 or name != UNNAMED else ())
+        ):
+            found[target] = {f: a[:, at] if rows else a[0, at] for f, a in flat.items()}
+    if not found:
+        raise Invalid("returned nothing")
+    return found
+
+
+def _numbers(value: Any) -> ndarray:
+    try:
+        if (array := np.asarray(value)).dtype.kind in "biuf":
+            return array.astype(float, copy=False)
+    except ValueError:
+        pass
+    what = "None" if value is None else shown(value).partition("\n")[0]
+    raise Invalid(f"returned {what}, not a number, a simstudy.Estimate or a dict of those")
+
+
+class Table:
+    """Gathers the returns of some rows. Unnamed numbers fill the targets in order."""
+
+    def __init__(self, targets: tuple[str, ...], rows: int) -> None:
+        self.targets, self.shape = targets, (rows, len(targets))
+        self.fields = {"value": np.full(self.shape, np.nan)}
+        self.failures: dict[str, ndarray] = {}
+        self.warnings: dict[str, ndarray] = {}
+
+    def mark(self, marks: dict[str, ndarray], message: str, where: Any) -> None:
+        if message not in marks:
+            marks[message] = np.zeros(self.shape, bool)
+        marks[message][where] = True
+
+    def enter(self, where: int | slice, returned: Any, rows: int | None) -> None:
+        try:
+            found = columns(returned, rows)
+            if all(name.partition("[")[0] == UNNAMED for name in found):
+                if len(found) != len(self.targets):
+                    raise Invalid(f"returned {len(found)} numbers for {len(self.targets)} targets")
+                found = dict(zip(self.targets, found.values(), strict=True))
+        except Invalid as error:
+            self.mark(self.failures, str(error), where)
+            return
+        for at, target in enumerate(self.targets):
+            if target not in found:
+                self.mark(self.failures, f"returned no {shown(target)}", (where, at))
+            for name, numbers in found.pop(target, {}).items():
+                if name not in self.fields:
+                    self.fields[name] = np.full(self.shape, np.nan)
+                self.fields[name][where, at] = numbers
+        for target in list(found)[:1]:
+            message = f"returned {shown(target)}, which the trial call did not; it is not kept"
+            self.mark(self.warnings, message, where)
+
+    def estimate(self) -> Estimate:
+        if (se := self.fields.get("se")) is not None and (negative := se < 0).any():
+            self.mark(self.warnings, "returned a negative se, which is not used", negative)
+            se[negative] = np.nan
+        if "lower" in self.fields and "upper" in self.fields:
+            backwards = self.fields["lower"] > self.fields["upper"]
+            if backwards.any():
+                self.mark(self.warnings, "returned lower above upper, which is not used", backwards)
+                self.fields["lower"][backwards] = np.nan
+        return Estimate(**self.fields, failures=self.failures, warnings=self.warnings)
