@@ -20,3 +20,21 @@ estimators:
   - name: var_plus  # and over n + 1
     formula: sum((x - mean(x))^2) / (n + 1)
     target: variance
+  - name: var_known_mu  # deviations from the true mean, over n
+    formula: sum((x - mu)^2) / n
+    target: variance
+
+# Each claim gets a verdict: supported, refuted or inconclusive.
+claims:
+  - unbiased(mean)
+  - claim: unbiased(var_mle)
+    expect: refuted
+  - bias(var_mle) == -sigma^2 / n         # it is too small, by this much
+  - unbiased(var_unbiased)
+  - mean(var_unbiased) > mean(var_mle)    # dividing by n - 1 enlarges the estimate
+  - unbiased(var_known_mu)                # with the true mean in the sum, it is 1/n that is unbiased
+  - claim: n / (n - 1) * mean(var_known_mu) > sigma^2   # and 1/(n - 1) overshoots
+    when: n <= 100
+  - consistent(var_mle)                   # the bias fades as n grows
+  - claim: mse(var_plus) < mse(var_mle) < mse(var_unbiased)  # unbiased is not the most accurate
+    when: n <= 100

@@ -200,7 +200,7 @@ class Condition:
     def _lifted(self, node: Node) -> Node:
         match node:
             case Operation("==" | "!=", (Name(name), Name(text, None))) if name in self.choices:
-                if not any(_is_named(each, text) for each in self.choices[name]):
+                if not any(is_named(each, text) for each in self.choices[name]):
                     names = [each.partition(", ")[0] for each in self.choices[name]]
                     raise Invalid(unknown(name, text, dict.fromkeys(names)))
                 self.tests.append((name, text, node.operator == "=="))
@@ -212,7 +212,7 @@ class Condition:
     def admits(self, site: Site) -> bool:
         known = {"scenario": site.cell.scenario, "model": site.cell.model, **site.variables}
         for at, (name, text, equal) in enumerate(self.tests):
-            known[f"#{at}"] = _is_named(str(known.get(name)), text) == equal
+            known[f"#{at}"] = is_named(str(known.get(name)), text) == equal
         return self._holds(self.formula.tree, known)
 
     def _holds(self, node: Node, known: Mapping[str, Any]) -> bool:
@@ -228,6 +228,6 @@ class Condition:
         return bool(met == 1)
 
 
-def _is_named(name: str, wanted: str) -> bool:
+def is_named(name: str, wanted: str) -> bool:
     """The scenario `heavy` stands for all of its grid: `heavy, df=2`, `heavy, df=3`, ..."""
     return name == wanted or name.startswith(f"{wanted}, ")

@@ -38,7 +38,7 @@ def verdict(
     several = len({each.case.target for each in evidence}) > 1
 
     def told(each: Evidence) -> str:
-        return _place(each, scenarios > 1, several) + _fact(each)
+        return _place(each, scenarios > 1, several) + fact(each)
 
     if against := [each for each in evidence if each.verdict == REFUTED]:
         decided, deciding = REFUTED, max(against, key=lambda each: each.weight)
@@ -53,8 +53,12 @@ def verdict(
         decided, (deciding, text) = SUPPORTED, _support(evidence)
         text += told(deciding)
     remarks = [text, *_caveats(deciding if against else None, evidence, left_out)]
-    finding = f"{decided}: {'; '.join(remarks)}"
-    return decided, bound, re.sub(r"(?<=[ (^])-(?=\d|inf)", "−", finding)
+    return decided, bound, typeset(f"{decided}: {'; '.join(remarks)}")
+
+
+def typeset(text: str) -> str:
+    """With a true minus sign before each negative number."""
+    return re.sub(r"(?<=[ (^])-(?=\d|inf)", "−", text)
 
 
 def _place(each: Evidence, scenario: bool, target: bool) -> str:
@@ -68,7 +72,8 @@ def _place(each: Evidence, scenario: bool, target: bool) -> str:
     return f"{place} " if sized else f"{place}, " if place else ""
 
 
-def _fact(each: Evidence) -> str:
+def fact(each: Evidence) -> str:
+    """What was found in one case."""
     if each.note:
         return each.note
     arithmetic, (left, right) = each.part.arithmetic, each.part.texts

@@ -1,0 +1,158 @@
+"""The search for the smallest n at which a condition holds, in one scenario.
+
+Each size is simulated by itself, and either surely fails, surely holds, or is too close to call.
+Bisection finds both ends of the stretch that is too close to call.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.analysis.evidence import Evidence
+from simstudy.analysis.verdicts import fact, typeset
+
+SURE = 2.576
+"""Each size is judged at 99%, so that the interval from all of them is good for 95%."""
+CHECKS = 12
+"""Sizes tried between half the answer and the answer, where a discrete measure shows its teeth."""
+
+
+class Solution(NamedTuple):
+    n: int | None
+    lower: int | None
+    upper: int | None
+    finding: str
+
+
+def _fails(found: Evidence) -> bool:
+    """A size at which an estimator has no estimates cannot do."""
+    least = found.lower if found.part.operator[0] == "<" else -found.upper
+    return least > 0 or found.used == 0
+
+
+def _holds(found: Evidence) -> bool:
+    return found.excess < 0
+
+
+def _shortfall(found: Evidence) -> float:
+    return math.inf if math.isnan(found.excess) else found.weight
+
+
+class Search:
+    """Simulate the sizes that `wanted` gives and `enter` each, until it gives none."""
+
+    def __init__(self, sizes: Sequence[int]) -> None:
+        self.sizes = sorted(sizes)
+        self.tried: dict[int, Evidence] = {}
+        self.asked: set[int] = set()
+        self.checked = False
+
+    def enter(self, n: int, evidence: Sequence[Evidence]) -> None:
+        """All of the evidence must hold, so the worst of it decides."""
+        if evidence:
+            self.tried[n] = max(evidence, key=lambda e: (_fails(e), not _holds(e), _shortfall(e)))
+
+    def wanted(self) -> set[int]:
+        """A size that is never entered counts as one that the config leaves out."""
+        if not self.asked:
+            wanted = set(self.sizes)
+            for low, high in pairwise(self.sizes):
+                steps = np.geomspace(low, high, math.ceil(math.log2(high / low)) + 1)
+                wanted.update(np.rint(steps).astype(int).tolist())
+        elif not self.tried or self._reversal():
+            wanted = set()
+        else:
+            wanted = self._midpoints() or self._checks()
+        self.asked |= wanted
+        return wanted
+
+    def _bracket(self) -> tuple[int | None, int | None]:
+        """The largest size that surely fails, and the smallest beyond it that surely holds."""
+        failing = max((n for n, each in self.tried.items() if _fails(each)), default=None)
+        holding = (n for n, each in self.tried.items() if _holds(each) and n > (failing or 0))
+        return failing, min(holding, default=None)
+
+    def _midpoints(self) -> set[int]:
+        failing, holding = self._bracket()
+        width = (holding or self.sizes[-1]) - (failing or self.sizes[0])
+        wanted = set()
+        for low, high in pairwise(sorted(self.tried)):
+            if (low == failing or high == holding) and high - low > width / 8:
+                middle = (low + high) // 2
+                near = (middle + sign * away for away in range(100) for sign in (1, -1))
+                free = [n for n in near if low < n < high and n not in self.asked]
+                wanted.update(free[: 1 if middle not in self.asked else 10])
+        return wanted
+
+    def _checks(self) -> set[int]:
+        failing, holding = self._bracket()
+        if not (failing and holding) or self.checked:
+            return set()
+        self.checked = True
+        below = np.rint(np.linspace(failing / 2, failing, CHECKS + 1)).astype(int).tolist()
+        near = {*below, *range(failing - 2, failing), *range(holding, holding + 3)}
+        return {n for n in near - self.asked if self.sizes[0] <= n <= self.sizes[-1]}
+
+    def _reversal(self) -> tuple[int, int] | None:
+        """Two sizes of which the larger does clearly worse, where that could change the answer."""
+        failing, holding = self._bracket()
+        near = range((failing or 0) // 2, 2 * holding) if failing and holding else range(0)
+        found = []
+        for (small, a), (large, b) in combinations(sorted(self.tried.items()), 2):
+            rise = b.departure - a.departure
+            errors = math.hypot(a.upper - a.lower, b.upper - b.lower) / (2 * SURE)
+            alike = (a.part.texts, a.case.target) == (b.part.texts, b.case.target)
+            crosses = _holds(a) and _fails(b)
+            if crosses and (not alike or not rise <= 4.5 * errors):
+                found.append((False, large - small, small, large))
+            elif alike and rise > 4.5 * errors and small in near and large in near:
+                found.append((True, large - small, small, large))
+        return min(found)[2:] if found else None
+
+    def solution(self) -> Solution:
+        if not self.tried:
+            return Solution(None, None, None, "the condition does not apply to this scenario")
+        sizes = sorted(self.tried)
+
+        def told(n: int) -> str:
+            found = self.tried[n]
+            several = len(found.case.site.series[next(found.case.all_series()).estimator]) > 1
+            target = f", for {found.case.target}," if several and found.case.target else ""
+            return typeset(f"at n={n}{target} {fact(found)}")
+
+        if reversal := self._reversal():
+            text = f"the measure is not monotone in n: {told(reversal[0])}, but {told(reversal[1])}"
+            if first := min((n for n in sizes if _holds(self.tried[n])), default=None):
+                text += f"; of the sizes tried, the smallest that will do is {first}"
+            return Solution(None, None, None, text)
+        failing, holding = self._bracket()
+        span = f"the {len(sizes)} sizes tried from {sizes[0]} to {sizes[-1]}"
+        if failing == sizes[-1]:
+            return Solution(None, None, None, f"none of {span} will do: {told(failing)}")
+        lower = sizes[0] if failing is None else failing + 1
+        if holding is None:
+            text = f"none of {span} is sure to do: {told(sizes[-1])}"
+            advice = "; try larger sizes or more replications" * (not self.tried[sizes[-1]].note)
+            return Solution(None, lower, None, text + advice)
+        if holding == sizes[0]:
+            text = f"the condition holds already at the smallest size in range: {told(holding)}"
+            return Solution(holding, holding, holding, text)
+        n = self._crossing(failing or lower, lower, holding)
+        interval = f" (from {lower} to {holding})" * (lower < holding)
+        nearest = min(sizes, key=lambda each: (abs(each - n), -each))
+        return Solution(n, lower, holding, f"the smallest n is {n}{interval}: {told(nearest)}")
+
+    def _crossing(self, first: int, lower: int, upper: int) -> int:
+        """Where a line in log n, through sizes from `first` to `upper`, meets the limit."""
+        points = {n: e for n, e in self.tried.items() if first <= n <= upper}
+        if lower == upper or any(not math.isfinite(e.departure) or e.note for e in points.values()):
+            return upper
+        alike = len({(each.part.texts, each.case.target) for each in points.values()}) == 1
+        heights = [each.departure if alike else each.weight for each in points.values()]
+        slope, height = np.polyfit(np.log(np.array(list(points)) / upper), heights, 1)
+        root = upper * math.exp(min(-height / slope, 0)) if slope < 0 else upper
+        n = min(max(math.ceil(root), lower), upper)
+        return n if n in self.tried or n not in self.asked else min(m for m in points if m >= n)
