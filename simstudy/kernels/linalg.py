@@ -16,7 +16,8 @@ def cholesky(a: ndarray) -> float:
     """Overwrite the lower triangle of `a` with L, where a = LL'.
 
     Returns the least L[j, j]² / a[j, j], which does not depend on units: 1 for a diagonal matrix,
-    near 0 for one that is nearly singular, and 0, with L unfinished, if it is not positive definite.
+    near 0 for one that is nearly singular, and 0, with L unfinished, if it is not positive
+    definite.
     """
     least = 1.0
     for j in range(len(a)):

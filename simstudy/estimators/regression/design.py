@@ -1,0 +1,178 @@
+"""The design matrices of a block, in coordinates where the normal equations are safe to solve."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.model import Block, target_names
+
+T = TypeVar("T")
+
+SINGULAR = "the design is singular: some covariates are constant or collinear, or n is too small"
+WELL_CONDITIONED = 1e4  # the largest variance inflation factor that needs no change of coordinates
+LOST_IN_ROUNDING = 1e12
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The coefficients of a regression, the intercept first. `fixed` holds some at given values."""
+
+    intercept: bool
+    covariates: int
+    fixed: tuple[tuple[str, float], ...] = ()
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return ("intercept",) * self.intercept + target_names("coefs", [self.covariates])
+
+    @cached_property
+    def free(self) -> list[int]:
+        held = dict(self.fixed)
+        return [at for at, name in enumerate(self.names) if name not in held]
+
+    @cached_property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(self.names[at] for at in self.free)
+
+    @property
+    def fits_intercept(self) -> bool:
+        return self.targets[0] == "intercept"
+
+
+@dataclass(frozen=True)
+class Design:
+    """`z` is rows × p × n, and the coefficients are `back` times those of `z`.
+
+    A design that is the same in every replication has one row. `back` is None where `z` is still
+    `raw`. `inverse` is that of `gram`, zz', and NaN for a singular design. `rounding` is the share
+    of z that rounding error could be. `offset` is the fixed coefficients' part of the predictor.
+    """
+
+    raw: ndarray
+    z: ndarray
+    gram: ndarray
+    inverse: ndarray
+    back: ndarray | None
+    rounding: ndarray
+    offset: ndarray
+    y: ndarray
+
+    @property
+    def singular(self) -> ndarray:
+        return np.broadcast_to(np.isnan(self.inverse[:, 0, 0]), len(self.y))
+
+    def coefficients(self, own: ndarray) -> ndarray:
+        return own if self.back is None else np.einsum("...jm,...m->...j", self.back, own)
+
+    def variances(self, covs: ndarray) -> ndarray:
+        """The coefficients' variances, from covariance matrices in the coordinates of `z`."""
+        return diagonals(covs) if self.back is None else ((self.back @ covs) * self.back).sum(2)
+
+    def influences(self, covs: ndarray) -> ndarray:
+        """How far each residual moves each coefficient, squared: a sandwich is this times e²."""
+        return np.square((covs if self.back is None else self.back @ covs) @ self.z)
+
+    def penalty(self, weights: ndarray) -> ndarray:
+        """The matrix of Σ weight·β² in the coordinates of `z`."""
+        if self.back is None:
+            return np.diag(weights)[None]
+        return self.back.transpose(0, 2, 1) * weights @ self.back
+
+
+def diagonals(matrices: ndarray) -> ndarray:
+    return matrices.diagonal(0, 1, 2)
+
+
+def inflation(matrices: ndarray, inverses: ndarray) -> ndarray:
+    """The largest variance inflation factor of each matrix, which is free of units."""
+    return (diagonals(matrices) * diagonals(inverses)).max(1)
+
+
+def shared_by(compute: Callable[..., T]) -> Callable[..., T]:
+    """As `shared`, for a statistic of a block that has further arguments."""
+
+    @wraps(compute)
+    def remembered(block: Block, *arguments: Any) -> T:
+        if (key := (compute, *arguments)) not in block.cache:
+            block.cache[key] = compute(block, *arguments)
+        return block.cache[key]
+
+    return remembered
+
+
+@shared_by
+def as_given(block: Block, terms: Terms) -> Design:
+    x, y = block.data
+    x = x[:1] if x.strides[0] == 0 else x
+    z = np.empty((len(x), len(terms.names), x.shape[1]))
+    z[:, : terms.intercept] = 1
+    z[:, terms.intercept :] = x.transpose(0, 2, 1)
+    offset = np.zeros((1, x.shape[1]))
+    if held := dict(terms.fixed):
+        offset = np.array([held.get(name, 0.0) for name in terms.names]) @ z
+        z = np.ascontiguousarray(z[:, terms.free])
+    gram = kernels.design.grams(z)
+    inverse, rounding = kernels.linalg.inverses(gram), np.full(len(z), 1e-11)
+    return Design(z, z, gram, inverse, None, rounding, offset, np.array(y, float, order="C"))
+
+
+@shared_by
+def conditioned(block: Block, terms: Terms, penalised: bool) -> Design:
+    """The design, with those of its rows that are ill-conditioned made orthonormal.
+
+    The others stay as they are, since their exact zeros let Newton's method resolve likelihoods
+    that are flatter than rounding. A `penalised` fit needs no full rank, so its rows are only
+    centred.
+    """
+    design = as_given(block, terms)
+    moderate = (np.abs(np.log10(diagonals(design.gram))) < 100).all(1)
+    poor = ~(moderate & (inflation(design.gram, design.inverse) < WELL_CONDITIONED))
+    if not poor.any():
+        return design
+    z, gram, inverse = design.z.copy(), design.gram.copy(), design.inverse.copy()
+    back, rounding = np.tile(np.eye(len(terms.free)), (len(z), 1, 1)), design.rounding.copy()
+    if penalised:
+        z[poor], back[poor] = centred(z[poor], terms.fits_intercept)
+    else:
+        z[poor], back[poor], gain = orthonormal(z[poor], terms.fits_intercept)
+        rounding[poor] = np.maximum(rounding[poor], 1e-15 * gain)
+    gram[poor] = kernels.design.grams(z[poor])
+    inverse[poor] = kernels.linalg.inverses(gram[poor])
+    return replace(design, z=z, gram=gram, inverse=inverse, back=back, rounding=rounding)
+
+
+def centred(z: ndarray, intercept: bool) -> tuple[ndarray, ndarray]:
+    """Designs about their means, where an intercept can absorb those, and the way back."""
+    back = np.tile(np.eye(z.shape[1]), (len(z), 1, 1))
+    means = z.mean(2) * intercept
+    means[:, 0] = 0
+    back[:, 0] -= means
+    return z - means[..., None], back
+
+
+def orthonormal(z: ndarray, intercept: bool) -> tuple[ndarray, ndarray, ndarray]:
+    """Designs with zz' = I, the way back, and the factor by which that magnifies their rounding.
+
+    A design is singular, and becomes zero, if that factor passes `LOST_IN_ROUNDING`. A covariate's
+    unit cancels from it.
+    """
+    rows, p, n = z.shape
+    if n < p:
+        return np.zeros_like(z), np.tile(np.eye(p), (rows, 1, 1)), np.full(rows, np.inf)
+    sizes = np.abs(z).max(2)
+    sizes[sizes == 0] = 1
+    z, back = centred(z, intercept)
+    z, back = z / sizes[..., None], back / sizes[:, None]
+    triangle = np.linalg.qr(z.transpose(0, 2, 1), "r")
+    broken = ~(np.abs(diagonals(triangle)) > 1 / LOST_IN_ROUNDING).all(1)
+    triangle[broken] = np.eye(p)
+    rotation = np.linalg.inv(triangle)
+    gain = np.where(broken, np.inf, np.abs(rotation).sum(1).max(1) * np.sqrt(n))
+    z = rotation.transpose(0, 2, 1) @ z
+    z[~(gain < LOST_IN_ROUNDING)] = 0
+    return z, back @ rotation, gain

@@ -1,0 +1,162 @@
+"""Logistic and Poisson regression. A maximum that does not exist is a failure, never a number."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.estimators.regression.design import (
+    SINGULAR,
+    Design,
+    Terms,
+    conditioned,
+    inflation,
+    shared_by,
+)
+from simstudy.model import Block, Estimate
+from simstudy.streams import Stream
+
+SEPARATED = "the data are separated, so the maximum does not exist"
+TOO_FLAT = "did not converge: the likelihood is too flat to locate its maximum"
+FIRST_STEPS, MOST_STEPS = 15, 1000
+
+Start = tuple[float, ...] | None
+
+
+class Maximum(NamedTuple):
+    """`coefs` and `covs` are in the design's coordinates."""
+
+    design: Design
+    coefs: ndarray
+    covs: ndarray
+    separated: ndarray
+
+    @property
+    def failures(self) -> dict[str, ndarray]:
+        unfinished = np.isnan(self.covs[:, 0, 0])
+        return {SINGULAR: self.design.singular, SEPARATED: self.separated, TOO_FLAT: unfinished}
+
+    def estimate(self) -> Estimate:
+        errors = np.sqrt(self.design.variances(self.covs))
+        return Estimate(self.design.coefficients(self.coefs), errors, failures=self.failures)
+
+
+def _some(array: ndarray, rows: ndarray) -> ndarray:
+    return array if len(array) == 1 else array[rows]
+
+
+def _climb(
+    design: Design,
+    poisson: bool,
+    prior: tuple[ndarray, ndarray],
+    starts: ndarray,
+    separates: Callable[[ndarray], ndarray],
+) -> Maximum:
+    """Newton's method, with `separates` as the judge of the rows that it leaves in doubt.
+
+    A Newton step that moves every predictor by less than 1 proves that the maximum exists. Rounding
+    can fake that only where the curvature has all but vanished.
+    """
+    data = (design.z, design.inverse, design.y, design.offset)
+    coefs, covs, status = kernels.glm.newton(*data, poisson, *prior, starts, FIRST_STEPS)
+    separated = status == kernels.glm.SEPARATED
+    flatness = inflation(design.gram, covs) * (np.maximum(design.y.mean(1), 1) if poisson else 1)
+    if (rows := np.flatnonzero(~(flatness < 1e6) & ~separated & ~design.singular)).size:
+        separated[rows] = separates(rows)
+        rows = rows[~separated[rows] & (status[rows] == kernels.glm.UNFINISHED)]
+    if rows.size:
+        *data_left, precisions, pulls = (_some(each, rows) for each in (*data, *prior))
+        coefs[rows], covs[rows], _ = kernels.glm.newton(
+            *data_left, poisson, precisions, pulls, coefs[rows], MOST_STEPS
+        )
+    return Maximum(design, coefs, covs, separated)
+
+
+def _starts(design: Design, start: Start) -> ndarray:
+    if start is None:
+        return np.full((1, design.z.shape[1]), math.nan)
+    return np.array([start]) if design.back is None else np.linalg.solve(design.back, start)
+
+
+@shared_by
+def maximum(block: Block, terms: Terms, poisson: bool, start: Start) -> Maximum:
+    design, p = conditioned(block, terms, False), len(terms.free)
+
+    def separates(rows: ndarray) -> ndarray:
+        z, ties = _some(design.z, rows), _some(design.rounding, rows)
+        return kernels.separation.separated(z, design.y[rows], poisson, ties)
+
+    flat = np.zeros((1, p, p)), np.zeros((1, p))
+    return _climb(design, poisson, flat, _starts(design, start), separates)
+
+
+def mle(
+    terms: Terms, poisson: bool, start: Start, sandwich: bool, block: Block, rng: Stream
+) -> Estimate:
+    found = maximum(block, terms, poisson, start)
+    if not sandwich:
+        return found.estimate()
+    design = found.design
+    eta = np.einsum("...j,...ji->...i", found.coefs, design.z) + design.offset
+    residuals, weights = np.empty((2, *eta.shape))
+    kernels.glm.respond(eta.ravel(), design.y.ravel(), poisson, residuals.ravel(), weights.ravel())
+    variances = np.einsum("rji,ri->rj", design.influences(found.covs), residuals * residuals)
+    return Estimate(design.coefficients(found.coefs), np.sqrt(variances), failures=found.failures)
+
+
+def firth(terms: Terms, poisson: bool, block: Block, rng: Stream) -> Estimate:
+    """The maximum under Jeffreys' prior, which is finite for every design of full rank."""
+    design = conditioned(block, terms, False)
+    coefs, covs = kernels.firth.fit(design.z, design.inverse, design.y, design.offset, poisson)
+    return Maximum(design, coefs, covs, np.zeros(len(coefs), bool)).estimate()
+
+
+def posterior_mode(
+    terms: Terms, poisson: bool, means: ndarray, precisions: ndarray, block: Block, rng: Stream
+) -> Estimate:
+    """Under independent normal priors. Only the intercept's precision may be 0, for a flat one."""
+    design = conditioned(block, terms, True)
+    precision, pull = design.penalty(precisions), precisions * means
+    pulls = pull[None] if design.back is None else pull @ design.back
+    # Logistic weights are at most 1/4, so this is the curvature at 0 in the units of zz'.
+    inverse = kernels.linalg.inverses(design.gram + 4 * precision)
+    design = replace(design, inverse=inverse)
+
+    def separates(rows: ndarray) -> ndarray:
+        y = design.y[rows]
+        return (precisions[0] == 0) & (~y.any(1) | (y.all(1) & (not poisson)))
+
+    return _climb(design, poisson, (precision, pulls), _starts(design, None), separates).estimate()
+
+
+def gradient_ascent(
+    terms: Terms,
+    poisson: bool,
+    start: Start,
+    steps: int,
+    step_size: float | None,
+    block: Block,
+    rng: Stream,
+) -> Estimate:
+    """Where the steps end. Newton's method says only whether there is a maximum, and how far."""
+    best = maximum(block, terms, poisson, None)
+    design, wanted = best.design, ~(best.design.singular | best.separated)
+    first = np.array(start or [0.0] * len(terms.free))
+    coefs, fell = kernels.glm.gradient_ascent(
+        design.raw, design.y, design.offset, poisson, first, steps, step_size or math.nan, wanted
+    )
+    gaps = np.square(coefs - design.coefficients(best.coefs)) / design.variances(best.covs)
+    short = (gaps > 1e-6).any(1) & ~fell
+    return Estimate(
+        coefs,
+        failures={
+            SINGULAR: design.singular,
+            SEPARATED: best.separated,
+            "diverged: the likelihood fell, so step_size is too large": fell,
+        },
+        warnings={"it stopped over 0.001 standard errors from the maximum": short},
+    )

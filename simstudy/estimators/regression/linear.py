@@ -1,0 +1,134 @@
+"""Least squares, its standard errors, and ridge regression."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.estimators.regression.design import (
+    SINGULAR,
+    Design,
+    Terms,
+    conditioned,
+    inflation,
+    shared_by,
+)
+from simstudy.model import Block, Estimate
+from simstudy.streams import Stream
+
+STANDARD_ERRORS = ("classical", "hc0", "hc1", "hc2", "hc3")
+
+
+class Solution(NamedTuple):
+    design: Design
+    coefs: ndarray
+    squared_residuals: ndarray
+    squares: ndarray
+
+
+@shared_by
+def solution(block: Block, terms: Terms) -> Solution:
+    design = conditioned(block, terms, False)
+    residuals = design.y - design.offset
+    own = kernels.design.least_squares(design.z, design.inverse, residuals)
+    np.square(residuals, out=residuals)
+    return Solution(design, design.coefficients(own), residuals, np.einsum("ri->r", residuals))
+
+
+@shared_by
+def _influences(block: Block, terms: Terms) -> ndarray:
+    design = solution(block, terms).design
+    return design.influences(design.inverse)
+
+
+@shared_by
+def _leverages(block: Block, terms: Terms) -> ndarray:
+    design = solution(block, terms).design
+    return leverages(design.z, design.inverse)
+
+
+def leverages(z: ndarray, inverse: ndarray) -> ndarray:
+    return np.einsum("...ji,...ji->...i", inverse @ z, z)
+
+
+def correction(se: str, leverage: ndarray, p: int) -> ndarray | float:
+    """What a sandwich multiplies each squared residual by; NaN for a leverage of 1."""
+    if se in ("hc0", "hc1"):
+        return 1.0 if se == "hc0" else leverage.shape[-1] / (leverage.shape[-1] - p)
+    factor = 1 / np.where(leverage < 1 - 1e-10, 1 - leverage, math.nan)
+    return factor if se == "hc2" else factor * factor
+
+
+def _sandwich(block: Block, terms: Terms, se: str) -> ndarray:
+    squared = solution(block, terms).squared_residuals
+    leverage = _leverages(block, terms) if se in ("hc2", "hc3") else squared
+    weights = squared * correction(se, leverage, len(terms.free))
+    return np.einsum("...ji,...i->...j", _influences(block, terms), weights)
+
+
+def ols(terms: Terms, se: str, block: Block, rng: Stream) -> Estimate:
+    """β̂ = (X'X)⁻¹X'y. Every kind of standard error gets a t interval with n − p df."""
+    design, coefs, _, squares = solution(block, terms)
+    failures = {SINGULAR: design.singular}
+    if (df := design.y.shape[1] - len(terms.free)) < 1:
+        reason = "no standard error: n is no more than the number of coefficients"
+        return Estimate(coefs, math.nan, failures=failures, warnings={reason: ~design.singular})
+    if se == "classical":
+        variances = design.variances(design.inverse) * (squares / df)[:, None]
+        return Estimate(coefs, np.sqrt(variances), df=df, failures=failures)
+    errors = np.sqrt(_sandwich(block, terms, se))
+    undefined = np.isnan(errors[:, 0]) & ~design.singular
+    warnings = {f"no {se} standard error: an observation has leverage 1": undefined}
+    return Estimate(coefs, errors, df=df, failures=failures, warnings=warnings)
+
+
+def residual_variance(terms: Terms, unbiased: bool, block: Block, rng: Stream) -> Estimate:
+    design, _, _, squares = solution(block, terms)
+    divisor = design.y.shape[1] - unbiased * len(terms.free)
+    return Estimate(squares / divisor, failures={SINGULAR: design.singular})
+
+
+def mle(terms: Terms, sigma: float | None, sandwich: bool, block: Block, rng: Stream) -> Estimate:
+    """Under normal noise: least squares, and σ̂² = Σe²/n unless `sigma` is given."""
+    design, coefs, squared, squares = solution(block, terms)
+    n, failures = design.y.shape[1], {SINGULAR: design.singular}
+    variance = (squares / n if sigma is None else np.full(len(coefs), sigma * sigma))[:, None]
+    if sandwich:
+        variances = _sandwich(block, terms, "hc0")
+        of_sigma = squared.var(1)[:, None] / (4 * n * variance)
+    else:
+        variances, of_sigma = design.variances(design.inverse) * variance, variance / (2 * n)
+    if sigma is not None:
+        return Estimate(coefs, np.sqrt(variances), failures=failures)
+    exact = squares <= 1e-30 * np.einsum("ri,ri->r", design.y, design.y)
+    return Estimate(
+        np.hstack([coefs, np.sqrt(variance)]),
+        np.sqrt(np.hstack([variances, of_sigma])),
+        failures=failures | {"the maximum is on the bound sigma = 0": exact},
+    )
+
+
+def ridge_weights(terms: Terms, penalty: float) -> ndarray:
+    return np.array([penalty * (name != "intercept") for name in terms.targets])
+
+
+@shared_by
+def _cross_products(block: Block, terms: Terms) -> ndarray:
+    design = conditioned(block, terms, True)
+    return np.einsum("...ji,...i->...j", design.z, design.y - design.offset)
+
+
+def ridge(terms: Terms, penalty: float, block: Block, rng: Stream) -> Estimate:
+    """The minimum of Σe² + penalty·Σ coefs², in the covariates' own units."""
+    if not penalty:
+        design, coefs, *_ = solution(block, terms)
+        return Estimate(coefs, failures={SINGULAR: design.singular})
+    design = conditioned(block, terms, True)
+    penalised = design.gram + design.penalty(ridge_weights(terms, penalty))
+    inverse = kernels.linalg.inverses(penalised)
+    own = np.einsum("...jm,...m->...j", inverse, _cross_products(block, terms))
+    lost = np.broadcast_to(~(inflation(penalised, inverse) < 1e12), len(own))
+    reason = "the design is singular, and the penalty is lost in rounding beside it"
+    return Estimate(design.coefficients(own), failures={reason: lost})

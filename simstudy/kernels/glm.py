@@ -1,0 +1,244 @@
+"""Logistic and Poisson regression by Newton's method and by gradient ascent.
+
+`designs` is rows × p × n and `ys` rows × n. Any other input with a first axis has either that
+many rows or one for all. η is the linear predictor, offset included.
+"""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.kernels.compiler import REORDERED, kernel
+from simstudy.kernels.design import gram, predict, project
+from simstudy.kernels.elementary import bits_of, exp, from_bits, log_of_normal
+from simstudy.kernels.linalg import cholesky, invert, solve
+
+UNFINISHED, CONVERGED, SEPARATED = 0, 1, 2
+TOLERANCE = 1e-7  # on the change in η; the error that the last step leaves is about its square
+FLAT = 1e-13  # a pivot below this is rounding, and so is the step that it would give
+
+
+@kernel(fastmath={"contract"})
+def respond(eta: ndarray, y: ndarray, poisson: bool, residuals: ndarray, weights: ndarray) -> None:
+    """Fill in y − E[y] and var(y). A probability near 1 is never subtracted from 1."""
+    if poisson:
+        for i in range(len(y)):
+            weights[i] = mean = exp(eta[i])
+            residuals[i] = y[i] - mean
+    else:
+        for i in range(len(y)):
+            odds = exp(-abs(eta[i]))
+            large = 1 / (1 + odds)
+            small = odds * large
+            weights[i] = small * large
+            residuals[i] = y[i] - 1 + small if eta[i] > 0 else y[i] - small
+
+
+@kernel(fastmath=REORDERED)
+def log_likelihood(eta: ndarray, y: ndarray, poisson: bool) -> float:
+    total = 0.0
+    if poisson:
+        for i in range(len(y)):
+            total += y[i] * eta[i] - exp(eta[i])
+    else:
+        for i in range(len(y)):
+            total += y[i] * eta[i] - max(eta[i], 0.0) - log_of_normal(1 + exp(-abs(eta[i])))
+    return total
+
+
+@kernel
+def largest(values: ndarray) -> float:
+    """max |value|, or NaN. Compared as integers, since a maximum of floats is not vectorised."""
+    most = 0
+    for i in range(len(values)):
+        most = max(most, bits_of(abs(values[i])))
+    return from_bits(most)
+
+
+@kernel
+def move(origin: ndarray, size: float, direction: ndarray, out: ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = origin[i] + size * direction[i]
+
+
+@kernel(fastmath=REORDERED)
+def begin(
+    z: ndarray, inverse: ndarray, y: ndarray, offset: ndarray, poisson: bool, work: ndarray
+) -> ndarray:
+    """A start by least squares, where `inverse` is (zz')⁻¹.
+
+    Counts fit log(y + ½). Labels take the linear discriminant, held to twice Newton's first step
+    from 0, which keeps its likelihood above that of 0.
+    """
+    p, n = z.shape
+    if poisson:
+        for i in range(n):
+            work[i] = log_of_normal(y[i] + 0.5) - offset[i]
+    else:
+        for i in range(n):
+            work[i] = 4 * y[i] - 2 - offset[i]
+    sums, coefs, explained = np.empty(p), np.empty(p), 0.0
+    project(z, work, sums)
+    predict(inverse, sums, coefs)
+    if not poisson and largest(offset) == 0:
+        for j in range(p):
+            explained += sums[j] * coefs[j] / (4 * n)
+        move(coefs, 1 / max(1 - explained, 0.5) - 1, coefs, coefs)
+    return coefs
+
+
+@kernel
+def _log_prior(coefs: ndarray, precision: ndarray, pull: ndarray) -> float:
+    total = 0.0
+    for j in range(len(coefs)):
+        total += pull[j] * coefs[j]
+        for m in range(len(coefs)):
+            total -= coefs[j] * precision[j, m] * coefs[m] / 2
+    return total
+
+
+@kernel
+def _classifies_all(eta: ndarray, offset: ndarray, y: ndarray) -> bool:
+    right = 0
+    for i in range(len(y)):
+        right += (2 * y[i] - 1) * (eta[i] - offset[i]) > 1e-6
+    return right == len(y)
+
+
+@kernel
+def newton(
+    designs: ndarray,
+    inverses: ndarray,
+    ys: ndarray,
+    offsets: ndarray,
+    poisson: bool,
+    precisions: ndarray,
+    pulls: ndarray,
+    starts: ndarray,
+    most_steps: int,
+) -> tuple[ndarray, ndarray, ndarray]:
+    """Maximise the log-likelihood + pull·β − β'·precision·β / 2.
+
+    Returns the coefficients, the inverse of the curvature where they converged, and each status.
+    A row of `starts` is used if it beats `begin`. A row whose inverse is NaN is left unfinished.
+
+    For both families |∂³ℓ/∂η³| ≤ |∂²ℓ/∂η²|, so a step that moves no η by more than 1.79 is sure
+    to climb, and the likelihood itself is needed only for longer ones.
+    """
+    (rows, n), p = ys.shape, designs.shape[1]
+    found, covs = np.full((rows, p), math.nan), np.full((rows, p, p), math.nan)
+    statuses = np.zeros(rows, np.int8)
+    eta, change, trial, weights = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    step, proposal, curvature = np.empty(p), np.empty(p), np.empty((p, p))
+    for row in range(rows):
+        z, inverse, y = designs[row % len(designs)], inverses[row % len(inverses)], ys[row]
+        precision, pull = precisions[row % len(precisions)], pulls[row % len(pulls)]
+        offset, start = offsets[row % len(offsets)], starts[row % len(starts)]
+        if math.isnan(inverse[0, 0]):
+            continue
+        coefs = begin(z, inverse, y, offset, poisson, trial)
+        predict(z, coefs, eta)
+        move(eta, 1.0, offset, eta)
+        if not math.isnan(start[0]):
+            predict(z, start, trial)
+            move(trial, 1.0, offset, trial)
+            height = log_likelihood(eta, y, poisson) + _log_prior(coefs, precision, pull)
+            if log_likelihood(trial, y, poisson) + _log_prior(start, precision, pull) > height:
+                move(start, 0.0, start, coefs)
+                move(trial, 0.0, trial, eta)
+        before, damping = math.inf, 0.0
+        for _ in range(most_steps):
+            respond(eta, y, poisson, trial, weights)
+            gram(z, weights, curvature)
+            project(z, trial, step)
+            for j in range(p):
+                step[j] += pull[j]
+                for m in range(p):
+                    step[j] -= precision[j, m] * coefs[m]
+                    curvature[j, m] += precision[j, m]
+                curvature[j, j] += damping * (curvature[j, j] + 1 / inverse[j, j])
+            if cholesky(curvature) < FLAT:
+                damping = 1e-8
+                continue
+            solve(curvature, step)
+            predict(z, step, change)
+            reach, size = largest(change), 1.0
+            # Where steps this short stop shrinking, rounding allows no better.
+            if not damping and (reach < TOLERANCE or before / 2 < reach < 1e-4):
+                move(coefs, 1.0, step, coefs)
+                invert(curvature, covs[row])
+                statuses[row] = CONVERGED
+                break
+            if not reach < math.inf:
+                break
+            if reach > 1.75:
+                if not poisson and precision[-1, -1] == 0 and _classifies_all(eta, offset, y):
+                    statuses[row] = SEPARATED
+                    break
+                height = log_likelihood(eta, y, poisson) + _log_prior(coefs, precision, pull)
+                while size * reach > 1.75:
+                    move(eta, size, change, trial)
+                    move(coefs, size, step, proposal)
+                    prior = _log_prior(proposal, precision, pull)
+                    if log_likelihood(trial, y, poisson) + prior > height:
+                        break
+                    size /= 2
+            move(eta, size, change, eta)
+            move(coefs, size, step, coefs)
+            before, damping = math.inf if damping else reach, 0.0
+        for j in range(p):
+            found[row, j] = coefs[j]
+    return found, covs, statuses
+
+
+@kernel
+def gradient_ascent(
+    designs: ndarray,
+    ys: ndarray,
+    offsets: ndarray,
+    poisson: bool,
+    start: ndarray,
+    steps: int,
+    step_size: float,
+    wanted: ndarray,
+) -> tuple[ndarray, ndarray]:
+    """β ← β + step_size · ∇ℓ/n in the `wanted` rows, and whether each ended below its start.
+
+    A `step_size` of NaN is found as it goes: halved until the step stops short of the highest point
+    on its line, which makes it climb, and then lengthened by half.
+    """
+    (rows, n), p = ys.shape, designs.shape[1]
+    found, fell = np.full((rows, p), math.nan), np.zeros(rows, np.bool_)
+    eta, residuals, weights = np.empty(n), np.empty(n), np.empty(n)
+    slope, next_slope, proposal = np.empty(p), np.empty(p), np.empty(p)
+    adaptive = math.isnan(step_size)
+    for row in range(rows):
+        if not wanted[row]:
+            continue
+        z, y, offset = designs[row % len(designs)], ys[row], offsets[row % len(offsets)]
+        coefs, size, taken, height = found[row], 1.0 if adaptive else step_size, -1, 0.0
+        move(start, 0.0, start, proposal)
+        while taken < steps and size > 0:
+            predict(z, proposal, eta)
+            move(eta, 1.0, offset, eta)
+            respond(eta, y, poisson, residuals, weights)
+            project(z, residuals, next_slope)
+            agreement, moved = 0.0, taken < 0
+            if taken < 0:
+                height = log_likelihood(eta, y, poisson)
+            else:
+                for j in range(p):
+                    agreement += slope[j] * next_slope[j]
+                    moved |= abs(proposal[j] - coefs[j]) > 1e-14 * largest(coefs)
+            if not moved:
+                break
+            if adaptive and not 0 <= agreement < math.inf:
+                size /= 2
+            else:
+                move(proposal, 0.0, proposal, coefs)
+                slope, next_slope = next_slope, slope
+                taken, size = taken + 1, size * 1.5 if adaptive else size
+            move(coefs, size / n, slope, proposal)
+        fell[row] = not log_likelihood(eta, y, poisson) >= height - 1e-9 * abs(height)
+    return found, fell

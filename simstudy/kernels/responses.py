@@ -1,0 +1,37 @@
+"""Responses whose mean differs by observation. Uniform numbers become them, in place."""
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.kernels.compiler import kernel
+from simstudy.kernels.elementary import exp
+
+SMALL_MEAN, BATCH = 20.0, 128
+
+
+@kernel(fastmath={"contract"})
+def labels(u: ndarray, log_odds: ndarray) -> None:
+    for i in range(len(u)):
+        u[i] = u[i] * (1 + exp(-log_odds[i])) < 1
+
+
+@kernel(fastmath={"contract"})
+def small_counts(u: ndarray, means: ndarray) -> None:
+    """Poisson counts by inversion, a batch in step so that it vectorises; 0 beyond `SMALL_MEAN`."""
+    chances, left = np.empty(BATCH), np.empty(BATCH)
+    for first in range(0, len(u), BATCH):
+        counts, mean = u[first : first + BATCH], means[first : first + BATCH]
+        for i in range(len(counts)):
+            chances[i] = exp(-mean[i]) if mean[i] <= SMALL_MEAN else 1.0
+            left[i], counts[i] = counts[i] - chances[i], 0.0
+        count, searching = 0, 1
+        while searching:
+            count, searching = count + 1, 0
+            share = 1 / count
+            for i in range(len(counts)):
+                # Rounding may leave the chances' sum just short of u; they then run out instead.
+                further = (left[i] > 0) & (chances[i] > 1e-18)
+                searching += further
+                counts[i] += further
+                chances[i] = chances[i] * mean[i] * share if further else 0.0
+                left[i] -= chances[i]

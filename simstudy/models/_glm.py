@@ -1,0 +1,159 @@
+"""Generalised linear models with the canonical link: their estimators and first-order theory."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid, shown
+from simstudy.estimators.regression import glm
+from simstudy.estimators.regression.design import Terms
+from simstudy.model import Block, Cell, Estimator, Method, Params, Theory
+from simstudy.models import _regression
+from simstudy.models._covariate_law import law_of
+from simstudy.models._regression import FIXED, SE, START, predictor, start_of, terms_of
+from simstudy.params import POSITIVE, Number, Param, whole
+
+NORMAL_PRIOR = "[mean, sd] of a normal prior"
+PRIORS = {
+    "prior": Param(f"{NORMAL_PRIOR} on each of the coefs", ndim=1),
+    "intercept_prior": Param(f"{NORMAL_PRIOR} on the intercept; else flat", default=None, ndim=1),
+}
+ASCENT = {
+    "steps": Param("how many steps to take, unless they stop moving", whole(1, 10**9), 10_000),
+    "step_size": Param(
+        "what multiplies the gradient of the mean log-likelihood; else found by halving",
+        POSITIVE,
+        None,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Family:
+    """`cumulants(η)` gives the mean, the variance and the third cumulant of y."""
+
+    poisson: bool
+    cumulants: Callable[[ndarray], tuple[ndarray, ndarray, ndarray]]
+
+    def first_order(self, params: Params, n: int, terms: Terms) -> tuple[ndarray, ndarray]:
+        """The MLE's bias −A·E[κ₃·x·x'Ax] / 2n and variance A/n, where A⁻¹ = E[κ₂·xx'].
+
+        Within a component of the law, x = centre + lean·t + what is independent of the predictor,
+        for one standard normal t, so each expectation is a sum over a grid of t.
+        """
+        unknown = np.full(len(terms.free), math.nan)
+        if (law := law_of(params, n, terms)) is None or law.spread > 100:
+            return unknown, unknown
+        far, gap = 9 + law.spread * self.poisson, 0.5 / max(law.spread, 1)
+        t = np.arange(-far, far, gap) if law.spread else np.zeros(1)
+        density = np.exp(-t * t / 2)
+        powers = (density / density.sum())[:, None] * np.vander(t, 4, increasing=True)
+        _, second, third = self.cumulants(law.etas[:, None] + law.spread * t)
+        centres, lean, rest = law.centres, law.lean, law.cov - np.outer(law.lean, law.lean)
+        w0, w1, w2, _ = law.weights * (second @ powers).T
+        mixed = np.outer(w1 @ centres + w2.sum() * lean / 2, lean)
+        information = centres.T * w0 @ centres + mixed + mixed.T + w0.sum() * rest
+        scale = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
+        if not (scale > 0).all() or not np.linalg.eigvalsh(information / scale)[0] > 1e-12:
+            return unknown, unknown
+        inverse = np.linalg.inv(information / scale) / scale
+        s0, s1, s2, s3 = law.weights * (third @ powers).T
+        a = (centres @ inverse * centres).sum(1) + (inverse * rest).sum()
+        b, c = 2 * centres @ (inverse @ lean), lean @ inverse @ lean  # x'Ax ≈ a + bt + ct²
+        skew = (a * s0 + b * s1 + c * s2) @ centres + (a * s1 + b * s2 + c * s3).sum() * lean
+        skew += 2 * rest @ (inverse @ (s0 @ centres + s1.sum() * lean))
+        return law.back @ (inverse @ skew) / (-2 * n), law.variances(inverse) / n
+
+    def bound(self, params: Params, n: int) -> dict[str, float]:
+        terms = terms_of(params)
+        return dict(zip(terms.targets, self.first_order(params, n, terms)[1], strict=True))
+
+    def score(self, block: Block, params: Params) -> ndarray:
+        x, y = block.data
+        means = self.cumulants(predictor(params, x.transpose(0, 2, 1)))[0]
+        return _regression.score(x, y - means, params)
+
+    def theory(self, cell: Cell, terms: Terms, bias_kept: float | None) -> Theory:
+        """`bias_kept` is the share of the MLE's first-order bias; None states only the bound."""
+        bias, variance = self.first_order(cell.params, cell.n, terms)
+        if bias_kept is None:
+            return Theory(bound=variance)
+        limits = {"bias": bias * bias_kept + 0.0, "variance": variance}
+        return Theory({}, limits | {"coverage": cell.level + 0 * variance}, variance)
+
+    def mle(self, cell: Cell, fixed: Params | None, start: Params | None, se: str) -> Estimator:
+        terms = terms_of(cell.params, fixed)
+        fit = partial(glm.mle, terms, self.poisson, start_of(terms, start), se == "sandwich")
+        return Estimator(terms.targets, fit, ("se",), partial(self.theory, cell, terms, 1))
+
+    def firth(self, cell: Cell, fixed: Params | None) -> Estimator:
+        terms = terms_of(cell.params, fixed)
+        fit = partial(glm.firth, terms, self.poisson)
+        return Estimator(terms.targets, fit, ("se",), partial(self.theory, cell, terms, 0))
+
+    def posterior_mode(
+        self, cell: Cell, prior: ndarray, intercept_prior: ndarray | None, fixed: Params | None
+    ) -> Estimator:
+        terms = terms_of(cell.params, fixed)
+        priors = np.tile(_normal(prior, "prior"), (len(terms.free), 1))
+        if terms.fits_intercept:
+            priors[0] = _normal(intercept_prior, "intercept_prior")
+        elif intercept_prior is not None:
+            raise Invalid("this fit has no intercept to put a prior on", ("intercept_prior",))
+        fit = partial(glm.posterior_mode, terms, self.poisson, *priors.T)
+        return Estimator(terms.targets, fit, ("se",), partial(self.theory, cell, terms, None))
+
+    def gradient_ascent(
+        self,
+        cell: Cell,
+        steps: int,
+        step_size: float | None,
+        fixed: Params | None,
+        start: Params | None,
+    ) -> Estimator:
+        terms = terms_of(cell.params, fixed)
+        first = start_of(terms, start)
+        fit = partial(glm.gradient_ascent, terms, self.poisson, first, steps, step_size)
+        return Estimator(terms.targets, fit, (), partial(self.theory, cell, terms, None))
+
+    @property
+    def estimators(self) -> dict[str, Method]:
+        return {
+            "mle": Method(
+                "maximum likelihood by Newton's method, with Wald intervals; separated data fail",
+                self.mle,
+                {"fixed": FIXED, "start": START, "se": SE},
+            ),
+            "firth": Method(
+                "Firth's penalised likelihood, finite under separation, with Wald intervals",
+                self.firth,
+                {"fixed": FIXED},
+            ),
+            "map": Method(
+                "the posterior mode under normal priors, with errors from the curvature there",
+                self.posterior_mode,
+                {**PRIORS, "fixed": FIXED},
+            ),
+            "gradient_ascent": Method(
+                "steps up the gradient of the mean log-likelihood, from 0",
+                self.gradient_ascent,
+                {**ASCENT, "fixed": FIXED, "start": START},
+            ),
+        }
+
+
+def _normal(prior: ndarray | None, name: str) -> tuple[float, float]:
+    """A prior's mean and precision."""
+    if prior is None:
+        return 0.0, 0.0
+    if len(prior) != 2:
+        message = f"{name} has {len(prior)} number(s); it must be the {NORMAL_PRIOR}"
+        raise Invalid(f"{message}, such as [0, 2.5]", (name,))
+    if not 1e-100 < prior[1] < 1e100:
+        rule = (POSITIVE if prior[1] <= 0 else Number(1e-100, 1e100)).describe()
+        raise Invalid(f"{name}[1], the sd, is {shown(prior[1])}; it must be {rule}", (name, 1))
+    return prior[0], prior[1] ** -2

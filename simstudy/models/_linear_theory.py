@@ -1,0 +1,153 @@
+"""What is known of least squares and ridge regression. Random designs have less that is exact."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.estimators.moments import log_c4
+from simstudy.estimators.regression.design import Terms
+from simstudy.estimators.regression.linear import correction, leverages, ridge_weights
+from simstudy.model import Cell, Params, Theory
+from simstudy.models._covariate_law import Law, law_of
+from simstudy.models._regression import coefficients
+
+
+def _holds(params: Params, terms: Terms) -> bool:
+    """Whether the fitted mean is the true one."""
+    truths = coefficients(params)
+    return params["noise"].has_mean and all(truths[name] == value for name, value in terms.fixed)
+
+
+def _noise_variances(params: Params, n: int) -> ndarray:
+    """Of each observation in a fixed design."""
+    noise, design = params["noise"], params["covariates"].fixed(len(params["coefs"]), n)
+    return np.square(noise.scales(design.T) * noise.population.sd)
+
+
+def bound(params: Params, n: int, terms: Terms) -> ndarray:
+    """(X'Σ⁻¹X)⁻¹ for normal noise, unless its scale follows random covariates."""
+    noise, law = params["noise"], law_of(params, n, terms)
+    if law and noise.population.normal and noise.scale is None:
+        return noise.sd * noise.sd * law.variances(np.linalg.inv(law.second_moments)) / n
+    if law and noise.population.normal and law.fixed:
+        variances = _noise_variances(params, n)
+        if variances.min() > 1e-12 * variances.max():
+            return law.variances(np.linalg.inv(law.centres.T / variances @ law.centres))
+    return np.full(len(terms.free), math.nan)
+
+
+def ols(cell: Cell, terms: Terms, se: str | None) -> Theory:
+    """`se` is the kind of standard error of a t interval; None says nothing of intervals."""
+    params, n, p, noise = cell.params, cell.n, len(terms.free), cell.params["noise"]
+    theory = Theory(bound=bound(params, n, terms))
+    law = law_of(params, n, terms)
+    fixed = params["covariates"].fixed(terms.covariates, n) is not None
+    if not _holds(params, terms) or (law is None if fixed else n <= p):
+        return theory
+    exact: dict[str, ndarray | float] = {"bias": 0.0}
+    limits: dict[str, ndarray | float] = {}
+    if not math.isfinite(noise.sd):
+        return replace(theory, exact=exact | {"variance": noise.sd})
+    if se and n > p and (se != "classical" or noise.scale is None):
+        is_t = se == "classical" and noise.population.normal
+        (exact if is_t else limits)["coverage"] = cell.level
+    if law and law.fixed:
+        exact |= _fixed_design(law, _noise_variances(params, n), se if n > p else None)
+    elif law and noise.scale is None:
+        variance = noise.sd * noise.sd * law.variances(np.linalg.inv(law.second_moments)) / n
+        if params["covariates"].shares(n):
+            limits["variance"] = variance
+        else:
+            exact["variance"] = variance * _inverse_wishart(n, p, terms.fits_intercept)
+            exact |= {"model_se": np.sqrt(exact["variance"])} if se == "classical" else {}
+    return replace(theory, exact=exact, asymptotic=limits)
+
+
+def _inverse_wishart(n: int, p: int, intercept: bool) -> ndarray:
+    """How far E[(X'X)⁻¹] exceeds (E[X'X])⁻¹ for normal covariates."""
+    factors = np.full(p, n / (n - p - 1) if n > p + 1 else math.inf)
+    if intercept:
+        factors[0] = factors[0] * (n - 2) / n if p > 1 else 1
+    return factors
+
+
+def _fixed_design(law: Law, variances: ndarray, se: str | None) -> dict[str, ndarray]:
+    """The variance, and the root of the mean of each kind of estimate of it, from E[e²]."""
+    z = law.centres.T
+    (p, n), influences = z.shape, np.square(law.back @ z)
+    known = {"variance": influences @ variances}
+    if se:
+        leverage = leverages(z, np.eye(p))
+        squares = variances * (1 - 2 * leverage) + leverages(z, z * variances @ z.T)
+        if se == "classical":
+            squares = np.full(n, squares.sum() / (n - p))
+        else:
+            squares = squares * correction(se, leverage, p)
+        known["model_se"] = np.sqrt(influences @ squares)
+    return known
+
+
+def residual_variance(cell: Cell, terms: Terms, unbiased: bool) -> Theory:
+    """The residual sum of squares has mean σ²(n − p), and is σ²χ² under normal noise."""
+    noise, df = cell.params["noise"], cell.n - len(terms.free)
+    if noise.scale or not _holds(cell.params, terms):
+        return Theory(bound=math.nan)
+    square, divisor = noise.sd * noise.sd, df if unbiased else cell.n
+    exact = {"bias": square * (df - divisor) / divisor}
+    if noise.population.normal:
+        return Theory(exact | {"variance": 2 * df * (square / divisor) ** 2})
+    return Theory(exact, {"variance": square * square * (noise.population.kurtosis + 2) / cell.n})
+
+
+def mle(cell: Cell, terms: Terms, sigma: float | None, sandwich: bool) -> Theory:
+    """The coefficients are those of least squares, and σ̂ is σ·χ/√n."""
+    noise, n, p = cell.params["noise"], cell.n, len(terms.free)
+    slopes = ols(cell, terms, None)
+    valid = _holds(cell.params, terms) and math.isfinite(noise.sd)
+    trusted = noise.scale is None and sigma in (None, noise.sd)
+    limits = {
+        **slopes.asymptotic,
+        "coverage": cell.level if valid and (sandwich or trusted) else math.nan,
+    }
+    if sigma is not None:
+        return replace(slopes, asymptotic=limits)
+    own = dict.fromkeys(("bias", "variance", "coverage", "bound"), math.nan)
+    if valid and trusted and noise.population.normal:
+        square, log_ratio = noise.sd * noise.sd, log_c4(n - p + 1)
+        own["bias"] = noise.sd * math.expm1(log_ratio + math.log1p(-p / n) / 2)
+        own["variance"] = -square * (n - p) / n * math.expm1(2 * log_ratio)
+        own |= {"coverage": cell.level, "bound": square / (2 * n)}
+
+    def joined(stated: Params, measure: str) -> ndarray:
+        return np.append(np.broadcast_to(stated.get(measure, math.nan), p), own[measure])
+
+    return Theory(
+        {measure: joined(slopes.exact, measure) for measure in ("bias", "variance")},
+        {measure: joined(limits, measure) for measure in ("variance", "coverage")},
+        np.append(slopes.bound, own["bound"]),
+    )
+
+
+def ridge(cell: Cell, terms: Terms, penalty: float) -> Theory:
+    """With G = X'X and S = (G + Λ)⁻¹: bias −SΛβ and variance S·X'ΣX·S. A random G is its mean."""
+    params, n, noise = cell.params, cell.n, cell.params["noise"]
+    if not penalty:
+        return ols(cell, terms, None)
+    law, limit = law_of(params, n, terms), bound(params, n, terms)
+    if law is None or not noise.has_mean:
+        return Theory(bound=limit)
+    truths, weights = coefficients(params), ridge_weights(terms, penalty)
+    gram, pull = n * law.second_moments, weights * [truths[name] for name in terms.targets]
+    # In the law's coordinates the penalty may be ill-conditioned, so its square root is factored.
+    stacked = np.vstack([np.linalg.cholesky(gram).T, np.sqrt(weights)[:, None] * law.back])
+    root = np.linalg.inv(np.linalg.qr(stacked, "r"))
+    smoother = law.back @ root @ root.T
+    known = {"bias": -smoother @ (pull @ law.back)}
+    if law.fixed:
+        known["variance"] = np.square(smoother @ law.centres.T) @ _noise_variances(params, n)
+        return Theory(known, bound=limit)
+    if noise.scale is None:
+        known["variance"] = noise.sd * noise.sd * (smoother @ gram * smoother).sum(1)
+    return Theory(asymptotic=known, bound=limit)

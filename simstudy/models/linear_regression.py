@@ -1,0 +1,167 @@
+"""Linear regression: y = intercept + x·coefs + noise."""
+
+import math
+from functools import partial
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid, shown
+from simstudy.estimators.regression import linear
+from simstudy.estimators.regression.design import Terms
+from simstudy.model import Block, Cell, Estimator, Method, Model, Params, undefined
+from simstudy.models import _linear_theory as theory
+from simstudy.models import _noise, _regression
+from simstudy.models._regression import FIXED, SE, Data, draw_covariates, predictor, terms_of
+from simstudy.params import NON_NEGATIVE, POSITIVE, Choice, Param
+from simstudy.streams import Stream
+
+
+def prepare(params: Params, n: int) -> Params:
+    sigma, noise = params["sigma"], params["noise"]
+    if sigma is None and noise is None:
+        raise Invalid("the param 'sigma' is missing: the sd of normal noise; or give `noise`")
+    if sigma is not None and noise is not None:
+        raise Invalid(
+            "give sigma or noise, not both: sigma: 2 is short for noise: {scale: 2}", ("noise",)
+        )
+    prepared = _regression.prepare(params, n)
+    try:
+        noise = (noise or _noise.normal(sigma)).checked(prepared, n)
+    except Invalid as error:
+        raise Invalid(str(error), ("noise", *error.place)) from None
+    reach = max(map(abs, _regression.predictor_range(prepared, sds=1)))
+    place = ("sigma" if sigma else "noise",)
+    if noise.scale is None and noise.unit < 1e-12 * reach:
+        message = f"the noise's spread ({noise.unit:g}) is lost in rounding beside y ({reach:g})"
+        raise Invalid(f"{message}; make it larger, or the coefficients smaller", place)
+    if noise.unit <= 1e-150 or noise.unit >= 1e150:
+        message = f"the noise's spread is {noise.unit:g}; it must be between 1e-150 and 1e150"
+        raise Invalid(message, place)
+    return prepared | {"noise": noise}
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> Data:
+    x, eta = draw_covariates(rng, rows, n, params)
+    y = params["noise"].draw(rng, x)
+    y += eta
+    return Data(x, y)
+
+
+def truths(params: Params) -> dict[str, float]:
+    """The noise has a `sigma` and a `variance` only if they are the same for every x."""
+    sd = math.nan if params["noise"].scale else params["noise"].sd
+    return _regression.coefficients(params) | {"sigma": sd, "variance": sd * sd}
+
+
+def bound(params: Params, n: int) -> dict[str, float]:
+    terms, square = terms_of(params), truths(params)["variance"]
+    known = dict(zip(terms.targets, theory.bound(params, n, terms), strict=True))
+    if params["noise"].population.normal:
+        known |= {"sigma": square / (2 * n), "variance": 2 * square * square / n}
+    return known
+
+
+def score(block: Block, params: Params) -> ndarray:
+    """That of normal noise. Its mean is zero under any noise, which is all that a control needs."""
+    (x, y), noise = block.data, params["noise"]
+    if not math.isfinite(noise.sd):
+        return np.empty((len(y), 0))
+    errors = (y - predictor(params, x.transpose(0, 2, 1))) / noise.sd
+    scores = _regression.score(x, errors, params)
+    if noise.scale is None and math.isfinite(noise.population.kurtosis):
+        scores = np.column_stack([scores, np.einsum("ri,ri->r", errors, errors) - y.shape[1]])
+    return scores / noise.sd
+
+
+def ols(cell: Cell, se: str, fixed: Params | None) -> Estimator:
+    terms = terms_of(cell.params, fixed)
+    fit = partial(linear.ols, terms, se)
+    return Estimator(terms.targets, fit, ("se",), partial(theory.ols, cell, terms, se))
+
+
+def ridge(cell: Cell, penalty: float, fixed: Params | None) -> Estimator:
+    terms = terms_of(cell.params, fixed)
+    fit = partial(linear.ridge, terms, penalty)
+    return Estimator(terms.targets, fit, (), partial(theory.ridge, cell, terms, penalty))
+
+
+def residual_variance(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator:
+    terms = terms_of(cell.params, fixed)
+    fit = partial(linear.residual_variance, terms, unbiased)
+    known = partial(theory.residual_variance, cell, terms, unbiased)
+    return _with_residuals(Estimator(("variance",), fit, (), known), cell, terms)
+
+
+def mle(cell: Cell, fixed: Params | None, se: str) -> Estimator:
+    held = dict(fixed or {})
+    if (sigma := held.pop("sigma", None)) is not None and sigma <= 0:
+        raise Invalid(f"sigma is {shown(sigma)}; it must be above 0", ("fixed", "sigma"))
+    terms, sandwich = terms_of(cell.params, held), se == "sandwich"
+    estimator = Estimator(
+        terms.targets + ("sigma",) * (sigma is None),
+        partial(linear.mle, terms, sigma, sandwich),
+        ("se",),
+        partial(theory.mle, cell, terms, sigma, sandwich),
+    )
+    return estimator if sigma and not sandwich else _with_residuals(estimator, cell, terms)
+
+
+def _with_residuals(estimator: Estimator, cell: Cell, terms: Terms) -> Estimator:
+    if cell.n > (p := len(terms.free)):
+        return estimator
+    return undefined(estimator, f"undefined: it needs n of at least {p + 1}")
+
+
+OLS_SE = Param(
+    "classical, or a sandwich that allows for unequal variances",
+    Choice(linear.STANDARD_ERRORS),
+    "classical",
+)
+PENALTY = Param("what multiplies the sum of squared coefs; the intercept is free", NON_NEGATIVE)
+
+MODEL = Model(
+    name="linear_regression",
+    about="responses y = intercept + x·coefs + noise",
+    params={
+        **_regression.PARAMS,
+        "sigma": Param("the standard deviation of normal noise", POSITIVE, None),
+        "noise": _noise.NOISE,
+    },
+    example={"intercept": 1, "coefs": [2, -0.5], "sigma": 1.5},
+    sample=sample,
+    prepare=prepare,
+    truths=truths,
+    bound=bound,
+    score=score,
+    scales=lambda params: _regression.per_unit(params, params["noise"].unit),
+    size=_regression.size,
+    usual=("ols",),
+    estimators={
+        "ols": Method("least squares, with t intervals", ols, {"se": OLS_SE, "fixed": FIXED}),
+        "mle": Method(
+            "maximum likelihood for normal noise, with Wald intervals",
+            mle,
+            {"fixed": FIXED, "se": SE},
+        ),
+        "ridge": Method(
+            "the least sum of squared residuals + penalty × the sum of squared coefs",
+            ridge,
+            {"penalty": PENALTY, "fixed": FIXED},
+        ),
+        "resid_var_mle": Method(
+            "the sum of squared residuals over n",
+            partial(residual_variance, unbiased=False),
+            {"fixed": FIXED},
+        ),
+        "resid_var_unbiased": Method(
+            "the sum of squared residuals over n − the number of coefficients",
+            partial(residual_variance, unbiased=True),
+            {"fixed": FIXED},
+        ),
+    },
+    mistaken=_regression.MISTAKEN
+    | dict.fromkeys(("variance", "sigma2"), "use sigma, the square root of the variance")
+    | dict.fromkeys(("sd", "σ", "noise_sd"), "use sigma, with the same value")
+    | dict.fromkeys(("error", "errors"), "use noise"),
+)

@@ -1,0 +1,46 @@
+"""Logistic regression: y is 1 with probability 1 / (1 + exp(−intercept − x·coefs)), else 0."""
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.model import Model, Params
+from simstudy.models import _regression
+from simstudy.models._glm import Family
+from simstudy.models._regression import Data, draw_covariates
+from simstudy.streams import Stream
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> Data:
+    x, eta = draw_covariates(rng, rows, n, params)
+    y = kernels.draws.uniform(rng, rows, n)
+    kernels.responses.labels(
+        y.reshape(-1), (eta if len(eta) == rows else eta.repeat(rows, 0)).ravel()
+    )
+    return Data(x, y)
+
+
+def cumulants(eta: ndarray) -> tuple[ndarray, ndarray, ndarray]:
+    odds = np.exp(-np.abs(eta))
+    chance, variance = np.where(eta > 0, 1, odds) / (1 + odds), odds / np.square(1 + odds)
+    return chance, variance, variance * (1 - 2 * chance)
+
+
+FAMILY = Family(False, cumulants)
+
+MODEL = Model(
+    name="logistic_regression",
+    about="labels y of 0 or 1, whose log-odds are intercept + x·coefs",
+    params=_regression.PARAMS,
+    example={"intercept": -0.5, "coefs": [1, -0.5]},
+    sample=sample,
+    prepare=_regression.prepare,
+    truths=_regression.coefficients,
+    bound=FAMILY.bound,
+    score=FAMILY.score,
+    scales=lambda params: _regression.per_unit(params, 1.0),
+    size=_regression.size,
+    estimators=FAMILY.estimators,
+    mistaken=_regression.MISTAKEN
+    | dict.fromkeys(("sigma", "noise"), "the coin flip that decides y is all the noise there is"),
+)

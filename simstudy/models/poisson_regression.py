@@ -1,0 +1,61 @@
+"""Poisson regression: y is a count with mean exp(intercept + x·coefs)."""
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.errors import Invalid
+from simstudy.model import Model, Params
+from simstudy.models import _regression
+from simstudy.models._glm import Family
+from simstudy.models._regression import Data, draw_covariates
+from simstudy.streams import Stream
+
+LARGEST_PREDICTOR = 32  # NumPy's Poisson sampler loses its accuracy at means beyond about 1e14
+
+
+def prepare(params: Params, n: int) -> Params:
+    prepared = _regression.prepare(params, n)
+    if not (top := _regression.predictor_range(prepared, sds=6)[1]) <= LARGEST_PREDICTOR:
+        raise Invalid(
+            f"mean counts reach exp({top:.3g}), and the limit is exp({LARGEST_PREDICTOR}); "
+            "the intercept and coefs are on the log scale, so make them smaller",
+            ("coefs",),
+        )
+    return prepared
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> Data:
+    x, eta = draw_covariates(rng, rows, n, params)
+    y = kernels.draws.uniform(rng, rows, n)
+    means = np.exp(eta, out=np.empty((rows, n)))
+    kernels.responses.small_counts(y.reshape(-1), means.reshape(-1))
+    large = means > kernels.responses.SMALL_MEAN
+    y[large] = rng.poisson(means[large])
+    return Data(x, y)
+
+
+def cumulants(eta: ndarray) -> tuple[ndarray, ndarray, ndarray]:
+    mean = np.exp(eta)
+    return mean, mean, mean
+
+
+FAMILY = Family(True, cumulants)
+
+MODEL = Model(
+    name="poisson_regression",
+    about="counts y whose mean is exp(intercept + x·coefs)",
+    params=_regression.PARAMS,
+    example={"intercept": 1, "coefs": [0.5, -0.25]},
+    sample=sample,
+    prepare=prepare,
+    truths=_regression.coefficients,
+    bound=FAMILY.bound,
+    score=FAMILY.score,
+    scales=lambda params: _regression.per_unit(params, 1.0),
+    size=_regression.size,
+    estimators=FAMILY.estimators,
+    mistaken=_regression.MISTAKEN
+    | dict.fromkeys(("sigma", "noise"), "a count's variance is its mean")
+    | {"rate": "use intercept, which is log(rate)"},
+)
