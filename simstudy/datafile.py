@@ -6,12 +6,14 @@ the cause. Nothing is dropped but blank rows and whatever stands above the colum
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy import ndarray
@@ -76,7 +78,8 @@ class Table:
     def labels(self, name: str) -> tuple[ndarray, list[Any]]:
         """Each row's position among a column's distinct values, and those values.
 
-        They are rising numbers if every cell is one, and else text in the order of the file.
+        They are rising numbers if every cell is one, and else text in the order of the file. Two
+        that differ only in case are more likely a slip than two groups, and are refused.
         """
         cells = self.columns[name]
         if isinstance(cells, ndarray):
@@ -88,8 +91,17 @@ class Table:
         with suppress(Invalid):
             distinct, codes = np.unique(self.finite(name), return_inverse=True)
             return codes, [_as_written(each) for each in distinct.tolist()]
-        positions = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
-        return np.array([positions[cell] for cell in cells]), list(map(str, positions))
+        spellings: dict[str, str] = {}
+        labels: dict[str, int] = {}
+        positions = {}
+        for cell in dict.fromkeys(cells):
+            label = " ".join(normalize("NFC", cell).split())
+            first = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+            if first != label:
+                cause = f"an earlier row has {shown(first)}; spell them alike, or further apart"
+                raise self.fault(name, list(cells).index(cell), cause)
+            positions[cell] = labels.setdefault(label, len(labels))
+        return np.array([positions[cell] for cell in cells]), list(labels)
 
 
 def _as_written(number: float) -> float:
@@ -203,7 +215,7 @@ def _from_text(source: str, text: str, columns: Sequence[str]) -> Table:
     if not text.strip():
         raise Invalid(f"{source}: the file is empty")
     above, delimiter = _layout(text, columns)
-    stream = islice(io.StringIO(text), above, None)
+    stream = islice(io.StringIO(re.sub(r"\n +(?=\n|$)", "\n", text)), above, None)
     reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
     lines: list[int] = []
     cells: list[str] = []

@@ -83,9 +83,10 @@ class Outside:
     def cells(self) -> Iterator[tuple[CellRecord, Part]]:
         """By scenario, then by n."""
         named = sorted(zip(self.by, self.factors, strict=True), key=lambda f: f[0] == self.size)
-        apart = [self.estimators[0]] * (self.replications is None)
-        groups = _groups(np.arange(len(self.table)), [codes for _, (codes, _) in named] + apart)
-        if self.by and len(groups) > min(limits.CELLS, max(len(self.table) / 2, 1)):
+        factors, every = [codes for _, (codes, _) in named], np.arange(len(self.table))
+        groups = _groups(every, factors + [self.estimators[0]] * (self.replications is None))
+        series_count = len(_groups(every, [*factors, self.estimators[0], self.targets[0]]))
+        if self.by and (len(groups) > limits.CELLS or series_count > len(every) / 2):
             raise Invalid(
                 f"{self.table.source}: {', '.join(self.by)} make {len(groups):,} cells of "
                 f"{len(self.table):,} rows; `by` is for the factors of the design"

@@ -109,8 +109,9 @@ def fit(
         bool, Option("--drop-missing", help="Leave out empty and NA cells, and say how many.")
     ] = False,
     replications: Annotated[
-        float, Option(metavar="INTEGER", help="Data sets to simulate from the fit.")
-    ] = 10_000,
+        float | None,
+        Option(metavar="INTEGER", help="Data sets to draw. [default: 10000; fewer for large n]"),
+    ] = None,
     seed: Annotated[int, Option(help="Decides every random draw.")] = 0,
     level: Level = 0.95,
     out: Annotated[
