@@ -32,18 +32,18 @@ class Point(NamedTuple):
 class Row(NamedTuple):
     """A row of the summary."""
 
-    value: float
-    mcse: float
-    lower: float
-    upper: float
-    theory: float
+    value: float = math.nan
+    mcse: float = math.nan
+    lower: float = math.nan
+    upper: float = math.nan
+    theory: float = math.nan
     theory_kind: str = ""
     failed: int = 0
     note: str = ""
 
     @property
     def heavy(self) -> bool:
-        return "tail" in self.note
+        return "heavy tails" in self.note
 
 
 class Grid:
@@ -106,7 +106,7 @@ class Grid:
 
     def row(self, point: Point, measure: str) -> Row:
         if (at := self._positions(measure)[point.at]) < 0:
-            return Row(*[math.nan] * 5)
+            return Row()
         return Row(*(column[at] for column in self._columns.values()))
 
     def values(self, measure: str) -> np.ndarray:
@@ -169,6 +169,13 @@ class Selection:
         """As `where`, but the rest do not count as left out."""
         return replace(self.where(test), eligible=[*filter(test, self.eligible)])
 
+    def valued(self, measure: str) -> "Selection":
+        known = np.isfinite(self.grid.values(measure))
+        return self.where(lambda point: known[point.at])
+
+    def varying(self, dimensions: Iterable[str]) -> list[str]:
+        return [each for each in dimensions if len(self.levels(each)) > 1]
+
     def levels(self, dimension: str) -> list[str]:
         present = {point.of(dimension) for point in self.points}
         return sorted(present, key=self.grid.ranks[dimension].__getitem__)
@@ -189,7 +196,7 @@ class Selection:
         return max(Counter(target for target, _ in pairs).values(), default=1)
 
     def thinned(self, dimensions: Sequence[str], most: int) -> "Selection":
-        """At most so many combinations of levels. The dimension with most levels gives way first."""
+        """At most so many combinations of levels. The longest dimension gives way first."""
         keys = [tuple(map(point.of, dimensions)) for point in self.points]
         kept = every = set(keys)
         counts = [min(len({key[at] for key in every}), most) for at in range(len(dimensions))]
@@ -222,5 +229,7 @@ class Selection:
             if shown < every:
                 noun = nouns.get(dimension, f"values of {dimension}")
                 cuts.append(f"{shown:,} of {every:,} {noun}")
-        series = f"{len(self.points):,} of {len(self.eligible):,} series"
-        return f"Shown: {', '.join(cuts) or series}."
+        if cuts:
+            return f"Shown: {', '.join(cuts)}."
+        lacking = len(self.eligible) - len(self.points)
+        return f"Nothing can be shown for {lacking:,} of {len(self.eligible):,} series."

@@ -20,7 +20,8 @@ _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasc
 _LATEX |= {"−": "$-$", "²": "$^2$", "³": "$^3$", "`": r"\`{}", '"': r"\texttt{\char34}"}
 
 _SYMBOLS = [*_GREEK.values(), *_SIGNS.values(), "varepsilon", "vartheta", "varphi", "ell", "le"]
-_SYMBOLS += ["ge", "sim", "star", "ast", "mid", "prime", "sum", "log", "exp", "min", "max"]
+_SYMBOLS += ["ge", "sim", "star", "ast", "mid", "prime"]
+_NOT_IN_SCRIPTS = ("[", r"\,", r"\;", "\\ ", r"\%", r"\sum", r"\log", r"\exp", r"\min", r"\max")
 _SEQUENCE = r"(?:[ab](?:\^a(?:_a)?|_a(?:\^a)?)?)*"
 # Each rule shortens well-formed maths: "a" may stand anywhere, and "b" anywhere but in a script.
 _RULES = [
@@ -45,9 +46,11 @@ def portable(maths: str) -> bool:
     """Whether it is well formed, and uses only a few commands that need no LaTeX package."""
 
     def shape(token: str) -> str:
-        if token[1:] in _SYMBOLS or re.fullmatch(r"[A-Za-z0-9+\-=<>()\[\],./*!:;]", token):
-            return "b" if token[1:] in ("sum", "log", "exp", "min", "max") else "a"
-        return "b" if token in (r"\,", r"\;", "\\ ", r"\%") else token + " " * (token[0] == "\\")
+        if token in _NOT_IN_SCRIPTS:
+            return "b"
+        if token[1:] in _SYMBOLS or re.fullmatch(r"[A-Za-z0-9+\-=<>()\],./*!:;]", token):
+            return "a"
+        return token + " " * (token[0] == "\\")
 
     text, before = "".join(map(shape, re.findall(r"\\[A-Za-z]+|\\.|\S", maths))), None
     while text != before:

@@ -1,4 +1,4 @@
-"""The methods section, written from what the run recorded: aims, data, estimands, methods, measures."""
+"""The methods section: aims, data generation, estimands, estimators and measures."""
 
 import math
 from collections import defaultdict
@@ -77,7 +77,7 @@ def _data(grid: Grid) -> Section:
     capped = sum(cell.capped for cell in index.cells)
     text = [
         f"The design has {design}. A cell is one scenario at one sample size.",
-        "Each replication draws one data set, and every estimator is applied to that same data set.",
+        "Each replication draws one data set, and every estimator is applied to the same one.",
         goals and f"A cell stopped once its Monte Carlo standard errors reached {goals}.",
         f"{_counted(capped, 'cell')} reached the most replications allowed first." * bool(capped),
         f"The seed is {index.seed}.",

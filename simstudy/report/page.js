@@ -40,6 +40,10 @@ function draw() {
     const line = add(table.tBodies[0], "tr");
     row.forEach((cell, at) => add(line, "td", { textContent: text(cell), className: kind(columns[at]) }));
   }
+  // A column that a filter has fixed says nothing, and a phone needs the room.
+  for (const row of table.rows) {
+    for (const name of filters) row.cells[columns.indexOf(name)].classList.toggle("fixed", chosen.includes(name));
+  }
   more.hidden = found.length <= most;
   const [shown, matching, all] = [Math.min(most, found.length), found.length, rows.length].map((count) =>
     count.toLocaleString("en"),

@@ -1,5 +1,6 @@
 """report.html: one file, which needs no network."""
 
+import io
 import json
 from base64 import b64encode
 from collections import Counter
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
+from PIL import Image
 
 from simstudy.report.glossary import GLOSSARY, replications
 from simstudy.report.grid import Grid
@@ -17,7 +19,7 @@ from simstudy.report.methods import methods
 from simstudy.report.tables import tabled_measures
 from simstudy.rounding import plain, rounded
 
-MOST_ROWS, MOST_MESSAGES = 6000, 60
+MOST_ROWS, MOST_MESSAGES, IMAGE_BYTES = 6000, 60, 2_400_000
 
 
 class Picture(NamedTuple):
@@ -29,9 +31,15 @@ class Picture(NamedTuple):
     width: float
     height: float
 
-    @property
-    def source(self) -> str:
-        return f"data:image/png;base64,{b64encode(self.png).decode()}"
+    def source(self, among: int) -> str:
+        """A data URL. An image that takes more than its share of the page is made smaller."""
+        content, kind, pixels = self.png, "png", 2000
+        while len(content) > IMAGE_BYTES / among:
+            image = Image.open(io.BytesIO(self.png)).convert("RGB")
+            image.thumbnail((pixels, 2 * pixels))
+            image.save(file := io.BytesIO(), "webp", quality=85, method=1)
+            content, kind, pixels = file.getvalue(), "webp", pixels * 3 // 4
+        return f"data:image/{kind};base64,{b64encode(content).decode()}"
 
 
 def page(grid: Grid, pictures: list[Picture], remarks: list[str]) -> str:
@@ -44,8 +52,8 @@ def page(grid: Grid, pictures: list[Picture], remarks: list[str]) -> str:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     claims = [
-        {**found, **written, "surprising": found["verdict"] != found["expected"]}
-        for written, found in zip(index.claims, findings.claims.to_dict("records"), strict=False)
+        found | {"surprising": found["verdict"] != found["expected"], "finding": _finding(found)}
+        for found in findings.claims.to_dict("records")
     ]
     return environment.from_string(template).render(
         index=index,
@@ -64,6 +72,13 @@ def page(grid: Grid, pictures: list[Picture], remarks: list[str]) -> str:
         script=script,
         script_digest=b64encode(sha256(script.encode()).digest()).decode(),
     )
+
+
+def _finding(claim: dict[str, Any]) -> str:
+    """As a sentence, without the verdict that stands beside it. A name keeps its case."""
+    text = claim["finding"].removeprefix(f"{claim['verdict']}: ").rstrip(".")
+    plain_start = text.startswith(("a ", "at ", "it ", "in ", "the ", "from ", "no "))
+    return f"{text[0].upper() + text[1:] if plain_start else text}."
 
 
 def _table(grid: Grid) -> dict[str, Any]:
@@ -92,22 +107,22 @@ def _table(grid: Grid) -> dict[str, Any]:
                     shortened(series.estimator, 100),
                     shortened(series.target, 100),
                     *[_number(point.of("n"), point.cell.n)] * sized,
-                    _number(plain(series.truth), series.truth),
                     _number(value, row.value),
                     _number(mcse, row.mcse),
                     _number(theory, row.theory),
+                    _number(plain(series.truth), series.truth),
                     _number(f"{row.failed:,}", row.failed),
                     shortened(row.note, 200),
                 ]
             )
     words = ["measure", *["scenario"] * several, "estimator", "target"]
-    numbers = [*["n"] * sized, "truth", "value", "mcse", "theory", "failed"]
+    numbers = [*["n"] * sized, "value", "mcse", "theory", "truth", "failed"]
     left_out = len(rows) < len(grid.findings.summary)
     return {
         "columns": [*words, *numbers, "note"],
         "numbers": numbers,
         "filters": [*words, *["n"] * sized],
-        "first": next(iter(first or measures)),
+        "first": "bias" if "bias" in first else next(iter(first or measures)),
         "rows": rows,
         "left_out": left_out
         and f"This table has {len(rows):,} of the {len(grid.findings.summary):,} rows in "
@@ -124,7 +139,7 @@ def _number(text: str, value: Any) -> list[Any]:
 
 
 def _failures(grid: Grid) -> list[dict[str, Any]]:
-    """By estimator and message, the commonest first. A fit that fails for all targets counts once."""
+    """By estimator and message, commonest first. A fit that fails for all targets counts once."""
     failures, cells = grid.findings.failures, grid.findings.index.cells
     fits: Counter[str] = Counter()
     for cell, done in zip(cells, grid.findings.done, strict=True):

@@ -1,4 +1,7 @@
-"""The paper's wide tables: estimators by n, as Markdown and as LaTeX."""
+"""The paper's wide tables: estimators by n, as Markdown and as LaTeX.
+
+Where there is one n, a param that varies takes its place.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -17,7 +20,7 @@ LINE_CHARACTERS, PAGE_LINES = 84, 48
 MARKS = {
     "†": "† Heavy tails: the value and its error may be unreliable.",
     "‡": "‡ Failed replications are left out.",
-    "–": "– No value; summary.csv gives the reason.",
+    "–": "A dash marks no value; summary.csv gives the reason.",
 }
 
 
@@ -56,15 +59,16 @@ def tabled_measures(grid: Grid) -> list[str]:
 
 def wide_table(grid: Grid, measure: str) -> Table:
     findings = grid.findings
-    down = [each for each in (*grid.factors[:-1], "target") if grid.varies(each)]
-    shown = grid.having(measure).thinned(["n"], MOST_COLUMNS)
+    across = "n" if grid.varies("n") else next(filter(grid.varies, reversed(grid.numbers)), "n")
+    down = [each for each in (*grid.factors, "target") if grid.varies(each) and each != across]
+    shown = grid.having(measure).thinned([across], MOST_COLUMNS)
     shown = shown.thinned(["estimator"], MOST_ROWS // 2)
     shown = shown.thinned(down, MOST_ROWS // shown.rivals)
-    sizes, sections = shown.levels("n"), []
+    sizes, sections = shown.levels(across), []
     for key, section in shown.split(down).items():
         rows = []
         for (name,), line in section.split(["estimator"]).items():
-            cells = {p.of("n"): _cell(grid.row(p, measure), measure) for p in line.points}
+            cells = {p.of(across): _cell(grid.row(p, measure), measure) for p in line.points}
             label = findings.index.estimators.get(name, {}).get("label", name)
             parts = (
                 markup.label_parts(label, name) if label != name else [markup.shortened(name, 60)]
@@ -76,14 +80,15 @@ def wide_table(grid: Grid, measure: str) -> Table:
         sections.append((markup.shortened(heading, LINE_CHARACTERS - 10), rows))
     used = "".join(cell for _, rows in sections for _, cells in rows for cell in cells)
     target = "" if grid.varies("target") else f" for the target {grid.levels['target'][0]}"
+    size = f" at n = {grid.levels['n'][0]}" if across != "n" and "n" in grid.numbers else ""
     caption = [
         findings.partial,
-        f"{defined(measure)}{target}, from {replications(findings)}.",
+        f"{defined(measure)}{target}{size}, from {replications(findings)}.",
         "Monte Carlo standard errors are in parentheses.",
         *(meaning for mark, meaning in MARKS.items() if mark in used),
         shown.left_out and f"{shown.left_out} All are in summary.csv.",
     ]
-    columns = [grid.named("n", size) or GLOSSARY[measure][0] for size in sizes]
+    columns = [grid.named(across, size) or GLOSSARY[measure][0] for size in sizes]
     return Table(sentences(caption), columns, sections)
 
 
@@ -100,7 +105,7 @@ def _label(parts: list[str], escape: Callable[[str], str]) -> str:
 
 
 def as_markdown(table: Table) -> str:
-    lines = [["Estimator", *table.columns]]
+    lines = [["Estimator", *map(markup.markdown, table.columns)]]
     for heading, rows in table.sections:
         if heading.strip():
             lines.append([f"**{markup.markdown(heading).strip()}**", *[""] * len(table.columns)])
@@ -120,7 +125,10 @@ def as_latex(table: Table, name: str) -> str:
     blocks = [*_blocks(table)]
     count = len(blocks[0])
     for block in blocks:
-        heads = [re.sub("^n = .*", r"$\g<0>$", table.columns[at]) for at in block]
+        heads = [
+            re.sub(r"^[a-z] = [-\d./]+$", r"$\g<0>$", markup.latex(table.columns[at]))
+            for at in block
+        ]
         head = [" & ".join(["Estimator", *heads]) + r" \\", r"\midrule"]
         for at, lines in enumerate(_latex_sections(table, block, count)):
             if floats[-1] and len(floats[-1]) + len(lines) > PAGE_LINES:

@@ -1,7 +1,7 @@
 """The `figures` key."""
 
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from simstudy.analysis.measures import MEASURES
@@ -76,13 +76,11 @@ def read_figures(document: Document, written: Any, index: Index) -> dict[str, An
     given = {"kinds": written} if short else written
 
     def report(error: Invalid) -> None:
-        document.report(("figures", *error.place[short:]), str(error))
+        message = re.sub(r"^unknown (\w+)s\[\d+\]", r"unknown \1", str(error))
+        document.report(("figures", *error.place[short:]), message)
 
-    # One name for every entry, so that a message says "kind", not "kinds[2]".
-    kind = Custom(lambda value, _, scope: FIGURES["kinds"].domain.read(value, "kind", scope), "")
-    declared = FIGURES | {"kinds": replace(FIGURES["kinds"], domain=kind)}
     sound = not document.problems
-    values = read_all(declared, given, Scope(), "figure option", report, MISTAKEN)
+    values = read_all(FIGURES, given, Scope(), "figure option", report, MISTAKEN)
     options = {
         name: [*value] if FIGURES[name].ndim else value
         for name, value in values.items()

@@ -22,7 +22,7 @@ def consistency(view: View) -> Plate:
     chosen = chosen.where(lambda point: sizes[tuple(map(point.of, dimensions))] > 1)
     if not chosen.points:
         raise NothingToDraw("it needs two or more sample sizes")
-    shown = chosen.thinned(dimensions, max(view.options["panels"] // 3, 1))
+    shown = chosen.thinned(dimensions, max(view.options["panels"] // 4, 1))
     table = table[table.cell.isin({point.cell_at for point in shown.points})]
     found = {(row.cell, row.estimator, row.target): row for row in table.itertuples()}
 
@@ -31,7 +31,7 @@ def consistency(view: View) -> Plate:
 
     def error(point: Point) -> Row:
         q, lower, upper = (getattr(record(point), k, math.nan) for k in ("q", "lower", "upper"))
-        return Row(q, math.nan, lower, upper, math.nan)
+        return Row(q, lower=lower, upper=upper)
 
     groups = shown.split(dimensions)
     titles = [view.heading(dimensions, key) for key in groups]
@@ -51,7 +51,11 @@ def consistency(view: View) -> Plate:
         values, limits, heavy = numbers([*map(error, part.points)])
         if (positive := values > 0).any():
             ends = scales.reach(values[positive], limits[:, positive], heavy[positive], None, True)
-        scales.scale(axes.yaxis, *(ends if positive.any() else (0, 1)), log=positive.any())
+            scales.scale(axes.yaxis, *ends, log=True)
+        else:
+            scales.scale(axes.yaxis, 0, 1)
+        if positive.any() and 0 in values:
+            sheet.note("An error of 0 lies below a log axis.")
         rates = {p.series.estimator: getattr(record(p), "rate", math.nan) for p in part.points}
         _rates(view, axes, part, rates, sheet.panel_width, sheet.heights[0])
         draw_lines(view, sheet, axes, part, "n", error)

@@ -11,7 +11,7 @@ from numpy import ndarray
 from simstudy.errors import listed
 from simstudy.report.figures import scales
 from simstudy.report.figures.sheet import Sheet
-from simstudy.report.figures.style import INK, MUTED, Plate, shade
+from simstudy.report.figures.style import INK, MUTED, Plate, Style, shade
 from simstudy.report.figures.view import Panels, View
 from simstudy.report.glossary import GLOSSARY, defined, percent, replications
 from simstudy.report.grid import Point, Row, Selection
@@ -74,11 +74,11 @@ def caveats(sheet: Sheet, view: View, shown: Selection, measure: str) -> None:
 
     note(
         lambda row: row.heavy,
-        "Heavy tails make some values unreliable, so they have no limits: {}.",
+        "Heavy tails make some values of {} unreliable; those have no limits.",
     )
-    note(lambda row: np.isnan(row.value), "Some cells have no value: {}.")
+    note(lambda row: np.isnan(row.value), "In some cells there is no value for {}.")
     if measure != "failure_rate":
-        note(lambda row: row.failed and np.isfinite(row.value), "Failed fits are left out: {}.")
+        note(lambda row: row.failed and np.isfinite(row.value), "Failed fits of {} are left out.")
 
 
 def beyond(
@@ -91,7 +91,7 @@ def beyond(
     for edge, out, head in zip((low, high), (values < low, values > high), heads, strict=True):
         if out.any():
             xy = places[out], np.full(out.sum(), edge)
-            style = {"marker": head, "markersize": 6 * sheet.look.weight, "clip_on": False}
+            style: Style = {"marker": head, "markersize": 6 * sheet.look.weight, "clip_on": False}
             axes.plot(*xy[:: 1 if along == "y" else -1], ls="", color=colour, zorder=6, **style)
             sheet.note("Arrowheads at the edge mark values beyond the axis.")
 
@@ -131,8 +131,8 @@ def draw_lines(
             if np.isinf(theory).any():
                 sheet.note("Theory is not drawn where it is infinite.")
             if (known := np.isfinite(theory)).any():
-                style = {"linestyle": dashes, "linewidth": 0.8 * look.weight}
-                lone = {"marker": "_", "markersize": 9} if known.sum() == 1 else {}
+                style: Style = {"linestyle": dashes, "linewidth": 0.8 * look.weight}
+                lone: Style = {"marker": "_", "markersize": 9} if known.sum() == 1 else {}
                 theory = np.where(known, theory, np.nan).clip(*bounds)
                 axes.plot(xs, theory, color=shade(mark.colour, -0.65), zorder=4, **style, **lone)
                 sheet.line_key(label, color=INK, **style)
@@ -144,7 +144,7 @@ def draw_ideal(view: View, sheet: Sheet, draw: Callable[..., Any], measure: str)
     """`draw` is an `axhline` or an `axvline`."""
     value, label = ideal(view, measure)
     if value is not None:
-        style = {"color": MUTED, "linewidth": 0.7 * view.look.weight}
+        style: Style = {"color": MUTED, "linewidth": 0.7 * view.look.weight}
         draw(value, zorder=1.8, **style)
         if label:
             sheet.line_key(label, **style)
@@ -165,7 +165,10 @@ def curves(view: View, measure: str, chosen: Selection) -> Plate:
     dimensions = view.others(x)
     chosen = chosen.where(lambda point: point.of(x))
     panels = Panels(
-        view, with_values(view, chosen, dimensions, np.isfinite(grid.values(measure))), dimensions
+        view,
+        with_values(view, chosen, dimensions, np.isfinite(grid.values(measure))),
+        dimensions,
+        wide=chosen.rivals > 6,
     )
     sheet = panels.sheet
     panels.legend()
@@ -173,9 +176,13 @@ def curves(view: View, measure: str, chosen: Selection) -> Plate:
         # Shares have one scale, so that panels can be compared.
         scaled = panels.shown if measure in SHARES else part
         rows = [grid.row(point, measure) for point in scaled.points]
+        truths = [point.series.truth for point in part.points if measure == "mean"]
+        rows += [Row(truth) for truth in truths]
         scales.scale(axes.yaxis, *value_range(view, measure, rows))
         draw_lines(view, sheet, axes, part, x, lambda point: grid.row(point, measure))
         draw_ideal(view, sheet, axes.axhline, measure)
+        if measure == "mean":
+            _draw_truths(view, sheet, axes, part, x)
     band_key(sheet)
     caveats(sheet, view, panels.shown, measure)
     theory = [label for label, _ in THEORY.values() if label in sheet.keys]
@@ -188,6 +195,17 @@ def curves(view: View, measure: str, chosen: Selection) -> Plate:
         + epsilons(panels.shown) * (measure == "miss_rate")
     )
     return sheet.finish(view.x_label, GLOSSARY[measure][0], caption)
+
+
+def _draw_truths(view: View, sheet: Sheet, axes: Axes, part: Selection, x: str) -> None:
+    style: Style = {"color": MUTED, "linewidth": 0.7 * view.look.weight}
+    for line in part.split(["estimator"]).values():
+        xs, truths = np.array(
+            sorted((view.grid.numbers[x][p.of(x)], p.series.truth) for p in line.points)
+        ).T
+        if np.isfinite(truths).any():
+            axes.plot(xs, truths, zorder=1.8, **style)
+            sheet.line_key("Truth", **style)
 
 
 def epsilons(shown: Selection) -> str:

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from simstudy.report.figures import scales
 from simstudy.report.figures.curves import caveats
-from simstudy.report.figures.style import INK, MUTED, Plate, shade
+from simstudy.report.figures.style import INK, MUTED, Plate, Style, shade
 from simstudy.report.figures.view import DRAWN, Panels, View
 from simstudy.report.grid import Point, Selection
 
@@ -74,7 +74,7 @@ def _ridge(axes: Axes, ordered: ndarray, base: float, colour: str) -> None:
     else:
         edges, counts = found
         heights = base + 0.85 * np.pad(counts.repeat(2), 1) / counts.max()
-        style = {"facecolor": shade(colour, 0.45), "edgecolor": colour, "linewidth": 0.5}
+        style: Style = {"facecolor": shade(colour, 0.45), "edgecolor": colour, "linewidth": 0.5}
         axes.fill(edges.repeat(2), heights, zorder=2, **style)
 
 
@@ -116,8 +116,8 @@ def distributions(view: View) -> Plate:
             centre = view.grid.row(point, "bias" if point.series.truth_source else "mean")
             marks.append((base, sample.truth, math.nan if centre.heavy else centre.value))
         bases, truths, means = np.array(marks, float).T
-        truth = {"color": INK, "linewidth": 0.7 * look.weight}
-        mean = {"color": INK, "marker": "o", "markersize": 3 * look.weight, "linestyle": ""}
+        truth: Style = {"color": INK, "linewidth": 0.7 * look.weight}
+        mean: Style = {"color": INK, "marker": "o", "markersize": 3 * look.weight, "linestyle": ""}
         mean |= {"markerfacecolor": "white", "markeredgewidth": 0.7}
         if np.isfinite(truths).any():
             axes.vlines(truths, bases, bases + 1, zorder=4, **truth)
@@ -164,7 +164,7 @@ def qq(view: View) -> Plate:
             sheet.line_key(f"n = {size}", color=shade(MUTED, amount), linestyle=dashes)
     normal = np.linspace(-3, 3, 121)
     shares = np.array([*map(NormalDist().cdf, normal)])
-    guide = {"color": "#b5b5b5", "linewidth": 0.7 * look.weight}
+    guide: Style = {"color": "#b5b5b5", "linewidth": 0.7 * look.weight}
     for axes, part in panels:
         scales.scale(axes.xaxis, -3, 3, most=4)
         scales.scale(axes.yaxis, -4.5, 4.5, most=6)

@@ -8,10 +8,12 @@ from contextlib import contextmanager
 import numpy as np
 
 from simstudy.analysis.measures import MEASURES
-from simstudy.report.figures import overviews
 from simstudy.report.figures.convergence import consistency
 from simstudy.report.figures.curves import curves
 from simstudy.report.figures.distributions import distributions, qq
+from simstudy.report.figures.heatmap import heatmap
+from simstudy.report.figures.lollipop import lollipop
+from simstudy.report.figures.nested_loop import nested_loop
 from simstudy.report.figures.replications import paired, zip_plot
 from simstudy.report.figures.split import mse_split
 from simstudy.report.figures.style import Plate, styled
@@ -19,22 +21,23 @@ from simstudy.report.figures.view import NothingToDraw, View
 from simstudy.report.grid import Selection
 
 MOST_BY_DEFAULT = 6
+USUAL = ("bias", "variance", "mse", "coverage")
 # The figure that bears on each word in a claim, where that is not the word itself.
 EVIDENCE = {"consistent": "consistency", "rate": "consistency", "asymptotically_normal": "qq"}
 EVIDENCE |= {"efficient": "efficiency", "rejection": "power", "unbiased": "bias", "same": "paired"}
-EVIDENCE |= {"failure_rate": "failures", "miss_rate": "consistency"}
+EVIDENCE |= {"failure_rate": "failures", "miss_rate": "consistency", "mean": "bias"}
 
 
 def measure_figure(view: View, measure: str, chosen: Selection | None = None) -> Plate:
     """Curves where there is an x axis, and else a lollipop plot."""
-    draw = curves if view.x else overviews.lollipop
+    draw = curves if view.x else lollipop
     return draw(view, measure, chosen or view.select(measure))
 
 
 def failures(view: View) -> Plate:
     chosen, rates = view.select("failure_rate"), view.grid.values("failure_rate")
     # A fit fails for all its targets at once, so targets that tell the same story are drawn once.
-    stories = {}
+    stories: dict[frozenset, str] = {}
     for (target,), part in chosen.split(["target"]).items():
         story = [(p.cell_at, p.series.estimator, rates[p.at]) for p in part.points if rates[p.at]]
         stories.setdefault(frozenset(story), target)
@@ -66,9 +69,9 @@ DRAW: dict[str, Callable[[View], Plate]] = {
     "power": lambda view: measure_figure(view, "rejection"),
     "paired": paired,
     "failures": failures,
-    "lollipop": _overview(overviews.lollipop),
-    "heatmap": _overview(overviews.heatmap),
-    "nested_loop": _overview(overviews.nested_loop),
+    "lollipop": _overview(lollipop),
+    "heatmap": _overview(heatmap),
+    "nested_loop": _overview(nested_loop),
 }
 
 
@@ -76,7 +79,7 @@ DRAW: dict[str, Callable[[View], Plate]] = {
 def drawing(view: View) -> Iterator[None]:
     """The theme, with a remark in place of a warning for each character that the fonts lack."""
     with styled(view.look), np.errstate(all="ignore"), warnings.catch_warnings(record=True) as seen:
-        warnings.simplefilter("always")
+        warnings.filterwarnings("always", "Glyph")
         yield
     remark = "The figures' fonts lack some characters, which appear as boxes."
     if remark not in view.remarks and any("missing from" in str(each.message) for each in seen):
@@ -96,8 +99,7 @@ def _claimed(view: View) -> list[str]:
 
 
 def _has(view: View, measure: str) -> bool:
-    points = [point.at for point in view.select(measure, needed=False).points]
-    return bool(np.isfinite(view.grid.values(measure)[points]).any())
+    return bool(view.select(measure, needed=False).valued(measure).points)
 
 
 def suited(view: View) -> list[str]:
@@ -117,7 +119,7 @@ def suited(view: View) -> list[str]:
         **dict.fromkeys(("distributions", "qq"), bool(np.any(rates < 1))),
     }
     wanted = ["bias" if judged else "mean", "variance", "mse"]
-    wanted += ["failures"] * bool(np.any(rates > 0.01)) + claimed[:]
+    wanted += ["failures"] * bool(np.any(rates > 0.01)) + claimed
     if settings > view.options["panels"]:
         wanted[3:3] = ["heatmap", "nested_loop"]
     later = ["distributions", "failures", "mse_split"]
@@ -139,6 +141,3 @@ def resolved(view: View, kinds: Iterable[str]) -> dict[str, bool]:
     groups = {"default": lambda: suited(view), "all": lambda: [*suited(view), *USUAL, *DRAW]}
     every = [each for kind in named for each in (groups[kind]() if kind in groups else [kind])]
     return {kind: kind in named for kind in every}
-
-
-USUAL = ("bias", "variance", "mse", "coverage")

@@ -7,10 +7,10 @@ from matplotlib.ticker import PercentFormatter
 from simstudy.analysis.sample import limits
 from simstudy.report.figures import scales
 from simstudy.report.figures.distributions import by_series, drawn_from, window_of
-from simstudy.report.figures.style import INK, MUTED, Plate, shade
+from simstudy.report.figures.style import INK, MUTED, Plate, Style, shade
 from simstudy.report.figures.view import NothingToDraw, Panels, View
 from simstudy.report.glossary import percent
-from simstudy.rounding import plus_minus
+from simstudy.rounding import rounded
 
 INTERVALS, PAIRS = 500, 1000
 
@@ -20,12 +20,12 @@ def zip_plot(view: View) -> Plate:
     chosen = view.valued("coverage").thinned(["n"], 3)
     panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=1.0)
     sheet = panels.sheet
-    guide = {"color": INK, "linewidth": 0.6 * look.weight}
+    guide: Style = {"color": INK, "linewidth": 0.6 * look.weight}
     for at, (axes, part) in enumerate(panels):
         (point,) = part.points
         sample = view.sample(point)
-        fields = [sample.fields[name] for name in ("se", "lower", "upper", "df")]
-        ends = np.broadcast_arrays(*limits(sample.value, *fields, level), sample.value)
+        fields = {name: sample.fields[name] for name in ("se", "lower", "upper", "df")}
+        ends = np.broadcast_arrays(*limits(sample.value, **fields, level=level), sample.value)
         table = np.array(ends) - (sample.truth if sample.truths is None else sample.truths)
         lower, upper, error = table[:, ~np.isnan(table).any(0)][:, :INTERVALS]
         misses = (lower > 0) | (upper < 0)
@@ -52,7 +52,7 @@ def zip_plot(view: View) -> Plate:
         axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         row = view.grid.row(point, "coverage")
-        sheet.titles[at].append(f"coverage {plus_minus(row.value, row.mcse).partition(' ')[0]}")
+        sheet.titles[at].append(f"coverage {rounded(row.value, row.mcse)[0]}")
     sheet.line_key("Misses the truth", color=shade(MUTED, -0.6))
     sheet.line_key("Covers it", color=shade(MUTED, 0.45))
     sheet.line_key(f"Nominal {percent(level)}", linestyle=(0, (4, 2)), **guide)
@@ -70,7 +70,7 @@ def paired(view: View) -> Plate:
     by_name = {(p.cell_at, p.series.estimator, p.series.target): p for p in usable.points}
     rivals = {}
     for (cell, name, target), point in by_name.items():
-        candidates = [point.series.reference, *view.marks]
+        candidates = [point.series.reference or "", *view.marks]
         rival = next(p for each in candidates if (p := by_name.get((cell, each, target))))
         if rival.series.estimator != name:
             rivals[point.at] = rival
@@ -79,7 +79,7 @@ def paired(view: View) -> Plate:
     chosen = usable.among(lambda point: point.at in rivals).thinned(["n"], 3)
     panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=1.0)
     sheet, xs, ys, outside = panels.sheet, [], [], 0.0
-    guide = {"color": INK, "linewidth": 0.6 * look.weight}
+    guide: Style = {"color": INK, "linewidth": 0.6 * look.weight}
     for at, (axes, part) in enumerate(panels):
         (point,) = part.points
         rival, mark = rivals[point.at], view.marks[point.series.estimator]
@@ -94,10 +94,10 @@ def paired(view: View) -> Plate:
         low, high = np.array([axes.get_xlim(), axes.get_ylim()]).T[:, :, None]
         seen = ((low <= both) & (both <= high)).all(0)
         outside = max(outside, (~seen).sum() / max(len(seen), 1))
-        style = {"s": 4 * look.weight**2, "linewidth": 0, "alpha": 0.5, "color": mark.colour}
+        style: Style = {"s": 4 * look.weight**2, "linewidth": 0, "alpha": 0.5, "color": mark.colour}
         sns.scatterplot(x=both[0, seen], y=both[1, seen], ax=axes, legend=False, **style)
         axes.plot(*[[low.max(), high.min()]] * 2, **guide)
-        cross = {"marker": "+", "markersize": look.font_size, "color": INK, "linestyle": ""}
+        cross: Style = {"marker": "+", "markersize": look.font_size, "color": INK, "linestyle": ""}
         if np.isfinite(truths).all():
             axes.plot(*truths, **cross)
             sheet.line_key("Truth", **cross)

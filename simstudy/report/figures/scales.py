@@ -92,7 +92,9 @@ def scale(axis: Axis, low: float, high: float, log: bool = False, most: int = 6)
 
 def ticks(axis: Axis, log: bool, most: int = 6) -> None:
     axis.set_minor_locator(NullLocator())
-    axis.set_major_locator(Decades(most + 1) if log else MaxNLocator(most, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(
+        Decades(most + 1) if log else MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=3)
+    )
     axis.set_major_formatter(Plain())
 
 

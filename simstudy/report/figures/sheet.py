@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.cbook import is_math_text
 from matplotlib.colorbar import Colorbar
 from matplotlib.lines import Line2D
+from matplotlib.transforms import offset_copy
 
 from simstudy.report.figures.style import INK, MUTED, Look, Plate, extent, plain_text
 
@@ -40,7 +41,10 @@ class Sheet:
         self.width = look.width or (7.0 if columns > 1 or wide else 3.5) * look.weight
         self.panel_width = self.width / columns - 5 * look.em
         self.rows = math.ceil(len(titles) / columns)
-        height = look.height or min(max(self.panel_width * aspect, 10 * look.em), 21 * look.em)
+        height = look.height or min(
+            max(self.panel_width * aspect, 10 * look.em),
+            (27 if wide and columns == 1 else 21) * look.em,
+        )
         self.heights = [*heights] or [height] * self.rows
         self.figure = Plate((self.width, self.width), dpi=100)
         self.figure.look = look
@@ -123,7 +127,12 @@ class Sheet:
         edge = 1.3 * em
         room = max((self.width - lefts.sum()) / columns - edge, 2 * em)
         starts = np.cumsum(lefts) + (room + edge) * np.arange(columns)
-        titles = [self.wrapped(parts, room + edge) for parts in self.titles]
+        shared = [p for p in self.titles[0] if p != "\n" and all(p in each for each in self.titles)]
+        shared *= len(self.titles) > 1
+        heading = self.wrapped(shared, self.width - em)
+        titles = [
+            self.wrapped([p for p in ps if p not in shared], room + edge) for ps in self.titles
+        ]
         xs = [self.wrapped([text], room + edge) for text in xs]
         above, below = np.zeros((2, self.rows))
         depths = []
@@ -135,7 +144,8 @@ class Sheet:
             # A label above an empty place in the last row needs no room of its own.
             lines = _lines(xs[at]) * (row == self.rows - 1 or not isinstance(x, str))
             below[row] = max(below[row], depths[at] + (lines * LINE + 0.5) * em)
-        top = self._legend() + 0.2 * em + (4.6 * em if self.bar else 0)
+        head = (_lines(heading) * LINE + 0.4 + 0.5 * is_math_text(heading)) * em * bool(heading)
+        top = head + self._legend(head) + 0.2 * em + (4.6 * em if self.bar else 0)
         tops = top + np.cumsum(above + self.heights + below) - below - self.heights
         notes = [self.warning, *self.notes * self.look.notes]
         foot = self.wrapped([*map(plain_text, notes)], self.width - em, True, " ")
@@ -164,6 +174,8 @@ class Sheet:
             across = min(self.width * 0.7, 28 * em)
             place(self.bar.ax, (self.width - across) / 2, top - 2.8 * em, across, 0.8 * em)
             self._fit_x_ticks(self.bar.ax, across, (4 * em, 4 * em))
+        if heading:
+            figure.suptitle(heading, y=1 - 0.4 * em / height, size=self.look.font_size)
         if foot:
             corner = (0.5 * em / self.width, 0.4 * em / height)
             colour = INK if self.warning else MUTED
@@ -199,7 +211,7 @@ class Sheet:
             axes.set_xticks([ticks[at][0] for at in kept], [ticks[at][1] for at in kept])
         return 0.065 + max(_lines(label) for _, label in ticks) * 1.05 * self.look.em
 
-    def _legend(self) -> float:
+    def _legend(self, below: float) -> float:
         """Draw it in as few rows as fit, to be read along them. Returns its height."""
         if not self.keys:
             return 0.0
@@ -215,6 +227,8 @@ class Sheet:
             [handles[at] for at in order],
             [labels[at] for at in order],
             loc="upper center",
+            bbox_to_anchor=(0.5, 1),
+            bbox_transform=offset_copy(self.figure.transFigure, self.figure, y=-below),
             ncols=count,
             frameon=False,
             handlelength=2.0,

@@ -5,7 +5,7 @@ from matplotlib.patches import Patch
 
 from simstudy.report.figures import scales
 from simstudy.report.figures.curves import beyond, caveats, numbers
-from simstudy.report.figures.style import INK, MUTED, Plate, plain_text, shade
+from simstudy.report.figures.style import INK, MUTED, Plate, Style, plain_text, shade
 from simstudy.report.figures.view import Panels, View
 from simstudy.report.glossary import replications
 
@@ -29,15 +29,17 @@ def mse_split(view: View) -> Plate:
         width, drawn = 0.8 / len(names), []
         for at, group in enumerate(groups.values()):
             values, limits, heavy = numbers([grid.row(point, "mse") for point in group.points])
-            unit = (values[~heavy].max() if not heavy.all() else values.min()) if x else 1.0
+            unit = min(values[values > 0], default=1.0) if x else 1.0
             for i, point in enumerate(group.points):
                 place = at - 0.4 + width * (names.index(point.series.estimator) + 0.5)
                 square = min(grid.row(point, "bias").value ** 2, values[i])
-                sizes = np.array([values[i], square, *limits[:, i]]) / (unit or 1.0)
+                sizes = np.array([values[i], square, *limits[:, i]]) / unit
                 drawn.append((names.index(point.series.estimator), place, heavy[i], *sizes))
         who, places, heavy, totals, squares, *ends = np.array(drawn, float).T
         limits = np.where(heavy, np.nan, ends)
-        top = scales.reach(totals, limits, heavy > 0, 0.0, False)[1] or 1.0
+        # A bar that would dwarf most of the others runs off the top.
+        tame = totals <= (6 * np.median(totals[heavy == 0] if 0 in heavy else totals) or np.inf)
+        top = np.nanmax([totals[tame], limits[1, tame]]) or 1.0
         scales.scale(axes.yaxis, 0, top, most=5)
         axes.set_ylim(0, top * 1.08)
         size = min(1.0, sheet.panel_width * width / len(groups) / (0.75 * look.em))
@@ -48,7 +50,11 @@ def mse_split(view: View) -> Plate:
                 left, right = places[own] - width * 0.45, places[own] + width * 0.45
                 corners = np.stack([left, right, right], 1).ravel()
                 drawn_part = np.tile([True, True, False], own.sum())
-                style = {"facecolor": shade(mark.colour, amount), "linewidth": 0, "zorder": 2}
+                style: Style = {
+                    "facecolor": shade(mark.colour, amount),
+                    "linewidth": 0,
+                    "zorder": 2,
+                }
                 axes.fill_between(corners, low.repeat(3), high.repeat(3), drawn_part, **style)
             axes.plot(places[own], total, linestyle="", zorder=4, **mark.style(look, size))
             beyond(sheet, axes, places[own], totals[own], mark.colour, "y")
@@ -63,8 +69,8 @@ def mse_split(view: View) -> Plate:
     caption = (
         "Mean squared error as the sum of squared bias (dark) and variance (light), from "
         f"{replications(view.findings)}. Whiskers are 95% Monte Carlo limits."
-        + f" At each {x}, bars are scaled so that the largest reliable one is 1."
+        + f" At each {x}, bars are scaled so that the least is 1."
         * bool(x)
     )
-    label = "MSE, relative to the largest" if x else "Mean squared error"
+    label = "MSE / least MSE" if x else "Mean squared error"
     return sheet.finish(view.x_label if x else "", label, caption)

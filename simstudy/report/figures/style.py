@@ -1,13 +1,14 @@
 """One look for every figure: the theme, each estimator's colour and marker, and users' text."""
 
 import io
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import matplotlib as mpl
+import matplotlib.style
 import seaborn as sns
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cbook import is_math_text
@@ -16,6 +17,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
 from simstudy.report.markup import MATHS, one_line, shortened
+
+Style = dict[str, Any]
 
 INK, MUTED, FAINT = "#222222", "#5f5f5f", "#e8e8e8"
 
@@ -72,7 +75,7 @@ class Mark(NamedTuple):
     marker: str
     hollow: bool
 
-    def style(self, look: Look, scale: float = 1.0) -> dict[str, Any]:
+    def style(self, look: Look, scale: float = 1.0) -> Style:
         size = {"*": 6.0, "D": 4.6, "s": 5.2, "o": 4.0}.get(
             self.marker, 6.0 if self.hollow else 4.6
         )
@@ -99,7 +102,6 @@ def shade(colour: str, amount: float) -> tuple[float, float, float]:
 @contextmanager
 def styled(look: Look) -> Iterator[None]:
     """The theme, in place of the user's own settings until the block ends."""
-    defaults = {k: v for k, v in mpl.rcParamsDefault.items() if k not in ("backend", "interactive")}
     theme = {
         **sns.axes_style("ticks"),
         "font.family": look.family,
@@ -122,21 +124,20 @@ def styled(look: Look) -> Iterator[None]:
         "svg.hashsalt": "simstudy",
         "image.cmap": "viridis",
     }
-    with mpl.rc_context():
-        dict.update(mpl.rcParams, defaults)
-        mpl.rcParams.update(theme)
+    with matplotlib.style.context(["default", theme]):
         yield
 
 
 class Plate(Figure):
-    """A figure with a `caption`. It keeps its look wherever it is saved, and shows in a notebook."""
+    """A figure with a `caption`. It keeps its look when saved, and shows in a notebook."""
 
     look = Look()
     caption = ""
 
-    def savefig(self, *args: Any, **options: Any) -> None:  # type: ignore[override]
+    def savefig(self, *args: Any, **options: Any) -> None:
         with styled(self.look):
-            super().savefig(*args, **{"dpi": self.look.dpi} | options)
+            options.setdefault("dpi", self.look.dpi)
+            super().savefig(*args, **options)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return rendered(self, ["png"])["png"], {"width": round(110 * self.get_figwidth())}
@@ -161,14 +162,15 @@ def maths_text(label: str) -> str:
     if len(parts) == 1:
         return plain_text(label, 48)
     text = "".join(f"${part}$" if at % 2 else plain_text(part) for at, part in enumerate(parts))
-    extent(text, Look(), 8.0)
+    with warnings.catch_warnings(action="ignore"):  # of missing characters, which drawing reports
+        extent(text, Look(), 8.0)
     return text
 
 
 @lru_cache(maxsize=4096)
 def extent(text: str, look: Look, size: float) -> tuple[float, float]:
     """The width and height of one line of text, in inches."""
-    font = FontProperties(look.family, size=size, math_fontfamily=FONTS[look.font][1])
+    font = FontProperties(family=look.family, size=size, math_fontfamily=FONTS[look.font][1])
     maths = is_math_text(text)
     line = text if maths else text.replace(r"\$", "$")
     width, height, _ = RendererAgg(1, 1, 300).get_text_width_height_descent(line, font, maths)

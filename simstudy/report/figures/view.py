@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -58,7 +57,7 @@ class View:
             return plain_text(label, 48)
 
     def _x(self) -> str | None:
-        """n, unless a param has more values than it, and enough to make a curve."""
+        """n, unless a param has twice as many values, and enough to make a curve."""
         given, everything = self.options["x"], self.select("failure_rate", needed=False)
         counts = {d: len({*everything.levels(d)} - {""}) for d in self.grid.numbers}
         if given and (name := given if given == "n" else param_column(given)) in counts:
@@ -67,11 +66,7 @@ class View:
         sizes = counts.pop("n", 0)
         complete = [d for d in counts if "" not in self.grid.levels[d]]
         best = max(complete, key=counts.__getitem__, default=None)
-        if (
-            best
-            and counts[best] > sizes
-            and counts[best] >= (6 if sizes > 2 else 4 if sizes else 3)
-        ):
+        if best and counts[best] >= max(2 * sizes, 3):
             return best
         return "n" if sizes else None
 
@@ -94,17 +89,13 @@ class View:
 
         chosen = self.grid.having(measure).among(wanted)
         chosen = chosen.where(lambda point: point.series.estimator in self.marks)
-        if (
-            needed
-            and not np.isfinite(self.grid.values(measure)[[p.at for p in chosen.points]]).any()
-        ):
+        if needed and not chosen.valued(measure).points:
             raise NothingToDraw(f"no estimator has a value of {measure}")
         return chosen
 
     def valued(self, measure: str) -> Selection:
         """As `select`, without the points that have no value."""
-        known = np.isfinite(self.grid.values(measure))
-        return self.select(measure).where(lambda point: known[point.at])
+        return self.select(measure).valued(measure)
 
     def sample(self, point: Point) -> Sample:
         if point.at not in self._samples:
@@ -144,11 +135,13 @@ class Panels:
         across: int = 3,
         **layout: Any,
     ) -> None:
-        self.view, most = view, most or view.options["panels"]
+        self.view, most = view, most or int(view.options["panels"])
         if "estimator" in dimensions and len(chosen.split(dimensions)) > most:
             # Comparing the estimators is the point, so everything else gives way first.
             rest = [each for each in dimensions if each != "estimator"]
-            chosen = chosen.thinned(rest, max(most // chosen.rivals, 1))
+            tries = (chosen.thinned(rest, count) for count in range(most, 1, -1))
+            fitting = (each for each in tries if len(each.split(dimensions)) <= most)
+            chosen = next(fitting, None) or chosen.thinned(rest, 1)
         self.shown = chosen.thinned(dimensions, most)
         groups = self.shown.split(dimensions)
         if not groups:
@@ -190,3 +183,13 @@ def columns_for(view: View, keys: Sequence[tuple[str, ...]], across: int) -> int
             return levels[-1]
     most = min(max(across, 4 * (count > 9 or count in (7, 8))), fit)
     return math.ceil(count / math.ceil(count / most))
+
+
+def row_names(view: View, sheet: Sheet, down: Sequence[str], keys: Sequence[tuple]) -> list[str]:
+    if [*down] == ["estimator"]:
+        return [sheet.fitted(view.labels[name]) for (name,) in keys]
+    named = [
+        [view.grid.named(*pair).removeprefix("Target: ") for pair in zip(down, key, strict=True)]
+        for key in keys
+    ]
+    return [sheet.fitted(plain_text(", ".join(filter(None, each)), 80)) for each in named]

@@ -1,0 +1,90 @@
+"""The lollipop plot: a stick from the ideal value to each estimator's, cell by cell."""
+
+import numpy as np
+
+from simstudy.report.figures import scales
+from simstudy.report.figures.curves import (
+    SHARES,
+    beyond,
+    caveats,
+    draw_ideal,
+    ideal,
+    numbers,
+    value_range,
+)
+from simstudy.report.figures.style import INK, MUTED, Plate, Style
+from simstudy.report.figures.view import Panels, View, row_names
+from simstudy.report.glossary import GLOSSARY, defined, replications
+from simstudy.report.grid import Selection
+
+MOST_STICKS = 48
+
+
+def lollipop(view: View, measure: str, chosen: Selection) -> Plate:
+    grid, look = view.grid, view.look
+    chosen = chosen.valued(measure)
+    down = chosen.varying([each for each in grid.factors if each not in view.facets])
+    if len(chosen.levels("target")) > max(len(chosen.split(down)), 6):
+        down = ["target"]
+    down = down or ["estimator"]
+    dimensions = view.others(*down)
+    rivals = chosen.rivals
+    grouped = down != ["estimator"]
+    tall = len(chosen.split(dimensions)) <= 3
+    chosen = chosen.thinned(
+        down, max(MOST_STICKS // (1 if tall else 2) // (rivals if grouped else 1), 2)
+    )
+    panels = Panels(view, chosen, dimensions, min(view.options["panels"], 6), wide=len(down) > 1)
+    sheet = panels.sheet
+    every = [*panels.shown.split(down)]
+    pitch = max(rivals * 0.75 + 0.6, 1.4) if grouped else 1.6
+    count = len(every) if grouped else rivals
+    sheet.heights = [look.height or max(count * pitch, 6) * look.em] * sheet.rows
+    if grouped:
+        panels.legend(linestyle="")
+    for at, (axes, part) in enumerate(panels):
+        keys, names = every if grouped else [*part.split(down)], part.levels("estimator")
+        scaled = panels.shown if measure in SHARES else part
+        low, high, log = value_range(view, measure, [grid.row(p, measure) for p in scaled.points])
+        scales.scale(axes.xaxis, low, high, log, most=5)
+        left, right = axes.get_xlim()
+        origin = left if log else ideal(view, measure)[0] or 0.0
+        for (name,), line in part.split(["estimator"]).items():
+            shift = (names.index(name) - (len(names) - 1) / 2) * 0.75 / pitch if grouped else 0
+            ys = np.array([keys.index(tuple(map(p.of, down))) + shift for p in line.points])
+            rows, mark = [grid.row(point, measure) for point in line.points], view.marks[name]
+            values, limits, heavy = numbers(rows)
+            limits = np.where(heavy, np.nan, limits).clip(left, right)
+            axes.hlines(ys, origin, values.clip(left, right), color=mark.colour, linewidth=0.7)
+            axes.hlines(ys, *limits, color=mark.colour, alpha=0.3, linewidth=4.5 * look.weight)
+            axes.plot(values, ys, ls="", label=view.labels[name], **mark.style(look, 0.9))
+            beyond(sheet, axes, ys, values, mark.colour, "x")
+            exact = np.array([r.theory if r.theory_kind == "exact" else np.nan for r in rows])
+            if np.isfinite(exact).any():
+                style: Style = {
+                    "marker": "|",
+                    "markersize": 7 * look.weight,
+                    "color": INK,
+                    "ls": "",
+                }
+                axes.plot(exact, ys, markeredgewidth=0.8, **style)
+                sheet.line_key("Exact theory", **style)
+        draw_ideal(view, sheet, axes.axvline, measure)
+        labels = row_names(view, sheet, down, keys)
+        axes.set_yticks(
+            range(len(keys)), [""] * len(keys) if grouped and at % sheet.columns else labels
+        )
+        axes.set_ylim(len(keys) - 0.5, -0.5)
+        axes.tick_params(axis="y", length=0)
+        axes.grid(axis="x")
+        for row in range(1, len(keys) * (grouped and rivals > 1), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
+    sheet.line_key(
+        "95% Monte Carlo limits", color=MUTED, alpha=0.3, linewidth=4.5, solid_capstyle="butt"
+    )
+    caveats(sheet, view, panels.shown, measure)
+    caption = (
+        f"{defined(measure)}, from {replications(view.findings)}. Shaded bars are 95% Monte Carlo "
+        "limits, and may be narrower than the markers."
+    )
+    return sheet.finish(GLOSSARY[measure][0], "", caption)
