@@ -11,6 +11,7 @@ from numpy import ndarray
 
 from simstudy.errors import Invalid, shown
 
+BLANK = {"", ".", "NA"}
 MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 MINUS = str.maketrans("−–", "--")
 NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.ASCII)
@@ -27,16 +28,15 @@ def read(cells: Sequence[str], beside: Iterable[Sequence[str]], delimiter: str) 
     A column has one decimal mark. The other mark groups thousands only where some cell proves it,
     as 1,234.5 does. If every cell is like 1,234, the columns `beside` it or the delimiter decide.
     """
-    joined = "".join(cells)
-    if delimiter != ";" and joined.isascii() and "_" not in joined:
-        with suppress(ValueError):
-            return np.array(
-                [cell if cell not in ("", "NA", ".") else "nan" for cell in cells], float
-            )
-    plain = [_plain(cell) for cell in cells]
-    proof = next((at for at, cell in enumerate(plain) if _mark(cell)), None)
-    mark = _mark(plain[proof]) if proof is not None else _settle(plain, beside, delimiter)
+    joined, mark, proof = "".join(cells), ".", None
+    if "." in joined or "," in joined:
+        proof = next((cell for cell in cells if _mark(_plain(cell))), None)
+        mark = _mark(_plain(proof)) if proof else _settle([*map(_plain, cells)], beside, delimiter)
     groups = OTHER[mark]
+    if joined.isascii() and groups not in joined and "_" not in joined:
+        with suppress(ValueError):  # then `float` accepts just what the loop below does, sooner
+            return np.array(["nan" if c in BLANK else c.replace(",", ".") for c in cells], float)
+    plain = [_plain(cell) for cell in cells]
     grouped = groups in joined and any(
         GROUPED.fullmatch(cell) and not EITHER.fullmatch(cell) for cell in plain
     )
@@ -49,7 +49,7 @@ def read(cells: Sequence[str], beside: Iterable[Sequence[str]], delimiter: str) 
         if groups not in cell and NUMBER.fullmatch(number := cell.replace(mark, ".")):
             values[row] = float(number)
         elif GROUPED.fullmatch(cell) or NUMBER.fullmatch(cell.replace(groups, ".")):
-            example = f", as in {shown(cells[proof])}" if proof is not None else ""
+            example = f", as in {shown(proof)}" if proof else ""
             rule = f"this column has a decimal {NAMES[mark]}{example}"
             raise Invalid(f"{rule}; write every number that way, with no thousands marks", (row,))
         else:

@@ -116,7 +116,9 @@ class Outside:
         series, arrays = [], dict[str, ndarray]()
         for own, at in zip(groups, places, strict=True):
             series.append(self._series(own, at, count, arrays))
-        sources = {name: {} for s in series for name in (s.source, s.truth_source) if name}
+        sources: dict[str, dict] = {
+            name: {} for s in series for name in (s.source, s.truth_source) if name
+        }
         return series, Part(0, count, sources, arrays)
 
     def _check_pairing(self, groups: list[ndarray], places: list[ndarray], count: int) -> None:

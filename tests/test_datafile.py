@@ -74,6 +74,8 @@ def test_a_fault_is_named_with_its_line_and_value(saved, text, message):
 def test_a_column_beside_it_settles_what_three_digits_after_a_mark_mean(saved):
     found = read_columns(saved("a\tx\n0,5\t1,234\n"), ["a", "x"])
     assert found["x"].tolist() == [1.234]
+    with pytest.raises(Invalid, match="that could be 1234 or"):
+        read_columns(saved("a\tx\n0,5\t1.234\n"), ["a", "x"])
 
 
 @settings(max_examples=50, derandomize=True, deadline=None, database=None)

@@ -203,7 +203,7 @@ def climb(x: ndarray, mixtures: ndarray, steps: int, tolerance: float) -> tuple[
     for row in range(rows):
         data, best = x[row], mixtures[row]
         _copy(best, path[0])
-        at, longest, length, height = np.int64(0), 4.0, 1.0, -np.inf
+        at, longest, length, height = 0, 4.0, 1.0, -np.inf
         for _ in range(steps):
             # Plain steps go from 0 to 1 and from 1 to 2; the step after a leap, from 3 to 4.
             reached = _expect(data, path[at], work, sums)
