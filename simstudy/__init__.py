@@ -7,25 +7,14 @@ if TYPE_CHECKING:
     from simstudy.api import dry_run, load, redraw, run
     from simstudy.direct import estimate
     from simstudy.errors import InputError, SimstudyError
+    from simstudy.fitting import fit
+    from simstudy.likelihood.standalone import maximize
     from simstudy.model import Estimate
     from simstudy.replaying import replay
     from simstudy.results import Results
+    from simstudy.solving import solve
+    from simstudy.summarizing import summarize
     from simstudy.user.model import Draw
-
-# Imported on first use, so that `simstudy --help` need not wait for NumPy.
-_HOMES = {
-    "Draw": "user.model",
-    "Estimate": "model",
-    "InputError": "errors",
-    "Results": "results",
-    "SimstudyError": "errors",
-    "dry_run": "api",
-    "estimate": "direct",
-    "load": "api",
-    "redraw": "api",
-    "replay": "replaying",
-    "run": "api",
-}
 
 __all__ = [
     "Draw",
@@ -35,14 +24,37 @@ __all__ = [
     "SimstudyError",
     "dry_run",
     "estimate",
+    "fit",
     "load",
+    "maximize",
     "redraw",
     "replay",
     "run",
+    "solve",
+    "summarize",
 ]
+
+# Imported on first use, so that `simstudy --help` need not wait for NumPy.
+_HOMES = {
+    **dict.fromkeys(("run", "dry_run", "load", "redraw"), "api"),
+    **dict.fromkeys(("InputError", "SimstudyError"), "errors"),
+    "Draw": "user.model",
+    "Estimate": "model",
+    "Results": "results",
+    "estimate": "direct",
+    "fit": "fitting",
+    "maximize": "likelihood.standalone",
+    "replay": "replaying",
+    "solve": "solving",
+    "summarize": "summarizing",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'simstudy' has no attribute '{name}'")
     return getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

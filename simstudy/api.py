@@ -60,11 +60,11 @@ def run(
         work.check_room()
     with folder.locked() if folder else nullcontext(), one_blas_thread():
         if folder:
-            folder.check_free([*data_files.NAMES, "report.html"])
+            folder.check_free([*data_files.NAMES, *["report.html"] * figures])
         work.begin(fresh, prune)
         work.complete()
         findings = analyse(study.index, work.store, jobs)
-        remarks = work.remarks + (publish(findings, folder, figures, jobs) if folder else [])
+        remarks = work.remarks + (publish(findings, folder, figures) if folder else [])
     return Results(findings, folder.path if folder else None, remarks)
 
 
@@ -123,6 +123,13 @@ def publish(
 ) -> list[str]:
     """Write the outputs, the numbers first. Returns remarks on any that could not be made."""
     from simstudy.report.data_files import data_files
+    from simstudy.report.outputs import outputs
 
     folder.publish(data_files(findings))
-    return []
+    remarks = []
+    for made in outputs(findings, figures):
+        if isinstance(made, str):
+            remarks.append(made)
+        else:
+            folder.publish(made)
+    return remarks

@@ -121,6 +121,8 @@ class Estimator:
     theory: Callable[[], Theory] = Theory
     rowwise: bool = False
     user_code: tuple[Any, ...] = ()
+    truths: Mapping[str, float] = field(default_factory=dict)
+    """For judging only: those of targets that are not the model's, such as an assumed model's."""
 
 
 @dataclass(frozen=True)

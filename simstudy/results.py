@@ -1,7 +1,9 @@
 """What a study found, as DataFrames."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,11 @@ from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.findings import Findings
 from simstudy.analysis.sample import Sample, limits
 from simstudy.errors import InputError, unknown
+from simstudy.report import outputs
+from simstudy.report.terminal import overview
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,9 +72,11 @@ class Results:
             raise InputError("no series matches all of that")
         return pd.concat(frames, ignore_index=True)
 
-    def __repr__(self) -> str:
-        from simstudy.report.terminal import overview
+    def figures(self, kinds: str | Iterable[str] | None = None) -> dict[str, "Figure"]:
+        """matplotlib figures by kind, to go on editing; by default those of the config."""
+        return outputs.figures(self.findings, kinds)
 
+    def __repr__(self) -> str:
         return overview(self.findings)
 
 

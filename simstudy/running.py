@@ -3,12 +3,20 @@
 import os
 from pathlib import Path
 
+from simstudy.analysis.precision import first_look, next_look
 from simstudy.engine import cluster, forecast, reuse
 from simstudy.engine.scheduler import Cluster, Progress, Scheduler
 from simstudy.errors import InputError
 from simstudy.store.estimates import Store
 from simstudy.store.folder import Folder
 from simstudy.study.jobs import Study
+
+GIVES = {
+    "se": ("se", "interval"),
+    "lower": ("interval",),
+    "upper": ("interval",),
+    "p_value": ("p_value",),
+}
 
 
 class Run:
@@ -30,7 +38,10 @@ class Run:
         where = Cluster(address, patience, cluster.with_files(study.code)) if address else None
         self.scheduler = Scheduler(self.store, None if jobs == -1 else jobs, progress, where)
         self.remarks: list[str] = []
-        self.counts = {at: cell.replications for at, cell in enumerate(self.cells)}
+        self.counts = {
+            at: first_look(study.index, cell) if study.index.precision else cell.replications
+            for at, cell in enumerate(self.cells)
+        }
 
     def wanted(self, counts: dict[int, int]) -> dict[str, int]:
         """By key, which scenarios that differ only in name or truth have in common."""
@@ -75,25 +86,37 @@ class Run:
 
     def complete(self) -> None:
         jobs = self.study.jobs
-        self.scheduler.complete(jobs, self.wanted(self.counts))
-        reuse.check_unedited(self.store, jobs)
+        going = dict(self.counts)
+        while going:
+            self.scheduler.complete(jobs, self.wanted(going))
+            reuse.check_unedited(self.store, jobs)
+            self.note_what_was_given()
+            going = self.next_looks(going) if self.study.index.precision else {}
+            if going:
+                self.counts |= going
+                self.check_room()
+        for at, count in self.counts.items():
+            self.cells[at].replications = count
         fits = sum(
             count * len(jobs[key].sources) for key, count in self.wanted(self.counts).items()
         )
         if reused := fits - self.scheduler.computed:
             self.remarks.append(f"Reused {reused:,} of {fits:,} fits from earlier runs.")
-        if self.note_what_was_given() and self.folder:
+        if self.folder:
             self.folder.write_index(self.study.index)
 
-    def note_what_was_given(self) -> bool:
+    def next_looks(self, counts: dict[int, int]) -> dict[int, int]:
+        """The cells that need more replications for their precision, and are allowed more."""
+        looks = {}
+        for at, count in counts.items():
+            look = next_look(self.study.index, self.store, self.cells[at], count)
+            self.cells[at].capped = look == count
+            if look is not None and look > count:
+                looks[at] = look
+        return looks
+
+    def note_what_was_given(self) -> None:
         """A trial call cannot know what the user's function returns in every replication."""
-        fields = {
-            "se": ("se", "interval"),
-            "lower": ("interval",),
-            "upper": ("interval",),
-            "p_value": ("p_value",),
-        }
-        changed = False
         for cell in self.cells:
             theirs = {
                 s.fingerprint for s in self.study.jobs[cell.key].sources if s.estimator.user_code
@@ -101,6 +124,5 @@ class Run:
             for series in cell.series:
                 if series.source in theirs:
                     stored = self.store.fields(cell.key, series.source, series.column)
-                    gives = sorted({each for name in stored for each in fields.get(name, ())})
-                    changed, series.gives = changed or gives != series.gives, gives
-        return changed
+                    given = sorted({each for name in stored for each in GIVES.get(name, ())})
+                    series.gives = given

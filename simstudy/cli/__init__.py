@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from simstudy.cli import study
+from simstudy.cli import data, study
 from simstudy.errors import InputError, SimstudyError
 
 app = typer.Typer(
@@ -23,6 +23,9 @@ app.command()(study.init)
 app.command("list")(study.catalogue)
 app.command()(study.report)
 app.command()(study.replay)
+app.command()(study.solve)
+app.command()(data.summarize)
+app.command()(data.fit)
 app.command()(study.schema)
 
 

@@ -139,6 +139,33 @@ def replay(
     say(str(replay(folder, replication, n=n, scenario=scenario, estimator=estimator)))
 
 
+def solve(
+    config: ConfigFile,
+    condition: Annotated[str, Argument(help="An inequality, written as a claim is.")],
+    out: Out = None,
+    jobs: Jobs = None,
+    replications: Replications = None,
+    seed: Seed = None,
+    quiet: Quiet = False,
+) -> None:
+    """Find the smallest n at which a condition holds, within the config's range of sizes.
+
+    \b
+    Example:
+      simstudy solve power.yaml "rejection(mean) >= 0.8"
+    """
+    from simstudy import solving
+
+    out = out or Path("results") / config.stem
+    shared: dict = {"jobs": jobs, "replications": replications, "seed": seed}
+    with progress_bar(quiet) as progress:
+        table = solving.solve(config, condition, out, progress=progress, **shared)
+    if not quiet:
+        for each in table.head(40).itertuples():
+            say(f"{each.scenario}: {each.finding}")
+        say(f"\nAll {len(table)} scenario(s) are in {out / solving.NAME}")
+
+
 def schema() -> None:
     """Print the JSON Schema of configs, with which an editor completes and checks keys.
 

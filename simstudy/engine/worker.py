@@ -13,6 +13,10 @@ from simstudy.store.parts import Part
 from simstudy.streams import Stream
 from simstudy.study.jobs import Job, Source
 
+# glibc hands a freed block back to the system, and the next one is faulted in afresh, at up to 40%
+# of a run's time. Once something this large has been freed, it keeps what is smaller.
+np.empty(31 * 2**20, np.uint8)
+
 Piece = tuple[Estimate, int, int, int]
 """An estimate, the replication of its first row, and the range of replications to take from it."""
 

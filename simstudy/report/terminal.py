@@ -64,8 +64,11 @@ def _problems(findings: Findings, folder: Path | None) -> list[str]:
 def _verdicts(findings: Findings, width: int) -> list[str]:
     lines = []
     for each in findings.claims.itertuples():
-        expected = " (as expected)" if each.expected == each.verdict != "supported" else ""
-        lines.append(f"{each.claim}{expected}")
+        expected = f" (expected: {each.expected})" * (each.expected != "supported")
+        scope = f" within {each.within}" * bool(each.within) + f" when {each.when}" * bool(
+            each.when
+        )
+        lines.append(f"{each.claim}{scope}{expected}")
         lines.append(
             textwrap.fill(each.finding, width, initial_indent="  ", subsequent_indent="    ")
         )

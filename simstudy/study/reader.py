@@ -16,6 +16,7 @@ from simstudy.study.entries import Entry
 from simstudy.study.figures import read_figures
 from simstudy.study.jobs import Study
 from simstudy.study.keys import CONFIG, MISTAKEN, OVERRIDABLE
+from simstudy.study.precision import check_precision
 from simstudy.study.records import as_json, cell_records
 from simstudy.study.scenarios import Scenarios, as_text
 from simstudy.study.sources import make_jobs
@@ -48,6 +49,7 @@ def read_study(config: Config | Document, remote: bool = False, **overrides: Any
             document.report((*entry.place, "timeout"), message)
     jobs = {} if document.problems else make_jobs(scenarios.settings, bound, index, keys)
     index.claims = read_claims(document, keys.get("claims") or (), index)
+    check_precision(document, index)
     index.figures = read_figures(document, keys.get("figures"), index)
     document.raise_problems()
     index.config, index.versions = as_json(keys), versions()

@@ -11,7 +11,7 @@ from simstudy.identity import digest
 from simstudy.store.index import CellRecord, Series
 from simstudy.study.binding import Bound
 from simstudy.study.scenarios import Setting, as_text
-from simstudy.study.series import natural_scales
+from simstudy.study.series import a_tenth, natural_scales
 
 
 def cell_records(
@@ -64,8 +64,8 @@ def _set_comparisons(
         given = epsilon
         if isinstance(epsilon, Mapping):
             given = epsilon.get(each.target, epsilon.get(each.target.partition("[")[0]))
-        scale = scales.get(each.target) or (abs(each.truth) if abs(each.truth) > 0 else 1.0)
-        each.epsilon = given or float(f"{scale / 10:.2g}")
+        if given or math.isnan(each.epsilon):
+            each.epsilon = given or a_tenth(scales.get(each.target, 0), abs(each.truth))
 
 
 def as_json(value: Any) -> Any:

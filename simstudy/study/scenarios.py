@@ -19,13 +19,17 @@ from simstudy.user.code import is_function
 
 @dataclass(frozen=True)
 class Setting:
-    """A cell with what the config says about it. `given` has its params before `prepare`."""
+    """A cell with what the config says about it. `given` has its params before `prepare`.
+
+    `truths` are the model's, NaN where they differ by replication, under those that are `stated`.
+    """
 
     scenario: str
     cell: Cell
     given: Params
     written: Mapping[str, Any]
     truths: Mapping[str, float]
+    stated: Mapping[str, float]
 
     @property
     def variables(self) -> dict[str, Any]:
@@ -116,9 +120,11 @@ class Scenarios:
             for n in sizes:
                 errors: list[Invalid] = []
                 for cell, given in self.cell(model, values, n, errors):
-                    known = self.truths(cell, given, truths)
+                    stated = self.stated_truths({**given, "n": n}, truths)
+                    drawn = model.drawn_truths(cell.params) if model.drawn_truths else ()
+                    known = cell.truths | dict.fromkeys(drawn, np.nan) | stated
                     name = ", ".join(parts) or model.name
-                    self.settings.append(Setting(name, cell, given, values, known))
+                    self.settings.append(Setting(name, cell, given, values, known, stated))
                 for each in errors:
                     report(each, choice)
         return None
@@ -149,15 +155,12 @@ class Scenarios:
             return bool(met)
         return False
 
-    def truths(
-        self, cell: Cell, given: Params, layers: list[tuple[Place, Any]]
-    ) -> dict[str, float]:
-        drawn = cell.model.drawn_truths(cell.params) if cell.model.drawn_truths else ()
-        truths = cell.truths | dict.fromkeys(drawn, np.nan)
+    def stated_truths(self, variables: Params, layers: list[tuple[Place, Any]]) -> dict[str, float]:
+        truths: dict[str, float] = {}
         for place, written in reversed(layers):
             for target, formula in (written or {}).items():
                 with self.document.at(*place, "truth", target):
-                    truths |= spelled({target: read_truth(formula, {**given, "n": cell.n})})
+                    truths |= spelled({target: read_truth(formula, variables)})
         return truths
 
 

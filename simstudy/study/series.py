@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import Invalid, listed, shown, unknown
-from simstudy.model import Estimator, spelled
+from simstudy.model import Estimator, Population, spelled
 from simstudy.store.index import Series
 from simstudy.study.entries import Entry, expand_targets
 from simstudy.study.scenarios import Setting, read_truth
@@ -19,16 +19,25 @@ FREE_OF_THE_TRUTH = ("mean", "variance", "skewness", "kurtosis", "model_se", "me
 def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]:
     """A series for each target that the entry is judged on, still without its source."""
     columns = _columns(entry.keys["target"], estimator.targets, setting.truths)
-    truths = {**setting.truths, **_own_truths(entry.keys["truth"], list(columns), setting)}
+    foreign = {
+        t: estimator.truths[t] for t, own in columns.items() if t == own and t in estimator.truths
+    }
+    truths = {target: truth for target, truth in setting.truths.items() if target not in foreign}
+    truths |= {target: truth for target, truth in foreign.items() if math.isfinite(truth)}
+    truths |= {**setting.stated, **_own_truths(entry.keys["truth"], list(columns), setting)}
     lacking = [target for target in columns if target not in truths]
-    if lacking and (entry.keys["target"] or len(lacking) == len(columns)):
-        problem = unknown("target", lacking[0], truths)
-        if not entry.keys["target"] or not truths:
-            problem = f"{entry.name} estimates {listed(lacking, 3)}, which has no true value in "
-            problem += f"{setting.scenario}; set `target`" + f" ({listed(truths, 8)})" * bool(
-                truths
-            )
-        raise Invalid(f"{problem} or give a `truth`".replace("? or", " Or"), ("target",))
+    if lacking and entry.keys["target"] and truths:
+        raise Invalid(
+            f"{unknown('target', lacking[0], truths)} (or give it a `truth`)", ("target",)
+        )
+    if len(lacking) == len(columns) or (lacking and entry.keys["target"]):
+        choices = f", or set `target` to one of {listed(truths, 8)}" * bool(truths)
+        raise Invalid(
+            f"{entry.name} estimates {listed(lacking, 3)}, which has no true value in "
+            f"{setting.scenario}; give a `truth`{choices}",
+            ("target",),
+        )
+    spread = (setting.cell.population or Population()).sd if foreign else math.nan
     nulls = _own_truths(
         entry.keys["null_value"] and entry.keys["null_value"].text, list(columns), setting
     )
@@ -41,10 +50,16 @@ def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]
             column=column,
             truth=truths.get(target, math.nan),
             gives=sorted(gives),
+            epsilon=a_tenth(abs(truths.get(target, 0)), spread) if target in foreign else math.nan,
             null_value=nulls.get(target, 0.0),
         )
         for target, column in columns.items()
     ]
+
+
+def a_tenth(*scales: float) -> float:
+    """The default epsilon: a tenth of the first scale that is a size, to two digits."""
+    return float(f"{next((each for each in scales if 0 < each < math.inf), 1) / 10:.2g}")
 
 
 def _columns(
@@ -91,7 +106,7 @@ def add_theory(
         return float(values[position[each.column]] if np.ndim(values) else values)
 
     for each in series:
-        shift = truths.get(each.column, math.nan) - each.truth
+        shift = estimator.truths.get(each.column, truths.get(each.column, math.nan)) - each.truth
         for stated, kept in ((theory.exact, each.exact), (theory.asymptotic, each.asymptotic)):
             values = {measure: entry(values, each) for measure, values in stated.items()}
             if shift != 0:
@@ -100,7 +115,7 @@ def add_theory(
             kept.update({m: value for m, value in values.items() if not math.isnan(value)})
         if theory.bound is not None:
             each.bound = entry(theory.bound, each)
-        elif truths.get(each.target) == each.truth:
+        elif truths.get(each.target) == each.truth and each.target not in estimator.truths:
             each.bound = float(bounds.get(each.target, math.nan))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.analysis.controls import MOST_COLUMNS
 from simstudy.identity import code_digest, digest
 from simstudy.model import Block, Cell, Estimate, Estimator
 from simstudy.store.index import Index
@@ -38,15 +39,16 @@ def make_jobs(
                 add_theory(fit.series, fit.estimator, truths, bounds)
             about = index.estimators[fit.entry.name]
             about["about"] = about["about"] or fit.entry.about(fit.recipe.method)
-        if drawn := [
-            s for s in record.series if s.target in setting.truths and math.isnan(s.truth)
-        ]:
+        varies = cell.model.drawn_truths(cell.params) if cell.model.drawn_truths else ()
+        if drawn := [s for s in record.series if s.target in varies and math.isnan(s.truth)]:
             sources.append(_source("truths", "truths", _truths(cell), cell, record.key, common))
             for series in drawn:
                 series.truth_source = sources[-1].fingerprint
         if keys["control_variates"] and (scores := _scores(cell)):
-            sources.append(_source("score", "score", scores, cell, record.key, common))
-            record.score_source, record.score_count = sources[-1].fingerprint, len(scores.targets)
+            record.score_count = len(scores.targets)
+            if record.score_count <= MOST_COLUMNS:
+                sources.append(_source("score", "score", scores, cell, record.key, common))
+                record.score_source = sources[-1].fingerprint
         distinct = {each.fingerprint: each for each in sources}
         jobs[record.key] = Job(record.key, cell, tuple(distinct.values()))
     return jobs

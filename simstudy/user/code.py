@@ -103,6 +103,7 @@ class Code:
                 name,
                 self.site,
                 cloudpickle.dumps(function),
+                function.__code__.co_filename if inspect.isfunction(function) else "",
             )
         except Exception as error:
             raise Invalid(f"{name} cannot be sent to a worker process: {error}") from None

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, partial, reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,8 @@ class Function:
     name: str
     site: Site = field(repr=False)
     pickled: bytes | None = field(default=None, repr=False)
+    file: str = ""
+    """Where a pickled function was written, which pickling forgets."""
 
     @property
     def identity(self) -> str:
@@ -74,20 +76,20 @@ class Function:
         """The function, while its reads are watched. Raises `Invalid` if it cannot be loaded."""
         with (here := interpreter()).lock:
             here.enter(self.site)
-            here.tracker.watching = True
+            here.tracker.watching = self.text
             try:
                 if self.text not in here.functions:
                     here.functions[self.text] = here.load(self)
                 yield here.functions[self.text]
             finally:
-                here.tracker.watching = False
+                here.tracker.watching = ""
 
     def inputs(self) -> dict[str, str]:
         """What it has loaded in this process, with paths relative to the config's folder."""
         with self.loaded():
             here = interpreter()
-            here.tracker.watching = False
-            found = here.tracker.closure(here.roots[self.text])
+            here.tracker.watching = ""
+            found = here.tracker.closure(self.text, here.roots[self.text])
             return {_relative(name, here.site.folder): found[name] for name in sorted(found)}
 
     def place(self) -> str:
@@ -150,7 +152,10 @@ class Interpreter:
                 import pickle
 
                 found = pickle.loads(function.pickled)
-                self.roots[function.text] = _homes(found)
+                if inspect.isfunction(found) and function.file:
+                    found.__code__ = found.__code__.replace(co_filename=function.file)
+                known = is_users(function.file) and Path(function.file).is_file()
+                self.roots[function.text] = [function.file] if known else []
                 return found
             if home.endswith(".py"):
                 path = Path(os.path.abspath(self.site.folder / home))  # noqa: PTH100
@@ -175,13 +180,6 @@ class Interpreter:
 @cache
 def interpreter() -> Interpreter:
     return Interpreter()
-
-
-def _homes(function: Any) -> list[str]:
-    while isinstance(function, partial):
-        function = function.func
-    file = getattr(getattr(function, "__code__", None), "co_filename", "<>")
-    return [file] if is_users(file) and Path(file).is_file() else []
 
 
 def _module_in(path: Path) -> Any:

@@ -68,7 +68,7 @@ class Tracker:
     executed to the user's files on the stack. A digest is taken when the file is first seen."""
 
     def __init__(self) -> None:
-        self.watching = False
+        self.watching = ""  # the function that is running, which is charged if no file can be
         self.forget()
         sys.addaudithook(self._audit)
 
@@ -81,7 +81,7 @@ class Tracker:
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if not self.watching or event not in ("open", "exec"):
             return
-        self.watching = False
+        function, self.watching = self.watching, ""
         try:
             file = getattr(args[0], "co_filename", None) if event == "exec" else args[0]
             if isinstance(file, str | os.PathLike) and is_users(file := os.fspath(file)):
@@ -89,11 +89,12 @@ class Tracker:
                 if event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR):
                     self.written.add(path)
                 elif not Path(path).is_dir():
-                    self._charge(path, sys._getframe(1), data=event == "open")
+                    self._charge(path, function, data=event == "open")
         finally:
-            self.watching = True
+            self.watching = function
 
-    def _charge(self, path: str, frame: FrameType | None, data: bool) -> None:
+    def _charge(self, path: str, function: str, data: bool) -> None:
+        frame: FrameType | None = sys._getframe(1)
         readers: list[str] = []
         while frame:
             name = frame.f_code.co_filename
@@ -103,17 +104,17 @@ class Tracker:
                 return  # a library reading its own settings as it is imported
             frame = frame.f_back
         self.note(path)
-        for reader in readers or [""]:
+        for reader in readers or [function]:
             self.loads[reader].add(path)
 
     def note(self, name: str) -> None:
         if name not in self.digests:
             self.digests[name] = digest_of(name, Path())
 
-    def closure(self, roots: list[str]) -> dict[str, str]:
+    def closure(self, function: str, roots: list[str]) -> dict[str, str]:
         """The digests of some inputs, and of all that those import and read."""
         found: dict[str, str] = {}
-        waiting = [*roots, *self.loads[""]]
+        waiting = [*roots, *self.loads[function]]
         while waiting:
             if (name := waiting.pop()) in found or name in self.written:
                 continue

@@ -88,8 +88,8 @@ def test_work_that_is_no_longer_named_is_kept_until_it_is_pruned(tmp_path):
 def test_loading_gives_what_the_run_gave(tmp_path):
     ran = simstudy.run(CONFIG, tmp_path, figures=False)
     pd.testing.assert_frame_equal(simstudy.load(tmp_path).summary, ran.summary, check_exact=True)
-    written = pd.read_csv(tmp_path / "summary.csv", float_precision="round_trip")
-    np.testing.assert_array_equal(written.value, ran.summary.value)
+    written = pd.read_csv(tmp_path / "summary.csv", dtype=str)
+    np.testing.assert_array_equal([float(each) for each in written.value], ran.summary.value)
 
 
 def test_an_undefined_cell_has_its_reason_and_the_others_run():

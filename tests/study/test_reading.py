@@ -70,7 +70,9 @@ def errors(read):
 def test_other_spellings_give_the_clean_study(read, clean, typed):
     expected, found = read(CLEAN).index, read(CLEAN.replace(clean, typed)).index
     assert found.title == "σ and μ"
-    assert repr(found.cells) == repr(expected.cells)
+    for cell, clean_cell in zip(found.cells, expected.cells, strict=True):
+        assert (cell.key, cell.replications) == (clean_cell.key, clean_cell.replications)
+        assert repr(cell.series) == repr(clean_cell.series)
 
 
 @pytest.mark.parametrize(
