@@ -176,3 +176,23 @@ def orthonormal(z: ndarray, intercept: bool) -> tuple[ndarray, ndarray, ndarray]
     z = rotation.transpose(0, 2, 1) @ z
     z[~(gain < LOST_IN_ROUNDING)] = 0
     return z, back @ rotation, gain
+
+
+def graded(z: ndarray, weights: ndarray, rounding: ndarray) -> tuple[ndarray, ndarray]:
+    """Designs in coordinates where the heaviest observations have exact zeros, and the way back.
+
+    A direction that only weights of 1e-20 bear on is otherwise drowned by the rounding of the
+    rest. This is Gaussian elimination that pivots on the heaviest entry and keeps ties as ties.
+    """
+    (rows, n), p = weights.shape, z.shape[1]
+    both = np.concatenate([np.broadcast_to(z, (rows, p, n)), np.tile(np.eye(p), (rows, 1, 1))], 2)
+    both /= np.abs(z).max(2, keepdims=True)
+    every, roots = np.arange(rows), np.sqrt(weights + 1e-300)[:, None]
+    for j in range(p):
+        rest = both[:, j:, :n]
+        rest[np.abs(rest) < rounding[:, None, None]] = 0
+        term, at = np.divmod((np.abs(rest) * roots).reshape(rows, -1).argmax(1), n)
+        both[:, j], both[every, j + term] = both[every, j + term], both[:, j].copy()
+        ratios = both[every, j + 1 :, at] / both[every, j, at][:, None]
+        both[:, j + 1 :] -= ratios[..., None] * both[:, [j]]
+    return both[..., :n].copy(), both[..., n:].transpose(0, 2, 1)

@@ -14,6 +14,7 @@ from simstudy.estimators.regression.design import (
     Design,
     Terms,
     conditioned,
+    graded,
     inflation,
     shared_by,
 )
@@ -36,9 +37,13 @@ class Maximum(NamedTuple):
     separated: ndarray
 
     @property
+    def unfinished(self) -> ndarray:
+        return np.isnan(self.covs[:, 0, 0])
+
+    @property
     def failures(self) -> dict[str, ndarray]:
-        unfinished = np.isnan(self.covs[:, 0, 0])
-        return {SINGULAR: self.design.singular, SEPARATED: self.separated, TOO_FLAT: unfinished}
+        singular = self.design.singular
+        return {SINGULAR: singular, SEPARATED: self.separated, TOO_FLAT: self.unfinished}
 
     def estimate(self) -> Estimate:
         errors = np.sqrt(self.design.variances(self.covs))
@@ -91,7 +96,24 @@ def maximum(block: Block, terms: Terms, poisson: bool, start: Start) -> Maximum:
         return kernels.separation.separated(z, design.y[rows], poisson, ties)
 
     flat = np.zeros((1, p, p)), np.zeros((1, p))
-    return _climb(design, poisson, flat, _starts(design, start), separates)
+    found = _climb(design, poisson, flat, _starts(design, start), separates)
+    if (rows := np.flatnonzero(found.unfinished & ~found.separated & ~design.singular)).size:
+        z, offset, y = _some(design.z, rows), _some(design.offset, rows), design.y[rows]
+        weights = _respond(found.coefs[rows], z, offset, y, poisson)[1]
+        z, back = graded(z, weights, _some(design.rounding, rows))
+        inverse = kernels.linalg.inverses(kernels.design.grams(z))
+        starts = np.linalg.solve(back, found.coefs[rows, :, None])[..., 0].copy()
+        own, covs, _ = kernels.glm.newton(z, inverse, y, offset, poisson, *flat, starts, MOST_STEPS)
+        found.coefs[rows] = np.einsum("rjm,rm->rj", back, own)
+        found.covs[rows] = back @ covs @ back.transpose(0, 2, 1)
+    return found
+
+
+def _respond(coefs: ndarray, z: ndarray, offset: ndarray, y: ndarray, poisson: bool) -> ndarray:
+    """The residuals and the weights, as 2 × rows × n."""
+    eta, both = np.einsum("...j,...ji->...i", coefs, z) + offset, np.empty((2, *y.shape))
+    kernels.glm.respond(eta.ravel(), y.ravel(), poisson, *both.reshape(2, -1))
+    return both
 
 
 def mle(
@@ -101,9 +123,7 @@ def mle(
     if not sandwich:
         return found.estimate()
     design = found.design
-    eta = np.einsum("...j,...ji->...i", found.coefs, design.z) + design.offset
-    residuals, weights = np.empty((2, *eta.shape))
-    kernels.glm.respond(eta.ravel(), design.y.ravel(), poisson, residuals.ravel(), weights.ravel())
+    residuals = _respond(found.coefs, design.z, design.offset, design.y, poisson)[0]
     variances = np.einsum("rji,ri->rj", design.influences(found.covs), residuals * residuals)
     return Estimate(design.coefficients(found.coefs), np.sqrt(variances), failures=found.failures)
 
