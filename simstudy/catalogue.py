@@ -1,0 +1,196 @@
+"""The models and estimators in words, from their declarations: `simstudy list`, and the docs' page.
+
+`python -m simstudy.catalogue docs/catalogue.md` writes that page.
+"""
+
+import re
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from simstudy import estimators, examples, models
+from simstudy.errors import InputError, Invalid, unknown
+from simstudy.model import Cell, Method, Model
+from simstudy.params import REQUIRED, Param, Scope, read_all
+from simstudy.study.scenarios import as_text
+
+WIDTH = 100
+GENERAL = {
+    "Estimators for any model of single numbers": estimators.FOR_SINGLE_NUMBERS,
+    "Estimators around any other": estimators.RESAMPLING,
+}
+SHAPES = {0: "", 1: "a list", 2: "a matrix", 3: "a list of matrices"}
+OTHER_MODELS = (
+    "A model may also be scipy.NAME, for any distribution in scipy.stats; a `log_density` formula; "
+    "or a Python function, as file.py:name."
+)
+
+
+def listing(name: str | None = None) -> str:
+    """Everything in brief, or one model, estimator or example in full. Raises `InputError`."""
+    if name is None:
+        return _overview()
+    every = [models.find(each) for each in models.names()]
+    key, parts = name.strip().lower().removesuffix(".yaml"), []
+    try:
+        parts += [_model_text(models.find(key))]
+    except Invalid:
+        homes = [(f"{key} of {model.name}", _own(model)) for model in every]
+        homes += [(key, methods) for methods in GENERAL.values()]
+        parts += [
+            _method_text(title, methods[key], 0) for title, methods in homes if key in methods
+        ]
+    titles = examples.titles()
+    if key in titles:
+        parts += [f"Example {key}: {titles[key]}\n  `simstudy init {key}` writes it."]
+    if not parts:
+        methods = [each for model in every for each in estimators.available(model)]
+        known = dict.fromkeys([*models.names(), *methods, *titles])
+        raise InputError(unknown("model, estimator or example", name, known))
+    return "\n\n".join(parts)
+
+
+def _own(model: Model) -> dict[str, Method]:
+    general = [method for methods in GENERAL.values() for method in methods.values()]
+    available = estimators.available(model).items()
+    return {name: each for name, each in available if not any(each is one for one in general)}
+
+
+def _targets(model: Model) -> list[str]:
+    """Those of its example, with `cov[i,j]` standing for all the entries of cov."""
+    given = read_all(model.params, model.example, Scope({"n": 100}, examples.FOLDER))
+    truths = Cell(model, model.prepare(given, 100) if model.prepare else given, 100).truths
+    names = [re.sub(r"^.*\[\D.*", "node[state|parent=state]", name) for name in truths]
+    names = [re.sub(r"(?<=,)\d+", "j", re.sub(r"\[\d+", "[i", name)) for name in names]
+    return sorted(dict.fromkeys(names), key=lambda name: name.partition("[")[0] not in model.params)
+
+
+def _rule(param: Param) -> str:
+    """The values that it may take, and its default."""
+    shape = "a list, or a list of lists" if callable(param.ndim) else SHAPES[param.ndim]
+    rule = f"{shape}, each entry {param.domain.describe()}" if shape else param.domain.describe()
+    if param.default is REQUIRED:
+        return f"{rule}; required"
+    return (
+        f"{rule}; optional"
+        if param.default is None
+        else f"{rule}; default {as_text(param.default)}"
+    )
+
+
+def _columns(rows: Iterable[tuple[str, str]], indent: int, least: int = 0) -> list[str]:
+    """Names, and beside them text that wraps."""
+    pairs = list(rows)
+    edge = indent + max([least, *(len(name) for name, _ in pairs)]) + 2
+    return [_wrapped(text, (" " * indent + name).ljust(edge), edge) for name, text in pairs]
+
+
+def _wrapped(text: str, first: str = "", indent: int = 0) -> str:
+    return textwrap.fill(
+        text, WIDTH, initial_indent=first, subsequent_indent=" " * indent, break_on_hyphens=False
+    )
+
+
+def _declared(params: Mapping[str, Param], indent: int) -> list[str]:
+    return _columns(((name, f"{p.about} ({_rule(p)})") for name, p in params.items()), indent)
+
+
+def _options(method: Method) -> str:
+    return f" ({', '.join(method.options)})" if method.options else ""
+
+
+def _overview() -> str:
+    lines = ["Models"]
+    for model in map(models.find, models.names()):
+        facts = {"params": model.params, "targets": _targets(model), "estimators": _own(model)}
+        lines += [_wrapped(model.about, f"  {model.name}: ", 6)]
+        rows = [(kind, ", ".join(names)) for kind, names in facts.items() if names]
+        lines += _columns(rows, 6, len("estimators"))
+    lines += [_wrapped(OTHER_MODELS, "  ", 2)]
+    for title, methods in GENERAL.items():
+        rows = [(name, each.about + _options(each)) for name, each in methods.items()]
+        lines += ["", f"{title} (and their options)", *_columns(rows, 2)]
+    lines += [
+        "",
+        "Examples, which `simstudy init NAME` writes",
+        *_columns(examples.titles().items(), 2),
+    ]
+    return "\n".join([*lines, "", "`simstudy list NAME` says more of a model or an estimator."])
+
+
+def _method_text(title: str, method: Method, indent: int) -> str:
+    head = _wrapped(method.about, f"{' ' * indent}{title}: ", indent + 4)
+    return "\n".join([head, *_declared(method.options, indent + 4)])
+
+
+def _model_text(model: Model) -> str:
+    lines = [_wrapped(model.about, f"{model.name}: ", 2), "", "Params", *_declared(model.params, 2)]
+    lines += [_wrapped(as_text(model.example), "  For example, ", 4)]
+    lines += ["", "Targets", _wrapped(", ".join(_targets(model)), "  ", 2), "", "Estimators"]
+    lines += [_method_text(name, method, 2) for name, method in _own(model).items()]
+    others = [name for name in estimators.available(model) if name not in _own(model)]
+    lines += [_wrapped(", ".join(others), "  Those of many models: ", 4)]
+    return "\n".join([*lines, f"  If a config names none: {', '.join(model.usual)}"])
+
+
+def markdown() -> str:
+    """The text of docs/catalogue.md."""
+    parts = [
+        "# Models and estimators",
+        "<!-- Written by: python -m simstudy.catalogue docs/catalogue.md -->",
+        "`simstudy list` prints this catalogue in brief, and `simstudy list NAME` one entry of it. "
+        "The entries of a vector or a matrix are counted from 0. A model with the target `median` "
+        f"is a model of single numbers. {OTHER_MODELS}",
+        " · ".join(f"[{name}](#{name})" for name in models.names()),
+    ]
+    seen: dict[tuple[str, str, str], str] = {}
+    for title, methods in GENERAL.items():
+        parts += [f"## {title}", *_method_tables(methods, {}, "")]
+    for model in map(models.find, models.names()):
+        rows = [(f"`{name}`", each.about, _rule(each)) for name, each in model.params.items()]
+        parts += [
+            f"## {model.name}",
+            _plain(f"{model.about[0].upper()}{model.about[1:]}."),
+            f"```yaml\nmodel: {model.name}\nparams: {as_text(model.example)}\n```",
+            _table(("param", "meaning", "values"), rows),
+            f"Targets: {_code(_targets(model))}.",
+            f"If a config names no estimators: {_code(model.usual)}.",
+            *_method_tables(_own(model), seen, model.name),
+        ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _method_tables(
+    methods: Mapping[str, Method], seen: dict[tuple[str, str, str], str], home: str
+) -> list[str]:
+    """An option is explained once. `seen` has the model under which each was."""
+    rows, explained = [], []
+    for name, method in methods.items():
+        links = []
+        for option, param in method.options.items():
+            if (key := (option, param.about, _rule(param))) not in seen:
+                seen[key] = home
+                explained.append((f"`{option}`", *key[1:]))
+            links.append(f"`{option}`" if seen[key] == home else f"[`{option}`](#{seen[key]})")
+        rows.append((f"`{name}`", method.about, ", ".join(links)))
+    tables = [_table(("estimator", "what it is", "options"), rows)] if rows else []
+    return tables + [_table(("option", "meaning", "values"), explained)] * bool(explained)
+
+
+def _table(heads: tuple[str, ...], rows: list[tuple[str, str, str]]) -> str:
+    cells = [[_plain(each).replace("|", r"\|") for each in row] for row in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [heads, ["---"] * len(heads), *cells])
+
+
+def _plain(text: str) -> str:
+    """Text that Markdown leaves as it is, but for its `code`."""
+    return re.sub(r"(`[^`]*`)|([*<$])", lambda found: found[1] or f"\\{found[2]}", text)
+
+
+def _code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).write_text(markdown(), encoding="utf-8", newline="\n")
