@@ -147,6 +147,4 @@ def wrapped(
                     kept.setdefault(why, np.zeros(shape, bool))[at] |= mask
         return Estimate(**fields, failures=failures, warnings=warnings)
 
-    return Estimator(
-        inner.targets, fit, ("se", "interval"), rowwise=rowwise, user_code=inner.user_code
-    )
+    return replace(inner, fit=fit, gives=("se", "interval"), rowwise=rowwise)

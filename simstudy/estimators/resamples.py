@@ -1,6 +1,6 @@
 """Data sets made from a block's own observations: drawn with replacement, or with one left out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -80,23 +80,22 @@ def gathered(block: Block, places: ndarray, n: int) -> Block:
 
     What does not have an entry for each observation, such as a truth, is repeated.
     """
-    each = len(places) // block.rows
-
-    def take(part: Any) -> Any:
-        if isinstance(part, list):
-            return [_picked(part[at // each], own % n, n) for at, own in enumerate(places)]
-        if isinstance(part, Mapping | tuple):
-            return _rebuilt(part, take)
-        if part.shape[1:2] != (n,):
-            return part.repeat(each, axis=0)
-        return part.reshape(-1, *part.shape[2:]).take(places, axis=0, mode="clip")
-
     if not _has_rows(block.data, n, axis=1):
         raise InputError(
             f"bootstrap and jackknife need data with a row for each of the {n} observations: an "
             "array, a list or a DataFrame, or a tuple or dict of them; the model gave other data"
         )
-    return Block(take(block.data), take(block.hidden))
+    return Block(_taken(block.data, places, n), _taken(block.hidden, places, n))
+
+
+def _taken(part: Any, places: ndarray, n: int) -> Any:
+    if isinstance(part, Mapping | tuple):
+        return _rebuilt(part, lambda each: _taken(each, places, n))
+    if isinstance(part, list):
+        return [_picked(part[own[0] // n], own % n, n) for own in places]
+    if part.shape[1:2] != (n,):
+        return part.repeat(len(places) // len(part), axis=0)
+    return part.reshape(-1, *part.shape[2:]).take(places, axis=0, mode="clip")
 
 
 def _has_rows(data: Any, n: int, axis: int) -> bool:
@@ -127,7 +126,7 @@ def _picked(data: Any, places: ndarray, n: int) -> Any:
     return data.iloc[places].reset_index(drop=True) if hasattr(data, "iloc") else data[places]
 
 
-def _rebuilt(parts: Mapping[Any, Any] | tuple[Any, ...], change: Any) -> Any:
+def _rebuilt(parts: Mapping[Any, Any] | tuple[Any, ...], change: Callable[[Any], Any]) -> Any:
     if isinstance(parts, Mapping):
         return {name: change(each) for name, each in parts.items()}
     return getattr(parts, "_make", tuple)(map(change, parts))

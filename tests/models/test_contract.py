@@ -22,7 +22,7 @@ from simstudy.params import REQUIRED, Scope, read_all
 from simstudy.streams import Stream
 from tests.support import bound, study
 
-ROOT = Path(__file__).parents[2]  # files in examples are named from here
+CONFIGS = Path(__file__).parents[2] / "configs"  # where the files in examples are
 N, ROWS = 60, 12
 FIELDS = ("value", "se", "lower", "upper", "p_value")
 
@@ -110,7 +110,7 @@ every_estimator = pytest.mark.parametrize(("model", "name"), PAIRS)
 
 
 def cell_of(model, n=N, nudge=lambda name, value: value):
-    given = read_all(model.params, model.example, Scope({"n": n}, ROOT))
+    given = read_all(model.params, model.example, Scope({"n": n}, CONFIGS))
     given = {name: nudge(name, value) for name, value in given.items()}
     return Cell(model, model.prepare(given, n) if model.prepare else given, n)
 
@@ -155,7 +155,7 @@ class Case:
     def __init__(self, model, name):
         self.model = models.find(model)
         self.entry = entry_of(self.model, name)
-        with contextlib.chdir(ROOT):
+        with contextlib.chdir(CONFIGS):
             judged = (
                 self.entry | {"truth": 0} if name in estimators.FOR_SINGLE_NUMBERS else self.entry
             )
@@ -388,7 +388,7 @@ def test_exact_theory_agrees_with_simulation(model):
         if not all(np.isnan(value).all() for value in each.estimator.theory().exact.values())
         and set(each.estimator.targets) & set(each.cell.truths)
     ]
-    with contextlib.chdir(ROOT):
+    with contextlib.chdir(CONFIGS):
         entries = entries or [{"use": "median"} if model.population else model.usual[0]]
         summary = study(model.name, model.example, [12, 31], entries, replications=20_000).summary
     assert summary.used.max() > 0
