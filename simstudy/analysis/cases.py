@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy.analysis.measures import MEASURES, lacking
+from simstudy.analysis.measures import lacking
 from simstudy.analysis.statements import Arithmetic, Term, written
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, parse
@@ -27,6 +28,7 @@ class Site:
 
     def __init__(self, at: int, cell: CellRecord) -> None:
         self.at, self.cell = at, cell
+        self._lacks: dict[int, dict[str, str]] = {}
 
     @cached_property
     def variables(self) -> dict[str, Any]:
@@ -40,6 +42,16 @@ class Site:
         for each in self.cell.series:
             found.setdefault(each.estimator, {})[each.target] = each
         return found
+
+    def lacks(self, series: Series) -> dict[str, str]:
+        """What a series would need for the measures, and the other terms, that it cannot have."""
+        if id(series) not in self._lacks:
+            self._lacks[id(series)] = needs = lacking(series)
+            if "bias" in needs:
+                needs |= dict.fromkeys(("rate", "consistent"), needs["bias"])
+            if math.isnan(series.truth):
+                needs["truth"] = "one truth for all replications"
+        return self._lacks[id(series)]
 
     def targets(self, subject: Name) -> dict[str, Series]:
         """All of an estimator's series, or the one that is named, or the entries of a vector."""
@@ -95,27 +107,33 @@ class Case:
 
 def cases(arithmetic: Arithmetic, site: Site, left_out: Counter[str]) -> list[Case]:
     """Raises `Invalid` where estimators cannot be paired. What a cell lacks joins `left_out`."""
+    subjects = list(dict.fromkeys(each.subject for each in arithmetic.own))
     try:
         _check_names(arithmetic, site)
-        pairings = _pairings(list(dict.fromkeys(each.subject for each in arithmetic.own)), site)
+        pairings = _pairings(subjects, site)
     except Absent as error:
         left_out[str(error)] += 1
         return []
-    sums = {id(each): cases(each, site, left_out) for each in list(arithmetic.nested())[1:]}
+    sums = {each: cases(each, site, left_out) for each in list(arithmetic.nested())[1:]}
+    if not all(sums.values()):
+        return []
+    own = [(subjects.index(each.subject), each.measure) for each in arithmetic.own]
+    terms = [
+        subjects.index(t.subject) if isinstance(t, Term) else sums[t] for t in arithmetic.terms
+    ]
+    knowns = [subjects.index(k.subject) if isinstance(k, Term) else k for k in arithmetic.knowns]
     found = []
-    for target, series in pairings if all(sums.values()) else ():
-        if problem := _lack(arithmetic, series):
-            left_out[problem] += 1
-            continue
-        bound = [
-            series[each.subject] if isinstance(each, Term) else sums[id(each)]
-            for each in arithmetic.terms
-        ]
-        knowns = [
-            series[each.subject].truth if isinstance(each, Term) else site.param(each, target)
-            for each in arithmetic.knowns
-        ]
-        found.append(Case(site, target, bound, knowns))
+    for target, series in pairings:
+        for at, measure in own:
+            if need := site.lacks(series[at]).get(measure):
+                left_out[f"{measure}({written(subjects[at])}) needs {need}"] += 1
+                break
+        else:
+            bound = [series[each] if isinstance(each, int) else each for each in terms]
+            known = [
+                series[k].truth if isinstance(k, int) else site.param(k, target) for k in knowns
+            ]
+            found.append(Case(site, target, bound, known))
     return found
 
 
@@ -127,13 +145,15 @@ def _check_names(arithmetic: Arithmetic, site: Site) -> None:
             raise Absent(unknown("name", name, [*site.variables, *CONSTANTS]))
 
 
-def _pairings(subjects: list[Name], site: Site) -> list[tuple[str, dict[Name, Series]]]:
+def _pairings(subjects: list[Name], site: Site) -> list[tuple[str, list[Series]]]:
+    """Each target, with the series of each subject."""
     if not subjects:
-        return [("", {})]
+        return [("", [])]
     targets = {subject: site.targets(subject) for subject in subjects}
     first, *others = targets.values()
-    if common := [target for target in first if all(target in each for each in others)]:
-        return [(t, {subject: own[t] for subject, own in targets.items()}) for t in common]
+    shared = reduce(and_, (each.keys() for each in others), first.keys())
+    if shared:
+        return [(t, [first[t], *[each[t] for each in others]]) for t in first if t in shared]
     single = {subject: next(iter(own.values())) for subject, own in targets.items()}
     described = " and ".join(f"{s.name} estimates {listed(own, 4)}" for s, own in targets.items())
     example = " and ".join(f"{each.estimator}.{each.target}" for each in single.values())
@@ -146,21 +166,7 @@ def _pairings(subjects: list[Name], site: Site) -> list[tuple[str, dict[Name, Se
             f"{described}, whose truths differ in {site.cell.scenario}; give them one `target`, "
             f"or write {example} to compare them all the same"
         )
-    return [(next(iter(first)), single)]
-
-
-def _lack(arithmetic: Arithmetic, series: Mapping[Name, Series]) -> str:
-    for measure, subject in arithmetic.own:
-        own = series[subject]
-        if measure == "truth":
-            need = "one truth for all replications" if math.isnan(own.truth) else None
-        elif measure in MEASURES:
-            need = lacking(own).get(measure)
-        else:
-            need = lacking(own).get("bias") if measure in ("rate", "consistent") else None
-        if need:
-            return f"{measure}({written(subject)}) needs {need}"
-    return ""
+    return [(next(iter(first)), list(single.values()))]
 
 
 def evaluated(formulas: Sequence[Formula], cases: Sequence[Case], points: ndarray) -> list[ndarray]:

@@ -41,6 +41,7 @@ class CellSamples:
         }
         self.in_order = sorted(cell.series, key=lambda series: targets[series.target])
         self._places = {(s.estimator, s.target): at for at, s in enumerate(self.in_order)}
+        self._all_fit = len(cell.series) * self.count <= KEPT
         self._loaded: dict[tuple[str, str], Sample] = {}
 
     @cached_property
@@ -57,6 +58,8 @@ class CellSamples:
         return name in self._places
 
     def __getitem__(self, name: tuple[str, str]) -> Sample:
+        if self._all_fit and name in self._loaded:
+            return self._loaded[name]
         if name not in self._loaded:
             first = self._places[name]
             self._load(self.in_order[first : first + self.together])

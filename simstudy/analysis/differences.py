@@ -37,10 +37,14 @@ class Difference:
     """How far the right side may be from its true value."""
 
     def limits(self, z: float) -> tuple[float, float]:
-        """The interval at the normal quantile z, extended on its skewed side by z²·|lean| mcse."""
+        """The interval at the normal quantile z, extended on its skewed side.
+
+        Where a few replications carry the error, a run that lacks them has too small a value, mcse
+        and lean λ all at once. The extension, z²λ(1 + 2zλ) mcse, is calibrated for that.
+        """
         error = self.error
         half = z * error.mcse + error.rounding + 2 * abs(error.drift)
-        skewed = z * z * error.lean * error.mcse
+        skewed = z * z * error.lean * (1 + 2 * z * abs(error.lean)) * error.mcse
         return (
             error.value - half - error.below + min(skewed, 0),
             error.value + half + error.above + max(skewed, 0),
@@ -51,10 +55,15 @@ def simulated(
     arithmetic: Arithmetic, cases: Sequence[Case], samples: CellSamples, z: float
 ) -> list[Difference]:
     """The difference in each of some cases of one cell."""
-    quantities = []
-    for case in cases:
-        rivals = _rivals(arithmetic, case, samples)
-        quantities.append(_quantities(arithmetic, case, samples, z, rivals))
+    match arithmetic.terms:
+        case [Term(measure)] if measure != "relative_efficiency":  # nothing to pair
+            own = (samples[case.bound[0].estimator, case.bound[0].target] for case in cases)
+            quantities = [[quantity(measure, sample, z)] for sample in own]
+        case _:
+            quantities = [
+                _quantities(arithmetic, case, samples, z, _rivals(arithmetic, case, samples))
+                for case in cases
+            ]
     return differences(arithmetic, cases, quantities, z)
 
 
@@ -127,8 +136,9 @@ def differences(
 ) -> list[Difference]:
     """`quantities` has a row for each case, and in it one for each term."""
     k = len(arithmetic.terms)
-    values = np.array([[each.value for each in row] for row in quantities])
-    reach = np.array([[_reach(each, z) for each in row] for row in quantities])
+    numbers = [x for row in quantities for q in row for x in (q.value, q.mcse, q.below, q.above)]
+    values, errors, *slack = np.reshape(numbers, (-1, k, 4)).transpose(2, 0, 1)
+    reach = z * errors + np.maximum(*slack)
     steps = np.maximum(reach / z, 1e-9 * np.abs(values)) + 1e-300
     near, far = steps[:, None] * np.eye(k), reach[:, None] * np.eye(k)
     if k > 1:
@@ -151,10 +161,11 @@ def differences(
     table = (
         *(left[:, 0], right[:, 0], tolerances, slopes, (np.abs(theirs) * reach).sum(1)),
         *(-missed.min(1, initial=0).sum(1), missed.max(1, initial=0).sum(1)),
+        np.abs(slopes * errors).max(1),
     )
     found = []
-    for row, *numbers in zip(quantities, *(each.tolist() for each in table), strict=True):
-        a, b, tolerance, slope, right_reach, below, above = numbers
+    rows = zip(quantities, *(each.tolist() for each in table), strict=True)
+    for row, a, b, tolerance, slope, right_reach, below, above, widest in rows:
         error = pooled(row, slope)
         error.value, error.below, error.above = a - b, error.below + below, error.above + above
         error.rounding += 4e-15 * (abs(a) + abs(b)) if math.isfinite(a - b) else 0
@@ -162,13 +173,8 @@ def differences(
             error.doubt = error.doubt or "the claim is undefined within the Monte Carlo error"
         if given and not tolerance >= 0:
             error.doubt = error.doubt or f"`within` is {tolerance:g}"
-        widest = max(abs(each) * term.mcse for each, term in zip(slope, row, strict=True))
         found.append(Difference(a, b, tolerance, error, widest, right_reach))
     return found
-
-
-def _reach(each: Quantity, z: float) -> float:
-    return z * each.mcse + max(each.below, each.above)
 
 
 def _dragged(row: list[Quantity], z: float) -> ndarray:

@@ -12,7 +12,7 @@ from simstudy.analysis.differences import Difference, is_single, simulated
 from simstudy.analysis.measures import RATES
 from simstudy.analysis.statements import Part, Term
 
-SUPPORTED, REFUTED, INCONCLUSIVE = VERDICTS = ("supported", "refuted", "inconclusive")
+SUPPORTED, REFUTED, INCONCLUSIVE = ("supported", "refuted", "inconclusive")
 UNSTATED_SIZE = 100
 """The n that sets the tolerance of an equality with 0, for estimates that state none."""
 

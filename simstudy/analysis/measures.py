@@ -5,7 +5,6 @@ sample's scale. Its mcse comes from their covariance by the delta method.
 """
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.analysis.sample import Sample
+from simstudy.analysis.sample import Chunk, Sample
 from simstudy.store.index import Series
 
 Means = Mapping[str, Any]
@@ -140,15 +139,15 @@ RATES = {
 }
 
 
-def moving_mean(sample: Sample, coverage: float) -> float:
+def moving_mean(sample: Sample, coverage: float, chunks: list[Chunk]) -> float:
     """The factor on the binomial mcse of the coverage of the mean, which moves from run to run.
 
-    The slope of coverage in the point to be covered is a central difference, from at most 2¹⁶
-    replications.
+    The slope of coverage in the point to be covered is a central difference, from the first
+    `chunks` of the sample: at most 2¹⁶ replications.
     """
     quartiles = sample.ordered[[sample.count // 4, 3 * sample.count // 4]]
     reach = float(quartiles[1] - quartiles[0]) * min(sample.count, 2**16) ** -0.2
-    chunks = [chunk for chunk, _ in zip(sample.chunks(), range(8), strict=False)]
+    chunks = chunks[:8]
     z, covers, known = (
         np.concatenate([chunk[name] for chunk in chunks])
         for name in ("z", "covers_mean", "has_interval")
@@ -162,7 +161,9 @@ def moving_mean(sample: Sample, coverage: float) -> float:
     )
     slope = rise / len(z) / (2 * reach / sample.scale)
     own = covers - coverage * known
-    return float((own + slope * z).std() / (own.std() or math.nan))
+    own -= own.sum() / len(own)
+    moved = own + slope * (z - z.sum() / len(z))
+    return math.sqrt(moved @ moved / (own @ own)) if own.any() else 1.0
 
 
 def ranked_error(s: Sample, rank: int) -> float:
@@ -170,15 +171,20 @@ def ranked_error(s: Sample, rank: int) -> float:
     return float(s.ordered[rank] - s.truth)
 
 
-def ranked_distance(s: Sample, rank: int, origin: float | None = None) -> float:
-    """The distance from the truth, or from `origin`, that has `rank` smaller ones.
+def ranked_distance(s: Sample, rank: int) -> float:
+    """The distance from the truth that has `rank` smaller ones.
 
     The nearest rank + 1 estimates are a window of the sorted ones, found by bisection.
     """
-    x, at = s.ordered.item, s.truth if origin is None else origin
-    starts = range(s.count - rank - 1)
-    first = bisect_left(starts, True, key=lambda i: at - x(i) <= x(i + rank + 1) - at)
-    return max(abs(x(first) - at), abs(x(first + rank) - at))
+    x, truth = s.ordered.data, s.truth
+    first, last = 0, s.count - rank - 1
+    while first < last:
+        middle = (first + last) // 2
+        if truth - x[middle] <= x[middle + rank + 1] - truth:
+            last = middle
+        else:
+            first = middle + 1
+    return max(abs(x[first] - truth), abs(x[first + rank] - truth))
 
 
 MEDIANS = {"median_bias": ranked_error, "median_abs_error": ranked_distance}
@@ -201,6 +207,8 @@ def lacking(series: Series) -> dict[str, str]:
         needs["relative_bias"] = "one truth that is not 0"
     if series.reference is None:
         needs["relative_efficiency"] = "a reference estimator of the same target"
+    if math.isnan(series.epsilon):
+        needs["miss_rate"] = "an epsilon"
     if not 0 < series.bound < math.inf:
         needs["efficiency"] = "a Cramér–Rao bound"
     if "se" not in series.gives:

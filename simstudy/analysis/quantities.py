@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from itertools import islice
+from operator import iadd
 from statistics import NormalDist
 from typing import Any
 
@@ -13,12 +15,14 @@ from numpy import ndarray
 
 from simstudy.analysis import measures
 from simstudy.analysis.measures import MEDIANS, RATES, SMOOTH, STEP, stepped
-from simstudy.analysis.sample import CHUNK, Sample
+from simstudy.analysis.sample import CHUNK, Chunk, Sample
 from simstudy.analysis.tails import heavy_note, heavy_shape
 
-FEWEST, FEWEST_FOR_SPREAD = 100, 2000
 OF_SPREAD = {"variance", "empirical_se", "mse", "rmse", "efficiency", "relative_efficiency"}
-OF_SPREAD |= {"se_error", "skewness", "kurtosis"}
+OF_SPREAD |= {"se_error"}
+FEWEST = 100
+FEWEST_FOR = dict.fromkeys(OF_SPREAD, 2000) | {"skewness": 10_000, "kurtosis": 10_000}
+"""The replications below which a measure's error is not trusted."""
 # The power of the variance in each, through which it has the divisor R − 1.
 _POWERS = {"variance": 1, "empirical_se": 0.5, "efficiency": -1, "se_error": -0.5}
 
@@ -60,33 +64,42 @@ def spread(pieces: Iterable[ndarray], count: int) -> tuple[ndarray, float, float
 
 def pooled(quantities: Sequence[Quantity], slopes: Sequence[float]) -> Quantity:
     """The error of a weighted sum of quantities, which share their replications."""
-    weights = [slope * each.mcse for slope, each in zip(slopes, quantities, strict=True)]
-    varying = [(w, q) for w, q in zip(weights, quantities, strict=True) if w and w == w]
+    if len(quantities) == 1:
+        return _scaled(quantities[0], slopes[0])
     total = Quantity(used=min(each.used for each in quantities))
-    if len(varying) == 1:
-        ((weight, only),) = varying
-        total.mcse, total.lean = abs(weight), only.lean * math.copysign(1, weight)
-        total.influence = only.influence
-        if weight < 0 and only.influence is not None:
-            total.influence = -only.influence
-    elif varying:
-        size, count = max(abs(weight) for weight, _ in varying), len(varying[0][1].influence)
-        pieces: Iterable[Any] = (
-            sum(weight / size * each.influence[at : at + 4 * CHUNK] for weight, each in varying)
-            for at in range(0, count, 4 * CHUNK)
-        )
-        total.influence, norm, total.lean = spread(pieces, count)
-        total.mcse, total.rounding = norm * size, 1e-6 * size
-    floor = 0.0 if len(quantities) > 1 else -math.inf
+    varying = []
     for slope, each in zip(slopes, quantities, strict=True):
+        if abs(slope * each.mcse) > 0:
+            varying.append((slope * each.mcse, each.influence))
         below, above = (each.below, each.above) if slope > 0 else (each.above, each.below)
-        total.below += abs(slope) * max(below, floor)
-        total.above += abs(slope) * max(above, floor)
+        total.below += abs(slope) * max(below, 0)
+        total.above += abs(slope) * max(above, 0)
         total.rounding += abs(slope) * each.rounding
         total.drift += slope * each.drift
         if each.doubt and (not total.doubt or total.fewest):
             total.doubt, total.fewest = each.doubt, each.fewest
+    if varying:
+        size, count = max(abs(weight) for weight, _ in varying), len(varying[0][1])
+        pieces = (
+            reduce(iadd, (weight / size * each[at : at + 4 * CHUNK] for weight, each in varying))
+            for at in range(0, count, 4 * CHUNK)
+        )
+        total.influence, norm, total.lean = spread(pieces, count)
+        total.mcse = norm * size
+        total.rounding += 1e-6 * size  # influences have single precision
     return total
+
+
+def _scaled(q: Quantity, slope: float) -> Quantity:
+    size, influence, lean, below, above = abs(slope), q.influence, q.lean, q.below, q.above
+    if slope < 0 and influence is not None:
+        influence = -influence
+    if slope < 0:
+        lean, below, above = -lean, above, below
+    return Quantity(
+        *(slope * q.value, size * q.mcse, influence, lean, size * below, size * above),
+        *(size * q.rounding, slope * q.drift, q.used, q.doubt, q.fewest),
+    )
 
 
 def quantity(measure: str, sample: Sample, z: float, reference: Sample | None = None) -> Quantity:
@@ -120,12 +133,14 @@ def _smooth(measure: str, sample: Sample) -> Quantity:
     result = smooth.function(dict(zip(features, stepped(means), strict=True)), sample)
     value, gradient = float(result[0].real), result.imag / STEP
     size = float(np.abs(gradient).max()) or 1.0
-    (first, weight), *others = zip(features, (gradient / size).tolist(), strict=True)
+    weights = [(name, g / size) for name, g in zip(features, gradient.tolist(), strict=True) if g]
     centre = float(gradient @ means) / size
-    pieces = (
-        sum((w * chunk[name] for name, w in others), weight * chunk[first] - centre)
-        for chunk in sample.chunks()
-    )
+
+    def piece(chunk: Chunk) -> ndarray:
+        terms = (chunk[name] if w == 1 else w * chunk[name] for name, w in weights)
+        return reduce(iadd, terms, np.full(len(chunk["z"]), -centre))
+
+    pieces = map(piece, sample.chunks())
     influence, norm, lean = spread(pieces, count)
     mcse = norm * size / math.sqrt(count * max(count - 1, 1))
     rounding = size * sample.resolution + 1e-15 * abs(value)
@@ -143,7 +158,7 @@ def _doubt(measure: str, sample: Sample, found: Quantity) -> tuple[str, int]:
         return f"the estimates of {name} did not vary, so their error is unknown", 0
     if of_estimates and sample.heavy:
         return heavy_note(sample.heavy, f" in {name}"), 0
-    if sample.count < (fewest := FEWEST_FOR_SPREAD if measure in OF_SPREAD else FEWEST):
+    if sample.count < (fewest := FEWEST_FOR.get(measure, FEWEST)):
         return f"{sample.count:,} replications are too few to judge the {measure}", fewest
     if not math.isfinite(found.value + found.mcse):
         return f"the {measure} of {name} is not a finite number", 0
@@ -174,7 +189,8 @@ def _rate(measure: str, sample: Sample, z: float) -> Quantity:
         if sample.heavy:
             found.doubt = heavy_note(sample.heavy, f" in {sample.series.estimator}")
         elif found.mcse:
-            extra = z * found.mcse * max(measures.moving_mean(sample, found.value) - 1, 0)
+            factor = measures.moving_mean(sample, found.value, list(islice(sample.chunks(), 8)))
+            extra = z * found.mcse * max(factor - 1, 0)
             found.below, found.above = found.below + extra, found.above + extra
     return found
 

@@ -237,17 +237,19 @@ def moments(features: Sequence[tuple[Sample, str]]) -> tuple[ndarray, ndarray]:
     """
     samples = list(dict.fromkeys(sample for sample, _ in features))
     count = samples[0].count
-    table = np.ones((len(features) + 1, min(count, CHUNK)))
+    k = len(features)
+    # The rows beyond the features are ones. BLAS is up to twice as fast on a multiple of 4 rows.
+    table = np.ones((k + 4 - k % 4, min(count, CHUNK)))
     products, shift = np.zeros((len(table), len(table))), np.zeros(0)
     for chunks in zip(*(sample.chunks() for sample in samples), strict=True):
         by_sample = dict(zip(samples, chunks, strict=True))
         rows = table[:, : min(count - chunks[0].rows.start, CHUNK)]
-        for row, (sample, name) in zip(rows, features, strict=False):
-            row[:] = by_sample[sample][name]
+        for at, (sample, name) in enumerate(features):
+            rows[at] = by_sample[sample][name]
         if chunks[0].rows.start == 0:
-            shift = rows[:-1].sum(1, keepdims=True) / rows.shape[1]
-        rows[:-1] -= shift
+            shift = rows[:k].sum(1, keepdims=True) / rows.shape[1]
+        rows[:k] -= shift
         products += rows @ rows.T
-    means = products[-1, :-1] / count
-    covariance = products[:-1, :-1] / count - means[:, None] * means
-    return means + np.ravel(shift), covariance / (count - 1 if count > 1 else math.nan)
+    means = products[k, :k] / count
+    covariance = products[:k, :k] / count - means[:, None] * means
+    return means + shift[:, 0], covariance / (count - 1 if count > 1 else math.nan)

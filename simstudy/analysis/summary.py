@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.analysis import measures
 from simstudy.analysis.measures import MEASURES, MEDIANS, RATES, SMOOTH, delta, stepped
-from simstudy.analysis.sample import Sample, moments
+from simstudy.analysis.sample import Chunk, Sample, moments
 from simstudy.analysis.tails import heavy_note
 from simstudy.analysis.theory import theory
 
@@ -144,7 +144,9 @@ def _rate(hits: int, count: int, note: str = "") -> Measured:
 def _rates(sample: Sample, names: list[str]) -> dict[str, Measured]:
     rates = {name: RATES[name] for name in names}
     counts = dict.fromkeys({each for r in rates.values() for each in (r.hit, r.among) if each}, 0)
+    first: list[Chunk] = []
     for chunk in sample.chunks():
+        first += [chunk] * (len(first) < 8)
         for feature in counts:
             counts[feature] += int(np.count_nonzero(chunk[feature]))
     found = {}
@@ -155,7 +157,7 @@ def _rates(sample: Sample, names: list[str]) -> dict[str, Measured]:
             note = f"epsilon = {sample.series.epsilon:g}"
         found[name] = _rate(counts[rate.hit], count, note)
     if (plain := found.get("bias_eliminated_coverage")) and 0 < plain.value < 1:
-        factor = measures.moving_mean(sample, plain.value)
+        factor = measures.moving_mean(sample, plain.value, first)
         lower, upper = measures.wilson(counts["covers_mean"], plain.used, Z * factor)
         found["bias_eliminated_coverage"] = plain._replace(
             mcse=plain.mcse * factor, lower=lower, upper=upper

@@ -9,11 +9,22 @@ import numpy as np
 from simstudy.analysis.cases import Case, Condition, Site, cases, evaluated
 from simstudy.analysis.statements import Arithmetic, read_statement
 from simstudy.errors import Invalid, shown, unknown
+from simstudy.params import TEXT, Choice, Param, Scope, read_all
 from simstudy.store.index import Index
 from simstudy.study.document import Document
 
-KEYS = ("claim", "when", "within", "expect")
-VERDICTS = ("supported", "refuted", "inconclusive")
+CLAIM = {
+    "claim": Param("the statement, such as bias(var_mle) == -sigma^2 / n", TEXT),
+    "when": Param("a condition on n, params or scenario; other cells are left out", TEXT, None),
+    "within": Param(
+        "the tolerance: a formula, or a share of the right side such as 5%", TEXT, None
+    ),
+    "expect": Param(
+        "the verdict that --check wants; by default, supported",
+        Choice(("supported", "refuted", "inconclusive")),
+        None,
+    ),
+}
 MISTAKEN = {
     "scenario": "write `when: scenario == NAME`",
     **dict.fromkeys(("if", "where"), "use when"),
@@ -37,23 +48,7 @@ def _entry(written: Any) -> dict[str, Any]:
     given = {"claim": written} if isinstance(written, str) else written
     if not isinstance(given, Mapping):
         raise Invalid(f"the claim is {shown(written)}; write one such as unbiased(mle)")
-    for key, value in given.items():
-        if key in MISTAKEN:
-            raise Invalid(f"a claim has no key '{key}'; {MISTAKEN[key]}", (key,))
-        if key not in KEYS:
-            raise Invalid(unknown("key of a claim", key, KEYS), (key,))
-        numeric = key == "within" and isinstance(value, int | float) and not isinstance(value, bool)
-        if not (isinstance(value, str) or numeric) or not str(value).strip():
-            kind = "a verdict" if key == "expect" else "a formula"
-            raise Invalid(f"{key} is {shown(value)}; it must be {kind}", (key,))
-    if "claim" not in given:
-        raise Invalid("the key 'claim' is missing")
-    entry = {key: str(given[key]).strip() if key in given else None for key in KEYS}
-    if expect := entry["expect"]:
-        if expect.lower() not in VERDICTS:
-            raise Invalid(unknown("verdict", expect, VERDICTS), ("expect",))
-        entry["expect"] = expect.lower()
-    return entry
+    return read_all(CLAIM, given, Scope(), mistaken=MISTAKEN)
 
 
 def check_claim(
