@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Output = dict[str, bytes] | str
 
 
-def outputs(findings: Findings, figures: bool, jobs: int | None = None) -> Iterator[Output]:
+def outputs(findings: Findings, figures: bool) -> Iterator[Output]:
     """Batches of files by their path in the results folder, and remarks on any that failed."""
     grid = Grid(findings)
     yield tables(grid)

@@ -7,7 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.curves import band_key, caveats, draw_lines, epsilons, numbers
+from simstudy.report.figures.annotations import band_key, caveats
+from simstudy.report.figures.curves import draw_lines, epsilons
+from simstudy.report.figures.ranges import numbers
 from simstudy.report.figures.style import Plate
 from simstudy.report.figures.view import NothingToDraw, View, estimator_keys, new_sheet
 from simstudy.report.glossary import replications
@@ -22,7 +24,7 @@ def consistency(view: View) -> Plate:
     chosen = chosen.where(lambda point: sizes[tuple(map(point.of, dimensions))] > 1)
     if not chosen.points:
         raise NothingToDraw("it needs two or more sample sizes")
-    shown = chosen.thinned(dimensions, max(view.options["panels"] // 4, 1))
+    shown = chosen.thinned(dimensions, max(view.options["panels"] // 3, 1))
     table = table[table.cell.isin({point.cell_at for point in shown.points})]
     found = {(row.cell, row.estimator, row.target): row for row in table.itertuples()}
 
@@ -65,13 +67,13 @@ def consistency(view: View) -> Plate:
             scales.x_axis(each, np.array([point.cell.n for point in part.points], float), True)
         distances = {point.series.epsilon for point in part.points}
         epsilon = scales.number(distances.pop()) if len(distances) == 1 else "ε"
-        labels[first] = "90th percentile of |error|" * (at == 0 or not stacked)
+        labels[first] = "0.9 quantile of |error|" * (at == 0 or not stacked)
         labels[second] = f"P(|error| > {epsilon})"
     band_key(sheet)
     sheet.note(shown.left_out)
     caveats(sheet, view, shown, "miss_rate")
     caption = (
-        "Consistency: the 90th percentile of the absolute error on log-log axes, and the share of "
+        "Consistency: the 0.9 quantile of the absolute error on log-log axes, and the share of "
         f"estimates further than ε from the truth, from {replications(view.findings)}. Both fall "
         "to 0 for a consistent estimator. A rate, where the sizes span enough to give one, is the "
         "slope between the largest n and the size nearest a tenth of it; −0.5 is the usual 1/√n."

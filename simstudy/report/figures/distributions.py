@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy import ndarray
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.curves import caveats
+from simstudy.report.figures.annotations import caveats
 from simstudy.report.figures.style import INK, MUTED, Plate, Style, shade
 from simstudy.report.figures.view import DRAWN, Panels, View
 from simstudy.report.grid import Point, Selection
@@ -126,7 +126,7 @@ def distributions(view: View) -> Plate:
             axes.plot(means, bases, zorder=5, **mean)
             sheet.line_key("Mean estimate", **mean)
         names = rows if down == "n" else [sheet.fitted(view.labels[name]) for name in rows]
-        if down == "n" and at % sheet.columns:
+        if at % sheet.columns and (down == "n" or panels.parts[at - 1].levels(down) == rows):
             names = [""] * len(rows)
         axes.set_yticks(range(len(rows)), names[::-1], verticalalignment="bottom")
         axes.set_ylim(-0.2, len(rows))
@@ -153,14 +153,14 @@ def qq(view: View) -> Plate:
         ordered = view.sample(point).ordered
         return float(np.ptp(np.quantile(ordered, [0.25, 0.75]))) / 1.349 if ordered.size else 0.0
 
-    look, dimensions = view.look, by_series(view, "n")
-    chosen = _with_estimates(view).thinned(["n"], MOST_LINES)
+    look, chosen = view.look, _with_estimates(view).thinned(["n"], MOST_LINES)
+    dimensions = by_series(view, *chosen.varying(["n"]))
     panels = Panels(view, chosen, dimensions, across=4, aspect=1.0)
     sheet, sizes = panels.sheet, panels.shown.levels("n")
     amounts = np.linspace(-0.35, 0.4, len(sizes))[::-1] if len(sizes) > 1 else [0.0]
     styles = dict(zip(sizes, zip(amounts, DASHES[-len(sizes) :], strict=True), strict=True))
     for size, (amount, dashes) in styles.items():
-        if size:
+        if size and len(sizes) > 1:
             sheet.line_key(f"n = {size}", color=shade(MUTED, amount), linestyle=dashes)
     normal = np.linspace(-3, 3, 121)
     shares = np.array([*map(NormalDist().cdf, normal)])

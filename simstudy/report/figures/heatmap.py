@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import seaborn as sns
@@ -11,7 +12,9 @@ from matplotlib.colors import LogNorm, Normalize
 from numpy import ndarray
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.curves import SHARES, SPREADS, caveats, ideal, numbers
+from simstudy.report.figures.annotations import caveats
+from simstudy.report.figures.lettering import wrapped
+from simstudy.report.figures.ranges import SHARES, SPREADS, ideal, numbers
 from simstudy.report.figures.sheet import Sheet
 from simstudy.report.figures.style import INK, Plate, Style, plain_text
 from simstudy.report.figures.view import Panels, View, row_names
@@ -32,7 +35,7 @@ class Colours:
     log: bool
 
     @property
-    def mapping(self) -> ScalarMappable:
+    def mapping(self) -> Any:
         palette = sns.color_palette("rocket_r" if self.centre is None else "vlag", as_cmap=True)
         return ScalarMappable((LogNorm if self.log else Normalize)(self.low, self.high), palette)
 
@@ -102,7 +105,7 @@ def heatmap(view: View, measure: str, chosen: Selection) -> Plate:
     width = sheet.panel_width * (0.6 if len(down) > 1 else 0.85) / len(columns)
     heads = [plain_text(each, 12) for each in columns]
     if across == "estimator":
-        heads = [sheet.wrapped([view.labels[name]], width * 0.8, True) for name in columns]
+        heads = [wrapped(look, [view.labels[name]], width * 0.8, True) for name in columns]
     rows = [grid.row(point, measure) for point in panels.shown.points]
     colours, step = _colours(view, measure, rows), len(columns) // 13 + 1
     own_rows = down == ["estimator"] and grid.varies("target")

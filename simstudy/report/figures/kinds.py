@@ -129,7 +129,7 @@ def suited(view: View) -> list[str]:
     later.insert(1 if usual else len(later), "coverage")
     kinds = [
         kind
-        for kind in dict.fromkeys([*wanted, *later, "qq"])
+        for kind in dict.fromkeys([*wanted, *later, *["qq"] * (len(set(sizes)) > 1)])
         if (possible.get(kind, True) if kind in DRAW else _has(view, kind))
     ]
     return kinds[:MOST_BY_DEFAULT]

@@ -3,18 +3,11 @@
 import numpy as np
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.curves import (
-    SHARES,
-    beyond,
-    caveats,
-    draw_ideal,
-    ideal,
-    numbers,
-    value_range,
-)
+from simstudy.report.figures.annotations import beyond, caveats, draw_ideal
+from simstudy.report.figures.ranges import axis_label, ideal, numbers, value_ranges
 from simstudy.report.figures.style import INK, MUTED, Plate, Style
 from simstudy.report.figures.view import Panels, View, row_names
-from simstudy.report.glossary import GLOSSARY, defined, replications
+from simstudy.report.glossary import defined, replications
 from simstudy.report.grid import Selection
 
 MOST_STICKS = 48
@@ -37,20 +30,21 @@ def lollipop(view: View, measure: str, chosen: Selection) -> Plate:
     panels = Panels(view, chosen, dimensions, min(view.options["panels"], 6), wide=len(down) > 1)
     sheet = panels.sheet
     every = [*panels.shown.split(down)]
-    pitch = max(rivals * 0.75 + 0.6, 1.4) if grouped else 1.6
+    pitch = max(rivals * 0.75 + 0.6, 1.4, 11 / len(every)) if grouped else 2.0
     count = len(every) if grouped else rivals
     sheet.heights = [look.height or max(count * pitch, 6) * look.em] * sheet.rows
     if grouped:
         panels.legend(linestyle="")
+    ranges = value_ranges(view, measure, panels.parts)
     for at, (axes, part) in enumerate(panels):
         keys, names = every if grouped else [*part.split(down)], part.levels("estimator")
-        scaled = panels.shown if measure in SHARES else part
-        low, high, log = value_range(view, measure, [grid.row(p, measure) for p in scaled.points])
-        scales.scale(axes.xaxis, low, high, log, most=5)
+        scales.scale(axes.xaxis, *ranges[at], most=5)
         left, right = axes.get_xlim()
-        origin = left if log else ideal(view, measure)[0] or 0.0
+        origin = left if ranges[at][2] else ideal(view, measure)[0] or 0.0
         for (name,), line in part.split(["estimator"]).items():
-            shift = (names.index(name) - (len(names) - 1) / 2) * 0.75 / pitch if grouped else 0
+            shift = (
+                (names.index(name) - (len(names) - 1) / 2) * 0.8 / (rivals + 0.3) if grouped else 0
+            )
             ys = np.array([keys.index(tuple(map(p.of, down))) + shift for p in line.points])
             rows, mark = [grid.row(point, measure) for point in line.points], view.marks[name]
             values, limits, heavy = numbers(rows)
@@ -63,11 +57,11 @@ def lollipop(view: View, measure: str, chosen: Selection) -> Plate:
             if np.isfinite(exact).any():
                 style: Style = {
                     "marker": "|",
-                    "markersize": 7 * look.weight,
+                    "markersize": 9 * look.weight,
                     "color": INK,
                     "ls": "",
                 }
-                axes.plot(exact, ys, markeredgewidth=0.8, **style)
+                axes.plot(exact, ys, markeredgewidth=0.6, zorder=1.9, **style)
                 sheet.line_key("Exact theory", **style)
         draw_ideal(view, sheet, axes.axvline, measure)
         labels = row_names(view, sheet, down, keys)
@@ -87,4 +81,4 @@ def lollipop(view: View, measure: str, chosen: Selection) -> Plate:
         f"{defined(measure)}, from {replications(view.findings)}. Shaded bars are 95% Monte Carlo "
         "limits, and may be narrower than the markers."
     )
-    return sheet.finish(GLOSSARY[measure][0], "", caption)
+    return sheet.finish(axis_label(measure, ranges), "", caption)

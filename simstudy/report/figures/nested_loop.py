@@ -4,10 +4,11 @@ import numpy as np
 import seaborn as sns
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.curves import beyond, caveats, draw_ideal, value_range
+from simstudy.report.figures.annotations import beyond, caveats, draw_ideal
+from simstudy.report.figures.ranges import axis_label, value_ranges
 from simstudy.report.figures.style import MUTED, Plate, plain_text
 from simstudy.report.figures.view import NothingToDraw, View, estimator_keys, new_sheet
-from simstudy.report.glossary import GLOSSARY, defined, replications
+from simstudy.report.glossary import defined, replications
 from simstudy.report.grid import Selection
 
 MOST_STEPS = 400
@@ -30,10 +31,9 @@ def nested_loop(view: View, measure: str, chosen: Selection) -> Plate:
         {key: at for at, key in enumerate(cells)},
         np.arange(len(cells) + 1).repeat(2)[1:-1],
     )
-    for axes, part in zip(sheet.axes, parts.values(), strict=False):
-        scales.scale(
-            axes.yaxis, *value_range(view, measure, [grid.row(p, measure) for p in part.points])
-        )
+    ranges = value_ranges(view, measure, [*parts.values()])
+    for axes, part, limits in zip(sheet.axes, parts.values(), ranges, strict=False):
+        scales.scale(axes.yaxis, *limits)
         lines = part.split(["estimator"])
         for order, ((name,), line) in enumerate(lines.items()):
             values, mark = np.full(len(cells), np.nan), view.marks[name]
@@ -68,4 +68,4 @@ def nested_loop(view: View, measure: str, chosen: Selection) -> Plate:
         f"{replications(view.findings)}. The steps below give each cell's level of each factor, "
         "rising in the order listed."
     )
-    return sheet.finish("", [GLOSSARY[measure][0]] * len(parts) + [""], caption)
+    return sheet.finish("", [axis_label(measure, ranges)] * len(parts) + [""], caption)

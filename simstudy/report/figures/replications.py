@@ -79,7 +79,7 @@ def paired(view: View) -> Plate:
     chosen = usable.among(lambda point: point.at in rivals).thinned(["n"], 3)
     panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=1.0)
     sheet, xs, ys, outside = panels.sheet, [], [], 0.0
-    guide: Style = {"color": INK, "linewidth": 0.6 * look.weight}
+    guide: Style = {"color": "#999999", "linewidth": 0.6 * look.weight, "zorder": 0.5}
     for at, (axes, part) in enumerate(panels):
         (point,) = part.points
         rival, mark = rivals[point.at], view.marks[point.series.estimator]
@@ -94,7 +94,12 @@ def paired(view: View) -> Plate:
         low, high = np.array([axes.get_xlim(), axes.get_ylim()]).T[:, :, None]
         seen = ((low <= both) & (both <= high)).all(0)
         outside = max(outside, (~seen).sum() / max(len(seen), 1))
-        style: Style = {"s": 4 * look.weight**2, "linewidth": 0, "alpha": 0.5, "color": mark.colour}
+        style: Style = {
+            "s": (4 if len(np.unique(both[0])) > 60 else 10) * look.weight**2,
+            "linewidth": 0,
+            "alpha": 0.5,
+            "color": mark.colour,
+        }
         sns.scatterplot(x=both[0, seen], y=both[1, seen], ax=axes, legend=False, **style)
         axes.plot(*[[low.max(), high.min()]] * 2, **guide)
         cross: Style = {"marker": "+", "markersize": look.font_size, "color": INK, "linestyle": ""}

@@ -79,7 +79,8 @@ def scale(axis: Axis, low: float, high: float, log: bool = False, most: int = 6)
     """Set an axis's limits, with a margin, and at most so many ticks."""
     name = axis.axis_name  # type: ignore[attr-defined]
     if log:
-        pad = (math.log10(high) - math.log10(low)) * 0.06 or 0.3
+        span = math.log10(high) - math.log10(low)
+        pad = max(span * 0.06, 0.3 - span / 2)  # a flat line should look flat
         limits = low / 10**pad, high * 10**pad
         axis.axes.set(**{f"{name}scale": "log"})
     else:

@@ -4,9 +4,7 @@ matplotlib's layout engines would draw each figure twice more.
 """
 
 import math
-import re
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,8 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
-from simstudy.report.figures.style import INK, MUTED, Look, Plate, extent, plain_text
+from simstudy.report.figures.lettering import text_width, wrapped
+from simstudy.report.figures.style import INK, MUTED, Look, Plate, plain_text
 
 LINE = 1.3  # in units of the font size
 
@@ -41,10 +40,12 @@ class Sheet:
         self.width = look.width or (7.0 if columns > 1 or wide else 3.5) * look.weight
         self.panel_width = self.width / columns - 5 * look.em
         self.rows = math.ceil(len(titles) / columns)
-        height = look.height or min(
+        height = min(
             max(self.panel_width * aspect, 10 * look.em),
             (27 if wide and columns == 1 else 21) * look.em,
         )
+        # Where it can, a figure fits a page with its caption.
+        height = look.height or max(min(height, (68 / self.rows - 4.5) * look.em), 9 * look.em)
         self.heights = [*heights] or [height] * self.rows
         self.figure = Plate((self.width, self.width), dpi=100)
         self.figure.look = look
@@ -73,40 +74,14 @@ class Sheet:
         self.bar = Colorbar(axes, image, orientation="horizontal", **options)
         return self.bar
 
-    def text_width(self, text: str, small: bool = False) -> float:
-        size = self.look.small if small else self.look.font_size
-        return max(extent(line, self.look, size)[0] for line in text.split("\n"))
-
     def fitted(self, label: str, room: float | None = None) -> str:
         """A tick label, cut short if it would take too much of the width."""
         room, text = room or self.width * 0.45 / max(self.columns - 1, 1) ** 0.5, label
         size = len(label)
-        while self.text_width(text, True) > room and size > 8 and not is_math_text(label):
+        while text_width(self.look, text, True) > room and size > 8 and not is_math_text(label):
             size -= max(size // 10, 1)
             text = plain_text(label.replace(r"\$", "$"), size)
         return text
-
-    def wrapped(
-        self, parts: Sequence[str], room: float, small: bool = False, joint: str = ", "
-    ) -> str:
-        """Lines no wider than `room`, broken between parts, else between words, else anywhere."""
-        lines: list[str] = []
-        for before, part in pairwise(["\n", *filter(None, parts)]):
-            if part == "\n":
-                continue
-            if before != "\n" and self.text_width(lines[-1] + joint + part, small) <= room:
-                lines[-1] += joint + part.replace("Target: ", "target: ", joint == ", ")
-            elif self.text_width(part, small) <= room or len(re.findall(r"\\\$|.", part)) == 1:
-                lines.append(part)
-            elif len(words := _words(part)) > 1:
-                lines += self.wrapped(words, room, small, " ").split("\n")
-            elif is_math_text(part):
-                lines.append(part)
-            else:
-                pieces = re.findall(r"[^\W_]+[\W_]?(?<!\\)|\\\$|.", part)
-                pieces = pieces if len(pieces) > 1 else re.findall(r"\\\$|.", part)
-                lines += self.wrapped(pieces, room, small, "").split("\n")
-        return "\n".join(lines)
 
     def finish(self, x: str | Sequence[str], y: str | Sequence[str], caption: str) -> Plate:
         """An axis label is one text for the outer panels, or a list with one for each panel."""
@@ -116,24 +91,20 @@ class Sheet:
         xs = [x * (at >= last) for at in range(len(places))] if isinstance(x, str) else x
         ys = [y * (column == 0) for _, column in places] if isinstance(y, str) else y
         ys = [
-            self.wrapped([t], self.heights[p[0]] + 2 * em) for t, p in zip(ys, places, strict=True)
+            wrapped(self.look, [t], self.heights[p[0]] + 2 * em)
+            for t, p in zip(ys, places, strict=True)
         ]
         ticks, lefts = np.zeros((2, columns))
         for axes, (_, column) in zip(self.axes, places, strict=True):
-            widths = [self.text_width(label, True) for _, label in _ticks(axes.yaxis)]
+            widths = [text_width(self.look, label, True) for _, label in _ticks(axes.yaxis)]
             ticks[column] = max(ticks[column], max(widths, default=0) + 0.07)
         for text, (_, column) in zip(ys, places, strict=True):
             lefts[column] = max(lefts[column], ticks[column] + _lines(text) * LINE * em + 0.5 * em)
         edge = 1.3 * em
         room = max((self.width - lefts.sum()) / columns - edge, 2 * em)
         starts = np.cumsum(lefts) + (room + edge) * np.arange(columns)
-        shared = [p for p in self.titles[0] if p != "\n" and all(p in each for each in self.titles)]
-        shared *= len(self.titles) > 1
-        heading = self.wrapped(shared, self.width - em)
-        titles = [
-            self.wrapped([p for p in ps if p not in shared], room + edge) for ps in self.titles
-        ]
-        xs = [self.wrapped([text], room + edge) for text in xs]
+        heading, titles = self._titles(room + edge)
+        xs = [wrapped(self.look, [text], room + edge) for text in xs]
         above, below = np.zeros((2, self.rows))
         depths = []
         for at, (row, column) in enumerate(places):
@@ -148,7 +119,7 @@ class Sheet:
         top = head + self._legend(head) + 0.2 * em + (4.6 * em if self.bar else 0)
         tops = top + np.cumsum(above + self.heights + below) - below - self.heights
         notes = [self.warning, *self.notes * self.look.notes]
-        foot = self.wrapped([*map(plain_text, notes)], self.width - em, True, " ")
+        foot = wrapped(self.look, [*map(plain_text, notes)], self.width - em, True, " ")
         height = tops[-1] + self.heights[-1] + below[-1] + _lines(foot) * LINE * em * 7 / 8
         height += 0.4 * em * bool(foot)
         figure.set_size_inches(self.width, height)
@@ -183,6 +154,17 @@ class Sheet:
         figure.caption = " ".join(filter(None, [self.warning, caption, *self.notes]))
         return figure
 
+    def _titles(self, room: float) -> tuple[str, list[str]]:
+        """A heading with what all the titles share, and the rest of each."""
+        look, first = self.look, self.titles[0] * (len(self.titles) > 1)
+        shared = [part for part in first if part != "\n" and all(part in t for t in self.titles)]
+        titles = [[part for part in title if part not in shared] for title in self.titles]
+        targets = [part for title in titles for part in title if part.startswith("Target: ")]
+        if any(text_width(look, part) > room for part in targets):
+            titles = [[part.removeprefix("Target: ") for part in title] for title in titles]
+        lines = [wrapped(look, title, room) for title in titles]
+        return wrapped(look, shared, self.width - look.em), lines
+
     def _fit_x_ticks(self, axes: Axes, room: float, spare: tuple[float, float]) -> float:
         """Drop labels that would touch, the ends last. Returns the depth of those that stay."""
         ticks, gap = _ticks(axes.xaxis), 0.45 * self.look.em
@@ -191,7 +173,7 @@ class Sheet:
         forward = axes.xaxis.get_transform().transform
         low, high = forward(np.array(axes.get_xlim()))
         centres = (forward(np.array([at for at, _ in ticks])) - low) / (high - low) * room
-        halves = np.array([self.text_width(label, True) / 2 for _, label in ticks])
+        halves = np.array([text_width(self.look, label, True) / 2 for _, label in ticks])
         fits = (centres - halves > -spare[0]) & (centres + halves < room + spare[1])
         clash = np.abs(centres[:, None] - centres) < halves[:, None] + halves + gap
         np.fill_diagonal(clash, False)
@@ -216,8 +198,8 @@ class Sheet:
         if not self.keys:
             return 0.0
         em, handles = self.look.em, [*self.keys.values()]
-        labels = [self.wrapped([label], self.width - 4 * em) for label in self.keys]
-        widths = [self.text_width(label) + 3.7 * em for label in labels]
+        labels = [wrapped(self.look, [label], self.width - 4 * em) for label in self.keys]
+        widths = [text_width(self.look, label) + 3.7 * em for label in labels]
         for rows in range(1, len(labels) + 1):
             count = math.ceil(len(labels) / rows)
             if sum(max(widths[at::count]) for at in range(count)) <= self.width + 0.7 * em:
@@ -251,8 +233,3 @@ def _ticks(axis: Any) -> list[tuple[float, str]]:
 
 def _lines(text: str) -> int:
     return text.count("\n") + 1 if text else 0
-
-
-def _words(text: str) -> list[str]:
-    """Maths stays in one piece."""
-    return re.findall(r"(?:\\\$|\$[^$]*\$|\S)+", text)

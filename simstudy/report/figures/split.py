@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.patches import Patch
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.curves import beyond, caveats, numbers
+from simstudy.report.figures.annotations import beyond, caveats
+from simstudy.report.figures.ranges import numbers
 from simstudy.report.figures.style import INK, MUTED, Plate, Style, plain_text, shade
 from simstudy.report.figures.view import Panels, View
 from simstudy.report.glossary import replications

@@ -1,22 +1,17 @@
 """One look for every figure: the theme, each estimator's colour and marker, and users' text."""
 
 import io
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import matplotlib.style
 import seaborn as sns
-from matplotlib.backends.backend_agg import RendererAgg
-from matplotlib.cbook import is_math_text
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 
-from simstudy.report.markup import MATHS, one_line, shortened
+from simstudy.report.markup import shortened
 
 Style = dict[str, Any]
 
@@ -154,24 +149,3 @@ def rendered(figure: Figure, formats: Iterable[str]) -> dict[str, bytes]:
 def plain_text(text: str, most: int = 1000) -> str:
     """Text in which a dollar sign is a dollar sign."""
     return shortened(text, most).replace("$", r"\$")
-
-
-def maths_text(label: str) -> str:
-    """A label with its $maths$. Raises `ValueError` if matplotlib cannot set that."""
-    parts = MATHS.split(one_line(label))
-    if len(parts) == 1:
-        return plain_text(label, 48)
-    text = "".join(f"${part}$" if at % 2 else plain_text(part) for at, part in enumerate(parts))
-    with warnings.catch_warnings(action="ignore"):  # of missing characters, which drawing reports
-        extent(text, Look(), 8.0)
-    return text
-
-
-@lru_cache(maxsize=4096)
-def extent(text: str, look: Look, size: float) -> tuple[float, float]:
-    """The width and height of one line of text, in inches."""
-    font = FontProperties(family=look.family, size=size, math_fontfamily=FONTS[look.font][1])
-    maths = is_math_text(text)
-    line = text if maths else text.replace(r"\$", "$")
-    width, height, _ = RendererAgg(1, 1, 300).get_text_width_height_descent(line, font, maths)
-    return width / 300, height / 300

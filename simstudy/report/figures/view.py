@@ -10,8 +10,9 @@ from matplotlib.lines import Line2D
 
 from simstudy.analysis.findings import Findings, param_column
 from simstudy.analysis.sample import Sample
+from simstudy.report.figures.lettering import maths_text
 from simstudy.report.figures.sheet import Sheet
-from simstudy.report.figures.style import COLOURS, Look, Mark, mark, maths_text, plain_text
+from simstudy.report.figures.style import COLOURS, Look, Mark, mark, plain_text
 from simstudy.report.grid import Grid, Point, Selection
 from simstudy.study.figures import FIGURES
 
@@ -177,7 +178,7 @@ def columns_for(view: View, keys: Sequence[tuple[str, ...]], across: int) -> int
     if math.prod(levels) == count and levels and (len(levels) > 1 or view.facets):
         if len(view.facets) == 2 and len({key[-1] for key in keys}) == 1:
             return 1
-        if levels[-1] <= min(fit, 6 if view.facets else 4) and (
+        if levels[-1] <= min(fit, 6 if len(view.facets) == 2 else 4) and (
             view.facets or count <= 4 * levels[-1]
         ):
             return levels[-1]

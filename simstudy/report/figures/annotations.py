@@ -1,0 +1,62 @@
+"""What figures of measures add to their data: guides, arrowheads and notes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from numpy import ndarray
+
+from simstudy.errors import listed
+from simstudy.report.figures.ranges import ideal
+from simstudy.report.figures.sheet import Sheet
+from simstudy.report.figures.style import MUTED, Style
+from simstudy.report.figures.view import View
+from simstudy.report.grid import Row, Selection
+
+
+def caveats(sheet: Sheet, view: View, shown: Selection, measure: str) -> None:
+    """Say which estimators have heavy tails, failures or no value."""
+    rows = [(point.series.estimator, view.grid.row(point, measure)) for point in shown.points]
+
+    def note(test: Callable[[Row], Any], sentence: str) -> None:
+        if names := dict.fromkeys(name for name, row in rows if test(row)):
+            sheet.note(sentence.format(listed((name[:48] for name in names), 4)))
+
+    note(
+        lambda row: row.heavy,
+        "Heavy tails make some values of {} unreliable; no limits are drawn.",
+    )
+    note(lambda row: np.isnan(row.value), "In some cells there is no value for {}.")
+    if measure != "failure_rate":
+        note(lambda row: row.failed and np.isfinite(row.value), "Failed fits of {} are left out.")
+
+
+def beyond(
+    sheet: Sheet, axes: Axes, places: ndarray, values: ndarray, colour: Any, along: str
+) -> None:
+    """Arrowheads at the edge for values that lie beyond the axis `along`, "x" or "y"."""
+    low, high = getattr(axes, f"get_{along}lim")()
+    # Matplotlib's carets, which no estimator has for its marker.
+    heads = (7, 6) if along == "y" else (4, 5)
+    for edge, out, head in zip((low, high), (values < low, values > high), heads, strict=True):
+        if out.any():
+            xy = places[out], np.full(out.sum(), edge)
+            style: Style = {"marker": head, "markersize": 6 * sheet.look.weight, "clip_on": False}
+            axes.plot(*xy[:: 1 if along == "y" else -1], ls="", color=colour, zorder=6, **style)
+            sheet.note("Arrowheads at the edge mark values beyond the axis.")
+
+
+def draw_ideal(view: View, sheet: Sheet, draw: Callable[..., Any], measure: str) -> None:
+    """`draw` is an `axhline` or an `axvline`."""
+    value, label = ideal(view, measure)
+    if value is not None:
+        style: Style = {"color": MUTED, "linewidth": 0.7 * view.look.weight}
+        draw(value, zorder=1.8, **style)
+        if label:
+            sheet.line_key(label, **style)
+
+
+def band_key(sheet: Sheet) -> None:
+    sheet.key(Patch(color=MUTED, alpha=0.25, linewidth=0), "95% Monte Carlo limits")

@@ -1,0 +1,63 @@
+"""Users' text in a figure: with maths, measured and wrapped. Sizes are in inches."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.cbook import is_math_text
+from matplotlib.font_manager import FontProperties
+
+from simstudy.report.figures.style import FONTS, Look, plain_text
+from simstudy.report.markup import MATHS, one_line
+
+
+def maths_text(label: str) -> str:
+    """A label with its $maths$. Raises `ValueError` if matplotlib cannot set that."""
+    parts = MATHS.split(one_line(label))
+    if len(parts) == 1:
+        return plain_text(label, 48)
+    text = "".join(f"${part}$" if at % 2 else plain_text(part) for at, part in enumerate(parts))
+    with warnings.catch_warnings(action="ignore"):  # of missing characters, which drawing reports
+        text_width(Look(), text)
+    return text
+
+
+@lru_cache(maxsize=4096)
+def text_width(look: Look, text: str, small: bool = False) -> float:
+    if "\n" in text:
+        return max(text_width(look, line, small) for line in text.split("\n"))
+    size = look.small if small else look.font_size
+    font = FontProperties(family=look.family, size=size, math_fontfamily=FONTS[look.font][1])
+    maths = is_math_text(text)
+    line = text if maths else text.replace(r"\$", "$")
+    return RendererAgg(1, 1, 300).get_text_width_height_descent(line, font, maths)[0] / 300
+
+
+def wrapped(
+    look: Look, parts: Sequence[str], room: float, small: bool = False, joint: str = ", "
+) -> str:
+    """Lines no wider than `room`, broken between parts, else between words, else anywhere.
+
+    A part that is a line break ends a line. Maths stays in one piece.
+    """
+    lines: list[str] = []
+    for before, part in pairwise(["\n", *filter(None, parts)]):
+        if part == "\n":
+            continue
+        characters = re.findall(r"\\\$|.", part)
+        if before != "\n" and text_width(look, lines[-1] + joint + part, small) <= room:
+            lines[-1] += joint + part
+        elif text_width(look, part, small) <= room or len(characters) == 1:
+            lines.append(part)
+        elif len(words := re.findall(r"(?:\\\$|\$[^$]*\$|\S)+", part)) > 1:
+            lines += wrapped(look, words, room, small, " ").split("\n")
+        elif is_math_text(part):
+            lines.append(part)
+        else:
+            pieces = re.findall(r"[^\W_]+(?:=\w+)?[\W_]?(?<!\\)|\\\$|.", part)
+            pieces = pieces if len(pieces) > 1 else characters
+            lines += wrapped(look, pieces, room, small, "").split("\n")
+    return "\n".join(lines)
