@@ -92,7 +92,9 @@ LEAVES = st.sampled_from(["0", "1", "-1", "0.5", "3", "1e308", "inf", "n", "x", 
 TREES = st.recursive(
     LEAVES,
     lambda inner: st.one_of(
-        st.builds("({} {} {})".format, inner, st.sampled_from(["+", "*", "/", "^", "<", "or"]), inner),
+        st.builds(
+            "({} {} {})".format, inner, st.sampled_from(["+", "*", "/", "^", "<", "or"]), inner
+        ),
         st.builds("{}({})".format, st.sampled_from(sorted(FUNCTIONS)), inner),
         st.builds("{}({}, {})".format, st.sampled_from(sorted(FUNCTIONS)), inner, inner),
         st.builds("{}[{}]".format, inner, inner),

@@ -97,7 +97,7 @@ class Scheduler:
         return cluster.connected(self.cluster.address, self.cluster.patience)
 
     def _in_processes(self, queue: Queue, done: Done) -> None:
-        """joblib would run one job in this process, so that gets two workers, used one at a time."""
+        """joblib would run one job in this process, so it gets two workers, one at a time."""
         out: dict[int, Task] = {}
         ahead = 1 if self.workers == 1 else 2 * self.workers
         try:

@@ -249,7 +249,8 @@ def test_a_mistake_points_at_the_users_line_before_anything_is_written(tmp_path,
         mine_py=MINE,
         broken_py="import math\nimport nonesuch",
         unclosed_py="f = (",
-        study_yaml=f"model: normal\nparams: {{mu: 0, sigma: 1}}\nsample_sizes: 9\nestimators: [{line}]",
+        study_yaml="model: normal\nparams: {mu: 0, sigma: 1}\nsample_sizes: 9\n"
+        f"estimators: [{line}]",
     )
     with pytest.raises(InputError) as caught:
         simstudy.run(config, tmp_path / "out")

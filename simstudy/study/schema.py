@@ -1,0 +1,97 @@
+"""The JSON Schema of a config, made from the declarations that check one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from simstudy import estimators, models
+from simstudy.model import Model
+from simstudy.models._density import KEYS as DENSITY
+from simstudy.params import ANY, REQUIRED, Param
+from simstudy.study.claims import CLAIM
+from simstudy.study.figures import FIGURES
+from simstudy.study.grids import RANGE
+from simstudy.study.keys import CONFIG, ENTRY, SAMPLE_SIZE, SCENARIO
+from simstudy.user.model import KEYS as FUNCTION
+
+Schema = dict[str, Any]
+
+
+def _some(item: Schema) -> Schema:
+    """One, or a list of them."""
+    return {"anyOf": [item, {"type": "array", "items": item}]}
+
+
+def _value(param: Param, grid: bool) -> Schema:
+    one = param.domain.schema()
+    forms = [one, *[{"type": "array"}] * (grid or param.ndim != 0)]
+    if param.ndim == 1 and not grid:
+        forms[1]["items"] = one
+    forms += [{"$ref": "#/definitions/grid"}] * grid
+    schema = {"description": param.about, **({"anyOf": forms} if len(forms) > 1 else one)}
+    if param.default is not REQUIRED and isinstance(param.default, str | int | float):
+        schema["default"] = param.default
+    return schema
+
+
+def _map(declared: Mapping[str, Param], grid: bool = False, **own: Schema) -> Schema:
+    """`own` has the schemas of keys whose values another reader checks."""
+    properties = {
+        name: {"description": param.about, **own[name]} if name in own else _value(param, grid)
+        for name, param in declared.items()
+    }
+    return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+def _words(words: Any) -> Schema:
+    """Any text, with some for an editor to offer."""
+    return {"anyOf": [{"enum": sorted(words)}, {"type": "string"}]}
+
+
+def _for_model(model: Model) -> Schema:
+    methods = estimators.available(model)
+    options = {name: each for method in methods.values() for name, each in method.options.items()}
+    entry = {"properties": {name: {"description": each.about} for name, each in options.items()}}
+    entry["properties"]["use"] = _words(methods)
+    entry["allOf"] = [  # type: ignore[assignment]
+        {
+            "if": {"properties": {"use": {"const": name}}, "required": ["use"]},
+            "then": _map({**dict.fromkeys(ENTRY, Param("", ANY)), **method.options}, grid=True),
+        }
+        for name, method in methods.items()
+        if name in model.estimators
+    ]
+    return {
+        "if": {
+            "properties": {"model": {"const": model.name}, "scenarios": False},
+            "required": ["model"],
+        },
+        "then": {
+            "properties": {
+                "params": _map(model.params, grid=True),
+                "estimators": _some({"anyOf": [_words(methods), {"type": "object", **entry}]}),
+            }
+        },
+    }
+
+
+def config_schema() -> Schema:
+    cell = {
+        "model": {"anyOf": [_words(models.names()), _map(DENSITY), _map(FUNCTION)]},
+        "sample_sizes": _value(SAMPLE_SIZE, grid=True),
+    }
+    entry = {**_map(ENTRY), "additionalProperties": True}
+    whole = {"value": Param("a list to pass whole", ANY), "formula": Param("a formula", ANY)}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "simstudy config",
+        **_map(
+            CONFIG,
+            **cell,
+            scenarios=_some(_map(SCENARIO, **cell)),
+            estimators=_some({"anyOf": [{"type": "string"}, entry]}),
+            claims=_some({"anyOf": [{"type": "string"}, _map(CLAIM)]}),
+            figures={"anyOf": [_value(FIGURES["kinds"], grid=False), _map(FIGURES)]},
+        ),
+        "allOf": [_for_model(models.find(name)) for name in models.names()],
+        "definitions": {"grid": _map(RANGE | whole)},
+    }

@@ -1,0 +1,85 @@
+"""The whole command beside four other ways to run the same five workloads.
+
+python -m tests.benchmarks.against_peers [--jax PYTHON] [--rscript RSCRIPT] [WORKLOAD ...]
+
+A peer's time is its own count of compute seconds, without start-up or compilation. The NumPy peer
+runs in full, in turn with simstudy, and each figure is a median of three. The slower peers run
+once on a share of the replications, and their time is scaled up.
+"""
+
+import argparse
+import sys
+import time
+from statistics import geometric_mean, median
+
+import simstudy
+from simstudy.study.reader import read_study
+from tests.benchmarks.timing import HERE, timed, timed_run
+
+# Replications for JAX, the library loop and SimDesign: some seconds of each.
+SHARES = {
+    "gauss": (400_000, 100_000, 20_000),
+    "gamma": (100_000, 100_000, 30_000),
+    "logistic": (50_000, 6_000, 8_000),
+    "mixture": (5_000, 200, 1_600),
+    "bootstrap": (4_000, 5_000, 3_000),
+}
+
+
+def peer(program, script, name, replications):
+    output = timed(program, HERE / "peers" / script, name, replications).output
+    return next(float(line) for line in output.splitlines() if line.replace(".", "").isdigit())
+
+
+def simulating(config, jobs):
+    """Seconds from the first finished task to the last, without start-up and analysis."""
+    times = []
+    simstudy.run(config, jobs=jobs, progress=lambda *_: times.append(time.perf_counter()))
+    return times[-1] - times[0]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(SHARES))
+    parser.add_argument("--jax", help="a Python that has JAX")
+    parser.add_argument("--rscript", help="an Rscript that has SimDesign and mclust")
+    parser.add_argument("--quick", action="store_true", help="only the NumPy peer")
+    args = parser.parse_args()
+    others = {
+        "JAX": (args.jax, "jax_vmap.py"),
+        "library loop": (None if args.quick else sys.executable, "library_loop.py"),
+        "SimDesign": (args.rscript, "simdesign.R"),
+    }
+    leads, over_simdesign = [], []
+    for name in args.workloads:
+        config = HERE / "workloads" / f"{name}.yaml"
+        full = read_study(config).index.cells[0].replications
+        timed_run(config, "--no-figures", "--replications", 1000)  # compiles
+        pairs = [
+            (
+                timed_run(config, "--no-figures", "--fresh"),
+                peer(sys.executable, "numpy_batch.py", name, full),
+            )
+            for _ in range(3)
+        ]
+        ours = median(each.seconds for each, _ in pairs)
+        theirs = {"NumPy": median(each for _, each in pairs)}
+        for (label, (program, script)), share in zip(others.items(), SHARES[name], strict=True):
+            if program:
+                theirs[label] = peer(program, script, name, share) * full / share
+        leads.append(min(theirs.values()) / ours)
+        over_simdesign += [theirs["SimDesign"] / ours] if args.rscript else []
+        print(
+            f"{name}: simstudy {ours:.2f} s, {max(each.gigabytes for each, _ in pairs):.2f} GB;",
+            *(f"{label} {seconds:.1f} s;" for label, seconds in theirs.items()),
+            f"{leads[-1]:.1f}× the fastest;",
+            f"two workers {simulating(config, 1) / simulating(config, 2):.2f}× one",
+            flush=True,
+        )
+    print(f"geometric mean: {geometric_mean(leads):.1f}× the fastest")
+    if over_simdesign:
+        print(f"geometric mean: {geometric_mean(over_simdesign):.0f}× SimDesign")
+
+
+if __name__ == "__main__":
+    main()
