@@ -11,8 +11,9 @@ from numpy import ndarray
 
 from simstudy.kernels.compiler import REORDERED, kernel
 from simstudy.kernels.design import gram, predict, project
-from simstudy.kernels.glm import FLAT, begin, largest, log_likelihood, move, respond
+from simstudy.kernels.glm import FLAT, begin, log_likelihood, respond
 from simstudy.kernels.linalg import cholesky, invert, invert_factor, solve
+from simstudy.kernels.steps import add, copy, largest, move
 
 TOLERANCE, MOST_STEPS, LONGEST_STEP = 1e-9, 500, 5.0
 
@@ -77,7 +78,7 @@ def fit(
             continue
         coefs = begin(z, inverse, y, offset, poisson, trial)
         predict(z, coefs, eta)
-        move(eta, 1.0, offset, eta)
+        add(eta, 1.0, offset)
         height, before = _height(z, eta, y, poisson, residuals, weights, factor), math.inf
         for count in range(MOST_STEPS if height > -math.inf else 0):
             invert_factor(factor)
@@ -115,10 +116,10 @@ def fit(
                 size /= 2
             if not height > -math.inf:
                 break
-            move(eta, size, change, eta)
-            move(coefs, size, step, coefs)
+            add(eta, size, change)
+            add(coefs, size, step)
             if reach < TOLERANCE:
-                move(coefs, 0.0, coefs, found[row])
+                copy(coefs, found[row])
                 invert(factor, covs[row])
                 break
     return found, covs

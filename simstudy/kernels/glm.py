@@ -11,11 +11,12 @@ from numpy import ndarray
 
 from simstudy.kernels.compiler import REORDERED, kernel
 from simstudy.kernels.design import gram, predict, project
-from simstudy.kernels.elementary import bits_of, exp, from_bits, log_of_normal
+from simstudy.kernels.elementary import exp, log_of_normal
 from simstudy.kernels.linalg import cholesky, invert, solve
+from simstudy.kernels.steps import add, copy, largest, move
 
 UNFINISHED, CONVERGED, SEPARATED = 0, 1, 2
-TOLERANCE = 1e-7  # on the change in η; the error that the last step leaves is about its square
+TOLERANCE = 1e-6  # on the change in η; it leaves about its square in η, and half of it in an se
 FLAT = 1e-13  # a pivot below this is rounding, and so is the step that it would give
 
 
@@ -47,21 +48,6 @@ def log_likelihood(eta: ndarray, y: ndarray, poisson: bool) -> float:
     return total
 
 
-@kernel
-def largest(values: ndarray) -> float:
-    """max |value|, or NaN. Compared as integers, since a maximum of floats is not vectorised."""
-    most = 0
-    for i in range(len(values)):
-        most = max(most, bits_of(abs(values[i])))
-    return from_bits(most)
-
-
-@kernel
-def move(origin: ndarray, size: float, direction: ndarray, out: ndarray) -> None:
-    for i in range(len(out)):
-        out[i] = origin[i] + size * direction[i]
-
-
 @kernel(fastmath=REORDERED)
 def begin(
     z: ndarray, inverse: ndarray, y: ndarray, offset: ndarray, poisson: bool, work: ndarray
@@ -84,7 +70,7 @@ def begin(
     if not poisson and largest(offset) == 0:
         for j in range(p):
             explained += sums[j] * coefs[j] / (4 * n)
-        move(coefs, 1 / max(1 - explained, 0.5) - 1, coefs, coefs)
+        add(coefs, 1 / max(1 - explained, 0.5) - 1, coefs)
     return coefs
 
 
@@ -139,14 +125,14 @@ def newton(
             continue
         coefs = begin(z, inverse, y, offset, poisson, trial)
         predict(z, coefs, eta)
-        move(eta, 1.0, offset, eta)
+        add(eta, 1.0, offset)
         if not math.isnan(start[0]):
             predict(z, start, trial)
-            move(trial, 1.0, offset, trial)
+            add(trial, 1.0, offset)
             height = log_likelihood(eta, y, poisson) + _log_prior(coefs, precision, pull)
             if log_likelihood(trial, y, poisson) + _log_prior(start, precision, pull) > height:
-                move(start, 0.0, start, coefs)
-                move(trial, 0.0, trial, eta)
+                copy(start, coefs)
+                copy(trial, eta)
         before, damping = math.inf, 0.0
         for _ in range(most_steps):
             respond(eta, y, poisson, trial, weights)
@@ -166,7 +152,7 @@ def newton(
             reach, size = largest(change), 1.0
             # Where steps this short stop shrinking, rounding allows no better.
             if not damping and (reach < TOLERANCE or before / 2 < reach < 1e-4):
-                move(coefs, 1.0, step, coefs)
+                add(coefs, 1.0, step)
                 invert(curvature, covs[row])
                 statuses[row] = CONVERGED
                 break
@@ -184,11 +170,10 @@ def newton(
                     if log_likelihood(trial, y, poisson) + prior > height:
                         break
                     size /= 2
-            move(eta, size, change, eta)
-            move(coefs, size, step, coefs)
+            add(eta, size, change)
+            add(coefs, size, step)
             before, damping = math.inf if damping else reach, 0.0
-        for j in range(p):
-            found[row, j] = coefs[j]
+        copy(coefs, found[row])
     return found, covs, statuses
 
 
@@ -218,10 +203,10 @@ def gradient_ascent(
             continue
         z, y, offset = designs[row % len(designs)], ys[row], offsets[row % len(offsets)]
         coefs, size, taken, height = found[row], 1.0 if adaptive else step_size, -1, 0.0
-        move(start, 0.0, start, proposal)
+        copy(start, proposal)
         while taken < steps and size > 0:
             predict(z, proposal, eta)
-            move(eta, 1.0, offset, eta)
+            add(eta, 1.0, offset)
             respond(eta, y, poisson, residuals, weights)
             project(z, residuals, next_slope)
             agreement, moved = 0.0, taken < 0
@@ -236,7 +221,7 @@ def gradient_ascent(
             if adaptive and not 0 <= agreement < math.inf:
                 size /= 2
             else:
-                move(proposal, 0.0, proposal, coefs)
+                copy(proposal, coefs)
                 slope, next_slope = next_slope, slope
                 taken, size = taken + 1, size * 1.5 if adaptive else size
             move(coefs, size / n, slope, proposal)
