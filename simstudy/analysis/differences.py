@@ -9,7 +9,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -55,29 +54,32 @@ def simulated(
     arithmetic: Arithmetic, cases: Sequence[Case], samples: CellSamples, z: float
 ) -> list[Difference]:
     """The difference in each of some cases of one cell."""
+    terms = zip(arithmetic.terms, cases[0].bound, strict=True)
+    sums = {term: bound for term, bound in terms if isinstance(term, Arithmetic)}
+    rivals: dict[str, list[Series]] = {}
+    for term, inner in ((term, each) for term, bound in sums.items() for each in bound):
+        rivals.setdefault(inner.target, []).extend(_rivals(term, inner, samples))
+    totals = {term: _total(term, bound, samples, z, rivals) for term, bound in sums.items()}
     match arithmetic.terms:
         case [Term(measure)] if measure != "relative_efficiency":  # nothing to pair
             own = (samples[case.bound[0].estimator, case.bound[0].target] for case in cases)
             quantities = [[quantity(measure, sample, z)] for sample in own]
         case _:
             quantities = [
-                _quantities(arithmetic, case, samples, z, _rivals(arithmetic, case, samples))
-                for case in cases
+                _quantities(arithmetic, c, samples, z, _rivals(arithmetic, c, samples), totals)
+                for c in cases
             ]
     return differences(arithmetic, cases, quantities, z)
 
 
-def _rivals(arithmetic: Arithmetic, case: Case, samples: CellSamples) -> dict[str, list[Series]]:
-    """The series that are compared on common replications: by target in sums, else under ""."""
-    found: dict[str, list[Series]] = {}
-    for term, bound in zip(arithmetic.terms, case.bound, strict=True):
-        if isinstance(term, Arithmetic):
-            for inner in bound:
-                found.setdefault(inner.target, []).extend(_rivals(term, inner, samples).get("", ()))
-        elif term.measure != "failure_rate":
-            found.setdefault("", []).append(bound)
+def _rivals(arithmetic: Arithmetic, case: Case, samples: CellSamples) -> list[Series]:
+    """The series outside any sum that are compared on their common replications."""
+    found = []
+    for term, series in zip(arithmetic.terms, case.bound, strict=True):
+        if isinstance(term, Term) and term.measure != "failure_rate":
+            found.append(series)
             if term.measure == "relative_efficiency":
-                found[""].append(samples[bound.reference, bound.target].series)
+                found.append(samples[series.reference, series.target].series)
     return found
 
 
@@ -86,28 +88,26 @@ def _quantities(
     case: Case,
     samples: CellSamples,
     z: float,
-    rivals: Mapping[str, list[Series]],
-    group: str = "",
+    rivals: list[Series],
+    totals: Mapping[Arithmetic, Quantity],
 ) -> list[Quantity]:
-    every = [samples[each.estimator, each.target] for each in rivals.get(group, ())]
+    every = (samples[each.estimator, each.target] for each in rivals)
     failing = [each for each in every if each.count < each.total]
 
-    def common(estimator: Any, target: str) -> Sample:
-        sample = samples[estimator, target]
-        return reduce(Sample.beside, failing, sample)
+    def common(estimator: str, target: str) -> Sample:
+        return reduce(Sample.beside, failing, samples[estimator, target])
 
     found = []
-    for term, bound in zip(arithmetic.terms, case.bound, strict=True):
+    for term, series in zip(arithmetic.terms, case.bound, strict=True):
         if isinstance(term, Arithmetic):
-            found.append(_total(term, bound, samples, z, rivals))
+            found.append(totals[term])
         elif term.measure == "failure_rate":
-            found.append(quantity(term.measure, samples[bound.estimator, bound.target], z))
+            found.append(quantity(term.measure, samples[series.estimator, series.target], z))
         else:
-            against = bound.reference if term.measure == "relative_efficiency" else None
-            reference = against and common(against, bound.target)
-            found.append(
-                quantity(term.measure, common(bound.estimator, bound.target), z, reference)
-            )
+            relative = term.measure == "relative_efficiency"
+            reference = common(series.reference, series.target) if relative else None
+            sample = common(series.estimator, series.target)
+            found.append(quantity(term.measure, sample, z, reference))
     return found
 
 
@@ -123,11 +123,11 @@ def _total(
     total: list[Quantity] = []
     for at in range(0, len(cases), step):
         some = cases[at : at + step]
-        quantities = [_quantities(arithmetic, c, samples, z, rivals, c.target) for c in some]
+        quantities = [_quantities(arithmetic, c, samples, z, rivals[c.target], {}) for c in some]
         added = [*total, *(each.error for each in differences(arithmetic, some, quantities, z))]
         weights = [1.0] * len(total) + [weight] * len(some)
         total = [pooled(added, weights)]
-        total[0].value = math.fsum(w * each.value for w, each in zip(weights, added, strict=True))
+        total[0].value = sum(w * each.value for w, each in zip(weights, added, strict=True))
     return total[0]
 
 

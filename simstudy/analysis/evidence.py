@@ -133,7 +133,7 @@ def _tolerances(found: Evidence, difference: Difference, origin: float) -> tuple
         size = min(size, abs(1 - size))
         if size == 0:  # a rate that is never seen has no spread of its own
             return 0.01, math.inf
-    fine = 0.15 * size if size > difference.right_reach + floor else sd * quarter
+    fine = 0.15 * size if size > difference.right_reach + floor else sd * error.gain * quarter
     estimators = {each.estimator for each in found.case.all_series()}
     measures = {each.measure for each in found.part.arithmetic.own}
     if len(estimators) > 1 or "relative_efficiency" in measures:

@@ -7,6 +7,7 @@ sample's scale. Its mcse comes from their covariance by the delta method.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -227,13 +228,21 @@ STEP = 1e-100
 
 
 def stepped(means: ndarray) -> ndarray:
-    """Row i is mean i with a tiny imaginary part in column i: f(rows) carries f's gradient."""
-    return means[:, None] + 1j * STEP * np.eye(len(means))
+    """Row i is mean i, with a tiny imaginary part in column i + 1.
+
+    A function of the rows then has its value in column 0, and its gradient in the others.
+    """
+    return means[:, None] + _steps(len(means))
+
+
+@cache
+def _steps(count: int) -> ndarray:
+    return 1j * STEP * np.eye(count, count + 1, 1)
 
 
 def delta(results: ndarray, covariance: ndarray) -> tuple[ndarray, ndarray]:
     """The value and the mcse of each row of results that were computed from `stepped` means."""
-    gradients = results.imag / STEP
+    gradients = results.imag[:, 1:] / STEP
     # A feature that a measure does not use must not pass on an infinity of its own.
     wild = ~np.isfinite(covariance.diagonal())
     covariance = np.where(wild | wild[:, None], 0, covariance)

@@ -47,6 +47,8 @@ class Quantity:
     """Why the error cannot be trusted, if so."""
     fewest: int = 0
     """How many replications would remove the doubt, if any would."""
+    gain: float = 1.0
+    """The factor by which control variates cut the mcse."""
 
 
 def spread(pieces: Iterable[ndarray], count: int) -> tuple[ndarray, float, float]:
@@ -66,7 +68,7 @@ def pooled(quantities: Sequence[Quantity], slopes: Sequence[float]) -> Quantity:
     """The error of a weighted sum of quantities, which share their replications."""
     if len(quantities) == 1:
         return _scaled(quantities[0], slopes[0])
-    total = Quantity(used=min(each.used for each in quantities))
+    total = Quantity(used=min(q.used for q in quantities), gain=min(q.gain for q in quantities))
     varying = []
     for slope, each in zip(slopes, quantities, strict=True):
         if abs(slope * each.mcse) > 0:
@@ -98,7 +100,7 @@ def _scaled(q: Quantity, slope: float) -> Quantity:
         lean, below, above = -lean, above, below
     return Quantity(
         *(slope * q.value, size * q.mcse, influence, lean, size * below, size * above),
-        *(size * q.rounding, slope * q.drift, q.used, q.doubt, q.fewest),
+        *(size * q.rounding, slope * q.drift, q.used, q.doubt, q.fewest, q.gain),
     )
 
 
@@ -131,7 +133,7 @@ def _smooth(measure: str, sample: Sample) -> Quantity:
     features = smooth.features_of(sample)
     means = sample.means(features)
     result = smooth.function(dict(zip(features, stepped(means), strict=True)), sample)
-    value, gradient = float(result[0].real), result.imag / STEP
+    value, gradient = float(result[0].real), result.imag[1:] / STEP
     size = float(np.abs(gradient).max()) or 1.0
     weights = [(name, g / size) for name, g in zip(features, gradient.tolist(), strict=True) if g]
     centre = float(gradient @ means) / size
@@ -143,11 +145,14 @@ def _smooth(measure: str, sample: Sample) -> Quantity:
     pieces = map(piece, sample.chunks())
     influence, norm, lean = spread(pieces, count)
     mcse = norm * size / math.sqrt(count * max(count - 1, 1))
-    rounding = size * sample.resolution + 1e-15 * abs(value)
+    rounding = (1 if sample.constant else size) * sample.resolution + 1e-15 * abs(value)
     for _ in range(smooth.power):
         value, mcse, rounding = value * sample.scale, mcse * sample.scale, rounding * sample.scale
     drift = -_POWERS.get(measure, 0) * (value + (measure == "se_error")) / count
     found = Quantity(value, mcse, influence, lean, 0.0, 0.0, rounding, drift, count)
+    if "sharpened" in features and norm:
+        first, second = sample.means(("z", "z2"))
+        found.gain = max(math.sqrt(max(second - first * first, 0) * count) / norm, 1)
     found.doubt, found.fewest = _doubt(measure, sample, found)
     return found
 
