@@ -246,8 +246,10 @@ def read_all(
             report(Invalid(message, (name,)))
     for name, param in declared.items():
         try:
-            if name in given and (given[name] is not None or param.default is not None):
-                values[name] = param.read(given[name], name, scope, given)
+            value = given.get(name)
+            blank = value is None or (isinstance(value, list) and not value and param.ndim == 1)
+            if name in given and not (blank and param.default is None):
+                values[name] = param.read(value, name, scope, given)
             elif param.default is not REQUIRED:
                 values[name] = param.default
             elif not re.search(rf"\b{re.escape(name)}\b", advice):

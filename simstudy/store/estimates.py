@@ -14,7 +14,7 @@ from simstudy.store.index import CellRecord
 from simstudy.store.parts import FILE_NAME, MESSAGES, NUMBERS, Part, column_name
 
 # Small parts stay in memory too, because opening a file costs more than analysing them.
-SMALL_PART, KEPT_IN_MEMORY = 2**20, 2**27
+SMALL_PART, KEPT_IN_MEMORY = 2**18, 2**28
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ def recipe(entry: Entry, model: Model, scope: Scope, truths: Mapping[str, float]
             raise Invalid("an estimator inside another cannot have a grid; write an entry for each")
         return recipe(found[0], model, scope, truths)
 
-    declared = {**method.options, **{key: replace(ENTRY[key], default=None) for key in ENTRY}}
+    declared = {**ENTRY, **method.options}  # so that a misspelt key gets the nearest of either
     options = read_all(declared, entry.options, replace(scope, estimator=inner), "option")
     return Recipe(what, method, {name: options[name] for name in method.options})
 

@@ -48,9 +48,7 @@ def main():
     for n in (10, 100, 1000):
         theirs = seconds({"use": variance, "target": "variance", "batched": True}, 10**6, 2, n)
         ours = seconds("var_mle", 10**6, 2, n)
-        print(
-            f"batched, n={n}: {theirs:.2f} s against the built-in's {ours:.2f} s: {theirs / ours:.2f}×"
-        )
+        print(f"batched, n={n}: {theirs:.2f} s, built in {ours:.2f} s: {theirs / ours:.2f}×")
 
 
 if __name__ == "__main__":
