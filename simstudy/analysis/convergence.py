@@ -76,7 +76,10 @@ def observe(
 
 def _errors(part: Part, sample: Sample, n: int, z: float) -> Errors:
     found = Errors(n, sample.count, sample.total)
-    if sample.count == 0 or (sample.constant and sample.centre != sample.truth):
+    if sample.count == 0:
+        return found
+    ties = np.subtract(*(sample.ordered.searchsorted(sample.centre, s) for s in ("right", "left")))
+    if 2 * ties > sample.count and sample.may_miss_events:
         return found
     if part.kind == "asymptotically_normal":
         return found._replace(distance=distance_from_normal(sample.ordered))

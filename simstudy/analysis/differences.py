@@ -161,7 +161,7 @@ def differences(
     table = (
         *(left[:, 0], right[:, 0], tolerances, slopes, (np.abs(theirs) * reach).sum(1)),
         *(-missed.min(1, initial=0).sum(1), missed.max(1, initial=0).sum(1)),
-        np.abs(slopes * errors).max(1),
+        np.abs(slopes * np.where(errors > 0, errors, reach / z)).max(1),
     )
     found = []
     rows = zip(quantities, *(each.tolist() for each in table), strict=True)

@@ -168,7 +168,7 @@ def same(part: Part, cases: Sequence[Case], samples: CellSamples, z: float) -> l
             each.verdict, replication = REFUTED, np.flatnonzero(a.succeeded)[worst]
             each.note = f"they differ in {len(apart):,} of {a.count:,} replications, by up to "
             each.note += f"{gaps[worst]:.3g} (replication {replication})"
-        elif a.constant and a.centre != a.truth:
+        elif a.constant and a.may_miss_events:
             each.note = "the estimates did not vary"
         else:
             each.verdict = SUPPORTED

@@ -146,6 +146,8 @@ def _smooth(measure: str, sample: Sample) -> Quantity:
     influence, norm, lean = spread(pieces, count)
     mcse = norm * size / math.sqrt(count * max(count - 1, 1))
     rounding = (1 if sample.constant else size) * sample.resolution + 1e-15 * abs(value)
+    if "sharpened" in features:  # as in the summary
+        mcse = max(mcse, size * sample.resolution)
     for _ in range(smooth.power):
         value, mcse, rounding = value * sample.scale, mcse * sample.scale, rounding * sample.scale
     drift = -_POWERS.get(measure, 0) * (value + (measure == "se_error")) / count
@@ -159,7 +161,7 @@ def _smooth(measure: str, sample: Sample) -> Quantity:
 
 def _doubt(measure: str, sample: Sample, found: Quantity) -> tuple[str, int]:
     name, of_estimates = sample.series.estimator, measure in measures.MOMENTS
-    if of_estimates and sample.constant and (sample.centre != sample.truth):
+    if of_estimates and sample.constant and sample.may_miss_events:
         return f"the estimates of {name} did not vary, so their error is unknown", 0
     if of_estimates and sample.heavy:
         return heavy_note(sample.heavy, f" in {name}"), 0

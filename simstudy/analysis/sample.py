@@ -82,6 +82,11 @@ class Sample:
     def constant(self) -> bool:
         return bool(self.ordered[0] == self.ordered[-1])
 
+    @property
+    def may_miss_events(self) -> bool:
+        """Whether estimates that tie at the centre may only be waiting for a rare event."""
+        return self.centre != self.truth and self.series.exact.get("variance") != 0
+
     @cached_property
     def heavy(self) -> float | None:
         """The shape of the tails, if they are too heavy for moments."""

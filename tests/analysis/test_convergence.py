@@ -41,6 +41,11 @@ def test_an_offset_that_noise_could_hide_is_not_called_consistent():
         assert results.claims.verdict[0] != "supported"
 
 
+def test_an_event_too_rare_for_these_sizes_does_not_refute_consistency():
+    results = study("bernoulli", {"p": [1e-4, 1e-3]}, [10, 100, 1000], claims=["consistent(mle)"])
+    assert list(results.claim_cells.verdict) == ["inconclusive"] * 2
+
+
 def test_the_distance_from_normal_is_scipys_kolmogorov_statistic():
     x = np.sort(stats.gamma.rvs(3, size=4001, random_state=0))
     expected = stats.kstest((x - np.median(x)) / (stats.iqr(x) / 1.349), "norm").statistic
