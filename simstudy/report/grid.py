@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy.analysis.findings import Findings, param_column
+from simstudy.errors import listed
+from simstudy.report.glossary import sentences
 from simstudy.store.index import CellRecord, Series
 
 
@@ -156,11 +158,12 @@ def _levels(cells: list[CellRecord], also: Sequence[str]) -> list[dict[str, str]
 
 @dataclass(frozen=True)
 class Selection:
-    """Some `points` out of the `eligible` ones."""
+    """Some `points` out of the `eligible` ones. `blank` ones had nothing to show."""
 
     grid: Grid
     eligible: list[Point]
     points: list[Point]
+    blank: tuple[Point, ...] = ()
 
     def where(self, test: Callable[[Point], Any]) -> "Selection":
         return replace(self, points=[*filter(test, self.points)])
@@ -171,7 +174,13 @@ class Selection:
 
     def valued(self, measure: str) -> "Selection":
         known = np.isfinite(self.grid.values(measure))
-        return self.where(lambda point: known[point.at])
+        return self.filled(lambda point: known[point.at])
+
+    def filled(self, test: Callable[[Point], Any]) -> "Selection":
+        """As `where`, but the rest count as blank."""
+        blank = {point.at: point for point in self.points if not test(point)}
+        kept = self.among(lambda point: point.at not in blank)
+        return replace(kept, blank=(*self.blank, *blank.values()))
 
     def varying(self, dimensions: Iterable[str]) -> list[str]:
         return [each for each in dimensions if len(self.levels(each)) > 1]
@@ -219,17 +228,16 @@ class Selection:
 
     @property
     def left_out(self) -> str:
-        """A sentence on how much of the study is shown, if not all."""
-        if len(self.points) == len(self.eligible):
-            return ""
+        """What is not shown, in a sentence or two."""
         nouns = {"n": "sample sizes"} | {d: f"{d}s" for d in ("scenario", "target", "estimator")}
-        cuts = []
-        for dimension in self.grid.levels:
-            shown, every = (len({p.of(dimension) for p in x}) for x in (self.points, self.eligible))
+        cuts, sets = [], (self.points, self.eligible)
+        for dimension in self.grid.levels if len(self.points) < len(self.eligible) else ():
+            shown, every = (len({point.of(dimension) for point in each} - {""}) for each in sets)
             if shown < every:
                 noun = nouns.get(dimension, f"values of {dimension}")
                 cuts.append(f"{shown:,} of {every:,} {noun}")
-        if cuts:
-            return f"Shown: {', '.join(cuts)}."
-        lacking = len(self.eligible) - len(self.points)
-        return f"Nothing can be shown for {lacking:,} of {len(self.eligible):,} series."
+        if not cuts and len(self.points) < len(self.eligible):
+            cuts = [f"{len(self.points):,} of {len(self.eligible):,} series"]
+        blank = dict.fromkeys(point.series.estimator[:48] for point in self.blank)
+        missing = f"Cells with no value for {listed(blank, 4)} are left out."
+        return sentences([f"Shown: {', '.join(cuts)}." * bool(cuts), missing * bool(blank)])

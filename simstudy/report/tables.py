@@ -79,7 +79,7 @@ def wide_table(grid: Grid, measure: str) -> Table:
         )
         sections.append((markup.shortened(heading, LINE_CHARACTERS - 10), rows))
     used = "".join(cell for _, rows in sections for _, cells in rows for cell in cells)
-    target = "" if grid.varies("target") else f" for the target {grid.levels['target'][0]}"
+    target = "" if grid.varies("target") else f" for the target “{grid.levels['target'][0]}”"
     size = f" at n = {grid.levels['n'][0]}" if across != "n" and "n" in grid.numbers else ""
     caption = [
         findings.partial,

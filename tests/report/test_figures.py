@@ -132,6 +132,12 @@ def thousand_targets():
     return study("multinomial", params, 2000, ["mle"], replications=50).findings
 
 
+def degenerate():
+    formulas = {"oracle": "mu + 0 * x[0]", "never": "log(-x[0]^2)", "vast": "1e300 * mean(x)"}
+    entries = [{"name": name, "formula": f, "target": "mean"} for name, f in formulas.items()]
+    return study("normal", NORMAL, [2, 200], ["mean", *entries], replications=200).findings
+
+
 def one_series():
     return study("normal", {"mu": 1e9, "sigma": 1}, 5, ["mean"], replications=2).findings
 
@@ -141,9 +147,10 @@ def one_series():
     ("case", "wanted", "said"),
     [
         (one_series, "all", ""),
+        (degenerate, "all", ""),
         (thirteen_estimators, ["bias", "mse_split", "lollipop"], "12 of 13 estimators"),
         (thousand_targets, ["bias", "heatmap"], "of 1,000 targets"),
-        ("many_cells", ["bias", "heatmap", "lollipop"], "values of sigma"),
+        ("many_cells", ["bias", "qq", "lollipop"], "values of sigma"),
         ("hostile", ["mse", "failures", "distributions", "lollipop"], "$a"),
         ("partial", "default", "Partial results"),
         ("outside", "all", ""),
@@ -255,3 +262,12 @@ def test_a_bad_figure_option_is_a_config_error_that_names_it(options, message):
     with pytest.raises(InputError, match="figures") as error:
         study("normal", {"mu": 0, "sigma": [1, 2]}, 5, ["mean"], figures=options)
     assert message in str(error.value)
+
+
+def test_exact_values_do_not_make_ordinary_noise_look_wild():
+    """Control variates leave the normal mean's bias with no error but rounding."""
+    entries = ["mean", {"use": "median", "target": "mean"}]
+    entries += [{"name": "again", "formula": "sum(x) / n", "target": "mean"}]
+    results = study("normal", NORMAL, [5, 50], entries, control_variates=True)
+    low, high = figures(results.findings, "bias")["bias"].axes[0].get_ylim()
+    assert results.summary.query("measure == 'bias'").value.between(low, high).all()

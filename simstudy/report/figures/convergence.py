@@ -93,7 +93,7 @@ def _rates(
     columns = min(max(int(width / (4.6 * look.em)), 1), len(names))
     strip = min((math.ceil(len(names) / columns) + 1.2) * 1.1 * look.em / height, 0.6)
     low, high = np.log10(axes.get_ylim())
-    axes.set_ylim(10 ** (high - (high - low) / (1 - strip)), 10**high)
+    axes.set_ylim(10 ** max(high - (high - low) / (1 - strip), -307), 10**high)
     axes.legend(
         [Line2D([], [], linestyle="", **view.marks[name].style(look, 0.85)) for name in names],
         [f"{round(rates[name], 2) + 0.0:.2f}".replace("-", "−") for name in names],

@@ -1,5 +1,6 @@
 """A measure against n, or against a param, with Monte Carlo bands and theory."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -17,8 +18,8 @@ from simstudy.report.glossary import defined, replications
 from simstudy.report.grid import Point, Row, Selection
 
 THEORY = {
-    "exact": ("Exact theory", (0, (3.5, 2))),
-    "asymptotic": ("Large-sample theory", (0, (1, 1.6))),
+    "exact": ("Exact theory", (0, (3.5, 2)), 0.8),
+    "asymptotic": ("Large-sample theory", (0, (1, 1.6)), 1.1),
 }
 
 
@@ -55,15 +56,17 @@ def draw_lines(
             xs, np.where(heavy, np.nan, values).clip(*bounds), label=view.labels[name], **style
         )
         beyond(sheet, axes, xs, values, mark.colour, "y")
-        for kind, (label, dashes) in THEORY.items():
+        for kind, (label, dashes, width) in THEORY.items():
             theory = np.array([r.theory if r.theory_kind == kind else np.nan for r in rows], float)
             if np.isinf(theory).any():
                 sheet.note("Theory is not drawn where it is infinite.")
             if (known := np.isfinite(theory)).any():
-                style = {"linestyle": dashes, "linewidth": 0.8 * look.weight}
+                style = {"linestyle": dashes, "linewidth": width * look.weight}
                 lone: Style = {"marker": "_", "markersize": 9} if known.sum() == 1 else {}
                 theory = np.where(known, theory, np.nan).clip(*bounds)
-                axes.plot(xs, theory, color=shade(mark.colour, -0.65), zorder=4, **style, **lone)
+                # Exact theory lies on the line, and must be dark to show there.
+                colour = shade(mark.colour, -0.65 if kind == "exact" else -0.3)
+                axes.plot(xs, theory, color=colour, zorder=4, **style, **lone)
                 sheet.line_key(label, color=INK, **style)
     scales.x_axis(axes, np.array([at[level] for level in part.levels(x)], float))
     axes.grid(axis="y")
@@ -72,7 +75,7 @@ def draw_lines(
 def with_values(view: View, chosen: Selection, dimensions: list[str], known: ndarray) -> Selection:
     """Without the panels in which no point is `known`."""
     live = {tuple(map(point.of, dimensions)) for point in chosen.points if known[point.at]}
-    return chosen.where(lambda point: tuple(map(point.of, dimensions)) in live)
+    return chosen.filled(lambda point: tuple(map(point.of, dimensions)) in live)
 
 
 def curves(view: View, measure: str, chosen: Selection) -> Plate:
@@ -97,7 +100,9 @@ def curves(view: View, measure: str, chosen: Selection) -> Plate:
             _draw_truths(view, sheet, axes, part, x)
     band_key(sheet)
     caveats(sheet, view, panels.shown, measure)
-    theory = [label for label, _ in THEORY.values() if label in sheet.keys]
+    if measure != "failure_rate" and "estimator" not in dimensions:
+        _note_twins(sheet, panels.shown, grid.values(measure))
+    theory = [label for label, *_ in THEORY.values() if label in sheet.keys]
     caption = (
         f"{defined(measure)} against {'the sample size' if x == 'n' else x}, from "
         f"{replications(view.findings)}. Bands are 95% Monte Carlo limits, and may be narrower "
@@ -109,6 +114,17 @@ def curves(view: View, measure: str, chosen: Selection) -> Plate:
         + epsilons(panels.shown) * (measure == "miss_rate")
     )
     return sheet.finish(view.x_label, axis_label(measure, ranges), caption)
+
+
+def _note_twins(sheet: Sheet, shown: Selection, values: ndarray) -> None:
+    """Name the estimators whose lines lie on one another everywhere."""
+    twins = defaultdict(list)
+    for (name,), line in shown.split(["estimator"]).items():
+        course = [(p.cell_at, p.series.target, f"{values[p.at]:.6g}") for p in line.points]
+        twins[frozenset(course)].append(name[:48])
+    for names in twins.values():
+        if len(names) > 1:
+            sheet.note(f"The lines of {listed(names, 6)} coincide.")
 
 
 def _draw_truths(view: View, sheet: Sheet, axes: Axes, part: Selection, x: str) -> None:

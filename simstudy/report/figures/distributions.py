@@ -24,7 +24,7 @@ def drawn_from(view: View, most: int = DRAWN) -> str:
 
 def _with_estimates(view: View) -> Selection:
     failing = view.grid.values("failure_rate")
-    return view.select("failure_rate").where(lambda point: failing[point.at] < 1)
+    return view.select("failure_rate").filled(lambda point: failing[point.at] < 1)
 
 
 def by_series(view: View, *used: str) -> list[str]:
@@ -101,8 +101,8 @@ def distributions(view: View) -> Plate:
     windows = [window(part.points) for part in panels.parts]
     families = [tuple(map(part.points[0].of, common)) for part in panels.parts]
     for at, (axes, part) in enumerate(panels):
-        own = np.ptp(windows[at]) or math.inf
         kin = [w for w, f in zip(windows, families, strict=True) if f == families[at]]
+        own = np.ptp(windows[at]) or min(filter(None, map(np.ptp, kin)), default=math.inf)
         kin = [each for each in kin if np.ptp([*each, *windows[at]]) <= 5 * own]
         scales.scale(axes.xaxis, np.min(kin), np.max(kin), most=5)
         rows = levels if down == "n" else part.levels(down)

@@ -14,14 +14,14 @@ from numpy import ndarray
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import caveats
 from simstudy.report.figures.lettering import wrapped
-from simstudy.report.figures.ranges import SHARES, SPREADS, ideal, numbers
+from simstudy.report.figures.ranges import SHARES, SPREADS, ideal, numbers, ordinary
 from simstudy.report.figures.sheet import Sheet
 from simstudy.report.figures.style import INK, Plate, Style, plain_text
 from simstudy.report.figures.view import Panels, View, row_names
 from simstudy.report.glossary import GLOSSARY, defined, replications
 from simstudy.report.grid import Row, Selection
 
-MOST_ROWS, MOST_COLUMNS = 30, 100
+MOST_ROWS, MOST_COLUMNS = 44, 100
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,12 @@ class Colours:
         return ScalarMappable((LogNorm if self.log else Normalize)(self.low, self.high), palette)
 
 
-def _colours(view: View, measure: str, rows: list[Row]) -> Colours:
+def _colours(view: View, measure: str, shown: Selection, rows: list[Row]) -> Colours:
     values, _, heavy = numbers(rows)
     log = measure in SPREADS and scales.wants_log(values, 30)
     centre = None if measure in SHARES and "coverage" not in measure else ideal(view, measure)[0]
-    low, high = scales.reach(values, np.array([values, values]), heavy, centre, log)
+    usual = ordinary(measure, shown)
+    low, high = scales.reach(values, np.array([values, values]), heavy, centre, log, usual)
     if centre is not None:
         # Noise alone should stay pale.
         noise = float(np.median([row.mcse if row.mcse > 0 else 0 for row in rows]))
@@ -107,7 +108,7 @@ def heatmap(view: View, measure: str, chosen: Selection) -> Plate:
     if across == "estimator":
         heads = [wrapped(look, [view.labels[name]], width * 0.8, True) for name in columns]
     rows = [grid.row(point, measure) for point in panels.shown.points]
-    colours, step = _colours(view, measure, rows), len(columns) // 13 + 1
+    colours, step = _colours(view, measure, panels.shown, rows), len(columns) // 13 + 1
     own_rows = down == ["estimator"] and grid.varies("target")
     for at, (axes, part) in enumerate(panels):
         keys = [*part.split(down)] if own_rows else keys

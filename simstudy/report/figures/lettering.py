@@ -52,7 +52,7 @@ def wrapped(
             lines[-1] += joint + part
         elif text_width(look, part, small) <= room or len(characters) == 1:
             lines.append(part)
-        elif len(words := re.findall(r"(?:\\\$|\$[^$]*\$|\S)+", part)) > 1:
+        elif len(words := re.findall(r"(?:\\\$|\$[^$]*\$|[^ ])+", part)) > 1:
             lines += wrapped(look, words, room, small, " ").split("\n")
         elif is_math_text(part):
             lines.append(part)

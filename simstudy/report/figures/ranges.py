@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy import ndarray
 
+from simstudy.analysis.measures import MEDIANS, SMOOTH
 from simstudy.report.figures import scales
 from simstudy.report.figures.view import View
 from simstudy.report.glossary import GLOSSARY, percent
@@ -55,10 +56,11 @@ def value_ranges(view: View, measure: str, parts: Sequence[Selection]) -> list[R
         low = np.nanmin(ends) if "coverage" in measure else 0.0
         return [(low, np.nanmax(ends), False)] * len(parts)
     each_values = [numbers(rows)[0] for rows in tables]
-    ratio = 8 if measure in SPREADS else 30 if measure.endswith("efficiency") else np.inf
+    positive = measure in SPREADS or measure.endswith("efficiency")
+    ratio = np.inf if not positive else 8 if measure in SPREADS and view.x == "n" else 30
     log = all(each.min() > 0 for each in each_values)
     log &= any(scales.wants_log(each, ratio) for each in each_values)
-    own = np.array([_range(view, measure, rows, log) for rows in tables])
+    own = np.array([_range(view, measure, *each, log) for each in zip(parts, tables, strict=True)])
     targets = [part.levels("target") for part in parts]
     for target in targets:
         kin = np.array([each == target for each in targets])
@@ -68,15 +70,25 @@ def value_ranges(view: View, measure: str, parts: Sequence[Selection]) -> list[R
     return [(low, high, log) for low, high in own]
 
 
-def _range(view: View, measure: str, rows: list[Row], log: bool) -> tuple[float, float]:
+def ordinary(measure: str, part: Selection) -> float:
+    """A size at which the measure is no surprise. Epsilon is a tenth of the target's own scale."""
+    power = SMOOTH[measure].power if measure in SMOOTH else int(measure in MEDIANS)
+    scale = np.nanmax([0, *(10 * point.series.epsilon for point in part.points)])
+    return float(scale**power)
+
+
+def _range(
+    view: View, measure: str, part: Selection, rows: list[Row], log: bool
+) -> tuple[float, float]:
     """That of the values, stretched to any theory that lies near."""
     origin = 0.0 if measure in SPREADS else ideal(view, measure)[0]
-    low, high = scales.reach(*numbers(rows), origin, log)
+    low, high = scales.reach(*numbers(rows), origin, log, ordinary(measure, part))
     room = (low / 3, high * 3) if log else (low - (high - low) / 2, high + (high - low) / 2)
     near = [row.theory for row in rows if room[0] < row.theory < room[1]]
     least = 0 if measure in SPREADS or measure.endswith("efficiency") else -np.inf
-    return max(min([low, *near]), least), max([high, *near])
+    low, high = max(min([low, *near]), least), max([high, *near])
+    return low, 1.0 if high == least else high
 
 
 def axis_label(measure: str, ranges: Sequence[Range]) -> str:
-    return GLOSSARY[measure][0] + " (log scale)" * ranges[0][2]
+    return GLOSSARY[measure][0] + " (log\N{NO-BREAK SPACE}scale)" * ranges[0][2]

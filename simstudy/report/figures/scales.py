@@ -45,7 +45,7 @@ class Plain(Formatter):
         sizes = np.abs(ticks[(ticks != 0) & (low <= ticks) & (ticks <= high)])
         if not sizes.size:
             return [number(tick) for tick in ticks]
-        close = sizes.max() > 1e3 * (high - low)
+        close = sizes.max() / 1e3 > high - low
         power = bool(sizes.min() < 0.99e-4 or (sizes.max() >= 1e6 and not close))
         digits = min(math.ceil(math.log10(sizes.max() / (high - low))) + 4, 16) if close else 7
         labels = [number(tick, digits, power) for tick in ticks]
@@ -81,7 +81,7 @@ def scale(axis: Axis, low: float, high: float, log: bool = False, most: int = 6)
     if log:
         span = math.log10(high) - math.log10(low)
         pad = max(span * 0.06, 0.3 - span / 2)  # a flat line should look flat
-        limits = low / 10**pad, high * 10**pad
+        limits = max(low / 10**pad, 1e-307), min(high * 10**pad, 1e307)
         axis.axes.set(**{f"{name}scale": "log"})
     else:
         span = high - low if high - low > 1e-13 * abs(high) else 0
@@ -116,23 +116,29 @@ def x_axis(axes: Axes, values: ndarray, log: bool = False) -> None:
 
 
 def reach(
-    values: ndarray, limits: ndarray, doubtful: ndarray, ideal: float | None, log: bool
+    values: ndarray,
+    limits: ndarray,
+    doubtful: ndarray,
+    ideal: float | None,
+    log: bool,
+    ordinary: float = 0.0,
 ) -> tuple[float, float]:
     """The range to show of some finite values, with their Monte Carlo `limits` (2 × values).
 
-    A value that is `doubtful`, or mostly noise and far noisier than the rest, or alone and a
-    hundred times further out than the rest, is shown only if it lies near the others.
+    A wild value is shown only if it lies near the others. It is one that is `doubtful`; or, if
+    further than `ordinary` from the ideal, one that is mostly noise and far noisier than the rest,
+    or a hundred times further out than all the rest, or ten thousand times further than most.
     """
     if log:
         values, limits = np.log10(values), np.log10(np.where(limits > values / 3, limits, np.nan))
     origin = np.median(values) if log or ideal is None else ideal
     distance, noise = np.abs(values - origin), np.nan_to_num(limits[1] - limits[0], posinf=0)
-    wild = doubtful | (
-        (noise > distance) & (noise > 100 * np.median(noise)) & (np.median(noise) > 0)
-    )
+    wild = (noise > distance) & (noise > 100 * np.median(noise)) & (np.median(noise) > 0)
     if len(values) > 3 and not log:
-        second = np.sort(distance + noise)[-2]
-        wild |= (distance > 100 * second) & (second > 0)
+        extents = np.sort(distance + noise)
+        wild |= distance > (100 * extents[-2] or np.inf)
+        wild |= distance > (1e4 * max(extents[(len(values) - 1) // 2], ordinary) or np.inf)
+    wild = doubtful | (wild & (log | (distance > ordinary)))
     if wild.all():
         wild = distance > (np.inf if log else 10 * np.median(distance))
     anchors = [ideal] if ideal is not None and not log else []

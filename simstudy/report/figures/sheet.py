@@ -17,7 +17,7 @@ from matplotlib.transforms import offset_copy
 from simstudy.report.figures.lettering import text_width, wrapped
 from simstudy.report.figures.style import INK, MUTED, Look, Plate, plain_text
 
-LINE = 1.3  # in units of the font size
+SPACING, LINE = 1.15, 1.3  # of lines, and the room that each is given, in units of the font size
 
 
 class Sheet:
@@ -136,9 +136,9 @@ class Sheet:
         for at, (axes, (row, column)) in enumerate(zip(self.axes, places, strict=True)):
             tall = self.heights[row]
             place(axes, starts[column], tops[row], room, tall)
-            axes.set_title(titles[at], y=1, pad=0.55 * self.look.font_size)
-            axes.set_xlabel(xs[at])
-            axes.set_ylabel(ys[at])
+            axes.set_title(titles[at], y=1, pad=0.55 * self.look.font_size, linespacing=SPACING)
+            axes.set_xlabel(xs[at], linespacing=SPACING)
+            axes.set_ylabel(ys[at], linespacing=SPACING)
             axes.xaxis.set_label_coords(0.5, -(depths[at] + 0.3 * em) / tall)
             axes.yaxis.set_label_coords(-(ticks[column] + 0.3 * em) / room, 0.5)
         if self.bar:
@@ -146,11 +146,15 @@ class Sheet:
             place(self.bar.ax, (self.width - across) / 2, top - 2.8 * em, across, 0.8 * em)
             self._fit_x_ticks(self.bar.ax, across, (4 * em, 4 * em))
         if heading:
-            figure.suptitle(heading, y=1 - 0.4 * em / height, size=self.look.font_size)
+            figure.suptitle(
+                heading, y=1 - 0.4 * em / height, size=self.look.font_size, linespacing=SPACING
+            )
         if foot:
             corner = (0.5 * em / self.width, 0.4 * em / height)
             colour = INK if self.warning else MUTED
-            figure.text(*corner, foot, size=self.look.small, color=colour, va="bottom")
+            figure.text(
+                *corner, foot, size=self.look.small, color=colour, va="bottom", linespacing=SPACING
+            )
         figure.caption = " ".join(filter(None, [self.warning, caption, *self.notes]))
         return figure
 

@@ -58,7 +58,7 @@ def mse_split(view: View) -> Plate:
                 }
                 axes.fill_between(corners, low.repeat(3), high.repeat(3), drawn_part, **style)
             axes.plot(places[own], total, linestyle="", zorder=4, **mark.style(look, size))
-            beyond(sheet, axes, places[own], totals[own], mark.colour, "y")
+            beyond(sheet, axes, places[own], totals[own], INK, "y")
         axes.vlines(places, *limits.clip(0, top * 2), color=INK, linewidth=0.6, zorder=3)
         axes.set_xlim(-0.55, len(groups) - 0.45)
         labels = [plain_text(level, 12) for key in groups for level in key]

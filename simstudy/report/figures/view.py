@@ -1,6 +1,7 @@
 """What the figures of a study share: its x axis, its panels, and the estimators that are drawn."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any
@@ -63,7 +64,12 @@ class View:
         counts = {d: len({*everything.levels(d)} - {""}) for d in self.grid.numbers}
         if given and (name := given if given == "n" else param_column(given)) in counts:
             return name
-        counts = {d: count for d, count in counts.items() if count > 1 and d not in self.facets}
+        cells, factors = len(everything.split(self.grid.factors)), self.grid.factors
+        # Sizes that differ only between scenarios would make lines of one point.
+        lines = {d: len(everything.split([f for f in factors if f != d])) for d in counts}
+        counts = {
+            d: k for d, k in counts.items() if cells >= 1.5 * lines[d] and d not in self.facets
+        }
         sizes = counts.pop("n", 0)
         complete = [d for d in counts if "" not in self.grid.levels[d]]
         best = max(complete, key=counts.__getitem__, default=None)
@@ -172,17 +178,17 @@ def estimator_keys(view: View, sheet: Sheet, shown: Selection, **style: Any) -> 
 
 
 def columns_for(view: View, keys: Sequence[tuple[str, ...]], across: int) -> int:
-    """A full grid of levels keeps its rows and columns; other panels are wrapped evenly."""
+    """Panels that share their first levels make a row, if that fits; else they wrap evenly."""
     count, fit = len(keys), view.look.most_columns
-    levels = [n for each in zip(*keys, strict=True) if (n := len(set(each))) > 1]
-    if math.prod(levels) == count and levels and (len(levels) > 1 or view.facets):
-        if len(view.facets) == 2 and len({key[-1] for key in keys}) == 1:
-            return 1
-        if levels[-1] <= min(fit, 6 if len(view.facets) == 2 else 4) and (
-            view.facets or count <= 4 * levels[-1]
-        ):
-            return levels[-1]
-    most = min(max(across, 4 * (count > 9 or count in (7, 8))), fit)
+    runs = [{*Counter(key[:at] for key in keys).values()} for at in range(len(keys[0]) + 1)]
+    even = [min(run) for run in runs if len(run) == 1]
+    if len(view.facets) == 2 and len(runs) > 1 and max(runs[-2]) == min(runs[-2]) <= fit:
+        return max(runs[-2])
+    widest = min(fit, 6 if across > 3 else 4)
+    most_rows = count if view.facets else 4
+    if rows := [size for size in even if 1 < size <= widest and 1 < count / size <= most_rows]:
+        return max(rows)
+    most = min(max(across, 4 * (count > 9 or count in (7, 8) or bool(view.facets))), fit)
     return math.ceil(count / math.ceil(count / most))
 
 
