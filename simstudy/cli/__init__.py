@@ -18,15 +18,18 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(study.run)
-app.command()(study.init)
-app.command("list")(study.catalogue)
-app.command()(study.report)
-app.command()(study.replay)
-app.command()(study.solve)
-app.command()(data.summarize)
-app.command()(data.fit)
-app.command()(study.schema)
+for name, command, line in [
+    ("run", study.run, "Run a study."),
+    ("init", study.init, "Write a starter config or an example."),
+    ("list", study.catalogue, "Show the models, estimators and examples."),
+    ("report", study.report, "Redraw tables, figures and the report."),
+    ("replay", study.replay, "Draw and fit one replication again."),
+    ("solve", study.solve, "Find the smallest n that meets a condition."),
+    ("summarize", data.summarize, "Analyse estimates made elsewhere."),
+    ("fit", data.fit, "Fit real data, and simulate the fit's bias."),
+    ("schema", study.schema, "Print the JSON Schema of configs."),
+]:
+    app.command(name, short_help=line)(command)
 
 
 def _version(asked: bool) -> None:

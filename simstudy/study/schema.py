@@ -50,16 +50,15 @@ def _words(words: Any) -> Schema:
 def _for_model(model: Model) -> Schema:
     methods = estimators.available(model)
     options = {name: each for method in methods.values() for name, each in method.options.items()}
-    entry = {"properties": {name: {"description": each.about} for name, each in options.items()}}
-    entry["properties"]["use"] = _words(methods)
-    entry["allOf"] = [  # type: ignore[assignment]
+    offered = {name: {"description": each.about} for name, each in options.items()}
+    checks = [
         {
             "if": {"properties": {"use": {"const": name}}, "required": ["use"]},
             "then": _map({**dict.fromkeys(ENTRY, Param("", ANY)), **method.options}, grid=True),
         }
         for name, method in methods.items()
-        if name in model.estimators
     ]
+    entry = {"properties": {**offered, "use": _words(methods)}, "allOf": checks}
     return {
         "if": {
             "properties": {"model": {"const": model.name}, "scenarios": False},

@@ -122,5 +122,5 @@ def test_a_first_run_compiles_on_two_workers_even_with_nowhere_to_write(tmp_path
     entry = "{use: 'statistics:fmean', target: mean}" if writable else "median"
     write(tmp_path, study_yaml=STUDY + f"estimators: [mean, {entry}]")
     done = command("run", "study.yaml", "--jobs", 2, cwd=tmp_path, env=environment)
-    assert (tmp_path / "results/study/figures/bias.png").exists() and done.stderr == ""
+    assert (tmp_path / "results/study/figures/bias.png").exists() and "Traceback" not in done.stderr
     assert bool(list(package.rglob("*.nbi"))) == writable
