@@ -16,6 +16,7 @@ from simstudy.kernels.linalg import cholesky, invert, invert_factor, solve
 from simstudy.kernels.steps import add, copy, largest, move
 
 TOLERANCE, MOST_STEPS, LONGEST_STEP = 1e-9, 500, 5.0
+ROUNDING = 1e-5  # a change in η that rounding can hide or cause, where weights differ vastly
 
 
 @kernel
@@ -111,14 +112,14 @@ def fit(
             while True:
                 move(eta, size, change, trial)
                 height = _height(z, trial, y, poisson, residuals, weights, factor)
-                if height >= floor or not size * reach > 1e-5:  # rounding hides so small a climb
+                if height >= floor or not size * reach > ROUNDING:
                     break
                 size /= 2
             if not height > -math.inf:
                 break
             add(eta, size, change)
             add(coefs, size, step)
-            if reach < TOLERANCE:
+            if reach < (TOLERANCE if count < MOST_STEPS / 2 else ROUNDING):
                 copy(coefs, found[row])
                 invert(factor, covs[row])
                 break

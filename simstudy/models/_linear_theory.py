@@ -96,9 +96,9 @@ def residual_variance(cell: Cell, terms: Terms, unbiased: bool) -> Theory:
         return Theory(bound=math.nan)
     square, divisor = noise.sd * noise.sd, df if unbiased else cell.n
     exact = {"bias": square * (df - divisor) / divisor}
-    if noise.population.normal:
-        return Theory(exact | {"variance": 2 * df * (square / divisor) ** 2})
-    return Theory(exact, {"variance": square * square * (noise.population.kurtosis + 2) / cell.n})
+    mean = square * df / divisor
+    spread = {"variance": mean * mean * (2 / df + noise.population.kurtosis / cell.n)}
+    return Theory(exact | spread) if noise.population.normal else Theory(exact, spread)
 
 
 def mle(cell: Cell, terms: Terms, sigma: float | None, sandwich: bool) -> Theory:
@@ -131,7 +131,10 @@ def mle(cell: Cell, terms: Terms, sigma: float | None, sandwich: bool) -> Theory
 
 
 def ridge(cell: Cell, terms: Terms, penalty: float) -> Theory:
-    """With G = X'X and S = (G + Λ)⁻¹: bias −SΛβ and variance S·X'ΣX·S. A random G is its mean."""
+    """With G = X'X and S = (G + Λ)⁻¹: bias b = −SΛβ and variance S·X'ΣX·S.
+
+    A random G is taken at its mean. For normal covariates its scatter adds S(b'Gb·G + Gbb'G)S / n.
+    """
     params, n, noise = cell.params, cell.n, cell.params["noise"]
     if not penalty:
         return ols(cell, terms, None)
@@ -148,6 +151,8 @@ def ridge(cell: Cell, terms: Terms, penalty: float) -> Theory:
     if law.fixed:
         known["variance"] = np.square(smoother @ law.centres.T) @ _noise_variances(params, n)
         return Theory(known, bound=limit)
-    if noise.scale is None:
-        known["variance"] = noise.sd * noise.sd * (smoother @ gram * smoother).sum(1)
+    if noise.scale is None and not params["covariates"].shares(n):
+        lost = gram @ known["bias"]
+        meat = (noise.sd * noise.sd + known["bias"] @ lost / n) * gram + np.outer(lost, lost) / n
+        known["variance"] = (smoother @ meat * smoother).sum(1)
     return Theory(asymptotic=known, bound=limit)

@@ -149,7 +149,7 @@ def _read(value: Any, name: str, scope: Scope) -> Noise:
         model = models.resolve(written or "normal", given, scope)
     except Invalid as error:
         raise Invalid(str(error), ("model", *error.place)) from None
-    if model.population is None:
+    if model.population is None or model.user_code:
         message = f"{model.name} cannot be the noise: that takes a model of single numbers"
         raise Invalid(f"{message} whose mean or median is known", ("model",))
     try:

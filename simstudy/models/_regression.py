@@ -45,9 +45,12 @@ def prepare(params: Params, n: int) -> dict[str, Any]:
     if (k := len(params["coefs"])) > MOST_COVARIATES:
         raise Invalid(f"coefs has {k:,} entries; the limit is {MOST_COVARIATES:,}", ("coefs",))
     try:
-        return {**params, "covariates": (params["covariates"] or Covariates()).checked(k, n)}
+        prepared = {**params, "covariates": (params["covariates"] or Covariates()).checked(k, n)}
     except Invalid as error:
         raise Invalid(str(error), ("covariates", *error.place)) from None
+    if not np.abs(predictor_range(prepared, sds=1)).max() < 1e150:
+        raise Invalid("intercept + x·coefs passes 1e150; make them smaller", ("coefs",))
+    return prepared
 
 
 def size(params: Params, n: int) -> int:
@@ -115,9 +118,7 @@ VALUES = Custom(_values, 'a map, such as {intercept: 0, "coefs[1]": 0}', {"type"
 FIXED = Param("params held at these values and not estimated; 0 omits a covariate", VALUES, None)
 START = Param("where the search begins; coefficients that it leaves out begin at 0", VALUES, None)
 SE = Param(
-    "information, or sandwich for standard errors that do not trust the model",
-    Choice(("information", "sandwich")),
-    "information",
+    "standard errors that trust the model, or that do not", Choice(("model", "sandwich")), "model"
 )
 
 

@@ -45,10 +45,10 @@ def test_the_residual_variance_mle_has_bias_minus_k_sigma_squared_over_n():
 def test_the_logistic_mle_in_high_dimensions_inflates_as_sur_and_candes_found():
     """1.499 in the limit and 1.63 at n = 200, with k/n = 0.2 and var(x'β) = 5."""
     params = {"coefs": "repeat(sqrt(25 / n), n / 5)"}
-    for n, replications, expected, error in (200, 1500, 1.63, 0.02), (1000, 100, 1.50, 0.02):
+    for n, replications, expected in (200, 1500, 1.63), (1000, 150, 1.50):
         estimates = study(LOGISTIC, params, n, replications=replications).estimates()
         ratios = estimates.groupby("replication").value.mean().dropna() / np.sqrt(25 / n)
-        assert_agrees({"value": ratios.mean(), "mcse": ratios.sem()}, expected, error)
+        assert_agrees({"value": ratios.mean(), "mcse": ratios.sem()}, expected, 0.005)
 
 
 @pytest.mark.parametrize("intercept", [None, 1])
@@ -67,6 +67,15 @@ def test_exact_theory_holds_for_a_design_from_a_file_with_skewed_unequal_noise(d
         {"use": "ridge", "penalty": [0, 3]},
     ]
     assert_exact_theory_holds(study(LINEAR, params, [12, 24], entries, replications=5e4), 114)
+
+
+def test_ridge_with_a_penalty_that_grows_with_n_has_its_limiting_bias_and_variance():
+    params = {"intercept": 1, "coefs": [2, -1], "sigma": 0.5, "covariates": {"correlation": 0.5}}
+    results = study(LINEAR, params, 1000, [{"use": "ridge", "penalty": "n / 2"}])
+    for target in "intercept", "coefs[0]", "coefs[1]":
+        for measure in "bias", "variance":
+            found = row(results, measure, target=target)
+            assert_agrees(found, found.theory, abs(found.theory) * 3 / 1000)  # the next order, p/n
 
 
 def test_three_treated_of_thirty_have_the_variance_of_a_difference_of_means():
@@ -146,6 +155,11 @@ def test_firth_removes_the_first_order_bias_that_control_variates_show_in_the_ml
     next_order = abs(found.theory) * 20 / 400
     assert_agrees(found, found.theory, next_order)
     assert_agrees(row(results, "bias", estimator="firth", target="intercept"), 0, next_order)
+
+
+def test_firth_converges_where_a_count_of_millions_stands_beside_zeros():
+    results = study(POISSON, {"intercept": 0, "coefs": [3, 4]}, 10, ["firth"], replications=2e4)
+    assert row(results, "failure_rate", target="intercept").value == 0
 
 
 def test_covariates_have_the_correlation_chances_and_counts_that_were_asked_for():

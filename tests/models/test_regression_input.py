@@ -59,6 +59,7 @@ def test_bad_covariates_are_refused_with_their_line(tmp_path, covariates, messag
         ("variance: 4", "use sigma"),
         ("sigma: 1, noise: {scale: 2}", "not both"),
         ("sigma: 1, intercept: 1e15", "lost in rounding"),
+        ("sigma: 1, intercept: 1e200", "passes 1e150"),
         ("noise: 2", "use sigma"),
         ("noise: {model: student_t, df: 3}", "it belongs under params"),
         ("noise: {model: exponental}", "did you mean 'exponential'"),

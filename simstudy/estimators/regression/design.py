@@ -168,7 +168,7 @@ def orthonormal(z: ndarray, intercept: bool) -> tuple[ndarray, ndarray, ndarray]
     sizes[sizes == 0] = 1
     z, back = centred(z, intercept)
     z, back = z / sizes[..., None], back / sizes[:, None]
-    triangle = np.linalg.qr(z.transpose(0, 2, 1), "r")
+    triangle = np.asarray(np.linalg.qr(z.transpose(0, 2, 1), "r"))
     broken = ~(np.abs(diagonals(triangle)) > 1 / LOST_IN_ROUNDING).all(1)
     triangle[broken] = np.eye(p)
     rotation = np.linalg.inv(triangle)

@@ -129,7 +129,8 @@ def mle(
 
 
 def firth(terms: Terms, poisson: bool, block: Block, rng: Stream) -> Estimate:
-    """The maximum under Jeffreys' prior, which is finite for every design of full rank."""
+    """A mode under Jeffreys' prior, finite for every design of full rank. Logistic data that are
+    separated now and then have two; this is the one uphill from the least-squares start."""
     design = conditioned(block, terms, False)
     coefs, covs = kernels.firth.fit(design.z, design.inverse, design.y, design.offset, poisson)
     return Maximum(design, coefs, covs, np.zeros(len(coefs), bool)).estimate()

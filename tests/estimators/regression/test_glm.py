@@ -39,7 +39,7 @@ def test_a_group_of_zero_counts_separates_the_mle_and_firth_adds_a_half_to_each_
 
 @both
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize(("se", "cov_type"), [("information", "nonrobust"), ("sandwich", "HC0")])
+@pytest.mark.parametrize(("se", "cov_type"), [("model", "nonrobust"), ("sandwich", "HC0")])
 def test_the_mle_and_its_errors_are_those_of_statsmodels(model, intercept, se, cov_type):
     x, y = ref.ordinary(model, 10)
     x[5:] += [0, 300 * intercept, 0]  # these rows are fitted in other coordinates

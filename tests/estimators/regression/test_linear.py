@@ -85,7 +85,7 @@ def test_ridge_without_a_real_penalty_fails_on_a_singular_design(penalty):
     assert (verdicts(found) == "singular").all()
 
 
-@pytest.mark.parametrize("se", ["information", "sandwich"])
+@pytest.mark.parametrize("se", ["model", "sandwich"])
 def test_the_mle_has_the_errors_of_numerical_derivatives_of_the_likelihood(se):
     (x,), (y,) = ref.ordinary(LINEAR, 1)
 
