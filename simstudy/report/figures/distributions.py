@@ -103,7 +103,7 @@ def distributions(view: View) -> Plate:
     for at, (axes, part) in enumerate(panels):
         kin = [w for w, f in zip(windows, families, strict=True) if f == families[at]]
         own = np.ptp(windows[at]) or min(filter(None, map(np.ptp, kin)), default=math.inf)
-        kin = [each for each in kin if np.ptp([*each, *windows[at]]) <= 5 * own]
+        kin = [each for each in kin if np.ptp([*each, *windows[at]]) <= 12 * own]
         scales.scale(axes.xaxis, np.min(kin), np.max(kin), most=5)
         rows = levels if down == "n" else part.levels(down)
         low, high = axes.get_xlim()

@@ -48,7 +48,7 @@ def zip_plot(view: View) -> Plate:
             axes.hlines(shares, starts, stops, color=shade(colour, amount), linewidth=0.45)
         axes.axvline(0, **guide)
         axes.axhline(level, linestyle=(0, (4, 2)), **guide)
-        axes.set_ylim(0, 1.01)
+        axes.set_ylim(-0.03, 1.01)
         axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         row = view.grid.row(point, "coverage")

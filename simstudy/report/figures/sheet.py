@@ -206,7 +206,7 @@ class Sheet:
         widths = [text_width(self.look, label) + 3.7 * em for label in labels]
         for rows in range(1, len(labels) + 1):
             count = math.ceil(len(labels) / rows)
-            if sum(max(widths[at::count]) for at in range(count)) <= self.width + 0.7 * em:
+            if sum(max(widths[at::count]) for at in range(count)) <= self.width + 0.3 * em:
                 break
         order = [at for first in range(count) for at in range(first, len(labels), count)]
         legend = self.figure.legend(

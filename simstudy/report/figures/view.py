@@ -188,6 +188,8 @@ def columns_for(view: View, keys: Sequence[tuple[str, ...]], across: int) -> int
     most_rows = count if view.facets else 4
     if rows := [size for size in even if 1 < size <= widest and 1 < count / size <= most_rows]:
         return max(rows)
+    if across > 3 and count <= min(5, fit):
+        return count
     most = min(max(across, 4 * (count > 9 or count in (7, 8) or bool(view.facets))), fit)
     return math.ceil(count / math.ceil(count / most))
 
