@@ -137,12 +137,13 @@ def fit(
         if not equals:
             raise InputError(f"--fixed is {shown(each)}; write it as PARAM=VALUE, such as df=4")
         known[name.strip()] = value.strip()
+    out = out or Path("results") / f"{file.stem}_{model.strip().lower()}"
     with progress_bar(quiet) as progress:
         found = fitting.fit(
             file,
             model,
             column,
-            out or Path("results") / f"{file.stem}_{model.strip().lower()}",
+            out,
             fixed=known,
             drop_missing=drop_missing,
             replications=replications,
@@ -153,4 +154,4 @@ def fit(
             progress=progress,
         )
     if not quiet:
-        say(f"{found}\n\nResults are in {found.simulation.folder}; start with fit.csv.")
+        say(f"{found}\n\nResults are in {out}: fit.csv, {'figures, ' * (not no_figures)}simulation")

@@ -1,0 +1,242 @@
+"""`fit`: the MLE of real data, and how it behaves in samples of that size from the fitted model."""
+
+import math
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import api, models
+from simstudy.datafile import Table, read_sample
+from simstudy.errors import InputError, Invalid, SimstudyError, listed, shown, unknown
+from simstudy.model import Cell, Estimate, Likelihood, Model
+from simstudy.params import Scope, read_all
+from simstudy.study.keys import CONFIG
+from simstudy.study.reader import read_study
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from simstudy.results import Results
+
+DRAWS = 2 * 10**8  # what the default number of replications may cost, above a floor of 1,000
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    """`table` has a row for each fitted param, as in fit.csv. `simulation` is the study behind its
+    bias and coverage, in which the truth is the fit; `cell` is that model at those params."""
+
+    table: "pd.DataFrame"
+    log_likelihood: float
+    simulation: "Results"
+    cell: Cell
+    data: ndarray
+    column: str
+    remarks: list[str]
+
+    @cached_property
+    def figures(self) -> dict[str, "Figure"]:
+        """Each param's profile under "likelihood", and the model against the data under "fit"."""
+        from simstudy.report.fit_figures import figures
+
+        return figures(self.cell, self.data, self.column, self.table)
+
+    def __repr__(self) -> str:
+        from simstudy.report.fit_text import described
+
+        index = self.simulation.findings.index
+        return described(self.table, self.log_likelihood, index, self.remarks)
+
+
+def fit(
+    data: "str | os.PathLike[str] | pd.DataFrame",
+    model: str,
+    column: str,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    fixed: Mapping[str, Any] | None = None,
+    drop_missing: bool = False,
+    replications: float | None = None,
+    seed: int = 0,
+    level: float = 0.95,
+    jobs: int | None = None,
+    figures: bool = True,
+    progress: Callable[[float, float], None] | None = None,
+) -> Fit:
+    """Fit a model of single numbers to a column of a CSV, Parquet or .dta file, or of a DataFrame.
+
+    `fixed` has the params that are known. `replications` is 10,000 by default, and fewer, down to
+    1,000, above 20,000 observations. Files are written only if `out` names a folder. Raises
+    `InputError` for bad input, and `SimstudyError` if the likelihood has no maximum.
+    """
+    given = {"seed": seed, "level": level, "replications": replications}
+    read_all(CONFIG, {key: value for key, value in given.items() if value is not None}, Scope())
+    family = _family(model)
+    known = _known(family, fixed or {})
+    example = {**family.example, **known}  # stand-ins, which no estimator looks at
+    x, table = read_sample(data, column, drop_missing, "--drop-missing (`drop_missing` in Python)")
+    _check_support(family, example, x, table, column)
+    free = [name for name in example if name not in known]
+    if not free:
+        raise InputError(f"every param of {family.name} is fixed, so there is nothing to fit")
+    options: dict[str, Any] = {"fixed": known} if known else {}
+
+    from simstudy.direct import estimate
+    from simstudy.likelihood.densities import log_density
+
+    try:
+        found = estimate("mle", x, model=model, params=example, level=level, **options)
+    except SimstudyError as error:
+        raise type(error)(f"{family.name} cannot be fitted to {column}: {error}") from None
+    estimates = found if isinstance(found, dict) else {free[0]: found}
+    estimates = {name: estimates[name] for name in free}
+    config = {
+        "title": f"{family.name} fitted to {column} in {Path(table.source).name}",
+        "model": model,
+        "params": known | {name: each.value for name, each in estimates.items()},
+        "sample_sizes": x.size,
+        "estimators": [{"use": "mle", "target": free, **options}],
+        "replications": replications or min(max(DRAWS // x.size, 1000), 10_000),
+        "seed": seed,
+        "level": level,
+        "control_variates": True,
+    }
+    cell = _fitted_cell(config, estimates)
+    inner = None if out is None else Path(out) / "simulation"
+    results = api.run(config, inner, jobs=jobs, figures=False, prune=True, progress=progress)
+    summed = _table(family, estimates, results)
+    height = float(log_density(cell.model, cell.params, x).sum())
+    remarks = _remarks(estimates, summed, results, table)
+    fitted = Fit(summed, height, results, cell, x, column, remarks)
+    if out is not None:
+        _write(fitted, Path(out), figures)
+    return fitted
+
+
+def _with_density(model: Model) -> Model:
+    """The uniform's maximum is a corner, which the general fitter is not for; so it declares none."""
+    flat = Likelihood("-log(high - low)", ("low", "high"))
+    return replace(model, likelihood=flat) if model.name == "uniform" else model
+
+
+def _family(name: str) -> Model:
+    family = _with_density(models.resolve(name, None, Scope()))
+    if not (family.likelihood and family.population and "mle" in family.estimators):
+        others = [_with_density(models.find(each)) for each in models.names()]
+        usable = [each.name for each in others if each.likelihood and each.population]
+        raise InputError(
+            f"fit takes a model of single numbers with a density, which {family.name} is not; "
+            f"choose from {listed(usable)}, or scipy.NAME"
+        )
+    return family
+
+
+def _known(family: Model, fixed: Mapping[str, Any]) -> dict[str, Any]:
+    for name in fixed.keys() - family.params.keys():
+        advice = family.mistaken.get(name) or unknown("param", name, family.params)
+        raise InputError(f"{shown(name)} cannot be fixed in {family.name}: {advice}")
+    for name, param in family.params.items():
+        if getattr(param.domain, "whole", False) and name not in fixed:
+            raise InputError(
+                f"{name} is a whole number and is not fitted; give --fixed {name}=VALUE"
+            )
+    return read_all({name: family.params[name] for name in fixed}, fixed, Scope())
+
+
+def _check_support(
+    family: Model, example: Mapping[str, Any], x: ndarray, table: Table, column: str
+) -> None:
+    """Name the line of a value that the model cannot give, whatever its params."""
+    assert family.likelihood
+    low, high = (math.nan if isinstance(end, str) else end for end in family.likelihood.support)
+    wrong = (x < low) | (x > high) | (family.likelihood.discrete & (x % 1 != 0))
+    if (ends := (x == low) | (x == high)).any():
+        from simstudy.likelihood.densities import log_density
+
+        wrong[ends] |= ~np.isfinite(log_density(family, example, x[ends]))
+    if wrong.any():
+        kind = "whole numbers" if family.likelihood.discrete else "numbers"
+        words = ("from", "up to") if family.likelihood.discrete else ("above", "below")
+        limits = [
+            f"{w} {end:g}" for w, end in zip(words, (low, high), strict=True) if math.isfinite(end)
+        ]
+        cause = " ".join([f"{family.name} is a model of {kind}", " and ".join(limits)]).strip()
+        raise table.fault(column, int(wrong.argmax()), cause)
+
+
+def _fitted_cell(config: Mapping[str, Any], estimates: Mapping[str, Estimate]) -> Cell:
+    for name, each in estimates.items():
+        for reason in each.failures:
+            raise SimstudyError(f"{config['title']}: {name} has no estimate: {reason}")
+    try:
+        (job,) = read_study(config).jobs.values()
+    except InputError as error:
+        cause = str(error).partition(": ")[2]
+        raise SimstudyError(
+            f"{config['title']}: nothing can be drawn from the fit, in which {cause}"
+        ) from None
+    return replace(job.cell, model=_with_density(job.cell.model))
+
+
+def _table(model: Model, estimates: Mapping[str, Estimate], results: "Results") -> "pd.DataFrame":
+    import pandas as pd
+
+    summary, rows = results.summary.set_index(["target", "measure"]), []
+    for name, each in estimates.items():
+        row = {"param": name, "estimate": each.value}
+        for field in ("se", "lower", "upper"):
+            row[field] = math.nan if getattr(each, field) is None else getattr(each, field)
+        own = summary.loc[name].reindex(["bias", "empirical_se", "coverage", "failure_rate"])
+        for measure, value, mcse in own[["value", "mcse"]].itertuples():
+            row |= {measure: value, f"{measure}_mcse": mcse}
+        try:
+            corrected = model.params[name].read(each.value - row["bias"], name, Scope(), {})
+        except Invalid:  # a correction that leaves the param's range is no estimate
+            corrected = math.nan
+        rows.append(row | {"corrected": corrected, "note": own.note["bias"]})
+    return pd.DataFrame(rows)
+
+
+def _remarks(
+    estimates: Mapping[str, Estimate], summed: "pd.DataFrame", results: "Results", table: Table
+) -> list[str]:
+    remarks = [f"Rows left out for a missing value: {table.dropped:,}."] * bool(table.dropped)
+    remarks += [f"Warning: {text}." for each in estimates.values() for text in each.warnings]
+    if (share := summed.failure_rate.max()) > 0:
+        failures = results.failures[results.failures.kind == "failure"]
+        reason = failures.message[failures["count"].idxmax()]
+        remarks.append(
+            f"{100 * share:.3g}% of the simulated fits failed and are left out: {reason}."
+        )
+    if (summed.se == 0).any():
+        remarks.append(
+            "An estimate with se 0 is on the edge of its range; do not trust its interval."
+        )
+    for each in summed.itertuples():
+        notes = [note for note in each.note.split("; ") if note and "control variates" not in note]
+        remarks += [f"The bias of {each.param}: {'; '.join(notes)}."] * bool(notes)
+    return list(dict.fromkeys(remarks))
+
+
+def _write(fitted: Fit, out: Path, figures: bool) -> None:
+    """Beside the simulation's folder, so that `simstudy report` on that leaves these alone."""
+    from simstudy.report.data_files import csv
+    from simstudy.store.folder import Folder
+
+    folder = Folder(out)
+    folder.estimates = out / ".fit"
+    with folder.locked():
+        folder.clear_outputs()
+        folder.publish({"fit.csv": csv(fitted.table)})
+        for kind, figure in fitted.figures.items() if figures else ():
+            from simstudy.report.figures.style import rendered
+
+            files = rendered(figure, ("png", "pdf"))
+            folder.publish({f"figures/{kind}.{name}": content for name, content in files.items()})

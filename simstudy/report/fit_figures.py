@@ -1,0 +1,184 @@
+"""The figures of a fit to real data: the likelihood, and the model against the data."""
+
+import math
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from numpy import ndarray
+from scipy.optimize import minimize
+
+from simstudy.errors import Invalid
+from simstudy.likelihood.densities import log_density
+from simstudy.model import Cell
+from simstudy.params import Scope
+from simstudy.report.figures.sheet import Sheet
+from simstudy.report.figures.style import INK, MUTED, Look, mark, plain_text, shade, styled
+from simstudy.streams import Stream
+
+DEPTH = 5.0  # how far below its maximum the log-likelihood is shown
+COLOUR = mark(0).colour
+PALE = shade(COLOUR, 0.7)
+
+
+def figures(cell: Cell, x: ndarray, column: str, table: pd.DataFrame) -> dict[str, Figure]:
+    with styled(look := Look()), np.errstate(all="ignore"):
+        return {
+            "likelihood": _likelihood(look, cell, x, table),
+            "fit": _against_the_data(look, cell, np.sort(x), plain_text(column, 60)),
+        }
+
+
+def profile(cell: Cell, x: ndarray, units: dict[str, float], name: str) -> tuple[ndarray, ndarray]:
+    """Values of one param, and the log-likelihood below its maximum with the others refitted.
+
+    `units` has about a standard error for each fitted param. Each side ends at `DEPTH`, at the
+    edge of the params' domain, or far out on a plateau.
+    """
+    distinct, counts = np.unique(x, return_counts=True)
+    names = [name, *(each for each in units if each != name)]
+
+    def height(steps: ndarray) -> float:
+        moved = {k: cell.params[k] + units[k] * step for k, step in zip(names, steps, strict=True)}
+        try:
+            moved = {k: cell.model.params[k].read(v, k, Scope(), {}) for k, v in moved.items()}
+        except Invalid:
+            return -math.inf
+        total = float(log_density(cell.model, {**cell.params, **moved}, distinct) @ counts)
+        return total if total < math.inf else -math.inf
+
+    top = height(np.zeros(len(names)))
+    points = [(0.0, 0.0)]
+    for step in (-0.2, 0.2):
+        at, drop, others, drift = 0.0, 0.0, np.zeros(len(names) - 1), np.zeros(len(names) - 1)
+        for _ in range(60):
+            reached, refitted = _refit(height, at + step, [others + drift * step, others])
+            if reached - top < drop - 1:  # past an edge, or too steep for a smooth line
+                step /= 2
+                continue
+            drift, at, others = (refitted - others) / step, at + step, refitted
+            step, drop = (
+                step * (1.3 if reached - top > drop - 0.1 and abs(at) > 1 else 1),
+                reached - top,
+            )
+            points.append((at, drop))
+            if drop < -DEPTH or abs(at) > 25:
+                break
+    steps, drops = np.array(sorted(points)).T
+    return cell.params[name] + units[name] * steps, drops
+
+
+def _refit(
+    height: Callable[[ndarray], float], at: float, starts: list[ndarray]
+) -> tuple[float, ndarray]:
+    """The greatest height with the first param held, by a search that needs no derivatives."""
+
+    def depth(others: ndarray) -> float:
+        return -height(np.append(at, others))
+
+    least, start = min(((depth(each), each) for each in starts), key=lambda pair: pair[0])
+    if not start.size or least == math.inf:
+        return -least, start
+    simplex = start + 0.05 * np.eye(start.size + 1, start.size, -1)
+    options = {"initial_simplex": simplex, "xatol": 0.01, "fatol": 0.001}
+    found = minimize(depth, start, method="Nelder-Mead", options=options)
+    return -found.fun, found.x
+
+
+def _likelihood(look: Look, cell: Cell, x: ndarray, table: pd.DataFrame) -> Figure:
+    spreads = table.se.fillna(table.empirical_se)
+    units = dict(zip(table.param, spreads.where(spreads > 0, 1 / len(x)), strict=True))
+    sheet = Sheet(look, [[]] * len(table), min(len(table), 3))
+    cut = -(NormalDist().inv_cdf(0.5 + cell.level / 2) ** 2) / 2
+    # Where a param is an end of the support, the maximum is a corner and no parabola applies.
+    support = cell.model.likelihood.support if cell.model.likelihood else ()
+    regular = not any(isinstance(end, str) for end in support)
+    for axes, each in zip(sheet.axes, table.itertuples(), strict=True):
+        values, drops = profile(cell, x, units, each.param)
+        label = "profile likelihood" if len(table) > 1 else "likelihood"
+        sheet.key(axes.plot(values, drops, color=COLOUR)[0], label)
+        if each.se > 0 and regular:
+            near = np.linspace(-3.2, 3.2, 101)
+            style: dict[str, Any] = {"color": mark(1).colour, "linestyle": "--"}
+            curve = axes.plot(each.estimate + each.se * near, -(near**2) / 2, **style)
+            sheet.key(curve[0], "normal approximation")
+            line = axes.axhline(cut, color=MUTED, linewidth=0.7, linestyle=":")
+            sheet.key(line, f"{100 * cell.level:g}% limit")
+        sheet.key(axes.plot(each.estimate, 0, "o", color=INK, markersize=3.5)[0], "estimate")
+        axes.set_ylim(-DEPTH, 0.3)
+        _plain_ticks(axes)
+    caption = (
+        f"The log-likelihood of the {cell.model.name} model around its maximum. The closer it is "
+        "to the normal approximation, the better the standard error describes it."
+    )
+    return sheet.finish(list(map(plain_text, table.param)), "Log-likelihood − maximum", caption)
+
+
+def _against_the_data(look: Look, cell: Cell, x: ndarray, column: str) -> Figure:
+    sheet = Sheet(look, [["Distribution"], ["Quantiles"]], 2)
+    left, right = sheet.axes
+    discrete = bool(cell.model.likelihood and cell.model.likelihood.discrete)
+    first, third = np.quantile(x, [0.25, 0.75])
+    reach = 6 * (third - first) or math.inf
+    inside = x[(x >= first - reach) & (x <= third + reach)]
+    low, high = inside[0], inside[-1]
+    if beyond := len(x) - len(inside):
+        sheet.note(f"The left panel leaves out {beyond:,} of {len(x):,} values, far from the rest.")
+    count = int(
+        np.clip(2 * len(x) ** (1 / 3) * (high - low) / (reach / 3), len(x) ** (1 / 3) + 3, 60)
+    )
+    if discrete:
+        width = math.ceil((high - low + 1) / 60)
+        edges = np.arange(low - 0.5, high + width, width)
+        grid = np.unique(np.linspace(low, high, 200).round())
+    else:
+        edges = np.histogram_bin_edges(inside, count)
+        grid = np.linspace(edges[0], edges[-1], 400)
+    bars = np.histogram(x, edges)[0] / len(x) / np.diff(edges)
+    left.bar(edges[:-1], bars, np.diff(edges), align="edge", color="#cfcfcf", linewidth=0.4)
+    sheet.key(Patch(color="#cfcfcf"), "data")
+    density = np.exp(log_density(cell.model, cell.params, grid))
+    dots: dict = {"marker": "o", "markersize": 3} if discrete and len(grid) <= 60 else {}
+    sheet.key(left.plot(grid, density, color=COLOUR, **dots)[0], f"fitted {cell.model.name}")
+    left.set_ylim(0, 1.08 * np.clip(np.nanmax(density), bars.max(), 2 * bars.max()))
+
+    # Drawn order statistics need no quantile function, which not every model has.
+    ranks = np.unique(np.r_[0:40, -40:0, np.linspace(0, len(x) - 1, 200).astype(int)] % len(x))
+    sets = int(np.clip(2e7 // len(x), 40, 1000))
+    stream, rows = Stream("quantiles"), max(2**17 // len(x), 1)
+    drawn = [
+        np.sort(cell.draw(stream.seek(at), min(rows, sets - at)).data, axis=1)[:, ranks]
+        for at in range(0, sets, rows)
+    ]
+    lower, middle, upper = np.quantile(np.vstack(drawn), [0.025, 0.5, 0.975], 0, method="nearest")
+    if discrete:  # many ranks share a median, and their ranges would hide each other
+        middle = np.vstack(drawn).mean(0)
+    band = right.fill_between(middle, lower, upper, color=PALE, linewidth=0)
+    sheet.key(band, "95% of samples from the fit, at each rank")
+    right.plot(middle, middle, color=COLOUR, linewidth=0.8)
+    right.plot(middle, x[ranks], "o", color=INK, markersize=2, markeredgewidth=0)
+    least, most = min(x[0], middle[0]), max(x[-1], middle[-1])
+    margin = (most - least) / 12 or 0.5
+    right.set_ylim(least - margin, most + margin)
+    if len(ranks) < len(x):
+        sheet.note(f"The right panel shows {len(ranks)} ranks, with the 40 at each end.")
+    for axes in sheet.axes:
+        _plain_ticks(axes, discrete)
+    caption = f"The fitted {cell.model.name} model against the data."
+    ys = ["Probability" if discrete else "Density", f"{column}, in order"]
+    xs = [column, f"{'Mean' if discrete else 'Median'} of that rank under the fit"]
+    return sheet.finish(xs, ys, caption)
+
+
+def _plain_ticks(axes: Any, whole: bool = False) -> None:
+    """Each label is the number itself, since the layout has no place for a common offset."""
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
+    for axis in (axes.xaxis, axes.yaxis):
+        low, high = axis.get_view_interval()
+        digits = max(math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))) + 3, 6)
+        axis.set_major_formatter(lambda at, _, d=digits: f"{at + 0.0:.{d}g}".replace("-", "−"))
