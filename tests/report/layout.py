@@ -4,6 +4,8 @@ from itertools import combinations
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from simstudy.report.figures.style import styled
+
 
 def texts(figure):
     """Every text that is drawn."""
@@ -21,10 +23,10 @@ def texts(figure):
 
 def faults(figure):
     """Text that overlaps other text or another panel, or leaves the page; and empty panels."""
-    canvas = FigureCanvasAgg(figure)
-    figure.draw_without_rendering()
-    renderer = canvas.get_renderer()
-    boxes = [(text, text.get_window_extent(renderer).padded(-0.5)) for text in texts(figure)]
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    with styled(figure.look):
+        figure.draw_without_rendering()
+        boxes = [(text, text.get_window_extent(renderer).padded(-0.5)) for text in texts(figure)]
     found = [
         f"{a.get_text()!r} overlaps {b.get_text()!r}"
         for (a, first), (b, second) in combinations(boxes, 2)

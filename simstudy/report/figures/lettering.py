@@ -10,7 +10,7 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cbook import is_math_text
 from matplotlib.font_manager import FontProperties
 
-from simstudy.report.figures.style import FONTS, Look, plain_text
+from simstudy.report.figures.style import FONTS, Look, plain_text, styled
 from simstudy.report.markup import MATHS, one_line
 
 
@@ -20,7 +20,8 @@ def maths_text(label: str) -> str:
     if len(parts) == 1:
         return plain_text(label, 48)
     text = "".join(f"${part}$" if at % 2 else plain_text(part) for at, part in enumerate(parts))
-    with warnings.catch_warnings(action="ignore"):  # of missing characters, which drawing reports
+    # Missing characters are reported when a figure is drawn.
+    with styled(Look()), warnings.catch_warnings(action="ignore"):
         text_width(Look(), text)
     return text
 
