@@ -121,7 +121,7 @@ def fit(
 
 
 def _with_density(model: Model) -> Model:
-    """The uniform's maximum is a corner, which the general fitter is not for; so it declares none."""
+    """The uniform declares no likelihood, since its maximum is a corner and needs no fitter."""
     flat = Likelihood("-log(high - low)", ("low", "high"))
     return replace(model, likelihood=flat) if model.name == "uniform" else model
 

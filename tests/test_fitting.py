@@ -30,7 +30,7 @@ def test_exponential_has_the_exact_bias_and_coverage_at_this_n():
     assert (found.estimate, found.se) == pytest.approx((rate, rate / np.sqrt(8)))
     assert abs(found.bias - rate / 7) < 4 * found.bias_mcse
     assert found.corrected == pytest.approx(rate - found.bias)
-    # The interval covers when the true rate over the estimate, a gamma variable, is within 1 ± reach.
+    # It covers when the true rate over the estimate, a gamma variable, is within 1 ± reach.
     coverage = np.diff(stats.gamma(8, scale=1 / 8).cdf([1 - reach, 1 + reach]))[0]
     assert abs(found.coverage - coverage) < 4 * found.coverage_mcse
 
