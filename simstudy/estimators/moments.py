@@ -29,6 +29,10 @@ class OfMoments:
         return self.estimate(*row_moments(block))
 
 
+class OfMean(OfMoments):
+    """One whose value needs only the means. For resamples, the sums of squares are one NaN."""
+
+
 def log_c4(n: int) -> float:
     """log(E[s] / σ) for n normal observations. The series avoids cancellation at large n."""
     if n > 200:
@@ -39,7 +43,7 @@ def log_c4(n: int) -> float:
 def mean(cell: Cell) -> Estimator:
     n, population = cell.n, cell.population or Population()
 
-    @OfMoments
+    @OfMean
     def fit(means: ndarray, squares: ndarray) -> Estimate:
         se = np.sqrt(squares / (n * (n - 1))) if n > 1 else math.nan
         return Estimate(means, se, df=n - 1)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.errors import Invalid
-from simstudy.estimators.moments import OfMoments
+from simstudy.estimators.moments import OfMean, OfMoments
 from simstudy.estimators.resamples import Scheme
 from simstudy.model import Block, Cell, Estimate, Estimator
 from simstudy.params import Custom, Param, Scope
@@ -54,7 +54,7 @@ def outcome(estimate: Estimate, rows: int, targets: int) -> tuple[ndarray, Reaso
     values = full(np.asarray(estimate.value, float), rows, targets)
     reasons = held(estimate.failures, rows, targets)
     if reasons or not np.isfinite(values).all():
-        explained = reduce(np.logical_or, reasons.values(), np.False_)
+        explained = reduce(np.logical_or, reasons.values(), np.zeros(1, bool))
         reasons |= held({NOT_FINITE: ~(np.isfinite(values) | explained)}, rows, targets)
         values = np.where(reduce(np.logical_or, reasons.values()), np.nan, values)
     return values, reasons
@@ -101,14 +101,16 @@ class Refits:
             which = range(first, min(first + step, count))
             if isinstance(self.inner.fit, OfMoments):
                 x = np.ascontiguousarray(block.data, float)
-                estimate = self.inner.fit.estimate(*self.scheme.moments(x, draws))
+                moments = self.scheme.moments(x, draws, isinstance(self.inner.fit, OfMean))
+                estimate = self.inner.fit.estimate(*moments)
             else:
                 resamples = self.scheme.blocks(block, which, draws)
                 estimate = self.inner.fit(resamples, rng.child(self.purpose, 1 + first))
             found, masks = outcome(estimate, rows * len(which), targets)
             values[..., first : which.stop] = found.reshape(rows, -1, targets).swapaxes(1, 2)
             for why, mask in masks.items():
-                reasons[why] = reasons.get(why, False) | mask.reshape(rows, -1, targets).any(1)
+                seen = reasons.setdefault(why, np.zeros((rows, targets), bool))
+                seen |= mask.reshape(rows, -1, targets).any(1)
         return values, reasons
 
 

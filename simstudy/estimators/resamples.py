@@ -22,7 +22,7 @@ class Scheme(Protocol):
     def blocks(self, block: Block, which: range, rng: Stream) -> Block:
         """Those of each row's data sets that `which` numbers."""
 
-    def moments(self, x: ndarray, rng: Stream) -> tuple[ndarray, ndarray]:
+    def moments(self, x: ndarray, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
         """The `row_moments` of them all, for data that are single numbers."""
 
 
@@ -39,8 +39,11 @@ class WithReplacement:
         places = kernels.resamples.positions(kernels.draws.lanes(rng), block.rows, len(which), n)
         return gathered(block, places, n)
 
-    def moments(self, x: ndarray, rng: Stream) -> tuple[ndarray, ndarray]:
-        return kernels.resamples.bootstrap_moments(kernels.draws.lanes(rng), x, self.count)
+    def moments(self, x: ndarray, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
+        state = kernels.draws.lanes(rng)
+        if means_only:
+            return kernels.resamples.bootstrap_means(state, x, self.count), np.array(np.nan)
+        return kernels.resamples.bootstrap_moments(state, x, self.count)
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class LeaveOneOut:
         places = n * np.arange(block.rows)[:, None, None] + kept
         return gathered(block, places.reshape(-1, n - 1), n)
 
-    def moments(self, x: ndarray, rng: Stream) -> tuple[ndarray, ndarray]:
+    def moments(self, x: ndarray, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
         return kernels.resamples.jackknife_moments(x)
 
 

@@ -58,6 +58,30 @@ def positions(state: ndarray, rows: int, count: int, n: int) -> ndarray:
     return out.reshape(rows * count, n)
 
 
+@kernel
+def bootstrap_means(state: ndarray, x: ndarray, count: int) -> ndarray:
+    """Of the resamples that `positions` would give. Four plain sums outrun a vector gather."""
+    rows, n = x.shape
+    means = np.empty((rows, count))
+    per_tile, words, drawn = _tile(n)
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    for row in range(rows):
+        values = x[row]
+        for first in range(0, count, per_tile):
+            fill_positions(state, words, n, drawn)
+            at = np.uint64(0)  # unsigned, so that numba does not test it for counting from the end
+            for each in range(first, min(first + per_tile, count)):
+                a = b = c = d = 0.0
+                for _ in range(n // 4):
+                    a, b = a + values[drawn[at]], b + values[drawn[at + one]]
+                    c, d = c + values[drawn[at + two]], d + values[drawn[at + three]]
+                    at += four
+                for _ in range(n % 4):
+                    a, at = a + values[drawn[at]], at + one
+                means[row, each] = ((a + b) + (c + d)) / n
+    return means.ravel()
+
+
 @kernel(inline="always")
 def _moments(origin: float, total: float, square: float, n: int) -> tuple[float, float]:
     """From sums of deviations from one of the observations, so that equal ones give exactly 0."""
@@ -67,7 +91,7 @@ def _moments(origin: float, total: float, square: float, n: int) -> tuple[float,
 
 @kernel(fastmath=REORDERED)
 def bootstrap_moments(state: ndarray, x: ndarray, count: int) -> tuple[ndarray, ndarray]:
-    """The means and sums of squared deviations of the resamples that `positions` would give."""
+    """The same means, and the sums of squared deviations from them."""
     rows, n = x.shape
     means, squares = np.empty((rows, count)), np.empty((rows, count))
     per_tile, words, drawn = _tile(n)

@@ -97,6 +97,10 @@ def _read_table(node: Mapping[str, Any], nodes: Mapping[str, Any], scope: Scope)
     """Its rows may be in one list, nested by parent, or run together."""
     sizes = [len(nodes[parent]["states"]) for parent in node["parents"]]
     rows, count, ndim, first = math.prod(sizes), len(node["states"]), 0, node["table"]
+    if not isinstance(first, list | str):
+        raise Invalid(
+            f"table is {shown(first)}; it must be a list: {NODE['table'].about}", ("table",)
+        )
     while isinstance(first, list) and first:
         ndim, first = ndim + 1, first[0]
     entries = {"table": Param("chances", PROBABILITY, ndim=max(ndim, 1))}
@@ -155,7 +159,8 @@ def row_chances(net: tuple[Node, ...], order: list[int]) -> list[ndarray]:
     """
     last_use = {each: at for at, column in enumerate(order) for each in net[column].family.tolist()}
     chances = [np.full(len(node.table), np.nan if len(node.family) > 1 else 1.0) for node in net]
-    joint, live = np.ones(()), list[int]()
+    joint: Any = np.ones(())
+    live: list[int] = []
     for at, column in enumerate(order):
         node = net[column]
         if joint.size * node.table.shape[1] > LARGEST_JOINT:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy import ndarray
 
-from simstudy.estimators.moments import OfMoments
+from simstudy.estimators.moments import OfMean
 from simstudy.model import Estimate
 
 Distribution = tuple[ndarray, ndarray]
@@ -43,7 +43,7 @@ def _from_ratios(ratios: ndarray) -> ndarray:
     return chances / chances.sum()
 
 
-def of_total(estimate: Callable[[ndarray], Estimate], n: int) -> OfMoments:
+def of_total(estimate: Callable[[ndarray], Estimate], n: int) -> OfMean:
     """The fit that applies `estimate` to the sum of n whole numbers, once for each distinct sum."""
 
     def fit(means: ndarray, squares: ndarray) -> Estimate:
@@ -55,7 +55,7 @@ def of_total(estimate: Callable[[ndarray], Estimate], n: int) -> OfMoments:
         fields = table.value, table.se, table.lower, table.upper
         return Estimate(*[None if each is None else each[at] for each in fields])
 
-    return OfMoments(fit)
+    return OfMean(fit)
 
 
 def moment_theory(values: ndarray, chances: ndarray, truth: float) -> dict[str, float]:

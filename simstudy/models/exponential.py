@@ -7,7 +7,7 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.estimators.moments import OfMoments, row_moments
+from simstudy.estimators.moments import OfMean, row_moments
 from simstudy.model import (
     Block,
     Cell,
@@ -62,7 +62,7 @@ def mle(cell: Cell) -> Estimator:
     """λ̂ = 1/x̄, with standard error λ̂/√n. It has a mean from n = 2 and a variance from n = 3."""
     n = cell.n
 
-    @OfMoments
+    @OfMean
     def fit(means: ndarray, squares: ndarray) -> Estimate:
         return Estimate(1 / means, 1 / (means * math.sqrt(n)))
 
@@ -79,7 +79,7 @@ def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
     """Gamma(a + n, b + Σx) has mean (a + n)/(b + Σx); its mode has a − 1 in place of a."""
     n, (a, b) = cell.n, pair(prior, GAMMA_MEANING)
 
-    @OfMoments
+    @OfMean
     def fit(means: ndarray, squares: ndarray) -> Estimate:
         return from_gamma(a + n, b + n * means, mode, cell.level)
 

@@ -6,7 +6,6 @@ Each must stay under 2 GB and a screenful. Memory is the sum over the command's 
 """
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
