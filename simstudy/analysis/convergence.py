@@ -78,7 +78,7 @@ def _errors(part: Part, sample: Sample, n: int, z: float) -> Errors:
     found = Errors(n, sample.count, sample.total)
     if sample.count == 0:
         return found
-    ties = np.subtract(*(sample.ordered.searchsorted(sample.centre, s) for s in ("right", "left")))
+    ties = np.count_nonzero(sample.ordered == sample.centre)
     if 2 * ties > sample.count and sample.may_miss_events:
         return found
     if part.kind == "asymptotically_normal":

@@ -221,11 +221,11 @@ def _median(measure: str, sample: Sample, z: float) -> Quantity:
     if math.isinf(upper - lower):
         doubt = f"{count} replications are too few to judge the {measure}"
         return Quantity(value, used=count, doubt=doubt, fewest=FEWEST)
-    errors = sample.x - sample.truth
-    sides = np.sign((errors if measure == "median_bias" else np.abs(errors)) - value)
+    errors = (sample.x[chunk.rows] - sample.truth for chunk in sample.chunks())
+    sides = (np.sign((e if measure == "median_bias" else np.abs(e)) - value) for e in errors)
+    influence, norm, _ = spread(sides, count)
     # Where estimates tie at the median, it moves in jumps that no influence describes.
-    mcse = (upper - lower) / (2 * z) if np.count_nonzero(sides) >= count - 1 else 0.0
-    influence = (sides * count**-0.5).astype(np.float32)
+    mcse = (upper - lower) / (2 * z) if norm * norm > count - 1.5 else 0.0
     below, above = value - lower - z * mcse, upper - value - z * mcse
     rounding = sample.resolution * sample.scale
     return Quantity(value, mcse, influence, 0.0, below, above, rounding, used=count)
