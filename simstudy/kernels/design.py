@@ -68,6 +68,17 @@ def predict(z: ndarray, coefs: ndarray, out: ndarray) -> None:
 
 
 @kernel
+def predictions(designs: ndarray, coefs: ndarray, constant: float) -> ndarray:
+    """constant + z'·coefs for each of rows × p × n designs."""
+    out = np.empty((len(designs), designs.shape[2]))
+    for row in range(len(designs)):
+        predict(designs[row], coefs, out[row])
+        for i in range(out.shape[1]):
+            out[row, i] += constant
+    return out
+
+
+@kernel
 def grams(designs: ndarray) -> ndarray:
     """z·z' for each of rows × p × n designs."""
     rows, p, n = designs.shape

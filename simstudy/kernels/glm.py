@@ -29,9 +29,10 @@ def respond(eta: ndarray, y: ndarray, poisson: bool, residuals: ndarray, weights
             residuals[i] = y[i] - mean
     else:
         for i in range(len(y)):
-            odds = exp(-abs(eta[i]))
-            large = 1 / (1 + odds)
-            small = odds * large
+            weights[i] = exp(-abs(eta[i]))
+        for i in range(len(y)):
+            large = 1 / (1 + weights[i])
+            small = weights[i] * large
             weights[i] = small * large
             residuals[i] = y[i] - 1 + small if eta[i] > 0 else y[i] - small
 

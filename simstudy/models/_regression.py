@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.errors import Invalid, unknown
 from simstudy.estimators.regression.design import Terms
 from simstudy.model import Params, spelled
@@ -98,7 +99,9 @@ def draw_covariates(rng: Stream, rows: int, n: int, params: Params) -> tuple[nda
     """The covariates as `Data` has them, and the predictor, which has one row if they are fixed."""
     k = len(params["coefs"])
     x = params["covariates"].draw(rng, rows, k, n)
-    return np.broadcast_to(x.transpose(0, 2, 1), (rows, n, k)), predictor(params, x)
+    eta = kernels.design.predictions(x, np.array(params["coefs"]), params["intercept"] or 0.0)
+    x = x.transpose(0, 2, 1)
+    return x if len(x) == rows else np.broadcast_to(x, (rows, n, k)), eta
 
 
 def score(x: ndarray, residuals: ndarray, params: Params) -> ndarray:

@@ -16,7 +16,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
 from statsmodels.discrete.discrete_model import Logit
 
 N, INTERCEPT, COEFS = 1000, -0.5, np.resize([0.2, -0.2, 0.1, 0], 100)
@@ -27,7 +26,7 @@ def loop(seed, count):
     rng, found = np.random.default_rng(seed), []
     for _ in range(count):
         x = np.column_stack([np.ones(N), rng.standard_normal((N, len(COEFS)))])
-        y = rng.random(N) < expit(x @ [INTERCEPT, *COEFS])
+        y = rng.random(N) < 1 / (1 + np.exp(-x @ [INTERCEPT, *COEFS]))
         fit = Logit(y.astype(float), x, check_rank=False).fit(disp=0)
         found.append((fit.params[1], fit.bse[1]))
     return found

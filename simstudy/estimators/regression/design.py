@@ -64,7 +64,7 @@ class Design:
 
     @property
     def singular(self) -> ndarray:
-        return np.broadcast_to(np.isnan(self.inverse[:, 0, 0]), len(self.y))
+        return np.isnan(self.inverse[:, 0, 0]).repeat(len(self.y) // len(self.inverse))
 
     def coefficients(self, own: ndarray) -> ndarray:
         return own if self.back is None else np.einsum("...jm,...m->...j", self.back, own)
