@@ -5,15 +5,15 @@ import math
 import numpy as np
 from numpy import ndarray
 
-from simstudy.model import Model, Params, Population
+from simstudy import kernels
+from simstudy.estimators.robust import middle, ordered
+from simstudy.model import Block, Likelihood, Model, Params, Population
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    x = rng.random((rows, n))
-    x -= 0.5
-    x *= math.pi
+    x = kernels.draws.uniform(rng, rows, n, -math.pi / 2, math.pi / 2)
     np.tan(x, out=x)
     x *= params["scale"]
     x += params["loc"]
@@ -29,6 +29,12 @@ def bound(params: Params, n: int) -> dict[str, float]:
     return dict.fromkeys(("loc", "scale", "median"), 2 * params["scale"] * params["scale"] / n)
 
 
+def quartiles(block: Block) -> dict[str, ndarray]:
+    """The median and half the interquartile range. With both params free there is one hill."""
+    x, quarter = ordered(block), block.data.shape[1] // 4
+    return {"loc": middle(x), "scale": x[:, -1 - quarter] / 2 - x[:, quarter] / 2}
+
+
 MODEL = Model(
     name="cauchy",
     about="independent draws from the Cauchy distribution, which has no mean",
@@ -37,5 +43,10 @@ MODEL = Model(
     sample=sample,
     population=population,
     bound=bound,
+    likelihood=Likelihood("-log(pi * scale) - log(1 + ((x - loc) / scale)^2)", start=quartiles),
     scales=lambda params: {"loc": params["scale"]},
+    mistaken={
+        **dict.fromkeys(("mu", "location", "median", "x0"), "use loc, with the same value"),
+        **dict.fromkeys(("gamma", "sigma"), "use scale, with the same value"),
+    },
 )

@@ -1,6 +1,7 @@
 """The gamma distribution with shape k and scale θ: density ∝ x^(k − 1)·exp(−x / θ) for x > 0."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import scipy
@@ -101,18 +102,22 @@ def mle(cell: Cell) -> Estimator:
     return Estimator(TARGETS, fit, ("se",), theory)
 
 
-def cox_snell(cell: Cell) -> Estimator:
-    uncorrected = mle(cell)
+def less_bias(mle: Callable[[Cell], Estimator], bias: Callable[..., ndarray]) -> Method:
+    """Cox and Snell's correction, where `bias` gives n times the bias from the params."""
 
-    def fit(block: Block, rng: Stream) -> Estimate:
-        found = uncorrected.fit(block, rng)
-        bias = first_order_bias(*found.value.T) / cell.n
-        return Estimate(found.value - bias, failures=found.failures)
+    def bind(cell: Cell) -> Estimator:
+        uncorrected = mle(cell)
 
-    def theory() -> Theory:
-        return Theory({}, {"bias": 0, "variance": limit(cell.params) / cell.n})
+        def fit(block: Block, rng: Stream) -> Estimate:
+            found = uncorrected.fit(block, rng)
+            return Estimate(found.value - bias(*found.value.T) / cell.n, failures=found.failures)
 
-    return Estimator(TARGETS, fit, (), theory)
+        def theory() -> Theory:
+            return Theory({}, {"bias": 0, "variance": uncorrected.theory().asymptotic["variance"]})
+
+        return Estimator(uncorrected.targets, fit, (), theory)
+
+    return Method("the MLE less its estimated first-order bias", bind, min_n=2)
 
 
 def moments(cell: Cell) -> Estimator:
@@ -151,7 +156,7 @@ MODEL = Model(
     estimators={
         "mle": Method("maximum likelihood, with Wald intervals", mle, min_n=2),
         "moments": Method("the method of moments, with divisor n", moments, min_n=2),
-        "cox_snell": Method("the MLE less its estimated first-order bias", cox_snell, min_n=2),
+        "cox_snell": less_bias(mle, first_order_bias),
     },
     mistaken={
         **dict.fromkeys(("rate", "lambda"), "use scale, which is 1 / rate"),

@@ -1,0 +1,54 @@
+"""The Weibull's MLE, from the logs of the observations."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.kernels.compiler import REORDERED, kernel
+from simstudy.kernels.elementary import exp
+
+
+@kernel(fastmath=REORDERED)
+def maximum(logs: ndarray, means: ndarray, squares: ndarray) -> ndarray:
+    """Shape, log scale, and the mean and variance of shape·log(x / scale) under the weights xᵏ.
+
+    With y = log x less its mean, the shape k solves k·Σ y·eᵏʸ / Σ eᵏʸ = 1. The left side rises with
+    k, so Newton's method is kept inside a bracket. `means` and `squares` are the logs' moments.
+    """
+    rows, n = logs.shape
+    found = np.full((4, rows), np.nan)
+    for row in range(rows):
+        y, mean = logs[row], means[row]
+        if not 0 < squares[row] < np.inf:
+            continue
+        top = y[0]
+        for i in range(n):
+            top = max(top, y[i])
+        low, high = 1 / (top - mean), np.inf
+        k = max(math.pi / math.sqrt(6 * squares[row] / n), low)
+        for _ in range(200):
+            total, first, second, third = 0.0, 0.0, 0.0, 0.0
+            for i in range(n):
+                d = y[i] - top
+                weight = exp(k * d)
+                total += weight
+                first += weight * d
+                second += weight * d * d
+                third += weight * d * d * d
+            first, second, third = first / total, second / total, third / total
+            variance = second - first * first
+            skew = third - first * (3 * variance + first * first)
+            excess, slope = first + (top - mean) - 1 / k, variance + 1 / (k * k)
+            step = -excess / slope
+            step /= max(1 + step * (skew - 2 / (k * k * k)) / (2 * slope), 0.5)  # Halley's
+            if abs(step) < 1e-4 * k:  # the error that is left is of the order of its cube
+                k += step
+                level = math.log(total / n) + step * (first + step * variance / 2)
+                first += step * (variance + step * skew / 2)
+                found[0, row], found[1, row] = k, top + level / k
+                found[2, row], found[3, row] = k * first - level, k * k * (variance + step * skew)
+                break
+            low, high = (k, high) if excess < 0 else (low, k)
+            k = k + step if low < k + step < high else min(math.sqrt(low * high), 2 * low)
+    return found

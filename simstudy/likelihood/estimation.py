@@ -1,0 +1,282 @@
+"""A model's likelihood as estimators for a cell, with their theory, bound and score."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid, listed, shown, unknown
+from simstudy.formula import Formula
+from simstudy.likelihood import information
+from simstudy.likelihood.constraints import Constraints
+from simstudy.likelihood.densities import density_of, extended
+from simstudy.likelihood.estimates import estimate_of
+from simstudy.likelihood.fitter import Fit, Problem
+from simstudy.likelihood.objective import Objective, Sample
+from simstudy.likelihood.space import Space, space_of
+from simstudy.model import Block, Cell, Estimate, Model, Params, Theory, spelled, target_names
+from simstudy.params import Scope
+from simstudy.streams import Stream
+
+MOST_PARAMS = 60
+
+
+def problem_of(
+    model: Model,
+    params: Params,
+    fixed: Mapping[str, Any] | None = None,
+    constraints: Sequence[Formula] | None = None,
+    log_prior: Formula | None = None,
+) -> Problem:
+    """`params` give only the shapes. Raises `Invalid`, with the option at fault as the place."""
+    whole = space_of(model, params)
+    space = space_of(model, params, _fixed(model, whole, fixed or {}))
+    if not 0 < len(space.free) <= MOST_PARAMS:
+        count = f"{len(space.free)} params are left to estimate; it must be 1 to {MOST_PARAMS}"
+        raise Invalid(count, ("fixed",) if fixed else ())
+    own = [f"sum({name}) == 1" for name, _ in space.shapes if model.layout == "counts"]
+    own += extended(model).constraints
+    try:
+        equations = Constraints(space, (*own, *(each.text for each in constraints or ())))
+    except Invalid as error:
+        raise Invalid(str(error), ("constraints",)) from None
+    problem = Problem(density_of(model, space), equations, log_prior and log_prior.text)
+    try:
+        problem.prior()
+    except Invalid as error:
+        raise Invalid(str(error), ("log_prior",)) from None
+    return problem
+
+
+def _fixed(model: Model, space: Space, fixed: Mapping[str, Any]) -> dict[str, float]:
+    """Each fixed entry by name, checked against the param's domain."""
+    values, names = spelled(fixed), [*space.free, *dict(space.known)]
+    for name, value in values.items():
+        if name not in names:
+            problem = unknown(f"{model.name} param", name, names)
+            advice = f"there is no param {shown(name)} here; {model.mistaken.get(name)}"
+            raise Invalid(advice if name in model.mistaken else problem, ("fixed",))
+        try:
+            model.params[name.partition("[")[0]].domain.read(value, name, Scope())
+        except Invalid as error:
+            raise Invalid(str(error), ("fixed",)) from None
+    return values
+
+
+def sample_of(model: Model, block: Block) -> Sample:
+    """Discrete data are tallied where that at least halves them."""
+    x = np.asarray(block.data, float)
+    if model.layout == "counts":
+        return Sample(np.broadcast_to(np.arange(x.shape[1], dtype=float), x.shape), x)
+    if not (model.likelihood and model.likelihood.discrete):
+        return Sample(x)
+    ordered = np.sort(x, axis=1)
+    places = np.zeros(x.shape, int)
+    np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=places[:, 1:])
+    if (width := places[:, -1].max() + 1) > x.shape[1] / 2:
+        return Sample(x)
+    places += width * np.arange(len(x))[:, None]
+    values = np.repeat(ordered[:, -1], width)
+    values[places] = ordered
+    counts = np.bincount(places.ravel(), minlength=values.size).astype(float)
+    return Sample(values.reshape(-1, width), counts.reshape(-1, width))
+
+
+def impossible(model: Model, problem: Problem, block: Block) -> dict[str, ndarray]:
+    """The data sets that the model cannot have made, whatever its params."""
+    if model.layout == "counts":
+        return {}
+    x = np.asarray(block.data, float)
+    least, most, space = x.min(1), x.max(1), problem.density.space
+    ends = problem.density.support(space.box(1).inside(np.full((1, len(space.free)), np.nan), 1))
+    low, high = np.where(problem.support_slopes[0].any(0), [-np.inf, np.inf], ends[0])
+    found = {
+        "an observation is not a finite number": ~np.isfinite(most - least),
+        f"an observation lies outside the support of {model.name}": (least < low) | (most > high),
+    }
+    if problem.density.likelihood.discrete:
+        found[f"an observation is not a whole number, as {model.name} needs"] = (x % 1).any(1)
+    return found
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """The `fit` of an estimator. It holds nothing of the truth.
+
+    `start` has formulas in the data. If not `guided`, the model's own starts are not used.
+    """
+
+    model: Model
+    problem: Problem
+    se: str | None = "model"
+    start: Mapping[str, Any] | None = None
+    guided: bool = True
+
+    def __post_init__(self) -> None:
+        space = self.problem.density.space
+        names = [*(name for name, _ in space.shapes), *space.free]
+        for stranger in (self.start or {}).keys() - names:
+            raise Invalid(unknown("param", stranger, names), ("start",))
+        try:
+            with np.errstate(all="ignore"):
+                self.written(Block(np.full((1, 1000), np.nan)))
+        except Invalid as error:
+            raise Invalid(str(error), ("start",)) from None
+
+    def __call__(self, block: Block, rng: Stream, likelihood: Objective | None = None) -> Estimate:
+        sample = sample_of(self.model, block) if likelihood is None else Sample(block.data)
+        fit = Fit(self.problem, sample, self.starts(block), likelihood)
+        found = estimate_of(fit, self.se)
+        failures = impossible(self.model, self.problem, block)
+        if not np.isfinite(fit.peak.value).all() and not self.problem.density.likelihood.discrete:
+            ends = self.problem.density.support(fit.peak.theta)
+            on_end = (sample.x.min(1) == ends[:, 0]) | (sample.x.max(1) == ends[:, 1])
+            reason = "an observation is exactly at an end of the support, as rounding can make it"
+            failures[reason] = on_end & ~np.isfinite(fit.peak.value)
+        return replace(found, failures={**failures, **found.failures})
+
+    def written(self, block: Block) -> dict[str, ndarray]:
+        shapes, found = dict(self.problem.density.space.shapes), {}
+        for name, formula in (self.start or {}).items():
+            value = formula.batch({"n": block.data.shape[1]}, {"x": block.data})
+            if value.shape[1:] != shapes.get(name, ()):
+                raise Invalid(f"the start of {name} must have as many entries as {name} has")
+            found[name] = value
+        return found
+
+    def starts(self, block: Block) -> list[ndarray]:
+        own, free = extended(self.model), self.problem.density.space.free
+        rules = [own.start, *own.more_starts] if own.start and self.guided else []
+        written, starts = self.written(block), []
+        for each in [rule(block) for rule in rules] or [{}]:
+            start = np.full((block.rows, len(free)), np.nan)
+            for name, value in {**each, **written}.items():
+                columns = np.reshape(value, (len(value), -1)).T
+                for target, column in zip(
+                    target_names(name, value.shape[1:]), columns, strict=True
+                ):
+                    if target in free:
+                        start[:, free.index(target)] = column
+            starts.append(start)
+        return starts[:1] if written else starts
+
+
+def corrected(fitter: Fitter, n: int) -> Callable[[Block, Stream], Estimate]:
+    """The MLE less Cox and Snell's bias at the MLE."""
+    density, constraints = fitter.problem.density, fitter.problem.constraints
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        found = fitter(block, rng)
+        failures = {**found.failures, **found.warnings}
+        lost = sum(np.reshape(mask, (block.rows, -1)).any(1) for mask in failures.values())
+        theta = np.where(np.reshape(lost, (-1, 1)), np.nan, found.value)
+        bias = information.estimated_bias(
+            density, constraints, theta, sample_of(fitter.model, block)
+        )
+        failures["the bias cannot be computed at this estimate"] = np.isnan(bias).any(1)
+        return Estimate(found.value - bias / n, failures=failures)
+
+    return fit
+
+
+def at_truth(problem: Problem, params: Params) -> information.Information | None:
+    """None unless the problem is regular: its assumptions hold, and no param moves the support."""
+    space = problem.density.space
+    truths = spelled({name: params[name] for name, _ in space.shapes})
+    theta = space.point(params)
+    with np.errstate(all="ignore"):
+        met = not problem.constraints or (np.abs(problem.constraints(theta)[0]) < 1e-9).all()
+    if not met or any(not math.isclose(truths[name], value) for name, value in space.known):
+        return None
+    if problem.support_slopes[0].any() or not space.box(1).holds(theta).all():
+        return None
+    return information.information_at(
+        problem.density, problem.constraints, tuple(theta[0].tolist())
+    )
+
+
+def regular(found: information.Information | None) -> bool:
+    """Whether the score has mean 0, as the theory needs."""
+    return found is not None and bool((np.abs(found.drift) < 1e-4).all())
+
+
+def theory(cell: Cell, problem: Problem, biased: bool = True) -> Theory:
+    if not regular(found := at_truth(problem, cell.params)):
+        return Theory(bound=math.nan)
+    assert found is not None
+    variance = found.variance[0].diagonal() / cell.n
+    bias = found.bias[0] / cell.n * biased
+    bias = np.where(np.abs(bias) * cell.n < 1e-9 * np.sqrt(variance * cell.n), 0.0, bias)
+    limits = {"bias": bias, "variance": variance}
+    return Theory({}, limits | ({"coverage": cell.level} if biased else {}), variance)
+
+
+def bound(model: Model, params: Params, n: int) -> dict[str, float]:
+    """∇gᵀ·A·∇g / n for each param and, in a model of single numbers, each of its other targets."""
+    try:
+        problem = problem_of(model, params)
+    except Invalid:
+        return {}
+    if not regular(found := at_truth(problem, params)):
+        return {}
+    assert found is not None
+    space, slopes = problem.density.space, {}
+    if population := model.population and model.population(params):
+        with np.errstate(all="ignore"):
+            values = tuple(space.point(params)[0].tolist())
+            slopes = information.population_slopes(problem.density, values, population.median)
+    slopes |= dict(zip(space.free, np.eye(len(space.free)), strict=True))
+    return {name: float(slope @ found.variance[0] @ slope) / n for name, slope in slopes.items()}
+
+
+def score(model: Model, block: Block, params: Params) -> ndarray:
+    """It has no columns where its mean would not be 0."""
+    problem = problem_of(model, params)
+    if problem.density.opaque or not regular(found := at_truth(problem, params)):
+        return np.empty((block.rows, 0))
+    assert found is not None
+    theta = np.repeat(problem.density.space.point(params), block.rows, 0)
+    objective = problem.density.objective(sample_of(model, block))
+    gradient = objective(theta, np.arange(block.rows), 2).gradient
+    if not problem.constraints:
+        return gradient
+    _, sizes, axes = np.linalg.svd(problem.constraints(theta[:1])[2][0])
+    return gradient @ axes[(sizes > 1e-10 * sizes[0]).sum() :].T
+
+
+def check_normalised(problem: Problem, params: Params) -> None:
+    """Refuse a density that integrates to 1 at the truth alone, as if a term had been left out."""
+    found, density = at_truth(problem, params), problem.density
+    if found is None or regular(found):
+        return
+    theta, box = density.space.point(params), density.space.box(1)
+    with np.errstate(all="ignore"):
+        step = np.nan_to_num(found.drift)
+        spread = np.sqrt(found.variance.diagonal(0, 1, 2)) / box.slopes(theta)[0]
+        step *= np.nan_to_num(spread, nan=1.0).clip(max=np.where(box.bounded, 1, np.inf))
+        nearby = box.moved(theta, 0.02 * step / np.nanmax(np.abs(found.drift), initial=1e-4))
+        nearby = problem.constraints.restored(nearby, box, np.ones(theta.shape))
+        totals = [
+            information.panels_of(density, tuple(p[0].tolist())).total for p in (theta, nearby)
+        ]
+    if abs(totals[1] - totals[0]) > 1e-6:
+        names = listed(np.array(density.space.free)[np.abs(found.drift[0]) >= 1e-4])
+        raise Invalid(
+            f"log_density has total probability 1 at the true params, but not when {names} "
+            "changes, so its maximum would mean nothing; add the term that is missing, or "
+            "`constraints` such as sum(theta) == 1, or hold the param `fixed`"
+        )
+
+
+def is_polygonal(problem: Problem) -> bool:
+    """Whether all the curvature in a location lies in kinks, as the Laplace distribution's does."""
+    density = problem.density
+    if not density.kinked:
+        return False
+    theta = density.space.box(1).inside(np.full((1, len(density.space.free)), np.nan), 1.0)
+    x = np.linspace(-3, 3, 600)[None]
+    with np.errstate(all="ignore"):
+        return any(not density.curvature(x, theta, j).any() for j in density.locations)

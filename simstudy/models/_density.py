@@ -1,0 +1,206 @@
+"""A model that the user writes as one line: the log-density of an observation `x`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.errors import Invalid, shown, unknown
+from simstudy.estimators.likelihood import completed
+from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, walk
+from simstudy.likelihood.constraints import Constraints
+from simstudy.likelihood.densities import Density, Extended, density_of
+from simstudy.likelihood.information import Values, panels_of
+from simstudy.likelihood.space import read_range, space_of
+from simstudy.model import Model, Params, Population
+from simstudy.params import (
+    FLAG,
+    FORMULA,
+    Custom,
+    Number,
+    Param,
+    Scope,
+    evaluated,
+    read_all,
+    refuse,
+)
+from simstudy.streams import Stream
+
+TOLERANCE = 1e-4  # of the total probability, which allows for a constant such as 0.9189
+
+
+def _support(value: Any, name: str, scope: Scope) -> tuple[Any, ...]:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise refuse(name, value, "the least and the largest possible x, such as [0, inf]")
+    ends = [FORMULA.read(end, name, scope) for end in value]
+    if not any(end.names - {*CONSTANTS} for end in ends):
+        return read_range(value, "x")
+    return tuple(end.text if end.names - {*CONSTANTS} else float(end({})) for end in ends)
+
+
+def _bounds(value: Any, name: str, scope: Scope) -> dict[str, tuple[float, float]]:
+    if not isinstance(value, Mapping):
+        raise refuse(name, value, "a map by param, such as {rate: [0, inf]}")
+    return {param: read_range(each, param) for param, each in value.items()}
+
+
+KEYS = {
+    "log_density": Param("the log-density of one observation x, as a formula", FORMULA),
+    "support": Param(
+        "the least and the largest possible x; either may be a formula in the params",
+        Custom(_support, "a pair", {"type": "array", "minItems": 2, "maxItems": 2}),
+        (-math.inf, math.inf),
+    ),
+    "discrete": Param("whether x takes whole numbers only", FLAG, False),
+    "bounds": Param(
+        "the range of each param, such as {rate: [0, inf]}",
+        Custom(_bounds, "a map of pairs", {"type": "object"}),
+        {},
+    ),
+    "constraints": Param("equations that the params always meet", FORMULA, (), ndim=1),
+}
+MISTAKEN = {
+    **dict.fromkeys(("density", "pdf", "pmf"), "use log_density, and put log( ) around it"),
+    **dict.fromkeys(("logpdf", "logpmf", "log_likelihood", "loglik"), "use log_density"),
+    "params": "put `params` beside `model`, not inside it",
+}
+
+
+def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Scope) -> Model:
+    keys = read_all(KEYS, written, Scope(), mistaken=MISTAKEN)
+    formula, bounds = keys["log_density"], keys["bounds"]
+    ends = [Formula(end) for end in keys["support"] if isinstance(end, str)]
+    if any("x" in each.names for each in (*ends, *keys["constraints"])):
+        raise Invalid("only log_density can mention x")
+    nodes = [node for each in (formula, *ends) for node in walk(each.tree)]
+    names = dict.fromkeys(node.name for node in nodes if isinstance(node, Name))
+    constants = {"x", *CONSTANTS} - {*(given or bounds)}
+    names = dict.fromkeys(
+        name for name in (*(given or ()), *names) if name in names.keys() - constants
+    )
+    for taken in names.keys() & {"n", "x"}:
+        meaning = "the sample size" if taken == "n" else "the observation"
+        raise Invalid(f"{taken} is {meaning}; give this param another name", ("log_density",))
+    if not names:
+        raise Invalid(f"{shown(formula.text)} has no param to estimate", ("log_density",))
+    for stranger in bounds.keys() - names:
+        raise Invalid(unknown("param", stranger, names), ("bounds", stranger))
+    dimensions = _dimensions([*nodes, *(n for c in keys["constraints"] for n in walk(c.tree))])
+    params = {
+        name: Param(
+            "a param of log_density",
+            Number(*(ends := bounds.get(name, (-math.inf, math.inf))), tuple(np.isfinite(ends))),
+            ndim=partial(_depth, name, *dimensions.get(name, (0, 0))),
+        )
+        for name in names
+    }
+    likelihood = Extended(
+        formula.text,
+        keys["support"],
+        keys["discrete"],
+        constraints=tuple(each.text for each in keys["constraints"]),
+    )
+    bare = Model("log_density", "", params, lambda *_: None, likelihood=likelihood)
+    kind = "log-probability" if keys["discrete"] else "log-density"
+    return completed(
+        replace(
+            bare,
+            about=f"independent draws whose {kind} is {formula.text}",
+            example={name: float(np.clip(1, *bounds.get(name, (1, 1)))) for name in names},
+            sample=partial(_sample, bare),
+            population=lambda params: _population(*_located(bare, params)),
+            prepare=partial(_prepare, bare),
+            identity=(formula.text, keys["support"], keys["discrete"]),
+        )
+    )
+
+
+def _dimensions(nodes: list[Any]) -> dict[str, tuple[int, int]]:
+    """The least and the most dimensions that each param can have, by how it is used."""
+    found = {}
+    for node in nodes:
+        if isinstance(node, Call) and node.function in ("sum", "prod", "mean", "len"):
+            found |= {n.name: (0, 1) for n in walk(node) if isinstance(n, Name)}
+    for node in nodes:
+        if isinstance(node, Index) and isinstance(node.args[0], Name):
+            found[node.args[0].name] = (len(node.args) - 1,) * 2
+    return found
+
+
+def _depth(name: str, least: int, most: int, beside: Mapping[str, Any]) -> int:
+    """A list is a vector if the formula indexes the param or sums over it, and else a grid."""
+    value = beside.get(name)
+    if isinstance(value, str) and least < most:
+        try:
+            value = evaluated(value, name, Scope({"n": 1}))
+        except Invalid:  # reported when the value is read
+            return least
+    return most if isinstance(value, list | tuple | ndarray) else least
+
+
+def _located(model: Model, params: Params) -> tuple[Density, Values]:
+    space = space_of(model, params)
+    return density_of(model, space), tuple(space.point(params)[0].tolist())
+
+
+@np.errstate(all="ignore")
+def _prepare(model: Model, params: Params, n: int) -> Params:
+    density, values = _located(model, params)
+    assert isinstance(model.likelihood, Extended)
+    for text in model.likelihood.constraints:
+        if not (np.abs(Constraints(density.space, (text,))(np.array([values]))[0]) < 1e-9).all():
+            raise Invalid(f"the params do not meet the constraint {shown(text)}")
+    low, high = density.support(np.array([values]))[0]
+    if not low <= high:
+        raise Invalid(f"at these params the support is [{low:g}, {high:g}], which is empty")
+    total = panels_of(density, values).total
+    if abs(total - 1) <= TOLERANCE:
+        return params
+    verb = "sums" if model.likelihood.discrete else "integrates"
+    found = f"{total:.6g}" if total < 1e100 else "infinity"
+    poles = np.isposinf(density.at(np.array([low, high]), np.array([values]))).any()
+    advice = "check its constant terms, `support` and `discrete`"
+    if poles and total < 1:
+        advice += "; or the rest lies closer to an end of the support than a float can tell"
+    raise Invalid(f"exp(log_density) {verb} to {found} over [{low:g}, {high:g}], not 1; {advice}")
+
+
+@lru_cache(maxsize=4096)
+@np.errstate(all="ignore")
+def _population(density: Density, values: Values) -> Population:
+    return panels_of(density, values).population
+
+
+@dataclass(frozen=True)
+class _Table:
+    """What `kernels.inversion.invert` takes."""
+
+    guide: ndarray
+    below: ndarray
+    panels: ndarray
+
+
+@lru_cache(maxsize=16)
+@np.errstate(all="ignore")
+def _table(density: Density, values: Values) -> _Table:
+    """Panels so narrow that the density is a straight line on each, to 1e-9 of probability."""
+    fine = panels_of(density, values).refined(1, 1e-9)
+    mass, moment = fine.series[:, :2].T
+    tilt = np.clip(moment / mass, -0.999, 0.999)
+    below = np.append(0, np.cumsum(mass[mass > 0]))
+    below /= below[-1]
+    guide = np.searchsorted(below, np.arange(2**14) / 2**14, "right") - 1
+    panels = np.column_stack([fine.left, fine.right - fine.left, tilt])[mass > 0]
+    return _Table(guide.astype(np.uint32), below, panels)
+
+
+def _sample(model: Model, rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    density, values = _located(model, params)
+    table, x = _table(density, values), kernels.draws.uniform(rng, rows, n)
+    kernels.inversion.invert(x.reshape(-1), table.guide, table.below, table.panels)
+    return np.floor(x + 0.5) if density.likelihood.discrete else x
