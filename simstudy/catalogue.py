@@ -6,7 +6,9 @@
 import re
 import sys
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import starmap
 from pathlib import Path
 
 from simstudy import estimators, examples, models
@@ -15,7 +17,10 @@ from simstudy.model import Cell, Method, Model
 from simstudy.params import REQUIRED, Param, Scope, read_all
 from simstudy.study.scenarios import as_text
 
+Row = tuple[str, str, str]
+
 WIDTH = 100
+OPTION_HEADS = ("option", "meaning", "values")
 GENERAL = {
     "Estimators for any model of single numbers": estimators.FOR_SINGLE_NUMBERS,
     "Estimators around any other": estimators.RESAMPLING,
@@ -66,16 +71,20 @@ def _targets(model: Model) -> list[str]:
     return sorted(dict.fromkeys(names), key=lambda name: name.partition("[")[0] not in model.params)
 
 
-def _rule(param: Param) -> str:
-    """The values that it may take, and its default."""
+def _values(param: Param) -> str:
+    """The values that it may take, and any default."""
     shape = "a list, or a list of lists" if callable(param.ndim) else SHAPES[param.ndim]
     rule = f"{shape}, each entry {param.domain.describe()}" if shape else param.domain.describe()
-    if param.default is REQUIRED:
-        return f"{rule}; required"
+    if param.default is REQUIRED or param.default is None:
+        return rule
+    return f"{rule}; default {as_text(param.default)}"
+
+
+def _rule(param: Param) -> str:
     return (
-        f"{rule}; optional"
-        if param.default is None
-        else f"{rule}; default {as_text(param.default)}"
+        _values(param)
+        + "; required" * (param.default is REQUIRED)
+        + "; optional" * (param.default is None)
     )
 
 
@@ -144,10 +153,17 @@ def markdown() -> str:
         f"is a model of single numbers. {OTHER_MODELS}",
         " · ".join(f"[{name}](#{name})" for name in models.names()),
     ]
-    seen: dict[tuple[str, str, str], str] = {}
+    every = [models.find(name) for name in models.names()]
+    uses = Counter(row for model in every for row in _option_rows(_own(model)))
+    common = [row for row, count in uses.items() if count > 3]
     for title, methods in GENERAL.items():
-        parts += [f"## {title}", *_method_tables(methods, {}, "")]
-    for model in map(models.find, models.names()):
+        parts += [f"## {title}", *_method_tables(methods, [])]
+    parts += [
+        "## Shared options",
+        "Many models' estimators take these.",
+        _table(OPTION_HEADS, common),
+    ]
+    for model in every:
         rows = [(f"`{name}`", each.about, _rule(each)) for name, each in model.params.items()]
         parts += [
             f"## {model.name}",
@@ -156,29 +172,42 @@ def markdown() -> str:
             _table(("param", "meaning", "values"), rows),
             f"Targets: {_code(_targets(model))}.",
             f"If a config names no estimators: {_code(model.usual)}.",
-            *_method_tables(_own(model), seen, model.name),
+            *_method_tables(_own(model), common),
         ]
     return "\n\n".join(parts) + "\n"
 
 
-def _method_tables(
-    methods: Mapping[str, Method], seen: dict[tuple[str, str, str], str], home: str
-) -> list[str]:
-    """An option is explained once. `seen` has the model under which each was."""
-    rows, explained = [], []
+def _option_rows(methods: Mapping[str, Method]) -> dict[Row, list[str]]:
+    """Each distinct option, with the estimators that take it."""
+    rows: dict[Row, list[str]] = {}
     for name, method in methods.items():
-        links = []
         for option, param in method.options.items():
-            if (key := (option, param.about, _rule(param))) not in seen:
-                seen[key] = home
-                explained.append((f"`{option}`", *key[1:]))
-            links.append(f"`{option}`" if seen[key] == home else f"[`{option}`](#{seen[key]})")
-        rows.append((f"`{name}`", method.about, ", ".join(links)))
-    tables = [_table(("estimator", "what it is", "options"), rows)] if rows else []
-    return tables + [_table(("option", "meaning", "values"), explained)] * bool(explained)
+            rows.setdefault((f"`{option}`", param.about, _values(param)), []).append(name)
+    return rows
 
 
-def _table(heads: tuple[str, ...], rows: list[tuple[str, str, str]]) -> str:
+def _method_tables(methods: Mapping[str, Method], common: list[Row]) -> list[str]:
+    """The estimators, and their options but for the `common` ones, which are links."""
+
+    def mention(option: str, param: Param) -> str:
+        linked = (f"`{option}`", param.about, _values(param)) in common
+        text = f"[`{option}`](#shared-options)" if linked else f"`{option}`"
+        return text + " (required)" * (param.default is REQUIRED)
+
+    rows = [
+        (f"`{name}`", method.about, ", ".join(starmap(mention, method.options.items())))
+        for name, method in methods.items()
+    ]
+    options = [
+        (f"{row[0]} of {_code(owners)}", row[1], row[2])
+        for row, owners in _option_rows(methods).items()
+        if row not in common
+    ]
+    tables = {("estimator", "what it is", "options"): rows, OPTION_HEADS: options}
+    return [_table(heads, each) for heads, each in tables.items() if each]
+
+
+def _table(heads: tuple[str, ...], rows: list[Row]) -> str:
     cells = [[_plain(each).replace("|", r"\|") for each in row] for row in rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in [heads, ["---"] * len(heads), *cells])
 
