@@ -91,6 +91,8 @@ class Outside:
                 f"{self.table.source}: {', '.join(self.by)} make {len(groups):,} cells of "
                 f"{len(self.table):,} rows; `by` is for the factors of the design"
             )
+        if series_count == len(every):
+            raise Invalid(f"{self.table.source}: each estimator has one row; measures need more")
         for number, rows in enumerate(groups):
             params = {name: labels[codes[rows[0]]] for name, (codes, labels) in named}
             n = params.pop(self.size) if self.size else None

@@ -142,6 +142,11 @@ def test_bad_input_is_refused_with_the_cause(fits, change, keys, message):
         simstudy.summarize(fits.assign(**change), **PAIRED | keys)
 
 
+def test_a_single_row_is_no_study():
+    with pytest.raises(InputError, match="each estimator has one row"):
+        simstudy.summarize(pd.DataFrame({"estimate": [1.0]}), truth=0)
+
+
 def test_the_command_writes_a_folder_that_loads_and_replaces_what_was_there(fits, tmp_path):
     options = "--estimate b --truth 0.5 --estimator method --by n --by noise --replication rep"
     claim = ["--claim", "{claim: mean(shifted) < mean(mean), expect: refuted}", "--check"]

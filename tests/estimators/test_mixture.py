@@ -136,6 +136,12 @@ def test_status_is_that_of_the_start_that_was_kept():
     assert (five.value[~collapsed[1], 4:6] > 1e-6).all()
 
 
+def test_the_default_starts_find_five_clear_clusters_of_unequal_size():
+    params = {"weights": [k / 15 for k in range(1, 6)], "means": [0, 6, 12, 18, 24]}
+    _, estimate = fitted(params | {"sigmas": [1] * 5}, 600, "em", 20)
+    assert abs(estimate.value[:, 5:10] - params["means"]).max() < 1
+
+
 def test_a_fit_that_is_cut_short_is_a_failure():
     _, estimate = fitted(LINE, 200, {"use": "em", "steps": 3}, 20)
     assert estimate.failures["EM did not converge in 3 steps"].all()

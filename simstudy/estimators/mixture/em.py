@@ -55,10 +55,11 @@ def best_of(x: ndarray, starts: Iterator[ndarray], steps: int) -> tuple[ndarray,
     return kept[1], kept[2]
 
 
-def em(cell: Cell, starts: int, steps: int, se: bool | None) -> Estimator:
+def em(cell: Cell, starts: int | None, steps: int, se: bool | None) -> Estimator:
     truth, spell = Mixture.of(cell.params), components.speller(cell.params)
     size, d = truth.means.shape
     names = (*components.targets(cell.params), "misassigned")
+    starts = starts or 3 * size - 1  # local maxima multiply with the components
     with_se = size * (d + 1) * (d + 2) // 2 - 1 <= SE_UP_TO if se is None else se
 
     def fit(block: Block, rng: Stream) -> Estimate:
@@ -103,7 +104,9 @@ METHOD = Method(
     "maximum likelihood by accelerated EM, from the start that reaches the highest maximum",
     em,
     {
-        "starts": Param("how many starts to try", whole(1, 1000), 5),
+        "starts": Param(
+            "how many starts to try; by default 3K − 1, for K components", whole(1, 1000), None
+        ),
         "steps": Param("the most passes over the data from each start", whole(1, 1e9), 10_000),
         "se": Param(
             "whether to give standard errors from the observed information; by default, with up "
