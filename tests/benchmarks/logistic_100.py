@@ -47,7 +47,7 @@ def command(replications, jobs):
         return time.perf_counter() - began, pd.read_csv(Path(folder, "out", "summary.csv"))
 
 
-def main(replications=4000, jobs=0):
+def main(replications=10_000, jobs=0):
     jobs = jobs or os.cpu_count()
     command(2, jobs)  # compiles the kernels, if this is their first use
     ours, summary = command(replications, jobs)
