@@ -6,6 +6,7 @@ from typing import Any
 
 from simstudy.errors import Invalid
 from simstudy.estimators import bootstrap, jackknife, moments, robust
+from simstudy.estimators.assumed import with_assume
 from simstudy.model import Cell, Estimator, Method, Model
 
 
@@ -25,4 +26,4 @@ RESAMPLING = {"bootstrap": bootstrap.METHOD, "jackknife": jackknife.METHOD}
 def available(model: Model) -> dict[str, Method]:
     """Every built-in estimator that a config may name for this model, its own first."""
     general = FOR_SINGLE_NUMBERS if model.population else {}
-    return {**model.estimators, **general, **RESAMPLING, **model.estimators}
+    return with_assume(model, {**model.estimators, **general, **RESAMPLING, **model.estimators})
