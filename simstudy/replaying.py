@@ -15,7 +15,7 @@ from simstudy.errors import InputError, listed, unknown
 from simstudy.isolation import Lost, Process, one_blas_thread
 from simstudy.store.folder import Folder
 from simstudy.store.index import CellRecord, Index
-from simstudy.store.parts import MESSAGES, NUMBERS, column_name
+from simstudy.store.parts import MESSAGES, NUMBERS, Name, column_name
 from simstudy.study.document import Document, parsed
 from simstudy.study.jobs import Job
 from simstudy.study.reader import read_study
@@ -135,7 +135,7 @@ def _data(job: Job, replication: int) -> Any:
     return data[at]
 
 
-def _fit(job: Job, replication: int) -> tuple[dict[str, Any], str]:
+def _fit(job: Job, replication: int) -> tuple[dict[Name, Any], str]:
     """A crash or a hang prints the stack that it happened in."""
     faulthandler.enable()
     for source in job.sources:

@@ -1,5 +1,6 @@
 """The commands. Each calls the API and prints; heavy imports wait until a command needs them."""
 
+import gc
 import io
 import os
 import signal
@@ -57,6 +58,7 @@ def simstudy(
 
 def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # saves starting threads that would be stopped
+    gc.set_threshold(200_000)  # a large grid keeps millions of tuples, none of them garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

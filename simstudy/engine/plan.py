@@ -11,7 +11,7 @@ from simstudy.store.estimates import Store
 from simstudy.study.jobs import Job
 
 BLOCK_VALUES, FIRST_BLOCK, LARGEST_BLOCK = 2**18, 256, 4096
-TASK_SECONDS, TASK_BYTES, ROUND_BYTES = 1.0, 2**24, 2**28
+TASK_SECONDS, TASK_BYTES, ROUND_BYTES = 1.0, 2**25, 2**28
 
 
 def block_at(cell: Cell, position: int) -> tuple[int, int]:
@@ -51,6 +51,10 @@ class Task:
     @property
     def size(self) -> int:
         return (self.stop - self.start) * bytes_per_row(self.job)
+
+    @property
+    def series(self) -> int:
+        return sum(len(each.estimator.targets) for each in self.job.sources)
 
     @property
     def group(self) -> tuple[str, ...]:
@@ -101,7 +105,9 @@ class Queue:
                 return None
             task = waiting.popleft()
             seconds = min(max(self.seconds_left / (6 * self.workers), 0.03), TASK_SECONDS)
-            room = min(TASK_BYTES, ROUND_BYTES / (4 * self.workers))
+            # Each series in a file has a fixed cost, which must stay a small part of the task.
+            seconds = max(seconds, min(2e-4 * task.series, TASK_SECONDS))
+            room = min(TASK_BYTES, ROUND_BYTES // (2 * self.workers))
             rows = min(seconds / self.seconds_per_row(task), room / bytes_per_row(task.job))
             if task.group not in self.pace and len(waiting) < 4 * self.workers:
                 rows = min(rows, self.rows_left[task.group] / (4 * self.workers))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.model import Estimate
-from simstudy.store.parts import NUMBERS, column_name
+from simstudy.store.parts import NUMBERS, Name, column_name
 from simstudy.study.jobs import Source
 
 
@@ -40,7 +40,7 @@ class Sheet:
             self.fields[name] = np.full(self.shape, None)
         return self.fields[name]
 
-    def columns(self, count: int) -> dict[str, ndarray]:
+    def columns(self, count: int) -> dict[Name, ndarray]:
         """The first `count` replications. A failure has a reason, and no numbers."""
         failed = ~np.isfinite(self.fields["value"][:, :count])
         if "reason" in self.fields or failed.any():

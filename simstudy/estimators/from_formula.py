@@ -6,7 +6,7 @@ from typing import Any
 
 from simstudy.errors import Invalid, shown
 from simstudy.formula import Formula
-from simstudy.model import Block, Cell, Estimate, Estimator
+from simstudy.model import Block, Cell, Estimate, Estimator, Theory
 from simstudy.streams import Stream
 
 
@@ -22,7 +22,8 @@ def from_formula(
         except Invalid as error:
             return Estimate(math.nan, failures={str(error): True})
 
-    return Estimator(targets, fit)
+    constant = not formula.names & {"x", "y"}  # which a claim must tell from a rare event
+    return Estimator(targets, fit, theory=lambda: Theory({"variance": 0} if constant else {}))
 
 
 def evaluate(formula: Formula, known: Mapping[str, Any], block: Block, targets: int) -> Any:

@@ -78,13 +78,17 @@ def _excerpt(summary: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         for count in range(min(len(values) - 1, MOST_ROWS), least - 1, -1):
             if len(heads) + heads.scenario.nunique() - 1 <= MOST_ROWS:
                 break
-            kept = _spaced(values, count) if column in ("n", "scenario") else values[:count]
-            heads = before[before[column].isin(kept)]
+            if column == "target":  # each estimator keeps its own first few
+                ranks = before.groupby("estimator").target.transform(lambda t: pd.factorize(t)[0])
+                heads = before[ranks < count]
+            else:
+                kept = values[:count] if column == "estimator" else _spaced(values, count)
+                heads = before[before[column].isin(kept)]
     counts = {c: (heads[c].nunique(), every[c].nunique()) for c in PLURALS}
     cuts = [
         f"{some} of {total:,} {PLURALS[c]}" for c, (some, total) in counts.items() if some < total
     ]
-    rows = summary[np.logical_and.reduce([summary[c].isin(heads[c].unique()) for c in PLURALS])]
+    rows = summary.merge(heads[list(PLURALS)])
     return rows, f"Shown: {', '.join(cuts)}; summary.csv has them all." if cuts else ""
 
 

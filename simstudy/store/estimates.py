@@ -86,8 +86,8 @@ class Store:
 
     def fields(self, key: str, source: str, column: str) -> set[str]:
         """Those of `NUMBERS` that any replication of a series has."""
-        names = {column_name(source, field, column): field for field in NUMBERS}
-        return {names[name] for part in self.parts(key) for name in names.keys() & part.names}
+        parts = self.parts(key)
+        return {name for name in NUMBERS if any((source, name, column) in p.places for p in parts)}
 
     def done(self, cell: CellRecord) -> int:
         """How many replications, from the first on, are stored for everything in the cell."""

@@ -1,4 +1,8 @@
-"""One Parquet file: some sources' estimates over one range of a cell's replications."""
+"""One Parquet file: some series over one range of a cell's replications.
+
+The series lie one after another, and a row group holds a whole number of them. A column for each
+would cost more than the simulation does, once a model has hundreds of targets.
+"""
 
 import json
 import re
@@ -18,66 +22,99 @@ from simstudy.store.files import write_atomically
 NUMBERS = ("value", "se", "lower", "upper", "p_value", "df")
 MESSAGES = ("reason", "warning")
 FILE_NAME = re.compile(r"(\d{10})-(\d{10})-([0-9a-f]{8})\.parquet")
+GROUP_ROWS = 2**14
+
+Name = tuple[str, str, str]
+"""The source, the field and the source's name for the target."""
 
 
-def column_name(source: str, field: str, target: str) -> str:
-    return f"{source}:{field}:{target}"
+def column_name(source: str, field: str, target: str) -> Name:
+    return source, field, target
 
 
 @dataclass
 class Part:
-    """Columns are numbers, or objects for `MESSAGES`. A field that no replication has is absent.
+    """Arrays of numbers, or of objects for `MESSAGES`. A field that no replication has is absent.
 
     `sources` has, by fingerprint, "df" if that is one number, and under "inputs" the digests of
-    what the user's code loaded. The columns are in `arrays`, or on disk at `path`, or both.
+    what the user's code loaded. The arrays are in `arrays`, or on disk at `path`, or both.
+    `places` has, for each, the position of its series in the file.
     """
 
     start: int
     stop: int
     sources: dict[str, dict[str, Any]]
-    arrays: dict[str, ndarray] | None = None
+    arrays: dict[Name, ndarray] | None = None
     path: Path | None = None
-    names: set[str] = field(default_factory=set)
+    places: dict[Name, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.names.update(self.arrays or ())
+        order: dict[tuple[str, str], int] = {}
+        for name in self.arrays or ():
+            self.places[name] = order.setdefault((name[0], name[2]), len(order))
 
-    def read(self, wanted: Iterable[str]) -> Mapping[str, ndarray]:
-        """At least those of the wanted columns that it has."""
+    @property
+    def rows(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def series_in_a_group(self) -> int:
+        return max(GROUP_ROWS // self.rows, 1)
+
+    def read(self, wanted: Iterable[Name]) -> Mapping[Name, ndarray]:
+        """At least those of the wanted arrays that it has."""
         if self.arrays is not None:
             return self.arrays
-        # By position, because Parquet would take a dot in a target's name for nesting.
+        groups: dict[int, list[Name]] = {}
+        for name in filter(self.places.__contains__, wanted):
+            groups.setdefault(self.places[name] // self.series_in_a_group, []).append(name)
+        found = {}
         with pq.ParquetFile(self.path) as file:
-            positions = {name: at for at, name in enumerate(file.schema_arrow.names)}
-            present = [positions[name] for name in wanted if name in positions]
-            table = file.reader.read_all(column_indices=present, use_threads=False)
-        return {name: table[name].to_numpy() for name in table.column_names}
+            for group, names in groups.items():
+                fields = list({name[1] for name in names})
+                table = file.read_row_group(group, fields, use_threads=False)
+                columns = {each: table[each].to_numpy() for each in fields}
+                for name in names:
+                    first = self.places[name] % self.series_in_a_group * self.rows
+                    found[name] = columns[name[1]][first : first + self.rows]
+        return found
 
     def save(self, folder: Path) -> None:
         """The name holds the range, and a CRC that covers the footer and page headers too."""
-        arrays = self.arrays or {}
-        texts = [name for name, array in arrays.items() if array.dtype == object]
-        columns = [pa.array(a, pa.string() if a.dtype == object else None) for a in arrays.values()]
-        fields = [
-            pa.field(name, column.type, nullable=name in texts)
-            for name, column in zip(arrays, columns, strict=True)
-        ]
-        schema = pa.schema(fields, metadata={"simstudy": json.dumps(self.sources)})
         sink = pa.BufferOutputStream()
         # Dictionaries and compression would cost more than simulating small samples does.
         pq.write_table(
-            pa.Table.from_arrays(columns, schema=schema),
+            self._table(),
             sink,
             compression="none",
-            use_dictionary=texts,
+            use_dictionary=list(MESSAGES),
             write_statistics=False,
             write_page_checksum=True,
             write_batch_size=1 << 16,
-            row_group_size=self.stop - self.start,
+            row_group_size=self.rows * self.series_in_a_group,
         )
         content = memoryview(sink.getvalue())
         self.path = folder / f"{self.start:010}-{self.stop:010}-{zlib.crc32(content):08x}.parquet"
         write_atomically(self.path, content)
+
+    def _table(self) -> pa.Table:
+        series: dict[tuple[str, str], dict[str, ndarray]] = {}
+        for (source, name, target), array in (self.arrays or {}).items():
+            series.setdefault((source, target), {})[name] = array
+        columns, fields = [], []
+        for name in NUMBERS + MESSAGES:
+            pieces = [each.get(name) for each in series.values()]
+            if (absent := sum(each is None for each in pieces)) < len(pieces):
+                kind = pa.string() if name in MESSAGES else pa.float64()
+                blank = pa.nulls(self.rows, kind) if absent else None
+                chunks = [blank if each is None else pa.array(each, kind) for each in pieces]
+                columns.append(pa.chunked_array(chunks, kind))
+                fields.append(pa.field(name, kind, nullable=absent > 0 or name in MESSAGES))
+        about = {
+            "sources": self.sources,
+            "series": [[*key, list(own)] for key, own in series.items()],
+        }
+        return pa.table(columns, schema=pa.schema(fields, metadata={"simstudy": json.dumps(about)}))
 
     @classmethod
     def open(cls, path: Path) -> "Part | None":
@@ -86,12 +123,16 @@ class Part:
         content = path.read_bytes()
         if zlib.crc32(content) != int(crc, 16) or not content:
             return None
-        schema = pq.read_schema(pa.BufferReader(content))
-        sources = json.loads(schema.metadata[b"simstudy"])
-        return cls(int(start), int(stop), sources, None, path, set(schema.names))
+        about = json.loads(pq.read_metadata(pa.BufferReader(content)).metadata[b"simstudy"])
+        places = {
+            (source, name, target): at
+            for at, (source, target, names) in enumerate(about["series"])
+            for name in names
+        }
+        return cls(int(start), int(stop), about["sources"], None, path, places)
 
     def without(self, sources: set[str]) -> "Part":
-        names = sorted(name for name in self.names if name.partition(":")[0] not in sources)
+        names = [name for name in self.places if name[0] not in sources]
         arrays = self.read(names)
         kept = {key: about for key, about in self.sources.items() if key not in sources}
         return Part(self.start, self.stop, kept, {name: np.array(arrays[name]) for name in names})

@@ -47,17 +47,21 @@ def _words(words: Any) -> Schema:
     return {"anyOf": [{"enum": sorted(words)}, {"type": "string"}]}
 
 
-def _for_model(model: Model) -> Schema:
+def _for_model(model: Model, definitions: dict[str, Schema]) -> Schema:
+    """Estimators go into `definitions`, because many models share them."""
     methods = estimators.available(model)
     options = {name: each for method in methods.values() for name, each in method.options.items()}
     offered = {name: {"description": each.about} for name, each in options.items()}
-    checks = [
-        {
+    checks = []
+    for name, method in methods.items():
+        check: Schema = {
             "if": {"properties": {"use": {"const": name}}, "required": ["use"]},
-            "then": _map({**dict.fromkeys(ENTRY, Param("", ANY)), **method.options}, grid=True),
+            "then": _map(method.options, grid=True),
         }
-        for name, method in methods.items()
-    ]
+        check["then"]["properties"] |= dict.fromkeys(ENTRY, True)  # checked for every entry
+        key = name if definitions.setdefault(name, check) == check else f"{model.name}.{name}"
+        definitions[key] = check
+        checks.append({"$ref": f"#/definitions/{key}"})
     entry = {"properties": {**offered, "use": _words(methods)}, "allOf": checks}
     return {
         "if": {
@@ -80,6 +84,7 @@ def config_schema() -> Schema:
     }
     entry = {**_map(ENTRY), "additionalProperties": True}
     whole = {"value": Param("a list to pass whole", ANY), "formula": Param("a formula", ANY)}
+    definitions = {"grid": _map(RANGE | whole)}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "simstudy config",
@@ -91,6 +96,6 @@ def config_schema() -> Schema:
             claims=_some({"anyOf": [{"type": "string"}, _map(CLAIM)]}),
             figures={"anyOf": [_value(FIGURES["kinds"], grid=False), _map(FIGURES)]},
         ),
-        "allOf": [_for_model(models.find(name)) for name in models.names()],
-        "definitions": {"grid": _map(RANGE | whole)},
+        "allOf": [_for_model(models.find(name), definitions) for name in models.names()],
+        "definitions": definitions,
     }
