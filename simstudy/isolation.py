@@ -29,6 +29,7 @@ class Process:
 
     def __init__(self) -> None:
         self.executor: Any = None
+        self.origin = origin()
         self.closed = False
 
     def call(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
@@ -37,9 +38,12 @@ class Process:
 
         if self.closed:
             raise futures.CancelledError
+        if self.origin != origin():
+            self.kill()
         if self.executor is None:
+            self.origin = origin()
             self.executor = ProcessPoolExecutor(
-                1, initializer=follow, initargs=(os.getpid(),), env=ONE_THREAD
+                1, initializer=follow, initargs=self.origin, env=ONE_THREAD
             )
         try:
             future = self.executor.submit(function, *args)
@@ -64,7 +68,13 @@ class Process:
         self.kill()
 
 
-def follow(parent: int) -> None:
+def origin() -> tuple[int, int]:
+    """The arguments of `follow`. A worker is replaced when they change, so that the user's code
+    never sees environment variables that are out of date."""
+    return os.getpid(), hash(frozenset(os.environ.items()))
+
+
+def follow(parent: int, environment: int) -> None:
     """Make a worker leave Ctrl-C to its parent, and end when that does, even by SIGKILL."""
     import psutil
 

@@ -1,7 +1,6 @@
 """Runs tasks on joblib, and stores their results as they come."""
 
 import multiprocessing
-import os
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +18,7 @@ from simstudy.engine.plan import ROUND_BYTES, Queue, Task, missing
 from simstudy.engine.supervisor import Supervisor
 from simstudy.engine.worker import compute
 from simstudy.errors import SimstudyError
-from simstudy.isolation import Process, follow
+from simstudy.isolation import Process, follow, origin
 from simstudy.store.estimates import Store
 from simstudy.store.parts import Part
 from simstudy.streams import Stream
@@ -102,7 +101,7 @@ class Scheduler:
         ahead = 1 if self.workers == 1 else 2 * self.workers
         try:
             with parallel_config(
-                "loky", inner_max_num_threads=1, initializer=follow, initargs=(os.getpid(),)
+                "loky", inner_max_num_threads=1, initializer=follow, initargs=origin()
             ):
                 workers = max(self.workers, 2)
                 _round(

@@ -82,3 +82,15 @@ def test_functions_passed_as_objects_are_never_reused(tmp_path):
         config = {"model": "normal", "params": {"mu": 0, "sigma": 1}, "sample_sizes": 5}
         results = simstudy.run(config | {"estimators": [entry]}, tmp_path, figures=False)
         assert results.estimates().value.max() == shift and not results.remarks
+
+
+def test_a_changed_environment_variable_reaches_workers_that_had_started(tmp_path, monkeypatch):
+    config = write(
+        tmp_path,
+        mine_py="import os\ndef f(x): return float(os.environ['SHIFT'])",
+        study_yaml="model: exponential\nparams: {rate: 1}\nsample_sizes: 3\n"
+        "estimators: [{use: 'mine.py:f', target: mean}]",
+    )
+    for shift in (1, 2):
+        monkeypatch.setenv("SHIFT", str(shift))
+        assert row(simstudy.run(config, tmp_path / "out", figures=False), "mean").value == shift
