@@ -11,7 +11,7 @@ from simstudy.datafile import Table
 from simstudy.errors import Invalid
 from simstudy.identity import digest
 from simstudy.store.index import CellRecord, Series
-from simstudy.store.parts import NUMBERS, Part, column_name
+from simstudy.store.parts import NUMBERS, Name, Part, column_name
 
 KEY = "outside-"
 GIVES = {
@@ -115,7 +115,7 @@ class Outside:
             places = [known.searchsorted(self.replications[each]) for each in groups]
             self._check_pairing(groups, places, len(known))
         count = 1 + max(int(each.max()) for each in places)
-        series, arrays = [], dict[str, ndarray]()
+        series, arrays = [], dict[Name, ndarray]()
         for own, at in zip(groups, places, strict=True):
             series.append(self._series(own, at, count, arrays))
         sources: dict[str, dict] = {
@@ -138,7 +138,7 @@ class Outside:
             cause = "no two rows of its cell share a value, so this column cannot pair them"
             raise self.table.fault(column, groups[0][0], cause)
 
-    def _series(self, own: ndarray, at: ndarray, count: int, arrays: dict[str, ndarray]) -> Series:
+    def _series(self, own: ndarray, at: ndarray, count: int, arrays: dict[Name, ndarray]) -> Series:
         """The series in the rows `own`, which are the replications `at`. It adds to `arrays`."""
 
         def spread(values: ndarray) -> ndarray:
