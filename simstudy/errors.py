@@ -1,7 +1,8 @@
 """What can go wrong, as the user is told it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 Place = tuple[str | int, ...]
 """Keys and list positions that lead to a value in a config, such as ("params", "sigma")."""
@@ -49,3 +50,18 @@ def shown(value: object) -> str:
         return f"{value:.15g}"
     text = repr(value) if isinstance(value, str) else str(value)
     return text if len(text) <= 80 else text[:77] + "..."
+
+
+def as_text(value: Any) -> str:
+    """A written value, much as it was written."""
+    if isinstance(value, Mapping):
+        if list(value) == ["formula"]:
+            return as_text(value["formula"])
+        return "{" + ", ".join(f"{key}: {as_text(each)}" for key, each in value.items()) + "}"
+    if hasattr(value, "tolist"):
+        return as_text(value.tolist())
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(as_text, value)) + "]"
+    if isinstance(value, bool | float):
+        return shown(value)
+    return getattr(value, "__name__", None) or str(value)

@@ -81,14 +81,14 @@ class Block:
         return Block(cut(self.data), cut(self.hidden))
 
 
-def shared(compute: Callable[[Block], T]) -> Callable[[Block], T]:
+def shared(compute: Callable[..., T]) -> Callable[..., T]:
     """Make a statistic of a block be computed once, however many estimators ask for it."""
 
     @wraps(compute)
-    def remembered(block: Block) -> T:
-        if compute not in block.cache:
-            block.cache[compute] = compute(block)
-        return block.cache[compute]
+    def remembered(block: Block, *arguments: Any) -> T:
+        if (key := (compute, *arguments)) not in block.cache:
+            block.cache[key] = compute(block, *arguments)
+        return block.cache[key]
 
     return remembered
 

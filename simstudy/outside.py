@@ -10,16 +10,10 @@ from simstudy import limits
 from simstudy.datafile import Table
 from simstudy.errors import Invalid
 from simstudy.identity import digest
-from simstudy.store.index import CellRecord, Series
-from simstudy.store.parts import NUMBERS, Name, Part, column_name
+from simstudy.store.index import CellRecord, Series, gives
+from simstudy.store.parts import NUMBERS, Name, Part
 
 KEY = "outside-"
-GIVES = {
-    "se": ("se", "interval"),
-    "lower": ("interval",),
-    "upper": ("interval",),
-    "p_value": ("p_value",),
-}
 RULES = {
     "se": (lambda x: x < 0, "a standard error cannot be negative"),
     "p_value": (lambda x: (x < 0) | (x > 1), "a p-value must be from 0 to 1"),
@@ -150,25 +144,25 @@ class Outside:
             names[codes[own[0]]] for codes, names in (self.estimators, self.targets)
         )
         source, value = digest(estimator), self.fields["value"][own]
-        succeeded, gives = np.isfinite(value), set()
+        succeeded, fields = np.isfinite(value), []
         for name, column in self.fields.items():
             numbers = np.where(succeeded, column[own], math.nan)
             # An estimator that never has limits falls back on its standard error.
             if name == "value" or not np.isnan(numbers).all():
-                arrays[column_name(source, name, target)] = spread(numbers)
-                gives |= set(GIVES.get(name, ()))
+                arrays[(source, name, target)] = spread(numbers)
+                fields.append(name)
         if succeeded.sum() < count:
             reasons = np.full(count, "the replication has no row", object)
             reasons[at] = np.where(
                 np.isnan(value), "the estimate is missing", "the estimate is infinite"
             )
             reasons[at[succeeded]] = None
-            arrays[column_name(source, "reason", target)] = reasons
-        series = Series(estimator, target, source, target, gives=sorted(gives))
+            arrays[(source, "reason", target)] = reasons
+        series = Series(estimator, target, source, target, gives=gives(fields))
         truths = np.unique(self.truths[own][np.isfinite(self.truths[own])])
         if len(truths) > 1:
             series.truth_source = digest(estimator, "truth")
-            arrays[column_name(series.truth_source, "value", target)] = spread(self.truths[own])
+            arrays[(series.truth_source, "value", target)] = spread(self.truths[own])
         elif len(truths):
             series.truth = float(truths[0])
         return series

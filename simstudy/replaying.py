@@ -15,7 +15,7 @@ from simstudy.errors import InputError, listed, unknown
 from simstudy.isolation import Lost, Process, one_blas_thread
 from simstudy.store.folder import Folder
 from simstudy.store.index import CellRecord, Index
-from simstudy.store.parts import MESSAGES, NUMBERS, Name, column_name
+from simstudy.store.parts import MESSAGES, NUMBERS, Name
 from simstudy.study.document import Document, parsed
 from simstudy.study.jobs import Job
 from simstudy.study.reader import read_study
@@ -94,9 +94,9 @@ def replay(
                     _fit, alone, replication, timeout=limit
                 )
             except Lost as error:
-                arrays = {column_name(s.source, "reason", s.column): [str(error)] for s in series}
+                arrays = {(s.source, "reason", s.column): [str(error)] for s in series}
             for each in series:
-                names = {f: column_name(each.source, f, each.column) for f in NUMBERS + MESSAGES}
+                names = {f: (each.source, f, each.column) for f in NUMBERS + MESSAGES}
                 fits[each.target] = {f: arrays[c][0] for f, c in names.items() if c in arrays}
         for each in stored.series:
             fields = result.fits.get(each.estimator, {}).get(each.target)

@@ -9,14 +9,8 @@ from simstudy.engine.scheduler import Cluster, Progress, Scheduler
 from simstudy.errors import InputError
 from simstudy.store.estimates import Store
 from simstudy.store.folder import Folder
+from simstudy.store.index import gives
 from simstudy.study.jobs import Study
-
-GIVES = {
-    "se": ("se", "interval"),
-    "lower": ("interval",),
-    "upper": ("interval",),
-    "p_value": ("p_value",),
-}
 
 
 class Run:
@@ -123,6 +117,4 @@ class Run:
             }
             for series in cell.series:
                 if series.source in theirs:
-                    stored = self.store.fields(cell.key, series.source, series.column)
-                    given = sorted({each for name in stored for each in GIVES.get(name, ())})
-                    series.gives = given
+                    series.gives = gives(self.store.fields(cell.key, series.source, series.column))

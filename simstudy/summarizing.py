@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from simstudy.datafile import read_table
 from simstudy.errors import InputError, Invalid, shown, unknown
 from simstudy.params import REAL, Scope, read_all
-from simstudy.store.index import CellRecord, Index
+from simstudy.store.index import Index
 from simstudy.study.claims import read_claims
+from simstudy.study.comparisons import set_comparisons
 from simstudy.study.document import Document
 from simstudy.study.figures import read_figures
 from simstudy.study.keys import CONFIG
@@ -99,7 +100,9 @@ def summarize(
     if keys["reference"] and keys["reference"] not in names:
         raise InputError(unknown("reference estimator", keys["reference"], names))
     for cell in cells:
-        _set_comparisons(cell, keys["reference"], keys["epsilon"], null_value)
+        set_comparisons(cell.series, {}, keys)
+        for series in cell.series:
+            series.null_value = null_value
     _read_requests(index, keys["claims"] or (), figures, paired=replication is not None)
     return _analysed(index, parts, out, figures is not False, remarks)
 
@@ -123,16 +126,6 @@ def _roles(by: Sequence[str], **columns: str | None) -> dict[str, str]:
     if "df" in roles and "se" not in roles:
         raise InputError("`df` makes t intervals from standard errors, so name the `se` column too")
     return roles
-
-
-def _set_comparisons(cell: CellRecord, reference: str | None, epsilon: Any, null: float) -> None:
-    for each in cell.series:
-        rivals = [s.estimator for s in cell.series if s.target == each.target]
-        if len(rivals) > 1 and reference in (None, *rivals):
-            each.reference = reference or rivals[0]
-        scale = abs(each.truth) if abs(each.truth) > 0 else 1.0
-        given = epsilon.get(each.target) if isinstance(epsilon, Mapping) else epsilon
-        each.epsilon, each.null_value = given or float(f"{scale / 10:.2g}"), null
 
 
 def _read_requests(index: Index, claims: Sequence[Any], figures: Any, paired: bool) -> None:

@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -19,7 +20,7 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name, command, line in [
+COMMANDS: list[tuple[str, Callable[..., None], str]] = [
     ("run", study.run, "Run a study."),
     ("init", study.init, "Write a starter config or an example."),
     ("list", study.catalogue, "Show the models, estimators and examples."),
@@ -29,7 +30,8 @@ for name, command, line in [
     ("summarize", data.summarize, "Analyse estimates made elsewhere."),
     ("fit", data.fit, "Fit real data, and simulate the fit's bias."),
     ("schema", study.schema, "Print the JSON Schema of configs."),
-]:
+]
+for name, command, line in COMMANDS:
     app.command(name, short_help=line)(command)
 
 

@@ -12,7 +12,7 @@ from simstudy.engine.plan import Queue, Task
 from simstudy.engine.scheduler import Scheduler
 from simstudy.errors import SimstudyError, listed
 from simstudy.store.estimates import Store
-from simstudy.store.parts import NUMBERS, Part, column_name
+from simstudy.store.parts import NUMBERS, Part
 from simstudy.study.jobs import Job, Source
 from simstudy.user.inputs import digest_of
 
@@ -74,14 +74,12 @@ def _parts(store: Store, job: Job, source: Source) -> list[Part]:
 
 def _a_success(part: Part, source: Source) -> int:
     """A replication with an estimate, if it has one: a failure shows less, and may be a hang."""
-    name = column_name(source.fingerprint, "value", source.estimator.targets[0])
+    name = (source.fingerprint, "value", source.estimator.targets[0])
     return part.start + int(np.argmax(~np.isnan(part.read([name])[name])))
 
 
 def _row(part: Part, source: Source, at: int) -> list[float]:
     fields = [name for name in NUMBERS if name != "df"]
-    names = [
-        column_name(source.fingerprint, f, t) for t in source.estimator.targets for f in fields
-    ]
+    names = [(source.fingerprint, f, t) for t in source.estimator.targets for f in fields]
     arrays = part.read(names)
     return [arrays[name][at] if name in arrays else np.nan for name in names]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.model import Estimate
-from simstudy.store.parts import NUMBERS, Name, column_name
+from simstudy.store.parts import NUMBERS, Name
 from simstudy.study.jobs import Source
 
 
@@ -50,7 +50,7 @@ class Sheet:
             for name in self.fields.keys() & NUMBERS:
                 self.fields[name][:, :count][failed | explained] = np.nan
         return {
-            column_name(self.source.fingerprint, name, target): array[at, :count]
+            (self.source.fingerprint, name, target): array[at, :count]
             for name, array in self.fields.items()
             for at, target in enumerate(self.source.estimator.targets)
             if array.dtype != object or array[at, :count].any()

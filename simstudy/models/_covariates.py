@@ -13,7 +13,7 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.datafile import read_columns
-from simstudy.errors import Invalid, shown
+from simstudy.errors import Invalid, as_text, shown
 from simstudy.params import TEXT, Custom, Number, Param, Scope, read_all, refuse, whole
 from simstudy.streams import Stream
 
@@ -114,14 +114,6 @@ def no_grid(value: Any, name: str, example: str) -> None:
         raise Invalid(f"{name} is {shown(value)}; for a grid, list whole maps: {example}")
 
 
-def as_written(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key}: {as_written(each)}" for key, each in value.items()) + "}"
-    if isinstance(value, list | tuple | ndarray):
-        return "[" + ", ".join(map(as_written, value)) + "]"
-    return value if isinstance(value, str) else shown(value)
-
-
 def _correlation(value: Any, name: str, scope: Scope) -> Any:
     no_grid(value, name, "covariates: [{correlation: 0}, {correlation: 0.5}]")
     if isinstance(value, list | tuple | ndarray):
@@ -172,7 +164,7 @@ def _table(path: Path, columns: tuple[str, ...], version: Any) -> ndarray:
 def _read(value: Any, name: str, scope: Scope) -> Covariates:
     if not isinstance(value, Mapping):
         raise refuse(name, value, f"a map such as {EXAMPLE}")
-    text = as_written(value)
+    text = as_text(value)
     if not FROM_FILE.keys() & value.keys():
         advice = dict.fromkeys(("path", "csv", "data"), "use file")
         advice |= dict.fromkeys(("rho", "corr", "cov"), "use correlation")

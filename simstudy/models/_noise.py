@@ -9,10 +9,10 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import models
-from simstudy.errors import Invalid, shown
+from simstudy.errors import Invalid, as_text, shown
 from simstudy.formula import Formula
 from simstudy.model import Cell, Model, Params, Population
-from simstudy.models._covariates import Covariates, as_written, no_grid
+from simstudy.models._covariates import Covariates, no_grid
 from simstudy.params import ANY, FORMULA, Custom, Param, Scope, read_all, refuse
 from simstudy.streams import Stream
 
@@ -142,7 +142,7 @@ def _read(value: Any, name: str, scope: Scope) -> Noise:
     advice |= dict.fromkeys(("sigma", "sd"), "use scale")
     written, given, scale = read_all(KEYS, value, scope, mistaken=advice).values()
     if written is None and given is None:
-        return replace(normal(1.0), scale=scale, text=as_written(value))
+        return replace(normal(1.0), scale=scale, text=as_text(value))
     if not isinstance(given := {} if given is None else given, Mapping):
         raise Invalid(f"params is {shown(given)}; it must be a map, such as {{df: 3}}", ("params",))
     try:
@@ -159,7 +159,7 @@ def _read(value: Any, name: str, scope: Scope) -> Noise:
         params = read_all(model.params, given, scope, "param", mistaken=model.mistaken)
     except Invalid as error:
         raise Invalid(f"in the noise: {error}", ("params", *error.place)) from None
-    return Noise(model, params, scale, as_written(value))
+    return Noise(model, params, scale, as_text(value))
 
 
 NOISE = Param(

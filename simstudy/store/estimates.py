@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from simstudy.store.files import UNFINISHED
 from simstudy.store.index import CellRecord
-from simstudy.store.parts import FILE_NAME, MESSAGES, NUMBERS, Part, column_name
+from simstudy.store.parts import FILE_NAME, MESSAGES, NUMBERS, Part
 
 # Small parts stay in memory too, because opening a file costs more than analysing them.
 SMALL_PART, KEPT_IN_MEMORY = 2**18, 2**28
@@ -102,9 +102,7 @@ class Store:
     def read(self, key: str, columns: Sequence[tuple[str, str]], count: int) -> list[Replications]:
         """The first `count` replications of some (source, column) pairs. Each file is read once."""
         fields: list[dict[str, Any]] = [{} for _ in columns]
-        names = [
-            {f: column_name(s, f, column) for f in NUMBERS + MESSAGES} for s, column in columns
-        ]
+        names = [{f: (s, f, column) for f in NUMBERS + MESSAGES} for s, column in columns]
         for part in self.parts(key):
             present = [at for at, (source, _) in enumerate(columns) if source in part.sources]
             if part.start >= count or not present:

@@ -2,12 +2,20 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from simstudy.errors import InputError
 
 FORMAT = 1
+
+
+def gives(fields: Iterable[str]) -> list[str]:
+    """What estimates with these fields carry, as `Series.gives` lists it."""
+    present = set(fields)
+    interval = {"interval"} if present & {"interval", "lower", "upper", "se"} else set()
+    return sorted(present & {"se", "p_value"} | interval)
 
 
 @dataclass

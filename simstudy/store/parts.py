@@ -28,10 +28,6 @@ Name = tuple[str, str, str]
 """The source, the field and the source's name for the target."""
 
 
-def column_name(source: str, field: str, target: str) -> Name:
-    return source, field, target
-
-
 @dataclass
 class Part:
     """Arrays of numbers, or of objects for `MESSAGES`. A field that no replication has is absent.

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from simstudy import estimators, limits
-from simstudy.errors import Invalid, Place, shown, unknown
+from simstudy.errors import Invalid, Place, as_text, shown, unknown
 from simstudy.estimators.from_formula import from_formula
 from simstudy.model import Cell, Estimator, Method, Model
 from simstudy.params import Param, Scope, read_all
 from simstudy.study import grids
 from simstudy.study.document import Document
 from simstudy.study.keys import ENTRY
-from simstudy.study.scenarios import as_text
 from simstudy.user.code import is_function
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from simstudy.errors import InputError, Invalid, unknown
+from simstudy.errors import InputError, Invalid, as_text, unknown
 from simstudy.identity import versions
 from simstudy.params import Scope, read_all
 from simstudy.store.index import Index
@@ -18,7 +18,7 @@ from simstudy.study.jobs import Study
 from simstudy.study.keys import CONFIG, MISTAKEN, OVERRIDABLE
 from simstudy.study.precision import check_precision
 from simstudy.study.records import as_json, cell_records
-from simstudy.study.scenarios import Scenarios, as_text
+from simstudy.study.scenarios import Scenarios
 from simstudy.study.sources import make_jobs
 from simstudy.user.code import Code
 

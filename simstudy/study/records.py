@@ -1,17 +1,18 @@
 """What the store's index says of each cell."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from simstudy.errors import as_text
 from simstudy.identity import digest
-from simstudy.store.index import CellRecord, Series
+from simstudy.store.index import CellRecord
 from simstudy.study.binding import Bound
-from simstudy.study.scenarios import Setting, as_text
-from simstudy.study.series import a_tenth, natural_scales
+from simstudy.study.comparisons import set_comparisons
+from simstudy.study.scenarios import Setting
+from simstudy.study.series import natural_scales
 
 
 def cell_records(
@@ -26,7 +27,7 @@ def cell_records(
         cell, series = setting.cell, [each for fit in fits for each in fit.series]
         if setting.scenario not in scales:
             scales[setting.scenario] = natural_scales(setting)
-        _set_comparisons(series, scales[setting.scenario], keys)
+        set_comparisons(series, scales[setting.scenario], keys)
         model = (cell.model.name, cell.model.identity)
         set_params = sorted((k, v) for k, v in setting.given.items() if v is not None)
         records.append(
@@ -51,21 +52,6 @@ def _short(value: Any, written: Any) -> Any:
     if value is None or isinstance(value, int | float):
         return value
     return as_text(value if written is None else written)
-
-
-def _set_comparisons(
-    series: list[Series], scales: Mapping[str, float], keys: Mapping[str, Any]
-) -> None:
-    epsilon, wanted = keys.get("epsilon"), keys.get("reference")
-    rivals = Counter(each.target for each in series)
-    references = {s.target: s.estimator for s in reversed(series) if wanted in (None, s.estimator)}
-    for each in series:
-        each.reference = references.get(each.target) if rivals[each.target] > 1 else None
-        given = epsilon
-        if isinstance(epsilon, Mapping):
-            given = epsilon.get(each.target, epsilon.get(each.target.partition("[")[0]))
-        if given or math.isnan(each.epsilon):
-            each.epsilon = given or a_tenth(scales.get(each.target, 0), abs(each.truth))
 
 
 def as_json(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy import limits, models
-from simstudy.errors import Invalid, Place, shown
+from simstudy.errors import Invalid, Place, as_text, shown
 from simstudy.formula import Formula
 from simstudy.model import Cell, Model, Params, spelled
 from simstudy.params import Number, Param, Scope, read_all
@@ -209,16 +209,3 @@ def _label(value: Any, place: Place) -> str:
     """A grid value as a scenario's name shows it; a long one by its place in the list."""
     text = as_text(value)
     return text if len(text) <= 40 or not place else f"#{int(place[0]) + 1}"
-
-
-def as_text(value: Any) -> str:
-    """A written value, much as it was written."""
-    if isinstance(value, Mapping):
-        if list(value) == ["formula"]:
-            return as_text(value["formula"])
-        return "{" + ", ".join(f"{key}: {as_text(each)}" for key, each in value.items()) + "}"
-    if isinstance(value, list | tuple | np.ndarray):
-        return "[" + ", ".join(map(as_text, value)) + "]"
-    if isinstance(value, bool | float):
-        return shown(value)
-    return getattr(value, "__name__", None) or str(value)

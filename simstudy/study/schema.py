@@ -78,7 +78,7 @@ def _for_model(model: Model, definitions: dict[str, Schema]) -> Schema:
 
 
 def config_schema() -> Schema:
-    cell = {
+    cell: dict[str, Any] = {
         "model": {"anyOf": [_words(models.names()), _map(DENSITY), _map(FUNCTION)]},
         "sample_sizes": _value(SAMPLE_SIZE, grid=True),
     }

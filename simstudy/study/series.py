@@ -8,7 +8,8 @@ import numpy as np
 
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.model import Estimator, Population, spelled
-from simstudy.store.index import Series
+from simstudy.store.index import Series, gives
+from simstudy.study.comparisons import a_tenth
 from simstudy.study.entries import Entry, expand_targets
 from simstudy.study.scenarios import Setting, read_truth
 
@@ -41,7 +42,6 @@ def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]
     nulls = _own_truths(
         entry.keys["null_value"] and entry.keys["null_value"].text, list(columns), setting
     )
-    gives = {*estimator.gives, *["interval"] * ("se" in estimator.gives)}
     return [
         Series(
             entry.name,
@@ -49,17 +49,12 @@ def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]
             source="",
             column=column,
             truth=truths.get(target, math.nan),
-            gives=sorted(gives),
+            gives=gives(estimator.gives),
             epsilon=a_tenth(abs(truths.get(target, 0)), spread) if target in foreign else math.nan,
             null_value=nulls.get(target, 0.0),
         )
         for target, column in columns.items()
     ]
-
-
-def a_tenth(*scales: float) -> float:
-    """The default epsilon: a tenth of the first scale that is a size, to two digits."""
-    return float(f"{next((each for each in scales if 0 < each < math.inf), 1) / 10:.2g}")
 
 
 def _columns(

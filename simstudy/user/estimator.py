@@ -13,15 +13,15 @@ from simstudy.identity import digest
 from simstudy.isolation import Lost
 from simstudy.model import Block, Cell, Estimate, Estimator, Method
 from simstudy.params import FLAG, Param
+from simstudy.store.index import gives
 from simstudy.streams import Stream
 from simstudy.user.calls import Outcomes, call_rows
 from simstudy.user.code import Code
 from simstudy.user.functions import Function
-from simstudy.user.returns import PLAIN, UNNAMED, Table, columns
+from simstudy.user.returns import NUMBERS, PLAIN, UNNAMED, Table, columns
 
 TRIES = 20
 BATCHED = Param("the function takes a block of data sets, one in each row", FLAG, False)
-GIVES = {"se": "se", "lower": "interval", "upper": "interval", "p_value": "p_value"}
 
 
 @dataclass(frozen=True)
@@ -104,8 +104,7 @@ def _trial(fit: Fit, cell: Cell, attempt: int) -> tuple[tuple[str, ...], tuple[s
         found = columns(outcomes.returned[0], rows if fit.batched else None)
     except Invalid as error:
         raise Invalid(f"{fit.function.place()}: {fit.function.name} {error}") from None
-    gives = {GIVES[name] for each in found.values() for name in each if name in GIVES}
-    return tuple(found), tuple(sorted(gives))
+    return tuple(found), tuple(gives(name for each in found.values() for name in each))
 
 
 def method(
@@ -133,14 +132,14 @@ def method(
             if lost == 2:
                 break
         if wanted and "returned None" not in str(outcome):  # the run counts the failures
-            return wanted, tuple(sorted(set(GIVES.values())))
+            return wanted, tuple(gives(NUMBERS))
         raise Invalid(f"{where} gave no estimate in {attempt + 1} trial calls: {outcome}")
 
     def bind(cell: Cell, batched: bool, **options: Any) -> Estimator:
         options = {k: v for k, v in options.items() if k in given}
         level = {"level": cell.level} if "level" in signature.defaults else {}
         fit = Fit(function, options | level, "rng" in signature.defaults, batched)
-        targets, gives = returns(fit, cell)
+        targets, carried = returns(fit, cell)
         if all(name.partition("[")[0] == UNNAMED for name in targets):
             if not wanted:
                 raise Invalid(f"{where} returns unnamed numbers, so its entry needs a `target`")
@@ -151,7 +150,7 @@ def method(
                 )
             targets = wanted
         fit = replace(fit, targets=targets)
-        return Estimator(targets, fit, gives, rowwise=not batched, user_code=(function,))
+        return Estimator(targets, fit, carried, rowwise=not batched, user_code=(function,))
 
     return Method(
         signature.about, bind, {"batched": BATCHED, **signature.params(given, "rng", "level")}

@@ -1,22 +1,19 @@
 """Logistic regression on 100 covariates: simstudy's whole command against a statsmodels loop.
 
-    python tests/benchmarks/logistic_100.py [REPLICATIONS] [JOBS]
+    python -m tests.benchmarks.logistic_100 [REPLICATIONS] [JOBS]
 
 Both compute standard errors. The loop's start-up is left out. The last line compares the answers.
 """
 
-import json
 import os
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 from statsmodels.discrete.discrete_model import Logit
+
+from tests.benchmarks.timing import timed_study
 
 N, INTERCEPT, COEFS = 1000, -0.5, np.resize([0.2, -0.2, 0.1, 0], 100)
 
@@ -39,12 +36,7 @@ def command(replications, jobs):
         "sample_sizes": N,
         "replications": replications,
     }
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "study.yaml").write_text(json.dumps(config))
-        words = ["run", "study.yaml", "--out", "out", "--no-figures", "-q", "--jobs", str(jobs)]
-        began = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "simstudy", *words], cwd=folder, check=True)
-        return time.perf_counter() - began, pd.read_csv(Path(folder, "out", "summary.csv"))
+    return timed_study(config, jobs)
 
 
 def main(replications=10_000, jobs=0):

@@ -1,23 +1,20 @@
 """Three components in five dimensions: simstudy's whole command against a scikit-learn loop.
 
-    python tests/benchmarks/mixture_5d.py [REPLICATIONS] [JOBS]
+    python -m tests.benchmarks.mixture_5d [REPLICATIONS] [JOBS]
 
 Both make one start from k-means. scikit-learn stops when the mean log-likelihood gains under 1e-10,
 and its start-up is left out. The last lines compare the answers.
 """
 
-import json
 import os
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.mixture import GaussianMixture
+
+from tests.benchmarks.timing import timed_study
 
 SIZES = [200, 1000]
 WEIGHTS = np.array([0.2, 0.3, 0.5])
@@ -44,12 +41,7 @@ def command(replications, jobs):
         "replications": replications,
         "estimators": [{"use": "em", "starts": 1}],
     }
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "study.yaml").write_text(json.dumps(config))
-        words = ["run", "study.yaml", "--out", "out", "--no-figures", "-q", "--jobs", str(jobs)]
-        began = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "simstudy", *words], cwd=folder, check=True)
-        return time.perf_counter() - began, pd.read_csv(Path(folder, "out", "summary.csv"))
+    return timed_study(config, jobs)
 
 
 def main(replications=2000, jobs=0):

@@ -1,5 +1,6 @@
 """Whole commands, timed from outside."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+import pandas as pd
 
 HERE = Path(__file__).parent
 ENVIRONMENT = {
@@ -48,6 +51,15 @@ def timed_run(config, *options):
         return timed(
             sys.executable, "-m", "simstudy", "run", path, "--out", Path(folder, "out"), *options
         )
+
+
+def timed_study(config, jobs):
+    """The seconds and the summary of a config that is given as a dict, without figures."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "study.yaml")).write_text(json.dumps(config))
+        options = "--out", Path(folder, "out"), "--no-figures", "--jobs", jobs
+        seconds = timed(sys.executable, "-m", "simstudy", "run", path, *options).seconds
+        return seconds, pd.read_csv(Path(folder, "out", "summary.csv"))
 
 
 def median(measure, repeats=3):

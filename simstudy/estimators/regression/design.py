@@ -1,17 +1,13 @@
 """The design matrices of a block, in coordinates where the normal equations are safe to solve."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, wraps
-from typing import Any, TypeVar
+from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.model import Block, target_names
-
-T = TypeVar("T")
+from simstudy.model import Block, shared, target_names
 
 SINGULAR = "the design is singular: some covariates are constant or collinear, or n is too small"
 WELL_CONDITIONED = 1e4  # the largest variance inflation factor that needs no change of coordinates
@@ -93,19 +89,7 @@ def inflation(matrices: ndarray, inverses: ndarray) -> ndarray:
     return (diagonals(matrices) * diagonals(inverses)).max(1)
 
 
-def shared_by(compute: Callable[..., T]) -> Callable[..., T]:
-    """As `shared`, for a statistic of a block that has further arguments."""
-
-    @wraps(compute)
-    def remembered(block: Block, *arguments: Any) -> T:
-        if (key := (compute, *arguments)) not in block.cache:
-            block.cache[key] = compute(block, *arguments)
-        return block.cache[key]
-
-    return remembered
-
-
-@shared_by
+@shared
 def as_given(block: Block, terms: Terms) -> Design:
     x, y = block.data
     x = x[:1] if x.strides[0] == 0 else x
@@ -121,7 +105,7 @@ def as_given(block: Block, terms: Terms) -> Design:
     return Design(z, z, gram, inverse, None, rounding, offset, np.array(y, float, order="C"))
 
 
-@shared_by
+@shared
 def conditioned(block: Block, terms: Terms, penalised: bool) -> Design:
     """The design, with those of its rows that are ill-conditioned made orthonormal.
 

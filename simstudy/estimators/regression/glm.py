@@ -16,9 +16,8 @@ from simstudy.estimators.regression.design import (
     conditioned,
     graded,
     inflation,
-    shared_by,
 )
-from simstudy.model import Block, Estimate
+from simstudy.model import Block, Estimate, shared
 from simstudy.streams import Stream
 
 SEPARATED = "the data are separated, so the maximum does not exist"
@@ -87,7 +86,7 @@ def _starts(design: Design, start: Start) -> ndarray:
     return np.array([start]) if design.back is None else np.linalg.solve(design.back, start)
 
 
-@shared_by
+@shared
 def maximum(block: Block, terms: Terms, poisson: bool, start: Start) -> Maximum:
     design, p = conditioned(block, terms, False), len(terms.free)
 

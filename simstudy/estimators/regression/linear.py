@@ -13,9 +13,8 @@ from simstudy.estimators.regression.design import (
     Terms,
     conditioned,
     inflation,
-    shared_by,
 )
-from simstudy.model import Block, Estimate
+from simstudy.model import Block, Estimate, shared
 from simstudy.streams import Stream
 
 STANDARD_ERRORS = ("classical", "hc0", "hc1", "hc2", "hc3")
@@ -28,7 +27,7 @@ class Solution(NamedTuple):
     squares: ndarray
 
 
-@shared_by
+@shared
 def solution(block: Block, terms: Terms) -> Solution:
     design = conditioned(block, terms, False)
     residuals = design.y - design.offset
@@ -37,13 +36,13 @@ def solution(block: Block, terms: Terms) -> Solution:
     return Solution(design, design.coefficients(own), residuals, np.einsum("ri->r", residuals))
 
 
-@shared_by
+@shared
 def _influences(block: Block, terms: Terms) -> ndarray:
     design = solution(block, terms).design
     return design.influences(design.inverse)
 
 
-@shared_by
+@shared
 def _leverages(block: Block, terms: Terms) -> ndarray:
     design = solution(block, terms).design
     return leverages(design.z, design.inverse)
@@ -114,7 +113,7 @@ def ridge_weights(terms: Terms, penalty: float) -> ndarray:
     return np.array([penalty * (name != "intercept") for name in terms.targets])
 
 
-@shared_by
+@shared
 def _cross_products(block: Block, terms: Terms) -> ndarray:
     design = conditioned(block, terms, True)
     return np.einsum("...ji,...i->...j", design.z, design.y - design.offset)
