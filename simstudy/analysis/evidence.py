@@ -109,8 +109,12 @@ def weigh(
     if not (given or strict or part.kind == "rate"):
         found.tolerance, found.fine = _tolerances(found, difference, origin)
     limit = allowed if math.isnan(found.tolerance) else found.tolerance
-    if least > allowed:
+    # A run that missed a heavy tail looks merely skewed, so refuting on that side takes more.
+    caution = 3 * z**3 * error.lean**2 * error.mcse * (error.lean * error.value < 0)
+    if least > allowed + caution:
         found.verdict = REFUTED
+    elif least > allowed:
+        found.needed = 4 * total
     elif found.excess < limit or (found.excess == limit and not strict):
         found.verdict = SUPPORTED
     elif limit != allowed:

@@ -131,6 +131,7 @@ SMOOTH = {
 LOCATIONS = {"mean", "bias", "relative_bias"}
 MOMENTS = {*SMOOTH, "relative_efficiency"} - {"model_se", "mean_se", "interval_width"}
 """The measures that rest on moments of the estimates."""
+HIGHER_MOMENTS = MOMENTS - LOCATIONS - {"mae"}
 
 RATES = {
     "miss_rate": Rate("misses"),

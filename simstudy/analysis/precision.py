@@ -70,5 +70,7 @@ def _shortfalls(index: Index, samples: CellSamples, series: Series) -> Iterator[
         # A rate of 0 has no mcse, but its interval says how little is known.
         width = 0 if name in MEDIANS else found.mcse + (found.below + found.above) / (2 * Z)
         yield (float(np.fmax(reported[name].mcse, width)) / index.precision[name]) ** 2
-        yield (found.lean / MOST_LEAN) ** 2 if found.mcse > found.rounding else 0
+        if abs(found.lean) > MOST_LEAN and found.mcse > found.rounding:
+            # Well past the limit: stopping as soon as it is met would favour runs without outliers.
+            yield 4 * (found.lean / MOST_LEAN) ** 2
         yield max(found.fewest, FEWEST / 2) / reported[name].used

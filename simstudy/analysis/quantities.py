@@ -163,8 +163,9 @@ def _doubt(measure: str, sample: Sample, found: Quantity) -> tuple[str, int]:
     name, of_estimates = sample.series.estimator, measure in measures.MOMENTS
     if of_estimates and sample.constant and sample.may_miss_events:
         return f"the estimates of {name} did not vary, so their error is unknown", 0
-    if of_estimates and sample.heavy:
-        return heavy_note(sample.heavy, f" in {name}"), 0
+    shape = sample.heavy_for_spread if measure in measures.HIGHER_MOMENTS else sample.heavy
+    if of_estimates and shape:
+        return heavy_note(shape, f" in {name}"), 0
     if sample.count < (fewest := FEWEST_FOR.get(measure, FEWEST)):
         return f"{sample.count:,} replications are too few to judge the {measure}", fewest
     if not math.isfinite(found.value + found.mcse):

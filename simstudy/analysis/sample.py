@@ -89,8 +89,12 @@ class Sample:
 
     @cached_property
     def heavy(self) -> float | None:
-        """The shape of the tails, if they are too heavy for moments."""
-        return heavy_shape(self.ordered)
+        """The shape of the tails, if they are too heavy even for a mean."""
+        return self.heavy_for_spread and heavy_shape(self.ordered)
+
+    @cached_property
+    def heavy_for_spread(self) -> float | None:
+        return heavy_shape(self.ordered, for_spread=True)
 
     @cached_property
     def scale(self) -> float:

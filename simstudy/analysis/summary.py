@@ -66,11 +66,11 @@ def measure(sample: Sample, reference: Sample | None, wanted: list[str]) -> dict
         found |= {name: _median(sample, name) for name in wanted if name in MEDIANS}
         if reference and "relative_efficiency" in wanted:
             found["relative_efficiency"] = _relative_efficiency(sample, reference)
-        if sample.heavy:
-            _remark(found, measures.MOMENTS, heavy_note(sample.heavy))
-        elif reference and reference.count and reference.heavy:
-            note = heavy_note(reference.heavy, " in the reference")
-            _remark(found, ["relative_efficiency"], note)
+        if shape := sample.heavy_for_spread:
+            affected = measures.MOMENTS if sample.heavy else measures.HIGHER_MOMENTS
+            _remark(found, affected, heavy_note(shape))
+        elif reference and reference.count and (shape := reference.heavy_for_spread):
+            _remark(found, ["relative_efficiency"], heavy_note(shape, " in the reference"))
     return found
 
 
@@ -124,7 +124,9 @@ def _smooth(sample: Sample, names: list[str]) -> dict[str, Measured]:
         elif math.isinf(value) or (abs(value) < 1e-305 and abs(was) > 1e-30):
             found[name] = Measured(used=used, note=UNREPRESENTABLE)
         else:
-            found[name] = _normal(value, 0.0 if constant and not among else mcse, used, note)
+            found[name] = _normal(
+                value, 0.0 if constant and not among and used > 1 else mcse, used, note
+            )
     return found
 
 

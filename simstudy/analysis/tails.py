@@ -6,12 +6,13 @@ import numpy as np
 from numpy import ndarray
 
 
-def heavy_shape(ordered: ndarray) -> float | None:
+def heavy_shape(ordered: ndarray, for_spread: bool = False) -> float | None:
     """The tails' generalised Pareto shape ξ if it is too large, given sorted values.
 
     Moments from the order 1/ξ up do not exist. The fit is to the M = min(R/5, 3√R) largest
-    distances from the median, and ξ is too large beyond max(0.4, 0.2 + 2.5/√M). There is no fit
-    if over a tenth of them tie, as discrete values do.
+    distances from the median, and ξ is too large beyond max(0.4, 0.2 + 2.5/√M). The mcse of a
+    spread needs a fourth moment, so `for_spread` it is also too large beyond 0.25 + 2.5/√M. There
+    is no fit if over a tenth of the distances tie, as discrete values do.
     """
     count = len(ordered)
     size = int(min(count / 5, 3 * math.sqrt(count)))
@@ -30,8 +31,8 @@ def heavy_shape(ordered: ndarray) -> float | None:
     tail = distances[-size - 1 :]
     if np.count_nonzero(tail[1:] - tail[:-1] <= 1e-9 * tail[1:]) > size / 10:
         return None
-    shape = pareto_shape(excess)
-    return shape if shape > max(0.4, 0.2 + 2.5 / math.sqrt(size)) else None
+    shape, noise = pareto_shape(excess), 2.5 / math.sqrt(size)
+    return shape if shape > max(0.4, 0.2 + noise) or (for_spread and shape > 0.25 + noise) else None
 
 
 def pareto_shape(excess: ndarray) -> float:

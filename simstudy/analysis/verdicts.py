@@ -112,6 +112,8 @@ def _shortfall(each: Evidence) -> str:
     if each.note:
         return ""
     against = "" if "#" in each.part.arithmetic.sides[1].text else f" against {_right(each)}"
+    if each.weight > 1 and each.lower * each.upper > 0:
+        return f"{against}, a gap that a few extreme replications could close"
     if math.isnan(each.tolerance):
         return f"{against}, which leaves the order open"
     return (

@@ -5,7 +5,7 @@ import numpy as np
 from simstudy.analysis.findings import analyse
 from simstudy.store.estimates import Store
 from simstudy.store.index import CellRecord, Index, Series
-from simstudy.store.parts import Part, column_name
+from simstudy.store.parts import Part
 
 
 def analysed(estimates, claims=(), *, n=None, truth=0.0, wanted=None, scores=None, **keys):
@@ -19,13 +19,13 @@ def analysed(estimates, claims=(), *, n=None, truth=0.0, wanted=None, scores=Non
         estimator, _, target = name.partition(".")
         target = target or "theta"
         fields = fields if isinstance(fields, dict) else {"value": fields}
-        arrays |= {column_name(estimator, f, target): np.array(v, float) for f, v in fields.items()}
+        arrays |= {(estimator, f, target): np.array(v, float) for f, v in fields.items()}
         gives = {"se": ["se", "interval"], "lower": ["interval"], "p_value": ["p_value"]}
         each = Series(estimator, target, estimator, target, **{"epsilon": 0.5} | keys)
         each.gives = sorted({kind for field in fields for kind in gives.get(field, ())})
         each.reference = next((s for s in series if s.target == target), each).estimator
         if np.ndim(truth):
-            each.truth_source, arrays[column_name("truths", "value", target)] = "truths", truth
+            each.truth_source, arrays["truths", "value", target] = "truths", truth
         else:
             each.truth = truth
         series.append(each)
@@ -33,8 +33,8 @@ def analysed(estimates, claims=(), *, n=None, truth=0.0, wanted=None, scores=Non
     cell = CellRecord("cell", "given", n, wanted or count, series)
     if scores is not None:
         cell.score_source, cell.score_count = "score", len(scores)
-        arrays |= {column_name("score", "value", str(at)): row for at, row in enumerate(scores)}
+        arrays |= {("score", "value", str(at)): row for at, row in enumerate(scores)}
     store = Store(None)
-    store.add("cell", Part(0, count, {name.partition(":")[0]: {} for name in arrays}, arrays))
+    store.add("cell", Part(0, count, {name[0]: {} for name in arrays}, arrays))
     entries = [{"claim": each} if isinstance(each, str) else each for each in claims]
     return analyse(Index("given", [cell], claims=entries), store, 1)

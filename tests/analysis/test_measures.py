@@ -129,6 +129,11 @@ def test_estimates_that_never_vary_have_exactly_no_spread():
     assert [row(found, name).value for name in ("variance", "empirical_se", "rmse")] == [0, 0, 0]
 
 
+def test_one_estimate_has_no_mcse():
+    bias = row(analysed({"e": [1.0, np.nan]}), "bias")
+    assert bias.value == 1 and np.isnan(bias.mcse)
+
+
 def test_reported_errors_match_the_spread_over_500_seeds_within_15_percent():
     ratios = calibrate_errors.honesty(500)
     assert {name for _, _, name in ratios} == set(MEASURES) - {"failure_rate"}

@@ -33,6 +33,13 @@ def test_only_laws_without_a_variance_are_called_heavy(law, heavy):
     assert [heavy_shape(each) is not None for each in samples] == [heavy] * 20
 
 
+def test_a_variance_without_a_fourth_moment_marks_the_spread_and_not_the_mean():
+    x = stats.genpareto.ppf((np.arange(10**6) + 0.5) / 10**6, 1 / 3)
+    found = analysed({"e": x}, ["bias(e) == 1.5", "variance(e) == 6.75"])
+    assert list(found.claims.verdict) == ["supported", "inconclusive"]
+    assert (row(found, "bias").note, row(found, "mse").note[:11]) == ("", "heavy tails")
+
+
 def test_heavy_tails_mark_moments_and_leave_quantiles_and_rates_alone():
     x = stats.cauchy.rvs(size=20_000, random_state=0)
     claims = ["unbiased(e)", "mse(e) > 1", "median_abs_error(e) == 1", "miss_rate(e) > 0.6"]

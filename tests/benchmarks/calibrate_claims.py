@@ -93,6 +93,12 @@ STUDIES = {
         ],
         (20, 200, 2000, 5000, 20_000),
     ),
+    "n=1000, sharpened": (
+        NORMAL | VARIANCES | {"sample_sizes": 1000, "control_variates": True},
+        ["unbiased(mean)", "unbiased(var_unbiased)", "bias(var_mle) == -sigma^2 / n"],
+        ["unbiased(var_mle)", "bias(var_mle) == -1.2 * sigma^2 / n"],
+        (2000, 5000),
+    ),
     "skewed": (
         EXPONENTIAL | {"sample_sizes": [2, 5, 10], "estimators": ["mean", "var_unbiased", "mle"]},
         [
@@ -107,6 +113,13 @@ STUDIES = {
         EXPONENTIAL | {"sample_sizes": [3, 4, 5], "estimators": ["mle"]},
         ["bias(mle) == rate / (n - 1)", "variance(mle) == n^2 / (n - 1)^2 / (n - 2)"],
         [{"claim": "variance(mle) < 9 / 4", "when": "n == 3"}],
+        COUNTS,
+    ),
+    "no fourth moment": (
+        {"model": "student_t", "params": {"loc": 0, "scale": 1, "df": 5}, "sample_sizes": 12}
+        | {"estimators": ["var_unbiased"]},
+        ["unbiased(var_unbiased)", "variance(var_unbiased) == (5 / 3)^2 * (9 - 9 / 11) / n"],
+        [],
         COUNTS,
     ),
     "lognormal": (

@@ -90,7 +90,7 @@ def adaptive(config, seed):
     return measured(index, store, count), count
 
 
-def stopped(seeds, names=None):
+def stopped(seeds):
     """Coverage after adaptive stops, for 10 exponential draws, by measure and target mcse.
 
     The reference is a run of 2e7 replications. One target is met at the minimum, and the other
@@ -101,13 +101,13 @@ def stopped(seeds, names=None):
     skewed = base | {"estimators": ["var_unbiased", "var_mle"]}
     found, done = {}, set()
     for config, series in ((skewed, ("var_mle", "variance")), (base, ("mean", "mean"))):
-        count = 2 * 10**7 if names is None else 10**6
+        count = 2 * 10**7
         for (*own, name), row in measured(
             *simulated(config, seed=2**40, replications=count)
         ).items():
             if tuple(own) != series or name in (*done, "skewness", "kurtosis", "failure_rate"):
                 continue
-            if not row[1] or (names and name not in names):
+            if not row[1]:
                 continue
             done.add(name)
             alone = (
@@ -123,6 +123,8 @@ def stopped(seeds, names=None):
                 rows = [each[*series, name] for each, _ in runs]
                 covered = np.mean([lower <= row[0] <= upper for _, _, lower, upper in rows])
                 found[series[0], name, times] = covered, np.median([count for _, count in runs])
+                if min(count for _, count in runs) > 3 * fewest:  # the other would stop alike
+                    break
     return found
 
 
@@ -187,7 +189,9 @@ def tails(seeds):
             index, store = simulated(config, seed=seed, replications=20_000)
             (cell,), counts = index.cells, (200, 2000, 20_000)
             key = cell.series[0].estimator, cell.series[0].target
-            heavy.append([bool(samples_of(index, store, cell, c)[key].heavy) for c in counts])
+            heavy.append(
+                [bool(samples_of(index, store, cell, c)[key].heavy_for_spread) for c in counts]
+            )
         found[name] = tuple(np.mean(heavy, 0))
     return found
 
