@@ -40,7 +40,7 @@ class Density:
         return []
 
     def pointwise(self, x: ndarray, theta: ndarray, order: int) -> list[ndarray]:
-        """Its value at x (rows × m) and each derivative up to `order`, with the params' axes last."""
+        """Its value at x (rows × m) and its derivatives up to `order`, the params' axes last."""
         raise NotImplementedError
 
     def curvature(self, x: ndarray, theta: ndarray, j: int) -> ndarray:
@@ -52,7 +52,7 @@ class Density:
         return np.tile(np.array(self.likelihood.support, float), (len(theta), 1))
 
     def nodes(self, theta: ndarray) -> Sample | None:
-        """A rule for expectations at one row of params, if it has a better one than quadrature's."""
+        """A rule for expectations at one row of params, if it has one of its own."""
         return None
 
     def objective(self, sample: Sample) -> Objective:
@@ -68,7 +68,7 @@ class Density:
         return total
 
     def at(self, x: ndarray, theta: ndarray) -> ndarray:
-        """The log-density of a vector of values at one row of params; −∞ where they cannot occur."""
+        """The log-density of a vector at one row of params; −∞ for what cannot occur."""
         with np.errstate(all="ignore"):
             low, high = self.support(theta)[0]
             possible = (x >= low) & (x <= high) & np.isfinite(x)

@@ -10,8 +10,9 @@ from simstudy.likelihood.objective import Sample
 from simstudy.model import Estimate
 
 REASONS = {
-    Outcome.FLAT: "the maximum is not unique: the likelihood is flat in some direction",
+    Outcome.FLAT: "the maximum is not unique: other params have the same likelihood",
     Outcome.STUCK: "the fit did not converge; try a `start`",
+    Outcome.ROUNDED: "the params are so extreme that the likelihood is lost in rounding",
     Outcome.NOWHERE: "no start has a finite likelihood and meets the constraints; try a `start`",
 }
 
@@ -45,7 +46,7 @@ def estimate_of(fit: Fit, se: str | None) -> Estimate:
         failures[f"the likelihood has no maximum: it keeps rising as {ways}"] = rows & unbounded
         failures[f"the maximum is at infinity: {ways}"] = at_infinity & (heading != 0)
         warnings[f"the maximum is at infinity: {ways}"] = at_infinity & (heading == 0)
-        bound = rows & ~endless.any(1) & ((heading != 0) & ~by_data).any(1)
+        bound = rows & ~unbounded & ~endless.any(1) & ((heading != 0) & ~by_data).any(1)
         warnings[f"the maximum is on a bound: {ways}"] = bound
     if se is None:
         return Estimate(value, failures=failures, warnings=warnings)

@@ -170,7 +170,9 @@ def corrected(fitter: Fitter, n: int) -> Callable[[Block, Stream], Estimate]:
 
     def fit(block: Block, rng: Stream) -> Estimate:
         found = fitter(block, rng)
-        failures = {**found.failures, **found.warnings}
+        failures = dict(found.failures)
+        for reason, mask in found.warnings.items():  # a limit or a bound has no such bias
+            failures[reason] = mask | failures.get(reason, False)
         lost = sum(np.reshape(mask, (block.rows, -1)).any(1) for mask in failures.values())
         theta = np.where(np.reshape(lost, (-1, 1)), np.nan, found.value)
         bias = information.estimated_bias(

@@ -119,38 +119,65 @@ class Fit:
 
     def suggested(self, rows: ndarray, given: ndarray) -> list[ndarray]:
         sketch = starts.Sketch(self.sample[rows])
-        few = sketch.sample
-        if few.x.shape[1] > 2 * starts.SKETCH and not self.problem.support_slopes[0].any():
+        few, edges = sketch.sample, self.density.kinked or self.problem.support_slopes[0].any()
+        if few.x.shape[1] > 2 * starts.SKETCH and not edges:
             few = Sample(sketch.few)
         objective = self.problem.objective(few)
-        return starts.ranked(objective, sketch, self.box[rows], self.density.locations, given, 3)
+        return starts.ranked(
+            objective, sketch, self.box[rows], self.density.locations, given, edges
+        )
 
     def units(self, rows: ndarray, theta: ndarray) -> ndarray:
-        """A modest step in each param, on the scale of `Box.moved`."""
+        """A modest step in each param, on the scale of `Box.moved` within the declared bounds."""
         units = np.abs(theta).clip(1)
         units[:, self.density.locations] = self.sketch.spread[rows, None]
-        return np.where(self.box.bounded[rows], 1, units) / 4
+        return np.where(self.density.space.box(1).bounded, 1, units) / 4
 
     def ascend(self, rows: ndarray, start: ndarray) -> Peak:
-        constraints, kinked = self.problem.constraints, self.density.kinked
-        rounds = 15 if kinked else 80 if self.density.opaque else ROUNDS
-        peak = climb(self.objective, start, self.box[rows], constraints, rows, rounds)
-        unsure = peak.outcome > (Outcome.MAXIMUM if kinked else Outcome.LIMIT)
+        density, constraints, box = self.density, self.problem.constraints, self.box[rows]
+        rounds = 15 if density.kinked else 60 if density.opaque else ROUNDS
+        peak = climb(self.objective, start, box, constraints, rows, rounds)
+        top = np.flatnonzero(peak.outcome == Outcome.MAXIMUM)
+        # Curvature that is all rounding passes for real once it is scaled to 1.
+        errors = np.sqrt(peak.inverse[top].diagonal(0, 1, 2)) / box[top].slopes(peak.theta[top])[0]
+        vast = (errors > 1e5) & box.bounded[top]
+        for j in density.locations * (start.shape[1] > 1):
+            vast[:, j] |= errors[:, j] > 1e5 * np.ptp(self.sample.x, axis=1)[rows[top]].clip(1e-300)
+        peak.outcome[top[vast.any(1)]] = Outcome.FLAT
+        if density.opaque and top.size:
+            peak.outcome[top[self.on_kink(rows[top], peak.theta[top])]] = Outcome.STUCK
+        unsure = peak.outcome > (Outcome.MAXIMUM if density.kinked else Outcome.LIMIT)
         if self.problem.rough and (at := np.flatnonzero(unsure)).size:
-            units = self.units(rows[at], start[at])
-            found = search(
-                self.objective, start[at], self.box[rows[at]], constraints, rows[at], units
-            )
+            units, declared = self.units(rows[at], start[at]), density.space.box(at.size)
+            found = search(self.objective, start[at], declared, constraints, rows[at], units)
             # Where Newton's method runs off to infinity, a search only stalls on the way.
-            peak.replace(at, found, kinked | (peak.outcome[at] != Outcome.UNBOUNDED))
+            peak.replace(at, found, density.kinked | (peak.outcome[at] != Outcome.UNBOUNDED))
+        rounded = peak.noise > 1e-3 + 1e-6 * (np.abs(peak.value) + self.sample.counts[rows])
+        peak.outcome[rounded], peak.heading[rounded] = Outcome.ROUNDED, 0
         return peak
 
-    def improve(self, rows: ndarray, start: ndarray) -> None:
-        """Climb again, and keep the higher. A true maximum beats a spike that has no top."""
+    def on_kink(self, rows: ndarray, theta: ndarray) -> ndarray:
+        """Differences across a kink dwarf the scores; between two kinks they are next to 0."""
+        _, scores, bends = self.density.pointwise(self.sample.x[rows], theta, 2)
+        ratios = np.abs(bends.diagonal(0, 2, 3)).max(1) / (scores * scores).max(1)
+        return ((ratios > 300) | (ratios < 1e-4)).any(1)
+
+    def improve(self, rows: ndarray, start: ndarray, unique: bool = False) -> None:
+        """Climb again, and keep the higher. A true maximum beats a spike that has no top.
+
+        If the maximum should be `unique`, two of the same height leave no estimate.
+        """
         if rows.size:
             new, old = self.ascend(rows, start), self.peak
-            rank, old_rank = (o.clip(Outcome.LIMIT) for o in (new.outcome, old.outcome[rows]))
-            higher = new.value > old.value[rows] + 1e-9 * (1 + 1e-3 * np.abs(new.value))
+            rank, old_rank = (o.clip(Outcome.FLAT) for o in (new.outcome, old.outcome[rows]))
+            tie = 1e-9 * (1 + 1e-3 * np.abs(new.value))
+            # A ridge is told less precisely, and one point of it does not make it a maximum.
+            ridge = (old.outcome[rows] == Outcome.FLAT) * 1.0 - (new.outcome == Outcome.FLAT)
+            higher = new.value > old.value[rows] + tie + 1e-4 * ridge
+            apart = (new.theta - old.theta[rows]) ** 2 > 1e-4 * new.inverse.diagonal(0, 1, 2)
+            twins = apart.any(1) & (np.abs(new.value - old.value[rows]) < tie)
+            twins &= unique & (new.outcome + old.outcome[rows] == Outcome.MAXIMUM)
+            old.outcome[rows[twins]] = Outcome.FLAT
             old.replace(rows, new, (rank < old_rank) | ((rank == old_rank) & higher))
 
     def scan(self, shift: int) -> None:
@@ -166,13 +193,14 @@ class Fit:
         curvature = self.density.curvature(part.x, theta, shift)
         convex = (curvature > 1e-3 * np.abs(curvature).mean(1, keepdims=True)).any(1)
         rugged = summed(1.0 * (curvature < 0), part.weights) < 16
-        n = part.x.shape[1]
+        n, unique = part.x.shape[1], len(self.density.locations) == 1 and not self.density.opaque
         for chosen, count in ((convex & rugged, min(n, 512)), (convex & ~rugged, 5)):
             if not (at := rows[chosen]).size:
                 continue
             places = starts.Sketch(self.sample[at]).quantiles(count)
-            if count == n <= 16:
+            if count == n <= 64:
                 places = np.hstack([places, places[:, 1:] / 2 + places[:, :-1] / 2])
             tops = self.peak.theta[at]
             for within, start in starts.other_hills(self.objective, tops, at, shift, places):
-                self.improve(at[within], start)
+                going = self.peak.outcome[at[within]] <= Outcome.LIMIT
+                self.improve(at[within][going], start[going], unique)

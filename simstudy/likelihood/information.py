@@ -63,7 +63,7 @@ def has_bias(density: Density, constraints: Constraints) -> bool:
 def information(
     density: Density, constraints: Constraints, theta: ndarray, nodes: Sample, right: bool = True
 ) -> Information:
-    """At each row of `theta`, under that row's `nodes`: the density's own if the model is `right`."""
+    """At each row of `theta`, under its `nodes`: the density's own if the model is `right`."""
     order = 3 if has_bias(density, constraints) else 1 if right else 2
     assert nodes.weights is not None
     _, first, *higher = density.pointwise(nodes.x, theta, order)
@@ -119,7 +119,7 @@ def estimated_bias(
         inverse[usable] = np.linalg.inv(-second[usable])
         return np.einsum("rij,rjkl,rkl->ri", inverse, third, inverse) / 2
     bias, rows = np.full(theta.shape, np.nan), np.flatnonzero(np.isfinite(theta).all(1))
-    for count in (64, 256, 1024, 4096, 16384):
+    for count in (128, 512, 2048, 16384):
         step, unsure = max(CHUNK // count // theta.shape[1], 1), [rows[:0]]
         for at in (rows[first : first + step] for first in range(0, rows.size, step)):
             ends = density.support(theta[at])
@@ -136,7 +136,7 @@ def estimated_bias(
 
 
 def _fixed_curvature(density: Density) -> bool:
-    """Whether ℓ″ is free of x, as in a natural exponential family. The bias then needs no integral."""
+    """Whether ℓ″ is free of x, as in a natural exponential family, so needs no integral."""
     if not isinstance(density, Written):
         return False
     found = derivatives(density.term, density.space.free, 2)
@@ -144,7 +144,7 @@ def _fixed_curvature(density: Density) -> bool:
 
 
 def population_slopes(density: Density, values: Values, median: float) -> dict[str, ndarray]:
-    """The gradient of the mean, the variance, the sd and the median: that of E g(x) is E g(x)·ℓ′."""
+    """The gradients of the mean, variance, sd and median: that of E g(x) is E g(x)·ℓ′."""
     nodes, theta = nodes_of(density, values), np.array([values])
     assert nodes is not None and nodes.weights is not None
     x, weights = nodes.x[0], nodes.weights[0]

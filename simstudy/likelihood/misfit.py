@@ -94,7 +94,11 @@ def _closest(problem: Problem, nodes: Sample, median: float, atoms: bool, whole:
     if not np.isfinite(density.at(x, theta)[weights > 1e-100]).all():
         return none
     # A kink or an edge would settle on a node, unless it is at the median, where the rule is cut.
-    on_node = outcome == Outcome.CORNER and not (theta[0, density.locations] == median).any()
+    if on_node := outcome == Outcome.CORNER:
+        centred = np.where(np.isnan(start), theta, start)
+        height = fit.objective(centred, np.arange(1), 0).value[0]
+        if density.locations and height > fit.peak.value[0] - 1e-8:
+            theta, on_node = centred, False
     if not whole and ((on_node and not atoms) or problem.support_slopes[0].any()):
         return none
     beyond = np.minimum(weights.cumsum(), weights[::-1].cumsum()[::-1])

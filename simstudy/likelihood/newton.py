@@ -23,7 +23,8 @@ class Outcome(IntEnum):
     FLAT = 3
     UNBOUNDED = 4
     STUCK = 5
-    NOWHERE = 6  # not finite at the start
+    ROUNDED = 6  # the objective's terms cancel, and what is left is rounding
+    NOWHERE = 7  # not finite at the start
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Peak:
 
     theta: ndarray
     value: ndarray
+    noise: ndarray
     outcome: ndarray
     heading: ndarray
     inverse: ndarray
@@ -48,7 +50,7 @@ class Peak:
 class _Direction(NamedTuple):
     step: ndarray
     gain: ndarray  # twice the rise that the quadratic model expects
-    least: ndarray  # the least curvature, with the diagonal scaled to 1; negative at a saddle
+    least: ndarray  # the least curvature, with the diagonal scaled to 1; 0 if it may be 0
     scale: ndarray
     inverse: ndarray
 
@@ -72,10 +74,15 @@ def climb(
     trial = start = constraints.restored(start, box, scale)
     nowhere = np.full(count, Outcome.NOWHERE)
     peak = Peak(
-        start.copy(), np.full(count, -np.inf), nowhere, 0 * scale, np.full((count, k, k), np.nan)
+        start.copy(),
+        np.full(count, -np.inf),
+        np.zeros(count),
+        nowhere,
+        0 * scale,
+        np.full((count, k, k), np.nan),
     )
     step, first_scale, moving = np.zeros((count, k)), 0 * scale, np.zeros((count, k), bool)
-    gain, noise, length, calm = np.zeros((4, count))
+    gain, noise, length, calm, run, least = np.zeros((6, count))
     radius, active = np.full(count, 2.0), np.arange(count)
     for turn in range(rounds):
         point = objective(trial, rows[active], 2)
@@ -101,17 +108,19 @@ def climb(
         moving[at] = (size > np.where(within.bounded, 0.05, far)) & (found.step * step[at] > 0)
         moving[at] &= size > 0.5 * np.abs(step[at])
         peak.theta[at], peak.value[at], peak.inverse[at] = theta, point.value, found.inverse
+        run[at], peak.noise[at] = moving[at].any(1) * (run[at] + 1), point.noise
         step[at], gain[at], scale[at] = found.step, found.gain, found.scale
 
-        concave = found.least > -1e-8
+        least[at] = found.least
+        concave = found.least >= 0
         settled = concave & (found.gain < SETTLED * unit + noise[at])
-        leaving = concave & (found.gain < LEAVING * unit + noise[at]) & moving[at].any(1)
-        calm[at] = settled * (calm[at] + 1)
+        leaving = concave & (found.gain < LEAVING * unit + noise[at]) & (run[at] >= 4)
+        calm[at] += settled & (run[at] < 2)
         # Along a ridge, curvature can only be told from 0 once the gradient is down to rounding.
         plain = (found.least > 1e-3) & ((size * within.bounded).max(1) < 0.05)
         done = settled & (plain | (calm[at] >= 3))
         peak.outcome[at] = np.select(
-            [leaving & (turn > 3), done & (found.least > 1e-11), done],
+            [leaving, done & (found.least > 0), done],
             [Outcome.LIMIT, Outcome.MAXIMUM, Outcome.FLAT],
             Outcome.STUCK,
         )
@@ -130,8 +139,9 @@ def climb(
     travel = box.distance(start, peak.theta)
     gone = np.abs(travel) > np.where(box.bounded, 20, 1e9 * first_scale)
     stuck = peak.outcome == Outcome.STUCK
-    peak.outcome[stuck & gone.any(1)] = Outcome.UNBOUNDED
-    peak.outcome[stuck & (gain < 1e-4 * unit) & moving.any(1)] = Outcome.LIMIT
+    peak.outcome[stuck & (least == 0) & (gain < 1e-3 * unit)] = Outcome.FLAT
+    peak.outcome[(stuck | (peak.outcome == Outcome.FLAT)) & gone.any(1)] = Outcome.UNBOUNDED
+    peak.outcome[stuck & (gain < 1e-4 * unit) & (run >= 4)] = Outcome.LIMIT
     peak.heading = np.sign(step) * moving * (peak.outcome == Outcome.LIMIT)[:, None]
     peak.heading += np.sign(travel) * gone * (peak.outcome == Outcome.UNBOUNDED)[:, None]
     return peak
@@ -168,7 +178,10 @@ def _direction(
         inverse = along @ inverse @ along
     step = np.einsum("rkl,rl->rk", inverse, gradient)
     gain = np.einsum("rk,rk->r", step, gradient)
-    if (saddle := (least < -1e-8) & (gain < 1e3 * tolerance)).any():
+    # Beside a curved ridge, the curvature along it is of the order of the gradient.
+    doubt = np.minimum(10 * np.abs(gradient).max(1), 1e-3) + np.where(least < 0, 1e-8, 1e-11)
+    least = np.where(np.abs(least) < doubt, 0.0, least)
+    if (saddle := (least < 0) & (gain < 1e3 * tolerance)).any():
         side = np.einsum("rk,rk->r", downhill, gradient)[saddle, None]
         step[saddle] += np.copysign(1, side) * downhill[saddle]
         gain[saddle] -= least[saddle] * 1e-6

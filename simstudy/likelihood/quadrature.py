@@ -107,16 +107,15 @@ class Panels:
 
     @cached_property
     def population(self) -> Population:
-        """A moment does not exist if the outermost panel of a long tail still adds to it."""
+        """A moment does not exist if the far end of a long tail still adds to it."""
         median, spread = self.quantile(0.5), self.quantile(0.9) - self.quantile(0.1) or 1.0
         logs = self.log_masses + np.log(TO_SERIES[0] / self.total)
 
         def moment(centre: float, order: int) -> float:
             z = (self.points() - centre) / spread
             terms = np.exp(logs + order * np.log(np.abs(z)))
-            shares, far = terms.sum(1), np.abs(z).max(1) > 1e6
-            last = np.flatnonzero(terms.all(1) | ~far)
-            outer = [at for at in (last[0], last[-1]) if far[at]]
+            shares, reach = terms.sum(1), np.abs(z).max(1)
+            outer = reach > max(reach[shares > 0].max(initial=0) / 8, 1e6)
             if shares[outer].sum() > 1e-7 * shares.sum() or not np.isfinite(shares.sum()):
                 return math.nan
             return float((terms * np.sign(z) ** order).sum())
@@ -172,7 +171,7 @@ def panels(
     reach = np.log(np.abs(right - right[top]) + right[top] - left[top]) - np.log(
         right[top] - left[top]
     )
-    kept = masses + 4 * reach > masses[top] - 50  # as far out as the fourth moment needs
+    kept = masses + 4 * reach >= masses[top] - 50  # as far out as the fourth moment needs
     return Panels(logs, discrete, left[kept], right[kept]).refined(NODES.size - 3, 1e-12)
 
 

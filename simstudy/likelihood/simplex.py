@@ -1,4 +1,4 @@
-"""Nelder and Mead's search for many maxima at once, for kinks and edges that stop Newton's method."""
+"""Nelder and Mead's search for many maxima at once, where kinks stop Newton's method."""
 
 import numpy as np
 from numpy import ndarray
@@ -8,7 +8,7 @@ from simstudy.likelihood.newton import Outcome, Peak
 from simstudy.likelihood.objective import Objective
 from simstudy.likelihood.space import Box
 
-RESTARTS = 8
+SIDES = (1, -1e-2, 1e-4, -0.3, 1e-3, -1e-5, 0.1, -1e-3, 1e-6, -1e-1, 1e-2, -1e-4, 1e-5, -1e-6)
 
 
 def search(
@@ -19,26 +19,36 @@ def search(
     rows: ndarray,
     units: ndarray,
 ) -> Peak:
-    """A simplex can collapse short of the top, so it is rebuilt until that gains nothing.
+    """A simplex can collapse short of the top, so it is rebuilt until that twice gains nothing.
 
     `units` are the lengths of its first sides, on the scale of `Box.moved`.
     """
     theta = constraints.restored(start, box, units).copy()
     value = np.nan_to_num(objective(theta, rows, 0).value, nan=-np.inf, neginf=-np.inf)
     outcome = np.where(np.isfinite(value), Outcome.STUCK, Outcome.NOWHERE)
-    for restart in range(RESTARTS):
+    idle = np.zeros(len(theta))
+    for size in SIDES:
         if not (at := np.flatnonzero(outcome == Outcome.STUCK)).size:
             break
-        sides = units[at] * (-1 / 30 if restart % 2 else 1 / (1 + restart))
+        sides = units[at] * size
         found, height, noise = _shrink(objective, theta[at], box[at], constraints, rows[at], sides)
         gained = height > value[at] + noise
-        outcome[at[~(height > value[at] + noise + 1e-9)]] = Outcome.CORNER
+        idle[at] = ~(height > value[at] + noise + 1e-9) * (idle[at] + 1)
+        outcome[idle >= 2] = Outcome.CORNER
         theta[at[gained]], value[at[gained]] = found[gained], height[gained]
+    outcome[idle > 0] = Outcome.CORNER
     travel = box.distance(start, theta)
     gone = ~(np.abs(travel) < np.where(box.bounded, 15, 1e9 * units))
     outcome[gone.any(1) & np.isfinite(value)] = Outcome.LIMIT
     inverse = np.full((*theta.shape, theta.shape[1]), np.nan)
-    return Peak(theta, value, outcome, np.nan_to_num(np.sign(travel)) * gone, inverse)
+    return Peak(
+        theta,
+        value,
+        objective(theta, rows, 0).noise,
+        outcome,
+        np.nan_to_num(np.sign(travel)) * gone,
+        inverse,
+    )
 
 
 def _shrink(

@@ -38,7 +38,7 @@ class Space:
 
 
 def space_of(model: Model, params: Params, fixed: Mapping[str, float] | None = None) -> Space:
-    """All the model's params but the `fixed`. Whole numbers, such as a count of trials, are known."""
+    """All the model's params but the `fixed`. Whole numbers, such as trials, are known."""
     shapes, ranges, known = [], {}, {}
     for name, param in model.params.items():
         if isinstance(param.domain, Number) and params.get(name) is not None:

@@ -71,14 +71,21 @@ def _candidates(sketch: Sketch, lower: ndarray, upper: ndarray, shifts: bool) ->
 
 
 def ranked(
-    objective: Objective, sketch: Sketch, box: Box, shifts: list[int], given: ndarray, count: int
+    objective: Objective, sketch: Sketch, box: Box, shifts: list[int], given: ndarray, edges: bool
 ) -> list[ndarray]:
-    """The `count` best of many combinations of candidates. `given` is NaN where a param has none."""
-    rows, k = given.shape
+    """The best three of many combinations of candidates. `given` is NaN where it is open.
+
+    With `edges`, a param may be an end of the support, so values beyond the data are tried too.
+    """
+    (rows, k), beyond = given.shape, []
+    if edges:
+        least, most = sketch.ordered[:, 0], sketch.ordered[:, -1]
+        beyond = [most + (most - least), least - np.minimum(most - least, np.abs(least) / 2)]
+        beyond += [2 * (most - least + sketch.spread)]
     options = [
         [given[:, j]]
         if np.isfinite(given[:, j]).all()
-        else _candidates(sketch, box.lower[:, j], box.upper[:, j], j in shifts)
+        else _candidates(sketch, box.lower[:, j], box.upper[:, j], j in shifts) + beyond
         for j in range(k)
     ]
     counts = [len(each) for each in options]
@@ -92,13 +99,13 @@ def ranked(
     every = np.arange(rows)
     heights = np.array([objective(point, every, 0).value for point in points])
     order = np.argsort(np.where(np.isfinite(heights), -heights, np.inf), axis=0, kind="stable")
-    return [points[best, every] for best in order[:count]]
+    return [points[best, every] for best in order[:3]]
 
 
 def other_hills(
     objective: Objective, theta: ndarray, rows: ndarray, shift: int, places: ndarray
 ) -> list[tuple[ndarray, ndarray]]:
-    """Along one location, the best three `places` that are higher than their neighbours.
+    """Along one location, the best few `places` that are higher than their neighbours.
 
     The point `theta` takes part as a neighbour, so its own hill is left out. Gives pairs of
     positions in `rows` and their new starts.
@@ -111,7 +118,7 @@ def other_hills(
     inner = heights[:, 1:-1]
     tops = (inner > heights[:, :-2]) & (inner >= heights[:, 2:]) & (places != theta[:, [shift]])
     found = []
-    for best in np.argsort(np.where(tops, -inner, np.inf), axis=1)[:, :3].T:
+    for best in np.argsort(np.where(tops, -inner, np.inf), axis=1)[:, :6].T:
         if (at := np.flatnonzero(tops[np.arange(len(rows)), best])).size:
             start = theta[at]
             start[:, shift] = places[at, best[at]]

@@ -95,6 +95,10 @@ def apply(op: str, *args: Term) -> Term:
             return make("sqrt", a)
         case "log" if a.op == "exp":
             return a.args[0]
+        case "log" if a.op == "+" and ONE in a.args:
+            return make("log1p", a.args[a.args[0] is ONE])
+        case "log" if a.op == "-" and a.args[0] is ONE:
+            return make("log1p", apply("neg", a.args[1]))
         # A density inside log( ) would underflow in its tails.
         case "log" if a.op in ("*", "/") and any(arg.op == "exp" for arg in a.args):
             return apply("+" if a.op == "*" else "-", *[apply("log", arg) for arg in a.args])

@@ -12,7 +12,7 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.estimators.likelihood import completed
-from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, walk
+from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, Operation, parse, walk
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.densities import Density, Extended, density_of
 from simstudy.likelihood.information import Values, panels_of
@@ -90,6 +90,7 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
         raise Invalid(f"{shown(formula.text)} has no param to estimate", ("log_density",))
     for stranger in bounds.keys() - names:
         raise Invalid(unknown("param", stranger, names), ("bounds", stranger))
+    bounds = {k: v for k, v in _implied(nodes).items() if k in names} | bounds
     dimensions = _dimensions([*nodes, *(n for c in keys["constraints"] for n in walk(c.tree))])
     params = {
         name: Param(
@@ -118,6 +119,22 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
             identity=(formula.text, keys["support"], keys["discrete"]),
         )
     )
+
+
+def _implied(nodes: list[Any]) -> dict[str, tuple[float, float]]:
+    """The bounds that go without saying: `log(p)` puts p above 0, and `log(1 - p)` below 1."""
+    found: dict[str, tuple[float, float]] = {}
+    calls = [node for node in nodes if isinstance(node, Call)]
+    for call in [] if any(each.function == "where" for each in calls) else calls:
+        inner, ends = call.args[0], (0.0, math.inf)
+        if isinstance(inner, Operation) and inner.operator == "-" and inner.args[0] == parse("1"):
+            inner, ends = inner.args[1], (-math.inf, 1.0)
+        if isinstance(inner, Index) and inner.args[1:] == (Name("x"),):
+            inner = inner.args[0]
+        if call.function == "log" and isinstance(inner, Name):
+            low, high = found.get(inner.name, ends)
+            found[inner.name] = max(low, ends[0]), min(high, ends[1])
+    return found
 
 
 def _dimensions(nodes: list[Any]) -> dict[str, tuple[int, int]]:

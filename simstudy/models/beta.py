@@ -25,7 +25,7 @@ from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    """G / (G + H) for gammas of shapes a and b. Small ones are drawn as logs, which cannot underflow."""
+    """G / (G + H) for gammas of shapes a and b. Small ones are drawn as logs, for underflow."""
     a, b = params["a"], params["b"]
     if min(a, b) >= 0.1:
         x, other = gamma.draw(rng, rows, n, a), gamma.draw(rng, rows, n, b)

@@ -37,7 +37,7 @@ def heavy(block: Block) -> dict[str, ndarray]:
 
 
 def light(block: Block) -> dict[str, ndarray]:
-    """Nearly normal. The likelihood can have a hill at a small df and rise again towards infinity."""
+    """Nearly normal. The likelihood can have a hill at a small df and rise again beyond it."""
     means, squares = row_moments(block)
     scale = np.sqrt(squares / block.data.shape[1])
     return {"loc": means, "scale": scale, "df": np.full(block.rows, 100.0)}
