@@ -100,7 +100,7 @@ def curves(view: View, measure: str, chosen: Selection) -> Plate:
             _draw_truths(view, sheet, axes, part, x)
     band_key(sheet)
     caveats(sheet, view, panels.shown, measure)
-    if measure != "failure_rate" and "estimator" not in dimensions:
+    if measure not in ("failure_rate", "mean") and "estimator" not in dimensions:
         _note_twins(sheet, panels.shown, grid.values(measure))
     theory = [label for label, *_ in THEORY.values() if label in sheet.keys]
     caption = (
@@ -120,7 +120,7 @@ def _note_twins(sheet: Sheet, shown: Selection, values: ndarray) -> None:
     """Name the estimators whose lines lie on one another everywhere."""
     twins = defaultdict(list)
     for (name,), line in shown.split(["estimator"]).items():
-        course = [(p.cell_at, p.series.target, f"{values[p.at]:.6g}") for p in line.points]
+        course = [(p.cell_at, p.series.target, f"{values[p.at]:.4g}") for p in line.points]
         twins[frozenset(course)].append(name[:48])
     for names in twins.values():
         if len(names) > 1:

@@ -109,7 +109,7 @@ def heatmap(view: View, measure: str, chosen: Selection) -> Plate:
         heads = [wrapped(look, [view.labels[name]], width * 0.8, True) for name in columns]
     rows = [grid.row(point, measure) for point in panels.shown.points]
     colours, step = _colours(view, measure, panels.shown, rows), len(columns) // 13 + 1
-    own_rows = down == ["estimator"] and grid.varies("target")
+    own_rows = down == ["estimator"] and any([*part.split(down)] != keys for part in panels.parts)
     for at, (axes, part) in enumerate(panels):
         keys = [*part.split(down)] if own_rows else keys
         table, errors = np.full((2, len(keys), len(columns)), np.nan)

@@ -161,8 +161,8 @@ class Sheet:
     def _titles(self, room: float) -> tuple[str, list[str]]:
         """A heading with what all the titles share, and the rest of each."""
         look, first = self.look, self.titles[0] * (len(self.titles) > 1)
-        shared = [part for part in first if part != "\n" and all(part in t for t in self.titles)]
-        titles = [[part for part in title if part not in shared] for title in self.titles]
+        shared = [part for part in first if all(part in title for title in self.titles)]
+        titles = [[p for p in title if p == "\n" or p not in shared] for title in self.titles]
         targets = [part for title in titles for part in title if part.startswith("Target: ")]
         if any(text_width(look, part) > room for part in targets):
             titles = [[part.removeprefix("Target: ") for part in title] for title in titles]
