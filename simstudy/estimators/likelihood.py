@@ -147,7 +147,7 @@ def cox_snell(own: Method | None, cell: Cell, **options: Any) -> Estimator:
     smooth = information.has_bias(problem.density, problem.constraints)
     if not smooth or problem.support_slopes[0].any():
         raise Invalid(
-            f"cox_snell does not apply to {shown(cell.model.likelihood.log_density)}: it needs a "
+            f"cox_snell does not apply to {shown(problem.density.likelihood.log_density)}: it needs a "
             "smooth log-density, a support that no param moves, linear constraints and at most "
             f"{information.MOST_FOR_BIAS} params"
         )

@@ -110,8 +110,8 @@ def by_draws(x: ndarray, mu: ndarray, sigma: ndarray, z: ndarray, rows: ndarray)
 def counts(rng: np.random.Generator, rates: ndarray) -> ndarray:
     """A Poisson count for each rate: by inversion if it is small, which takes one uniform."""
     x = np.empty(rates.shape)
-    for row in range(x.shape[0]):
-        for i in range(x.shape[1]):
+    for row in range(rates.shape[0]):
+        for i in range(rates.shape[1]):
             rate = rates[row, i]
             if rate >= 30:
                 x[row, i] = rng.poisson(rate)

@@ -32,7 +32,8 @@ class Differenced(Density):
             return [centre]
         x, steps = np.broadcast_to(x, centre.shape), STEP * self.units(theta)
         usable = np.isfinite(centre)
-        found, bends = {(): centre}, []
+        found: dict[tuple[int, ...], ndarray] = {(): centre}
+        bends = []
         for j, axis in enumerate(np.eye(k)):
             rows, (up, down) = np.arange(len(theta)), np.empty((2, *centre.shape))
             for again in (True, True, False):

@@ -43,7 +43,7 @@ def problem_of(
         equations = Constraints(space, (*own, *(each.text for each in constraints or ())))
     except Invalid as error:
         raise Invalid(str(error), ("constraints",)) from None
-    problem = Problem(density_of(model, space), equations, log_prior and log_prior.text)
+    problem = Problem(density_of(model, space), equations, log_prior.text if log_prior else None)
     try:
         problem.prior()
     except Invalid as error:

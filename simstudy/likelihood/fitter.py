@@ -103,7 +103,9 @@ class Fit:
         found = complete or self.suggested(every, given[0] if given else blank)
         self.peak = self.ascend(every, self.mended(found[0]))
         # Densities of many params, or of unknown form, often have more than one hill.
-        for start in found[1:] if complete or problem.rough or blank.shape[1] > 2 else ():
+        for start in (
+            found[1:] if complete or problem.rough or len(self.density.space.free) > 2 else ()
+        ):
             self.improve(every, self.mended(start))
         if (rows := np.flatnonzero(self.peak.outcome > Outcome.LIMIT)).size:
             for start in self.suggested(rows, blank[rows]):
@@ -119,7 +121,10 @@ class Fit:
 
     def suggested(self, rows: ndarray, given: ndarray) -> list[ndarray]:
         sketch = starts.Sketch(self.sample[rows])
-        few, edges = sketch.sample, self.density.kinked or self.problem.support_slopes[0].any()
+        few, edges = (
+            sketch.sample,
+            self.density.kinked or bool(self.problem.support_slopes[0].any()),
+        )
         if few.x.shape[1] > 2 * starts.SKETCH and not edges:
             few = Sample(sketch.few)
         objective = self.problem.objective(few)
@@ -200,7 +205,7 @@ class Fit:
             places = starts.Sketch(self.sample[at]).quantiles(count)
             if count == n <= 64:
                 places = np.hstack([places, places[:, 1:] / 2 + places[:, :-1] / 2])
-            tops = self.peak.theta[at]
-            for within, start in starts.other_hills(self.objective, tops, at, shift, places):
+            tops, near = self.peak.theta[at], 0.5 * (count == n and theta.shape[1] == 1)
+            for within, start in starts.other_hills(self.objective, tops, at, shift, places, near):
                 going = self.peak.outcome[at[within]] <= Outcome.LIMIT
                 self.improve(at[within][going], start[going], unique)

@@ -131,4 +131,4 @@ class Summed:
             self.settled |= dict.fromkeys(
                 filter(is_count, program.needs), self.sample.counts[:, None]
             )
-        self.settled |= program(self.settled, self.sample and self.sample.weights)
+        self.settled |= program(self.settled, self.sample.weights if self.sample else None)

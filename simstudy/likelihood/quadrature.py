@@ -18,7 +18,7 @@ from simstudy.likelihood.objective import Sample
 from simstudy.model import Population
 
 # Lobatto's rule has nodes on the edges, so no jump can hide between an edge and a node.
-NODES = np.concatenate([[-1], legendre.Legendre.basis(10).deriv().roots(), [1]])
+NODES = np.concatenate([[-1], legendre.Legendre.basis(10).deriv().roots().real, [1]])
 TO_SERIES = np.linalg.inv(legendre.legvander(NODES, NODES.size - 1))
 POWERS = 2.0 ** np.arange(-1020, 1020)
 LARGEST_COUNT = 2.0**44  # beyond it, differences of lgamma are mostly rounding
@@ -59,7 +59,7 @@ class Panels:
     def refined(self, degree: int, tolerance: float) -> "Panels":
         """Halved until polynomials of that degree miss at most `tolerance` of probability on each,
         and a hundredth of the panel's own, which keeps the tails in shape."""
-        panels, lefts, rights = self, [], []
+        panels, count, lefts, rights = self, 0, [], []
         while panels.left.size:
             error, mass = np.abs(panels.series[:, degree + 1 :]).sum(1), panels.series[:, 0]
             middle = panels.left / 2 + panels.right / 2
@@ -68,7 +68,8 @@ class Panels:
             rough = (error > tolerance) | ((error > 0.01 * mass) & (mass > 1e-19))
             rough &= panels.right - panels.left > narrowest
             rough &= (panels.left < middle) & (middle < panels.right)
-            rough &= sum(map(len, lefts)) + rough.sum() < MOST_PANELS
+            count += rough.sum()
+            rough &= count < MOST_PANELS
             lefts.append(panels.left[~rough])
             rights.append(panels.right[~rough])
             left, middle, right = panels.left[rough], middle[rough], panels.right[rough]

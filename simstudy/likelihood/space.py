@@ -39,7 +39,9 @@ class Space:
 
 def space_of(model: Model, params: Params, fixed: Mapping[str, float] | None = None) -> Space:
     """All the model's params but the `fixed`. Whole numbers, such as trials, are known."""
-    shapes, ranges, known = [], {}, {}
+    shapes = []
+    ranges: dict[str, tuple[float, float]] = {}
+    known: dict[str, float] = {}
     for name, param in model.params.items():
         if isinstance(param.domain, Number) and params.get(name) is not None:
             shapes.append((name, np.shape(params[name])))

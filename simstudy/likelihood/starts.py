@@ -94,29 +94,42 @@ def ranked(
     else:  # a fixed scatter, which favours the likelier candidates at the front
         choices = (np.random.default_rng(0).random((MOST_TRIED, k)) ** 1.5 * counts).astype(int)
         choices[0] = 0
-    points = np.array([[options[j][c] for j, c in enumerate(choice)] for choice in choices])
-    points = box.inside(np.where(np.isfinite(given), given, points.mT), sketch.spread[:, None])
-    every = np.arange(rows)
-    heights = np.array([objective(point, every, 0).value for point in points])
-    order = np.argsort(np.where(np.isfinite(heights), -heights, np.inf), axis=0, kind="stable")
-    return [points[best, every] for best in order[:3]]
+    tables = [
+        Box(box.lower[:, j], box.upper[:, j]).inside(
+            np.where(np.isfinite(given[:, j]), given[:, j], np.array(options[j])), sketch.spread
+        )
+        for j in range(k)
+    ]
+    every, heights, best = np.arange(rows), np.empty((rows, len(choices))), []
+    for at, choice in enumerate(choices):
+        point = np.array([table[c] for table, c in zip(tables, choice, strict=True)])
+        heights[:, at] = objective(point.T, every, 0).value
+    heights[~np.isfinite(heights)] = -np.inf
+    for _ in range(min(len(choices), 3)):
+        top = heights.argmax(1)
+        heights[every, top] = -np.inf
+        best.append(np.column_stack([tables[j][choices[top, j], every] for j in range(k)]))
+    return best
 
 
 def other_hills(
-    objective: Objective, theta: ndarray, rows: ndarray, shift: int, places: ndarray
+    objective: Objective, theta: ndarray, rows: ndarray, shift: int, places: ndarray, near: float
 ) -> list[tuple[ndarray, ndarray]]:
     """Along one location, the best few `places` that are higher than their neighbours.
 
-    The point `theta` takes part as a neighbour, so its own hill is left out. Gives pairs of
+    The point `theta` takes part as a neighbour, so its own hill is left out. A hill can hide
+    between places, so any that is less than `near` below theta counts too. Gives pairs of
     positions in `rows` and their new starts.
     """
     places = np.sort(np.column_stack([places, theta[:, shift]]), axis=1)
     heights, point = np.full((len(rows), places.shape[1] + 2), -np.inf), theta.copy()
-    for at, place in enumerate(places.T, 1):
+    for column, place in enumerate(places.T, 1):
         point[:, shift] = place
-        heights[:, at] = objective(point, rows, 0).value
+        heights[:, column] = objective(point, rows, 0).value
     inner = heights[:, 1:-1]
-    tops = (inner > heights[:, :-2]) & (inner >= heights[:, 2:]) & (places != theta[:, [shift]])
+    own = places == theta[:, [shift]]
+    tops = inner > np.where(own, inner, -np.inf).max(1, keepdims=True) - near
+    tops = (tops | ((inner > heights[:, :-2]) & (inner >= heights[:, 2:]))) & ~own
     found = []
     for best in np.argsort(np.where(tops, -inner, np.inf), axis=1)[:, :6].T:
         if (at := np.flatnonzero(tops[np.arange(len(rows)), best])).size:

@@ -152,6 +152,7 @@ def _array(node: Node, known: Mapping[str, Any]) -> ndarray:
             return array
         case Slice():
             raise Invalid("a slice belongs inside [ ]")
+    assert not isinstance(node, Index)
     args = [_array(arg, known) for arg in node.args]
     return _call(node.function, args) if isinstance(node, Call) else _each(node.operator, args)
 

@@ -95,7 +95,7 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
     params = {
         name: Param(
             "a param of log_density",
-            Number(*(ends := bounds.get(name, (-math.inf, math.inf))), tuple(np.isfinite(ends))),
+            _domain(*bounds.get(name, (-math.inf, math.inf))),
             ndim=partial(_depth, name, *dimensions.get(name, (0, 0))),
         )
         for name in names
@@ -121,6 +121,10 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
     )
 
 
+def _domain(low: float, high: float) -> Number:
+    return Number(low, high, (low > -math.inf, high < math.inf))
+
+
 def _implied(nodes: list[Any]) -> dict[str, tuple[float, float]]:
     """The bounds that go without saying: `log(p)` puts p above 0, and `log(1 - p)` below 1."""
     found: dict[str, tuple[float, float]] = {}
@@ -139,7 +143,7 @@ def _implied(nodes: list[Any]) -> dict[str, tuple[float, float]]:
 
 def _dimensions(nodes: list[Any]) -> dict[str, tuple[int, int]]:
     """The least and the most dimensions that each param can have, by how it is used."""
-    found = {}
+    found: dict[str, tuple[int, int]] = {}
     for node in nodes:
         if isinstance(node, Call) and node.function in ("sum", "prod", "mean", "len"):
             found |= {n.name: (0, 1) for n in walk(node) if isinstance(n, Name)}

@@ -95,7 +95,7 @@ def mle(cell: Cell) -> Estimator:
         )
 
     def theory() -> Theory:
-        bias = first_order_bias(*(np.float64(cell.params[name]) for name in TARGETS))
+        bias = first_order_bias(*(np.array(cell.params[name]) for name in TARGETS))
         variance = limit(cell.params) / cell.n
         return Theory({}, {"bias": bias / cell.n, "variance": variance, "coverage": cell.level})
 

@@ -49,7 +49,7 @@ def log_moment(t: ndarray, order: int) -> ndarray:
 @np.errstate(all="ignore")
 def population(params: Params) -> Population:
     k, scale = params["shape"], params["scale"]
-    t = np.float64(1 / k)
+    t = np.array(1 / k)
     second, third, fourth = (np.expm1(log_moment(t, order)) for order in (2, 3, 4))
     mean, median = float(scale * scipy.special.gamma(1 + t)), scale * math.log(2) ** (1 / k)
     kurtosis = float((fourth - 4 * third + 6 * second) / second**2 - 3)
@@ -91,7 +91,7 @@ def mle(cell: Cell) -> Estimator:
         return Estimate(value.T, se.T, failures=failures)
 
     def theory() -> Theory:
-        k, scale = (np.float64(cell.params[name]) for name in TARGETS)
+        k, scale = (np.array(cell.params[name]) for name in TARGETS)
         variance = variances(k, scale, np.array(DIGAMMA_2), np.array(ZETA_2 - 1)) / cell.n
         bias = first_order_bias(k, scale) / cell.n
         return Theory({}, {"bias": bias, "variance": variance, "coverage": cell.level})

@@ -91,7 +91,9 @@ def test_three_orders_of_derivatives_agree_with_differences(a, b):
     for text in TEXTS:
         terms = derivatives(single(text, names), ("a", "b"), 3)
         steps = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]]) * 1e-6
-        found = Program(terms.values())(dict(zip(names.values(), ([a, b] + steps).T, strict=True)))
+        found = Program(terms.values())(
+            dict(zip(names.values(), np.add([a, b], steps).T, strict=True))
+        )
         values = {by: found[term] * np.ones(5) for by, term in terms.items()}
         assert values[()][0] == pytest.approx(Formula(text)({"a": a, "b": b}))
         for by in set(terms) - {()}:
