@@ -163,9 +163,9 @@ def _doubt(measure: str, sample: Sample, found: Quantity) -> tuple[str, int]:
     name, of_estimates = sample.series.estimator, measure in measures.MOMENTS
     if of_estimates and sample.constant and sample.may_miss_events:
         return f"the estimates of {name} did not vary, so their error is unknown", 0
-    shape = sample.heavy_for_spread if measure in measures.HIGHER_MOMENTS else sample.heavy
-    if of_estimates and shape:
-        return heavy_note(shape, f" in {name}"), 0
+    heavy = sample.heavy_for_spread if measure in measures.HIGHER_MOMENTS else sample.heavy
+    if of_estimates and heavy:
+        return f"{name} has {heavy}", 0
     if sample.count < (fewest := FEWEST_FOR.get(measure, FEWEST)):
         return f"{sample.count:,} replications are too few to judge the {measure}", fewest
     if not math.isfinite(found.value + found.mcse):
@@ -174,7 +174,7 @@ def _doubt(measure: str, sample: Sample, found: Quantity) -> tuple[str, int]:
         feature = "width" if "width" in reported else "se"
         values = np.concatenate([chunk[feature] for chunk in sample.chunks()])
         if shape := heavy_shape(np.sort(values)):
-            return heavy_note(shape, f" in the standard errors or intervals of {name}"), 0
+            return f"the standard errors or intervals of {name} have {heavy_note(shape)}", 0
     return "", 0
 
 
@@ -195,7 +195,7 @@ def _rate(measure: str, sample: Sample, z: float) -> Quantity:
     found = _share(hits, among, z)
     if measure == "bias_eliminated_coverage":
         if sample.heavy:
-            found.doubt = heavy_note(sample.heavy, f" in {sample.series.estimator}")
+            found.doubt = f"{sample.series.estimator} has {sample.heavy}"
         elif found.mcse:
             factor = measures.moving_mean(sample, found.value, list(islice(sample.chunks(), 8)))
             extra = z * found.mcse * max(factor - 1, 0)

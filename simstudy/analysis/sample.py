@@ -11,7 +11,7 @@ import scipy
 from numpy import ndarray
 
 from simstudy.analysis.controls import Controls
-from simstudy.analysis.tails import heavy_shape
+from simstudy.analysis.tails import heavy_note, heavy_shape
 from simstudy.store.index import Series
 
 if TYPE_CHECKING:
@@ -88,12 +88,20 @@ class Sample:
         return self.centre != self.truth and self.series.exact.get("variance") != 0
 
     @cached_property
-    def heavy(self) -> float | None:
-        """The shape of the tails, if they are too heavy even for a mean."""
-        return self.heavy_for_spread and heavy_shape(self.ordered)
+    def heavy(self) -> str:
+        """A note, if the tails are too heavy even for a mean."""
+        if any(math.isinf(self.series.exact.get(name, 0)) for name in ("bias", "variance")):
+            return "heavy tails: in theory the variance is infinite"
+        return heavy_note(self._shape and heavy_shape(self.ordered))
 
     @cached_property
-    def heavy_for_spread(self) -> float | None:
+    def heavy_for_spread(self) -> str:
+        if not self.heavy and math.isinf(self.series.exact.get("kurtosis", 0)):
+            return "heavy tails: in theory the fourth moment is infinite"
+        return self.heavy or heavy_note(self._shape)
+
+    @cached_property
+    def _shape(self) -> float | None:
         return heavy_shape(self.ordered, for_spread=True)
 
     @cached_property

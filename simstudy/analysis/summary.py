@@ -11,7 +11,6 @@ import numpy as np
 from simstudy.analysis import measures
 from simstudy.analysis.measures import MEASURES, MEDIANS, RATES, SMOOTH, delta, stepped
 from simstudy.analysis.sample import Chunk, Sample, moments
-from simstudy.analysis.tails import heavy_note
 from simstudy.analysis.theory import theory
 
 Z = 1.959963984540054
@@ -66,11 +65,10 @@ def measure(sample: Sample, reference: Sample | None, wanted: list[str]) -> dict
         found |= {name: _median(sample, name) for name in wanted if name in MEDIANS}
         if reference and "relative_efficiency" in wanted:
             found["relative_efficiency"] = _relative_efficiency(sample, reference)
-        if shape := sample.heavy_for_spread:
-            affected = measures.MOMENTS if sample.heavy else measures.HIGHER_MOMENTS
-            _remark(found, affected, heavy_note(shape))
-        elif reference and reference.count and (shape := reference.heavy_for_spread):
-            _remark(found, ["relative_efficiency"], heavy_note(shape, " in the reference"))
+        if heavy := sample.heavy_for_spread:
+            _remark(found, measures.MOMENTS if sample.heavy else measures.HIGHER_MOMENTS, heavy)
+        elif reference and reference.count and reference.heavy_for_spread:
+            _remark(found, ["relative_efficiency"], "heavy tails in the reference")
     return found
 
 

@@ -50,6 +50,8 @@ def pareto_shape(excess: ndarray) -> float:
     return float(np.log1p(thetas @ weights / weights.sum() * excess).mean())
 
 
-def heavy_note(shape: float, what: str = "") -> str:
+def heavy_note(shape: float | None) -> str:
+    if not shape:
+        return ""
     missing = "mean" if shape >= 1 else "variance" if shape >= 0.5 else "fourth moment"
-    return f"heavy tails{what} (Pareto shape {shape:.2f}): the {missing} may not exist"
+    return f"heavy tails (Pareto shape {shape:.2f}): the {missing} may not exist"

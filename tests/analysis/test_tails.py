@@ -4,7 +4,7 @@ from scipy import stats
 
 from simstudy.analysis.tails import heavy_shape, pareto_shape
 from tests.analysis.given import analysed
-from tests.support import row
+from tests.support import row, study
 
 
 @pytest.mark.parametrize("shape", [-0.2, 0.3, 1.0])
@@ -38,6 +38,12 @@ def test_a_variance_without_a_fourth_moment_marks_the_spread_and_not_the_mean():
     found = analysed({"e": x}, ["bias(e) == 1.5", "variance(e) == 6.75"])
     assert list(found.claims.verdict) == ["supported", "inconclusive"]
     assert (row(found, "bias").note, row(found, "mse").note[:11]) == ("", "heavy tails")
+
+
+def test_a_variance_that_is_infinite_in_theory_is_marked_whatever_the_sample_shows():
+    results = study("exponential", {"rate": 1}, [2, 3], replications=20)
+    assert row(results, "mse", n=2).note.startswith("heavy tails")
+    assert "theory" not in row(results, "mse", n=3).note
 
 
 def test_heavy_tails_mark_moments_and_leave_quantiles_and_rates_alone():

@@ -13,6 +13,7 @@ from scipy import stats
 from simstudy.analysis import summary
 from simstudy.analysis.cells import samples_of
 from simstudy.analysis.precision import first_look, next_look
+from simstudy.analysis.tails import heavy_shape
 from simstudy.engine.scheduler import Scheduler
 from simstudy.solving import solve
 from simstudy.store.estimates import Store
@@ -190,7 +191,10 @@ def tails(seeds):
             (cell,), counts = index.cells, (200, 2000, 20_000)
             key = cell.series[0].estimator, cell.series[0].target
             heavy.append(
-                [bool(samples_of(index, store, cell, c)[key].heavy_for_spread) for c in counts]
+                [
+                    bool(heavy_shape(samples_of(index, store, cell, c)[key].ordered, True))
+                    for c in counts
+                ]
             )
         found[name] = tuple(np.mean(heavy, 0))
     return found
