@@ -5,7 +5,7 @@ Where there is one n, a param that varies takes its place.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from simstudy.report.grid import Grid, Row
 from simstudy.rounding import rounded
 
 MOST_ROWS, MOST_COLUMNS = 72, 12
-# What fits LaTeX's narrowest standard page in \footnotesize.
-LINE_CHARACTERS, PAGE_LINES = 84, 48
+# What fits LaTeX's narrowest standard page in \footnotesize, and a line in \scriptsize.
+LINE_CHARACTERS, PAGE_LINES, SMALL_CHARACTERS = 84, 48, 93
 MARKS = {
     "†": "† Heavy tails: the value and its error may be unreliable.",
     "‡": "‡ Failed replications are left out.",
@@ -50,7 +50,14 @@ def tabled_measures(grid: Grid) -> list[str]:
     """The usual ones, and any that the claims or the figures name."""
     index = grid.findings.index
     named = {word for each in index.claims for word in re.findall(r"(\w+)\s*\(", each["claim"])}
-    named |= {"bias", "variance", "mse", "coverage", *index.figures.get("kinds", ())}
+    named |= {
+        "bias",
+        "variance",
+        "mse",
+        "coverage",
+        "interval_width",
+        *index.figures.get("kinds", ()),
+    }
     named |= {"rejection"} if "power" in named or not grid.having("coverage").points else set()
     named |= {"mean"} if len(grid.having("bias").points) < len(grid.points) else set()
     named |= {"failure_rate"} if np.any(grid.values("failure_rate") > 0) else set()
@@ -122,7 +129,11 @@ def as_markdown(table: Table) -> str:
 def as_latex(table: Table, name: str) -> str:
     """Columns that do not fit go below the others, and rows that do not fit into a new float."""
     floats: list[list[str]] = [[]]
-    blocks = [*_blocks(table)]
+    blocks, size = [*_blocks(table, LINE_CHARACTERS)], r"\footnotesize\setlength{\tabcolsep}{4pt}"
+    if len(blocks) > 1:
+        short = _without_leading_zeros(table)
+        if len(tight := [*_blocks(short, SMALL_CHARACTERS)]) < len(blocks):
+            table, blocks, size = short, tight, r"\scriptsize\setlength{\tabcolsep}{3pt}"
     count = len(blocks[0])
     for block in blocks:
         heads = [
@@ -143,7 +154,7 @@ def as_latex(table: Table, name: str) -> str:
         caption = rf"{GLOSSARY[name][0]}, continued from Table~\ref{{tab:{name}}}."
         text += [
             r"\begin{table}[htbp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            rf"\centering{size}",
             rf"\caption{{{caption if at else markup.latex(table.caption)}}}",
             *[rf"\label{{tab:{name}}}"] * (at == 0),
             r"\smallskip",
@@ -156,12 +167,20 @@ def as_latex(table: Table, name: str) -> str:
     return "\n".join(text) + "\n"
 
 
-def _blocks(table: Table) -> Iterator[range]:
+def _without_leading_zeros(table: Table) -> Table:
+    sections = [
+        (heading, [(label, [re.sub(r"\b0\.", ".", c) for c in cells]) for label, cells in rows])
+        for heading, rows in table.sections
+    ]
+    return replace(table, sections=sections)
+
+
+def _blocks(table: Table, line: int) -> Iterator[range]:
     """The columns, in as few equal runs as fit a line."""
     label = max(9, *(len(re.sub(r"\\\w+", "x", "".join(parts))) for parts, _ in table.rows))
     cell = max(len(each) for _, cells in table.rows for each in (*cells, *table.columns)) + 1
     total = len(table.columns)
-    runs = -(-total // max((LINE_CHARACTERS - label) // cell, 1))
+    runs = -(-total // max((line - label) // cell, 1))
     count = -(-total // runs)
     return (range(at, min(at + count, total)) for at in range(0, total, count))
 

@@ -102,6 +102,12 @@ def _has(view: View, measure: str) -> bool:
     return bool(view.select(measure, needed=False).valued(measure).points)
 
 
+def _differ_only_in_intervals(view: View, everything: Selection) -> bool:
+    means = view.grid.values("mean")
+    found = {(p.cell_at, p.series.target, f"{means[p.at]:.9g}") for p in everything.points}
+    return len(found) == len({place[:2] for place in found})
+
+
 def suited(view: View) -> list[str]:
     """Bias, variance and MSE; then what the claims are about; then what the study allows."""
     everything = view.select("failure_rate", needed=False)
@@ -119,6 +125,8 @@ def suited(view: View) -> list[str]:
         **dict.fromkeys(("distributions", "qq"), bool(np.any(rates < 1))),
     }
     wanted = ["bias" if judged else "mean", "variance", "mse"]
+    if rivals and _has(view, "coverage") and _differ_only_in_intervals(view, everything):
+        wanted, possible["mse_split"] = ["coverage", "interval_width", "zip", wanted[0]], False
     wanted += ["failures"] * bool(np.any(rates > 0.01)) + claimed
     if settings > view.options["panels"]:
         wanted[3:3] = ["heatmap", "nested_loop"]
