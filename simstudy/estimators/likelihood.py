@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.errors import Invalid, shown
+from simstudy.errors import Invalid
 from simstudy.formula import Formula
 from simstudy.model import Cell, Estimator, Method, Model, Theory
 from simstudy.params import FLAG, FORMULA, REQUIRED, Choice, Custom, Param, Scope, read_all, refuse
@@ -102,21 +102,21 @@ def fitter_of(cell: Cell, options: Mapping[str, Any], se: str | None) -> Any:
 
 
 def _checked_fitter(cell: Cell, options: Mapping[str, Any], se: str | None) -> Any:
-    from simstudy.likelihood import estimation
+    from simstudy.likelihood import regular
 
     fitter = fitter_of(cell, options, se)
     if cell.model.identity is not None and not fitter.problem.density.opaque:
-        estimation.check_normalised(fitter.problem, cell.params)
+        regular.check_normalised(fitter.problem, cell.params)
     return fitter
 
 
 def mle(own: Method | None, cell: Cell, **options: Any) -> Estimator:
     if estimator := own_fit(own, cell, options):
         return estimator
-    from simstudy.likelihood import estimation
+    from simstudy.likelihood import regular
 
     fitter = _checked_fitter(cell, options, options["se"])
-    theory = partial(estimation.theory, cell, fitter.problem)
+    theory = partial(regular.theory, cell, fitter.problem)
     return Estimator(fitter.problem.density.space.free, fitter, ("se",), theory)
 
 
@@ -129,10 +129,10 @@ def posterior_mode(own: Method | None, cell: Cell, **options: Any) -> Estimator:
     if estimator := own_fit(own, cell, options):
         return estimator
     fitter = _checked_fitter(cell, options, None)
-    from simstudy.likelihood import estimation
+    from simstudy.likelihood import regular
 
     def theory() -> Theory:
-        return Theory(bound=estimation.theory(cell, fitter.problem).bound)
+        return Theory(bound=regular.theory(cell, fitter.problem).bound)
 
     return Estimator(fitter.problem.density.space.free, fitter, (), theory)
 
@@ -140,31 +140,30 @@ def posterior_mode(own: Method | None, cell: Cell, **options: Any) -> Estimator:
 def cox_snell(own: Method | None, cell: Cell, **options: Any) -> Estimator:
     if estimator := own_fit(own, cell, options):
         return estimator
-    from simstudy.likelihood import estimation, information
+    from simstudy.likelihood import estimation, information, regular
 
     fitter = _checked_fitter(cell, options, None)
     problem = fitter.problem
     smooth = information.has_bias(problem.density, problem.constraints)
     if not smooth or problem.support_slopes[0].any():
         raise Invalid(
-            f"cox_snell does not apply to {shown(problem.density.likelihood.log_density)}: it needs a "
-            "smooth log-density, a support that no param moves, linear constraints and at most "
-            f"{information.MOST_FOR_BIAS} params"
+            "cox_snell does not apply here: it needs a smooth log-density, a support that no param "
+            f"moves, linear constraints and at most {information.MOST_FOR_BIAS} params"
         )
-    theory = partial(estimation.theory, cell, problem, biased=False)
+    theory = partial(regular.theory, cell, problem, biased=False)
     return Estimator(problem.density.space.free, estimation.corrected(fitter, cell.n), (), theory)
 
 
 def _bound(model: Model, params: Any, n: int) -> Mapping[str, float]:
-    from simstudy.likelihood import estimation
+    from simstudy.likelihood import regular
 
-    return estimation.bound(model, params, n)
+    return regular.bound(model, params, n)
 
 
 def _score(model: Model, block: Any, params: Any) -> Any:
-    from simstudy.likelihood import estimation
+    from simstudy.likelihood import regular
 
-    return estimation.score(model, block, params)
+    return regular.score(model, block, params)
 
 
 def completed(model: Model, smooth: bool = True) -> Model:

@@ -13,6 +13,7 @@ from simstudy import kernels
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.estimators.likelihood import completed
 from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, Operation, parse, walk
+from simstudy.formula import Number as Literal
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.densities import Density, Extended, density_of
 from simstudy.likelihood.information import Values, panels_of
@@ -131,6 +132,9 @@ def _implied(nodes: list[Any]) -> dict[str, tuple[float, float]]:
     calls = [node for node in nodes if isinstance(node, Call)]
     for call in [] if any(each.function == "where" for each in calls) else calls:
         inner, ends = call.args[0], (0.0, math.inf)
+        if isinstance(inner, Operation) and inner.operator == "*":
+            constant = isinstance(inner.args[0], Literal) or inner.args[0] == Name("pi")
+            inner = inner.args[1] if constant else inner
         if isinstance(inner, Operation) and inner.operator == "-" and inner.args[0] == parse("1"):
             inner, ends = inner.args[1], (-math.inf, 1.0)
         if isinstance(inner, Index) and inner.args[1:] == (Name("x"),):

@@ -7,7 +7,18 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.estimators.robust import middle, ordered
-from simstudy.model import Block, Likelihood, Model, Params, Population
+from simstudy.model import (
+    Block,
+    Cell,
+    Estimate,
+    Estimator,
+    Likelihood,
+    Method,
+    Model,
+    Params,
+    Population,
+    Theory,
+)
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
@@ -35,6 +46,21 @@ def quartiles(block: Block) -> dict[str, ndarray]:
     return {"loc": middle(x), "scale": x[:, -1 - quarter] / 2 - x[:, quarter] / 2}
 
 
+def mle(cell: Cell) -> Estimator:
+    """It needs three observations: with two, a whole semicircle of params shares the maximum."""
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        found = kernels.cauchy.maximum(np.ascontiguousarray(ordered(block)))
+        tied = "there is no single maximum: half the observations are equal, or all but equal"
+        return Estimate(found[:2].T, found[2:].T, failures={tied: np.isnan(found[0])})
+
+    def theory() -> Theory:
+        variance = bound(cell.params, cell.n)["loc"]
+        return Theory({}, {"bias": 0, "variance": variance, "coverage": cell.level})
+
+    return Estimator(("loc", "scale"), fit, ("se",), theory)
+
+
 MODEL = Model(
     name="cauchy",
     about="independent draws from the Cauchy distribution, which has no mean",
@@ -44,6 +70,7 @@ MODEL = Model(
     population=population,
     bound=bound,
     likelihood=Likelihood("-log(pi * scale) - log(1 + ((x - loc) / scale)^2)", start=quartiles),
+    estimators={"mle": Method("maximum likelihood, with Wald intervals", mle, min_n=3)},
     scales=lambda params: {"loc": params["scale"]},
     mistaken={
         **dict.fromkeys(("mu", "location", "median", "x0"), "use loc, with the same value"),

@@ -57,8 +57,9 @@ def test_draws_fall_below_scipys_quantiles_as_often_as_they_should(model, params
 def test_the_truths_that_exist_are_scipys(model, params, theirs):
     expected = {"mean": theirs.mean(), "variance": theirs.var(), "median": theirs.median()}
     truths = cell_of(model, params).truths
+    rounding = 1e-15 * (theirs.support()[0] < 0)  # older SciPy misses a median of 0
     for target, value in expected.items():
-        wanted = pytest.approx(value, rel=1e-6, abs=0) if math.isfinite(value) else None
+        wanted = pytest.approx(value, rel=1e-6, abs=rounding) if math.isfinite(value) else None
         assert truths.get(target) == wanted, target
 
 

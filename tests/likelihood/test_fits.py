@@ -99,7 +99,22 @@ def test_a_cauchy_of_known_scale_gets_the_highest_hill_on_a_fine_grid(n, scale):
 
 
 def test_a_cauchy_of_two_numbers_has_a_semicircle_of_maxima_and_no_estimate():
-    assert failed(fit("cauchy", {"loc": 0, "scale": 1}, "mle", draws(stats.cauchy(), 300, 2))).all()
+    assert failed(
+        fit("cauchy", {"loc": 0, "scale": 1}, mle(numerical=True), draws(stats.cauchy(), 300, 2))
+    ).all()
+
+
+@pytest.mark.parametrize("n", [3, 4, 5, 50])
+def test_the_cauchys_own_fit_and_theory_are_the_general_fitters(n):
+    x, params = draws(stats.cauchy(), 500, n), {"loc": 0, "scale": 2}
+    entries = ["mle", mle(numerical=True)]
+    own, general = (fit("cauchy", params, entry, x) for entry in entries)
+    assert not failed(own).any() and not failed(general).any()
+    assert (np.abs(own.value - general.value) < 1e-6 * own.se).all()
+    np.testing.assert_allclose(own.se, general.se, rtol=1e-2)
+    own, general = (bound("cauchy", params, n, entry)[1].theory().asymptotic for entry in entries)
+    for measure in own:
+        np.testing.assert_allclose(own[measure], general[measure], atol=1e-9)
 
 
 def test_students_df_goes_to_infinity_for_light_tails_and_the_rest_are_the_normals():
@@ -131,7 +146,13 @@ def test_a_lomax_goes_to_infinity_just_when_the_data_vary_less_than_exponentials
         ("gamma", {"shape": 1, "scale": 1}, [0, 1, 2], "not above 0"),
         ("weibull", {"shape": 1, "scale": 1}, [0.1] * 3, "all equal"),
         ("beta", {"a": 1, "b": 1}, [0.2, 0.5, 1], "end of the support"),
-        ("cauchy", {"loc": 1, "scale": 1}, [1, 1, 1, 2], "rising as scale → 0"),
+        ("cauchy", {"loc": 1, "scale": 1}, [1, 1, 1, 2], "half the observations are equal"),
+        (
+            {"log_density": "-log(pi * s) - log(1 + (x / s)^2)"},
+            {"s": 1},
+            [0, 0, 1],
+            "rising as s → 0",
+        ),
         (
             {"log_density": "log(a + b) - (a + b) * x", "support": POSITIVE},
             {"a": 1, "b": 1},

@@ -1,0 +1,51 @@
+"""The Cauchy's MLE of both params."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.kernels.compiler import REORDERED, kernel
+
+
+@kernel(fastmath=REORDERED)
+def maximum(ordered: ndarray) -> ndarray:
+    """Loc, scale and their standard errors, 4 × rows, from sorted rows; NaN if half are equal.
+
+    Take loc + i·scale as a point of the hyperbolic half-plane. Each observation pulls on it with a
+    unit vector u, and the curvature Σ(I − uuᵀ) is always positive. So Newton's steps along
+    geodesics, shortened while they are long, reach the one maximum from any start.
+    """
+    rows, n = ordered.shape
+    found, deviations, half = np.full((4, rows), np.nan), np.empty(n), (n - 1) // 2
+    for row in range(rows):
+        x, ties = ordered[row], 0
+        upper = x[half:]
+        for i in range(upper.size):
+            ties += x[i] == upper[i]
+        centre, shift, scale = x[half], 0.0, x[n - 1 - n // 4] / 2 - x[n // 4] / 2
+        for i in range(n):  # apart, or reordering would round the shift to the centre's precision
+            deviations[i] = x[i] - centre
+        for _ in range(0 if ties else 1000):
+            across = up = across_up = across_across = 0.0
+            for i in range(n):
+                z = min(max((deviations[i] - shift) * (1 / scale), -1e100), 1e100)
+                weight = 2 / (1 + z * z)
+                across += z * weight
+                up += 1 - weight
+                across_up += z * weight * (1 - weight)
+                across_across += z * weight * z * weight
+            determinant = (n - across_across) * across_across - across_up * across_up
+            a = (across_across * across + across_up * up) / determinant
+            b = (across_up * across + (n - across_across) * up) / determinant
+            length = math.sqrt(a * a + b * b)
+            if length < 1e-6:
+                found[0, row], found[1, row] = centre + (shift + scale * a), scale * (1 + b)
+                found[2, row] = scale * math.sqrt(across_across / determinant)
+                found[3, row] = scale * math.sqrt((n - across_across) / determinant)
+                break
+            t = length / (2 + 2 * length)  # tanh of half the distance that is moved
+            a, b = a * t / length, b * t / length
+            below = a * a + (1 - b) * (1 - b)
+            shift, scale = shift + scale * 2 * a / below, scale * (1 - t * t) / below
+    return found
