@@ -286,3 +286,13 @@ def test_the_poisson_lognormals_mle_is_scipys_minimum_of_a_hermite_sum():
         [x] * 400,
     )
     assert (np.abs(many.value.mean(0) - theirs.x) < 4 * stats.sem(many.value) + 3 / 200).all()
+
+
+@pytest.mark.parametrize("n", [50, 51])
+def test_scipys_laplace_has_the_textbooks_errors_despite_its_kink(n):
+    x = draws(stats.laplace(1, 2), 20, n)
+    found = fit("scipy.laplace", {"loc": 0, "scale": 1}, "mle", x)
+    scale = np.abs(x - np.median(x, 1, keepdims=True)).mean(1)
+    np.testing.assert_allclose(found.value[:, 1], scale, rtol=1e-5)
+    # The outer product of the scores is the information only to first order.
+    np.testing.assert_allclose(found.se[:, 0], scale / np.sqrt(n), rtol=1 / np.sqrt(n))
