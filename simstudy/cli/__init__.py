@@ -72,3 +72,5 @@ def main() -> None:
 
         say(str(error), err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # collecting on the way out would take a third of a second

@@ -12,6 +12,10 @@ from simstudy.errors import SimstudyError
 from simstudy.streams import Stream
 from simstudy.user.functions import Function, described, interpreter
 
+# Global generators that were given this seed, and not used since, draw these next.
+PROBE = 0x5EED_CAFE
+UNTOUCHED = np.random.RandomState(PROBE).random(), random.Random(PROBE).random()
+
 
 @dataclass
 class Outcomes:
@@ -36,24 +40,17 @@ def call_rows(
     with function.loaded() as loaded:
         call, seeding = bind(loaded), interpreter().draws_globally
         if function.text not in seeding:
-            before = _seed(rng, 0)
+            _seed(PROBE)
             outcomes = _loop(call, items(), None)
-            if _state() == before or len(outcomes.returned) == 1:
+            if (np.random.random(), random.random()) == UNTOUCHED:
                 return outcomes
             seeding.add(function.text)
         return _loop(call, items(), rng)
 
 
-def _seed(rng: Stream, row: int) -> Any:
-    entropy = rng.entropy(row, "global")
-    np.random.seed(np.frombuffer(entropy, "<u4"))
-    random.seed(entropy)
-    return row == 0 and _state()
-
-
-def _state() -> Any:
-    _, words, *rest = np.random.get_state()
-    return np.asarray(words).tobytes(), rest, random.getstate()
+def _seed(seed: int | bytes) -> None:
+    np.random.seed(seed if isinstance(seed, int) else np.frombuffer(seed, "<u4"))
+    random.seed(seed)
 
 
 def _loop(call: Callable[[Any], Any], items: Iterable[Any], rng: Stream | None) -> Outcomes:
@@ -63,7 +60,7 @@ def _loop(call: Callable[[Any], Any], items: Iterable[Any], rng: Stream | None) 
         warnings.simplefilter("always")
         for row, item in enumerate(items):
             if rng:
-                _seed(rng, row)
+                _seed(rng.entropy(row, "global"))
             try:
                 keep(call(item))
             except (Exception, SystemExit) as error:

@@ -1,6 +1,6 @@
 """What the user's estimator returns, as an `Estimate` with a column for each target."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -27,7 +27,7 @@ def columns(returned: Any, rows: int | None = None) -> Columns:
     for name, each in by_name.items():
         estimate = each if isinstance(each, Estimate) else Estimate(each)
         given = {f: v for f in NUMBERS if (v := getattr(estimate, f)) is not None or f == "value"}
-        if rows is None and set(map(type, given.values())) <= PLAIN:
+        if _are_plain(given.values(), rows):
             found[str(name)] = given
             continue
         arrays = {f: _numbers(v) for f, v in given.items()}
@@ -48,6 +48,13 @@ def columns(returned: Any, rows: int | None = None) -> Columns:
     if not found:
         raise Invalid("returned nothing")
     return found
+
+
+def _are_plain(values: Iterable[Any], rows: int | None) -> bool:
+    """Whether they are one target's numbers as they stand, which is usual and saves time."""
+    if rows is None:
+        return set(map(type, values)) <= PLAIN
+    return all(type(v) is ndarray and v.shape == (rows,) and v.dtype == float for v in values)
 
 
 def _numbers(value: Any) -> ndarray:

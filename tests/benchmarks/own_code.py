@@ -32,8 +32,11 @@ def main():
             pass
         return x[0]
 
+    def mean(x):
+        return np.einsum("ij->i", x) / x.shape[1]
+
     def variance(x):
-        return (np.einsum("ij,ij->i", x, x) - x.sum(1) ** 2 / x.shape[1]) / x.shape[1]
+        return np.einsum("ij,ij->i", x, x) / x.shape[1] - mean(x) ** 2
 
     data = np.zeros((10**6, 20))
     for function in (first, with_se):
@@ -45,10 +48,11 @@ def main():
         print(f"{function.__name__}: {whole - bare:.2f} µs a replication over the bare call")
     one, two = (seconds({"use": busy, "target": "mean"}, 200, jobs) for jobs in (1, 2))
     print(f"10 ms × 200: {one:.2f} s on one worker, {two:.2f} s on two: {one / two:.2f}×")
-    for n in (10, 100, 1000):
-        theirs = seconds({"use": variance, "target": "variance", "batched": True}, 10**6, 2, n)
-        ours = seconds("var_mle", 10**6, 2, n)
-        print(f"batched, n={n}: {theirs:.2f} s, built in {ours:.2f} s: {theirs / ours:.2f}×")
+    for function, built_in in ((mean, "mean"), (variance, "var_mle")):
+        entry = {"use": function, "target": function.__name__, "batched": True}
+        for n in (10, 100, 1000):
+            theirs, ours = (seconds(each, 2 * 10**6, 2, n) for each in (entry, built_in))
+            print(f"batched {function.__name__}, n={n}: {theirs / ours:.2f}× {ours:.2f} s")
 
 
 if __name__ == "__main__":
