@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simstudy.api import dry_run, load, redraw, run
-    from simstudy.direct import estimate
     from simstudy.errors import InputError, SimstudyError
-    from simstudy.fitting import fit
     from simstudy.likelihood.standalone import maximize
     from simstudy.model import Estimate
-    from simstudy.replaying import replay
     from simstudy.results import Results
-    from simstudy.solving import solve
-    from simstudy.summarizing import summarize
     from simstudy.user.model import Draw
+    from simstudy.workflows.direct import estimate
+    from simstudy.workflows.fitting import fit
+    from simstudy.workflows.replaying import replay
+    from simstudy.workflows.solving import solve
+    from simstudy.workflows.summarizing import summarize
 
 __all__ = [
     "Draw",
@@ -41,12 +41,12 @@ _HOMES = {
     "Draw": "user.model",
     "Estimate": "model",
     "Results": "results",
-    "estimate": "direct",
-    "fit": "fitting",
+    "estimate": "workflows.direct",
+    "fit": "workflows.fitting",
     "maximize": "likelihood.standalone",
-    "replay": "replaying",
-    "solve": "solving",
-    "summarize": "summarizing",
+    "replay": "workflows.replaying",
+    "solve": "workflows.solving",
+    "summarize": "workflows.summarizing",
 }
 
 

@@ -51,8 +51,8 @@ def run(
     from simstudy.analysis.findings import analyse
     from simstudy.report import data_files
     from simstudy.results import Results
-    from simstudy.running import Run
     from simstudy.store.folder import Folder
+    from simstudy.workflows.running import Run
 
     folder = None if out is None else Folder(Path(out))
     work = Run(study, folder, jobs, scheduler, patience, progress)
@@ -80,8 +80,8 @@ def dry_run(
     """The cells, time, disk and memory that `run` would take here. Nothing is written."""
     study = read_study(config, replications=replications, seed=seed)
 
-    from simstudy.running import Run
     from simstudy.store.folder import Folder
+    from simstudy.workflows.running import Run
 
     with one_blas_thread():
         return Run(study, None if out is None else Folder(Path(out)), jobs).forecast(fresh)

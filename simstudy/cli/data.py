@@ -60,7 +60,7 @@ def summarize(
       simstudy summarize fits.csv --estimate b --se se --truth 0.5 --estimator method
         --by n --replication rep --claim "unbiased(ols)"
     """
-    from simstudy import summarizing
+    from simstudy.workflows import summarizing
 
     results = summarizing.summarize(
         file,
@@ -128,8 +128,8 @@ def fit(
       simstudy init real_data
       simstudy fit clinic_waits.csv --model gamma --column minutes
     """
-    from simstudy import fitting
     from simstudy.errors import InputError, shown
+    from simstudy.workflows import fitting
 
     known = {}
     for each in fixed or ():

@@ -134,7 +134,7 @@ def replay(
     Example:
       simstudy replay results/gauss --n 5 --replication 17
     """
-    from simstudy.replaying import replay
+    from simstudy.workflows.replaying import replay
 
     say(str(replay(folder, replication, n=n, scenario=scenario, estimator=estimator)))
 
@@ -154,7 +154,7 @@ def solve(
     Example:
       simstudy solve power.yaml "rejection(mean) >= 0.8"
     """
-    from simstudy import solving
+    from simstudy.workflows import solving
 
     out = out or Path("results") / config.stem
     shared: dict = {"jobs": jobs, "replications": replications, "seed": seed}

@@ -8,8 +8,8 @@ import time
 
 from simstudy.analysis.findings import analyse
 from simstudy.isolation import one_blas_thread
-from simstudy.running import Run
 from simstudy.study.reader import read_study
+from simstudy.workflows.running import Run
 
 OF_VARIANCES = [
     *("unbiased(mean)", "unbiased(var_mle)", "unbiased(var_unbiased)", "efficient(mean)"),

@@ -10,8 +10,8 @@ from collections import Counter
 
 from simstudy.analysis.cells import samples_of
 from simstudy.analysis.claims import Trial
-from simstudy.running import Run
 from simstudy.study.reader import read_study
+from simstudy.workflows.running import Run
 
 COUNTS = (200, 2000, 20_000)
 NORMAL = {"model": "normal", "params": {"mu": 1, "sigma": 2}}

@@ -15,9 +15,9 @@ from simstudy.analysis.cells import samples_of
 from simstudy.analysis.precision import first_look, next_look
 from simstudy.analysis.tails import heavy_shape
 from simstudy.engine.scheduler import Scheduler
-from simstudy.solving import solve
 from simstudy.store.estimates import Store
 from simstudy.study.reader import read_study
+from simstudy.workflows.solving import solve
 from tests.benchmarks.calibrate_claims import EXPONENTIAL, NORMAL, formula, simulated
 
 

@@ -132,7 +132,7 @@ def _try(
     from simstudy.analysis.claims import Claim
     from simstudy.analysis.evidence import compare
     from simstudy.analysis.search import SURE
-    from simstudy.running import Run
+    from simstudy.workflows.running import Run
 
     if not (index := study.index).cells:
         return

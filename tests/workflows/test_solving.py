@@ -6,7 +6,7 @@ from scipy import stats
 
 import simstudy
 from simstudy.errors import InputError
-from simstudy.solving import solve
+from simstudy.workflows.solving import solve
 
 T_TEST = {"model": "normal", "params": {"mu": 0.5, "sigma": 1}, "estimators": ["mean"]}
 T_TEST |= {"sample_sizes": [2, 200]}

@@ -88,8 +88,8 @@ def fit(
         raise InputError(f"every param of {family.name} is fixed, so there is nothing to fit")
     options: dict[str, Any] = {"fixed": known} if known else {}
 
-    from simstudy.direct import estimate
     from simstudy.likelihood.densities import log_density
+    from simstudy.workflows.direct import estimate
 
     try:
         found = estimate("mle", x, model=model, params=example, level=level, **options)

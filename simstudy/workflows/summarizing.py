@@ -76,7 +76,7 @@ def summarize(
     table = read_table(data, [*roles.values(), *by])
 
     from simstudy.identity import versions
-    from simstudy.outside import Outside
+    from simstudy.workflows.outside import Outside
 
     outside = Outside(table, roles, by, number)
     cells, parts = zip(*outside.cells(), strict=True)
@@ -160,11 +160,11 @@ def _analysed(
     from simstudy import api
     from simstudy.analysis.findings import analyse
     from simstudy.isolation import one_blas_thread
-    from simstudy.outside import KEY
     from simstudy.report import data_files
     from simstudy.results import Results
     from simstudy.store.estimates import Store
     from simstudy.store.folder import Folder
+    from simstudy.workflows.outside import KEY
 
     folder = None if out is None else Folder(Path(out))
     with folder.locked() if folder else nullcontext(), one_blas_thread():
