@@ -143,7 +143,8 @@ def _method(
         from simstudy.user.estimator import method
 
         function = scope.code.function(keys["use"])
-        targets = targets or (tuple(truths) if len(truths) == 1 else ())
+        stated = tuple(name for name in truths if name.partition("[")[0] not in model.params)
+        targets = targets or (stated if model.user_code and len(stated) == 1 else ())
         return function, method(scope.code, function, options, targets, keys["timeout"])
     if formula := keys["formula"]:
         if not targets:

@@ -25,7 +25,8 @@ def make_jobs(
     for setting, fits, record in zip(settings, bound, index.cells, strict=True):
         cell, truths = setting.cell, setting.cell.truths
         common = digest(code_digest(), cell.level, sorted(cell.params.items()))
-        bounds = cell.model.bound(cell.params, cell.n) if cell.model.bound else {}
+        with np.errstate(all="ignore"):
+            bounds = cell.model.bound(cell.params, cell.n) if cell.model.bound else {}
         sources = list(jobs[record.key].sources) if record.key in jobs else []
         for fit in fits:
             timeout = fit.entry.keys["timeout"]
