@@ -1,4 +1,5 @@
-# Your own model and estimators, from the Python file beside this one. It needs statsmodels.
+# Your own model and estimators, from the Python file beside this one.
+# Cox's model comes from another library, so first: pip install statsmodels
 #
 # When the hazard rises with time (shape 2), a model that takes it for constant shrinks the effect
 # of treatment, however large the trial. Cox's model makes no such assumption.

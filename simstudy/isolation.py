@@ -2,11 +2,13 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent import futures
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -92,6 +94,13 @@ def follow(parent: int, environment: int) -> None:
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Takes effect at once. More threads would change the last bits of results."""
     import scipy.linalg  # noqa: F401 - its BLAS can be limited only once it is loaded
-    from threadpoolctl import threadpool_limits
 
-    return threadpool_limits(1)
+    return _libraries(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> Any:
+    """Finding them takes milliseconds, and need be done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -120,6 +120,9 @@ class Estimator:
     gives: tuple[str, ...] = ()
     theory: Callable[[], Theory] = Theory
     rowwise: bool = False
+    stride: int = 0
+    """If not 0, any first rows of a block that number a multiple of it give the bits of the whole.
+    A slow fit is then spared most of the surplus rows of a cell's last block."""
     user_code: tuple[Any, ...] = ()
     truths: Mapping[str, float] = field(default_factory=dict)
     """For judging only: those of targets that are not the model's, such as an assumed model's."""

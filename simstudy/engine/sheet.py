@@ -1,4 +1,4 @@
-"""Estimates, block by block, gathered into the columns that are stored."""
+"""Estimates, block by block, gathered into the arrays that are stored."""
 
 from typing import Any
 
@@ -11,11 +11,16 @@ from simstudy.study.jobs import Source
 
 
 class Sheet:
-    """One source's results over a task, as targets × replications."""
+    """One source's results over a task, as targets × replications.
+
+    Reasons and warnings are held as `codes`: a message's place in `messages`, and 0 for none.
+    """
 
     def __init__(self, source: Source, rows: int) -> None:
         self.source, self.shape = source, (len(source.estimator.targets), rows)
         self.fields = {"value": np.empty(self.shape)}
+        self.codes: dict[str, ndarray] = {}
+        self.messages: dict[str | None, int] = {None: 0}
         self.about: dict[str, Any] = {}
 
     def enter(self, estimate: Estimate, wanted: slice, at: int) -> None:
@@ -31,30 +36,35 @@ class Sheet:
                 self.fields[name] = np.full(self.shape, self.about.pop(name, np.nan))
             self.fields[name][rows] = _cut(numbers, wanted)
         for name, masks in (("reason", estimate.failures), ("warning", estimate.warnings)):
-            for message, mask in reversed(list(masks.items())):
-                if (where := _cut(mask, wanted)).any():
-                    np.copyto(self.messages(name)[rows], message, where=where.astype(bool))
+            for message, mask in masks.items():
+                self.mark(name, message, rows, _cut(mask, wanted))
 
-    def messages(self, name: str) -> ndarray:
-        if name not in self.fields:
-            self.fields[name] = np.full(self.shape, None)
-        return self.fields[name]
+    def mark(self, name: str, message: str, rows: Any, where: ndarray) -> None:
+        """The first message for an estimate is the one that stays."""
+        if where.any():
+            if name not in self.codes:
+                self.codes[name] = np.zeros(self.shape, np.int32)
+            codes = self.codes[name][rows]
+            code = self.messages.setdefault(message, len(self.messages))
+            np.copyto(codes, code, where=np.logical_and(where, codes == 0))
 
-    def columns(self, count: int) -> dict[Name, ndarray]:
+    def arrays(self, count: int) -> dict[Name, ndarray]:
         """The first `count` replications. A failure has a reason, and no numbers."""
-        failed = ~np.isfinite(self.fields["value"][:, :count])
-        if "reason" in self.fields or failed.any():
-            reasons = self.messages("reason")[:, :count]
-            explained = reasons.astype(bool)
-            reasons[failed & ~explained] = "the estimate is not a finite number"
-            for name in self.fields.keys() & NUMBERS:
-                self.fields[name][:, :count][failed | explained] = np.nan
-        return {
-            (self.source.fingerprint, name, target): array[at, :count]
-            for name, array in self.fields.items()
-            for at, target in enumerate(self.source.estimator.targets)
-            if array.dtype != object or array[at, :count].any()
-        }
+        rows, source = np.s_[:, :count], self.source
+        unfit = ~np.isfinite(self.fields["value"][rows])
+        self.mark("reason", "the estimate is not a finite number", rows, unfit)
+        if "reason" in self.codes:
+            failed = self.codes["reason"][rows] > 0
+            for array in self.fields.values():
+                np.copyto(array[rows], np.nan, where=failed)
+        messages, found = np.array(list(self.messages), object), {}
+        for at, target in enumerate(source.estimator.targets):
+            for name, array in self.fields.items():
+                found[source.fingerprint, name, target] = array[at, :count]
+            for name, codes in self.codes.items():
+                if codes[at, :count].any():
+                    found[source.fingerprint, name, target] = messages[codes[at, :count]]
+        return found
 
 
 def _cut(field: Any, wanted: slice) -> ndarray:

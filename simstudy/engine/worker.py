@@ -57,6 +57,8 @@ class Bench:
             first, block = self.range[0], self.block
             if source.estimator.rowwise and self.range != (start, stop):
                 first, block = start, block[start - first : stop - first]
+            elif (stride := source.estimator.stride) and stop + stride <= self.range[1]:
+                block = block[: -(-(stop - first) // stride) * stride]
             estimate = source.estimator.fit(block, self.seek(source.stream, first))
         yield estimate, first, start, stop
 
@@ -82,6 +84,6 @@ def compute(task: Task, fitter: Fitter | None = None) -> tuple[Part, float]:
     for sheet in sheets:
         if job.user_code(sheet.source):
             sheet.about["inputs"] = fitter.inputs(sheet.source)
-    arrays = {k: v for sheet in sheets for k, v in sheet.columns(start - task.start).items()}
+    arrays = {k: v for sheet in sheets for k, v in sheet.arrays(start - task.start).items()}
     sources = {sheet.source.fingerprint: sheet.about for sheet in sheets}
     return Part(task.start, start, sources, arrays), spent

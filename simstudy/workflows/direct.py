@@ -12,6 +12,7 @@ from simstudy.engine.sheet import Sheet
 from simstudy.errors import InputError, Invalid, SimstudyError
 from simstudy.model import Block, Cell, Estimate
 from simstudy.params import Scope
+from simstudy.store.parts import MESSAGES
 from simstudy.streams import Stream
 from simstudy.study.jobs import Source
 from simstudy.study.reader import read_study
@@ -82,18 +83,15 @@ def _block(cell: Cell, parts: list[np.ndarray]) -> Block:
 def _by_target(source: Source, fitted: Estimate, level: float) -> dict[str, Estimate]:
     sheet = Sheet(source, 1)
     sheet.enter(fitted, slice(0, 1), 0)
-    sheet.columns(1)
-    reasons = sheet.fields.pop("reason", np.full(sheet.shape, None))[:, 0]
-    warnings = sheet.fields.pop("warning", np.full(sheet.shape, None))[:, 0]
-    if all(reasons):
+    fields: dict[str, dict[str, Any]] = {}
+    for (_, name, target), array in sheet.arrays(1).items():
+        fields.setdefault(target, dict(sheet.about))[name] = array.item()
+    if all(reasons := [each.get("reason") for each in fields.values()]):
         raise SimstudyError(f"{source.name} failed: {reasons[0]}")
     estimates = {}
-    for at, target in enumerate(source.estimator.targets):
-        one = Estimate(
-            **sheet.about | {name: float(array[at, 0]) for name, array in sheet.fields.items()},
-            failures=dict.fromkeys(filter(None, [reasons[at]]), True),
-            warnings=dict.fromkeys(filter(None, [warnings[at]]), True),
-        )
+    for target, own in fields.items():
+        failures, warnings = ({own.pop(key): True} if key in own else {} for key in MESSAGES)
+        one = Estimate(**own, failures=failures, warnings=warnings)
         if one.se is not None:
             lower, upper = limits(one.value, one.se, one.lower, one.upper, one.df, level)
             one = replace(one, lower=float(lower), upper=float(upper))
