@@ -48,9 +48,8 @@ def bca_probabilities(
 
     The acceleration a is Σu³ / (6·(Σu²)^1.5), for u = θ̄ − θᵢ of the `others` that leave one out.
     """
-    _, unit, u = deviations(values[..., None] - others, weights, weights[0].sum())
-    squares = weights * u * u
-    acceleration = (squares * u).sum(-1) / (6 * squares.sum(-1) ** 1.5)
+    _, unit, squares, cubes = deviations(others, values, weights)
+    acceleration = -cubes / (6 * squares**1.5)
     varies = unit > 4 * EPSILON * np.abs(values)
     z0 = np.where(varies & (below > 0) & (below < 1), scipy.special.ndtri(below), np.nan)
     shifted = [z0 + scipy.special.ndtri(each) for each in tails]

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.errors import Invalid
 from simstudy.estimators.refitting import OF, Recipe, Refits, bind_inner, wrapped
 from simstudy.estimators.resamples import LeaveOneOut
@@ -20,15 +21,12 @@ def left_out(of: Recipe, cell: Cell) -> Refits:
     return Refits(cell, bind_inner(of, cell, fewer=1), LeaveOneOut(cell), purpose=1)
 
 
-def deviations(changes: ndarray, weights: ndarray, n: int) -> tuple[ndarray, ndarray, ndarray]:
-    """Along the last axis: the mean, the largest distance from it, and the distances over that.
-
-    Scaled distances can be squared and cubed at any magnitude.
-    """
-    mean = (weights * changes).sum(-1) / n
-    distances = changes - mean[..., None]
-    unit = np.abs(distances).max(-1)
-    return mean, unit, distances / np.where(unit, unit, 1)[..., None]
+def deviations(others: ndarray, values: ndarray, weights: ndarray) -> ndarray:
+    """The `scaled_moments` of the estimates that leave one out: 4 × rows × targets."""
+    rows, targets, count = others.shape
+    weights = np.array(weights[:, 0].repeat(targets if len(weights) > 1 else 1, axis=0), float)
+    found = kernels.moments.scaled_moments(others.reshape(-1, count), values.flatten(), weights)
+    return found.reshape(4, rows, targets)
 
 
 def jackknife(cell: Cell, of: Recipe) -> Estimator:
@@ -48,9 +46,9 @@ def jackknife(cell: Cell, of: Recipe) -> Estimator:
     def improve(block: Block, values: ndarray, rng: Stream) -> Estimate:
         others, reasons = refits(block, rng)
         weights = LeaveOneOut(cell).weights(block)
-        drift, unit, scaled = deviations(others - values[..., None], weights, n)
+        drift, unit, squares, _ = deviations(others, values, weights)
         value = values - (n - 1) * drift
-        se = unit * np.sqrt((n - 1) / n * (weights * scaled * scaled).sum(-1))
+        se = unit * np.sqrt((n - 1) / n * squares)
         half = -scipy.special.stdtrit(n - 1, (1 - cell.level) / 2) * se
         failures = {f"with one observation left out: {why}": at for why, at in reasons.items()}
         return Estimate(value, se, value - half, value + half, failures=failures)

@@ -19,6 +19,13 @@ def row_moments(block: Block) -> tuple[ndarray, ndarray]:
     return kernels.moments.mean_and_squares(np.ascontiguousarray(block.data, float))
 
 
+@shared
+def row_extremes(block: Block) -> tuple[ndarray, ndarray]:
+    """Each data set's least and largest observation."""
+    x = np.ascontiguousarray(block.data, float)
+    return kernels.moments.extremes(x) if x.shape[1] < 100 else (x.min(1), x.max(1))
+
+
 @dataclass(frozen=True)
 class OfMoments:
     """A fit that is a function of `row_moments` alone, so that resamples need never be formed."""
@@ -50,6 +57,7 @@ def mean(cell: Cell) -> Estimator:
 
     def theory() -> Theory:
         exact = {"bias": 0 * population.mean, "variance": population.sd * population.sd / n}
+        exact["kurtosis"] = population.kurtosis / n
         if n == 1 or not math.isfinite(population.sd):
             return Theory(exact)
         coverage = {"coverage": cell.level}

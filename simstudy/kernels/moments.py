@@ -4,6 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import REORDERED, kernel
+from simstudy.kernels.elementary import bits_of, from_bits
 
 
 @kernel(fastmath=REORDERED)
@@ -24,3 +25,50 @@ def mean_and_squares(x: ndarray) -> tuple[ndarray, ndarray]:
         square -= drift * drift / n
         means[row], squares[row] = mean, 0.0 if square < 0 else square
     return means, squares
+
+
+@kernel
+def extremes(x: ndarray) -> tuple[ndarray, ndarray]:
+    """Each row's least and largest number, or NaN. For short rows, where NumPy is slow."""
+    least, most = x[:, 0].copy(), x[:, 0].copy()
+    for row in range(len(x)):
+        low, high, unknown = least[row], most[row], False
+        for i in range(x.shape[1]):
+            low, high = min(low, x[row, i]), max(high, x[row, i])
+            unknown |= x[row, i] != x[row, i]
+        least[row], most[row] = (np.nan, np.nan) if unknown else (low, high)
+    return least, most
+
+
+@kernel(fastmath=REORDERED)
+def scaled_moments(x: ndarray, origins: ndarray, weights: ndarray) -> ndarray:
+    """4 × rows, of x less each row's origin: the mean, the largest distance from it, and the sums
+    of the squares and cubes of the distances over that, which no magnitude overflows.
+
+    `weights` has one row for all, or one for each.
+    """
+    found = np.empty((4, len(x)))
+    for row in range(len(x)):
+        own, origin = row if len(weights) > 1 else 0, origins[row]
+        count = total = squares = cubes = 0.0
+        widest = 0
+        for i in range(x.shape[1]):
+            count += weights[own, i]
+            total += weights[own, i] * _gap(x[row, i], origin)
+        mean = total / count
+        for i in range(x.shape[1]):
+            widest = max(widest, bits_of(abs(_gap(_gap(x[row, i], origin), mean))))
+        unit = from_bits(widest)
+        scale = 1 / max(unit, 1e-300)
+        for i in range(x.shape[1]):
+            u = _gap(_gap(x[row, i], origin), mean) * scale
+            squares += weights[own, i] * u * u
+            cubes += weights[own, i] * u * u * u
+        found[0, row], found[1, row], found[2, row], found[3, row] = mean, unit, squares, cubes
+    return found
+
+
+@kernel(fastmath=False)
+def _gap(a: float, b: float) -> float:
+    """A difference that is not reordered with the sums around it."""
+    return a - b

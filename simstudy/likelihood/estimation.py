@@ -8,6 +8,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.errors import Invalid, shown, unknown
+from simstudy.estimators.moments import row_extremes
 from simstudy.formula import Formula
 from simstudy.likelihood import information
 from simstudy.likelihood.constraints import Constraints
@@ -89,7 +90,7 @@ def impossible(model: Model, problem: Problem, block: Block) -> dict[str, ndarra
     if model.layout == "counts":
         return {}
     x = np.asarray(block.data, float)
-    least, most, space = x.min(1), x.max(1), problem.density.space
+    (least, most), space = row_extremes(block), problem.density.space
     ends = problem.density.support(space.box(1).inside(np.full((1, len(space.free)), np.nan), 1))
     low, high = np.where(problem.support_slopes[0].any(0), [-np.inf, np.inf], ends[0])
     found = {
@@ -132,7 +133,7 @@ class Fitter:
         failures = impossible(self.model, self.problem, block)
         if not np.isfinite(fit.peak.value).all() and not self.problem.density.likelihood.discrete:
             ends = self.problem.density.support(fit.peak.theta)
-            on_end = (sample.x.min(1) == ends[:, 0]) | (sample.x.max(1) == ends[:, 1])
+            on_end = (np.transpose(row_extremes(block)) == ends).any(1)
             reason = "an observation is exactly at an end of the support, as rounding can make it"
             failures[reason] = on_end & ~np.isfinite(fit.peak.value)
         return replace(found, failures={**failures, **found.failures})

@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import scipy
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.formula import FUNCTIONS
 from simstudy.likelihood.terms import ONE, Term, ordered
 
@@ -81,7 +81,7 @@ def _operation(op: str) -> Callable[..., Any]:
     if op in _TESTS:
         return lambda *args: _TESTS[op](*args).astype(float)
     if op == "zeta":
-        return scipy.special.zeta
+        return lambda s, x: kernels.zeta.hurwitz(int(s), np.array(x).ravel()).reshape(np.shape(x))
     if function := _PLAIN.get(op) or getattr(np, op, None):
         return function
 

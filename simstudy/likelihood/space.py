@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -77,10 +78,11 @@ class Box:
     lower: ndarray
     upper: ndarray
 
-    def __getitem__(self, rows: Any) -> "Box":
-        return Box(self.lower[rows], self.upper[rows])
+    def __getitem__(self, rows: ndarray) -> "Box":
+        """`rows` are positions. Taking them is several times as fast as indexing short rows."""
+        return Box(self.lower.take(rows, 0), self.upper.take(rows, 0))
 
-    @property
+    @cached_property
     def bounded(self) -> ndarray:
         return np.isfinite(self.lower) | np.isfinite(self.upper)
 

@@ -72,8 +72,18 @@ class SciPy(Differenced):
         return units
 
     def values(self, x: ndarray, theta: ndarray) -> ndarray:
-        method = self.distribution.logpmf if self.likelihood.discrete else self.distribution.logpdf
-        return method(x, **_theirs(self.space.values(theta)))
+        """`logpdf` spends most of its time picking out the valid points, which all usually are."""
+        theirs, params = self.distribution, _theirs(self.space.values(theta))
+        if self.likelihood.discrete:
+            return theirs.logpmf(x, **params)
+        shapes, loc, scale = theirs._parse_args(**params)
+        z = (x - loc) / scale
+        if np.all(theirs._argcheck(*shapes) & (scale > 0)):
+            z, *shapes = np.broadcast_arrays(z, *shapes)
+            if z.size and theirs._support_mask(z, *shapes).all():
+                found = theirs._logpdf(z.ravel(), *(each.ravel() for each in shapes))
+                return np.broadcast_to(found, z.size).reshape(z.shape) - np.log(scale)
+        return theirs.logpdf(x, **params)
 
     def support(self, theta: ndarray) -> ndarray:
         ends = self.distribution.support(**_theirs(self.space.values(theta)))

@@ -19,6 +19,7 @@ from simstudy.model import (
     Population,
     Theory,
 )
+from simstudy.models._first_order import less_bias
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
@@ -70,7 +71,10 @@ MODEL = Model(
     population=population,
     bound=bound,
     likelihood=Likelihood("-log(pi * scale) - log(1 + ((x - loc) / scale)^2)", start=quartiles),
-    estimators={"mle": Method("maximum likelihood, with Wald intervals", mle, min_n=3)},
+    estimators={
+        "mle": Method("maximum likelihood, with Wald intervals", mle, min_n=3),
+        "cox_snell": less_bias(mle, lambda loc, scale: 0, min_n=3),
+    },
     scales=lambda params: {"loc": params["scale"]},
     mistaken={
         **dict.fromkeys(("mu", "location", "median", "x0"), "use loc, with the same value"),

@@ -28,6 +28,7 @@ from simstudy.models._conjugate import (
     pair,
     posterior_methods,
 )
+from simstudy.models._first_order import less_bias
 from simstudy.models._totals import moment_theory
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
@@ -112,6 +113,7 @@ MODEL = Model(
     estimators={
         "mle": Method("maximum likelihood, with a Wald interval", mle),
         **posterior_methods(posterior, GAMMA_PRIOR, UNDER_GAMMA),
+        "cox_snell": less_bias(mle, lambda rate: rate[:, None], min_n=1),
     },
     mistaken={
         "scale": "use rate, which is 1 / scale",

@@ -1,7 +1,6 @@
 """The gamma distribution with shape k and scale θ: density ∝ x^(k − 1)·exp(−x / θ) for x > 0."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import scipy
@@ -22,6 +21,7 @@ from simstudy.model import (
     Theory,
     shared,
 )
+from simstudy.models._first_order import less_bias
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
@@ -68,7 +68,7 @@ def first_order_bias(k: ndarray, scale: ndarray) -> ndarray:
     bend = k * (scipy.special.zeta(2, k) - 2 * k * scipy.special.zeta(3, k))  # k·ψ′ + k²·ψ″
     by_shape = np.where(k < 1e4, (2 * excess - bend) / (2 * excess * excess), 3 * k - 2 / 3)
     by_scale = np.where(k < 1e4, bend / (2 * k * excess * excess), -1.0)
-    return np.stack([by_shape, scale * by_scale], axis=-1)
+    return np.array([by_shape, scale * by_scale]).T
 
 
 def variances(k: ndarray, scale: ndarray, excess: ndarray) -> ndarray:
@@ -100,24 +100,6 @@ def mle(cell: Cell) -> Estimator:
         return Theory({}, {"bias": bias / cell.n, "variance": variance, "coverage": cell.level})
 
     return Estimator(TARGETS, fit, ("se",), theory)
-
-
-def less_bias(mle: Callable[[Cell], Estimator], bias: Callable[..., ndarray]) -> Method:
-    """Cox and Snell's correction, where `bias` gives n times the bias from the params."""
-
-    def bind(cell: Cell) -> Estimator:
-        uncorrected = mle(cell)
-
-        def fit(block: Block, rng: Stream) -> Estimate:
-            found = uncorrected.fit(block, rng)
-            return Estimate(found.value - bias(*found.value.T) / cell.n, failures=found.failures)
-
-        def theory() -> Theory:
-            return Theory({}, {"bias": 0, "variance": uncorrected.theory().asymptotic["variance"]})
-
-        return Estimator(uncorrected.targets, fit, (), theory)
-
-    return Method("the MLE less its estimated first-order bias", bind, min_n=2)
 
 
 def moments(cell: Cell) -> Estimator:

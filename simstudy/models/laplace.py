@@ -65,8 +65,8 @@ def mle(cell: Cell) -> Estimator:
     def fit(block: Block, rng: Stream) -> Estimate:
         loc, scale = closed_form(block).values()
         return Estimate(
-            np.column_stack([loc, scale]),
-            np.column_stack([scale, scale]) / math.sqrt(cell.n),
+            np.array([loc, scale]).T,
+            scale[:, None] / math.sqrt(cell.n),
             failures={"the maximum is on the bound scale = 0": scale == 0},
         )
 

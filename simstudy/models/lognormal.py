@@ -19,6 +19,7 @@ from simstudy.model import (
     shared,
 )
 from simstudy.models import normal
+from simstudy.models._first_order import less_bias
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
@@ -95,7 +96,10 @@ MODEL = Model(
         start=lambda block: normal.closed_form(logs(block)),
     ),
     scales=lambda params: {"mu": params["sigma"]},
-    estimators={"mle": Method("maximum likelihood, with Wald intervals", mle, min_n=2)},
+    estimators={
+        "mle": Method("maximum likelihood, with Wald intervals", mle, min_n=2),
+        "cox_snell": less_bias(mle, normal.first_order_bias),
+    },
     mistaken={
         "meanlog": "use mu, with the same value",
         **dict.fromkeys(("sdlog", "s", "shape"), "use sigma, with the same value"),

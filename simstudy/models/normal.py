@@ -24,6 +24,7 @@ from simstudy.model import (
     undefined,
 )
 from simstudy.models._conjugate import from_gamma, posterior_methods, tails, z_value
+from simstudy.models._first_order import less_bias
 from simstudy.params import POSITIVE, Custom, Param, Scope, read_all
 from simstudy.streams import Stream
 
@@ -66,8 +67,8 @@ def mle(cell: Cell) -> Estimator:
     def fit(means: ndarray, squares: ndarray) -> Estimate:
         sigma = np.sqrt(squares / n)
         return Estimate(
-            np.column_stack([means, sigma]),
-            sigma[:, None] / np.sqrt([n, 2 * n]),
+            np.array([means, sigma]).T,
+            (sigma / np.sqrt([[n], [2 * n]])).T,
             failures={"the maximum is on the bound sigma = 0": sigma == 0},
         )
 
@@ -77,6 +78,11 @@ def mle(cell: Cell) -> Estimator:
         return Theory(exact, {"coverage": cell.level})
 
     return Estimator(("mu", "sigma"), fit, ("se",), theory)
+
+
+def first_order_bias(mu: ndarray, sigma: ndarray) -> ndarray:
+    """n times the bias of the MLE."""
+    return (sigma * [[0], [-0.75]]).T
 
 
 def posterior(cell: Cell, mode: bool, prior: ndarray, fixed: Params | None) -> Estimator:
@@ -180,6 +186,7 @@ MODEL = Model(
             {"prior": PRIOR, "fixed": FIXED},
             "a conjugate prior, with equal-tailed credible intervals",
         ),
+        "cox_snell": less_bias(mle, first_order_bias),
     },
     mistaken={
         **dict.fromkeys(

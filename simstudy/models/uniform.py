@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.errors import Invalid, shown
-from simstudy.estimators.moments import OfMoments
+from simstudy.estimators.moments import OfMoments, row_extremes
 from simstudy.model import (
     Block,
     Cell,
@@ -19,7 +19,6 @@ from simstudy.model import (
     Params,
     Population,
     Theory,
-    shared,
 )
 from simstudy.params import REAL, Custom, Param, Scope, read_all, refuse
 from simstudy.streams import Stream
@@ -45,11 +44,6 @@ def population(params: Params) -> Population:
     return Population(centre, width / math.sqrt(12), centre, -1.2, 1 / width, symmetric=True)
 
 
-@shared
-def extremes(block: Block) -> dict[str, ndarray]:
-    return {"low": block.data.min(1), "high": block.data.max(1)}
-
-
 def from_extremes(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator:
     """The least and the largest observation, each moved outward by one mean gap if `unbiased`.
 
@@ -65,17 +59,17 @@ def from_extremes(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator
     spread = (n + 2 * push * gaps + push**2 * gaps * len(free)) / ((n + 1) ** 2 * (n + 2))
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        seen = extremes(block)
+        seen = dict(zip(ENDS, row_extremes(block), strict=True))
         ends = {**seen, **known}
-        edge = np.column_stack([seen[end] for end in free])
-        span = (ends["high"] - ends["low"])[:, None] if gaps else np.full((block.rows, 1), np.nan)
-        far = edge + outward * span * ((1 - cell.level) ** (-1 / max(gaps, 1)) - 1)
+        edge = np.array([seen[end] for end in free])
+        span = ends["high"] - ends["low"] if gaps else np.full(block.rows, np.nan)
+        far = edge + outward[:, None] * span * ((1 - cell.level) ** (-1 / max(gaps, 1)) - 1)
         outside = (seen["low"] < ends["low"]) | (seen["high"] > ends["high"])
         return Estimate(
-            edge + outward * push * span if unbiased else edge,
-            span * (n + 1) / max(gaps, 1) * math.sqrt(spread),
-            np.minimum(edge, far),
-            np.maximum(edge, far),
+            (edge + outward[:, None] * push * span if unbiased else edge).T,
+            (span * (n + 1) / max(gaps, 1) * math.sqrt(spread))[:, None],
+            np.minimum(edge, far).T,
+            np.maximum(edge, far).T,
             failures={"an observation lies beyond the fixed end": outside},
         )
 
@@ -99,7 +93,7 @@ def moments(cell: Cell, fixed: Params | None) -> Estimator:
     def fit(means: ndarray, squares: ndarray) -> Estimate:
         if known:
             return Estimate(2 * means - sum(known.values()))
-        return Estimate(means[:, None] + np.sqrt(3 * squares / cell.n)[:, None] * [-1, 1])
+        return Estimate((means + np.sqrt(3 * squares / cell.n) * [[-1], [1]]).T)
 
     def theory() -> Theory:
         width = cell.params["high"] - cell.params["low"]

@@ -21,7 +21,8 @@ from simstudy.model import (
     Theory,
     shared,
 )
-from simstudy.models.gamma import ALL_EQUAL, NOT_POSITIVE, TARGETS, less_bias
+from simstudy.models._first_order import less_bias
+from simstudy.models.gamma import ALL_EQUAL, NOT_POSITIVE, TARGETS
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
@@ -74,7 +75,7 @@ def first_order_bias(k: ndarray, scale: ndarray) -> ndarray:
     by_shape = (3 * ZETA_2 - ZETA_3) / ZETA_2**2
     by_log_scale = (DIGAMMA_2 * (2 - ZETA_3 / ZETA_2) + 1 / 2) / ZETA_2 - 1
     spread = 1 + DIGAMMA_2**2 / ZETA_2
-    return np.stack([by_shape * k, scale * (by_log_scale + spread / (2 * k)) / k], axis=-1)
+    return np.array([by_shape * k, scale * (by_log_scale + spread / (2 * k)) / k]).T
 
 
 def variances(k: ndarray, scale: ndarray, mean: ndarray, variance: ndarray) -> ndarray:

@@ -1,0 +1,32 @@
+"""Cox and Snell's correction, for models that have the bias of their MLE as a formula."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory
+from simstudy.streams import Stream
+
+
+def less_bias(mle: Callable[[Cell], Estimator], bias: Callable[..., Any], min_n: int = 2) -> Method:
+    """`bias` gives n times the first-order bias, rows × params, from a column for each param."""
+
+    def bind(cell: Cell) -> Estimator:
+        uncorrected = mle(cell)
+
+        def fit(block: Block, rng: Stream) -> Estimate:
+            found = uncorrected.fit(block, rng)
+            value = np.reshape(found.value, (block.rows, -1))
+            return Estimate(value - bias(*value.T) / cell.n, failures=found.failures)
+
+        def theory() -> Theory:
+            bounds = cell.model.bound(cell.params, cell.n) if cell.model.bound else {}
+            variance = uncorrected.theory().asymptotic.get("variance")
+            if variance is None:
+                variance = [bounds[target] for target in uncorrected.targets]
+            return Theory({}, {"bias": 0, "variance": variance})
+
+        return Estimator(uncorrected.targets, fit, (), theory)
+
+    return Method("the MLE less its estimated first-order bias", bind, min_n=min_n)
