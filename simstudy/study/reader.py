@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from simstudy.study.jobs import Study
 from simstudy.study.keys import CONFIG, MISTAKEN, OVERRIDABLE
 from simstudy.study.precision import check_precision
 from simstudy.study.records import as_json, cell_records
-from simstudy.study.scenarios import Scenarios
+from simstudy.study.scenarios import Scenarios, Setting
 from simstudy.study.sources import make_jobs
 from simstudy.user.code import Code
 
@@ -43,6 +44,7 @@ def read_study(config: Config | Document, remote: bool = False, **overrides: Any
         config_text=document.text,
     )
     _check_names(document, keys, index)
+    _check_truths(document, keys, scenarios.settings, index)
     for entry in entries if remote else ():
         if entry.keys["timeout"]:
             message = "a timeout cannot be enforced on a cluster; remove it, or drop --scheduler"
@@ -92,3 +94,26 @@ def _check_names(document: Document, keys: Mapping[str, Any], index: Index) -> N
         targets = {each.target for cell in index.cells for each in cell.series}
         for name in epsilon.keys() - targets - {each.partition("[")[0] for each in targets}:
             document.report(("epsilon", name), unknown("target", name, sorted(targets)))
+
+
+def _check_truths(
+    document: Document, keys: Mapping[str, Any], settings: list[Setting], index: Index
+) -> None:
+    """A misspelt truth would leave its target judged against the model's, without a word."""
+    layers = [((), keys)] + [
+        (("scenarios", at), s) for at, s in enumerate(keys.get("scenarios") or ())
+    ]
+    stated = [
+        (*place, "truth", name)
+        for place, own in layers
+        if isinstance(own, Mapping) and isinstance(own.get("truth"), Mapping)
+        for name in own["truth"]
+    ]
+    if document.problems or not stated:
+        return
+    judged = {each.target for cell in index.cells for each in cell.series}
+    known = judged.union(*{each.scenario: each.cell.truths for each in settings}.values())
+    known |= {name.partition("[")[0] for name in known}
+    for *place, name in stated:
+        if name not in known and get_close_matches(name.lower(), known, cutoff=0.75):
+            document.report((*place, name), unknown("target", name, sorted(known)))

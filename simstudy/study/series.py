@@ -107,6 +107,8 @@ def add_theory(
             if shift != 0:
                 bias = values.get("bias", math.nan) + shift
                 values = {m: values[m] for m in FREE_OF_THE_TRUTH if m in values} | {"bias": bias}
+            if abs(each.truth) > 1e150:  # where infinity is an overflow, and no heavy tail
+                values = {m: value for m, value in values.items() if math.isfinite(value)}
             kept.update({m: value for m, value in values.items() if not math.isnan(value)})
         if theory.bound is not None:
             each.bound = entry(theory.bound, each)

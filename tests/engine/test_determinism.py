@@ -8,7 +8,7 @@ from scipy import stats
 import simstudy
 from simstudy.engine import plan
 from simstudy.streams import Stream
-from tests.support import row, study
+from tests.support import assert_agrees, row, study
 
 CONFIG = {
     "model": "normal",
@@ -98,3 +98,22 @@ def test_an_undefined_cell_has_its_reason_and_the_others_run():
     assert row(results, "failure_rate", estimator="var_unbiased", n=1).value == 1
     assert row(results, "bias", estimator="var_unbiased", n=2).used == 10_000
     assert row(results, "bias", estimator="mean", n=1).used == 10_000
+
+
+def test_a_precision_stops_each_cell_at_the_same_place_whatever_was_stored(tmp_path):
+    config = CONFIG | {"estimators": ["mean"], "precision": {"bias": 0.005}, "replications": 20_000}
+    expected, _ = summary(tmp_path / "whole", config, jobs=1)
+    summary(tmp_path / "begun", CONFIG | {"replications": 7777})
+    assert summary(tmp_path / "begun", config, jobs=2)[0] == expected
+    results = simstudy.load(tmp_path / "begun")
+    # σ²/(n · 0.005²) replications are needed: 13,333 for σ = 1 and 53,333 for σ = 2.
+    assert 13_000 < row(results, "bias", n=3, sigma=1).used < 16_000
+    assert row(results, "bias", n=3, sigma=2).used == 20_000
+    assert "At the cap before reaching the precision: sigma=2, n=3." in repr(results)
+
+
+def test_a_variance_beyond_floating_point_is_blank_and_not_called_heavy():
+    results = study("normal", {"mu": 0, "sigma": 1e100}, 5, ["var_mle"])
+    assert np.isnan(row(results, "mse").value) and "too large" in row(results, "mse").note
+    assert_agrees(row(results, "bias"), -1e200 / 5)
+    assert row(results, "bias").note == ""

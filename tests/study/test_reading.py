@@ -105,6 +105,7 @@ def test_other_spellings_give_the_clean_study(read, clean, typed):
         ("model: normal\n", "", 1, "'model' is missing"),
         ("-0.5", "1e20", 3, "lost in rounding"),
         ("title", "skip: n > 1\ntitle", 1, "skip leaves out every cell"),
+        ("title", "truth: {varience: 2}\ntitle", 1, "did you mean 'variance'"),
         ("title", "reference: var_ml\ntitle", 1, "did you mean 'var_mle'"),
     ],
 )
