@@ -149,4 +149,4 @@ def wrapped(
                     kept.setdefault(why, np.zeros(shape, bool))[at] |= mask
         return Estimate(**fields, failures=failures, warnings=warnings)
 
-    return replace(inner, fit=fit, gives=("se", "interval"), rowwise=rowwise)
+    return replace(inner, fit=fit, gives=("se", "interval"), rowwise=rowwise, stride=group)

@@ -54,5 +54,12 @@ def count_node(states: ndarray, family: ndarray, steps: ndarray, counts: ndarray
     _entries(states, family, steps, entries)
     for row, seen in enumerate(entries.reshape(len(counts), -1)):
         tally = counts[row]
+        if tally.size <= 8 and seen.size >= 128:  # comparing is vectorised, and adding 1 is not
+            for entry in range(tally.size):
+                total = np.int32(0)
+                for i in range(seen.size):
+                    total = np.int32(total + (seen[i] == np.uint32(entry)))
+                tally[entry] += total
+            continue
         for entry in seen:
             tally[entry] += 1

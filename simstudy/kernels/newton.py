@@ -158,7 +158,9 @@ def advance(
             curvature[i, i] -= pull[i] * bends[at, i]
             own = max(abs(curvature[i, i]), abs(pull[i]) * bounded[at, i] / 1e3)
             if own > 0:
-                scale[row, i] = 1 / math.sqrt(own)
+                # A param that constraints alone hold has no curvature to give it a scale.
+                most = 4 * scale[row, i] if normals.shape[1] and bounded[at, i] else np.inf
+                scale[row, i] = min(1 / math.sqrt(own), most)
             pull[i], units[i] = pull[i] * scale[row, i], slopes[at, i] * scale[row, i]
             steepest = max(steepest, abs(pull[i]))
         for i in range(k):

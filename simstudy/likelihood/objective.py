@@ -67,7 +67,7 @@ def tensors(found: Mapping[tuple[int, ...], Any], shape: Sequence[int], k: int) 
     for by, value in found.items():
         for place in set(permutations(by)):
             arrays[len(by)][place] = value
-    return [np.moveaxis(a, range(order), range(-order, 0)) for order, a in enumerate(arrays)]
+    return [a.transpose(*range(order, a.ndim), *range(order)) for order, a in enumerate(arrays)]
 
 
 @cache

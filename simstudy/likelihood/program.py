@@ -86,8 +86,8 @@ def _operation(op: str) -> Callable[..., Any]:
         return function
 
     def special(*args: Any) -> ndarray:
-        value = FUNCTIONS[op][0](*map(np.atleast_1d, np.broadcast_arrays(*args)))
-        return value.reshape(np.broadcast_shapes(*map(np.shape, args)))
+        arrays = np.broadcast_arrays(*args) if len(args) > 1 else args
+        return FUNCTIONS[op][0](*map(np.atleast_1d, arrays)).reshape(np.shape(arrays[0]))
 
     return special
 

@@ -155,7 +155,7 @@ def simulated_mle(cell: Cell, draws: int) -> Estimator:
                     whole[at * step : (at + 1) * step] = mask.reshape(len(mask), -1)
         return replace(Estimate(value, se), **masks)
 
-    return Estimator(NAMES, fit, ("se",))
+    return Estimator(NAMES, fit, ("se",), stride=step)
 
 
 DRAWS = Param("the draws of Z for each observation", whole(1), 100)

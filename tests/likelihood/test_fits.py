@@ -6,6 +6,8 @@ from scipy import integrate, optimize, special, stats
 
 from simstudy import InputError, models
 from simstudy.likelihood.densities import log_density
+from simstudy.model import Block
+from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, fit, row, study
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -296,3 +298,13 @@ def test_scipys_laplace_has_the_textbooks_errors_despite_its_kink(n):
     np.testing.assert_allclose(found.value[:, 1], scale, rtol=1e-5)
     # The outer product of the scores is the information only to first order.
     np.testing.assert_allclose(found.se[:, 0], scale / np.sqrt(n), rtol=1 / np.sqrt(n))
+
+
+@pytest.mark.parametrize("counts", [[3, 0, 3], [4, 0, 2], [0, 5, 1], [2, 1, 3]])
+def test_two_chances_tied_together_have_half_the_binomial_se_even_if_one_is_unseen(counts):
+    entry = mle(constraints="probs[0] == probs[1]")
+    _, estimator = bound("multinomial", {"probs": [0.3, 0.3, 0.4]}, 6, entry)
+    with np.errstate(all="ignore"):
+        found = estimator.fit(Block(np.array([counts], float)), Stream("test"))
+    se = np.sqrt(counts[2] * (6 - counts[2]) / 6**3)
+    np.testing.assert_allclose(found.se[0], [se / 2, se / 2, se], rtol=1e-5)

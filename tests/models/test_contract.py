@@ -363,6 +363,24 @@ def test_an_estimate_does_not_depend_on_its_neighbours(model, name):
     each.assert_close(each.fit(mapped(mixed, each.block, others)), slice(1, None, 2))
 
 
+@pytest.mark.parametrize(
+    ("model", "n", "entry"),
+    [
+        ("beta", 500, {"use": "bootstrap", "of": "mle", "resamples": 100}),
+        ("gaussian_mixture", 300, {"use": "jackknife", "of": {"use": "kmeans", "starts": 2}}),
+        ("poisson_lognormal", 100, {"use": "simulated_mle", "draws": 20_000}),
+    ],
+)
+def test_a_fit_cut_short_at_its_stride_gives_the_same_bits(model, n, entry):
+    cell, estimator = bound(model, models.find(model).example, n, entry)
+    stride = estimator.stride
+    block = cell.draw(Stream("data"), stride + 1)
+    with np.errstate(all="ignore"):
+        whole, cut = (estimator.fit(each, Stream("fit")) for each in (block, block[:stride]))
+    assert stride > 1
+    np.testing.assert_equal((cut.value, cut.se), (whole.value[:stride], whole.se[:stride]))
+
+
 @every_estimator
 def test_an_estimate_does_not_depend_on_the_true_params(model, name):
     each, rng = case(model, name), np.random.default_rng(0)

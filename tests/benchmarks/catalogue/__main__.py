@@ -30,8 +30,8 @@ def with_pace(rows):
     """Adds rows of the size "each", where the many are enough more than the few to tell."""
     wide = rows.set_index(KEYS)[["replications", "ours", "plain"]]
     few, many = (wide.xs(size, level="size") for size in ("few", "many"))
-    gap = (many - few)[many.replications >= 3 * few.replications]
-    each = gap.div(gap.replications, axis=0).clip(lower=1e-10).assign(size="each").reset_index()
+    gap = (many - few)[(many.replications >= 3 * few.replications) & (many > few).all(axis=1)]
+    each = gap.div(gap.replications, axis=0).assign(size="each").reset_index()
     return pd.concat([rows, each])
 
 
@@ -65,8 +65,8 @@ def main():
     add("pattern", nargs="?", default="", type=re.compile, help="searched in MODEL.ESTIMATOR")
     add("--n", nargs="+", type=int, choices=FEW, default=list(FEW))
     add("--by", nargs="+", choices=("api", "cli"), default=("api", "cli"))
-    add("--api-seconds", type=float, default=0.15, help='the plain time for "many"')
-    add("--cli-seconds", type=float, default=3.0)
+    add("--api-seconds", type=float, default=0.1, help='the plain time for "many"')
+    add("--cli-seconds", type=float, default=2.0)
     add("--worst", type=int, default=12, help="how many rows that are behind to list, of each kind")
     add("--jobs", type=int, default=-1, help="how many models to time at once")
     add("--csv", type=Path, help="keeps the rows; those already there are reported too")

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import cache
 from pathlib import Path
 
 import simstudy
@@ -17,7 +18,7 @@ from tests.benchmarks.timing import timed
 
 FEW = {10: 200, 1000: 20, 100_000: 2}
 MOST = 4_000_000
-SLOWEST = 0.3  # seconds for one replication of a resampling estimator; slower ones are left out
+SLOWEST = 0.3  # seconds for one replication; resampling that is slower in either is left out
 
 
 def clocked(function, *arguments, **options):
@@ -53,38 +54,50 @@ def by_cli(case, replications):
 
 def pace(case):
     """The plain version's seconds for each replication, once it has imported what it needs."""
-    count = 2 if case.n > 10 else 20
-    spent = by_plain(case, count)[0]
-    while spent < 0.5 and (spent := by_plain(case, count)[0]) < 0.004:
-        count *= 5
+    count = 2
+    by_plain(case, 1)
+    while (spent := by_plain(case, count)[0]) < 0.01:
+        count *= 4
     return spent / count
 
 
-def many(case, pace, seconds):
+def within(seconds, pace):
     return min(max(int(seconds / pace), 2), MOST)
 
 
-def too_slow(case, paces):
+def many(case, each, seconds, most):
+    """As many as take the plain version `seconds`, or fewer if simstudy would take `most`."""
+    count = within(seconds, each)
+    by_api(case, 2)
+    if count > 32:
+        count = min(count, within(most, by_api(case, count // 16)[0] / (count // 16)))
+    return count
+
+
+@cache
+def slower_pace(model, use, n):
+    case, count = Case(model, [{"use": use}], n), 2 if n > 1000 else 256
+    by_api(case, 2)
+    return max(pace(case), (by_api(case, 2 * count)[0] - by_api(case, count)[0]) / count)
+
+
+def too_slow(case):
     entry = case.entries[0]
     if "of" not in entry or case.model == "multinomial":
         return False
-    if entry["use"] == "jackknife" and hasattr(
-        estimator(case.model, {"use": entry["of"]}), "of_moments"
-    ):
+    inner = estimator(case.model, {"use": entry["of"]})
+    if entry["use"] == "jackknife" and hasattr(inner, "of_moments"):
         return False
-    if entry["of"] not in paces:
-        paces[entry["of"]] = pace(Case(case.model, [{"use": entry["of"]}], case.n))
-    return paces[entry["of"]] * (RESAMPLES if entry["use"] == "bootstrap" else case.n) > SLOWEST
+    fits = RESAMPLES if entry["use"] == "bootstrap" else case.n
+    return fits * slower_pace(case.model, entry["of"], case.n) > SLOWEST
 
 
-def api_rows(case, each, seconds):
+def api_rows(case, seconds):
     """Imports and compiling are done before the clock starts; the command line pays for them."""
-    complaints = agreement.on_the_same_data(case, min(many(case, each, 0.02), 1000))
-    few = min(FEW[case.n], many(case, each, seconds / 3))
-    most = many(case, each, seconds)
-    by_api(case, 2)
-    if most > 32:  # where simstudy is far behind, fewer show it
-        most = min(most, many(case, by_api(case, most // 16)[0] / (most // 16), 4 * seconds))
+    each = pace(case)
+    most = many(case, each, seconds, 4 * seconds)
+    complaints = agreement.on_the_same_data(case, min(most // 5 + 2, 1000))
+    few = min(FEW[case.n], most // 3 + 2, most)
     for size, count in (("few", few), ("many", most)):
         if size == "few" or count > few:
             (ours, summary), (theirs, measures) = by_api(case, count), by_plain(case, count)
@@ -94,10 +107,8 @@ def api_rows(case, each, seconds):
 
 
 def cli_rows(case, seconds):
-    each = pace(case)
-    by_api(case, 2)  # fills numba's cache
-    few = min(FEW[case.n], many(case, each, seconds / 10))
-    for size, count in (("few", few), ("many", many(case, each, seconds))):
+    most = many(case, pace(case), seconds, 2 * seconds)
+    for size, count in (("few", min(FEW[case.n], most // 3 + 2)), ("many", most)):
         yield size, count, by_cli(case, count), by_script(case, count), ""
 
 
@@ -106,15 +117,13 @@ def sweep(model, options):
     warnings.simplefilter("ignore", RuntimeWarning)
     found, rows = entries(model), []
     for n in options.n:
-        paces = {}
         for use, entry in found.items():
             if "api" not in options.by or not options.pattern.search(f"{model}.{use}"):
                 continue
-            if too_slow(case := Case(model, [entry], n), paces):
+            if too_slow(case := Case(model, [entry], n)):
                 rows.append((model, use, n, "api", "left out"))
                 continue
-            paces[use] = pace(case)
-            timings = api_rows(case, paces[use], options.api_seconds)
+            timings = api_rows(case, options.api_seconds)
             rows += [(model, use, n, "api", *each) for each in timings]
         own = [e for use, e in found.items() if not is_general(model, use) and "of" not in e]
         if "cli" in options.by and options.pattern.search(f"{model}.own"):
