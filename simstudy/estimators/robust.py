@@ -1,6 +1,7 @@
 """Estimators of single numbers that rest on their order."""
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy import ndarray
@@ -11,6 +12,7 @@ from simstudy.params import Number, Param
 from simstudy.streams import Stream
 
 MAD_TO_SD = 1.4826
+FEW_FOR_PAIRS = 12  # observations, up to which sorting the pairs is quicker than searching them
 
 
 @shared
@@ -53,9 +55,27 @@ def trimmed_mean(cell: Cell, cut: float) -> Estimator:
     )
 
 
+@cache
+def central_pairs(n: int) -> tuple[ndarray, ndarray, ndarray]:
+    """The pairs i ≤ j of n sorted numbers whose sums can be the middle two, and those two's ranks
+    among them. The other pairs have too many that are surely below them, or surely above."""
+    i, j = np.triu_indices(n)
+    ranks = np.array([len(i) - 1, len(i)]) // 2
+    beneath = (i[:, None] >= i) & (j[:, None] >= j)
+    low, high = len(i) - beneath.sum(0) < ranks[0], beneath.sum(1) - 1 > ranks[1]
+    return i[~(low | high)], j[~(low | high)], ranks - low.sum()
+
+
 def hodges_lehmann(cell: Cell) -> Estimator:
     def fit(block: Block, rng: Stream) -> Estimate:
-        return Estimate(kernels.pairs.median_of_averages(ordered(block)))
+        x = ordered(block)
+        if x.shape[1] > FEW_FOR_PAIRS:
+            return Estimate(kernels.pairs.median_of_averages(x))
+        i, j, ranks = central_pairs(x.shape[1])
+        columns = x.T.copy()
+        sums = (columns[i] + columns[j]).T.copy()
+        sums.sort(axis=1)
+        return Estimate(sums[:, ranks[0]] / 4 + sums[:, ranks[1]] / 4 + 0 * (x[:, -1] - x[:, 0]))
 
     def theory() -> Theory:
         population = cell.population or Population()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -95,12 +95,12 @@ class Written(Density):
             for end in self.likelihood.support
         ]
 
-    @property
+    @cached_property
     def kinked(self) -> bool:
         moving = [t for t in ordered([self.term]) if not t.inputs.isdisjoint(self.space.free)]
         return any(term.op in KINKS for term in moving)
 
-    @property
+    @cached_property
     def locations(self) -> list[int]:
         shifts = [t.args for t in ordered([self.term]) if t.op == "-" and X in t.args]
         found = {arg.label for args in shifts for arg in args}

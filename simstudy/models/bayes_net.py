@@ -88,13 +88,14 @@ def tables(cell: Cell, mode: bool, prior: float) -> Estimator:
     The mode under α = 1 is the MLE. It fails, for that row alone, when N is 0.
     """
     net = cell.params["net"]
-    widths = np.concatenate([np.full(len(node.table), node.table.shape[1]) for node in net])
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        flat = np.hstack([tally.reshape(block.rows, -1) for tally in counts(block, net)])
-        weights = dirichlet_weights(flat, prior, mode)
-        totals = np.add.reduceat(weights, np.cumsum(widths) - widths, axis=1).repeat(widths, axis=1)
-        return Estimate(weights / totals, failures={UNSEEN: totals == 0})
+        parts = []
+        for tally in counts(block, net):  # replications go last, as short rows are slow
+            weights = dirichlet_weights(tally.transpose(1, 2, 0).copy(), prior, mode)
+            parts.append((weights / weights.sum(1, keepdims=True)).reshape(-1, block.rows))
+        shares = np.vstack(parts).T
+        return Estimate(shares, failures={UNSEEN: np.isnan(shares)})
 
     def theory() -> Theory:
         if prior < mode:

@@ -86,7 +86,7 @@ def diagonals(matrices: ndarray) -> ndarray:
 
 def inflation(matrices: ndarray, inverses: ndarray) -> ndarray:
     """The largest variance inflation factor of each matrix, which is free of units."""
-    return (diagonals(matrices) * diagonals(inverses)).max(1)
+    return np.multiply(diagonals(matrices).T, diagonals(inverses).T, order="C").max(0)
 
 
 @shared
@@ -114,7 +114,7 @@ def conditioned(block: Block, terms: Terms, penalised: bool) -> Design:
     centred.
     """
     design = as_given(block, terms)
-    moderate = (np.abs(np.log10(diagonals(design.gram))) < 100).all(1)
+    moderate = (np.abs(np.log10(diagonals(design.gram).T, order="C")) < 100).all(0)
     poor = ~(moderate & (inflation(design.gram, design.inverse) < WELL_CONDITIONED))
     if not poor.any():
         return design
