@@ -1,0 +1,86 @@
+"""Mutated examples must give results or a message: no traceback, no warning and no long wait.
+
+python -m tests.benchmarks.fuzz [SECONDS [SEED]]
+
+Half of the mutations are of the values, and half of the text, formulas included.
+"""
+
+import copy
+import json
+import random
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import simstudy
+from simstudy import examples
+from simstudy.formula import FUNCTIONS
+from simstudy.study.document import read_document
+from simstudy.study.keys import CONFIG, ENTRY
+from simstudy.study.reader import read_study
+
+VALUES = [None, True, 0, -1, 1, 2, 0.5, 1e308, 1e-320, 1e-30, 1e30, "inf", "", "x", "n", "1/0"]
+VALUES += ["log(-1)", "sum(x)", "repeat(1, n)", [], [[]], {}, [1, 2], [[1, 2], [3]], ["a"], [None]]
+VALUES += [{"value": [1]}, {"formula": "n"}, {"from": 1}, {"use": "mean"}, "mle", "normal", [{}]]
+KEYS = [*CONFIG, *ENTRY, "of", "fixed", "start", "constraints", "assume", "prior", "when", "within"]
+PIECES = [*"[]{}(),:-#&*!|>'\"`.^=<\t\n", "__class__", "lambda", "1e999", "x[", " and ", "σ", "\0"]
+PIECES += [f"{name}(" for name in FUNCTIONS]
+
+
+def spots(value):
+    if isinstance(value, dict | list):
+        for key in list(value) if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from spots(value[key])
+
+
+def mutated(chance, paths):
+    path = chance.choice(paths)
+    if chance.random() < 0.5:
+        lines = [line.partition("#")[0] for line in path.read_text("utf-8").splitlines()]
+        at = chance.randrange(len(text := "\n".join(filter(str.strip, lines))))
+        return text[:at] + chance.choice(PIECES) + text[at + chance.randrange(4) :]
+    values = read_document(path).values
+    for _ in range(chance.choice([1, 1, 2])):
+        holder, key = chance.choice(list(spots(values)))
+        if isinstance(holder, dict) and chance.random() < 0.3:
+            key = chance.choice(KEYS)
+        holder[key] = copy.deepcopy(chance.choice(VALUES))
+    return json.dumps(values)
+
+
+def main(seconds=120, seed=0):
+    warnings.simplefilter("error", RuntimeWarning)
+    chance, tally, end = random.Random(seed), Counter(), time.monotonic() + seconds
+    with tempfile.TemporaryDirectory() as folder:
+        names = [name for name in examples.titles() if name != "cox"]
+        paths = [examples.copy(name, Path(folder))[0] for name in names]
+        while time.monotonic() < end:
+            (path := Path(folder, "mutated.yaml")).write_text(
+                text := mutated(chance, paths), "utf-8"
+            )
+            began = time.process_time()
+            try:
+                read_study(path)
+                if time.process_time() - began > 5:
+                    print("slow:", text)
+                repr(simstudy.run(path, replications=10, jobs=1))
+                tally["ran"] += 1
+            except simstudy.SimstudyError:
+                tally["refused"] += 1
+            except Exception as error:
+                place = "{0.filename}:{0.lineno}".format(
+                    traceback.extract_tb(error.__traceback__)[-1]
+                )
+                if not tally[place]:
+                    print(f"{place}: {error!r}\n{text}\n", flush=True)
+                tally[place] += 1
+    print(dict(tally))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
