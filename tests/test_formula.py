@@ -76,6 +76,7 @@ def test_a_comparison_of_an_undefined_number_is_undefined():
         ("[1, 2][2]", "beyond 2 entries"),
         ("[1, 2] + [1, 2, 3]", "different sizes"),
         ("repeat(1, 1e12)", "limit"),
+        ("diag(repeat(1, 1000))[:, 0:1] * repeat(1, 1e6)", "limit"),
         ("(" * 100 + "1" + ")" * 100, "nested"),
         ("1" + "+1" * 1000, "too long"),
         ("__import__(os)", "unknown function"),

@@ -104,10 +104,12 @@ def _aligned(*args: ndarray) -> list[ndarray]:
     most = max(arg.ndim for arg in args)
     aligned = [a.reshape(len(a), *[1] * (most - a.ndim), *a.shape[1:]) for a in args]
     try:
-        np.broadcast_shapes(*[a.shape for a in aligned])
+        rows, *shape = np.broadcast_shapes(*[a.shape for a in aligned])
     except ValueError:
         sizes = " and ".join("×".join(map(str, a.shape[1:])) for a in args if a.ndim > 1)
         raise Invalid(f"vectors of different sizes ({sizes}) cannot be combined") from None
+    if rows * math.prod(shape) > max(arg.size for arg in args):
+        _check_length(math.prod(shape), rows)
     return aligned
 
 
@@ -168,19 +170,20 @@ def _quantile(x: ndarray, probability: ndarray) -> ndarray:
     return np.quantile(_flat(x), q, axis=1)
 
 
-def _check_length(length: float) -> None:
+def _check_length(length: float, rows: int) -> None:
     if not 0 <= length <= limits.VECTOR_LENGTH:
         raise Invalid(f"a vector of {length:g} entries; the limit is {limits.VECTOR_LENGTH:,}")
+    if length * rows > limits.BLOCK_ENTRIES:
+        raise Invalid(f"a vector of {length:g} entries is too long to build for each data set")
 
 
 def _repeat(x: ndarray, times: ndarray) -> ndarray:
-    _check_length(_constant(times, "the count in repeat") * x[0].size)
+    _check_length(_constant(times, "the count in repeat") * x[0].size, len(x))
     return np.tile(_flat(x), int(_whole(times, "the count in repeat")[0]))
 
 
 def _concat(*args: ndarray) -> ndarray:
-    _check_length(sum(arg[0].size for arg in args))
-    rows = max(map(len, args))
+    _check_length(sum(arg[0].size for arg in args), rows := max(map(len, args)))
     return np.hstack([np.broadcast_to(a.reshape(len(a), -1), (rows, a[0].size)) for a in args])
 
 
@@ -191,7 +194,7 @@ def _list(*args: ndarray) -> ndarray:
 
 
 def _diag(x: ndarray) -> ndarray:
-    _check_length(x[0].size ** 2)
+    _check_length(x[0].size ** 2, len(x))
     return _flat(x)[:, None] * np.eye(x[0].size)
 
 
@@ -223,7 +226,7 @@ def _take(array: ndarray, positions: ndarray, axis: int) -> ndarray:
     if (outside := (positions >= length) | (positions < -length)).any():
         raise Invalid(f"index {positions[outside][0]} is beyond {length} entries, counted from 0")
     if (entries := array[0].size // max(length, 1)) > 1:
-        _check_length(entries * positions[0].size)
+        _check_length(entries * positions[0].size, max(len(array), len(positions)))
     rows = np.arange(len(array)).reshape(-1, *[1] * (positions.ndim - 1))
     taken = np.moveaxis(array, axis, 1)[rows, positions]
     new = range(1, positions.ndim)

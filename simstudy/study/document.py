@@ -115,8 +115,11 @@ class _Reader:
         text = re.sub(r"(?m)^[ \t]+(?=#|$)", "", text)
         if tab := re.search(r"(?m)^ *\t", text):
             self.stop(text.count("\n", 0, tab.start()) + 1, "indent with spaces, not with a tab")
-        if deep := re.search(rf"(?:[\[{{]\s*|- +){{{limits.CONFIG_DEPTH}}}", text):
-            self.too_deep(text.count("\n", 0, deep.start()) + 1)
+        depth = 0  # YAML takes seconds to give up on thousands of open brackets
+        for bracket in re.finditer(r"[][{}]", text):
+            depth = depth + 1 if bracket[0] in "[{" else max(depth - 1, 0)
+            if depth > 5 * limits.CONFIG_DEPTH:
+                self.too_deep(text.count("\n", 0, bracket.start()) + 1)
         try:
             root = YAML(typ="safe", pure=True).compose(text)
         except MarkedYAMLError as error:
