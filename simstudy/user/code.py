@@ -1,5 +1,6 @@
 """The functions that one config names, and the trial calls that check them before a run."""
 
+import atexit
 import inspect
 import os
 import sys
@@ -16,6 +17,7 @@ from simstudy.user.functions import Function, Site
 T = TypeVar("T")
 
 _TRIALS = Process()  # kept between runs, which saves a notebook its start-up
+atexit.register(_TRIALS.kill)
 
 
 def is_function(written: Any) -> bool:
