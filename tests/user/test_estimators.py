@@ -92,7 +92,7 @@ def test_altered_data_and_global_generators_disturb_nothing():
         )
     noise = alone.estimates("noisy").value - alone.estimates("mean").value
     noise = noise[noise.abs() > 1e-9]
-    assert noise.is_unique and stats.kstest(noise, "norm", (0, 2**0.5)).pvalue > 1e-4
+    assert noise.is_unique and stats.kstest(noise, stats.norm(0, 2**0.5).cdf).pvalue > 1e-4
 
 
 @pytest.mark.parametrize("batched", [False, True])

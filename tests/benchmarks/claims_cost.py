@@ -1,15 +1,12 @@
-"""CPU seconds of a run's analysis, and what 20 claims add, on studies of several shapes.
+"""What 20 claims add to the whole command, on studies of several shapes.
 
-python -m tests.benchmarks.analysis_speed [NAME ...]
+python -m tests.benchmarks.claims_cost [NAME ...]
 """
 
 import sys
-import time
+from statistics import median
 
-from simstudy.analysis.findings import analyse
-from simstudy.isolation import one_blas_thread
-from simstudy.study.reader import read_study
-from simstudy.workflows.running import Run
+from tests.benchmarks.timing import timed_study
 
 OF_VARIANCES = [
     *("unbiased(mean)", "unbiased(var_mle)", "unbiased(var_unbiased)", "efficient(mean)"),
@@ -39,28 +36,13 @@ STUDIES = {
 }
 
 
-def timed(function, *args):
-    began = time.process_time()
-    return function(*args), time.process_time() - began
-
-
 def main(names):
     for name in names or STUDIES:
         config, claims = STUDIES[name]
-        plain, reading = timed(read_study, config)
-        claimed, checking = timed(read_study, config | {"claims": claims})
-        run = Run(plain, None, 1)
-        with one_blas_thread():
-            _, simulating = timed(run.complete)
-            without, full = (
-                min(timed(analyse, each.index, run.store, 1)[1] for _ in range(2))
-                for each in (plain, claimed)
-            )
-        extra = full - without + max(checking - reading, 0)
-        print(
-            f"{name}: simulation {simulating:.2f} s, summary {without:.2f} s, claims {extra:.2f} s"
-            f" ({extra / (reading + simulating + without):.0%} more, start-up and files aside)"
-        )
+        both = config, config | {"claims": claims}
+        times = [[timed_study(each, jobs=2)[0] for each in both] for _ in range(3)]
+        without, full = map(median, zip(*times, strict=True))
+        print(f"{name}: {without:.2f} s, with claims {full:.2f} s: {full / without - 1:+.0%}")
 
 
 if __name__ == "__main__":
