@@ -12,10 +12,9 @@ from itertools import starmap
 from pathlib import Path
 
 from simstudy import estimators, examples, models
-from simstudy.errors import InputError, Invalid, unknown
+from simstudy.errors import InputError, Invalid, as_text, unknown
 from simstudy.model import Cell, Method, Model
 from simstudy.params import REQUIRED, Param, Scope, read_all
-from simstudy.study.scenarios import as_text
 
 Row = tuple[str, str, str]
 

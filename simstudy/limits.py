@@ -6,6 +6,7 @@ CONFIG_VALUES = 200_000  # after aliases are expanded
 FORMULA_TOKENS = 500
 FORMULA_DEPTH = 40
 VECTOR_LENGTH = 1_000_000  # what `repeat` and `concat` may build
+BLOCK_ENTRIES = 100_000_000  # the same, over all the data sets that are evaluated together
 CELLS = 100_000
 ESTIMATORS = 1_000
 SAMPLE_SIZE = 10**9
