@@ -94,7 +94,7 @@ def fitter_of(cell: Cell, options: Mapping[str, Any], se: str | None) -> Any:
 
     wanted = (options.get(name) for name in ("fixed", "constraints", "log_prior"))
     problem = estimation.problem_of(cell.model, cell.params, *wanted)
-    if se == "sandwich" and estimation.is_polygonal(problem):
+    if se == "sandwich" and problem.polygonal:
         message = "a sandwich needs second derivatives, and this log-density has a kink instead"
         raise Invalid(message, ("se",))
     guided = not options.get("numerical")

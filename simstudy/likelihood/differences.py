@@ -8,6 +8,7 @@ from numpy import ndarray
 
 from simstudy.likelihood.densities import Density
 from simstudy.likelihood.objective import tensors
+from simstudy.likelihood.program import summed
 
 STEP = 1e-4  # in units over which one observation's log-density bends by about 1
 
@@ -31,31 +32,37 @@ class Differenced(Density):
         if order == 0:
             return [centre]
         x, steps = np.broadcast_to(x, centre.shape), STEP * self.units(theta)
-        usable = np.isfinite(centre)
         found: dict[tuple[int, ...], ndarray] = {(): centre}
-        bends = []
-        for j, axis in enumerate(np.eye(k)):
-            rows, (up, down) = np.arange(len(theta)), np.empty((2, *centre.shape))
-            for again in (True, True, False):
-                # A step that theta can take exactly adds no rounding.
-                step = np.maximum(steps[rows, j], 4 * np.spacing(np.abs(theta[rows, j])))
-                steps[rows, j] = (theta[rows, j] + step) - theta[rows, j]
-                shift = steps[rows] * axis
-                up[rows], down[rows] = (
-                    self.values(x[rows], theta[rows] + s * shift) for s in (1, -1)
-                )
-                bend = np.where(usable[rows], np.abs(up + down - 2 * centre)[rows], 0)
-                typical = np.nan_to_num(bend.mean(1), nan=np.inf, posinf=np.inf)
-                rows, typical = rows[wide := typical > 100 * STEP**2], typical[wide]
-                if not (again and rows.size):
-                    break
-                steps[rows, j] *= (STEP / np.sqrt(typical)).clip(1e-2)
-            found[j,] = (up - down) / (2 * steps[:, [j]])
-            bends.append(up + down - 2 * centre)
+        twice, bends = 2 * centre, []
+        for j in range(k):
+            rise, bend = self._either_side(x, theta, twice, steps, j)
+            found[j,] = rise * (0.5 / steps[:, [j]])
+            bends.append(bend)
         if order > 1:
             found |= {(j, j): bends[j] / steps[:, [j]] / steps[:, [j]] for j in range(k)}
             for i, j in combinations(range(k), 2):
                 shift = steps * np.isin(np.arange(k), (i, j))
-                both = self.values(x, theta + shift) + self.values(x, theta - shift) - 2 * centre
+                both = self.values(x, theta + shift) + self.values(x, theta - shift) - twice
                 found[i, j] = (both - bends[i] - bends[j]) / (2 * steps[:, [i]]) / steps[:, [j]]
         return tensors(found, centre.shape, k)
+
+    def _either_side(
+        self, x: ndarray, theta: ndarray, twice: ndarray, steps: ndarray, j: int, tries: int = 3
+    ) -> tuple[ndarray, ndarray]:
+        """The first and second differences by one param. It shortens `steps` that are too long."""
+        # A step that theta can take exactly adds no rounding.
+        step = np.maximum(steps[:, j], 4 * np.spacing(np.abs(theta[:, j])))
+        steps[:, j] = (theta[:, j] + step) - theta[:, j]
+        shift = steps * (np.arange(theta.shape[1]) == j)
+        up, down = self.values(x, theta + shift), self.values(x, theta - shift)
+        rise, bend = up - down, up + down - twice
+        typical = summed(np.abs(bend), None) / bend.shape[1]
+        if (at := np.flatnonzero(~np.isfinite(typical))).size:
+            usable = np.where(np.isfinite(twice[at]), np.abs(bend[at]), 0)
+            typical[at] = np.nan_to_num(usable.mean(1), nan=np.inf, posinf=np.inf)
+        if tries > 1 and (at := np.flatnonzero(typical > 100 * STEP**2)).size:
+            shorter = steps[at]
+            shorter[:, j] *= (STEP / np.sqrt(typical[at])).clip(1e-2)
+            again = self._either_side(x[at], theta[at], twice[at], shorter, j, tries - 1)
+            rise[at], bend[at], steps[at] = *again, shorter
+        return rise, bend

@@ -85,7 +85,8 @@ def _covariance(fit: Fit, se: str) -> ndarray:
     rows = np.flatnonzero(peak.outcome == Outcome.CORNER)
     if rows.size and not fit.problem.constraints:
         theta, units = peak.theta[rows], fit.units(rows, peak.theta[rows])
-        squares = _score_squares(fit, fit.sample[rows], theta)
+        # Just beside the kink, where the observation that makes it has a score too.
+        squares = _score_squares(fit, fit.sample[rows], np.nextafter(theta, np.inf))
         inner = np.isfinite(squares).all((1, 2))
         for side in np.vstack([np.eye(theta.shape[1]), -np.eye(theta.shape[1])]):
             beside = fit.box[rows].moved(theta, 1e-5 * side * units)

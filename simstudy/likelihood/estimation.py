@@ -14,8 +14,9 @@ from simstudy.likelihood import information
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.densities import density_of, extended
 from simstudy.likelihood.estimates import estimate_of
-from simstudy.likelihood.fitter import Fit, Problem
+from simstudy.likelihood.fitter import Fit
 from simstudy.likelihood.objective import Objective, Sample
+from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.space import Space, space_of
 from simstudy.model import Block, Estimate, Model, Params, spelled, target_names
 from simstudy.params import Scope
@@ -182,14 +183,3 @@ def corrected(fitter: Fitter, n: int) -> Callable[[Block, Stream], Estimate]:
         return Estimate(found.value - bias / n, failures=failures)
 
     return fit
-
-
-def is_polygonal(problem: Problem) -> bool:
-    """Whether all the curvature in a location lies in kinks, as the Laplace distribution's does."""
-    density = problem.density
-    if not density.kinked:
-        return False
-    theta = density.space.box(1).inside(np.full((1, len(density.space.free)), np.nan), 1.0)
-    x = np.linspace(-3, 3, 600)[None]
-    with np.errstate(all="ignore"):
-        return any(not density.curvature(x, theta, j).any() for j in density.locations)

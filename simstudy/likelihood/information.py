@@ -128,7 +128,9 @@ def estimated_bias(
             weights[~np.isfinite(weights)] = 0
             good = np.abs(weights.sum(1) - 1) < 1e-7
             if good.any():
-                rule = Sample(rule.x, weights)[good]
+                # A node that weighs nothing may overflow, which sends all down the careful path.
+                heaviest = np.take_along_axis(rule.x, weights.argmax(1)[:, None], 1)
+                rule = Sample(np.where(weights > 1e-40, rule.x, heaviest), weights)[good]
                 bias[at[good]] = information(density, constraints, theta[at[good]], rule).bias
             unsure.append(at[~good])
         rows = np.concatenate(unsure)

@@ -14,10 +14,11 @@ from numpy import ndarray
 
 from simstudy.likelihood.densities import Density, density_of
 from simstudy.likelihood.estimates import estimate_of
-from simstudy.likelihood.fitter import Fit, Problem
+from simstudy.likelihood.fitter import Fit
 from simstudy.likelihood.information import Information, Values, information, nodes_of
 from simstudy.likelihood.newton import Outcome
 from simstudy.likelihood.objective import Sample
+from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.space import space_of
 from simstudy.model import Cell, Likelihood, Theory
 

@@ -39,6 +39,21 @@ class Peak:
     heading: ndarray
     inverse: ndarray
 
+    @classmethod
+    def unreached(cls, start: ndarray) -> "Peak":
+        count, k = start.shape
+        return cls(
+            start.copy(),
+            np.full(count, -np.inf),
+            np.zeros(count),
+            np.full(count, Outcome.NOWHERE, np.int64),
+            np.zeros((count, k)),
+            np.full((count, k, k), np.nan),
+        )
+
+    def __getitem__(self, rows: slice | ndarray) -> "Peak":
+        return Peak(*(getattr(self, each.name)[rows] for each in fields(self)))
+
     def replace(self, rows: ndarray, other: "Peak", chosen: ndarray) -> None:
         """Take the `chosen` rows of `other`, whose rows stand for these `rows`."""
         for each in fields(self):
@@ -65,14 +80,7 @@ def climb(
     gain, _, length, _, run, least, radius = by_row.T  # with the noise, and the calm turns
     scale[:], radius[:] = np.where(box.bounded, 1.0, np.abs(start).clip(1)), 2.0
     origin[:] = trial = start = constraints.restored(start, box, scale)
-    peak = Peak(
-        origin.copy(),
-        np.full(count, -np.inf),
-        np.zeros(count),
-        np.full(count, Outcome.NOWHERE, np.int64),
-        np.zeros((count, k)),
-        np.full((count, k, k), np.nan),
-    )
+    peak = Peak.unreached(origin)
     within, tops = box, (peak.theta, peak.value, peak.noise, peak.outcome, peak.inverse)
     for _ in range(rounds):
         value, noise, gradient, hessian = objective(trial, rows[active], 2)

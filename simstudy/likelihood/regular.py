@@ -8,7 +8,7 @@ from numpy import ndarray
 from simstudy.errors import Invalid, listed
 from simstudy.likelihood import information
 from simstudy.likelihood.estimation import problem_of, sample_of
-from simstudy.likelihood.fitter import Problem
+from simstudy.likelihood.problem import Problem
 from simstudy.model import Block, Cell, Model, Params, Theory, spelled
 
 

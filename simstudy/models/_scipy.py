@@ -81,8 +81,9 @@ class SciPy(Differenced):
         if np.all(theirs._argcheck(*shapes) & (scale > 0)):
             z, *shapes = np.broadcast_arrays(z, *shapes)
             if z.size and theirs._support_mask(z, *shapes).all():
-                found = theirs._logpdf(z.ravel(), *(each.ravel() for each in shapes))
-                return np.broadcast_to(found, z.size).reshape(z.shape) - np.log(scale)
+                order: Any = "F" if z.flags.f_contiguous else "C"  # which spares a copy
+                found = theirs._logpdf(*(each.ravel(order) for each in (z, *shapes)))
+                return np.broadcast_to(found, z.size).reshape(z.shape, order=order) - np.log(scale)
         return theirs.logpdf(x, **params)
 
     def support(self, theta: ndarray) -> ndarray:

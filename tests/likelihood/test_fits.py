@@ -186,6 +186,49 @@ def test_maxima_at_edges_and_kinks_are_the_textbooks(written, params, answer):
     np.testing.assert_allclose(found.value[0], answer, rtol=1e-6)
 
 
+@pytest.mark.parametrize("n", [2, 7, 8, 301])
+@pytest.mark.parametrize("centre", [0, 1e9])
+def test_a_written_laplace_is_the_median_even_with_ties(n, centre):
+    x = centre + draws(stats.laplace(1, 20), 200, n).round()
+    x = x[np.ptp(x, axis=1) > 0]
+    found = fit({"log_density": "-log(2 * b) - abs(x - m) / b"}, {"m": 0, "b": 1}, "mle", x)
+    median = np.median(x, axis=1)
+    assert not failed(found).any()
+    np.testing.assert_array_equal(found.value[:, 0], median)
+    np.testing.assert_allclose(found.value[:, 1], np.abs(x.T - median).mean(0), rtol=1e-9)
+
+
+def test_a_lopsided_laplace_has_its_maximum_at_a_quantile():
+    x = draws(stats.norm(), 100, 21)
+    density = "log(0.21 / b) - (x - m) / b * where(x < m, -0.7, 0.3)"
+    found = fit({"log_density": density}, {"m": 0, "b": 1}, "mle", x)
+    expected = np.quantile(x, 0.3, axis=1, method="inverted_cdf")
+    np.testing.assert_array_equal(found.value[:, 0], expected)
+
+
+@pytest.mark.parametrize("n", [4, 9])
+def test_a_laplace_under_a_normal_prior_is_as_high_as_scipys_profile(n):
+    x = draws(stats.laplace(1, 2), 60, n)
+    found = fit("laplace", {"loc": 0, "scale": 1}, {"use": "map", "log_prior": "-loc^2 / 8"}, x)
+    assert not failed(found).any()
+    for sample, (loc, scale) in zip(x, found.value, strict=True):
+
+        def depth(loc, sample=sample):
+            return n * np.log(np.abs(sample - loc).mean()) + loc**2 / 8
+
+        nearby = optimize.minimize_scalar(depth, bounds=(loc - 0.02, loc + 0.02))
+        assert depth(loc) <= nearby.fun + 1e-9
+        assert scale == pytest.approx(np.abs(sample - loc).mean(), rel=1e-6)
+
+
+def test_a_start_picks_the_hill_of_a_laplace_whose_prior_has_two():
+    prior = "log(exp(-(loc - 5)^2) + exp(-(loc + 5)^2))"
+    for side in (-5, 5):
+        entry = {"use": "map", "log_prior": prior, "start": {"loc": side}, "fixed": {"scale": 1}}
+        found = fit("laplace", {"loc": 0, "scale": 1}, entry, [-1, 0, 1])
+        assert found.value[0, 0] == pytest.approx(side - 1.5 * np.sign(side))
+
+
 def test_a_vector_param_under_its_constraint_is_the_shares_with_a_zero_on_its_bound():
     model = {"log_density": "log(theta[x])", "support": [0, 2], "discrete": True}
     entry = mle(constraints="sum(theta) == 1")

@@ -56,7 +56,7 @@ def in_measures(case, summary, theirs):
         return []
     complaints = []
     targets = case.job.sources[0].estimator.targets
-    for target, (used, bias, variance, _, coverage) in zip(targets, theirs, strict=True):
+    for target, (used, bias, variance, _, coverage, intervals) in zip(targets, theirs, strict=True):
         ours = summary[summary.target == target].set_index("measure")
         if "bias" not in ours.index or min(used, count := ours.used["bias"]) < 10:
             continue
@@ -68,8 +68,8 @@ def in_measures(case, summary, theirs):
             complaints.append(
                 f"bias of {target}: {ours.value['bias']:.5g}, {bias:.5g} ± {error:.2g}"
             )
-        if np.isfinite(own := ours.value.get("coverage", np.nan)):
-            pairs = (own, ours.used["coverage"]), (coverage, used)
+        if intervals and np.isfinite(own := ours.value.get("coverage", np.nan)):
+            pairs = (own, ours.used["coverage"]), (coverage, intervals)
             table = [[round(share * size), round((1 - share) * size)] for share, size in pairs]
             if stats.fisher_exact(table).pvalue < CHANCE:
                 complaints.append(f"coverage of {target}: {own:.4f}, {coverage:.4f}")

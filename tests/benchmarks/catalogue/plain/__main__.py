@@ -10,19 +10,21 @@ from .batch import BLOCK, RNG, Z, joined
 
 
 def measures(fit, truths):
-    """For each target: the count used, bias, variance, MSE and coverage."""
+    """For each target: the count used, bias, variance, MSE, coverage and the count of intervals."""
     rows = []
     for at, truth in enumerate(truths):
         error = fit.value[at] - truth
         used = np.isfinite(error)
         used = slice(None) if used.all() else used
         error, coverage = error[used], np.nan
+        intervals = error.size
         if fit.lower is not None:
-            coverage = ((fit.lower[at] <= truth) & (truth <= fit.upper[at]))[used].mean()
+            coverage = ((fit.lower[at] <= truth) & (truth <= fit.upper[at]))[used].sum()
+            coverage /= (intervals := np.count_nonzero(~np.isnan(fit.lower[at][used])))
         elif fit.se is not None:
             coverage = (np.abs(error) <= Z * fit.se[at][used]).mean()
         bias, mse = error.sum() / error.size, error @ error / error.size
-        rows.append([error.size, bias, error.var(ddof=1), mse, coverage])
+        rows.append([error.size, bias, error.var(ddof=1), mse, coverage, intervals])
     return np.array(rows)
 
 
