@@ -56,9 +56,15 @@ def take(value: Any, rows: Any) -> Any:
     """Some rows of a value. NumPy is slow along short rows, so those are laid out by column."""
     if np.ndim(value) == 0:
         return value
-    if isinstance(rows, ndarray) and value.shape[1] < 48:
+    if not (isinstance(rows, ndarray) and _short(value)):
+        return value[rows]
+    if value.flags.f_contiguous:  # or else `take` would first copy the whole of it
         return value.T.take(rows, axis=1).T
-    return value[rows]
+    return np.asfortranarray(value[rows])
+
+
+def _short(value: ndarray) -> bool:
+    return value.shape[1] < 48
 
 
 def tensors(found: Mapping[tuple[int, ...], Any], shape: Sequence[int], k: int) -> list[ndarray]:
@@ -96,7 +102,7 @@ class Summed:
         self.parts, self.space, self.sample = tuple(parts), space, sample
         self.settled: Values = {named(name): np.float64(value) for name, value in space.known}
         if sample is not None:
-            self.settled[X] = sample.x
+            self.settled[X] = np.asfortranarray(sample.x) if _short(sample.x) else sample.x
 
     def __call__(self, theta: ndarray, rows: ndarray, order: int) -> Point:
         point = self.evaluate(theta, rows, order, careful=False)

@@ -219,7 +219,8 @@ def _table(density: Density, values: Values) -> _Table:
     tilt = np.clip(moment / mass, -0.999, 0.999)
     below = np.append(0, np.cumsum(mass[mass > 0]))
     below /= below[-1]
-    guide = np.searchsorted(below, np.arange(2**14) / 2**14, "right") - 1
+    size = 1 << (8 * len(below)).bit_length()
+    guide = np.searchsorted(below, np.arange(size) / size, "right") - 1
     panels = np.column_stack([fine.left, fine.right - fine.left, tilt])[mass > 0]
     return _Table(guide.astype(np.uint32), below, panels)
 

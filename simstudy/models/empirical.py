@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.datafile import read_sample
 from simstudy.errors import Invalid
 from simstudy.model import Model, Params, Population
@@ -58,7 +59,8 @@ def _read(path: Path, stamp: Any, column: str, drop_missing: bool) -> tuple[ndar
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    return params["values"].take(rng.integers(params["values"].size, size=(rows, n)))
+    places = kernels.draws.uniform(rng, rows, n, 0, params["values"].size)
+    return params["values"].take(places.astype(np.intp), mode="clip", out=places)
 
 
 MODEL = Model(

@@ -4,12 +4,15 @@ python -m tests.benchmarks.against_peers [--jax PYTHON] [--rscript RSCRIPT] [WOR
 
 A peer's time is its own count of compute seconds, without start-up or compilation. The NumPy peer
 runs in full, in turn with simstudy, and each figure is a median of three. The slower peers run
-once on a share of the replications, and their time is scaled up.
+once on a share of the replications, and their time is scaled up. Two workers against one is a
+median of five pairs.
 """
 
 import argparse
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from statistics import geometric_mean, median
 
 import simstudy
@@ -36,6 +39,17 @@ def simulating(config, jobs):
     times = []
     simstudy.run(config, jobs=jobs, progress=lambda *_: times.append(time.perf_counter()))
     return times[-1] - times[0]
+
+
+def two_over_one(config):
+    simulating(config, 2)
+    return median(simulating(config, 1) / simulating(config, 2) for _ in range(5))
+
+
+def apart(function, *arguments):
+    """In a process of its own, since a command's peak memory starts from its parent's."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def main():
@@ -73,7 +87,7 @@ def main():
             f"{name}: simstudy {ours:.2f} s, {max(each.gigabytes for each, _ in pairs):.2f} GB;",
             *(f"{label} {seconds:.1f} s;" for label, seconds in theirs.items()),
             f"{leads[-1]:.1f}× the fastest;",
-            f"two workers {simulating(config, 1) / simulating(config, 2):.2f}× one",
+            f"two workers {apart(two_over_one, config):.2f}× one",
             flush=True,
         )
     print(f"geometric mean: {geometric_mean(leads):.1f}× the fastest")
