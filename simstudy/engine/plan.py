@@ -18,10 +18,13 @@ def block_at(cell: Cell, position: int) -> tuple[int, int]:
     """The range of the block that holds a replication.
 
     It depends on nothing but the position and the size of a data set. Blocks start small and
-    double, so that a short study wastes few rows and still spreads over the workers.
+    double, so that a short study wastes few rows and still spreads over the workers. Far
+    into a long one they double once more, which halves the turns that threads take at the GIL.
     """
-    most = min(max(BLOCK_VALUES // cell.model.size(cell.params, cell.n), 1), LARGEST_BLOCK)
-    rows = 1 << (min(most, max(position, FIRST_BLOCK)).bit_length() - 1)
+    size = cell.model.size(cell.params, cell.n)
+    usual = min(BLOCK_VALUES // size, LARGEST_BLOCK, max(position, FIRST_BLOCK))
+    late = min(2 * BLOCK_VALUES // size, 2 * LARGEST_BLOCK, position // 256)
+    rows = 1 << (max(usual, late, 1).bit_length() - 1)
     start = position - position % rows
     return start, start + rows
 

@@ -8,7 +8,7 @@ from scipy import stats
 import simstudy
 from simstudy.engine import plan
 from simstudy.streams import Stream
-from tests.support import assert_agrees, row, study
+from tests.support import assert_agrees, bound, row, study
 
 CONFIG = {
     "model": "normal",
@@ -117,3 +117,13 @@ def test_a_variance_beyond_floating_point_is_blank_and_not_called_heavy():
     assert np.isnan(row(results, "mse").value) and "too large" in row(results, "mse").note
     assert_agrees(row(results, "bias"), -1e200 / 5)
     assert row(results, "bias").note == ""
+
+
+@pytest.mark.parametrize("n", [1, 1000, 70_000, 10**6])
+def test_blocks_tile_the_replications_wherever_one_is_looked_up(n):
+    cell, position = bound("normal", {"mu": 0, "sigma": 1}, n, "mean")[0], 0
+    for _ in range(1200):
+        start, stop = plan.block_at(cell, position)
+        assert start == position and plan.block_at(cell, stop - 1) == (start, stop)
+        assert (stop - start) * n <= max(2 * plan.BLOCK_VALUES, n)
+        position = stop
