@@ -14,7 +14,7 @@ from numpy import ndarray
 from simstudy import api, models
 from simstudy.datafile import Table, read_sample
 from simstudy.errors import InputError, Invalid, SimstudyError, listed, shown, unknown
-from simstudy.model import Cell, Estimate, Likelihood, Model
+from simstudy.model import Cell, Estimate, Model
 from simstudy.params import Scope, read_all
 from simstudy.study.keys import CONFIG
 from simstudy.study.reader import read_study
@@ -122,8 +122,9 @@ def fit(
 
 def _with_density(model: Model) -> Model:
     """The uniform declares no likelihood, since its maximum is a corner and needs no fitter."""
-    flat = Likelihood("-log(high - low)", ("low", "high"))
-    return replace(model, likelihood=flat) if model.name == "uniform" else model
+    from simstudy.likelihood.misfit import DENSITIES
+
+    return replace(model, likelihood=DENSITIES["uniform"]) if model.name == "uniform" else model
 
 
 def _family(name: str) -> Model:
