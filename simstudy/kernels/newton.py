@@ -9,7 +9,7 @@ from simstudy.kernels.compiler import kernel
 
 SETTLED = 1e-11  # the square of a step in standard errors; the error after it is about this
 LEAVING = 1e-9  # what is left to gain when a param that is still on the move is given up
-MAXIMUM, LIMIT, FLAT, STUCK = 0, 2, 3, 5  # as in `likelihood.newton.Outcome`
+MAXIMUM, LIMIT, FLAT, STUCK = 0, 2, 3, 6  # as in `likelihood.newton.Outcome`
 
 
 @kernel

@@ -11,6 +11,7 @@ from simstudy.model import Estimate
 
 REASONS = {
     Outcome.FLAT: "the maximum is not unique: other params have the same likelihood",
+    Outcome.POLE: "the likelihood has no maximum: the density can be infinite at an observation",
     Outcome.STUCK: "the fit did not converge; try a `start`",
     Outcome.ROUNDED: "the params are so extreme that the likelihood is lost in rounding",
     Outcome.NOWHERE: "no start has a finite likelihood and meets the constraints; try a `start`",
@@ -85,8 +86,9 @@ def _covariance(fit: Fit, se: str) -> ndarray:
     rows = np.flatnonzero(peak.outcome == Outcome.CORNER)
     if rows.size and not fit.problem.constraints:
         theta, units = peak.theta[rows], fit.units(rows, peak.theta[rows])
-        # Just beside the kink, where the observation that makes it has a score too.
-        squares = _score_squares(fit, fit.sample[rows], np.nextafter(theta, np.inf))
+        # On either side of the kink, the observation that makes it has a score too.
+        sides = (np.nextafter(theta, side) for side in (-np.inf, np.inf))
+        squares = np.mean([_score_squares(fit, fit.sample[rows], each) for each in sides], 0)
         inner = np.isfinite(squares).all((1, 2))
         for side in np.vstack([np.eye(theta.shape[1]), -np.eye(theta.shape[1])]):
             beside = fit.box[rows].moved(theta, 1e-5 * side * units)

@@ -134,6 +134,8 @@ class Fit:
         rugged and every one is looked at; where many do, a few quantiles are.
         """
         rows = np.flatnonzero(self.peak.outcome <= Outcome.LIMIT)
+        if self.problem.bisectable and self.problem.log_prior and len(self.box.lower.T) > 1:
+            self.try_neighbours(rows, shift)
         if not rows.size or self.density.kinked:
             return
         part, theta = self.sample[rows], self.peak.theta[rows]
@@ -150,3 +152,13 @@ class Fit:
             tops, near = self.peak.theta[at], 0.5 * (count == n and theta.shape[1] == 1)
             hills = starts.other_hills(self.objective, tops, at, shift, places, near)
             self.improve([(at[within], start) for within, start in hills], unique)
+
+    def try_neighbours(self, rows: ndarray, shift: int) -> None:
+        """Under a prior, a polygon whose scale is free can peak at several nearby observations."""
+        x, theta = self.sketch.ordered[rows], self.peak.theta[rows]
+        if (n := x.shape[1]) > 200:  # their heights then differ by next to nothing
+            return
+        first = ((x < theta[:, [shift]]).sum(1) - 4).clip(0, max(n - 9, 0))
+        points = np.tile(theta, (min(n, 9), 1, 1))
+        points[..., shift] = x[np.arange(len(x)), first + np.arange(len(points))[:, None]]
+        self.improve([(rows, start) for start in points])

@@ -29,6 +29,8 @@ def summit(
     do not settle stay at `NOWHERE`.
     """
     theta, at, peak = start.copy(), np.arange(len(start)), Peak.unreached(start)
+    if theta.shape[1] > 1:
+        theta = _Line(objective, theta, rows, shift).across(box, free)[0]
     for _ in range(TURNS):
         line = _Line(objective, theta[at], rows[at], shift)
         theta[at, shift], smooth = line.top(x[at])

@@ -20,9 +20,10 @@ class Outcome(IntEnum):
     LIMIT = 2  # the objective levels off as some params go to a bound or to infinity
     FLAT = 3
     UNBOUNDED = 4
-    STUCK = 5
-    ROUNDED = 6  # the objective's terms cancel, and what is left is rounding
-    NOWHERE = 7  # not finite at the start
+    POLE = 5  # the objective is infinite at a point, and only rounding stopped the search there
+    STUCK = 6
+    ROUNDED = 7  # the objective's terms cancel, and what is left is rounding
+    NOWHERE = 8  # not finite at the start
 
 
 @dataclass

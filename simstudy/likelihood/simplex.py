@@ -40,6 +40,9 @@ def search(
     travel = box.distance(start, theta)
     gone = ~(np.abs(travel) < np.where(box.bounded, 15, 1e9 * units))
     outcome[gone.any(1) & np.isfinite(value)] = Outcome.LIMIT
+    if (at := np.flatnonzero((outcome == Outcome.CORNER) | (outcome == Outcome.LIMIT))).size:
+        poles = at[_on_pole(objective, theta[at], box[at], rows[at], units[at])]
+        outcome[poles], gone[poles] = Outcome.POLE, False
     inverse = np.full((*theta.shape, theta.shape[1]), np.nan)
     return Peak(
         theta,
@@ -49,6 +52,21 @@ def search(
         np.nan_to_num(np.sign(travel)) * gone,
         inverse,
     )
+
+
+def _on_pole(
+    objective: Objective, theta: ndarray, box: Box, rows: ndarray, units: ndarray
+) -> ndarray:
+    """Beside a pole, each hundredfold step away loses the same; beside a peak, ever more."""
+    least = np.maximum(1e-10 * units, 16 * np.spacing(np.abs(theta)) / box.slopes(theta)[0])
+    found = np.zeros(len(theta), bool)
+    for side in np.vstack([np.eye(theta.shape[1]), -np.eye(theta.shape[1])]):
+        near, middle, far = (
+            objective(box.moved(theta, side * least * size), rows, 0).value
+            for size in (1, 1e2, 1e4)
+        )
+        found |= (near - middle > 0.01) & (np.abs((middle - far) / (near - middle) - 1) < 0.25)
+    return found
 
 
 def _shrink(
