@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.likelihood import kinks, starts
+from simstudy.likelihood.ground import ground
 from simstudy.likelihood.newton import ROUNDS, Outcome, Peak, climb
 from simstudy.likelihood.objective import Objective, Sample
 from simstudy.likelihood.problem import Problem
@@ -68,12 +69,23 @@ class Fit:
         return np.where(self.density.space.box(1).bounded, 1, units) / 4
 
     def ascend(self, rows: ndarray, start: ndarray) -> Peak:
+        density, peak = self.density, self.by_derivatives(rows, start)
+        unsure = peak.outcome > (Outcome.CORNER if density.kinked else Outcome.LIMIT)
+        if self.problem.rough and (at := np.flatnonzero(unsure)).size:
+            found = self.by_search(rows[at], start[at])
+            # Where Newton's method runs off to infinity, a search only stalls on the way.
+            peak.replace(at, found, density.kinked | (peak.outcome[at] != Outcome.UNBOUNDED))
+        rounded = peak.noise > 1e-3 + 1e-6 * (np.abs(peak.value) + self.sample.counts[rows])
+        peak.outcome[rounded], peak.heading[rounded] = Outcome.ROUNDED, 0
+        return peak
+
+    def by_derivatives(self, rows: ndarray, start: ndarray) -> Peak:
         density, constraints, box = self.density, self.problem.constraints, self.box[rows]
-        rounds = 15 if density.kinked else 60 if density.opaque else ROUNDS
         if self.problem.bisectable:
             x, (shift,) = self.sketch.ordered[rows], density.locations
             peak = kinks.summit(self.objective, start, box, constraints, rows, shift, x)
         else:
+            rounds = 15 if density.kinked else 60 if density.opaque else ROUNDS
             peak = climb(self.objective, start, box, constraints, rows, rounds)
         top = np.flatnonzero(peak.outcome == Outcome.MAXIMUM)
         # Curvature that is all rounding passes for real once it is scaled to 1.
@@ -83,22 +95,17 @@ class Fit:
             vast[:, j] |= errors[:, j] > 1e5 * np.ptp(self.sample.x, axis=1)[rows[top]].clip(1e-300)
         peak.outcome[top[vast.any(1)]] = Outcome.FLAT
         if density.opaque and top.size:
-            peak.outcome[top[self.on_kink(rows[top], peak.theta[top])]] = Outcome.STUCK
-        unsure = peak.outcome > (Outcome.CORNER if density.kinked else Outcome.LIMIT)
-        if self.problem.rough and (at := np.flatnonzero(unsure)).size:
-            units, declared = self.units(rows[at], start[at]), density.space.box(at.size)
-            found = search(self.objective, start[at], declared, constraints, rows[at], units)
-            # Where Newton's method runs off to infinity, a search only stalls on the way.
-            peak.replace(at, found, density.kinked | (peak.outcome[at] != Outcome.UNBOUNDED))
-        rounded = peak.noise > 1e-3 + 1e-6 * (np.abs(peak.value) + self.sample.counts[rows])
-        peak.outcome[rounded], peak.heading[rounded] = Outcome.ROUNDED, 0
+            kink, ridge = ground(self.problem, self.sample[rows[top]], peak.theta[top])
+            peak.outcome[top[kink]], peak.outcome[top[ridge]] = Outcome.STUCK, Outcome.FLAT
         return peak
 
-    def on_kink(self, rows: ndarray, theta: ndarray) -> ndarray:
-        """Differences across a kink dwarf the scores; between two kinks they are next to 0."""
-        _, scores, bends = self.density.pointwise(self.sample.x[rows], theta, 2)
-        ratios = np.abs(bends.diagonal(0, 2, 3)).max(1) / (scores * scores).max(1)
-        return ((ratios > 300) | (ratios < 1e-4)).any(1)
+    def by_search(self, rows: ndarray, start: ndarray) -> Peak:
+        units, declared = self.units(rows, start), self.density.space.box(rows.size)
+        peak = search(self.objective, start, declared, self.problem.constraints, rows, units)
+        if self.density.opaque and (at := np.flatnonzero(peak.outcome == Outcome.CORNER)).size:
+            ridge = ground(self.problem, self.sample[rows[at]], peak.theta[at])[1]
+            peak.outcome[at[ridge]] = Outcome.FLAT
+        return peak
 
     def improve(self, attempts: list[tuple[ndarray, ndarray]], unique: bool = False) -> None:
         """Climb again from each pair of rows and starts, all at once so as to share the turns."""

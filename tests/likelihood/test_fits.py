@@ -333,6 +333,46 @@ def test_the_poisson_lognormals_mle_is_scipys_minimum_of_a_hermite_sum():
     assert (np.abs(many.value.mean(0) - theirs.x) < 4 * stats.sem(many.value) + 3 / 200).all()
 
 
+def has_inner_peak(x):
+    """Whether the gamma's likelihood, profiled along its threshold, has a local maximum."""
+    y = x - x.min() + np.geomspace(1e-9, 100, 400)[:, None] * np.ptp(x)
+    gap = np.log(y.mean(1)) - np.log(y).mean(1)
+    shape = 0.5 / gap
+    for _ in range(20):
+        miss = np.log(shape) - special.digamma(shape) - gap
+        shape -= miss / (1 / shape - special.polygamma(1, shape))
+    heights = stats.gamma.logpdf(y.T, shape, scale=y.mean(1) / shape).sum(0)
+    return ((heights[1:-1] > heights[:-2]) & (heights[1:-1] > heights[2:])).any()
+
+
+@pytest.mark.parametrize(("shape", "n"), [(1.5, 40), (3, 12)])
+def test_a_three_param_gamma_has_an_estimate_only_where_its_profile_peaks(shape, n):
+    """Its likelihood is infinite at the least observation, and tends to the normal's."""
+    x = draws(stats.gamma(shape), 24, n)
+    found = fit("scipy.gamma", {"a": 2, "loc": 0, "scale": 1}, "mle", x)
+    expected = list(map(has_inner_peak, x))
+    assert 0 < sum(expected) < len(x)
+    assert (~failed(found)).tolist() == expected
+
+
+def test_a_nearly_normal_three_param_gamma_has_the_errors_of_the_written_one():
+    x, density = draws(stats.gamma(100), 6, 1000), GAMMA["log_density"].replace("x", "(x - m)")
+    written = GAMMA | {"log_density": density, "support": ["m", "inf"]}
+    exact = fit(written, {"k": 100, "m": 0, "theta": 1}, "mle", x)
+    found = fit("scipy.gamma", {"a": 100, "loc": 0, "scale": 1}, "mle", x)
+    assert not failed(found).any()
+    np.testing.assert_allclose(found.value[:, 0], exact.value[:, 0], rtol=0.01)
+    # Some are from the scores' outer product, which is the information only to first order.
+    np.testing.assert_allclose(found.se[:, 0], exact.se[:, 0], rtol=0.25)
+
+
+def test_scipys_t_runs_off_to_infinity_where_the_written_one_does():
+    x, params = draws(stats.t(10), 100, 15), {"loc": 0, "scale": 1, "df": 10}
+    theirs, ours = (fit(model, params, "mle", x) for model in ("scipy.t", "student_t"))
+    assert theirs.value[~failed(theirs), 0].max() < 1e4
+    assert failed(theirs)[failed(ours)].all()
+
+
 @pytest.mark.parametrize("n", [50, 51])
 def test_scipys_laplace_has_the_textbooks_errors_despite_its_kink(n):
     x = draws(stats.laplace(1, 2), 20, n)
