@@ -102,7 +102,8 @@ class Fit:
     def by_search(self, rows: ndarray, start: ndarray) -> Peak:
         units, declared = self.units(rows, start), self.density.space.box(rows.size)
         peak = search(self.objective, start, declared, self.problem.constraints, rows, units)
-        if self.density.opaque and (at := np.flatnonzero(peak.outcome == Outcome.CORNER)).size:
+        at = np.flatnonzero(peak.outcome == Outcome.CORNER)
+        if at.size and (self.density.opaque or self.problem.polygonal):
             ridge = ground(self.problem, self.sample[rows[at]], peak.theta[at])[1]
             peak.outcome[at[ridge]] = Outcome.FLAT
         return peak

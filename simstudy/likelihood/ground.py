@@ -1,4 +1,4 @@
-"""What a fit has stopped on, where the density's form is unknown and its derivatives are noisy."""
+"""What a fit has stopped on, where second derivatives are noisy or absent."""
 
 import numpy as np
 from numpy import ndarray

@@ -206,6 +206,17 @@ def test_a_lopsided_laplace_has_its_maximum_at_a_quantile():
     np.testing.assert_array_equal(found.value[:, 0], expected)
 
 
+def test_a_laplace_of_free_skew_has_no_estimate_where_its_location_is_an_extreme():
+    """There the likelihood rises towards an exponential's, as the skew goes to 0 or infinity."""
+    x = draws(stats.laplace_asymmetric(2), 40, 12)
+    density = "-log(s * (k + 1 / k)) - (x - m) / s * where(x < m, -1 / k, k)"
+    model = {"log_density": density, "bounds": {"k": POSITIVE, "s": POSITIVE}}
+    found = fit(model, {"k": 2, "m": 0, "s": 1}, "mle", x)
+    nearest = np.abs(x - found.value[:, 1:2]).argmin(1)
+    extreme = (nearest == x.argmin(1)) | (nearest == x.argmax(1))
+    assert extreme.any() and failed(found)[extreme].all()
+
+
 @pytest.mark.parametrize("n", [4, 9])
 def test_a_laplace_under_a_normal_prior_is_as_high_as_scipys_profile(n):
     x = draws(stats.laplace(1, 2), 60, n)
