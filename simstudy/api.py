@@ -118,9 +118,7 @@ def redraw(folder: Place, *, figures: bool = True) -> "Results":
     return results
 
 
-def publish(
-    findings: "Findings", folder: "Folder", figures: bool, jobs: int | None = None
-) -> list[str]:
+def publish(findings: "Findings", folder: "Folder", figures: bool) -> list[str]:
     """Write the outputs, the numbers first. Returns remarks on any that could not be made."""
     from simstudy.report.data_files import data_files
     from simstudy.report.outputs import outputs

@@ -121,6 +121,15 @@ def read_sample(source: Any, column: str, drop_missing: bool, option: str) -> tu
     return table.finite(column, f"fill it in, or leave such rows out with {option}"), table
 
 
+def version(path: Path) -> object:
+    """What changes when a file does, to key a cache. None if it is absent; reading says why."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def read_columns(path: str | Path, columns: Sequence[str]) -> dict[str, ndarray]:
     """Columns of finite numbers, by name."""
     table = read_table(path, columns)

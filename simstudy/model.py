@@ -143,16 +143,19 @@ class Method:
 
     def __call__(self, cell: "Cell", **options: Any) -> Estimator:
         defaults = {name: option.default for name, option in self.options.items()}
-        estimator = self.bind(cell, **defaults | options)
-        if cell.n >= self.min_n:
-            return estimator
-        return undefined(estimator, f"undefined: it needs n of at least {self.min_n}")
+        return from_size(self.min_n, self.bind(cell, **defaults | options), cell)
 
 
 def undefined(estimator: Estimator, reason: str) -> Estimator:
     """The estimator in a cell where it does not exist: every replication fails, for `reason`."""
     failed = Estimate(math.nan, failures={reason: True})
     return replace(estimator, fit=lambda block, rng: failed, theory=Theory)
+
+
+def from_size(least: int, estimator: Estimator, cell: "Cell") -> Estimator:
+    """The estimator, which is `undefined` at an n below `least`."""
+    reason = f"undefined: it needs n of at least {least}"
+    return estimator if cell.n >= least else undefined(estimator, reason)
 
 
 @dataclass(frozen=True)
@@ -253,6 +256,14 @@ class Cell:
             moments = {"mean": each.mean, "variance": each.sd * each.sd, "sd": each.sd}
             own = {**moments, "median": each.median, **own}
         return {target: truth for target, truth in own.items() if math.isfinite(truth)}
+
+    @property
+    def bounds(self) -> Mapping[str, float]:
+        return self.model.bound(self.params, self.n) if self.model.bound else {}
+
+    @property
+    def drawn_truths(self) -> tuple[str, ...]:
+        return self.model.drawn_truths(self.params) if self.model.drawn_truths else ()
 
     def draw(self, rng: Stream, rows: int) -> Block:
         drawn = self.model.sample(rng, rows, self.n, self.params)

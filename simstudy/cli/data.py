@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from simstudy.cli.output import progress_bar, say, show
-from simstudy.cli.study import Jobs, NoFigures, Quiet
+from simstudy.cli.study import Check, Jobs, NoFigures, Quiet
 
 DataFile = Annotated[Path, Argument(help="A CSV, Parquet or .dta file.", show_default=False)]
 Out = Annotated[Path | None, Option(help="The results folder. [default: results/<file name>]")]
@@ -48,9 +48,7 @@ def summarize(
     title: Annotated[str | None, Option(help="The title of the report.")] = None,
     out: Out = None,
     no_figures: NoFigures = False,
-    check: Annotated[
-        bool, Option("--check", help="Exit with 3 if a verdict is not the expected one.")
-    ] = False,
+    check: Check = False,
     quiet: Quiet = False,
 ) -> None:
     """Measures, claims and figures for estimates made elsewhere, one in each row of a file.

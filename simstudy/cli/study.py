@@ -16,6 +16,7 @@ Jobs = Annotated[int | None, Option("--jobs", "-j", help="Workers. [default: one
 Replications = Annotated[float | None, Option(metavar="INTEGER", help="Override the config's.")]
 Seed = Annotated[int | None, Option(help="Override the config's.")]
 NoFigures = Annotated[bool, Option("--no-figures", help="Write no figures and no report.")]
+Check = Annotated[bool, Option("--check", help="Exit with 3 if a verdict is not the expected one.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]
 
 
@@ -26,9 +27,7 @@ def run(
     replications: Replications = None,
     seed: Seed = None,
     no_figures: NoFigures = False,
-    check: Annotated[
-        bool, Option("--check", help="Exit with 3 if a verdict is not the expected one.")
-    ] = False,
+    check: Check = False,
     fresh: Annotated[
         bool, Option("--fresh", help="Discard these cells' stored estimates first.")
     ] = False,

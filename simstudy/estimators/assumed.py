@@ -10,6 +10,7 @@ import numpy as np
 from simstudy import models
 from simstudy.errors import Invalid
 from simstudy.estimators.likelihood import MLE, chosen, fitter_of, own_fit
+from simstudy.estimators.single_numbers import as_single_numbers
 from simstudy.model import Block, Cell, Estimate, Estimator, Method, Model, Theory
 from simstudy.params import Custom, Param, Scope, read_all
 from simstudy.streams import Stream
@@ -65,12 +66,8 @@ def _misfit(cell: Cell, model: Model, options: Mapping[str, Any]) -> Estimator:
     inner = model.estimators["mle"](pretend) if plain else Estimator(space.free, fitter, ("se",))
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        data, failures = block.data, {}
-        if not isinstance(data, np.ndarray) or data.shape[1:] != (cell.n,):
-            fits = np.array([isinstance(x, np.ndarray) and x.shape == (cell.n,) for x in data])
-            data = [x if ok else np.zeros(cell.n) for x, ok in zip(data, fits, strict=True)]
-            failures["the data are not n numbers"] = ~fits
-        numbers = np.asarray(data, float)
+        block, failures = as_single_numbers(block, cell.n)
+        numbers = np.asarray(block.data, float)
         block = block if numbers is block.data else Block(numbers)
         failures |= estimation.impossible(model, fitter.problem, block)
         found = inner.fit(block, rng)

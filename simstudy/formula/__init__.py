@@ -4,12 +4,13 @@ A formula is parsed into a tree and walked. It can reach the names that it is gi
 functions in `FUNCTIONS`, and nothing else.
 """
 
-from simstudy.formula.evaluate import CONSTANTS, FUNCTIONS, Formula
+from simstudy.formula.evaluate import CONSTANTS, FUNCTIONS, TESTS, Formula
 from simstudy.formula.syntax import Call, Index, Name, Node, Number, Operation, Slice, parse, walk
 
 __all__ = [
     "CONSTANTS",
     "FUNCTIONS",
+    "TESTS",
     "Call",
     "Formula",
     "Index",

@@ -204,7 +204,7 @@ def _index(array: ndarray, subscripts: list[Node], values: Mapping[str, ndarray]
     for axis, subscript in reversed(list(enumerate(subscripts, 1))):
         if isinstance(subscript, Slice):
             array = array[(*[slice(None)] * axis, _slice(subscript, values))]
-        elif isinstance(subscript, Operation) and subscript.operator in _TESTS:
+        elif isinstance(subscript, Operation) and subscript.operator in TESTS:
             raise Invalid("a condition cannot be an index; write sum(where(x > 0, x, 0))")
         else:
             array = _take(array, _whole(_evaluate(subscript, values), "an index"), axis)
@@ -233,13 +233,13 @@ def _take(array: ndarray, positions: ndarray, axis: int) -> ndarray:
     return np.moveaxis(taken, list(new), [each + axis - 1 for each in new])
 
 
-_TESTS: dict[str, Any] = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
-_TESTS |= {">": np.greater, ">=": np.greater_equal}
-_TESTS |= {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
+TESTS: dict[str, Any] = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
+TESTS |= {">": np.greater, ">=": np.greater_equal}
+TESTS |= {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
 _ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _ARITHMETIC |= {"^": np.power, "neg": np.negative}
 _OPERATORS = {sign: _each(function) for sign, function in _ARITHMETIC.items()}
-_OPERATORS |= {sign: _test(function) for sign, function in _TESTS.items()}
+_OPERATORS |= {sign: _test(function) for sign, function in TESTS.items()}
 
 _NUMPY = "abs sign sqrt exp expm1 log log1p log2 log10 floor ceil round"
 _NUMPY += " sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.formula import FUNCTIONS
+from simstudy.formula import FUNCTIONS, TESTS
 from simstudy.likelihood.terms import ONE, Term, ordered
 
 Values = dict[Term, Any]
@@ -71,15 +71,12 @@ def _pick(position: Any, *choices: Any) -> ndarray:
 
 _PLAIN: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "scaled": np.multiply}
 _PLAIN |= {"/": np.divide, "^": np.power, "pick": _pick, "where": np.where}
-_TESTS: dict[str, Any] = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
-_TESTS |= {">": np.greater, ">=": np.greater_equal}
-_TESTS |= {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
 
 
 @cache
 def _operation(op: str) -> Callable[..., Any]:
-    if op in _TESTS:
-        return lambda *args: _TESTS[op](*args).astype(float)
+    if op in TESTS:
+        return lambda *args: TESTS[op](*args).astype(float)
     if op == "zeta":
         return lambda s, x: kernels.zeta.hurwitz(int(s), np.array(x).ravel()).reshape(np.shape(x))
     if function := _PLAIN.get(op) or getattr(np, op, None):

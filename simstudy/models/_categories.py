@@ -23,3 +23,9 @@ def category_score(counts: ndarray, probs: ndarray) -> ndarray:
 
 def share_se(shares: ndarray, trials: ndarray | float) -> ndarray:
     return np.sqrt(shares * (1 - shares) / trials)
+
+
+def guide(cumulative: ndarray) -> ndarray:
+    """Where the search for a uniform draw starts: how many are ≤ each of some even steps from 0."""
+    size = 1 << (8 * len(cumulative)).bit_length()
+    return np.searchsorted(cumulative, np.arange(size) / size, "right")

@@ -1,6 +1,5 @@
 """The covariates of a regression: normal, binary, or fixed from a file."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -12,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.datafile import read_columns
+from simstudy.datafile import read_columns, version
 from simstudy.errors import Invalid, as_text, shown
 from simstudy.params import TEXT, Custom, Number, Param, Scope, read_all, refuse, whole
 from simstudy.streams import Stream
@@ -156,7 +155,7 @@ FROM_FILE = {
 
 
 @lru_cache(maxsize=8)
-def _table(path: Path, columns: tuple[str, ...], version: Any) -> ndarray:
+def _table(path: Path, columns: tuple[str, ...], stamp: Any) -> ndarray:
     found = read_columns(path, columns)
     return np.array([found[name] for name in columns])
 
@@ -178,12 +177,7 @@ def _read(value: Any, name: str, scope: Scope) -> Covariates:
         raise Invalid("a column is listed twice", ("columns",))
     path = scope.folder / Path(file).expanduser()
     try:
-        status = path.stat()
-        version: Any = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    except OSError:  # the reader says why
-        version = math.nan
-    try:
-        return Covariates(table=_table(path, columns, version), text=text)
+        return Covariates(table=_table(path, columns, version(path)), text=text)
     except Invalid as error:
         raise Invalid(str(error), ("file",)) from None
 

@@ -19,6 +19,7 @@ from simstudy.likelihood.densities import Density, Extended, density_of
 from simstudy.likelihood.information import Values, panels_of
 from simstudy.likelihood.space import read_range, space_of
 from simstudy.model import Model, Params, Population
+from simstudy.models._categories import guide
 from simstudy.params import (
     FLAG,
     FORMULA,
@@ -219,10 +220,8 @@ def _table(density: Density, values: Values) -> _Table:
     tilt = np.clip(moment / mass, -0.999, 0.999)
     below = np.append(0, np.cumsum(mass[mass > 0]))
     below /= below[-1]
-    size = 1 << (8 * len(below)).bit_length()
-    guide = np.searchsorted(below, np.arange(size) / size, "right") - 1
     panels = np.column_stack([fine.left, fine.right - fine.left, tilt])[mass > 0]
-    return _Table(guide.astype(np.uint32), below, panels)
+    return _Table((guide(below) - 1).astype(np.uint32), below, panels)
 
 
 def _sample(model: Model, rng: Stream, rows: int, n: int, params: Params) -> ndarray:

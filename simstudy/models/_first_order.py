@@ -21,9 +21,9 @@ def less_bias(mle: Callable[[Cell], Estimator], bias: Callable[..., Any], min_n:
             return Estimate(value - bias(*value.T) / cell.n, failures=found.failures)
 
         def theory() -> Theory:
-            bounds = cell.model.bound(cell.params, cell.n) if cell.model.bound else {}
             variance = uncorrected.theory().asymptotic.get("variance")
             if variance is None:
+                bounds = cell.bounds
                 variance = [bounds[target] for target in uncorrected.targets]
             return Theory({}, {"bias": 0, "variance": variance})
 

@@ -8,10 +8,11 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.errors import Invalid, unknown
+from simstudy.estimators.likelihood import MLE
 from simstudy.estimators.regression.design import Terms
 from simstudy.model import Params, spelled
 from simstudy.models._covariates import COVARIATES, Covariates
-from simstudy.params import REAL, Choice, Custom, Param, Scope, read_all, refuse
+from simstudy.params import REAL, Custom, Param, Scope, read_all, refuse
 from simstudy.streams import Stream
 
 MOST_COVARIATES = 5000
@@ -120,9 +121,7 @@ def _values(value: Any, name: str, scope: Scope) -> dict[str, Any]:
 VALUES = Custom(_values, 'a map, such as {intercept: 0, "coefs[1]": 0}', {"type": "object"})
 FIXED = Param("params held at these values and not estimated; 0 omits a covariate", VALUES, None)
 START = Param("where the search begins; coefficients that it leaves out begin at 0", VALUES, None)
-SE = Param(
-    "standard errors that trust the model, or that do not", Choice(("model", "sandwich")), "model"
-)
+SE = MLE["se"]
 
 
 def _by_coefficient(given: Params, option: str, terms: Terms) -> dict[str, float]:

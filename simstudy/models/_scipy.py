@@ -45,11 +45,6 @@ def _domains(name: str) -> dict[str, Number]:
     return domains | {"loc": REAL, "scale": POSITIVE}
 
 
-def all_params(name: str) -> list[str]:
-    """The params that a config may give `scipy.NAME`."""
-    return list(_domains(name))
-
-
 def _theirs(params: Mapping[str, Any]) -> dict[str, Any]:
     return {"n" if name == "n_" else name: value for name, value in params.items()}
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.datafile import read_sample
+from simstudy.datafile import read_sample, version
 from simstudy.errors import Invalid
 from simstudy.model import Model, Params, Population
 from simstudy.params import FLAG, TEXT, Custom, Param, Scope
@@ -37,8 +37,7 @@ def _file(value: Any, name: str, scope: Scope) -> File:
 def prepare(params: Params, n: int) -> Params:
     path = params["file"].path
     try:
-        stamp = (path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else None
-        values, whole = _read(path, stamp, params["column"], params["drop_missing"])
+        values, whole = _read(path, version(path), params["column"], params["drop_missing"])
     except Invalid as error:
         raise Invalid(str(error), ("file",)) from None
     return {**params, "values": values, "population": whole}

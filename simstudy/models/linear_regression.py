@@ -9,7 +9,7 @@ from numpy import ndarray
 from simstudy.errors import Invalid, shown
 from simstudy.estimators.regression import linear
 from simstudy.estimators.regression.design import Terms
-from simstudy.model import Block, Cell, Estimator, Method, Model, Params, undefined
+from simstudy.model import Block, Cell, Estimator, Method, Model, Params, from_size
 from simstudy.models import _linear_theory as theory
 from simstudy.models import _noise, _regression
 from simstudy.models._regression import FIXED, SE, Data, draw_covariates, predictor, terms_of
@@ -108,9 +108,7 @@ def mle(cell: Cell, fixed: Params | None, se: str) -> Estimator:
 
 
 def _with_residuals(estimator: Estimator, cell: Cell, terms: Terms) -> Estimator:
-    if cell.n > (p := len(terms.free)):
-        return estimator
-    return undefined(estimator, f"undefined: it needs n of at least {p + 1}")
+    return from_size(len(terms.free) + 1, estimator, cell)
 
 
 OLS_SE = Param(

@@ -22,6 +22,7 @@ from simstudy.model import (
     Population,
     Theory,
 )
+from simstudy.models._categories import guide
 from simstudy.models._conjugate import (
     GAMMA_MEANING,
     GAMMA_PRIOR,
@@ -55,8 +56,7 @@ def _table(rate: float) -> tuple[float, ndarray, ndarray]:
     values, chances = poisson(rate)
     cumulative = np.cumsum(chances)
     cumulative /= cumulative[-1]
-    size = 1 << (8 * len(values)).bit_length()
-    return values[0], cumulative, np.searchsorted(cumulative, np.arange(size) / size, "right")
+    return values[0], cumulative, guide(cumulative)
 
 
 def population(params: Params) -> Population:

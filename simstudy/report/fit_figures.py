@@ -19,6 +19,7 @@ from simstudy.model import Cell
 from simstudy.params import Scope
 from simstudy.report.figures.sheet import Sheet
 from simstudy.report.figures.style import INK, MUTED, Look, mark, plain_text, shade, styled
+from simstudy.report.glossary import percent
 from simstudy.streams import Stream
 
 DEPTH = 5.0  # how far below its maximum the log-likelihood is shown
@@ -108,7 +109,7 @@ def _likelihood(look: Look, cell: Cell, x: ndarray, table: pd.DataFrame) -> Figu
             curve = axes.plot(each.estimate + each.se * near, -(near**2) / 2, **style)
             sheet.key(curve[0], "normal approximation")
             line = axes.axhline(cut, color=MUTED, linewidth=0.7, linestyle=":")
-            sheet.key(line, f"{100 * cell.level:g}% limit")
+            sheet.key(line, f"{percent(cell.level)} limit")
         sheet.key(axes.plot(each.estimate, 0, "o", color=INK, markersize=3.5)[0], "estimate")
         axes.set_ylim(-DEPTH, 0.3)
         _plain_ticks(axes)

@@ -5,13 +5,14 @@ import textwrap
 
 import pandas as pd
 
+from simstudy.report.glossary import percent
 from simstudy.rounding import plain, plus_minus, rounded
 from simstudy.store.index import Index
 
 
 def described(table: pd.DataFrame, log_likelihood: float, index: Index, remarks: list[str]) -> str:
     """`index` is that of the simulation."""
-    level = f"{100 * index.level:g}%"
+    level = percent(index.level)
     rows = [["param", "estimate", "se", f"{level} interval", "bias", "corrected", "coverage"]]
     for each in table.itertuples():
         spread = each.empirical_se if math.isnan(each.se) else each.se

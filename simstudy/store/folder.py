@@ -71,10 +71,10 @@ class Folder:
         if taken:
             raise InputError("\n".join(taken))
 
-    def clear_outputs(self, *also_needed: str) -> None:
+    def clear_outputs(self) -> None:
         """Remove earlier outputs, so that none can pass for a result of what comes next."""
         ledger = self._ledger()
-        self.check_free([*dict.fromkeys([*also_needed, *ledger])])
+        self.check_free(list(ledger))
         for name in ledger:
             (self.path / name).unlink(missing_ok=True)
             (self.path / (name + UNFINISHED)).unlink(missing_ok=True)

@@ -121,8 +121,7 @@ class Scenarios:
                 errors: list[Invalid] = []
                 for cell, given in self.cell(model, values, n, errors):
                     stated = self.stated_truths({**given, "n": n}, truths)
-                    drawn = model.drawn_truths(cell.params) if model.drawn_truths else ()
-                    known = cell.truths | dict.fromkeys(drawn, np.nan) | stated
+                    known = cell.truths | dict.fromkeys(cell.drawn_truths, np.nan) | stated
                     name = ", ".join(parts) or model.name
                     self.settings.append(Setting(name, cell, given, values, known, stated))
                 for each in errors:

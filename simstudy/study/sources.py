@@ -26,7 +26,7 @@ def make_jobs(
         cell, truths = setting.cell, setting.cell.truths
         common = digest(code_digest(), cell.level, sorted(cell.params.items()))
         with np.errstate(all="ignore"):
-            bounds = cell.model.bound(cell.params, cell.n) if cell.model.bound else {}
+            bounds = cell.bounds
         sources = list(jobs[record.key].sources) if record.key in jobs else []
         for fit in fits:
             timeout = fit.entry.keys["timeout"]
@@ -40,7 +40,7 @@ def make_jobs(
                 add_theory(fit.series, fit.estimator, truths, bounds)
             about = index.estimators[fit.entry.name]
             about["about"] = about["about"] or fit.entry.about(fit.recipe.method)
-        varies = cell.model.drawn_truths(cell.params) if cell.model.drawn_truths else ()
+        varies = cell.drawn_truths
         if drawn := [s for s in record.series if s.target in varies and math.isnan(s.truth)]:
             sources.append(_source("truths", "truths", _truths(cell), cell, record.key, common))
             for series in drawn:
@@ -74,7 +74,7 @@ def _source(
 
 
 def _truths(cell: Cell) -> Estimator:
-    names = cell.model.drawn_truths(cell.params) if cell.model.drawn_truths else ()
+    names = cell.drawn_truths
 
     def fit(block: Block, rng: Stream) -> Estimate:
         absent = np.full(block.rows, np.nan)

@@ -12,6 +12,7 @@ import numpy as np
 
 from simstudy.errors import Invalid, SimstudyError
 from simstudy.estimators import FOR_SINGLE_NUMBERS
+from simstudy.estimators.single_numbers import as_single_numbers, is_single_numbers
 from simstudy.identity import digest
 from simstudy.isolation import Lost
 from simstudy.model import (
@@ -116,16 +117,12 @@ def _from_batch(draws: list[Draw], rows: int) -> Block:
     return Block(data, {"truths": columns})
 
 
-def _is_single_numbers(block: Block, n: int) -> bool:
-    return isinstance(block.data, np.ndarray) and block.data.shape[1:] == (n,)
-
-
 def _trial(sample: Sampler, n: int, params: Params) -> tuple[bool, tuple[str, ...]]:
     try:
         block = sample(Stream("trial"), (3 if n != 3 else 4) if sample.batched else 1, n, params)
     except SimstudyError as error:
         raise Invalid(str(error).replace(", replication 0", "")) from None
-    return _is_single_numbers(block, n), tuple(block.hidden["truths"])
+    return is_single_numbers(block, n), tuple(block.hidden["truths"])
 
 
 def _checked(method: Method, cell: Cell, **options: Any) -> Estimator:
@@ -137,15 +134,9 @@ def _checked(method: Method, cell: Cell, **options: Any) -> Estimator:
     estimator = method.bind(cell, **options)
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        sets = block.data if isinstance(block.data, list | np.ndarray) else [None] * block.rows
-        if _is_single_numbers(block, cell.n):
-            return estimator.fit(block, rng)
-        fits = np.array([isinstance(each, np.ndarray) and each.shape == (cell.n,) for each in sets])
-        data = np.array(
-            [each if ok else np.zeros(cell.n) for each, ok in zip(sets, fits, strict=True)], float
-        )
-        found = estimator.fit(Block(data), rng)
-        return replace(found, failures={"the data are not n numbers": ~fits, **found.failures})
+        block, failures = as_single_numbers(block, cell.n)
+        found = estimator.fit(block, rng)
+        return replace(found, failures={**failures, **found.failures})
 
     return replace(estimator, fit=fit, rowwise=cell.model.rowwise)
 

@@ -86,7 +86,7 @@ def em(cell: Cell, starts: int | None, steps: int, se: bool | None) -> Estimator
         return Estimate(np.column_stack([values, wrong]), errors, failures=failures)
 
     def theory() -> Theory:
-        bounds = cell.model.bound(cell.params, cell.n) if cell.model.bound else {}
+        bounds = cell.bounds
         limits = {"variance": [bounds.get(name, np.nan) for name in names]}
         if with_se:
             limits["coverage"] = [cell.level if bounds.get(name) else np.nan for name in names]

@@ -9,7 +9,7 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.estimators.mixture import components
 from simstudy.estimators.mixture.components import Mixture
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, undefined
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, from_size, undefined
 from simstudy.params import Param, whole
 from simstudy.streams import Stream
 
@@ -82,9 +82,7 @@ def kmeans(cell: Cell, starts: int) -> Estimator:
 def where_defined(estimator: Estimator, cell: Cell, least: int) -> Estimator:
     if not cell.params["weights"].all():
         return undefined(estimator, "undefined: a component has weight 0, so no point is from it")
-    if cell.n < least:
-        return undefined(estimator, f"undefined: it needs n of at least {least}")
-    return estimator
+    return from_size(least, estimator, cell)
 
 
 METHOD = Method(
