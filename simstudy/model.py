@@ -187,6 +187,8 @@ class Likelihood:
     support: tuple[float | str, float | str] = (-math.inf, math.inf)
     discrete: bool = False
     start: Callable[[Block], Mapping[str, ndarray]] | None = None
+    cox_snell: bool = field(default=True, kw_only=True)
+    """False where the MLE has no bias to remove, or there are no third derivatives."""
 
 
 @dataclass(frozen=True)

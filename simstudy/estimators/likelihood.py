@@ -166,8 +166,8 @@ def _score(model: Model, block: Any, params: Any) -> Any:
     return regular.score(model, block, params)
 
 
-def completed(model: Model, smooth: bool = True) -> Model:
-    """The model with all that follows from its likelihood. `cox_snell` needs it to be `smooth`."""
+def completed(model: Model) -> Model:
+    """The model with all that follows from its likelihood."""
     if model.likelihood is None:
         return model
 
@@ -185,7 +185,7 @@ def completed(model: Model, smooth: bool = True) -> Model:
             "map", "the mode of the posterior", posterior_mode, {"log_prior": LOG_PRIOR, **FITTER}
         ),
     }
-    if smooth:
+    if model.likelihood.cox_snell:
         about = "the MLE less its estimated first-order bias"
         methods["cox_snell"] = method("cox_snell", about, cox_snell, FITTER)
     return replace(

@@ -11,8 +11,6 @@ from simstudy.model import Model
 from simstudy.params import Scope
 
 ALIASES = {"gaussian": "normal", "gauss": "normal", "coin": "bernoulli", "t": "student_t"}
-WITHOUT_COX_SNELL = {"laplace", "poisson_lognormal", "bernoulli", "poisson", "multinomial"}
-"""The first two lack third derivatives. The MLEs of the others have no bias to remove."""
 
 
 @cache
@@ -33,7 +31,7 @@ def find(name: str) -> Model:
 def _built_in(key: str) -> Model:
     from simstudy.estimators.likelihood import completed
 
-    return completed(import_module(f"{__name__}.{key}").MODEL, key not in WITHOUT_COX_SNELL)
+    return completed(import_module(f"{__name__}.{key}").MODEL)
 
 
 def resolve(written: Any, params: Mapping[str, Any] | None, scope: Scope) -> Model:

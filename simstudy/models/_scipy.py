@@ -154,13 +154,11 @@ def model(written: str, given: Mapping[str, Any] | None) -> Model:
         sample=partial(_sample, name),
         example={key: example[key] for key in params},
         population=lambda params: _population(name, tuple(params.items())),
-        likelihood=Extended(name, discrete=discrete, density=SciPy),
+        likelihood=Extended(name, discrete=discrete, density=SciPy, cox_snell=False),
         scales=lambda params: {"loc": params.get("scale", 1.0)},
         prepare=partial(_prepare, name),
         mistaken={"n": "use n_, since n is the sample size"} if "n_" in params else {},
         identity=name,
     )
     estimable = any(not domains[key].whole for key in params)
-    return replace(
-        completed(bare, smooth=False), score=None, usual=("mle",) if estimable else ("mean",)
-    )
+    return replace(completed(bare), score=None, usual=("mle",) if estimable else ("mean",))

@@ -168,7 +168,9 @@ MODEL = Model(
     population=population,
     bound=bound,
     score=score,
-    likelihood=Likelihood("log(x * p + (1 - x) * (1 - p))", (0, 1), discrete=True, start=start),
+    likelihood=Likelihood(
+        "log(x * p + (1 - x) * (1 - p))", (0, 1), discrete=True, start=start, cox_snell=False
+    ),
     estimators={
         "mle": Method("the share of ones, with a confidence interval", mle, {"interval": INTERVAL}),
         **posterior_methods(

@@ -86,7 +86,9 @@ MODEL = Model(
     population=population,
     bound=bound,
     score=score,
-    likelihood=Likelihood("-log(2 * scale) - abs(x - loc) / scale", start=closed_form),
+    likelihood=Likelihood(
+        "-log(2 * scale) - abs(x - loc) / scale", start=closed_form, cox_snell=False
+    ),
     estimators={"mle": Method("the median and the mean distance from it", mle, min_n=2)},
     scales=lambda params: {"loc": params["scale"]},
     mistaken={

@@ -145,7 +145,9 @@ MODEL = Model(
     truths=truths,
     bound=bound,
     score=lambda block, params: category_score(block.data, params["probs"]),
-    likelihood=Likelihood("log(probs[x])", (0, "len(probs) - 1"), discrete=True, start=start),
+    likelihood=Likelihood(
+        "log(probs[x])", (0, "len(probs) - 1"), discrete=True, start=start, cox_snell=False
+    ),
     size=lambda params, n: len(params["probs"]),
     layout="counts",
     estimators={

@@ -131,7 +131,11 @@ MODEL = Model(
     bound=bound,
     score=score,
     likelihood=Likelihood(
-        "x * log(rate) - rate - lgamma(x + 1)", (0, math.inf), discrete=True, start=start
+        "x * log(rate) - rate - lgamma(x + 1)",
+        (0, math.inf),
+        discrete=True,
+        start=start,
+        cox_snell=False,
     ),
     estimators={
         "mle": Method("the sample mean, with a Wald interval", mle),

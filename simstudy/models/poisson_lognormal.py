@@ -172,7 +172,12 @@ MODEL = Model(
     sample=sample,
     population=population,
     likelihood=Extended(
-        "log E[Poisson(x | exp(mu + sigma Z))]", (0, math.inf), True, start, ByQuadrature
+        "log E[Poisson(x | exp(mu + sigma Z))]",
+        (0, math.inf),
+        True,
+        start,
+        ByQuadrature,
+        cox_snell=False,
     ),
     scales=lambda params: {"mu": 1.0},
     estimators={
