@@ -33,7 +33,7 @@ class Estimate:
     A failure drops the estimate and is counted; the first reason that holds is the one recorded.
     """
 
-    value: Any
+    value: Any = None
     se: Any = None
     lower: Any = None
     upper: Any = None
