@@ -104,6 +104,14 @@ class Case:
             else:
                 yield from (series for inner in each for series in inner.bound)
 
+    @property
+    def unreliable_reason(self) -> str:
+        """Why one of its series cannot decide a claim, if so."""
+        for series in self.all_series():
+            if series.unreliable_reason:
+                return f"{series.estimator} is unreliable: {series.unreliable_reason}"
+        return ""
+
 
 def cases(arithmetic: Arithmetic, site: Site, left_out: Counter[str]) -> list[Case]:
     """Raises `Invalid` where estimators cannot be paired. What a cell lacks joins `left_out`."""

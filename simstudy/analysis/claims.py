@@ -63,7 +63,9 @@ class Claim:
         found = []
         for part, case, needs in self.questions:
             seen = [self.seen[each] for each in needs]
-            if len(seen) == 1:
+            if reason := next(filter(None, (each.unreliable_reason for each in needs)), ""):
+                found.append(Evidence(part, case, note=reason))
+            elif len(seen) == 1:
                 found += seen
             elif seen:
                 found.append(convergence.conclude(part, case, seen[0], seen[1], self.z))

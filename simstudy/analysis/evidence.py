@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,6 +68,9 @@ def compare(part: Part, cases: Sequence[Case], samples: CellSamples, z: float) -
     """The evidence in each of some cases of one cell."""
     z += (z**3 + z) / (4 * max(samples.count - 1, 1))  # from the normal quantile to Student's
     found = simulated(part.arithmetic, cases, samples, z)
+    for case, difference in zip(cases, found, strict=True):
+        if reason := case.unreliable_reason:
+            difference.error = replace(difference.error, doubt=reason, fewest=0)
     origins = _origins(part, cases)
     return [
         weigh(part, case, difference, z, samples.count, origin)

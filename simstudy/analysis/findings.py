@@ -110,6 +110,8 @@ def _rows(index: Index, samples: CellSamples, series: Series) -> list[tuple]:
     def noted(row: tuple, note: str) -> tuple:
         return (*row[:-1], f"{row[-1]}; {note}" if row[-1] else note)
 
+    for remark in filter(None, (series.unreliable_reason, series.remark)):
+        table = [noted(row, remark) for row in table]
     if samples.count < cell.replications:
         note = f"partial: {samples.count} of {cell.replications} replications"
         return [noted(row, note) for row in table]

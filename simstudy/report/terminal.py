@@ -16,6 +16,7 @@ def overview(findings: Findings, width: int = 100, folder: Path | None = None) -
     parts = [
         _heading(findings),
         table(findings.summary, width),
+        _remarks(findings, width),
         _problems(findings, folder),
         _verdicts(findings, width),
     ]
@@ -33,6 +34,26 @@ def _heading(findings: Findings) -> list[str]:
         lines.append(f"At the cap before reaching the precision: {'; '.join(capped[:5])}{more}.")
     elif findings.index.precision and not findings.partial:
         lines.append("Every cell reached the precision.")
+    return lines
+
+
+def _remarks(findings: Findings, width: int) -> list[str]:
+    """The remarks on each estimator's series, each once, with the cells that it concerns."""
+    cells = findings.index.cells
+    places: dict[tuple[str, str], dict[str, None]] = {}
+    for cell in cells:
+        place = cell.scenario if cell.n is None else f"{cell.scenario}, n={cell.n}"
+        for series in cell.series:
+            for remark in filter(None, (series.unreliable_reason, series.remark)):
+                places.setdefault((series.estimator, remark), {})[place] = None
+    lines = []
+    for (estimator, remark), where in list(places.items())[:MOST_MESSAGES]:
+        scope = f" (in {next(iter(where))})" if len(cells) > 1 else ""
+        if len(where) > 1:
+            scope = f" (in {len(where):,} of {len(cells):,} cells)"
+        lines.append(textwrap.fill(f"{estimator}{scope}: {remark}", width, subsequent_indent="  "))
+    if len(places) > MOST_MESSAGES:
+        lines.append(f"The notes in summary.csv have {len(places) - MOST_MESSAGES:,} more remarks.")
     return lines
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from simstudy.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks some of the fields below, and opens with their defaults."""
 
 
 def gives(fields: Iterable[str]) -> list[str]:
@@ -42,6 +43,10 @@ class Series:
     exact: dict[str, float] = field(default_factory=dict)
     asymptotic: dict[str, float] = field(default_factory=dict)
     """Theory by measure, as the estimator states it; the analysis derives the rest."""
+    remark: str = ""
+    """Something to know about these estimates. It is shown with them and changes no verdict."""
+    unreliable_reason: str = ""
+    """Why these estimates cannot be trusted. It is shown with them, and they decide no claim."""
 
 
 @dataclass
@@ -92,7 +97,7 @@ class Index:
     @classmethod
     def from_json(cls, text: bytes) -> "Index":
         fields = json.loads(text)
-        if (version := fields.pop("format")) != FORMAT:
+        if (version := fields.pop("format")) not in range(1, FORMAT + 1):
             raise InputError(f"these results have format {version}; upgrade simstudy to open them")
         cells = [
             CellRecord(**cell | {"series": [Series(**series) for series in cell["series"]]})
