@@ -6,8 +6,8 @@ their first axis. A model is the `MODEL` of a file in `models/`, named as the fi
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -107,6 +107,15 @@ class Theory:
 
 
 @dataclass(frozen=True)
+class Audit:
+    """What a check of the fitter in one cell has to tell the user. Either text may be empty."""
+
+    remark: str = ""
+    unreliable_reason: str = ""
+    """Why no verdict may rest on the estimates."""
+
+
+@dataclass(frozen=True)
 class Estimator:
     """A method bound to a cell. `fit` sees the data and its own random stream, never the truth.
 
@@ -126,6 +135,8 @@ class Estimator:
     user_code: tuple[Any, ...] = ()
     truths: Mapping[str, float] = field(default_factory=dict)
     """For judging only: those of targets that are not the model's, such as an assumed model's."""
+    audit: Callable[[], Audit] | None = None
+    """Tries the fit against the truth before a run. Raises `Invalid` if it would mislead."""
 
 
 @dataclass(frozen=True)
@@ -175,19 +186,39 @@ class Population:
     normal: bool = False
 
 
+Start = Callable[[Block], Mapping[str, ndarray]]
+"""A rule that gives a value of each param for each data set of a block, from the data alone."""
+
+
 @dataclass(frozen=True)
 class Likelihood:
     """The log-density of one observation `x`, as a formula in the model's params.
 
-    It is all that the likelihood fitter needs; the params' bounds are their domains. `start` gives
-    a value of each param for each row, from the data alone. The ends of `support` may be formulas.
+    It is all that the likelihood fitter needs. The params' bounds are their domains, and params
+    that are whole numbers are known. The ends of `support` may be formulas in the params.
     """
 
     log_density: str
     support: tuple[float | str, float | str] = (-math.inf, math.inf)
     discrete: bool = False
-    start: Callable[[Block], Mapping[str, ndarray]] | None = None
-    cox_snell: bool = field(default=True, kw_only=True)
+    start: Start | None = None
+    """Where the search begins. Without it, the fitter looks for starts of its own."""
+    _: KW_ONLY
+    more_starts: tuple[Start, ...] = ()
+    """Further starts, for a likelihood that often has several peaks."""
+    closed_form: Callable[[Block], Estimate] | None = None
+    """The MLE of all the params that are not known, with its standard errors and failures, by a
+    formula or a kernel that is faster than the fitter."""
+    constraints: tuple[str, ...] = ()
+    """Equations that the params always meet."""
+    circular: bool = False
+    """Whether `x` is an angle. Draws lie within `support`, but data may be on any turn."""
+    black_box: Callable[[ndarray, Mapping[str, Any]], ndarray] | None = None
+    """(x, params) → the log-density where it has no formula, and `log_density` only describes it.
+    `x` is rows × observations, and each param is a number or rows × 1."""
+    refusal: Callable[[Collection[str]], str | None] | None = None
+    """Given the params to be estimated, the reason why they cannot be, or None if they can."""
+    cox_snell: bool = True
     """False where the MLE has no bias to remove, or there are no third derivatives."""
 
 

@@ -1,6 +1,6 @@
 """A model's log-density as the fitter uses it: per observation, or summed over a sample."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from simstudy.likelihood.objective import ROUNDING, Objective, Point, Sample, Su
 from simstudy.likelihood.program import Program, summed
 from simstudy.likelihood.space import Shapes, Space, space_of
 from simstudy.likelihood.terms import Term, X, named, number, ordered, single, variables
-from simstudy.model import Block, Likelihood, Model, Params
+from simstudy.model import Likelihood, Model, Params
 
 
 @dataclass(frozen=True)
@@ -161,8 +161,6 @@ class Extended(Likelihood):
     """
 
     density: Callable[[Likelihood, Space], Density] = Written
-    constraints: tuple[str, ...] = ()
-    more_starts: tuple[Callable[[Block], Mapping[str, ndarray]], ...] = ()
 
 
 def extended(model: Model) -> Extended:
@@ -173,6 +171,10 @@ def extended(model: Model) -> Extended:
 
 def density_of(model: Model, space: Space) -> Density:
     likelihood = extended(model)
+    if likelihood.black_box:
+        from simstudy.likelihood.differences import BlackBox
+
+        return BlackBox(likelihood, space)
     return likelihood.density(likelihood, space)
 
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from numpy import ndarray
 
-from simstudy.likelihood.densities import Density
+from simstudy.likelihood.densities import Density, Written
 from simstudy.likelihood.objective import tensors
 from simstudy.likelihood.program import summed
 
@@ -66,3 +66,17 @@ class Differenced(Density):
             again = self._either_side(x[at], theta[at], twice[at], shorter, j, tries - 1)
             rise[at], bend[at], steps[at] = *again, shorter
         return rise, bend
+
+
+@dataclass(frozen=True)
+class BlackBox(Differenced):
+    @property
+    def locations(self) -> list[int]:
+        return [at for at, name in enumerate(self.space.free) if name == "loc"]
+
+    def values(self, x: ndarray, theta: ndarray) -> ndarray:
+        assert self.likelihood.black_box
+        return self.likelihood.black_box(x, self.space.values(theta))
+
+    def support(self, theta: ndarray) -> ndarray:
+        return Written(self.likelihood, self.space).support(theta)
