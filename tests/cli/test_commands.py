@@ -29,7 +29,7 @@ def test_init_then_run_answers_the_question_and_says_where_the_files_are(tmp_pat
     for name in ("summary.csv", "claims.csv", "claim_cells.csv", "report.html", "figures/bias.pdf"):
         assert (folder / name).stat().st_size
     run = json.loads((folder / "run.json").read_text(encoding="utf-8"))
-    assert (run["format"], run["config"]["level"]) == (1, 0.95) and run["versions"]["numpy"]
+    assert (run["format"], run["config"]["level"]) == (2, 0.95) and run["versions"]["numpy"]
     before = {path: path.read_bytes() for path in folder.rglob("*.*") if path.is_file()}
     command("report", folder, "--quiet")
     assert {path: path.read_bytes() for path in before} == before
