@@ -1,11 +1,11 @@
-"""The whole command beside four other ways to run the same five workloads.
+"""The whole command beside four other ways to run the same workloads.
 
 python -m tests.benchmarks.against_peers [--jax PYTHON] [--rscript RSCRIPT] [WORKLOAD ...]
 
 A peer's time is its own count of compute seconds, without start-up or compilation. The NumPy peer
 runs in full, in turn with simstudy, and each figure is a median of three. The slower peers run
 once on a share of the replications, and their time is scaled up. Two workers against one is a
-median of five pairs.
+median of five pairs. The workloads of the general fitter have only the NumPy peer.
 """
 
 import argparse
@@ -27,6 +27,8 @@ SHARES = {
     "mixture": (5_000, 200, 1_600),
     "bootstrap": (4_000, 5_000, 3_000),
 }
+# Densities that simstudy has no kernel for. Their peer is numpy_fits.py.
+GENERAL_FITS = ("loglogistic", "gumbel")
 
 
 def peer(program, script, name, replications):
@@ -54,7 +56,7 @@ def apart(function, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(SHARES))
+    parser.add_argument("workloads", nargs="*", default=[*SHARES, *GENERAL_FITS])
     parser.add_argument("--jax", help="a Python that has JAX")
     parser.add_argument("--rscript", help="an Rscript that has SimDesign and mclust")
     parser.add_argument("--quick", action="store_true", help="only the NumPy peer")
@@ -68,21 +70,24 @@ def main():
     for name in args.workloads:
         config = HERE / "workloads" / f"{name}.yaml"
         full = read_study(config).index.cells[0].replications
+        numpy_script = "numpy_fits.py" if name in GENERAL_FITS else "numpy_batch.py"
         timed_run(config, "--no-figures", "--replications", 1000)  # compiles
         pairs = [
             (
                 timed_run(config, "--no-figures", "--fresh"),
-                peer(sys.executable, "numpy_batch.py", name, full),
+                peer(sys.executable, numpy_script, name, full),
             )
             for _ in range(3)
         ]
         ours = median(each.seconds for each, _ in pairs)
         theirs = {"NumPy": median(each for _, each in pairs)}
-        for (label, (program, script)), share in zip(others.items(), SHARES[name], strict=True):
-            if program:
-                theirs[label] = peer(program, script, name, share) * full / share
+        if name in SHARES:
+            for (label, (program, script)), share in zip(others.items(), SHARES[name], strict=True):
+                if program:
+                    theirs[label] = peer(program, script, name, share) * full / share
         leads.append(min(theirs.values()) / ours)
-        over_simdesign += [theirs["SimDesign"] / ours] if args.rscript else []
+        if "SimDesign" in theirs:
+            over_simdesign.append(theirs["SimDesign"] / ours)
         print(
             f"{name}: simstudy {ours:.2f} s, {max(each.gigabytes for each, _ in pairs):.2f} GB;",
             *(f"{label} {seconds:.1f} s;" for label, seconds in theirs.items()),

@@ -1,0 +1,76 @@
+"""More that an expert writes by hand: batched Newton on derivatives worked out for each model.
+
+Usage: python numpy_fits.py WORKLOAD [REPLICATIONS]
+Prints compute seconds, then bias and variance of each estimate per sample size.
+"""
+
+import sys
+
+import numpy as np
+import numpy_batch
+
+
+def newton(derivatives, theta):
+    """Plain Newton from a good start, with standard errors; no check of the peak."""
+    for _ in range(50):
+        gradient, information = derivatives(theta)
+        step = np.linalg.solve(information, gradient[..., None])[..., 0]
+        theta += step
+        if np.abs(step).max() < 1e-8:
+            break
+    np.sqrt(np.linalg.inv(information).diagonal(0, 1, 2))
+    return theta
+
+
+def matrix(rows):
+    return np.array(rows).transpose(2, 0, 1)
+
+
+def dot(a, b):
+    return np.einsum("ij,ij->i", a, b)
+
+
+def loglogistic(rng, reps, n):
+    """Concave in a = shape and b = shape * log(scale), with z = a * log(x) - b."""
+    u = rng.random((reps, n))
+    y = np.log(2 * (u / (1 - u)) ** (1 / 3))
+
+    def derivatives(theta):
+        a, b = theta.T
+        p = 1 / (1 + np.exp(b[:, None] - a[:, None] * y))
+        score, weight = 1 - 2 * p, 2 * p * (1 - p)
+        wy = weight * y
+        gradient = np.column_stack([n / a + dot(score, y), -score.sum(1)])
+        cross = -wy.sum(1)
+        return gradient, matrix([[n / a**2 + dot(wy, y), cross], [cross, weight.sum(1)]])
+
+    a = np.pi / np.sqrt(3) / y.std(1)
+    a, b = newton(derivatives, np.column_stack([a, a * y.mean(1)])).T
+    return np.column_stack([a - 3, np.exp(b / a) - 2])
+
+
+def gumbel(rng, reps, n):
+    """The location is profiled out, which leaves one equation in a = 1 / scale."""
+    x = 10 - 2 * np.log(rng.standard_exponential((reps, n)))
+    mean = x.mean(1)
+    x -= mean[:, None]
+
+    def derivatives(theta):
+        a = theta[:, 0]
+        w = np.exp(-a[:, None] * x)
+        total, wx = w.sum(1), w * x
+        first = wx.sum(1) / total
+        return (1 / a + first)[:, None], (1 / a**2 + dot(wx, x) / total - first**2)[:, None, None]
+
+    a = newton(derivatives, (np.pi / np.sqrt(6) / x.std(1))[:, None])[:, 0]
+    loc = mean - np.log(np.exp(-a[:, None] * x).mean(1)) / a
+    return np.column_stack([loc - 10, 1 / a - 2])
+
+
+numpy_batch.WORKLOADS |= {
+    "loglogistic": (loglogistic, [20, 200], 1_500_000, 2**15),
+    "gumbel": (gumbel, [20, 200], 3_000_000, 2**15),
+}
+
+if __name__ == "__main__":
+    numpy_batch.main(*sys.argv[1:])
