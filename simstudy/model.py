@@ -6,7 +6,7 @@ their first axis. A model is the `MODEL` of a file in `models/`, named as the fi
 """
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import wraps
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy import ndarray
 
+from simstudy.formula.syntax import entry_names as target_names
 from simstudy.params import Param
 from simstudy.streams import Stream
 
@@ -211,6 +212,12 @@ class Likelihood:
     formula or a kernel that is faster than the fitter."""
     constraints: tuple[str, ...] = ()
     """Equations that the params always meet."""
+    columns: tuple[tuple[str, tuple[int, ...]], ...] = (("x", ()),)
+    """The name and the shape of each variable of an observation. `support` is that of the last."""
+    unimodal: bool = False
+    """Whether every likelihood has a single peak, so that no other need be looked for."""
+    normalised: bool = True
+    """Whether it is known to integrate to 1 at all params within their bounds."""
     circular: bool = False
     """Whether `x` is an angle. Draws lie within `support`, but data may be on any turn."""
     black_box: Callable[[ndarray, Mapping[str, Any]], ndarray] | None = None
@@ -310,10 +317,3 @@ def spelled(values: Mapping[str, Any]) -> dict[str, float]:
         names = target_names(name, np.shape(value))
         flat.update(zip(names, np.ravel(value).astype(float).tolist(), strict=True))
     return flat
-
-
-def target_names(name: str, shape: Sequence[int]) -> tuple[str, ...]:
-    """`cov[0,0]`, `cov[0,1]`, ... in the order of `ravel`; just `name` for an empty shape."""
-    if not shape:
-        return (name,)
-    return tuple(f"{name}[{','.join(map(str, at))}]" for at in np.ndindex(*shape))

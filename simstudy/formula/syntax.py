@@ -1,9 +1,10 @@
 """Text to a tree. Python's own parser will not do: it has `^` as xor and `lambda` as a keyword."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from typing import NoReturn
 
 from simstudy import limits
@@ -89,6 +90,13 @@ def walk(node: Node) -> Iterator[Node]:
             waiting.extend(part for part in node.parts if part is not None)
         elif not isinstance(node, Number | Name):
             waiting.extend(reversed(node.args))
+
+
+def entry_names(name: str, shape: Sequence[int]) -> tuple[str, ...]:
+    """`cov[0,0]`, `cov[0,1]`, ... in the order of `ravel`; just `name` for an empty shape."""
+    if not shape:
+        return (name,)
+    return tuple(f"{name}[{','.join(map(str, at))}]" for at in product(*map(range, shape)))
 
 
 def _token(match: re.Match[str]) -> Number | Name | str:

@@ -1,0 +1,186 @@
+"""Exact derivatives of terms, and their sums over the observations."""
+
+from collections.abc import Sequence
+from functools import cache, reduce
+from itertools import combinations_with_replacement
+
+from simstudy.formula.primitives import expanded
+from simstudy.formula.terms import (
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    Term,
+    added,
+    apply,
+    make,
+    number,
+    ordered,
+    other_argument,
+    param,
+)
+
+# The derivative of f(u), where f stands for its value.
+SLOPES = {
+    "abs": "sign(u)",
+    "sqrt": "0.5 / f",
+    "exp": "f",
+    "expm1": "exp(u)",
+    "log": "1 / u",
+    "log1p": "1 / (1 + u)",
+    "log2": "1 / u / log(2)",
+    "log10": "1 / u / log(10)",
+    "sin": "cos(u)",
+    "cos": "-sin(u)",
+    "tan": "1 + f^2",
+    "asin": "1 / sqrt(1 - u^2)",
+    "acos": "-1 / sqrt(1 - u^2)",
+    "atan": "1 / (1 + u^2)",
+    "sinh": "cosh(u)",
+    "cosh": "sinh(u)",
+    "tanh": "1 - f^2",
+    "asinh": "1 / sqrt(u^2 + 1)",
+    "acosh": "1 / sqrt(u^2 - 1)",
+    "atanh": "1 / (1 - u^2)",
+    "lgamma": "digamma(u)",
+    "gamma": "f * digamma(u)",
+    "digamma": "polygamma(1, u)",
+    "erf": "2 / sqrt(pi) * exp(-u^2)",
+    "erfc": "-2 / sqrt(pi) * exp(-u^2)",
+    "expit": "f * expit(-u)",
+    "logit": "1 / (u * (1 - u))",
+    "normal_cdf": "exp(-u^2 / 2) / sqrt(2 * pi)",
+    "normal_quantile": "sqrt(2 * pi) * exp(f^2 / 2)",
+    "log1pexp": "expit(u)",
+    "log1mexp": "-1 / expm1(-u)",
+    "log_normal_cdf": "inverse_mills(u)",
+    "inverse_mills": "-f * (u + f)",
+}
+# The derivatives of f(u, v) by u and by v. An order, which comes first, is never differentiated.
+PARTIAL_SLOPES = {
+    "^": ("v * u^(v - 1)", "f * log(u)"),
+    "lbeta": ("digamma(u) - digamma(u + v)", "digamma(v) - digamma(u + v)"),
+    "logaddexp": ("expit(u - v)", "expit(-(u - v))"),
+    "polygamma": ("0", "polygamma(u + 1, v)"),
+    "bessel_i": ("0", "(bessel_i(u - 1, v) + bessel_i(u + 1, v)) / 2"),
+    "bessel_k": ("0", "-(bessel_k(u - 1, v) + bessel_k(u + 1, v)) / 2"),
+    "scaled_bessel_i": ("0", "scaled_bessel_i(u - 1, v) - (u / v + 1) * f"),
+    "scaled_bessel_k": ("0", "(1 - u / v) * f - scaled_bessel_k(u - 1, v)"),
+}
+COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
+STEPS = COMPARISONS | {"sign", "floor", "ceil", "round", "and", "or", "not"}
+KINKS = STEPS | {"abs", "minimum", "maximum"}
+"""The operations that have no derivative at some points."""
+
+
+@cache
+def _split(term: Term) -> tuple[Term, Term]:
+    """A factor that all observations share, and the rest."""
+    if not term.varies:
+        return term, ONE
+    if term.op in ("*", "scaled") and (shared := [arg for arg in term.args if not arg.varies]):
+        factor, rest = _split(other_argument(term, shared[0]))
+        return apply("*", shared[0], factor), rest
+    if term.op == "/" and not term.args[1].varies:
+        factor, rest = _split(term.args[0])
+        return apply("/", factor, term.args[1]), rest
+    return ONE, term
+
+
+def times(a: Term, b: Term) -> Term:
+    """A product with its shared factors kept outside, where they cost nothing per observation."""
+    if ZERO in (a, b):
+        return ZERO
+    factor, rest = (apply("*", *pair) for pair in zip(_split(a), _split(b), strict=True))
+    return apply("*", factor, rest) if ONE in (factor, rest) else make("scaled", factor, rest)
+
+
+def plus(a: Term, b: Term) -> Term:
+    (one, rest), (other, same) = _split(a), _split(b)
+    return times(apply("+", one, other), rest) if rest is same else apply("+", a, b)
+
+
+def derivative(term: Term, by: Term) -> Term:
+    """The derivative by a param, or by any other term, as if that were a variable of its own."""
+
+    def unaffected(each: Term) -> bool:
+        return not by.params <= each.params or (by.op == "column" and not each.varies)
+
+    slopes = {by: ONE}
+    for each in ordered([term], lambda below: below is by or unaffected(below)):
+        if each is by:
+            continue
+        if unaffected(each) or not each.args or each.op in STEPS:
+            slopes[each] = ZERO
+        else:
+            slopes[each] = _chain_rule(each, *[slopes[arg] for arg in each.args])
+    return slopes[term]
+
+
+@cache
+def _chain_rule(term: Term, *slopes: Term) -> Term:
+    """A term's derivative from those of its arguments."""
+    if all(slope is ZERO for slope in slopes):
+        return ZERO
+    a, b = term.args[0], term.args[-1]
+    match term.op:
+        case "total":
+            return total(slopes[0])
+        case "where" | "pick":
+            constant = all(slope is ZERO for slope in slopes[1:])
+            return ZERO if constant else make(term.op, a, *slopes[1:])
+        case "minimum" | "maximum":
+            return make("where", make("<=" if term.op == "minimum" else ">=", a, b), *slopes)
+        case "+" | "-":
+            partials = [ONE, ONE if term.op == "+" else MINUS_ONE]
+        case "*" | "scaled":
+            partials = [b, a]
+        case "/":
+            reciprocal = apply("/", ONE, b)
+            partials = [reciprocal, times(times(MINUS_ONE, term), reciprocal)]
+        case "scaled_bessel_i" | "scaled_bessel_k" if a is ZERO:  # the orders −1 and 1 are alike
+            sign = number(1 if term.op == "scaled_bessel_i" else -1)
+            partials = [ZERO, apply("*", sign, apply("-", make(term.op, ONE, b), term))]
+        case function if function in PARTIAL_SLOPES:
+            partials = [expanded(each, u=a, v=b, f=term) for each in PARTIAL_SLOPES[function]]
+        case function:
+            partials = [expanded(SLOPES[function], u=a, f=term)]
+    return reduce(plus, map(times, partials, slopes))
+
+
+def derivatives(term: Term, names: Sequence[str], order: int) -> dict[tuple[int, ...], Term]:
+    """All up to that order, by the positions in `names` that each is taken by, in rising order."""
+    found: dict[tuple[int, ...], Term] = {(): term}
+    for count in range(1, order + 1):
+        for by in combinations_with_replacement(range(len(names)), count):
+            found[by] = derivative(found[by[:-1]], param(names[by[-1]]))
+    return found
+
+
+def summands(term: Term) -> list[tuple[Term, Term]]:
+    """Pairs (c, t) with term = Σ c·t, where c is the same for all observations.
+
+    `x − mu` stays whole, since its two sums would cancel for data far from 0.
+    """
+    found, waiting = [], [(ONE, term)]
+    while waiting:
+        factor, each = waiting.pop()
+        ops = {arg.op if arg.varies else "shared" for arg in each.args}
+        if each.op in ("+", "-") and ops != {"column", "shared"}:
+            signed = factor if each.op == "+" else apply("neg", factor)
+            waiting += [(factor, each.args[0]), (signed, each.args[1])]
+            continue
+        shared, rest = _split(each)
+        if rest in (each, ONE):
+            found.append((apply("*", factor, shared), rest))
+        else:
+            waiting.append((apply("*", factor, shared), rest))
+    return found
+
+
+def totals(term: Term) -> list[Term]:
+    """The parts of a term's sum over the observations. This finds any sufficient statistics."""
+    return [apply("*", factor, make("total", rest)) for factor, rest in summands(term)]
+
+
+def total(term: Term) -> Term:
+    return added(totals(term))

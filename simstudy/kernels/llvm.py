@@ -1,0 +1,212 @@
+"""Arithmetic and loops that write LLVM instructions instead of computing.
+
+A `Value` stands for a number, or a vector of numbers, in the code that is being built. Python's
+operators on it append instructions, so a function of values reads like the formula it computes.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+
+DOUBLE, INTEGER, BOOLEAN = ir.DoubleType(), ir.IntType(64), ir.IntType(1)
+LANE_INDEX = ir.IntType(32)
+
+# A product and a sum may be fused. Nothing may be reordered, and NaN and infinity keep their meaning.
+FUSED = ("contract",)
+
+
+class Value:
+    """A float, an integer or a condition, alone or in each lane of a vector."""
+
+    def __init__(self, builder: ir.IRBuilder, code: ir.Value) -> None:
+        self.builder = builder
+        self.code = code
+
+    @property
+    def lanes(self) -> int | None:
+        """The length of the vector, or None for a single number."""
+        return getattr(self.code.type, "count", None)
+
+    @property
+    def kind(self) -> ir.Type:
+        return self.code.type.element if self.lanes else self.code.type
+
+    def _of_kind(self, kind: ir.Type) -> ir.Type:
+        return ir.VectorType(kind, self.lanes) if self.lanes else kind
+
+    def _new(self, code: ir.Value) -> "Value":
+        return Value(self.builder, code)
+
+    def like(self, other: "Value | float", kind: ir.Type | None = None) -> "Value":
+        """`other`, which if it is a Python number becomes a constant of this value's shape."""
+        if isinstance(other, Value):
+            return other
+        kind = kind or self.kind
+        number = ir.Constant(kind, float(other) if kind == DOUBLE else int(other))
+        if not self.lanes:
+            return self._new(number)
+        return self._new(ir.Constant(self._of_kind(kind), [number] * self.lanes))
+
+    def _arithmetic(self, name: str, other: "Value | float") -> "Value":
+        right = self.like(other).code
+        if self.kind == DOUBLE:
+            return self._new(getattr(self.builder, f"f{name}")(self.code, right, flags=FUSED))
+        return self._new(getattr(self.builder, name)(self.code, right))
+
+    def __add__(self, other: "Value | float") -> "Value":
+        return self._arithmetic("add", other)
+
+    def __sub__(self, other: "Value | float") -> "Value":
+        return self._arithmetic("sub", other)
+
+    def __mul__(self, other: "Value | float") -> "Value":
+        return self._arithmetic("mul", other)
+
+    def __truediv__(self, other: "Value | float") -> "Value":
+        return self._arithmetic("div", other)
+
+    def __rshift__(self, places: int) -> "Value":
+        return self._arithmetic("ashr", places)
+
+    def __lshift__(self, places: int) -> "Value":
+        return self._arithmetic("shl", places)
+
+    def __and__(self, other: "Value") -> "Value":
+        return self._arithmetic("and_", other)
+
+    def __or__(self, other: "Value") -> "Value":
+        return self._arithmetic("or_", other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __rsub__(self, other: float) -> "Value":
+        return self.like(other) - self
+
+    def __rtruediv__(self, other: float) -> "Value":
+        return self.like(other) / self
+
+    def __neg__(self) -> "Value":
+        return self._new(self.builder.fneg(self.code))
+
+    def __invert__(self) -> "Value":
+        return self._arithmetic("xor", 1)
+
+    def __abs__(self) -> "Value":
+        return self.intrinsic("fabs")
+
+    def compare(self, sign: str, other: "Value | float") -> "Value":
+        """A condition, such as `x.compare("==", 0)`. It is false if either side is NaN."""
+        instruction = self.builder.fcmp_ordered if self.kind == DOUBLE else self.builder.icmp_signed
+        return self._new(instruction(sign, self.code, self.like(other).code))
+
+    def __lt__(self, other: "Value | float") -> "Value":
+        return self.compare("<", other)
+
+    def __gt__(self, other: "Value | float") -> "Value":
+        return self.compare(">", other)
+
+    def choose(self, if_true: "Value | float", if_false: "Value | float") -> "Value":
+        """One of two values, by this condition. Both are computed, so there is no branch."""
+        kinds = [each.kind for each in (if_true, if_false) if isinstance(each, Value)]
+        first, second = (self.like(each, [*kinds, DOUBLE][0]) for each in (if_true, if_false))
+        return self._new(self.builder.select(self.code, first.code, second.code))
+
+    def reinterpreted(self, kind: ir.Type) -> "Value":
+        """The same bits, as an integer or as a float."""
+        return self._new(self.builder.bitcast(self.code, self._of_kind(kind)))
+
+    def intrinsic(self, name: str) -> "Value":
+        """One of LLVM's own functions of a float, such as `sqrt` or `floor`."""
+        suffix = f"v{self.lanes}f64" if self.lanes else "f64"
+        return self._new(call(self.builder, f"llvm.{name}.{suffix}", self.code.type, [self.code]))
+
+    def in_every_lane(self, lanes: int) -> "Value":
+        empty = ir.Constant(ir.VectorType(self.kind, lanes), ir.Undefined)
+        first = self.builder.insert_element(empty, self.code, LANE_INDEX(0))
+        return self._new(first).shuffled([0] * lanes)
+
+    def shuffled(self, lanes: list[int]) -> "Value":
+        """The vector that has these lanes of this one."""
+        mask = ir.Constant(ir.VectorType(LANE_INDEX, len(lanes)), lanes)
+        return self._new(self.builder.shuffle_vector(self.code, self.code, mask))
+
+    def lane(self, at: int) -> "Value":
+        return self._new(self.builder.extract_element(self.code, LANE_INDEX(at)))
+
+    def sum_of_lanes(self) -> "Value":
+        """The halves are added until one lane is left, so the order is the same on any machine."""
+        rest = self
+        while (half := (rest.lanes or 1) // 2) > 0:
+            rest = rest.shuffled([*range(half)]) + rest.shuffled([*range(half, 2 * half)])
+        return rest.lane(0)
+
+
+def call(builder: ir.IRBuilder, name: str, result: ir.Type, arguments: list[Any]) -> ir.Value:
+    """Call a function that is defined elsewhere, and declare it if this is the first call."""
+    function = builder.module.globals.get(name)
+    if function is None:
+        signature = ir.FunctionType(result, [each.type for each in arguments])
+        function = ir.Function(builder.module, signature, name)
+    return builder.call(function, arguments)
+
+
+def lane_by_lane(name: str, *vectors: Value, extra: tuple[ir.Value, ...] = ()) -> Value:
+    """A C function of single numbers, applied in each lane. `extra` are its last arguments."""
+    builder, found = vectors[0].builder, vectors[0].code
+    for at in range(vectors[0].lanes or 0):
+        arguments = [*(each.lane(at).code for each in vectors), *extra]
+        found = builder.insert_element(
+            found, call(builder, name, DOUBLE, arguments), LANE_INDEX(at)
+        )
+    return Value(builder, found)
+
+
+class Array:
+    """A pointer to floats or integers. Indexing it reads or writes one of them."""
+
+    def __init__(self, builder: ir.IRBuilder, address: Value, kind: ir.Type = DOUBLE) -> None:
+        self.builder = builder
+        self.address = address
+        self.kind = kind
+
+    def _pointer(self, at: Value | int, kind: ir.Type) -> ir.Value:
+        return self.builder.inttoptr((self.address + at * 8).code, kind.as_pointer())
+
+    def __getitem__(self, at: Value | int) -> Value:
+        return Value(self.builder, self.builder.load(self._pointer(at, self.kind)))
+
+    def __setitem__(self, at: Value | int, value: Value) -> None:
+        """A vector fills the places from `at` onwards."""
+        self.builder.store(value.code, self._pointer(at, value.code.type), align=8)
+
+    def vector(self, at: Value | int, lanes: int) -> Value:
+        pointer = self._pointer(at, ir.VectorType(self.kind, lanes))
+        return Value(self.builder, self.builder.load(pointer, align=8))
+
+    def masked_vector(self, at: Value, wanted: Value) -> Value:
+        """Only the `wanted` lanes are read from memory, and the others are 1."""
+        ones = wanted.like(1, DOUBLE).code
+        arguments = [self._pointer(at, ones.type), LANE_INDEX(8), wanted.code, ones]
+        name = f"llvm.masked.load.v{wanted.lanes}f64.p0"
+        return Value(self.builder, call(self.builder, name, ones.type, arguments))
+
+
+@contextmanager
+def loop(builder: ir.IRBuilder, stop: Value | int, step: int = 1) -> Iterator[Value]:
+    """What is written inside `with` runs for each index of `range(0, stop, step)`."""
+    before = builder.block
+    test, body, after = (builder.append_basic_block() for _ in range(3))
+    builder.branch(test)
+    builder.position_at_end(test)
+    counter = builder.phi(INTEGER)
+    counter.add_incoming(INTEGER(0), before)
+    index = Value(builder, counter)
+    builder.cbranch((index < stop).code, body, after)
+    builder.position_at_end(body)
+    yield index
+    counter.add_incoming((index + step).code, builder.block)
+    builder.branch(test)
+    builder.position_at_end(after)
