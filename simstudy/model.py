@@ -279,6 +279,8 @@ class Cell:
     params: Params
     n: int
     level: float = 0.95
+    has_truth: bool = True
+    """False for real data, where the params are stand-ins that give only their shapes."""
 
     @property
     def population(self) -> Population | None:
@@ -299,7 +301,7 @@ class Cell:
 
     @property
     def bounds(self) -> Mapping[str, float]:
-        return self.model.bound(self.params, self.n) if self.model.bound else {}
+        return self.model.bound(self.params, self.n) if self.model.bound and self.has_truth else {}
 
     @property
     def drawn_truths(self) -> tuple[str, ...]:

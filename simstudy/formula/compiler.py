@@ -73,10 +73,8 @@ class CompiledTerms:
         """The outputs, points × outputs, at `params` (points × params) on the data sets `rows`."""
         params, rows = np.ascontiguousarray(params, float), np.ascontiguousarray(rows, np.int64)
         assert params.shape == (len(rows), len(self.signature.params))
-        found, workspace = (
-            np.empty((len(rows), len(self.signature.outputs))),
-            np.empty(self.workspace),
-        )
+        found = np.empty((len(rows), len(self.signature.outputs)))
+        workspace = np.empty(self.workspace)
         arrays = (rows, params, self.statistics, self.addresses, workspace, found)
         self.function(len(rows), self.observations, *[each.ctypes.data for each in arrays])
         return found
@@ -201,11 +199,11 @@ class _Writer:
             values |= zip(self.columns, loaded, strict=False)
             if self.signature.weighted:
                 counted &= loaded[-1] > 0
-            for at, total in enumerate(self.totals):
+            for position, total in enumerate(self.totals):
                 (addend,) = self.evaluate(total.args, values)
                 if self.signature.weighted:
                     addend *= loaded[-1]
-                slot = self.running_slots + at * LANES
+                slot = self.running_slots + position * LANES
                 running = self.workspace.vector(slot, LANES)
                 self.workspace[slot] = counted.choose(running + addend, running)
         with loop(self.builder, len(self.totals)) as at:

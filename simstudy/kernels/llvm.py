@@ -13,7 +13,7 @@ from llvmlite import ir
 DOUBLE, INTEGER, BOOLEAN = ir.DoubleType(), ir.IntType(64), ir.IntType(1)
 LANE_INDEX = ir.IntType(32)
 
-# A product and a sum may be fused. Nothing may be reordered, and NaN and infinity keep their meaning.
+# A product and a sum may be fused. Nothing is reordered, and NaN and infinity keep their meaning.
 FUSED = ("contract",)
 
 

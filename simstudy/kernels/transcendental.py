@@ -7,6 +7,7 @@ are within two units in the last place, and treat zero, infinity and NaN as NumP
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import scipy
@@ -128,7 +129,7 @@ def erfcx(x: Value) -> Value:
 
 @cache
 def _erfcx_series() -> list[float]:
-    def flattened(t: np.ndarray) -> np.ndarray:
+    def flattened(t: Any) -> Any:
         x = ERFCX_CENTRE * (1 + t) / (1 - t)
         return (1 + 2 * x) * scipy.special.erfcx(x)
 

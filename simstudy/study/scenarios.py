@@ -43,6 +43,7 @@ class Scenarios:
     document: Document
     config: Mapping[str, Any]
     scope: Scope
+    has_truth: bool = True
 
     def __post_init__(self) -> None:
         self.settings: list[Setting] = []
@@ -138,7 +139,7 @@ class Scenarios:
         elif not errors:
             try:
                 params = model.prepare(given, n) if model.prepare else given
-                cell = Cell(model, params, n, self.config.get("level", 0.95))
+                cell = Cell(model, params, n, self.config.get("level", 0.95), self.has_truth)
                 _check_resolution(cell)
                 yield cell, given
             except Invalid as error:
