@@ -26,12 +26,19 @@ from simstudy.user.code import Code
 Config = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def read_study(config: Config | Document, remote: bool = False, **overrides: Any) -> Study:
-    """`overrides` that are not None replace keys, in every scenario. Raises `InputError`."""
+def read_study(
+    config: Config | Document, remote: bool = False, has_truth: bool = True, **overrides: Any
+) -> Study:
+    """`overrides` that are not None replace keys, in every scenario. Raises `InputError`.
+
+    `has_truth` is False when the estimators are to be applied to real data.
+    """
     document = config if isinstance(config, Document) else read_document(config)
     keys = _keys(document, {key: value for key, value in overrides.items() if value is not None})
     code = Code(document.folder)
-    scenarios = Scenarios(document, keys, Scope(folder=document.folder, code=code))
+    scenarios = Scenarios(
+        document, keys, Scope(folder=document.folder, code=code), has_truth=has_truth
+    )
     entries, bound = bind_all(scenarios)
     index = Index(
         title=keys.get("title") or (Path(document.name).stem if document.text else "study"),
