@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from simstudy.api import dry_run, load, redraw, run
     from simstudy.errors import InputError, SimstudyError
-    from simstudy.likelihood.standalone import maximize
+    from simstudy.likelihood.maximize import maximize
     from simstudy.model import Estimate
     from simstudy.results import Results
     from simstudy.user.model import Draw
@@ -43,7 +43,7 @@ _HOMES = {
     "Results": "results",
     "estimate": "workflows.direct",
     "fit": "workflows.fitting",
-    "maximize": "likelihood.standalone",
+    "maximize": "likelihood.maximize",
     "replay": "workflows.replaying",
     "solve": "workflows.solving",
     "summarize": "workflows.summarizing",

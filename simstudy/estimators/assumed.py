@@ -9,8 +9,11 @@ import numpy as np
 
 from simstudy import models
 from simstudy.errors import Invalid
-from simstudy.estimators.likelihood import MLE, chosen, fitter_of, own_fit
+from simstudy.estimators.likelihood import MLE, chosen, own_fit
+from simstudy.estimators.likelihood_fits import LikelihoodFit, fitter_of, standard_errors_of
 from simstudy.estimators.single_numbers import as_single_numbers
+from simstudy.likelihood.audit import AuditedFitter
+from simstudy.likelihood.pseudo_true import pseudo_truth
 from simstudy.model import Block, Cell, Estimate, Estimator, Method, Model, Theory
 from simstudy.params import Custom, Param, Scope, read_all
 from simstudy.streams import Stream
@@ -47,37 +50,49 @@ def _bind(own: Method | None, cell: Cell, assume: Any, **options: Any) -> Estima
         raise Invalid(f"`{name}` cannot be used with `assume`", (name,))
     if model is None or not cell.population:
         raise Invalid("`assume` needs single numbers, and these data are not", ("assume",))
-    return _misfit(cell, model, {name: options[name] for name in MLE})
+    return _under_assumption(cell, model, {name: options[name] for name in MLE})
 
 
-def _misfit(cell: Cell, model: Model, options: Mapping[str, Any]) -> Estimator:
-    from simstudy.likelihood import estimation, misfit
-
-    # The example only gives the params their shapes; a start or a fixed value can make a vector.
-    params = read_all(model.params, model.example, Scope())
-    for name, value in (options["fixed"] or {}).items():
-        params |= {name: value} if name in params and model.identity is not None else {}
+def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> Estimator:
+    assert model.likelihood
+    # A quasi-likelihood may be assumed, so a written density is not asked to integrate to 1.
+    model = replace(model, likelihood=replace(model.likelihood, normalised=True))
+    # The example only gives the params their shapes; a fixed value can make a vector.
+    params, fixed = read_all(model.params, model.example, Scope()), options["fixed"] or {}
+    if model.identity is not None:
+        params |= {name: value for name, value in fixed.items() if name in params}
     pretend = Cell(model, params, cell.n, cell.level)
-    fitter = fitter_of(pretend, options, options["se"])
-    space = fitter.problem.density.space
-    for name in dict(space.known).keys() - {*(options["fixed"] or {})} & set(model.params):
-        raise Invalid(f"{name} is a whole number, which must be `fixed`", ("fixed",))
-    plain = model.identity is None and not chosen(MLE, options)
-    inner = model.estimators["mle"](pretend) if plain else Estimator(space.free, fitter, ("se",))
+    fitter = fitter_of(pretend, options)
+    problem = fitter.problem
+    for name, _ in problem.density.space.known:
+        if name not in fixed and getattr(model.params.get(name, ASSUME).domain, "whole", False):
+            raise Invalid(f"{name} is a whole number, which must be `fixed`", ("fixed",))
+    limit = pseudo_truth(cell, problem) if cell.has_truth else None
+    is_known = limit is not None and np.isfinite(limit.params).all()
+    audited = AuditedFitter(fitter, cell, limit.params[None] if limit and is_known else None)
+    errors = standard_errors_of(fitter, options["se"])
+    inner = Estimator(problem.names, LikelihoodFit(audited, errors), ("se",), audit=audited.audit)
+    if model.identity is None and fitter.closed_form and not chosen(MLE, options):
+        if not problem.periods:  # the model's own may have exact intervals
+            inner = replace(model.estimators["mle"](pretend), audit=None)
 
     def fit(block: Block, rng: Stream) -> Estimate:
         block, failures = as_single_numbers(block, cell.n)
         numbers = np.asarray(block.data, float)
         block = block if numbers is block.data else Block(numbers)
-        failures |= estimation.impossible(model, fitter.problem, block)
+        failures |= fitter.impossible(block)
         found = inner.fit(block, rng)
         return replace(found, failures={**failures, **found.failures})
 
-    if (limit := misfit.closest(cell, fitter.problem)) is None:
-        return Estimator(space.free, fit, inner.gives, lambda: Theory(bound=np.nan))
-    theory = partial(limit.theory, cell, options["se"] == "sandwich")
-    truths = dict(zip(space.free, limit.theta.tolist(), strict=True))
-    return Estimator(space.free, fit, inner.gives, theory, truths=truths)
+    estimator = Estimator(
+        problem.names, fit, inner.gives, lambda: Theory(bound=np.nan), audit=inner.audit
+    )
+    if limit is None:
+        return estimator
+    estimator = replace(
+        estimator, truths=dict(zip(problem.names, limit.params.tolist(), strict=True))
+    )
+    return replace(estimator, theory=partial(limit.theory, cell, options["se"] == "sandwich"))
 
 
 def with_assume(model: Model, methods: Mapping[str, Method]) -> dict[str, Method]:

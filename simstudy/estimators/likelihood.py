@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import Invalid
+from simstudy.estimators import likelihood_fits
 from simstudy.formula import Formula
-from simstudy.model import Cell, Estimator, Method, Model, Theory
+from simstudy.likelihood import theory
+from simstudy.model import Cell, Estimator, Method, Model
 from simstudy.params import FLAG, FORMULA, REQUIRED, Choice, Custom, Param, Scope, read_all, refuse
-
-# The functions below import the fitter when they are called: most studies never need it.
 
 
 def _by_name(value: Any, name: str) -> Mapping[str, Any]:
@@ -84,86 +84,26 @@ def own_fit(own: Method | None, cell: Cell, options: Mapping[str, Any]) -> Estim
         if own.options.get("fixed", FITTER["fixed"]) is not FITTER["fixed"]:  # it has its own rules
             mine |= read_all({"fixed": own.options["fixed"]}, {"fixed": mine["fixed"]}, Scope())
         return own(cell, **mine)
-    for name in chosen({k: v for k, v in own.options.items() if k not in general}, options):
-        raise Invalid(f"`{name}` cannot be used with `{needed[0]}`", (name,))
+    if clashing := chosen({k: v for k, v in own.options.items() if k not in general}, options):
+        raise Invalid(f"`{clashing[0]}` cannot be used with `{needed[0]}`", (clashing[0],))
     return None
 
 
-def fitter_of(cell: Cell, options: Mapping[str, Any], se: str | None) -> Any:
-    from simstudy.likelihood import estimation
-
-    wanted = (options.get(name) for name in ("fixed", "constraints", "log_prior"))
-    problem = estimation.problem_of(cell.model, cell.params, *wanted)
-    if se == "sandwich" and problem.polygonal:
-        message = "a sandwich needs second derivatives, and this log-density has a kink instead"
-        raise Invalid(message, ("se",))
-    guided = not options.get("numerical")
-    return estimation.Fitter(cell.model, problem, se, options.get("start"), guided)
-
-
-def _checked_fitter(cell: Cell, options: Mapping[str, Any], se: str | None) -> Any:
-    from simstudy.likelihood import regular
-
-    fitter = fitter_of(cell, options, se)
-    if cell.model.identity is not None and not fitter.problem.density.opaque:
-        regular.check_normalised(fitter.problem, cell.params)
-    return fitter
-
-
 def mle(own: Method | None, cell: Cell, **options: Any) -> Estimator:
-    if estimator := own_fit(own, cell, options):
-        return estimator
-    from simstudy.likelihood import regular
-
-    fitter = _checked_fitter(cell, options, options["se"])
-    theory = partial(regular.theory, cell, fitter.problem)
-    return Estimator(fitter.problem.density.space.free, fitter, ("se",), theory)
+    return own_fit(own, cell, options) or likelihood_fits.mle(cell, options)
 
 
 def posterior_mode(own: Method | None, cell: Cell, **options: Any) -> Estimator:
     if own and options["prior"] is None and options["log_prior"] is None:
         raise Invalid(f"the option 'prior' is missing: {own.options['prior'].about}")
     if own and options["log_prior"] is None:
-        for name in chosen({k: v for k, v in FITTER.items() if k not in own.options}, options):
-            raise Invalid(f"`{name}` goes with a `log_prior`, not with `prior`", (name,))
-    if estimator := own_fit(own, cell, options):
-        return estimator
-    fitter = _checked_fitter(cell, options, None)
-    from simstudy.likelihood import regular
-
-    def theory() -> Theory:
-        return Theory(bound=regular.theory(cell, fitter.problem).bound)
-
-    return Estimator(fitter.problem.density.space.free, fitter, (), theory)
+        if others := chosen({k: v for k, v in FITTER.items() if k not in own.options}, options):
+            raise Invalid(f"`{others[0]}` goes with a `log_prior`, not with `prior`", (others[0],))
+    return own_fit(own, cell, options) or likelihood_fits.posterior_mode(cell, options)
 
 
 def cox_snell(own: Method | None, cell: Cell, **options: Any) -> Estimator:
-    if estimator := own_fit(own, cell, options):
-        return estimator
-    from simstudy.likelihood import estimation, information, regular
-
-    fitter = _checked_fitter(cell, options, None)
-    problem = fitter.problem
-    smooth = information.has_bias(problem.density, problem.constraints)
-    if not smooth or problem.support_slopes[0].any():
-        raise Invalid(
-            "cox_snell does not apply here: it needs a smooth log-density, a support that no param "
-            f"moves, linear constraints and at most {information.MOST_FOR_BIAS} params"
-        )
-    theory = partial(regular.theory, cell, problem, biased=False)
-    return Estimator(problem.density.space.free, estimation.corrected(fitter, cell.n), (), theory)
-
-
-def _bound(model: Model, params: Any, n: int) -> Mapping[str, float]:
-    from simstudy.likelihood import regular
-
-    return regular.bound(model, params, n)
-
-
-def _score(model: Model, block: Any, params: Any) -> Any:
-    from simstudy.likelihood import regular
-
-    return regular.score(model, block, params)
+    return own_fit(own, cell, options) or likelihood_fits.cox_snell(cell, options)
 
 
 def completed(model: Model) -> Model:
@@ -191,6 +131,6 @@ def completed(model: Model) -> Model:
     return replace(
         model,
         estimators={"mle": methods["mle"], **model.estimators, **methods},
-        bound=model.bound or partial(_bound, model),
-        score=model.score or partial(_score, model),
+        bound=model.bound or partial(theory.bound, model),
+        score=model.score or partial(theory.score, model),
     )

@@ -8,22 +8,12 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
-from simstudy import kernels
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Population, Theory, shared
+from simstudy.distributions import FinitePopulation
+from simstudy.distributions.numerical.statistics import log_c4, row_extremes, row_moments
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
 from simstudy.streams import Stream
 
-
-@shared
-def row_moments(block: Block) -> tuple[ndarray, ndarray]:
-    """Each data set's mean, and its sum of squared deviations from that mean."""
-    return kernels.moments.mean_and_squares(np.ascontiguousarray(block.data, float))
-
-
-@shared
-def row_extremes(block: Block) -> tuple[ndarray, ndarray]:
-    """Each data set's least and largest observation."""
-    x = np.ascontiguousarray(block.data, float)
-    return kernels.moments.extremes(x) if x.shape[1] < 100 else (x.min(1), x.max(1))
+__all__ = ["METHODS", "OfMean", "OfMoments", "log_c4", "row_extremes", "row_moments"]
 
 
 @dataclass(frozen=True)
@@ -40,13 +30,6 @@ class OfMean(OfMoments):
     """One whose value needs only the means. For resamples, the sums of squares are one NaN."""
 
 
-def log_c4(n: int) -> float:
-    """log(E[s] / σ) for n normal observations. The series avoids cancellation at large n."""
-    if n > 200:
-        return -1 / (4 * (n - 1)) + 1 / (24 * (n - 1) ** 3) - 1 / (20 * (n - 1) ** 5)
-    return math.log(2 / (n - 1)) / 2 + math.lgamma(n / 2) - math.lgamma((n - 1) / 2)
-
-
 def mean(cell: Cell) -> Estimator:
     n, population = cell.n, cell.population or Population()
 
@@ -57,6 +40,9 @@ def mean(cell: Cell) -> Estimator:
 
     def theory() -> Theory:
         exact = {"bias": 0 * population.mean, "variance": population.sd * population.sd / n}
+        if isinstance(population, FinitePopulation):
+            exact["variance"] *= (population.size - n) / max(population.size - 1, 1)
+            return Theory(exact)
         exact["kurtosis"] = population.kurtosis / n
         if n == 1 or not math.isfinite(population.sd):
             return Theory(exact)
@@ -72,6 +58,9 @@ def variance(cell: Cell, lost: int) -> Estimator:
 
     def theory() -> Theory:
         square, shrink = population.sd * population.sd, (n - 1) / (n - lost)
+        if isinstance(population, FinitePopulation):
+            excess = population.size / max(population.size - 1, 1)  # of E s² over σ²
+            return Theory({"bias": square * (shrink * excess - 1)})
         spread = population.kurtosis / n + 2 / (n - 1) if n > 1 else 0
         bias = square * (lost - 1) / (n - lost)
         return Theory({"bias": bias, "variance": shrink**2 * square * square * spread})
@@ -93,6 +82,8 @@ def sd(cell: Cell, lost: int, corrected: bool = False) -> Estimator:
         sigma = population.sd
         if n == 1:
             return Theory({"bias": -sigma, "variance": 0})
+        if isinstance(population, FinitePopulation):
+            return Theory()
         if not population.normal:
             return Theory(
                 asymptotic={"variance": sigma * sigma * (population.kurtosis + 2) / 4 / n}

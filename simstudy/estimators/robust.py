@@ -7,26 +7,13 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Population, Theory, shared
+from simstudy.distributions.numerical.statistics import middle, ordered
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
 from simstudy.params import Number, Param
 from simstudy.streams import Stream
 
 MAD_TO_SD = 1.4826
 FEW_FOR_PAIRS = 12  # observations, up to which sorting the pairs is quicker than searching them
-
-
-@shared
-def ordered(block: Block) -> ndarray:
-    """Each data set in rising order. NumPy's vectorised sort beats its selection of a median."""
-    rows = np.sort(np.asarray(block.data, float), axis=1)
-    rows[np.isnan(rows[:, -1])] = np.nan
-    return rows
-
-
-def middle(rows: ndarray) -> ndarray:
-    """The median of each of some sorted rows."""
-    n = rows.shape[1]
-    return rows[:, (n - 1) // 2] / 2 + rows[:, n // 2] / 2
 
 
 def _by_symmetry(population: Population) -> dict[str, float]:

@@ -63,3 +63,34 @@ def count_node(states: ndarray, family: ndarray, steps: ndarray, counts: ndarray
             continue
         for entry in seen:
             tally[entry] += 1
+
+
+@kernel
+def without_replacement(u: ndarray, size: int) -> None:
+    """Turn each row of uniform numbers, in place, into distinct whole numbers below `size`.
+
+    These are the first steps of Fisher and Yates' shuffle. Only the places that it has changed are
+    kept, in a hash table, so the time and the memory do not grow with `size`.
+    """
+    slots = 4
+    while slots < 3 * u.shape[1]:
+        slots *= 2
+    places, holds = np.empty(slots, np.int64), np.empty(slots, np.int64)
+    for row in u:
+        places[:] = -1
+        for i in range(row.size):
+            own = _slot(places, i)
+            replacement = holds[own] if places[own] == i else i
+            chosen = min(i + np.int64(row[i] * (size - i)), size - 1)
+            slot = _slot(places, chosen)
+            row[i] = holds[slot] if places[slot] == chosen else chosen
+            places[slot], holds[slot] = chosen, replacement
+
+
+@kernel(inline="always")
+def _slot(places: ndarray, place: int) -> int:
+    """Where `place` is in the table, or else the empty slot in which it belongs."""
+    slot = place & (places.size - 1)
+    while places[slot] != place and places[slot] >= 0:
+        slot = (slot + 1) & (places.size - 1)
+    return slot

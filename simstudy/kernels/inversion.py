@@ -1,4 +1,9 @@
-"""Draws from a table of panels, by inverting its distribution function."""
+"""Draws from a table of panels, by inverting its distribution function.
+
+`below[j]` is the probability before panel j. A row of `panels` is its left edge, its width and a
+tilt a: across it, the density is proportional to 1 + a·(2s − 1). `guide[g]` is the panel that holds
+g / len(guide).
+"""
 
 import math
 
@@ -6,36 +11,48 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import kernel
+from simstudy.kernels.draws import BATCH, fill_bits, unit
+from simstudy.kernels.elementary import inlined
 
-BATCH, ONE = 512, np.uint64(1)
+ONE = np.uint64(1)
+
+
+@inlined
+def _quantile(u: float, guide: ndarray, below: ndarray, panels: ndarray) -> float:
+    j = np.uint64(guide[np.int64(u * guide.size)])
+    while below[j + ONE] <= u:
+        j += ONE
+    t, a = (u - below[j]) / (below[j + ONE] - below[j]), panels[j, 2]
+    return panels[j, 0] + panels[j, 1] * 2 * t / (1 - a + math.sqrt((1 - a) ** 2 + 4 * a * t))
 
 
 @kernel(fastmath={"contract"})
 def invert(u: ndarray, guide: ndarray, below: ndarray, panels: ndarray) -> None:
-    """Turn uniforms into draws, in place. `below[j]` is the probability before panel j.
-
-    A row of `panels` is its left edge, its width and a tilt a: across it, the density is
-    proportional to 1 + a·(2s − 1). `guide[g]` is the panel that holds g / len(guide).
-    """
-    found = np.empty((5, BATCH))
-    start, end, left, width, tilt = found[0], found[1], found[2], found[3], found[4]
-    for first in range(0, u.size, BATCH):
-        batch = u[first : first + BATCH]
-        for i in range(batch.size):
-            j = np.uint64(guide[np.int64(batch[i] * guide.size)])
-            j += np.uint64(below[j + ONE] <= batch[i])  # the usual step, without a branch
-            while below[j + ONE] <= batch[i]:
-                j += ONE
-            start[i], end[i] = below[j], below[j + ONE]
-            left[i], width[i], tilt[i] = panels[j, 0], panels[j, 1], panels[j, 2]
-        _across(batch, start, end, left, width, tilt)
+    """Turn probabilities below 1 into quantiles, in place."""
+    for i in range(u.size):
+        u[i] = _quantile(u[i], guide, below, panels)
 
 
 @kernel(fastmath={"contract"})
-def _across(
-    u: ndarray, start: ndarray, end: ndarray, left: ndarray, width: ndarray, tilt: ndarray
+def fill(
+    state: ndarray, out: ndarray, slices: ndarray, guide: ndarray, below: ndarray, panels: ndarray
 ) -> None:
-    """Apart from the search, this loop is vectorised."""
-    for i in range(u.size):
-        t, a = (u[i] - start[i]) / (end[i] - start[i]), tilt[i]
-        u[i] = left[i] + width[i] * 2 * t / (1 - a + math.sqrt((1 - a) ** 2 + 4 * a * t))
+    """A row of `slices` has the six coefficients of the quantile function on one of as many equal
+    slices of probability, or NaN where the panels must be searched."""
+    words, places, within = np.empty(BATCH, np.uint64), np.empty(BATCH, np.uint64), np.empty(BATCH)
+    missed, flat = np.empty(BATCH, np.uint64), slices.ravel()
+    for first in range(0, out.size, BATCH):
+        fill_bits(state, words)
+        batch, count = out[first : first + BATCH], np.uint64(0)
+        for i in range(BATCH):
+            position = unit(words[i]) * len(slices)
+            places[i], within[i] = 6 * np.int64(position), position - np.int64(position)
+        for i in range(batch.size):
+            at, t = places[i], within[i]
+            x = flat[at + np.uint64(5)]
+            for power in range(4, -1, -1):
+                x = x * t + flat[at + np.uint64(power)]
+            batch[i], missed[count] = x, i
+            count += np.uint64(x != x)  # a list, where a branch would be mispredicted
+        for i in missed[:count]:
+            batch[i] = _quantile(unit(words[i]), guide, below, panels)

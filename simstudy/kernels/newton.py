@@ -1,4 +1,8 @@
-"""One turn of `likelihood.newton.climb`: judge each row's trial point, and choose its next step."""
+"""One iteration of `likelihood.newton`: judge each attempt's trial point, and choose its next.
+
+An *attempt* is one climb, from one start on one data set. All steps and curvatures here are on the
+params' working scales, which `likelihood.space.Bounds` describes.
+"""
 
 import math
 
@@ -6,223 +10,262 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import kernel
+from simstudy.kernels.elementary import exp
+from simstudy.kernels.symmetric import (
+    invert_definite,
+    invert_with_positive_eigenvalues,
+    project_both_sides,
+    tangent_projection,
+)
 
-SETTLED = 1e-11  # the square of a step in standard errors; the error after it is about this
-LEAVING = 1e-9  # what is left to gain when a param that is still on the move is given up
-MAXIMUM, LIMIT, FLAT, STUCK = 0, 2, 3, 6  # as in `likelihood.newton.Outcome`
+CLIMBING, CONVERGED, LEVELLED_OFF, STALLED = 0, 1, 2, 3
+
+ATTEMPT = np.dtype(
+    [
+        ("state", np.int64),
+        ("value", float),  # at the best point so far
+        ("noise", float),  # the rounding in that value
+        ("gain", float),  # twice the rise that the quadratic model expects of a full step
+        ("least_curvature", float),  # with each param's own scaled to 1; 0 if it is rounding
+        ("length", float),  # the share of the full step that the trial point takes
+        ("radius", float),  # the longest step allowed
+        ("level_iterations", np.int64),  # those so far that had nothing left to gain
+    ]
+)
+COORDINATE = np.dtype(
+    [
+        ("best", float),
+        ("lower", float),
+        ("upper", float),
+        ("step", float),  # the full Newton step from the best point
+        ("scale", float),  # the standard error that the param has if the others are known
+        ("plateau_start", float),  # where the param was when there was last much to gain
+        ("plateau_scale", float),  # and its scale there
+        ("held", np.bool_),
+        ("moving", np.bool_),  # whether the step is long
+    ],
+    align=True,
+)
+
+CONVERGED_GAIN = 1e-10  # the square of a step in standard errors; the error after it is about this
+PLATEAU_GAIN = 0.02  # below it, params that still travel far are on their way to a limit
+SUFFICIENT_RISE = 1e-4  # Armijo's share of the expected rise, for a step to be accepted
+FIRST_RADIUS, LARGEST_RADIUS = 2.0, 16.0
+LONG_STEP = 0.05  # on the log or logit scale
+SAFE_PIVOT = 1e-9  # below it, elimination gives way to eigenvalues
+WELL_CONDITIONED = 1e-3  # above this least curvature, one level iteration shows a maximum
+LEVEL_ITERATIONS = 4  # that it takes otherwise, to tell a maximum from a ridge or a limit
+
+# These loops allocate nothing, and counting references would be most of their time.
+lean = kernel(_nrt=False, forceinline=True)
 
 
-@kernel
-def _sandwich(outer: ndarray, inner: ndarray, spare: ndarray) -> None:
-    """inner ← outer·inner·outer, for a symmetric `outer`."""
-    k = len(inner)
-    for turn in range(2):
-        source, out = (spare, inner) if turn else (inner, spare)
-        for i in range(k):
-            for j in range(k):
-                total = 0.0
-                for m in range(k):
-                    total += outer[i, m] * source[m, j]
-                out[j, i] = total
+@lean
+def _is_bounded(coordinate: np.void) -> bool:
+    return coordinate["lower"] > -np.inf or coordinate["upper"] < np.inf
 
 
-@kernel
-def _tangent(normals: ndarray, units: ndarray, along: ndarray, spare: ndarray) -> None:
-    """The projection onto the directions that keep the constraints. Repeats count once."""
-    k = len(along)
+@lean
+def _slope_and_bend(coordinate: np.void) -> tuple[float, float]:
+    """The derivative of a param by its working scale, and the second as a multiple of the first."""
+    below, above = (
+        coordinate["best"] - coordinate["lower"],
+        coordinate["upper"] - coordinate["best"],
+    )
+    if above == np.inf:
+        return (1.0, 0.0) if below == np.inf else (below, 1.0)
+    if below == np.inf:
+        return above, -1.0
+    return below * (above / (below + above)), (above - below) / (below + above)
+
+
+@lean
+def _moved(coordinate: np.void, step: float) -> float:
+    """`Bounds.moved`, for one param."""
+    best = coordinate["best"]
+    if step == 0 or not _is_bounded(coordinate):
+        return best + step
+    below, above = best - coordinate["lower"], coordinate["upper"] - best
+    growth = step * (1 + step / 2 * (1 + step / 3)) if abs(step) < 1e-4 else exp(step) - 1
+    if above == np.inf:
+        return best + below * growth
+    return best + growth / (1 / below + (1 + growth) / above)
+
+
+@lean
+def _is_usable(trial: ndarray, found: ndarray, coordinates: ndarray) -> bool:
+    """Whether the point is within bounds, with a finite value and finite derivatives."""
+    k, total, inside = len(trial), found[0], True
     for i in range(k):
-        for j in range(k):
-            along[i, j] = i == j
-    for c in range(len(normals)):
-        whole = left = 0.0
-        for i in range(k):
-            total = 0.0
-            for j in range(k):
-                total += along[i, j] * normals[c, j] * units[j]
-            spare[0, i], left = total, left + total * total
-            whole += (normals[c, i] * units[i]) ** 2
-        if left > 1e-20 * whole:
-            for i in range(k):
-                for j in range(k):
-                    along[i, j] -= spare[0, i] * spare[0, j] / left
+        if not coordinates[i]["held"]:
+            inside &= coordinates[i]["lower"] < trial[i] < coordinates[i]["upper"]
+            total += found[2 + i]
+            for j in range(i + 1):
+                total += 0.0 if coordinates[j]["held"] else found[2 + k + i * k + j]
+    return inside and math.isfinite(total)
 
 
-@kernel
-def _reversed_inverse(a: ndarray, inverse: ndarray, axes: ndarray) -> int:
-    """The inverse with negative eigenvalues made positive, by Jacobi's rotations.
+@lean
+def _scaled_problem(
+    found: ndarray,
+    coordinates: ndarray,
+    constrained: bool,
+    gradient: ndarray,
+    curvature: ndarray,
+    units: ndarray,
+) -> float:
+    """Fill in the gradient and minus the Hessian, scaled to a diagonal of ±1, and each param's
+    unit on that scale. Returns the noise in the value, which the params' own rounding adds to."""
+    k, noise = len(gradient), found[1]
+    for i in range(k):
+        own = coordinates[i]
+        gradient[i] = units[i] = 0.0
+        curvature[i, i] = 1.0
+        if not own["held"]:
+            first, second = found[2 + i], found[2 + k + i * k + i]
+            rounding = 1e-15 * abs(own["best"])
+            noise += rounding * (abs(first) + rounding * abs(second))
+            slope, bend = _slope_and_bend(own)
+            first, second = first * slope, -second * slope * slope - first * slope * bend
+            size = max(abs(second), abs(first) / 1e3 if _is_bounded(own) else 0.0)
+            if size > 0:
+                # A param that constraints alone hold has no curvature to give it a scale.
+                most = 4 * own["scale"] if constrained and _is_bounded(own) else np.inf
+                own["scale"] = min(1 / math.sqrt(size), most)
+            gradient[i], units[i] = first * own["scale"], slope * own["scale"]
+            curvature[i, i] = second * own["scale"] * own["scale"]
+        for j in range(i):
+            free = not (own["held"] or coordinates[j]["held"])
+            mixed = -found[2 + k + i * k + j] * units[i] * units[j] if free else 0.0
+            curvature[i, j] = curvature[j, i] = mixed
+    return noise
 
-    They leave the eigenvalues on the diagonal of `a`; this gives the place of the least.
+
+@lean
+def _choose_step(
+    attempt: np.void, coordinates: ndarray, normals: ndarray, work: ndarray, tolerance: float
+) -> None:
+    """Newton's step along the constraints, with curvature of the wrong sign reversed.
+
+    `work` holds the scaled problem, and is left with the inverse of its curvature.
     """
-    k, least = len(a), 0
-    for i in range(k):
-        for j in range(k):
-            a[i, j], axes[i, j] = a[i, j] if math.isfinite(a[i, j]) else 0.0, i == j
-    for _ in range(30):
-        turned = False
-        for p in range(k):
-            for q in range(p):
-                if not abs(a[p, q]) > 1e-17 * (abs(a[p, p]) + abs(a[q, q])):
-                    continue
-                turned, ratio = True, (a[q, q] - a[p, p]) / (2 * a[p, q])
-                t = math.copysign(1, ratio) / (abs(ratio) + math.sqrt(1 + ratio * ratio))
-                c = 1 / math.sqrt(1 + t * t)
-                for i in range(k):
-                    a[i, p], a[i, q] = c * (a[i, p] - t * a[i, q]), c * (a[i, q] + t * a[i, p])
-                    u, v = axes[i, p], axes[i, q]
-                    axes[i, p], axes[i, q] = c * (u - t * v), c * (v + t * u)
-                for i in range(k):
-                    a[p, i], a[q, i] = c * (a[p, i] - t * a[q, i]), c * (a[q, i] + t * a[p, i])
-                a[p, q] = a[q, p] = 0.0
-        if not turned:
-            break
-    for i in range(k):
-        least = i if a[i, i] < a[least, least] else least
-        for j in range(k):
-            total = 0.0
-            for m in range(k):
-                total += axes[i, m] * axes[j, m] / max(abs(a[m, m]), 1e-14)
-            inverse[i, j] = total
-    return least
-
-
-@kernel(inline="always")
-def _eliminate(a: ndarray, inverse: ndarray, spare: ndarray) -> float:
-    """The inverse, which serves if the least pivot, which this gives, is safely positive."""
-    k, least = len(a), np.inf
-    for i in range(k):
-        for j in range(k):
-            inverse[i, j] = -a[i, j]
-    for m in range(k):
-        pivot = -inverse[m, m]
-        least = min(least, pivot) if pivot == pivot else -np.inf
+    k = len(coordinates)
+    curvature, inverse, axes, along = work[0], work[1], work[2], work[3]
+    gradient, units = work[4, 0], work[5, 0]
+    if len(normals):
+        tangent_projection(normals, units, along, axes)
+        project_both_sides(along, curvature, axes)
         for i in range(k):
-            spare[0, i] = inverse[i, m]
-        for i in range(k):
-            ratio = spare[0, i] / pivot
             for j in range(k):
-                inverse[i, j] += ratio * spare[0, j]
+                curvature[i, j] += (i == j) - along[i, j]
+    least, flattest = invert_definite(curvature, inverse, axes), 0
+    if not least > SAFE_PIVOT:
+        flattest = invert_with_positive_eigenvalues(curvature, inverse, axes)
+        least = curvature[flattest, flattest]
+    if len(normals):
+        project_both_sides(along, inverse, curvature)
+    gain = steepest = 0.0
+    for i in range(k):
+        step = 0.0
+        for j in range(k):
+            step += inverse[i, j] * gradient[j]
+        gain += step * gradient[i]
+        steepest = max(steepest, abs(gradient[i]))
+        coordinates[i]["step"] = 0.0 if coordinates[i]["held"] else step * coordinates[i]["scale"]
+    # Beside a curved ridge, the curvature along it is of the order of the gradient.
+    if abs(least) < min(10 * steepest, WELL_CONDITIONED) + (1e-8 if least < 0 else 1e-11):
+        least = 0.0
+    if least < 0 and gain < 1e3 * tolerance:  # a saddle, which is left along its rising axis
+        uphill = 0.0
         for i in range(k):
-            inverse[i, m] = inverse[m, i] = spare[0, i] / pivot
-        inverse[m, m] = 1 / pivot
-    return least
+            uphill += axes[i, flattest] * gradient[i]
+        for i in range(k):
+            escape = math.copysign(1, uphill) * axes[i, flattest] * coordinates[i]["scale"]
+            coordinates[i]["step"] += 0.0 if coordinates[i]["held"] else escape
+        gain -= least * 1e-6
+    attempt["gain"], attempt["least_curvature"] = gain, least
 
 
-@kernel
+@lean
+def _judge_step(attempt: np.void, coordinates: ndarray, tolerance: float) -> None:
+    """Decide whether the climb is over, and else how much of the step to try."""
+    moving, stretch = False, 0.0
+    for i in range(len(coordinates)):
+        own = coordinates[i]
+        long, reach = LONG_STEP, 1.0
+        if not _is_bounded(own):
+            long = max(1e-2 * abs(own["best"] - own["plateau_start"]), 1e-3 * own["plateau_scale"])
+            long = max(long, 1e-15 * abs(own["best"]))
+            reach = max(abs(own["best"]), 1.0, own["plateau_scale"])
+        own["moving"] = abs(own["step"]) > long
+        moving |= own["moving"]
+        stretch = max(stretch, abs(own["step"]) / reach)
+    least = attempt["least_curvature"]
+    if least >= 0 and attempt["gain"] < tolerance:
+        attempt["level_iterations"] += 1
+        enough = attempt["level_iterations"] >= LEVEL_ITERATIONS
+        if not moving and (least > WELL_CONDITIONED or (enough and least > 0)):
+            attempt["state"] = CONVERGED
+        elif enough:
+            attempt["state"] = LEVELLED_OFF
+    attempt["length"] = 1.0
+    if stretch > attempt["radius"]:
+        attempt["length"] = attempt["radius"] / stretch
+        attempt["radius"] = min(2 * attempt["radius"], LARGEST_RADIUS)
+
+
+@kernel(_nrt=False)
 def advance(
     active: ndarray,
-    trial: tuple[ndarray, ...],
-    point: tuple[ndarray, ...],
-    lagrangian: tuple[ndarray, ...],
-    peak: tuple[ndarray, ...],
-    by_param: ndarray,
-    by_row: ndarray,
+    trials: ndarray,
+    evaluations: ndarray,
+    normals: ndarray,
+    attempts: ndarray,
+    all_coordinates: ndarray,
+    covariances: ndarray,
+    work: ndarray,
     unit: float,
-) -> ndarray:
-    """Update the `peak` and the state of the `active` rows, and give those that go on.
+) -> int:
+    """Update the `active` attempts, and return how many go on.
 
-    `trial`, `point` and `lagrangian` have a row for each of them; derivatives have it last. Steps
-    are Newton's for the Lagrangian, on the scale of `Box.moved`.
+    `trials`, `evaluations` and the constraints' `normals` have a row for each active attempt. Those
+    that go on are moved to the front of `active`, and their next points to the front of `trials`.
+    `work` is 6 × params × params. Tolerances are multiples of `unit`.
     """
-    theta, inside, bounded, slopes, bends = trial
-    value, rounding, raw_gradient, raw_hessian = point
-    gradient, hessian, normals = lagrangian
-    top, height, top_rounding, outcome, covariance = peak
-    start, step, scale, first_scale = by_param[0], by_param[1], by_param[2], by_param[3]
-    moving, k, going, count = by_param[4], theta.shape[1], np.empty_like(active), 0
-    curvature, inverse, along = np.empty((k, k)), np.empty((k, k)), np.empty((k, k))
-    spare, pull, units, new = np.empty((k, k)), np.empty(k), np.empty(k), np.empty(k)
+    k, going_on, root_of_unit = trials.shape[1], 0, math.sqrt(unit)
     for at in range(len(active)):
-        row = active[at]
-        gain, noise, length = by_row[row, 0], by_row[row, 1], by_row[row, 2]
-        total, good = value[at], True
-        for i in range(k):
-            total, good = total + raw_gradient[i, at], good and inside[at, i]
-            for j in range(k):
-                total += raw_hessian[i, j, at]
-        rise = value[at] - height[row] + min(rounding[at], noise)
-        if not (good and math.isfinite(total) and rise >= 1e-4 * length * gain):
-            length /= 4 if math.isfinite(total) else 16
-            by_row[row, 2], by_row[row, 6] = length, 2.0
-            going[count] = row
-            count += length * length * gain > 1e-16 * unit
-            continue
-
-        noise, steepest, first = rounding[at], 0.0, height[row] == -np.inf
-        for i in range(k):
-            # The params themselves are rounded too, which matters for data far from 0.
-            grain = 1e-15 * abs(theta[at, i])
-            noise += grain * (abs(raw_gradient[i, at]) + grain * abs(raw_hessian[i, i, at]))
-            pull[i] = gradient[i, at] * slopes[at, i]
-            for j in range(k):
-                curvature[i, j] = -hessian[i, j, at] * slopes[at, i] * slopes[at, j]
-            curvature[i, i] -= pull[i] * bends[at, i]
-            own = max(abs(curvature[i, i]), abs(pull[i]) * bounded[at, i] / 1e3)
-            if own > 0:
-                # A param that constraints alone hold has no curvature to give it a scale.
-                most = 4 * scale[row, i] if normals.shape[1] and bounded[at, i] else np.inf
-                scale[row, i] = min(1 / math.sqrt(own), most)
-            pull[i], units[i] = pull[i] * scale[row, i], slopes[at, i] * scale[row, i]
-            steepest = max(steepest, abs(pull[i]))
-        for i in range(k):
-            for j in range(k):
-                curvature[i, j] = curvature[i, j] * scale[row, i] * scale[row, j]
-        if normals.shape[1]:
-            _tangent(normals[at], units, along, spare)
-            _sandwich(along, curvature, spare)
+        position = active[at]
+        attempt, coordinates, found = attempts[position], all_coordinates[position], evaluations[at]
+        usable, first = _is_usable(trials[at], found, coordinates), attempt["value"] == -np.inf
+        rise = found[0] - attempt["value"] + min(found[1], attempt["noise"])
+        if usable and rise >= SUFFICIENT_RISE * attempt["length"] * attempt["gain"]:
+            for i in range(k):
+                coordinates[i]["best"] = trials[at, i]
+            constrained, units = normals.shape[1] > 0, work[5, 0]
+            noise = _scaled_problem(found, coordinates, constrained, work[4, 0], work[0], units)
+            attempt["value"], attempt["noise"] = found[0], noise
+            tolerance = CONVERGED_GAIN * unit + noise
+            _choose_step(attempt, coordinates, normals[at], work, tolerance)
             for i in range(k):
                 for j in range(k):
-                    curvature[i, j] += (i == j) - along[i, j]
-        least = _eliminate(curvature, inverse, spare)
-        lowest, side = 0, 0.0
-        if not least > 1e-9:
-            lowest = _reversed_inverse(curvature, inverse, spare)
-            least = curvature[lowest, lowest]
-        if normals.shape[1]:
-            _sandwich(along, inverse, curvature)
-        gain = 0.0  # twice the rise that the quadratic model expects
-        for i in range(k):
-            new[i] = 0.0
-            for j in range(k):
-                new[i] += inverse[i, j] * pull[j]
-                covariance[row, i, j] = inverse[i, j] * units[i] * units[j]
-            gain += new[i] * pull[i]
-        # Beside a curved ridge, the curvature along it is of the order of the gradient.
-        if abs(least) < min(10 * steepest, 1e-3) + (1e-8 if least < 0 else 1e-11):
-            least = 0.0
-        if least < 0 and gain < 1e3 * (SETTLED * unit + noise):  # a saddle, to be left downhill
-            for i in range(k):
-                side += spare[i, lowest] * pull[i]
-            for i in range(k):
-                new[i] += math.copysign(1, side) * spare[i, lowest]
-            gain -= least * 1e-6
-
-        on_the_move, plain, stretch = False, least > 1e-3, 0.0
-        for i in range(k):
-            ahead, place = new[i] * scale[row, i], theta[at, i]
-            first_scale[row, i] = scale[row, i] if first else first_scale[row, i]
-            far = max(1e-2 * abs(place - start[row, i]), 1e-3 * first_scale[row, i])
-            # Near a maximum each step is far shorter than the last; on the way to a limit, not.
-            long = abs(ahead) > max(0.05 if bounded[at, i] else far, 0.5 * abs(step[row, i]))
-            moving[row, i] = long and ahead * step[row, i] > 0
-            on_the_move |= moving[row, i] > 0
-            plain &= abs(ahead) * bounded[at, i] < 0.05
-            reach = 1.0 if bounded[at, i] else max(abs(place), 1.0, first_scale[row, i])
-            stretch = max(stretch, abs(ahead) / reach)
-            top[row, i], step[row, i] = place, ahead
-        height[row], top_rounding[row] = value[at], rounding[at]
-        run, radius = on_the_move * (by_row[row, 4] + 1), by_row[row, 6]
-        settled = least >= 0 and gain < SETTLED * unit + noise
-        calm = by_row[row, 3] + (settled and run < 2)
-        if least >= 0 and gain < LEAVING * unit + noise and run >= 4:
-            outcome[row] = LIMIT
-        # Along a ridge, curvature can only be told from 0 once the gradient is down to rounding.
-        elif settled and (plain or calm >= 3):
-            outcome[row] = MAXIMUM if least > 0 else FLAT
+                    covariances[position, i, j] = work[1, i, j] * units[i] * units[j]
+            if first or attempt["gain"] >= PLATEAU_GAIN * unit:
+                for i in range(k):
+                    coordinates[i]["plateau_start"] = coordinates[i]["best"]
+                    coordinates[i]["plateau_scale"] = coordinates[i]["scale"] * root_of_unit
+            _judge_step(attempt, coordinates, tolerance)
         else:
-            outcome[row], going[count] = STUCK, row
-            count += 1
-        length = min(radius / stretch, 1.0)
-        radius = min(2 * radius, 16.0) if length < 1 else radius
-        for column, number in enumerate((gain, noise, length, calm, run, least, radius)):
-            by_row[row, column] = number
-    return going[:count]
+            attempt["length"] /= 4 if usable else 8
+            attempt["radius"] = FIRST_RADIUS
+            if first or not attempt["length"] ** 2 * attempt["gain"] > 1e-16 * unit:
+                attempt["state"] = STALLED
+        if attempt["state"] == CONVERGED:
+            for i in range(k):
+                coordinates[i]["best"] = _moved(coordinates[i], coordinates[i]["step"])
+        elif attempt["state"] == CLIMBING:
+            for i in range(k):
+                step = attempt["length"] * coordinates[i]["step"]
+                trials[going_on, i] = _moved(coordinates[i], step)
+            active[going_on] = position
+            going_on += 1
+    return going_on

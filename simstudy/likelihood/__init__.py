@@ -1,6 +1,7 @@
 """Maximum likelihood for any density, on a whole block of data sets at once.
 
-`terms`, `calculus` and `program` differentiate and evaluate a formula. `densities` makes an
-objective of it, `newton` and `simplex` climb that, and `fitter` decides where they start and what
-their answer means. `quadrature` and `information` give the theory.
+A `fitter.Fitter` turns a block into a `result.FitResult`. On the way, a `problem.Problem` says what
+is maximised, `search` decides where `newton` starts and which peak wins, and `maximum` puts that
+peak in the model's params. `audit` checks the search against the truth. `expectations`,
+`information` and `theory` give what is known of the MLE without simulating.
 """

@@ -1,78 +1,119 @@
 """Equality constraints c(θ) = 0, and the way back to them from a point that has left."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy.errors import Invalid, shown
 from simstudy.formula import Formula, Operation
-from simstudy.likelihood.calculus import derivative, summands
-from simstudy.likelihood.objective import Summed
-from simstudy.likelihood.space import Box, Space
-from simstudy.likelihood.terms import Term, apply, translate, variables
+from simstudy.formula.derivatives import derivatives, summands
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.terms import ZERO, Term, added, apply
+from simstudy.formula.translation import translate
+from simstudy.likelihood.objective import ROUNDING, tensors
+from simstudy.likelihood.space import Bounds, Space
+
+RESTORING_STEPS = 100
+MET = 1e-9  # how nearly true params, as people round them, must meet a constraint
+
+
+class ConstraintValues(NamedTuple):
+    """Each has points along its first axis, and constraints along its second."""
+
+    value: ndarray
+    noise: ndarray
+    gradient: ndarray
+    hessian: ndarray | None
 
 
 @dataclass(frozen=True)
 class Constraints:
-    """Each is `left == right` in the params, and c is left − right. Raises `Invalid`."""
+    """Terms in the params of `space` that must be 0."""
 
     space: Space
-    texts: tuple[str, ...] = ()
+    terms: tuple[Term, ...] = ()
 
-    def __post_init__(self) -> None:
-        self.terms()
-
-    def __bool__(self) -> bool:
-        return bool(self.texts)
-
-    def terms(self) -> list[Term]:
-        known, terms = variables(self.space.shapes), []
-        for text in self.texts:
+    @classmethod
+    def read(cls, space: Space, texts: Iterable[str]) -> "Constraints":
+        """Each text is `left == right`, and its terms are left − right. Raises `Invalid`."""
+        terms = []
+        for text in texts:
             tree = Formula(text).tree
             if not isinstance(tree, Operation) or tree.operator != "==":
                 raise Invalid(
                     f"the constraint {shown(text)} must be one equation, such as a + b == 1; "
                     "a limit on a param belongs in `bounds`"
                 )
-            terms += translate(text, known, Operation("-", tree.args)).ravel().tolist()
-        return list(dict.fromkeys(terms))
+            terms += translate(text, space.variables, Operation("-", tree.args)).ravel().tolist()
+        return cls(space, tuple(dict.fromkeys(terms)))
+
+    def __bool__(self) -> bool:
+        return bool(self.terms)
 
     @property
     def linear(self) -> bool:
-        free = self.space.free
-        slopes = [derivative(term, name) for term in self.terms() for name in free]
-        return all(slope.inputs.isdisjoint(free) for slope in slopes)
+        every = (_derivatives(term, self.space.free, 2) for term in self.terms)
+        return all(term is ZERO for each in every for by, term in each.items() if len(by) == 2)
 
-    def __call__(self, theta: ndarray) -> tuple[ndarray, ...]:
-        """Value, noise, gradient and Hessian, each with the constraints along its second axis."""
-        rows = np.arange(len(theta))
-        parts = [[apply("*", *pair) for pair in summands(term)] for term in self.terms()]
-        points = [Summed(each, self.space)(theta, rows, 2) for each in parts]
-        return tuple(np.stack(field, axis=1) for field in zip(*points, strict=True))
+    def __call__(self, theta: ndarray, hessian: bool = False) -> ConstraintValues:
+        leaves, found = self.space.leaves(theta), []
+        for term in self.terms:
+            wanted = _derivatives(term, self.space.free, 2 if hessian else 1)
+            size, *values = map(np.ravel, interpret([_size(term), *wanted.values()], leaves))
+            arrays = tensors(dict(zip(wanted, values, strict=True)), [len(theta)], theta.shape[1])
+            value, gradient = arrays[:2]
+            noise = ROUNDING * size + 4e-16 * np.abs(gradient * theta).sum(1)
+            found.append((value, noise, *arrays[1:]))
+        value, noise, gradient, *second = (np.stack(each, 1) for each in zip(*found, strict=True))
+        return ConstraintValues(value, noise, gradient, second[0] if hessian else None)
 
-    def restored(self, theta: ndarray, box: Box, scale: ndarray) -> ndarray:
-        """A point nearby that meets them, or NaN. Gauss–Newton steps, least in units of `scale`."""
+    def are_met(self, theta: ndarray) -> ndarray:
+        if not self:
+            return np.ones(len(theta), bool)
+        with np.errstate(all="ignore"):
+            return (np.abs(self(theta).value) < MET).all(1)
+
+    def restored(self, theta: ndarray, bounds: Bounds, scale: ndarray) -> ndarray:
+        """A point nearby that meets them, or NaN.
+
+        The Gauss–Newton steps are least in units of `scale`, so a param of scale 0 stays put.
+        """
         if not self:
             return theta
         theta, rows = theta.copy(), np.arange(len(theta))
-        for _ in range(100):
-            value, noise, gradient, _ = self(theta[rows])
-            noise = noise + 4e-16 * np.einsum("rck,rk->rc", np.abs(gradient), np.abs(theta[rows]))
-            astray = ~(np.abs(value) <= noise).all(1)
+        for _ in range(RESTORING_STEPS):
+            found = self(theta[rows])
+            astray = ~(np.abs(found.value) <= found.noise).all(1)
+            hopeless = np.isnan(found.value).any(1)
+            theta[rows[hopeless]] = np.nan
+            astray &= ~hopeless
             if not (rows := rows[astray]).size:
                 break
-            within = box[rows]
-            normals = gradient[astray] * (within.slopes(theta[rows])[0] * scale[rows])[:, None]
-            step = -scale[rows] * np.einsum("rkc,rc->rk", pseudoinverse(normals), value[astray])
+            within = bounds[rows]
+            normals = found.gradient[astray] * (within.slopes(theta[rows]) * scale[rows])[:, None]
+            step = -scale[rows] * np.einsum(
+                "rkc,rc->rk", pseudoinverse(normals), found.value[astray]
+            )
             step /= np.abs(step * within.bounded).max(1, keepdims=True).clip(2) / 2
             theta[rows] = within.moved(theta[rows], step)
         theta[rows] = np.nan
         return theta
 
 
+_derivatives = cache(derivatives)
+
+
+@cache
+def _size(term: Term) -> Term:
+    return added(apply("abs", apply("*", *pair)) for pair in summands(term))
+
+
 def pseudoinverse(normals: ndarray) -> ndarray:
-    """Of each constraints × params matrix. Constraints that repeat each other count once."""
+    """The pseudoinverse of each constraints × params matrix. Repeated constraints count once."""
     normals = np.nan_to_num(normals, posinf=0, neginf=0)
     length = np.linalg.norm(normals, axis=2, keepdims=True)
     length[length == 0] = 1
@@ -82,5 +123,11 @@ def pseudoinverse(normals: ndarray) -> ndarray:
 
 
 def tangent(normals: ndarray) -> ndarray:
-    """The projection onto the directions that keep the constraints, rows × params × params."""
+    """The projection onto the directions that keep the constraints, points × params × params."""
     return np.eye(normals.shape[2]) - pseudoinverse(normals) @ normals
+
+
+def multipliers(gradient: ndarray, normals: ndarray, units: ndarray) -> ndarray:
+    """Lagrange's λ that comes closest to ∇f = Σ λ·∇c, with each param measured in its unit."""
+    scaled = np.where(units > 0, gradient * units, 0.0)
+    return np.einsum("rk,rkc->rc", scaled, pseudoinverse(normals * units[:, None]))

@@ -1,184 +1,231 @@
-"""A model's log-density as the fitter uses it: per observation, or summed over a sample."""
+"""A model's log-density as the fitter uses it: for each observation, or summed over a data set."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy.likelihood.calculus import KINKS, derivatives, totals
-from simstudy.likelihood.objective import ROUNDING, Objective, Point, Sample, Summed, tensors
-from simstudy.likelihood.program import Program, summed
-from simstudy.likelihood.space import Shapes, Space, space_of
-from simstudy.likelihood.terms import Term, X, named, number, ordered, single, variables
+from simstudy.formula.derivatives import derivatives, times, total, totals
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.ranges import Ranges
+from simstudy.formula.rewriting import rewritten
+from simstudy.formula.terms import Term, column, number, param, substituted
+from simstudy.formula.translation import Shapes, single_term, variables
+from simstudy.likelihood.differences import central_differences
+from simstudy.likelihood.objective import (
+    ROUNDING,
+    CompiledSums,
+    Evaluation,
+    Objective,
+    compiled_objective,
+    tensors,
+)
+from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.space import Space, space_of
 from simstudy.model import Likelihood, Model, Params
 
 
 @dataclass(frozen=True)
 class Density:
-    """A log-density over a `space` of params. `theta` is always rows × free params.
+    """A log-density over a `space` of params, with derivatives up to `order`.
 
-    It has derivatives up to `order`. If it is `kinked` they mislead at some points, and if it is
-    `opaque` nothing is known of that. `locations` are the free params that shift the data.
+    A subclass gives `pointwise`. `substitution` has the model's params as terms in those of the
+    space, where `likelihood.coordinates` has replaced some of them.
     """
 
     likelihood: Likelihood
     space: Space
+    substitution: tuple[tuple[Term, Term], ...] = ()
 
     order = 2
-    opaque = False
-    noise = ROUNDING
+    derivative_noise = ROUNDING
+    """The relative error of the sums from which its derivatives come."""
 
-    @property
-    def kinked(self) -> bool:
-        return False
-
-    @property
-    def locations(self) -> list[int]:
-        return []
-
-    def pointwise(self, x: ndarray, theta: ndarray, order: int) -> list[ndarray]:
-        """Its value at x (rows × m) and its derivatives up to `order`, the params' axes last."""
+    def pointwise(self, observations: Observations, theta: ndarray, order: int) -> list[ndarray]:
+        """Its value and its derivatives up to `order`, each data sets × observations × params..."""
         raise NotImplementedError
 
-    def curvature(self, x: ndarray, theta: ndarray, j: int) -> ndarray:
-        """Its second derivative by one param."""
-        return self.pointwise(x, theta, 2)[2][..., j, j]
+    @property
+    def formula(self) -> Term | None:
+        """The log-density as it was written, if it has a formula."""
+        return None
+
+    @cached_property
+    def ends(self) -> list[Term]:
+        """The least and the largest possible outcome."""
+        return [
+            substituted(_translated(end, self.space.shapes, ()), dict(self.substitution))
+            if isinstance(end, str)
+            else number(end)
+            for end in self.likelihood.support
+        ]
+
+    @property
+    def has_moving_support(self) -> bool:
+        moving = any(not end.params.isdisjoint(self.space.free) for end in self.ends)
+        return moving and not self.likelihood.circular
 
     def support(self, theta: ndarray) -> ndarray:
-        """The least and the largest possible observation, rows × 2."""
-        return np.tile(np.array(self.likelihood.support, float), (len(theta), 1))
+        """The values of the `ends`, points × 2."""
+        found = interpret(self.ends, self.space.leaves(theta))
+        return np.hstack([np.broadcast_to(end, (len(theta), 1)) for end in found])
 
-    def nodes(self, theta: ndarray) -> Sample | None:
+    def model_params(self, theta: ndarray) -> dict[str, Any]:
+        """The model's own params by name, each a number or a column."""
+        replaced = interpret([term for _, term in self.substitution], self.space.leaves(theta))
+        names = [each.label for each, _ in self.substitution]
+        values = self.space.values(theta) | dict(zip(names, replaced, strict=True))
+        return {name: value for name, value in values.items() if not name.startswith("`")}
+
+    def nodes(self, theta: ndarray) -> Observations | None:
         """A rule for expectations at one row of params, if it has one of its own."""
         return None
 
-    def objective(self, sample: Sample) -> Objective:
-        def total(theta: ndarray, rows: ndarray, order: int) -> Point:
-            pieces = []
-            for chunk in sample.chunks(len(rows)):
-                part = sample[rows[chunk]]
-                value, *slopes = self.pointwise(part.x, theta[chunk], order)
-                noise = np.abs(value) * (self.noise if order else ROUNDING)
-                pieces.append([summed(each, part.weights) for each in (value, noise, *slopes)])
-            return Point(*map(np.concatenate, zip(*pieces, strict=True)))
+    def objective(self, observations: Observations) -> Objective:
+        """The log-likelihood, whether or not the observations lie within the support."""
 
-        return total
+        def log_likelihood(theta: ndarray, rows: ndarray, order: int) -> Evaluation:
+            pieces = []
+            for chunk in observations.chunks(len(rows)):
+                part = observations[rows[chunk]]
+                value, *slopes = self.pointwise(part, theta[chunk], order)
+                noise = np.abs(value) * (self.derivative_noise if order else ROUNDING)
+                pieces.append([part.total(each) for each in (value, noise, *slopes)])
+            return Evaluation.of(*map(np.concatenate, zip(*pieces, strict=True)))
+
+        return log_likelihood
+
+    def score_products(self, observations: Observations, theta: ndarray) -> ndarray:
+        """The sum over each data set of the outer product of its observations' scores."""
+        pieces = []
+        for chunk in observations.chunks(len(theta)):
+            scores = self.pointwise(observations[chunk], theta[chunk], 1)[1]
+            pieces.append(observations[chunk].total(scores[..., None] * scores[..., None, :]))
+        return np.concatenate(pieces)
 
     def at(self, x: ndarray, theta: ndarray) -> ndarray:
         """The log-density of a vector at one row of params; −∞ for what cannot occur."""
         with np.errstate(all="ignore"):
-            low, high = self.support(theta)[0]
+            low, high = (-np.inf, np.inf) if self.likelihood.circular else self.support(theta)[0]
             possible = (x >= low) & (x <= high) & np.isfinite(x)
-            possible &= x == np.floor(x) if self.likelihood.discrete else True
+            if self.likelihood.discrete:
+                possible &= x == np.floor(x)
             found = np.full(x.shape, -np.inf)
-            found[possible] = self.pointwise(x[possible][None], theta, 0)[0][0]
-        return found
+            found[possible] = self.pointwise(Observations.of(x[possible][None]), theta, 0)[0][0]
+        return np.where(np.isnan(found), -np.inf, found)
+
+    def reparametrized(self, space: Space, substitution: dict[Term, Term]) -> "Density":
+        return replace(self, space=space, substitution=tuple(substitution.items()))
 
 
 @dataclass(frozen=True)
-class Written(Density):
-    """A log-density that is a formula, with exact derivatives."""
+class SymbolicDensity(Density):
+    """A log-density that is a formula. Its derivatives are exact, and its sums are compiled."""
+
+    stable_term: Term | None = None
+    """Set by `reparametrized`, since a formula is best rewritten in the model's own params."""
 
     order = 3
 
-    @property
+    @cached_property
+    def formula(self) -> Term:
+        written = _translated(
+            self.likelihood.log_density, self.space.shapes, self.likelihood.columns
+        )
+        return substituted(written, dict(self.substitution))
+
+    @cached_property
     def term(self) -> Term:
-        return _term(self.likelihood.log_density, self.space.shapes)
+        """The formula in the form in which it is computed."""
+        if self.stable_term is not None:
+            return self.stable_term
+        ranges = self.space.ranges
+        low, high = (Ranges(ranges)[end] for end in self.ends)
+        if not self.likelihood.circular:
+            ranges[column(self.likelihood.columns[-1][0])] = (low[0], high[1])
+        return _rewritten(self.formula, tuple(ranges.items()))
 
-    @property
-    def ends(self) -> list[Term]:
-        return [
-            _term(end, self.space.shapes) if isinstance(end, str) else number(end)
-            for end in self.likelihood.support
-        ]
+    def reparametrized(self, space: Space, substitution: dict[Term, Term]) -> Density:
+        term = substituted(self.term, substitution)
+        return SymbolicDensity(self.likelihood, space, tuple(substitution.items()), term)
 
-    @cached_property
-    def kinked(self) -> bool:
-        moving = [t for t in ordered([self.term]) if not t.inputs.isdisjoint(self.space.free)]
-        return any(term.op in KINKS for term in moving)
+    def pointwise(self, observations: Observations, theta: ndarray, order: int) -> list[ndarray]:
+        wanted = _derivatives(self.term, self.space.free, order)
+        found = interpret(wanted.values(), self.space.leaves(theta) | observations.leaves)
+        shape = (max(observations.rows, len(theta)), observations.width)
+        return tensors(dict(zip(wanted, found, strict=True)), shape, theta.shape[1])
 
-    @cached_property
-    def locations(self) -> list[int]:
-        shifts = [t.args for t in ordered([self.term]) if t.op == "-" and X in t.args]
-        found = {arg.label for args in shifts for arg in args}
-        return [at for at, name in enumerate(self.space.free) if name in found]
+    def objective(self, observations: Observations) -> Objective:
+        known = dict(self.space.known)
+        return compiled_objective(_totals(self.term), self.space.free, known, observations)
 
-    def inputs(self, theta: ndarray) -> dict[Term, Any]:
-        return {named(name): value for name, value in self.space.values(theta).items()}
-
-    def pointwise(self, x: ndarray, theta: ndarray, order: int) -> list[ndarray]:
-        wanted, program = _compiled(self.term, self.space.free, order)
-        given = self.inputs(theta) | {X: x}
-        found = program(given)
-        if any(np.isnan(value).any() for value in found.values()):
-            found = program(given, careful=True)
-        shape = (max(len(x), len(theta)), x.shape[1])
-        return tensors({by: found[term] for by, term in wanted.items()}, shape, theta.shape[1])
-
-    def curvature(self, x: ndarray, theta: ndarray, j: int) -> ndarray:
-        term = _compiled(self.term, self.space.free, 2)[0][j, j]
-        return np.broadcast_to(Program([term])(self.inputs(theta) | {X: x})[term], x.shape)
-
-    def support(self, theta: ndarray) -> ndarray:
-        found = Program(self.ends)(self.inputs(theta))
-        return np.hstack([np.broadcast_to(found[end], (len(theta), 1)) for end in self.ends])
-
-    def objective(self, sample: Sample) -> Objective:
-        total = Summed(totals(self.term), self.space, sample)
-        if all(end.inputs.isdisjoint(self.space.free) for end in self.ends):
-            return total
-        least, most = sample.x.min(1), sample.x.max(1)
-
-        def within_support(theta: ndarray, rows: ndarray, order: int) -> Point:
-            point, (low, high) = total(theta, rows, order), self.support(theta).T
-            point.value[~((low <= least[rows]) & (most[rows] <= high))] = -np.inf
-            return point
-
-        return within_support
-
-
-@cache
-def _term(text: str, shapes: Shapes) -> Term:
-    return single(text, {**variables(shapes), "x": X})
-
-
-@cache
-def _compiled(
-    term: Term, free: tuple[str, ...], order: int
-) -> tuple[dict[tuple[int, ...], Term], Program]:
-    wanted = derivatives(term, free, order)
-    return wanted, Program(wanted.values())
+    def score_products(self, observations: Observations, theta: ndarray) -> ndarray:
+        free = self.space.free
+        products = _score_products(self.term, free)
+        sums = CompiledSums((products,), free, dict(self.space.known), observations)
+        return sums(0, theta, np.arange(len(theta))).reshape(-1, len(free), len(free))
 
 
 @dataclass(frozen=True)
-class Extended(Likelihood):
-    """A likelihood with more to say. With a `density` of its own, `log_density` only describes it.
+class NumericalLikelihood(Likelihood):
+    """A likelihood that brings a `Density` of its own. Its `log_density` only describes it."""
 
-    Its params always meet its `constraints`. `more_starts` are for a likelihood of several hills.
-    """
-
-    density: Callable[[Likelihood, Space], Density] = Written
+    density: Callable[[Likelihood, Space], Density] = Density
 
 
-def extended(model: Model) -> Extended:
-    assert model.likelihood is not None
-    own = model.likelihood
-    return own if isinstance(own, Extended) else Extended(**vars(own))
+@cache
+def _translated(text: str, shapes: Shapes, columns: Shapes) -> Term:
+    return single_term(text, variables(shapes, param) | variables(columns, column))
 
 
-def density_of(model: Model, space: Space) -> Density:
-    likelihood = extended(model)
-    if likelihood.black_box:
-        from simstudy.likelihood.differences import BlackBox
+@cache
+def _rewritten(term: Term, ranges: tuple[Any, ...]) -> Term:
+    return rewritten(term, Ranges(dict(ranges)))
 
-        return BlackBox(likelihood, space)
-    return likelihood.density(likelihood, space)
+
+@cache
+def _score_products(term: Term, free: tuple[str, ...]) -> tuple[Term, ...]:
+    _, *scores = _derivatives(term, free, 1).values()
+    return tuple(total(times(a, b)) for a, b in product(scores, scores))
+
+
+_derivatives = cache(derivatives)
+_totals = cache(totals)
+
+
+def density_of(likelihood: Likelihood, space: Space) -> Density:
+    if isinstance(likelihood, NumericalLikelihood):
+        return likelihood.density(likelihood, space)
+    return (BlackBoxDensity if likelihood.black_box else SymbolicDensity)(likelihood, space)
 
 
 def log_density(model: Model, params: Params, x: Any) -> ndarray:
-    """Of each value in the vector `x`, for any model that has a likelihood."""
+    """The log-density of each value in the vector `x`, for any model that has a likelihood."""
+    assert model.likelihood
     space = space_of(model, params)
-    return density_of(model, space).at(np.asarray(x, float), space.point(params))
+    return density_of(model.likelihood, space).at(np.asarray(x, float), space.point(params))
+
+
+@dataclass(frozen=True)
+class BlackBoxDensity(Density):
+    """A log-density that is known only by its values, with derivatives by central differences."""
+
+    derivative_noise = 2e-8  # the rounding in a second difference
+
+    def pointwise(self, observations: Observations, theta: ndarray, order: int) -> list[ndarray]:
+        def values(x: ndarray, points: ndarray) -> ndarray:
+            assert self.likelihood.black_box
+            found = self.likelihood.black_box(x, self.model_params(points))
+            return np.broadcast_to(found, (max(len(x), len(points)), x.shape[1]))
+
+        if order == 0:
+            return [values(observations.outcome, theta)]
+        bounds = self.space.bounds()
+        units = np.where(
+            bounds.bounded, bounds.slopes(theta), self.model_params(theta).get("scale", 1)
+        )
+        return central_differences(values, observations.outcome, theta, units, order)

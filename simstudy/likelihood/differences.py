@@ -1,82 +1,59 @@
 """Derivatives by central differences, for a log-density that is known only by its values."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy.likelihood.densities import Density, Written
 from simstudy.likelihood.objective import tensors
-from simstudy.likelihood.program import summed
 
-STEP = 1e-4  # in units over which one observation's log-density bends by about 1
+STEP = 1e-4  # in units over which one observation's log-density has a second difference of 1
+TRIES = 4  # at a step that is short enough
 
-
-@dataclass(frozen=True)
-class Differenced(Density):
-    opaque = True
-    noise = 2e-8  # the rounding in a second difference
-
-    def values(self, x: ndarray, theta: ndarray) -> ndarray:
-        """The log-density itself."""
-        raise NotImplementedError
-
-    def units(self, theta: ndarray) -> ndarray:
-        """A first guess at each param's natural unit."""
-        box = self.space.box(1)
-        return np.where(box.bounded, box.slopes(theta)[0], np.abs(theta).clip(1))
-
-    def pointwise(self, x: ndarray, theta: ndarray, order: int) -> list[ndarray]:
-        centre, k = self.values(x, theta), theta.shape[1]
-        if order == 0:
-            return [centre]
-        x, steps = np.broadcast_to(x, centre.shape), STEP * self.units(theta)
-        found: dict[tuple[int, ...], ndarray] = {(): centre}
-        twice, bends = 2 * centre, []
-        for j in range(k):
-            rise, bend = self._either_side(x, theta, twice, steps, j)
-            found[j,] = rise * (0.5 / steps[:, [j]])
-            bends.append(bend)
-        if order > 1:
-            found |= {(j, j): bends[j] / steps[:, [j]] / steps[:, [j]] for j in range(k)}
-            for i, j in combinations(range(k), 2):
-                shift = steps * np.isin(np.arange(k), (i, j))
-                both = self.values(x, theta + shift) + self.values(x, theta - shift) - twice
-                found[i, j] = (both - bends[i] - bends[j]) / (2 * steps[:, [i]]) / steps[:, [j]]
-        return tensors(found, centre.shape, k)
-
-    def _either_side(
-        self, x: ndarray, theta: ndarray, twice: ndarray, steps: ndarray, j: int, tries: int = 3
-    ) -> tuple[ndarray, ndarray]:
-        """The first and second differences by one param. It shortens `steps` that are too long."""
-        # A step that theta can take exactly adds no rounding.
-        step = np.maximum(steps[:, j], 4 * np.spacing(np.abs(theta[:, j])))
-        steps[:, j] = (theta[:, j] + step) - theta[:, j]
-        shift = steps * (np.arange(theta.shape[1]) == j)
-        up, down = self.values(x, theta + shift), self.values(x, theta - shift)
-        rise, bend = up - down, up + down - twice
-        typical = summed(np.abs(bend), None) / bend.shape[1]
-        if (at := np.flatnonzero(~np.isfinite(typical))).size:
-            usable = np.where(np.isfinite(twice[at]), np.abs(bend[at]), 0)
-            typical[at] = np.nan_to_num(usable.mean(1), nan=np.inf, posinf=np.inf)
-        if tries > 1 and (at := np.flatnonzero(typical > 100 * STEP**2)).size:
-            shorter = steps[at]
-            shorter[:, j] *= (STEP / np.sqrt(typical[at])).clip(1e-2)
-            again = self._either_side(x[at], theta[at], twice[at], shorter, j, tries - 1)
-            rise[at], bend[at], steps[at] = *again, shorter
-        return rise, bend
+Values = Callable[[ndarray, ndarray], ndarray]
+"""(x, theta) → the log-density, data sets × observations."""
 
 
-@dataclass(frozen=True)
-class BlackBox(Differenced):
-    @property
-    def locations(self) -> list[int]:
-        return [at for at, name in enumerate(self.space.free) if name == "loc"]
+def central_differences(
+    values: Values, x: ndarray, theta: ndarray, units: ndarray, order: int
+) -> list[ndarray]:
+    """The values and their derivatives up to `order`. `units` guess at each param's natural unit."""
+    centre, k = values(x, theta), theta.shape[1]
+    x, steps = np.broadcast_to(x, centre.shape), STEP * units
+    found: dict[tuple[int, ...], ndarray] = {(): centre}
+    second_differences = []
+    for j in range(k):
+        first, second = _along_one_param(values, x, theta, centre, steps, j, TRIES)
+        found[(j,)] = first / (2 * steps[:, [j]])
+        second_differences.append(second)
+    if order > 1:
+        for j, second in enumerate(second_differences):
+            found[j, j] = second / steps[:, [j]] / steps[:, [j]]
+        for i, j in combinations(range(k), 2):
+            shift = steps * np.isin(np.arange(k), (i, j))
+            diagonal = values(x, theta + shift) + values(x, theta - shift) - 2 * centre
+            mixed = diagonal - second_differences[i] - second_differences[j]
+            found[i, j] = mixed / (2 * steps[:, [i]]) / steps[:, [j]]
+    return tensors(found, centre.shape, k)
 
-    def values(self, x: ndarray, theta: ndarray) -> ndarray:
-        assert self.likelihood.black_box
-        return self.likelihood.black_box(x, self.space.values(theta))
 
-    def support(self, theta: ndarray) -> ndarray:
-        return Written(self.likelihood, self.space).support(theta)
+def _along_one_param(
+    values: Values, x: ndarray, theta: ndarray, centre: ndarray, steps: ndarray, j: int, tries: int
+) -> tuple[ndarray, ndarray]:
+    """The first and the second differences by the param j. It shortens `steps` that are too long."""
+    # A step that theta can take exactly adds no rounding.
+    step = np.maximum(steps[:, j], 4 * np.spacing(np.abs(theta[:, j])))
+    steps[:, j] = (theta[:, j] + step) - theta[:, j]
+    shift = steps * (np.arange(theta.shape[1]) == j)
+    up, down = values(x, theta + shift), values(x, theta - shift)
+    first, second = up - down, up + down - 2 * centre
+    sizes = np.where(np.isfinite(centre), np.abs(second), 0)
+    largest = np.nan_to_num(sizes, nan=np.inf, posinf=np.inf).max(1)
+    if tries > 1 and (rows := np.flatnonzero(largest > 1000 * STEP**2)).size:
+        shorter = steps[rows]
+        shorter[:, j] *= (3 * STEP / np.sqrt(largest[rows])).clip(1e-2)
+        again = _along_one_param(values, x[rows], theta[rows], centre[rows], shorter, j, tries - 1)
+        first[rows], second[rows] = again
+        steps[rows] = shorter
+    return first, second

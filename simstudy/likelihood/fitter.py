@@ -1,172 +1,202 @@
-"""From a density and a block of data sets to the highest maximum of each likelihood."""
+"""A model's likelihood, and an entry's options, as a fitter of the model's blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy.likelihood import kinks, starts
-from simstudy.likelihood.ground import ground
-from simstudy.likelihood.newton import ROUNDS, Outcome, Peak, climb
-from simstudy.likelihood.objective import Objective, Sample
-from simstudy.likelihood.problem import Problem
-from simstudy.likelihood.program import summed
-from simstudy.likelihood.simplex import search
+from simstudy.distributions.numerical.statistics import row_extremes
+from simstudy.errors import Invalid, listed, shown, unknown
+from simstudy.formula import Formula
+from simstudy.formula.translation import single_term
+from simstudy.likelihood.constraints import Constraints
+from simstudy.likelihood.densities import density_of
+from simstudy.likelihood.maximum import maximum_likelihood
+from simstudy.likelihood.objective import Evaluation, Objective
+from simstudy.likelihood.observations import Observations, tallied
+from simstudy.likelihood.optima import Status
+from simstudy.likelihood.problem import SAMPLE_SIZE, Problem
+from simstudy.likelihood.result import FitResult
+from simstudy.likelihood.search import Effort
+from simstudy.likelihood.space import Space, space_of
+from simstudy.model import Block, Estimate, Likelihood, Model, Params, spelled, target_names
+from simstudy.params import Scope
+
+MOST_PARAMS = 60  # the compiled Hessian has k² / 2 entries
+LEAST_TALLIED = 32  # the sample size from which discrete data are counted before they are fitted
 
 
-class Fit:
-    """One problem on one sample of data sets. `peak` is the best that was found for each.
+def problem_of(
+    model: Model,
+    params: Params,
+    fixed: Mapping[str, Any] | None = None,
+    constraints: Sequence[Formula] | None = None,
+    log_prior: Formula | None = None,
+) -> Problem:
+    """`params` give only the shapes. Raises `Invalid`, with the option at fault as the place."""
+    assert model.likelihood
+    space = space_of(model, params, _fixed(model, space_of(model, params), fixed or {}))
+    if not space.free:
+        raise Invalid("no param is left to estimate", ("fixed",) if fixed else ())
+    if refusal := model.likelihood.refusal and model.likelihood.refusal(space.free):
+        raise Invalid(f"{model.name} has no likelihood fit of {listed(space.free)}: {refusal}")
+    texts = [f"sum({name}) == 1" for name, _ in space.shapes if model.layout == "counts"]
+    texts += [*model.likelihood.constraints, *(each.text for each in constraints or ())]
+    try:
+        equations = Constraints.read(space, texts)
+    except Invalid as error:
+        raise Invalid(str(error), ("constraints",)) from None
+    try:
+        prior = log_prior and single_term(log_prior.text, {"n": SAMPLE_SIZE, **space.variables})
+    except Invalid as error:
+        raise Invalid(str(error), ("log_prior",)) from None
+    return Problem(density_of(model.likelihood, space), equations, prior)
 
-    `given` holds starts, rows × params each, with NaN where the data have to suggest one.
+
+def _fixed(model: Model, space: Space, fixed: Mapping[str, Any]) -> dict[str, float]:
+    """Each fixed entry by name, checked against the param's domain."""
+    values, names = spelled(fixed), [*space.free, *dict(space.known)]
+    for name, value in values.items():
+        if name not in names:
+            problem = unknown(f"{model.name} param", name, names)
+            advice = f"there is no param {shown(name)} here; {model.mistaken.get(name)}"
+            raise Invalid(advice if name in model.mistaken else problem, ("fixed",))
+        try:
+            model.params[name.partition("[")[0]].domain.read(value, name, Scope())
+        except Invalid as error:
+            raise Invalid(str(error), ("fixed",)) from None
+    return values
+
+
+def observations_of(model: Model, block: Block) -> Observations:
+    """A block's data as a table with a column for each entry of the likelihood's variables."""
+    assert model.likelihood
+    if len(model.likelihood.columns) > 1:
+        columns = {}
+        for name, shape in model.likelihood.columns:
+            values = np.asarray(block.variables[name], float)
+            entries = np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0)
+            columns |= dict(zip(target_names(name, shape), entries, strict=True))
+        return Observations(columns)
+    x = np.asarray(block.data, float)
+    if model.layout == "counts":
+        return Observations.of(np.broadcast_to(np.arange(x.shape[1], dtype=float), x.shape), x)
+    if model.likelihood.discrete and x.shape[1] >= LEAST_TALLIED:
+        return tallied(x)
+    return Observations.of(x)
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """It holds nothing of the truth.
+
+    `start` has formulas in the data. If not `guided`, the model's own starts are not used. A
+    `closed_form` solves this very problem, and takes the place of the search.
     """
 
-    def __init__(
-        self,
-        problem: Problem,
-        sample: Sample,
-        given: Sequence[ndarray] = (),
-        likelihood: Objective | None = None,
-    ) -> None:
-        self.problem, self.density, self.sample = problem, problem.density, sample
-        self.objective = problem.objective(sample, likelihood)
-        self.box, self.sketch = problem.box(sample), starts.Sketch(sample)
-        every, blank = np.arange(len(sample.x)), np.full(self.box.lower.shape, np.nan)
-        complete = [start for start in given if self.box.holds(start).all(1).any()]
-        found = complete or self.suggested(every, given[0] if given else blank)
-        self.peak = self.ascend(every, self.mended(found[0]))
-        # Densities of many params, or of unknown form, often have more than one hill.
-        if complete or problem.rough or len(self.density.space.free) > 2:
-            self.improve([(every, self.mended(start)) for start in found[1:]])
-        if (rows := np.flatnonzero(self.peak.outcome > Outcome.LIMIT)).size:
-            for start in self.suggested(rows, blank[rows]):
-                again = self.peak.outcome[rows] > Outcome.LIMIT
-                self.improve([(rows[again], start[again])])
-        for shift in self.density.locations:
-            self.scan(shift)
+    model: Model
+    problem: Problem
+    start: Mapping[str, Formula] | None = None
+    guided: bool = True
+    closed_form: Callable[[Block], Estimate] | None = None
 
-    def mended(self, start: ndarray) -> ndarray:
-        if self.box.holds(start).all():
-            return start
-        return self.box.inside(start, self.sketch.spread[:, None])
+    def __post_init__(self) -> None:
+        space = self.problem.density.space
+        if len(space.free) > MOST_PARAMS and not self.closed_form:
+            count = len(space.free)
+            raise Invalid(
+                f"{count} params are left to estimate; the fitter's limit is {MOST_PARAMS}"
+            )
+        names = [*(name for name, _ in space.shapes), *space.free]
+        if strangers := sorted((self.start or {}).keys() - names):
+            raise Invalid(unknown("param", strangers[0], names), ("start",))
+        try:
+            with np.errstate(all="ignore"):
+                self.written_start(Block(np.full((1, 1000), np.nan)))
+        except Invalid as error:
+            raise Invalid(str(error), ("start",)) from None
 
-    def suggested(self, rows: ndarray, given: ndarray) -> list[ndarray]:
-        sketch = starts.Sketch(self.sample[rows])
-        few, edges = (
-            sketch.sample,
-            self.density.kinked or bool(self.problem.support_slopes[0].any()),
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.problem.density.likelihood
+
+    def __call__(
+        self, block: Block, effort: Effort, stand_in: Objective | None = None
+    ) -> FitResult:
+        """`stand_in` replaces the log-likelihood, as one that is simulated does."""
+        if self.closed_form:
+            return self.result_of(self.closed_form(block), block)
+        observations = (
+            Observations.of(block.data) if stand_in else observations_of(self.model, block)
         )
-        if few.x.shape[1] > 2 * starts.SKETCH and not edges:
-            few = Sample(sketch.few)
-        objective = self.problem.objective(few)
-        return starts.ranked(
-            objective, sketch, self.box[rows], self.density.locations, given, edges
+        found = maximum_likelihood(
+            self.problem, observations, effort, self.starts(block), stand_in, bool(self.start)
         )
+        if not (failures := self.impossible(block, found.status == Status.NO_START)):
+            return found
+        found.status[np.any(list(failures.values()), 0)] = Status.UNDEFINED
+        return replace(found, failures=failures)
 
-    def units(self, rows: ndarray, theta: ndarray) -> ndarray:
-        """A modest step in each param, on the scale of `Box.moved` within the declared bounds."""
-        units = np.abs(theta).clip(1)
-        units[:, self.density.locations] = self.sketch.spread[rows, None]
-        return np.where(self.density.space.box(1).bounded, 1, units) / 4
+    def result_of(self, found: Estimate, block: Block) -> FitResult:
+        def evaluate(theta: ndarray) -> Evaluation:
+            objective = self.problem.density.objective(observations_of(self.model, block))
+            return objective(theta, np.arange(block.rows), 2)
 
-    def ascend(self, rows: ndarray, start: ndarray) -> Peak:
-        density, peak = self.density, self.by_derivatives(rows, start)
-        unsure = peak.outcome > (Outcome.CORNER if density.kinked else Outcome.LIMIT)
-        if self.problem.rough and (at := np.flatnonzero(unsure)).size:
-            found = self.by_search(rows[at], start[at])
-            # Where Newton's method runs off to infinity, a search only stalls on the way.
-            peak.replace(at, found, density.kinked | (peak.outcome[at] != Outcome.UNBOUNDED))
-        rounded = peak.noise > 1e-3 + 1e-6 * (np.abs(peak.value) + self.sample.counts[rows])
-        peak.outcome[rounded], peak.heading[rounded] = Outcome.ROUNDED, 0
-        return peak
+        names, bounds = self.problem.names, self.problem.density.space.bounds()
+        return FitResult.from_closed_form(names, bounds, found, block.rows, evaluate)
 
-    def by_derivatives(self, rows: ndarray, start: ndarray) -> Peak:
-        density, constraints, box = self.density, self.problem.constraints, self.box[rows]
-        if self.problem.bisectable:
-            x, (shift,) = self.sketch.ordered[rows], density.locations
-            peak = kinks.summit(self.objective, start, box, constraints, rows, shift, x)
+    def impossible(self, block: Block, unfitted: ndarray | bool = False) -> dict[str, ndarray]:
+        """The data sets that the model cannot have made, whatever its params, by the reason.
+
+        A data set that touches an end of the support counts if it is also `unfitted`.
+        """
+        if self.model.layout == "counts" or len(self.likelihood.columns) > 1:
+            return {}
+        density, (least, largest) = self.problem.density, row_extremes(block)
+        ends = density.support(np.zeros((1, len(self.problem.names))))[0]
+        is_fixed = [end.params.isdisjoint(self.problem.names) for end in density.ends]
+        low, high = np.where(
+            is_fixed if not self.likelihood.circular else False, ends, [-np.inf, np.inf]
+        )
+        name = self.model.name
+        found = {
+            "an observation is not a finite number": ~np.isfinite(largest - least),
+            f"an observation lies outside the support of {name}": (least < low) | (largest > high),
+        }
+        if self.likelihood.discrete:
+            x = np.asarray(block.data, float)
+            found[f"an observation is not a whole number, as {name} needs"] = (
+                x != np.floor(x)
+            ).any(1)
         else:
-            rounds = 15 if density.kinked else 60 if density.opaque else ROUNDS
-            peak = climb(self.objective, start, box, constraints, rows, rounds)
-        top = np.flatnonzero(peak.outcome == Outcome.MAXIMUM)
-        # Curvature that is all rounding passes for real once it is scaled to 1.
-        errors = np.sqrt(peak.inverse[top].diagonal(0, 1, 2)) / box[top].slopes(peak.theta[top])[0]
-        vast = (errors > 1e5) & box.bounded[top]
-        for j in density.locations * (start.shape[1] > 1):
-            vast[:, j] |= errors[:, j] > 1e5 * np.ptp(self.sample.x, axis=1)[rows[top]].clip(1e-300)
-        peak.outcome[top[vast.any(1)]] = Outcome.FLAT
-        if density.opaque and top.size:
-            kink, ridge = ground(self.problem, self.sample[rows[top]], peak.theta[top])
-            peak.outcome[top[kink]], peak.outcome[top[ridge]] = Outcome.STUCK, Outcome.FLAT
-        return peak
+            reason = "an observation is exactly at an end of the support, as rounding can make it"
+            found[reason] = ((least == low) | (largest == high)) & unfitted
+        return {reason: mask for reason, mask in found.items() if mask.any()}
 
-    def by_search(self, rows: ndarray, start: ndarray) -> Peak:
-        units, declared = self.units(rows, start), self.density.space.box(rows.size)
-        peak = search(self.objective, start, declared, self.problem.constraints, rows, units)
-        at = np.flatnonzero(peak.outcome == Outcome.CORNER)
-        if at.size and (self.density.opaque or self.problem.polygonal):
-            ridge = ground(self.problem, self.sample[rows[at]], peak.theta[at])[1]
-            peak.outcome[at[ridge]] = Outcome.FLAT
-        return peak
+    def written_start(self, block: Block) -> dict[str, ndarray]:
+        shapes, found = dict(self.problem.density.space.shapes), {}
+        for name, formula in (self.start or {}).items():
+            data = block.variables
+            value = formula.batch({"n": next(iter(data.values())).shape[1]}, data)
+            if value.shape[1:] != shapes.get(name, ()):
+                raise Invalid(f"the start of {name} must have as many entries as {name} has")
+            found[name] = value
+        return found
 
-    def improve(self, attempts: list[tuple[ndarray, ndarray]], unique: bool = False) -> None:
-        """Climb again from each pair of rows and starts, all at once so as to share the turns."""
-        if not any(rows.size for rows, _ in attempts):
-            return
-        peaks, first = self.ascend(*map(np.concatenate, zip(*attempts, strict=True))), 0
-        for rows, _ in attempts:
-            going = np.flatnonzero((self.peak.outcome[rows] <= Outcome.LIMIT) | (not unique))
-            self.keep_higher(rows[going], peaks[first + going], unique)
-            first += rows.size
-
-    def keep_higher(self, rows: ndarray, new: Peak, unique: bool) -> None:
-        """A true maximum beats a spike that has no top.
-
-        If the maximum should be `unique`, two of the same height leave no estimate.
-        """
-        old = self.peak
-        rank, old_rank = (o.clip(Outcome.FLAT) for o in (new.outcome, old.outcome[rows]))
-        tie = 1e-9 * (1 + 1e-3 * np.abs(new.value))
-        # A ridge is told less precisely, and one point of it does not make it a maximum.
-        ridge = (old.outcome[rows] == Outcome.FLAT) * 1.0 - (new.outcome == Outcome.FLAT)
-        higher = new.value > old.value[rows] + tie + 1e-4 * ridge
-        apart = (new.theta - old.theta[rows]) ** 2 > 1e-4 * new.inverse.diagonal(0, 1, 2)
-        twins = apart.any(1) & (np.abs(new.value - old.value[rows]) < tie)
-        twins &= unique & (new.outcome + old.outcome[rows] == Outcome.MAXIMUM)
-        old.outcome[rows[twins]] = Outcome.FLAT
-        old.replace(rows, new, (rank < old_rank) | ((rank == old_rank) & higher))
-
-    def scan(self, shift: int) -> None:
-        """Look along a location for other hills, which tails as heavy as the Cauchy's can raise.
-
-        Each observation makes a bump. Where few of them overlap at the top, the likelihood is
-        rugged and every one is looked at; where many do, a few quantiles are.
-        """
-        rows = np.flatnonzero(self.peak.outcome <= Outcome.LIMIT)
-        if self.problem.bisectable and self.problem.log_prior and len(self.box.lower.T) > 1:
-            self.try_neighbours(rows, shift)
-        if not rows.size or self.density.kinked:
-            return
-        part, theta = self.sample[rows], self.peak.theta[rows]
-        curvature = self.density.curvature(part.x, theta, shift)
-        convex = (curvature > 1e-3 * np.abs(curvature).mean(1, keepdims=True)).any(1)
-        rugged = summed(1.0 * (curvature < 0), part.weights) < 16
-        n, unique = part.x.shape[1], len(self.density.locations) == 1 and not self.density.opaque
-        for chosen, count in ((convex & rugged, min(n, 512)), (convex & ~rugged, 5)):
-            if not (at := rows[chosen]).size:
-                continue
-            places = starts.Sketch(self.sample[at]).quantiles(count)
-            if count == n <= 64:
-                places = np.hstack([places, places[:, 1:] / 2 + places[:, :-1] / 2])
-            tops, near = self.peak.theta[at], 0.5 * (count == n and theta.shape[1] == 1)
-            hills = starts.other_hills(self.objective, tops, at, shift, places, near)
-            self.improve([(at[within], start) for within, start in hills], unique)
-
-    def try_neighbours(self, rows: ndarray, shift: int) -> None:
-        """Under a prior, a polygon whose scale is free can peak at several nearby observations."""
-        x, theta = self.sketch.ordered[rows], self.peak.theta[rows]
-        if (n := x.shape[1]) > 200:  # their heights then differ by next to nothing
-            return
-        first = ((x < theta[:, [shift]]).sum(1) - 4).clip(0, max(n - 9, 0))
-        points = np.tile(theta, (min(n, 9), 1, 1))
-        points[..., shift] = x[np.arange(len(x)), first + np.arange(len(points))[:, None]]
-        self.improve([(rows, start) for start in points])
+    def starts(self, block: Block) -> list[ndarray]:
+        """The user's start over each of the model's own, with NaN for what neither gives."""
+        own, names, written = self.likelihood, self.problem.names, self.written_start(block)
+        rules = [own.start, *own.more_starts] if own.start and self.guided else []
+        proposals = [{**rule(block), **written} for rule in rules[: 1 if written else None]]
+        starts = []
+        for proposal in proposals or ([written] if written else []):
+            start = np.full((block.rows, len(names)), np.nan)
+            for name, value in proposal.items():
+                entries = np.reshape(value, (len(value), -1)).T
+                for target, entry in zip(target_names(name, value.shape[1:]), entries, strict=True):
+                    if target in names:
+                        start[:, names.index(target)] = entry
+            starts.append(start)
+        return starts

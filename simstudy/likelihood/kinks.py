@@ -1,100 +1,156 @@
-"""The maximum of a likelihood that is a polygon in its location, as the Laplace distribution's is.
+"""The peaks of a likelihood that breaks wherever a param meets an observation.
 
-It has a kink at each observation. Bisection over those finds where the slope changes sign.
+The Laplace's location is such a param, and so is the mode of a triangle. The likelihood can peak at
+an observation, or in a gap between two. A profile is found by holding the param at observations
+and at midpoints of gaps, first on a coarse grid, and then ever more finely beside the best.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy.likelihood.constraints import Constraints
-from simstudy.likelihood.newton import Outcome, Peak, climb
-from simstudy.likelihood.objective import Objective, Point
-from simstudy.likelihood.space import Box
+from simstudy.likelihood.coordinates import Kink
+from simstudy.likelihood.newton import NEGLIGIBLE, newton
+from simstudy.likelihood.objective import Objective, heights
+from simstudy.likelihood.observations import tallied
+from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.space import Bounds
 
-TURNS = 6
+ITERATIONS = 50  # for each climb, which starts close to its end
+NUDGE = 1e-4  # the share of a gap over which the slope beside a point is taken
 
 
-def summit(
-    objective: Objective,
-    start: ndarray,
-    box: Box,
-    free: Constraints,
-    rows: ndarray,
-    shift: int,
-    x: ndarray,
-) -> Peak:
-    """Turn by turn, the best location and the best of the other params, until the slopes agree.
+@dataclass
+class KinkSearch:
+    """The search along one kink, in the data sets `rows`. `data` has the kink's data for those.
 
-    `x` holds each row's observations in rising order. A level top gives its midpoint. Rows that
-    do not settle stay at `NOWHERE`.
+    `held` marks params that sit at other kinks, and `beam` is how many places are looked into.
     """
-    theta, at, peak = start.copy(), np.arange(len(start)), Peak.unreached(start)
-    if theta.shape[1] > 1:
-        theta = _Line(objective, theta, rows, shift).across(box, free)[0]
-    for _ in range(TURNS):
-        line = _Line(objective, theta[at], rows[at], shift)
-        theta[at, shift], smooth = line.top(x[at])
-        if (inner := at[smooth]).size:
-            found = climb(objective, theta[inner], box[inner], free, rows[inner], 15)
-            peak.replace(inner, found, found.outcome == Outcome.MAXIMUM)
-        at = at[peak.outcome[at] != Outcome.MAXIMUM]
-        settled = box[at].holds(theta[at]).all(1)
-        if theta.shape[1] > 1 and at.size:
-            line = _Line(objective, theta[at], rows[at], shift)
-            theta[at], level = line.across(box[at], free)
-            settled &= level
-        if not at.size:
-            break
-        line, place = _Line(objective, theta[at], rows[at], shift), theta[at, shift]
-        left, right = (line.slope(np.nextafter(place, side)) for side in (-np.inf, np.inf))
-        settled &= (left >= 0) & (right <= 0)
-        if (done := at[settled]).size:
-            peak.theta[done], peak.outcome[done] = theta[done], Outcome.CORNER
-            peak.value[done], peak.noise[done] = objective(theta[done], rows[done], 0)[:2]
-        if not (at := at[~settled]).size:
-            break
-    return peak
 
+    objective: Objective
+    constraints: Constraints
+    kink: Kink
+    rows: ndarray
+    bounds: Bounds
+    data: ndarray
+    held: ndarray
+    beam: int
 
-class _Line:
-    """The objective along the location, through a point in each row."""
+    def __post_init__(self) -> None:
+        distinct = tallied(self.data)
+        assert distinct.weights is not None
+        self.places = distinct.outcome
+        self.last = (distinct.weights > 0).sum(1) - 1
 
-    def __init__(self, objective: Objective, theta: ndarray, rows: ndarray, shift: int) -> None:
-        self.objective, self.theta, self.rows, self.shift = objective, theta, rows, shift
+    def peaks(self, start: ndarray, size: int) -> tuple[ndarray, Optima]:
+        """The local maxima that were found, with their positions in `rows`. `size` is n.
 
-    def slope(self, place: ndarray) -> ndarray:
-        point = self.theta.copy()
-        point[:, self.shift] = place
-        return self.objective(point, self.rows, 2).gradient[:, self.shift]
+        Midpoints come first, so that a level top is represented by its middle.
+        """
+        at, index, profile = self.profile(start, size)
+        order = np.argsort(np.arange(len(at)) % 2 == 0, kind="stable")
+        at, index, profile, is_midpoint = at[order], index[order], profile[order], order % 2 == 1
+        j, place = self.kink.position, profile.params[:, self.kink.position]
+        before = self.place(at, np.where(is_midpoint, index, index - 1))
+        after = self.place(at, index + 1)
+        here = self.objective(profile.params, self.rows[at], 2)
+        sides = []
+        for neighbour, side in ((before, -1), (after, 1)):
+            gap = np.where(neighbour == place, after - before, np.abs(neighbour - place))
+            nudged = profile.params.copy()
+            nudged[:, j] += side * np.maximum(NUDGE * gap, 2 * np.spacing(np.abs(place)))
+            allowed = self.bounds[at].contain(nudged)[:, j]
+            sides.append(np.where(allowed, heights(self.objective, nudged, self.rows[at]), -np.inf))
+        is_peak = np.maximum(*sides) <= np.fmax(here.value + here.noise, profile.value)
+        profile.status[is_peak & (profile.status == Status.MAXIMUM)] = Status.KINK
+        if self.kink.can_jump:
+            lowest = np.min([self.beside(profile.params, at, way) for way in (-np.inf, np.inf)], 0)
+            profile.on_edge[:, j] = lowest < profile.value - NEGLIGIBLE
 
-    def top(self, x: ndarray) -> tuple[ndarray, ndarray]:
-        """The highest place, and whether it is a smooth top between two observations."""
-        every, last = np.arange(len(x)), x.shape[1] - 1
-        low, high = np.zeros(len(x), int), np.full(len(x), last)
-        while (low < high).any():
-            middle = (low + high) // 2
-            rising = self.slope(np.nextafter(x[every, middle], np.inf)) > 0
-            low, high = (
-                np.where(rising, np.minimum(middle + 1, high), low),
-                np.where(rising, high, middle),
-            )
-        before, here = x[every, (low - 1).clip(0)], x[every, low]
-        after = x[every, (x <= here[:, None]).sum(1).clip(max=last)]
-        left, right = (self.slope(np.nextafter(here, side)) for side in (-np.inf, np.inf))
-        smooth = (left < 0) | (right > 0)
-        return here / 2 + np.select([left < 0, right == 0], [before, after], here) / 2, smooth
+        # A midpoint that is on a slope may have a smooth peak beside it, within its gap.
+        is_curved = is_midpoint & ~is_peak & (here.hessian[:, j, j] < 0) & (before < after)
+        inner = np.flatnonzero(is_curved)
+        gaps = self.bounds[at[inner]]
+        gaps.lower[:, j] = np.maximum(gaps.lower[:, j], before[inner])
+        gaps.upper[:, j] = np.minimum(gaps.upper[:, j], after[inner])
+        released = self.climb(at[inner], profile.params[inner], gaps, self.held[at[inner]])
+        is_smooth = (released.direction[:, j] == 0) & released.is_supremum
+        found = Optima.joined([profile[is_peak], released[is_smooth]])
+        return np.concatenate([at[is_peak], at[inner[is_smooth]]]), found
 
-    def across(self, box: Box, free: Constraints) -> tuple[ndarray, ndarray]:
-        """The best of the other params at this location, and whether that is a true maximum."""
-        rest, theta = np.delete(np.arange(self.theta.shape[1]), self.shift), self.theta.copy()
+    def profile(self, start: ndarray, size: int) -> tuple[ndarray, ndarray, Optima]:
+        """The climbs at the best observations and at the gaps on both sides of them.
 
-        def held(others: ndarray, at: ndarray, order: int) -> Point:
-            point = self.theta[at]
-            point[:, rest] = others
-            value, noise, gradient, hessian = self.objective(point, self.rows[at], order)
-            return Point(value, noise, gradient[:, rest], hessian[:, rest][:, :, rest])
+        They come in pairs, an observation and the midpoint after it, with their positions in `rows`
+        and among the distinct observations.
+        """
+        every = np.arange(len(self.rows))[:, None]
+        grid = 4 + 4 * self.beam
+        stride = 1 << max((size - 1) // grid, 0).bit_length() if size > 2 * grid else 1
+        new = np.tile(np.arange(0, size + stride - 1, stride), (len(every), 1))
+        parents = np.repeat(start[:, None], new.shape[1], 1)
+        indices, slots = np.empty((len(every), 0), int), np.empty((len(every), 0), int)
+        climbs = Optima.unreached(start[[0, 0]])  # slot 0, for places that are left out
+        while True:
+            new = new.clip(0, self.last[:, None])
+            indices = np.hstack([indices, new])
+            earlier = np.tri(indices.shape[1], k=-1, dtype=bool)[-new.shape[1] :]
+            fresh = ~((new[:, :, None] == indices[:, None]) & earlier).any(2)
+            new_slots = np.zeros(new.shape, int)
+            new_slots[fresh] = len(climbs.value) // 2 + np.arange(fresh.sum())
+            slots = np.hstack([slots, new_slots])
+            held_climbs = self.climb_held(np.nonzero(fresh)[0], new[fresh], parents[fresh])
+            climbs = Optima.joined([climbs, held_climbs])
+            values = np.where(climbs.is_supremum, climbs.value, -np.inf).reshape(-1, 2)
+            top = np.argsort(-values.max(1)[slots], axis=1, kind="stable")[:, : self.beam]
+            if stride == 0:
+                break
+            stride //= 2  # and at 0, one more turn adds the gap before each of the best
+            offsets = [-stride, stride] if stride else [-1]
+            new = (indices[every, top][..., None] + offsets).reshape(len(every), -1)
+            winners = 2 * slots[every, top] + values.argmax(1)[slots[every, top]]
+            tops = climbs.params[winners]
+            parents = np.where(climbs.is_estimate[winners][..., None], tops, start[:, None])
+            parents = np.repeat(parents, len(offsets), 1)
+        best = indices[every, top]
+        wanted = (indices[..., None] == np.hstack([best, best - 1])[:, None]).any(2) & (slots > 0)
+        pairs = (2 * slots[wanted][:, None] + [0, 1]).ravel()
+        return np.nonzero(wanted)[0].repeat(2), indices[wanted].repeat(2), climbs[pairs]
 
-        within = Box(box.lower[:, rest], box.upper[:, rest])
-        found = climb(held, theta[:, rest], within, free, np.arange(len(theta)), 30)
-        theta[:, rest] = found.theta
-        return theta, found.outcome == Outcome.MAXIMUM
+    def climb_held(self, at: ndarray, index: ndarray, start: ndarray) -> Optima:
+        """For each index, the climb at that observation and then the one at the midpoint after it."""
+        j, observation, following = (
+            self.kink.position,
+            self.place(at, index),
+            self.place(at, index + 1),
+        )
+        at, start = at.repeat(2), start.repeat(2, 0)
+        start[0::2, j], start[1::2, j] = observation, observation / 2 + following / 2
+        start[1::2, j][observation == following] = np.nan
+        if self.kink.can_jump:  # the observation itself may be on the lower side
+            points, own = start[0::2], at[0::2]
+            value = heights(self.objective, points, self.rows[own])
+            for way in (-np.inf, np.inf):
+                higher = self.beside(points, own, way) > value + NEGLIGIBLE
+                points[higher, j] = np.nextafter(observation[higher], way)
+        bounds, held = self.bounds[at], self.held[at]
+        start[(start[:, j] < bounds.lower[:, j]) | (start[:, j] > bounds.upper[:, j])] = np.nan
+        held[:, j] = True
+        found = self.climb(at, start, bounds, held)
+        found.status[np.isnan(start[:, j])] = Status.NO_START
+        return found
+
+    def climb(self, at: ndarray, start: ndarray, bounds: Bounds, held: ndarray) -> Optima:
+        rows = self.rows[at]
+        return newton(self.objective, start, rows, bounds, self.constraints, held, ITERATIONS)
+
+    def place(self, at: ndarray, index: ndarray) -> ndarray:
+        return self.places[at, index.clip(0, self.last[at])]
+
+    def beside(self, points: ndarray, at: ndarray, way: float) -> ndarray:
+        """The objective with the kink's param moved to the next float."""
+        moved = points.copy()
+        moved[:, self.kink.position] = np.nextafter(moved[:, self.kink.position], way)
+        return heights(self.objective, moved, self.rows[at])

@@ -1,134 +1,167 @@
 """Newton's method for many maxima at once, within bounds and along equality constraints."""
 
-from dataclasses import dataclass, fields
-from enum import IntEnum
+import math
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.likelihood.constraints import Constraints, pseudoinverse
-from simstudy.likelihood.objective import Objective
-from simstudy.likelihood.space import Box
+from simstudy.likelihood.constraints import Constraints, multipliers
+from simstudy.likelihood.objective import Evaluation, Objective, heights
+from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.space import Bounds
 
-ROUNDS = 300
-
-
-class Outcome(IntEnum):
-    MAXIMUM = 0  # a stationary point whose second derivatives show it to be a maximum
-    CORNER = 1  # a maximum that has no second derivatives
-    LIMIT = 2  # the objective levels off as some params go to a bound or to infinity
-    FLAT = 3
-    UNBOUNDED = 4
-    POLE = 5  # the objective is infinite at a point, and only rounding stopped the search there
-    STUCK = 6
-    ROUNDED = 7  # the objective's terms cancel, and what is left is rounding
-    NOWHERE = 8  # not finite at the start
+ITERATIONS = 400
+DRIFT = 1.0  # on the log or logit scale: a param that goes so far on a plateau is leaving
+DRIFT_IN_ERRORS = 4.0  # the same for a param without bounds, in its standard errors
+RUNAWAY = 8.0  # on the log or logit scale: a climb that goes so far and still gains has no top
+VAST_ERROR = 1e3  # on the log or logit scale: curvature that gives such an error is rounding
+NEGLIGIBLE = 1e-3  # a difference in log-likelihood
 
 
-@dataclass
-class Peak:
-    """Where each row's climb ended. `heading` is ±1 for a param on its way to an end, else 0.
-
-    `inverse` is the inverse of minus the Hessian along the constraints, in the params' own units.
-    """
-
-    theta: ndarray
-    value: ndarray
-    noise: ndarray
-    outcome: ndarray
-    heading: ndarray
-    inverse: ndarray
-
-    @classmethod
-    def unreached(cls, start: ndarray) -> "Peak":
-        count, k = start.shape
-        return cls(
-            start.copy(),
-            np.full(count, -np.inf),
-            np.zeros(count),
-            np.full(count, Outcome.NOWHERE, np.int64),
-            np.zeros((count, k)),
-            np.full((count, k, k), np.nan),
-        )
-
-    def __getitem__(self, rows: slice | ndarray) -> "Peak":
-        return Peak(*(getattr(self, each.name)[rows] for each in fields(self)))
-
-    def replace(self, rows: ndarray, other: "Peak", chosen: ndarray) -> None:
-        """Take the `chosen` rows of `other`, whose rows stand for these `rows`."""
-        for each in fields(self):
-            getattr(self, each.name)[rows[chosen]] = getattr(other, each.name)[chosen]
-
-
-def climb(
+def newton(
     objective: Objective,
     start: ndarray,
-    box: Box,
-    constraints: Constraints,
     rows: ndarray,
-    rounds: int = ROUNDS,
+    bounds: Bounds,
+    constraints: Constraints,
+    held: ndarray | bool = False,
+    iterations: int = ITERATIONS,
     unit: float = 1.0,
-) -> Peak:
-    """From a `start` for each of the objective's `rows`. Tolerances are multiples of `unit`.
+) -> Optima:
+    """Climb from each `start` on the data set that `rows` gives it.
 
-    Every row keeps its own step and stops by its own rule. A step that does not raise the
-    objective is cut back, and curvature of the wrong sign is reversed, so that each step goes up.
+    Params that are `held`, a mask like `start`, keep their values. Every climb has its own step
+    and stops by its own rule, so none depends on the others. A step that does not raise the
+    objective is cut back. Tolerances are multiples of `unit`.
     """
-    count, k = start.shape
-    by_param, by_row, active = np.zeros((5, count, k)), np.zeros((count, 7)), np.arange(count)
-    origin, step, scale, first_scale, moving = by_param
-    gain, _, length, _, run, least, radius = by_row.T  # with the noise, and the calm turns
-    scale[:], radius[:] = np.where(box.bounded, 1.0, np.abs(start).clip(1)), 2.0
-    origin[:] = trial = start = constraints.restored(start, box, scale)
-    peak = Peak.unreached(origin)
-    within, tops = box, (peak.theta, peak.value, peak.noise, peak.outcome, peak.inverse)
-    for _ in range(rounds):
-        value, noise, gradient, hessian = objective(trial, rows[active], 2)
-        slope, bend = within.slopes(trial)
-        point = _dense(value, noise, gradient.T, hessian.transpose(1, 2, 0))
-        lagrangian = (*point[2:], np.empty((len(trial), 0, k)))
+    kernel, (count, k) = kernels.newton, start.shape
+    attempts, coordinates = np.zeros(count, kernel.ATTEMPT), np.zeros((count, k), kernel.COORDINATE)
+    attempts["value"], attempts["radius"] = -np.inf, kernel.FIRST_RADIUS
+    coordinates["lower"], coordinates["upper"] = bounds.lower, bounds.upper
+    coordinates["held"] = held
+    coordinates["scale"] = np.where(bounds.bounded, 1.0, np.abs(start).clip(1))
+    covariances, work = np.full((count, k, k), np.nan), np.empty((6, k, k))
+
+    def restored(theta: ndarray, which: ndarray) -> ndarray:
+        own = coordinates[which]
+        return constraints.restored(theta, bounds[which], np.where(own["held"], 0, own["scale"]))
+
+    active, trials = np.arange(count), np.array(start, float, order="C")
+    coordinates["best"] = start
+    for _ in range(iterations if count else 0):
         if constraints:
-            _, _, normals, bends = constraints(trial)
-            pulls = multipliers(gradient, normals, slope * scale[active])
-            lagrangian = _dense(
-                gradient.T - np.einsum("rc,rck->kr", pulls, normals),
-                point[3] - np.einsum("rc,rckl->klr", pulls, bends),
-                np.nan_to_num(normals, posinf=0, neginf=0),
-            )
-        place = _dense(trial, within.holds(trial), within.bounded, slope, bend)
-        active = kernels.newton.advance(
-            active, place, point, lagrangian, tops, by_param, by_row, float(unit)
-        )
-        if not active.size:
+            trials = restored(trials, active)
+        found, normals = objective(trials, rows[active], 2), np.empty((len(active), 0, k))
+        if constraints:
+            normals = _make_lagrangian(found, constraints, trials, coordinates[active])
+        state = (attempts, coordinates, covariances, work)
+        going_on = kernel.advance(active, trials, found.packed, normals, *state, float(unit))
+        active, trials = active[:going_on], trials[:going_on]
+        if not going_on:
             break
-        within, ahead = box[active], (step.take(active, 0).T * length[active]).T
-        trial = within.moved(peak.theta.take(active, 0), ahead)
-        if constraints:
-            trial = constraints.restored(trial, within, scale[active])
 
-    if (at := np.flatnonzero(peak.outcome == Outcome.MAXIMUM)).size:
-        within = box[at]
-        last = within.moved(peak.theta.take(at, 0), step.take(at, 0))
-        peak.theta[at] = constraints.restored(last, within, scale.take(at, 0))
-    if at.size == count:
-        return peak
-    travel = box.distance(start, peak.theta)
-    gone = np.abs(travel) > np.where(box.bounded, 20, 1e9 * first_scale)
-    stuck = peak.outcome == Outcome.STUCK
-    peak.outcome[stuck & (least == 0) & (gain < 1e-3 * unit)] = Outcome.FLAT
-    peak.outcome[(stuck | (peak.outcome == Outcome.FLAT)) & gone.any(1)] = Outcome.UNBOUNDED
-    peak.outcome[stuck & (gain < 1e-4 * unit) & (run >= 4)] = Outcome.LIMIT
-    peak.heading = np.sign(step) * moving * (peak.outcome == Outcome.LIMIT)[:, None]
-    peak.heading += np.sign(travel) * gone * (peak.outcome == Outcome.UNBOUNDED)[:, None]
-    return peak
-
-
-def _dense(*arrays: ndarray) -> tuple[ndarray, ...]:
-    """In one layout, so that the kernel is compiled once."""
-    return tuple(a if a.flags.carray else np.array(a, order="C") for a in arrays)
+    optima = Optima(
+        coordinates["best"].copy(),
+        attempts["value"].copy(),
+        np.zeros(count, np.int8),
+        np.zeros((count, k), np.int8),
+        np.zeros((count, k), bool),
+        covariances,
+        coordinates["plateau_start"].copy(),
+    )
+    converged = attempts["state"] == kernel.CONVERGED
+    if constraints and (which := np.flatnonzero(converged)).size:
+        optima.params[which] = restored(optima.params[which], which)
+    doubtful = ~converged | (attempts["noise"] > NEGLIGIBLE * unit)
+    for own in coordinates.T:
+        doubtful |= own["scale"] > VAST_ERROR / math.sqrt(unit) * own["plateau_scale"]
+    doubtful |= attempts["least_curvature"] < kernel.WELL_CONDITIONED
+    if (which := np.flatnonzero(doubtful)).size:
+        some = optima[which]
+        _classify(some, attempts[which], coordinates[which], start[which], bounds[which], unit)
+        settle_on_bounds(some, objective, rows[which], bounds[which], unit)
+        optima[which] = some
+    return optima
 
 
-def multipliers(gradient: ndarray, normals: ndarray, unit: ndarray) -> ndarray:
-    """The λ that comes closest to ∇f = Σ λ·∇c, with each param measured in its `unit`."""
-    return np.einsum("rk,rkc->rc", gradient * unit, pseudoinverse(normals * unit[:, None]))
+def _make_lagrangian(
+    found: Evaluation, constraints: Constraints, theta: ndarray, coordinates: ndarray
+) -> ndarray:
+    """Subtract the constraints' derivatives, times their multipliers. Returns their gradients."""
+    values = constraints(theta, hessian=not constraints.linear)
+    slopes = Bounds(coordinates["lower"], coordinates["upper"]).slopes(theta)
+    units = np.where(coordinates["held"], 0, slopes * coordinates["scale"])
+    weights = multipliers(found.gradient, values.gradient, units)
+    found.noise[:] += np.einsum("rc,rc->r", np.abs(weights), values.noise)
+    found.gradient[:] -= np.einsum("rc,rck->rk", weights, values.gradient)
+    if values.hessian is not None:
+        found.hessian[:] -= np.einsum("rc,rckl->rkl", weights, values.hessian)
+    return np.ascontiguousarray(np.nan_to_num(values.gradient, posinf=0, neginf=0))
+
+
+def _classify(
+    optima: Optima,
+    attempts: ndarray,
+    coordinates: ndarray,
+    start: ndarray,
+    bounds: Bounds,
+    unit: float,
+) -> None:
+    """Set the status and the direction of climbs that did not end at a plain maximum.
+
+    On the way to a limit, params travel far while there is next to nothing to gain. On the way to
+    a pole they travel far and keep gaining. On a ridge they do not travel.
+    """
+    kernel = kernels.newton
+    state, gain, bounded = attempts["state"], attempts["gain"], bounds.bounded
+    drift = bounds.distance(coordinates["plateau_start"], optima.params)
+    far = np.where(bounded, DRIFT, DRIFT_IN_ERRORS * coordinates["plateau_scale"])
+    leaving = np.abs(drift) > far
+    # Where rounding has not yet taken over, the last step shows who has stopped on the way.
+    still_going = coordinates["moving"] & (np.sign(coordinates["step"]) * drift > far / 4)
+    is_exact = (state == kernel.LEVELLED_OFF) & (attempts["least_curvature"] > 0)
+    leaving = np.where((is_exact & still_going.any(1))[:, None], still_going, leaving)
+    travel = bounds.distance(start, optima.params)
+    runaway = np.abs(travel) > np.where(bounded, RUNAWAY, 1e6 * np.abs(start).clip(1))
+    errors = np.sqrt(unit * optima.covariance.diagonal(0, 1, 2)) / bounds.slopes(optima.params)
+    vast = errors > VAST_ERROR * np.where(bounded, 1, 1e3 * coordinates["plateau_scale"])
+    is_level = gain < kernel.PLATEAU_GAIN * unit
+    is_noisy = attempts["noise"] > NEGLIGIBLE * unit + 1e-6 * np.abs(optima.value)
+
+    rules = {
+        Status.NO_START: optima.value == -np.inf,
+        Status.MAXIMUM: (state == kernel.CONVERGED) & ~vast.any(1) & ~is_noisy,
+        Status.AT_INFINITY: leaving.any(1) & (attempts["noise"] < 10 * NEGLIGIBLE * unit),
+        Status.UNBOUNDED: runaway.any(1) & ~is_level,
+        Status.LOST_IN_ROUNDING: is_noisy,
+        Status.NOT_UNIQUE: (gain < NEGLIGIBLE * unit)
+        & ((attempts["least_curvature"] == 0) | vast.any(1)),
+    }
+    optima.status[:] = np.select(list(rules.values()), list(rules), Status.NOT_CONVERGED)
+    is_limit, is_unbounded = (
+        optima.status == each for each in (Status.AT_INFINITY, Status.UNBOUNDED)
+    )
+    optima.direction[is_limit] = np.sign(drift * leaving)[is_limit]
+    optima.direction[is_unbounded] = np.sign(travel * runaway)[is_unbounded]
+
+
+def settle_on_bounds(
+    optima: Optima, objective: Objective, rows: ndarray, bounds: Bounds, unit: float = 1.0
+) -> None:
+    """A limit that lies on finite bounds is an estimate, unless the density degenerates there.
+
+    Where one param alone reaches a bound at which the formula is not a number, as 1 / xi is not at
+    0, the limit stands for the value.
+    """
+    leaving, ends = optima.direction != 0, bounds.ends(optima.direction)
+    finite = (optima.status == Status.AT_INFINITY) & ~(leaving & np.isinf(ends)).any(1)
+    if not (which := np.flatnonzero(finite)).size:
+        return
+    theta = np.where(leaving, ends, optima.params)[which]
+    value = heights(objective, theta, rows[which])
+    attained = np.abs(value - optima.value[which]) < NEGLIGIBLE * unit
+    alone = (leaving[which].sum(1) == 1) & (value == -np.inf)
+    optima.status[which[value == np.inf]] = Status.UNBOUNDED
+    which, theta = which[attained | alone], theta[attained | alone]
+    optima.status[which], optima.params[which] = Status.ON_BOUND, theta

@@ -1,70 +1,69 @@
-"""What the optimisers climb, and how a formula becomes one."""
+"""What the optimisers maximise, and how a formula becomes one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import permutations
-from typing import Any, NamedTuple
+from itertools import permutations, product
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy.likelihood.calculus import added, derivatives
-from simstudy.likelihood.program import Program, Values, is_count
-from simstudy.likelihood.space import Space
-from simstudy.likelihood.terms import Term, X, make, named, ordered
+from simstudy.formula.derivatives import derivatives
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.terms import Term, added, apply, number, ordered, param
+from simstudy.likelihood.observations import Observations
 
-CHUNK = 2**15  # observations at a time, so that the arrays of a formula stay in the cache
 ROUNDING = 2e-14  # of a sum, as a share of the size of its terms, with a wide margin
 
 
-class Point(NamedTuple):
-    """An objective at one point in each row. Differences in `value` below `noise` are rounding."""
-
-    value: ndarray
-    noise: ndarray
-    gradient: Any = None
-    hessian: Any = None
-
-
-Objective = Callable[[ndarray, ndarray, int], Point]
-"""(theta, rows, order) → the objective of those rows at theta, with derivatives if order is 2."""
-
-
 @dataclass(frozen=True)
-class Sample:
-    """Observations, rows × m. With `weights`, each stands for that many, which may be 0."""
+class Evaluation:
+    """An objective at some points. Differences in `value` below `noise` are rounding.
 
-    x: ndarray
-    weights: ndarray | None = None
+    `packed` has a row for each point: the value and the noise, and then, if there are derivatives
+    by `k` params, the gradient and the Hessian.
+    """
 
-    def __getitem__(self, rows: Any) -> "Sample":
-        return Sample(take(self.x, rows), take(self.weights, rows))
+    packed: ndarray
+    k: int = 0
+
+    @classmethod
+    def of(cls, value: ndarray, noise: ndarray, *derivatives: ndarray) -> "Evaluation":
+        flat = [each.reshape(len(value), -1) for each in derivatives]
+        return cls(np.column_stack([value, noise, *flat]), flat[0].shape[1] if flat else 0)
 
     @property
-    def counts(self) -> ndarray:
-        rows, n = self.x.shape
-        return np.full(rows, float(n)) if self.weights is None else self.weights.sum(1)
+    def value(self) -> ndarray:
+        return self.packed[:, 0]
 
-    def chunks(self, count: int) -> list[slice]:
-        """Ranges that cut `count` rows like these into pieces of about `CHUNK` observations."""
-        step = max(CHUNK // self.x.shape[1], 1)
-        return [slice(first, first + step) for first in range(0, count, step)]
+    @property
+    def noise(self) -> ndarray:
+        return self.packed[:, 1]
 
+    @property
+    def gradient(self) -> ndarray:
+        return self.packed[:, 2 : 2 + self.k]
 
-def take(value: Any, rows: Any) -> Any:
-    """Some rows of a value. NumPy is slow along short rows, so those are laid out by column."""
-    if np.ndim(value) == 0:
-        return value
-    if not (isinstance(rows, ndarray) and _short(value)):
-        return value[rows]
-    if value.flags.f_contiguous:  # or else `take` would first copy the whole of it
-        return value.T.take(rows, axis=1).T
-    return np.asfortranarray(value[rows])
+    @property
+    def hessian(self) -> ndarray:
+        return self.packed[:, 2 + self.k :].reshape(-1, self.k, self.k)
+
+    def __add__(self, other: "Evaluation") -> "Evaluation":
+        return Evaluation(self.packed + other.packed, self.k)
 
 
-def _short(value: ndarray) -> bool:
-    return value.shape[1] < 48
+Objective = Callable[[ndarray, ndarray, int], Evaluation]
+"""(theta, rows, order) → the objective at each point, for the data set that `rows` gives it.
+
+The order is 2 for a gradient and a Hessian too, or 0. A value of NaN counts as −∞.
+"""
+
+
+def heights(objective: Objective, theta: ndarray, rows: ndarray) -> ndarray:
+    """The objective's values, with −∞ in place of NaN."""
+    values = objective(theta, rows, 0).value
+    return np.where(np.isnan(values), -np.inf, values)
 
 
 def tensors(found: Mapping[tuple[int, ...], Any], shape: Sequence[int], k: int) -> list[ndarray]:
@@ -76,65 +75,105 @@ def tensors(found: Mapping[tuple[int, ...], Any], shape: Sequence[int], k: int) 
     return [a.transpose(*range(order, a.ndim), *range(order)) for order, a in enumerate(arrays)]
 
 
-@cache
+class CompiledSums:
+    """Some lists of terms with totals in them, ready to be evaluated on these observations.
+
+    What no free param changes is computed once, here: columns such as log x, and statistics such
+    as their sums. `known` has the other params, each one number or one for each data set.
+    """
+
+    def __init__(
+        self,
+        lists: tuple[tuple[Term, ...], ...],
+        free: tuple[str, ...],
+        known: Mapping[str, Any],
+        observations: Observations,
+    ) -> None:
+        from simstudy.formula.compiler import CompiledTerms, Signature
+
+        plan, rows = _plan(lists, free), observations.rows
+        known_values = np.empty((rows, len(plan.known)))
+        for at, each in enumerate(plan.known):
+            known_values[:, at] = known[each.label]
+        leaves = {each: known_values[:, [at]] for at, each in enumerate(plan.known)}
+        wanted = (*plan.columns, *plan.summed_columns)
+        columns = interpret(wanted, leaves | observations.leaves)
+        weighted, data = (
+            observations.weights is not None,
+            (observations.weights, observations.width),
+        )
+
+        summing = Signature(plan.statistics, plan.known, (), wanted, weighted)
+        statistics = np.empty((rows, 0))
+        if plan.statistics:
+            compiled = CompiledTerms(summing, statistics, columns, *data)
+            statistics = compiled(known_values, np.arange(rows))
+
+        @cache
+        def compiled_list(at: int) -> CompiledTerms:
+            inputs = (tuple(map(param, free)), plan.statistics, plan.columns)
+            signature = Signature(lists[at], *inputs, weighted)
+            return CompiledTerms(signature, statistics, columns[: len(plan.columns)], *data)
+
+        self.compiled_list = compiled_list
+
+    def __call__(self, at: int, theta: ndarray, rows: ndarray) -> ndarray:
+        """The values of one of the lists, points × terms."""
+        return self.compiled_list(at)(theta, rows)
+
+
+@dataclass(frozen=True)
 class _Plan:
-    """A sum of `parts` in stages: what no free param changes, its totals, and what they lead to."""
+    """The largest parts of some terms that have no free param, and what those are made from."""
 
-    def __init__(self, parts: tuple[Term, ...], free: tuple[str, ...], order: int) -> None:
-        def settled(term: Term) -> bool:
-            return term.inputs.isdisjoint(free) and term.op != "number"
-
-        self.wanted = derivatives(added(parts), free, order)
-        self.size = added(make("abs", part) for part in parts)
-        outputs = [*self.wanted.values(), self.size]
-        totals = [t for t in ordered(outputs, settled) if t.op == "total" and not settled(t)]
-        self.totals = Program(totals, lambda t: settled(t) or not (t.varies or t.op == "total"))
-        self.shared = Program([t for t in self.totals.needs if not t.varies], settled)
-        self.rest = Program(outputs, lambda t: settled(t) or t.op == "total")
-        needs = [*self.totals.needs, *self.shared.needs, *self.rest.needs]
-        self.settled = list(dict.fromkeys(filter(settled, needs)))
+    columns: tuple[Term, ...]
+    statistics: tuple[Term, ...]
+    summed_columns: tuple[Term, ...]
+    """The columns of the data that only the statistics need."""
+    known: tuple[Term, ...]
 
 
-class Summed:
-    """The objective that is a sum of `parts`, which may hold totals over a sample."""
+@cache
+def _plan(lists: tuple[tuple[Term, ...], ...], free: tuple[str, ...]) -> _Plan:
+    def is_constant(term: Term) -> bool:
+        return term.params.isdisjoint(free)
 
-    def __init__(self, parts: Sequence[Term], space: Space, sample: Sample | None = None) -> None:
-        self.parts, self.space, self.sample = tuple(parts), space, sample
-        self.settled: Values = {named(name): np.float64(value) for name, value in space.known}
-        if sample is not None:
-            self.settled[X] = np.asfortranarray(sample.x) if _short(sample.x) else sample.x
+    every = ordered([term for each in lists for term in each], is_constant)
+    constants = [term for term in every if is_constant(term) and term.op != "number"]
+    columns = tuple(term for term in constants if term.varies)
+    statistics = tuple(term for term in constants if not term.varies)
+    summed = [t for t in ordered(statistics, columns.__contains__) if t.op == "column"]
+    known = tuple(term for term in ordered(constants) if term.op == "param")
+    return _Plan(columns, statistics, tuple(t for t in summed if t not in columns), known)
 
-    def __call__(self, theta: ndarray, rows: ndarray, order: int) -> Point:
-        point = self.evaluate(theta, rows, order, careful=False)
-        if order == 0 and (again := np.flatnonzero(np.isnan(point.value))).size:
-            point.value[again], point.noise[again] = self.evaluate(theta[again], rows[again], 0)[:2]
-        return point
 
-    def evaluate(self, theta: ndarray, rows: ndarray, order: int, careful: bool = True) -> Point:
-        plan = _Plan(self.parts, self.space.free, order)
-        if missing := [term for term in plan.settled if term not in self.settled]:
-            self.settle(missing)
-        values = {named(name): theta[:, at, None] for at, name in enumerate(self.space.free)}
-        values |= {t: take(self.settled[t], rows) for t in plan.settled if not t.varies}
-        if self.sample is not None and plan.totals.outputs:
-            values |= plan.shared(values, careful=careful)
-            pieces = []
-            for chunk in self.sample.chunks(len(rows)):
-                given = {
-                    t: take(self.settled[t], rows[chunk]) if t.varies else take(values[t], chunk)
-                    for t in plan.totals.needs
-                }
-                pieces.append(plan.totals(given, take(self.sample.weights, rows[chunk]), careful))
-            values |= {t: np.concatenate([piece[t] for piece in pieces]) for t in pieces[0]}
-        found = plan.rest(values, careful=careful)
-        by_order = {by: np.ravel(found[term]) for by, term in plan.wanted.items()}
-        value, *slopes = tensors(by_order, [len(rows)], theta.shape[1])
-        return Point(value, np.ravel(found[plan.size]) * np.full(len(rows), ROUNDING), *slopes)
+NO_OBSERVATIONS = Observations.of(np.zeros((1, 1)))
 
-    def settle(self, terms: list[Term]) -> None:
-        program = Program(terms, lambda term: term in self.settled or is_count(term))
-        if self.sample is not None:
-            self.settled |= dict.fromkeys(
-                filter(is_count, program.needs), self.sample.counts[:, None]
-            )
-        self.settled |= program(self.settled, self.sample.weights if self.sample else None)
+
+def compiled_objective(
+    parts: Sequence[Term],
+    free: tuple[str, ...],
+    known: Mapping[str, Any],
+    observations: Observations = NO_OBSERVATIONS,
+) -> Objective:
+    """The objective that is the sum of `parts`, which may hold totals over the observations."""
+    sums = CompiledSums(_value_and_derivatives(tuple(parts), free), free, known, observations)
+
+    def objective(theta: ndarray, rows: ndarray, order: int) -> Evaluation:
+        if order == 0:
+            return Evaluation(sums(0, theta, rows))
+        return Evaluation(sums(1, theta, rows), len(free))
+
+    return objective
+
+
+@cache
+def _value_and_derivatives(
+    parts: tuple[Term, ...], free: tuple[str, ...]
+) -> tuple[tuple[Term, ...], ...]:
+    """The columns of `Evaluation.packed`, without derivatives and with them."""
+    found, positions = derivatives(added(parts), free, 2), range(len(free))
+    noise = apply("*", number(ROUNDING), added(apply("abs", part) for part in parts))
+    gradient = [found[(j,)] for j in positions]
+    hessian = [found[tuple(sorted(pair))] for pair in product(positions, positions)]
+    return (found[()], noise), (found[()], noise, *gradient, *hessian)

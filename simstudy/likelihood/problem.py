@@ -1,104 +1,212 @@
 """What a fit maximises, and what is known of its shape before any data are seen."""
 
+import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.formula.derivatives import derivative
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.ranges import Ranges
+from simstudy.formula.rewriting import rewritten
+from simstudy.formula.terms import (
+    ZERO,
+    Term,
+    apply,
+    column,
+    number,
+    ordered,
+    param,
+    substituted,
+)
 from simstudy.likelihood.constraints import Constraints
+from simstudy.likelihood.coordinates import Coordinates, coordinates_for
 from simstudy.likelihood.densities import Density
-from simstudy.likelihood.objective import Objective, Point, Sample, Summed
-from simstudy.likelihood.space import Box
-from simstudy.likelihood.terms import Term, named, single, variables
+from simstudy.likelihood.objective import Evaluation, Objective, compiled_objective
+from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.space import Bounds
+
+SAMPLE_SIZE, LEAST, LARGEST = param("`n`"), param("`min(x)`"), param("`max(x)`")
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What is maximised: a log-likelihood, plus any `log_prior`, along the constraints."""
+    """A log-likelihood, plus any `log_prior`, along the constraints; all in the model's params."""
 
     density: Density
     constraints: Constraints
-    log_prior: str | None = None
-
-    def prior(self) -> Term | None:
-        known = {"n": named("n"), **variables(self.density.space.shapes)}
-        return single(self.log_prior, known) if self.log_prior else None
-
-    def objective(self, sample: Sample, likelihood: Objective | None = None) -> Objective:
-        likelihood = likelihood or self.density.objective(sample)
-        if (prior := self.prior()) is None:
-            return likelihood
-        space = self.density.space
-        known = (("n", float(sample.counts.max())), *space.known)
-        penalty = Summed([prior], replace(space, known=known))
-
-        def posterior(theta: ndarray, rows: ndarray, order: int) -> Point:
-            pairs = zip(likelihood(theta, rows, order), penalty(theta, rows, order), strict=True)
-            return Point(*[a + b for a, b in pairs if a is not None])
-
-        return posterior
-
-    @cached_property
-    def support_slopes(self) -> tuple[ndarray, ndarray, ndarray]:
-        """Whether each free param moves each end of the support (params × 2); and, for an end that
-        is a straight line in one param alone, its slope (else NaN) and its intercept."""
-        space = self.density.space
-        k, box = len(space.free), space.box(1)
-        wide = np.minimum(1, (box.upper - box.lower) / 4)
-        probes = [box.inside(np.full((1, k), np.nan), wide * size) for size in (1, 0.5, 1.75)]
-        probes = [p + ~box.bounded * at for p, at in zip(probes, (1, -0.5, 2.25), strict=True)]
-        with np.errstate(all="ignore"):
-            ends = [self.density.support(np.vstack([p, p + np.eye(k) * wide / 4])) for p in probes]
-            slopes = np.array([(each[1:] - each[0]) / (wide.T / 4) for each in ends])
-            jumps = np.array([each[0] != ends[0][0] for each in ends]).any(0)
-            moves = (np.nan_to_num(slopes) != 0).any(0)
-            moves |= jumps & ~moves.any(0)
-            straight = np.isclose(slopes, slopes[0]).all((0, 1)) & (moves.sum(0) == 1)
-            slope = np.where(moves & straight, slopes[0], np.nan)
-            return moves, slope, ends[0][0] - slope * probes[0].T
+    log_prior: Term | None = None
 
     @property
-    def rough(self) -> bool:
-        """Whether a maximum may lie where there are no derivatives to find it by."""
-        moves, slope, _ = self.support_slopes
-        return self.density.kinked or self.density.opaque or bool((moves & np.isnan(slope)).any())
+    def names(self) -> tuple[str, ...]:
+        return self.density.space.free
+
+    @property
+    def working(self) -> "WorkingProblem":
+        return _working(self)
+
+    @property
+    def has_kinks(self) -> bool:
+        coordinates = self.working.coordinates
+        return bool(coordinates.kinks) or coordinates.has_other_kinks
+
+    @property
+    def lacks_curvature(self) -> bool:
+        """Whether all the curvature in some param lies in its kinks, as the Laplace's does."""
+        if not (kinks := self.working.coordinates.kinks):
+            return False
+        second = self.second_derivatives
+        return any(not second[:, kink.position].any() for kink in kinks)
 
     @cached_property
-    def polygonal(self) -> bool:
-        """Whether all the curvature in a location lies in kinks, as the Laplace's does."""
-        density = self.density
-        if not density.kinked:
+    def is_bumpy(self) -> bool:
+        """Whether each observation raises a bump of its own in the likelihood.
+
+        It does where only locations are free, and the tails are as heavy as the Cauchy's.
+        """
+        if len(self.working.locations) < len(self.names) or self.working.coordinates.kinks:
             return False
-        theta = density.space.box(1).inside(np.ones((1, len(density.space.free))), 1.0)
-        x = np.linspace(-3, 3, 600)[None]
+        second = self.second_derivatives
+        return bool((second > 1e-6 * np.abs(second).max(0)).any())
+
+    @property
+    def second_derivatives(self) -> ndarray:
+        """Those of the log-density by each coordinate, at ordinary params and x of every size."""
+        bounds = self.working.density.space.bounds()
+        theta, x = (
+            bounds.inside(np.ones(bounds.lower.shape), 1.0),
+            np.sinh(np.linspace(-20, 20, 600)),
+        )
         with np.errstate(all="ignore"):
-            return any(not density.curvature(x, theta, j).any() for j in density.locations)
+            second = self.working.density.pointwise(Observations.of(x[None]), theta, 2)[2][0]
+        return np.nan_to_num(second.diagonal(0, 1, 2), posinf=0, neginf=0)
+
+    @property
+    def is_unimodal(self) -> bool:
+        return self.density.likelihood.unimodal and self.constraints.linear and not self.log_prior
 
     @cached_property
-    def bisectable(self) -> bool:
-        """Whether it is such a polygon in one location, with one top even under the prior."""
-        density, places = self.density, np.sinh(np.linspace(-20, 20, 2000))
-        if not self.polygonal or len(density.locations) > 1:
-            return False
-        if self.constraints or self.support_slopes[0].any():
-            return False
-        box, (shift,) = density.space.box(len(places)), density.locations
-        theta = box.inside(np.ones(box.lower.shape), 1.0)
-        theta[:, shift] = places
-        with np.errstate(all="ignore"):
-            objective = self.objective(Sample(np.zeros((len(places), 1))))
-            slopes = objective(theta, np.arange(len(places)), 2).gradient[:, shift]
-        return bool((np.diff(slopes) <= 0).all())
+    def periods(self) -> dict[int, float]:
+        """By position, the period of each param that is an angle: one that occurs only inside sin,
+        cos and tan, and whose range, if it has one, goes all the way round."""
+        space, formulas = self.density.space, [self.density.formula, self.log_prior]
+        every = [*filter(None, formulas), *self.constraints.terms]
+        if self.density.has_moving_support:
+            every += self.density.ends
+        waves = [term for term in ordered(every) if term.op in ("sin", "cos", "tan")]
+        outside, found = ordered(every, waves.__contains__), {}
+        for j, name in enumerate(space.free):
+            slopes = [derivative(w.args[0], param(name)) for w in waves if name in w.params]
+            if not slopes or param(name) in outside or any(s.params or s.varies for s in slopes):
+                continue
+            frequencies = np.abs(interpret(slopes, {}))
+            multiples = frequencies / frequencies.min()
+            period = 2 * math.pi / frequencies.min()
+            if (
+                np.allclose(multiples, multiples.round())
+                and space.upper[j] - space.lower[j] > 0.999 * period
+            ):
+                found[j] = period
+        return found
 
-    def box(self, sample: Sample) -> Box:
-        """The params' bounds, drawn in to where an end of the support meets an observation."""
-        box, (_, slope, intercept) = self.density.space.box(len(sample.x)), self.support_slopes
-        for j, end in zip(*np.nonzero(np.isfinite(slope)), strict=True):
-            extreme = sample.x.max(1) if end else sample.x.min(1)
-            limit = (extreme - intercept[j, end]) / slope[j, end]
-            if (slope[j, end] > 0) == bool(end):
-                box.lower[:, j] = np.maximum(box.lower[:, j], limit)
-            else:
-                box.upper[:, j] = np.minimum(box.upper[:, j], limit)
-        return box
+    def on_first_turn(self, theta: ndarray) -> ndarray:
+        """The params with each angle within its range, or else within half a turn of 0."""
+        for j, period in self.periods.items():
+            low, high = self.density.space.lower[j], self.density.space.upper[j]
+            first = low if low > -math.inf else high - period if high < math.inf else -period / 2
+            theta[:, j] -= period * np.floor((theta[:, j] - first) / period)
+        return theta
+
+
+@dataclass(frozen=True)
+class WorkingProblem:
+    """A problem in the `coordinates` in which it is searched."""
+
+    coordinates: Coordinates
+    density: Density
+    constraints: Constraints
+    penalties: tuple[Term, ...]
+    """What is added to the log-likelihood: the log-prior, and −∞ for params that are ruled out."""
+    locations: dict[int, Term]
+    """By position, each coordinate that shifts the data, with the term that it shifts."""
+
+    def objective(
+        self, observations: Observations, likelihood: Objective | None = None
+    ) -> Objective:
+        """`likelihood` stands in for the density's own."""
+        log_likelihood = likelihood or self.density.objective(observations)
+        if not self.penalties:
+            return log_likelihood
+        space = self.density.space
+        known = dict(zip((LEAST.label, LARGEST.label), observations.extremes, strict=True))
+        known |= {SAMPLE_SIZE.label: observations.counts, **dict(space.known)}
+        nothing = Observations.of(np.zeros((observations.rows, 1)))
+        penalty = compiled_objective(self.penalties, space.free, known, nothing)
+
+        def penalised(theta: ndarray, rows: ndarray, order: int) -> Evaluation:
+            return log_likelihood(theta, rows, order) + penalty(theta, rows, order)
+
+        return penalised
+
+    def bounds(self, observations: Observations) -> Bounds:
+        """The coordinates' bounds, drawn in to where an end of the support meets an observation."""
+        bounds = self.density.space.bounds(observations.rows)
+        low_edge, high_edge = self.coordinates.edges
+        if low_edge is not None:
+            bounds.upper[:, low_edge] = np.minimum(
+                bounds.upper[:, low_edge], observations.extremes[0]
+            )
+        if high_edge is not None:
+            bounds.lower[:, high_edge] = np.maximum(
+                bounds.lower[:, high_edge], observations.extremes[1]
+            )
+        return bounds
+
+
+@cache
+def _working(problem: Problem) -> WorkingProblem:
+    coordinates = coordinates_for(problem.density, problem.log_prior)
+    space, replaced = coordinates.space, coordinates.replaced
+    lower, upper = list(space.lower), list(space.upper)
+    for j in problem.periods:
+        lower[j], upper[j] = -math.inf, math.inf
+    space = replace(space, lower=tuple(lower), upper=tuple(upper))
+    density = problem.density.reparametrized(space, replaced)
+    ranges = problem.density.space.ranges
+
+    inequalities = []
+    if density.has_moving_support:
+        pairs = (density.ends[0], LEAST), (LARGEST, density.ends[1])
+        for pair, end, edge in zip(pairs, density.ends, coordinates.edges, strict=True):
+            if edge is None and not end.params.isdisjoint(space.free):
+                inequalities.append(pair)
+    for gone, term in replaced.items():
+        low, high = ranges[gone]
+        inequalities += [(number(low), term)] if low > -math.inf else []
+        inequalities += [(term, number(high))] if high < math.inf else []
+    penalties = [
+        apply("where", apply("<=", *pair), ZERO, number(math.nan)) for pair in inequalities
+    ]
+    if problem.log_prior:
+        penalties.append(substituted(rewritten(problem.log_prior, Ranges(ranges)), replaced))
+
+    constraints = tuple(substituted(term, replaced) for term in problem.constraints.terms)
+    locations = _locations(density) | {kink.position: kink.data for kink in coordinates.kinks}
+    locations = {j: data for j, data in locations.items() if j not in coordinates.edges}
+    return WorkingProblem(
+        coordinates, density, Constraints(space, constraints), tuple(penalties), locations
+    )
+
+
+def _locations(density: Density) -> dict[int, Term]:
+    free = density.space.free
+    if density.formula is None:
+        return {free.index("loc"): column("x")} if "loc" in free else {}
+    found = {}
+    for difference in (term for term in ordered([density.formula]) if term.op == "-"):
+        for data, shift in (difference.args, difference.args[::-1]):
+            if data.varies and data.params.isdisjoint(free) and shift.label in free:
+                found[free.index(shift.label)] = data
+    return found

@@ -8,15 +8,20 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.formula.ranges import Range
+from simstudy.formula.terms import Term, param
+from simstudy.formula.translation import Shapes, variables
 from simstudy.model import Model, Params, spelled
 from simstudy.params import Number, Scope, refuse
-
-Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 @dataclass(frozen=True)
 class Space:
-    """Vectors are spelled out: `free` and `known` name single numbers, such as `theta[0]`."""
+    """The `free` params with their bounds, and the `known` ones with their values.
+
+    Vectors are spelled out, so each name is that of a single number, such as `theta[0]`. Throughout
+    this package, `theta` is an array of points × free params.
+    """
 
     shapes: Shapes
     free: tuple[str, ...]
@@ -34,28 +39,48 @@ class Space:
         known = {name: np.float64(value) for name, value in self.known}
         return known | {name: theta[:, at, None] for at, name in enumerate(self.free)}
 
-    def box(self, rows: int) -> "Box":
-        return Box(np.tile(self.lower, (rows, 1)), np.tile(self.upper, (rows, 1)))
+    def leaves(self, theta: ndarray) -> dict[Term, Any]:
+        """The same values, as `formula.interpreter` takes them."""
+        return {param(name): value for name, value in self.values(theta).items()}
+
+    @property
+    def variables(self) -> dict[str, ndarray]:
+        """The terms that each param's name stands for in a formula."""
+        return variables(self.shapes)
+
+    @property
+    def ranges(self) -> dict[Term, Range]:
+        """The bounds of each free param, and the sign of each known one."""
+        known = {
+            name: (0.0, np.inf) if value >= 0 else (-np.inf, 0.0) for name, value in self.known
+        }
+        free = dict(zip(self.free, zip(self.lower, self.upper, strict=True), strict=True))
+        return {param(name): ends for name, ends in (known | free).items()}
+
+    def bounds(self, rows: int = 1) -> "Bounds":
+        return Bounds(np.tile(self.lower, (rows, 1)), np.tile(self.upper, (rows, 1)))
 
 
 def space_of(model: Model, params: Params, fixed: Mapping[str, float] | None = None) -> Space:
     """All the model's params but the `fixed`. Whole numbers, such as trials, are known."""
     shapes = []
-    ranges: dict[str, tuple[float, float]] = {}
+    ranges: dict[str, Range] = {}
     known: dict[str, float] = {}
-    for name, param in model.params.items():
-        if isinstance(param.domain, Number) and params.get(name) is not None:
+    for name, declared in model.params.items():
+        domain = declared.domain
+        if isinstance(domain, Number) and params.get(name) is not None:
             shapes.append((name, np.shape(params[name])))
             entries = spelled({name: params[name]})
-            known |= entries if param.domain.whole else {}
-            ranges |= dict.fromkeys(entries, (float(param.domain.low), float(param.domain.high)))
+            if domain.whole or domain.low == domain.high:
+                known |= entries
+            ranges |= dict.fromkeys(entries, (float(domain.low), float(domain.high)))
     known |= fixed or {}
     free = tuple(name for name in ranges if name not in known)
     lower, upper = (tuple(ranges[name][end] for name in free) for end in (0, 1))
     return Space(tuple(shapes), free, lower, upper, tuple(known.items()))
 
 
-def read_range(value: Any, name: str) -> tuple[float, float]:
+def read_range(value: Any, name: str) -> Range:
     """A pair of bounds, either of which may be infinite. Raises `Invalid`."""
     rule = "a lower and a higher end, such as [0, inf]"
     if not isinstance(value, list | tuple | ndarray) or len(value) != 2:
@@ -69,50 +94,57 @@ def read_range(value: Any, name: str) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class Box:
-    """Bounds, rows × params. A bounded param moves on the log or logit scale, so never leaves them.
+class Bounds:
+    """The ends of each param's range, points × params.
 
-    Steps are taken from the point itself, which keeps its precision when it is far from a bound.
+    Steps are taken on a param's *working scale*: the log of its distance from its one bound, the
+    logit of its position between two, or the param itself if it has none. So no step leaves the
+    range. A step is applied to the point itself, which keeps its precision far from a bound.
     """
 
     lower: ndarray
     upper: ndarray
 
-    def __getitem__(self, rows: ndarray) -> "Box":
+    def __getitem__(self, rows: ndarray) -> "Bounds":
         """`rows` are positions. Taking them is several times as fast as indexing short rows."""
-        return Box(self.lower.take(rows, 0), self.upper.take(rows, 0))
+        return Bounds(self.lower.take(rows, 0), self.upper.take(rows, 0))
 
     @cached_property
     def bounded(self) -> ndarray:
         return np.isfinite(self.lower) | np.isfinite(self.upper)
 
-    def holds(self, theta: ndarray) -> ndarray:
+    def contain(self, theta: ndarray) -> ndarray:
+        """Whether each entry is strictly within its range."""
         return (theta > self.lower) & (theta < self.upper)
+
+    def ends(self, direction: ndarray) -> ndarray:
+        """The upper bound where `direction` is positive, and the lower elsewhere."""
+        return np.where(direction > 0, self.upper, self.lower)
 
     def _nearness(self, theta: ndarray) -> tuple[ndarray, ndarray]:
         return 1 / (theta - self.lower), 1 / (self.upper - theta)
 
     def moved(self, theta: ndarray, step: ndarray) -> ndarray:
+        """The point after a step on the working scale."""
         below, above = self._nearness(theta)
         change = np.expm1(step) / (below + above * np.exp(step))
         return theta + np.where(self.bounded, change, step)
 
-    def slopes(self, theta: ndarray) -> tuple[ndarray, ndarray]:
-        """The first derivative of `moved` by the step, and the second as a multiple of it."""
+    def slopes(self, theta: ndarray) -> ndarray:
+        """The derivative of each param by its working scale."""
         below, above = self._nearness(theta)
-        slope = np.where(self.bounded, 1 / (below + above), 1.0)
-        return slope, (below - above) * slope
+        return np.where(self.bounded, 1 / (below + above), 1.0)
 
     def distance(self, start: ndarray, end: ndarray) -> ndarray:
         """The step that leads from one point to the other."""
         (below, above), (new_below, new_above) = self._nearness(start), self._nearness(end)
         rise = np.where(np.isfinite(self.lower), np.log(below) - np.log(new_below), 0.0)
         rise += np.where(np.isfinite(self.upper), np.log(new_above) - np.log(above), 0.0)
-        return np.where(self.bounded, rise, end - start)
+        return np.where(start == end, 0.0, np.where(self.bounded, rise, end - start))
 
     def inside(self, theta: ndarray, unit: Any) -> ndarray:
         """The point, with each entry that is out of bounds put about a `unit` within them."""
         inset = np.minimum(unit, (self.upper - self.lower) / 2)
         near_upper = (theta >= self.upper) | (np.isinf(self.lower) & np.isfinite(self.upper))
         instead = np.where(near_upper, self.upper - inset, self.lower + inset)
-        return np.where(self.holds(theta), theta, np.where(self.bounded, instead, 0.0))
+        return np.where(self.contain(theta), theta, np.where(self.bounded, instead, 0.0))

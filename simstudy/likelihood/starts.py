@@ -1,139 +1,177 @@
-"""Starting points that come from each data set alone, for a density that proposes none."""
+"""Starting points that come from each data set alone, for a density that proposes none.
+
+Each param has a few candidate values, which are what a location, a scale, a rate or a shape might
+be for these data. Combinations of them are ranked by their likelihood on a sketch of the data.
+"""
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
+from functools import cache, cached_property
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy.likelihood.objective import Objective, Sample
-from simstudy.likelihood.space import Box
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.terms import Term, column
+from simstudy.likelihood.objective import heights
+from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.problem import WorkingProblem
+from simstudy.likelihood.space import Bounds
 
-SKETCH, MOST_TRIED = 24, 96
+SKETCH_SIZE = 24  # order statistics, which is enough to tell a poor start from a fair one
+POINTS_AT_ONCE = 2**16
+MOST_VARIED = 6  # params that are each given starts of their own
 
 
 @dataclass(frozen=True)
 class Sketch:
-    """A few quantiles of each data set, with the sizes that its params are likely to have."""
+    """A few order statistics of each data set's outcome, and the sizes that they suggest."""
 
-    sample: Sample
-
-    def quantiles(self, count: int) -> ndarray:
-        """At evenly spaced probabilities. Weighted observations are in rising order."""
-        x, weights, levels = self.sample.x, self.sample.weights, (np.arange(count) + 0.5) / count
-        if weights is None:
-            return self.ordered[:, (levels * x.shape[1]).astype(int)]
-        shares = weights.cumsum(1) / self.sample.counts[:, None]
-        places = np.column_stack([(shares <= level).sum(1) for level in levels])
-        return np.take_along_axis(x, places.clip(max=x.shape[1] - 1), 1)
+    observations: Observations
 
     @cached_property
     def ordered(self) -> ndarray:
-        return np.sort(self.sample.x, axis=1)
+        return np.sort(self.observations.outcome, axis=1)
+
+    def order_statistics(self, count: int) -> ndarray:
+        """At most `count` of them, at evenly spaced ranks from the least to the largest."""
+        weights, sizes = self.observations.weights, self.observations.counts
+        levels = np.linspace(0, 1, min(count, math.ceil(sizes.max())))
+        if weights is None:
+            return self.ordered[:, np.rint(levels * (self.ordered.shape[1] - 1)).astype(int)]
+        cumulative = weights.cumsum(1)
+        ranks = 0.5 + levels * (sizes[:, None] - 1)
+        places = np.column_stack([(cumulative < rank[:, None]).sum(1) for rank in ranks.T])
+        return np.take_along_axis(
+            self.observations.outcome, places.clip(max=weights.shape[1] - 1), 1
+        )
 
     @cached_property
     def few(self) -> ndarray:
-        return self.quantiles(min(SKETCH, math.ceil(self.sample.counts.max().clip(2) / 2) * 2))
+        return self.order_statistics(SKETCH_SIZE)
 
-    def level(self, probability: float) -> ndarray:
+    def quantile(self, probability: float) -> ndarray:
         """An interpolated quantile, which is rarely an observation and so rarely on a kink."""
         place = probability * (self.few.shape[1] - 1)
         below, share = int(place), place % 1
         return self.few[:, below] * (1 - share) + self.few[:, below + (share > 0)] * share
 
     @cached_property
+    def range(self) -> ndarray:
+        return _first_positive(self.few[:, -1] - self.few[:, 0], np.abs(self.few[:, 0]))
+
+    @cached_property
     def spread(self) -> ndarray:
-        return _first_positive(self.level(0.7) - self.level(0.3), np.ptp(self.sample.x, axis=1))
+        return _first_positive(self.quantile(0.7) - self.quantile(0.3), self.range)
 
     @cached_property
     def size(self) -> ndarray:
-        return _first_positive(np.abs(self.level(0.5)), self.spread)
+        return _first_positive(np.abs(self.quantile(0.5)), self.spread)
+
+    def of_term(self, term: Term, problem: WorkingProblem) -> "Sketch":
+        """The sketch of a term in the data, such as log x."""
+        if term is column([*self.observations.columns][-1]):
+            return self
+        return Sketch(Observations.of(values_of(term, problem, self.thinned)))
+
+    @cached_property
+    def thinned(self) -> Observations:
+        """The sketch as a data set. A table of several columns is kept whole."""
+        if len(self.observations.columns) > 1:
+            return self.observations
+        return Observations(dict.fromkeys(self.observations.columns, self.few))
+
+
+def values_of(term: Term, problem: WorkingProblem, observations: Observations) -> ndarray:
+    """The values of a term that has no free param, data sets × observations."""
+    space = problem.density.space
+    known = space.leaves(np.zeros((1, len(space.free))))
+    return interpret([term], known | observations.leaves)[0]
 
 
 def _first_positive(first: ndarray, second: ndarray) -> ndarray:
     return np.where(first > 0, first, np.where(second > 0, second, 1.0))
 
 
-def _candidates(sketch: Sketch, lower: ndarray, upper: ndarray, shifts: bool) -> list[ndarray]:
-    """Values for one param: what a location, a scale, a rate or a shape might be."""
+def _candidates(problem: WorkingProblem, sketch: Sketch, bounds: Bounds, j: int) -> ndarray:
+    """Values for one coordinate, candidates × data sets, with the likelier ones first."""
+    space, lower, upper = problem.density.space, bounds.lower[:, j], bounds.upper[:, j]
     one, spread, size = np.ones(len(lower)), sketch.spread, sketch.size
-    places = [sketch.level(p) for p in ((0.5, 0.2, 0.8) if shifts else (0.5,))]
-    if np.isfinite(lower[0]) and np.isfinite(upper[0]):
-        return [lower + (upper - lower) * p for p in (0.5, 0.1, 0.9)] + places * shifts
-    if not (np.isfinite(lower[0]) or np.isfinite(upper[0])):
-        return [*places, 0 * one] + [np.log(size), one, -one / 2, spread, 1 / size] * (not shifts)
-    gaps = [one, spread, 1 / size, size, 4 * one, one / 4, spread * spread]
-    gaps = [spread, 4 * spread, spread / 8] if shifts else gaps
-    found = [lower + gap if np.isfinite(lower[0]) else upper - gap for gap in gaps]
-    return places * shifts + found
+    if j in problem.coordinates.edges:
+        gaps = np.array([spread / 8, spread, 4 * spread, spread / 100, 30 * spread])
+        gaps = np.minimum(gaps, (upper - lower) * np.array([[0.1], [0.5], [0.8], [0.01], [0.97]]))
+        return upper - gaps if j == problem.coordinates.edges[0] else lower + gaps
+    if j in problem.locations:
+        shifted = sketch.of_term(problem.locations[j], problem)
+        found = [shifted.quantile(p) for p in (0.49, 0.21, 0.79, 0.03, 0.97)]
+        found += [found[3] - shifted.spread, found[4] + shifted.spread]
+    elif math.isfinite(space.lower[j]) and math.isfinite(space.upper[j]):
+        found = [lower + (upper - lower) * share for share in (0.48, 0.15, 0.85, 0.02, 0.98)]
+    elif math.isfinite(space.lower[j]) or math.isfinite(space.upper[j]):
+        gaps = [1.1 * one, spread, 1 / size, size, 4 * one, one / 4, 4 * spread, spread * spread]
+        gaps += [30 * one, spread / 5]
+        found = [lower + gap if math.isfinite(space.lower[j]) else upper - gap for gap in gaps]
+    else:
+        found = [0.1 * one, sketch.quantile(0.5), np.log(size), 1.1 * one, -one / 2, spread]
+        found += [
+            1 / size,
+            -3 * one,
+            4 * one,
+            sketch.quantile(0) - spread,
+            sketch.quantile(1) + spread,
+        ]
+    return Bounds(lower, upper).inside(np.array(found), spread)
 
 
-def ranked(
-    objective: Objective, sketch: Sketch, box: Box, shifts: list[int], given: ndarray, edges: bool
-) -> list[ndarray]:
-    """The best three of many combinations of candidates. `given` is NaN where it is open.
+@cache
+def _combinations(counts: tuple[int, ...], most: int) -> ndarray:
+    """A choice of candidate for each param: all, or a fixed scatter that favours the first ones."""
+    if math.prod(counts) <= most:
+        return np.array(list(np.ndindex(*counts)))
+    scatter = np.random.default_rng(0).random((most, len(counts))) ** 1.5
+    return np.unique((np.vstack([0 * scatter[0], scatter]) * counts).astype(int), axis=0)
 
-    With `edges`, a param may be an end of the support, so values beyond the data are tried too.
+
+def ranked_starts(
+    problem: WorkingProblem,
+    observations: Observations,
+    bounds: Bounds,
+    tried: int,
+    best: int,
+    extremes: int = 0,
+    given: ndarray | None = None,
+) -> ndarray:
+    """Starts for each data set, starts × data sets × params, from `tried` combinations.
+
+    They are the `best` few, and then, so that they differ, the best that have a param at each of
+    its `extremes` least and largest candidates. Entries of `given` that are not NaN are kept.
     """
-    (rows, k), beyond = given.shape, []
-    if edges:
-        least, most = sketch.ordered[:, 0], sketch.ordered[:, -1]
-        beyond = [most + (most - least), least - np.minimum(most - least, np.abs(least) / 2)]
-        beyond += [2 * (most - least + sketch.spread)]
-    options = [
-        [given[:, j]]
-        if np.isfinite(given[:, j]).all()
-        else _candidates(sketch, box.lower[:, j], box.upper[:, j], j in shifts) + beyond
-        for j in range(k)
-    ]
-    counts = [len(each) for each in options]
-    if math.prod(counts) <= MOST_TRIED:
-        choices = np.array(list(product(*map(range, counts))))
-    else:  # a fixed scatter, which favours the likelier candidates at the front
-        choices = (np.random.default_rng(0).random((MOST_TRIED, k)) ** 1.5 * counts).astype(int)
-        choices[0] = 0
-    tables = [
-        Box(box.lower[:, j], box.upper[:, j]).inside(
-            np.where(np.isfinite(given[:, j]), given[:, j], np.array(options[j])), sketch.spread
-        )
-        for j in range(k)
-    ]
-    every, heights, best = np.arange(rows), np.empty((rows, len(choices))), []
-    for at, choice in enumerate(choices):
-        point = np.array([table[c] for table, c in zip(tables, choice, strict=True)])
-        heights[:, at] = objective(point.T, every, 0).value
-    heights[~np.isfinite(heights)] = -np.inf
-    for _ in range(min(len(choices), 3)):
-        top = heights.argmax(1)
-        heights[every, top] = -np.inf
-        best.append(np.column_stack([tables[j][choices[top, j], every] for j in range(k)]))
-    return best
+    sketch, (rows, k), every = (
+        Sketch(observations),
+        bounds.lower.shape,
+        np.arange(observations.rows),
+    )
+    candidates = [_candidates(problem, sketch, bounds, j) for j in range(k)]
+    if given is not None:
+        candidates = [np.where(np.isnan(g), c, g) for g, c in zip(given.T, candidates, strict=True)]
+    choices = _combinations(tuple(map(len, candidates)), tried)
+    objective, step = problem.objective(sketch.thinned), max(POINTS_AT_ONCE // rows, 1)
+    values = np.empty((len(choices), rows))
+    for first in range(0, len(choices), step):
+        some = choices[first : first + step]
+        points = np.stack([candidates[j][some[:, j]] for j in range(k)], -1).reshape(-1, k)
+        found = heights(objective, points, np.tile(every, len(some)))
+        values[first : first + step] = found.reshape(len(some), rows)
+    values = np.where(np.isfinite(values), values, -np.finfo(float).max)
 
+    def take_best(allowed: ndarray | bool) -> ndarray:
+        top = np.where(allowed, values, -np.inf).argmax(0)
+        values[top, every] = -np.inf
+        return np.column_stack([candidates[j][choices[top, j], every] for j in range(k)])
 
-def other_hills(
-    objective: Objective, theta: ndarray, rows: ndarray, shift: int, places: ndarray, near: float
-) -> list[tuple[ndarray, ndarray]]:
-    """Along one location, the best few `places` that are higher than their neighbours.
-
-    The point `theta` takes part as a neighbour, so its own hill is left out. A hill can hide
-    between places, so any that is less than `near` below theta counts too. Gives pairs of
-    positions in `rows` and their new starts.
-    """
-    places = np.sort(np.column_stack([places, theta[:, shift]]), axis=1)
-    heights, point = np.full((len(rows), places.shape[1] + 2), -np.inf), theta.copy()
-    for column, place in enumerate(places.T, 1):
-        point[:, shift] = place
-        heights[:, column] = objective(point, rows, 0).value
-    inner = heights[:, 1:-1]
-    own = places == theta[:, [shift]]
-    tops = inner > np.where(own, inner, -np.inf).max(1, keepdims=True) - near
-    tops = (tops | ((inner > heights[:, :-2]) & (inner >= heights[:, 2:]))) & ~own
-    found = []
-    for best in np.argsort(np.where(tops, -inner, np.inf), axis=1)[:, :6].T:
-        if (at := np.flatnonzero(tops[np.arange(len(rows)), best])).size:
-            start = theta[at]
-            start[:, shift] = places[at, best[at]]
-            found.append((at, start))
-    return found
+    starts = [take_best(True) for _ in range(min(best, len(choices)))]
+    for j in range(min(k, MOST_VARIED) if extremes else 0):
+        by_size = np.argsort(candidates[j], axis=0, kind="stable")
+        for rank in {*range(extremes), *range(len(by_size) - extremes, len(by_size))}:
+            starts.append(take_best(choices[:, [j]] == by_size[rank]))
+    return np.array(starts)

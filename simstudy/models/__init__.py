@@ -1,48 +1,82 @@
-"""The catalogue. Each file here holds one `MODEL`; those that start with `_` serve several."""
+"""The catalogue: a model for each distribution, and one for each file here.
+
+A file holds one `MODEL`, and those that start with `_` serve several. A file with a distribution's
+name adds estimators and exact theory to it. Its `VARIANTS` are other models that take its place
+when a config gives some optional param.
+"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
 
+from simstudy import distributions
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.model import Model
 from simstudy.params import Scope
 
 ALIASES = {"gaussian": "normal", "gauss": "normal", "coin": "bernoulli", "t": "student_t"}
+ALIASES |= {"log_logistic": "loglogistic", "chi_squared": "chi2", "vonmises": "von_mises"}
 
 
 @cache
+def _files() -> set[str]:
+    return {each.name for each in iter_modules(__path__) if not each.name.startswith("_")}
+
+
 def names() -> list[str]:
-    return sorted(each.name for each in iter_modules(__path__) if not each.name.startswith("_"))
+    return sorted({*_files(), *distributions.names()})
 
 
-def find(name: str) -> Model:
-    """The built-in model of that name, however it is capitalised. Raises `Invalid`."""
+def find(name: str, params: Mapping[str, Any] | None = None) -> Model:
+    """The built-in model of that name, however it is capitalised, for these params as they were
+    written. Raises `Invalid`."""
     key = name.strip().lower().replace("-", "_").replace(" ", "_")
     key = ALIASES.get(key, key)
     if key not in names():
         raise Invalid(unknown("model", name, names()))
-    return _built_in(key)
+    given = [name for name, value in (params or {}).items() if value is not None]
+    return _built_in(key, next((name for name in given if name in _variants(key)), None))
+
+
+def _variants(key: str) -> Mapping[str, Model]:
+    return getattr(import_module(f"{__name__}.{key}"), "VARIANTS", {}) if key in _files() else {}
 
 
 @cache
-def _built_in(key: str) -> Model:
+def _built_in(key: str, variant: str | None) -> Model:
     from simstudy.estimators.likelihood import completed
+    from simstudy.models._of_distribution import model_of, with_likelihood_fits
 
-    return completed(import_module(f"{__name__}.{key}").MODEL)
+    if variant:
+        model = _variants(key)[variant]
+    elif key in _files():
+        model = import_module(f"{__name__}.{key}").MODEL
+    else:
+        model = model_of(distributions.find(key))
+    return with_likelihood_fits(model) if key in distributions.names() else completed(model)
+
+
+def _from_scipy(written: str, params: Mapping[str, Any] | None) -> Model:
+    from simstudy.distributions import scipy_stats
+    from simstudy.models._of_distribution import model_of, with_likelihood_fits
+
+    family = scipy_stats.find(written, params)
+    model = with_likelihood_fits(model_of(family, identity=family.name.removeprefix("scipy.")))
+    return model if "mle" in model.estimators else replace(model, usual=("mean",))
 
 
 def resolve(written: Any, params: Mapping[str, Any] | None, scope: Scope) -> Model:
     """The model that a config's `model` key stands for, beside the `params` as they were written.
 
-    With None for the params, it has every param that it can have, and an example of each.
+    With None for the params, it has every param that a fit can tell apart, and an example of each.
     """
     if isinstance(written, Mapping):
         return import_module(f"{__name__}._density").model(written, params, scope)
     if not isinstance(written, str):
         raise Invalid(f"model is {shown(written)}; it must be a name, or a map with a log_density")
     if written.strip().lower().startswith("scipy."):
-        return import_module(f"{__name__}._scipy").model(written.strip(), params)
-    return find(written)
+        return _from_scipy(written.strip(), params)
+    return find(written, params)

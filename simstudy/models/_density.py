@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy import kernels
+from simstudy.distributions.numerical.inversion import Inversion
+from simstudy.distributions.numerical.rounding import Ends
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.estimators.likelihood import completed
 from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, Operation, parse, walk
 from simstudy.formula import Number as Literal
 from simstudy.likelihood.constraints import Constraints
-from simstudy.likelihood.densities import Density, Extended, density_of
-from simstudy.likelihood.information import Values, panels_of
+from simstudy.likelihood.densities import Density, density_of
+from simstudy.likelihood.expectations import TOTAL_TOLERANCE, Values, panels_of
 from simstudy.likelihood.space import read_range, space_of
-from simstudy.model import Model, Params, Population
-from simstudy.models._categories import guide
+from simstudy.model import Likelihood, Model, Params, Population
 from simstudy.params import (
     FLAG,
     FORMULA,
@@ -32,8 +32,6 @@ from simstudy.params import (
     refuse,
 )
 from simstudy.streams import Stream
-
-TOLERANCE = 1e-4  # of the total probability, which allows for a constant such as 0.9189
 
 
 def _support(value: Any, name: str, scope: Scope) -> tuple[Any, ...]:
@@ -102,11 +100,12 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
         )
         for name in names
     }
-    likelihood = Extended(
+    likelihood = Likelihood(
         formula.text,
         keys["support"],
         keys["discrete"],
         constraints=tuple(each.text for each in keys["constraints"]),
+        normalised=False,
     )
     bare = Model("log_density", "", params, lambda *_: None, likelihood=likelihood)
     kind = "log-probability" if keys["discrete"] else "log-density"
@@ -128,7 +127,10 @@ def _domain(low: float, high: float) -> Number:
 
 
 def _implied(nodes: list[Any]) -> dict[str, tuple[float, float]]:
-    """The bounds that go without saying: `log(p)` puts p above 0, and `log(1 - p)` below 1."""
+    """The bounds that go without saying: `log(p)` puts p above 0, and `log(1 - p)` below 1.
+
+    So do `sqrt`, `gamma` and `lgamma`.
+    """
     found: dict[str, tuple[float, float]] = {}
     calls = [node for node in nodes if isinstance(node, Call)]
     for call in [] if any(each.function == "where" for each in calls) else calls:
@@ -140,7 +142,7 @@ def _implied(nodes: list[Any]) -> dict[str, tuple[float, float]]:
             inner, ends = inner.args[1], (-math.inf, 1.0)
         if isinstance(inner, Index) and inner.args[1:] == (Name("x"),):
             inner = inner.args[0]
-        if call.function == "log" and isinstance(inner, Name):
+        if call.function in ("log", "sqrt", "gamma", "lgamma") and isinstance(inner, Name):
             low, high = found.get(inner.name, ends)
             found[inner.name] = max(low, ends[0]), min(high, ends[1])
     return found
@@ -170,22 +172,23 @@ def _depth(name: str, least: int, most: int, beside: Mapping[str, Any]) -> int:
 
 
 def _located(model: Model, params: Params) -> tuple[Density, Values]:
+    assert model.likelihood
     space = space_of(model, params)
-    return density_of(model, space), tuple(space.point(params)[0].tolist())
+    return density_of(model.likelihood, space), tuple(space.point(params)[0].tolist())
 
 
 @np.errstate(all="ignore")
 def _prepare(model: Model, params: Params, n: int) -> Params:
     density, values = _located(model, params)
-    assert isinstance(model.likelihood, Extended)
+    assert model.likelihood
     for text in model.likelihood.constraints:
-        if not (np.abs(Constraints(density.space, (text,))(np.array([values]))[0]) < 1e-9).all():
+        if not Constraints.read(density.space, [text]).are_met(np.array([values])).all():
             raise Invalid(f"the params do not meet the constraint {shown(text)}")
     low, high = density.support(np.array([values]))[0]
     if not low <= high:
         raise Invalid(f"at these params the support is [{low:g}, {high:g}], which is empty")
     total = panels_of(density, values).total
-    if abs(total - 1) <= TOLERANCE:
+    if abs(total - 1) <= TOTAL_TOLERANCE:
         return params
     verb = "sums" if model.likelihood.discrete else "integrates"
     found = f"{total:.6g}" if total < 1e100 else "infinity"
@@ -202,30 +205,18 @@ def _population(density: Density, values: Values) -> Population:
     return panels_of(density, values).population
 
 
-@dataclass(frozen=True)
-class _Table:
-    """What `kernels.inversion.invert` takes."""
-
-    guide: ndarray
-    below: ndarray
-    panels: ndarray
-
-
 @lru_cache(maxsize=16)
 @np.errstate(all="ignore")
-def _table(density: Density, values: Values) -> _Table:
-    """Panels so narrow that the density is a straight line on each, to 1e-9 of probability."""
-    fine = panels_of(density, values).refined(1, 1e-9)
-    mass, moment = fine.series[:, :2].T
-    tilt = np.clip(moment / mass, -0.999, 0.999)
-    below = np.append(0, np.cumsum(mass[mass > 0]))
-    below /= below[-1]
-    panels = np.column_stack([fine.left, fine.right - fine.left, tilt])[mass > 0]
-    return _Table((guide(below) - 1).astype(np.uint32), below, panels)
+def _sampler(density: Density, values: Values) -> tuple[Inversion, Ends]:
+    theta = np.array([values])
+    low, high = density.support(theta)[0]
+    return Inversion(panels_of(density, values)), Ends(
+        partial(density.at, theta=theta), (low, high)
+    )
 
 
 def _sample(model: Model, rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     density, values = _located(model, params)
-    table, x = _table(density, values), kernels.draws.uniform(rng, rows, n)
-    kernels.inversion.invert(x.reshape(-1), table.guide, table.below, table.panels)
-    return np.floor(x + 0.5) if density.likelihood.discrete else x
+    inversion, ends = _sampler(density, values)
+    x = inversion.draw(rng, rows, n)
+    return x if density.likelihood.discrete else ends.keep_inside(x)

@@ -9,13 +9,24 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.errors import Invalid, shown
+from simstudy.estimators.likelihood_fits import LikelihoodFit, standard_errors_of
 from simstudy.estimators.regression import glm
-from simstudy.estimators.regression.design import Terms
-from simstudy.model import Block, Cell, Estimator, Method, Params, Theory
+from simstudy.estimators.regression.design import Terms, as_given
+from simstudy.estimators.regression.linear import leverages
+from simstudy.likelihood.cox_snell import corrected
+from simstudy.likelihood.fitter import Fitter
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
 from simstudy.models import _regression
 from simstudy.models._covariate_law import law_of
-from simstudy.models._regression import FIXED, SE, START, predictor, start_of, terms_of
+from simstudy.models._regression import CONSTRAINTS, FIXED, SE, START, predictor, start_of, terms_of
+from simstudy.models._regression_likelihood import (
+    Equations,
+    ResponseDensity,
+    fit_result,
+    require_linear_constraints_on_coefs,
+)
 from simstudy.params import POSITIVE, Number, Param, whole
+from simstudy.streams import Stream
 
 NORMAL_PRIOR = "[mean, sd] of a normal prior"
 PRIORS = {
@@ -37,6 +48,7 @@ class Family:
     """`cumulants(η)` gives the mean, the variance and the third cumulant of y."""
 
     poisson: bool
+    density: ResponseDensity
     cumulants: Callable[[ndarray], tuple[ndarray, ndarray, ndarray]]
 
     def first_order(self, params: Params, n: int, terms: Terms) -> tuple[ndarray, ndarray]:
@@ -85,10 +97,54 @@ class Family:
         limits = {"bias": bias * bias_kept + 0.0, "variance": variance}
         return Theory({}, limits | {"coverage": cell.level + 0 * variance}, variance)
 
-    def mle(self, cell: Cell, fixed: Params | None, start: Params | None, se: str) -> Estimator:
+    def fitter(
+        self, cell: Cell, terms: Terms, constraints: Equations, start: Params | None = None
+    ) -> Fitter:
+        kernel = partial(glm.mle, terms, self.poisson, start_of(terms, start))
+        return self.density.fitter(cell, terms, constraints, kernel)
+
+    def limits(
+        self, cell: Cell, terms: Terms, constraints: Equations, bias_kept: float
+    ) -> Callable[[], Theory]:
+        if constraints:
+            return partial(Theory, bound=math.nan)
+        return partial(self.theory, cell, terms, bias_kept)
+
+    def mle(
+        self,
+        cell: Cell,
+        fixed: Params | None,
+        constraints: Equations,
+        start: Params | None,
+        se: str,
+    ) -> Estimator:
         terms = terms_of(cell.params, fixed)
-        fit = partial(glm.mle, terms, self.poisson, start_of(terms, start), se == "sandwich")
-        return Estimator(terms.targets, fit, ("se",), partial(self.theory, cell, terms, 1))
+        fitter = self.fitter(cell, terms, constraints, start)
+        errors = standard_errors_of(fitter, se)
+        if se == "sandwich" and not constraints:
+            errors = partial(glm.sandwich_errors, terms, self.poisson, start_of(terms, start))
+        fit = LikelihoodFit(fit_result(fitter, terms), errors)
+        return Estimator(terms.targets, fit, ("se",), self.limits(cell, terms, constraints, 1))
+
+    def cox_snell(self, cell: Cell, fixed: Params | None, constraints: Equations) -> Estimator:
+        """The bias given the design is −A·Σ κ₃·x·x'Ax / 2, where A is the MLE's covariance."""
+        terms = terms_of(cell.params, fixed)
+        fitter = self.fitter(cell, terms, constraints)
+        require_linear_constraints_on_coefs(fitter)
+        result = fit_result(fitter, terms)
+
+        def fit(block: Block, rng: Stream) -> Estimate:
+            found = result(block)
+            if constraints:
+                design, coefs, covs = as_given(block, terms), found.params, found.covariance
+            else:  # in the coordinates in which the design is well conditioned
+                design, coefs, covs, _ = glm.maximum(block, terms, self.poisson, None)
+            eta = np.einsum("...j,...ji->...i", coefs, design.z) + design.offset
+            weights = self.cumulants(eta)[2] * leverages(design.z, covs)
+            bias = np.einsum("...ji,...i->...j", covs @ design.z, weights) / -2
+            return corrected(found, design.coefficients(bias))
+
+        return Estimator(terms.targets, fit, (), self.limits(cell, terms, constraints, 0))
 
     def firth(self, cell: Cell, fixed: Params | None) -> Estimator:
         terms = terms_of(cell.params, fixed)
@@ -126,7 +182,12 @@ class Family:
             "mle": Method(
                 "maximum likelihood by Newton's method, with Wald intervals; separated data fail",
                 self.mle,
-                {"fixed": FIXED, "start": START, "se": SE},
+                {"fixed": FIXED, "constraints": CONSTRAINTS, "start": START, "se": SE},
+            ),
+            "cox_snell": Method(
+                "the MLE less its estimated first-order bias",
+                self.cox_snell,
+                {"fixed": FIXED, "constraints": CONSTRAINTS},
             ),
             "firth": Method(
                 "Firth's penalised likelihood, finite under separation, with Wald intervals",

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from simstudy.distributions.numerical.counts import LARGEST_VARIANCE, poisson
 from simstudy.errors import Invalid
 from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory, target_names
-from simstudy.models._totals import LARGEST_VARIANCE, poisson
 from simstudy.params import FLAG, POSITIVE, Param
 from simstudy.streams import Stream
 

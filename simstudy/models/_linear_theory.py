@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy import ndarray
 
-from simstudy.estimators.moments import log_c4
+from simstudy.distributions.numerical.statistics import log_c4
 from simstudy.estimators.regression.design import Terms
 from simstudy.estimators.regression.linear import correction, leverages, ridge_weights
 from simstudy.model import Cell, Params, Theory

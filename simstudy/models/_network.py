@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.distributions.categorical import normalised
 from simstudy.errors import Invalid, shown, unknown
-from simstudy.models._categories import normalised
 from simstudy.params import ANY, PROBABILITY, Custom, Param, Scope, read_all, refuse
 
 LARGEST_JOINT = 2**22

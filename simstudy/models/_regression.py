@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.errors import Invalid, unknown
-from simstudy.estimators.likelihood import MLE
+from simstudy.estimators.likelihood import FITTER, MLE
 from simstudy.estimators.regression.design import Terms
 from simstudy.model import Params, spelled
 from simstudy.models._covariates import COVARIATES, Covariates
@@ -122,6 +122,7 @@ VALUES = Custom(_values, 'a map, such as {intercept: 0, "coefs[1]": 0}', {"type"
 FIXED = Param("params held at these values and not estimated; 0 omits a covariate", VALUES, None)
 START = Param("where the search begins; coefficients that it leaves out begin at 0", VALUES, None)
 SE = MLE["se"]
+CONSTRAINTS = FITTER["constraints"]
 
 
 def _by_coefficient(given: Params, option: str, terms: Terms) -> dict[str, float]:

@@ -11,11 +11,11 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.distributions.numerical.counts import binomial
 from simstudy.model import Block, Cell, Estimate, Estimator, Method, Model, Params, Theory
 from simstudy.models._categories import category_score
 from simstudy.models._conjugate import dirichlet_weights, posterior_methods
 from simstudy.models._network import Node, ancestral_order, network, read_nodes, row_chances
-from simstudy.models._totals import binomial
 from simstudy.params import POSITIVE, Custom, Param
 from simstudy.streams import Stream
 

@@ -1,46 +1,22 @@
-"""Tosses of a coin: 1 with probability p, else 0. Every estimate here depends on k, their sum."""
+"""Estimators of a coin's p. Each depends on k, the number of ones, and so has exact theory."""
 
-import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy import kernels
-from simstudy.estimators.moments import row_moments
-from simstudy.model import (
-    Block,
-    Cell,
-    Estimate,
-    Estimator,
-    Likelihood,
-    Method,
-    Model,
-    Params,
-    Population,
-    Theory,
-)
-from simstudy.models._categories import share_se
+from simstudy.distributions import bernoulli
+from simstudy.distributions.numerical import counts
+from simstudy.distributions.numerical.statistics import row_moments
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
 from simstudy.models._conjugate import dirichlet_weights, pair, posterior_methods, tails, z_value
-from simstudy.models._totals import binomial, interval_theory, moment_theory, of_total
-from simstudy.params import POSITIVE, PROBABILITY, Choice, Param
-from simstudy.streams import Stream
+from simstudy.models._of_distribution import model_of
+from simstudy.models._totals import interval_theory, moment_theory, of_total
+from simstudy.params import POSITIVE, Choice, Param
 
 Ends = tuple[ndarray, ndarray]
-
-
-def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    u = kernels.draws.uniform(rng, rows, n)
-    return np.less(u, params["p"], out=u)
-
-
-def population(params: Params) -> Population:
-    p = params["p"]
-    variance = p * (1 - p)
-    kurtosis = 1 / variance - 6 if variance else math.nan
-    median = 0.5 if p == 0.5 else float(p > 0.5)
-    return Population(p, math.sqrt(variance), median, kurtosis, symmetric=p == 0.5)
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
@@ -58,14 +34,9 @@ def score(block: Block, params: Params) -> ndarray:
     return n * (row_moments(block)[0][:, None] - p) / (p * (1 - p))
 
 
-def start(block: Block) -> dict[str, ndarray]:
-    n = block.data.shape[1]
-    return {"p": (n * row_moments(block)[0] + 0.5) / (n + 1)}
-
-
 def wald(k: ndarray, n: float, level: float) -> Ends:
     """p̂ ± z·√(p̂(1 − p̂)/n), which may reach outside [0, 1]."""
-    half = z_value(level) * share_se(k / n, n)
+    half = z_value(level) * bernoulli.share_se(k / n, n)
     return k / n - half, k / n + half
 
 
@@ -109,43 +80,52 @@ INTERVALS: dict[str, Callable[[ndarray, int, float], Ends]] = {
 }
 
 
+def _tosses(cell: Cell) -> int:
+    """Those behind a whole data set. A binomial count stands for several."""
+    return cell.n * cell.params.get("trials", 1)
+
+
+def _by_summation(cell: Cell, estimate: Callable[[ndarray], Estimate]) -> dict[str, float]:
+    """Exact theory, unless k has too many likely values."""
+    tosses, p = _tosses(cell), cell.params["p"]
+    if tosses * p * (1 - p) > counts.LARGEST_VARIANCE:
+        return {}
+    k, chances = counts.binomial(tosses, p)
+    each = estimate(k)
+    return moment_theory(each.value, chances, p) | interval_theory(each, chances, p)
+
+
 def mle(cell: Cell, interval: str) -> Estimator:
-    """p̂ = k/n, with standard error √(p̂(1 − p̂)/n)."""
-    n = cell.n
+    n = _tosses(cell)
 
     def estimate(k: ndarray) -> Estimate:
-        return Estimate(k / n, share_se(k / n, n), *INTERVALS[interval](k, n, cell.level))
+        lower, upper = INTERVALS[interval](k, n, cell.level)
+        return replace(bernoulli.mle_from_total(k, n), lower=lower, upper=upper)
 
     def theory() -> Theory:
         p = cell.params["p"]
-        k, chances = binomial(n, p)
-        moments = {"bias": 0, "variance": p * (1 - p) / n}
-        return Theory(moments | interval_theory(estimate(k), chances, p))
+        return Theory(_by_summation(cell, estimate) | {"bias": 0, "variance": p * (1 - p) / n})
 
-    return Estimator(("p",), of_total(estimate, n), ("se", "interval"), theory)
+    return Estimator(("p",), of_total(estimate, cell.n), ("se", "interval"), theory)
 
 
 def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
     """Beta(k + a, n − k + b) has mean (k + a)/(n + a + b) and mode (k + a − 1)/(n + a + b − 2)."""
-    n, (a, b) = cell.n, pair(prior, "[a, b], the two params of a beta distribution")
+    n, (a, b) = _tosses(cell), pair(prior, "[a, b], the two params of a beta distribution")
 
     def estimate(k: ndarray) -> Estimate:
         ones, zeros = dirichlet_weights(k, a, mode), dirichlet_weights(n - k, b, mode)
         return Estimate(ones / (ones + zeros), None, *_credible(k + a, n - k + b, cell.level))
 
     def theory() -> Theory:
-        p = cell.params["p"]
-        k, chances = binomial(n, p)
-        each = estimate(k)
+        p, exact = cell.params["p"], _by_summation(cell, estimate)
         if min(a, b) >= mode:  # the estimate is linear in k
             total = n + a + b - 2 * mode
             bias = ((a - mode) * (1 - p) - (b - mode) * p) / total
-            moments = {"bias": bias, "variance": n * p * (1 - p) / (total * total)}
-        else:
-            moments = moment_theory(each.value, chances, p)
-        return Theory(moments | interval_theory(each, chances, p))
+            exact |= {"bias": bias, "variance": n * p * (1 - p) / (total * total)}
+        return Theory(exact)
 
-    return Estimator(("p",), of_total(estimate, n), ("interval",), theory)
+    return Estimator(("p",), of_total(estimate, cell.n), ("interval",), theory)
 
 
 INTERVAL = Param(
@@ -153,33 +133,21 @@ INTERVAL = Param(
     Choice(tuple(INTERVALS)),
     "wald",
 )
+
 PRIOR = Param(
     "[a, b], for a density in proportion to p^(a − 1) · (1 − p)^(b − 1); [1, 1] is flat",
     POSITIVE,
     ndim=1,
 )
 
-MODEL = Model(
-    name="bernoulli",
-    about="independent tosses of a coin, each 1 or 0",
-    params={"p": Param("the probability of a 1", PROBABILITY)},
-    example={"p": 0.3},
-    sample=sample,
-    population=population,
-    bound=bound,
-    score=score,
-    likelihood=Likelihood(
-        "log(x * p + (1 - x) * (1 - p))", (0, 1), discrete=True, start=start, cox_snell=False
+
+ESTIMATORS = {
+    "mle": Method(
+        "the share of successes, with a confidence interval", mle, {"interval": INTERVAL}
     ),
-    estimators={
-        "mle": Method("the share of ones, with a confidence interval", mle, {"interval": INTERVAL}),
-        **posterior_methods(
-            posterior, {"prior": PRIOR}, "a beta prior, with the equal-tailed credible interval"
-        ),
-    },
-    mistaken={
-        **dict.fromkeys(("theta", "θ", "prob", "probs", "mu"), "use p, with the same value"),
-        "q": "use p, which is 1 - q",
-        **dict.fromkeys(("n", "size", "trials"), "the number of tosses goes in sample_sizes"),
-    },
-)
+    **posterior_methods(
+        posterior, {"prior": PRIOR}, "a beta prior, with the equal-tailed credible interval"
+    ),
+}
+
+MODEL = model_of(bernoulli.DISTRIBUTION, ESTIMATORS, bound=bound, score=score)

@@ -1,4 +1,4 @@
-"""A column of a data file as the population: each data set is n of its rows, with replacement."""
+"""A column of a data file as the population: each data set is n of its rows."""
 
 import math
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy import kernels
 from simstudy.datafile import read_sample, version
+from simstudy.distributions import discrete_uniform
 from simstudy.errors import Invalid
 from simstudy.model import Model, Params, Population
 from simstudy.params import FLAG, TEXT, Custom, Param, Scope
@@ -40,7 +40,9 @@ def prepare(params: Params, n: int) -> Params:
         values, whole = _read(path, version(path), params["column"], params["drop_missing"])
     except Invalid as error:
         raise Invalid(str(error), ("file",)) from None
-    return {**params, "values": values, "population": whole}
+    discrete_uniform.check_enough(values.size, params, n)
+    drawn_from = discrete_uniform.as_drawn(whole, values.size, params)
+    return {**params, "values": values, "population": drawn_from}
 
 
 @lru_cache(maxsize=8)
@@ -58,13 +60,14 @@ def _read(path: Path, stamp: Any, column: str, drop_missing: bool) -> tuple[ndar
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    places = kernels.draws.uniform(rng, rows, n, 0, params["values"].size)
-    return params["values"].take(places.astype(np.intp), mode="clip", out=places)
+    values = params["values"]
+    places = discrete_uniform.places(rng, rows, n, values.size, params)
+    return values.take(places.astype(np.intp), mode="clip", out=places)
 
 
 MODEL = Model(
     name="empirical",
-    about="draws with replacement from a column of a data file, whose rows are the population",
+    about="draws from a column of a data file, whose rows are the population",
     params={
         "file": Param(
             "a CSV, Parquet or Stata file, relative to the config",
@@ -72,6 +75,7 @@ MODEL = Model(
         ),
         "column": Param("the name of the column", TEXT),
         "drop_missing": Param("whether to leave out empty and NA cells", FLAG, False),
+        "replace": discrete_uniform.REPLACE,
     },
     example={"file": "clinic_waits.csv", "column": "minutes"},
     prepare=prepare,

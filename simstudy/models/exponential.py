@@ -1,25 +1,17 @@
-"""The exponential distribution, with density λ·exp(−λx) for x ≥ 0."""
+"""Estimators of an exponential rate, and of a shift, with their exact theory."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy import kernels
-from simstudy.estimators.moments import OfMean, row_moments
-from simstudy.model import (
-    Block,
-    Cell,
-    Estimate,
-    Estimator,
-    Likelihood,
-    Method,
-    Model,
-    Params,
-    Population,
-    Theory,
-)
+from simstudy.distributions import exponential
+from simstudy.distributions.numerical.statistics import row_moments
+from simstudy.estimators.moments import OfMean
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
+from simstudy.models import _thresholds
 from simstudy.models._conjugate import (
     GAMMA_MEANING,
     GAMMA_PRIOR,
@@ -29,18 +21,9 @@ from simstudy.models._conjugate import (
     posterior_methods,
 )
 from simstudy.models._first_order import less_bias
+from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import moment_theory
-from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
-
-
-def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    return kernels.draws.exponential(rng, rows, n, 1 / params["rate"])
-
-
-def population(params: Params) -> Population:
-    rate = params["rate"]
-    return Population(1 / rate, 1 / rate, math.log(2) / rate, 6, density_at_median=rate / 2)
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
@@ -55,25 +38,36 @@ def score(block: Block, params: Params) -> ndarray:
     return block.data.shape[1] * (1 / params["rate"] - row_moments(block)[0][:, None])
 
 
-def closed_form(block: Block) -> dict[str, ndarray]:
-    return {"rate": 1 / row_moments(block)[0]}
-
-
 def mle(cell: Cell) -> Estimator:
-    """λ̂ = 1/x̄, with standard error λ̂/√n. It has a mean from n = 2 and a variance from n = 3."""
+    """It has a mean from n = 2 and a variance from n = 3."""
     n = cell.n
 
-    @OfMean
-    def fit(means: ndarray, squares: ndarray) -> Estimate:
-        return Estimate(1 / means, 1 / (means * math.sqrt(n)))
+    def theory() -> Theory:
+        return Theory(_thresholds.rate_theory(cell.params["rate"], n, n), {"coverage": cell.level})
+
+    fit = OfMean(lambda means, squares: exponential.mle_from_mean(means, n))
+    return Estimator(("rate",), fit, ("se",), theory)
+
+
+def shifted_mle(cell: Cell) -> Estimator:
+    """The least observation exceeds the shift by an exponential of rate n·λ."""
+    n = cell.n
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        return _thresholds.with_exact_intervals(
+            exponential.shifted_closed_form(block), n, cell.level
+        )
 
     def theory() -> Theory:
         rate = cell.params["rate"]
-        bias = rate / (n - 1) if n > 1 else math.inf
-        variance = (n * bias) * (n * bias) / (n - 2) if n > 2 else math.inf
-        return Theory({"bias": bias, "variance": variance}, {"coverage": cell.level})
+        of_rate, excess = _thresholds.rate_theory(rate, n, n - 1), 1 / (n * rate)
+        exact = {
+            "bias": [of_rate["bias"], excess],
+            "variance": [of_rate["variance"], excess * excess],
+        }
+        return Theory({**exact, "coverage": cell.level})
 
-    return Estimator(("rate",), fit, ("se",), theory)
+    return Estimator(("rate", "shift"), fit, ("se", "interval"), theory)
 
 
 def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
@@ -100,24 +94,18 @@ def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
     return Estimator(("rate",), fit, ("interval",), theory)
 
 
-MODEL = Model(
-    name="exponential",
-    about="independent waiting times with a constant rate",
-    params={"rate": Param("events per unit of time; the mean is 1 / rate", POSITIVE)},
-    example={"rate": 2},
-    sample=sample,
-    population=population,
+MLE = Method("maximum likelihood: with a Wald interval, or exact intervals beside a shift", mle)
+
+MODEL = model_of(
+    exponential.DISTRIBUTION,
+    {
+        "mle": MLE,
+        **posterior_methods(posterior, GAMMA_PRIOR, UNDER_GAMMA),
+        "cox_snell": less_bias(MLE, lambda rate: rate[:, None]),
+    },
     bound=bound,
     score=score,
-    likelihood=Likelihood("log(rate) - rate * x", (0, math.inf), start=closed_form),
-    estimators={
-        "mle": Method("maximum likelihood, with a Wald interval", mle),
-        **posterior_methods(posterior, GAMMA_PRIOR, UNDER_GAMMA),
-        "cox_snell": less_bias(mle, lambda rate: rate[:, None], min_n=1),
-    },
-    mistaken={
-        "scale": "use rate, which is 1 / scale",
-        "mean": "use rate, which is 1 / mean",
-        **dict.fromkeys(("lambda", "λ"), "use rate, with the same value"),
-    },
 )
+VARIANTS = {
+    "shift": model_of(exponential.SHIFTED, {"mle": replace(MLE, bind=shifted_mle, min_n=2)})
+}

@@ -7,12 +7,39 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.errors import Invalid, shown
+from simstudy.estimators.likelihood_fits import LikelihoodFit, standard_errors_of
 from simstudy.estimators.regression import linear
 from simstudy.estimators.regression.design import Terms
-from simstudy.model import Block, Cell, Estimator, Method, Model, Params, from_size
+from simstudy.likelihood.cox_snell import corrected
+from simstudy.likelihood.fitter import Fitter
+from simstudy.model import (
+    Block,
+    Cell,
+    Estimate,
+    Estimator,
+    Method,
+    Model,
+    Params,
+    Theory,
+    from_size,
+)
 from simstudy.models import _linear_theory as theory
 from simstudy.models import _noise, _regression
-from simstudy.models._regression import FIXED, SE, Data, draw_covariates, predictor, terms_of
+from simstudy.models._regression import (
+    CONSTRAINTS,
+    FIXED,
+    SE,
+    Data,
+    draw_covariates,
+    predictor,
+    terms_of,
+)
+from simstudy.models._regression_likelihood import (
+    Equations,
+    ResponseDensity,
+    fit_result,
+    require_linear_constraints_on_coefs,
+)
 from simstudy.params import NON_NEGATIVE, POSITIVE, Choice, Param
 from simstudy.streams import Stream
 
@@ -93,18 +120,58 @@ def residual_variance(cell: Cell, fixed: Params | None, unbiased: bool) -> Estim
     return _with_residuals(Estimator(("variance",), fit, (), known), cell, terms)
 
 
-def mle(cell: Cell, fixed: Params | None, se: str) -> Estimator:
+DENSITY = ResponseDensity(
+    "-log(sigma) - log(2 * pi) / 2 - ((y - {eta}) / sigma)^2 / 2",
+    (-math.inf, math.inf),
+    False,
+    lambda block: {"intercept": block.data.y.mean(1), "sigma": block.data.y.std(1)},
+)
+
+
+def _fitter(
+    cell: Cell, fixed: Params | None, constraints: Equations
+) -> tuple[Fitter, Terms, float | None]:
+    """The fitter, the coefficients that it fits, and sigma if that is fixed."""
     held = dict(fixed or {})
     if (sigma := held.pop("sigma", None)) is not None and sigma <= 0:
         raise Invalid(f"sigma is {shown(sigma)}; it must be above 0", ("fixed", "sigma"))
-    terms, sandwich = terms_of(cell.params, held), se == "sandwich"
-    estimator = Estimator(
-        terms.targets + ("sigma",) * (sigma is None),
-        partial(linear.mle, terms, sigma, sandwich),
-        ("se",),
-        partial(theory.mle, cell, terms, sigma, sandwich),
-    )
+    terms = terms_of(cell.params, held)
+    kernel = partial(linear.mle, terms, sigma)
+    return DENSITY.fitter(cell, terms, constraints, kernel, sigma), terms, sigma
+
+
+def mle(cell: Cell, fixed: Params | None, constraints: Equations, se: str) -> Estimator:
+    (fitter, terms, sigma), sandwich = _fitter(cell, fixed, constraints), se == "sandwich"
+    result, names = fit_result(fitter, terms), fitter.problem.names
+    if constraints:
+        fit = LikelihoodFit(result, standard_errors_of(fitter, se))
+        return Estimator(names, fit, ("se",), partial(Theory, bound=math.nan))
+    fit = LikelihoodFit(result)
+    if sandwich:
+        fit = LikelihoodFit(result, partial(linear.sandwich_errors, terms, sigma))
+    estimator = Estimator(names, fit, ("se",), partial(theory.mle, cell, terms, sigma, sandwich))
     return estimator if sigma and not sandwich else _with_residuals(estimator, cell, terms)
+
+
+def cox_snell(cell: Cell, fixed: Params | None, constraints: Equations) -> Estimator:
+    """The coefs have no bias. That of σ̂ is −σ·(2p + 1) / 4n, where p of them are free to vary."""
+    fitter, terms, sigma = _fitter(cell, fixed, constraints)
+    require_linear_constraints_on_coefs(fitter)
+    result, names, free = fit_result(fitter, terms), fitter.problem.names, len(terms.free)
+    if constraints:
+        free -= np.linalg.matrix_rank(
+            fitter.problem.constraints(np.ones((1, len(names)))).gradient[0]
+        )
+    shares = np.where(np.array(names) == "sigma", -(2 * free + 1) / (4 * cell.n), 0.0)
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        found = result(block)
+        return corrected(found, shares * found.params)
+
+    if constraints:
+        return Estimator(names, fit, (), partial(Theory, bound=math.nan))
+    estimator = Estimator(names, fit)
+    return estimator if sigma else _with_residuals(estimator, cell, terms)
 
 
 def _with_residuals(estimator: Estimator, cell: Cell, terms: Terms) -> Estimator:
@@ -140,7 +207,12 @@ MODEL = Model(
         "mle": Method(
             "maximum likelihood for normal noise, with Wald intervals",
             mle,
-            {"fixed": FIXED, "se": SE},
+            {"fixed": FIXED, "constraints": CONSTRAINTS, "se": SE},
+        ),
+        "cox_snell": Method(
+            "the MLE less its estimated first-order bias",
+            cox_snell,
+            {"fixed": FIXED, "constraints": CONSTRAINTS},
         ),
         "ridge": Method(
             "the least sum of squared residuals + penalty × the sum of squared coefs",

@@ -8,6 +8,7 @@ from simstudy.model import Model, Params
 from simstudy.models import _regression
 from simstudy.models._glm import Family
 from simstudy.models._regression import Data, draw_covariates
+from simstudy.models._regression_likelihood import ResponseDensity
 from simstudy.streams import Stream
 
 
@@ -26,7 +27,10 @@ def cumulants(eta: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     return chance, variance, variance * (1 - 2 * chance)
 
 
-FAMILY = Family(False, cumulants)
+DENSITY = ResponseDensity(
+    "y * {eta} - log(1 + exp({eta}))", (0, 1), True, lambda block: {"intercept": np.zeros(1)}
+)
+FAMILY = Family(False, DENSITY, cumulants)
 
 MODEL = Model(
     name="logistic_regression",

@@ -1,18 +1,20 @@
 """Rolls of a die with k faces. A data set is the k counts of n rolls."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.distributions import categorical
+from simstudy.distributions.numerical.counts import binomial
 from simstudy.errors import Invalid
 from simstudy.model import (
     Block,
     Cell,
     Estimate,
     Estimator,
-    Likelihood,
     Method,
     Model,
     Params,
@@ -21,17 +23,12 @@ from simstudy.model import (
     spelled,
     target_names,
 )
-from simstudy.models._categories import category_score, normalised, share_se
+from simstudy.models._categories import category_score
 from simstudy.models._conjugate import dirichlet_weights, posterior_methods
-from simstudy.models._totals import binomial
-from simstudy.params import POSITIVE, PROBABILITY, Param
+from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
-
-def prepare(params: Params, n: int) -> Params:
-    if len(params["probs"]) < 2:
-        raise Invalid("probs has one entry; it must list the chance of each category", ("probs",))
-    return {"probs": normalised(params["probs"], "probs", ("probs",))}
+DIE = categorical.DISTRIBUTION
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
@@ -66,12 +63,10 @@ def start(block: Block) -> dict[str, ndarray]:
 
 
 def mle(cell: Cell) -> Estimator:
-    """counts / n, with standard errors √(p̂(1 − p̂)/n). A count of 0 estimates 0."""
     n, probs = cell.n, cell.params["probs"]
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        shares = block.data / n
-        return Estimate(shares, share_se(shares, n))
+        return categorical.mle_from_counts(block.data, n)
 
     def theory() -> Theory:
         coverage = np.where((probs > 0) & (probs < 1), cell.level, 1)
@@ -138,16 +133,14 @@ PRIOR = Param(
 MODEL = Model(
     name="multinomial",
     about="the counts, in each category, of n independent rolls of a die",
-    params={"probs": Param("the chance of each category; they sum to 1", PROBABILITY, ndim=1)},
+    params=DIE.params,
     example={"probs": [0.5, 0.3, 0.2]},
-    prepare=prepare,
+    prepare=DIE.prepare,
     sample=sample,
     truths=truths,
     bound=bound,
     score=lambda block, params: category_score(block.data, params["probs"]),
-    likelihood=Likelihood(
-        "log(probs[x])", (0, "len(probs) - 1"), discrete=True, start=start, cox_snell=False
-    ),
+    likelihood=replace(DIE.likelihood, start=start),
     size=lambda params, n: len(params["probs"]),
     layout="counts",
     estimators={
@@ -159,11 +152,5 @@ MODEL = Model(
             partial(entropy, corrected=True),
         ),
     },
-    mistaken={
-        **dict.fromkeys(
-            ("p", "pvals", "prob", "probabilities", "theta", "θ"), "use probs, with the same value"
-        ),
-        **dict.fromkeys(("n", "size", "trials"), "the number of rolls goes in sample_sizes"),
-        "k": "use probs; a fair die is repeat(1/6, 6)",
-    },
+    mistaken=DIE.mistaken,
 )

@@ -1,42 +1,22 @@
-"""The normal distribution with mean μ and standard deviation σ."""
+"""Estimators of a normal mean and standard deviation, with their exact theory."""
 
 import math
+from functools import partial
 
 import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy import kernels
+from simstudy.distributions import normal
+from simstudy.distributions.numerical.statistics import row_moments
 from simstudy.errors import Invalid, shown
 from simstudy.estimators import moments
-from simstudy.estimators.moments import OfMoments, row_moments
-from simstudy.model import (
-    Block,
-    Cell,
-    Estimate,
-    Estimator,
-    Likelihood,
-    Method,
-    Model,
-    Params,
-    Population,
-    Theory,
-    undefined,
-)
+from simstudy.estimators.moments import OfMoments
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory, undefined
 from simstudy.models._conjugate import from_gamma, posterior_methods, tails, z_value
 from simstudy.models._first_order import less_bias
-from simstudy.params import POSITIVE, Custom, Param, Scope, read_all
-from simstudy.streams import Stream
-
-
-def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    return kernels.draws.normal(rng, rows, n, params["mu"], params["sigma"])
-
-
-def population(params: Params) -> Population:
-    mu, sigma = params["mu"], params["sigma"]
-    peak = 1 / (sigma * math.sqrt(2 * math.pi))
-    return Population(mu, sigma, mu, 0, peak, symmetric=True, normal=True)
+from simstudy.models._of_distribution import model_of
+from simstudy.params import Custom, Param, Scope, read_all
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
@@ -54,30 +34,15 @@ def score(block: Block, params: Params) -> ndarray:
     return np.column_stack([n * z, squares / (sigma * sigma) + n * z * z - n]) / sigma
 
 
-def closed_form(block: Block) -> dict[str, ndarray]:
-    means, squares = row_moments(block)
-    return {"mu": means, "sigma": np.sqrt(squares / block.data.shape[1])}
-
-
 def mle(cell: Cell) -> Estimator:
-    """μ̂ = x̄ and σ̂² = Σ(x − x̄)²/n, with standard errors σ̂/√n and σ̂/√(2n)."""
-    n = cell.n
+    fit = OfMoments(partial(normal.mle_from_squares, n=cell.n))
+    return Estimator(("mu", "sigma"), fit, ("se",), partial(mle_theory, cell))
 
-    @OfMoments
-    def fit(means: ndarray, squares: ndarray) -> Estimate:
-        sigma = np.sqrt(squares / n)
-        return Estimate(
-            np.array([means, sigma]).T,
-            (sigma / np.sqrt([[n], [2 * n]])).T,
-            failures={"the maximum is on the bound sigma = 0": sigma == 0},
-        )
 
-    def theory() -> Theory:
-        parts = moments.mean(cell).theory().exact, moments.sd(cell, lost=0).theory().exact
-        exact = {measure: [part[measure] for part in parts] for measure in ("bias", "variance")}
-        return Theory(exact, {"coverage": cell.level})
-
-    return Estimator(("mu", "sigma"), fit, ("se",), theory)
+def mle_theory(cell: Cell) -> Theory:
+    parts = moments.mean(cell).theory().exact, moments.sd(cell, lost=0).theory().exact
+    exact = {measure: [part[measure] for part in parts] for measure in ("bias", "variance")}
+    return Theory(exact, {"coverage": cell.level})
 
 
 def first_order_bias(mu: ndarray, sigma: ndarray) -> ndarray:
@@ -88,8 +53,9 @@ def first_order_bias(mu: ndarray, sigma: ndarray) -> ndarray:
 def posterior(cell: Cell, mode: bool, prior: ndarray, fixed: Params | None) -> Estimator:
     if len(prior) != (2 if fixed else 4):
         raise Invalid(f"prior has {len(prior)} number(s); it must be {PRIOR.about}", ("prior",))
-    for at in 1 + np.flatnonzero(prior[1:] <= 0):
-        raise Invalid(f"prior[{at}] is {shown(prior[at])}; it must be above 0", ("prior", int(at)))
+    if (prior[1:] <= 0).any():
+        at = 1 + int(np.argmax(prior[1:] <= 0))
+        raise Invalid(f"prior[{at}] is {shown(prior[at])}; it must be above 0", ("prior", at))
     if fixed:
         return with_known_sigma(cell, fixed["sigma"], *prior)
     return with_unknown_sigma(cell, mode, *prior)
@@ -150,50 +116,36 @@ def with_unknown_sigma(cell: Cell, mode: bool, m: float, k: float, a: float, b: 
 
 
 def known_sigma(value: object, name: str, scope: Scope) -> Params:
-    return read_all({"sigma": PARAMS["sigma"]}, value, scope, "param")
+    return read_all({"sigma": normal.DISTRIBUTION.params["sigma"]}, value, scope, "param")
 
 
-PARAMS = {"mu": Param("the mean"), "sigma": Param("the standard deviation", POSITIVE)}
 PRIOR = Param(
     "[m, s] beside `fixed: {sigma: ...}`, for mu normal with mean m and sd s; or else "
     "[m, k, a, b], for the variance inverse gamma with shape a and scale b, and mu normal with "
     "mean m and variance sigma² / k",
     ndim=1,
 )
+
 FIXED = Param(
     "a sigma that is known, such as {sigma: 1}",
     Custom(known_sigma, "a map", {"type": "object"}),
     None,
 )
 
-MODEL = Model(
-    name="normal",
-    about="independent draws from the normal distribution",
-    params=PARAMS,
-    example={"mu": 1, "sigma": 2},
-    sample=sample,
-    population=population,
-    bound=bound,
-    score=score,
-    likelihood=Likelihood(
-        "-log(sigma) - log(2 * pi) / 2 - ((x - mu) / sigma)^2 / 2", start=closed_form
-    ),
-    scales=lambda params: {"mu": params["sigma"]},
-    estimators={
-        "mle": Method("maximum likelihood, with Wald intervals", mle, min_n=2),
+
+MLE = Method("maximum likelihood, with Wald intervals", mle, min_n=2)
+
+MODEL = model_of(
+    normal.DISTRIBUTION,
+    {
+        "mle": MLE,
         **posterior_methods(
             posterior,
             {"prior": PRIOR, "fixed": FIXED},
             "a conjugate prior, with equal-tailed credible intervals",
         ),
-        "cox_snell": less_bias(mle, first_order_bias),
+        "cox_snell": less_bias(MLE, first_order_bias),
     },
-    mistaken={
-        **dict.fromkeys(
-            ("variance", "var", "sigma2"), "use sigma, the square root of the variance"
-        ),
-        **dict.fromkeys(("sd", "std", "scale", "σ"), "use sigma, with the same value"),
-        **dict.fromkeys(("mean", "loc", "μ", "µ"), "use mu, with the same value"),
-        "precision": "use sigma, which is 1 / sqrt(precision)",
-    },
+    bound=bound,
+    score=score,
 )

@@ -14,10 +14,12 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.errors import Invalid
-from simstudy.estimators.likelihood import fitter_of
+from simstudy.estimators.likelihood_fits import fitter_of
 from simstudy.estimators.moments import row_moments
-from simstudy.likelihood.densities import Density, Extended
-from simstudy.likelihood.objective import ROUNDING, Objective, Point, Sample, tensors
+from simstudy.likelihood.densities import Density, NumericalLikelihood
+from simstudy.likelihood.objective import ROUNDING, Evaluation, Objective, tensors
+from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.search import QUICK
 from simstudy.model import Block, Cell, Estimate, Estimator, Method, Model, Params, Population
 from simstudy.params import NON_NEGATIVE, Param, whole
 from simstudy.streams import Stream
@@ -41,9 +43,10 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 @dataclass(frozen=True)
 class ByQuadrature(Density):
-    noise = 1e-10
+    derivative_noise = 1e-10
 
-    def pointwise(self, x: ndarray, theta: ndarray, order: int) -> list[ndarray]:
+    def pointwise(self, observations: Observations, theta: ndarray, order: int) -> list[ndarray]:
+        x = observations.outcome
         x = np.array(np.broadcast_to(x, (max(len(x), len(theta)), x.shape[1])), float, order="C")
         found = kernels.poisson_lognormal.by_quadrature(x, *self.both(theta, len(x)))
         return self.arranged(found, order)
@@ -59,15 +62,15 @@ class ByQuadrature(Density):
         return tensors(wanted, found.shape[1:], len(free))
 
     def simulated(self, x: ndarray, z: ndarray) -> Objective:
-        def total(theta: ndarray, rows: ndarray, order: int) -> Point:
+        def total(theta: ndarray, rows: ndarray, order: int) -> Evaluation:
             found = kernels.poisson_lognormal.by_draws(x, *self.both(theta, len(rows)), z, rows)
             value, *slopes = self.arranged(found.sum(2), order)
             sizes = np.abs(value) + (x[rows] * np.log1p(x[rows])).sum(1)
-            return Point(value, ROUNDING * sizes, *slopes)
+            return Evaluation.of(value, ROUNDING * sizes, *slopes)
 
         return total
 
-    def nodes(self, theta: ndarray) -> Sample:
+    def nodes(self, theta: ndarray) -> Observations:
         """Each count up to 2,000; beyond that the probabilities are smooth in log x."""
         mu, sigma = (each.item() for each in self.both(theta, 1))
         x, widths = np.arange(2001.0), np.ones(2001)
@@ -78,9 +81,11 @@ class ByQuadrature(Density):
             edges = np.geomspace(low, high, 4001)
             x = np.append(x, np.sqrt(edges[1:] * edges[:-1]))
             widths = np.append(widths, x[2001:] * np.log(edges[1:] / edges[:-1]))
-        weights = np.nan_to_num(widths * np.exp(self.pointwise(x[None], theta, 0)[0][0]))
+        weights = np.nan_to_num(
+            widths * np.exp(self.pointwise(Observations.of(x[None]), theta, 0)[0][0])
+        )
         kept = (weights > 1e-100) & (abs(weights.sum() - 1) < 1e-6)
-        return Sample(x[kept][None], weights[kept][None] / weights.sum())
+        return Observations.of(x[kept][None], weights[kept][None] / weights.sum())
 
 
 @lru_cache(maxsize=4096)
@@ -137,12 +142,15 @@ def simulated_mle(cell: Cell, draws: int) -> Estimator:
     """Each observation has its own draws of Z, which stay the same throughout the search."""
     if cell.n * draws > MOST_DRAWS:
         raise Invalid(f"n × draws is {cell.n * draws:,}; the limit is {MOST_DRAWS:,}", ("draws",))
-    fitter, step = fitter_of(cell, {}, "model"), max(DRAWS_AT_ONCE // (cell.n * draws), 1)
+    fitter, step = fitter_of(cell, {}), max(DRAWS_AT_ONCE // (cell.n * draws), 1)
+    density = fitter.problem.density
+    assert isinstance(density, ByQuadrature)
 
     def some(block: Block, rng: Stream) -> Estimate:
         x = np.array(block.data, float, order="C")
         z = kernels.draws.normal(rng, block.rows, cell.n * draws, 0, 1).reshape(*x.shape, draws)
-        return fitter(block, rng, fitter.problem.density.simulated(x, z))
+        found = fitter(block, QUICK, density.simulated(x, z))
+        return found.estimate(found.standard_errors)
 
     def fit(block: Block, rng: Stream) -> Estimate:
         parts = [some(block[first : first + step], rng) for first in range(0, block.rows, step)]
@@ -171,7 +179,7 @@ MODEL = Model(
     prepare=prepare,
     sample=sample,
     population=population,
-    likelihood=Extended(
+    likelihood=NumericalLikelihood(
         "log E[Poisson(x | exp(mu + sigma Z))]",
         (0, math.inf),
         True,

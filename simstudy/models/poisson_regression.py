@@ -9,6 +9,7 @@ from simstudy.model import Model, Params
 from simstudy.models import _regression
 from simstudy.models._glm import Family
 from simstudy.models._regression import Data, draw_covariates
+from simstudy.models._regression_likelihood import ResponseDensity
 from simstudy.streams import Stream
 
 LARGEST_PREDICTOR = 32  # NumPy's Poisson sampler loses its accuracy at means beyond about 1e14
@@ -40,7 +41,13 @@ def cumulants(eta: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     return mean, mean, mean
 
 
-FAMILY = Family(True, cumulants)
+DENSITY = ResponseDensity(
+    "y * {eta} - exp({eta}) - lgamma(y + 1)",
+    (0, np.inf),
+    True,
+    lambda block: {"intercept": np.log(block.data.y.mean(1) + 0.1)},
+)
+FAMILY = Family(True, DENSITY, cumulants)
 
 MODEL = Model(
     name="poisson_regression",

@@ -47,7 +47,7 @@ def estimate(
     n = round(parts[0].sum()) if found.layout == "counts" else parts[0].shape[1]
     entry = {"use": estimator, "truth": 0, **options}
     config = {"model": model, "params": params or found.example, "sample_sizes": n, "level": level}
-    (job,) = read_study({**config, "estimators": [entry]}).jobs.values()
+    (job,) = read_study({**config, "estimators": [entry]}, has_truth=False).jobs.values()
     source = job.sources[0]
     with np.errstate(all="ignore"):
         fitted = source.estimator.fit(_block(job.cell, parts), Stream(f"seed {seed}"))
@@ -72,7 +72,8 @@ def _block(cell: Cell, parts: list[np.ndarray]) -> Block:
     typed = [part.astype(like.dtype) for part, like in zip(parts, own, strict=True)]
     if any((a != b).any() for a, b in zip(typed, parts, strict=True)):
         raise InputError(f"{cell.model.name} takes whole numbers")
-    if likelihood := cell.model.likelihood if cell.population else None:
+    likelihood = cell.model.likelihood if cell.population else None
+    if likelihood and not likelihood.circular:
         low, high = (end if isinstance(end, int | float) else np.nan for end in likelihood.support)
         wrong = (parts[0] < low) | (parts[0] > high) | (likelihood.discrete & (parts[0] % 1 != 0))
         if wrong.any():

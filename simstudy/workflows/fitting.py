@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from numpy import ndarray
 from simstudy import api, models
 from simstudy.datafile import Table, read_sample
 from simstudy.errors import InputError, Invalid, SimstudyError, listed, shown, unknown
+from simstudy.likelihood.densities import log_density
 from simstudy.model import Cell, Estimate, Model
 from simstudy.params import Scope, read_all
 from simstudy.study.keys import CONFIG
@@ -88,7 +89,6 @@ def fit(
         raise InputError(f"every param of {family.name} is fixed, so there is nothing to fit")
     options: dict[str, Any] = {"fixed": known} if known else {}
 
-    from simstudy.likelihood.densities import log_density
     from simstudy.workflows.direct import estimate
 
     try:
@@ -120,17 +120,10 @@ def fit(
     return fitted
 
 
-def _with_density(model: Model) -> Model:
-    """The uniform declares no likelihood, since its maximum is a corner and needs no fitter."""
-    from simstudy.likelihood.misfit import DENSITIES
-
-    return replace(model, likelihood=DENSITIES["uniform"]) if model.name == "uniform" else model
-
-
 def _family(name: str) -> Model:
-    family = _with_density(models.resolve(name, None, Scope()))
+    family = models.resolve(name, None, Scope())
     if not (family.likelihood and family.population and "mle" in family.estimators):
-        others = [_with_density(models.find(each)) for each in models.names()]
+        others = [models.find(each) for each in models.names()]
         usable = [each.name for each in others if each.likelihood and each.population]
         raise InputError(
             f"fit takes a model of single numbers with a density, which {family.name} is not; "
@@ -156,11 +149,11 @@ def _check_support(
 ) -> None:
     """Name the line of a value that the model cannot give, whatever its params."""
     assert family.likelihood
+    if family.likelihood.circular:
+        return
     low, high = (math.nan if isinstance(end, str) else end for end in family.likelihood.support)
     wrong = (x < low) | (x > high) | (family.likelihood.discrete & (x % 1 != 0))
     if (ends := (x == low) | (x == high)).any():
-        from simstudy.likelihood.densities import log_density
-
         wrong[ends] |= ~np.isfinite(log_density(family, example, x[ends]))
     if wrong.any():
         kind = "whole numbers" if family.likelihood.discrete else "numbers"
@@ -183,7 +176,7 @@ def _fitted_cell(config: Mapping[str, Any], estimates: Mapping[str, Estimate]) -
         raise SimstudyError(
             f"{config['title']}: nothing can be drawn from the fit, in which {cause}"
         ) from None
-    return replace(job.cell, model=_with_density(job.cell.model))
+    return job.cell
 
 
 def _table(model: Model, estimates: Mapping[str, Estimate], results: "Results") -> "pd.DataFrame":

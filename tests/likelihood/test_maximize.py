@@ -2,15 +2,9 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from simstudy import InputError, SimstudyError
-from simstudy.formula import Formula
-from simstudy.likelihood.calculus import SLOPES, derivatives
-from simstudy.likelihood.program import Program
-from simstudy.likelihood.standalone import maximize
-from simstudy.likelihood.terms import named, single
+from simstudy.likelihood.maximize import maximize
 
 
 def test_the_parabola_peaks_at_minus_one():
@@ -78,24 +72,3 @@ def test_what_has_no_maximum_is_refused_with_the_reason(formula, start, why):
 def test_bad_input_names_its_cause(keys, why):
     with pytest.raises(InputError, match=why):
         maximize("-x^2", **keys)
-
-
-TEXTS = [f"{name}(a * b + {1 if name == 'acosh' else 0})" for name in SLOPES]
-TEXTS += ["a^b / (a - 2 * b - 3)", "lbeta(a, a * b)", "max(a, 9 * b) * where(a < 5, a^3, b)"]
-
-
-@settings(max_examples=5, derandomize=True, deadline=None)
-@given(st.floats(0.3, 0.8), st.floats(0.3, 0.8))
-def test_three_orders_of_derivatives_agree_with_differences(a, b):
-    names = {"a": named("a"), "b": named("b")}
-    for text in TEXTS:
-        terms = derivatives(single(text, names), ("a", "b"), 3)
-        steps = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]]) * 1e-6
-        found = Program(terms.values())(
-            dict(zip(names.values(), np.add([a, b], steps).T, strict=True))
-        )
-        values = {by: found[term] * np.ones(5) for by, term in terms.items()}
-        assert values[()][0] == pytest.approx(Formula(text)({"a": a, "b": b}))
-        for by in set(terms) - {()}:
-            up, down = values[by[:-1]][1 + 2 * by[-1] : 3 + 2 * by[-1]]
-            assert values[by][0] == pytest.approx((up - down) / 2e-6, rel=1e-5, abs=1e-6), text

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -23,6 +23,7 @@ from simstudy.streams import Stream
 SEPARATED = "the data are separated, so the maximum does not exist"
 TOO_FLAT = "did not converge: the likelihood is too flat to locate its maximum"
 FIRST_STEPS, MOST_STEPS = 15, 1000
+MOST_SIGNED = 8  # coefficients; finding their signs under separation takes two programs for each
 
 Start = tuple[float, ...] | None
 
@@ -115,16 +116,43 @@ def _respond(coefs: ndarray, z: ndarray, offset: ndarray, y: ndarray, poisson: b
     return both
 
 
-def mle(
-    terms: Terms, poisson: bool, start: Start, sandwich: bool, block: Block, rng: Stream
-) -> Estimate:
+def mle(terms: Terms, poisson: bool, start: Start, block: Block) -> Estimate:
+    """Where the data are separated, a coefficient is ±∞ if its sign is certain, and else NaN."""
     found = maximum(block, terms, poisson, start)
-    if not sandwich:
-        return found.estimate()
-    design = found.design
-    residuals = _respond(found.coefs, design.z, design.offset, design.y, poisson)[0]
-    variances = np.einsum("rji,ri->rj", design.influences(found.covs), residuals * residuals)
-    return Estimate(design.coefficients(found.coefs), np.sqrt(variances), failures=found.failures)
+    estimate = found.estimate()
+    if not (rows := np.flatnonzero(found.separated)).size:
+        return estimate
+    value = estimate.value.copy()
+    value[rows] = _infinite_coefficients(found.design, rows, poisson)
+    return replace(estimate, value=value)
+
+
+def _infinite_coefficients(design: Design, rows: ndarray, poisson: bool) -> ndarray:
+    """A coefficient goes to +∞ if the data are no longer separated once it may not rise.
+
+    One more observation, with y = 0 and that covariate alone, forbids it to rise.
+    """
+    p = design.z.shape[1]
+    found = np.full((len(rows), p), math.nan)
+    z = np.broadcast_to(_some(design.z, rows), (len(rows), *design.z.shape[1:]))
+    axes = np.eye(p)[None] if design.back is None else _some(design.back, rows)
+    y, ties = np.pad(design.y[rows], ((0, 0), (0, 1))), _some(design.rounding, rows)
+    for j in range(p if p <= MOST_SIGNED else 0):
+        axis = np.broadcast_to(axes[:, j], (len(rows), p))
+        axis = axis / np.abs(axis / np.abs(z).max(2)).max(1, keepdims=True)
+        for sign in (1, -1):
+            extended = np.concatenate([z, sign * axis[..., None]], 2)
+            designs_ties = np.broadcast_to(ties, len(rows)).copy()
+            is_forced = ~kernels.separation.separated(extended, y, poisson, designs_ties)
+            found[is_forced, j] = sign * math.inf
+    return found
+
+
+def sandwich_errors(terms: Terms, poisson: bool, start: Start, block: Block, fit: Any) -> ndarray:
+    """White's standard errors of the MLE."""
+    design, coefs, covs, _ = maximum(block, terms, poisson, start)
+    residuals = _respond(coefs, design.z, design.offset, design.y, poisson)[0]
+    return np.sqrt(np.einsum("rji,ri->rj", design.influences(covs), residuals * residuals))
 
 
 def firth(terms: Terms, poisson: bool, block: Block, rng: Stream) -> Estimate:

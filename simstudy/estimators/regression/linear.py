@@ -1,7 +1,7 @@
 """Least squares, its standard errors, and ridge regression."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -89,24 +89,29 @@ def residual_variance(terms: Terms, unbiased: bool, block: Block, rng: Stream) -
     return Estimate(squares / divisor, failures={SINGULAR: design.singular})
 
 
-def mle(terms: Terms, sigma: float | None, sandwich: bool, block: Block, rng: Stream) -> Estimate:
+def mle(terms: Terms, sigma: float | None, block: Block) -> Estimate:
     """Under normal noise: least squares, and σ̂² = Σe²/n unless `sigma` is given."""
-    design, coefs, squared, squares = solution(block, terms)
+    design, coefs, _, squares = solution(block, terms)
     n, failures = design.y.shape[1], {SINGULAR: design.singular}
     variance = (squares / n if sigma is None else np.full(len(coefs), sigma * sigma))[:, None]
-    if sandwich:
-        variances = _sandwich(block, terms, "hc0")
-        of_sigma = squared.var(1)[:, None] / (4 * n * variance)
-    else:
-        variances, of_sigma = design.variances(design.inverse) * variance, variance / (2 * n)
+    variances = design.variances(design.inverse) * variance
     if sigma is not None:
         return Estimate(coefs, np.sqrt(variances), failures=failures)
     exact = squares <= 1e-30 * np.einsum("ri,ri->r", design.y, design.y)
     return Estimate(
         np.hstack([coefs, np.sqrt(variance)]),
-        np.sqrt(np.hstack([variances, of_sigma])),
+        np.sqrt(np.hstack([variances, variance / (2 * n)])),
         failures=failures | {"the maximum is on the bound sigma = 0": exact},
     )
+
+
+def sandwich_errors(terms: Terms, sigma: float | None, block: Block, fit: Any) -> ndarray:
+    """White's standard errors of the MLE."""
+    _, _, squared, squares = solution(block, terms)
+    variances = _sandwich(block, terms, "hc0")
+    if sigma is None:
+        variances = np.column_stack([variances, squared.var(1) / (4 * squares)])
+    return np.sqrt(variances)
 
 
 def ridge_weights(terms: Terms, penalty: float) -> ndarray:

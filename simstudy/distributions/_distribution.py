@@ -1,0 +1,74 @@
+"""The record that defines a distribution. `rayleigh.py` is a short example."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.distributions.numerical.member import Member, ends_of
+from simstudy.distributions.numerical.statistics import central_moments
+from simstudy.formula import Formula
+from simstudy.model import Block, Likelihood, Params, Population
+from simstudy.params import Param
+from simstudy.streams import Stream
+
+
+@dataclass(frozen=True)
+class FinitePopulation(Population):
+    """One of `size` members, drawn without replacement, so that the draws are not independent."""
+
+    size: int = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class MomentEquations:
+    """The params that have given moments."""
+
+    order: int
+    solve: Callable[..., Mapping[str, ndarray]]
+    """It takes the mean and then the central moments up to `order`, and by name any params that are
+    whole numbers. Where no params have those moments, it gives NaN or values out of range."""
+
+    def __call__(self, block: Block, **known: int) -> Mapping[str, ndarray]:
+        """The params that have each data set's moments."""
+        return self.solve(*central_moments(block, self.order), **known)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distribution:
+    """A family of distributions of one number. Fields that `Model` has too mean the same there."""
+
+    name: str
+    about: str
+    params: Mapping[str, Param]
+    example: Params
+    likelihood: Likelihood
+    """The log-density and the support, with the starts and any closed form of the MLE."""
+    distribution_function: str | None
+    """P(X ≤ x) as a formula, for an x that can occur; None where it has no short one."""
+    sample: Callable[[Stream, int, int, Params], ndarray]
+    population: Callable[[Params], Population]
+    moments: MomentEquations | None = None
+    prepare: Callable[[Params, int], Params] | None = None
+    scales: Callable[[Params], Mapping[str, float]] | None = None
+    mistaken: Mapping[str, str] = field(default_factory=dict)
+
+    def draw(self, rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+        """A `sample` in which no draw has rounded onto a pole at an end of the support."""
+        x = self.sample(rng, rows, n, params)
+        if self.likelihood.discrete or self.likelihood.black_box:
+            return x
+        return ends_of(self.likelihood, params).keep_inside(x)
+
+    def cdf(self, x: ndarray, params: Params) -> ndarray:
+        """P(X ≤ x) at each entry of a vector."""
+        member = Member(self.likelihood, params)
+        x = np.floor(x) if self.likelihood.discrete else x
+        if self.distribution_function:
+            found = Formula(self.distribution_function)({**params, "x": x})
+        else:
+            found = member.panels.probability_below(x + 0.5 if self.likelihood.discrete else x)
+        low, high = member.support
+        below = x < low if self.likelihood.discrete else x <= low
+        return np.where(x >= high, 1.0, np.where(below, 0.0, found))

@@ -1,0 +1,78 @@
+"""Small pieces that the files of several distributions share."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.model import Params, Population
+
+ALL_EQUAL = "the observations are all equal, so the maximum is at infinity"
+NOT_POSITIVE = "an observation is not above 0"
+
+
+def on_a_bound(param: str, bound: float) -> str:
+    """The warning for an MLE at an end of its range, in the words of the general fitter."""
+    return f"the maximum is on a bound: {param} → {bound:g}"
+
+
+def same_value(param: str, *others: str) -> dict[str, str]:
+    """Advice for the names that other conventions give a param."""
+    return dict.fromkeys(others, f"use {param}, with the same value")
+
+
+LOC_AND_SCALE_HINTS = same_value("loc", "mu", "location", "μ") | same_value("scale", "sigma", "σ")
+
+
+def scale_of_loc(params: Params) -> Mapping[str, float]:
+    """The natural unit of a location is the scale."""
+    return {"loc": params.get("scale") or 1.0}
+
+
+def shifted(x: ndarray, loc: float, scale: float) -> ndarray:
+    """loc + scale · x, in place."""
+    if scale != 1:
+        x *= scale
+    if loc != 0:
+        x += loc
+    return x
+
+
+def shifted_population(standard: Population, loc: float, scale: float) -> Population:
+    """That of loc + scale · X."""
+    return replace(
+        standard,
+        mean=loc + scale * standard.mean,
+        sd=scale * standard.sd,
+        median=loc + scale * standard.median,
+        density_at_median=standard.density_at_median / scale,
+    )
+
+
+def with_tail_index(population: Population, index: float) -> Population:
+    """Without the moments of that order and above, whatever a formula gave for them."""
+
+    def moment(value: float, order: int) -> float:
+        if index > order:
+            return float(value)
+        return math.inf if order > 1 and index > order / 2 else math.nan
+
+    return replace(
+        population,
+        mean=moment(population.mean, 1),
+        sd=moment(population.sd, 2),
+        kurtosis=moment(population.kurtosis, 4),
+    )
+
+
+def inverse(rising: Callable[[ndarray], ndarray], values: ndarray, grid: ndarray) -> ndarray:
+    """Where a smooth function takes each value; NaN if that is beyond the ends of a fine grid."""
+    table = rising(grid)
+    at = np.searchsorted(table, values).clip(1, grid.size - 1)
+    root = np.interp(values, table, grid, left=np.nan, right=np.nan)
+    slope = (table[at] - table[at - 1]) / (grid[at] - grid[at - 1])
+    for _ in range(4):  # each step with the chord's slope gains two digits or more
+        root -= (rising(root) - values) / slope
+    return root

@@ -1,0 +1,75 @@
+"""A toss of a coin: 1 with probability p, else 0."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._shared import on_a_bound, same_value
+from simstudy.distributions.numerical.statistics import row_moments
+from simstudy.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.params import PROBABILITY, Param
+from simstudy.streams import Stream
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    u = kernels.draws.uniform(rng, rows, n)
+    return np.less(u, params["p"], out=u)
+
+
+def population(params: Params) -> Population:
+    p = params["p"]
+    variance = p * (1 - p)
+    kurtosis = 1 / variance - 6 if variance else math.nan
+    median = 0.5 if p == 0.5 else float(p > 0.5)
+    return Population(p, math.sqrt(variance), median, kurtosis, symmetric=p == 0.5)
+
+
+def start(block: Block) -> dict[str, ndarray]:
+    n = block.data.shape[1]
+    return {"p": (n * row_moments(block)[0] + 0.5) / (n + 1)}
+
+
+def share_se(shares: ndarray, trials: ndarray | float) -> ndarray:
+    return np.sqrt(shares * (1 - shares) / trials)
+
+
+def mle_from_total(k: ndarray, trials: int) -> Estimate:
+    """p̂ = k / trials for k successes, with standard error √(p̂(1 − p̂) / trials)."""
+    warnings = {on_a_bound("p", 0): k == 0, on_a_bound("p", 1): k == trials}
+    return Estimate(k / trials, share_se(k / trials, trials), warnings=warnings)
+
+
+def closed_form(block: Block) -> Estimate:
+    n = block.data.shape[1]
+    return mle_from_total(np.rint(n * row_moments(block)[0]), n)
+
+
+P_HINTS = same_value("p", "theta", "θ", "prob", "probs") | {"q": "use p, which is 1 - q"}
+
+DISTRIBUTION = Distribution(
+    name="bernoulli",
+    about="independent tosses of a coin, each 1 or 0",
+    params={"p": Param("the probability of a 1", PROBABILITY)},
+    example={"p": 0.3},
+    likelihood=Likelihood(
+        "log(x * p + (1 - x) * (1 - p))",
+        (0, 1),
+        discrete=True,
+        start=start,
+        closed_form=closed_form,
+        cox_snell=False,
+        unimodal=True,
+    ),
+    distribution_function="1 - p * (1 - x)",
+    sample=sample,
+    population=population,
+    moments=MomentEquations(1, lambda mean: {"p": mean}),
+    mistaken={
+        **P_HINTS,
+        **same_value("p", "mu"),
+        **dict.fromkeys(("n", "size", "trials"), "the number of tosses goes in sample_sizes"),
+    },
+)

@@ -1,0 +1,78 @@
+"""A roll of a die with k faces, which are numbered 0 to k − 1."""
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.distributions import Distribution, bernoulli
+from simstudy.distributions._shared import on_a_bound, same_value
+from simstudy.distributions.numerical import counts
+from simstudy.errors import Invalid, Place, shown
+from simstudy.model import Estimate, Likelihood, Params, Population
+from simstudy.params import PROBABILITY, Param
+from simstudy.streams import Stream
+
+MOST_NAMED = 24  # categories, up to which a warning names the empty one
+
+
+def normalised(probs: ndarray, name: str, place: Place) -> ndarray:
+    """Chances that sum to 1 exactly, from those that do so to six decimals. Raises `Invalid`."""
+    total = float(probs.sum())
+    if abs(total - 1) > 1e-6:
+        hint = "; a fraction may be written as 1/3" if abs(total - 1) < 0.03 else ""
+        raise Invalid(f"{name} sums to {shown(round(total, 9))}; it must sum to 1{hint}", place)
+    return probs / total if abs(total - 1) > 1e-15 else probs
+
+
+def prepare(params: Params, n: int) -> Params:
+    if len(params["probs"]) < 2:
+        raise Invalid("probs has one entry; it must list the chance of each category", ("probs",))
+    return {"probs": normalised(params["probs"], "probs", ("probs",))}
+
+
+def _table(probs: bytes) -> counts.Table:
+    chances = np.frombuffer(probs)
+    return np.arange(float(chances.size)), chances
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    return counts.draw(rng, rows, n, _table, params["probs"].tobytes())
+
+
+def population(params: Params) -> Population:
+    return counts.population(*_table(params["probs"].tobytes()))
+
+
+def mle_from_counts(seen: ndarray, n: int) -> Estimate:
+    """Each category's share, from rows × k counts, with standard error √(p̂(1 − p̂)/n)."""
+    empty = seen == 0
+    if seen.shape[1] > MOST_NAMED:
+        warnings = {on_a_bound("an entry of probs", 0): empty.any(1)}
+    else:
+        named = np.flatnonzero(empty.any(0))
+        warnings = {on_a_bound(f"probs[{at}]", 0): empty[:, at] for at in named}
+    return Estimate(seen / n, bernoulli.share_se(seen / n, n), warnings=warnings)
+
+
+DISTRIBUTION = Distribution(
+    name="categorical",
+    about="independent rolls of a die, each the number of its category, counted from 0",
+    params={"probs": Param("the chance of each category; they sum to 1", PROBABILITY, ndim=1)},
+    example={"probs": [0.45, 0.35, 0.2]},
+    likelihood=Likelihood(
+        "log(probs[x])",
+        (0, "len(probs) - 1"),
+        discrete=True,
+        constraints=("sum(probs) == 1",),
+        cox_snell=False,
+        unimodal=True,
+    ),
+    distribution_function=None,
+    sample=sample,
+    population=population,
+    prepare=prepare,
+    mistaken={
+        **same_value("probs", "p", "pvals", "prob", "probabilities", "theta", "θ"),
+        **dict.fromkeys(("n", "size", "trials"), "the number of rolls goes in sample_sizes"),
+        "k": "use probs; a fair die is repeat(1/6, 6)",
+    },
+)

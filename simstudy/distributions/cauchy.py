@@ -1,0 +1,55 @@
+"""The Cauchy distribution. It has no mean, and its sample mean never settles."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.distributions import Distribution
+from simstudy.distributions._shared import LOC_AND_SCALE_HINTS, same_value, scale_of_loc, shifted
+from simstudy.distributions.numerical.statistics import middle, ordered
+from simstudy.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.params import POSITIVE, Param
+from simstudy.streams import Stream
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    x = kernels.draws.uniform(rng, rows, n, -math.pi / 2, math.pi / 2)
+    return shifted(np.tan(x, out=x), params["loc"], params["scale"])
+
+
+def population(params: Params) -> Population:
+    peak = 1 / (math.pi * params["scale"])
+    return Population(median=params["loc"], density_at_median=peak, symmetric=True)
+
+
+def quartiles(block: Block) -> dict[str, ndarray]:
+    """The median and half the interquartile range. With both params free there is one hill."""
+    x, quarter = ordered(block), block.data.shape[1] // 4
+    return {"loc": middle(x), "scale": x[:, -1 - quarter] / 2 - x[:, quarter] / 2}
+
+
+def closed_form(block: Block) -> Estimate:
+    """It needs three observations: with two, a whole semicircle of params shares the maximum."""
+    found = kernels.cauchy.maximum(np.ascontiguousarray(ordered(block)))
+    tied = "there is no single maximum: half the observations are equal, or all but equal"
+    return Estimate(found[:2].T, found[2:].T, failures={tied: np.isnan(found[0])})
+
+
+DISTRIBUTION = Distribution(
+    name="cauchy",
+    about="independent draws from the Cauchy distribution, which has no mean",
+    params={"loc": Param("the median"), "scale": Param("half the interquartile range", POSITIVE)},
+    example={"loc": 1, "scale": 2},
+    likelihood=Likelihood(
+        "-log(pi * scale) - log(1 + ((x - loc) / scale)^2)",
+        start=quartiles,
+        closed_form=closed_form,
+    ),
+    distribution_function="1 / 2 + atan((x - loc) / scale) / pi",
+    sample=sample,
+    population=population,
+    scales=scale_of_loc,
+    mistaken=LOC_AND_SCALE_HINTS | same_value("loc", "median", "x0") | same_value("scale", "gamma"),
+)

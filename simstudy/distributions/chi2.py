@@ -1,0 +1,38 @@
+"""The chi-squared distribution: a gamma with shape df / 2 and scale 2."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.distributions import Distribution, MomentEquations, gamma
+from simstudy.distributions._shared import same_value
+from simstudy.distributions.numerical.statistics import logs, row_moments
+from simstudy.model import Block, Likelihood
+from simstudy.params import POSITIVE, Param
+
+
+def start(block: Block) -> dict[str, ndarray]:
+    """The likelihood equation is ψ(df/2) = mean(log(x/2)), and ψ(k) is near log(k − 1/2), or −1/k
+    for a small k."""
+    level = row_moments(logs(block))[0] - math.log(2)
+    return {"df": 2 * np.where(level > -2.22, np.exp(level) + 0.5, -1 / (level + np.euler_gamma))}
+
+
+DISTRIBUTION = Distribution(
+    name="chi2",
+    about="independent draws from the chi-squared distribution",
+    params={"df": Param("degrees of freedom, which is the mean; it need not be whole", POSITIVE)},
+    example={"df": 4},
+    likelihood=Likelihood(
+        "(df / 2 - 1) * log(x) - x / 2 - df / 2 * log(2) - lgamma(df / 2)",
+        (0, math.inf),
+        start=start,
+        unimodal=True,
+    ),
+    distribution_function="gamma_cdf(df / 2, x / 2)",
+    sample=lambda rng, rows, n, params: gamma.draw(rng, rows, n, params["df"] / 2, 2),
+    population=lambda params: gamma.population({"shape": params["df"] / 2, "scale": 2.0}),
+    moments=MomentEquations(1, lambda mean: {"df": mean}),
+    mistaken=same_value("df", "k", "nu", "dof", "ν"),
+)

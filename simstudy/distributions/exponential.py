@@ -1,0 +1,99 @@
+"""The exponential distribution, with density λ·exp(−λx) for x ≥ 0, and the same after a shift."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._shared import ALL_EQUAL, same_value, shifted, shifted_population
+from simstudy.distributions.numerical.statistics import row_extremes, row_moments
+from simstudy.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.params import POSITIVE, Param
+from simstudy.streams import Stream
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    x = kernels.draws.exponential(rng, rows, n, 1 / params["rate"])
+    return shifted(x, params.get("shift") or 0.0, 1)
+
+
+def population(params: Params) -> Population:
+    rate = params["rate"]
+    unshifted = Population(1 / rate, 1 / rate, math.log(2) / rate, 6, density_at_median=rate / 2)
+    return shifted_population(unshifted, params.get("shift") or 0.0, 1)
+
+
+def mle_from_mean(means: ndarray, n: int) -> Estimate:
+    """λ̂ = 1/x̄, with standard error λ̂/√n."""
+    return Estimate(1 / means, 1 / (means * math.sqrt(n)))
+
+
+def closed_form(block: Block) -> Estimate:
+    return mle_from_mean(row_moments(block)[0], block.data.shape[1])
+
+
+def shifted_closed_form(block: Block) -> Estimate:
+    """The shift is the least observation, and has no information to give a standard error."""
+    least, most = row_extremes(block)
+    rate = mle_from_mean(row_moments(block)[0] - least, block.data.shape[1])
+    return Estimate(
+        np.column_stack([rate.value, least]),
+        np.column_stack([rate.se, np.full(block.rows, np.nan)]),
+        failures={ALL_EQUAL: least == most},
+    )
+
+
+def shifted_start(block: Block) -> dict[str, ndarray]:
+    """The unbiased estimates, which leave every observation inside the support."""
+    rate, least = shifted_closed_form(block).value.T
+    return {"rate": rate, "shift": least - 1 / (rate * block.data.shape[1])}
+
+
+def shifted_from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
+    return {"rate": 1 / np.sqrt(variance), "shift": mean - np.sqrt(variance)}
+
+
+MOMENTS = MomentEquations(1, lambda mean: {"rate": 1 / mean})
+
+DISTRIBUTION = Distribution(
+    name="exponential",
+    about="independent waiting times with a constant rate",
+    params={
+        "rate": Param("events per unit of time; the mean is 1 / rate, beyond any shift", POSITIVE),
+        "shift": Param("the least possible time; if it is given, it is estimated", default=None),
+    },
+    example={"rate": 2},
+    likelihood=Likelihood(
+        "log(rate) - rate * x", (0, math.inf), start=MOMENTS, closed_form=closed_form, unimodal=True
+    ),
+    distribution_function="-expm1(-rate * x)",
+    sample=sample,
+    population=population,
+    moments=MOMENTS,
+    mistaken={
+        "scale": "use rate, which is 1 / scale",
+        "mean": "use rate, which is 1 / mean",
+        **same_value("rate", "lambda", "λ"),
+        **same_value("shift", "loc", "location", "threshold"),
+    },
+)
+
+SHIFTED = replace(
+    DISTRIBUTION,
+    about="independent waiting times with a constant rate, after a delay",
+    example={"rate": 2, "shift": 1},
+    likelihood=Likelihood(
+        "log(rate) - rate * (x - shift)",
+        ("shift", math.inf),
+        start=shifted_start,
+        closed_form=shifted_closed_form,
+        cox_snell=False,
+        unimodal=True,
+    ),
+    distribution_function="-expm1(-rate * (x - shift))",
+    moments=MomentEquations(2, shifted_from_moments),
+    scales=lambda params: {"shift": 1 / params["rate"]},
+)

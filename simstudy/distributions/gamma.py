@@ -1,0 +1,87 @@
+"""The gamma distribution with shape k and scale θ: density ∝ x^(k − 1)·exp(−x / θ) for x > 0."""
+
+import math
+
+import numpy as np
+import scipy
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, same_value
+from simstudy.model import Block, Estimate, Likelihood, Params, Population, shared
+from simstudy.params import POSITIVE, Param
+from simstudy.streams import Stream
+
+
+def draw(rng: Stream, rows: int, n: int, shape: float, scale: float = 1.0) -> ndarray:
+    x = np.empty((rows, n))
+    kernels.gamma.fill(kernels.draws.lanes(rng), x.reshape(-1), float(shape), float(scale))
+    return x
+
+
+def population(params: Params) -> Population:
+    k, scale = params["shape"], params["scale"]
+    median = float(scipy.special.gammaincinv(k, 0.5))
+    with np.errstate(all="ignore"):
+        peak = float(np.exp((k - 1) * np.log(median) - median - math.lgamma(k))) / scale
+    return Population(k * scale, math.sqrt(k) * scale, median * scale, 6 / k, peak)
+
+
+@shared
+def mean_and_gap(block: Block) -> tuple[ndarray, ndarray]:
+    """The sufficient statistics: x̄, and log x̄ − mean(log x)."""
+    return kernels.gamma.mean_and_gap(np.ascontiguousarray(block.data, float))
+
+
+def variances(k: ndarray, scale: ndarray, excess: ndarray) -> ndarray:
+    """The diagonal of the inverse information of one observation; `excess` is k·ψ′(k) − 1."""
+    return np.array([k / excess, scale * scale * (1 + 1 / excess) / k])
+
+
+def closed_form(block: Block) -> Estimate:
+    """k̂ solves log k − ψ(k) = log x̄ − mean(log x), and θ̂ = x̄ / k̂."""
+    means, gaps = mean_and_gap(block)
+    k, excess = kernels.gamma.shapes(gaps)
+    value = np.array([k, means / k])
+    se = np.sqrt(variances(k, value[1], excess) / block.data.shape[1])
+    return Estimate(value.T, se.T, failures={NOT_POSITIVE: np.isnan(gaps), ALL_EQUAL: gaps == 0})
+
+
+def start(block: Block) -> dict[str, ndarray]:
+    shape, scale = closed_form(block).value.T
+    return {"shape": shape, "scale": scale}
+
+
+def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
+    scale = variance / mean
+    return {"shape": mean / scale, "scale": scale}
+
+
+DISTRIBUTION = Distribution(
+    name="gamma",
+    about="independent draws from the gamma distribution, whose mean is shape · scale",
+    params={
+        "shape": Param("the shape; 1 gives the exponential distribution", POSITIVE),
+        "scale": Param("the scale, which is 1 / rate", POSITIVE),
+    },
+    example={"shape": 2, "scale": 1.5},
+    likelihood=Likelihood(
+        "(shape - 1) * log(x) - x / scale - shape * log(scale) - lgamma(shape)",
+        (0, math.inf),
+        start=start,
+        closed_form=closed_form,
+        unimodal=True,
+    ),
+    distribution_function="gamma_cdf(shape, x / scale)",
+    sample=lambda rng, rows, n, params: draw(rng, rows, n, params["shape"], params["scale"]),
+    population=population,
+    moments=MomentEquations(2, from_moments),
+    mistaken={
+        **dict.fromkeys(("rate", "lambda"), "use scale, which is 1 / rate"),
+        **dict.fromkeys(("beta", "b"), "use scale: the same if that is a scale, 1 / it if a rate"),
+        **same_value("shape", "k", "a", "alpha"),
+        **same_value("scale", "theta"),
+        "mean": "use scale, which is mean / shape",
+    },
+)

@@ -1,0 +1,70 @@
+"""The number of trials up to and including the first success: P(x) = p·(1 − p)^(x − 1)."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.distributions import Distribution, MomentEquations, bernoulli
+from simstudy.distributions._shared import on_a_bound, shifted
+from simstudy.distributions.numerical.statistics import row_moments
+from simstudy.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.params import Number, Param
+from simstudy.streams import Stream
+
+
+def _hazard(p: float) -> float:
+    """The rate of the exponential waiting time that rounds up to the count."""
+    return -math.log1p(-p) if p < 1 else math.inf
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    x = kernels.draws.exponential(rng, rows, n, 1 / _hazard(params["p"]))
+    return shifted(np.floor(x, out=x), 1, 1)
+
+
+def population(params: Params) -> Population:
+    p = params["p"]
+    half_life = math.log(2) / _hazard(p)
+    median = sum(max(math.ceil(half_life + side), 1) for side in (-1e-13, 1e-13)) / 2
+    kurtosis = 6 + p * p / (1 - p) if p < 1 else math.nan
+    return Population(1 / p, math.sqrt(1 - p) / p, median, kurtosis)
+
+
+def start(block: Block) -> dict[str, ndarray]:
+    return {"p": 1 / (row_moments(block)[0] + 0.5 / block.data.shape[1])}
+
+
+def mle_from_total(total: ndarray, n: int) -> Estimate:
+    """p̂ = n / Σx, with standard error p̂·√((1 − p̂) / n)."""
+    p = n / total
+    return Estimate(p, p * np.sqrt((1 - p) / n), warnings={on_a_bound("p", 1): total == n})
+
+
+def closed_form(block: Block) -> Estimate:
+    n = block.data.shape[1]
+    return mle_from_total(np.rint(n * row_moments(block)[0]), n)
+
+
+SUCCESS = Param("the probability of a success", Number(0, 1, (False, True)))
+
+DISTRIBUTION = Distribution(
+    name="geometric",
+    about="independent counts of the trials up to and including a first success: 1, 2, 3, ...",
+    params={"p": SUCCESS},
+    example={"p": 0.3},
+    likelihood=Likelihood(
+        "log(p) + (x - 1) * log1p(-p)",
+        (1, math.inf),
+        discrete=True,
+        start=start,
+        closed_form=closed_form,
+        unimodal=True,
+    ),
+    distribution_function="-expm1(x * log1p(-p))",
+    sample=sample,
+    population=population,
+    moments=MomentEquations(1, lambda mean: {"p": 1 / mean}),
+    mistaken=bernoulli.P_HINTS | {"mean": "use p, which is 1 / mean"},
+)

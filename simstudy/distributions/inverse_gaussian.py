@@ -1,0 +1,88 @@
+"""The inverse Gaussian distribution, with mean μ and shape λ."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._formulas import LOG_ROOT_2PI
+from simstudy.distributions._shared import (
+    ALL_EQUAL,
+    NOT_POSITIVE,
+    same_value,
+    shifted,
+    shifted_population,
+)
+from simstudy.distributions.numerical.member import population_of
+from simstudy.distributions.numerical.statistics import row_extremes, row_moments
+from simstudy.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.params import POSITIVE, Param
+from simstudy.streams import Stream
+
+CDF = (
+    "normal_cdf(sqrt(shape / x) * (x / mu - 1))"
+    " + exp(2 * shape / mu + log(normal_cdf(-sqrt(shape / x) * (x / mu + 1))))"
+)
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    """Michael, Schucany and Haas: λ(x − μ)²/(μ²x) is χ² with 1 df, and has roots μ/r and μ·r."""
+    y = kernels.draws.normal(rng, rows, n, 0, math.sqrt(params["mu"] / (2 * params["shape"])))
+    y *= y
+    r = np.sqrt(y * (y + 2))
+    r += y
+    r += 1
+    smaller = kernels.draws.uniform(rng, rows, n) * (1 + r) < r
+    return shifted(np.where(smaller, 1 / r, r), 0, params["mu"])
+
+
+def population(params: Params) -> Population:
+    mu, ratio = params["mu"], params["mu"] / params["shape"]
+    unit = population_of(LIKELIHOOD, {"mu": 1.0, "shape": 1 / ratio})
+    exact = replace(unit, mean=1.0, sd=math.sqrt(ratio), kurtosis=15 * ratio)
+    return shifted_population(exact, 0, mu)
+
+
+def closed_form(block: Block) -> Estimate:
+    """μ̂ = x̄ and 1/λ̂ = mean(1/x − 1/x̄), in a form that does not cancel. They are independent."""
+    mu, n = row_moments(block)[0], block.data.shape[1]
+    relative = block.data / mu[:, None] - 1
+    spread = np.einsum("ij,ij->i", relative, relative / block.data) / n
+    value = np.column_stack([mu, 1 / spread])
+    se = value * np.sqrt(np.column_stack([mu * spread, np.full(block.rows, 2.0)]) / n)
+    least, most = row_extremes(block)
+    return Estimate(value, se, failures={NOT_POSITIVE: least <= 0, ALL_EQUAL: least == most})
+
+
+MOMENTS = MomentEquations(2, lambda mean, variance: {"mu": mean, "shape": mean**3 / variance})
+LIKELIHOOD = Likelihood(
+    f"log(shape) / 2 - {LOG_ROOT_2PI} - 1.5 * log(x) - shape * (x / mu - 1)^2 / (2 * x)",
+    (0, math.inf),
+    start=MOMENTS,
+    closed_form=closed_form,
+    unimodal=True,
+)
+
+DISTRIBUTION = Distribution(
+    name="inverse_gaussian",
+    about="independent first passage times, from the inverse Gaussian or Wald distribution",
+    params={
+        "mu": Param("the mean", POSITIVE),
+        "shape": Param("the shape λ; the variance is mu³ / shape", POSITIVE),
+    },
+    example={"mu": 2, "shape": 6},
+    likelihood=LIKELIHOOD,
+    distribution_function=CDF,
+    sample=sample,
+    population=population,
+    moments=MOMENTS,
+    mistaken={
+        **same_value("mu", "mean", "μ"),
+        **same_value("shape", "lambda", "lam", "λ"),
+        "dispersion": "use shape, which is 1 / dispersion",
+        "scale": "use shape for SciPy's scale, and mu for its mu * scale",
+    },
+)

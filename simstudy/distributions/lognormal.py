@@ -1,0 +1,76 @@
+"""The lognormal distribution: log x is normal with mean μ and standard deviation σ."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.distributions import Distribution, MomentEquations, normal
+from simstudy.distributions._formulas import LOG_ROOT_2PI
+from simstudy.distributions._shared import same_value
+from simstudy.distributions.numerical.statistics import logs
+from simstudy.errors import Invalid, shown
+from simstudy.model import Likelihood, Params, Population
+from simstudy.params import POSITIVE, Param
+from simstudy.streams import Stream
+
+ON_THE_LOG_SCALE = "mu and sigma are the mean and sd of log(x)"
+
+
+def prepare(params: Params, n: int) -> Params:
+    mu, sigma = params["mu"], params["sigma"]
+    if mu + sigma * sigma > 345 or mu < -345:
+        raise Invalid(
+            f"mu is {shown(mu)} and sigma {shown(sigma)}, so the data's variance cannot be "
+            f"represented; {ON_THE_LOG_SCALE}",
+            ("mu" if abs(mu) > sigma * sigma else "sigma",),
+        )
+    return params
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    x = normal.sample(rng, rows, n, params)
+    return np.exp(x, out=x)
+
+
+def population(params: Params) -> Population:
+    mu, sigma = params["mu"], params["sigma"]
+    square, median = sigma * sigma, math.exp(mu)
+    sd = math.exp(mu + square) * (math.sqrt(-math.expm1(-square)) or sigma)
+    kurtosis = math.nan
+    if square < 170:
+        kurtosis = math.expm1(4 * square) + 2 * math.expm1(3 * square) + 3 * math.expm1(2 * square)
+    peak = 1 / median / (sigma * math.sqrt(2 * math.pi))
+    return Population(math.exp(mu + square / 2), sd, median, kurtosis, peak)
+
+
+def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
+    square = np.log1p(variance / mean / mean)
+    return {"mu": np.log(mean) - square / 2, "sigma": np.sqrt(square)}
+
+
+DISTRIBUTION = Distribution(
+    name="lognormal",
+    about="independent positive numbers whose logarithm is normal",
+    params={"mu": Param("the mean of log(x)"), "sigma": Param("the sd of log(x)", POSITIVE)},
+    example={"mu": 0.5, "sigma": 0.4},
+    likelihood=Likelihood(
+        f"-log(x) - log(sigma) - {LOG_ROOT_2PI} - ((log(x) - mu) / sigma)^2 / 2",
+        (0, math.inf),
+        start=lambda block: normal.MOMENTS(logs(block)),
+        closed_form=lambda block: normal.closed_form(logs(block)),
+        unimodal=True,
+    ),
+    distribution_function="normal_cdf((log(x) - mu) / sigma)",
+    sample=sample,
+    population=population,
+    moments=MomentEquations(2, from_moments),
+    prepare=prepare,
+    scales=lambda params: {"mu": params["sigma"]},
+    mistaken={
+        **same_value("mu", "meanlog"),
+        **same_value("sigma", "sdlog", "s", "shape"),
+        **dict.fromkeys(("scale", "median"), "use mu, which is its logarithm"),
+        **dict.fromkeys(("mean", "sd", "std", "variance"), ON_THE_LOG_SCALE),
+    },
+)

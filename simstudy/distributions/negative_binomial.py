@@ -1,0 +1,84 @@
+"""The number of failures before `size` successes; or a Poisson count whose rate is gamma."""
+
+import math
+from bisect import bisect_left
+
+import numpy as np
+import scipy
+from numpy import ndarray
+
+from simstudy.distributions import Distribution, MomentEquations, gamma, geometric
+from simstudy.distributions._shared import same_value
+from simstudy.distributions.numerical import counts
+from simstudy.distributions.numerical.statistics import central_moments
+from simstudy.errors import Invalid, shown
+from simstudy.model import Block, Likelihood, Params, Population
+from simstudy.params import POSITIVE, Param
+from simstudy.streams import Stream
+
+LARGEST_MEAN = 1e12  # NumPy's Poisson sampler loses accuracy beyond it
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    size, p = params["size"], params["p"]
+    if counts.is_short_negative_binomial(size, p):
+        return counts.draw(rng, rows, n, counts.negative_binomial, size, p)
+    return rng.poisson(gamma.draw(rng, rows, n, size, (1 - p) / p)).astype(float)
+
+
+def prepare(params: Params, n: int) -> Params:
+    size, p = params["size"], params["p"]
+    if max(size, 1) * (1 - p) > LARGEST_MEAN * p:
+        raise Invalid(f"p is {shown(p)}, which makes the counts too large to draw exactly", ("p",))
+    return params
+
+
+def population(params: Params) -> Population:
+    """The median is within one sd of the mean, and is found there by bisection."""
+    size, p = params["size"], params["p"]
+    mean, sd = size * (1 - p) / p, math.sqrt(size * (1 - p)) / p
+    values = range(max(math.floor(mean - sd), 0), math.ceil(mean + sd) + 2)
+    either_side = [
+        values[bisect_left(values, level, key=lambda k: scipy.special.betainc(size, k + 1, p))]
+        for level in (0.5 - 1e-13, 0.5 + 1e-13)
+    ]
+    return Population(mean, sd, sum(either_side) / 2, 6 / size + 1 / sd**2 if sd else math.nan)
+
+
+def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
+    return {"size": mean * mean / (variance - mean), "p": mean / variance}
+
+
+def start(block: Block) -> dict[str, ndarray]:
+    """By moments, with a variance that is kept above the mean."""
+    mean, variance = central_moments(block, 2)
+    mean = np.maximum(mean, 0.5 / block.data.shape[1])
+    return from_moments(mean, np.maximum(variance, 1.05 * mean))
+
+
+DISTRIBUTION = Distribution(
+    name="negative_binomial",
+    about="independent counts of the failures before `size` successes, with mean size·(1 − p) / p",
+    params={
+        "size": Param("the number of successes; it need not be whole, and is estimated", POSITIVE),
+        "p": geometric.SUCCESS,
+    },
+    example={"size": 2.5, "p": 0.3},
+    likelihood=Likelihood(
+        "size * log(p) + x * log1p(-p) - log(size + x) - lbeta(size, x + 1)",
+        (0, math.inf),
+        discrete=True,
+        start=start,
+    ),
+    distribution_function="beta_cdf(size, x + 1, p)",
+    sample=sample,
+    population=population,
+    moments=MomentEquations(2, from_moments),
+    prepare=prepare,
+    mistaken={
+        **same_value("size", "r", "n", "n_", "k", "theta"),
+        **same_value("p", "prob"),
+        **dict.fromkeys(("mu", "mean"), "use p, which is size / (size + the mean)"),
+        **dict.fromkeys(("alpha", "dispersion"), "use size, if the variance is mu + mu^2 / size"),
+    },
+)

@@ -1,0 +1,68 @@
+"""The normal distribution with mean μ and standard deviation σ."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._formulas import LOG_ROOT_2PI
+from simstudy.distributions._shared import same_value
+from simstudy.distributions.numerical.statistics import row_moments
+from simstudy.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.params import POSITIVE, Param
+from simstudy.streams import Stream
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    return kernels.draws.normal(rng, rows, n, params["mu"], params["sigma"])
+
+
+def population(params: Params) -> Population:
+    mu, sigma = params["mu"], params["sigma"]
+    peak = 1 / (sigma * math.sqrt(2 * math.pi))
+    return Population(mu, sigma, mu, 0, peak, symmetric=True, normal=True)
+
+
+def mle_from_squares(means: ndarray, squares: ndarray, n: int) -> Estimate:
+    """μ̂ = x̄ and σ̂² = Σ(x − x̄)²/n, with standard errors σ̂/√n and σ̂/√(2n)."""
+    sigma = np.sqrt(squares / n)
+    return Estimate(
+        np.array([means, sigma]).T,
+        (sigma / np.sqrt([[n], [2 * n]])).T,
+        failures={"the maximum is on the bound sigma = 0": sigma == 0},
+    )
+
+
+def closed_form(block: Block) -> Estimate:
+    return mle_from_squares(*row_moments(block), block.data.shape[1])
+
+
+MOMENTS = MomentEquations(2, lambda mean, variance: {"mu": mean, "sigma": np.sqrt(variance)})
+
+DISTRIBUTION = Distribution(
+    name="normal",
+    about="independent draws from the normal distribution",
+    params={"mu": Param("the mean"), "sigma": Param("the standard deviation", POSITIVE)},
+    example={"mu": 1, "sigma": 2},
+    likelihood=Likelihood(
+        f"-log(sigma) - {LOG_ROOT_2PI} - ((x - mu) / sigma)^2 / 2",
+        start=MOMENTS,
+        closed_form=closed_form,
+        unimodal=True,
+    ),
+    distribution_function="normal_cdf((x - mu) / sigma)",
+    sample=sample,
+    population=population,
+    moments=MOMENTS,
+    scales=lambda params: {"mu": params["sigma"]},
+    mistaken={
+        **dict.fromkeys(
+            ("variance", "var", "sigma2"), "use sigma, the square root of the variance"
+        ),
+        **same_value("sigma", "sd", "std", "scale", "σ"),
+        **same_value("mu", "mean", "loc", "μ", "µ"),
+        "precision": "use sigma, which is 1 / sqrt(precision)",
+    },
+)

@@ -1,0 +1,91 @@
+"""A `Likelihood` at one choice of params, as a function of x alone."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.distributions.numerical.inversion import Inversion
+from simstudy.distributions.numerical.quadrature import LogDensity, Panels, panels
+from simstudy.distributions.numerical.rounding import Ends
+from simstudy.formula import Formula
+from simstudy.formula.rewriting import function_of_x
+from simstudy.model import Likelihood, Params, Population
+
+Items = tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
+class Member:
+    """One member of a family. It evaluates formulas with NumPy, so it compiles nothing."""
+
+    likelihood: Likelihood
+    params: Params
+
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        low, high = (
+            float(Formula(end)(self.params) if isinstance(end, str) else end)
+            for end in self.likelihood.support
+        )
+        return low, high
+
+    @np.errstate(all="ignore")
+    def log_density(self, x: ndarray) -> ndarray:
+        """At each entry of a vector; −∞ outside the support."""
+        low, high = self.support
+        inside, found = (low <= x) & (x <= high), np.full(x.shape, -np.inf)
+        if not inside.any():
+            return found
+        if self.likelihood.black_box:
+            found[inside] = self.likelihood.black_box(x[inside][None], self.params)[0]
+        else:
+            found[inside] = self._formula(x[inside])
+        return found
+
+    @cached_property
+    def _formula(self) -> LogDensity:
+        given = {name: value for name, value in self.params.items() if value is not None}
+        return function_of_x(self.likelihood.log_density, given)
+
+    @cached_property
+    def panels(self) -> Panels:
+        hints = [value for value in self.params.values() if isinstance(value, int | float)]
+        discrete, circular = self.likelihood.discrete, self.likelihood.circular
+        return panels(self.log_density, self.support, discrete, hints, circular)
+
+    @cached_property
+    def inversion(self) -> Inversion:
+        return Inversion(self.panels)
+
+
+def member_of(likelihood: Likelihood, params: Params) -> Member:
+    """The member, with its panels kept for later calls. Each param is a single number."""
+    return _member(likelihood, tuple(params.items()))
+
+
+def population_of(likelihood: Likelihood, params: Params) -> Population:
+    """By quadrature. Each param is a single number."""
+    return _population(likelihood, tuple(params.items()))
+
+
+def ends_of(likelihood: Likelihood, params: Params) -> Ends:
+    """Of a continuous density. Each param is a single number."""
+    return _ends(likelihood, tuple(params.items()))
+
+
+@lru_cache(maxsize=16)  # each holds about a megabyte
+def _member(likelihood: Likelihood, params: Items) -> Member:
+    return Member(likelihood, dict(params))
+
+
+@lru_cache(maxsize=4096)
+def _population(likelihood: Likelihood, params: Items) -> Population:
+    return _member(likelihood, params).panels.population
+
+
+@lru_cache(maxsize=4096)
+def _ends(likelihood: Likelihood, params: Items) -> Ends:
+    member = Member(likelihood, dict(params))
+    return Ends(member.log_density, member.support)

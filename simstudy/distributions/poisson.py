@@ -1,0 +1,67 @@
+"""The Poisson distribution, with P(x) = λˣ·exp(−λ)/x!."""
+
+import math
+
+import numpy as np
+import scipy
+from numpy import ndarray
+
+from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._shared import on_a_bound, same_value
+from simstudy.distributions.numerical import counts
+from simstudy.distributions.numerical.statistics import row_moments
+from simstudy.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.params import Number, Param
+from simstudy.streams import Stream
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    if params["rate"] > 1e6:  # the table would not fit the cache
+        return rng.poisson(params["rate"], (rows, n)).astype(float)
+    return counts.draw(rng, rows, n, counts.poisson, params["rate"])
+
+
+def population(params: Params) -> Population:
+    """The median lies between λ − log 2 and λ + 1/3, which seldom leaves two whole numbers."""
+    rate = params["rate"]
+    median = math.ceil(rate - math.log(2))
+    if median + 1 < rate + 1 / 3 and scipy.special.pdtr(median, rate) < 0.5:
+        median += 1
+    return Population(rate, math.sqrt(rate), float(median), 1 / rate)
+
+
+def start(block: Block) -> dict[str, ndarray]:
+    return {"rate": np.maximum(row_moments(block)[0], 0.5 / block.data.shape[1])}
+
+
+def mle_from_total(total: ndarray, n: int) -> Estimate:
+    """λ̂ = x̄, with standard error √(λ̂/n). Data that are all 0 estimate 0."""
+    return Estimate(total / n, np.sqrt(total) / n, warnings={on_a_bound("rate", 0): total == 0})
+
+
+def closed_form(block: Block) -> Estimate:
+    n = block.data.shape[1]
+    return mle_from_total(np.rint(n * row_moments(block)[0]), n)
+
+
+DISTRIBUTION = Distribution(
+    name="poisson",
+    about="independent counts of events that occur at a constant rate",
+    # NumPy's sampler loses accuracy at higher rates.
+    params={"rate": Param("the mean count, which is also the variance", Number(0, 1e12))},
+    example={"rate": 3.5},
+    likelihood=Likelihood(
+        "x * log(rate) - rate - lgamma(x + 1)",
+        (0, math.inf),
+        discrete=True,
+        start=start,
+        closed_form=closed_form,
+        cox_snell=False,
+        unimodal=True,
+    ),
+    distribution_function="1 - gamma_cdf(x + 1, rate)",
+    sample=sample,
+    population=population,
+    moments=MomentEquations(1, lambda mean: {"rate": mean}),
+    mistaken=same_value("rate", "lambda", "lam", "λ", "mu", "mean"),
+)

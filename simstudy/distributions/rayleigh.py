@@ -1,0 +1,52 @@
+"""The Rayleigh distribution: the length of a vector of two independent normals."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._shared import same_value, shifted, shifted_population
+from simstudy.distributions.numerical.statistics import central_moments
+from simstudy.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.params import POSITIVE, Param
+from simstudy.streams import Stream
+
+MEAN, MEDIAN = math.sqrt(math.pi / 2), math.sqrt(2 * math.log(2))
+KURTOSIS = (24 * math.pi - 6 * math.pi**2 - 16) / (4 - math.pi) ** 2
+STANDARD = Population(MEAN, math.sqrt(2 - math.pi / 2), MEDIAN, KURTOSIS, MEDIAN / 2)
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    x = kernels.draws.exponential(rng, rows, n, 2.0)
+    return shifted(np.sqrt(x, out=x), 0, params["scale"])
+
+
+def closed_form(block: Block) -> Estimate:
+    """The root of half the mean square, with standard error scale / (2√n)."""
+    mean, variance = central_moments(block, 2)
+    scale = np.sqrt((mean * mean + variance) / 2)
+    return Estimate(scale, scale / (2 * math.sqrt(block.data.shape[1])))
+
+
+MOMENTS = MomentEquations(1, lambda mean: {"scale": mean / MEAN})
+
+DISTRIBUTION = Distribution(
+    name="rayleigh",
+    about="independent lengths of a pair of normal coordinates",
+    params={"scale": Param("the standard deviation of each coordinate", POSITIVE)},
+    example={"scale": 2},
+    likelihood=Likelihood(
+        "log(x) - 2 * log(scale) - (x / scale)^2 / 2",
+        (0, math.inf),
+        start=MOMENTS,
+        closed_form=closed_form,
+        unimodal=True,
+    ),
+    distribution_function="-expm1(-(x / scale)^2 / 2)",
+    sample=sample,
+    population=lambda params: shifted_population(STANDARD, 0, params["scale"]),
+    moments=MOMENTS,
+    mistaken=same_value("scale", "sigma", "σ", "mode"),
+)

@@ -1,0 +1,87 @@
+"""What SciPy itself is asked, through its public methods alone. Shapes have our names."""
+
+import math
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+import scipy
+from numpy import ndarray
+
+from simstudy.distributions._shared import with_tail_index
+from simstudy.distributions.scipy_stats.family import LINE, Family
+from simstudy.errors import Invalid
+from simstudy.formula import Formula
+from simstudy.model import Params, Population
+from simstudy.params import REAL
+from simstudy.streams import Stream
+
+LIKELY_SHAPES = (2.0, 0.5, 5.0, -0.5)  # what is tried, to find an example of an unlisted family
+
+
+def names() -> list[str]:
+    """All of SciPy's families, but for the one whose param is a list."""
+    kinds = scipy.stats.rv_continuous | scipy.stats.rv_discrete
+    found = [name for name, each in vars(scipy.stats).items() if isinstance(each, kinds)]
+    return [name for name in found if name != "poisson_binom"]
+
+
+def _is_discrete(name: str) -> bool:
+    return isinstance(getattr(scipy.stats, name), scipy.stats.rv_discrete)
+
+
+def _keywords(params: Params) -> dict[str, Any]:
+    given = {key: value for key, value in params.items() if value is not None}
+    return {"n" if key == "n_" else key: value for key, value in given.items()}
+
+
+@np.errstate(all="ignore")
+def allows(name: str, shapes: Params) -> bool:
+    return not np.isnan(getattr(scipy.stats, name).support(**_keywords(shapes))).any()
+
+
+@cache
+def described(name: str) -> Family:
+    """A family that is newer than our tables. Outside its domains and support SciPy gives NaN and
+    −∞, which stand in for both."""
+    theirs = getattr(scipy.stats, name)
+    keys = ["n_" if key == "n" else key for key in (theirs.shapes or "").replace(",", " ").split()]
+    for values in product(LIKELY_SHAPES, repeat=len(keys)):
+        if allows(name, dict(zip(keys, values, strict=True))):
+            shapes = {key: (REAL, value) for key, value in zip(keys, values, strict=True)}
+            low, high = LINE if keys else map(float, theirs.support())
+            return Family(shapes, (low, high), discrete=_is_discrete(name))
+    raise Invalid(f"no valid params of SciPy's {name} are known; write its log_density instead")
+
+
+@np.errstate(all="ignore")
+def log_density(name: str, x: ndarray, params: Params) -> ndarray:
+    theirs = getattr(scipy.stats, name)
+    return (theirs.logpmf if _is_discrete(name) else theirs.logpdf)(x, **_keywords(params))
+
+
+def sample(name: str, rng: Stream, rows: int, n: int, shapes: Params) -> ndarray:
+    drawn = getattr(scipy.stats, name).rvs(**_keywords(shapes), size=(rows, n), random_state=rng)
+    return np.array(drawn, float)
+
+
+@np.errstate(all="ignore")
+def population(name: str, shapes: Params, tail_index: str | None) -> Population:
+    """SciPy can give a number for a moment that does not exist, so only those are asked for that
+    the `tail_index` or a bounded support vouches for."""
+    frozen = getattr(scipy.stats, name)(**_keywords(shapes))
+    index = math.inf if np.isfinite(frozen.support()).all() else 0.0
+    if tail_index:
+        index = float(Formula(tail_index)(shapes))
+    mean, variance, kurtosis = (
+        float(frozen.stats(moment)) if index > order else math.nan
+        for moment, order in (("m", 1), ("v", 2), ("k", 4))
+    )
+    median = float(frozen.median())
+    if _is_discrete(name):  # any number between two atoms is a median, so take their middle
+        peak, median = math.nan, (median + float(frozen.ppf(0.5 + 1e-12))) / 2
+    else:
+        peak = float(frozen.pdf(median))
+    found = Population(mean, float(np.sqrt(variance)), median, kurtosis, peak)
+    return with_tail_index(found, index)

@@ -1,0 +1,112 @@
+"""The Weibull distribution with shape k and scale λ: P(X > x) = exp(−(x / λ)ᵏ)."""
+
+import math
+
+import numpy as np
+import scipy
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.distributions import Distribution, MomentEquations, gumbel
+from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, same_value, shifted
+from simstudy.distributions.numerical.statistics import central_moments, logs, row_moments
+from simstudy.model import Block, Estimate, Likelihood, Params, Population, shared
+from simstudy.params import POSITIVE, Param
+from simstudy.streams import Stream
+
+ZETA_2 = math.pi**2 / 6
+
+
+def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    x = kernels.draws.exponential(rng, rows, n, 1.0)
+    np.log(x, out=x)
+    x /= params["shape"]
+    return shifted(np.exp(x, out=x), 0, params["scale"])
+
+
+def log_moment(t: ndarray, order: int) -> ndarray:
+    """log(E Xʳ / (E X)ʳ) for X = Eᵗ with E exponential, which is a Weibull of shape 1 / t.
+
+    Near t = 0 its terms cancel, so there it is a series.
+    """
+    powers = np.arange(2, 9)
+    series = scipy.special.zeta(powers) * (order**powers - order) / powers
+    near = np.polynomial.polynomial.polyval(-t, [0, 0, *series])
+    direct = scipy.special.gammaln(1 + order * t) - order * scipy.special.gammaln(1 + t)
+    return np.where(np.abs(t) < 2e-3, near, direct)
+
+
+def variation_and_kurtosis(log_moments: list[ndarray]) -> tuple[float, float]:
+    """The sd over the mean, and the excess kurtosis, from log(E Xʳ / (E X)ʳ) at r = 2, 3 and 4."""
+    second, third, fourth = np.expm1(log_moments)
+    return float(np.sqrt(second)), float((fourth - 4 * third + 6 * second) / second**2 - 3)
+
+
+@np.errstate(all="ignore")
+def population(params: Params) -> Population:
+    k, scale = params["shape"], params["scale"]
+    t = np.array(1 / k)
+    variation, kurtosis = variation_and_kurtosis([log_moment(t, order) for order in (2, 3, 4)])
+    mean, median = float(scale * scipy.special.gamma(1 + t)), scale * math.log(2) ** (1 / k)
+    peak = float(k * math.log(2) / 2 / np.float64(median))
+    return Population(mean, mean * variation, median, kurtosis, peak)
+
+
+def variances(k: ndarray, scale: ndarray, mean: ndarray, variance: ndarray) -> ndarray:
+    """The diagonal of the inverse information, from the weighted moments of k·log(x / λ)."""
+    return np.array([k * k / (1 + variance), (scale / k) ** 2 * (1 + mean * mean / (1 + variance))])
+
+
+@shared
+def closed_form(block: Block) -> Estimate:
+    means, squares = row_moments(logs(block))
+    k, log_scale, mean, variance = kernels.weibull.maximum(logs(block).data, means, squares)
+    value = np.array([k, np.exp(log_scale)])
+    se = np.sqrt(variances(k, value[1], mean, variance) / block.data.shape[1])
+    failures = {NOT_POSITIVE: ~np.isfinite(squares), ALL_EQUAL: squares == 0}
+    return Estimate(value.T, se.T, failures=failures)
+
+
+def start(block: Block) -> dict[str, ndarray]:
+    """By the moments of −log x, which is a Gumbel variable."""
+    mean, variance = central_moments(logs(block), 2)
+    minus_log = gumbel.from_moments(-mean, variance)
+    return {"shape": 1 / minus_log["scale"], "scale": np.exp(-minus_log["loc"])}
+
+
+def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
+    wanted = np.log1p(variance / mean / mean)
+    t = np.sqrt(wanted / ZETA_2) + wanted / 2
+    for _ in range(4):  # Newton's method for log t; the curve is nearly straight
+        found = log_moment(t, 2)
+        slope = 2 * t * (scipy.special.digamma(1 + 2 * t) - scipy.special.digamma(1 + t))
+        t *= (wanted / found) ** np.where(t < 1e-6, 0.5, found / slope)
+    return {"shape": 1 / t, "scale": mean / scipy.special.gamma(1 + t)}
+
+
+DISTRIBUTION = Distribution(
+    name="weibull",
+    about="independent lifetimes with P(X > x) = exp(−(x / scale)^shape)",
+    params={
+        "shape": Param("above 1 the hazard rises with age, and below 1 it falls", POSITIVE),
+        "scale": Param("the age that 63% do not reach", POSITIVE),
+    },
+    example={"shape": 1.5, "scale": 2},
+    likelihood=Likelihood(
+        "log(shape / scale) + (shape - 1) * (log(x) - log(scale))"
+        " - exp(shape * (log(x) - log(scale)))",
+        (0, math.inf),
+        start=start,
+        closed_form=closed_form,
+        unimodal=True,
+    ),
+    distribution_function="-expm1(-(x / scale)^shape)",
+    sample=sample,
+    population=population,
+    moments=MomentEquations(2, from_moments),
+    mistaken={
+        **same_value("shape", "k", "c", "beta"),
+        **dict.fromkeys(("lambda", "eta", "λ"), "use scale, if P(X > x) = exp(-(x / scale)^shape)"),
+        "rate": "use scale, which is 1 / rate",
+    },
+)

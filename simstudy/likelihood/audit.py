@@ -1,0 +1,148 @@
+"""The fitter's judge. A fit never sees the truth, but its judge does.
+
+Before a run, some data sets are drawn in the cell, and fitted both as the run would fit them and by
+a climb from the true params. If that climb, or a harder search, finds a higher peak, the run
+searches harder: still from the data alone.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid, listed
+from simstudy.likelihood.fitter import Fitter, observations_of
+from simstudy.likelihood.newton import NEGLIGIBLE
+from simstudy.likelihood.normalisation import check_where_fits_go
+from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.result import FitResult
+from simstudy.likelihood.search import BROAD, EFFORTS, QUICK, THOROUGH, Effort, Search
+from simstudy.likelihood.symmetry import Symmetries, symmetries_of
+from simstudy.model import Audit, Block, Cell
+from simstudy.streams import Stream
+
+MOST_DATA_SETS, LEAST_DATA_SETS = 256, 2
+OBSERVATIONS = 2**16  # in all the data sets together, which bounds the audit's time
+SLOWNESS = 16  # of a density that is not compiled, which gets so many times fewer
+TOLERATED_MISSES = 0.01  # the share of fits at a lower peak beyond which no verdict is given
+
+
+@dataclass(frozen=True)
+class Findings:
+    effort: Effort
+    symmetries: Symmetries | None = None
+    unreliable_reason: str = ""
+
+
+@dataclass(frozen=True)
+class AuditedFitter:
+    """A fitter with the effort that its cell needs.
+
+    `truth` is one row of params, or None where no params of this likelihood are true.
+    """
+
+    fitter: Fitter
+    cell: Cell
+    truth: ndarray | None
+
+    def __call__(self, block: Block) -> FitResult:
+        found = self.fitter(block, self.findings.effort)
+        found.is_real = not self.cell.has_truth and block.rows == 1
+        if found.is_real and not self.fitter.likelihood.normalised:
+            observations = observations_of(self.fitter.model, block)
+            check_where_fits_go(self.fitter.problem, found, observations, None)
+        symmetries = self.findings.symmetries
+        return symmetries.nearest(found) if symmetries else found
+
+    def audit(self) -> Audit:
+        symmetries = self.findings.symmetries
+        remark = symmetries.remark(self.fitter.problem.names) if symmetries else ""
+        return Audit(remark, self.findings.unreliable_reason)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def findings(self) -> Findings:
+        """They depend on the cell alone, so not on the seed or on the number of replications."""
+        fitter, problem = self.fitter, self.fitter.problem
+        if not self.cell.has_truth:
+            return Findings(THOROUGH)
+        if self.truth is None:
+            return Findings(BROAD)
+        needs_search = not (fitter.closed_form or problem.is_unimodal)
+        if not needs_search and (len(fitter.likelihood.columns) > 1 or not problem.periods):
+            return Findings(QUICK)
+        block = self.cell.draw(Stream("audit"), self.data_sets if needs_search else 1)
+        observations = observations_of(fitter.model, block)
+        symmetries = symmetries_of(problem, self.truth, observations[:1])
+        if not needs_search:
+            return Findings(QUICK, symmetries)
+
+        effort, from_truth, missed = self.least_sufficient_effort(block)
+        fits = symmetries.nearest(fitter(block, effort))
+        if not fitter.likelihood.normalised:
+            check_where_fits_go(problem, fits, observations, self.truth)
+        self.check_identified(block, fits, from_truth, symmetries)
+        if missed.mean() <= TOLERATED_MISSES:
+            return Findings(effort, symmetries)
+        reason = (
+            f"in {missed.sum()} of {block.rows} trial data sets the fit missed a higher peak of "
+            "the likelihood, so these are not all maximum-likelihood estimates; give a `start`"
+        )
+        return Findings(effort, symmetries, reason)
+
+    @property
+    def data_sets(self) -> int:
+        cost = self.cell.model.size(self.cell.params, self.cell.n)
+        if self.fitter.problem.density.formula is None:
+            cost *= SLOWNESS
+        return min(max(OBSERVATIONS // cost, LEAST_DATA_SETS), MOST_DATA_SETS)
+
+    def least_sufficient_effort(self, block: Block) -> tuple[Effort, Optima, ndarray]:
+        """The first effort that nothing improves on, the climbs from the truth, and its misses."""
+        assert self.truth is not None
+        observations, starts = observations_of(self.fitter.model, block), self.fitter.starts(block)
+
+        def searched(effort: Effort) -> Optima:
+            return Search(self.fitter.problem, observations).run(effort, starts)
+
+        search = Search(self.fitter.problem, observations)
+        truths = search.working.coordinates.from_model(self.truth).repeat(block.rows, 0)
+        from_truth = search.climb(search.every, search.completed(truths))
+        found = searched(QUICK)
+        for effort, harder in zip(EFFORTS, EFFORTS[1:], strict=False):
+            rival = searched(harder)
+            if not (missed := _is_beaten(found, from_truth) | _is_beaten(found, rival)).any():
+                return effort, from_truth, missed
+            found = rival
+        return THOROUGH, from_truth, _is_beaten(found, from_truth)
+
+    def check_identified(
+        self, block: Block, fits: FitResult, from_truth: Optima, symmetries: Symmetries
+    ) -> None:
+        """Refuse a model that has equal peaks which no known symmetry leads between."""
+        problem, observations = self.fitter.problem, observations_of(self.fitter.model, block)
+        other = replace(fits, params=problem.working.coordinates.to_model(from_truth.params))
+        other = symmetries.nearest(other).params
+        is_apart = (np.abs(other - fits.params) > fits.standard_errors).any(1)
+        rows = np.flatnonzero(is_apart & (fits.status + from_truth.status == Status.MAXIMUM))
+        if not rows.size:
+            return
+        points = fits.params[rows], other[rows]
+        one, two = (problem.density.pointwise(observations[rows], each, 0)[0] for each in points)
+        if (same := rows[(np.abs(one - two) < 1e-6).all(1)]).size:
+            first, second = (
+                listed(
+                    (f"{name} = {v:.3g}" for name, v in zip(problem.names, each, strict=True)), 8
+                )
+                for each in (fits.params[same[0]], other[same[0]])
+            )
+            raise Invalid(
+                f"the params are not identified: {first} gives the same distribution as {second}; "
+                "give `bounds` that leave only one of them"
+            )
+
+
+def _is_beaten(found: Optima, rival: Optima) -> ndarray:
+    higher = rival.is_supremum & (rival.value > found.value + NEGLIGIBLE)
+    return higher | (rival.is_estimate & ~found.is_supremum)

@@ -1,0 +1,167 @@
+"""Coordinates in which each place where the likelihood breaks is a param of its own.
+
+An end of the support, such as loc + scale, becomes a param that the extreme observation bounds. A
+kink of the density becomes a param that can be held at each observation in turn. Between those
+places the likelihood is smooth, and Newton's method serves.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.formula.derivatives import COMPARISONS, derivative
+from simstudy.formula.equations import solved
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.ranges import Ranges
+from simstudy.formula.terms import ZERO, Term, apply, ordered, param, substituted
+from simstudy.likelihood.densities import Density
+from simstudy.likelihood.space import Space
+
+
+@dataclass(frozen=True)
+class Kink:
+    """The density breaks where the coordinate at `position` equals `data`, such as x or log x."""
+
+    position: int
+    data: Term
+    can_jump: bool
+
+
+@dataclass
+class Coordinates:
+    """A new coordinate takes the position of the model's param that it replaces."""
+
+    model_space: Space
+    space: Space
+    replaced: dict[Term, Term] = field(default_factory=dict)
+    """Each param that is gone, as a term in the coordinates."""
+    added: dict[int, Term] = field(default_factory=dict)
+    """By position, each new coordinate as a term in the model's params."""
+    edges: list[int | None] = field(default_factory=list)
+    """The positions of the lower and of the upper end of the support, where they are coordinates."""
+    kinks: list[Kink] = field(default_factory=list)
+    has_other_kinks: bool = False
+    """Whether the objective has kinks that no coordinate stands for."""
+
+    def from_model(self, theta: ndarray) -> ndarray:
+        return _with_columns(theta, self.added, self.model_space)
+
+    def to_model(self, points: ndarray) -> ndarray:
+        return _with_columns(points, self.replaced_by_position, self.space)
+
+    @property
+    def replaced_by_position(self) -> dict[int, Term]:
+        return {self.model_space.free.index(p.label): term for p, term in self.replaced.items()}
+
+    def jacobian(self, points: ndarray) -> ndarray:
+        """The derivatives of the model's params by the coordinates, points × params × coordinates."""
+        found = np.tile(np.eye(points.shape[1]), (len(points), 1, 1))
+        for j, term in self.replaced_by_position.items():
+            slopes = {at: derivative(term, param(name)) for at, name in enumerate(self.space.free)}
+            found[:, j] = _with_columns(points, slopes, self.space)
+        return found
+
+    def make_coordinate(self, place: Term, name: str) -> int | None:
+        """Replace a param so that `place`, a term in the model's params, is a coordinate.
+
+        Returns its position, or None if no param can be solved for. Params without bounds are
+        replaced first, since a replaced param's bounds are no longer those of a coordinate.
+        """
+        current, free = substituted(place, self.replaced), self.space.free
+        if current.op == "param":
+            return free.index(current.label)
+        model_ranges = self.model_space.ranges
+        replaced_ranges = {term: model_ranges[gone] for gone, term in self.replaced.items()}
+        ranges = Ranges(self.space.ranges | replaced_ranges)
+        divisors = [term.args[1] for term in ordered([current]) if term.op == "/"]
+        if not all(map(ranges.has_one_sign, divisors)):
+            return None
+        taken = {*self.added, *self.edges, *(kink.position for kink in self.kinks)}
+        bounded = self.space.bounds().bounded[0]
+        for j in sorted(set(range(len(free))) - taken, key=lambda at: (bounded[at], at)):
+            if solution := solved(current, param(name), param(free[j]), ranges):
+                change = {param(free[j]): solution}
+                self.replaced = {
+                    k: substituted(v, change) for k, v in self.replaced.items()
+                } | change
+                self.added[j] = place
+                lower, upper = Ranges(model_ranges)[place]
+                self.space = replace(
+                    self.space,
+                    free=_with_entry(free, j, name),
+                    lower=_with_entry(self.space.lower, j, lower),
+                    upper=_with_entry(self.space.upper, j, upper),
+                )
+                return j
+        return None
+
+
+def coordinates_for(density: Density, log_prior: Term | None) -> Coordinates:
+    space = density.space
+    found = Coordinates(space, space)
+    for end, name in zip(density.ends, ("`least`", "`largest`"), strict=True):
+        moves = density.has_moving_support and not end.params.isdisjoint(space.free)
+        found.edges.append(found.make_coordinate(end, name) if moves else None)
+    formulas = [each for each in (density.formula, log_prior) if each is not None]
+    places: dict[tuple[Term, Term], bool] = {}
+    for difference, can_jump in breaks(formulas, space.free):
+        data = [t for t in ordered([difference], _is_constant(space.free)) if t.varies]
+        data = list(filter(_is_constant(space.free), data))
+        place = solved(difference, ZERO, data[0], Ranges(space.ranges)) if len(data) == 1 else None
+        if place is None:
+            found.has_other_kinks = True
+        elif not place.params.isdisjoint(space.free):
+            places[place, data[0]] = can_jump or places.get((place, data[0]), False)
+    for count, ((place, data_term), can_jump) in enumerate(places.items()):
+        if place in density.ends:
+            continue
+        position = found.make_coordinate(place, f"`kink {count}`")
+        if position is None:
+            found.has_other_kinks = True
+        elif position not in found.edges:
+            found.kinks.append(Kink(position, data_term, can_jump))
+    return found
+
+
+def breaks(formulas: list[Term], free: tuple[str, ...]) -> list[tuple[Term, bool]]:
+    """The terms at whose zeros the formulas have no derivative, and whether they can jump there.
+
+    A condition on the params alone is taken to choose between forms that join smoothly, as a
+    series and its closed form do.
+    """
+
+    def is_smooth(term: Term) -> bool:
+        return term.params.isdisjoint(free) or (term.op in COMPARISONS and not term.varies)
+
+    found = []
+    for term in ordered(formulas, is_smooth):
+        if is_smooth(term):
+            continue
+        if term.op in COMPARISONS or term.op in ("minimum", "maximum"):
+            found.append((apply("-", *term.args), term.op in COMPARISONS))
+        elif term.op in ("abs", "sign"):
+            found.append((term.args[0], term.op == "sign"))
+        elif term.op in ("floor", "ceil", "round"):
+            found.append((term, True))
+    return found
+
+
+def _is_constant(free: tuple[str, ...]) -> Callable[[Term], bool]:
+    return lambda term: term.params.isdisjoint(free)
+
+
+def _with_entry(entries: tuple[Any, ...], position: int, entry: Any) -> tuple[Any, ...]:
+    return (*entries[:position], entry, *entries[position + 1 :])
+
+
+def _with_columns(points: ndarray, terms: dict[int, Term], space: Space) -> ndarray:
+    """The points, with the values of the terms at them in place of some columns."""
+    if not terms:
+        return points
+    changed = points.copy()
+    for j, values in zip(terms, interpret(terms.values(), space.leaves(points)), strict=True):
+        changed[:, j] = np.ravel(values)
+    return changed

@@ -1,0 +1,179 @@
+"""`maximize`: the likelihood fitter's optimiser, on a plain formula."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid, SimstudyError, listed, shown, unknown
+from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, walk
+from simstudy.formula.derivatives import summands
+from simstudy.formula.ranges import Ranges
+from simstudy.formula.rewriting import rewritten
+from simstudy.formula.terms import apply
+from simstudy.formula.translation import single_term
+from simstudy.likelihood.constraints import Constraints, multipliers
+from simstudy.likelihood.coordinates import breaks
+from simstudy.likelihood.nelder_mead import nelder_mead
+from simstudy.likelihood.newton import newton
+from simstudy.likelihood.objective import ROUNDING, Objective, compiled_objective, heights
+from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.space import Bounds, Space, read_range
+from simstudy.model import spelled
+from simstudy.params import Param, Scope
+
+REMEDY = "give `bounds` or another `start`"
+REFUSALS = {
+    Status.AT_INFINITY: "has no maximum: it only levels off as {}",
+    Status.NOT_UNIQUE: f"has no single maximum: it is flat in some direction; if it has one, {REMEDY}",
+    Status.UNBOUNDED: "has no maximum: it grows without limit as {}. Any stationary point on the "
+    f"way is a minimum or a saddle; for a maximum elsewhere, {REMEDY}",
+    Status.NOT_CONVERGED: f"did not lead to a maximum; {REMEDY}",
+    Status.LOST_IN_ROUNDING: f"is lost in rounding where the search ended; {REMEDY}",
+    Status.NO_START: f"has no finite value and slope at a start that meets the constraints; {REMEDY}",
+}
+DEFAULT_STARTS = (1.0, 0.5, 2.0, -1.0)  # the next is tried where the formula is level or undefined
+ITERATIONS = 3000
+ROW = np.zeros(1, int)
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """`multipliers` has a λ for each constraint, with ∇formula = Σ λ·∇(left − right).
+
+    So λ is what the maximum gains for each unit that the right side is raised by.
+    """
+
+    point: dict[str, Any]
+    value: float
+    multipliers: tuple[float, ...]
+
+
+def maximize(
+    formula: str,
+    start: Mapping[str, Any] | None = None,
+    constraints: str | Sequence[str] = (),
+    bounds: Mapping[str, Sequence[float]] | None = None,
+) -> Maximum:
+    """The local maximum of a formula that is uphill of `start`, confirmed by second derivatives.
+
+    Every name in the formula is a variable. One that `start` gives a list is a vector. One that
+    it leaves out starts at 1, or near there if the formula has no slope at 1.
+    `constraints` are equations, such as "x + y == 1", and `bounds` gives variables a range, such as
+    {"x": [0, inf]}. Raises `InputError` for what cannot be read, and `SimstudyError` if there is no
+    maximum.
+    """
+    texts = (constraints,) if isinstance(constraints, str) else tuple(constraints or ())
+    given = _start(formula, texts, start or {}, bounds or {})
+    ranges = {name: read_range(each, name) for name, each in (bounds or {}).items()}
+    shapes, flat = tuple((name, np.shape(v)) for name, v in given.items()), spelled(given)
+    ends = [ranges.get(n, (-math.inf, math.inf)) for n, v in given.items() for _ in np.ravel(v)]
+    space = Space(shapes, tuple(flat), *zip(*ends, strict=True))
+    written = single_term(formula, space.variables)
+    parts = [apply("*", *pair) for pair in summands(rewritten(written, Ranges(space.ranges)))]
+    objective = compiled_objective(parts, space.free, {})
+    equations, within = Constraints.read(space, texts), space.bounds()
+    with np.errstate(all="ignore"):
+        first = _first_point(objective, np.array([list(flat.values())]), within)
+        top = _climb_past_inflections(objective, first, within, equations)
+        has_kinks = bool(breaks([written], space.free))
+        if has_kinks and top.status[0] not in (Status.MAXIMUM, Status.UNBOUNDED):
+            top = nelder_mead(objective, first, ROW, within, equations, np.abs(first).clip(1) / 4)
+        if (status := Status(top.status[0])) in REFUSALS:
+            leaving = zip(flat, top.direction[0], within.ends(top.direction)[0], strict=True)
+            ways = listed(f"{name} → {end:g}" for name, direction, end in leaving if direction)
+            raise SimstudyError(f"{shown(formula)} {REFUSALS[status].format(ways)}")
+        found, weights = objective(top.params, ROW, 2), []
+        if equations:
+            normals, slopes = equations(top.params).gradient, within.slopes(top.params)
+            weights = multipliers(found.gradient, normals, slopes)[0].tolist()
+    entries, point = iter(top.params[0].tolist()), {}
+    for name, shape in shapes:
+        values = np.reshape([next(entries) for _ in range(math.prod(shape))], shape)
+        point[name] = values if shape else float(values)
+    return Maximum(point, float(np.nan_to_num(found.value, nan=top.value[0])[0]), tuple(weights))
+
+
+def _first_point(objective: Objective, given: ndarray, bounds: Bounds) -> ndarray:
+    """The start, with a default for each NaN: the first at which there is a slope to climb."""
+    points = np.vstack([np.where(np.isnan(given), each, given) for each in DEFAULT_STARTS])
+    points = bounds.inside(points, 1.0)
+    found = objective(points, ROW.repeat(len(points)), 2)
+    has_slope = np.isfinite(found.packed).all(1) & found.packed[:, 2:].any(1)
+    return points[[has_slope.argmax()]]
+
+
+def _climb_past_inflections(
+    objective: Objective, start: ndarray, bounds: Bounds, equations: Constraints
+) -> Optima:
+    """Newton's method, with tolerances that suit a formula of any size.
+
+    It also converges on a level point of inflection, so it goes on if a point beside is higher.
+    """
+
+    def climb_from(theta: ndarray) -> Optima:
+        there = objective(theta, ROW, 2)
+        size = there.noise[0] / ROUNDING + np.abs(there.gradient * theta).sum()
+        unit = 1e-6 * (size if 0 < size < math.inf else 1.0)
+        return newton(objective, theta, ROW, bounds, equations, False, ITERATIONS, unit)
+
+    top = climb_from(start)
+    for _ in range(10):
+        if top.status[0] != Status.MAXIMUM:
+            break
+        if (closer := climb_from(top.params)).status[0] == Status.MAXIMUM:
+            top = closer
+        axes = np.linalg.eigh(top.covariance[0])[1].T
+        steps = 1e-3 * np.abs(bounds.distance(start, top.params)).max() * np.vstack([axes, -axes])
+        rows = ROW.repeat(len(steps))
+        beside = bounds.moved(top.params, steps)
+        beside = equations.restored(beside, bounds[rows], np.ones(steps.shape))
+        here, around = objective(top.params, ROW, 0), heights(objective, beside, rows)
+        if not (around > here.value + here.noise).any():
+            break
+        top = climb_from(beside[[around.argmax()]])
+    return top
+
+
+def _start(
+    formula: str, texts: Sequence[str], start: Mapping[str, Any], bounds: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The first value of each variable, or NaN for one that `start` leaves out."""
+    if not all(isinstance(text, str) for text in (formula, *texts)):
+        raise Invalid('the formula and its constraints must be text, such as "-x^2 + y"')
+    if not isinstance(start, Mapping) or not isinstance(bounds, Mapping):
+        raise Invalid('start and bounds must be dicts by variable, such as {"x": 1}')
+    names = sorted(
+        {name for text in (formula, *texts) for name in Formula(text).names} - {*CONSTANTS}
+    )
+    if not names:
+        raise Invalid(f"{shown(formula)} has no variable")
+    if strangers := sorted({*start, *bounds} - {*names}):
+        raise Invalid(unknown("variable", strangers[0], names))
+    if vectors := sorted(_used_as_vectors([formula, *texts], start)):
+        name = vectors[0]
+        raise Invalid(
+            f'{name} is used as a vector, so give it a `start`, such as {{"{name}": [1, 1]}}'
+        )
+    given = {
+        name: Param(name, ndim=np.array(value, object).ndim).read(value, name, Scope(), {})
+        for name, value in start.items()
+    }
+    return given | {name: math.nan for name in names if name not in start}
+
+
+def _used_as_vectors(texts: Sequence[str], start: Mapping[str, Any]) -> set[str]:
+    """The variables without a start that are indexed, or are all that a sum or a product is over."""
+    found = set()
+    for node in (each for text in texts for each in walk(Formula(text).tree)):
+        is_reduction = isinstance(node, Call) and node.function in ("sum", "prod", "mean")
+        if isinstance(node, Call | Index) and (is_reduction or isinstance(node, Index)):
+            inner = list(walk(node.args[0]))
+            names = {each.name for each in inner if isinstance(each, Name)} - {*CONSTANTS}
+            has_list = any(isinstance(each, Call) and each.function == "list" for each in inner)
+            if not has_list and not any(np.ndim(start.get(name)) for name in names):
+                found |= names - {*start}
+    return found

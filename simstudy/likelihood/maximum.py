@@ -1,0 +1,131 @@
+"""From a problem and some data sets to their `FitResult`: the search, put in the model's params."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.likelihood.newton import DRIFT, NEGLIGIBLE
+from simstudy.likelihood.objective import Evaluation, Objective
+from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.problem import Problem
+from simstudy.likelihood.result import TO_OBSERVATION, FitResult
+from simstudy.likelihood.search import Effort, Search
+
+HIGHER_ELSEWHERE = "the likelihood is higher at params where the search did not converge"
+COLLINEAR = 1e-10  # the determinant of a matrix with a unit diagonal, below which it has no inverse
+
+
+def maximum_likelihood(
+    problem: Problem,
+    observations: Observations,
+    effort: Effort,
+    starts: Sequence[ndarray] = (),
+    likelihood: Objective | None = None,
+    start_breaks_ties: bool = False,
+) -> FitResult:
+    """The highest maximum that a search with this `effort` finds in each data set.
+
+    `starts` have a row for each data set, with NaN where the data have to suggest a value.
+    `likelihood` stands in for the density's own log-likelihood. Two equally high peaks leave no
+    estimate, unless the `start_breaks_ties`.
+    """
+    search = Search(problem, observations, likelihood)
+    best = search.run(effort, starts)
+    if not start_breaks_ties:
+        best.status[search.has_twin] = Status.NOT_UNIQUE
+    coordinates, space = problem.working.coordinates, problem.density.space
+    params, covariance, ways = coordinates.to_model(best.params), best.covariance, None
+    if best.status.any():
+        covariance = _covariance_beside_bounds_and_kinks(search, best)
+        ways = _ways(search, best, params)
+    if coordinates.replaced:
+        jacobian = coordinates.jacobian(best.params)
+        covariance = jacobian @ covariance @ jacobian.mT
+
+    def evaluate(theta: ndarray) -> Evaluation:
+        log_likelihood = likelihood or problem.density.objective(observations)
+        return log_likelihood(theta, np.arange(len(theta)), 2)
+
+    is_beaten = best.is_supremum & (search.unresolved.value > best.value + NEGLIGIBLE)
+    return FitResult(
+        problem.names,
+        space.bounds(),
+        problem.on_first_turn(params),
+        best.status,
+        standard_errors(covariance, ways),
+        evaluate,
+        ways,
+        covariance,
+        warnings={HIGHER_ELSEWHERE: is_beaten},
+    )
+
+
+def standard_errors(covariance: ndarray, ways: ndarray | None) -> ndarray:
+    errors = np.sqrt(np.maximum(covariance.diagonal(0, 1, 2), 0))
+    if ways is not None:
+        errors[np.abs(ways) == 1] = 0.0
+        errors[(ways == TO_OBSERVATION) & ~(errors > 0)] = np.nan
+    return errors
+
+
+def sandwich_errors(fit: FitResult, problem: Problem, observations: Observations) -> ndarray:
+    """White's standard errors, from A·B·A: A is the covariance, and B sums the scores' squares."""
+    squares = problem.density.score_products(observations, fit.params)
+    if fit.ways is not None:  # a param on a bound may have no score
+        squares = np.where((fit.ways == 0)[:, None] & (fit.ways == 0)[..., None], squares, 0.0)
+    return standard_errors(fit.covariance @ squares @ fit.covariance, fit.ways)
+
+
+def _ways(search: Search, best: Optima, params: ndarray) -> ndarray:
+    """`FitResult.ways`, from the directions of the working coordinates."""
+    coordinates, declared = search.working.coordinates, search.working.density.space.bounds()
+    by_data = (best.direction != 0) & (
+        search.bounds.ends(best.direction) != declared.ends(best.direction)
+    )
+    ways = np.where(by_data | best.on_edge, TO_OBSERVATION, best.direction)
+    if coordinates.replaced:
+        # A replaced param leaves if it has moved with the coordinates that do.
+        bounds, before = (
+            search.problem.density.space.bounds(),
+            coordinates.to_model(best.plateau_start),
+        )
+        drift = bounds.distance(before, params)
+        far = np.abs(drift) > np.where(
+            bounds.bounded,
+            DRIFT,
+            np.abs(before) + np.ptp(search.observations.extremes, axis=0)[:, None],
+        )
+        is_limit = ((best.status == Status.AT_INFINITY) | (best.status == Status.UNBOUNDED))[
+            :, None
+        ]
+        own = np.where(far & is_limit, np.sign(drift), np.where(ways == TO_OBSERVATION, ways, 0))
+        unexplained = is_limit[:, 0] & ~(np.abs(np.delete(ways, [*coordinates.added], 1)) == 1).any(
+            1
+        )
+        for j in coordinates.added:
+            ways[:, j] = np.where(unexplained & (own[:, j] == 0), ways[:, j], own[:, j])
+    return ways
+
+
+def _covariance_beside_bounds_and_kinks(search: Search, best: Optima) -> ndarray:
+    """A param on a bound has no variance. At a kink there is no Hessian, and the outer product of
+    the scores stands for the information."""
+    pinned = ((best.direction != 0) & (best.status == Status.ON_BOUND)[:, None]) | best.on_edge
+    covariance = np.where(pinned[:, None] | pinned[..., None], 0.0, best.covariance)
+    rows = np.flatnonzero((best.status == Status.KINK) & ~best.on_edge.any(1))
+    if not rows.size:
+        return covariance
+    covariance[rows] = np.nan
+    if search.working.constraints or not search.problem.density.formula:
+        return covariance
+    # On either side of the kink, the observation that makes it has a score too.
+    part, density = search.observations[rows], search.working.density
+    sides = (np.nextafter(best.params[rows], way) for way in (-np.inf, np.inf))
+    squares = np.mean([density.score_products(part, theta) for theta in sides], 0)
+    sizes = np.sqrt(squares.diagonal(0, 1, 2))
+    sizes = sizes[:, :, None] * sizes[:, None]
+    usable = np.linalg.det(np.nan_to_num(squares / sizes)) > COLLINEAR
+    covariance[rows[usable]] = np.linalg.inv((squares / sizes)[usable]) / sizes[usable]
+    return covariance

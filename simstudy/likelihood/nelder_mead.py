@@ -1,0 +1,123 @@
+"""Nelder and Mead's search for many maxima at once, where kinks stop Newton's method."""
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.likelihood.constraints import Constraints
+from simstudy.likelihood.newton import settle_on_bounds
+from simstudy.likelihood.objective import Objective, heights
+from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.space import Bounds
+
+# A simplex can collapse short of the top, so it is rebuilt with sides of each of these sizes.
+SIDES = (1, -1e-2, 1e-4, -0.3, 1e-3, -1e-5, 0.1, -1e-3, 1e-6, -1e-1, 1e-2, -1e-4, 1e-5, -1e-6)
+FAR = 15.0  # on the log or logit scale: a param that has gone so far is on its way to a limit
+MOVES_PER_PARAM = 300
+
+
+def nelder_mead(
+    objective: Objective,
+    start: ndarray,
+    rows: ndarray,
+    bounds: Bounds,
+    constraints: Constraints,
+    units: ndarray,
+) -> Optima:
+    """Search from each start until two new simplices in a row gain nothing.
+
+    `units` are the lengths of the first sides, on the params' working scales.
+    """
+    found = Optima.unreached(constraints.restored(start, bounds, units))
+    theta, value, idle = found.params, found.value, np.zeros(len(start), int)
+    value[:] = heights(objective, theta, rows)
+    found.status[np.isfinite(value)] = Status.NOT_CONVERGED
+    for size in SIDES:
+        if not (at := np.flatnonzero(np.isfinite(value) & (idle < 2))).size:
+            break
+        sides = units[at] * size
+        top, height, noise = _shrink(objective, theta[at], rows[at], bounds[at], constraints, sides)
+        gained = height > value[at] + noise
+        idle[at] = np.where(height > value[at] + noise + 1e-9, 0, idle[at] + 1)
+        theta[at[gained]], value[at[gained]] = top[gained], height[gained]
+    found.status[idle > 0] = Status.KINK
+    travel = bounds.distance(start, theta)
+    is_far = ~(np.abs(travel) < np.where(bounds.bounded, FAR, 1e9 * units))
+    is_far &= np.isfinite(value)[:, None]
+    found.status[is_far.any(1)] = Status.AT_INFINITY
+    found.direction[is_far] = np.sign(np.nan_to_num(travel))[is_far]
+    if (at := np.flatnonzero(found.is_supremum)).size:
+        on_pole = _is_on_pole(objective, theta[at], rows[at], bounds[at], units[at])
+        found.status[at[on_pole]] = Status.UNBOUNDED
+    settle_on_bounds(found, objective, rows, bounds)
+    return found
+
+
+def _is_on_pole(
+    objective: Objective, theta: ndarray, rows: ndarray, bounds: Bounds, units: ndarray
+) -> ndarray:
+    """Beside a pole, each hundredfold step away loses the same; beside a peak, ever more."""
+    shortest = np.maximum(1e-10 * units, 16 * np.spacing(np.abs(theta)) / bounds.slopes(theta))
+    found = np.zeros(len(theta), bool)
+    for side in np.vstack([np.eye(theta.shape[1]), -np.eye(theta.shape[1])]):
+        near, middle, far = (
+            objective(bounds.moved(theta, side * shortest * size), rows, 0).value
+            for size in (1, 1e2, 1e4)
+        )
+        found |= (near - middle > 0.01) & (np.abs((middle - far) / (near - middle) - 1) < 0.25)
+    return found
+
+
+def _shrink(
+    objective: Objective,
+    centre: ndarray,
+    rows: ndarray,
+    bounds: Bounds,
+    constraints: Constraints,
+    sides: ndarray,
+) -> tuple[ndarray, ndarray, ndarray]:
+    """The best vertex once all are level, its value, and the rounding in that."""
+    count, k = centre.shape
+
+    def place(steps: ndarray, at: ndarray) -> ndarray:
+        theta = bounds[at].moved(centre[at], steps * sides[at])
+        return constraints.restored(theta, bounds[at], np.abs(sides[at]))
+
+    def height(steps: ndarray, at: ndarray) -> ndarray:
+        if not at.size:
+            return np.empty(0)
+        theta = place(steps, at)
+        value = objective(theta, rows[at], 0).value
+        return np.where(np.isfinite(value) & bounds[at].contain(theta).all(1), value, -np.inf)
+
+    at, noise = np.arange(count), objective(centre, rows, 0).noise.clip(max=1e-9) / 10
+    vertices = np.tile(np.eye(k + 1, k, -1), (count, 1, 1))
+    values = np.column_stack([height(vertices[:, j], at) for j in range(k + 1)])
+    for _ in range(MOVES_PER_PARAM * k):
+        order = np.argsort(-values[at], axis=1, kind="stable")
+        points, levels = vertices[at[:, None], order], values[at[:, None], order]
+        vertices[at], values[at] = points, levels
+        width = np.abs(points - points[:, :1]).max((1, 2))
+        going = (levels[:, 0] - levels[:, -1] > noise[at]) & (width > 1e-13)
+        at, points, levels = at[going], points[going], levels[going]
+        if not at.size:
+            break
+        # The worst vertex is reflected; and then expanded (2), or contracted outside or inside (±½).
+        middle = points[:, :-1].mean(1)
+        outward = middle - points[:, -1]
+        reach, best = np.ones(at.size), height(middle + outward, at)
+        second = np.select(
+            [best > levels[:, 0], best > levels[:, -2], best > levels[:, -1]], [2, 0, 0.5], -0.5
+        )
+        again = np.flatnonzero(second)
+        other = height(middle[again] + second[again, None] * outward[again], at[again])
+        better = other > best[again]
+        reach[again[better]], best[again[better]] = second[again[better]], other[better]
+        moved = (best > levels[:, -1]) & ((second != 0.5) | (reach == 0.5))
+        vertices[at[moved], -1] = (middle + reach[:, None] * outward)[moved]
+        values[at[moved], -1] = best[moved]
+        shrunk = at[~moved]
+        vertices[shrunk] = (vertices[shrunk] + vertices[shrunk, :1]) / 2
+        for j in range(1, k + 1):
+            values[shrunk, j] = height(vertices[shrunk, j], shrunk)
+    every, top = np.arange(count), values.argmax(1)
+    return place(vertices[every, top], every), values[every, top], noise

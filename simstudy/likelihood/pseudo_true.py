@@ -1,0 +1,126 @@
+"""What the MLE of a wrong model tends to, and how it varies about that.
+
+Its limit, the pseudo-true value, maximises the expected log-density under the real distribution.
+It gives the member of the assumed family that is closest in Kullback–Leibler divergence.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import NormalDist
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.likelihood.densities import Density, density_of
+from simstudy.likelihood.expectations import Values, nodes_of
+from simstudy.likelihood.information import Information, information
+from simstudy.likelihood.maximum import maximum_likelihood
+from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.optima import Status
+from simstudy.likelihood.problem import Problem
+from simstudy.likelihood.search import BROAD
+from simstudy.likelihood.space import space_of
+from simstudy.model import Cell, Likelihood, Theory
+
+# Of the models that have a density and do not fit it with the fitter.
+DENSITIES = {
+    "gaussian_mixture": Likelihood(
+        "log(sum(weights / sigmas * exp(-((x - means) / sigmas)^2 / 2))) - log(2 * pi) / 2"
+    ),
+}
+NOMINAL_SIZE = 1000  # the sample size that a quadrature rule is fitted as, for the tolerances' sake
+
+
+@dataclass(frozen=True)
+class PseudoTruth:
+    """The pseudo-true params, NaN where there are none, and the theory about them."""
+
+    params: ndarray
+    information: Information | None = None
+
+    def theory(self, cell: Cell, sandwich: bool) -> Theory:
+        """An interval that trusts the model has the wrong width, by the factor √(A / V)."""
+        if (found := self.information) is None:
+            return Theory(bound=math.nan)
+        variance = found.variance[0].diagonal()
+        stated = variance if sandwich else found.inverse[0].diagonal()
+        normal = NormalDist()
+        reach = normal.inv_cdf((1 + cell.level) / 2) * np.sqrt(stated / variance)
+        bias = np.where(np.abs(found.bias[0]) < 1e-9 * np.sqrt(variance), 0, found.bias[0])
+        limits = {"bias": bias / cell.n, "variance": variance / cell.n}
+        limits["model_se"] = np.sqrt(stated / cell.n)
+        limits["coverage"] = np.array([2 * normal.cdf(each) - 1 for each in reach])
+        return Theory({}, limits, math.nan)
+
+
+def pseudo_truth(cell: Cell, problem: Problem) -> PseudoTruth | None:
+    """None if the real distribution is not known, as that of the user's function is not."""
+    model, median = cell.model, cell.population.median if cell.population else math.nan
+    if model.name == "empirical":
+        return _among_rows(problem, cell.params["values"].tobytes(), median)
+    if (likelihood := model.likelihood or DENSITIES.get(model.name)) is None:
+        return None
+    space = space_of(model, cell.params)
+    values = tuple(space.point(cell.params)[0].tolist())
+    return _under(problem, density_of(likelihood, space), values, median)
+
+
+@lru_cache(maxsize=16)
+def _among_rows(problem: Problem, values: bytes, median: float) -> PseudoTruth:
+    x, counts = np.unique(np.frombuffer(values), return_counts=True)
+    nodes = Observations.of(x[None], counts[None] / counts.sum())
+    return _closest(problem, nodes, median, are_atoms=True, are_all=True)
+
+
+@lru_cache(maxsize=1024)
+def _under(problem: Problem, real: Density, values: Values, median: float) -> PseudoTruth:
+    if (nodes := nodes_of(real, values)) is None:
+        return PseudoTruth(np.full(len(problem.names), np.nan))
+    discrete, is_bounded = (
+        real.likelihood.discrete,
+        np.isfinite(real.support(np.array([values]))).all(),
+    )
+    return _closest(problem, nodes, median, discrete, bool(discrete and is_bounded))
+
+
+@np.errstate(all="ignore")
+def _closest(
+    problem: Problem, nodes: Observations, median: float, are_atoms: bool, are_all: bool
+) -> PseudoTruth:
+    """The nodes are only a quadrature rule, or the distribution's own atoms, or even all of those."""
+    assert nodes.weights is not None
+    density, weights = problem.density, nodes.weights[0]
+    none = PseudoTruth(np.full(len(problem.names), np.nan))
+    sample = Observations(nodes.columns, NOMINAL_SIZE * nodes.weights)
+    fit = maximum_likelihood(problem, sample, BROAD)
+    theta, is_possible = fit.params, np.isfinite(density.at(nodes.outcome[0], fit.params))
+    if not (fit.has_estimate[0] and is_possible[weights > 1e-100].all()):
+        return none
+    # A kink or an edge would settle on a node, unless it is at the median, where the rule is cut.
+    if on_node := fit.status[0] == Status.KINK:
+        centred = theta.copy()
+        centred[:, [*problem.working.locations][:1]] = median
+        height = fit.evaluate(centred).value[0]
+        if problem.working.locations and height > fit.log_likelihood[0] - 1e-8:
+            theta, on_node = centred, False
+    if not are_all and ((on_node and not are_atoms) or density.has_moving_support):
+        return none
+    beyond = np.minimum(weights.cumsum(), weights[::-1].cumsum()[::-1])
+    in_tails = (beyond < max(1e-30, min(3 * beyond[[0, -1]].max(), 1e-12))) & (not are_all)
+    scores = np.nan_to_num(np.abs(density.pointwise(nodes, theta, 1)[1][0]), posinf=0)
+
+    def has_moment(order: int) -> bool:
+        """Whether that moment of the score owes next to nothing to the far tails."""
+        terms = np.exp(np.log(weights)[:, None] + order * np.log(scores))
+        return bool(
+            (terms[in_tails].sum(0) <= 1e-5 * terms.sum(0)).all() & np.isfinite(terms).all()
+        )
+
+    if not has_moment(1):
+        return none
+    rounding = 1e-10 * np.sqrt(NOMINAL_SIZE * fit.covariance[0].diagonal())
+    limit = np.where(np.abs(theta[0]) < rounding, 0.0, theta[0])
+    if fit.status[0] != Status.MAXIMUM or not has_moment(2):
+        return PseudoTruth(limit)
+    return PseudoTruth(limit, information(problem, theta, nodes, model_is_right=False))

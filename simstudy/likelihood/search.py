@@ -1,0 +1,317 @@
+"""The search for the highest peak of each data set's likelihood, from the data alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import product
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.likelihood.kinks import KinkSearch
+from simstudy.likelihood.nelder_mead import nelder_mead
+from simstudy.likelihood.newton import ITERATIONS, NEGLIGIBLE, newton
+from simstudy.likelihood.objective import Objective, heights
+from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.problem import Problem
+from simstudy.likelihood.start_table import StartTable
+from simstudy.likelihood.starts import MOST_VARIED, Sketch, ranked_starts, values_of
+
+
+@dataclass(frozen=True, order=True)
+class Effort:
+    """How hard to search. Each kind of start is described where it is made."""
+
+    combinations: int
+    best_starts: int
+    extreme_starts: int
+    profile_steps: tuple[float, ...]
+    places: int
+    beam: int
+
+
+QUICK = Effort(64, 1, 0, (), 0, 1)
+BROAD = Effort(128, 2, 1, (1.0, 1.5, 2.5), 32, 4)
+THOROUGH = Effort(512, 8, 3, (0.4, 0.6, 1.0, 1.0, 1.5, 2.5), 256, 16)
+EFFORTS = (QUICK, BROAD, THOROUGH)
+
+WIDE_PEAK = 1.0  # a standard error on the log or logit scale, beyond which other peaks are common
+PROFILE_ITERATIONS = 20  # a point on a profile is only a start, and need not be exact
+HOPELESS = 4.0  # how far below the best a rising profile is no longer followed up
+ITERATIONS_AMONG_KINKS = 40  # after which a smooth climb is only bouncing on one
+NEARLY_AS_HIGH = 0.5  # a difference in log-likelihood
+TIE = 1e-9  # the difference in log-likelihood within which two peaks are equally high
+RIDGE_TIE = 1e-6  # the same for a ridge or a limit, whose height is known less well
+
+
+class Search:
+    """The search in some data sets. `best` has the highest peak so far, in working coordinates.
+
+    A finite peak beats a pole, and a limit at infinity competes with the peaks by its height.
+    `likelihood` stands in for the density's own log-likelihood.
+    """
+
+    def __init__(
+        self, problem: Problem, observations: Observations, likelihood: Objective | None = None
+    ) -> None:
+        self.problem, self.working, self.observations = problem, problem.working, observations
+        self.objective = self.working.objective(observations, likelihood)
+        self.bounds = self.working.bounds(observations)
+        self.every = np.arange(observations.rows)
+        self.best: Optima
+        self.unresolved = Optima.unreached(self.bounds.lower)
+        """The highest of each data set's climbs that did not converge."""
+        self.has_twin = np.zeros(observations.rows, bool)
+        """Whether another distribution has been found with the same likelihood as the best."""
+
+    def run(self, effort: Effort, given: Sequence[ndarray] = ()) -> Optima:
+        """`given` are starts in the model's params, with NaN where the data have to suggest one.
+
+        A `QUICK` search is broadened in the data sets whose first peak is not plain and narrow.
+        """
+        starts = [self.completed(self.working.coordinates.from_model(each)) for each in given]
+        first = starts[0] if starts else self.first_start()
+        self.best = self.climb(self.every, first)
+        self.note_unresolved(self.every, self.best)
+        self.improve([(self.every, each) for each in starts[1:]])
+        self.search_kinks(self.every, first, effort)
+        rows = self.every if effort > QUICK else np.flatnonzero(self.is_doubtful())
+        if self.problem.is_unimodal:
+            rows = np.flatnonzero(self.best.status > Status.AT_INFINITY)
+        if rows.size:
+            self.broaden(rows, max(effort, BROAD), first[rows], searched=effort)
+        return self.best
+
+    def broaden(self, rows: ndarray, effort: Effort, first: ndarray, searched: Effort) -> None:
+        part, bounds = self.observations[rows], self.bounds[rows]
+        counts = effort.combinations, effort.best_starts, effort.extreme_starts
+        self.improve([(rows, each) for each in ranked_starts(self.working, part, bounds, *counts)])
+        self.improve([*self.along_profiles(rows, effort), *self.other_hills(rows, effort)])
+        restart = np.where(self.best.is_estimate[rows, None], self.best.params[rows], first)
+        changed = (effort > searched) | (self.best.status[rows] != Status.KINK)
+        self.search_kinks(rows[changed], restart[changed], effort)
+        if self.working.coordinates.has_other_kinks:
+            self.search_without_derivatives(rows)
+
+    def is_doubtful(self) -> ndarray:
+        best, coordinates = self.best, self.working.coordinates
+        doubtful = ~best.is_estimate
+        if len(self.problem.names) > 2:
+            doubtful |= best.status != Status.MAXIMUM
+        for j in np.flatnonzero(self.bounds[self.every[:1]].bounded[0]):
+            lower, upper, theta = (
+                self.bounds.lower[:, j],
+                self.bounds.upper[:, j],
+                best.params[:, j],
+            )
+            nearness = 1 / (theta - lower) + 1 / (upper - theta)
+            is_wide = best.covariance[:, j, j] * nearness * nearness > WIDE_PEAK**2
+            doubtful |= is_wide & (best.direction[:, j] == 0)
+        return doubtful | coordinates.has_other_kinks | self.problem.is_bumpy
+
+    def first_start(self) -> ndarray:
+        table = _start_table(self.problem)
+        if table is None or self.observations.weights is not None:
+            return self.completed(np.full(self.bounds.lower.shape, np.nan))
+        return self.completed(table(self.observations.outcome))
+
+    def completed(self, start: ndarray) -> ndarray:
+        """The start within the bounds, with the best candidates in place of its NaNs."""
+        if not (rows := np.flatnonzero(~self.bounds.contain(start).all(1))).size:
+            return start
+        start, bounds = start.copy(), self.bounds[rows]
+        inside = bounds.inside(start[rows], Sketch(self.observations[rows]).spread[:, None] / 8)
+        start[rows] = np.where(np.isfinite(start[rows]), inside, np.nan)
+        if (rows := np.flatnonzero(np.isnan(start).any(1))).size:
+            part, bounds = self.observations[rows], self.bounds[rows]
+            found = ranked_starts(
+                self.working, part, bounds, QUICK.combinations, 1, given=start[rows]
+            )
+            start[rows] = found[0]
+        return start
+
+    def climb(self, rows: ndarray, start: ndarray) -> Optima:
+        has_kinks = self.problem.has_kinks
+        iterations = ITERATIONS_AMONG_KINKS if has_kinks else ITERATIONS
+        bounds = self.bounds if rows is self.every else self.bounds[rows]
+        found = newton(
+            self.objective, start, rows, bounds, self.working.constraints, False, iterations
+        )
+        if has_kinks:  # between two kinks, a level top looks like a ridge
+            found.status[found.status == Status.NOT_UNIQUE] = Status.NOT_CONVERGED
+        return found
+
+    def improve(self, attempts: Sequence[tuple[ndarray, ndarray]]) -> None:
+        """Climb from each pair of rows and starts, all at once so as to share the iterations."""
+        if any(rows.size for rows, _ in attempts):
+            rows, starts = map(np.concatenate, zip(*attempts, strict=True))
+            self.keep_highest(rows, self.climb(rows, starts))
+
+    def keep_highest(self, rows: ndarray, found: Optima) -> None:
+        """Let each climb, in order, challenge the best of its data set."""
+        self.note_unresolved(rows, found)
+        for challengers in _rounds(rows):
+            own = rows[challengers]
+            new, old = found[challengers], self.best[own]
+            rank, old_rank = (each.status.clip(Status.NOT_UNIQUE) for each in (new, old))
+            margin = TIE * (1 + 1e-3 * np.abs(new.value))
+            # One point of a ridge, or of the way to a limit, does not make it a maximum.
+            bonus = RIDGE_TIE * (1.0 * old.is_estimate - new.is_estimate)
+            higher = new.value + bonus > old.value + margin
+            wins = (rank < old_rank) | ((rank == old_rank) & higher)
+            self.best[own[wins]] = new[wins]
+            self.has_twin[own[wins]] = False
+            tied = (np.abs(new.value - old.value) < margin) & (
+                new.status + old.status == Status.MAXIMUM
+            )
+            tied &= ((new.params - old.params) ** 2 > 1e-4 * old.covariance.diagonal(0, 1, 2)).any(
+                1
+            )
+            if tied.any():
+                differ = ~self.same_distribution(own[tied], new.params[tied], old.params[tied])
+                self.has_twin[own[tied][differ]] = True
+
+    def note_unresolved(self, rows: ndarray, found: Optima) -> None:
+        stalled = np.flatnonzero(found.status == Status.NOT_CONVERGED)
+        for some in _rounds(rows[stalled]):
+            climbs = stalled[some]
+            climbs = climbs[found.value[climbs] > self.unresolved.value[rows[climbs]]]
+            self.unresolved[rows[climbs]] = found[climbs]
+
+    def same_distribution(self, rows: ndarray, one: ndarray, other: ndarray) -> ndarray:
+        """Whether two points give each observation the same density, as mirrored labels do."""
+        part, density = self.observations[rows], self.working.density
+        first, second = (density.pointwise(part, each, 0)[0] for each in (one, other))
+        return ~(np.abs(first - second) > NEGLIGIBLE).any(1)
+
+    def along_profiles(self, rows: ndarray, effort: Effort) -> list[tuple[ndarray, ndarray]]:
+        """Starts where a profile likelihood rises again, as it leads away from the best peak.
+
+        Each param but the locations is held ever further out on both sides, while the others are
+        refitted. That follows a ridge to another peak, or to a limit at infinity.
+        """
+        rows = rows[self.best.status[rows] <= Status.AT_INFINITY]
+        varied = [j for j in range(len(self.problem.names)) if j not in self.working.locations]
+        if not (varied and rows.size) or self.problem.has_kinks:
+            return []
+        paths = list(product(varied[:MOST_VARIED], (-1, 1)))
+        held = np.eye(len(self.problem.names), dtype=bool)[[j for j, _ in paths]].repeat(
+            len(rows), 0
+        )
+        sides = np.repeat([side for _, side in paths], len(rows))[:, None] * held
+        rows = np.tile(rows, len(paths))
+        is_inside = (self.best.status[rows] == Status.MAXIMUM)[:, None]
+        theta = np.where(is_inside, self.best.params[rows], self.best.plateau_start[rows])
+        height, found = self.best.value[rows], []
+        for distance in effort.profile_steps:
+            bounds, steps = self.bounds[rows], distance * sides
+            outward = np.sinh(np.arcsinh(theta) + steps)  # for a param without bounds
+            start = np.where(
+                held, np.where(bounds.bounded, bounds.moved(theta, steps), outward), theta
+            )
+            constraints = self.working.constraints
+            there = newton(
+                self.objective, start, rows, bounds, constraints, held, PROFILE_ITERATIONS
+            )
+            rises = (there.value > height) & (there.value > self.best.value[rows] - HOPELESS)
+            theta = np.where(there.direction == 0, there.params, start)
+            found.append((rows[rises], theta[rises]))
+            kept = there.value > self.best.value[rows] - 2 * HOPELESS
+            rows, theta, held, sides = rows[kept], theta[kept], held[kept], sides[kept]
+            height = there.value[kept]
+        return found
+
+    def other_hills(self, rows: ndarray, effort: Effort) -> list[tuple[ndarray, ndarray]]:
+        """Starts along each location, at the order statistics that are higher than their neighbours.
+
+        Each observation raises a bump in the likelihood if the tails are as heavy as the Cauchy's.
+        """
+        rows, found = rows[self.best.is_estimate[rows]], []
+        kinked = [kink.position for kink in self.working.coordinates.kinks]
+        for j, term in self.working.locations.items():
+            if j in kinked or not rows.size:
+                continue
+            data = Observations.of(values_of(term, self.working, self.observations[rows]))
+            places = Sketch(data).order_statistics(effort.places)
+            if 2 * places.shape[1] <= effort.places:
+                places = np.hstack([places, places[:, 1:] / 2 + places[:, :-1] / 2])
+            theta = self.best.params[rows]
+            places = np.sort(np.column_stack([places, theta[:, j]]), axis=1)
+            points = np.repeat(theta[:, None], places.shape[1], 1)
+            points[..., j] = places
+            values = heights(
+                self.objective, points.reshape(-1, theta.shape[1]), rows.repeat(places.shape[1])
+            )
+            values = np.pad(values.reshape(places.shape), ((0, 0), (1, 1)), constant_values=-np.inf)
+            inner = values[:, 1:-1]
+            is_top = (inner > values[:, :-2]) & (inner >= values[:, 2:])
+            if self.problem.is_bumpy:  # a hill can hide between two places that are nearly as high
+                is_top |= inner > self.best.value[rows, None] - NEARLY_AS_HIGH
+            is_top &= places != theta[:, [j]]
+            for top in np.argsort(np.where(is_top, -inner, np.inf), 1, kind="stable").T[
+                : 2 * effort.beam
+            ]:
+                at = np.flatnonzero(is_top[np.arange(len(rows)), top])
+                found.append((rows[at], points[at, top[at]]))
+        return found
+
+    def search_kinks(self, rows: ndarray, start: ndarray, effort: Effort) -> None:
+        """With several kinks, each is searched twice in turn, while the others are held."""
+        kinks = self.working.coordinates.kinks
+        held = np.zeros(start.shape, bool)
+        held[:, [kink.position for kink in kinks]] = True
+        for kink in (kinks if len(kinks) < 2 else kinks * 2) if rows.size else ():
+            part, own = self.observations[rows], held.copy()
+            own[:, kink.position] = False
+            data, size = (
+                values_of(kink.data, self.working, part),
+                max(round(part.counts.max()), part.width),
+            )
+            setting = (self.objective, self.working.constraints, kink, rows, self.bounds[rows])
+            at, found = KinkSearch(*setting, data, own, effort.beam).peaks(start, size)
+            found.on_edge |= self.best.on_edge[rows[at]] & own[at]
+            self.keep_highest(rows[at], found)
+            start = np.where(self.best.is_estimate[rows, None], self.best.params[rows], start)
+
+    def search_without_derivatives(self, rows: ndarray) -> None:
+        """Finish the climbs that stalled above the best peak, as they do on a kink."""
+        higher = self.unresolved.value[rows] > self.best.value[rows]
+        rows = rows[
+            (higher | ~self.best.is_supremum[rows]) & (self.unresolved.value[rows] > -np.inf)
+        ]
+        if rows.size:
+            start, bounds = self.unresolved.params[rows], self.bounds[rows]
+            units = np.abs(start).clip(1)
+            units[:, [*self.working.locations]] = Sketch(self.observations[rows]).spread[:, None]
+            units = np.where(bounds.bounded, 1, units) / 4
+            found = nelder_mead(
+                self.objective, start, rows, bounds, self.working.constraints, units
+            )
+            self.keep_highest(rows, found)
+
+
+def _rounds(rows: ndarray) -> list[ndarray]:
+    """Positions in `rows`: the first of each data set, then the second of each, and so on."""
+    order = np.argsort(rows, kind="stable")
+    turns = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
+    return [order[turns == turn] for turn in range(turns.max(initial=-1) + 1)]
+
+
+@cache
+def _start_table(problem: Problem) -> StartTable | None:
+    """There is one for single continuous numbers whose support is the same for all params."""
+    density = problem.density
+    likelihood = density.likelihood
+    if likelihood.discrete or likelihood.circular or problem.periods or len(likelihood.columns) > 1:
+        return None
+    if density.has_moving_support or density.formula is None or problem.has_kinks:
+        return None
+    low, high = density.support(np.zeros((1, len(problem.names))))[0]
+    return StartTable(partial(_plain_maxima, problem), (low, high))
+
+
+def _plain_maxima(problem: Problem, observations: Observations) -> ndarray:
+    search = Search(problem, observations)
+    best = search.run(QUICK, [np.full(search.bounds.lower.shape, np.nan)])
+    return np.where((best.status == Status.MAXIMUM)[:, None], best.params, np.nan)

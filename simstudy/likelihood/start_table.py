@@ -1,0 +1,80 @@
+"""Good starts for the price of a look-up, where many data sets are much alike.
+
+A data set's centre and spread are rounded to a grid. For each point of the grid, the density is
+fitted once to an artificial sample with that centre and spread, and the fit is the start of every
+data set that rounds to it. So a start still depends on its own data set alone.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.likelihood.observations import Observations
+
+SUBSAMPLE = 64  # observations, beyond which the grid is coarser than the statistics' own error
+STEPS_PER_DOUBLING = 3  # of the spread
+STEPS_PER_SPREAD = 6  # of the centre
+LEVELS = 2**13  # of the spread, which is more than floats have
+LARGEST_TABLE = 20_000
+
+# The shape of the artificial samples: between the normal's and the logistic's.
+_PROBABILITIES = (np.arange(24) + 0.5) / 24
+SHAPE = _PROBABILITIES**0.07 - (1 - _PROBABILITIES) ** 0.07
+
+
+@dataclass
+class StartTable:
+    """`fit` gives the params of each of some data sets, or NaN. `support` is fixed."""
+
+    fit: Callable[[Observations], ndarray]
+    support: tuple[float, float]
+    starts: dict[int, ndarray] = field(default_factory=dict)
+
+    def __call__(self, x: ndarray) -> ndarray:
+        """A start for each row of `x`, or NaN."""
+        sample = np.sort(x[:, :: -(-x.shape[1] // SUBSAMPLE)], axis=1)
+        low, high = map(self.to_line, _outer_means(sample))
+        level = np.rint(STEPS_PER_DOUBLING * np.log2(high - low))
+        place = np.rint((low + high) / 2 * STEPS_PER_SPREAD / 2 ** (level / STEPS_PER_DOUBLING))
+        usable = np.isfinite(level) & (np.abs(place) < 2**48)
+        keys = np.where(usable, place, 0).astype(np.int64) * LEVELS
+        keys += np.where(usable, level, 0).astype(np.int64) + LEVELS // 2
+        distinct, positions = np.unique(keys, return_inverse=True)
+        known = self.starts  # another thread may put a new dict in its place
+        if new := [key for key in distinct.tolist() if key not in known]:
+            known = known | dict(zip(new, self.fit(self.artificial(np.array(new))), strict=True))
+            self.starts = known if len(known) < LARGEST_TABLE else {}
+        found = np.array([known[key] for key in distinct.tolist()]).take(positions, 0)
+        found[~usable] = np.nan
+        return found
+
+    def artificial(self, keys: ndarray) -> Observations:
+        place, level = np.divmod(keys, LEVELS)
+        spread = 2 ** ((level - LEVELS // 2) / STEPS_PER_DOUBLING)
+        low, high = _outer_means(SHAPE[None])
+        standard = place[:, None] / STEPS_PER_SPREAD + SHAPE / (high - low)
+        return Observations.of(self.from_line(spread[:, None] * standard))
+
+    def to_line(self, x: ndarray) -> ndarray:
+        """The support mapped onto all the real numbers, by a log or a logit."""
+        low, high = self.support
+        if low == -np.inf:
+            return x if high == np.inf else -np.log(high - x)
+        return np.log(x - low) if high == np.inf else np.log((x - low) / (high - x))
+
+    def from_line(self, y: ndarray) -> ndarray:
+        low, high = self.support
+        if low == -np.inf:
+            return y if high == np.inf else high - np.exp(-y)
+        return low + np.exp(y) if high == np.inf else low + (high - low) / (1 + np.exp(-y))
+
+
+def _outer_means(ordered: ndarray) -> tuple[ndarray, ndarray]:
+    """The means of the sorted rows around their two quartiles."""
+    n = ordered.shape[1]
+    first, stop = n // 10, max(4 * n // 10, n // 10 + 1)
+    parts = ordered[:, first:stop], ordered[:, n - stop : n - first]
+    low, high = (np.einsum("ij->i", part) / (stop - first) for part in parts)
+    return low, high

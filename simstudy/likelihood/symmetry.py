@@ -1,0 +1,122 @@
+"""Params that the likelihood cannot tell apart: a mixture's labels, a sign, the turns of an angle.
+
+Their peaks are equally high in every data set, so a fit may end at any. The one nearest the truth
+is judged.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import permutations, product
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import listed
+from simstudy.formula.interpreter import interpret
+from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.problem import SAMPLE_SIZE, Problem
+from simstudy.likelihood.result import FitResult
+
+MOST_CANDIDATES = 200_000  # enough for a mixture of three normals
+SAME = 1e-9  # the relative difference within which two log-densities are equal
+
+
+@dataclass(frozen=True)
+class Symmetries:
+    """Maps θ → sign · θ[source] + offset that leave the problem as it is; the first is the identity.
+
+    Each of those three is maps × params. Distances from the `truth` are measured in `units`.
+    """
+
+    source: ndarray
+    sign: ndarray
+    offset: ndarray
+    periods: dict[int, float]
+    truth: ndarray
+    units: ndarray
+
+    def __bool__(self) -> bool:
+        return len(self.source) > 1 or bool(self.periods)
+
+    def nearest(self, fit: FitResult) -> FitResult:
+        """The fit at its equal peak that is nearest the truth."""
+        images = self.sign * fit.params[:, self.source] + self.offset
+        for j, period in self.periods.items():
+            images[..., j] -= period * np.rint((images[..., j] - self.truth[j]) / period)
+        distances = np.square((images - self.truth) / self.units).sum(2)
+        best, rows = np.nan_to_num(distances, nan=np.inf).argmin(1), np.arange(len(images))
+        source, sign, rows = self.source[best], self.sign[best], rows[:, None]
+        changed = replace(fit, params=images[rows[:, 0], best])
+        if fit.standard_errors is not None:
+            changed.standard_errors = np.broadcast_to(fit.standard_errors, source.shape)[
+                rows, source
+            ]
+        if fit.ways is not None:
+            ways = fit.ways[rows, source]
+            changed.ways = np.where(np.abs(ways) == 1, ways * sign, ways).astype(int)
+        if fit.known_covariance is not None:
+            moved = fit.known_covariance[rows[..., None], source[..., None], source[:, None]]
+            changed.known_covariance = moved * sign[..., None] * sign[:, None]
+        return changed
+
+    def remark(self, names: tuple[str, ...]) -> str:
+        sentences = []
+        if self.periods:
+            angles = listed(names[j] for j in self.periods)
+            sentences.append(f"an angle ({angles}) is judged on the turn nearest the truth")
+        is_moved = (self.source != self.source[0]) | (self.sign != 1) | (self.offset != 0)
+        if is_moved.any():
+            moved = listed(np.array(names)[is_moved.any(0)], 6)
+            sentences.append(
+                f"other values of {moved} give the same distribution, so each fit is judged at "
+                "its equal peak nearest the truth"
+            )
+        return "; ".join(sentences)
+
+
+def symmetries_of(problem: Problem, truth: ndarray, sample: Observations) -> Symmetries:
+    """Those that exchange or reflect params, found by trying each on one data set, `sample`."""
+    density, bounds = problem.density, problem.density.space.bounds()
+    squares = density.score_products(sample, truth)[0].diagonal()
+    units = np.where((squares > 0) & np.isfinite(squares), squares**-0.5, 1.0)
+    # The truth itself may have symmetries that other points lack, as when two params are equal.
+    jitter = np.sin(np.arange(1, len(units) + 1)) * np.where(bounds.bounded, 0.01, 0.01 * units)
+    point = problem.constraints.restored(bounds.moved(truth, jitter), bounds, np.ones(truth.shape))
+    maps = _candidates(problem)
+    for width in (1, 16):  # most fail on the first observation
+        few = Observations({name: values[:, :width] for name, values in sample.columns.items()})
+        images = maps[1] * point[0, maps[0]] + maps[2]
+        values = density.pointwise(few, images, 0)[0]
+        if problem.log_prior:
+            leaves = density.space.leaves(images) | {SAMPLE_SIZE: sample.counts[0]}
+            values = values + interpret([problem.log_prior], leaves)[0]
+        is_same = np.isclose(values, values[0], SAME, SAME).all(1) & np.isfinite(values[0]).all()
+        is_same &= np.isclose(density.support(images), density.support(point)).all(1)
+        is_same &= problem.constraints.are_met(images)
+        is_same[0] = True
+        maps = [each[is_same] for each in maps]
+    return Symmetries(maps[0], maps[1], maps[2], problem.periods, truth[0], units)
+
+
+def _candidates(problem: Problem) -> list[ndarray]:
+    """The source, sign and offset of each map that keeps the params within their bounds."""
+    space, groups, changes = problem.density.space, defaultdict(list), []
+    for j, (low, high) in enumerate(zip(space.lower, space.upper, strict=True)):
+        groups[low, high].append(j)
+        changes.append([(1.0, 0.0)])
+        if math.isfinite(low) == math.isfinite(high):
+            changes[j].append((-1.0, low + high if math.isfinite(low) else 0.0))
+        if j in problem.periods:
+            changes[j].append((1.0, problem.periods[j] / 2))
+    orders = math.prod(math.factorial(len(each)) for each in groups.values())
+    if orders * math.prod(map(len, changes)) > MOST_CANDIDATES:
+        changes = [each[:1] for each in changes]
+    if orders > MOST_CANDIDATES or problem.density.formula is None:
+        groups = defaultdict(list, {(j, j): [j] for j in range(len(changes))})
+    positions = np.argsort(np.concatenate(list(groups.values())))
+    arrangements = product(*map(permutations, groups.values()))
+    sources = np.array([sum(each, ()) for each in arrangements])[:, positions]
+    signs_and_offsets = np.array(list(product(*changes)))
+    tiled = np.tile(signs_and_offsets, (len(sources), 1, 1))
+    return [sources.repeat(len(signs_and_offsets), 0), tiled[..., 0], tiled[..., 1]]

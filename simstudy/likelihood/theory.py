@@ -1,0 +1,90 @@
+"""What holds at the true params of a regular model: theory, the bound and the score."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid
+from simstudy.likelihood.fitter import MOST_PARAMS, observations_of, problem_of
+from simstudy.likelihood.information import Information, information_at, population_gradients
+from simstudy.likelihood.problem import Problem
+from simstudy.model import Block, Cell, Model, Params, Theory, spelled
+
+ZERO_MEAN = 1e-4  # the mean of a score, in standard deviations, that quadrature cannot tell from 0
+
+
+def information_at_truth(problem: Problem, params: Params) -> Information | None:
+    """None unless the problem's assumptions hold, inside the bounds and with a fixed support."""
+    space = problem.density.space
+    truths, theta = spelled({name: params[name] for name, _ in space.shapes}), space.point(params)
+    if not all(math.isclose(truths[name], value) for name, value in space.known):
+        return None
+    if not (problem.constraints.are_met(theta).all() and space.bounds().contain(theta).all()):
+        return None
+    if len(space.free) > MOST_PARAMS or _support_moves_at(problem, theta):
+        return None
+    return information_at(Problem(problem.density, problem.constraints), tuple(theta[0].tolist()))
+
+
+def _support_moves_at(problem: Problem, theta: ndarray) -> bool:
+    """An end that is infinite at these params does not move, whatever its formula."""
+    density = problem.density
+    if not density.has_moving_support:
+        return False
+    with np.errstate(all="ignore"):
+        is_finite = np.isfinite(density.support(theta)[0])
+    moves = [not end.params.isdisjoint(problem.names) for end in density.ends]
+    return bool((is_finite & moves).any())
+
+
+def regular_information(problem: Problem, params: Params) -> Information | None:
+    """None unless, besides, the score has mean 0, as the theory needs."""
+    found = information_at_truth(problem, params)
+    return found if found and (np.abs(found.mean_score) < ZERO_MEAN).all() else None
+
+
+def theory(cell: Cell, problem: Problem, corrected: bool = False) -> Theory:
+    """The limits of the MLE, or of the MLE `corrected` for its first-order bias."""
+    if not cell.has_truth or (found := regular_information(problem, cell.params)) is None:
+        return Theory(bound=math.nan)
+    variance, bias = found.variance[0].diagonal(), found.bias[0]
+    bias = np.where(np.abs(bias) < 1e-9 * np.sqrt(variance), 0.0, bias)
+    limits = {"bias": 0 * bias if corrected else bias / cell.n, "variance": variance / cell.n}
+    if not corrected:
+        limits["coverage"] = np.full(len(bias), cell.level)
+    return Theory({}, limits, variance / cell.n)
+
+
+def bound(model: Model, params: Params, n: int) -> dict[str, float]:
+    """∇gᵀ·A·∇g / n for each param and, in a model of single numbers, each of its other targets."""
+    try:
+        problem = problem_of(model, params)
+    except Invalid:
+        return {}
+    if (found := regular_information(problem, params)) is None:
+        return {}
+    space, gradients = problem.density.space, {}
+    if population := model.population and model.population(params):
+        with np.errstate(all="ignore"):
+            values = tuple(space.point(params)[0].tolist())
+            gradients = population_gradients(problem.density, values, population.median)
+    gradients |= dict(zip(space.free, np.eye(len(space.free)), strict=True))
+    return {name: float(each @ found.variance[0] @ each) / n for name, each in gradients.items()}
+
+
+def score(model: Model, block: Block, params: Params) -> ndarray:
+    """The score at the true params. It has no columns where its mean would not be 0."""
+    try:
+        problem = problem_of(model, params)
+    except Invalid:
+        return np.empty((block.rows, 0))
+    if problem.density.likelihood.black_box or regular_information(problem, params) is None:
+        return np.empty((block.rows, 0))
+    theta = np.repeat(problem.density.space.point(params), block.rows, 0)
+    objective = problem.density.objective(observations_of(model, block))
+    gradient = objective(theta, np.arange(block.rows), 2).gradient
+    if not problem.constraints:
+        return gradient
+    _, sizes, axes = np.linalg.svd(problem.constraints(theta[:1]).gradient[0])
+    return gradient @ axes[(sizes > 1e-10 * sizes[0]).sum() :].T

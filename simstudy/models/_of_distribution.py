@@ -1,0 +1,86 @@
+"""The model whose data are independent draws from a `Distribution`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from simstudy.distributions import Distribution
+from simstudy.distributions.numerical.member import ends_of
+from simstudy.estimators.likelihood import completed
+from simstudy.estimators.moment_matching import method_of_moments
+from simstudy.model import Cell, Estimator, Method, Model, Theory
+from simstudy.params import Number
+
+LIKELIHOOD_FITS = ("mle", "map", "cox_snell")
+
+
+def model_of(
+    distribution: Distribution, estimators: Mapping[str, Method] | None = None, **fields: Any
+) -> Model:
+    """`estimators` are those that it has beyond the general ones, and `fields` more of the `Model`."""
+    general = {"moments": method_of_moments(distribution)} if distribution.moments else {}
+    return Model(
+        name=distribution.name,
+        about=distribution.about,
+        params=distribution.params,
+        example=distribution.example,
+        sample=distribution.draw,
+        population=distribution.population,
+        likelihood=distribution.likelihood,
+        prepare=distribution.prepare,
+        scales=distribution.scales,
+        mistaken=distribution.mistaken,
+        estimators=general | dict(estimators or {}),
+        **fields,
+    )
+
+
+def closed_form_mle(
+    distribution: Distribution,
+    theory: Callable[[Cell], Theory],
+    about: str = "maximum likelihood, with Wald intervals",
+    min_n: int = 2,
+) -> Method:
+    """The distribution's own closed form, for a model that has its theory as a formula too."""
+    closed_form = distribution.likelihood.closed_form
+    assert closed_form
+
+    def bind(cell: Cell) -> Estimator:
+        targets = tuple(distribution.params)
+        return Estimator(
+            targets, lambda block, rng: closed_form(block), ("se",), partial(theory, cell)
+        )
+
+    return Method(about, bind, min_n=min_n)
+
+
+def has_real_params(model: Model) -> bool:
+    """Whether the general fitter has anything to estimate, as it takes whole numbers as known."""
+    domains = (param.domain for param in model.params.values())
+    return any(isinstance(domain, Number) and not domain.whole for domain in domains)
+
+
+def with_likelihood_fits(model: Model) -> Model:
+    """A model of a distribution, with the fits that follow from its likelihood.
+
+    They refuse params at which the rounding of the draws would bias them.
+    """
+    likelihood = model.likelihood
+    assert likelihood
+    if not has_real_params(model):
+        return model
+    model = completed(model)
+    if likelihood.discrete or likelihood.black_box:
+        return model
+
+    def checked(method: Method, cell: Cell, **options: Any) -> Estimator:
+        ends_of(likelihood, cell.params).check_fit(cell.n)
+        return method.bind(cell, **options)
+
+    fits = {
+        name: replace(method, bind=partial(checked, method))
+        for name, method in model.estimators.items()
+        if name in LIKELIHOOD_FITS
+    }
+    return replace(model, estimators={**model.estimators, **fits})

@@ -1,0 +1,39 @@
+"""Exact theory for exponential waiting times after a threshold, such as the logs of Pareto data.
+
+With λ̂ = 1 / (x̄ − min x), n·λ/λ̂ is Gamma(n − 1) and is independent of the least observation.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from simstudy.model import Estimate
+from simstudy.models._conjugate import tails
+
+
+def rate_theory(rate: float, n: int, shape: int) -> dict[str, float]:
+    """The bias and variance of n·λ / G, where G is gamma of that shape."""
+    if shape <= 1:
+        return {"bias": math.inf, "variance": math.inf}
+    mean = n * rate / (shape - 1)
+    variance = mean * mean / (shape - 2) if shape > 2 else math.inf
+    return {"bias": rate * (n - shape + 1) / (shape - 1), "variance": variance}
+
+
+def with_exact_intervals(found: Estimate, n: int, level: float) -> Estimate:
+    """For the MLE of the rate and the threshold. The threshold's standard error is 1 / (n·λ̂).
+
+    The rate's interval has equal tails. The threshold's ends at the least observation, which is
+    beyond it by more than t / λ̂ with probability (1 + t)^(1 − n).
+    """
+    rate, least = found.value.T
+    low, high = scipy.special.gammaincinv(n - 1, tails(level)) / n
+    reach = math.expm1(-math.log1p(-level) / (n - 1))
+    return replace(
+        found,
+        se=np.column_stack([found.se[:, 0], 1 / (n * rate)]),
+        lower=np.column_stack([low * rate, least - reach / rate]),
+        upper=np.column_stack([high * rate, least]),
+    )

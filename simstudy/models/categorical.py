@@ -1,0 +1,54 @@
+"""Single rolls of a die. Their estimators are the multinomial's, on the counts of each category."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.distributions import categorical
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, shared
+from simstudy.models import multinomial
+from simstudy.models._categories import category_score
+from simstudy.models._of_distribution import model_of
+from simstudy.streams import Stream
+
+
+@shared
+def tallied(block: Block, categories: int) -> Block:
+    """The counts, rows × categories. A value that is no category is left out."""
+    x = np.asarray(block.data)
+    places = x.astype(np.intp).clip(0, categories) + (categories + 1) * np.arange(len(x))[:, None]
+    seen = np.bincount(places.ravel(), minlength=len(x) * (categories + 1))
+    return Block(seen.reshape(len(x), -1)[:, :-1].astype(float))
+
+
+def _on_counts(method: Method, cell: Cell, **options: Any) -> Estimator:
+    of_counts, categories = method.bind(cell, **options), len(cell.params["probs"])
+
+    def fit(block: Block, rng: Stream) -> Estimate:
+        seen = tallied(block, categories)
+        found = of_counts.fit(seen, rng)
+        strangers = {"an observation is beyond the last category": seen.data.sum(1) < cell.n}
+        return replace(found, failures={**strangers, **found.failures})
+
+    return replace(of_counts, fit=fit)
+
+
+def score(block: Block, params: Params) -> ndarray:
+    return category_score(tallied(block, len(params["probs"])).data, params["probs"])
+
+
+ESTIMATORS = {
+    name: replace(method, bind=partial(_on_counts, method))
+    for name, method in multinomial.MODEL.estimators.items()
+}
+
+MODEL = model_of(
+    categorical.DISTRIBUTION,
+    {**ESTIMATORS, "moments": ESTIMATORS["mle"]},
+    truths=multinomial.truths,
+    bound=multinomial.bound,
+    score=score,
+)

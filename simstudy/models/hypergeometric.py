@@ -1,0 +1,119 @@
+"""Estimators of a population's successes, or of its size, as in capture and recapture.
+
+All three params are whole numbers, so an estimator names the one that is `unknown`.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.distributions import hypergeometric
+from simstudy.distributions.numerical import counts
+from simstudy.distributions.numerical.statistics import row_extremes, row_moments
+from simstudy.estimators import moments
+from simstudy.estimators.moments import OfMean
+from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory
+from simstudy.models._of_distribution import model_of
+from simstudy.models._totals import moment_theory
+from simstudy.params import Choice, Param
+from simstudy.streams import Stream
+
+NO_RECAPTURE = "the maximum is at infinity: population → inf"
+
+
+def _last_rise(slope: Callable[[ndarray], ndarray], low: ndarray, high: ndarray) -> ndarray:
+    """The peak of a likelihood of one whole number from `low` to `high`, by bisection.
+
+    `slope(k)` is its log at k less its log at k − 1. Of two equal peaks, this is the larger.
+    """
+    while (low < high).any():
+        middle = np.ceil((low + high) / 2)
+        rises = (slope(middle[:, None]).sum(1) >= 0) | (low == high)
+        low, high = np.where(rises, middle, low), np.where(rises, high, middle - 1)
+    return low
+
+
+def mle(cell: Cell, unknown: str) -> Estimator:
+    """From one count x, these are ⌊(population + 1)·x / draws⌋ and ⌊successes·draws / x⌋."""
+    size, marked, draws = hypergeometric.urn(cell.params)
+
+    def of_successes(block: Block, rng: Stream) -> Estimate:
+        x, (least, most) = block.data, row_extremes(block)
+
+        def slope(k: ndarray) -> ndarray:
+            return np.log1p((x * (size + 1) - k * draws) / ((k - x) * (size - k + 1)))
+
+        high = size - draws + least
+        failures = {"no number of successes can give all these counts": most > high}
+        return Estimate(_last_rise(slope, np.minimum(most, high), high), failures=failures)
+
+    def of_population(block: Block, rng: Stream) -> Estimate:
+        x, least = block.data, row_extremes(block)[0]
+
+        def slope(k: ndarray) -> ndarray:
+            return np.log1p((marked * draws / k - x) / (k - marked - draws + x))
+
+        low, means = marked + draws - least, row_moments(block)[0]
+        # Beyond it, the terms of the counts that are above 0 outweigh those of the zeros.
+        high = np.minimum(np.ceil(2 * (marked * draws / means + marked + draws)), 2.0**52)
+        found = _last_rise(slope, low, np.where(means > 0, high, low))
+        return Estimate(np.where(means > 0, found, np.inf), failures={NO_RECAPTURE: means == 0})
+
+    fit = of_successes if unknown == "successes" else of_population
+    return Estimator((unknown,), fit, (), partial(_one_count_theory, cell, fit, unknown))
+
+
+def _one_count_theory(cell: Cell, fit: Callable[[Block, Stream], Estimate], unknown: str) -> Theory:
+    """By summation, for a data set that is one count. A failed fit is left out, as in a study."""
+    if cell.n > 1:
+        return Theory()
+    values, chances = counts.hypergeometric(*hypergeometric.urn(cell.params))
+    with np.errstate(all="ignore"):
+        found = fit(Block(values[:, None]), Stream("")).value
+    failed = np.isinf(found)
+    exact = {"failure_rate": float(chances[failed].sum())}
+    if not failed.all():
+        kept = chances[~failed] / chances[~failed].sum()
+        exact |= moment_theory(found[~failed], kept, cell.params[unknown])
+    return Theory(exact)
+
+
+def from_mean(cell: Cell, unknown: str) -> Estimator:
+    """The mean count is draws · successes / population. For the population, that is Petersen's."""
+    size, marked, draws = hypergeometric.urn(cell.params)
+
+    @OfMean
+    def fit(means: ndarray, squares: ndarray) -> Estimate:
+        if unknown == "successes":
+            return Estimate(size / draws * means)
+        return Estimate(marked * draws / means, failures={"no success was drawn": means == 0})
+
+    def theory() -> Theory:
+        if unknown == "population":
+            return _one_count_theory(cell, fit, unknown)
+        variance = moments.mean(cell).theory().exact["variance"]
+        return Theory({"bias": 0, "variance": (size / draws) ** 2 * variance})
+
+    return Estimator((unknown,), fit, (), theory)
+
+
+UNKNOWN = {
+    "unknown": Param(
+        "the param to estimate; the other two are known",
+        Choice(("successes", "population")),
+        "successes",
+    )
+}
+
+MODEL = model_of(
+    hypergeometric.DISTRIBUTION,
+    {
+        "mle": Method("the whole number with the highest likelihood", mle, UNKNOWN),
+        "moments": Method(
+            "the value at which the expected count is the mean count", from_mean, UNKNOWN
+        ),
+    },
+    truths=lambda params: {name: float(params[name]) for name in ("population", "successes")},
+)
