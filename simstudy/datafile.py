@@ -22,6 +22,10 @@ from simstudy import numerals
 from simstudy.errors import Invalid, shown, unknown
 
 DELIMITERS = ";\t,| "
+FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), 1),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0", *numerals.MISSING), 0),
+}
 TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
 
 
@@ -74,6 +78,18 @@ class Table:
             cause = f"a value is missing: {advice}" if np.isnan(values[bad[0]]) else ""
             raise self.fault(name, bad[0], cause or "it must be a finite number")
         return values
+
+    def flags(self, name: str) -> ndarray:
+        """A column of true and false, as booleans. A missing cell is false."""
+        cells = self.columns[name]
+        if isinstance(cells, list):
+            codes = np.array([FLAGS.get(cell.lower(), -1) for cell in cells])
+        else:
+            codes = np.nan_to_num(cells)
+        if (wrong := np.flatnonzero((codes != 0) & (codes != 1))).size:
+            cause = "it must be true or false, as TRUE, yes or 1, and FALSE, no or 0"
+            raise self.fault(name, wrong[0], cause)
+        return codes == 1
 
     def labels(self, name: str) -> tuple[ndarray, list[Any]]:
         """Each row's position among a column's distinct values, and those values.

@@ -10,7 +10,8 @@ import pandas as pd
 
 from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.findings import Findings
-from simstudy.analysis.sample import Sample, limits
+from simstudy.analysis.sample import limits
+from simstudy.analysis.series_data import SeriesData
 from simstudy.errors import InputError, unknown
 from simstudy.report import outputs
 from simstudy.report.terminal import overview
@@ -31,6 +32,11 @@ class Results:
     def summary(self) -> pd.DataFrame:
         """A row for each cell, estimator, target and measure, as in summary.csv."""
         return self.findings.summary
+
+    @property
+    def contrasts(self) -> pd.DataFrame:
+        """Each estimator minus its reference, for the config's `contrasts`, as in contrasts.csv."""
+        return self.findings.contrasts
 
     @property
     def claims(self) -> pd.DataFrame:
@@ -80,10 +86,10 @@ class Results:
         return overview(self.findings)
 
 
-def _frame(scenario: str, n: int | None, sample: Sample) -> pd.DataFrame:
-    series, stored = sample.series, sample.stored
+def _frame(scenario: str, n: int | None, data: SeriesData) -> pd.DataFrame:
+    series, stored = data.series, data.stored
     lower, upper = limits(
-        stored.value, stored.se, stored.lower, stored.upper, stored.df, sample.level
+        stored.value, stored.se, stored.lower, stored.upper, stored.df, data.level
     )
     return pd.DataFrame(
         {
@@ -91,14 +97,14 @@ def _frame(scenario: str, n: int | None, sample: Sample) -> pd.DataFrame:
             "n": n,
             "estimator": series.estimator,
             "target": series.target,
-            "replication": np.arange(sample.total),
-            "truth": series.truth if sample.all_truths is None else sample.all_truths,
+            "replication": np.arange(data.total),
+            "truth": series.truth if data.truths is None else data.truths,
             "value": stored.value,
             "se": np.nan if stored.se is None else stored.se,
             "lower": lower,
             "upper": upper,
             "p_value": np.nan if stored.p_value is None else stored.p_value,
-            "reason": stored.reason,
+            "reason": data.reasons,
             "warning": stored.warning,
         }
     )

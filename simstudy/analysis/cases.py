@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.analysis.measures import lacking
+from simstudy.analysis.measures import Measure
 from simstudy.analysis.statements import Arithmetic, Term, written
+from simstudy.analysis.user_measures import measures_with
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, parse
-from simstudy.store.index import CellRecord, Series
+from simstudy.store.index import CellRecord, Index, Series
 
 
 class Absent(Invalid):
@@ -24,17 +25,11 @@ class Absent(Invalid):
 
 
 class Site:
-    """A cell as claims see it; `at` is its position in the index."""
+    """A cell as claims see it. `at` is its position in the index, and `measures` the study's."""
 
-    def __init__(self, at: int, cell: CellRecord) -> None:
-        self.at, self.cell = at, cell
-        self._lacks: dict[int, dict[str, str]] = {}
-
-    @cached_property
-    def variables(self) -> dict[str, Any]:
-        given = {**self.cell.varying, **self.cell.params, "n": self.cell.n}
-        given = {name: value for name, value in given.items() if value is not None}
-        return {k: float(v) if v in ("inf", "-inf") else v for k, v in given.items()}
+    def __init__(self, at: int, cell: CellRecord, measures: Mapping[str, Measure]) -> None:
+        self.at, self.cell, self.measures = at, cell, measures
+        self.variables = cell.variables
 
     @cached_property
     def series(self) -> dict[str, dict[str, Series]]:
@@ -43,15 +38,12 @@ class Site:
             found.setdefault(each.estimator, {})[each.target] = each
         return found
 
-    def lacks(self, series: Series) -> dict[str, str]:
-        """What a series would need for the measures, and the other terms, that it cannot have."""
-        if id(series) not in self._lacks:
-            self._lacks[id(series)] = needs = lacking(series)
-            if "bias" in needs:
-                needs |= dict.fromkeys(("rate", "consistent"), needs["bias"])
-            if math.isnan(series.truth):
-                needs["truth"] = "one truth for all replications"
-        return self._lacks[id(series)]
+    def lacks(self, series: Series, term: str) -> str:
+        """What a series would need for a measure, or another kind of term; empty if it has it."""
+        if term == "truth":
+            return "one truth for all replications" if math.isnan(series.truth) else ""
+        measure = self.measures.get("bias" if term in ("rate", "consistent") else term)
+        return measure.lacks(series, self.variables) if measure else ""
 
     def targets(self, subject: Name) -> dict[str, Series]:
         """All of an estimator's series, or the one that is named, or the entries of a vector."""
@@ -83,6 +75,11 @@ class Site:
         if isinstance(value, str | Mapping):
             raise Invalid(f"{name} is {shown(value)}, not a number")
         return value
+
+
+def sites_of(index: Index) -> list[Site]:
+    measures = measures_with(index.measures)
+    return [Site(at, cell, measures) for at, cell in enumerate(index.cells)]
 
 
 @dataclass(slots=True, eq=False)
@@ -133,7 +130,7 @@ def cases(arithmetic: Arithmetic, site: Site, left_out: Counter[str]) -> list[Ca
     found = []
     for target, series in pairings:
         for at, measure in own:
-            if need := site.lacks(series[at]).get(measure):
+            if need := site.lacks(series[at], measure):
                 left_out[f"{measure}({written(subjects[at])}) needs {need}"] += 1
                 break
         else:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.analysis.controls import Controls
-from simstudy.analysis.sample import Sample
+from simstudy.analysis.series_data import Rows, SeriesData, intersection
 from simstudy.store.estimates import Store
 from simstudy.store.index import CellRecord, Index, Series
 
@@ -27,8 +27,12 @@ class CellSamples:
         level: float,
         count: int | None = None,
         controlled: bool = False,
+        common: bool = False,
     ) -> None:
-        """`count` takes only the first replications; `controlled` asks for control variates."""
+        """`count` takes only the first replications, and `controlled` asks for control variates.
+
+        `common` restricts every measure to the replications in which all the series succeeded.
+        """
         self.store, self.cell, self.level = store, cell, level
         self.count = store.done(cell) if count is None else count
         self.together = max(READ_TOGETHER // max(self.count, 1), 1)
@@ -42,7 +46,11 @@ class CellSamples:
         self.in_order = sorted(cell.series, key=lambda series: targets[series.target])
         self._places = {(s.estimator, s.target): at for at, s in enumerate(self.in_order)}
         self._all_fit = len(cell.series) * self.count <= KEPT
-        self._loaded: dict[tuple[str, str], Sample] = {}
+        self._loaded: dict[tuple[str, str], SeriesData] = {}
+        self._variables = cell.variables
+        self._scope: Rows = None
+        if common:
+            self._scope = intersection(self._own(name).succeeded for name in self._places)
 
     @cached_property
     def slabs(self) -> list[list[Series]]:
@@ -57,7 +65,14 @@ class CellSamples:
     def __contains__(self, name: tuple[str, str]) -> bool:
         return name in self._places
 
-    def __getitem__(self, name: tuple[str, str]) -> Sample:
+    def __getitem__(self, name: tuple[str, str]) -> SeriesData:
+        data = self._own(name)
+        data.scope, reference = self._scope, data.series.reference
+        if data.reference is None and reference and reference != data.series.estimator:
+            data.reference = self[reference, data.series.target]
+        return data
+
+    def _own(self, name: tuple[str, str]) -> SeriesData:
         if self._all_fit and name in self._loaded:
             return self._loaded[name]
         if name not in self._loaded:
@@ -76,17 +91,17 @@ class CellSamples:
         truths = iter(stored[len(wanted) :])
         for series, replications in zip(wanted, stored, strict=False):
             own = next(truths).value if series.truth_source else None
-            self._loaded[series.estimator, series.target] = Sample(
-                series, replications, self.level, own, controls=self.controls
+            self._loaded[series.estimator, series.target] = SeriesData(
+                series, replications, self.level, own, self.controls, self._variables
             )
 
 
 def samples_of(
     index: Index, store: Store, cell: CellRecord, count: int | None = None
 ) -> CellSamples:
-    """The samples of a cell, with control variates if the study asks for them."""
+    """The samples of a cell, as the study's `control_variates` and `failures` ask."""
     controlled = bool(cell.score_source or index.config.get("control_variates"))
-    return CellSamples(store, cell, index.level, count, controlled)
+    return CellSamples(store, cell, index.level, count, controlled, index.failures == "common")
 
 
 def _scores(store: Store, cell: CellRecord, count: int) -> ndarray:

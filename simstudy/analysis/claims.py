@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from simstudy.analysis import convergence
-from simstudy.analysis.cases import Case, Condition, Site, cases
+from simstudy.analysis.cases import Case, Condition, Site, cases, sites_of
 from simstudy.analysis.cells import CellSamples
-from simstudy.analysis.evidence import SUPPORTED, Evidence, compare, same
+from simstudy.analysis.evidence import INCONCLUSIVE, SUPPORTED, Evidence, compare, same
+from simstudy.analysis.failures import Criteria
 from simstudy.analysis.statements import ACROSS_SIZES, Part, read_statement
 from simstudy.analysis.verdicts import require_precision, verdict
 from simstudy.store.index import Index
@@ -18,13 +20,13 @@ from simstudy.store.index import Index
 RISK = 0.001
 """The chance that any of a claim's intervals misses."""
 
-COLUMNS = ("claim", "verdict", "expected", "bound", "finding", "when", "within")
+COLUMNS = ("claim", "verdict", "expected", "bound", "finding", "when", "within", "given")
 CELL_COLUMNS = (
     *("number", "claim", "scenario", "n", "target", "left", "right", "difference", "mcse"),
     *("lower", "upper", "tolerance", "used", "verdict", "note"),
 )
 
-_EXAMINERS: dict[str, Callable[[Part, Sequence[Case], CellSamples, float], list[Any]]] = {
+_EXAMINERS: dict[str, Callable[[Part, Sequence[Case], CellSamples, Criteria], list[Any]]] = {
     **dict.fromkeys(("comparison", "efficient"), compare),
     **dict.fromkeys(("rate", "consistent", "asymptotically_normal"), convergence.observe),
     "same": same,
@@ -34,7 +36,7 @@ _EXAMINERS: dict[str, Callable[[Part, Sequence[Case], CellSamples, float], list[
 class Claim:
     """One entry of `Index.claims`. Its `questions` each have a part and the cases it needs.
 
-    That is one case, or for a claim across sizes two, or none if the sizes span too little.
+    That is one case; or for a claim across sizes two or three, or none if they span too little.
     """
 
     def __init__(self, entry: Mapping[str, Any], sites: list[Site], index: Index) -> None:
@@ -43,7 +45,7 @@ class Claim:
             sites = list(filter(Condition(entry["when"], sites).admits, sites))
         estimators = {*index.estimators, *(name for site in sites for name in site.series)}
         self.questions: list[tuple[Part, Case, Sequence[Case]]] = []
-        for part in read_statement(entry["claim"], entry.get("within"), estimators):
+        for part in read_statement(entry["claim"], entry.get("within"), estimators, index.measures):
             found = [each for site in sites for each in cases(part.arithmetic, site, self.left_out)]
             if part.kind not in ACROSS_SIZES:
                 self.questions += [(part, case, (case,)) for case in found]
@@ -53,22 +55,41 @@ class Claim:
                 groups.setdefault((case.site.cell.scenario, case.target), []).append(case)
             for group in groups.values():
                 by_size = {case.site.cell.n: case for case in group if case.site.cell.n}
-                pair = [by_size[n] for n in convergence.compared(by_size)]
-                needs = pair[1:] if part.kind == "efficient" else pair
-                self.questions.append((part, (pair or group)[-1], needs))
-        self.z = -NormalDist().inv_cdf(RISK / 2 / max(len(self.questions), 1))
+                sizes = convergence.sizes_for(part.kind, by_size)
+                needs = [by_size[n] for n in sizes]
+                self.questions.append((part, (needs or group)[-1], needs))
+        z = -NormalDist().inv_cdf(RISK / 2 / max(len(self.questions), 1))
+        self.criteria = Criteria(z, given_success=entry.get("given") == "success")
         self.seen: dict[Case, Any] = {}
+        self.seen_among_successes: dict[Case, Any] = {}
+
+    def examine(self, part: Part, some: Sequence[Case], samples: CellSamples) -> None:
+        """Look at some cases of one cell; and again among the successes, where any fit failed."""
+        examiner = _EXAMINERS[part.kind]
+        self.seen.update(zip(some, examiner(part, some, samples, self.criteria), strict=True))
+        if failing := [case for case in some if self.seen[case].failed]:
+            found = examiner(part, failing, samples, self.criteria._replace(given_success=True))
+            self.seen_among_successes.update(zip(failing, found, strict=True))
 
     def evidence(self) -> list[Evidence]:
+        found = self._evidence(self.seen)
+        if self.seen_among_successes:
+            conditional = self._evidence(self.seen | self.seen_among_successes)
+            for each, among_successes in zip(found, conditional, strict=True):
+                if each.failed and each.verdict == INCONCLUSIVE:
+                    each.among_successes = among_successes
+        return found
+
+    def _evidence(self, seen: Mapping[Case, Any]) -> list[Evidence]:
         found = []
         for part, case, needs in self.questions:
-            seen = [self.seen[each] for each in needs]
             if reason := next(filter(None, (each.unreliable_reason for each in needs)), ""):
                 found.append(Evidence(part, case, note=reason))
-            elif len(seen) == 1:
-                found += seen
-            elif seen:
-                found.append(convergence.conclude(part, case, seen[0], seen[1], self.z))
+            elif len(needs) == 1:
+                found.append(copy(seen[needs[0]]))
+            elif needs:
+                by_size = [seen[each] for each in needs]
+                found.append(convergence.conclude(part, case, by_size, self.criteria.z))
             else:
                 note = f"the sample sizes must span a factor of {convergence.SPAN} to show this"
                 found.append(Evidence(part, case, note=note))
@@ -80,7 +101,7 @@ class Trial:
     """Give `examine` every slab of every cell, in any order and from any thread; then `tables`."""
 
     def __init__(self, index: Index, entries: Iterable[Mapping[str, Any]]) -> None:
-        sites = [Site(at, cell) for at, cell in enumerate(index.cells)]
+        sites = sites_of(index)
         self.scenarios = len({cell.scenario for cell in index.cells})
         self.claims = [Claim(entry, sites, index) for entry in entries]
         self.waiting: list[list[tuple[Claim, Part, Case]]] = [[] for _ in sites]
@@ -102,8 +123,7 @@ class Trial:
     def examine(due: Mapping[tuple[Claim, Part], list[Case]], samples: CellSamples) -> None:
         with np.errstate(all="ignore"):
             for (claim, part), some in due.items():
-                found = _EXAMINERS[part.kind](part, some, samples, claim.z)
-                claim.seen.update(zip(some, found, strict=True))
+                claim.examine(part, some, samples)
 
     def tables(self) -> tuple[list[tuple], list[tuple]]:
         """Rows of `COLUMNS` and of `CELL_COLUMNS`."""
@@ -112,7 +132,7 @@ class Trial:
             with np.errstate(all="ignore"):
                 entry, evidence = claim.entry, claim.evidence()
             decided, bound, finding = verdict(evidence, claim.left_out, self.scenarios)
-            options = [entry.get(key) or "" for key in ("when", "within")]
+            options = [entry.get(key) or "" for key in ("when", "within", "given")]
             expected = entry.get("expect") or SUPPORTED
             rows.append((entry["claim"], decided, expected, bound, finding, *options))
             cell_rows += [

@@ -1,20 +1,30 @@
 """Claims on what happens as n grows. They compare the largest size with one near a tenth of it."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from simstudy.analysis import measures
 from simstudy.analysis.cases import Case
 from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.differences import differences
-from simstudy.analysis.evidence import REFUTED, SUPPORTED, Evidence, weigh
+from simstudy.analysis.evidence import INCONCLUSIVE, REFUTED, SUPPORTED, Evidence, weigh
+from simstudy.analysis.failures import Criteria, percent
+from simstudy.analysis.far_tail import (
+    FEWEST_BEYOND,
+    Distances,
+    Level,
+    distances_of,
+    lingering_levels,
+    log_ratio,
+)
+from simstudy.analysis.quantiles import Interval, quantile, ranked_distance, ranked_error
 from simstudy.analysis.quantities import Quantity
 from simstudy.analysis.sample import Sample
+from simstudy.analysis.series_data import SeriesData, intersection
 from simstudy.analysis.statements import Part
 from simstudy.store.index import CellRecord
 
@@ -24,19 +34,31 @@ SPAN = 100
 SHRINKING, STEADY = -0.15, -0.1
 NEAR_NORMAL, NOISE = 0.05, 1.5
 
-Interval = tuple[float, float, float]
-"""A value, and its lower and upper limits."""
-
 
 class Errors(NamedTuple):
-    """One series at one size: the 0.9 quantile of |error|, the median error, and its shape."""
+    """One series at one size: the 0.9 quantile of |error|, the median error, and its shape.
+
+    The limits of the quantiles allow for any values in the `failed` replications.
+    """
 
     n: int
     used: int
     total: int
+    failed: int
     size: Interval = (math.nan,) * 3
     median: Interval = (math.nan,) * 3
+    tail: Distances | None = None
     distance: float = math.nan
+
+
+class Observation(NamedTuple):
+    """The errors of each of a claim's terms, in one case."""
+
+    terms: list[Errors]
+
+    @property
+    def failed(self) -> int:
+        return max(each.failed for each in self.terms)
 
 
 def compared(sizes: Collection[int]) -> tuple[int, ...]:
@@ -47,9 +69,23 @@ def compared(sizes: Collection[int]) -> tuple[int, ...]:
     return min(smaller, key=lambda n: abs(math.log(10 * n / largest))), largest
 
 
-def error_size(sample: Sample, z: float) -> Interval:
+def sizes_for(kind: str, sizes: Collection[int]) -> tuple[int, ...]:
+    """The sizes that a kind of claim looks at, in rising order.
+
+    `consistent` also takes one well below the `compared` pair, if there is one, to see whether the
+    errors have only begun to fall.
+    """
+    pair = compared(sizes)
+    if kind == "efficient":
+        return pair[1:]
+    if kind == "consistent" and pair and (smaller := [n for n in sizes if 2 * n <= pair[0]]):
+        return min(smaller, key=lambda n: abs(math.log(10 * n / pair[0]))), *pair
+    return pair
+
+
+def error_size(sample: Sample, z: float, failed: int = 0) -> Interval:
     """The 0.9 quantile of |error|."""
-    return measures.quantile(partial(measures.ranked_distance, sample), sample.count, 0.9, z)
+    return quantile(partial(ranked_distance, sample), sample.count, 0.9, z, failed)
 
 
 def with_rates(cells: Sequence[CellRecord], sizes: Sequence[tuple]) -> list[tuple]:
@@ -59,7 +95,7 @@ def with_rates(cells: Sequence[CellRecord], sizes: Sequence[tuple]) -> list[tupl
         groups.setdefault((cells[at].scenario, estimator, target), {})[cells[at].n or 0] = size
     rates = dict.fromkeys(groups, (math.nan, math.nan, math.nan))
     for key, by_size in groups.items():
-        if (pair := compared(by_size)) and all(by_size[n] > 0 for n in pair):
+        if (pair := compared(by_size)) and all(0 < by_size[n] < math.inf for n in pair):
             early, late = pair
             rise = math.log(by_size[late]) - math.log(by_size[early])
             rates[key] = (rise / math.log(late / early), early, late)
@@ -67,24 +103,36 @@ def with_rates(cells: Sequence[CellRecord], sizes: Sequence[tuple]) -> list[tupl
 
 
 def observe(
-    part: Part, cases: Sequence[Case], samples: CellSamples, z: float
-) -> list[list[Errors]]:
-    """For each case of one cell, the errors of each term."""
+    part: Part, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
+) -> list[Observation]:
+    """What each case of one cell shows."""
     n = samples.cell.n or 0
-    return [[_errors(part, samples[s.estimator, s.target], n, z) for s in c.bound] for c in cases]
+    return [
+        Observation(
+            [_errors(part, samples[s.estimator, s.target], n, criteria) for s in case.bound]
+        )
+        for case in cases
+    ]
 
 
-def _errors(part: Part, sample: Sample, n: int, z: float) -> Errors:
-    found = Errors(n, sample.count, sample.total)
+def _errors(part: Part, data: SeriesData, n: int, criteria: Criteria) -> Errors:
+    of_shape = part.kind == "asymptotically_normal"
+    need = "estimate" if of_shape or criteria.given_success else "signed estimate"
+    sample = data.sample(intersection([data.having(need), data.scope]))
+    failed = 0 if criteria.given_success else data.total - sample.count
+    found = Errors(n, sample.count, sample.total, failed)
     if sample.count == 0:
         return found
     ties = np.count_nonzero(sample.ordered == sample.centre)
-    if 2 * ties > sample.count and sample.may_miss_events:
+    if 2 * ties > sample.count and sample.may_miss_events and math.isfinite(sample.centre):
         return found
-    if part.kind == "asymptotically_normal":
+    if of_shape:
         return found._replace(distance=distance_from_normal(sample.ordered))
-    median = measures.quantile(partial(measures.ranked_error, sample), sample.count, 0.5, z)
-    return found._replace(size=error_size(sample, z), median=median)
+    return found._replace(
+        size=error_size(sample, criteria.z, failed),
+        median=quantile(partial(ranked_error, sample), sample.count, 0.5, criteria.z, failed),
+        tail=distances_of(sample, failed),
+    )
 
 
 def distance_from_normal(ordered: np.ndarray) -> float:
@@ -98,10 +146,13 @@ def distance_from_normal(ordered: np.ndarray) -> float:
     return float(max(gaps.max(), 1 / count - gaps.min()))
 
 
-def slope(early: Interval, late: Interval, sizes: float) -> Interval:
-    """The log-log slope between two independent quantiles, whose sizes have that ratio."""
-    (a, a_low, a_high), (b, b_low, b_high) = logs = np.log(np.maximum([early, late], 0))
-    if np.isfinite(logs).all():
+def slope(early: Errors, late: Errors, of: Callable[[Errors], Interval]) -> Interval:
+    """The log-log slope between two sizes of some quantile of the errors."""
+    (a, a_low, a_high), (b, b_low, b_high) = logs = np.log(np.maximum([of(early), of(late)], 0))
+    sizes = late.n / early.n
+    # Sampling errors are independent, but what many failures hide may go against us at both sizes.
+    few_failed = all(each.failed <= math.sqrt(each.used) / 10 for each in (early, late))
+    if np.isfinite(logs).all() and few_failed:
         lower = b - a - math.hypot(b - b_low, a_high - a)
         upper = b - a + math.hypot(b_high - b, a - a_low)
     else:
@@ -110,59 +161,85 @@ def slope(early: Interval, late: Interval, sizes: float) -> Interval:
     return float(b - a) / math.log(sizes), lower / math.log(sizes), upper / math.log(sizes)
 
 
-def conclude(part: Part, case: Case, early: list[Errors], late: list[Errors], z: float) -> Evidence:
-    """The evidence of one scenario and target, from each term's errors at the two sizes."""
+def _size(errors: Errors) -> Interval:
+    return errors.size
+
+
+def _offset(errors: Errors) -> Interval:
+    """The size of the median error."""
+    value, lower, upper = errors.median
+    return abs(value), max(lower, -upper, 0), max(-lower, upper)
+
+
+def conclude(part: Part, case: Case, by_size: Sequence[Observation], z: float) -> Evidence:
+    """The evidence of one scenario and target, from the observations at its `sizes_for`."""
+    *earlier, early, late = (each.terms for each in by_size)
     worst = min(*early, *late, key=lambda each: each.used / max(each.total, 1))
-    found = Evidence(part, case, used=worst.used, total=worst.total)
+    found = Evidence(part, case, used=worst.used, total=worst.total, failed=worst.failed)
     span = f"from n={early[0].n} to n={late[0].n}"
     if blank := [e for e in (*early, *late) if math.isnan(e.size[0]) and math.isnan(e.distance)]:
         problem = "the estimates hardly varied" if blank[0].used else "there are no estimates"
         found.note = f"at n={blank[0].n} {problem}"
     elif part.kind == "rate":
-        slopes = [slope(a.size, b.size, b.n / a.n) for a, b in zip(early, late, strict=True)]
-        found = _rate(found, slopes, z, span)
+        found = _rate(found, list(zip(early, late, strict=True)), z, span)
     elif part.kind == "consistent":
         _consistent(found, early[0], late[0], span)
+        if found.verdict == REFUTED:
+            _allow_for_a_late_start(found, earlier[0][0] if earlier else None, early[0], late[0])
+        elif found.upper < SHRINKING or found.verdict == SUPPORTED:
+            _check_far_tail(found, early[0], late[0], z, span)
     else:
         _normal(found, early[0], late[0])
+    if found.verdict == INCONCLUSIVE and found.failed > found.total / 100:
+        found.needed = math.nan  # more replications would bring more failures
     return found
 
 
-def _rate(blank: Evidence, slopes: list[Interval], z: float, span: str) -> Evidence:
+def _rate(blank: Evidence, terms: list[tuple[Errors, Errors]], z: float, span: str) -> Evidence:
+    slopes = [slope(early, late, _size) for early, late in terms]
     if not np.isfinite(slopes).all():
-        few = all(math.isfinite(value) for value, _, _ in slopes) and blank.used < 1000
-        blank.note = f"{span} {'too few replications' if few else 'errors of 0'} leave no rate"
-        blank.needed = 2000 if few else math.nan
+        if blank.failed > blank.total / 100:
+            cause = "failed fits"
+        elif any(math.isinf(each.size[0]) for pair in terms for each in pair):
+            cause = "infinite estimates"
+        elif all(math.isfinite(value) for value, _, _ in slopes) and blank.used < 1000:
+            cause, blank.needed = "too few replications", 2000
+        else:
+            cause = "errors of 0 or infinity"
+        blank.note = f"{span} {cause} leave no rate"
         return blank
-    terms = [
+    quantities = [
         Quantity(value, below=value - lower, above=upper - value, used=blank.used)
         for value, lower, upper in slopes
     ]
-    (difference,) = differences(blank.part.arithmetic, [blank.case], [terms], z)
+    (difference,) = differences(blank.part.arithmetic, [blank.case], [quantities], z)
     found = weigh(blank.part, blank.case, difference, z, blank.total)
-    found.mcse = (found.upper - found.lower) / (2 * z)
+    found.mcse, found.failed = (found.upper - found.lower) / (2 * z), blank.failed
     found.note = found.note or (
         f"{span} {blank.part.texts[0]} is {found.left:.3f} "
         f"({found.lower + found.right:.3f} to {found.upper + found.right:.3f})"
     )
+    for (early, late), (_, _, upper) in zip(terms, slopes, strict=True):
+        # Errors that do not all shrink have no rate, whatever most of them do.
+        shrinks = found.verdict == SUPPORTED and upper < SHRINKING
+        if shrinks and (level := _lingering_level(early, late, z)):
+            found.verdict = INCONCLUSIVE
+            found.note += f", but {_described(level)}"
     return found
-
-
-def _magnitude(median: Interval) -> Interval:
-    value, lower, upper = median
-    return abs(value), max(lower, -upper, 0), max(-lower, upper)
 
 
 def _consistent(found: Evidence, early: Errors, late: Errors, span: str) -> None:
     """The size of the errors must shrink. So must an offset, which noise would otherwise hide."""
-    value, lower, upper = slope(early.size, late.size, late.n / early.n)
-    offset = _magnitude(late.median)
-    _, offset_lower, offset_upper = slope(_magnitude(early.median), offset, late.n / early.n)
+    value, lower, upper = slope(early, late, _size)
+    offset = _offset(late)
+    _, offset_lower, offset_upper = slope(early, late, _offset)
     has_offset = offset[1] > late.size[0] / 10
     found.left, found.right, found.lower, found.upper = value, 0.0, lower, upper
     found.weight = value if math.isfinite(value) else 0.0
     errors = f"{span} the size of the errors (their 0.9 quantile) goes from {early.size[0]:.3g} "
-    errors += f"to {late.size[0]:.3g}" + f", as n^{value:.2f}" * math.isfinite(value)
+    errors += f"to {late.size[0]:.3g}"
+    if math.isfinite(value):
+        errors += f", as n^{value:.2f}"
     medians = f"the median error goes from {early.median[0]:.3g} to {late.median[0]:.3g}"
     if lower > STEADY:
         found.verdict, found.note = REFUTED, errors
@@ -182,15 +259,74 @@ def _consistent(found: Evidence, early: Errors, late: Errors, span: str) -> None
             found.needed = max(4 * found.total, 2000)
 
 
+def _allow_for_a_late_start(
+    found: Evidence, earlier: Errors | None, early: Errors, late: Errors
+) -> None:
+    """Withdraw a refutation if the errors fall, however slowly, and their fall is not easing off.
+
+    That is how they look while the data begin to outweigh a strong prior.
+    """
+    for of in (_size, _offset):
+        value, _, upper = slope(early, late, of)
+        if not upper < 0 or not of(late)[1] > late.size[0] / 10:
+            continue
+        if earlier is None:
+            found.verdict = INCONCLUSIVE
+            found.note += f"; a size below n={early.n} would show whether the fall is easing off"
+            return
+        if not slope(earlier, early, of)[0] <= value:
+            found.verdict = INCONCLUSIVE
+            found.note += ", but the fall is gathering pace, so larger sizes may tell otherwise"
+            return
+
+
+def _lingering_level(early: Errors, late: Errors, z: float) -> Level | None:
+    """The level of the tail that speaks most against consistency, if any does."""
+    if early.tail is None or late.tail is None:
+        return None
+    levels = lingering_levels(early.tail, late.tail, early.failed, late.n / early.n, SHRINKING, z)
+    return max(levels, key=lambda level: (level.stays, level.late), default=None)
+
+
+def _described(level: Level) -> str:
+    errors = (
+        "infinite errors" if math.isinf(level.distance) else f"errors over {level.distance:.2g}"
+    )
+    return f"the share of {errors} goes from {100 * level.early:.3g}% to {100 * level.late:.3g}%"
+
+
+def _check_far_tail(found: Evidence, early: Errors, late: Errors, z: float, span: str) -> None:
+    """Most of the errors shrink. The largest must too, or become rarer, as failures must."""
+    level = _lingering_level(early, late, z)
+    if level and level.stays:
+        found.verdict, found.needed = REFUTED, math.nan
+        found.note = f"{span} most errors shrink, but some stay: {_described(level)}"
+    elif found.verdict != SUPPORTED:
+        return
+    elif level:
+        found.verdict, found.needed = INCONCLUSIVE, 4 * found.total
+        found.note += f", but some may stay: {_described(level)}"
+    elif late.failed >= FEWEST_BEYOND:
+        _, upper = log_ratio(early.failed, early.total, late.failed, late.total, z)
+        if upper >= 0:
+            found.verdict, found.note_is_failures = INCONCLUSIVE, True
+            found.note += f", but {percent(late.failed, late.total)} of the fits still fail"
+
+
 def _normal(found: Evidence, early: Errors, late: Errors) -> None:
-    distance, noise = late.distance, NOISE / math.sqrt(late.used)
+    # A failed fit might lie anywhere, and would move the median and the quartiles as well.
+    hidden = 2 * late.failed / late.total
+    distance, noise = late.distance, NOISE / math.sqrt(late.used) + hidden
     found.left, found.right, found.tolerance, found.weight = distance, 0.0, NEAR_NORMAL, distance
     found.lower, found.upper = max(distance - noise, 0), distance + noise
     found.note = f"the distance from a normal distribution is {early.distance:.3f} at "
     found.note += f"n={early.n} and {distance:.3f} at n={late.n}"
     if found.upper < NEAR_NORMAL:
         found.verdict = SUPPORTED
-    elif found.lower > NEAR_NORMAL and distance > 0.9 * early.distance:
+    elif (
+        found.lower > NEAR_NORMAL
+        and distance > 0.9 * early.distance + 2 * early.failed / early.total
+    ):
         found.verdict = REFUTED
     elif found.lower > NEAR_NORMAL:
         found.note += ", so it may yet come near at larger sizes"

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from simstudy.analysis.cases import Case, evaluated
 from simstudy.analysis.cells import CellSamples
-from simstudy.analysis.differences import Difference, is_single, simulated
-from simstudy.analysis.measures import RATES
+from simstudy.analysis.differences import is_single, simulated
+from simstudy.analysis.evaluation import THEORY_ROUNDING
+from simstudy.analysis.failures import Criteria, percent
+from simstudy.analysis.propagation import Difference
+from simstudy.analysis.quantities import student
+from simstudy.analysis.series_data import SeriesData, intersection
 from simstudy.analysis.statements import Part, Term
 
 SUPPORTED, REFUTED, INCONCLUSIVE = ("supported", "refuted", "inconclusive")
@@ -40,6 +44,16 @@ class Evidence:
     """How many replications should settle it, if it is inconclusive and any number would."""
     fine: float = math.inf
     """The finer tolerance that one cell of each scenario must meet."""
+    failed: int = 0
+    """How many of the `total` replications it had to allow for, because a fit failed in them."""
+    selection: tuple[float, float] = (0.0, 0.0)
+    """How far the interval was widened for those, downwards and upwards."""
+    infinite: bool = False
+    """Whether infinite estimates were allowed for as if they were only missing."""
+    note_is_failures: bool = False
+    """Whether the note says that the failures leave it undecided."""
+    among_successes: "Evidence | None" = None
+    """If it is undecided and some fits failed: what the others alone would say."""
 
     @property
     def excess(self) -> float:
@@ -60,17 +74,21 @@ class Evidence:
 
 def _needed(found: Evidence, room: float) -> float:
     """Intervals shrink as 1/√R; three quarters of the half-width again allows for bad luck."""
-    half = (found.upper - found.lower) / 2
+    half = (found.upper - found.lower - sum(found.selection)) / 2
+    down, up = found.selection
+    # No number of replications narrows the part of the interval that allows for failures.
+    room -= max(down, up)
+    if room <= 0:
+        return math.nan
     return found.total * max(min(1.75 * half / room, 1e100) ** 2, 1.5)
 
 
-def compare(part: Part, cases: Sequence[Case], samples: CellSamples, z: float) -> list[Evidence]:
+def compare(
+    part: Part, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
+) -> list[Evidence]:
     """The evidence in each of some cases of one cell."""
-    z += (z**3 + z) / (4 * max(samples.count - 1, 1))  # from the normal quantile to Student's
-    found = simulated(part.arithmetic, cases, samples, z)
-    for case, difference in zip(cases, found, strict=True):
-        if reason := case.unreliable_reason:
-            difference.error = replace(difference.error, doubt=reason, fewest=0)
+    z = student(criteria.z, samples.count)
+    found = simulated(part.arithmetic, cases, samples, criteria._replace(z=z))
     origins = _origins(part, cases)
     return [
         weigh(part, case, difference, z, samples.count, origin)
@@ -92,12 +110,14 @@ def weigh(
     part: Part, case: Case, difference: Difference, z: float, total: int, origin: float = 0.0
 ) -> Evidence:
     error, operator = difference.error, part.operator
-    lower, upper = difference.limits(z) if math.isfinite(error.value) else (error.value,) * 2
+    lower, upper = error.limits(z) if math.isfinite(error.value) else (error.value,) * 2
     found = Evidence(
         *(part, case, INCONCLUSIVE, difference.left, difference.right, error.mcse, lower, upper),
         *(difference.tolerance, error.used, total, error.doubt),
     )
+    found.failed, found.selection, found.infinite = error.failed, error.selection, error.infinite
     if error.doubt or math.isnan(error.value):
+        found.note_is_failures = error.doubt_is_failures
         found.lower = found.upper = math.nan
         found.note = error.doubt or "the claim is undefined"
         if error.fewest:
@@ -112,8 +132,7 @@ def weigh(
     if not (given or strict or part.kind == "rate"):
         found.tolerance, found.fine = _tolerances(found, difference, origin)
     limit = allowed if math.isnan(found.tolerance) else found.tolerance
-    # A run that missed a heavy tail looks merely skewed, so refuting on that side takes more.
-    caution = 3 * z**3 * error.lean**2 * error.mcse * (error.lean * error.value < 0)
+    caution = error.caution(z) if error.skewness * error.value < 0 else 0.0
     if least > allowed + caution:
         found.verdict = REFUTED
     elif least > allowed:
@@ -126,37 +145,67 @@ def weigh(
         found.needed = _needed(found, max(abs(found.departure - allowed), half / z))
     else:
         found.note = "the two sides were equal in every replication"
+    _respect_theory(found, difference, allowed, limit)
     return found
+
+
+def _respect_theory(found: Evidence, difference: Difference, allowed: float, limit: float) -> None:
+    """Withdraw a verdict that exact theory contradicts. Theory never gives a verdict itself."""
+    exact = difference.error.theory
+    departure = {"<": exact, ">": -exact, "=": abs(exact)}[found.part.operator[0]]
+    rounding = THEORY_ROUNDING * (abs(found.left) + abs(found.right))
+    if found.verdict == REFUTED:
+        # Two sides that are equal in theory do refute a strict inequality.
+        strict = found.part.operator in ("<", ">")
+        against = departure < allowed + (-rounding if strict else rounding)
+        against &= not found.lower <= exact <= found.upper
+    else:
+        against = found.verdict == SUPPORTED and not found.lower <= exact <= found.upper
+        against &= departure > limit - (rounding if limit == 0 else -rounding)
+    if against:
+        found.verdict, found.fine = INCONCLUSIVE, math.inf
+        found.note = (
+            f"the simulation gives a difference of {found.left - found.right:.3g} and exact theory "
+            f"one of {exact + 0.0:.3g}, which disagree on the verdict"
+        )
 
 
 def _tolerances(found: Evidence, difference: Difference, origin: float) -> tuple[float, float]:
     """How near an equality must come in every cell, and in one cell of each scenario."""
     error, root = difference.error, math.sqrt(found.used)
-    sd, size = max(error.mcse, difference.widest) * root, abs(difference.right - origin)
+    sd, size = max(error.error, difference.widest) * root, abs(difference.right - origin)
     quarter = 1 / (4 * math.sqrt(found.case.site.cell.n or UNSTATED_SIZE))
     floor = 3 * (error.rounding + 2 * abs(error.drift))
+    # Two sides that agree in every replication can come no nearer than rare events allow.
+    if error.unseen >= error.mcse:
+        floor += 5 * error.unseen
+    if error.mcse <= error.rounding and len(found.case.bound) > 1:
+        floor += max(error.below - error.selection[0], error.above - error.selection[1], 0)
     single = is_single(found.part.arithmetic)
-    if single and single.measure in (*RATES, "failure_rate") and len(found.case.bound) == 1:
+    if single and found.case.site.measures[single.measure].is_rate and len(found.case.bound) == 1:
         size = min(size, abs(1 - size))
         if size == 0:  # a rate that is never seen has no spread of its own
             return 0.01, math.inf
     fine = 0.15 * size if size > difference.right_reach + floor else sd * error.gain * quarter
     estimators = {each.estimator for each in found.case.all_series()}
-    measures = {each.measure for each in found.part.arithmetic.own}
-    if len(estimators) > 1 or "relative_efficiency" in measures:
+    measures = [found.case.site.measures.get(each.measure) for each in found.part.arithmetic.own]
+    if len(estimators) > 1 or any(each and "reference" in each.needs for each in measures):
         # Rivals often differ by O(1/n), which is far less than 15%.
         fine = min(fine, error.mcse * root * quarter)
     return sd / 10 + floor, fine + floor
 
 
-def same(part: Part, cases: Sequence[Case], samples: CellSamples, z: float) -> list[Evidence]:
+def same(
+    part: Part, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
+) -> list[Evidence]:
     """Two estimates are the same within 1e-5 of their spread, which a solver's error is."""
     given = part.arithmetic.sides[2:]
     within = evaluated(given, cases, np.zeros((len(cases), 1, 0)))[0][:, 0] if given else None
     found = []
     for at, case in enumerate(cases):
-        a, b = (samples[each.estimator, each.target] for each in case.bound)
-        a, b = a.beside(b), b.beside(a)
+        first, second = (samples[each.estimator, each.target] for each in case.bound)
+        rows = intersection([first.having("estimate"), second.having("estimate")])
+        a, b = first.sample(rows), second.sample(rows)
         found.append(each := Evidence(part, case, used=a.count, total=a.total))
         if a.count == 0:
             each.note = "the two never both succeeded"
@@ -172,13 +221,24 @@ def same(part: Part, cases: Sequence[Case], samples: CellSamples, z: float) -> l
         each.lower, each.upper = -float(gaps.max()), float(gaps.max())
         each.weight = len(apart) / a.count + min(each.upper / (typical or 1), 1) / a.count
         if len(apart):
-            each.verdict, replication = REFUTED, np.flatnonzero(a.succeeded)[worst]
+            each.verdict = REFUTED
+            replication = worst if rows is None else np.flatnonzero(rows)[worst]
             each.note = f"they differ in {len(apart):,} of {a.count:,} replications, by up to "
             each.note += f"{gaps[worst]:.3g} (replication {replication})"
         elif a.constant and a.may_miss_events:
             each.note = "the estimates did not vary"
+        elif not criteria.given_success and (unlike := _failing_unlike(first, second)):
+            each.failed, each.note_is_failures = a.total - a.count, True
+            each.note = f"in {percent(unlike, a.total)} of the replications they do not fail alike"
         else:
             each.verdict = SUPPORTED
             how = f"differ by at most {each.upper:.2g}" if each.upper else "are equal"
             each.note = f"they {how} in {a.count:,} replications"
     return found
+
+
+def _failing_unlike(first: SeriesData, second: SeriesData) -> int:
+    """In how many replications just one of two series fails, or they are opposite infinities."""
+    a, b = first.stored.value, second.stored.value
+    opposite = np.isinf(a) & (a == -b)
+    return int(np.count_nonzero((np.isfinite(a) != np.isfinite(b)) | opposite))

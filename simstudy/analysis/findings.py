@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,13 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from simstudy.analysis import claims, convergence, summary
-from simstudy.analysis.cells import CellSamples, samples_of
-from simstudy.analysis.sample import Sample
+from simstudy.analysis.cells import samples_of
+from simstudy.analysis.measured import Z
+from simstudy.analysis.measures import Measure
+from simstudy.analysis.series_data import SeriesData, intersection
+from simstudy.analysis.user_measures import measures_with
 from simstudy.store.estimates import Store
-from simstudy.store.index import CellRecord, Index, Series
+from simstudy.store.index import CellRecord, Index
 
 SERIES_COLUMNS = ("estimator", "target", "truth")
 FAILURE_COLUMNS = (
@@ -43,6 +47,12 @@ class Findings:
     claim_cells: pd.DataFrame
     convergence: pd.DataFrame
     """The 0.9 quantile `q` of each series' |error|, and the `rate` that claims would find."""
+    contrasts: pd.DataFrame
+
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        """The built-in measures and the study's own, by name."""
+        return measures_with(self.index.measures)
 
     @property
     def partial(self) -> str:
@@ -55,12 +65,16 @@ class Findings:
 
 def param_column(name: str) -> str:
     """A param's column in the summary, which must not take the name of another."""
-    return f"param_{name}" if name in ("scenario", "n", *SERIES_COLUMNS, *summary.COLUMNS) else name
+    taken = ("scenario", "n", "reference", *SERIES_COLUMNS, *summary.COLUMNS)
+    return f"param_{name}" if name in taken else name
 
 
 class _CellFindings(NamedTuple):
+    """`tables` and `contrasts` have the rows of each series in turn."""
+
     done: int
-    tables: list[list[tuple]]
+    tables: list[list[summary.Row]]
+    contrasts: list[list[summary.Row]]
     failures: list[tuple]
     sizes: list[tuple]
 
@@ -83,47 +97,59 @@ def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
         pd.DataFrame(verdicts, columns=claims.COLUMNS),
         pd.DataFrame(evidence, columns=claims.CELL_COLUMNS),
         pd.DataFrame(sizes, columns=convergence.COLUMNS),
+        _contrast_table(index, [each.contrasts for each in cells]),
     )
 
 
 def _analyse_cell(index: Index, store: Store, at: int, trial: claims.Trial) -> _CellFindings:
-    cell = index.cells[at]
+    cell, measures = index.cells[at], measures_with(index.measures)
+    contrasted = [measures[name] for name in index.contrasts]
     samples = samples_of(index, store, cell)
-    tables, failures, sizes = {}, [], []
+    tables, contrasts, failures, sizes = {}, {}, [], []
     for slab, due in zip(samples.slabs, trial.agenda(at, samples), strict=True):
         for series in slab:
-            tables[id(series)] = _rows(index, samples, series)
+            data = samples[series.estimator, series.target]
+            tables[id(series)] = _noted(summary.rows(measures.values(), data), index, cell, data)
+            differences = summary.contrast_rows(contrasted, data) if contrasted else []
+            contrasts[id(series)] = _noted(differences, index, cell, data)
             place = (at, cell.scenario, cell.n, series.estimator, series.target)
-            sample = samples[series.estimator, series.target]
-            failures += [(*place, *row) for row in _messages(sample)]
+            failures += [(*place, *row) for row in _messages(data)]
+            sample = data.sample(intersection([data.having("signed estimate"), data.scope]))
             if cell.n and sample.count and not math.isnan(sample.truth):
-                size = convergence.error_size(sample, summary.Z)
-                sizes.append((at, series.estimator, series.target, *size))
+                sizes.append(
+                    (at, series.estimator, series.target, *convergence.error_size(sample, Z))
+                )
         trial.examine(due, samples)
-    return _CellFindings(samples.count, [tables[id(s)] for s in cell.series], failures, sizes)
+    return _CellFindings(
+        samples.count,
+        [tables[id(series)] for series in cell.series],
+        [contrasts[id(series)] for series in cell.series],
+        failures,
+        sizes,
+    )
 
 
-def _rows(index: Index, samples: CellSamples, series: Series) -> list[tuple]:
-    reference = samples[series.reference, series.target] if series.reference else None
-    table, cell = summary.rows(samples[series.estimator, series.target], reference), samples.cell
+def _noted(
+    table: list[summary.Row], index: Index, cell: CellRecord, data: SeriesData
+) -> list[summary.Row]:
+    """The rows of a series, with what the run has to say of it and of its cell."""
+    remarks = list(filter(None, (data.series.unreliable_reason, data.series.remark)))
+    if partial := data.total < cell.replications:
+        remarks.append(f"partial: {data.total} of {cell.replications} replications")
+    if not (remarks or cell.capped):
+        return table
+    noted = []
+    for row in table:
+        notes = [row.note, *remarks]
+        if cell.capped and not partial and row.measure in index.precision:
+            notes.append(f"the cell reached the cap of {cell.replications} replications")
+        noted.append(row._replace(note="; ".join(filter(None, notes))))
+    return noted
 
-    def noted(row: tuple, note: str) -> tuple:
-        return (*row[:-1], f"{row[-1]}; {note}" if row[-1] else note)
 
-    for remark in filter(None, (series.unreliable_reason, series.remark)):
-        table = [noted(row, remark) for row in table]
-    if samples.count < cell.replications:
-        note = f"partial: {samples.count} of {cell.replications} replications"
-        return [noted(row, note) for row in table]
-    if cell.capped:
-        note = f"the cell reached the cap of {cell.replications} replications"
-        return [noted(row, note) if row[0] in index.precision else row for row in table]
-    return table
-
-
-def _messages(sample: Sample) -> list[tuple[str, str, int, int]]:
+def _messages(data: SeriesData) -> list[tuple[str, str, int, int]]:
     rows = []
-    for kind, messages in (("failure", sample.stored.reason), ("warning", sample.stored.warning)):
+    for kind, messages in (("failure", data.reasons), ("warning", data.stored.warning)):
         if messages is not None:
             at = np.flatnonzero(messages)
             first = dict(zip(messages[at[::-1]], at[::-1].tolist(), strict=True))
@@ -131,7 +157,24 @@ def _messages(sample: Sample) -> list[tuple[str, str, int, int]]:
     return rows
 
 
-def _long_table(cells: list[CellRecord], tables: list[list[list[tuple]]]) -> pd.DataFrame:
+def _contrast_table(index: Index, tables: list[list[list[summary.Row]]]) -> pd.DataFrame:
+    """The columns of the summary, with `reference` after `estimator`."""
+    if not index.contrasts:
+        return pd.DataFrame(
+            columns=["scenario", "n", "estimator", "reference", "target", "truth", *summary.COLUMNS]
+        )
+    table = _long_table(index.cells, tables)
+    references = [
+        series.reference
+        for cell, own in zip(index.cells, tables, strict=True)
+        for series, rows in zip(cell.series, own, strict=True)
+        for _ in rows
+    ]
+    table.insert(list(table.columns).index("estimator") + 1, "reference", references)
+    return table
+
+
+def _long_table(cells: list[CellRecord], tables: list[list[list[summary.Row]]]) -> pd.DataFrame:
     heads: list[dict[str, Any]] = [
         {
             "scenario": cell.scenario,

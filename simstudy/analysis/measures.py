@@ -1,42 +1,175 @@
-"""The measures. Each is one small function; none assumes that the estimates are normal.
+"""The record that defines a measure, and the built-in measures. None assumes normal estimates.
 
-A smooth measure is a function of the means `m` of a few features of a sample `s`, in units of the
-sample's scale. Its mcse comes from their covariance by the delta method.
+`evaluation.py` turns any such record into a value and its Monte Carlo error.
 """
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
-from simstudy.analysis.sample import Chunk, Sample
+from simstudy.analysis.sample import FEATURES, Sample
+from simstudy.formula import Formula
 from simstudy.store.index import Series
 
 Means = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Smooth:
-    """`function` × scale^`power`. It is analytic, so a complex step differentiates it exactly."""
+    """An analytic function of the means `m` of some features of a sample `s`.
+
+    The features, and so the result, are in units of the sample's scale. "location" stands for the
+    feature that has the estimates, with control variates if they are on.
+    """
 
     function: Callable[[Means, Sample], Any]
     features: tuple[str, ...]
-    power: int = 0
+    divisor_drift: Callable[[float], float] | None = None
+    """From the value: R times what the divisor R, in place of R − 1, would add to it."""
+    needs_variation: bool = False
+    """Whether it is undefined for estimates that never vary."""
 
-    def features_of(self, sample: Sample) -> tuple[str, ...]:
-        return tuple(sample.location if each == "location" else each for each in self.features)
+    @cached_property
+    def orders(self) -> dict[str, int]:
+        """The highest moment that it takes of each variable."""
+        found: dict[str, int] = {}
+        for feature in (FEATURES["z" if name == "location" else name] for name in self.features):
+            if feature.variable:
+                found[feature.variable] = max(found.get(feature.variable, 0), feature.order)
+        return found
 
 
 @dataclass(frozen=True)
 class Rate:
-    """The share of replications with the feature `hit`, among those with the feature `among`."""
+    """The share of replications in which the feature `hit` is true; with none, that failed."""
 
-    hit: str
-    among: str | None = None
+    hit: str | None
+    about_the_mean: bool = False
+    """Whether a hit depends on the mean estimate, which has an error of its own."""
+
+
+@dataclass(frozen=True)
+class Quantile:
+    """A quantile of the errors, or of their absolute values."""
+
+    probability: float
+    absolute: bool = False
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """The mean, rate or quantile of a formula that each replication has a value of."""
+
+    statistic: Smooth | Rate | Quantile
+    expression: Formula
+
+
+@dataclass(frozen=True, eq=False)
+class Combination:
+    """Arithmetic on aggregates, which `formula` calls `#0`, `#1` and so on.
+
+    `divisors` are the denominators in it that hold an aggregate.
+    """
+
+    formula: Formula
+    aggregates: tuple[Aggregate, ...]
+    divisors: tuple[Formula, ...] = ()
+    params: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """One way to sum up a series. `label` heads tables and axes, and `definition` is in words."""
+
+    name: str
+    label: str
+    definition: str
+    statistic: Smooth | Rate | Quantile | Combination
+    needs: tuple[str, ...] = ("estimate",)
+    """What a series must have, from the keys of `NEEDS`. A replication that lacks one of them
+    counts as failed for this measure."""
+    power: int = 0
+    """The measure is in the target's unit to this power."""
+    ideal: float | Callable[[float], float] | None = None
+    """The value that it is read against, or a function of the config's `level` that gives it."""
+    positive: bool = False
+    """Whether it can never be negative."""
+
+    @cached_property
+    def statistics(self) -> tuple[Smooth | Rate | Quantile, ...]:
+        if isinstance(self.statistic, Combination):
+            return tuple(each.statistic for each in self.statistic.aggregates)
+        return (self.statistic,)
+
+    @cached_property
+    def is_rate(self) -> bool:
+        if isinstance(self.statistic, Combination) and self.statistic.formula.text != "`#0`":
+            return False
+        return isinstance(self.statistics[0], Rate)
+
+    @cached_property
+    def counts_failures(self) -> bool:
+        """Whether it is the failure rate, which every replication has a part in."""
+        return self.statistic == Rate(None)
+
+    @cached_property
+    def needs_estimates(self) -> bool:
+        """Whether a test alone lacks it."""
+        return "estimate" in self.needs or "signed estimate" in self.needs
+
+    @cached_property
+    def is_moment(self) -> bool:
+        """Whether it rests on a mean of numbers that have no bound."""
+        return any(
+            isinstance(each, Smooth) or (isinstance(each, Rate) and each.about_the_mean)
+            for each in self.statistics
+        )
+
+    @cached_property
+    def order(self) -> int:
+        """The highest moment of the estimates that it takes; 1 if it takes none."""
+        return self.statistic.orders.get("estimate", 1) if isinstance(self.statistic, Smooth) else 1
+
+    @cached_property
+    def takes_control_variates(self) -> bool:
+        return isinstance(self.statistic, Smooth) and "location" in self.statistic.features
+
+    def lacks(self, series: Series, variables: Mapping[str, Any] | None = None) -> str:
+        """What a series would need to have this measure; empty if it has it.
+
+        `variables` are the params of its cell, which a measure of the user's may name.
+        """
+        for need in self.needs:
+            words, is_met = NEEDS[need]
+            if not is_met(series):
+                return words
+        if isinstance(self.statistic, Combination) and variables is not None:
+            for name in self.statistic.params:
+                if name not in variables:
+                    return f"the param {name}"
+        return ""
+
+
+NEEDS: dict[str, tuple[str, Callable[[Series], Any]]] = {
+    "estimate": ("a finite estimate", lambda s: True),
+    "signed estimate": ("an estimate, which may be infinite", lambda s: True),
+    "success": ("a fit that succeeded", lambda s: True),
+    "truth": ("a truth", lambda s: s.truth_source or not math.isnan(s.truth)),
+    "one truth": ("one truth for all replications", lambda s: not math.isnan(s.truth)),
+    "nonzero truth": ("one truth that is not 0", lambda s: s.truth != 0 and not s.truth_source),
+    "reference": ("a reference estimator of the same target", lambda s: s.reference is not None),
+    "epsilon": ("an epsilon", lambda s: not math.isnan(s.epsilon)),
+    "bound": ("a Cramér–Rao bound", lambda s: 0 < s.bound < math.inf),
+    "se": ("a standard error", lambda s: "se" in s.gives),
+    "interval": ("an interval", lambda s: "interval" in s.gives),
+    "p_value": ("a p-value", lambda s: "p_value" in s.gives),
+    "test": ("an interval or a p-value", lambda s: {"interval", "p_value"} & {*s.gives}),
+}
+"""Each need in words, and whether a series meets it."""
 
 
 def mean(m: Means, s: Sample) -> Any:
@@ -71,10 +204,6 @@ def rmse(m: Means, s: Sample) -> Any:
     return np.sqrt(mse(m, s))
 
 
-def mae(m: Means, s: Sample) -> Any:
-    return m["abs_error"]
-
-
 def skewness(m: Means, s: Sample) -> Any:
     z, second = m["z"], _second(m)
     return (m["z3"] - z * (3 * second + z * z)) / (second * np.sqrt(second))
@@ -90,188 +219,233 @@ def efficiency(m: Means, s: Sample) -> Any:
 
 
 def model_se(m: Means, s: Sample) -> Any:
-    return np.sqrt(m["se2"] / m["has_se"])
-
-
-def mean_se(m: Means, s: Sample) -> Any:
-    return m["se"] / m["has_se"]
+    return np.sqrt(m["se2"])
 
 
 def se_error(m: Means, s: Sample) -> Any:
     return model_se(m, s) / empirical_se(m, s) - 1
 
 
-def interval_width(m: Means, s: Sample) -> Any:
-    return m["width"] / m["has_interval"]
+def _reference_over_own(spread: Callable[[Means, Sample], Any]) -> Smooth:
+    def ratio(m: Means, s: Sample) -> Any:
+        if s.reference is None:  # the series is its own reference
+            return 1 + 0 * m["z"]
+        theirs = spread({"z": m["reference_z"], "z2": m["reference_z2"]}, s.reference)
+        units = s.reference.scale / s.scale
+        return theirs / spread(m, s) * units * units
+
+    return Smooth(ratio, ("z", "z2", "reference_z", "reference_z2"))
 
 
-def relative_efficiency(m: Means, s: Sample, reference_m: Means, reference: Sample) -> Any:
-    ratio = reference.scale / s.scale
-    return mse(reference_m, reference) / mse(m, s) * ratio * ratio
+_OF_ERRORS = ("truth", "estimate")
+_OF_SIGNED_ERRORS = ("truth", "signed estimate")
+_OF_SES = ("se", "estimate")
 
-
-SMOOTH = {
-    "mean": Smooth(mean, ("location", "shift"), 1),
-    "bias": Smooth(bias, ("location",), 1),
-    "relative_bias": Smooth(relative_bias, ("location",)),
-    "variance": Smooth(variance, ("z", "z2"), 2),
-    "empirical_se": Smooth(empirical_se, ("z", "z2"), 1),
-    "mse": Smooth(mse, ("z", "z2"), 2),
-    "rmse": Smooth(rmse, ("z", "z2"), 1),
-    "mae": Smooth(mae, ("abs_error",), 1),
-    "skewness": Smooth(skewness, ("z", "z2", "z3")),
-    "kurtosis": Smooth(kurtosis, ("z", "z2", "z3", "z4")),
-    "efficiency": Smooth(efficiency, ("z", "z2")),
-    "model_se": Smooth(model_se, ("se2", "has_se"), 1),
-    "mean_se": Smooth(mean_se, ("se", "has_se"), 1),
-    "se_error": Smooth(se_error, ("z", "z2", "se2", "has_se")),
-    "interval_width": Smooth(interval_width, ("width", "has_interval"), 1),
-}
-
-LOCATIONS = {"mean", "bias", "relative_bias"}
-MOMENTS = {*SMOOTH, "relative_efficiency"} - {"model_se", "mean_se", "interval_width"}
-"""The measures that rest on moments of the estimates."""
-HIGHER_MOMENTS = MOMENTS - LOCATIONS - {"mae"}
-
-RATES = {
-    "miss_rate": Rate("misses"),
-    "coverage": Rate("covers", "has_interval"),
-    "bias_eliminated_coverage": Rate("covers_mean", "has_interval"),
-    "rejection": Rate("rejects", "tested"),
-}
-
-
-def moving_mean(sample: Sample, coverage: float, chunks: list[Chunk]) -> float:
-    """The factor on the binomial mcse of the coverage of the mean, which moves from run to run.
-
-    The slope of coverage in the point to be covered is a central difference, from the first
-    `chunks` of the sample: at most 2¹⁶ replications.
-    """
-    quartiles = sample.ordered[[sample.count // 4, 3 * sample.count // 4]]
-    reach = float(quartiles[1] - quartiles[0]) * min(sample.count, 2**16) ** -0.2
-    chunks = chunks[:8]
-    z, covers, known = (
-        np.concatenate([chunk[name] for chunk in chunks])
-        for name in ("z", "covers_mean", "has_interval")
-    )
-    if not (reach and covers.any()):
-        return 1.0
-    rise = sum(
-        np.count_nonzero(chunk.covers(sample.mean + reach + chunk["truth"]))
-        - np.count_nonzero(chunk.covers(sample.mean - reach + chunk["truth"]))
-        for chunk in chunks
-    )
-    slope = rise / len(z) / (2 * reach / sample.scale)
-    own = covers - coverage * known
-    own -= own.sum() / len(own)
-    moved = own + slope * (z - z.sum() / len(z))
-    return math.sqrt(moved @ moved / (own @ own)) if own.any() else 1.0
-
-
-def ranked_error(s: Sample, rank: int) -> float:
-    """The error that has `rank` smaller ones."""
-    return float(s.ordered[rank] - s.truth)
-
-
-def ranked_distance(s: Sample, rank: int) -> float:
-    """The distance from the truth that has `rank` smaller ones.
-
-    The nearest rank + 1 estimates are a window of the sorted ones, found by bisection.
-    """
-    x, truth = s.ordered.data, s.truth
-    first, last = 0, s.count - rank - 1
-    while first < last:
-        middle = (first + last) // 2
-        if truth - x[middle] <= x[middle + rank + 1] - truth:
-            last = middle
-        else:
-            first = middle + 1
-    return max(abs(x[first] - truth), abs(x[first + rank] - truth))
-
-
-MEDIANS = {"median_bias": ranked_error, "median_abs_error": ranked_distance}
-
-MEASURES = (
-    *("mean", "bias", "relative_bias", "median_bias", "variance", "empirical_se", "mse", "rmse"),
-    *("mae", "median_abs_error", "miss_rate", "skewness", "kurtosis", "relative_efficiency"),
-    *("efficiency", "model_se", "mean_se", "se_error", "coverage", "bias_eliminated_coverage"),
-    *("interval_width", "rejection", "failure_rate"),
+_BUILT_IN = (
+    Measure(
+        "mean",
+        "Mean estimate",
+        "the mean of the estimates",
+        Smooth(mean, ("location", "shift")),
+        power=1,
+    ),
+    Measure(
+        "bias",
+        "Bias",
+        "the mean of estimate − truth",
+        Smooth(bias, ("location",)),
+        _OF_ERRORS,
+        power=1,
+        ideal=0,
+    ),
+    Measure(
+        "relative_bias",
+        "Relative bias",
+        "the bias divided by the truth",
+        Smooth(relative_bias, ("location",)),
+        (*_OF_ERRORS, "nonzero truth"),
+        ideal=0,
+    ),
+    Measure(
+        "median_bias",
+        "Median bias",
+        "the median of estimate − truth",
+        Quantile(0.5),
+        _OF_SIGNED_ERRORS,
+        power=1,
+        ideal=0,
+    ),
+    Measure(
+        "variance",
+        "Variance",
+        "the variance of the estimates over replications",
+        Smooth(variance, ("z", "z2"), lambda value: -value),
+        power=2,
+        positive=True,
+    ),
+    Measure(
+        "empirical_se",
+        "Empirical SE",
+        "the standard deviation of the estimates over replications",
+        Smooth(empirical_se, ("z", "z2"), lambda value: -value / 2),
+        power=1,
+        positive=True,
+    ),
+    Measure(
+        "mse",
+        "Mean squared error",
+        "the mean of (estimate − truth)²",
+        Smooth(mse, ("z", "z2")),
+        _OF_ERRORS,
+        power=2,
+        positive=True,
+    ),
+    Measure(
+        "rmse",
+        "Root mean squared error",
+        "the square root of the mean of (estimate − truth)²",
+        Smooth(rmse, ("z", "z2")),
+        _OF_ERRORS,
+        power=1,
+        positive=True,
+    ),
+    Measure(
+        "mae",
+        "Mean absolute error",
+        "the mean of |estimate − truth|",
+        Smooth(lambda m, s: m["abs_error"], ("abs_error",)),
+        _OF_ERRORS,
+        power=1,
+        positive=True,
+    ),
+    Measure(
+        "median_abs_error",
+        "Median absolute error",
+        "the median of |estimate − truth|",
+        Quantile(0.5, absolute=True),
+        _OF_SIGNED_ERRORS,
+        power=1,
+        positive=True,
+    ),
+    Measure(
+        "miss_rate",
+        "Miss rate",
+        "the share of estimates further than ε from the truth",
+        Rate("misses"),
+        (*_OF_SIGNED_ERRORS, "epsilon"),
+        ideal=0,
+    ),
+    Measure(
+        "skewness",
+        "Skewness",
+        "the third standardised moment of the estimates",
+        Smooth(skewness, ("z", "z2", "z3"), needs_variation=True),
+        ideal=0,
+    ),
+    Measure(
+        "kurtosis",
+        "Excess kurtosis",
+        "the fourth standardised moment of the estimates, less 3",
+        Smooth(kurtosis, ("z", "z2", "z3", "z4"), needs_variation=True),
+        ideal=0,
+    ),
+    Measure(
+        "relative_efficiency",
+        "Relative efficiency",
+        "the reference estimator's mean squared error divided by this one's",
+        _reference_over_own(mse),
+        (*_OF_ERRORS, "reference"),
+        ideal=1,
+        positive=True,
+    ),
+    Measure(
+        "relative_precision",
+        "Relative precision",
+        "the reference estimator's variance divided by this one's",
+        _reference_over_own(variance),
+        ("estimate", "reference"),
+        ideal=1,
+        positive=True,
+    ),
+    Measure(
+        "efficiency",
+        "Efficiency",
+        "the Cramér–Rao bound divided by the variance",
+        Smooth(efficiency, ("z", "z2"), lambda value: value, needs_variation=True),
+        ("estimate", "bound"),
+        ideal=1,
+        positive=True,
+    ),
+    Measure(
+        "model_se",
+        "Model SE",
+        "the root mean square of the reported standard errors",
+        Smooth(model_se, ("se", "se2")),
+        _OF_SES,
+        power=1,
+        positive=True,
+    ),
+    Measure(
+        "mean_se",
+        "Mean SE",
+        "the mean of the reported standard errors",
+        Smooth(lambda m, s: m["se"], ("se",)),
+        _OF_SES,
+        power=1,
+        positive=True,
+    ),
+    Measure(
+        "se_error",
+        "Relative error of the SE",
+        "the model SE divided by the empirical SE, less 1",
+        Smooth(
+            se_error, ("z", "z2", "se", "se2"), lambda value: (value + 1) / 2, needs_variation=True
+        ),
+        _OF_SES,
+        ideal=0,
+    ),
+    Measure(
+        "coverage",
+        "Coverage",
+        "the share of intervals that contain the truth",
+        Rate("covers"),
+        ("truth", "interval"),
+        ideal=lambda level: level,
+    ),
+    Measure(
+        "bias_eliminated_coverage",
+        "Bias-eliminated coverage",
+        "the share of intervals that contain the mean estimate",
+        Rate("covers_mean", about_the_mean=True),
+        ("interval", "estimate"),
+        ideal=lambda level: level,
+    ),
+    Measure(
+        "interval_width",
+        "Interval width",
+        "the mean width of the intervals",
+        Smooth(lambda m, s: m["width"], ("width",)),
+        ("interval", "success"),
+        power=1,
+        positive=True,
+    ),
+    Measure(
+        "rejection",
+        "Rejection rate",
+        "the share of tests that reject the null value",
+        Rate("rejects"),
+        ("test",),
+        ideal=lambda level: 1 - level,
+    ),
+    Measure(
+        "failure_rate",
+        "Failure rate",
+        "the share of replications that gave no finite estimate",
+        Rate(None),
+        (),
+        ideal=0,
+    ),
 )
 
-_NEED_TRUTH = {"bias", "relative_bias", "median_bias", "mse", "rmse", "mae", "median_abs_error"}
-_NEED_TRUTH |= {"miss_rate", "relative_efficiency", "coverage"}
-
-
-def lacking(series: Series) -> dict[str, str]:
-    """The measures that a series cannot have, each with what it would need."""
-    needs = {}
-    if series.truth == 0 or series.truth_source:
-        needs["relative_bias"] = "one truth that is not 0"
-    if series.reference is None:
-        needs["relative_efficiency"] = "a reference estimator of the same target"
-    if math.isnan(series.epsilon):
-        needs["miss_rate"] = "an epsilon"
-    if not 0 < series.bound < math.inf:
-        needs["efficiency"] = "a Cramér–Rao bound"
-    if "se" not in series.gives:
-        needs |= dict.fromkeys(("model_se", "mean_se", "se_error"), "a standard error")
-    if "interval" not in series.gives:
-        of_intervals = ("coverage", "bias_eliminated_coverage", "interval_width")
-        needs |= dict.fromkeys(of_intervals, "an interval")
-        if "p_value" not in series.gives:
-            needs["rejection"] = "an interval or a p-value"
-    if math.isnan(series.truth) and not series.truth_source:
-        needs |= dict.fromkeys(_NEED_TRUTH, "a truth")
-    return needs
-
-
-STEP = 1e-100
-
-
-def stepped(means: ndarray) -> ndarray:
-    """Row i is mean i, with a tiny imaginary part in column i + 1.
-
-    A function of the rows then has its value in column 0, and its gradient in the others.
-    """
-    return means[:, None] + _steps(len(means))
-
-
-@cache
-def _steps(count: int) -> ndarray:
-    return 1j * STEP * np.eye(count, count + 1, 1)
-
-
-def delta(results: ndarray, covariance: ndarray) -> tuple[ndarray, ndarray]:
-    """The value and the mcse of each row of results that were computed from `stepped` means."""
-    gradients = results.imag[:, 1:] / STEP
-    # A feature that a measure does not use must not pass on an infinity of its own.
-    wild = ~np.isfinite(covariance.diagonal())
-    covariance = np.where(wild | wild[:, None], 0, covariance)
-    size = np.abs(gradients).max(1, keepdims=True) + 1e-300
-    variances = ((gradients / size) @ covariance * (gradients / size)).sum(1)
-    errors = np.sqrt(np.maximum(variances, 0)) * size[:, 0]
-    return results.real[:, 0], np.where((gradients[:, wild] != 0).any(1), np.nan, errors)
-
-
-def wilson(hits: int, count: int, z: float) -> tuple[float, float]:
-    centre = (hits + z * z / 2) / (count + z * z)
-    half = z * math.sqrt(hits * (count - hits) / count + z * z / 4) / (count + z * z)
-    return (0.0 if hits == 0 else centre - half), (1.0 if hits == count else centre + half)
-
-
-def quantile(
-    ranked: Callable[[int], float], count: int, probability: float, z: float
-) -> tuple[float, float, float]:
-    """A quantile from order statistics, and its interval at the normal quantile `z`.
-
-    A limit that lies beyond the replications is infinite.
-    """
-    position = probability * (count - 1)
-    low, high = ranked(math.floor(position)), ranked(math.ceil(position))
-    reach = z * math.sqrt(count * probability * (1 - probability))
-    below, above = round(count * probability - reach) - 1, round(count * probability + reach)
-    return (
-        low + (high - low) * (position % 1),
-        ranked(below) if below >= 0 else -math.inf,
-        ranked(above) if above < count else math.inf,
-    )
+MEASURES = {measure.name: measure for measure in _BUILT_IN}
+"""The built-in measures, in the order of the summary."""

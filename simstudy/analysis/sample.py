@@ -1,17 +1,17 @@
-"""The successful replications of one series, and the per-replication features of its measures."""
+"""One series in some of its replications, and the per-replication features of its measures."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import scipy
 from numpy import ndarray
 
 from simstudy.analysis.controls import Controls
-from simstudy.analysis.tails import heavy_note, heavy_shape
+from simstudy.analysis.tails import Tails, stated_tails, tails_of_unsorted
 from simstudy.store.index import Series
 
 if TYPE_CHECKING:
@@ -21,10 +21,12 @@ CHUNK = 2**13
 """Features are summed over chunks of this many replications, however the store was filled."""
 
 CONTROLLED = "control variates on"
+SAME_VALUE = 1e-9
+"""Estimates this close, in units of the sample's scale, differ only by rounding."""
 
 
 class Sample:
-    """`keep` narrows it to the replications in which other estimators succeeded too.
+    """A series in the replications that the mask `rows` picks, or in all of them.
 
     Where the truth differs by replication, `x` holds the errors and `truth` is 0. Features are in
     units of `scale`, a power of two, so that no size of estimate overflows or loses digits.
@@ -36,34 +38,23 @@ class Sample:
         stored: "Replications",
         level: float,
         truths: ndarray | None = None,
-        keep: ndarray | None = None,
+        rows: ndarray | None = None,
         controls: Controls | None = None,
     ) -> None:
-        self.series, self.stored, self.level, self.all_truths = series, stored, level, truths
-        self.succeeded = ~np.isnan(stored.value if truths is None else stored.value - truths)
-        if keep is not None:
-            self.succeeded &= keep
-        self.count = int(np.count_nonzero(self.succeeded))
+        self.series, self.stored, self.level, self.rows = series, stored, level, rows
         self.total = len(stored.value)
         self.truths, self.truth = self.kept(truths), series.truth if truths is None else 0.0
         self.value = self.kept(stored.value)
+        self.count = len(self.value)
         self.x = self.value if truths is None else self.value - self.truths
         self.controls = controls
-        self.memo: dict[Any, Any] = {}
-        """What has been computed from it, and is dropped with it."""
-        self.known_means: dict[str, float] = {}
-
-    def beside(self, other: "Sample") -> "Sample":
-        """The same series, in the replications in which the other succeeded too."""
-        if other.count == other.total or not (self.succeeded & ~other.succeeded).any():
-            return self
-        keep = self.succeeded & other.succeeded
-        if (key := np.packbits(keep).tobytes()) not in self.memo:
-            self.memo[key] = Sample(self.series, self.stored, self.level, self.all_truths, keep)
-        return self.memo[key]
+        self.reference: Sample | None = None
+        """The reference estimator in the same replications, once a measure has needed it."""
+        self.influences: dict[str, ndarray] = {}
+        self._tails: dict[str, Tails] = {}
 
     def kept(self, field: Any) -> Any:
-        return field if self.count == self.total or np.ndim(field) == 0 else field[self.succeeded]
+        return field if self.rows is None or np.ndim(field) == 0 else field[self.rows]
 
     @cached_property
     def fields(self) -> dict[str, Any]:
@@ -82,27 +73,42 @@ class Sample:
     def constant(self) -> bool:
         return bool(self.ordered[0] == self.ordered[-1])
 
+    @cached_property
+    def mostly_tied(self) -> bool:
+        """Whether over half of the estimates have one value, as when they hang on a rare event."""
+        near = SAME_VALUE * self.scale
+        first = self.ordered.searchsorted(self.centre - near)
+        return bool(
+            2 * (self.ordered.searchsorted(self.centre + near, "right") - first) > self.count
+        )
+
+    @cached_property
+    def distinct(self) -> int:
+        """How many different values the estimates take."""
+        return 1 + int(np.count_nonzero(np.diff(self.ordered) > SAME_VALUE * self.scale))
+
     @property
     def may_miss_events(self) -> bool:
         """Whether estimates that tie at the centre may only be waiting for a rare event."""
         return self.centre != self.truth and self.series.exact.get("variance") != 0
 
-    @cached_property
-    def heavy(self) -> str:
-        """A note, if the tails are too heavy even for a mean."""
-        if any(math.isinf(self.series.exact.get(name, 0)) for name in ("bias", "variance")):
-            return "heavy tails: in theory the variance is infinite"
-        return heavy_note(self._shape and heavy_shape(self.ordered))
+    def tails(self, variable: str) -> Tails:
+        """The tails of a variable that features are made from. See `Feature.variable`."""
+        if variable not in self._tails:
+            self._tails[variable] = self._find_tails(variable)
+        return self._tails[variable]
 
-    @cached_property
-    def heavy_for_spread(self) -> str:
-        if not self.heavy and math.isinf(self.series.exact.get("kurtosis", 0)):
-            return "heavy tails: in theory the fourth moment is infinite"
-        return self.heavy or heavy_note(self._shape)
-
-    @cached_property
-    def _shape(self) -> float | None:
-        return heavy_shape(self.ordered, for_spread=True)
+    def _find_tails(self, variable: str) -> Tails:
+        fields = self.fields
+        if variable == "estimate":
+            return stated_tails(self.series.exact, self.ordered)
+        if variable == "reference":
+            return (self.reference or self).tails("estimate")
+        if variable == "se":
+            return tails_of_unsorted(fields["se"])
+        if fields["lower"] is None and fields["upper"] is None and np.ndim(fields["df"]) == 0:
+            return self.tails("se")  # the widths are a multiple of the standard errors
+        return tails_of_unsorted(Chunk(self, slice(None))["raw_width"])
 
     @cached_property
     def scale(self) -> float:
@@ -117,11 +123,13 @@ class Sample:
     @cached_property
     def resolution(self) -> float:
         """What rounding may do to a mean, in units of `scale`."""
-        return 1e-14 * (not self.constant) + 1e-15 * abs(self.centre) / self.scale
+        in_the_sum = 0.0 if self.constant else 1e-14
+        return in_the_sum + 1e-15 * float(np.fmax(abs(self.centre), 0)) / self.scale
 
     @cached_property
     def mean(self) -> float:
-        return self.centre + float(self.means(("z",))[0]) * self.scale
+        total = sum(float(chunk["z"].sum()) for chunk in self.chunks())
+        return self.centre + total / self.count * self.scale
 
     @cached_property
     def control_note(self) -> str:
@@ -132,23 +140,30 @@ class Sample:
         return f"control variates off: {obstacle}" if obstacle else CONTROLLED
 
     @cached_property
-    def location(self) -> str:
-        """The feature whose mean is that of the estimates."""
-        return "sharpened" if self.control_note == CONTROLLED else "z"
+    def controlled(self) -> bool:
+        return self.controls is not None and self.rows is None and not self.controls.obstacle
 
     @cached_property
-    def sharpened(self) -> ndarray:
+    def location(self) -> str:
+        """The feature whose mean is that of the estimates."""
+        return "controlled" if self.controlled else "z"
+
+    @cached_property
+    def with_control_variates(self) -> ndarray:
         assert self.controls is not None
         return self.controls.sharpen((self.x - self.centre) * (1 / self.scale))
 
-    def means(self, features: Sequence[str]) -> ndarray:
-        if missing := [each for each in features if each not in self.known_means]:
-            means, _ = moments([(self, each) for each in missing])
-            self.known_means.update(zip(missing, means.tolist(), strict=True))
-        return np.array([self.known_means[each] for each in features])
-
     def chunks(self) -> Iterator["Chunk"]:
         return (Chunk(self, slice(at, at + CHUNK)) for at in range(0, self.count, CHUNK))
+
+
+def padded(values: ndarray, rows: ndarray | None) -> ndarray:
+    """The values of the replications in the mask `rows`, with zeros for all the others."""
+    if rows is None:
+        return values
+    everywhere = np.zeros(len(rows), values.dtype)
+    everywhere[rows] = values
+    return everywhere
 
 
 def _power_of_two(size: float) -> float:
@@ -156,13 +171,13 @@ def _power_of_two(size: float) -> float:
 
 
 class Chunk(dict[str, Any]):
-    """Some consecutive replications of a sample. `chunk[name]` computes a feature, once."""
+    """Some replications of a sample. `chunk[name]` computes a feature, once."""
 
     def __init__(self, sample: Sample, rows: slice) -> None:
         self.sample, self.rows = sample, rows
 
     def __missing__(self, name: str) -> Any:
-        self[name] = FEATURES[name](self, self.sample)
+        self[name] = FEATURES[name].compute(self, self.sample)
         return self[name]
 
     def field(self, name: str) -> Any:
@@ -201,72 +216,55 @@ def _limits(chunk: Chunk, sample: Sample) -> Any:
     return limits(sample.value[chunk.rows], se, lower, upper, df, sample.level)
 
 
-def _se(chunk: Chunk, sample: Sample) -> ndarray:
-    se = chunk.field("se")
-    return np.full(len(chunk["z"]), np.nan) if se is None else se
-
-
-def _where_known(known: ndarray, values: ndarray) -> ndarray:
-    return values if known.all() else np.where(known, values, 0)
+def _raw_width(chunk: Chunk, sample: Sample) -> ndarray:
+    """An interval whose lower limit is above its upper one is empty, and has a width of 0."""
+    lower, upper = chunk["limits"]
+    return np.fmax(upper - lower, 0)
 
 
 def _rejects(chunk: Chunk, sample: Sample) -> ndarray:
     if (p_value := chunk.field("p_value")) is not None:
         return p_value <= round(1 - sample.level, 15)
-    return chunk["has_interval"] & ~chunk.covers(sample.series.null_value)
+    return ~chunk.covers(sample.series.null_value)
 
 
-def _tested(chunk: Chunk, sample: Sample) -> ndarray:
-    p_value = chunk.field("p_value")
-    return chunk["has_interval"] if p_value is None else ~np.isnan(p_value)
+def _standardized(sample: Sample, rows: slice) -> ndarray:
+    return (sample.x[rows] - sample.centre) * (1 / sample.scale)
 
 
-FEATURES: dict[str, Callable[[Chunk, Sample], Any]] = {
-    "z": lambda c, s: (s.x[c.rows] - s.centre) * (1 / s.scale),
-    "sharpened": lambda c, s: s.sharpened[c.rows],
-    "z2": lambda c, s: c["z"] * c["z"],
-    "z3": lambda c, s: c["z2"] * c["z"],
-    "z4": lambda c, s: c["z2"] * c["z2"],
-    "abs_error": lambda c, s: np.abs(c["z"] + s.offset),
-    "truth": lambda c, s: 0.0 if s.truths is None else s.truths[c.rows],
-    "shift": lambda c, s: c["truth"] / s.scale,
-    "raw_se": _se,
-    "has_se": lambda c, s: c["raw_se"] < np.inf,
-    "se": lambda c, s: _where_known(c["has_se"], c["raw_se"] * (1 / s.scale)),
-    "se2": lambda c, s: c["se"] * c["se"],
-    "limits": _limits,
-    "raw_width": lambda c, s: c["limits"][1] - c["limits"][0],
-    "has_interval": lambda c, s: ~np.isnan(c["raw_width"]),
-    "width": lambda c, s: _where_known(c["has_interval"], c["raw_width"] * (1 / s.scale)),
-    "covers": lambda c, s: c.covers(s.truth + c["truth"]),
-    "covers_mean": lambda c, s: c.covers(s.mean + c["truth"]),
-    "rejects": _rejects,
-    "tested": _tested,
-    "misses": lambda c, s: np.abs(s.x[c.rows] - s.truth) > s.series.epsilon * (1 + 1e-12),
+class Feature(NamedTuple):
+    """A number that each replication has. One that is averaged is a power of some variable."""
+
+    compute: Callable[[Chunk, Sample], Any]
+    variable: str = ""
+    """One of "estimate", "reference" (the reference's estimate), "se" or "width"."""
+    order: int = 1
+    """The power: the mean of the feature is a moment of this order."""
+
+    @property
+    def watched(self) -> bool:
+        """Whether a replication in which this feature is extreme needs a closer look."""
+        return bool(self.variable) and self.order == 1
+
+
+FEATURES = {
+    "z": Feature(lambda c, s: _standardized(s, c.rows), "estimate"),
+    "controlled": Feature(lambda c, s: s.with_control_variates[c.rows], "estimate"),
+    "z2": Feature(lambda c, s: c["z"] * c["z"], "estimate", 2),
+    "z3": Feature(lambda c, s: c["z2"] * c["z"], "estimate", 3),
+    "z4": Feature(lambda c, s: c["z2"] * c["z2"], "estimate", 4),
+    "abs_error": Feature(lambda c, s: np.abs(c["z"] + s.offset), "estimate"),
+    "reference_z": Feature(lambda c, s: _standardized(s.reference or s, c.rows), "reference"),
+    "reference_z2": Feature(lambda c, s: c["reference_z"] * c["reference_z"], "reference", 2),
+    "truth": Feature(lambda c, s: 0.0 if s.truths is None else s.truths[c.rows]),
+    "shift": Feature(lambda c, s: c["truth"] / s.scale),
+    "se": Feature(lambda c, s: c.field("se") * (1 / s.scale), "se"),
+    "se2": Feature(lambda c, s: c["se"] * c["se"], "se", 2),
+    "limits": Feature(_limits),
+    "raw_width": Feature(_raw_width),
+    "width": Feature(lambda c, s: c["raw_width"] * (1 / s.scale), "width"),
+    "covers": Feature(lambda c, s: c.covers(s.truth + c["truth"])),
+    "covers_mean": Feature(lambda c, s: c.covers(s.mean + c["truth"])),
+    "rejects": Feature(_rejects),
+    "misses": Feature(lambda c, s: np.abs(s.x[c.rows] - s.truth) > s.series.epsilon * (1 + 1e-12)),
 }
-
-
-def moments(features: Sequence[tuple[Sample, str]]) -> tuple[ndarray, ndarray]:
-    """The means of some features, and the covariance of those means.
-
-    The samples must hold the same replications. Each feature is shifted by its first chunk's
-    mean, so that one which hardly varies keeps its digits.
-    """
-    samples = list(dict.fromkeys(sample for sample, _ in features))
-    count = samples[0].count
-    k = len(features)
-    # The rows beyond the features are ones. BLAS is up to twice as fast on a multiple of 4 rows.
-    table = np.ones((k + 4 - k % 4, min(count, CHUNK)))
-    products, shift = np.zeros((len(table), len(table))), np.zeros(0)
-    for chunks in zip(*(sample.chunks() for sample in samples), strict=True):
-        by_sample = dict(zip(samples, chunks, strict=True))
-        rows = table[:, : min(count - chunks[0].rows.start, CHUNK)]
-        for at, (sample, name) in enumerate(features):
-            rows[at] = by_sample[sample][name]
-        if chunks[0].rows.start == 0:
-            shift = rows[:k].sum(1, keepdims=True) / rows.shape[1]
-        rows[:k] -= shift
-        products += rows @ rows.T
-    means = products[k, :k] / count
-    covariance = products[:k, :k] / count - means[:, None] * means
-    return means + shift[:, 0], covariance / (count - 1 if count > 1 else math.nan)

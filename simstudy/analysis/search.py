@@ -11,7 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.evidence import Evidence
+from simstudy.analysis.failures import Criteria, percent
+from simstudy.analysis.sample import Chunk
+from simstudy.analysis.series_data import intersection
 from simstudy.analysis.verdicts import fact, typeset
 
 SURE = 2.576
@@ -27,14 +31,72 @@ class Solution(NamedTuple):
     finding: str
 
 
+def criteria_for(given_success: bool) -> Criteria:
+    """An infinite estimate counts as any failure does.
+
+    Where one is possible, it is so at every n. A search for an n at which none came up would find
+    one that only depends on the number of replications.
+    """
+    return Criteria(SURE, given_success, allows_infinite=True)
+
+
+def degenerate_widths(evidence: Sequence[Evidence], samples: CellSamples) -> str:
+    """A clause that says so, if a condition is on the size of intervals that mostly have none.
+
+    Such intervals come from data that do not vary yet. They widen with n before they narrow.
+    """
+    for found in evidence:
+        measures, arithmetic = found.case.site.measures, found.part.arithmetic
+        terms = (term for each in arithmetic.nested() for term in each.own)
+        named = [measures[term.measure] for term in terms if term.measure in measures]
+        if not any({"se", "interval"} & {*each.needs} and not each.is_rate for each in named):
+            continue
+        for series in found.case.all_series():
+            data = samples[series.estimator, series.target]
+            sample = data.sample(intersection([data.having("interval"), data.succeeded]))
+            zeros = int(np.count_nonzero(Chunk(sample, slice(None))["raw_width"] == 0))
+            if 2 * zeros > sample.count and series.exact.get("variance") != 0:
+                return f"{percent(zeros, sample.count)} of the intervals there have a width of 0"
+    return ""
+
+
+def _least(found: Evidence) -> float:
+    """The smallest departure from the condition that the interval allows."""
+    return found.lower if found.part.operator[0] == "<" else -found.upper
+
+
+def _blocked(found: Evidence) -> bool:
+    """Whether it is the failed fits, and not the others, that keep a size from doing."""
+    widening = sum(found.selection)
+    return found.note_is_failures or _least(found) <= 0 < _least(found) + widening
+
+
 def _fails(found: Evidence) -> bool:
-    """A size at which an estimator has no estimates cannot do."""
-    least = found.lower if found.part.operator[0] == "<" else -found.upper
-    return least > 0 or found.used == 0
+    """A size cannot do if an estimator has no estimates there, or if its failures could matter."""
+    return _least(found) > 0 or found.used == 0 or _blocked(found)
+
+
+def _worst_departure(found: Evidence) -> float:
+    """The departure from the condition, if the failed fits are as bad as they may be."""
+    down, up = found.selection
+    return found.departure + (up if found.part.operator[0] == "<" else down)
 
 
 def _holds(found: Evidence) -> bool:
     return found.excess < 0
+
+
+def _failures(found: Evidence) -> str:
+    """The share of the replications that failed, unless the note gives it."""
+    if found.note_is_failures or not 0 < found.used < found.total:
+        return ""
+    share = percent(found.total - found.used, found.total)
+    if not found.failed:
+        return f", leaving out the {share} of the replications that failed"
+    effect = "which could change that" if _blocked(found) else "which is allowed for"
+    if found.infinite:
+        effect += ", though a moment that took in their infinite estimates would not be finite"
+    return f", and {share} of the replications failed, {effect}"
 
 
 def _shortfall(found: Evidence) -> float:
@@ -49,9 +111,15 @@ class Search:
         self.tried: dict[int, Evidence] = {}
         self.asked: set[int] = set()
         self.checked = False
+        self.degenerate: dict[int, str] = {}
 
-    def enter(self, n: int, evidence: Sequence[Evidence]) -> None:
-        """All of the evidence must hold, so the worst of it decides."""
+    def enter(self, n: int, evidence: Sequence[Evidence], degenerate: str = "") -> None:
+        """All of the evidence must hold, so the worst of it decides.
+
+        `degenerate` says why a measure is small at this size only for want of data, if it is.
+        """
+        if degenerate:
+            self.degenerate[n] = degenerate
         if evidence:
             self.tried[n] = max(evidence, key=lambda e: (_fails(e), not _holds(e), _shortfall(e)))
 
@@ -101,7 +169,8 @@ class Search:
         failing, holding = self._bracket()
         near = range((failing or 0) // 2, 2 * holding) if failing and holding else range(0)
         found = []
-        for (small, a), (large, b) in combinations(sorted(self.tried.items()), 2):
+        judged = [(n, each) for n, each in sorted(self.tried.items()) if not _blocked(each)]
+        for (small, a), (large, b) in combinations(judged, 2):
             rise = b.departure - a.departure
             errors = math.hypot(a.upper - a.lower, b.upper - b.lower) / (2 * SURE)
             alike = (a.part.texts, a.case.target) == (b.part.texts, b.case.target)
@@ -121,29 +190,45 @@ class Search:
             found = self.tried[n]
             several = len(found.case.site.series[next(found.case.all_series()).estimator]) > 1
             target = f", for {found.case.target}," if several and found.case.target else ""
-            return typeset(f"at n={n}{target} {fact(found)}")
+            return typeset(f"at n={n}{target} {fact(found)}{_failures(found)}")
 
+        holding_sizes = [n for n in sizes if _holds(self.tried[n])]
+        text = ""
         if reversal := self._reversal():
-            text = f"the measure is not monotone in n: {told(reversal[0])}, but {told(reversal[1])}"
-            if first := min((n for n in sizes if _holds(self.tried[n])), default=None):
-                text += f"; of the sizes tried, the smallest that will do is {first}"
-            return Solution(None, None, None, text)
+            text = f"{told(reversal[0])}, but {told(reversal[1])}"
+        elif holding_sizes and (first := holding_sizes[0]) in self.degenerate:
+            text = f"{told(first)}, but only because {self.degenerate[first]}"
+        if text:
+            if sound := [n for n in holding_sizes if n not in self.degenerate]:
+                others = "other " if self.degenerate else ""
+                text += f"; of the {others}sizes tried, the smallest that will do is {sound[0]}"
+            return Solution(None, None, None, f"the measure is not monotone in n: {text}")
         failing, holding = self._bracket()
         span = f"the {len(sizes)} sizes tried from {sizes[0]} to {sizes[-1]}"
         if failing == sizes[-1]:
-            return Solution(None, None, None, f"none of {span} will do: {told(failing)}")
+            text = f"none of {span} will do: {told(failing)}"
+            return Solution(None, None, None, text + self._hint(failing))
         lower = sizes[0] if failing is None else failing + 1
         if holding is None:
             text = f"none of {span} is sure to do: {told(sizes[-1])}"
-            advice = "; try larger sizes or more replications" * (not self.tried[sizes[-1]].note)
-            return Solution(None, lower, None, text + advice)
+            if not self.tried[sizes[-1]].note:
+                text += "; try larger sizes or more replications"
+            return Solution(None, lower, None, text)
         if holding == sizes[0]:
             text = f"the condition holds already at the smallest size in range: {told(holding)}"
             return Solution(holding, holding, holding, text)
         n = self._crossing(failing or lower, lower, holding)
-        interval = f" (from {lower} to {holding})" * (lower < holding)
+        interval = f" (from {lower} to {holding})" if lower < holding else ""
         nearest = min(sizes, key=lambda each: (abs(each - n), -each))
-        return Solution(n, lower, holding, f"the smallest n is {n}{interval}: {told(nearest)}")
+        text = f"the smallest n is {n}{interval}: {told(nearest)}"
+        if failing and _blocked(self.tried[failing]):
+            text += f"; {told(failing)}{self._hint(failing)}"
+        return Solution(n, lower, holding, text)
+
+    def _hint(self, n: int) -> str:
+        if _blocked(self.tried[n]):
+            return "; `given: success` asks about the fits that succeeded alone"
+        return ""
 
     def _crossing(self, first: int, lower: int, upper: int) -> int:
         """Where a line in log n, through sizes from `first` to `upper`, meets the limit."""
@@ -151,7 +236,7 @@ class Search:
         if lower == upper or any(not math.isfinite(e.departure) or e.note for e in points.values()):
             return upper
         alike = len({(each.part.texts, each.case.target) for each in points.values()}) == 1
-        heights = [each.departure if alike else each.weight for each in points.values()]
+        heights = [_worst_departure(each) if alike else each.weight for each in points.values()]
         slope, height = np.polyfit(np.log(np.array(list(points)) / upper), heights, 1)
         root = upper * math.exp(min(-height / slope, 0)) if slope < 0 else upper
         n = min(max(math.ceil(root), lower), upper)

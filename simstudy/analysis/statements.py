@@ -28,7 +28,7 @@ from simstudy.formula import (
 COMPARISONS = ("==", "<", "<=", ">", ">=")
 NAMED = ("unbiased", "same", "consistent", "asymptotically_normal", "efficient")
 ACROSS_SIZES = ("rate", "consistent", "asymptotically_normal", "efficient")
-_OF_A_VECTOR = ("sum", "mean", "prod", "median", "sort", "len", "quantile", "min", "max")
+OF_A_VECTOR = ("sum", "mean", "prod", "median", "sort", "len", "quantile", "min", "max")
 _SYNONYMS = {"var": "variance", "sd": "empirical_se", "se": "empirical_se", "power": "rejection"}
 _LEVELS = {"or": 0, "and": 1, "not": 2, "+": 4, "-": 4, "*": 5, "/": 5, "neg": 7, "^": 8}
 _ZERO = Number(0.0)
@@ -79,9 +79,12 @@ class Part:
     texts: tuple[str, str]
 
 
-def read_statement(text: str, within: str | None, estimators: Collection[str]) -> list[Part]:
+def read_statement(
+    text: str, within: str | None, estimators: Collection[str], own_measures: Collection[str] = ()
+) -> list[Part]:
     """The parts that `and`, or a chain such as `a < b < c`, joins. Raises `Invalid`."""
-    return [_part(node, within, estimators) for node in _conjuncts(parse(text))]
+    names = (*MEASURES, *own_measures)
+    return [_part(node, within, _Lifter(estimators, names)) for node in _conjuncts(parse(text))]
 
 
 def _conjuncts(node: Node) -> list[Node]:
@@ -90,8 +93,7 @@ def _conjuncts(node: Node) -> list[Node]:
     return [node]
 
 
-def _part(node: Node, within: str | None, estimators: Collection[str]) -> Part:
-    lift = _Lifter(estimators)
+def _part(node: Node, within: str | None, lift: "_Lifter") -> Part:
     sides: list[Node]
     match node:
         case Call("unbiased", args):
@@ -118,7 +120,7 @@ def _part(node: Node, within: str | None, estimators: Collection[str]) -> Part:
             raise Invalid("state the opposite claim, with `expect: refuted`")
         case Operation("or"):
             raise Invalid("a claim cannot hold `or`; write two claims, each with its `when`")
-        case Call(name) if name not in (*MEASURES, *FUNCTIONS, *_SYNONYMS, "rate", "truth"):
+        case Call(name) if name not in (*lift.measures, *FUNCTIONS, *_SYNONYMS, "rate", "truth"):
             raise Invalid(unknown("claim", name, NAMED))
         case _:
             raise Invalid(
@@ -159,12 +161,15 @@ def _tolerance(within: str, right: Node) -> Node:
 
 
 class _Lifter:
-    def __init__(self, estimators: Collection[str], summing: bool = False) -> None:
-        self.estimators, self.summing, self.made = estimators, summing, Arithmetic()
+    def __init__(
+        self, estimators: Collection[str], measures: Collection[str], summing: bool = False
+    ) -> None:
+        self.estimators, self.measures, self.summing = estimators, measures, summing
+        self.made = Arithmetic()
 
     def is_term(self, node: Node) -> bool:
         """`mean(mle)` is a measure, and `mean(probs)` the function."""
-        if not isinstance(node, Call) or node.function not in (*MEASURES, "rate", "truth"):
+        if not isinstance(node, Call) or node.function not in (*self.measures, "rate", "truth"):
             return False
         first = node.args[0]
         return node.function != "mean" or (
@@ -185,13 +190,13 @@ class _Lifter:
             case Call(measure) if self.is_term(node):
                 term = Term(measure, *_subjects(node, 1))
                 return _slot(made.knowns, term, "$") if measure == "truth" else self.term(term)
-            case Call(name, args) if name in _OF_A_VECTOR and not args[1:]:
+            case Call(name, args) if name in OF_A_VECTOR and not args[1:]:
                 if not any(map(self.is_term, walk(node))):
                     return Call(name, (self.lifted(args[0], whole=True),))
                 if name not in ("sum", "mean") or self.summing:
                     problem = "a claim covers every target already; only one sum() or mean() "
                     raise Invalid(problem + f"may run over them, so leave out {name}()")
-                inner = _Lifter(self.estimators, summing=True)
+                inner = _Lifter(self.estimators, self.measures, summing=True)
                 inner.made.sides = [inner.side(args[0]), inner.side(_ZERO)]
                 inner.made.average = name == "mean"
                 return self.term(inner.made)
@@ -202,7 +207,7 @@ class _Lifter:
                     raise Invalid(f"unknown measure '{name}'; did you mean '{_SYNONYMS[name]}'?")
                 if name not in FUNCTIONS:
                     raise Invalid(
-                        unknown("measure", name, [*MEASURES, "rate", "truth", *FUNCTIONS])
+                        unknown("measure", name, [*self.measures, "rate", "truth", *FUNCTIONS])
                     )
                 return Call(name, tuple(self.lifted(each, whole) for each in args))
             case Index(args):

@@ -1,38 +1,123 @@
-"""Whether a distribution's tails are too heavy for its moments to be trusted."""
+"""Whether a distribution's tails are too heavy for its moments to be trusted.
+
+A generalised Pareto distribution is fitted to the largest distances from the median. Its shape ξ
+says that moments from the order 1/ξ up do not exist.
+"""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 
+FEWEST_IN_TAIL = 5
+MOST_AT_THE_END = 3
+"""With more values than this tied at its end, a tail is taken to be bounded."""
+THINNED = 1500
+"""This many evenly spaced order statistics stand for a sample in the fit to its outer fifth."""
 
-def heavy_shape(ordered: ndarray, for_spread: bool = False) -> float | None:
-    """The tails' generalised Pareto shape ξ if it is too large, given sorted values.
 
-    Moments from the order 1/ξ up do not exist. The fit is to the M = min(R/5, 3√R) largest
-    distances from the median, and ξ is too large beyond max(0.4, 0.2 + 2.5/√M). The mcse of a
-    spread needs a fourth moment, so `for_spread` it is also too large beyond 0.25 + 2.5/√M. There
-    is no fit if over a tenth of the distances tie, as discrete values do.
+@dataclass
+class Tails:
+    """The tails of some sorted values."""
+
+    ordered: ndarray
+    """All of the values, or enough evenly spaced ones for `outer_shape`."""
+    for_means: str = ""
+    """Why a mean of them cannot be trusted; empty if it can."""
+    for_spreads: str = ""
+    """The same for their higher moments."""
+
+    def reason(self, order: int) -> str:
+        return self.for_means if order == 1 else self.for_spreads
+
+    @cached_property
+    def outer_shape(self) -> float:
+        """The shape ξ of the outer fifth of the distances; NaN if they are too few or too discrete.
+
+        It is biased as an estimate of the far tail, but steady: it hardly depends on whether a run
+        happens to have outliers.
+        """
+        ordered = _thinned(self.ordered)
+        excess = _excesses(ordered, len(ordered) // 5)
+        return pareto_shape(excess) if len(excess) else math.nan
+
+
+def _thinned(ordered: ndarray) -> ndarray:
+    if len(ordered) < 2 * THINNED:
+        return ordered
+    return ordered[((np.arange(THINNED) + 0.5) * (len(ordered) / THINNED)).astype(int)]
+
+
+def stated_tails(exact: Mapping[str, float], ordered: ndarray) -> Tails:
+    """The tails of some sorted estimates, given the exact theory of their estimator."""
+    if any(math.isinf(exact.get(name, 0)) for name in ("bias", "variance")):
+        reason = "heavy tails: in theory the variance is infinite"
+        return Tails(ordered, reason, reason)
+    found = tails_of(ordered)
+    if not found.for_means and math.isinf(exact.get("kurtosis", 0)):
+        found.for_spreads = "heavy tails: in theory the fourth moment is infinite"
+    return found
+
+
+def tails_of_unsorted(values: ndarray) -> Tails:
+    """Positive values are not sorted if the largest is nearer than an exponential's would be."""
+    some = values[:: max(len(values) // 1024, 1)]
+    if not values.max() - some.mean() > 0.7 * math.log(len(values)) * some.std():
+        return Tails(np.empty(0))
+    found = tails_of(np.sort(values))
+    found.ordered = _thinned(found.ordered)
+    return found
+
+
+def tails_of(ordered: ndarray) -> Tails:
+    """The tails of R sorted values, from the M = min(R/5, 3√R) largest distances.
+
+    Means are not trusted if ξ exceeds max(0.4, 0.2 + 2.5/√M). The error of a spread needs a fourth
+    moment, so spreads are not trusted if ξ exceeds 0.25 + 2.5/√M either. Nor are they unless the
+    variance is shown to exist: by a ξ that is three standard errors below 0.5, or by an outer
+    shape that is as far below 0.48, which is what tails with no variance have.
     """
-    count = len(ordered)
-    size = int(min(count / 5, 3 * math.sqrt(count)))
-    if size < 5:
-        return None
+    count, found = len(ordered), Tails(ordered)
+    excess = _excesses(ordered, int(min(count / 5, 3 * math.sqrt(count))))
+    # The mean square of an exponential is twice its squared mean, and tails near that need no fit.
+    if not len(excess) * (excess @ excess) > 2.5 * excess.sum() ** 2:
+        return found
+    shape, noise = pareto_shape(excess), 1 / math.sqrt(len(excess))
+    if shape > max(0.4, 0.2 + 2.5 * noise):
+        found.for_means = found.for_spreads = _reason(shape)
+    elif shape > 0.25 + 2.5 * noise:
+        found.for_spreads = _reason(shape)
+    elif (
+        count >= 1000
+        and shape > 0.5 - 3 * 1.5 * noise
+        and found.outer_shape > min(0.48 - 3 * 1.5 / math.sqrt(count / 5), 0.36)
+    ):
+        found.for_spreads = _reason(max(shape, found.outer_shape))
+    return found
+
+
+def _excesses(ordered: ndarray, size: int) -> ndarray:
+    """How far the `size` largest distances from the median exceed the next, with the largest as 1.
+
+    Discrete values are made continuous: those that tie are spread over the gap below them, and
+    those that tie with the threshold are left out. There are none if the tail has only a few
+    steps, or piles up at its end, as that of a bounded estimate does.
+    """
+    if size < FEWEST_IN_TAIL:
+        return np.empty(0)
     ends = np.concatenate([ordered[: size + 1], ordered[-size - 1 :]])
-    distances = np.abs(ends - ordered[count // 2])
-    distances.sort()
-    excess = distances[-size:] - distances[-size - 1]
-    if not 0 < excess[-1] < math.inf:
-        return None
-    excess /= excess[-1]
-    # Excesses that vary little more than an exponential's (which has 2 here) need no fit.
-    if size * (excess @ excess) < 2.5 * excess.sum() ** 2:
-        return None
-    tail = distances[-size - 1 :]
-    if np.count_nonzero(tail[1:] - tail[:-1] <= 1e-9 * tail[1:]) > size / 10:
-        return None
-    shape, noise = pareto_shape(excess), 2.5 / math.sqrt(size)
-    return shape if shape > max(0.4, 0.2 + noise) or (for_spread and shape > 0.25 + noise) else None
+    tail = np.sort(np.abs(ends - ordered[len(ordered) // 2]))[-size - 1 :]
+    steps = np.flatnonzero(tail[1:] - tail[:-1] > 1e-9 * tail[1:])
+    if len(steps) < FEWEST_IN_TAIL or size - steps[-1] > MOST_AT_THE_END or math.isinf(tail[-1]):
+        return np.empty(0)
+    if len(steps) < size:
+        # Within a gap, the share beyond a distance falls geometrically.
+        rarity, last_of_each = -np.log(size + 1 - np.arange(size + 1)), np.append(steps, size)
+        tail = np.interp(rarity[steps[0] :], rarity[last_of_each], tail[last_of_each])
+    return (tail[1:] - tail[0]) / (tail[-1] - tail[0])
 
 
 def pareto_shape(excess: ndarray) -> float:
@@ -50,8 +135,6 @@ def pareto_shape(excess: ndarray) -> float:
     return float(np.log1p(thetas @ weights / weights.sum() * excess).mean())
 
 
-def heavy_note(shape: float | None) -> str:
-    if not shape:
-        return ""
+def _reason(shape: float) -> str:
     missing = "mean" if shape >= 1 else "variance" if shape >= 0.5 else "fourth moment"
     return f"heavy tails (Pareto shape {shape:.2f}): the {missing} may not exist"

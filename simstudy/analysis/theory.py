@@ -3,18 +3,30 @@
 import math
 from collections.abc import Mapping
 
+from simstudy.analysis.series_data import SeriesData
 from simstudy.store.index import Series
 
+_RELATIVE = {"relative_efficiency": "mse", "relative_precision": "variance"}
 
-def theory(series: Series, reference: Series | None) -> dict[str, tuple[float, str]]:
+
+def theory_of(data: SeriesData) -> dict[str, tuple[float, str]]:
     """By measure: the value, and whether it is "exact" or "asymptotic"."""
+    if "theory" not in data.memo:
+        reference = data.reference or data
+        # Theory is about each estimator's own successes, and a ratio is over the common ones.
+        alike = data.reference is None or (data.succeeded is None and reference.succeeded is None)
+        data.memo["theory"] = _theory(data.series, reference.series if alike else None)
+    return data.memo["theory"]
+
+
+def _theory(series: Series, reference: Series | None) -> dict[str, tuple[float, str]]:
     found: dict[str, tuple[float, str]] = {}
     for kind in ("asymptotic", "exact"):
         known = _implied(series, kind)
-        if reference and known.get("mse", 0) > 0:
-            known["relative_efficiency"] = (
-                _implied(reference, kind).get("mse", math.nan) / known["mse"]
-            )
+        theirs = _implied(reference, kind) if reference and known else {}
+        for ratio, spread in _RELATIVE.items():
+            if known.get(spread, 0) > 0:
+                known[ratio] = theirs.get(spread, math.nan) / known[spread]
         found |= {name: (value, kind) for name, value in known.items() if not math.isnan(value)}
     return found
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from simstudy.analysis.differences import is_single
 from simstudy.analysis.evidence import INCONCLUSIVE, REFUTED, SUPPORTED, Evidence
+from simstudy.analysis.failures import percent
 from simstudy.rounding import plus_minus
 
 _WORDS = {"==": "", "<": "below ", ">": "above ", "<=": "at most ", ">=": "at least "}
@@ -21,9 +22,14 @@ def require_precision(evidence: Sequence[Evidence]) -> None:
     for group in groups.values():
         weighed = [each for each in group if each.fine < math.inf]
         if weighed and not any(e.verdict == REFUTED or e.excess <= e.fine for e in weighed):
-            nearest = min(weighed, key=lambda each: each.needed_within(each.fine))
+            nearest = min(weighed, key=lambda each: _effort(each.needed_within(each.fine)))
             nearest.verdict, nearest.tolerance = INCONCLUSIVE, min(nearest.tolerance, nearest.fine)
             nearest.needed = nearest.needed_within(nearest.tolerance)
+
+
+def _effort(needed: float) -> float:
+    """The replications needed, where NaN means that none would do."""
+    return math.inf if math.isnan(needed) else needed
 
 
 def verdict(
@@ -45,14 +51,15 @@ def verdict(
         text = told(deciding) + _denial(deciding) + _count(against, evidence)
     elif undecided := [each for each in evidence if each.verdict == INCONCLUSIVE]:
         decided = INCONCLUSIVE
-        deciding = max(undecided, key=lambda e: math.inf if math.isnan(e.needed) else e.needed)
+        deciding = max(undecided, key=lambda each: (_effort(each.needed), each.failed))
         text = told(deciding) + _shortfall(deciding) + _count(undecided, evidence)
         if not math.isnan(deciding.needed):
             text += f"; about {_rounded_up(deciding.needed)} replications should settle it"
     else:
         decided, (deciding, text) = SUPPORTED, _support(evidence)
-        text += told(deciding)
-    remarks = [text, *_caveats(deciding if against else None, evidence, left_out)]
+        text += told(deciding) + _prediction(deciding)
+    failures = _failures(evidence if decided == SUPPORTED else [deciding])
+    remarks = [text, *failures, *_caveats(evidence, left_out)]
     return decided, bound, typeset(f"{decided}: {'; '.join(remarks)}")
 
 
@@ -65,7 +72,9 @@ def _place(each: Evidence, scenario: bool, target: bool) -> str:
     cell = each.case.site.cell
     own_size = cell.n is not None and each.part.kind in ("comparison", "efficient", "same")
     sized = own_size and bool(each.total or each.part.kind != "efficient")
-    names = [f"n={cell.n}"] * sized + [cell.scenario] * scenario
+    names = [f"n={cell.n}"] if sized else []
+    if scenario:
+        names.append(cell.scenario)
     place = f"{'at' if sized else 'in'} {', '.join(names)}" if names else ""
     if target and each.case.target:
         return f"{place}, for {each.case.target}, ".removeprefix(", ")
@@ -102,10 +111,19 @@ def _denial(each: Evidence) -> str:
         return ""
     given = len(each.part.arithmetic.sides) > 2
     if "#" in each.part.arithmetic.sides[1].text:
-        return f", beyond the tolerance of {each.tolerance:.3g}" * given
+        return f", beyond the tolerance of {each.tolerance:.3g}" if given else ""
     if given and each.part.operator == "==":
         return f", not within {each.tolerance:.3g} of {_right(each)}"
     return f", not {_WORDS[each.part.operator]}{_right(each)}"
+
+
+def _prediction(each: Evidence) -> str:
+    """The right side of an equality, unless the fact gives it already."""
+    if each.part.operator != "==" or each.part.kind not in ("comparison", "efficient", "rate"):
+        return ""
+    if "#" in each.part.arithmetic.sides[1].text:
+        return ""
+    return f", against a predicted {_right(each)}"
 
 
 def _shortfall(each: Evidence) -> str:
@@ -124,7 +142,9 @@ def _shortfall(each: Evidence) -> str:
 
 def _support(evidence: Sequence[Evidence]) -> tuple[Evidence, str]:
     """The case that comes nearest to denying the claim, and the words that lead up to it."""
-    everywhere = f"in all {_cases(evidence)}".replace("all 2 ", "both ") * (len(evidence) > 1)
+    everywhere = ""
+    if len(evidence) > 1:
+        everywhere = f"in all {_cases(evidence)}".replace("all 2 ", "both ")
     bounded = [
         each
         for each in evidence
@@ -146,17 +166,31 @@ def _cases(evidence: Sequence[Evidence]) -> str:
 
 
 def _count(some: Sequence[Evidence], evidence: Sequence[Evidence]) -> str:
-    return f" ({some[0].verdict} in {len(some):,} of {_cases(evidence)})" * (len(evidence) > 1)
+    if len(evidence) == 1:
+        return ""
+    return f" ({some[0].verdict} in {len(some):,} of {_cases(evidence)})"
 
 
-def _caveats(
-    deciding: Evidence | None, evidence: Sequence[Evidence], left_out: Counter[str]
-) -> list[str]:
+def _failures(evidence: Sequence[Evidence]) -> list[str]:
+    """What became of the replications that failed, in the cases that decide."""
+    worst = max(evidence, key=lambda each: 1 - each.used / each.total if each.used else 0)
+    if not 0 < worst.used < worst.total:
+        return []
+    share = percent(worst.total - worst.used, worst.total)
+    failed = f"{'up to ' if len(evidence) > 1 else ''}{share} of the replications failed"
+    if not worst.failed:
+        return [f"{failed} and are left out"]
+    remarks = [] if worst.note_is_failures else [f"{failed}, which is allowed for"]
+    if conditional := worst.among_successes:
+        remarks.append(
+            f"among the successes it is {conditional.verdict}: {fact(conditional)}; "
+            "`given: success` asks about those alone"
+        )
+    return remarks
+
+
+def _caveats(evidence: Sequence[Evidence], left_out: Counter[str]) -> list[str]:
     caveats = []
-    counted = [each for each in ([deciding] if deciding else evidence) if each.used]
-    if share := max((1 - each.used / each.total for each in counted), default=0):
-        most = "up to " * (len(counted) > 1)
-        caveats.append(f"{most}{100 * share:.3g}% of the replications failed and are left out")
     if any(0 < each.total < each.case.site.cell.replications for each in evidence if not each.note):
         caveats.append("the run is partial")
     if left_out:

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from simstudy.cli.output import progress_bar, say, show
 from simstudy.cli.study import Check, Jobs, NoFigures, Quiet
+from simstudy.errors import InputError, shown
 
 DataFile = Annotated[Path, Argument(help="A CSV, Parquet or .dta file.", show_default=False)]
 Out = Annotated[Path | None, Option(help="The results folder. [default: results/<file name>]")]
@@ -28,6 +29,9 @@ def summarize(
     upper: Annotated[str | None, _column("The intervals' upper limits.")] = None,
     p_value: Annotated[str | None, _column("P-values, for the rejection rate.")] = None,
     df: Annotated[str | None, _column("Degrees of freedom, for t intervals.")] = None,
+    converged: Annotated[
+        str | None, _column("True or 1 where the fit converged; the other rows are failures.")
+    ] = None,
     estimator: Annotated[str | None, _column("The method that made each estimate.")] = None,
     target: Annotated[str | None, _column("What each row estimates, if that differs.")] = None,
     by: Annotated[
@@ -39,11 +43,23 @@ def summarize(
     claim: Annotated[
         list[str] | None, Option(help="A claim to test, as a config has it; repeatable.")
     ] = None,
+    measure: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=FORMULA", help="A measure of your own; repeatable."),
+    ] = None,
+    contrast: Annotated[
+        list[str] | None,
+        Option(metavar="MEASURE", help="Give each method minus the reference; repeatable."),
+    ] = None,
+    failures: Annotated[
+        str,
+        Option(metavar="own|common", help="Use each method's own successes, or those of all."),
+    ] = "own",
     level: Level = 0.95,
     null_value: Annotated[float, Option(help="The value that rejection tests.")] = 0.0,
     epsilon: Annotated[float | None, Option(help="The distance in miss_rate.")] = None,
     reference: Annotated[
-        str | None, Option(help="What relative_efficiency compares with. [default: the first]")
+        str | None, Option(help="The method to compare with. [default: the first]")
     ] = None,
     title: Annotated[str | None, Option(help="The title of the report.")] = None,
     out: Out = None,
@@ -69,6 +85,7 @@ def summarize(
         upper=upper,
         p_value=p_value,
         df=df,
+        converged=converged,
         estimator=estimator,
         target=target,
         by=by or (),
@@ -76,6 +93,11 @@ def summarize(
         claims=[
             _written("--claim", each) if each.startswith("{") else each for each in claim or ()
         ],
+        measures=_named(
+            "--measure", measure or [], "NAME=FORMULA, such as 'low=mean(upper < truth)'"
+        ),
+        contrasts=contrast or (),
+        failures=failures,
         level=level,
         null_value=null_value,
         epsilon=epsilon,
@@ -85,6 +107,19 @@ def summarize(
         figures=not no_figures,
     )
     show(results, check, quiet)
+
+
+def _named(option: str, entries: list[str], form: str) -> dict[str, str]:
+    """The values of a repeatable option that is written as NAME=VALUE."""
+    named = {}
+    for each in entries:
+        name, equals, value = (part.strip() for part in each.partition("="))
+        if not equals or "(" in name:
+            raise InputError(f"{option} is {shown(each)}; write it as {form}")
+        if name in named:
+            raise InputError(f"{option} gives {name} twice")
+        named[name] = value
+    return named
 
 
 def _written(option: str, text: str) -> Any:
@@ -126,15 +161,9 @@ def fit(
       simstudy init real_data
       simstudy fit clinic_waits.csv --model gamma --column minutes
     """
-    from simstudy.errors import InputError, shown
     from simstudy.workflows import fitting
 
-    known = {}
-    for each in fixed or ():
-        name, equals, value = each.partition("=")
-        if not equals:
-            raise InputError(f"--fixed is {shown(each)}; write it as PARAM=VALUE, such as df=4")
-        known[name.strip()] = value.strip()
+    known = _named("--fixed", fixed or [], "PARAM=VALUE, such as df=4")
     out = out or Path("results") / f"{file.stem}_{model.strip().lower()}"
     with progress_bar(quiet) as progress:
         found = fitting.fit(

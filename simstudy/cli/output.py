@@ -28,7 +28,14 @@ def show(results: "Results", check: bool = False, quiet: bool = False) -> None:
         for remark in results.remarks:
             say(remark)
         if results.folder:
-            names = ("report.html", "summary.csv", "claims.csv", "figures", "tables")
+            names = (
+                "report.html",
+                "summary.csv",
+                "contrasts.csv",
+                "claims.csv",
+                "figures",
+                "tables",
+            )
             present = [name for name in names if (results.folder / name).exists()]
             say(f"Results are in {results.folder}: {', '.join(present)}")
     counts = results.summary[results.summary.measure == "failure_rate"].groupby("estimator")
@@ -38,8 +45,14 @@ def show(results: "Results", check: bool = False, quiet: bool = False) -> None:
         raise typer.Exit(1)
     if check and len(results.claims):
         surprises = results.claims[results.claims.verdict != results.claims.expected]
-        for each in surprises.itertuples():
-            say(f"{each.claim} is {each.verdict}, but {each.expected} was expected.", err=True)
+        for at, each in zip(surprises.index, surprises.itertuples(), strict=True):
+            if results.findings.index.claims[at].get("expect"):
+                say(f"{each.claim} is {each.verdict}, but {each.expected} was expected.", err=True)
+            else:
+                rule = (
+                    "--check passes a claim that is supported, or whose `expect` gives its verdict"
+                )
+                say(f"{each.claim} is {each.verdict}; {rule}.", err=True)
         if len(surprises):
             raise typer.Exit(3)
 

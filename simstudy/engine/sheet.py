@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.model import Estimate
+from simstudy.store.index import KEPT, NOT_FINITE
 from simstudy.store.parts import NUMBERS, Name
 from simstudy.study.jobs import Source
 
@@ -18,7 +19,7 @@ class Sheet:
 
     def __init__(self, source: Source, rows: int) -> None:
         self.source, self.shape = source, (len(source.estimator.targets), rows)
-        self.fields = {"value": np.empty(self.shape)}
+        self.fields = {"value": np.full(self.shape, np.nan)}
         self.codes: dict[str, ndarray] = {}
         self.messages: dict[str | None, int] = {None: 0}
         self.about: dict[str, Any] = {}
@@ -49,14 +50,9 @@ class Sheet:
             np.copyto(codes, code, where=np.logical_and(where, codes == 0))
 
     def arrays(self, count: int) -> dict[Name, ndarray]:
-        """The first `count` replications. A failure has a reason, and no numbers."""
-        rows, source = np.s_[:, :count], self.source
-        unfit = ~np.isfinite(self.fields["value"][rows])
-        self.mark("reason", "the estimate is not a finite number", rows, unfit)
-        if "reason" in self.codes:
-            failed = self.codes["reason"][rows] > 0
-            for array in self.fields.values():
-                np.copyto(array[rows], np.nan, where=failed)
+        """The first `count` replications, with a reason for each failure."""
+        source = self.source
+        self._settle_failures(np.s_[:, :count])
         messages, found = np.array(list(self.messages), object), {}
         for at, target in enumerate(source.estimator.targets):
             for name, array in self.fields.items():
@@ -65,6 +61,27 @@ class Sheet:
                 if codes[at, :count].any():
                     found[source.fingerprint, name, target] = messages[codes[at, :count]]
         return found
+
+    def _settle_failures(self, rows: Any) -> None:
+        """Count an estimate that is not finite as a failure, and blank what cannot be trusted.
+
+        An estimate that is infinite or NaN keeps its sign, its limits and its p-value. A finite
+        one that comes with a failure is not to be trusted, and neither is anything beside it. A
+        p-value or an interval without an estimate is a test, and no failure.
+        """
+        value = self.fields["value"][rows]
+        finite = np.isfinite(value)
+        if "reason" not in self.codes and finite.all():
+            return
+        is_test = np.zeros(value.shape, bool)
+        for name in self.fields.keys() & KEPT:
+            is_test |= np.isnan(value) & ~np.isnan(self.fields[name][rows])
+        self.mark("reason", NOT_FINITE, rows, ~finite & ~is_test)
+        if "reason" in self.codes:
+            failed = self.codes["reason"][rows] > 0
+            for name, array in self.fields.items():
+                kept = name == "value" or name in KEPT
+                np.copyto(array[rows], np.nan, where=failed & finite if kept else failed)
 
 
 def _cut(field: Any, wanted: slice) -> ndarray:

@@ -10,7 +10,14 @@ from pyarrow.csv import write_csv
 from simstudy.analysis.findings import Findings
 from simstudy.store.index import FORMAT
 
-NAMES = ("summary.csv", "claims.csv", "claim_cells.csv", "failures.csv", "run.json")
+NAMES = (
+    "summary.csv",
+    "contrasts.csv",
+    "claims.csv",
+    "claim_cells.csv",
+    "failures.csv",
+    "run.json",
+)
 
 
 def data_files(findings: Findings) -> dict[str, bytes]:
@@ -26,6 +33,8 @@ def data_files(findings: Findings) -> dict[str, bytes]:
         "summary.csv": csv(findings.summary),
         "run.json": json.dumps(run, indent=2, ensure_ascii=False).encode(errors="replace"),
     }
+    if index.contrasts:
+        files["contrasts.csv"] = csv(findings.contrasts)
     if index.claims:
         files |= {"claims.csv": csv(findings.claims), "claim_cells.csv": csv(findings.claim_cells)}
     if len(findings.failures):

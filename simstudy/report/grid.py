@@ -42,10 +42,12 @@ class Row(NamedTuple):
     theory_kind: str = ""
     failed: int = 0
     note: str = ""
+    flag: str = ""
 
     @property
-    def heavy(self) -> bool:
-        return "heavy tails" in self.note
+    def untrusted(self) -> bool:
+        """Whether the value and its mcse are flagged as not to be trusted."""
+        return bool(self.flag)
 
 
 class Grid:
@@ -57,6 +59,7 @@ class Grid:
 
     def __init__(self, findings: Findings, also: Sequence[str] = ()) -> None:
         self.findings, cells = findings, findings.index.cells
+        self.measures = findings.measures
         by_cell = _levels(cells, also)
         pairs = ((at, cell, series) for at, cell in enumerate(cells) for series in cell.series)
         self.points = [Point(i, *pair, by_cell[pair[0]]) for i, pair in enumerate(pairs)]

@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from simstudy.errors import listed
-from simstudy.report.glossary import GLOSSARY, percent, replications, sentences
+from simstudy.report.glossary import percent, replications, sentences
 from simstudy.report.grid import Grid
 from simstudy.report.markup import shortened
 from simstudy.rounding import plain
@@ -106,10 +108,21 @@ def _estimators(grid: Grid) -> Section:
         parts = [entry.get("about"), f"estimates {listed(targets[name], 6)}"]
         parts += [f"labelled {label}"] * (label != name)
         items.append((name, "; ".join(filter(None, parts))))
+    common, failed = index.failures == "common", bool(np.any(grid.values("failure_rate") > 0))
+    used = "the replications in which every fit succeeded" if common else "the fits that succeeded"
+    kept = failed and not common
     inference = any(point.series.gives for point in grid.points)
     text = [
         f"Intervals and tests are at the {percent(index.level)} level." * inference,
-        "A fit that failed was counted, not drawn again; measures use the fits that succeeded.",
+        f"A fit that failed was counted, not drawn again; measures use {used}.",
+        "An infinite estimate is a failure, but counts in medians and the miss rate, and any "
+        "interval or p-value of a failed fit counts in coverage and rejection."
+        if kept
+        else "",
+        "Verdicts allow for whatever the failed fits might have given, except where a claim is "
+        "given success."
+        if failed and index.claims
+        else "",
     ]
     return "Estimators", sentences(text), items
 
@@ -120,8 +133,9 @@ def _measures(grid: Grid) -> Section:
     text = [
         "Every measure has a Monte Carlo standard error (mcse), which does not assume normal "
         "estimates, and 95% Monte Carlo limits: from the delta method for smooth measures, "
-        "Wilson's interval for rates, and order statistics for medians.",
+        "Wilson's interval for rates, and order statistics for quantiles. Limits are extended on "
+        "the skewed side of a skewed error, and left blank where they cannot be trusted.",
         "Where a row's note says so, the model's score served as a control variate." * sharpened,
     ]
-    items = [(name, definition) for name, (_, definition) in GLOSSARY.items() if name in present]
+    items = [(name, each.definition) for name, each in grid.measures.items() if name in present]
     return "Performance measures", sentences(text), items

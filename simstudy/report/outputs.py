@@ -68,14 +68,15 @@ def figures(findings: Findings, kinds: str | Iterable[str] | None = None) -> dic
     from simstudy.params import Scope
     from simstudy.report.figures.kinds import draw, resolved
     from simstudy.report.figures.view import NothingToDraw, View
-    from simstudy.study.figures import FIGURES
+    from simstudy.study.figures import figure_options
 
     view, drawn = View(findings), {}
     wanted = (
         view.options["kinds"] if kinds is None else [kinds] if isinstance(kinds, str) else kinds
     )
     try:
-        wanted = [FIGURES["kinds"].domain.read(each, "kind", Scope()) for each in wanted]
+        domain = figure_options(findings.index)["kinds"].domain
+        wanted = [domain.read(each, "kind", Scope()) for each in wanted]
     except Invalid as error:
         raise InputError(str(error)) from None
     for kind, by_name in resolved(view, wanted).items():

@@ -1,11 +1,12 @@
-"""The terminal's table: bias, variance, MSE and coverage beside their theory, in a screenful."""
+"""The terminal's tables: measures beside their theory, and contrasts, each in a screenful."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from simstudy.analysis.measured import Flag
 from simstudy.rounding import plus_minus, rounded
 
 MOST_ROWS = 30
@@ -24,45 +25,100 @@ THINNING = [
 SPARE = [(), ("variance", "variance theory"), ("coverage theory",), ("mse theory",)]
 
 
-def table(summary: pd.DataFrame, width: int) -> list[str]:
-    rows, left_out = _excerpt(summary)
-    targets = summary.groupby("estimator").target.nunique()
-    series: dict[tuple, dict[str, Any]] = {}
-    for row in rows.to_dict("records"):
-        key = (row["scenario"], row["estimator"], row["target"], row["n"])
-        series.setdefault(key, {})[row["measure"]] = row
-    ranks = [list(dict.fromkeys(key[i] for key in series)) for i in range(3)]
-    keys = sorted(series, key=lambda key: [ranks[i].index(key[i]) for i in range(3)])
-    columns = {
-        "estimator": [f"{key[1]}.{key[2]}" if targets[key[1]] > 1 else key[1] for key in keys],
-        "n": ["" if pd.isna(key[3]) else f"{key[3]:.0f}" for key in keys],
-    }
-    location = "bias" if all("bias" in each for each in series.values()) else "mean"
-    for name in (location, "variance", "mse", "coverage"):
-        found = [series[key].get(name) for key in keys]
+LEGEND = {
+    "~": "~ marks theory that holds as n grows.",
+    "!": "! marks heavy tails: the value and its ± cannot be trusted.",
+    "?": "? marks a value that cannot be trusted; its note in summary.csv says why.",
+}
+
+Columns = dict[str, list[str]]
+"""Cells by column. A column's title is the last word of its key."""
+NAME, SIZE, FAILED = "the estimator", "the n", "how many failed"
+
+SeriesKey = tuple[str, str, str, Any]
+"""A scenario, an estimator, a target and n."""
+
+
+def table(summary: pd.DataFrame, width: int, tests: bool, own: Sequence[str]) -> list[str]:
+    """Bias, variance, MSE and coverage; with `tests`, rejection; then the `own` measures."""
+    series, left_out = _excerpt(summary, "summary.csv")
+    estimating = [each for each in series.values() if "mean" in each]
+    location = "bias" if all("bias" in each for each in estimating) else "mean"
+    usual = [location, "variance", "mse", "coverage", *(["rejection"] if tests else [])]
+    heads, columns = _heads(summary, series), _measure_columns(series, usual)
+    failed = [each["failure_rate"]["failed"] for each in series.values()]
+    columns[FAILED] = [f"{count:,}" if count else "" for count in failed]
+    for spare in SPARE:
+        columns = {name: cells for name, cells in columns.items() if name not in spare}
+        if _width(heads | columns) <= width:
+            break
+    theirs = _measure_columns(series, own)
+    if _width(heads | columns | theirs) <= width:
+        blocks = [columns | theirs]
+    else:
+        blocks = [columns, *_wrapped(heads, theirs, width)]
+    return [*_lines(summary, list(series), heads, blocks), left_out]
+
+
+def contrast_table(contrasts: pd.DataFrame, width: int) -> list[str]:
+    if contrasts.empty:
+        return []
+    series, left_out = _excerpt(contrasts, "contrasts.csv")
+    heads = _heads(contrasts, series)
+    references = [next(iter(each.values()))["reference"] for each in series.values()]
+    heads[NAME] = [f"{a} - {b}" for a, b in zip(heads[NAME], references, strict=True)]
+    columns = _measure_columns(series, list(contrasts.measure.unique()))
+    blocks = _wrapped(heads, {k: v for k, v in columns.items() if " " not in k}, width)
+    title = "Differences from the reference, on the same data sets:"
+    return [title, *_lines(contrasts, list(series), heads, blocks), left_out]
+
+
+def _heads(rows: pd.DataFrame, keys: Iterable[SeriesKey]) -> Columns:
+    targets = rows.groupby("estimator").target.nunique()
+    names, sizes = [], []
+    for _, estimator, target, n in keys:
+        names.append(f"{estimator}.{target}" if targets[estimator] > 1 else estimator)
+        sizes.append("" if pd.isna(n) else f"{n:.0f}")
+    return {NAME: names, SIZE: sizes}
+
+
+def _measure_columns(series: dict[SeriesKey, dict[str, Any]], names: Sequence[str]) -> Columns:
+    columns = {}
+    for name in names:
+        found = [each.get(name) for each in series.values()]
         columns[name] = [_value(row) if row else "" for row in found]
         columns[f"{name} theory"] = [_theory(row) if row else "" for row in found]
-    failed = [series[key]["failure_rate"]["failed"] for key in keys]
-    columns["failed"] = [f"{count:,}" if count else "" for count in failed]
-    for spare in SPARE:
-        columns = {
-            name: cells for name, cells in columns.items() if name not in spare and any(cells)
-        }
-        if max(map(len, lines := _aligned(columns))) <= width:
-            break
-    text, several = lines[:1], summary.scenario.nunique() > 1
-    for at, (key, line) in enumerate(zip(keys, lines[1:], strict=True)):
-        if several and (at == 0 or keys[at - 1][0] != key[0]):
-            text.append(f"{key[0]}:")
-        text.append(line)
-    numbers = "".join(
-        cell for name, cells in columns.items() if name != "estimator" for cell in cells
-    )
-    legend = {
-        "~": "~ marks theory that holds as n grows.",
-        "!": "! marks heavy tails: the value and its ± cannot be trusted.",
-    }
-    return [*text, *(meaning for mark, meaning in legend.items() if mark in numbers), left_out]
+    return {name: cells for name, cells in columns.items() if any(cells)}
+
+
+def _width(columns: Columns) -> int:
+    return max(map(len, _aligned(columns)))
+
+
+def _wrapped(heads: Columns, columns: Columns, width: int) -> list[Columns]:
+    """The columns in as many blocks as it takes for each to fit beside the heads."""
+    blocks: list[Columns] = []
+    for name, cells in columns.items():
+        if not blocks or _width(heads | blocks[-1] | {name: cells}) > width:
+            blocks.append({})
+        blocks[-1][name] = cells
+    return blocks
+
+
+def _lines(
+    rows: pd.DataFrame, keys: list[SeriesKey], heads: Columns, blocks: list[Columns]
+) -> list[str]:
+    """Each block of columns under its titles, by scenario; then what its marks mean."""
+    text, several = list[str](), rows.scenario.nunique() > 1
+    for block in blocks:
+        titles, *lines = _aligned(heads | block)
+        text.append(f"\n{titles}" if text else titles)
+        for at, (key, line) in enumerate(zip(keys, lines, strict=True)):
+            if several and (at == 0 or keys[at - 1][0] != key[0]):
+                text.append(f"{key[0]}:")
+            text.append(line)
+    numbers = "".join(cell for block in blocks for cells in block.values() for cell in cells)
+    return [*text, *(meaning for mark, meaning in LEGEND.items() if mark in numbers)]
 
 
 def _spaced(values: Sequence[Any], count: int) -> list[Any]:
@@ -70,9 +126,9 @@ def _spaced(values: Sequence[Any], count: int) -> list[Any]:
     return [values[round(at)] for at in np.linspace(0, len(values) - 1, count)]
 
 
-def _excerpt(summary: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """The rows that fit, and a sentence on what was left out."""
-    heads = every = summary[summary.measure == "failure_rate"]
+def _excerpt(summary: pd.DataFrame, file: str) -> tuple[dict[SeriesKey, dict[str, Any]], str]:
+    """The rows that fit, by series and then by measure, and a sentence on what was left out."""
+    heads = every = summary[list(PLURALS)].drop_duplicates()
     for column, least in THINNING:
         values, before = list(heads[column].unique()), heads
         for count in range(min(len(values) - 1, MOST_ROWS), least - 1, -1):
@@ -88,13 +144,21 @@ def _excerpt(summary: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     cuts = [
         f"{some} of {total:,} {PLURALS[c]}" for c, (some, total) in counts.items() if some < total
     ]
-    rows = summary.merge(heads[list(PLURALS)])
-    return rows, f"Shown: {', '.join(cuts)}; summary.csv has them all." if cuts else ""
+    series: dict[SeriesKey, dict[str, Any]] = {}
+    for row in summary.merge(heads).to_dict("records"):
+        key = (row["scenario"], row["estimator"], row["target"], row["n"])
+        series.setdefault(key, {})[row["measure"]] = row
+    ranks = [list(dict.fromkeys(key[i] for key in series)) for i in range(3)]
+    keys = sorted(series, key=lambda key: [ranks[i].index(key[i]) for i in range(3)])
+    left_out = f"Shown: {', '.join(cuts)}; {file} has them all." if cuts else ""
+    return {key: series[key] for key in keys}, left_out
 
 
 def _value(row: dict[str, Any]) -> str:
     text = plus_minus(row["value"], row["mcse"])
-    return f"{text}!" if text and "heavy tails" in row["note"] else text
+    if not (text and row["flag"]):
+        return text
+    return f"{text}!" if row["flag"] == Flag.HEAVY_TAILS else f"{text}?"
 
 
 def _theory(row: dict[str, Any]) -> str:
@@ -106,6 +170,8 @@ def _aligned(columns: dict[str, list[str]]) -> list[str]:
     """Names to the left, numbers to the right, and each ± below the last."""
     padded = []
     for at, (title, cells) in enumerate(columns.items()):
+        if not any(cells):
+            continue
         errors = max((len(cell.partition(" ±")[2]) for cell in cells), default=0)
         cells = [
             cell + " " * (errors - len(cell.partition(" ±")[2])) if " ±" in cell else cell

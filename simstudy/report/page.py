@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
+import pandas as pd
 from PIL import Image
 
-from simstudy.report.glossary import GLOSSARY, replications
+from simstudy.report.glossary import replications
 from simstudy.report.grid import Grid
 from simstudy.report.markup import shortened
 from simstudy.report.methods import methods
@@ -20,6 +21,7 @@ from simstudy.report.tables import tabled_measures
 from simstudy.rounding import plain, rounded
 
 MOST_ROWS, MOST_MESSAGES, IMAGE_BYTES = 6000, 60, 2_400_000
+MOST_CONTRASTS = 200
 
 
 class Picture(NamedTuple):
@@ -52,9 +54,12 @@ def page(grid: Grid, pictures: list[Picture], remarks: list[str]) -> str:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     claims = [
-        found | {"surprising": found["verdict"] != found["expected"], "finding": _finding(found)}
-        for found in findings.claims.to_dict("records")
+        # A claim that states no expectation is a question, and no answer to it is a surprise.
+        found | {"expected": entry.get("expect"), "finding": _finding(found)}
+        for found, entry in zip(findings.claims.to_dict("records"), index.claims, strict=True)
     ]
+    for claim in claims:
+        claim["surprising"] = claim["expected"] not in (None, claim["verdict"])
     return environment.from_string(template).render(
         index=index,
         partial=findings.partial,
@@ -64,6 +69,8 @@ def page(grid: Grid, pictures: list[Picture], remarks: list[str]) -> str:
         pictures=pictures,
         remarks=remarks,
         table=_table(grid),
+        contrasts=_contrasts(grid),
+        more_contrasts=max(len(findings.contrasts) - MOST_CONTRASTS, 0),
         failures=_failures(grid),
         most_messages=MOST_MESSAGES,
         methods=methods(grid),
@@ -84,7 +91,7 @@ def _finding(claim: dict[str, Any]) -> str:
 def _table(grid: Grid) -> dict[str, Any]:
     """Rows of the summary. Each cell is its text, and a number to sort by where it is one."""
     first = tabled_measures(grid)
-    measures = [each for each in GLOSSARY if grid.having(each).points]
+    measures = [each for each in grid.measures if grid.having(each).points]
     if len(grid.findings.summary) > MOST_ROWS:
         measures = first or ["failure_rate"]
     every = grid.having("failure_rate")
@@ -128,6 +135,16 @@ def _table(grid: Grid) -> dict[str, Any]:
         and f"This table has {len(rows):,} of the {len(grid.findings.summary):,} rows in "
         f"summary.csv. {every.left_out}",
     }
+
+
+def _contrasts(grid: Grid) -> list[dict[str, Any]]:
+    rows = grid.findings.contrasts.head(MOST_CONTRASTS).to_dict("records")
+    for row in rows:
+        texts = rounded(row["value"], row["mcse"], row["lower"], row["upper"])
+        value, mcse, lower, upper = (text.replace("-", "−") for text in texts)
+        size = "" if pd.isna(row["n"]) else f"{row['n']:.0f}"
+        row |= {"value": value, "mcse": mcse, "limits": lower and f"{lower} to {upper}", "n": size}
+    return rows
 
 
 def _number(text: str, value: Any) -> list[Any]:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simstudy.analysis.measured import Flag
+from simstudy.analysis.measures import Measure
 from simstudy.report import markup
-from simstudy.report.glossary import GLOSSARY, defined, replications, sentences
+from simstudy.report.glossary import defined, replications, sentences
 from simstudy.report.grid import Grid, Row
 from simstudy.rounding import rounded
 
@@ -19,6 +21,7 @@ MOST_ROWS, MOST_COLUMNS = 72, 12
 LINE_CHARACTERS, PAGE_LINES, SMALL_CHARACTERS = 84, 48, 93
 MARKS = {
     "†": "† Heavy tails: the value and its error may be unreliable.",
+    "§": "§ Unreliable; summary.csv gives the reason.",
     "‡": "‡ Failed replications are left out.",
     "–": "A dash marks no value; summary.csv gives the reason.",
 }
@@ -42,12 +45,12 @@ def tables(grid: Grid) -> dict[str, bytes]:
     for measure in tabled_measures(grid):
         table = wide_table(grid, measure)
         files[f"tables/{measure}.md"] = as_markdown(table).encode()
-        files[f"tables/{measure}.tex"] = as_latex(table, measure).encode()
+        files[f"tables/{measure}.tex"] = as_latex(table, grid.measures[measure]).encode()
     return files
 
 
 def tabled_measures(grid: Grid) -> list[str]:
-    """The usual ones, and any that the claims or the figures name."""
+    """The usual ones, and the study's own, and any that the claims or the figures name."""
     index = grid.findings.index
     named = {word for each in index.claims for word in re.findall(r"(\w+)\s*\(", each["claim"])}
     named |= {
@@ -56,12 +59,15 @@ def tabled_measures(grid: Grid) -> list[str]:
         "mse",
         "coverage",
         "interval_width",
+        *index.measures,
         *index.figures.get("kinds", ()),
     }
     named |= {"rejection"} if "power" in named or not grid.having("coverage").points else set()
     named |= {"mean"} if len(grid.having("bias").points) < len(grid.points) else set()
     named |= {"failure_rate"} if np.any(grid.values("failure_rate") > 0) else set()
-    return [each for each in GLOSSARY if each in named and np.isfinite(grid.values(each)).any()]
+    return [
+        each for each in grid.measures if each in named and np.isfinite(grid.values(each)).any()
+    ]
 
 
 def wide_table(grid: Grid, measure: str) -> Table:
@@ -90,12 +96,12 @@ def wide_table(grid: Grid, measure: str) -> Table:
     size = f" at n = {grid.levels['n'][0]}" if across != "n" and "n" in grid.numbers else ""
     caption = [
         findings.partial,
-        f"{defined(measure)}{target}{size}, from {replications(findings)}.",
+        f"{defined(grid.measures[measure])}{target}{size}, from {replications(findings)}.",
         "Monte Carlo standard errors are in parentheses.",
         *(meaning for mark, meaning in MARKS.items() if mark in used),
         shown.left_out and f"{shown.left_out} All are in summary.csv.",
     ]
-    columns = [grid.named(across, size) or GLOSSARY[measure][0] for size in sizes]
+    columns = [grid.named(across, size) or grid.measures[measure].label for size in sizes]
     return Table(sentences(caption), columns, sections)
 
 
@@ -103,7 +109,11 @@ def _cell(row: Row, measure: str) -> str:
     value, mcse = rounded(row.value, row.mcse)
     if not value:
         return "–"
-    marks = "†" * row.heavy + "‡" * (int(row.failed) > 0 and measure != "failure_rate")
+    marks = ""
+    if row.untrusted:
+        marks += "†" if row.flag == Flag.HEAVY_TAILS else "§"
+    if row.failed and measure != "failure_rate":
+        marks += "‡"
     return (f"{value} ({mcse})" if mcse else value) + marks
 
 
@@ -126,9 +136,10 @@ def as_markdown(table: Table) -> str:
     return f"{markup.markdown(table.caption)}\n\n{text}"
 
 
-def as_latex(table: Table, name: str) -> str:
+def as_latex(table: Table, measure: Measure) -> str:
     """Columns that do not fit go below the others, and rows that do not fit into a new float."""
     floats: list[list[str]] = [[]]
+    name = measure.name
     blocks, size = [*_blocks(table, LINE_CHARACTERS)], r"\footnotesize\setlength{\tabcolsep}{4pt}"
     if len(blocks) > 1:
         short = _without_leading_zeros(table)
@@ -151,7 +162,7 @@ def as_latex(table: Table, name: str) -> str:
             floats[-1] += lines
     text = [r"% Needs \usepackage{booktabs}"]
     for at, lines in enumerate(floats):
-        caption = rf"{GLOSSARY[name][0]}, continued from Table~\ref{{tab:{name}}}."
+        caption = rf"{markup.latex(measure.label)}, continued from Table~\ref{{tab:{name}}}."
         text += [
             r"\begin{table}[htbp]",
             rf"\centering{size}",
@@ -197,7 +208,7 @@ def _latex_sections(table: Table, block: range, count: int) -> Iterator[list[str
 
 def _latex_cell(cell: str) -> str:
     """`1.2e-5 (0.3e-5)` shares its power of ten. Marks hang outside the column."""
-    numbers = cell.rstrip("†‡")
+    numbers = cell.rstrip("†§‡")
     if numbers in ("", "–"):
         return "--" * bool(numbers)
     power = r"\times 10^{%d}"
@@ -205,6 +216,8 @@ def _latex_cell(cell: str) -> str:
         text = f"{shared[1]} ({shared[3]}){power % int(shared[2])}"
     else:
         text = re.sub(r"e([-+]?\d+)", lambda found: power % int(found[1]), numbers)
-    marks = cell[len(numbers) :].replace("†", r"\dagger").replace("‡", r"\ddagger")
+    marks = (
+        cell[len(numbers) :].replace("†", r"\dagger").replace("‡", r"\ddagger").replace("§", r"\S")
+    )
     text = text.replace(" (", r"\ (").replace("inf", r"\infty")
     return f"${text}$" + rf"\rlap{{$^{{{marks}}}$}}" * bool(marks)

@@ -7,16 +7,25 @@ import textwrap
 from pathlib import Path
 
 from simstudy.analysis.findings import Findings
-from simstudy.report.overview_table import table
+from simstudy.analysis.measured import Flag
+from simstudy.errors import listed
+from simstudy.report.overview_table import contrast_table, table
 
 MOST_MESSAGES = 5
 
 
 def overview(findings: Findings, width: int = 100, folder: Path | None = None) -> str:
+    index = findings.index
+    tests = any("p_value" in series.gives for cell in index.cells for series in cell.series)
     parts = [
         _heading(findings),
-        table(findings.summary, width),
-        _remarks(findings, width),
+        table(findings.summary, width, tests, list(index.measures)),
+        contrast_table(findings.contrasts, width),
+        [
+            *_remarks(findings, width),
+            *_heavy_errors(findings, width),
+            *_gaps(findings, tests, width),
+        ],
         _problems(findings, folder),
         _verdicts(findings, width),
     ]
@@ -29,6 +38,8 @@ def _heading(findings: Findings) -> list[str]:
     each = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1)
     size = f"{len(cells):,} cell{'s' * (len(cells) > 1)} × {each} replications"
     lines = [findings.index.title, f"{size}; ± is one Monte Carlo standard error", findings.partial]
+    if findings.index.failures == "common":
+        lines.append("Measures use the replications in which every estimator succeeded.")
     if capped := [f"{cell.scenario}, n={cell.n}" for cell in cells if cell.capped]:
         more = f"; and {len(capped) - 5} more" * (len(capped) > 5)
         lines.append(f"At the cap before reaching the precision: {'; '.join(capped[:5])}{more}.")
@@ -55,6 +66,40 @@ def _remarks(findings: Findings, width: int) -> list[str]:
     if len(places) > MOST_MESSAGES:
         lines.append(f"The notes in summary.csv have {len(places) - MOST_MESSAGES:,} more remarks.")
     return lines
+
+
+def _heavy_errors(findings: Findings, width: int) -> list[str]:
+    """Heavy tails in the standard errors or intervals, whose measures the table does not show."""
+    summary = findings.summary
+    flagged = summary[summary.flag == Flag.HEAVY_TAILS]
+    flagged = flagged[flagged.measure.isin(("model_se", "mean_se", "interval_width"))]
+    lines = [
+        f"Heavy tails make the {listed(rows.measure.unique())} of {estimator} unreliable."
+        for estimator, rows in flagged.groupby("estimator", sort=False)
+    ]
+    return [textwrap.fill(line, width, subsequent_indent="  ") for line in lines[:MOST_MESSAGES]]
+
+
+def _gaps(findings: Findings, tests: bool, width: int) -> list[str]:
+    """Where a measure lacks more replications than failed, the largest share that it lacks."""
+    index, summary = findings.index, findings.summary
+    # Every series ends with its failure rate.
+    failures = summary.failed.where(summary.measure == "failure_rate").bfill()
+    if index.failures == "common":
+        of_means = summary.failed.where(summary.measure == "mean")
+        failures = of_means.groupby([summary.scenario, summary.n], dropna=False).transform("min")
+    lacking = {"coverage": "interval", **dict.fromkeys(index.measures, "value")}
+    if tests:
+        lacking["rejection"] = "test"
+    rows = summary[summary.measure.isin(lacking) & (summary.failed > failures) & (summary.used > 0)]
+    shares = (rows.failed / (rows.failed + rows.used)).groupby([rows.estimator, rows.measure])
+    most = "up to " if len(index.cells) > 1 else ""
+    lines = [
+        f"{estimator} gave no {lacking[name]} in {most}{100 * share:.3g}% of the replications, "
+        f"which its {name} leaves out."
+        for (estimator, name), share in shares.max().items()
+    ]
+    return [textwrap.fill(line, width, subsequent_indent="  ") for line in lines[:MOST_MESSAGES]]
 
 
 def _problems(findings: Findings, folder: Path | None) -> list[str]:
@@ -85,11 +130,11 @@ def _problems(findings: Findings, folder: Path | None) -> list[str]:
 def _verdicts(findings: Findings, width: int) -> list[str]:
     lines = []
     for each in findings.claims.itertuples():
-        expected = f" (expected: {each.expected})" * (each.expected != "supported")
-        scope = f" within {each.within}" * bool(each.within) + f" when {each.when}" * bool(
-            each.when
-        )
-        lines.append(f"{each.claim}{scope}{expected}")
+        keys = {"within": each.within, "when": each.when, "given": each.given}
+        words = [each.claim, *(f"{key} {value}" for key, value in keys.items() if value)]
+        if each.expected != "supported":
+            words.append(f"(expected: {each.expected})")
+        lines.append(" ".join(words))
         lines.append(
             textwrap.fill(each.finding, width, initial_indent="  ", subsequent_indent="    ")
         )

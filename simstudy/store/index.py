@@ -11,6 +11,10 @@ from simstudy.errors import InputError
 FORMAT = 2
 """Format 1 lacks some of the fields below, and opens with their defaults."""
 
+KEPT = ("lower", "upper", "p_value")
+"""The fields that are kept beside an estimate that is not finite."""
+NOT_FINITE = "the estimate is not a finite number"
+
 
 def gives(fields: Iterable[str]) -> list[str]:
     """What estimates with these fields carry, as `Series.gives` lists it."""
@@ -35,7 +39,7 @@ class Series:
     gives: list[str] = field(default_factory=list)
     """Which of "se", "interval" and "p_value" the estimates carry."""
     reference: str | None = None
-    """The estimator that `relative_efficiency` compares with."""
+    """The estimator that relative measures and contrasts compare with."""
     epsilon: float = math.nan
     null_value: float = 0.0
     bound: float = math.nan
@@ -69,6 +73,13 @@ class CellRecord:
     capped: bool = False
     """Whether it reached the most replications allowed before the precision that was asked for."""
 
+    @property
+    def variables(self) -> dict[str, Any]:
+        """Its params and n by name, as claims and measures may use them."""
+        given = {**self.varying, **self.params, "n": self.n}
+        given = {name: value for name, value in given.items() if value is not None}
+        return {k: float(v) if v in ("inf", "-inf") else v for k, v in given.items()}
+
 
 @dataclass
 class Index:
@@ -81,7 +92,13 @@ class Index:
     estimators: dict[str, dict[str, str]] = field(default_factory=dict)
     """In the config's order: each estimator's "label" for figures, and "about" in words."""
     claims: list[dict[str, Any]] = field(default_factory=list)
-    """Each has "claim", "when", "within" and "expect", as text or None."""
+    """Each has "claim", "when", "within", "given" and "expect", as text or None."""
+    measures: dict[str, str] = field(default_factory=dict)
+    """The formula of each of the user's own measures."""
+    contrasts: list[str] = field(default_factory=list)
+    """The measures of which each estimator's difference from its reference is wanted."""
+    failures: str = "own"
+    """With "common", measures use the replications in which all estimators succeeded."""
     figures: dict[str, Any] = field(default_factory=dict)
     precision: dict[str, float] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.analysis.cases import Case, Condition, Site, cases, evaluated
+from simstudy.analysis.cases import Case, Condition, Site, cases, evaluated, sites_of
 from simstudy.analysis.statements import Arithmetic, read_statement
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.params import TEXT, Choice, Param, Scope, read_all
@@ -18,6 +18,11 @@ CLAIM = {
     "when": Param("a condition on n, params or scenario; other cells are left out", TEXT, None),
     "within": Param(
         "the tolerance: a formula, or a share of the right side such as 5%", TEXT, None
+    ),
+    "given": Param(
+        "success: judge only the replications in which the claim's estimators succeeded",
+        Choice(("success",)),
+        None,
     ),
     "expect": Param(
         "the verdict that --check wants; by default, supported",
@@ -36,7 +41,7 @@ MISTAKEN = {
 def read_claims(document: Document, written: Sequence[Any], index: Index) -> list[dict[str, Any]]:
     """Where the document already has problems, `index` may lack cells, series and theory."""
     complete, claims = not document.problems, []
-    sites = [Site(at, cell) for at, cell in enumerate(index.cells)]
+    sites = sites_of(index)
     for position, each in enumerate(written):
         with document.at("claims", position):
             claims.append(_entry(each))
@@ -55,7 +60,7 @@ def check_claim(
     entry: Mapping[str, Any], sites: list[Site], index: Index, complete: bool = True
 ) -> None:
     """Raises `Invalid`. Unless the index is `complete`, only the wording and names are checked."""
-    parts = read_statement(entry["claim"], entry.get("within"), index.estimators)
+    parts = read_statement(entry["claim"], entry.get("within"), index.estimators, index.measures)
     for arithmetic in (each for part in parts for each in part.arithmetic.nested()):
         for _, subject in arithmetic.own:
             if index.estimators and subject.name not in index.estimators:

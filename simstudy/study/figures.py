@@ -29,17 +29,41 @@ def _width(value: Any, name: str, scope: Scope) -> float:
         raise Invalid(f"{name} is {shown(value)}; it must be {rule}") from None
 
 
-FIGURES = {
-    "kinds": Param(
+class _Names(Choice):
+    """A choice that includes the user's own measures, whose case matters."""
+
+    def read(self, value: Any, name: str, scope: Scope) -> str:
+        return value if value in self.words else super().read(value, name, scope)
+
+    def schema(self) -> dict[str, Any]:
+        return {"anyOf": [super().schema(), {"type": "string"}]}
+
+
+def _kinds(own_measures: Iterable[str]) -> Param:
+    return Param(
         "the figures to draw; by default up to six that suit the study",
-        Choice(("default", "all", *KINDS, *MEASURES)),
+        _Names(("default", "all", *KINDS, *MEASURES, *own_measures)),
         ("default",),
         ndim=1,
-    ),
+    )
+
+
+def _measure(own_measures: Iterable[str]) -> Param:
+    names = _Names((*MEASURES, *own_measures))
+    return Param("what lollipop, heatmap and nested_loop show", names, None)
+
+
+def figure_options(index: Index) -> dict[str, Param]:
+    """`FIGURES`, in a study that may have measures of its own."""
+    return FIGURES | {"kinds": _kinds(index.measures), "measure": _measure(index.measures)}
+
+
+FIGURES = {
+    "kinds": _kinds(()),
     "formats": Param("the files to write", Choice(("png", "pdf", "svg")), ("png", "pdf"), ndim=1),
     "x": Param("what goes on the x axis: n, or a param that varies", TEXT, None),
     "facets": Param("what goes down the rows of panels, and what across", TEXT, (), ndim=1),
-    "measure": Param("what lollipop, heatmap and nested_loop show", Choice(MEASURES), None),
+    "measure": _measure(()),
     "estimators": Param("draw only these estimators", TEXT, (), ndim=1),
     "targets": Param("draw only these targets", TEXT, (), ndim=1),
     "scenarios": Param("draw only these scenarios", TEXT, (), ndim=1),
@@ -80,7 +104,7 @@ def read_figures(document: Document, written: Any, index: Index) -> dict[str, An
         document.report(("figures", *error.place[short:]), message)
 
     sound = not document.problems
-    values = read_all(FIGURES, given, Scope(), "figure option", report, MISTAKEN)
+    values = read_all(figure_options(index), given, Scope(), "figure option", report, MISTAKEN)
     options = {
         name: [*value] if FIGURES[name].ndim else value
         for name, value in values.items()

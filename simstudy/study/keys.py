@@ -11,6 +11,7 @@ from simstudy.params import (
     FORMULA,
     POSITIVE,
     TEXT,
+    Choice,
     Custom,
     Number,
     Param,
@@ -59,7 +60,16 @@ CONFIG = {
     "claims": Param("statements to put to the test", ANY, None, ndim=1),
     "level": Param("the level of the estimators' intervals and tests", Number(0, 1), 0.95),
     "skip": Param("a condition; cells that meet it are left out", FORMULA, None),
-    "reference": Param("the estimator that relative_efficiency compares with", TEXT, None),
+    "reference": Param(
+        "the estimator that relative measures and contrasts compare with", TEXT, None
+    ),
+    "measures": Param("your own measures, as in {too_low: mean(upper < truth)}", MAP, None),
+    "contrasts": Param("measures to give as differences from the reference", TEXT, None, ndim=1),
+    "failures": Param(
+        "whether measures use each estimator's own successes, or those common to all",
+        Choice(("own", "common")),
+        "own",
+    ),
     "epsilon": Param(
         "the distance in miss_rate: one number, or one for each target",
         Custom(_epsilon, "a number above 0, or a map of them", {"type": ["number", "object"]}),
@@ -79,6 +89,7 @@ MISTAKEN = {
     **dict.fromkeys(("reps", "nsim", "n_sims", "trials", "runs", "iterations"), "use replications"),
     **dict.fromkeys(("distribution", "dist"), "use model"),
     **dict.fromkeys(("true_params", "parameters"), "use params"),
+    "given": "write it in a claim, as in {claim: unbiased(mle), given: success}",
     "alpha": "use level, which is 1 - alpha",
 }
 

@@ -17,7 +17,7 @@ from simstudy.study.entries import Entry
 from simstudy.study.figures import read_figures
 from simstudy.study.jobs import Study
 from simstudy.study.keys import CONFIG, MISTAKEN, OVERRIDABLE
-from simstudy.study.precision import check_precision
+from simstudy.study.measures import check_precision, read_measures
 from simstudy.study.records import as_json, cell_records
 from simstudy.study.scenarios import Scenarios, Setting
 from simstudy.study.sources import make_jobs
@@ -57,6 +57,7 @@ def read_study(
             message = "a timeout cannot be enforced on a cluster; remove it, or drop --scheduler"
             document.report((*entry.place, "timeout"), message)
     jobs = {} if document.problems else make_jobs(scenarios.settings, bound, index, keys)
+    read_measures(document, keys, index)
     index.claims = read_claims(document, keys.get("claims") or (), index)
     check_precision(document, index)
     index.figures = read_figures(document, keys.get("figures"), index)

@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from simstudy.errors import Invalid, shown
 from simstudy.model import Estimate, target_names
+from simstudy.store.index import KEPT, NOT_FINITE
 
 NUMBERS = tuple(each.name for each in fields(Estimate) if not each.kw_only)
 UNNAMED = "value"
@@ -26,12 +27,18 @@ def columns(returned: Any, rows: int | None = None) -> Columns:
     found: Columns = {}
     for name, each in by_name.items():
         estimate = each if isinstance(each, Estimate) else Estimate(each)
-        given = {f: v for f in NUMBERS if (v := getattr(estimate, f)) is not None or f == "value"}
+        given = {f: v for f in NUMBERS if (v := getattr(estimate, f)) is not None}
+        if "value" not in given and given.keys().isdisjoint(KEPT):
+            raise Invalid(_not_estimates("None" if each is None else "an Estimate with no value"))
         if _are_plain(given.values(), rows):
             found[str(name)] = given
             continue
         arrays = {f: _numbers(v) for f, v in given.items()}
-        shape = arrays["value"].shape
+        shape = (
+            arrays["value"].shape
+            if "value" in arrays
+            else max((a.shape for a in arrays.values()), key=len)
+        )
         if rows is not None and shape[:1] != (rows,):
             raise Invalid(
                 f"returned the shape {shape} for {rows} data sets; it needs a row for each"
@@ -63,8 +70,11 @@ def _numbers(value: Any) -> ndarray:
             return array.astype(float, copy=False)
     except ValueError:
         pass
-    what = "None" if value is None else shown(value).partition("\n")[0]
-    raise Invalid(f"returned {what}, not a number, a simstudy.Estimate or a dict of those")
+    raise Invalid(_not_estimates(shown(value).partition("\n")[0]))
+
+
+def _not_estimates(what: str) -> str:
+    return f"returned {what}, not a number, a simstudy.Estimate or a dict of those"
 
 
 class Table:
@@ -75,6 +85,8 @@ class Table:
         self.fields = {"value": np.full(self.shape, np.nan)}
         self.failures: dict[str, ndarray] = {}
         self.warnings: dict[str, ndarray] = {}
+        self.tests = np.zeros(self.shape, bool)
+        """Where the function gave a p-value or an interval, and meant to give no estimate."""
 
     def mark(self, marks: dict[str, ndarray], message: str, where: Any) -> None:
         if message not in marks:
@@ -94,6 +106,8 @@ class Table:
         for at, target in enumerate(self.targets):
             if target not in found:
                 self.mark(self.failures, f"returned no {shown(target)}", (where, at))
+            elif "value" not in found[target]:
+                self.tests[where, at] = True
             for name, numbers in found.pop(target, {}).items():
                 if name not in self.fields:
                     self.fields[name] = np.full(self.shape, np.nan)
@@ -106,9 +120,10 @@ class Table:
         if (se := self.fields.get("se")) is not None and (negative := se < 0).any():
             self.mark(self.warnings, "returned a negative se, which is not used", negative)
             se[negative] = np.nan
-        if "lower" in self.fields and "upper" in self.fields:
-            backwards = self.fields["lower"] > self.fields["upper"]
-            if backwards.any():
-                self.mark(self.warnings, "returned lower above upper, which is not used", backwards)
-                self.fields["lower"][backwards] = np.nan
+        crossed = np.greater(self.fields.get("lower", -np.inf), self.fields.get("upper", np.inf))
+        if crossed.any():
+            message = "returned lower above upper, which counts as an empty interval"
+            self.mark(self.warnings, message, crossed)
+        if (undefined := np.isnan(self.fields["value"]) & ~self.tests).any():
+            self.mark(self.failures, NOT_FINITE, undefined)
         return Estimate(**self.fields, failures=self.failures, warnings=self.warnings)

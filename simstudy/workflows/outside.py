@@ -10,7 +10,7 @@ from simstudy import limits
 from simstudy.datafile import Table
 from simstudy.errors import Invalid
 from simstudy.identity import digest
-from simstudy.store.index import CellRecord, Series, gives
+from simstudy.store.index import KEPT, CellRecord, Series, gives
 from simstudy.store.parts import NUMBERS, Name, Part
 
 KEY = "outside-"
@@ -22,8 +22,8 @@ RULES = {
 
 
 class Outside:
-    """`roles` maps the fields of an estimate, and "truth", "estimator", "target" and
-    "replication", to the columns that hold them. Raises `Invalid`.
+    """`roles` maps the fields of an estimate, and "truth", "estimator", "target", "converged"
+    and "replication", to the columns that hold them. Raises `Invalid`.
 
     Estimators that cannot be paired get a cell each, so that nothing downstream can pair them.
     """
@@ -36,7 +36,11 @@ class Outside:
         self.truths = (
             table.numbers(roles["truth"]) if "truth" in roles else np.full(len(table), truth)
         )
+        self.converged = (
+            table.flags(roles["converged"]) if "converged" in roles else np.ones(len(table), bool)
+        )
         self.size = next((name for name in by if name.lower() == "n"), None)
+        self.empty_intervals = 0
         self._check()
         self.factors = [table.labels(name) for name in by]
         self.estimators, self.targets = self._names("estimator"), self._names("target")
@@ -64,10 +68,14 @@ class Outside:
         for name in RULES.keys() & fields.keys():
             self._refuse(roles[name], RULES[name][0](fields[name]), RULES[name][1])
         if "lower" in fields and "upper" in fields:
-            cause = f"it cannot be above {roles['upper']}"
-            self._refuse(roles["lower"], fields["lower"] > fields["upper"], cause)
+            crossed = fields["lower"] > fields["upper"]
+            self.empty_intervals = int(crossed.sum())
+            # An interval may be empty, but if most are, the two columns have been swapped.
+            if self.empty_intervals > (fields["lower"] <= fields["upper"]).sum():
+                cause = f"it is above {roles['upper']} in most rows; are the two swapped?"
+                self._refuse(roles["lower"], crossed, cause)
         if "truth" in roles:
-            lacking = ~np.isfinite(self.truths) & np.isfinite(fields["value"])
+            lacking = ~np.isfinite(self.truths) & np.isfinite(fields["value"]) & self.converged
             self._refuse(roles["truth"], lacking, "every estimate needs a finite truth")
         if self.size:
             sizes = self.table.finite(self.size)
@@ -144,9 +152,11 @@ class Outside:
             names[codes[own[0]]] for codes, names in (self.estimators, self.targets)
         )
         source, value = digest(estimator), self.fields["value"][own]
-        succeeded, fields = np.isfinite(value), []
+        converged, fields = self.converged[own], []
+        succeeded = np.isfinite(value) & converged
         for name, column in self.fields.items():
-            numbers = np.where(succeeded, column[own], math.nan)
+            kept = converged if name == "value" or name in KEPT else succeeded
+            numbers = np.where(kept, column[own], math.nan)
             # An estimator that never has limits falls back on its standard error.
             if name == "value" or not np.isnan(numbers).all():
                 arrays[(source, name, target)] = spread(numbers)
@@ -156,6 +166,7 @@ class Outside:
             reasons[at] = np.where(
                 np.isnan(value), "the estimate is missing", "the estimate is infinite"
             )
+            reasons[at[~converged]] = "the fit did not converge"
             reasons[at[succeeded]] = None
             arrays[(source, "reason", target)] = reasons
         series = Series(estimator, target, source, target, gives=gives(fields))

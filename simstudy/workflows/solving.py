@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simstudy.analysis.cases import Site, is_named
+from simstudy.analysis.cases import is_named, sites_of
 from simstudy.analysis.statements import read_statement
 from simstudy.errors import InputError, Invalid, shown
 from simstudy.isolation import one_blas_thread
+from simstudy.params import Scope, read_all
 from simstudy.store.index import Index
-from simstudy.study.claims import check_claim
+from simstudy.study.claims import CLAIM, check_claim
 from simstudy.study.document import Document, read_document
 from simstudy.study.jobs import Study
 from simstudy.study.reader import Config, read_study
@@ -33,6 +34,7 @@ def solve(
     jobs: int | None = None,
     replications: int | None = None,
     seed: int | None = None,
+    given: str | None = None,
     progress: Callable[[float, float], None] | None = None,
 ) -> "pd.DataFrame":
     """The smallest n in each scenario at which a condition like "rejection(mean) >= 0.8" holds.
@@ -40,8 +42,10 @@ def solve(
     The search stays within the config's range of sample sizes. The result has `scenario`, `n`, its
     95% Monte Carlo limits `lower` and `upper`, and a `finding` that says why if `n` is blank. With
     `out`, it is written there as solution.csv too. `progress` is as in `run`, for each round of
-    the search. Raises `InputError` for bad input.
+    the search. A size will not do if its failed fits could change the answer, unless `given` is
+    "success", which asks about the other fits alone. Raises `InputError` for bad input.
     """
+    given = read_all(CLAIM, {"claim": condition, "given": given}, Scope())["given"]
     document = read_document(config)
     index = read_study(document, replications=replications, seed=seed).index
     _check(condition, index)
@@ -67,7 +71,7 @@ def solve(
             folder.check_free([NAME])
         while wanted := {name: n for name, each in searches.items() if (n := each.wanted())}:
             study = _study(document, wanted, sizes, replications=replications, seed=seed)
-            _try(study, condition, searches, jobs, progress)
+            _try(study, {"claim": condition, "given": given}, searches, jobs, progress)
         rows = [(scenario, *each.solution()) for scenario, each in searches.items()]
         table = pd.DataFrame(rows, columns=["scenario", *Solution._fields])
         table = table.astype(dict.fromkeys(("n", "lower", "upper"), "Int64"))
@@ -78,11 +82,10 @@ def solve(
 
 def _check(condition: str, index: Index) -> None:
     try:
-        for part in read_statement(condition, None, index.estimators):
+        for part in read_statement(condition, None, index.estimators, index.measures):
             if part.kind != "comparison" or part.operator == "==":
                 raise Invalid("it must be an inequality at one n, such as rejection(mean) >= 0.8")
-        sites = [Site(at, cell) for at, cell in enumerate(index.cells)]
-        check_claim({"claim": condition}, sites, index)
+        check_claim({"claim": condition}, sites_of(index), index)
     except Invalid as error:
         problem = str(error).removeprefix(f"in {shown(condition)}: ")
         raise InputError(f"the condition {shown(condition)}: {problem}") from None
@@ -100,7 +103,9 @@ def _study(
         own = {n for name in names for n in (sizes[name][0], *wanted.get(name, ()))}
         return {**entry, "sample_sizes": sorted(own)} if own else dict(entry)
 
-    values = {k: v for k, v in document.values.items() if k not in ("claims", "figures")}
+    values = {
+        k: v for k, v in document.values.items() if k not in ("claims", "contrasts", "figures")
+    }
     if entries := values.get("scenarios"):
         values["scenarios"] = [
             sized(entry, [name for name in sizes if is_named(name, str(entry["name"]))])
@@ -120,7 +125,7 @@ def _study(
 
 def _try(
     study: Study,
-    condition: str,
+    entry: Mapping[str, Any],
     searches: Mapping[str, "Search"],
     jobs: int | None,
     progress: Callable[[float, float], None] | None,
@@ -131,7 +136,7 @@ def _try(
     from simstudy.analysis.cells import samples_of
     from simstudy.analysis.claims import Claim
     from simstudy.analysis.evidence import compare
-    from simstudy.analysis.search import SURE
+    from simstudy.analysis.search import criteria_for, degenerate_widths
     from simstudy.workflows.running import Run
 
     if not (index := study.index).cells:
@@ -139,9 +144,11 @@ def _try(
     run = Run(study, None, jobs, progress=progress)
     run.check_room()
     run.complete()
-    for at, cell in enumerate(index.cells):
-        samples = samples_of(index, run.store, cell)
-        questions = Claim({"claim": condition}, [Site(at, cell)], index).questions
+    for site in sites_of(index):
+        samples = samples_of(index, run.store, site.cell)
+        claim = Claim(entry, [site], index)
+        criteria = criteria_for(claim.criteria.given_success)
         with np.errstate(all="ignore"):
-            evidence = [compare(part, [case], samples, SURE)[0] for part, case, _ in questions]
-        searches[cell.scenario].enter(cell.n or 0, evidence)
+            evidence = [compare(p, [case], samples, criteria)[0] for p, case, _ in claim.questions]
+            degenerate = degenerate_widths(evidence, samples)
+        searches[site.cell.scenario].enter(site.cell.n or 0, evidence, degenerate)

@@ -16,6 +16,7 @@ from simstudy.study.comparisons import set_comparisons
 from simstudy.study.document import Document
 from simstudy.study.figures import read_figures
 from simstudy.study.keys import CONFIG
+from simstudy.study.measures import read_measures
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,11 +35,15 @@ def summarize(
     upper: str | None = None,
     p_value: str | None = None,
     df: str | None = None,
+    converged: str | None = None,
     estimator: str | None = None,
     target: str | None = None,
     by: str | Sequence[str] = (),
     replication: str | None = None,
     claims: str | Sequence[str | Mapping[str, Any]] = (),
+    measures: Mapping[str, str] | None = None,
+    contrasts: str | Sequence[str] = (),
+    failures: str = "own",
     level: float = 0.95,
     null_value: float = 0.0,
     epsilon: float | None = None,
@@ -51,13 +56,24 @@ def summarize(
 
     The arguments from `estimate` to `replication` name its columns; `truth` may be a number. `by`
     names the cells, and a column among them named n is the sample size. Estimators are paired by
-    `replication`, and without it not at all. A missing estimate is a counted failure. The rest
-    mean what they do in a config. Files are written only if `out` names a folder. Raises
-    `InputError`.
+    `replication`, and without it not at all. A missing estimate is a counted failure, and so is
+    one whose `converged` is false. The rest mean what they do in a config. Files are written only
+    if `out` names a folder. Raises `InputError`.
     """
     by = list(dict.fromkeys([by] if isinstance(by, str) else by))
-    given = {"level": level, "epsilon": epsilon, "reference": reference, "title": title}
-    keys = read_all(CONFIG, given | {"claims": claims or None}, Scope())
+    given: dict[str, Any] = {
+        "level": level,
+        "epsilon": epsilon,
+        "reference": reference,
+        "title": title,
+    }
+    given |= {"claims": claims or None, "measures": measures, "contrasts": contrasts or None}
+    keys = read_all(CONFIG, given | {"failures": failures}, Scope())
+    if replication is None and estimator and (keys["contrasts"] or keys["failures"] == "common"):
+        what = "contrasts take" if keys["contrasts"] else "`failures: common` takes"
+        raise InputError(
+            f"{what} knowing which rows share a data set; name the `replication` column"
+        )
     null_value = REAL.read(null_value, "null_value", Scope())
     number = _as_number(truth)
     roles = _roles(
@@ -68,6 +84,7 @@ def summarize(
         upper=upper,
         p_value=p_value,
         df=df,
+        converged=converged,
         truth=str(truth) if math.isnan(number) else None,
         estimator=estimator,
         target=target,
@@ -97,13 +114,17 @@ def summarize(
             f"{truth} differs within a cell, so the measures there are of estimate − truth; "
             "if it is a factor of the design, name it in `by` too."
         )
+    if crossed := outside.empty_intervals:
+        remarks.append(
+            f"{lower} is above {upper} in {crossed:,} rows, which count as empty intervals."
+        )
     if keys["reference"] and keys["reference"] not in names:
         raise InputError(unknown("reference estimator", keys["reference"], names))
     for cell in cells:
         set_comparisons(cell.series, {}, keys)
         for series in cell.series:
             series.null_value = null_value
-    _read_requests(index, keys["claims"] or (), figures, paired=replication is not None)
+    _read_requests(index, keys, figures, paired=replication is not None)
     return _analysed(index, parts, out, figures is not False, remarks)
 
 
@@ -128,17 +149,20 @@ def _roles(by: Sequence[str], **columns: str | None) -> dict[str, str]:
     return roles
 
 
-def _read_requests(index: Index, claims: Sequence[Any], figures: Any, paired: bool) -> None:
-    """Check the claims and the figure options against the cells, and record them."""
+def _read_requests(index: Index, keys: Mapping[str, Any], figures: Any, paired: bool) -> None:
+    """Check the measures, the claims and the figure options against the cells, and record them."""
     from simstudy.analysis.statements import read_statement
 
-    document = Document("summarize", Path())
+    document, claims = Document("summarize", Path()), keys["claims"] or ()
+    read_measures(document, keys, index)
     for at, claim in enumerate(claims):
         checked = read_claims(own := Document(document.name, Path()), [claim], index)
         index.claims += checked
         with document.at("claims", at):
             for entry in () if paired else checked:
-                for part in read_statement(entry["claim"], entry["within"], index.estimators):
+                for part in read_statement(
+                    entry["claim"], entry["within"], index.estimators, index.measures
+                ):
                     terms = (term for each in part.arithmetic.nested() for term in each.own)
                     if len({term.subject.name for term in terms} & index.estimators.keys()) > 1:
                         raise Invalid(

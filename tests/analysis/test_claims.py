@@ -91,7 +91,8 @@ def test_the_tables_have_their_columns_without_claims():
 def test_a_comparison_has_the_error_of_a_paired_t_test_on_the_common_replications(claim, terms):
     a, b = A.copy(), A + 0.1 * NOISE + 0.01
     a[:1000], b[500:2000] = np.nan, np.nan
-    found, paired = analysed({"a": a, "b": b}, [claim]), terms(a, b)[2000:]
+    found = analysed({"a": a, "b": b}, [{"claim": claim, "given": "success"}])
+    paired = terms(a, b)[2000:]
     (evidence,) = found.claim_cells.itertuples()
     assert (evidence.difference, evidence.mcse) == pytest.approx(
         (paired.mean(), stats.sem(paired)), rel=1e-4

@@ -35,6 +35,7 @@ def definitions(x, se, rival):
         "skewness": stats.skew(x, -1),
         "kurtosis": stats.kurtosis(x, -1),
         "relative_efficiency": ((rival - TRUTH) ** 2).mean(-1) / mse,
+        "relative_precision": rival.var(-1, ddof=1) / variance,
         "efficiency": BOUND / variance,
         "model_se": model_se,
         "mean_se": se.mean(-1),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy.analysis.tails import heavy_shape, pareto_shape
+from simstudy.analysis.tails import pareto_shape, tails_of
 from tests.analysis.given import analysed
 from tests.support import row, study
 
@@ -30,7 +30,7 @@ def test_the_pareto_shape_agrees_with_scipys_maximum_likelihood(shape):
 )
 def test_only_laws_without_a_variance_are_called_heavy(law, heavy):
     samples = np.sort(law.rvs((20, 10_000), random_state=0).astype(float))
-    assert [heavy_shape(each) is not None for each in samples] == [heavy] * 20
+    assert [bool(tails_of(each).for_means) for each in samples] == [heavy] * 20
 
 
 def test_a_variance_without_a_fourth_moment_marks_the_spread_and_not_the_mean():

@@ -12,8 +12,9 @@ from scipy import stats
 
 from simstudy.analysis import summary
 from simstudy.analysis.cells import samples_of
+from simstudy.analysis.measures import MEASURES
 from simstudy.analysis.precision import first_look, next_look
-from simstudy.analysis.tails import heavy_shape
+from simstudy.analysis.tails import tails_of
 from simstudy.engine.scheduler import Scheduler
 from simstudy.store.estimates import Store
 from simstudy.study.reader import read_study
@@ -26,8 +27,7 @@ def measured(index, store, count=None):
     (cell,) = index.cells
     samples, found = samples_of(index, store, cell, count), {}
     for each in cell.series:
-        reference = samples[each.reference, each.target] if each.reference else None
-        for row in summary.rows(samples[each.estimator, each.target], reference):
+        for row in summary.rows(MEASURES.values(), samples[each.estimator, each.target]):
             found[each.estimator, each.target, row[0]] = row[1:5]
     return found
 
@@ -113,7 +113,7 @@ def stopped(seeds):
             done.add(name)
             alone = (
                 config
-                if name == "relative_efficiency"
+                if "reference" in MEASURES[name].needs
                 else config | {"estimators": config["estimators"][-1:]}
             )
             study = read_study(alone | {"precision": {name: 1}}, replications=10**6)
@@ -190,12 +190,8 @@ def tails(seeds):
             index, store = simulated(config, seed=seed, replications=20_000)
             (cell,), counts = index.cells, (200, 2000, 20_000)
             key = cell.series[0].estimator, cell.series[0].target
-            heavy.append(
-                [
-                    bool(heavy_shape(samples_of(index, store, cell, c)[key].ordered, True))
-                    for c in counts
-                ]
-            )
+            samples = (samples_of(index, store, cell, count)[key].successes for count in counts)
+            heavy.append([bool(tails_of(each.ordered).for_spreads) for each in samples])
         found[name] = tuple(np.mean(heavy, 0))
     return found
 

@@ -61,7 +61,7 @@ def test_the_page_opens_with_its_verdicts_and_fits_the_screen(visit, gauss, widt
     tab = visit(report(gauss, "bias"), width)
     assert tab.locator("section").first.get_attribute("id") == "verdicts"
     assert tab.locator(".verdict").all_text_contents() == [*gauss.claims.verdict]
-    assert tab.locator(".surprise").all_text_contents() == ["expected: supported"]
+    assert tab.locator(".surprise").all_text_contents() == []  # a refuted claim is a finding
     assert tab.evaluate("[...document.images].map(image => image.naturalWidth)") == [2100]
     assert "95% Monte Carlo limits" in tab.inner_text("figcaption")
     assert tab.evaluate("document.documentElement.scrollWidth") <= width

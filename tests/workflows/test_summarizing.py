@@ -126,7 +126,7 @@ def test_a_truth_that_differs_by_replication_gives_the_measures_of_the_errors(fi
         ({}, {"by": "n"}, "rep is 0; that repeats the DataFrame, row"),
         ({"rep": lambda f: f.index}, {}, "cannot pair them"),
         ({"se": -1.0}, {"se": "se"}, "row 1: se is -1; a standard error cannot be negative"),
-        ({"top": -99}, {"lower": "se", "upper": "top"}, "cannot be above top"),
+        ({"top": -99}, {"lower": "se", "upper": "top"}, "above top in most rows"),
         ({"n": lambda f: f.n + 0.5}, {}, "the sample size, a whole number"),
         ({"theta": np.nan}, {"truth": "theta"}, "every estimate needs a finite truth"),
         ({}, {"truth": "0,5"}, "a comma cannot be part of a number"),

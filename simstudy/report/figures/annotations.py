@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from numpy import ndarray
 
+from simstudy.analysis.measured import Flag
 from simstudy.errors import listed
 from simstudy.report.figures.ranges import ideal
 from simstudy.report.figures.sheet import Sheet
@@ -17,7 +18,7 @@ from simstudy.report.grid import Row, Selection
 
 
 def caveats(sheet: Sheet, view: View, shown: Selection, measure: str) -> None:
-    """Say which estimators have heavy tails, failures or no value."""
+    """Say which estimators have unreliable values, failures or no value."""
     rows = [(point.series.estimator, view.grid.row(point, measure)) for point in shown.points]
 
     def note(test: Callable[[Row], Any], sentence: str) -> None:
@@ -25,12 +26,22 @@ def caveats(sheet: Sheet, view: View, shown: Selection, measure: str) -> None:
             sheet.note(sentence.format(listed((name[:48] for name in names), 4)))
 
     note(
-        lambda row: row.heavy,
+        lambda row: row.flag == Flag.HEAVY_TAILS,
         "Heavy tails make some values of {} unreliable; no limits are drawn.",
     )
-    note(lambda row: np.isnan(row.value), "In some cells there is no value for {}.")
+    note(
+        lambda row: row.untrusted and row.flag != Flag.HEAVY_TAILS,
+        "Some values of {} are unreliable, as summary.csv explains; no limits are drawn.",
+    )
+    note(
+        lambda row: np.isfinite(row.value) and np.isnan(row.lower) and not row.untrusted,
+        "Limits that cannot be trusted are left out for {}.",
+    )
+    note(lambda row: not np.isfinite(row.value), "In some cells there is no finite value for {}.")
     if measure != "failure_rate":
-        note(lambda row: row.failed and np.isfinite(row.value), "Failed fits of {} are left out.")
+        common = view.findings.index.failures == "common"
+        left_out = "Replications in which any fit failed" if common else "Failed fits of {}"
+        note(lambda row: row.failed and np.isfinite(row.value), f"{left_out} are left out.")
 
 
 def beyond(

@@ -50,9 +50,11 @@ def consistency(view: View) -> Plate:
     labels = [""] * len(every)
     for at, (part, (first, second)) in enumerate(zip(groups.values(), places, strict=True)):
         axes, below = sheet.axes[first], sheet.axes[second]
-        values, limits, heavy = numbers([*map(error, part.points)])
+        values, limits, untrusted = numbers([*map(error, part.points)])
         if (positive := values > 0).any():
-            ends = scales.reach(values[positive], limits[:, positive], heavy[positive], None, True)
+            ends = scales.reach(
+                values[positive], limits[:, positive], untrusted[positive], None, True
+            )
             scales.scale(axes.yaxis, *ends, log=True)
         else:
             scales.scale(axes.yaxis, 0, 1)

@@ -14,7 +14,7 @@ from simstudy.report.figures.ranges import axis_label, numbers, value_ranges
 from simstudy.report.figures.sheet import Sheet
 from simstudy.report.figures.style import INK, MUTED, Plate, Style, shade
 from simstudy.report.figures.view import Panels, View
-from simstudy.report.glossary import defined, replications
+from simstudy.report.glossary import replications
 from simstudy.report.grid import Point, Row, Selection
 
 THEORY = {
@@ -35,8 +35,8 @@ def draw_lines(
     for order, ((name,), line) in enumerate(lines.items()):
         points = sorted(line.points, key=lambda point: at[point.of(x)])
         xs, rows = np.array([at[point.of(x)] for point in points], float), [*map(row, points)]
-        values, limits, heavy = numbers(rows)
-        limits = np.where(heavy, np.nan, limits).clip(*bounds)
+        values, limits, untrusted = numbers(rows)
+        limits = np.where(untrusted, np.nan, limits).clip(*bounds)
         mark, dense = view.marks[name], len(xs) > 16
         axes.fill_between(
             xs, *limits, color=mark.colour, alpha=0.22 / len(lines) ** 0.5, linewidth=0
@@ -50,10 +50,10 @@ def draw_lines(
             "linewidth": (0.9 if dense or len(lines) > 6 else 1.3) * look.weight,
             "zorder": 3,
         }
-        if heavy.any():
+        if untrusted.any():
             axes.plot(xs, values.clip(*bounds), alpha=0.45, **style)
         axes.plot(
-            xs, np.where(heavy, np.nan, values).clip(*bounds), label=view.labels[name], **style
+            xs, np.where(untrusted, np.nan, values).clip(*bounds), label=view.labels[name], **style
         )
         beyond(sheet, axes, xs, values, mark.colour, "y")
         for kind, (label, dashes, width) in THEORY.items():
@@ -104,16 +104,16 @@ def curves(view: View, measure: str, chosen: Selection) -> Plate:
         _note_twins(sheet, panels.shown, grid.values(measure))
     theory = [label for label, *_ in THEORY.values() if label in sheet.keys]
     caption = (
-        f"{defined(measure)} against {'the sample size' if x == 'n' else x}, from "
+        f"{view.defined(measure)} against {'the sample size' if x == 'n' else x}, from "
         f"{replications(view.findings)}. Bands are 95% Monte Carlo limits, and may be narrower "
         "than the lines."
         + " Unreliable values are faded."
-        * any(grid.row(p, measure).heavy for p in panels.shown.points)
+        * any(grid.row(p, measure).untrusted for p in panels.shown.points)
         + " Dashed lines join the values of exact theory." * ("Exact theory" in theory)
         + " Dotted lines join those of large-sample theory." * ("Large-sample theory" in theory)
         + epsilons(panels.shown) * (measure == "miss_rate")
     )
-    return sheet.finish(view.x_label, axis_label(measure, ranges), caption)
+    return sheet.finish(view.x_label, axis_label(view, measure, ranges), caption)
 
 
 def _note_twins(sheet: Sheet, shown: Selection, values: ndarray) -> None:

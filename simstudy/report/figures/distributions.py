@@ -114,7 +114,7 @@ def distributions(view: View) -> Plate:
             if sample.count:
                 outside = max(outside, np.mean((sample.x < low) | (sample.x > high)))
             centre = view.grid.row(point, "bias" if point.series.truth_source else "mean")
-            marks.append((base, sample.truth, math.nan if centre.heavy else centre.value))
+            marks.append((base, sample.truth, math.nan if centre.untrusted else centre.value))
         bases, truths, means = np.array(marks, float).T
         truth: Style = {"color": INK, "linewidth": 0.7 * look.weight}
         mean: Style = {"color": INK, "marker": "o", "markersize": 3 * look.weight, "linestyle": ""}

@@ -11,14 +11,15 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 from numpy import ndarray
 
+from simstudy.analysis.measures import Measure
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import caveats
 from simstudy.report.figures.lettering import wrapped
-from simstudy.report.figures.ranges import SHARES, SPREADS, ideal, numbers, ordinary
+from simstudy.report.figures.ranges import ideal, is_coverage, is_spread, numbers, ordinary
 from simstudy.report.figures.sheet import Sheet
 from simstudy.report.figures.style import INK, Plate, Style, plain_text
 from simstudy.report.figures.view import Panels, View, row_names
-from simstudy.report.glossary import GLOSSARY, defined, replications
+from simstudy.report.glossary import replications
 from simstudy.report.grid import Row, Selection
 
 MOST_ROWS, MOST_COLUMNS = 44, 100
@@ -28,7 +29,7 @@ MOST_ROWS, MOST_COLUMNS = 44, 100
 class Colours:
     """They diverge from `centre`, if the measure can err on both sides of one."""
 
-    measure: str
+    measure: Measure
     low: float
     high: float
     centre: float | None
@@ -41,17 +42,18 @@ class Colours:
 
 
 def _colours(view: View, measure: str, shown: Selection, rows: list[Row]) -> Colours:
-    values, _, heavy = numbers(rows)
-    log = measure in SPREADS and scales.wants_log(values, 30)
-    centre = None if measure in SHARES and "coverage" not in measure else ideal(view, measure)[0]
+    values, _, untrusted = numbers(rows)
+    record = view.grid.measures[measure]
+    log = is_spread(record) and scales.wants_log(values, 30)
+    centre = None if record.is_rate and not is_coverage(view, measure) else ideal(view, measure)[0]
     usual = ordinary(measure, shown)
-    low, high = scales.reach(values, np.array([values, values]), heavy, centre, log, usual)
+    low, high = scales.reach(values, np.array([values, values]), untrusted, centre, log, usual)
     if centre is not None:
         # Noise alone should stay pale.
         noise = float(np.median([row.mcse if row.mcse > 0 else 0 for row in rows]))
         half = max(centre - low, high - centre, 8 * noise) or 1.0
         low, high = centre - half, centre + half
-    return Colours(measure, low, high if high > low else low + (abs(low) or 1), centre, log)
+    return Colours(record, low, high if high > low else low + (abs(low) or 1), centre, log)
 
 
 def _paint(
@@ -64,7 +66,7 @@ def _paint(
         for row, column in np.argwhere(np.isfinite(table)):
             value, mcse = float(table[row, column]), errors[row, column]
             places = -math.floor(math.log10(mcse)) if 0 < mcse < math.inf else 400
-            text = scales.number(round(value, places), 3 if colours.measure in SHARES else 2)
+            text = scales.number(round(value, places), 3 if colours.measure.is_rate else 2)
             dark = sns.utils.relative_luminance(mapping.cmap(mapping.norm(value))) < 0.22
             style: Style = {"size": look.small * 0.9, "color": "white" if dark else INK}
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", **style)
@@ -84,9 +86,9 @@ def _paint(
 def _colour_bar(sheet: Sheet, colours: Colours) -> None:
     bar = sheet.colour_bar(colours.mapping)
     scales.ticks(bar.ax.xaxis, colours.log)
-    if colours.measure in SHARES:
+    if colours.measure.is_rate:
         bar.ax.set_xlim(max(colours.low, 0), min(colours.high, 1))
-    bar.ax.set_title(GLOSSARY[colours.measure][0], y=1, pad=4)
+    bar.ax.set_title(colours.measure.label, y=1, pad=4)
     bar.outline.set_visible(False)
 
 
@@ -125,7 +127,7 @@ def heatmap(view: View, measure: str, chosen: Selection) -> Plate:
     caveats(sheet, view, panels.shown, measure)
     worst = scales.number(np.nanmax([0, *(row.mcse for row in rows)]), 2)
     caption = (
-        f"{defined(measure)}, from {replications(view.findings)}. The largest Monte Carlo standard "
-        f"error is {worst}."
+        f"{view.defined(measure)}, from {replications(view.findings)}. The largest Monte Carlo "
+        f"standard error is {worst}."
     )
     return sheet.finish(view.x_label if view.x else "", "", caption)

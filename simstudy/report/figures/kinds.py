@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from simstudy.analysis.measures import MEASURES
 from simstudy.report.figures.convergence import consistency
 from simstudy.report.figures.curves import curves
 from simstudy.report.figures.distributions import distributions, qq
@@ -52,7 +51,7 @@ def failures(view: View) -> Plate:
 
 def _overview(draw: Callable[[View, str, Selection], Plate]) -> Callable[[View], Plate]:
     def drawn(view: View) -> Plate:
-        claimed = [each for each in _claimed(view) if each in MEASURES]
+        claimed = [each for each in _claimed(view) if each in view.grid.measures]
         usual = (each for each in (*claimed, "bias", "mean") if _has(view, each))
         measure = view.options["measure"] or next(usual, "failure_rate")
         return draw(view, measure, view.select(measure))
@@ -89,13 +88,15 @@ def drawing(view: View) -> Iterator[None]:
 def draw(view: View, kind: str) -> Plate:
     """Raises `NothingToDraw`."""
     with drawing(view):
-        return DRAW[kind](view) if kind in DRAW else measure_figure(view, kind)
+        return measure_figure(view, kind) if kind in view.grid.measures else DRAW[kind](view)
 
 
 def _claimed(view: View) -> list[str]:
     texts = [each["claim"] for each in view.findings.index.claims]
-    words = [EVIDENCE.get(word, word) for text in texts for word in re.findall(r"(\w+)\s*\(", text)]
-    return [word for word in dict.fromkeys(words) if word in (*DRAW, *MEASURES)]
+    own = view.findings.index.measures
+    words = [word for text in texts for word in re.findall(r"(\w+)\s*\(", text)]
+    kinds = dict.fromkeys(word if word in own else EVIDENCE.get(word, word) for word in words)
+    return [kind for kind in kinds if kind in DRAW or kind in view.grid.measures]
 
 
 def _has(view: View, measure: str) -> bool:
@@ -109,7 +110,7 @@ def _differ_only_in_intervals(view: View, everything: Selection) -> bool:
 
 
 def suited(view: View) -> list[str]:
-    """Bias, variance and MSE; then what the claims are about; then what the study allows."""
+    """Bias, variance and MSE; then the claims' measures and the user's; then what else there is."""
     everything = view.select("failure_rate", needed=False)
     rates = view.grid.values("failure_rate")[[point.at for point in everything.points]]
     sizes = [point.cell.n for point in everything.points if point.cell.n]
@@ -122,12 +123,16 @@ def suited(view: View) -> list[str]:
         "mse_split": judged and rivals,
         "paired": rivals,
         "power": _has(view, "rejection"),
-        **dict.fromkeys(("distributions", "qq"), bool(np.any(rates < 1))),
+        **dict.fromkeys(("distributions", "qq"), _has(view, "mean")),
     }
     wanted = ["bias" if judged else "mean", "variance", "mse"]
     if rivals and _has(view, "coverage") and _differ_only_in_intervals(view, everything):
         wanted, possible["mse_split"] = ["coverage", "interval_width", "zip", wanted[0]], False
-    wanted += ["failures"] * bool(np.any(rates > 0.01)) + claimed
+    if np.any(rates > 0.01):
+        wanted.append("failures")
+    wanted += [*claimed, *view.findings.index.measures]
+    if any("p_value" in point.series.gives for point in everything.points):
+        wanted.append("power")
     if settings > view.options["panels"]:
         wanted[3:3] = ["heatmap", "nested_loop"]
     later = ["distributions", "failures", "mse_split"]
@@ -138,7 +143,7 @@ def suited(view: View) -> list[str]:
     kinds = [
         kind
         for kind in dict.fromkeys([*wanted, *later, *["qq"] * (len(set(sizes)) > 1)])
-        if (possible.get(kind, True) if kind in DRAW else _has(view, kind))
+        if (_has(view, kind) if kind in view.grid.measures else possible.get(kind, True))
     ]
     return kinds[:MOST_BY_DEFAULT]
 

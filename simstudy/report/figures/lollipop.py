@@ -7,7 +7,7 @@ from simstudy.report.figures.annotations import beyond, caveats, draw_ideal
 from simstudy.report.figures.ranges import axis_label, ideal, numbers, value_ranges
 from simstudy.report.figures.style import INK, MUTED, Plate, Style
 from simstudy.report.figures.view import Panels, View, row_names
-from simstudy.report.glossary import defined, replications
+from simstudy.report.glossary import replications
 from simstudy.report.grid import Selection
 
 MOST_STICKS = 48
@@ -47,8 +47,8 @@ def lollipop(view: View, measure: str, chosen: Selection) -> Plate:
             )
             ys = np.array([keys.index(tuple(map(p.of, down))) + shift for p in line.points])
             rows, mark = [grid.row(point, measure) for point in line.points], view.marks[name]
-            values, limits, heavy = numbers(rows)
-            limits = np.where(heavy, np.nan, limits).clip(left, right)
+            values, limits, untrusted = numbers(rows)
+            limits = np.where(untrusted, np.nan, limits).clip(left, right)
             axes.hlines(ys, origin, values.clip(left, right), color=mark.colour, linewidth=0.7)
             axes.hlines(ys, *limits, color=mark.colour, alpha=0.3, linewidth=4.5 * look.weight)
             axes.plot(values, ys, ls="", label=view.labels[name], **mark.style(look, 0.9))
@@ -78,7 +78,7 @@ def lollipop(view: View, measure: str, chosen: Selection) -> Plate:
     )
     caveats(sheet, view, panels.shown, measure)
     caption = (
-        f"{defined(measure)}, from {replications(view.findings)}. Shaded bars are 95% Monte Carlo "
-        "limits, and may be narrower than the markers."
+        f"{view.defined(measure)}, from {replications(view.findings)}. Shaded bars are 95% "
+        "Monte Carlo limits, and may be narrower than the markers."
     )
-    return sheet.finish(axis_label(measure, ranges), "", caption)
+    return sheet.finish(axis_label(view, measure, ranges), "", caption)

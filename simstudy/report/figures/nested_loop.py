@@ -8,7 +8,7 @@ from simstudy.report.figures.annotations import beyond, caveats, draw_ideal
 from simstudy.report.figures.ranges import axis_label, value_ranges
 from simstudy.report.figures.style import MUTED, Plate, plain_text
 from simstudy.report.figures.view import NothingToDraw, View, estimator_keys, new_sheet
-from simstudy.report.glossary import defined, replications
+from simstudy.report.glossary import replications
 from simstudy.report.grid import Selection
 
 MOST_STEPS = 400
@@ -64,8 +64,8 @@ def nested_loop(view: View, measure: str, chosen: Selection) -> Plate:
     sheet.note(shown.left_out)
     caveats(sheet, view, shown, measure)
     caption = (
-        f"Nested-loop plot. {defined(measure)} in {len(cells):,} cells side by side, from "
+        f"Nested-loop plot. {view.defined(measure)} in {len(cells):,} cells side by side, from "
         f"{replications(view.findings)}. The steps below give each cell's level of each factor, "
         "rising in the order listed."
     )
-    return sheet.finish("", [axis_label(measure, ranges)] * len(parts) + [""], caption)
+    return sheet.finish("", [axis_label(view, measure, ranges)] * len(parts) + [""], caption)

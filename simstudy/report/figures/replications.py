@@ -17,7 +17,10 @@ INTERVALS, PAIRS = 500, 1000
 
 def zip_plot(view: View) -> Plate:
     look, level = view.look, view.findings.index.level
-    chosen = view.valued("coverage").thinned(["n"], 3)
+    means = view.grid.values("mean")
+    chosen = (
+        view.valued("coverage").filled(lambda point: np.isfinite(means[point.at])).thinned(["n"], 3)
+    )
     panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=1.0)
     sheet = panels.sheet
     guide: Style = {"color": INK, "linewidth": 0.6 * look.weight}
@@ -29,6 +32,9 @@ def zip_plot(view: View) -> Plate:
         table = np.array(ends) - (sample.truth if sample.truths is None else sample.truths)
         lower, upper, error = table[:, ~np.isnan(table).any(0)][:, :INTERVALS]
         misses = (lower > 0) | (upper < 0)
+        if (empty := lower > upper).any():
+            lower, upper = np.where(empty, error, lower), np.where(empty, error, upper)
+            sheet.note("An empty interval is drawn as a point at its estimate.")
         # How far the truth lies towards the interval's end: beyond 1 it is missed.
         strain = np.nan_to_num(np.abs(error) / np.where(error > 0, error - lower, upper - error))
         order = np.lexsort((strain, misses))
@@ -52,6 +58,8 @@ def zip_plot(view: View) -> Plate:
         axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         row = view.grid.row(point, "coverage")
+        if view.grid.row(point, "failure_rate").failed > row.failed:
+            sheet.note("Intervals without a finite estimate are not drawn, but count in coverage.")
         sheet.titles[at].append(f"coverage {rounded(row.value, row.mcse)[0]}")
     sheet.line_key("Misses the truth", color=shade(MUTED, -0.6))
     sheet.line_key("Covers it", color=shade(MUTED, 0.45))

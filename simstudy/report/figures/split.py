@@ -29,17 +29,19 @@ def mse_split(view: View) -> Plate:
         groups, names = part.split(across), part.levels("estimator")
         width, drawn = 0.8 / len(names), []
         for at, group in enumerate(groups.values()):
-            values, limits, heavy = numbers([grid.row(point, "mse") for point in group.points])
+            values, limits, untrusted = numbers([grid.row(point, "mse") for point in group.points])
             unit = min(values[values > 0], default=1.0) if x else 1.0
             for i, point in enumerate(group.points):
                 place = at - 0.4 + width * (names.index(point.series.estimator) + 0.5)
                 square = min(grid.row(point, "bias").value ** 2, values[i])
                 sizes = np.array([values[i], square, *limits[:, i]]) / unit
-                drawn.append((names.index(point.series.estimator), place, heavy[i], *sizes))
-        who, places, heavy, totals, squares, *ends = np.array(drawn, float).T
-        limits = np.where(heavy, np.nan, ends)
+                drawn.append((names.index(point.series.estimator), place, untrusted[i], *sizes))
+        who, places, untrusted, totals, squares, *ends = np.array(drawn, float).T
+        limits = np.where(untrusted, np.nan, ends)
         # A bar that would dwarf most of the others runs off the top.
-        tame = totals <= (6 * np.median(totals[heavy == 0] if 0 in heavy else totals) or np.inf)
+        tame = totals <= (
+            6 * np.median(totals[untrusted == 0] if 0 in untrusted else totals) or np.inf
+        )
         top = np.nanmax([totals[tame], limits[1, tame]]) or 1.0
         scales.scale(axes.yaxis, 0, top, most=5)
         axes.set_ylim(0, top * 1.08)

@@ -9,11 +9,14 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from simstudy.analysis.cells import samples_of
 from simstudy.analysis.findings import Findings, param_column
 from simstudy.analysis.sample import Sample
+from simstudy.analysis.series_data import SeriesData, intersection
 from simstudy.report.figures.lettering import maths_text
 from simstudy.report.figures.sheet import Sheet
 from simstudy.report.figures.style import COLOURS, Look, Mark, mark, plain_text
+from simstudy.report.glossary import defined
 from simstudy.report.grid import Grid, Point, Selection
 from simstudy.study.figures import FIGURES
 
@@ -81,6 +84,9 @@ class View:
     def x_label(self) -> str:
         return "Sample size n" if self.x == "n" else plain_text(str(self.x), 40)
 
+    def defined(self, measure: str) -> str:
+        return defined(self.grid.measures[measure])
+
     def select(self, measure: str, needed: bool = True) -> Selection:
         """The points that a measure applies to and that the config wants drawn."""
         names = ("estimators", "targets", "scenarios", "sample_sizes")
@@ -105,15 +111,23 @@ class View:
         return self.select(measure).valued(measure)
 
     def sample(self, point: Point) -> Sample:
+        """The finite estimates of a series that its measures use, from its first replications."""
         if point.at not in self._samples:
-            series, findings = point.series, self.findings
-            columns = [(series.source, series.column)]
-            columns += [(series.truth_source, series.target)] if series.truth_source else []
-            count = min(findings.done[point.cell_at], DRAWN)
-            stored, *truths = findings.store.read(point.cell.key, columns, count)
-            own = truths[0].value if truths else None
-            self._samples[point.at] = Sample(series, stored, findings.index.level, own)
+            data = self._first_replications(point)
+            rows = intersection([data.having("estimate"), data.scope])
+            self._samples[point.at] = data.sample(rows)
         return self._samples[point.at]
+
+    def _first_replications(self, point: Point) -> SeriesData:
+        series, findings = point.series, self.findings
+        count = min(findings.done[point.cell_at], DRAWN)
+        if findings.index.failures == "common":  # which takes reading the whole cell
+            samples = samples_of(findings.index, findings.store, point.cell, count)
+            return samples[series.estimator, series.target]
+        columns = [(series.source, series.column)]
+        columns += [(series.truth_source, series.target)] if series.truth_source else []
+        stored, *truths = findings.store.read(point.cell.key, columns, count)
+        return SeriesData(series, stored, findings.index.level, truths[0].value if truths else None)
 
     def others(self, *used: str | None) -> list[str]:
         """The dimensions that make panels when these are used within one; facets go last."""

@@ -1,0 +1,190 @@
+"""The one evaluator of measures. The summary, contrasts, claims, `precision` and `solve` use it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from simstudy.analysis.combinations import combination_measure, defined_rows
+from simstudy.analysis.measured import FEWEST, Flag, Measured, blank
+from simstudy.analysis.measures import Combination, Measure, Quantile, Rate, Smooth
+from simstudy.analysis.quantiles import quantile_measure
+from simstudy.analysis.rates import rate_measures, share
+from simstudy.analysis.series_data import Rows, SeriesData, intersection, rows_key
+from simstudy.analysis.smooth import smooth_measures
+from simstudy.analysis.theory import theory_of
+from simstudy.errors import Invalid
+from simstudy.rounding import plain
+
+Z_AGAINST_THEORY = 4.5
+"""A right row is this far from its theory once in 150,000, so a large study has no false alarm."""
+THEORY_ROUNDING = 1e-7
+"""The relative error of exact theory that is found by quadrature or by summing a series."""
+MISSING_VARIANCE = 10
+"""Estimates with this many times less variance than theory gives lack some rare, large values."""
+
+_LACKS = {"se": "standard error", "interval": "interval", "test": "test"}
+
+
+def usable_rows(measure: Measure, data: SeriesData) -> Rows:
+    """The replications that have all that a measure needs."""
+    combination = measure.statistic if isinstance(measure.statistic, Combination) else None
+    if (key := combination or measure.needs) not in data.memo:
+        if combination:
+            try:
+                data.memo[key] = defined_rows(combination, data)
+            except Invalid:
+                data.memo[key] = None  # evaluating it will give the reason
+        else:
+            data.memo[key] = intersection(map(data.having, measure.needs))
+    return data.memo[key]
+
+
+def rows_for(measure: Measure, data: SeriesData, among: Rows = None) -> Rows:
+    """The replications over which `evaluate` takes a measure."""
+    if measure.counts_failures:
+        return None
+    own = usable_rows(measure, data)
+    return own if data.scope is None and among is None else intersection([own, data.scope, among])
+
+
+def evaluate(measures: Sequence[Measure], data: SeriesData, among: Rows = None) -> list[Measured]:
+    """Some measures of one series, each over the replications that have what it needs.
+
+    `among` narrows those further. Results are kept with the series, and must not be changed.
+    """
+    keys, waiting = [], dict[bytes | None, tuple[Rows, list[Measure]]]()
+    for measure in measures:
+        rows = rows_for(measure, data, among)
+        keys.append(key := (measure, rows_key(rows)))
+        if key not in data.memo:
+            waiting.setdefault(key[1], (rows, []))[1].append(measure)
+    for name, (rows, some) in waiting.items():
+        for measure, found in _evaluate_together(some, data, rows):
+            _add_notes(measure, data, found)
+            if found.quantity.used == data.count(usable_rows(measure, data)):
+                _compare_with_theory(measure, data, found)
+            _pass_on_unreliable(measure, data, found)
+            data.memo[measure, name] = found
+    return [data.memo[key] for key in keys]
+
+
+def _evaluate_together(
+    measures: Sequence[Measure], data: SeriesData, rows: Rows
+) -> Iterator[tuple[Measure, Measured]]:
+    """Measures over the same replications. Those of one kind share a pass over them."""
+    if data.count(rows) == 0:
+        yield from ((measure, _without_replications(measure, data)) for measure in measures)
+        return
+    smooth, rates = [], {}
+    for measure in measures:
+        match statistic := measure.statistic:
+            case Smooth():
+                smooth.append(measure)
+            case Rate(hit=None):
+                succeeded = data.succeeded
+                failed = np.zeros(data.total, bool) if succeeded is None else ~succeeded
+                yield measure, share(failed, None)
+            case Rate():
+                rates[measure] = statistic
+            case Quantile():
+                yield measure, quantile_measure(measure.name, statistic, data.sample(rows))
+            case Combination():
+                try:
+                    yield measure, combination_measure(measure.name, statistic, data, rows)
+                except Invalid as error:
+                    yield measure, blank(str(error), str(error))
+    if smooth:
+        sample = data.sample(rows)
+        if data.reference and any("reference" in measure.needs for measure in smooth):
+            sample.reference = data.reference.sample(rows)
+        yield from zip(smooth, smooth_measures(smooth, sample), strict=True)
+    if rates:
+        yield from zip(rates, rate_measures([*rates.values()], data.sample(rows)), strict=True)
+
+
+def _without_replications(measure: Measure, data: SeriesData) -> Measured:
+    name, reasons = data.series.estimator, data.reasons
+    if data.count(usable_rows(measure, data)):
+        note = "the estimators never all succeeded in one replication"
+        return blank(note, note)
+    if data.is_test and measure.needs_estimates:
+        return blank("a test gives no estimates", f"{name} is a test, and gives no estimates")
+    if data.count(data.succeeded) == 0:
+        commonest = Counter(() if reasons is None else filter(None, reasons)).most_common(1)
+        note = f"no estimates: {commonest[0][0]}" if commonest else "no estimates"
+        return blank(note, f"{name} has no estimates")
+    return blank("", f"no replication of {name} has what the {measure.name} needs")
+
+
+def _add_notes(measure: Measure, data: SeriesData, found: Measured) -> None:
+    """What the measure is taken against, and which of the fits that succeeded it lacks."""
+    if "epsilon" in measure.needs and found.quantity.used:
+        found.add_note(f"epsilon = {data.series.epsilon:g}")
+    if "reference" in measure.needs:
+        if data.reference is None:
+            found.add_note("the reference" if found.quantity.used else "")
+        else:
+            found.add_note(f"against {data.series.reference}")
+        return
+    if (rows := usable_rows(measure, data)) is None:
+        return
+    if lacking := data.count(intersection([data.succeeded, ~rows])):
+        if isinstance(measure.statistic, Combination):
+            found.add_note(f"the formula is undefined for {lacking} of the fits that succeeded")
+        for need in _LACKS.keys() & measure.needs:
+            found.add_note(f"{lacking} estimates have no {_LACKS[need]}")
+
+
+def _compare_with_theory(measure: Measure, data: SeriesData, found: Measured) -> None:
+    """Record the theory of a measure over its own replications. Flag a value that it rules out."""
+    quantity, name = found.quantity, data.series.estimator
+    if found.representable:
+        found.theory, found.theory_kind = theory_of(data).get(measure.name, (math.nan, ""))
+    if found.theory_kind == "exact":
+        quantity.theory = found.theory
+    if found.flag or quantity.used < FEWEST or not math.isfinite(quantity.value):
+        return
+    if not quantity.fewest and _is_ruled_out(found):
+        note = f"exact theory gives {plain(found.theory)}, which these replications do not bear out"
+        doubt = (
+            f"the {measure.name} of {name} is {quantity.value:.4g}, which its exact theory "
+            f"({plain(found.theory)}) rules out"
+        )
+        found.distrust(Flag.AGAINST_THEORY, note, doubt)
+    elif measure.is_moment and _misses_variance(data):
+        note = "far less variance than exact theory gives, so rare values are missing"
+        found.distrust(Flag.AGAINST_THEORY, note, f"the estimates of {name} have {note}")
+
+
+def _is_ruled_out(found: Measured) -> bool:
+    z, exact = Z_AGAINST_THEORY, found.quantity.theory
+    if not abs(exact - found.quantity.value) > z * found.quantity.error:
+        return False
+    quantity = found.at(z)
+    lower, upper = quantity.limits(z)
+    margin = THEORY_ROUNDING * abs(exact) + quantity.caution(z)
+    return exact < lower - margin or exact > upper + margin
+
+
+def _misses_variance(data: SeriesData) -> bool:
+    if "misses variance" not in data.memo:
+        sample, exact = data.successes, data.series.exact.get("variance", 0)
+        missing = False
+        if sample.count >= FEWEST and 0 < exact < math.inf:
+            least = exact / sample.scale / sample.scale / MISSING_VARIANCE
+            # A few of the estimates nearly always show enough variance, and spare a pass.
+            missing = all((x / sample.scale).var() < least for x in (sample.x[:FEWEST], sample.x))
+        data.memo["misses variance"] = missing
+    return data.memo["misses variance"]
+
+
+def _pass_on_unreliable(measure: Measure, data: SeriesData, found: Measured) -> None:
+    """Estimates that the run itself distrusts decide nothing, whatever their error."""
+    reference = data.reference if "reference" in measure.needs else None
+    for each in (reference, data):
+        if each and (reason := each.series.unreliable_reason):
+            found.flag = found.flag or Flag.UNRELIABLE
+            found.quantity.doubt = f"{each.series.estimator} is unreliable: {reason}"
+            found.quantity.fewest = 0

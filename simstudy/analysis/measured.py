@@ -1,0 +1,93 @@
+"""What the evaluation of one measure of one series gives."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from simstudy.analysis.quantities import Quantity, student
+
+Z = 1.959963984540054
+"""The summary's `lower` and `upper` are 95% Monte Carlo limits, whatever the config's `level`."""
+
+FEWEST = 100
+"""The replications below which no mean decides a claim."""
+FEWEST_FOR_LIMITS = 30
+SLIGHT_SKEWNESS = 0.05
+"""Up to this skewness of a value over runs, its 95% limits are symmetric."""
+
+
+class Flag(StrEnum):
+    """Why a row's value and mcse cannot be trusted. It is the summary's column `flag`."""
+
+    NONE = ""
+    HEAVY_TAILS = "heavy_tails"
+    AGAINST_THEORY = "against_theory"
+    UNRELIABLE = "unreliable"
+
+
+Slack = Callable[[float, int], tuple[float, float]]
+"""From a normal quantile z and a number of failed replications to allow for: how much further
+than z·mcse the true value may lie, below and above."""
+
+
+def _no_slack(z: float, failed: int) -> tuple[float, float]:
+    return 0.0, 0.0
+
+
+@dataclass(slots=True)
+class Measured:
+    """A measure's value and error, with the 95% limits and the note that the summary shows."""
+
+    quantity: Quantity
+    lower: float = math.nan
+    upper: float = math.nan
+    note: str = ""
+    flag: Flag = Flag.NONE
+    slack: Slack = _no_slack
+    theory: float = math.nan
+    theory_kind: str = ""
+    representable: bool = True
+
+    def at(self, z: float, failed: int = 0) -> Quantity:
+        """The quantity with its interval at z, widened by what `failed` replications could do."""
+        found = replace(self.quantity, failed=failed)
+        found.below, found.above = self.slack(z, 0)
+        if failed:
+            below, above = self.slack(z, failed)
+            found.selection = max(below - found.below, 0), max(above - found.above, 0)
+            found.below, found.above = below, above
+        return found
+
+    def add_note(self, note: str) -> None:
+        self.note = "; ".join(filter(None, (self.note, note)))
+
+    def distrust(self, flag: Flag, note: str, doubt: str) -> None:
+        """Blank the limits, put `note` first, and keep the value from deciding any claim."""
+        self.flag, self.lower, self.upper = flag, math.nan, math.nan
+        self.note = "; ".join(filter(None, (note, self.note)))
+        self.quantity.doubt, self.quantity.fewest = doubt, 0
+
+
+def blank(note: str, doubt: str, used: int = 0) -> Measured:
+    """A measure that has no value."""
+    return Measured(Quantity(mcse=math.nan, used=used, doubt=doubt), note=note)
+
+
+def with_limits(quantity: Quantity, slack: Slack = _no_slack) -> Measured:
+    """A quantity from the delta method, with its 95% limits if they can be trusted."""
+    found = Measured(quantity, slack=slack)
+    excess = max(abs(quantity.skewness) - SLIGHT_SKEWNESS, 0)
+    if quantity.used < FEWEST_FOR_LIMITS:
+        found.note = "too few estimates for limits"
+    else:
+        z = Z if quantity.used >= 10 * FEWEST else student(Z, quantity.used)
+        half = z * quantity.error
+        extension = z * z * excess * (1 + 6 * z * excess) * quantity.mcse
+        found.lower = quantity.value - half - quantity.below
+        found.upper = quantity.value + half + quantity.above
+        if quantity.skewness > 0:
+            found.upper += extension
+        else:
+            found.lower -= extension
+    return found

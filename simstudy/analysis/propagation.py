@@ -1,0 +1,105 @@
+"""Left minus right, with its error, for any arithmetic of quantities.
+
+The error is the delta method's, from the quantities' joint influence, so it uses the pairing of
+estimators on the same data. Each side is also evaluated at the ends of each quantity's interval,
+and whatever a straight line misses there widens the result: `abs` and squares need that near 0.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.analysis.quantities import Quantity, weighted_sum
+from simstudy.analysis.sample import CHUNK
+from simstudy.errors import Invalid
+
+UNDEFINED = "the formula is undefined within the Monte Carlo error"
+
+
+@dataclass(slots=True)
+class Difference:
+    """`error` has left − right as its value. `tolerance` is NaN unless the claim gives one."""
+
+    left: float
+    right: float
+    tolerance: float
+    error: Quantity
+    widest: float = 0.0
+    """The largest mcse that one term brings, before any pairing."""
+    right_reach: float = 0.0
+    """How far the right side may be from its true value."""
+
+
+def propagate(
+    formulas: Callable[[ndarray], list[ndarray]],
+    quantities: Sequence[Sequence[Quantity]],
+    z: float,
+    has_tolerance: bool = False,
+) -> list[Difference]:
+    """The difference in each of some cases. `quantities` has a row of terms for each case.
+
+    `formulas` takes values of the terms as cases × points × terms. It gives, each as cases ×
+    points: the left side, the right side, the tolerance if there is one, and then any divisors.
+    """
+    k = len(quantities[0])
+    numbers = [(q.value, q.error, q.theory, q.below, q.above) for row in quantities for q in row]
+    values, errors, theory, *slack = np.reshape(numbers, (-1, k, 5)).transpose(2, 0, 1)
+    reach = z * errors + np.maximum(*slack)
+    steps = np.maximum(reach / z, 1e-9 * np.abs(values)) + 1e-300
+    near, far = steps[:, None] * np.eye(k), reach[:, None] * np.eye(k)
+    if k > 1:
+        far += np.array([_dragged(row, z) for row in quantities])
+    points = values[:, None] + np.concatenate([0 * near[:, :1], near, -near, far, -far], 1)
+    points[:, 0] = values
+    try:
+        results = formulas(np.concatenate([points, theory[:, None]], 1))
+    except Invalid as problem:
+        return [
+            Difference(math.nan, math.nan, math.nan, Quantity(doubt=str(problem)))
+            for _ in quantities
+        ]
+    in_theory = results[0][:, -1] - results[1][:, -1]
+    left, right, *others = (each[:, :-1] for each in results)
+    tolerances = others.pop(0)[:, 0] if has_tolerance else np.full(len(quantities), np.nan)
+    own, theirs = ((f[:, 1 : k + 1] - f[:, k + 1 : 2 * k + 1]) / (2 * steps) for f in (left, right))
+    slopes = own - theirs
+    line = (far @ slopes[..., None]).swapaxes(1, 2) * [[1], [-1]]
+    moved = (left - left[:, :1]) - (right - right[:, :1])
+    missed = moved[:, 2 * k + 1 :].reshape(-1, 2, k) - line
+    for divisor in others:
+        missed[divisor.min(1) * divisor.max(1) <= 0] = np.nan
+    table = (
+        *(left[:, 0], right[:, 0], tolerances, in_theory, slopes, (np.abs(theirs) * reach).sum(1)),
+        *(-missed.min(1, initial=0).sum(1), missed.max(1, initial=0).sum(1)),
+        np.abs(slopes * np.where(errors > 0, errors, reach / z)).max(1),
+    )
+    found = []
+    rows = zip(quantities, *(each.tolist() for each in table), strict=True)
+    for row, a, b, tolerance, exact, slope, right_reach, below, above, widest in rows:
+        error = weighted_sum(row, slope)
+        error.value, error.below, error.above = a - b, error.below + below, error.above + above
+        error.theory = math.nan if any(math.isnan(q.theory) for q in row) else exact
+        error.rounding += 4e-15 * (abs(a) + abs(b)) if math.isfinite(a - b) else 0
+        if math.isnan(a - b + below + error.mcse) and not math.isinf(b):
+            error.doubt = error.doubt or UNDEFINED
+        if has_tolerance and not tolerance >= 0:
+            error.doubt = error.doubt or f"`within` is {tolerance:g}"
+        found.append(Difference(a, b, tolerance, error, widest, right_reach))
+    return found
+
+
+def _dragged(row: Sequence[Quantity], z: float) -> ndarray:
+    """Entry (i, j) is how far quantity j is expected to move when i moves by z mcse."""
+    moves = np.zeros((len(row), len(row)))
+    starts = {at: q.influence()[:CHUNK] for at, q in enumerate(row) if q.mcse and q.influence}
+    if varying := list(starts):
+        first = np.array(list(starts.values()), np.float64)
+        products = first @ first.T
+        lengths = np.sqrt(products.diagonal()) + 1e-300
+        mcse = np.array([row[at].mcse for at in varying])
+        moves[np.ix_(varying, varying)] = products / lengths / lengths[:, None] * (z * mcse)
+        np.fill_diagonal(moves, 0)
+    return moves

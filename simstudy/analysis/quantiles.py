@@ -1,0 +1,96 @@
+"""Quantiles of the errors, with limits from order statistics. Infinite estimates count."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.analysis.measured import FEWEST, Measured, Z
+from simstudy.analysis.measures import Quantile
+from simstudy.analysis.quantities import Quantity
+from simstudy.analysis.sample import Sample, padded
+
+Ranked = Callable[[int], float]
+"""Gives the value that has so many smaller ones."""
+
+Interval = tuple[float, float, float]
+"""A value, and its lower and upper limits."""
+
+
+def ranked_error(sample: Sample, rank: int) -> float:
+    return float(sample.ordered[rank] - sample.truth)
+
+
+def ranked_distance(sample: Sample, rank: int) -> float:
+    """The nearest rank + 1 estimates are a window of the sorted ones, found by bisection."""
+    x, truth = sample.ordered.data, sample.truth
+    first, last = 0, sample.count - rank - 1
+    while first < last:
+        middle = (first + last) // 2
+        if truth - x[middle] <= x[middle + rank + 1] - truth:
+            last = middle
+        else:
+            first = middle + 1
+    return max(abs(x[first] - truth), abs(x[first + rank] - truth))
+
+
+def quantile(ranked: Ranked, count: int, probability: float, z: float, failed: int = 0) -> Interval:
+    """A quantile of `count` values, and its interval at the normal quantile `z`.
+
+    The interval allows `failed` more values to lie all below the others, or all above. A limit
+    that lies beyond the replications is infinite.
+    """
+    position = probability * (count - 1)
+    low, high = ranked(math.floor(position)), ranked(math.ceil(position))
+    if math.isinf(low) or math.isinf(high):
+        value = low + high
+    else:
+        value = low + (high - low) * (position % 1)
+    middle = (count + failed) * probability
+    reach = z * math.sqrt(middle * (1 - probability))
+    below, above = round(middle - reach) - 1 - failed, round(middle + reach)
+    return (
+        value,
+        ranked(min(below, count - 1)) if below >= 0 else -math.inf,
+        ranked(above) if above < count else math.inf,
+    )
+
+
+def quantile_measure(name: str, statistic: Quantile, sample: Sample) -> Measured:
+    """The mcse is the width of the 95% limits over 2 × 1.96. The sample is not empty."""
+    ranked = partial(ranked_distance if statistic.absolute else ranked_error, sample)
+    count, probability = sample.count, statistic.probability
+    value, lower, upper = quantile(ranked, count, probability, Z)
+    if not math.isfinite(upper - lower):
+        quantity = Quantity(value, math.nan, used=count)
+        if math.isfinite(ranked(0) + ranked(count - 1)):
+            quantity.doubt = f"{count:,} replications are too few to judge the {name}"
+            quantity.fewest = max(FEWEST, round(30 / min(probability, 1 - probability)))
+            return Measured(quantity, note="too few estimates for limits")
+        quantity.doubt = f"so many estimates are infinite that the {name} may be too"
+        return Measured(quantity, note="infinite estimates leave no limits")
+    quantity = Quantity(value, (upper - lower) / (2 * Z), used=count)
+    quantity.rounding = 1e-14 * max(abs(lower), abs(upper), abs(sample.truth))
+    # Where estimates tie at the quantile, it moves in jumps that no influence describes.
+    rank = round(probability * (count - 1))
+    if ranked(max(rank - 1, 0)) < ranked(rank) < ranked(min(rank + 1, count - 1)):
+        quantity.influence = partial(_influence, name, statistic, sample, value)
+
+    def slack(z: float, failed: int) -> tuple[float, float]:
+        _, lowest, highest = quantile(ranked, count, probability, z, failed)
+        return value - lowest - z * quantity.mcse, highest - value - z * quantity.mcse
+
+    return Measured(quantity, lower, upper, slack=slack)
+
+
+def _influence(name: str, statistic: Quantile, sample: Sample, value: float) -> ndarray:
+    """A replication's influence is the side of the quantile on which it falls."""
+    if name not in sample.influences:
+        errors = sample.x - sample.truth
+        above = (np.abs(errors) if statistic.absolute else errors) > value
+        sides = above - np.float32(above.mean())
+        norm = math.sqrt(above.sum() * (1 - above.mean())) or 1.0
+        sample.influences[name] = padded(sides * np.float32(1 / norm), sample.rows)
+    return sample.influences[name]

@@ -1,0 +1,204 @@
+"""Measures that are smooth functions of means, evaluated together in one pass over a sample."""
+
+import math
+from collections.abc import Sequence
+from functools import cache, partial, reduce
+from operator import iadd
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.analysis.measured import FEWEST, Flag, Measured, blank, with_limits
+from simstudy.analysis.measures import Measure, Smooth
+from simstudy.analysis.moments import delta_method, moments, stepped
+from simstudy.analysis.quantities import Quantity, normalized
+from simstudy.analysis.sample import Chunk, Sample, padded
+
+FEWEST_BY_ORDER = {1: FEWEST, 2: 2000, 3: 10_000, 4: 10_000}
+"""The replications below which a moment of the estimates of that order decides no claim."""
+
+FEWEST_FOR_SHAPE = 1000
+"""The replications below which the skewness and the kurtosis have no limits."""
+
+LONG_TAILS = {1: (0.07, 0.38), 2: (0.14, 0.26), 3: (0.1, -0.03)}
+"""By the order of a moment: the skewness of its value, and the outer shape of the tails, beyond
+both of which it has no limits. They come from the coverage that docs/calibration.md gives."""
+
+FURTHER = 2
+"""A fit often fails because its estimate is extreme. So a failed one is allowed to lie this many
+times as far from the centre as any that was seen."""
+
+MOST_STEPS = 10
+"""A value that did not come up is taken to lie one step beyond those that did. A step is the gap
+between distinct values, and at least one part in this many of their reach."""
+
+_NOUNS = {"se": "standard errors", "width": "interval widths"}
+
+
+@cache
+def _features(statistics: tuple[Smooth, ...], location: str) -> tuple[str, ...]:
+    names = (name for statistic in statistics for name in statistic.features)
+    return tuple(dict.fromkeys(location if name == "location" else name for name in names))
+
+
+def smooth_measures(measures: Sequence[Measure], sample: Sample) -> list[Measured]:
+    """Each measure's value, with its error by the delta method. The sample is not empty."""
+    statistics = tuple(each.statistic for each in measures if isinstance(each.statistic, Smooth))
+    wanted_location = any(each.takes_control_variates for each in measures)
+    features = _features(statistics, sample.location if wanted_location else "z")
+    if "controlled" in features and "z" not in features:
+        features += ("z",)
+    found = moments(sample, features)
+    means = dict(zip(features, stepped(found.means), strict=True))
+    linear = delta_method(np.array([each.function(means, sample) for each in statistics]), found)
+    results = []
+    columns = (linear.values, linear.errors, linear.skewness, linear.least, linear.greatest)
+    for at, numbers in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
+        measure, statistic, gradient = measures[at], statistics[at], linear.gradients[at]
+        value, mcse, skewness, least, greatest = numbers
+        if problem := _without_value(measure, statistic, sample, value):
+            results.append(problem)
+            continue
+        influence = partial(_influence, measure.name, sample, features, gradient, found.means)
+        quantity = Quantity(value, mcse, influence, skewness, used=sample.count)
+        size = float(np.abs(gradient).max()) or 1.0
+        quantity.rounding = (1 if sample.constant else size) * sample.resolution + 1e-15 * abs(
+            value
+        )
+        reach = max(-least, greatest)
+        controlled = measure.takes_control_variates and sample.controlled
+        if controlled:
+            z = features.index("z")
+            # An estimate that is linear in the score leaves only the error of rounding.
+            quantity.mcse = max(mcse, size * sample.resolution)
+            reach = size * float(np.abs(found.probes[z]).max())
+        if "estimate" in statistic.orders and (controlled or sample.mostly_tied):
+            # Up to about 7 in R may come up in no replication, and the limits span 3.3 errors.
+            quantity.unseen = (
+                2 * reach / min(max(sample.distinct - 1, 1), MOST_STEPS) / sample.count
+            )
+        if controlled and sample.distinct <= MOST_STEPS:
+            # The score can fit a few distinct values exactly, which says nothing of the next one.
+            quantity.mcse = quantity.error
+        if controlled and quantity.error:
+            quantity.gain = max(size * math.sqrt(found.covariance[z, z]) / quantity.error, 1)
+        results.append(_in_units(measure, statistic, sample, quantity, least, greatest))
+    return results
+
+
+def _without_value(
+    measure: Measure, statistic: Smooth, sample: Sample, value: float
+) -> Measured | None:
+    name = sample.series.estimator
+    if statistic.needs_variation and sample.constant:
+        doubt = f"the estimates of {name} did not vary, so their error is unknown"
+        return blank("the estimates do not vary", doubt, sample.count)
+    if math.isfinite(value):
+        return None
+    if "width" in statistic.orders:
+        note = "an interval is unbounded"
+    elif sample.constant and sample.count > 1:
+        note = "the estimates do not vary"
+    else:
+        note = "too few estimates"
+    return blank(note, f"the {measure.name} of {name} is not a finite number", sample.count)
+
+
+def _in_units(
+    measure: Measure,
+    statistic: Smooth,
+    sample: Sample,
+    quantity: Quantity,
+    least: float,
+    greatest: float,
+) -> Measured:
+    """The result in the target's units, from one in units of the sample's scale."""
+    scaled_value = quantity.value
+    for _ in range(measure.power):  # the square of the scale might overflow
+        quantity.value *= sample.scale
+        quantity.mcse *= sample.scale
+        quantity.rounding *= sample.scale
+        quantity.unseen *= sample.scale
+        least, greatest = least * sample.scale, greatest * sample.scale
+    if math.isinf(quantity.value) or (abs(quantity.value) < 1e-305 and abs(scaled_value) > 1e-30):
+        note = "too large or too small to represent"
+        found = blank(note, f"the {measure.name} is {note}", sample.count)
+        found.representable = False
+        return found
+    if statistic.divisor_drift:
+        quantity.drift = statistic.divisor_drift(quantity.value) / sample.count
+    if sample.constant and statistic.orders.keys() == {"estimate"} and sample.count > 1:
+        quantity.mcse = 0.0
+    stretch = FURTHER ** max(statistic.orders.values())
+    found = with_limits(quantity)
+    found.slack = partial(_slack, sample.count, -least * stretch, greatest * stretch)
+    if measure.takes_control_variates:
+        found.add_note(sample.control_note)
+    _judge_error(measure, statistic, sample, found)
+    return found
+
+
+def _slack(count: int, down: float, up: float, z: float, failed: int) -> tuple[float, float]:
+    """Each failed replication may have the least influence or the greatest."""
+    share = failed / (count + failed)
+    return share * down, share * up
+
+
+def _judge_error(measure: Measure, statistic: Smooth, sample: Sample, found: Measured) -> None:
+    """Record any reason not to trust the mcse."""
+    quantity, name = found.quantity, sample.series.estimator
+    if "reference" in statistic.orders and sample.reference is None:
+        return
+    for variable, order in statistic.orders.items():
+        if reason := sample.tails(variable).reason(order):
+            if variable == "estimate":
+                found.distrust(Flag.HEAVY_TAILS, reason, f"{name} has {reason}")
+            elif variable == "reference":
+                note = "heavy tails in the reference"
+                found.distrust(Flag.HEAVY_TAILS, note, f"the reference of {name} has {reason}")
+            else:
+                doubt = f"the {_NOUNS[variable]} of {name} have {reason}"
+                found.distrust(Flag.HEAVY_TAILS, f"{reason} (of the {_NOUNS[variable]})", doubt)
+            return
+    if not math.isnan(found.lower) and (obstacle := _obstacle_to_limits(statistic, sample, found)):
+        found.lower = found.upper = math.nan
+        found.add_note(obstacle)
+    if "estimate" in statistic.orders and sample.constant and sample.may_miss_events:
+        quantity.doubt = f"the estimates of {name} did not vary, so their error is unknown"
+        if sample.count > 1:
+            found.lower = found.upper = math.nan
+            found.note = "the estimates do not vary, so there are no limits"
+    elif sample.count < (fewest := FEWEST_BY_ORDER[measure.order]):
+        quantity.doubt = f"{sample.count:,} replications are too few to judge the {measure.name}"
+        quantity.fewest = fewest
+    elif not math.isfinite(quantity.mcse):
+        quantity.doubt = f"the error of the {measure.name} of {name} is not a finite number"
+
+
+def _obstacle_to_limits(statistic: Smooth, sample: Sample, found: Measured) -> str:
+    """Why 95% limits would cover too seldom, though the tails are not heavy enough to flag."""
+    for variable, order in statistic.orders.items():
+        if order > 2 and sample.count < FEWEST_FOR_SHAPE:
+            return "too few estimates for limits"
+        skewness, shape = LONG_TAILS[min(order, 3)]
+        if abs(found.quantity.skewness) > skewness and sample.tails(variable).outer_shape > shape:
+            return "the tails are too long for limits, and the mcse may be too small"
+    return ""
+
+
+def _influence(
+    name: str, sample: Sample, features: Sequence[str], gradient: ndarray, means: ndarray
+) -> ndarray:
+    if name not in sample.influences:
+        size = float(np.abs(gradient).max()) or 1.0
+        used = np.flatnonzero(gradient)
+        weights = [(features[at], gradient[at] / size) for at in used.tolist()]
+        centre = float(gradient[used] @ means[used]) / size
+
+        def piece(chunk: Chunk) -> ndarray:
+            terms = (chunk[each] if w == 1 else w * chunk[each] for each, w in weights)
+            return reduce(iadd, terms, np.full(len(sample.x[chunk.rows]), -centre))
+
+        influence, _, _ = normalized(map(piece, sample.chunks()), sample.count)
+        sample.influences[name] = padded(influence, sample.rows)
+    return sample.influences[name]
