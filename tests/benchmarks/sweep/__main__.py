@@ -33,7 +33,7 @@ import numpy as np
 
 from simstudy.errors import InputError
 from tests.benchmarks.sweep import report
-from tests.benchmarks.sweep.cache import reference_for
+from tests.benchmarks.sweep.cache import Cache
 from tests.benchmarks.sweep.draws import disagreements
 from tests.benchmarks.sweep.judge import audited_estimator, fit_all, judge
 from tests.benchmarks.sweep.scipy_cases import scipy_cases
@@ -56,9 +56,11 @@ def read_arguments():
     option("--share", type=float, default=1.0, help="of each case's usual number of data sets")
     option("--cache", type=Path, default=Path(tempfile.gettempdir(), "sweep-cache"))
     option("--fresh", action="store_true", help="search again, and replace what is cached")
+    option("--searches", type=int, default=1, help="from other starts; those done are cached")
     option("--only", choices=["reference", "fits", "draws"], help="do just this part")
     option("--show", action="store_true", help="show each data set that is counted in a column")
     args = parser.parse_args()
+    args.cache = Cache(args.cache, args.fresh, args.searches)
 
     cases = [*WRITTEN_CASES, *scipy_cases()]
     for name in (*args.names, *args.skip):
@@ -93,7 +95,7 @@ def check_fits(case, n, args, totals):
             audited_estimator(case, n)
             totals.note("Too slow to search without --data-sets", f"{case.name}, n = {n}")
             return
-        surface, reference = reference_for(case, n, count, args.cache, args.fresh)
+        surface, reference = args.cache.reference(case, n, count)
         judgement = judge(surface, reference, fit_all(case, surface.data))
     except InputError as error:
         totals.note("Refuses", f"{case.name}, n = {n}: {error}")
@@ -112,7 +114,7 @@ def check(case, args, totals):
         if args.only in (None, "fits"):
             check_fits(case, n, args, totals)
         elif args.only == "reference" and (count := data_set_count(case, n, args)):
-            _, reference = reference_for(case, n, count, args.cache, args.fresh)
+            _, reference = args.cache.reference(case, n, count)
             print(report.class_line(case, n, reference), flush=True)
 
 

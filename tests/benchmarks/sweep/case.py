@@ -42,7 +42,9 @@ class Case:
     kinks: list[Callable] = field(default_factory=list)
     """For each kink or zero inside the density, (params, point) → params that put it there."""
     walls: Mapping[str, float] = field(default_factory=dict)
-    """The largest coordinate of any variable that cannot go as far as the usual wall."""
+    """The largest coordinate of any variable for which the usual wall is too near or too far."""
+    pole_at_infinity: bool = False
+    """Whether the only way to infinity leads to a pole, too slowly for floats to show it."""
     share: float = 1.0
     """The share of the usual number of data sets that can be afforded."""
     circular: bool = False

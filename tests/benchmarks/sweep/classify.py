@@ -44,6 +44,9 @@ FAR = 7.0  # a param a thousand times its true size is never trusted to be a max
 HUGE = 9.0  # a shape of 8,000 is taken for infinite: the ridge gets too narrow to follow
 PUSH = 0.3  # how far a point is moved along a possible ridge
 CLEAR_DROP = 1e-4  # what a proper maximum loses by that push: about 0.001 for a factor of e
+# The slope of a ridge at its wall, against the log of the coordinate, is below this on the way to a
+# limit. It is 1 on the way to a pole that grows only as the log of the log of a param.
+LEVEL_SLOPE = 0.5
 STRIDE = 2.0  # how far a point that is on a ridge is moved in one round
 
 
@@ -77,13 +80,16 @@ def classify(surface, found, rng):
             break
         found, settled = _polish(surface, found, rng)
         pole = at_pole(surface, found)
-        noisy = ~pole & _is_noisy(surface, found, rng)
         on_bound, at_infinity = _walls_reached(surface, found)
-        limit = ~pole & ~noisy & at_infinity
+        pole |= at_infinity & surface.case.pole_at_infinity
+        noisy = ~pole & _is_noisy(surface, found, rng)
+        at_infinity &= ~pole & ~noisy
+        limit = at_infinity.copy()
+        limit[limit] = _levels_off(surface, found.only(limit), on_bound[limit])
         end(found, pole, Kind.POLE)
-        end(found, noisy, Kind.UNSETTLED)
+        end(found, noisy | (at_infinity & ~limit), Kind.UNSETTLED)
         end(found, limit, Kind.LIMIT)
-        going = ~(pole | noisy | limit)
+        going = ~(pole | noisy | at_infinity)
         found, settled, on_bound = found.only(going), settled[going], on_bound[going]
 
         outward = np.where(on_bound, 0, found.points - surface.truth[found.rows])
@@ -179,28 +185,44 @@ def _follow_ridge(surface, found, outward, tested):
     distance = abs(outward).max(1, keepdims=True)
     steps = np.where(abs(outward) == distance, 0, 0.03) * (outward != 0)
 
-    def profile(start, shift, steps):
-        """Climb from the shifted points, again and again until that gains nothing."""
-        points = np.clip(start.points + shift, *surface.walls)
-        heights, moving = np.full(len(points), -np.inf), np.arange(len(points))
-        for size in (1, -0.1, 0.3, -0.01, 1):
-            rows = start.rows[moving]
-            moved, _ = climb(surface, rows, points[moving], size * steps[moving], LEVEL / 10, 50)
-            gain = moved.heights - heights[moving]
-            points[moving], heights[moving] = moved.points, moved.heights
-            moving = moving[gain > 10 * LEVEL]
-        return Candidates(start.rows, points, heights)
-
-    pushed = profile(start, PUSH * outward / distance, steps)
+    pushed = _profile(surface, start, PUSH * outward / distance, steps)
     drop[tested] = start.heights - pushed.heights
     rising = drop[tested] <= LEVEL
     direction = (pushed.points - start.points)[rising] / PUSH
-    further = profile(pushed.only(rising), STRIDE * direction, steps[rising])
+    further = _profile(surface, pushed.only(rising), STRIDE * direction, steps[rising])
     for moved, chosen in ((pushed.only(rising), tested[rising]), (further, tested[rising])):
         taken = moved.heights > onward.heights[chosen] - LEVEL
         onward.points[chosen[taken]] = moved.points[taken]
         onward.heights[chosen[taken]] = moved.heights[taken]
     return drop, onward
+
+
+def _levels_off(surface, found, on_bound):
+    """Whether the ridge that led to a wall is nearly level there, as it is on the way to a limit.
+
+    One that still rises steeply may lead to a pole, and one that falls was not climbed to its end.
+    """
+    outward = np.where(on_bound, 0, found.points - surface.truth[found.rows])
+    nearness = np.where(on_bound, 0, abs(found.points) / surface.walls[1])
+    leading = np.arange(outward.shape[1]) == nearness.argmax(1)[:, None]
+    steps = np.where(leading | on_bound, 0, 0.03)
+    back = _profile(surface, found, -PUSH * outward / abs(outward[leading])[:, None], steps)
+    slope = (found.heights - back.heights) / PUSH * abs(found.points[leading])
+    # Where the limit has a sharp edge, the step back can leave an observation beyond it.
+    return np.isinf(slope) | ((slope > -LEVEL_SLOPE / 10) & (slope < LEVEL_SLOPE))
+
+
+def _profile(surface, start, shift, steps):
+    """Shift the points and climb in the coordinates that have steps, until that gains nothing."""
+    points = np.clip(start.points + shift, *surface.walls)
+    heights, moving = np.full(len(points), -np.inf), np.arange(len(points))
+    for size in (1, -0.1, 0.3, -0.01, 1):
+        rows = start.rows[moving]
+        moved, _ = climb(surface, rows, points[moving], size * steps[moving], LEVEL / 10, 50)
+        gain = moved.heights - heights[moving]
+        points[moving], heights[moving] = moved.points, moved.heights
+        moving = moving[gain > 10 * LEVEL]
+    return Candidates(start.rows, points, heights)
 
 
 def _is_noisy(surface, found, rng):

@@ -110,11 +110,12 @@ def judge(surface, stored, fits):
     succeeded = ~fits.failed & np.isfinite(heights)
     pole = succeeded & surface.at_pole(surface.params(points, rows), rows)
 
-    # A success that the reference does not explain may be a maximum that the search missed, so it
-    # is followed and classified like any other start.
+    # A fit that the reference does not explain, even a failed one, may be on its way to a maximum
+    # or a limit that the search missed. So it is followed and classified like any other start.
     unexplained = (heights > stored.standard + TOLERANCE) | (fits.plain & _has_no_mle(stored))
+    unexplained |= fits.failed & (stored.classes == "proper")
     starts = Candidates(rows, points, surface.heights(points, rows))
-    starts = starts.only(succeeded & ~pole & unexplained & np.isfinite(starts.heights))
+    starts = starts.only(~pole & unexplained & np.isfinite(starts.heights))
     reference = stored.including(*classify(surface, starts, np.random.default_rng(0)))
 
     above_limit = (reference.classes == "limit") & (heights > reference.standard + TOLERANCE)

@@ -5,15 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tests.benchmarks.sweep.classify import Candidates, Kind, at_pole, classify, climb, joined
+from tests.benchmarks.sweep.surface import WIDE_VARIABLES
 
 TOLERANCE = 0.001  # a fit may be this much lower than the reference
 
 # The starts, besides the truth, by the number of params. Large samples have fewer stray peaks.
 STARTS_SMALL_SAMPLE = {1: 4, 2: 6, 3: 10, 4: 12, 5: 12, 6: 12}
-STARTS_LARGE_SAMPLE = {1: 2, 2: 2, 3: 4, 4: 5, 5: 5, 6: 5}
+STARTS_LARGE_SAMPLE = {1: 2, 2: 4, 3: 6, 4: 6, 5: 6, 6: 6}
 LARGE_SAMPLE = 100
 FOLLOWED = 3  # the most candidates of one data set that are followed to their ends
 KINK_STARTS = 8
+WALK = (1.0, 1.3, 1.7, 2.2)  # the typical strides of a walk to an extreme shape
+HOPELESS = 8.0  # a walk ends where the log-likelihood is this far below that of the truth
 
 
 class Reference(NamedTuple):
@@ -23,6 +26,11 @@ class Reference(NamedTuple):
     """Data sets × kinds."""
     points: np.ndarray
     """Data sets × kinds × coordinates of the `Surface`."""
+
+    @classmethod
+    def empty(cls, data_sets, coordinates):
+        shape = data_sets, len(Kind)
+        return cls(np.full(shape, -np.inf), np.full((*shape, coordinates), np.nan))
 
     @property
     def standard(self):
@@ -51,12 +59,10 @@ class Reference(NamedTuple):
         return Reference(heights, points)
 
 
-def search(surface, rng):
-    shape = len(surface.data), len(Kind)
-    reference = Reference(
-        np.full(shape, -np.inf), np.full((*shape, surface.truth.shape[1]), np.nan)
-    )
-    reference = _explore(surface, reference, _starts(surface, rng), 0.2, 0.25, rng)
+def search(surface, reference, rng):
+    """The reference, raised by whatever one search from new starts finds."""
+    starts = joined([_scattered_starts(surface, rng), *_extreme_starts(surface, rng)])
+    reference = _explore(surface, reference, starts, 0.2, 0.25, rng)
     for _ in range(2 if surface.case.kinks else 0):
         starts = _kink_starts(surface, reference)
         reference = _explore(surface, reference, starts, 0.003, 0.002, rng)
@@ -79,7 +85,7 @@ def _explore(surface, reference, found, step, resolution, rng):
     return reference.including(*classify(surface, found.only(rest), rng))
 
 
-def _starts(surface, rng):
+def _scattered_starts(surface, rng):
     """The truth, SciPy's fit, and points scattered ever more widely about the truth."""
     case, rows, truth = surface.case, surface.all_rows, surface.truth
     large = surface.data.shape[1] >= LARGE_SAMPLE
@@ -105,6 +111,33 @@ def _starts(surface, rng):
                 points = surface.points(params, rows, least_distance=0.02)
             starts.append(np.where(np.isnan(points), truth, points))
     return _feasible(surface, np.tile(rows, len(starts)), np.vstack(starts))
+
+
+def _extreme_starts(surface, rng):
+    """Walk each shape far out in both directions, with the other params at their best.
+
+    The highest point is often out there, behind a valley: a skew normal becomes a half-normal, or
+    one component of a mixture takes a single observation. Scattered starts seldom find the way.
+    """
+    floor = surface.heights(surface.truth, surface.all_rows) - HOPELESS
+    for column, name in enumerate(surface.case.ranges):
+        if name in WIDE_VARIABLES or surface.gaps[column] or len(surface.gaps) == 1:
+            continue
+        axis = np.eye(len(surface.gaps))[column]
+        rows = np.tile(surface.all_rows, 2)
+        points, stride = surface.truth[rows], np.outer(np.repeat([-1, 1], len(rows) // 2), axis)
+        for length in rng.uniform(0.8, 1.2) * np.array(WALK):
+            # Carry on along the ridge, unless that has left an observation outside the support.
+            ahead, aside = (
+                np.clip(points + length * each, *surface.walls) for each in (stride, stride * axis)
+            )
+            better = surface.heights(ahead, rows) > surface.heights(aside, rows)
+            start = np.where(better[:, None], ahead, aside)
+            found, _ = climb(surface, rows, start, 0.2 * (1 - axis), 0.02, 25)
+            hopeful = found.heights > floor[rows]
+            stride = (found.points - points)[hopeful] / length
+            rows, points, _ = found = found.only(hopeful)
+        yield found
 
 
 def _feasible(surface, rows, points):

@@ -89,7 +89,7 @@ class Surface:
         """The log-density at `x`, with -inf wherever it is not finite or SciPy gives up."""
         try:
             found = self.case.log_density(x, params)
-        except ArithmeticError:
+        except (ArithmeticError, SystemError):  # the second is how Boost's overflows can arrive
             if len(x) == 1:
                 return np.full(x.shape, -np.inf)
             halves = slice(len(x) // 2), slice(len(x) // 2, None)

@@ -130,6 +130,8 @@ LIFETIMES = [
         positive("a", "b", "c"),
         {"a": 0.05, "b": 0.9, "c": 0.15},
         lambda x, a, b, c: logaddexp(log(a) + b * x, log(c)) - c * x - a * x * exprel(b * x),
+        walls={"a": 60.0},
+        pole_at_infinity=True,  # the hazard becomes a spike on the last observation
     ),
     written(
         "birnbaum_saunders",
@@ -156,6 +158,7 @@ LIFETIMES = [
         positive("alpha", "k", "s"),
         {"alpha": 2.0, "k": 1.5, "s": 2.0},
         lambda x, alpha, k, s: exponweib(x / s, alpha, k) - log(s),
+        walls={"s": 25.0},
     ),
     written(
         "generalized_gamma",
@@ -164,6 +167,7 @@ LIFETIMES = [
         positive("d", "p", "a"),
         {"d": 3.0, "p": 1.5, "a": 2.0},
         lambda x, d, p, a: log(p / x) + d * log(x / a) - (x / a) ** p - gammaln(d / p),
+        walls={"a": 25.0},
     ),
     written(
         "shifted_weibull",
