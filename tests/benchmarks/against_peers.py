@@ -28,7 +28,7 @@ SHARES = {
     "bootstrap": (4_000, 5_000, 3_000),
 }
 # Densities that simstudy has no kernel for. Their peer is numpy_fits.py.
-GENERAL_FITS = ("loglogistic", "gumbel")
+GENERAL_FITS = ("loglogistic", "gumbel", "kumaraswamy", "gompertz", "hypsecant")
 
 
 def peer(program, script, name, replications):

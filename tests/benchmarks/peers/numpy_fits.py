@@ -67,7 +67,66 @@ def gumbel(rng, reps, n):
     return np.column_stack([loc - 10, 1 / a - 2])
 
 
+def kumaraswamy(rng, reps, n):
+    """b is profiled out, which leaves one equation in log(a)."""
+    y = np.log1p(-np.cbrt(rng.random((reps, n)))) / 2  # the logs of the data
+    total = y.sum(1)
+
+    def derivatives(theta):
+        a = np.exp(theta[:, 0])
+        power = np.exp(a[:, None] * y)
+        rest = 1 - power
+        ratio = y * power / rest
+        t, t1, t2 = -np.log(rest).sum(1), ratio.sum(1), dot(ratio, y / rest)
+        first = n / a + total - (n / t - 1) * t1
+        second = -n / a**2 - (n / t - 1) * t2 + n * (t1 / t) ** 2
+        return (a * first)[:, None], (-a * a * second - a * first)[:, None, None]
+
+    a = np.exp(newton(derivatives, np.log(1.1 / y.std(1))[:, None])[:, 0])
+    b = -n / np.log1p(-np.exp(a[:, None] * y)).sum(1)
+    return np.column_stack([a - 2, b - 3])
+
+
+def gompertz(rng, reps, n):
+    """a is profiled out, which leaves one equation in b."""
+    x = 2 * np.log1p(50 * rng.standard_exponential((reps, n)))
+    mean = x.mean(1)
+
+    def derivatives(theta):
+        b = theta[:, 0]
+        w = np.exp(b[:, None] * x)
+        total, wx = w.sum(1) - n, w * x
+        first = wx.sum(1) / total
+        information = 1 / b**2 + dot(wx, x) / total - first**2
+        return (1 / b + mean - first)[:, None], information[:, None, None]
+
+    b = newton(derivatives, (1.1 / x.std(1))[:, None])[:, 0]
+    a = b / (np.exp(b[:, None] * x).mean(1) - 1)
+    return np.column_stack([a - 0.01, b - 0.5])
+
+
+def hypsecant(rng, reps, n):
+    """Concave in a = 1 / scale and b = loc / scale, with z = a * x - b."""
+    x = 1 + 2 * np.log(np.tan(np.pi / 2 * rng.random((reps, n))))
+
+    def derivatives(theta):
+        a, b = theta.T
+        score = np.tanh(a[:, None] * x - b[:, None])
+        weight = 1 - score * score
+        wx = weight * x
+        gradient = np.column_stack([n / a - dot(score, x), score.sum(1)])
+        cross = -wx.sum(1)
+        return gradient, matrix([[n / a**2 + dot(wx, x), cross], [cross, weight.sum(1)]])
+
+    a = np.pi / 2 / x.std(1)
+    a, b = newton(derivatives, np.column_stack([a, a * x.mean(1)])).T
+    return np.column_stack([b / a - 1, 1 / a - 2])
+
+
 numpy_batch.WORKLOADS |= {
+    "kumaraswamy": (kumaraswamy, [20, 200], 1_000_000, 2**15),
+    "gompertz": (gompertz, [20, 200], 1_000_000, 2**15),
+    "hypsecant": (hypsecant, [20, 200], 1_000_000, 2**15),
     "loglogistic": (loglogistic, [20, 200], 1_500_000, 2**15),
     "gumbel": (gumbel, [20, 200], 3_000_000, 2**15),
 }
