@@ -8,6 +8,7 @@ their first axis. A model is the `MODEL` of a file in `models/`, named as the fi
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from enum import Enum, auto
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from numpy import ndarray
 from simstudy.formula.syntax import entry_names as target_names
 from simstudy.params import Param
 from simstudy.streams import Stream
+from simstudy.table import Column
 
 Params = Mapping[str, Any]
 T = TypeVar("T")
@@ -48,9 +50,9 @@ class Estimate:
 class Block:
     """The data sets of some consecutive replications, which every estimator sees and none alters.
 
-    `data` is an array, or a named tuple of arrays, with observations along the second axis; or a
-    list of any objects. `hidden` is what the model knows and a fit must not use, such as true
-    labels, and under "truths" any truths that differ by replication. Both have rows first.
+    `data` is an array, a named tuple of arrays or a `DataTable`, with observations along the second
+    axis; or a list of any objects. `hidden` is what the model knows and a fit must not use, such as
+    true labels, and under "truths" any truths that differ by replication. Both have rows first.
     """
 
     data: Any
@@ -229,6 +231,19 @@ class Likelihood:
     """False where the MLE has no bias to remove, or there are no third derivatives."""
 
 
+class DataKind(Enum):
+    """What a model's data sets are, which decides how they are resampled and what theory holds."""
+
+    OBSERVATIONS = auto()
+    """Independent observations, along the data's second axis."""
+    COUNTS = auto()
+    """How many of n independent observations were 0, 1, ..."""
+    TABLE = auto()
+    """A `DataTable` of n independent rows, which has the model's `columns`."""
+    OTHER = auto()
+    """None of these, so that the data cannot be resampled."""
+
+
 @dataclass(frozen=True)
 class Model:
     """A way to generate data, with what is true of it and the estimators that are its own."""
@@ -260,15 +275,20 @@ class Model:
     """Advice for param names from other conventions: which to use, and how to convert."""
     size: Callable[[Params, int], int] = lambda params, n: n
     """Roughly how many numbers one replication holds, which sets the rows of a block."""
-    layout: str = "observations"
-    """What lies along the data's second axis: independent "observations"; the "counts" of n
-    independent observations of 0, 1, ...; or "other", which cannot be resampled."""
+    data_kind: DataKind = DataKind.OBSERVATIONS
+    columns: tuple[Column, ...] = ()
+    """The columns of a model whose data are tables."""
     drawn_truths: Callable[[Params], tuple[str, ...]] | None = None
     """The targets whose truth differs by replication, and comes with each block."""
     identity: Any = None
     """What, besides its name and params, decides the data: a formula, say."""
     rowwise: bool = False
     user_code: tuple[Any, ...] = ()
+
+    @property
+    def layout(self) -> str:
+        """The kind of data, as `estimators.refitting` reads it."""
+        return self.data_kind.name.lower()
 
 
 @dataclass(frozen=True)

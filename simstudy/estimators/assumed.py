@@ -14,14 +14,14 @@ from simstudy.estimators.likelihood_fits import LikelihoodFit, fitter_of, standa
 from simstudy.estimators.single_numbers import as_single_numbers
 from simstudy.likelihood.audit import AuditedFitter
 from simstudy.likelihood.pseudo_true import pseudo_truth
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Model, Theory
+from simstudy.model import Block, Cell, DataKind, Estimate, Estimator, Method, Model, Theory
 from simstudy.params import Custom, Param, Scope, read_all
 from simstudy.streams import Stream
 
 
 def _assumed(written: Any) -> Model:
     model = models.resolve(written, None, Scope())
-    if model.likelihood is None or model.layout != "observations":
+    if model.likelihood is None or model.data_kind is not DataKind.OBSERVATIONS:
         raise Invalid(f"{model.name} cannot be assumed: it has no likelihood for single numbers")
     return model
 

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.errors import InputError
-from simstudy.model import Block, Cell
+from simstudy.model import Block, Cell, DataKind
 from simstudy.streams import Stream
 
 
@@ -33,7 +33,7 @@ class WithReplacement:
 
     def blocks(self, block: Block, which: range, rng: Stream) -> Block:
         n = self.cell.n
-        if self.cell.model.layout == "counts":
+        if self.cell.model.data_kind is DataKind.COUNTS:
             counts = rng.multinomial(n, block.data[:, None] / n, (block.rows, len(which)))
             return Block(counts.reshape(-1, counts.shape[2]).astype(float))
         places = kernels.resamples.positions(kernels.draws.lanes(rng), block.rows, len(which), n)
@@ -55,16 +55,20 @@ class LeaveOneOut:
     @property
     def count(self) -> int:
         cell = self.cell
-        return cell.model.size(cell.params, cell.n) if cell.model.layout == "counts" else cell.n
+        return (
+            cell.model.size(cell.params, cell.n)
+            if cell.model.data_kind is DataKind.COUNTS
+            else cell.n
+        )
 
     def weights(self, block: Block) -> ndarray:
         """How many observations each data set stands for, as rows × 1 × count."""
-        counted = self.cell.model.layout == "counts"
+        counted = self.cell.model.data_kind is DataKind.COUNTS
         return block.data[:, None] if counted else np.ones((1, 1, self.count))
 
     def blocks(self, block: Block, which: range, rng: Stream) -> Block:
         n, left_out = self.cell.n, np.array(which)
-        if self.cell.model.layout == "counts":
+        if self.cell.model.data_kind is DataKind.COUNTS:
             # An empty category has weight 0; the fullest stands in, to keep the data valid.
             left_out = np.where(block.data[:, left_out], left_out, block.data.argmax(1)[:, None])
             counts = block.data.repeat(len(which), axis=0)

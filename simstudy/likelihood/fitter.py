@@ -21,7 +21,16 @@ from simstudy.likelihood.problem import SAMPLE_SIZE, Problem
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import Effort
 from simstudy.likelihood.space import Space, space_of
-from simstudy.model import Block, Estimate, Likelihood, Model, Params, spelled, target_names
+from simstudy.model import (
+    Block,
+    DataKind,
+    Estimate,
+    Likelihood,
+    Model,
+    Params,
+    spelled,
+    target_names,
+)
 from simstudy.params import Scope
 
 MOST_PARAMS = 60  # the compiled Hessian has k² / 2 entries
@@ -42,7 +51,7 @@ def problem_of(
         raise Invalid("no param is left to estimate", ("fixed",) if fixed else ())
     if refusal := model.likelihood.refusal and model.likelihood.refusal(space.free):
         raise Invalid(f"{model.name} has no likelihood fit of {listed(space.free)}: {refusal}")
-    texts = [f"sum({name}) == 1" for name, _ in space.shapes if model.layout == "counts"]
+    texts = [f"sum({name}) == 1" for name, _ in space.shapes if model.data_kind is DataKind.COUNTS]
     texts += [*model.likelihood.constraints, *(each.text for each in constraints or ())]
     try:
         equations = Constraints.read(space, texts)
@@ -81,7 +90,7 @@ def observations_of(model: Model, block: Block) -> Observations:
             columns |= dict(zip(target_names(name, shape), entries, strict=True))
         return Observations(columns)
     x = np.asarray(block.data, float)
-    if model.layout == "counts":
+    if model.data_kind is DataKind.COUNTS:
         return Observations.of(np.broadcast_to(np.arange(x.shape[1], dtype=float), x.shape), x)
     if model.likelihood.discrete and x.shape[1] >= LEAST_TALLIED:
         return tallied(x)
@@ -152,7 +161,7 @@ class Fitter:
 
         A data set that touches an end of the support counts if it is also `unfitted`.
         """
-        if self.model.layout == "counts" or len(self.likelihood.columns) > 1:
+        if self.model.data_kind is DataKind.COUNTS or len(self.likelihood.columns) > 1:
             return {}
         density, (least, largest) = self.problem.density, row_extremes(block)
         ends = density.support(np.zeros((1, len(self.problem.names))))[0]

@@ -13,6 +13,7 @@ from simstudy.errors import Invalid
 from simstudy.model import (
     Block,
     Cell,
+    DataKind,
     Estimate,
     Estimator,
     Method,
@@ -142,7 +143,7 @@ MODEL = Model(
     score=lambda block, params: category_score(block.data, params["probs"]),
     likelihood=replace(DIE.likelihood, start=start),
     size=lambda params, n: len(params["probs"]),
-    layout="counts",
+    data_kind=DataKind.COUNTS,
     estimators={
         "mle": Method("each category's share of the rolls, with Wald intervals", mle),
         **posterior_methods(posterior, {"prior": PRIOR}, "a Dirichlet prior"),

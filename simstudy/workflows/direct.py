@@ -10,7 +10,7 @@ from simstudy import models
 from simstudy.analysis.sample import limits
 from simstudy.engine.sheet import Sheet
 from simstudy.errors import InputError, Invalid, SimstudyError
-from simstudy.model import Block, Cell, Estimate
+from simstudy.model import Block, Cell, DataKind, Estimate
 from simstudy.params import Scope
 from simstudy.store.parts import MESSAGES
 from simstudy.streams import Stream
@@ -44,7 +44,7 @@ def estimate(
         raise InputError(f"the data must be arrays of numbers: {error}") from None
     if not all(part.ndim > 1 and part.size and np.isfinite(part).all() for part in parts):
         raise InputError("the data must be finite numbers, at least one; remove any missing values")
-    n = round(parts[0].sum()) if found.layout == "counts" else parts[0].shape[1]
+    n = round(parts[0].sum()) if found.data_kind is DataKind.COUNTS else parts[0].shape[1]
     entry = {"use": estimator, "truth": 0, **options}
     config = {"model": model, "params": params or found.example, "sample_sizes": n, "level": level}
     (job,) = read_study({**config, "estimators": [entry]}, has_truth=False).jobs.values()

@@ -12,7 +12,7 @@ from scipy import stats
 from simstudy import estimators, kernels, models
 from simstudy.errors import InputError, Invalid
 from simstudy.estimators.resamples import gathered
-from simstudy.model import Block, Cell, Estimate, Estimator
+from simstudy.model import Block, Cell, DataKind, Estimate, Estimator
 from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, fit, row, study
 
@@ -245,7 +245,7 @@ def test_data_without_a_row_for_each_observation_are_refused(data):
 
 
 def test_a_model_of_dependent_observations_is_refused():
-    cell = Cell(replace(models.find("normal"), layout="other"), STANDARD, 10)
+    cell = Cell(replace(models.find("normal"), data_kind=DataKind.OTHER), STANDARD, 10)
     with pytest.raises(Invalid, match="not independent observations"):
         around("bootstrap", None, 10, cell)
 

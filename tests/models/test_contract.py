@@ -17,7 +17,7 @@ from scipy import stats
 
 from simstudy import estimators, models
 from simstudy.formula import Formula
-from simstudy.model import Block, Cell, Likelihood
+from simstudy.model import Block, Cell, DataKind, Likelihood
 from simstudy.params import REQUIRED, Scope, read_all
 from simstudy.streams import Stream
 from tests.support import bound, study
@@ -229,7 +229,9 @@ def test_data_have_rows_first_and_depend_on_the_stream_alone(model):
     first, again, later = (arrays(cell.draw(Stream("data", at), 5)) for at in (0, 0, 5))
     for part in first:
         assert len(part) == 5 and np.isfinite(part).all() and not part.flags.writeable
-        assert (part.sum(1) == N).all() if model.layout == "counts" else part.shape[1] == N
+        assert (
+            (part.sum(1) == N).all() if model.data_kind is DataKind.COUNTS else part.shape[1] == N
+        )
     assert all(map(np.array_equal, first, again))
     assert not all(map(np.array_equal, first, later))
 
@@ -276,7 +278,7 @@ def test_the_population_is_that_of_the_draws(model):
 def test_the_likelihood_is_scipys_log_density(model):
     cell = cell_of(model)
     block = cell.draw(Stream("data"), 3)
-    if model.layout == "counts":
+    if model.data_kind is DataKind.COUNTS:
         x = np.arange(block.data.shape[1])
         expected = stats.multinomial(1, cell.params["probs"]).logpmf(np.eye(len(x)))
     else:
@@ -407,7 +409,7 @@ def test_an_estimate_follows_the_observations_in_its_block_in_any_order(model, n
     each.assert_close(each.fit(shuffled), slack=5 * noise)
 
 
-@models_where(lambda model: model.layout == "observations")
+@models_where(lambda model: model.data_kind is DataKind.OBSERVATIONS)
 def test_estimators_can_be_bound_to_one_observation_less(model):
     cell = cell_of(model)
     block = mapped(lambda x: x[:, 1:] if x.shape[1:2] == (N,) else x, cell.draw(Stream("data"), 3))
