@@ -17,21 +17,29 @@ from simstudy.errors import Invalid
 from simstudy.likelihood.densities import log_density
 from simstudy.model import Cell
 from simstudy.params import Scope
-from simstudy.report.figures.sheet import Sheet
-from simstudy.report.figures.style import INK, MUTED, Look, mark, plain_text, shade, styled
-from simstudy.report.glossary import percent
+from simstudy.report.figures.layout import FigureLayout
+from simstudy.report.figures.style import (
+    INK,
+    MUTED,
+    Theme,
+    estimator_style,
+    plain_text,
+    shade,
+    styled,
+)
+from simstudy.report.phrases import percent
 from simstudy.streams import Stream
 
 DEPTH = 5.0  # how far below its maximum the log-likelihood is shown
-COLOUR = mark(0).colour
+COLOUR = estimator_style(0).colour
 PALE = shade(COLOUR, 0.7)
 
 
 def figures(cell: Cell, x: ndarray, column: str, table: pd.DataFrame) -> dict[str, Figure]:
-    with styled(look := Look()), np.errstate(all="ignore"):
+    with styled(theme := Theme()), np.errstate(all="ignore"):
         return {
-            "likelihood": _likelihood(look, cell, x, table),
-            "fit": _against_the_data(look, cell, np.sort(x), plain_text(column, 60)),
+            "likelihood": _likelihood(theme, cell, x, table),
+            "fit": _against_the_data(theme, cell, np.sort(x), plain_text(column, 60)),
         }
 
 
@@ -91,45 +99,47 @@ def _refit(
     return -found.fun, found.x
 
 
-def _likelihood(look: Look, cell: Cell, x: ndarray, table: pd.DataFrame) -> Figure:
+def _likelihood(theme: Theme, cell: Cell, x: ndarray, table: pd.DataFrame) -> Figure:
     spreads = table.se.fillna(table.empirical_se)
     units = dict(zip(table.param, spreads.where(spreads > 0, 1 / len(x)), strict=True))
-    sheet = Sheet(look, [[]] * len(table), min(len(table), 3))
+    layout = FigureLayout(theme, [[]] * len(table), min(len(table), 3))
     cut = -(NormalDist().inv_cdf(0.5 + cell.level / 2) ** 2) / 2
     # Where a param is an end of the support, the maximum is a corner and no parabola applies.
     support = cell.model.likelihood.support if cell.model.likelihood else ()
     regular = not any(isinstance(end, str) for end in support)
-    for axes, each in zip(sheet.axes, table.itertuples(), strict=True):
+    for axes, each in zip(layout.axes, table.itertuples(), strict=True):
         values, drops = profile(cell, x, units, each.param)
         label = "profile likelihood" if len(table) > 1 else "likelihood"
-        sheet.key(axes.plot(values, drops, color=COLOUR)[0], label)
+        layout.key(axes.plot(values, drops, color=COLOUR)[0], label)
         if each.se > 0 and regular:
             near = np.linspace(-3.2, 3.2, 101)
-            style: dict[str, Any] = {"color": mark(1).colour, "linestyle": "--"}
+            style: dict[str, Any] = {"color": estimator_style(1).colour, "linestyle": "--"}
             curve = axes.plot(each.estimate + each.se * near, -(near**2) / 2, **style)
-            sheet.key(curve[0], "normal approximation")
+            layout.key(curve[0], "normal approximation")
             line = axes.axhline(cut, color=MUTED, linewidth=0.7, linestyle=":")
-            sheet.key(line, f"{percent(cell.level)} limit")
-        sheet.key(axes.plot(each.estimate, 0, "o", color=INK, markersize=3.5)[0], "estimate")
+            layout.key(line, f"{percent(cell.level)} limit")
+        layout.key(axes.plot(each.estimate, 0, "o", color=INK, markersize=3.5)[0], "estimate")
         axes.set_ylim(-DEPTH, 0.3)
         _plain_ticks(axes)
     caption = (
         f"The log-likelihood of the {cell.model.name} model around its maximum. The closer it is "
         "to the normal approximation, the better the standard error describes it."
     )
-    return sheet.finish(list(map(plain_text, table.param)), "Log-likelihood − maximum", caption)
+    return layout.finish(list(map(plain_text, table.param)), "Log-likelihood − maximum", caption)
 
 
-def _against_the_data(look: Look, cell: Cell, x: ndarray, column: str) -> Figure:
-    sheet = Sheet(look, [["Distribution"], ["Quantiles"]], 2)
-    left, right = sheet.axes
+def _against_the_data(theme: Theme, cell: Cell, x: ndarray, column: str) -> Figure:
+    layout = FigureLayout(theme, [["Distribution"], ["Quantiles"]], 2)
+    left, right = layout.axes
     discrete = bool(cell.model.likelihood and cell.model.likelihood.discrete)
     first, third = np.quantile(x, [0.25, 0.75])
     reach = 6 * (third - first) or math.inf
-    inside = x[(x >= first - reach) & (x <= third + reach)]
+    inside = x[(x >= first - reach) & (x <= third + robust_range)]
     low, high = inside[0], inside[-1]
     if beyond := len(x) - len(inside):
-        sheet.note(f"The left panel leaves out {beyond:,} of {len(x):,} values, far from the rest.")
+        layout.note(
+            f"The left panel leaves out {beyond:,} of {len(x):,} values, far from the rest."
+        )
     count = int(
         np.clip(2 * len(x) ** (1 / 3) * (high - low) / (reach / 3), len(x) ** (1 / 3) + 3, 60)
     )
@@ -142,10 +152,10 @@ def _against_the_data(look: Look, cell: Cell, x: ndarray, column: str) -> Figure
         grid = np.linspace(edges[0], edges[-1], 400)
     bars = np.histogram(x, edges)[0] / len(x) / np.diff(edges)
     left.bar(edges[:-1], bars, np.diff(edges), align="edge", color="#cfcfcf", linewidth=0.4)
-    sheet.key(Patch(color="#cfcfcf"), "data")
+    layout.key(Patch(color="#cfcfcf"), "data")
     density = np.exp(log_density(cell.model, cell.params, grid))
     dots: dict = {"marker": "o", "markersize": 3} if discrete and len(grid) <= 60 else {}
-    sheet.key(left.plot(grid, density, color=COLOUR, **dots)[0], f"fitted {cell.model.name}")
+    layout.key(left.plot(grid, density, color=COLOUR, **dots)[0], f"fitted {cell.model.name}")
     left.set_ylim(0, 1.08 * np.clip(np.nanmax(density), bars.max(), 2 * bars.max()))
 
     # Drawn order statistics need no quantile function, which not every model has.
@@ -160,20 +170,20 @@ def _against_the_data(look: Look, cell: Cell, x: ndarray, column: str) -> Figure
     if discrete:  # many ranks share a median, and their ranges would hide each other
         middle = np.vstack(drawn).mean(0)
     band = right.fill_between(middle, lower, upper, color=PALE, linewidth=0)
-    sheet.key(band, "95% of samples from the fit, at each rank")
+    layout.key(band, "95% of samples from the fit, at each rank")
     right.plot(middle, middle, color=COLOUR, linewidth=0.8)
     right.plot(middle, x[ranks], "o", color=INK, markersize=2, markeredgewidth=0)
     least, most = min(x[0], middle[0]), max(x[-1], middle[-1])
     margin = (most - least) / 12 or 0.5
     right.set_ylim(least - margin, most + margin)
     if len(ranks) < len(x):
-        sheet.note(f"The right panel shows {len(ranks)} ranks, with the 40 at each end.")
-    for axes in sheet.axes:
+        layout.note(f"The right panel shows {len(ranks)} ranks, with the 40 at each end.")
+    for axes in layout.axes:
         _plain_ticks(axes, discrete)
     caption = f"The fitted {cell.model.name} model against the data."
     ys = ["Probability" if discrete else "Density", f"{column}, in order"]
     xs = [column, f"{'Mean' if discrete else 'Median'} of that rank under the fit"]
-    return sheet.finish(xs, ys, caption)
+    return layout.finish(xs, ys, caption)
 
 
 def _plain_ticks(axes: Any, whole: bool = False) -> None:

@@ -5,7 +5,7 @@ import textwrap
 
 import pandas as pd
 
-from simstudy.report.glossary import percent
+from simstudy.report.phrases import percent
 from simstudy.rounding import plain, plus_minus, rounded
 from simstudy.store.index import Index
 

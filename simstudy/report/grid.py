@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.analysis.findings import Findings, param_column
 from simstudy.errors import listed
-from simstudy.report.glossary import sentences
+from simstudy.report.phrases import sentences
 from simstudy.store.index import CellRecord, Series
 
 
@@ -31,7 +31,7 @@ class Point(NamedTuple):
         return self.levels.get(dimension, "")
 
 
-class Row(NamedTuple):
+class SummaryRow(NamedTuple):
     """A row of the summary."""
 
     value: float = math.nan
@@ -45,7 +45,7 @@ class Row(NamedTuple):
     flag: str = ""
 
     @property
-    def untrusted(self) -> bool:
+    def flagged(self) -> bool:
         """Whether the value and its mcse are flagged as not to be trusted."""
         return bool(self.flag)
 
@@ -76,7 +76,7 @@ class Grid:
         self.ranks = {d: {v: at for at, v in enumerate(each)} for d, each in self.levels.items()}
         self.preferred = self.ranks | {"target": self._targets_by_interest()}
         summary = findings.summary
-        self._columns = {name: summary[name].array for name in Row._fields}
+        self._columns = {name: summary[name].array for name in SummaryRow._fields}
         self._rows: dict[str, np.ndarray] = {}
         # Every series ends with its failure rate.
         self._ends = np.flatnonzero(summary.measure == "failure_rate")
@@ -109,10 +109,10 @@ class Grid:
             self._rows[measure][np.searchsorted(self._ends, rows)] = rows
         return self._rows[measure]
 
-    def row(self, point: Point, measure: str) -> Row:
+    def row(self, point: Point, measure: str) -> SummaryRow:
         if (at := self._positions(measure)[point.at]) < 0:
-            return Row()
-        return Row(*(column[at] for column in self._columns.values()))
+            return SummaryRow()
+        return SummaryRow(*(column[at] for column in self._columns.values()))
 
     def values(self, measure: str) -> np.ndarray:
         """By `Point.at`; NaN where there is none."""
@@ -171,18 +171,18 @@ class Selection:
     def where(self, test: Callable[[Point], Any]) -> "Selection":
         return replace(self, points=[*filter(test, self.points)])
 
-    def among(self, test: Callable[[Point], Any]) -> "Selection":
+    def restricted_to(self, test: Callable[[Point], Any]) -> "Selection":
         """As `where`, but the rest do not count as left out."""
         return replace(self.where(test), eligible=[*filter(test, self.eligible)])
 
-    def valued(self, measure: str) -> "Selection":
+    def with_value(self, measure: str) -> "Selection":
         known = np.isfinite(self.grid.values(measure))
-        return self.filled(lambda point: known[point.at])
+        return self.without_blanks(lambda point: known[point.at])
 
-    def filled(self, test: Callable[[Point], Any]) -> "Selection":
+    def without_blanks(self, test: Callable[[Point], Any]) -> "Selection":
         """As `where`, but the rest count as blank."""
         blank = {point.at: point for point in self.points if not test(point)}
-        kept = self.among(lambda point: point.at not in blank)
+        kept = self.restricted_to(lambda point: point.at not in blank)
         return replace(kept, blank=(*self.blank, *blank.values()))
 
     def varying(self, dimensions: Iterable[str]) -> list[str]:
@@ -202,12 +202,12 @@ class Selection:
         return {key: replace(self, points=groups[key]) for key in keys}
 
     @property
-    def rivals(self) -> int:
+    def estimators_per_target(self) -> int:
         """The most estimators that one target has."""
         pairs = {(point.series.target, point.series.estimator) for point in self.points}
         return max(Counter(target for target, _ in pairs).values(), default=1)
 
-    def thinned(self, dimensions: Sequence[str], most: int) -> "Selection":
+    def at_most(self, dimensions: Sequence[str], most: int) -> "Selection":
         """At most so many combinations of levels. The longest dimension gives way first."""
         keys = [tuple(map(point.of, dimensions)) for point in self.points]
         kept = every = set(keys)

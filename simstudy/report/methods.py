@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import listed
-from simstudy.report.glossary import percent, replications, sentences
 from simstudy.report.grid import Grid
 from simstudy.report.markup import shortened
+from simstudy.report.phrases import percent, replications, sentences
 from simstudy.rounding import plain
 
 MOST_ITEMS = 40

@@ -11,7 +11,7 @@ from simstudy.report.tables import tables
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from simstudy.report.page import Picture
+    from simstudy.report.page import PageFigure
 
 Output = dict[str, bytes] | str
 
@@ -24,24 +24,24 @@ def outputs(findings: Findings, figures: bool) -> Iterator[Output]:
         return
     from simstudy.report.page import page
 
-    pictures: list[Picture] = []
+    page_figures: list[PageFigure] = []
     remarks = []
-    for each in _figure_files(findings, pictures):
+    for each in _figure_files(findings, page_figures):
         remarks += [each] if isinstance(each, str) else []
         yield each
-    yield {"report.html": page(grid, pictures, remarks).encode(errors="replace")}
+    yield {"report.html": page(grid, page_figures, remarks).encode(errors="replace")}
 
 
-def _figure_files(findings: Findings, pictures: list["Picture"]) -> Iterator[Output]:
-    """Each figure that is drawn joins `pictures`. No fault in one stops the others."""
-    from simstudy.report.page import Picture
+def _figure_files(findings: Findings, page_figures: list["PageFigure"]) -> Iterator[Output]:
+    """Each figure that is drawn joins `page_figures`. No fault in one stops the others."""
+    from simstudy.report.page import PageFigure
 
     try:
-        from simstudy.report.figures.kinds import draw, drawing, resolved
+        from simstudy.report.figures.kinds import draw, resolved, themed_drawing
         from simstudy.report.figures.style import rendered
-        from simstudy.report.figures.view import NothingToDraw, View
+        from simstudy.report.figures.view import NothingToDraw, StudyView
 
-        view = View(findings)
+        view = StudyView(findings)
         kinds, formats = resolved(view, view.options["kinds"]), view.options["formats"]
     except Exception as error:
         yield f"No figure could be drawn: {error!r}"
@@ -49,7 +49,7 @@ def _figure_files(findings: Findings, pictures: list["Picture"]) -> Iterator[Out
     for kind, by_name in kinds.items():
         try:
             figure = draw(view, kind)
-            with drawing(view):
+            with themed_drawing(view):
                 files = rendered(figure, dict.fromkeys(["png", *formats]))
         except NothingToDraw as error:
             if by_name:
@@ -58,7 +58,7 @@ def _figure_files(findings: Findings, pictures: list["Picture"]) -> Iterator[Out
             yield f"The {kind} figure could not be drawn: {error!r}"
         else:
             size = figure.get_figwidth(), figure.get_figheight()
-            pictures.append(Picture(kind, figure.caption, files["png"], *size))
+            page_figures.append(PageFigure(kind, figure.caption, files["png"], *size))
             yield {f"figures/{kind}.{name}": files[name] for name in formats}
     yield from view.remarks
 
@@ -67,10 +67,10 @@ def figures(findings: Findings, kinds: str | Iterable[str] | None = None) -> dic
     """By kind; by default those that the config asks for. Each has a `caption`."""
     from simstudy.params import Scope
     from simstudy.report.figures.kinds import draw, resolved
-    from simstudy.report.figures.view import NothingToDraw, View
+    from simstudy.report.figures.view import NothingToDraw, StudyView
     from simstudy.study.figures import figure_options
 
-    view, drawn = View(findings), {}
+    view, drawn = StudyView(findings), {}
     wanted = (
         view.options["kinds"] if kinds is None else [kinds] if isinstance(kinds, str) else kinds
     )

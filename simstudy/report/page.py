@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from simstudy.report.glossary import replications
 from simstudy.report.grid import Grid
 from simstudy.report.markup import shortened
 from simstudy.report.methods import methods
+from simstudy.report.phrases import replications
 from simstudy.report.tables import tabled_measures
 from simstudy.rounding import plain, rounded
 
@@ -24,7 +24,7 @@ MOST_ROWS, MOST_MESSAGES, IMAGE_BYTES = 6000, 60, 2_400_000
 MOST_CONTRASTS = 200
 
 
-class Picture(NamedTuple):
+class PageFigure(NamedTuple):
     """A figure as a PNG file, with its size in inches."""
 
     kind: str
@@ -44,7 +44,7 @@ class Picture(NamedTuple):
         return f"data:image/{kind};base64,{b64encode(content).decode()}"
 
 
-def page(grid: Grid, pictures: list[Picture], remarks: list[str]) -> str:
+def page(grid: Grid, page_figures: list[PageFigure], remarks: list[str]) -> str:
     findings, index = grid.findings, grid.findings.index
     template, style, script = (
         files(__package__).joinpath(f"page.{ending}").read_text(encoding="utf-8")
@@ -66,7 +66,7 @@ def page(grid: Grid, pictures: list[Picture], remarks: list[str]) -> str:
         replications=replications(findings),
         claims=claims,
         tally=Counter(claim["verdict"] for claim in claims),
-        pictures=pictures,
+        page_figures=page_figures,
         remarks=remarks,
         table=_table(grid),
         contrasts=_contrasts(grid),
@@ -97,7 +97,7 @@ def _table(grid: Grid) -> dict[str, Any]:
     every = grid.having("failure_rate")
     most = max(MOST_ROWS // len(measures), 1)
     if len(grid.findings.summary) > MOST_ROWS:
-        every = every.thinned([*grid.factors, "target", "estimator"], most)
+        every = every.at_most([*grid.factors, "target", "estimator"], most)
     several = len({cell.scenario for cell in grid.findings.index.cells}) > 1
     sized = "n" in grid.numbers
     rows = []

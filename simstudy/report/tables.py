@@ -12,8 +12,8 @@ import numpy as np
 from simstudy.analysis.measured import Flag
 from simstudy.analysis.measures import Measure
 from simstudy.report import markup
-from simstudy.report.glossary import defined, replications, sentences
-from simstudy.report.grid import Grid, Row
+from simstudy.report.grid import Grid, SummaryRow
+from simstudy.report.phrases import defined, replications, sentences
 from simstudy.rounding import rounded
 
 MOST_ROWS, MOST_COLUMNS = 72, 12
@@ -74,9 +74,9 @@ def wide_table(grid: Grid, measure: str) -> Table:
     findings = grid.findings
     across = "n" if grid.varies("n") else next(filter(grid.varies, reversed(grid.numbers)), "n")
     down = [each for each in (*grid.factors, "target") if grid.varies(each) and each != across]
-    shown = grid.having(measure).thinned([across], MOST_COLUMNS)
-    shown = shown.thinned(["estimator"], MOST_ROWS // 2)
-    shown = shown.thinned(down, MOST_ROWS // shown.rivals)
+    shown = grid.having(measure).at_most([across], MOST_COLUMNS)
+    shown = shown.at_most(["estimator"], MOST_ROWS // 2)
+    shown = shown.at_most(down, MOST_ROWS // shown.estimators_per_target)
     sizes, sections = shown.levels(across), []
     for key, section in shown.split(down).items():
         rows = []
@@ -105,12 +105,12 @@ def wide_table(grid: Grid, measure: str) -> Table:
     return Table(sentences(caption), columns, sections)
 
 
-def _cell(row: Row, measure: str) -> str:
+def _cell(row: SummaryRow, measure: str) -> str:
     value, mcse = rounded(row.value, row.mcse)
     if not value:
         return "–"
     marks = ""
-    if row.untrusted:
+    if row.flagged:
         marks += "†" if row.flag == Flag.HEAVY_TAILS else "§"
     if row.failed and measure != "failure_rate":
         marks += "‡"

@@ -24,7 +24,7 @@ def texts(figure):
 def faults(figure):
     """Text that overlaps other text or another panel, or leaves the page; and empty panels."""
     renderer = FigureCanvasAgg(figure).get_renderer()
-    with styled(figure.look):
+    with styled(figure.theme):
         figure.draw_without_rendering()
         boxes = [(text, text.get_window_extent(renderer).padded(-0.5)) for text in texts(figure)]
     found = [

@@ -110,7 +110,7 @@ def test_an_estimator_keeps_its_colour_and_marker_even_when_others_are_left_out(
 
 def test_the_default_is_at_most_six_kinds_that_follow_the_claims_and_the_design(gauss, many_cells):
     def default(findings):
-        return kinds.suited(kinds.View(findings))
+        return kinds.default_kinds(kinds.StudyView(findings))
 
     assert default(gauss)[:5] == ["bias", "variance", "mse", "consistency", "distributions"]
     assert {"heatmap", "nested_loop"} <= {*default(many_cells)}

@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from simstudy.report.grid import Grid
 from simstudy.report.outputs import outputs
-from simstudy.report.page import Picture, page
+from simstudy.report.page import PageFigure, page
 from tests.report.conftest import SCENARIO, TITLE
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
@@ -113,5 +113,5 @@ def test_the_methods_section_is_written_from_the_config(many_cells, outside, par
 def test_the_page_stays_under_5_mb_even_with_images_of_pure_noise(many_cells):
     noise = np.random.default_rng(0).integers(0, 256, (1000, 1000, 3), np.uint8)
     Image.fromarray(noise).save(file := io.BytesIO(), "png")
-    pictures = [Picture("noise", "", file.getvalue(), 7, 7)] * 4
-    assert len(page(Grid(many_cells), pictures, []).encode()) < 5e6
+    page_figures = [PageFigure("noise", "", file.getvalue(), 7, 7)] * 4
+    assert len(page(Grid(many_cells), page_figures, []).encode()) < 5e6

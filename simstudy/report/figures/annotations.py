@@ -10,31 +10,31 @@ from numpy import ndarray
 
 from simstudy.analysis.measured import Flag
 from simstudy.errors import listed
+from simstudy.report.figures.layout import FigureLayout
 from simstudy.report.figures.ranges import ideal
-from simstudy.report.figures.sheet import Sheet
 from simstudy.report.figures.style import MUTED, Style
-from simstudy.report.figures.view import View
-from simstudy.report.grid import Row, Selection
+from simstudy.report.figures.view import StudyView
+from simstudy.report.grid import Selection, SummaryRow
 
 
-def caveats(sheet: Sheet, view: View, shown: Selection, measure: str) -> None:
+def add_caveats(layout: FigureLayout, view: StudyView, shown: Selection, measure: str) -> None:
     """Say which estimators have unreliable values, failures or no value."""
     rows = [(point.series.estimator, view.grid.row(point, measure)) for point in shown.points]
 
-    def note(test: Callable[[Row], Any], sentence: str) -> None:
+    def note(test: Callable[[SummaryRow], Any], sentence: str) -> None:
         if names := dict.fromkeys(name for name, row in rows if test(row)):
-            sheet.note(sentence.format(listed((name[:48] for name in names), 4)))
+            layout.note(sentence.format(listed((name[:48] for name in names), 4)))
 
     note(
         lambda row: row.flag == Flag.HEAVY_TAILS,
         "Heavy tails make some values of {} unreliable; no limits are drawn.",
     )
     note(
-        lambda row: row.untrusted and row.flag != Flag.HEAVY_TAILS,
+        lambda row: row.flagged and row.flag != Flag.HEAVY_TAILS,
         "Some values of {} are unreliable, as summary.csv explains; no limits are drawn.",
     )
     note(
-        lambda row: np.isfinite(row.value) and np.isnan(row.lower) and not row.untrusted,
+        lambda row: np.isfinite(row.value) and np.isnan(row.lower) and not row.flagged,
         "Limits that cannot be trusted are left out for {}.",
     )
     note(lambda row: not np.isfinite(row.value), "In some cells there is no finite value for {}.")
@@ -44,8 +44,8 @@ def caveats(sheet: Sheet, view: View, shown: Selection, measure: str) -> None:
         note(lambda row: row.failed and np.isfinite(row.value), f"{left_out} are left out.")
 
 
-def beyond(
-    sheet: Sheet, axes: Axes, places: ndarray, values: ndarray, colour: Any, along: str
+def mark_out_of_range(
+    layout: FigureLayout, axes: Axes, places: ndarray, values: ndarray, colour: Any, along: str
 ) -> None:
     """Arrowheads at the edge for values that lie beyond the axis `along`, "x" or "y"."""
     low, high = getattr(axes, f"get_{along}lim")()
@@ -54,20 +54,22 @@ def beyond(
     for edge, out, head in zip((low, high), (values < low, values > high), heads, strict=True):
         if out.any():
             xy = places[out], np.full(out.sum(), edge)
-            style: Style = {"marker": head, "markersize": 6 * sheet.look.weight, "clip_on": False}
+            style: Style = {"marker": head, "markersize": 6 * layout.theme.weight, "clip_on": False}
             axes.plot(*xy[:: 1 if along == "y" else -1], ls="", color=colour, zorder=6, **style)
-            sheet.note("Arrowheads at the edge mark values beyond the axis.")
+            layout.note("Arrowheads at the edge mark values beyond the axis.")
 
 
-def draw_ideal(view: View, sheet: Sheet, draw: Callable[..., Any], measure: str) -> None:
+def draw_ideal(
+    view: StudyView, layout: FigureLayout, draw: Callable[..., Any], measure: str
+) -> None:
     """`draw` is an `axhline` or an `axvline`."""
     value, label = ideal(view, measure)
     if value is not None:
-        style: Style = {"color": MUTED, "linewidth": 0.7 * view.look.weight}
+        style: Style = {"color": MUTED, "linewidth": 0.7 * view.theme.weight}
         draw(value, zorder=1.8, **style)
         if label:
-            sheet.line_key(label, **style)
+            layout.line_key(label, **style)
 
 
-def band_key(sheet: Sheet) -> None:
-    sheet.key(Patch(color=MUTED, alpha=0.25, linewidth=0), "95% Monte Carlo limits")
+def band_key(layout: FigureLayout) -> None:
+    layout.key(Patch(color=MUTED, alpha=0.25, linewidth=0), "95% Monte Carlo limits")

@@ -7,73 +7,73 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.annotations import band_key, caveats
+from simstudy.report.figures.annotations import add_caveats, band_key
 from simstudy.report.figures.curves import draw_lines, epsilons
 from simstudy.report.figures.ranges import numbers
-from simstudy.report.figures.style import Plate
-from simstudy.report.figures.view import NothingToDraw, View, estimator_keys, new_sheet
-from simstudy.report.glossary import replications
-from simstudy.report.grid import Point, Row, Selection
+from simstudy.report.figures.style import CaptionedFigure
+from simstudy.report.figures.view import NothingToDraw, StudyView, estimator_keys, new_layout
+from simstudy.report.grid import Point, Selection, SummaryRow
+from simstudy.report.phrases import replications
 
 
-def consistency(view: View) -> Plate:
+def consistency(view: StudyView) -> CaptionedFigure:
     grid, table = view.grid, view.findings.convergence
     dimensions = view.others("n")
-    chosen = view.valued("miss_rate").where(lambda point: point.cell.n)
+    chosen = view.with_value("miss_rate").where(lambda point: point.cell.n)
     sizes = {key: len(part.levels("n")) for key, part in chosen.split(dimensions).items()}
     chosen = chosen.where(lambda point: sizes[tuple(map(point.of, dimensions))] > 1)
     if not chosen.points:
         raise NothingToDraw("it needs two or more sample sizes")
-    shown = chosen.thinned(dimensions, max(view.options["panels"] // 3, 1))
+    shown = chosen.at_most(dimensions, max(view.options["panels"] // 3, 1))
     table = table[table.cell.isin({point.cell_at for point in shown.points})]
     found = {(row.cell, row.estimator, row.target): row for row in table.itertuples()}
 
     def record(point: Point) -> object:
         return found.get((point.cell_at, point.series.estimator, point.series.target))
 
-    def error(point: Point) -> Row:
+    def error(point: Point) -> SummaryRow:
         q, lower, upper = (getattr(record(point), k, math.nan) for k in ("q", "lower", "upper"))
-        return Row(q, lower=lower, upper=upper)
+        return SummaryRow(q, lower=lower, upper=upper)
 
     groups = shown.split(dimensions)
     titles = [view.heading(dimensions, key) for key in groups]
     # Side by side for one group; else the errors in a row, with the miss rates below them.
-    fit = view.look.most_columns
+    fit = view.theme.most_columns
     stacked = 1 < len(groups) <= fit
     count = len(groups)
     places = [(at, count + at) if stacked else (2 * at, 2 * at + 1) for at in range(count)]
     every = titles * 2 if stacked else [title for title in titles for _ in range(2)]
-    sheet = new_sheet(
+    layout = new_layout(
         view, every, count if stacked else min(2, fit), aspect=0.62 if count < 3 else 0.9
     )
-    estimator_keys(view, sheet, shown)
+    estimator_keys(view, layout, shown)
     labels = [""] * len(every)
     for at, (part, (first, second)) in enumerate(zip(groups.values(), places, strict=True)):
-        axes, below = sheet.axes[first], sheet.axes[second]
-        values, limits, untrusted = numbers([*map(error, part.points)])
+        axes, below = layout.axes[first], layout.axes[second]
+        values, limits, flagged = numbers([*map(error, part.points)])
         if (positive := values > 0).any():
-            ends = scales.reach(
-                values[positive], limits[:, positive], untrusted[positive], None, True
+            ends = scales.robust_range(
+                values[positive], limits[:, positive], flagged[positive], None, True
             )
             scales.scale(axes.yaxis, *ends, log=True)
         else:
             scales.scale(axes.yaxis, 0, 1)
         if positive.any() and 0 in values:
-            sheet.note("An error of 0 lies below a log axis.")
+            layout.note("An error of 0 lies below a log axis.")
         rates = {p.series.estimator: getattr(record(p), "rate", math.nan) for p in part.points}
-        _rates(view, axes, part, rates, sheet.panel_width, sheet.heights[0])
-        draw_lines(view, sheet, axes, part, "n", error)
+        _rates(view, axes, part, rates, layout.panel_width, layout.heights[0])
+        draw_lines(view, layout, axes, part, "n", error)
         scales.scale(below.yaxis, 0, 1)
-        draw_lines(view, sheet, below, part, "n", lambda point: grid.row(point, "miss_rate"))
+        draw_lines(view, layout, below, part, "n", lambda point: grid.row(point, "miss_rate"))
         for each in (axes, below):
             scales.x_axis(each, np.array([point.cell.n for point in part.points], float), True)
         distances = {point.series.epsilon for point in part.points}
         epsilon = scales.number(distances.pop()) if len(distances) == 1 else "ε"
         labels[first] = "0.9 quantile of |error|" * (at == 0 or not stacked)
         labels[second] = f"P(|error| > {epsilon})"
-    band_key(sheet)
-    sheet.note(shown.left_out)
-    caveats(sheet, view, shown, "miss_rate")
+    band_key(layout)
+    layout.note(shown.left_out)
+    add_caveats(layout, view, shown, "miss_rate")
     caption = (
         "Consistency: the 0.9 quantile of the absolute error on log-log axes, and the share of "
         f"estimates further than ε from the truth, from {replications(view.findings)}. Both fall "
@@ -81,30 +81,35 @@ def consistency(view: View) -> Plate:
         "slope between the largest n and the size nearest a tenth of it; −0.5 is the usual 1/√n."
         + epsilons(shown)
     )
-    return sheet.finish("Sample size n", labels, caption)
+    return layout.finish("Sample size n", labels, caption)
 
 
 def _rates(
-    view: View, axes: Axes, part: Selection, rates: dict[str, float], width: float, height: float
+    view: StudyView,
+    axes: Axes,
+    part: Selection,
+    rates: dict[str, float],
+    width: float,
+    height: float,
 ) -> None:
     """List the rates in a strip that is cleared for them below the lines."""
-    look = view.look
+    theme = view.theme
     names = [name for name in part.levels("estimator") if math.isfinite(rates[name])]
     if not names or axes.get_yscale() != "log":
         return
-    columns = min(max(int(width / (4.6 * look.em)), 1), len(names))
-    strip = min((math.ceil(len(names) / columns) + 1.2) * 1.1 * look.em / height, 0.6)
+    columns = min(max(int(width / (4.6 * theme.em)), 1), len(names))
+    strip = min((math.ceil(len(names) / columns) + 1.2) * 1.1 * theme.em / height, 0.6)
     low, high = np.log10(axes.get_ylim())
     axes.set_ylim(10 ** max(high - (high - low) / (1 - strip), -307), 10**high)
     axes.legend(
-        [Line2D([], [], linestyle="", **view.marks[name].style(look, 0.85)) for name in names],
+        [Line2D([], [], linestyle="", **view.styles[name].style(theme, 0.85)) for name in names],
         [f"{round(rates[name], 2) + 0.0:.2f}".replace("-", "−") for name in names],
         title="Rate",
         alignment="left",
         loc="lower left",
         ncols=columns,
-        fontsize=look.small,
-        title_fontsize=look.small,
+        fontsize=theme.small,
+        title_fontsize=theme.small,
         frameon=False,
         handlelength=0.8,
         handletextpad=0.3,

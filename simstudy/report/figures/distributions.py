@@ -8,26 +8,26 @@ from matplotlib.axes import Axes
 from numpy import ndarray
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.annotations import caveats
-from simstudy.report.figures.style import INK, MUTED, Plate, Style, shade
-from simstudy.report.figures.view import DRAWN, Panels, View
+from simstudy.report.figures.annotations import add_caveats
+from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, shade
+from simstudy.report.figures.view import DRAWN, Panels, StudyView
 from simstudy.report.grid import Point, Selection
 
 MOST_RIDGES, MOST_LINES = 7, 4
 DASHES = [(0, (1, 1.2)), (0, (4, 1.2, 1, 1.2)), (0, (4, 1.5)), "solid"]
 
 
-def drawn_from(view: View, most: int = DRAWN) -> str:
+def drawn_from(view: StudyView, most: int = DRAWN) -> str:
     done = max(view.findings.done)
     return f"the first {most:,} replications" if done > most else f"all {done:,} replications"
 
 
-def _with_estimates(view: View) -> Selection:
+def _with_estimates(view: StudyView) -> Selection:
     failing = view.grid.values("failure_rate")
-    return view.select("failure_rate").filled(lambda point: failing[point.at] < 1)
+    return view.select("failure_rate").without_blanks(lambda point: failing[point.at] < 1)
 
 
-def by_series(view: View, *used: str) -> list[str]:
+def by_series(view: StudyView, *used: str) -> list[str]:
     """The dimensions of a figure that has a panel for each estimator."""
     return [*dict.fromkeys([*view.others(*used), "estimator"])]
 
@@ -78,19 +78,19 @@ def _ridge(axes: Axes, ordered: ndarray, base: float, colour: str) -> None:
         axes.fill(edges.repeat(2), heights, zorder=2, **style)
 
 
-def distributions(view: View) -> Plate:
-    look, chosen = view.look, _with_estimates(view)
+def distributions(view: StudyView) -> CaptionedFigure:
+    theme, chosen = view.theme, _with_estimates(view)
     down = "n" if len(chosen.levels("n")) > 1 and "n" not in view.facets else "estimator"
     if down == "n":
-        chosen, dimensions = chosen.thinned(["n"], MOST_RIDGES), by_series(view, "n")
+        chosen, dimensions = chosen.at_most(["n"], MOST_RIDGES), by_series(view, "n")
     else:
         dimensions = view.others("estimator")
     levels = chosen.levels(down)
     panels = Panels(view, chosen, dimensions, across=4 if down == "n" else 2)
-    sheet, outside = panels.sheet, 0.0
-    sheet.heights = [
-        look.height or max(len(levels) * (2.6 if sheet.rows < 3 else 1.8), 9) * look.em
-    ] * sheet.rows
+    layout, outside = panels.layout, 0.0
+    layout.heights = [
+        theme.height or max(len(levels) * (2.6 if layout.rows < 3 else 1.8), 9) * theme.em
+    ] * layout.rows
 
     def window(points: list[Point]) -> tuple[float, float]:
         samples = [*map(view.sample, points)]
@@ -110,23 +110,25 @@ def distributions(view: View) -> Plate:
         marks = []
         for point in part.points:
             sample, base = view.sample(point), len(rows) - 1 - rows.index(point.of(down))
-            _ridge(axes, sample.ordered, base, view.marks[point.series.estimator].colour)
+            _ridge(axes, sample.ordered, base, view.styles[point.series.estimator].colour)
             if sample.count:
                 outside = max(outside, np.mean((sample.x < low) | (sample.x > high)))
             centre = view.grid.row(point, "bias" if point.series.truth_source else "mean")
-            marks.append((base, sample.truth, math.nan if centre.untrusted else centre.value))
+            marks.append((base, sample.truth, math.nan if centre.flagged else centre.value))
         bases, truths, means = np.array(marks, float).T
-        truth: Style = {"color": INK, "linewidth": 0.7 * look.weight}
-        mean: Style = {"color": INK, "marker": "o", "markersize": 3 * look.weight, "linestyle": ""}
+        truth: Style = {"color": INK, "linewidth": 0.7 * theme.weight}
+        mean: Style = {"color": INK, "marker": "o", "markersize": 3 * theme.weight, "linestyle": ""}
         mean |= {"markerfacecolor": "white", "markeredgewidth": 0.7}
         if np.isfinite(truths).any():
             axes.vlines(truths, bases, bases + 1, zorder=4, **truth)
-            sheet.line_key("Truth", marker="|", markersize=look.font_size, linestyle="", color=INK)
+            layout.line_key(
+                "Truth", marker="|", markersize=theme.font_size, linestyle="", color=INK
+            )
         if np.isfinite(means).any():
             axes.plot(means, bases, zorder=5, **mean)
-            sheet.line_key("Mean estimate", **mean)
-        names = rows if down == "n" else [sheet.fitted(view.labels[name]) for name in rows]
-        if at % sheet.columns and (down == "n" or panels.parts[at - 1].levels(down) == rows):
+            layout.line_key("Mean estimate", **mean)
+        names = rows if down == "n" else [layout.fitted(view.labels[name]) for name in rows]
+        if at % layout.columns and (down == "n" or panels.parts[at - 1].levels(down) == rows):
             names = [""] * len(rows)
         axes.set_yticks(range(len(rows)), names[::-1], verticalalignment="bottom")
         axes.set_ylim(-0.2, len(rows))
@@ -134,8 +136,8 @@ def distributions(view: View) -> Plate:
         axes.spines.left.set_visible(False)
         axes.grid(axis="y")
     if outside >= 0.005:
-        sheet.note(f"Up to {outside:.1%} of a row's estimates lie beyond its axis.")
-    caveats(sheet, view, panels.shown, "median_bias")
+        layout.note(f"Up to {outside:.1%} of a row's estimates lie beyond its axis.")
+    add_caveats(layout, view, panels.shown, "median_bias")
     errors = [bool(part.points[0].series.truth_source) for part in panels.parts]
     labels = ["Estimate − truth" if each else "Estimate" for each in errors]
     caption = (
@@ -145,49 +147,49 @@ def distributions(view: View) -> Plate:
         * bool(0 < outside < 0.005)
     )
     x = labels if len(set(labels)) > 1 else labels[0]
-    return sheet.finish(x, "Sample size n" * (down == "n"), caption)
+    return layout.finish(x, "Sample size n" * (down == "n"), caption)
 
 
-def qq(view: View) -> Plate:
+def qq(view: StudyView) -> CaptionedFigure:
     def spread(point: Point) -> float:
         ordered = view.sample(point).ordered
         return float(np.ptp(np.quantile(ordered, [0.25, 0.75]))) / 1.349 if ordered.size else 0.0
 
-    look, chosen = view.look, _with_estimates(view).thinned(["n"], MOST_LINES)
+    theme, chosen = view.theme, _with_estimates(view).at_most(["n"], MOST_LINES)
     dimensions = by_series(view, *chosen.varying(["n"]))
     panels = Panels(view, chosen, dimensions, across=4, aspect=1.0)
-    sheet, sizes = panels.sheet, panels.shown.levels("n")
+    layout, sizes = panels.layout, panels.shown.levels("n")
     amounts = np.linspace(-0.35, 0.4, len(sizes))[::-1] if len(sizes) > 1 else [0.0]
     styles = dict(zip(sizes, zip(amounts, DASHES[-len(sizes) :], strict=True), strict=True))
     for size, (amount, dashes) in styles.items():
         if size and len(sizes) > 1:
-            sheet.line_key(f"n = {size}", color=shade(MUTED, amount), linestyle=dashes)
+            layout.line_key(f"n = {size}", color=shade(MUTED, amount), linestyle=dashes)
     normal = np.linspace(-3, 3, 121)
     shares = np.array([*map(NormalDist().cdf, normal)])
-    guide: Style = {"color": "#b5b5b5", "linewidth": 0.7 * look.weight}
+    guide: Style = {"color": "#b5b5b5", "linewidth": 0.7 * theme.weight}
     for axes, part in panels:
         scales.scale(axes.xaxis, -3, 3, most=4)
         scales.scale(axes.yaxis, -4.5, 4.5, most=6)
         axes.plot([-4, 4], [-4, 4], **guide)
         for point in part.points:
             if not spread(point):
-                sheet.note(
+                layout.note(
                     "Estimates whose quartiles are equal cannot be scaled, and are left out."
                 )
                 continue
             sample, (amount, dashes) = view.sample(point), styles[point.of("n")]
             within = np.abs(shares - 0.5) <= 0.5 - 0.5 / sample.count
             scaled = (np.quantile(sample.ordered, shares[within]) - sample.centre) / spread(point)
-            colour = shade(view.marks[point.series.estimator].colour, amount)
+            colour = shade(view.styles[point.series.estimator].colour, amount)
             axes.plot(normal[within], scaled.clip(-99, 99), color=colour, linestyle=dashes)
             if np.abs(scaled).max() > axes.get_ylim()[1]:
-                sheet.note("Lines that leave a panel go on beyond it.")
+                layout.note("Lines that leave a panel go on beyond it.")
         if len(axes.lines) == 1:
-            axes.text(0, 3, "Equal quartiles", ha="center", size=look.small, color=MUTED)
-    sheet.line_key("Normal", **guide)
-    caveats(sheet, view, panels.shown, "median_bias")
+            axes.text(0, 3, "Equal quartiles", ha="center", size=theme.small, color=MUTED)
+    layout.line_key("Normal", **guide)
+    add_caveats(layout, view, panels.shown, "median_bias")
     caption = (
         f"Normal Q-Q plots of the estimates in {drawn_from(view)}, centred on their median and "
         "scaled by their interquartile range / 1.349. Normal estimates follow the diagonal."
     )
-    return sheet.finish("Normal quantile", "Standardised estimate", caption)
+    return layout.finish("Normal quantile", "Standardised estimate", caption)

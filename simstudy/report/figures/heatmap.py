@@ -13,14 +13,14 @@ from numpy import ndarray
 
 from simstudy.analysis.measures import Measure
 from simstudy.report.figures import scales
-from simstudy.report.figures.annotations import caveats
-from simstudy.report.figures.lettering import wrapped
+from simstudy.report.figures.annotations import add_caveats
+from simstudy.report.figures.layout import FigureLayout
 from simstudy.report.figures.ranges import ideal, is_coverage, is_spread, numbers, ordinary
-from simstudy.report.figures.sheet import Sheet
-from simstudy.report.figures.style import INK, Plate, Style, plain_text
-from simstudy.report.figures.view import Panels, View, row_names
-from simstudy.report.glossary import replications
-from simstudy.report.grid import Row, Selection
+from simstudy.report.figures.style import INK, CaptionedFigure, Style, plain_text
+from simstudy.report.figures.text import wrapped
+from simstudy.report.figures.view import Panels, StudyView, row_names
+from simstudy.report.grid import Selection, SummaryRow
+from simstudy.report.phrases import replications
 
 MOST_ROWS, MOST_COLUMNS = 44, 100
 
@@ -41,13 +41,13 @@ class Colours:
         return ScalarMappable((LogNorm if self.log else Normalize)(self.low, self.high), palette)
 
 
-def _colours(view: View, measure: str, shown: Selection, rows: list[Row]) -> Colours:
-    values, _, untrusted = numbers(rows)
+def _colours(view: StudyView, measure: str, shown: Selection, rows: list[SummaryRow]) -> Colours:
+    values, _, flagged = numbers(rows)
     record = view.grid.measures[measure]
     log = is_spread(record) and scales.wants_log(values, 30)
     centre = None if record.is_rate and not is_coverage(view, measure) else ideal(view, measure)[0]
     usual = ordinary(measure, shown)
-    low, high = scales.reach(values, np.array([values, values]), untrusted, centre, log, usual)
+    low, high = scales.robust_range(values, np.array([values, values]), flagged, centre, log, usual)
     if centre is not None:
         # Noise alone should stay pale.
         noise = float(np.median([row.mcse if row.mcse > 0 else 0 for row in rows]))
@@ -57,10 +57,10 @@ def _colours(view: View, measure: str, shown: Selection, rows: list[Row]) -> Col
 
 
 def _paint(
-    sheet: Sheet, axes: Axes, table: ndarray, errors: ndarray, colours: Colours, roomy: bool
+    layout: FigureLayout, axes: Axes, table: ndarray, errors: ndarray, colours: Colours, roomy: bool
 ) -> None:
     """Where there is room, each value is printed, with no digit beyond the first of its mcse."""
-    mapping, centre, look = colours.mapping, colours.centre, sheet.look
+    mapping, centre, theme = colours.mapping, colours.centre, layout.theme
     axes.pcolormesh(table, cmap=mapping.cmap, norm=mapping.norm, linewidth=0.2, edgecolors="face")
     if roomy:
         for row, column in np.argwhere(np.isfinite(table)):
@@ -68,23 +68,23 @@ def _paint(
             places = -math.floor(math.log10(mcse)) if 0 < mcse < math.inf else 400
             text = scales.number(round(value, places), 3 if colours.measure.is_rate else 2)
             dark = sns.utils.relative_luminance(mapping.cmap(mapping.norm(value))) < 0.22
-            style: Style = {"size": look.small * 0.9, "color": "white" if dark else INK}
+            style: Style = {"size": theme.small * 0.9, "color": "white" if dark else INK}
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", **style)
     elif centre is not None and (below := np.argwhere(table < (colours.low + 3 * centre) / 4)).size:
         # In greyscale, the two sides of the scale look alike.
-        axes.plot(*(below.T[::-1] + 0.5), ".", color=INK, markersize=1.2 * look.weight)
-        sheet.note(f"Dots mark cells well below {scales.number(centre)}.")
+        axes.plot(*(below.T[::-1] + 0.5), ".", color=INK, markersize=1.2 * theme.weight)
+        layout.note(f"Dots mark cells well below {scales.number(centre)}.")
     if np.isnan(table).any():
-        sheet.note("Grey cells have no value.")
+        layout.note("Grey cells have no value.")
     if (np.abs(mapping.norm(table[np.isfinite(table)]) - 0.5) > 0.501).any():
-        sheet.note("Values beyond the colour scale take the colour of its end.")
+        layout.note("Values beyond the colour scale take the colour of its end.")
     axes.set(ylim=(len(table), 0), facecolor="#c8c8c8")
     axes.tick_params(length=0)
     sns.despine(ax=axes, left=True, bottom=True)
 
 
-def _colour_bar(sheet: Sheet, colours: Colours) -> None:
-    bar = sheet.colour_bar(colours.mapping)
+def _colour_bar(layout: FigureLayout, colours: Colours) -> None:
+    bar = layout.colour_bar(colours.mapping)
     scales.ticks(bar.ax.xaxis, colours.log)
     if colours.measure.is_rate:
         bar.ax.set_xlim(max(colours.low, 0), min(colours.high, 1))
@@ -92,23 +92,23 @@ def _colour_bar(sheet: Sheet, colours: Colours) -> None:
     bar.outline.set_visible(False)
 
 
-def heatmap(view: View, measure: str, chosen: Selection) -> Plate:
-    grid, look, chosen = view.grid, view.look, chosen.valued(measure)
+def heatmap(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigure:
+    grid, theme, chosen = view.grid, view.theme, chosen.with_value(measure)
     across = view.x or "estimator"
     down = chosen.varying(d for d in grid.factors if d != across and d not in view.facets)
     down = down or ["estimator" if view.x and len(chosen.levels("target")) <= 6 else "target"]
     dimensions = view.others(across, *down)
     dimensions += ["estimator"] * ("estimator" not in (across, *down, *dimensions))
     most_rows = MOST_ROWS // (2 if len(chosen.split(dimensions)) > 4 else 1)
-    chosen = chosen.thinned(down, most_rows).thinned([across], MOST_COLUMNS)
+    chosen = chosen.at_most(down, most_rows).at_most([across], MOST_COLUMNS)
     panels = Panels(view, chosen, dimensions, across=4 if len(down) < 2 else 3, wide=len(down) > 1)
-    sheet, keys, columns = panels.sheet, [*panels.shown.split(down)], panels.shown.levels(across)
-    height = max(len(keys) * 1.15, min(len(keys) * 2.2, 12)) * look.em
-    sheet.heights = [look.height or height] * sheet.rows
-    width = sheet.panel_width * (0.6 if len(down) > 1 else 0.85) / len(columns)
+    layout, keys, columns = panels.layout, [*panels.shown.split(down)], panels.shown.levels(across)
+    height = max(len(keys) * 1.15, min(len(keys) * 2.2, 12)) * theme.em
+    layout.heights = [theme.height or height] * layout.rows
+    width = layout.panel_width * (0.6 if len(down) > 1 else 0.85) / len(columns)
     heads = [plain_text(each, 12) for each in columns]
     if across == "estimator":
-        heads = [wrapped(look, [view.labels[name]], width * 0.8, True) for name in columns]
+        heads = [wrapped(theme, [view.labels[name]], width * 0.8, True) for name in columns]
     rows = [grid.row(point, measure) for point in panels.shown.points]
     colours, step = _colours(view, measure, panels.shown, rows), len(columns) // 13 + 1
     own_rows = down == ["estimator"] and any([*part.split(down)] != keys for part in panels.parts)
@@ -118,16 +118,16 @@ def heatmap(view: View, measure: str, chosen: Selection) -> Plate:
         for point in part.points:
             place = keys.index(tuple(map(point.of, down))), columns.index(point.of(across))
             table[place], errors[place] = grid.row(point, measure)[:2]
-        _paint(sheet, axes, table, errors, colours, width > 3.6 * look.em and table.size <= 120)
-        labelled = own_rows or at % sheet.columns == 0
-        names = row_names(view, sheet, down, keys) if labelled else [""] * len(keys)
+        _paint(layout, axes, table, errors, colours, width > 3.6 * theme.em and table.size <= 120)
+        labelled = own_rows or at % layout.columns == 0
+        names = row_names(view, layout, down, keys) if labelled else [""] * len(keys)
         axes.set_yticks(np.arange(len(keys)) + 0.5, names)
         axes.set_xticks(np.arange(len(columns))[::step] + 0.5, heads[::step])
-    _colour_bar(sheet, colours)
-    caveats(sheet, view, panels.shown, measure)
+    _colour_bar(layout, colours)
+    add_caveats(layout, view, panels.shown, measure)
     worst = scales.number(np.nanmax([0, *(row.mcse for row in rows)]), 2)
     caption = (
         f"{view.defined(measure)}, from {replications(view.findings)}. The largest Monte Carlo "
         f"standard error is {worst}."
     )
-    return sheet.finish(view.x_label if view.x else "", "", caption)
+    return layout.finish(view.x_label if view.x else "", "", caption)

@@ -12,11 +12,11 @@ from simstudy.report.figures.curves import curves
 from simstudy.report.figures.distributions import distributions, qq
 from simstudy.report.figures.heatmap import heatmap
 from simstudy.report.figures.lollipop import lollipop
+from simstudy.report.figures.mse_split import mse_split
 from simstudy.report.figures.nested_loop import nested_loop
 from simstudy.report.figures.replications import paired, zip_plot
-from simstudy.report.figures.split import mse_split
-from simstudy.report.figures.style import Plate, styled
-from simstudy.report.figures.view import NothingToDraw, View
+from simstudy.report.figures.style import CaptionedFigure, styled
+from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.grid import Selection
 
 MOST_BY_DEFAULT = 6
@@ -27,13 +27,15 @@ EVIDENCE |= {"efficient": "efficiency", "rejection": "power", "unbiased": "bias"
 EVIDENCE |= {"failure_rate": "failures", "miss_rate": "consistency", "mean": "bias"}
 
 
-def measure_figure(view: View, measure: str, chosen: Selection | None = None) -> Plate:
+def measure_figure(
+    view: StudyView, measure: str, chosen: Selection | None = None
+) -> CaptionedFigure:
     """Curves where there is an x axis, and else a lollipop plot."""
     draw = curves if view.x else lollipop
     return draw(view, measure, chosen or view.select(measure))
 
 
-def failures(view: View) -> Plate:
+def failures(view: StudyView) -> CaptionedFigure:
     chosen, rates = view.select("failure_rate"), view.grid.values("failure_rate")
     # A fit fails for all its targets at once, so targets that tell the same story are drawn once.
     stories: dict[frozenset, str] = {}
@@ -43,14 +45,18 @@ def failures(view: View) -> Plate:
     targets = {target for story, target in stories.items() if story}
     if not targets:
         raise NothingToDraw("no fit failed")
-    figure = measure_figure(view, "failure_rate", chosen.among(lambda p: p.of("target") in targets))
+    figure = measure_figure(
+        view, "failure_rate", chosen.restricted_to(lambda p: p.of("target") in targets)
+    )
     if len(targets) < len(chosen.levels("target")):
         figure.caption += " The other targets have the same failures, or none."
     return figure
 
 
-def _overview(draw: Callable[[View, str, Selection], Plate]) -> Callable[[View], Plate]:
-    def drawn(view: View) -> Plate:
+def _overview(
+    draw: Callable[[StudyView, str, Selection], CaptionedFigure],
+) -> Callable[[StudyView], CaptionedFigure]:
+    def drawn(view: StudyView) -> CaptionedFigure:
         claimed = [each for each in _claimed(view) if each in view.grid.measures]
         usual = (each for each in (*claimed, "bias", "mean") if _has(view, each))
         measure = view.options["measure"] or next(usual, "failure_rate")
@@ -59,7 +65,7 @@ def _overview(draw: Callable[[View, str, Selection], Plate]) -> Callable[[View],
     return drawn
 
 
-DRAW: dict[str, Callable[[View], Plate]] = {
+DRAW: dict[str, Callable[[StudyView], CaptionedFigure]] = {
     "distributions": distributions,
     "mse_split": mse_split,
     "consistency": consistency,
@@ -75,9 +81,13 @@ DRAW: dict[str, Callable[[View], Plate]] = {
 
 
 @contextmanager
-def drawing(view: View) -> Iterator[None]:
+def themed_drawing(view: StudyView) -> Iterator[None]:
     """The theme, with a remark in place of a warning for each character that the fonts lack."""
-    with styled(view.look), np.errstate(all="ignore"), warnings.catch_warnings(record=True) as seen:
+    with (
+        styled(view.theme),
+        np.errstate(all="ignore"),
+        warnings.catch_warnings(record=True) as seen,
+    ):
         warnings.filterwarnings("always", "Glyph")
         yield
     remark = "The figures' fonts lack some characters, which appear as boxes."
@@ -85,13 +95,13 @@ def drawing(view: View) -> Iterator[None]:
         view.remarks.append(remark)
 
 
-def draw(view: View, kind: str) -> Plate:
+def draw(view: StudyView, kind: str) -> CaptionedFigure:
     """Raises `NothingToDraw`."""
-    with drawing(view):
+    with themed_drawing(view):
         return measure_figure(view, kind) if kind in view.grid.measures else DRAW[kind](view)
 
 
-def _claimed(view: View) -> list[str]:
+def _claimed(view: StudyView) -> list[str]:
     texts = [each["claim"] for each in view.findings.index.claims]
     own = view.findings.index.measures
     words = [word for text in texts for word in re.findall(r"(\w+)\s*\(", text)]
@@ -99,17 +109,17 @@ def _claimed(view: View) -> list[str]:
     return [kind for kind in kinds if kind in DRAW or kind in view.grid.measures]
 
 
-def _has(view: View, measure: str) -> bool:
-    return bool(view.select(measure, needed=False).valued(measure).points)
+def _has(view: StudyView, measure: str) -> bool:
+    return bool(view.select(measure, needed=False).with_value(measure).points)
 
 
-def _differ_only_in_intervals(view: View, everything: Selection) -> bool:
+def _differ_only_in_intervals(view: StudyView, everything: Selection) -> bool:
     means = view.grid.values("mean")
     found = {(p.cell_at, p.series.target, f"{means[p.at]:.9g}") for p in everything.points}
     return len(found) == len({place[:2] for place in found})
 
 
-def suited(view: View) -> list[str]:
+def default_kinds(view: StudyView) -> list[str]:
     """Bias, variance and MSE; then the claims' measures and the user's; then what else there is."""
     everything = view.select("failure_rate", needed=False)
     rates = view.grid.values("failure_rate")[[point.at for point in everything.points]]
@@ -148,9 +158,12 @@ def suited(view: View) -> list[str]:
     return kinds[:MOST_BY_DEFAULT]
 
 
-def resolved(view: View, kinds: Iterable[str]) -> dict[str, bool]:
+def resolved(view: StudyView, kinds: Iterable[str]) -> dict[str, bool]:
     """The kinds that a list stands for, each with whether it was asked for by name."""
     named = [*kinds]
-    groups = {"default": lambda: suited(view), "all": lambda: [*suited(view), *USUAL, *DRAW]}
+    groups = {
+        "default": lambda: default_kinds(view),
+        "all": lambda: [*default_kinds(view), *USUAL, *DRAW],
+    }
     every = [each for kind in named for each in (groups[kind]() if kind in groups else [kind])]
     return {kind: kind in named for kind in every}

@@ -3,36 +3,36 @@
 import numpy as np
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.annotations import beyond, caveats, draw_ideal
+from simstudy.report.figures.annotations import add_caveats, draw_ideal, mark_out_of_range
 from simstudy.report.figures.ranges import axis_label, ideal, numbers, value_ranges
-from simstudy.report.figures.style import INK, MUTED, Plate, Style
-from simstudy.report.figures.view import Panels, View, row_names
-from simstudy.report.glossary import replications
+from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style
+from simstudy.report.figures.view import Panels, StudyView, row_names
 from simstudy.report.grid import Selection
+from simstudy.report.phrases import replications
 
 MOST_STICKS = 48
 
 
-def lollipop(view: View, measure: str, chosen: Selection) -> Plate:
-    grid, look = view.grid, view.look
-    chosen = chosen.valued(measure)
+def lollipop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigure:
+    grid, theme = view.grid, view.theme
+    chosen = chosen.with_value(measure)
     down = chosen.varying([each for each in grid.factors if each not in view.facets])
     if len(chosen.levels("target")) > max(len(chosen.split(down)), 6):
         down = ["target"]
     down = down or ["estimator"]
     dimensions = view.others(*down)
-    rivals = chosen.rivals
+    rivals = chosen.estimators_per_target
     grouped = down != ["estimator"]
     tall = len(chosen.split(dimensions)) <= 3
-    chosen = chosen.thinned(
+    chosen = chosen.at_most(
         down, max(MOST_STICKS // (1 if tall else 2) // (rivals if grouped else 1), 2)
     )
     panels = Panels(view, chosen, dimensions, min(view.options["panels"], 6), wide=len(down) > 1)
-    sheet = panels.sheet
+    layout = panels.layout
     every = [*panels.shown.split(down)]
     pitch = max(rivals * 0.75 + 0.6, 1.4, 11 / len(every)) if grouped else 2.0
     count = len(every) if grouped else rivals
-    sheet.heights = [look.height or max(count * pitch, 6) * look.em] * sheet.rows
+    layout.heights = [theme.height or max(count * pitch, 6) * theme.em] * layout.rows
     if grouped:
         panels.legend(linestyle="")
     ranges = value_ranges(view, measure, panels.parts)
@@ -46,39 +46,39 @@ def lollipop(view: View, measure: str, chosen: Selection) -> Plate:
                 (names.index(name) - (len(names) - 1) / 2) * 0.8 / (rivals + 0.3) if grouped else 0
             )
             ys = np.array([keys.index(tuple(map(p.of, down))) + shift for p in line.points])
-            rows, mark = [grid.row(point, measure) for point in line.points], view.marks[name]
-            values, limits, untrusted = numbers(rows)
-            limits = np.where(untrusted, np.nan, limits).clip(left, right)
+            rows, mark = [grid.row(point, measure) for point in line.points], view.styles[name]
+            values, limits, flagged = numbers(rows)
+            limits = np.where(flagged, np.nan, limits).clip(left, right)
             axes.hlines(ys, origin, values.clip(left, right), color=mark.colour, linewidth=0.7)
-            axes.hlines(ys, *limits, color=mark.colour, alpha=0.3, linewidth=4.5 * look.weight)
-            axes.plot(values, ys, ls="", label=view.labels[name], **mark.style(look, 0.9))
-            beyond(sheet, axes, ys, values, mark.colour, "x")
+            axes.hlines(ys, *limits, color=mark.colour, alpha=0.3, linewidth=4.5 * theme.weight)
+            axes.plot(values, ys, ls="", label=view.labels[name], **mark.style(theme, 0.9))
+            mark_out_of_range(layout, axes, ys, values, mark.colour, "x")
             exact = np.array([r.theory if r.theory_kind == "exact" else np.nan for r in rows])
             if np.isfinite(exact).any():
                 style: Style = {
                     "marker": "|",
-                    "markersize": 9 * look.weight,
+                    "markersize": 9 * theme.weight,
                     "color": INK,
                     "ls": "",
                 }
                 axes.plot(exact, ys, markeredgewidth=0.6, zorder=1.9, **style)
-                sheet.line_key("Exact theory", **style)
-        draw_ideal(view, sheet, axes.axvline, measure)
-        labels = row_names(view, sheet, down, keys)
+                layout.line_key("Exact theory", **style)
+        draw_ideal(view, layout, axes.axvline, measure)
+        labels = row_names(view, layout, down, keys)
         axes.set_yticks(
-            range(len(keys)), [""] * len(keys) if grouped and at % sheet.columns else labels
+            range(len(keys)), [""] * len(keys) if grouped and at % layout.columns else labels
         )
         axes.set_ylim(len(keys) - 0.5, -0.5)
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
         for row in range(1, len(keys) * (grouped and rivals > 1), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
-    sheet.line_key(
+    layout.line_key(
         "95% Monte Carlo limits", color=MUTED, alpha=0.3, linewidth=4.5, solid_capstyle="butt"
     )
-    caveats(sheet, view, panels.shown, measure)
+    add_caveats(layout, view, panels.shown, measure)
     caption = (
         f"{view.defined(measure)}, from {replications(view.findings)}. Shaded bars are 95% "
         "Monte Carlo limits, and may be narrower than the markers."
     )
-    return sheet.finish(axis_label(view, measure, ranges), "", caption)
+    return layout.finish(axis_label(view, measure, ranges), "", caption)

@@ -4,39 +4,39 @@ import numpy as np
 import seaborn as sns
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.annotations import beyond, caveats, draw_ideal
+from simstudy.report.figures.annotations import add_caveats, draw_ideal, mark_out_of_range
 from simstudy.report.figures.ranges import axis_label, value_ranges
-from simstudy.report.figures.style import MUTED, Plate, plain_text
-from simstudy.report.figures.view import NothingToDraw, View, estimator_keys, new_sheet
-from simstudy.report.glossary import replications
+from simstudy.report.figures.style import MUTED, CaptionedFigure, plain_text
+from simstudy.report.figures.view import NothingToDraw, StudyView, estimator_keys, new_layout
 from simstudy.report.grid import Selection
+from simstudy.report.phrases import replications
 
 MOST_STEPS = 400
 
 
-def nested_loop(view: View, measure: str, chosen: Selection) -> Plate:
-    grid, look = view.grid, view.look
-    chosen = chosen.valued(measure)
+def nested_loop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigure:
+    grid, theme = view.grid, view.theme
+    chosen = chosen.with_value(measure)
     if not (factors := chosen.varying(grid.factors)):
         raise NothingToDraw("it needs two or more cells")
     # The factor with most levels goes innermost, where its levels need no labels.
     factors.sort(key=lambda each: len(chosen.levels(each)))
-    shown = chosen.thinned(["target"], min(view.options["panels"], 3)).thinned(factors, MOST_STEPS)
+    shown = chosen.at_most(["target"], min(view.options["panels"], 3)).at_most(factors, MOST_STEPS)
     cells, parts = [*shown.split(factors)], shown.split(["target"])
     titles = [view.heading(["target"], key) for key in parts] + [[]]
-    heights = [look.height or 14 * look.em] * len(parts) + [3.2 * len(factors) * look.em]
-    sheet = new_sheet(view, titles, 1, heights=heights, wide=True)
-    estimator_keys(view, sheet, shown)
+    heights = [theme.height or 14 * theme.em] * len(parts) + [3.2 * len(factors) * theme.em]
+    layout = new_layout(view, titles, 1, heights=heights, wide=True)
+    estimator_keys(view, layout, shown)
     places, edges = (
         {key: at for at, key in enumerate(cells)},
         np.arange(len(cells) + 1).repeat(2)[1:-1],
     )
     ranges = value_ranges(view, measure, [*parts.values()])
-    for axes, part, limits in zip(sheet.axes, parts.values(), ranges, strict=False):
+    for axes, part, limits in zip(layout.axes, parts.values(), ranges, strict=False):
         scales.scale(axes.yaxis, *limits)
         lines = part.split(["estimator"])
         for order, ((name,), line) in enumerate(lines.items()):
-            values, mark = np.full(len(cells), np.nan), view.marks[name]
+            values, mark = np.full(len(cells), np.nan), view.styles[name]
             for point in line.points:
                 values[places[tuple(map(point.of, factors))]] = grid.row(point, measure).value
             axes.plot(
@@ -44,28 +44,28 @@ def nested_loop(view: View, measure: str, chosen: Selection) -> Plate:
             )
             step = max(len(cells) // 13, 1)
             some = np.arange(order * step // len(lines), len(cells), step)
-            axes.plot(some + 0.5, values[some], linestyle="", **mark.style(look, 0.8))
-            beyond(sheet, axes, np.arange(len(cells)) + 0.5, values, mark.colour, "y")
-        draw_ideal(view, sheet, axes.axhline, measure)
+            axes.plot(some + 0.5, values[some], linestyle="", **mark.style(theme, 0.8))
+            mark_out_of_range(layout, axes, np.arange(len(cells)) + 0.5, values, mark.colour, "y")
+        draw_ideal(view, layout, axes.axhline, measure)
         axes.grid(axis="y")
-    ladders = sheet.axes[-1]
+    ladders = layout.axes[-1]
     for at, factor in enumerate(factors):
         levels = shown.levels(factor)
         steps = np.array([levels.index(key[at]) for key in cells]) / max(len(levels) - 1, 1)
         ladders.plot(edges, (steps * 0.4 - at - 0.92).repeat(2), color=MUTED, linewidth=0.7)
         names = [each or "none" for each in levels]
         names = names if len(names) <= 10 else [*names[:3], "…", names[-1]]
-        text = sheet.fitted(plain_text(f"{factor}: {', '.join(names)}", 160), sheet.width * 0.8)
-        ladders.text(0, -at - 0.42, text, size=look.small, va="bottom")
+        text = layout.fitted(plain_text(f"{factor}: {', '.join(names)}", 160), layout.width * 0.8)
+        ladders.text(0, -at - 0.42, text, size=theme.small, va="bottom")
     ladders.set(ylim=(-len(factors), 0), yticks=[])
     sns.despine(ax=ladders, left=True, bottom=True)
-    for axes in sheet.axes:
+    for axes in layout.axes:
         axes.set(xlim=(0, len(cells)), xticks=[])
-    sheet.note(shown.left_out)
-    caveats(sheet, view, shown, measure)
+    layout.note(shown.left_out)
+    add_caveats(layout, view, shown, measure)
     caption = (
         f"Nested-loop plot. {view.defined(measure)} in {len(cells):,} cells side by side, from "
         f"{replications(view.findings)}. The steps below give each cell's level of each factor, "
         "rising in the order listed."
     )
-    return sheet.finish("", [axis_label(view, measure, ranges)] * len(parts) + [""], caption)
+    return layout.finish("", [axis_label(view, measure, ranges)] * len(parts) + [""], caption)

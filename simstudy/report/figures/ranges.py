@@ -7,15 +7,15 @@ from numpy import ndarray
 
 from simstudy.analysis.measures import Measure
 from simstudy.report.figures import scales
-from simstudy.report.figures.view import View
-from simstudy.report.glossary import percent
-from simstudy.report.grid import Row, Selection
+from simstudy.report.figures.view import StudyView
+from simstudy.report.grid import Selection, SummaryRow
+from simstudy.report.phrases import percent
 
 Range = tuple[float, float, bool]
 """The least and the greatest value to show, and whether on a log scale."""
 
 
-def ideal(view: View, measure: str) -> tuple[float | None, str]:
+def ideal(view: StudyView, measure: str) -> tuple[float | None, str]:
     """The value that a measure is read against, and its name in a legend if it needs one."""
     value = view.grid.measures[measure].ideal
     if not callable(value):
@@ -29,19 +29,19 @@ def is_spread(measure: Measure) -> bool:
     return measure.positive and measure.ideal is None
 
 
-def is_coverage(view: View, measure: str) -> bool:
+def is_coverage(view: StudyView, measure: str) -> bool:
     """Whether it is a rate that is read against the nominal level, and not from 0."""
     return callable(view.grid.measures[measure].ideal) and measure != "rejection"
 
 
-def numbers(rows: list[Row]) -> tuple[ndarray, ndarray, ndarray]:
+def numbers(rows: list[SummaryRow]) -> tuple[ndarray, ndarray, ndarray]:
     """The values, their limits (2 × rows), and whether each is flagged as not to be trusted."""
     table = np.array([(row.value, row.lower, row.upper) for row in rows], float).T
     table[~np.isfinite(table)] = np.nan
-    return table[0], table[1:], np.array([row.untrusted for row in rows])
+    return table[0], table[1:], np.array([row.flagged for row in rows])
 
 
-def value_ranges(view: View, measure: str, parts: Sequence[Selection]) -> list[Range]:
+def value_ranges(view: StudyView, measure: str, parts: Sequence[Selection]) -> list[Range]:
     """One for each panel. All are linear or all logarithmic.
 
     Panels of one target have the same range, unless that would flatten one of them.
@@ -49,7 +49,7 @@ def value_ranges(view: View, measure: str, parts: Sequence[Selection]) -> list[R
     tables, record = [], view.grid.measures[measure]
     for part in parts:
         rows = [view.grid.row(point, measure) for point in part.points]
-        rows += [Row(point.series.truth) for point in part.points if measure == "mean"]
+        rows += [SummaryRow(point.series.truth) for point in part.points if measure == "mean"]
         tables.append([row for row in rows if np.isfinite(row.value)])
     if record.is_rate:
         values, limits, _ = numbers([row for rows in tables for row in rows])
@@ -80,12 +80,12 @@ def ordinary(measure: str, part: Selection) -> float:
 
 
 def _range(
-    view: View, measure: str, part: Selection, rows: list[Row], log: bool
+    view: StudyView, measure: str, part: Selection, rows: list[SummaryRow], log: bool
 ) -> tuple[float, float]:
     """That of the values, stretched to any theory that lies near."""
     record = view.grid.measures[measure]
     origin = 0.0 if is_spread(record) else ideal(view, measure)[0]
-    low, high = scales.reach(*numbers(rows), origin, log, ordinary(measure, part))
+    low, high = scales.robust_range(*numbers(rows), origin, log, ordinary(measure, part))
     room = (low / 3, high * 3) if log else (low - (high - low) / 2, high + (high - low) / 2)
     near = [row.theory for row in rows if room[0] < row.theory < room[1]]
     least = 0 if record.positive else -np.inf
@@ -93,6 +93,6 @@ def _range(
     return low, 1.0 if high == least else high
 
 
-def axis_label(view: View, measure: str, ranges: Sequence[Range]) -> str:
+def axis_label(view: StudyView, measure: str, ranges: Sequence[Range]) -> str:
     label = view.grid.measures[measure].label
     return f"{label} (log\N{NO-BREAK SPACE}scale)" if ranges[0][2] else label

@@ -7,23 +7,25 @@ from matplotlib.ticker import PercentFormatter
 from simstudy.analysis.sample import limits
 from simstudy.report.figures import scales
 from simstudy.report.figures.distributions import by_series, drawn_from, window_of
-from simstudy.report.figures.style import INK, MUTED, Plate, Style, shade
-from simstudy.report.figures.view import NothingToDraw, Panels, View
-from simstudy.report.glossary import percent
+from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, shade
+from simstudy.report.figures.view import NothingToDraw, Panels, StudyView
+from simstudy.report.phrases import percent
 from simstudy.rounding import rounded
 
 INTERVALS, PAIRS = 500, 1000
 
 
-def zip_plot(view: View) -> Plate:
-    look, level = view.look, view.findings.index.level
+def zip_plot(view: StudyView) -> CaptionedFigure:
+    theme, level = view.theme, view.findings.index.level
     means = view.grid.values("mean")
     chosen = (
-        view.valued("coverage").filled(lambda point: np.isfinite(means[point.at])).thinned(["n"], 3)
+        view.with_value("coverage")
+        .without_blanks(lambda point: np.isfinite(means[point.at]))
+        .at_most(["n"], 3)
     )
     panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=1.0)
-    sheet = panels.sheet
-    guide: Style = {"color": INK, "linewidth": 0.6 * look.weight}
+    layout = panels.layout
+    guide: Style = {"color": INK, "linewidth": 0.6 * theme.weight}
     for at, (axes, part) in enumerate(panels):
         (point,) = part.points
         sample = view.sample(point)
@@ -34,7 +36,7 @@ def zip_plot(view: View) -> Plate:
         misses = (lower > 0) | (upper < 0)
         if (empty := lower > upper).any():
             lower, upper = np.where(empty, error, lower), np.where(empty, error, upper)
-            sheet.note("An empty interval is drawn as a point at its estimate.")
+            layout.note("An empty interval is drawn as a point at its estimate.")
         # How far the truth lies towards the interval's end: beyond 1 it is missed.
         strain = np.nan_to_num(np.abs(error) / np.where(error > 0, error - lower, upper - error))
         order = np.lexsort((strain, misses))
@@ -43,8 +45,8 @@ def zip_plot(view: View) -> Plate:
         scales.scale(axes.xaxis, low, high, most=5)
         low, high = axes.get_xlim()
         if (lower < low).any() or (upper > high).any():
-            sheet.note("Intervals that reach the edge of a panel go on beyond it.")
-        colour, thin = view.marks[point.series.estimator].colour, (high - low) / 300
+            layout.note("Intervals that reach the edge of a panel go on beyond it.")
+        colour, thin = view.styles[point.series.estimator].colour, (high - low) / 300
         for which, amount in ((~misses, 0.45), (misses, -0.6)):
             starts, stops = (
                 (lower[which] - thin).clip(low, high),
@@ -59,38 +61,38 @@ def zip_plot(view: View) -> Plate:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         row = view.grid.row(point, "coverage")
         if view.grid.row(point, "failure_rate").failed > row.failed:
-            sheet.note("Intervals without a finite estimate are not drawn, but count in coverage.")
-        sheet.titles[at].append(f"coverage {rounded(row.value, row.mcse)[0]}")
-    sheet.line_key("Misses the truth", color=shade(MUTED, -0.6))
-    sheet.line_key("Covers it", color=shade(MUTED, 0.45))
-    sheet.line_key(f"Nominal {percent(level)}", linestyle=(0, (4, 2)), **guide)
+            layout.note("Intervals without a finite estimate are not drawn, but count in coverage.")
+        layout.titles[at].append(f"coverage {rounded(row.value, row.mcse)[0]}")
+    layout.line_key("Misses the truth", color=shade(MUTED, -0.6))
+    layout.line_key("Covers it", color=shade(MUTED, 0.45))
+    layout.line_key(f"Nominal {percent(level)}", linestyle=(0, (4, 2)), **guide)
     caption = (
         f"Zip plot: the {percent(level)} intervals of {drawn_from(view, INTERVALS)} that gave one, "
         "ranked by how nearly they miss the truth. With the right coverage, the misses begin at "
         "the dashed line. The coverage above a panel is from all replications."
     )
-    return sheet.finish("Interval − truth", "Rank", caption)
+    return layout.finish("Interval − truth", "Rank", caption)
 
 
-def paired(view: View) -> Plate:
-    look, grid = view.look, view.grid
-    usable = view.valued("variance")
+def paired(view: StudyView) -> CaptionedFigure:
+    theme, grid = view.theme, view.grid
+    usable = view.with_value("variance")
     by_name = {(p.cell_at, p.series.estimator, p.series.target): p for p in usable.points}
     rivals = {}
     for (cell, name, target), point in by_name.items():
-        candidates = [point.series.reference or "", *view.marks]
+        candidates = [point.series.reference or "", *view.styles]
         rival = next(p for each in candidates if (p := by_name.get((cell, each, target))))
         if rival.series.estimator != name:
             rivals[point.at] = rival
     if not rivals:
         raise NothingToDraw("it needs two estimators of one target")
-    chosen = usable.among(lambda point: point.at in rivals).thinned(["n"], 3)
+    chosen = usable.restricted_to(lambda point: point.at in rivals).at_most(["n"], 3)
     panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=1.0)
-    sheet, xs, ys, outside = panels.sheet, [], [], 0.0
-    guide: Style = {"color": "#999999", "linewidth": 0.6 * look.weight, "zorder": 0.5}
+    layout, xs, ys, outside = panels.layout, [], [], 0.0
+    guide: Style = {"color": "#999999", "linewidth": 0.6 * theme.weight, "zorder": 0.5}
     for at, (axes, part) in enumerate(panels):
         (point,) = part.points
-        rival, mark = rivals[point.at], view.marks[point.series.estimator]
+        rival, mark = rivals[point.at], view.styles[point.series.estimator]
         both = np.array([view.sample(each).stored.value[:PAIRS] for each in (rival, point)])
         both = both[:, np.isfinite(both).all(0)]
         truths = [rival.series.truth, point.series.truth]
@@ -103,27 +105,27 @@ def paired(view: View) -> Plate:
         seen = ((low <= both) & (both <= high)).all(0)
         outside = max(outside, (~seen).sum() / max(len(seen), 1))
         style: Style = {
-            "s": (4 if len(np.unique(both[0])) > 60 else 10) * look.weight**2,
+            "s": (4 if len(np.unique(both[0])) > 60 else 10) * theme.weight**2,
             "linewidth": 0,
             "alpha": 0.5,
             "color": mark.colour,
         }
         sns.scatterplot(x=both[0, seen], y=both[1, seen], ax=axes, legend=False, **style)
         axes.plot(*[[low.max(), high.min()]] * 2, **guide)
-        cross: Style = {"marker": "+", "markersize": look.font_size, "color": INK, "linestyle": ""}
+        cross: Style = {"marker": "+", "markersize": theme.font_size, "color": INK, "linestyle": ""}
         if np.isfinite(truths).all():
             axes.plot(*truths, **cross)
-            sheet.line_key("Truth", **cross)
-        del sheet.titles[at][:2]
+            layout.line_key("Truth", **cross)
+        del layout.titles[at][:2]
         xs.append(view.labels[rival.series.estimator])
         ys.append(view.labels[point.series.estimator])
-    sheet.line_key("Equal estimates", **guide)
+    layout.line_key("Equal estimates", **guide)
     if outside:
-        sheet.note(f"Up to {outside:.1%} of a panel's points lie beyond its axes.")
+        layout.note(f"Up to {outside:.1%} of a panel's points lie beyond its axes.")
     if any(grid.row(p, "variance").failed for q in panels.shown.points for p in (q, rivals[q.at])):
-        sheet.note("Replications in which either fit failed are left out.")
+        layout.note("Replications in which either fit failed are left out.")
     caption = (
         "Paired estimates: each point is one data set, given to two estimators, from "
         f"{drawn_from(view, PAIRS)}. Points on the diagonal are data sets on which they agree."
     )
-    return sheet.finish(xs, ys, caption)
+    return layout.finish(xs, ys, caption)

@@ -115,7 +115,7 @@ def x_axis(axes: Axes, values: ndarray, log: bool = False) -> None:
         axes.set_xticks(values)
 
 
-def reach(
+def robust_range(
     values: ndarray,
     limits: ndarray,
     doubtful: ndarray,

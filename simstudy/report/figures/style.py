@@ -28,7 +28,7 @@ METADATA = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 @dataclass(frozen=True)
-class Look:
+class Theme:
     """The options of the `figures` key that every figure shares."""
 
     width: float | None = None
@@ -63,29 +63,29 @@ class Look:
         return self.font_size / 8
 
 
-class Mark(NamedTuple):
+class EstimatorStyle(NamedTuple):
     """Every second marker is hollow and larger, so that estimators which agree stay visible."""
 
     colour: str
     marker: str
     hollow: bool
 
-    def style(self, look: Look, scale: float = 1.0) -> Style:
+    def style(self, theme: Theme, scale: float = 1.0) -> Style:
         size = {"*": 6.0, "D": 4.6, "s": 5.2, "o": 4.0}.get(
             self.marker, 6.0 if self.hollow else 4.6
         )
         return {
             "color": self.colour,
             "marker": self.marker,
-            "markersize": size * look.weight * scale,
+            "markersize": size * theme.weight * scale,
             "markerfacecolor": "none" if self.hollow else self.colour,
-            "markeredgewidth": (0.9 if self.hollow else 0.3) * look.weight,
+            "markeredgewidth": (0.9 if self.hollow else 0.3) * theme.weight,
         }
 
 
-def mark(position: int) -> Mark:
+def estimator_style(position: int) -> EstimatorStyle:
     at = position % len(COLOURS)
-    return Mark(COLOURS[at], MARKERS[at], at % 2 == 1)
+    return EstimatorStyle(COLOURS[at], MARKERS[at], at % 2 == 1)
 
 
 def shade(colour: str, amount: float) -> tuple[float, float, float]:
@@ -95,14 +95,14 @@ def shade(colour: str, amount: float) -> tuple[float, float, float]:
 
 
 @contextmanager
-def styled(look: Look) -> Iterator[None]:
+def styled(theme: Theme) -> Iterator[None]:
     """The theme, in place of the user's own settings until the block ends."""
-    theme = {
+    settings = {
         **sns.axes_style("ticks"),
-        "font.family": look.family,
-        "mathtext.fontset": FONTS[look.font][1],
-        **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), look.font_size),
-        **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), look.small),
+        "font.family": theme.family,
+        "mathtext.fontset": FONTS[theme.font][1],
+        **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), theme.font_size),
+        **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), theme.small),
         **dict.fromkeys(("text.color", "axes.labelcolor"), INK),
         **dict.fromkeys(("xtick.labelcolor", "ytick.labelcolor"), INK),
         **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), MUTED),
@@ -112,26 +112,26 @@ def styled(look: Look) -> Iterator[None]:
         **dict.fromkeys(("axes.spines.top", "axes.spines.right"), False),
         "grid.color": FAINT,
         "grid.linewidth": 0.5,
-        "lines.linewidth": 1.2 * look.weight,
+        "lines.linewidth": 1.2 * theme.weight,
         "hatch.linewidth": 0.6,
         "text.hinting": "no_hinting",  # so that text is as wide at any resolution
         "pdf.fonttype": 42,  # many journals refuse Type 3 fonts
         "svg.hashsalt": "simstudy",
         "image.cmap": "viridis",
     }
-    with matplotlib.style.context(["default", theme]):
+    with matplotlib.style.context(["default", settings]):
         yield
 
 
-class Plate(Figure):
+class CaptionedFigure(Figure):
     """A figure with a `caption`. It keeps its look when saved, and shows in a notebook."""
 
-    look = Look()
+    theme = Theme()
     caption = ""
 
     def savefig(self, *args: Any, **options: Any) -> None:
-        with styled(self.look):
-            options.setdefault("dpi", self.look.dpi)
+        with styled(self.theme):
+            options.setdefault("dpi", self.theme.dpi)
             super().savefig(*args, **options)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:

@@ -13,11 +13,17 @@ from simstudy.analysis.cells import samples_of
 from simstudy.analysis.findings import Findings, param_column
 from simstudy.analysis.sample import Sample
 from simstudy.analysis.series_data import SeriesData, intersection
-from simstudy.report.figures.lettering import maths_text
-from simstudy.report.figures.sheet import Sheet
-from simstudy.report.figures.style import COLOURS, Look, Mark, mark, plain_text
-from simstudy.report.glossary import defined
+from simstudy.report.figures.layout import FigureLayout
+from simstudy.report.figures.style import (
+    COLOURS,
+    EstimatorStyle,
+    Theme,
+    estimator_style,
+    plain_text,
+)
+from simstudy.report.figures.text import maths_text
 from simstudy.report.grid import Grid, Point, Selection
+from simstudy.report.phrases import defined
 from simstudy.study.figures import FIGURES
 
 DRAWN = 10_000
@@ -28,7 +34,7 @@ class NothingToDraw(Exception):
     """The study lacks what a kind of figure needs. The message says what."""
 
 
-class View:
+class StudyView:
     """`x` is the dimension on the x axis, or None if no number varies."""
 
     def __init__(self, findings: Findings) -> None:
@@ -37,7 +43,7 @@ class View:
         self.options = {name: param.default for name, param in FIGURES.items()} | index.figures
         options, own = self.options, ("n", "scenario", "target", "estimator")
         self.grid = grid = Grid(findings, [*filter(None, [options["x"]]), *options["facets"]])
-        self.look = Look(**{each.name: options[each.name] for each in fields(Look)})
+        self.theme = Theme(**{each.name: options[each.name] for each in fields(Theme)})
         self.facets = [each if each in own else param_column(each) for each in options["facets"]]
         wanted = options["estimators"] or grid.levels["estimator"]
         present = [name for name in grid.levels["estimator"] if name in wanted][: len(COLOURS)]
@@ -45,7 +51,9 @@ class View:
         order = (
             grid.levels["estimator"] if len(grid.levels["estimator"]) <= len(COLOURS) else present
         )
-        self.marks: dict[str, Mark] = {name: mark(order.index(name)) for name in present}
+        self.styles: dict[str, EstimatorStyle] = {
+            name: estimator_style(order.index(name)) for name in present
+        }
         self.remarks: list[str] = []
         self.labels = {name: self._label(name) for name in present}
         self._samples: dict[int, Sample] = {}
@@ -100,15 +108,15 @@ class View:
                 and (not sizes or point.cell.n in sizes)
             )
 
-        chosen = self.grid.having(measure).among(wanted)
-        chosen = chosen.where(lambda point: point.series.estimator in self.marks)
-        if needed and not chosen.valued(measure).points:
+        chosen = self.grid.having(measure).restricted_to(wanted)
+        chosen = chosen.where(lambda point: point.series.estimator in self.styles)
+        if needed and not chosen.with_value(measure).points:
             raise NothingToDraw(f"no estimator has a value of {measure}")
         return chosen
 
-    def valued(self, measure: str) -> Selection:
+    def with_value(self, measure: str) -> Selection:
         """As `select`, without the points that have no value."""
-        return self.select(measure).valued(measure)
+        return self.select(measure).with_value(measure)
 
     def sample(self, point: Point) -> Sample:
         """The finite estimates of a series that its measures use, from its first replications."""
@@ -149,51 +157,53 @@ class Panels:
 
     def __init__(
         self,
-        view: View,
+        view: StudyView,
         chosen: Selection,
         dimensions: Sequence[str],
         most: int | None = None,
         across: int = 3,
-        **layout: Any,
+        **sizing: Any,
     ) -> None:
         self.view, most = view, most or int(view.options["panels"])
         if "estimator" in dimensions and len(chosen.split(dimensions)) > most:
             # Comparing the estimators is the point, so everything else gives way first.
             rest = [each for each in dimensions if each != "estimator"]
-            tries = (chosen.thinned(rest, count) for count in range(most, 1, -1))
+            tries = (chosen.at_most(rest, count) for count in range(most, 1, -1))
             fitting = (each for each in tries if len(each.split(dimensions)) <= most)
-            chosen = next(fitting, None) or chosen.thinned(rest, 1)
-        self.shown = chosen.thinned(dimensions, most)
+            chosen = next(fitting, None) or chosen.at_most(rest, 1)
+        self.shown = chosen.at_most(dimensions, most)
         groups = self.shown.split(dimensions)
         if not groups:
             raise NothingToDraw("no series has what it needs")
         self.parts = [*groups.values()]
         titles = [view.heading(dimensions, key) for key in groups]
-        self.sheet = new_sheet(view, titles, columns_for(view, [*groups], across), **layout)
-        self.sheet.note(self.shown.left_out)
+        self.layout = new_layout(view, titles, columns_for(view, [*groups], across), **sizing)
+        self.layout.note(self.shown.left_out)
 
     def __iter__(self) -> Iterator[tuple[Axes, Selection]]:
-        return zip(self.sheet.axes, self.parts, strict=True)
+        return zip(self.layout.axes, self.parts, strict=True)
 
     def legend(self, **style: Any) -> None:
-        estimator_keys(self.view, self.sheet, self.shown, **style)
+        estimator_keys(self.view, self.layout, self.shown, **style)
 
 
-def new_sheet(view: View, titles: Sequence[Sequence[str]], columns: int, **layout: Any) -> Sheet:
-    sheet = Sheet(view.look, titles, columns, **layout)
-    sheet.warning = view.findings.partial
-    return sheet
+def new_layout(
+    view: StudyView, titles: Sequence[Sequence[str]], columns: int, **sizing: Any
+) -> FigureLayout:
+    layout = FigureLayout(view.theme, titles, columns, **sizing)
+    layout.warning = view.findings.partial
+    return layout
 
 
-def estimator_keys(view: View, sheet: Sheet, shown: Selection, **style: Any) -> None:
+def estimator_keys(view: StudyView, layout: FigureLayout, shown: Selection, **style: Any) -> None:
     for name in shown.levels("estimator"):
-        handle = Line2D([], [], label=f"={name}", **view.marks[name].style(view.look) | style)
-        sheet.key(handle, view.labels[name])
+        handle = Line2D([], [], label=f"={name}", **view.styles[name].style(view.theme) | style)
+        layout.key(handle, view.labels[name])
 
 
-def columns_for(view: View, keys: Sequence[tuple[str, ...]], across: int) -> int:
+def columns_for(view: StudyView, keys: Sequence[tuple[str, ...]], across: int) -> int:
     """Panels that share their first levels make a row, if that fits; else they wrap evenly."""
-    count, fit = len(keys), view.look.most_columns
+    count, fit = len(keys), view.theme.most_columns
     runs = [{*Counter(key[:at] for key in keys).values()} for at in range(len(keys[0]) + 1)]
     even = [min(run) for run in runs if len(run) == 1]
     if len(view.facets) == 2 and len(runs) > 1 and max(runs[-2]) == min(runs[-2]) <= fit:
@@ -208,11 +218,13 @@ def columns_for(view: View, keys: Sequence[tuple[str, ...]], across: int) -> int
     return math.ceil(count / math.ceil(count / most))
 
 
-def row_names(view: View, sheet: Sheet, down: Sequence[str], keys: Sequence[tuple]) -> list[str]:
+def row_names(
+    view: StudyView, layout: FigureLayout, down: Sequence[str], keys: Sequence[tuple]
+) -> list[str]:
     if [*down] == ["estimator"]:
-        return [sheet.fitted(view.labels[name]) for (name,) in keys]
+        return [layout.fitted(view.labels[name]) for (name,) in keys]
     named = [
         [view.grid.named(*pair).removeprefix("Target: ") for pair in zip(down, key, strict=True)]
         for key in keys
     ]
-    return [sheet.fitted(plain_text(", ".join(filter(None, each)), 80)) for each in named]
+    return [layout.fitted(plain_text(", ".join(filter(None, each)), 80)) for each in named]

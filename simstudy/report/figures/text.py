@@ -10,7 +10,7 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cbook import is_math_text
 from matplotlib.font_manager import FontProperties
 
-from simstudy.report.figures.style import FONTS, Look, plain_text, styled
+from simstudy.report.figures.style import FONTS, Theme, plain_text, styled
 from simstudy.report.markup import MATHS, one_line
 
 
@@ -21,24 +21,24 @@ def maths_text(label: str) -> str:
         return plain_text(label, 48)
     text = "".join(f"${part}$" if at % 2 else plain_text(part) for at, part in enumerate(parts))
     # Missing characters are reported when a figure is drawn.
-    with styled(Look()), warnings.catch_warnings(action="ignore"):
-        text_width(Look(), text)
+    with styled(Theme()), warnings.catch_warnings(action="ignore"):
+        text_width(Theme(), text)
     return text
 
 
 @lru_cache(maxsize=4096)
-def text_width(look: Look, text: str, small: bool = False) -> float:
+def text_width(theme: Theme, text: str, small: bool = False) -> float:
     if "\n" in text:
-        return max(text_width(look, line, small) for line in text.split("\n"))
-    size = look.small if small else look.font_size
-    font = FontProperties(family=look.family, size=size, math_fontfamily=FONTS[look.font][1])
+        return max(text_width(theme, line, small) for line in text.split("\n"))
+    size = theme.small if small else theme.font_size
+    font = FontProperties(family=theme.family, size=size, math_fontfamily=FONTS[theme.font][1])
     maths = is_math_text(text)
     line = text if maths else text.replace(r"\$", "$")
     return RendererAgg(1, 1, 300).get_text_width_height_descent(line, font, maths)[0] / 300
 
 
 def wrapped(
-    look: Look, parts: Sequence[str], room: float, small: bool = False, joint: str = ", "
+    theme: Theme, parts: Sequence[str], room: float, small: bool = False, joint: str = ", "
 ) -> str:
     """Lines no wider than `room`, broken between parts, else between words, else anywhere.
 
@@ -49,16 +49,16 @@ def wrapped(
         if part == "\n":
             continue
         characters = re.findall(r"\\\$|.", part)
-        if before != "\n" and text_width(look, lines[-1] + joint + part, small) <= room:
+        if before != "\n" and text_width(theme, lines[-1] + joint + part, small) <= room:
             lines[-1] += joint + part
-        elif text_width(look, part, small) <= room or len(characters) == 1:
+        elif text_width(theme, part, small) <= room or len(characters) == 1:
             lines.append(part)
         elif len(words := re.findall(r"(?:\\\$|\$[^$]*\$|[^ ])+", part)) > 1:
-            lines += wrapped(look, words, room, small, " ").split("\n")
+            lines += wrapped(theme, words, room, small, " ").split("\n")
         elif is_math_text(part):
             lines.append(part)
         else:
             pieces = re.findall(r"[^\W_]+(?:=\w+)?[\W_]?(?<!\\)|\\\$|.", part)
             pieces = pieces if len(pieces) > 1 else characters
-            lines += wrapped(look, pieces, room, small, "").split("\n")
+            lines += wrapped(theme, pieces, room, small, "").split("\n")
     return "\n".join(lines)

@@ -4,50 +4,50 @@ import numpy as np
 from matplotlib.patches import Patch
 
 from simstudy.report.figures import scales
-from simstudy.report.figures.annotations import beyond, caveats
+from simstudy.report.figures.annotations import add_caveats, mark_out_of_range
 from simstudy.report.figures.ranges import numbers
-from simstudy.report.figures.style import INK, MUTED, Plate, Style, plain_text, shade
-from simstudy.report.figures.view import Panels, View
-from simstudy.report.glossary import replications
+from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, plain_text, shade
+from simstudy.report.figures.view import Panels, StudyView
+from simstudy.report.phrases import replications
 
 
-def mse_split(view: View) -> Plate:
-    grid, look, x = view.grid, view.look, view.x
-    chosen, across = view.valued("mse"), [x] if x else []
+def mse_split(view: StudyView) -> CaptionedFigure:
+    grid, theme, x = view.grid, view.theme, view.x
+    chosen, across = view.with_value("mse"), [x] if x else []
     dimensions = view.others(x)
     # Where estimators compete, a target with only one would be a row of bars of height 1.
-    contested = {key for (key,), part in chosen.split(["target"]).items() if part.rivals > 1}
+    contested = {
+        key for (key,), part in chosen.split(["target"]).items() if part.estimators_per_target > 1
+    }
     chosen = chosen.where(lambda point: not (x and contested) or point.of("target") in contested)
-    most = chosen.rivals
+    most = chosen.estimators_per_target
     count = len(chosen.split(dimensions))
     bars = 36 if count == 1 else 20 if count in (2, 4) else 12
-    chosen = chosen.thinned(across, min(max(bars // most, 1), 8))
+    chosen = chosen.at_most(across, min(max(bars // most, 1), 8))
     panels = Panels(view, chosen, dimensions, wide=most * len(chosen.split(across)) > 18)
-    sheet = panels.sheet
+    layout = panels.layout
     panels.legend(linestyle="")
     for axes, part in panels:
         groups, names = part.split(across), part.levels("estimator")
         width, drawn = 0.8 / len(names), []
         for at, group in enumerate(groups.values()):
-            values, limits, untrusted = numbers([grid.row(point, "mse") for point in group.points])
+            values, limits, flagged = numbers([grid.row(point, "mse") for point in group.points])
             unit = min(values[values > 0], default=1.0) if x else 1.0
             for i, point in enumerate(group.points):
                 place = at - 0.4 + width * (names.index(point.series.estimator) + 0.5)
                 square = min(grid.row(point, "bias").value ** 2, values[i])
                 sizes = np.array([values[i], square, *limits[:, i]]) / unit
-                drawn.append((names.index(point.series.estimator), place, untrusted[i], *sizes))
-        who, places, untrusted, totals, squares, *ends = np.array(drawn, float).T
-        limits = np.where(untrusted, np.nan, ends)
+                drawn.append((names.index(point.series.estimator), place, flagged[i], *sizes))
+        who, places, flagged, totals, squares, *ends = np.array(drawn, float).T
+        limits = np.where(flagged, np.nan, ends)
         # A bar that would dwarf most of the others runs off the top.
-        tame = totals <= (
-            6 * np.median(totals[untrusted == 0] if 0 in untrusted else totals) or np.inf
-        )
+        tame = totals <= (6 * np.median(totals[flagged == 0] if 0 in flagged else totals) or np.inf)
         top = np.nanmax([totals[tame], limits[1, tame]]) or 1.0
         scales.scale(axes.yaxis, 0, top, most=5)
         axes.set_ylim(0, top * 1.08)
-        size = min(1.0, sheet.panel_width * width / len(groups) / (0.75 * look.em))
+        size = min(1.0, layout.panel_width * width / len(groups) / (0.75 * theme.em))
         for at, name in enumerate(names):
-            mark, own = view.marks[name], who == at
+            mark, own = view.styles[name], who == at
             total, square = np.minimum([totals[own], squares[own]], top * 2)
             for low, high, amount in ((square, total, 0.62), (0 * square, square, -0.3)):
                 left, right = places[own] - width * 0.45, places[own] + width * 0.45
@@ -59,16 +59,16 @@ def mse_split(view: View) -> Plate:
                     "zorder": 2,
                 }
                 axes.fill_between(corners, low.repeat(3), high.repeat(3), drawn_part, **style)
-            axes.plot(places[own], total, linestyle="", zorder=4, **mark.style(look, size))
-            beyond(sheet, axes, places[own], totals[own], INK, "y")
+            axes.plot(places[own], total, linestyle="", zorder=4, **mark.style(theme, size))
+            mark_out_of_range(layout, axes, places[own], totals[own], INK, "y")
         axes.vlines(places, *limits.clip(0, top * 2), color=INK, linewidth=0.6, zorder=3)
         axes.set_xlim(-0.55, len(groups) - 0.45)
         labels = [plain_text(level, 12) for key in groups for level in key]
         axes.set_xticks(range(len(labels)), labels)
         axes.grid(axis="y")
-    sheet.key(Patch(color=shade(MUTED, 0.62), linewidth=0), "Variance")
-    sheet.key(Patch(color=shade(MUTED, -0.3), linewidth=0), "Bias²")
-    caveats(sheet, view, panels.shown, "mse")
+    layout.key(Patch(color=shade(MUTED, 0.62), linewidth=0), "Variance")
+    layout.key(Patch(color=shade(MUTED, -0.3), linewidth=0), "Bias²")
+    add_caveats(layout, view, panels.shown, "mse")
     caption = (
         "Mean squared error as the sum of squared bias (dark) and variance (light), from "
         f"{replications(view.findings)}. Whiskers are 95% Monte Carlo limits."
@@ -76,4 +76,4 @@ def mse_split(view: View) -> Plate:
         * bool(x)
     )
     label = "MSE / least MSE" if x else "Mean squared error"
-    return sheet.finish(view.x_label if x else "", label, caption)
+    return layout.finish(view.x_label if x else "", label, caption)

@@ -14,13 +14,13 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
-from simstudy.report.figures.lettering import text_width, wrapped
-from simstudy.report.figures.style import INK, MUTED, Look, Plate, plain_text
+from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Theme, plain_text
+from simstudy.report.figures.text import text_width, wrapped
 
 SPACING, LINE = 1.15, 1.3  # of lines, and the room that each is given, in units of the font size
 
 
-class Sheet:
+class FigureLayout:
     """Each title is a list of parts, which are set on as few lines as fit; "\\n" ends a line.
 
     `heights` has each row's height in inches. By default a panel is `aspect` times as high as
@@ -29,26 +29,26 @@ class Sheet:
 
     def __init__(
         self,
-        look: Look,
+        theme: Theme,
         titles: Sequence[Sequence[str]],
         columns: int,
         aspect: float = 0.72,
         heights: Sequence[float] = (),
         wide: bool = False,
     ) -> None:
-        self.look, self.titles, self.columns = look, [[*each] for each in titles], columns
-        self.width = look.width or (7.0 if columns > 1 or wide else 3.5) * look.weight
-        self.panel_width = self.width / columns - 5 * look.em
+        self.theme, self.titles, self.columns = theme, [[*each] for each in titles], columns
+        self.width = theme.width or (7.0 if columns > 1 or wide else 3.5) * theme.weight
+        self.panel_width = self.width / columns - 5 * theme.em
         self.rows = math.ceil(len(titles) / columns)
         height = min(
-            max(self.panel_width * aspect, 10 * look.em),
-            (27 if wide and columns == 1 else 21) * look.em,
+            max(self.panel_width * aspect, 10 * theme.em),
+            (27 if wide and columns == 1 else 21) * theme.em,
         )
         # Where it can, a figure fits a page with its caption.
-        height = look.height or max(min(height, (68 / self.rows - 4.5) * look.em), 9 * look.em)
+        height = theme.height or max(min(height, (68 / self.rows - 4.5) * theme.em), 9 * theme.em)
         self.heights = [*heights] or [height] * self.rows
-        self.figure = Plate((self.width, self.width), dpi=100)
-        self.figure.look = look
+        self.figure = CaptionedFigure((self.width, self.width), dpi=100)
+        self.figure.theme = theme
         self.axes: list[Axes] = [self.figure.add_axes((0, 0, 1, 1)) for _ in titles]
         self.keys: dict[str, Any] = {}
         self.notes: list[str] = []
@@ -78,25 +78,27 @@ class Sheet:
         """A tick label, cut short if it would take too much of the width."""
         room, text = room or self.width * 0.45 / max(self.columns - 1, 1) ** 0.5, label
         size = len(label)
-        while text_width(self.look, text, True) > room and size > 8 and not is_math_text(label):
+        while text_width(self.theme, text, True) > room and size > 8 and not is_math_text(label):
             size -= max(size // 10, 1)
             text = plain_text(label.replace(r"\$", "$"), size)
         return text
 
-    def finish(self, x: str | Sequence[str], y: str | Sequence[str], caption: str) -> Plate:
+    def finish(
+        self, x: str | Sequence[str], y: str | Sequence[str], caption: str
+    ) -> CaptionedFigure:
         """An axis label is one text for the outer panels, or a list with one for each panel."""
-        em, columns, figure = self.look.em, self.columns, self.figure
+        em, columns, figure = self.theme.em, self.columns, self.figure
         places = [divmod(at, columns) for at in range(len(self.axes))]
         last = len(self.axes) - columns
         xs = [x * (at >= last) for at in range(len(places))] if isinstance(x, str) else x
         ys = [y * (column == 0) for _, column in places] if isinstance(y, str) else y
         ys = [
-            wrapped(self.look, [t], self.heights[p[0]] + 2 * em)
+            wrapped(self.theme, [t], self.heights[p[0]] + 2 * em)
             for t, p in zip(ys, places, strict=True)
         ]
         ticks, lefts = np.zeros((2, columns))
         for axes, (_, column) in zip(self.axes, places, strict=True):
-            widths = [text_width(self.look, label, True) for _, label in _ticks(axes.yaxis)]
+            widths = [text_width(self.theme, label, True) for _, label in _ticks(axes.yaxis)]
             ticks[column] = max(ticks[column], max(widths, default=0) + 0.07)
         for text, (_, column) in zip(ys, places, strict=True):
             lefts[column] = max(lefts[column], ticks[column] + _lines(text) * LINE * em + 0.5 * em)
@@ -104,7 +106,7 @@ class Sheet:
         room = max((self.width - lefts.sum()) / columns - edge, 2 * em)
         starts = np.cumsum(lefts) + (room + edge) * np.arange(columns)
         heading, titles = self._titles(room + edge)
-        xs = [wrapped(self.look, [text], room + edge) for text in xs]
+        xs = [wrapped(self.theme, [text], room + edge) for text in xs]
         above, below = np.zeros((2, self.rows))
         depths = []
         for at, (row, column) in enumerate(places):
@@ -118,8 +120,8 @@ class Sheet:
         head = (_lines(heading) * LINE + 0.4 + 0.5 * is_math_text(heading)) * em * bool(heading)
         top = head + self._legend(head) + 0.2 * em + (4.6 * em if self.bar else 0)
         tops = top + np.cumsum(above + self.heights + below) - below - self.heights
-        notes = [self.warning, *self.notes * self.look.notes]
-        foot = wrapped(self.look, [*map(plain_text, notes)], self.width - em, True, " ")
+        notes = [self.warning, *self.notes * self.theme.notes]
+        foot = wrapped(self.theme, [*map(plain_text, notes)], self.width - em, True, " ")
         height = tops[-1] + self.heights[-1] + below[-1] + _lines(foot) * LINE * em * 7 / 8
         height += 0.4 * em * bool(foot)
         figure.set_size_inches(self.width, height)
@@ -136,7 +138,7 @@ class Sheet:
         for at, (axes, (row, column)) in enumerate(zip(self.axes, places, strict=True)):
             tall = self.heights[row]
             place(axes, starts[column], tops[row], room, tall)
-            axes.set_title(titles[at], y=1, pad=0.55 * self.look.font_size, linespacing=SPACING)
+            axes.set_title(titles[at], y=1, pad=0.55 * self.theme.font_size, linespacing=SPACING)
             axes.set_xlabel(xs[at], linespacing=SPACING)
             axes.set_ylabel(ys[at], linespacing=SPACING)
             axes.xaxis.set_label_coords(0.5, -(depths[at] + 0.3 * em) / tall)
@@ -147,37 +149,37 @@ class Sheet:
             self._fit_x_ticks(self.bar.ax, across, (4 * em, 4 * em))
         if heading:
             figure.suptitle(
-                heading, y=1 - 0.4 * em / height, size=self.look.font_size, linespacing=SPACING
+                heading, y=1 - 0.4 * em / height, size=self.theme.font_size, linespacing=SPACING
             )
         if foot:
             corner = (0.5 * em / self.width, 0.4 * em / height)
             colour = INK if self.warning else MUTED
             figure.text(
-                *corner, foot, size=self.look.small, color=colour, va="bottom", linespacing=SPACING
+                *corner, foot, size=self.theme.small, color=colour, va="bottom", linespacing=SPACING
             )
         figure.caption = " ".join(filter(None, [self.warning, caption, *self.notes]))
         return figure
 
     def _titles(self, room: float) -> tuple[str, list[str]]:
         """A heading with what all the titles share, and the rest of each."""
-        look, first = self.look, self.titles[0] * (len(self.titles) > 1)
+        theme, first = self.theme, self.titles[0] * (len(self.titles) > 1)
         shared = [part for part in first if all(part in title for title in self.titles)]
         titles = [[p for p in title if p == "\n" or p not in shared] for title in self.titles]
         targets = [part for title in titles for part in title if part.startswith("Target: ")]
-        if any(text_width(look, part) > room for part in targets):
+        if any(text_width(theme, part) > room for part in targets):
             titles = [[part.removeprefix("Target: ") for part in title] for title in titles]
-        lines = [wrapped(look, title, room) for title in titles]
-        return wrapped(look, shared, self.width - look.em), lines
+        lines = [wrapped(theme, title, room) for title in titles]
+        return wrapped(theme, shared, self.width - theme.em), lines
 
     def _fit_x_ticks(self, axes: Axes, room: float, spare: tuple[float, float]) -> float:
         """Drop labels that would touch, the ends last. Returns the depth of those that stay."""
-        ticks, gap = _ticks(axes.xaxis), 0.45 * self.look.em
+        ticks, gap = _ticks(axes.xaxis), 0.45 * self.theme.em
         if not ticks:
             return 0.0
         forward = axes.xaxis.get_transform().transform
         low, high = forward(np.array(axes.get_xlim()))
         centres = (forward(np.array([at for at, _ in ticks])) - low) / (high - low) * room
-        halves = np.array([text_width(self.look, label, True) / 2 for _, label in ticks])
+        halves = np.array([text_width(self.theme, label, True) / 2 for _, label in ticks])
         fits = (centres - halves > -spare[0]) & (centres + halves < room + spare[1])
         clash = np.abs(centres[:, None] - centres) < halves[:, None] + halves + gap
         np.fill_diagonal(clash, False)
@@ -195,15 +197,15 @@ class Sheet:
         if len(kept) < len(ticks):
             kept.sort()
             axes.set_xticks([ticks[at][0] for at in kept], [ticks[at][1] for at in kept])
-        return 0.065 + max(_lines(label) for _, label in ticks) * 1.05 * self.look.em
+        return 0.065 + max(_lines(label) for _, label in ticks) * 1.05 * self.theme.em
 
     def _legend(self, below: float) -> float:
         """Draw it in as few rows as fit, to be read along them. Returns its height."""
         if not self.keys:
             return 0.0
-        em, handles = self.look.em, [*self.keys.values()]
-        labels = [wrapped(self.look, [label], self.width - 4 * em) for label in self.keys]
-        widths = [text_width(self.look, label) + 3.7 * em for label in labels]
+        em, handles = self.theme.em, [*self.keys.values()]
+        labels = [wrapped(self.theme, [label], self.width - 4 * em) for label in self.keys]
+        widths = [text_width(self.theme, label) + 3.7 * em for label in labels]
         for rows in range(1, len(labels) + 1):
             count = math.ceil(len(labels) / rows)
             if sum(max(widths[at::count]) for at in range(count)) <= self.width + 0.3 * em:
