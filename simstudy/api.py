@@ -4,7 +4,7 @@ Each stage is imported when it is reached, so that a config's errors come at onc
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,15 +36,51 @@ def run(
     scheduler: str | None = None,
     patience: float = PATIENCE,
     progress: Callable[[float, float], None] | None = None,
+    notify: Callable[[str], None] | None = None,
 ) -> "Results":
-    """Run a study, given as the path of a YAML file or as a dict with the same keys.
+    """Run a study.
 
-    Files are written only if `out` names a folder; what is already stored there is reused, unless
-    `fresh`. `prune` removes stored estimates that the config does not name. `jobs` is the number
-    of workers, by default one for each core. `scheduler` is the address of a Dask cluster, which
-    counts as stalled after `patience` seconds without a result. `progress` is called with the
-    share done and the seconds left. Raises `InputError` for bad input, and `SimstudyError` if the
-    run cannot finish.
+    Parameters
+    ----------
+    config : path or dict
+        A YAML file, or a dict with the same keys.
+    out : path, optional
+        The results folder. What is stored there is reused. Without it, nothing is written.
+    jobs : int, optional
+        The number of workers; by default one for each core.
+    replications, seed : int, optional
+        These override the config's.
+    figures : bool
+        Whether to write figures and the report.
+    fresh : bool
+        Delete the stored estimates of this config's cells, once new ones have begun to arrive.
+    prune : bool
+        At the end, delete the stored estimates that this run did not use.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    patience : float
+        The seconds without a result after which the cluster counts as stalled.
+    progress : callable, optional
+        Called with the share of the work that is done and the seconds that are left.
+    notify : callable, optional
+        Called at once with each remark on what is recomputed or deleted.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        For bad input. Nothing on disk has then changed.
+    SimstudyError
+        If the run cannot finish. The work so far is kept.
+
+    Examples
+    --------
+    >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": 5}
+    >>> len(run(config, replications=100).estimates())
+    100
     """
     study = read_study(config, replications=replications, seed=seed, remote=scheduler is not None)
 
@@ -55,17 +91,24 @@ def run(
     from simstudy.workflows.running import Run
 
     folder = None if out is None else Folder(Path(out))
-    work = Run(study, folder, jobs, scheduler, patience, progress)
-    if folder is None or not folder.estimates.exists():
+    work = Run(
+        study, folder, jobs, scheduler, patience, progress, config=_file(config), notify=notify
+    )
+    if folder:
+        folder.check_free([*data_files.NAMES, *(["report.html"] if figures else [])])
+    if folder is None or not folder.estimates.exists():  # a refusal must not leave a new folder
         work.check_room()
-    with folder.locked() if folder else nullcontext(), one_blas_thread():
+        with one_blas_thread():
+            work.audit()
+    with work.connected(), folder.locked() if folder else nullcontext(), one_blas_thread():
         if folder:
-            folder.check_free([*data_files.NAMES, *["report.html"] * figures])
-        work.begin(fresh, prune)
+            work.decide(fresh)
+            work.check_room()
         work.complete()
         findings = analyse(study.index, work.store, jobs)
-        remarks = work.remarks + (publish(findings, folder, figures) if folder else [])
-    return Results(findings, folder.path if folder else None, remarks)
+        work.remarks += publish(findings, folder, figures) if folder else []
+        work.tidy(prune)
+    return Results(findings, folder.path if folder else None, work.remarks)
 
 
 def dry_run(
@@ -77,21 +120,46 @@ def dry_run(
     seed: int | None = None,
     fresh: bool = False,
 ) -> "Forecast":
-    """The cells, time, disk and memory that `run` would take here. Nothing is written."""
+    """The cells, time, disk and memory that `run` would take here. Nothing is written.
+
+    The parameters are those of `run`, and stored estimates count as reusable just as they do there.
+    """
     study = read_study(config, replications=replications, seed=seed)
 
     from simstudy.store.folder import Folder
     from simstudy.workflows.running import Run
 
+    work = Run(study, None if out is None else Folder(Path(out)), jobs)
     with one_blas_thread():
-        return Run(study, None if out is None else Folder(Path(out)), jobs).forecast(fresh)
+        if work.folder:
+            work.decide(fresh)
+        return work.forecast()
+
+
+def default_folder(config: Path) -> Path:
+    """`results/<config name>`. Raises `InputError` if another config's results are there."""
+    out = Path("results") / config.stem
+    if out.exists():
+        from simstudy.store.folder import Folder
+        from simstudy.workflows.last_run import check_owner
+
+        check_owner(Folder(out), config)
+    return out
+
+
+def _file(config: Config) -> Path | None:
+    return None if isinstance(config, Mapping) else Path(config)
 
 
 def load(folder: Place) -> "Results":
-    """The results stored in a folder, even partial ones. Nothing is simulated or written."""
+    """The results of the last run in a folder, even partial ones. Nothing is simulated or written.
+
+    Their `remarks` say if the user's code or data files have changed since.
+    """
     from simstudy.analysis.findings import analyse
     from simstudy.results import Results
     from simstudy.store.folder import Folder
+    from simstudy.workflows.last_run import changes_since
 
     opened = Folder(Path(folder))
     index, store = opened.read_index(), opened.store()
@@ -100,6 +168,7 @@ def load(folder: Place) -> "Results":
     remarks = [
         f"{path} is damaged; running the config again replaces it." for path in store.damaged
     ]
+    remarks += changes_since(opened) if index.config else []
     return Results(findings, opened.path, remarks)
 
 
@@ -113,21 +182,19 @@ def redraw(folder: Place, *, figures: bool = True) -> "Results":
         results = load(folder)
         if not any(results.findings.done):
             raise InputError(f"{folder} has no finished replications yet; run its config")
-        opened.clear_outputs()
         results.remarks.extend(publish(results.findings, opened, figures))
     return results
 
 
 def publish(findings: "Findings", folder: "Folder", figures: bool) -> list[str]:
-    """Write the outputs, the numbers first. Returns remarks on any that could not be made."""
+    """Replace the folder's outputs. Returns remarks on any that were not made or set aside."""
     from simstudy.report.data_files import data_files
     from simstudy.report.outputs import outputs
 
-    folder.publish(data_files(findings))
-    remarks = []
+    files, remarks = data_files(findings), []
     for made in outputs(findings, figures):
         if isinstance(made, str):
             remarks.append(made)
         else:
-            folder.publish(made)
-    return remarks
+            files |= made
+    return remarks + folder.replace_outputs(files)

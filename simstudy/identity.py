@@ -12,7 +12,6 @@ import numpy as np
 
 from simstudy.model import Model
 
-PACKAGE = Path(__file__).parent
 LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "pandas", "pyarrow", "joblib", "seaborn")
 
 
@@ -59,12 +58,3 @@ def versions() -> dict[str, str]:
     from importlib.metadata import version
 
     return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
-
-
-@cache
-def code_digest() -> str:
-    """Of all that computes estimates. Two checkouts may differ and have one version number."""
-    files = sorted(PACKAGE.rglob("*.py"))
-    after = {"analysis", "report", "configs"}
-    sources = [each.read_bytes() for each in files if each.parent.name not in after]
-    return digest([versions()[name] for name in LIBRARIES[:4]], blake2b(b"".join(sources)).digest())

@@ -5,9 +5,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent import futures
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -16,6 +16,8 @@ T = TypeVar("T")
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+
+_generation = 0
 
 
 class Lost(Exception):
@@ -47,8 +49,10 @@ class Process:
             self.executor = ProcessPoolExecutor(
                 1, initializer=follow, initargs=self.origin, env=ONE_THREAD
             )
+            end_with_this_process(self.kill)
         try:
-            future = self.executor.submit(function, *args)
+            with children_allowed():
+                future = self.executor.submit(function, *args)
             if not futures.wait([future], timeout).done:
                 self.kill()
                 raise Lost(f"timed out after {timeout:g} s")
@@ -62,7 +66,7 @@ class Process:
 
     def kill(self) -> None:
         executor, self.executor = self.executor, None
-        if executor:
+        if executor and self.origin[0] == os.getpid():  # a fork leaves its parent's worker alone
             executor.shutdown(wait=True, kill_workers=True)
 
     def close(self) -> None:
@@ -73,7 +77,40 @@ class Process:
 def origin() -> tuple[int, int]:
     """The arguments of `follow`. A worker is replaced when they change, so that the user's code
     never sees environment variables that are out of date."""
-    return os.getpid(), hash(frozenset(os.environ.items()))
+    return os.getpid(), hash((frozenset(os.environ.items()), _generation))
+
+
+def replace_workers() -> None:
+    """Make the next calls run in new processes, which have loaded nothing yet."""
+    global _generation
+    _generation += 1
+
+
+@contextmanager
+def children_allowed() -> Iterator[None]:
+    """Let a daemonic process, such as a worker of `multiprocessing.Pool`, start workers.
+
+    Python forbids that lest they be orphaned, which `follow` prevents.
+    """
+    import multiprocessing
+
+    process = multiprocessing.current_process()
+    if not process.daemon:
+        yield
+        return
+    process.daemon = False
+    try:
+        yield
+    finally:
+        process.daemon = True
+
+
+def end_with_this_process(shut_down: Callable[[], None]) -> None:
+    """A child of `multiprocessing` waits for its own children before it runs any `atexit`."""
+    import multiprocessing.util
+
+    if multiprocessing.parent_process():
+        multiprocessing.util.Finalize(None, shut_down, exitpriority=100)
 
 
 def follow(parent: int, environment: int) -> None:

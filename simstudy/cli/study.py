@@ -29,10 +29,10 @@ def run(
     no_figures: NoFigures = False,
     check: Check = False,
     fresh: Annotated[
-        bool, Option("--fresh", help="Discard these cells' stored estimates first.")
+        bool, Option("--fresh", help="Delete these cells' stored estimates, and start anew.")
     ] = False,
     prune: Annotated[
-        bool, Option("--prune", help="Remove stored estimates that the config does not name.")
+        bool, Option("--prune", help="Delete stored estimates that this run does not use.")
     ] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only forecast cells, time, disk and memory.")
@@ -53,11 +53,17 @@ def run(
     """
     from simstudy import api
 
-    out = out or Path("results") / config.stem
+    out = out or api.default_folder(config)
     shared: dict = {"jobs": jobs, "replications": replications, "seed": seed, "fresh": fresh}
     if dry_run:
         say(str(api.dry_run(config, out, **shared)))
         return
+    said: list[str] = []
+
+    def notify(remark: str) -> None:
+        said.append(remark)
+        say(remark)
+
     try:
         with progress_bar(quiet) as progress:
             results = api.run(
@@ -68,16 +74,18 @@ def run(
                 scheduler=scheduler,
                 patience=patience,
                 progress=progress,
+                notify=None if quiet else notify,
                 **shared,
             )
     except KeyboardInterrupt:
-        again = "the same command" + " without --fresh" * fresh
+        again = "the same command without --fresh" if fresh else "the same command"
         say(
             f"Interrupted. The work so far is kept: {again} goes on, "
             f"and `simstudy report {out}` shows it.",
             err=True,
         )
         raise typer.Exit(130) from None
+    results.remarks[:] = [each for each in results.remarks if each not in said]
     show(results, check, quiet)
 
 
@@ -145,6 +153,9 @@ def solve(
     jobs: Jobs = None,
     replications: Replications = None,
     seed: Seed = None,
+    given: Annotated[
+        str | None, Option(metavar="success", help="Judge only the fits that succeeded.")
+    ] = None,
     quiet: Quiet = False,
 ) -> None:
     """Find the smallest n at which a condition holds, within the config's range of sizes.
@@ -153,12 +164,13 @@ def solve(
     Example:
       simstudy solve power.yaml "rejection(mean) >= 0.8"
     """
+    from simstudy import api
     from simstudy.workflows import solving
 
-    out = out or Path("results") / config.stem
+    out = out or api.default_folder(config)
     shared: dict = {"jobs": jobs, "replications": replications, "seed": seed}
     with progress_bar(quiet) as progress:
-        table = solving.solve(config, condition, out, progress=progress, **shared)
+        table = solving.solve(config, condition, out, given=given, progress=progress, **shared)
     if not quiet:
         for each in table.head(40).itertuples():
             say(f"{each.scenario}: {each.finding}")

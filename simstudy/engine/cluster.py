@@ -1,54 +1,156 @@
-"""Workers on a Dask cluster, which need the same simstudy and no disk in common with us."""
+"""Workers on a Dask cluster, which need the same simstudy and no disk in common with us.
 
+joblib's Dask backend fixes the number of workers when it starts, so this uses Dask's own futures.
+"""
+
+import glob
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
 
 import cloudpickle
-from joblib import parallel_config
 
-from simstudy.engine.plan import Task
+from simstudy.engine.plan import Queue, Task
 from simstudy.engine.worker import compute
 from simstudy.errors import InputError, SimstudyError
-from simstudy.identity import code_digest
+from simstudy.identity import versions
 from simstudy.isolation import one_blas_thread
+from simstudy.provenance.own_code import sources_digest
 from simstudy.store.parts import Part
 from simstudy.user.code import Code
 from simstudy.user.functions import Site, interpreter
-from simstudy.user.inputs import PACKAGE
+from simstudy.user.inputs import Kind, files_in, split
 
 MOST_BYTES = 2**26
+CONNECTING_SECONDS = 10
+COUNTING_SECONDS = 0.5  # between counts of the workers
+KEPT = "The work so far is kept."
+
+# It differs between processes, so that a worker can tell whether it is the caller's own.
+_THIS_PROCESS = os.urandom(8).hex()
+
+
+@dataclass
+class Cluster:
+    """`patience` is the seconds without any result after which the run counts as stalled."""
+
+    address: str
+    patience: float
+    site: Site
+    client: Any = None
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError(
+                '--scheduler needs Dask: install the extra, as in pip install ".[dask]"'
+            ) from None
+        with _without_dask_logs():
+            try:
+                self.client = Client(self.address, timeout=CONNECTING_SECONDS, set_as_default=False)
+            except (OSError, ValueError) as error:
+                message = f"cannot reach the Dask scheduler at {self.address}: {error}"
+                raise SimstudyError(message) from None
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # the scheduler may be gone
+                    self.client.close(timeout=2)
+
+    def drain(self, queue: Queue, done: Callable[[Task, Part, float], None]) -> None:
+        """Keep two tasks under way for each thread that the cluster has at the moment."""
+        under_way: dict[str, tuple[Any, Task]] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
+        last_result, last_count, threads = time.monotonic(), -COUNTING_SECONDS, 0
+        try:
+            while True:
+                with self._faults_explained():
+                    if time.monotonic() - last_count >= COUNTING_SECONDS:
+                        threads, last_count = sum(self.client.nthreads().values()), time.monotonic()
+                        queue.workers = max(threads, 1)
+                    while len(under_way) < 2 * queue.workers and (task := queue.take(False)):
+                        payload = cloudpickle.dumps((task, self.site))
+                        future = self.client.submit(
+                            compute_packed, _software(), _THIS_PROCESS, payload, pure=False
+                        )
+                        under_way[future.key] = future, task
+                        future.add_done_callback(finished.put)
+                    if not under_way:
+                        return
+                    try:
+                        future, task = under_way.pop(finished.get(timeout=COUNTING_SECONDS).key)
+                    except Empty:
+                        self._check_patience(time.monotonic() - last_result, threads)
+                        continue
+                    part, seconds = future.result(timeout=self.patience)
+                done(task, part, seconds)
+                last_result = time.monotonic()
+        finally:
+            if under_way and self.client.status == "running":
+                with suppress(OSError):
+                    self.client.cancel([future for future, _ in under_way.values()])
+
+    def _check_patience(self, waited: float, threads: int) -> None:
+        if waited <= self.patience:
+            return
+        if not threads:
+            raise SimstudyError(f"no worker joined {self.address} within {self.patience:g} s")
+        raise SimstudyError(f"the cluster has stalled: no result in {self.patience:g} s. {KEPT}")
+
+    @contextmanager
+    def _faults_explained(self) -> Iterator[None]:
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker
+
+        try:
+            yield
+        except SimstudyError:
+            raise
+        except KilledWorker:
+            message = "a task keeps killing workers; without --scheduler that is a counted failure"
+            raise SimstudyError(f"{message}. {KEPT}") from None
+        except Exception as error:  # Dask raises many kinds, and passes on those of a worker
+            if self.client.status != "running" or isinstance(error, CancelledError | OSError):
+                cause = f"the connection to the Dask scheduler at {self.address} was lost"
+            else:
+                cause = f"the cluster failed: {type(error).__name__}: {error}"
+            raise SimstudyError(f"{cause}. {KEPT}") from None
 
 
 @contextmanager
-def connected(address: str, patience: float) -> Iterator[None]:
-    """Make the cluster joblib's backend. A queueing system may take a while to start workers."""
+def _without_dask_logs() -> Iterator[None]:
+    """Dask logs tracebacks of the faults that simstudy reports in a line."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client")]
+    levels = [each.level for each in loggers]
+    for each in loggers:
+        each.setLevel(logging.CRITICAL + 1)
     try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            '--scheduler needs Dask: install the extra, as in pip install ".[dask]"'
-        ) from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise SimstudyError(f"cannot reach the Dask scheduler at {address}: {error}") from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=patience)
-        except TimeoutError:
-            raise SimstudyError(f"no worker joined {address} within {patience:g} s") from None
-        with parallel_config("dask", client=client, wait_for_workers_timeout=patience):
-            yield
+        yield
+    finally:
+        for each, level in zip(loggers, levels, strict=True):
+            each.setLevel(level)
 
 
 def with_files(code: Code) -> Site:
-    """What the trials loaded, and the Python files beside that, which a later call may import."""
+    """What the trials loaded or named, and the Python files beside that, for a later import."""
     site = code.site
-    names = [name for name in code.inputs if not name.startswith(PACKAGE)]
-    paths = {Path(os.path.normpath(site.folder / name)) for name in names}
+    paths = set(code.modules)
+    for kind, subject in map(split, code.digests):
+        if kind in (Kind.FILE, Kind.NAMED, Kind.EXISTS):
+            path = site.path_of(subject)
+            paths.update(files_in(path) if path.is_dir() else [path])
+        elif kind == Kind.LISTING:
+            paths.update(map(Path, glob.glob(str(site.path_of(subject)), recursive=True)))  # noqa: PTH207
     paths |= {each for path in paths if path.suffix == ".py" for each in path.parent.glob("*.py")}
     files = [path for path in paths if path.is_file()]
     if sum(path.stat().st_size for path in files) > MOST_BYTES:
@@ -60,16 +162,32 @@ def with_files(code: Code) -> Site:
     return replace(site, root=root, files={path: path.read_bytes() for path in files})
 
 
-def packed(task: Task, site: Site) -> tuple[str, bytes]:
-    """As bytes, which joblib does not scatter: scattered data would be lost with a worker."""
-    return code_digest(), cloudpickle.dumps((task, site))
+def _software() -> dict[str, str]:
+    """What a worker must share with the caller, in the order in which it is checked."""
+    return {
+        "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
+        "NumPy": versions()["numpy"],
+        "SciPy": versions()["scipy"],
+        "numba": versions()["numba"],
+        "simstudy": f"{versions()['simstudy']} (code {sources_digest()[:8]})",
+    }
 
 
-def compute_packed(digest: str, payload: bytes) -> tuple[Part, float]:
-    if digest != code_digest():
-        raise SimstudyError("a worker has another version of simstudy, NumPy, SciPy or numba")
+def compute_packed(software: dict[str, str], caller: str, payload: bytes) -> tuple[Part, float]:
+    """The task comes as bytes, since another Python could crash on unpickling its functions."""
+    for name, own in _software().items():
+        if own != software[name]:
+            raise SimstudyError(
+                f"a worker has {name} {own}, and this machine has {software[name]}; "
+                f"install the same on both. {KEPT}"
+            )
     task, site = cloudpickle.loads(payload)
     if any(map(task.job.user_code, task.job.sources)):
+        if caller == _THIS_PROCESS:
+            raise InputError(
+                "your own code needs workers that are processes of their own; "
+                "start the cluster with processes=True"
+            )
         interpreter().visit(site)
     one_blas_thread()  # and left so: another thread's task may be under way
     return compute(task)

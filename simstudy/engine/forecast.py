@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from simstudy.engine.plan import Queue, Task, block_at, bytes_per_row, missing
+from simstudy.engine.plan import Queue, Task, block_at, bytes_per_row
 from simstudy.engine.scheduler import Scheduler
 from simstudy.errors import InputError
 from simstudy.store.parts import Part
@@ -28,19 +28,24 @@ class Forecast:
     disk: int
     memory: int
     seconds: float = 0.0
+    remarks: tuple[str, ...] = ()
+    """What the run would compute again, and why."""
 
     def __str__(self) -> str:
-        stored = f", of which {self.fits - self.missing_fits:,} are stored" * (
-            self.missing_fits < self.fits
-        )
-        return (
-            f"cells   {self.cells:,}\nfits    {self.fits:,}{stored}\n"
-            f"time    about {_duration(self.seconds)}, without figures\n"
-            f"disk    {_size(self.disk)}\nmemory  about {_size(self.memory)}"
-        )
+        fits = f"{self.fits:,}"
+        if self.missing_fits < self.fits:
+            fits += f", of which {self.fits - self.missing_fits:,} are stored"
+        lines = [
+            f"cells   {self.cells:,}",
+            f"fits    {fits}",
+            f"time    about {_duration(self.seconds)}, without figures",
+            f"disk    {size_in_words(self.disk)}",
+            f"memory  about {size_in_words(self.memory)}",
+        ]
+        return "\n".join([*lines, *self.remarks])
 
 
-def _size(count: float) -> str:
+def size_in_words(count: float) -> str:
     unit, name = next(
         u
         for u in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
@@ -59,8 +64,10 @@ def _values(job: Job) -> int:
     return job.cell.model.size(job.cell.params, job.cell.n)
 
 
-def sizes(scheduler: Scheduler, jobs: Mapping[str, Job], wanted: Mapping[str, int]) -> Forecast:
-    tasks = missing(jobs, wanted, scheduler.store)
+def sizes(
+    scheduler: Scheduler, jobs: Mapping[str, Job], wanted: Mapping[str, int], tasks: list[Task]
+) -> Forecast:
+    """`tasks` is the work that remains for the `wanted` replications of each job."""
     disk = sum(task.size + 4096 for task in tasks)
     block = max(8 * max(_values(jobs[key]), 2**18) for key in wanted)
     drawing = 0 if scheduler.cluster else COPIES_OF_A_BLOCK * block * scheduler.workers
@@ -79,24 +86,27 @@ def check_room(forecast: Forecast, out: Path | None) -> None:
         nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
         if forecast.disk > (free := shutil.disk_usage(nearest).free):
             raise InputError(
-                f"this study needs {_size(forecast.disk)} of disk, and {out} has {_size(free)} "
-                "free; lower `replications`, or choose another --out"
+                f"this study needs {size_in_words(forecast.disk)} of disk, and {out} has "
+                f"{size_in_words(free)} free; lower `replications`, or choose another --out"
             )
     if forecast.memory > (memory := psutil.virtual_memory().total):
+        advice = "" if out else "; or give `out`, to keep the estimates on disk"
         raise InputError(
-            f"this study needs about {_size(forecast.memory)} of memory, and this machine has "
-            f"{_size(memory)}; lower the largest n, `replications` or --jobs"
-            + "; or give `out`, to keep the estimates on disk"
-            * (out is None)
+            f"this study needs about {size_in_words(forecast.memory)} of memory, and this machine "
+            f"has {size_in_words(memory)}; lower the largest n, `replications` or --jobs{advice}"
         )
 
 
 def timed(
-    forecast: Forecast, scheduler: Scheduler, jobs: Mapping[str, Job], wanted: Mapping[str, int]
+    forecast: Forecast,
+    scheduler: Scheduler,
+    jobs: Mapping[str, Job],
+    wanted: Mapping[str, int],
+    remaining: list[Task],
 ) -> Forecast:
     """Times up to three cells of each kind, and interpolates by the size of a data set."""
     kinds = defaultdict(list)
-    for task in missing(jobs, wanted, scheduler.store):
+    for task in remaining:
         kinds[task.job.cell.model.name, *(each.name for each in task.job.sources)].append(task)
     trials = {}
     for tasks in kinds.values():

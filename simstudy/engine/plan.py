@@ -91,6 +91,8 @@ class Queue:
         self.pace: dict[tuple[str, ...], float] = {}
         self.rows_left: dict[tuple[str, ...], int] = defaultdict(int)
         self.seconds_left = 0.0
+        self.paused = False
+        """While it is paused, it hands out nothing."""
         for task in tasks:
             self.waiting[task.supervised].append(task)
             self.rows_left[task.group] += task.stop - task.start
@@ -104,7 +106,7 @@ class Queue:
 
     def take(self, supervised: bool) -> Task | None:
         with self.lock:
-            if not (waiting := self.waiting[supervised]):
+            if self.paused or not (waiting := self.waiting[supervised]):
                 return None
             task = waiting.popleft()
             seconds = min(max(self.seconds_left / (6 * self.workers), 0.03), TASK_SECONDS)

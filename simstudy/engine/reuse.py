@@ -1,85 +1,222 @@
-"""Stored estimates of the user's code are reused only after they have been checked."""
+"""The one decision on which stored estimates a study reuses. It changes nothing on disk."""
 
+import os
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import cache
-from pathlib import Path
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from simstudy.engine.plan import Queue, Task
+from simstudy.engine import spot_check
+from simstudy.engine.basis import Basis
+from simstudy.engine.plan import Task, block_at
 from simstudy.engine.scheduler import Scheduler
-from simstudy.errors import SimstudyError, listed
-from simstudy.store.estimates import Store
-from simstudy.store.parts import NUMBERS, Part
-from simstudy.study.jobs import Job, Source
-from simstudy.user.inputs import digest_of
+from simstudy.errors import listed
+from simstudy.store.index import Index
+from simstudy.store.versions import Version, stretches, versions_in
+from simstudy.study.jobs import Job, Source, Study
+from simstudy.user.inputs import SCRATCH, Kind, in_words, split
+
+EARLIER_FORMAT = "an earlier release of simstudy made the stored estimates"
+SPOT_CHECK = "stored replications came out differently, for a cause that simstudy cannot see"
+
+# A message names one of these if it can, since other inputs mostly change because they did.
+CAUSES = set(Kind) - {Kind.VALUE}
 
 
-def drop_stale(scheduler: Scheduler, jobs: Mapping[str, Job], folder: Path) -> list[str]:
-    """Forget estimates whose inputs have changed, or that cannot be made again. Returns remarks.
+@dataclass
+class Decision:
+    """For each source of a study, the version that its estimates are read from and added to."""
 
-    Digests cannot see everything (an environment variable, a database), so one stored replication
-    in each cell is recomputed. A difference in any cell condemns that estimator in all of them.
+    jobs: dict[str, Job]
+    """The study's jobs, with the full name of a version as each source's fingerprint."""
+    names: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Those names, by the cell's key and the fingerprint that the config gave."""
+    inputs: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
+    """By the cell's key and the version's name, the inputs that workers do not report."""
+    retries: list[Task] = field(default_factory=list)
+    """Stored replications that failed for a cause in the surroundings."""
+    scratch: set[str] = field(default_factory=set)
+    """Inputs that the reused estimates show to be files that the user's code writes."""
+    unrepeatable: dict[str, list[list[str]]] = field(default_factory=dict)
+    """By version, the fields and columns that differ each time that they are computed."""
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Choice:
+    """One source in one cell, with the stored versions that could still serve it, best first."""
+
+    job: Job
+    source: Source
+    inputs: dict[str, str]
+    candidates: list[Version]
+    stored: set[str]
+    """The labels of all its stored versions."""
+    why: str = ""
+    """Why there is no candidate, if estimates of this name had been stored."""
+
+
+def decide(
+    study: Study,
+    scheduler: Scheduler,
+    last_run: Index | None,
+    unrepeatable: Mapping[str, list[list[str]]],
+) -> Decision:
+    """Choose a version for every source.
+
+    A stored version serves if every input that it records is unchanged, and if a sample of it
+    comes out the same again. Where none does, a new one is begun beside the others.
     """
-    store, present = scheduler.store, cache(lambda name: digest_of(name, folder))
-    stale: dict[str, str] = {}
-    samples = []
-    for job in jobs.values():
-        for source in filter(job.user_code, job.sources):
-            parts = _parts(store, job, source)
-            inputs = [
-                each for p in parts for each in p.sources[source.fingerprint]["inputs"].items()
-            ]
-            if changed := [name for name, digest in inputs if digest != present(name)]:
-                stale.setdefault(source.name, f"{changed[0]} has changed")
-            elif parts:
-                at = _a_success(parts[0], source)
-                alone = replace(job, sources=(source,))
-                samples.append(Task(alone, at, at + 1, supervised=source.timeout is not None))
+    counts: dict[str, int] = defaultdict(int)
+    for cell in study.index.cells:
+        counts[cell.key] = max(counts[cell.key], cell.replications)
+    choices = _choices(study, scheduler, last_run)
+    scratch = _scratch_files(choices)
+    for each in choices:
+        _drop_changed(each, study, scratch)
+    checked = [each for each in choices if each.candidates and each.job.user_code(each.source)]
+    outcome = spot_check.check(
+        [(each.job, each.source, each.candidates) for each in checked],
+        counts,
+        scheduler,
+        unrepeatable,
+    )
+    for each in checked:
+        each.candidates = [v for v in each.candidates if outcome.allows(each.job, each.source, v)]
+        each.why = "" if each.candidates else SPOT_CHECK
+    decision = _settle(choices, counts)
+    for each in checked:
+        study.code.used.update(name for v in each.candidates[:1] for name, _ in v.inputs())
+    decision.scratch = {
+        name for each in choices for v in each.candidates[:1] for name in scratch[v.label]
+    }
+    decision.unrepeatable = {**unrepeatable, **outcome.unrepeatable}
+    decision.remarks = [*_recomputed(choices, study, last_run), *outcome.remarks]
+    if retried := sum(task.stop - task.start for task in decision.retries):
+        names = listed(dict.fromkeys(task.job.sources[0].name for task in decision.retries), 5)
+        decision.remarks.append(
+            f"Trying {retried:,} failed fit(s) of {names} again: the cause lay outside the data."
+        )
+    return decision
 
-    def compare(task: Task, part: Part, seconds: float) -> None:
-        (source,) = task.job.sources
-        stored = _parts(store, task.job, source)[0]
-        if not np.array_equal(
-            _row(part, source, 0), _row(stored, source, part.start - stored.start), equal_nan=True
+
+def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list[_Choice]:
+    cells = last_run.cells if last_run else []
+    in_use = {(cell.key, each.source): each.estimator for cell in cells for each in cell.series}
+    basis, choices = Basis(), []
+    for job in study.jobs.values():
+        stored = versions_in(scheduler.store, job.key)
+        named = {source.fingerprint for source in job.sources}
+        others = [v for each in stored.keys() - named for v in stored[each]]
+        for source in job.sources:
+            inputs = basis(job, source)
+            for function in job.user_code(source):
+                inputs |= study.code.values(function)
+            own = sorted(
+                stored[source.fingerprint],
+                key=lambda v: ((v.key, v.source) not in in_use, -v.rows(), v.label),
+            )
+            choice = _Choice(job, source, inputs, own, {each.label for each in own})
+            for each in () if own else others:
+                if source.name == each.name:
+                    choice.why = "its entry in the config, or `level`, has changed"
+                elif each.name is None and source.name == in_use.get((job.key, each.source)):
+                    choice.why = EARLIER_FORMAT
+            choices.append(choice)
+    return choices
+
+
+def _scratch_files(choices: list[_Choice]) -> dict[str, set[str]]:
+    """By label. A file that the code wrote in any cell is an input in none."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for version in (version for each in choices for version in each.candidates):
+        found[version.label] |= {name for name, state in version.inputs() if state == SCRATCH}
+    return found
+
+
+def _drop_changed(choice: _Choice, study: Study, scratch: Mapping[str, set[str]]) -> None:
+    causes = [
+        next(_changes(choice, version, study, scratch[version.label]), "")
+        for version in choice.candidates
+    ]
+    choice.candidates = [v for v, cause in zip(choice.candidates, causes, strict=True) if not cause]
+    if causes and not choice.candidates:
+        choice.why = causes[0]
+
+
+def _changes(
+    choice: _Choice, version: Version, study: Study, scratch: Collection[str]
+) -> Iterator[str]:
+    """In words, each thing that has changed since a version was made."""
+    recorded, functions = version.inputs(), choice.job.user_code(choice.source)
+    present = dict(choice.inputs)
+    if functions:
+        names = {name for name, _ in recorded if split(name)[0] in set(Kind)}
+        present = {**study.code.present(functions[-1], names), **present}
+    for name, state in sorted(recorded, key=lambda each: (split(each[0])[0] not in CAUSES, each)):
+        if present.get(name) in (state, SCRATCH) or name in scratch:
+            continue
+        kind, subject = split(name)
+        owners = (each for each in functions if subject.startswith(f"{each.label}|"))
+        if kind == Kind.VALUE and any(
+            study.code.differs_with_each_loading(f, name) for f in owners
         ):
-            stale.setdefault(source.name, "a stored replication came out differently")
-
-    waiting = [task for task in samples if task.job.sources[0].name not in stale]
-    scheduler.drain(Queue(waiting, scheduler.workers), compare)
-    for job in jobs.values():
-        if doomed := {each.fingerprint for each in job.sources if each.name in stale}:
-            store.forget(job.key, doomed)
-    return [f"Recomputed {name}: {why}." for name, why in stale.items()]
+            continue
+        yield f"{in_words(name)} has changed"
+    if limit := choice.source.timeout:
+        for record in version.records:
+            if record.get("slowest", 0) > limit and limit < (record.get("timeout") or float("inf")):
+                yield "a stored fit took longer than its `timeout` now allows"
 
 
-def check_unedited(store: Store, jobs: Mapping[str, Job]) -> None:
-    """Refuse to mix estimates from before and after an edit that was made during the run."""
-    seen = defaultdict(set)
-    for job in jobs.values():
-        for source in filter(job.user_code, job.sources):
-            for part in _parts(store, job, source):
-                for name, digest in part.sources[source.fingerprint]["inputs"].items():
-                    seen[name].add(digest)
-    if edited := [name for name, digests in seen.items() if len(digests) > 1]:
-        raise SimstudyError(f"{listed(edited)} changed during the run; run the same command again")
+def _settle(choices: list[_Choice], counts: Mapping[str, int]) -> Decision:
+    """New work joins the version that its estimator has in other cells, so that a spot check of
+    any of them speaks for all."""
+    new_label = os.urandom(4).hex()
+    usual = {each.source.name: each.candidates[0].label for each in choices if each.candidates}
+    decision, sources = Decision({}), defaultdict(list)
+    for each in choices:
+        job, label = each.job, usual.get(each.source.name, new_label)
+        if each.candidates:
+            label = each.candidates[0].label
+        elif label in each.stored:
+            label = new_label
+        source = replace(each.source, fingerprint=f"{each.source.fingerprint}-{label}")
+        sources[job.key].append(source)
+        decision.names[job.key, each.source.fingerprint] = source.fingerprint
+        decision.inputs[job.key, source.fingerprint] = each.inputs
+        if each.candidates:
+            alone = replace(job, sources=(source,))
+            decision.retries += _retries(alone, each.candidates[0], counts[job.key])
+    for job in {each.job.key: each.job for each in choices}.values():
+        decision.jobs[job.key] = replace(job, sources=tuple(sources[job.key]))
+    return decision
 
 
-def _parts(store: Store, job: Job, source: Source) -> list[Part]:
-    found = [part for part in store.parts(job.key) if source.fingerprint in part.sources]
-    return sorted(found, key=lambda part: part.start)
+def _retries(job: Job, version: Version, count: int) -> list[Task]:
+    """A fit that timed out is tried again only if it now has longer."""
+    (source,) = job.sources
+    reasons = {
+        reason
+        for reason, limit in version.passing_failures().items()
+        if limit is None or source.timeout is None or limit < source.timeout
+    }
+    ranges: list[tuple[int, int]] = []
+    for start, stop in (
+        stretches(version.failed_for(reasons, min(count, version.end()))) if reasons else ()
+    ):
+        if ranges and not source.estimator.rowwise and block_at(job.cell, start)[0] < ranges[-1][1]:
+            start = ranges.pop()[0]  # a block is fitted whole, so once is enough
+        ranges.append((start, stop))
+    return [Task(job, *each, supervised=source.timeout is not None) for each in ranges]
 
 
-def _a_success(part: Part, source: Source) -> int:
-    """A replication with an estimate, if it has one: a failure shows less, and may be a hang."""
-    name = (source.fingerprint, "value", source.estimator.targets[0])
-    return part.start + int(np.argmax(~np.isnan(part.read([name])[name])))
-
-
-def _row(part: Part, source: Source, at: int) -> list[float]:
-    fields = [name for name in NUMBERS if name != "df"]
-    names = [(source.fingerprint, f, t) for t in source.estimator.targets for f in fields]
-    arrays = part.read(names)
-    return [arrays[name][at] if name in arrays else np.nan for name in names]
+def _recomputed(choices: list[_Choice], study: Study, last_run: Index | None) -> list[str]:
+    """A line for each cause."""
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for each in choices:
+        if each.why:
+            names[each.why][each.source.name] = None
+    new_seed = last_run and last_run.config and last_run.seed != study.index.seed
+    if new_seed and not any(each.stored for each in choices):
+        return ["Recomputing everything: the seed has changed."]
+    return [f"Recomputing {listed(own, 5)}: {why}." for why, own in names.items()]

@@ -1,29 +1,28 @@
-"""Runs tasks on joblib, and stores their results as they come."""
+"""Runs tasks on joblib or on a cluster, and hands on their results as they come."""
 
-import multiprocessing
+import os
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib.externals.loky import reusable_executor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from simstudy.engine import cluster
-from simstudy.engine.plan import ROUND_BYTES, Queue, Task, missing
+from simstudy.engine.admission import Admission
+from simstudy.engine.cluster import Cluster
+from simstudy.engine.plan import ROUND_BYTES, Queue, Task
 from simstudy.engine.supervisor import Supervisor
 from simstudy.engine.worker import compute
-from simstudy.errors import SimstudyError
-from simstudy.isolation import Process, follow, origin
+from simstudy.isolation import Process, children_allowed, end_with_this_process, follow, origin
 from simstudy.store.estimates import Store
 from simstudy.store.parts import Part
 from simstudy.streams import Stream
-from simstudy.study.jobs import Job
-from simstudy.user.functions import Site
 
 Progress = Callable[[float, float], None]
 """Called with the share of the work that is done, and the seconds that should remain."""
@@ -31,77 +30,76 @@ Progress = Callable[[float, float], None]
 Done = Callable[[Task, Part, float], None]
 
 
-@dataclass(frozen=True)
-class Cluster:
-    """`patience` is the seconds without any result after which the run counts as stalled."""
-
-    address: str
-    patience: float
-    site: Site
-
-
 @dataclass
 class Scheduler:
     """Threads serve built-in code and processes the user's, unless there is a `cluster`."""
 
     store: Store
+    admission: Admission
     jobs: int | None = None
     progress: Progress | None = None
     cluster: Cluster | None = None
-    computed: int = 0
-    """Fits made, counting one for each estimator in each replication."""
 
     @property
     def workers(self) -> int:
         return self.jobs or cpu_count()
 
-    def complete(self, jobs: Mapping[str, Job], wanted: Mapping[str, int]) -> None:
-        """Compute whatever the store lacks of the first `wanted[key]` replications of each job."""
-        queue, began = Queue(missing(jobs, wanted, self.store), self.workers), time.perf_counter()
+    def compute(
+        self, tasks: list[Task], keep: Callable[[Task, Part], None], shows_progress: bool = True
+    ) -> None:
+        """Compute the tasks, and pass on each part that was made with this run's inputs.
+
+        After one that was not, the tasks under way are finished first: one of them may show that
+        the file which differs is only the code's own scratch file.
+        """
+        queue, began = Queue(tasks, self.workers), time.perf_counter()
+        held: list[tuple[Task, Part]] = []
 
         def done(task: Task, part: Part, seconds: float) -> None:
-            self.store.add(task.job.key, part)
+            if self.admission.conflicts(task, part):
+                queue.paused = True
+                held.append((task, part))
+            else:
+                keep(task, part)
             queue.finished(task, part.stop, seconds)
-            self.computed += (part.stop - part.start) * len(part.sources)
-            if self.progress:
-                spent, left = (
-                    time.perf_counter() - began,
-                    max(queue.seconds_left, 0) / queue.workers,
-                )
+            if self.progress and shows_progress:
+                spent = time.perf_counter() - began
+                left = max(queue.seconds_left, 0) / queue.workers
                 self.progress(spent / (spent + left), left)
 
-        self.drain(queue, done)
+        while any(queue.waiting.values()):
+            queue.paused = False
+            self.drain(queue, done)
+            self.admission.refuse([n for each in held for n in self.admission.conflicts(*each)])
+            while held:
+                keep(*held.pop())
 
     def drain(self, queue: Queue, done: Done) -> None:
         tasks = list(queue.waiting[False])
         in_processes = any(task.job.user_code(s) for task in tasks for s in task.job.sources)
-        if not (tasks or queue.waiting[True]):
-            return
         if not (self.cluster or in_processes):
             _rehearse(tasks)
-        with self._connection():
-            while any(queue.waiting.values()):
-                if queue.waiting[True]:
-                    self._supervised(queue, done)
-                elif self.cluster:
-                    self._on_cluster(queue, done, self.cluster)
-                elif in_processes:
-                    self._in_processes(queue, done)
-                else:
-                    _round(queue, done, delayed(compute), n_jobs=self.workers, backend="threading")
-
-    def _connection(self) -> AbstractContextManager[None]:
-        if self.cluster is None:
-            return nullcontext()
-        return cluster.connected(self.cluster.address, self.cluster.patience)
+        while any(queue.waiting.values()) and not queue.paused:
+            if queue.waiting[True]:
+                self._supervised(queue, done)
+            elif self.cluster:
+                self.cluster.drain(queue, done)
+            elif in_processes:
+                self._in_processes(queue, done)
+            else:
+                _round(queue, done, delayed(compute), n_jobs=self.workers, backend="threading")
 
     def _in_processes(self, queue: Queue, done: Done) -> None:
         """joblib would run one job in this process, so it gets two workers, one at a time."""
         out: dict[int, Task] = {}
         ahead = 1 if self.workers == 1 else 2 * self.workers
+        end_with_this_process(_stop_loky)
         try:
-            with parallel_config(
-                "loky", inner_max_num_threads=1, initializer=follow, initargs=origin()
+            with (
+                children_allowed(),
+                parallel_config(
+                    "loky", inner_max_num_threads=1, initializer=follow, initargs=origin()
+                ),
             ):
                 workers = max(self.workers, 2)
                 _round(
@@ -128,9 +126,10 @@ class Scheduler:
                 idle.put(process)
 
         with ExitStack() as stack:
+            stack.enter_context(children_allowed())
             for _ in range(self.workers):
                 idle.put(stack.enter_context(closing(Process())))
-            while queue.waiting[True]:
+            while queue.waiting[True] and not queue.paused:
                 _round(
                     queue,
                     done,
@@ -140,25 +139,19 @@ class Scheduler:
                     backend="threading",
                 )
 
-    def _on_cluster(self, queue: Queue, done: Done, where: Cluster) -> None:
-        from distributed import KilledWorker
 
-        def call(task: Task) -> Any:
-            return delayed(cluster.compute_packed)(*cluster.packed(task, where.site))
+def _stop_loky() -> None:
+    if executor := reusable_executor._executor:
+        executor.shutdown(wait=True, kill_workers=True)
 
-        kept = "The work so far is kept."
-        try:
-            queue.workers = max(effective_n_jobs(-1), 2)  # with one, joblib would run it here
-            _round(queue, done, call, n_jobs=queue.workers, timeout=where.patience)
-        except (TimeoutError, multiprocessing.TimeoutError):
-            raise SimstudyError(
-                f"the cluster has stalled: no result in {where.patience:g} s. {kept}"
-            ) from None
-        except KilledWorker:
-            message = "a task keeps killing workers; without --scheduler that is a counted failure"
-            raise SimstudyError(f"{message}. {kept}") from None
-        except (OSError, RuntimeError) as error:
-            raise SimstudyError(f"the cluster failed: {error}. {kept}") from None
+
+def _forget_loky() -> None:
+    """A forked process inherits its parent's executor, whose workers do not answer to it."""
+    reusable_executor._executor = None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_loky)
 
 
 def _round(

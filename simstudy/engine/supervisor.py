@@ -4,37 +4,43 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from simstudy.engine.blocks import Piece
 from simstudy.engine.plan import block_at
-from simstudy.engine.worker import Bench, Piece
+from simstudy.engine.worker import LocalFitter, Observed
 from simstudy.errors import SimstudyError
 from simstudy.isolation import Died, Lost, Process
 from simstudy.model import Estimate
 from simstudy.streams import Stream
 from simstudy.study.jobs import Job, Source
+from simstudy.user.inputs import SCRATCH, UNSTEADY
 
-_bench: Bench  # in the watched process
+_fitter: LocalFitter  # in the watched process
 
 
 def _set_up(job: Job) -> None:
     """Load and compile everything, which must not count against a timeout."""
-    global _bench
-    _bench = Bench(job)
+    global _fitter
+    _fitter = LocalFitter(job)
     for source in job.sources:
-        _bench.inputs(source)
+        _fitter.observed(source)
         if not job.user_code(source) and job.cell.n <= 10_000:
             source.estimator.fit(job.cell.draw(Stream(""), 1), Stream(""))
 
 
 def _draw(at: int, start: int, stop: int) -> None:
-    _bench.draw(_bench.job.sources[at], start, stop)
+    _fitter.draw(_fitter.job.sources[at], start, stop)
 
 
 def _fit(at: int, start: int, stop: int) -> Piece:
-    return next(_bench.fit(_bench.job.sources[at], start, stop))
+    return next(_fitter.fit(_fitter.job.sources[at], start, stop))
 
 
-def _inputs(at: int) -> dict[str, str]:
-    return _bench.inputs(_bench.job.sources[at])
+def _observed(at: int) -> Observed:
+    return _fitter.observed(_fitter.job.sources[at])
+
+
+def _must_repeat() -> bool:
+    return _fitter.must_repeat()
 
 
 class Supervisor:
@@ -44,6 +50,7 @@ class Supervisor:
     def __init__(self, job: Job, process: Process) -> None:
         self.job, self.process = job, process
         self.ready = False
+        self.seen = {source.fingerprint: Observed() for source in job.sources}
 
     def call(self, function: Callable[..., Any], *args: Any, timeout: float | None = None) -> Any:
         try:
@@ -68,14 +75,27 @@ class Supervisor:
             f"at n={cell.n}; they may be out of memory"
         )
 
-    def inputs(self, source: Source) -> dict[str, str]:
-        return self.prepare(_inputs, self.job.sources.index(source))
+    def observed(self, source: Source) -> Observed:
+        """It is gathered here, since the watched process forgets it all when it is lost."""
+        seen = self.seen[source.fingerprint]
+        latest = self.prepare(_observed, self.job.sources.index(source))
+        for name, state in latest.inputs.items():
+            earlier = seen.inputs.setdefault(name, state)
+            if earlier != state:
+                seen.inputs[name] = SCRATCH if SCRATCH in (earlier, state) else UNSTEADY
+        seen.passing |= latest.passing
+        return seen
+
+    def must_repeat(self) -> bool:
+        return self.prepare(_must_repeat)
 
     def fit(self, source: Source, start: int, stop: int, died: bool = False) -> Iterator[Piece]:
         at = self.job.sources.index(source)
         self.prepare(_draw, at, start, stop)
         try:
             yield self.call(_fit, at, start, stop, timeout=source.timeout)
+            if self.job.user_code(source):
+                self.observed(source)
         except Lost as error:
             if source.estimator.rowwise and stop - start > 1:
                 for row in range(start, stop):
@@ -86,4 +106,6 @@ class Supervisor:
                 first, last = block_at(self.job.cell, start)
                 alone = source.estimator.rowwise or last - first == 1
                 reason = f"{error}" if alone else f"{error} (somewhere in its block)"
+                limit = None if isinstance(error, Died) else source.timeout
+                self.seen[source.fingerprint].passing[reason] = limit
                 yield Estimate(math.nan, failures={reason: True}), start, start, stop

@@ -1,89 +1,117 @@
 """One task: draw blocks and fit them."""
 
+import math
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 
+from simstudy.engine.blocks import BlockRunner, Piece
 from simstudy.engine.plan import Task, block_at
 from simstudy.engine.sheet import Sheet
-from simstudy.model import Block, Estimate
-from simstudy.store.parts import Part
-from simstudy.streams import Stream
-from simstudy.study.jobs import Job, Source
+from simstudy.store.parts import Name, Part
+from simstudy.study.jobs import Source
+from simstudy.user.functions import interpreter
 
 # glibc hands a freed block back to the system, and the next one is faulted in afresh, at up to 40%
 # of a run's time. Once something this large has been freed, it keeps what is smaller.
 np.empty(31 * 2**20, np.uint8)
 
-Piece = tuple[Estimate, int, int, int]
-"""An estimate, the replication of its first row, and the range of replications to take from it."""
+MOST_REPEATS = 3  # of one task, while files keep changing under it
+
+
+@dataclass
+class Observed:
+    """What has been seen of the user's code behind a source."""
+
+    inputs: dict[str, str] = field(default_factory=dict)
+    passing: dict[str, float | None] = field(default_factory=dict)
+    """The reasons of failures that the surroundings caused; for a timeout, with its limit."""
 
 
 class Fitter(Protocol):
     def fit(self, source: Source, start: int, stop: int) -> Iterator[Piece]:
         """Estimates for a range of replications within one block."""
 
-    def inputs(self, source: Source) -> dict[str, str]:
-        """The digests of what the user's code has loaded for this source."""
+    def observed(self, source: Source) -> Observed:
+        """This loads the user's code, if that has not been done."""
+
+    def must_repeat(self) -> bool:
+        """Whether a file changed under the last fits, and only doing them again can tell why."""
 
 
-class Bench:
-    """Fits replications of one job in this process, keeping the block that it drew last."""
+class LocalFitter(BlockRunner):
+    """A `Fitter` that works in this process."""
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.stream = Stream("")
-        self.range = (0, 0)
-        self.block: Block
+    def observed(self, source: Source) -> Observed:
+        if not (functions := self.job.user_code(source)):
+            return Observed()
+        inputs = {name: state for each in functions for name, state in each.inputs().items()}
+        return Observed(inputs, dict.fromkeys(interpreter().passing_failures))
 
-    def draw(self, source: Source, start: int, stop: int) -> None:
-        cell = self.job.cell
-        if not (cell.model.rowwise and source.estimator.rowwise):
-            start, stop = block_at(cell, start)
-        if not self.range[0] <= start < stop <= self.range[1]:
-            self.block = Block(())  # frees the last one first
-            self.block = cell.draw(self.seek(self.job.key, start), stop - start)
-            self.range = (start, stop)
-
-    def seek(self, key: str, position: int) -> Stream:
-        self.stream.key = key
-        return self.stream.seek(position)
-
-    def fit(self, source: Source, start: int, stop: int) -> Iterator[Piece]:
-        with np.errstate(all="ignore"):
-            self.draw(source, start, stop)
-            first, block = self.range[0], self.block
-            if source.estimator.rowwise and self.range != (start, stop):
-                first, block = start, block[start - first : stop - first]
-            elif (stride := source.estimator.stride) and stop + stride <= self.range[1]:
-                block = block[: -(-(stop - first) // stride) * stride]
-            estimate = source.estimator.fit(block, self.seek(source.stream, first))
-        yield estimate, first, start, stop
-
-    def inputs(self, source: Source) -> dict[str, str]:
-        return {k: v for each in self.job.user_code(source) for k, v in each.inputs().items()}
+    def must_repeat(self) -> bool:
+        if not any(map(self.job.user_code, self.job.sources)):
+            return False
+        with (here := interpreter()).lock:
+            if repeat := here.tracker.must_repeat():
+                self.range = (0, 0)  # the model must draw again too
+        return repeat
 
 
 def compute(task: Task, fitter: Fitter | None = None) -> tuple[Part, float]:
     """As much of the task as its time allows, and the seconds that took."""
-    job, fitter = task.job, fitter or Bench(task.job)
-    sheets = [Sheet(source, task.stop - task.start) for source in job.sources]
+    job, fitter = task.job, fitter or LocalFitter(task.job)
     for source in filter(job.user_code, job.sources):
-        fitter.inputs(source)  # loads the code, which is no part of the pace
-    began, start, step, spent = time.perf_counter(), task.start, 1, 0.0
-    while start < task.stop and spent <= task.seconds:
+        fitter.observed(source)  # loads the code, which is no part of the pace
+    sheets, stop, spent = _fill(task, fitter)
+    for _ in range(MOST_REPEATS):
+        if not fitter.must_repeat():
+            break
+        sheets, stop, spent = _fill(replace(task, stop=stop, seconds=math.inf), fitter)
+    arrays: dict[Name, np.ndarray] = {}
+    for sheet in sheets:
+        arrays |= (own := sheet.arrays(stop - task.start))
+        if job.user_code(sheet.source) or sheet.source.timeout:
+            observed = fitter.observed(sheet.source)
+            sheet.about |= {"inputs": observed.inputs, "timeout": sheet.source.timeout}
+            if passing := _passing_reasons(own, observed):
+                sheet.about["passing"] = passing
+    sources = {sheet.source.fingerprint: sheet.about for sheet in sheets}
+    return Part(task.start, stop, sources, arrays), spent
+
+
+def _fill(task: Task, fitter: Fitter) -> tuple[list[Sheet], int, float]:
+    """A sheet for each source, the replication that they reach, and the seconds that took."""
+    job = task.job
+    sheets = [Sheet(source, task.stop - task.start) for source in job.sources]
+    seconds: list[list[float]] = [[] for _ in sheets]
+    began = clock = time.perf_counter()
+    start, step = task.start, 1
+    while start < task.stop and clock - began <= task.seconds:
         stop = min(block_at(job.cell, start)[1], task.stop)
         stop = min(stop, start + step) if task.rowwise else stop
-        for sheet in sheets:
+        for sheet, own in zip(sheets, seconds, strict=True):
             for estimate, first, a, b in fitter.fit(sheet.source, start, stop):
                 sheet.enter(estimate, slice(a - first, b - first), a - task.start)
-        start, spent = stop, time.perf_counter() - began
-        step = max(min(8 * step, int(0.05 * (start - task.start) / max(spent, 1e-9))), 1)
-    for sheet in sheets:
-        if job.user_code(sheet.source):
-            sheet.about["inputs"] = fitter.inputs(sheet.source)
-    arrays = {k: v for sheet in sheets for k, v in sheet.arrays(start - task.start).items()}
-    sources = {sheet.source.fingerprint: sheet.about for sheet in sheets}
-    return Part(task.start, start, sources, arrays), spent
+                own.append((now := time.perf_counter()) - clock)
+                clock = now
+        start = stop
+        step = max(min(8 * step, int(0.05 * (start - task.start) / max(clock - began, 1e-9))), 1)
+    for sheet, own in zip(sheets, seconds, strict=True):
+        sheet.about |= {"seconds": round(sum(own), 6), "slowest": round(max(own), 6)}
+    return sheets, start, clock - began
+
+
+def _passing_reasons(arrays: dict[Name, np.ndarray], observed: Observed) -> dict[str, float | None]:
+    """An estimator that wraps another, as the bootstrap does, quotes that one's reason."""
+    if not observed.passing:
+        return {}
+    reasons = {each for name, array in arrays.items() if name[1] == "reason" for each in array}
+    return {
+        reason: limit
+        for reason in reasons - {None}
+        for cause, limit in observed.passing.items()
+        if cause in reason
+    }

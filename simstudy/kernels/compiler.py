@@ -1,13 +1,15 @@
-"""The compile options of every kernel."""
+"""The compile options of every kernel, and the cache that keeps its machine code."""
 
-import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+
+from simstudy.provenance.own_code import reached_from
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 REORDERED = {"reassoc", "contract", "nsz"}
@@ -20,22 +22,40 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """
     if function is None:
         return partial(kernel, **options)
-    # numba's cache misses edits to a kernel that is called from another file; a new name does not.
-    function.__qualname__ += _stamp(function.__module__)
-    compiler = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
-    try:
-        return compiler(cache=True)
-    except RuntimeError:  # nowhere to write the cache
-        return compiler()
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
+    if stamp := _stamp(function.__module__):
+        # numba's cache misses edits to a kernel that is called from another file. With the stamp
+        # in the name of its files, machine code is never found for any other source.
+        function.__qualname__ += f"_{stamp}"
+        with suppress(RuntimeError):  # nowhere to write the cache
+            compiled._cache = _ForgivingCache(function)
+    return compiled
 
 
 @cache
 def _stamp(module: str) -> str:
-    """A digest of the kernel files that `module` imports, directly or through others."""
-    digest = blake2b(digest_size=4)
-    for value in list(vars(sys.modules[module]).values()):
-        home = getattr(value, "__module__", None) or getattr(value, "__name__", "")
-        if home.startswith(f"{__package__}.") and home != module:
-            digest.update(Path(str(sys.modules[home].__file__)).read_bytes())
-            digest.update(_stamp(home).encode())
-    return "_" + digest.hexdigest()
+    """A digest of a file of kernels and all that it reaches; empty if that is not known."""
+    code = reached_from([f"{module}.*"])
+    return "" if code.was_replaced() else code.digest[:8]
+
+
+class _ForgivingCache(FunctionCache):
+    """numba's cache, except that a damaged file or a failed write only costs compiling again."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            self._discard_index()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception:
+            # The index is written first, and may now point at the code of another signature.
+            self._discard_index()
+
+    def _discard_index(self) -> None:
+        with suppress(OSError):
+            Path(self._cache_file._index_path).unlink()

@@ -21,7 +21,8 @@ SMALL_PART, KEPT_IN_MEMORY = 2**18, 2**28
 class Replications:
     """One series, replication by replication. A field that none of them has is None.
 
-    `value` is NaN where the fit failed, and `reason` says why. `df` may be one number.
+    `value` is NaN or infinite where the fit failed, and `reason` says why; such a replication keeps
+    any interval and p-value that it gave. `df` may be one number.
     """
 
     value: ndarray
@@ -100,10 +101,13 @@ class Store:
         return min((start for start, _ in gaps), default=cell.replications)
 
     def read(self, key: str, columns: Sequence[tuple[str, str]], count: int) -> list[Replications]:
-        """The first `count` replications of some (source, column) pairs. Each file is read once."""
+        """The first `count` replications of some (source, column) pairs. Each file is read once.
+
+        Where a replication was tried more than once, the last attempt counts.
+        """
         fields: list[dict[str, Any]] = [{} for _ in columns]
         names = [{f: (s, f, column) for f in NUMBERS + MESSAGES} for s, column in columns]
-        for part in self.parts(key):
+        for part in sorted(self.parts(key), key=lambda part: part.attempt):
             present = [at for at, (source, _) in enumerate(columns) if source in part.sources]
             if part.start >= count or not present:
                 continue
@@ -111,8 +115,32 @@ class Store:
             rows = slice(part.start, min(part.stop, count))
             for at in present:
                 piece = {f: arrays[name] for f, name in names[at].items() if name in arrays}
+                if part.attempt > 1:
+                    _clear(fields[at], rows)
                 _place(fields[at], piece, part.sources[columns[at][0]].get("df"), rows, count)
         return [Replications(**{"value": np.empty(0)} | each) for each in fields]
+
+    def repeats(self, key: str, part: Part) -> bool:
+        """Whether a part in memory has just the failures that are stored for its replications."""
+        arrays = part.arrays or {}
+        columns = list(dict.fromkeys((source, column) for source, _, column in arrays))
+        for (source, column), old in zip(columns, self.read(key, columns, part.stop), strict=True):
+            before = [None] * part.rows if old.reason is None else list(old.reason[part.start :])
+            if before != list(arrays.get((source, "reason", column), [None] * part.rows)):
+                return False
+        return True
+
+    def size(self, key: str, sources: set[str] | None = None) -> int:
+        """About how many bytes some sources of a cell take on disk, or all of them."""
+        if sources is None:
+            return sum(path.stat().st_size for path in self._files(key))
+        return sum(
+            part.path.stat().st_size
+            * sum(name[0] in sources for name in part.places)
+            // len(part.places)
+            for part in self.parts(key)
+            if part.path and sources & part.sources.keys()
+        )
 
     def forget(self, key: str, sources: set[str] | None = None) -> None:
         """Remove some sources from a cell, or all of them."""
@@ -136,8 +164,14 @@ class Store:
         for path in self.root.glob(f"*/*{UNFINISHED}") if self.root else ():
             path.unlink()
         while self.damaged:
-            (path := self.damaged.pop()).unlink()
+            (path := self.damaged.pop()).unlink(missing_ok=True)
             yield path
+
+
+def _clear(fields: dict[str, Any], rows: slice) -> None:
+    for name, array in fields.items():
+        if np.ndim(array):
+            array[rows] = None if name in MESSAGES else np.nan
 
 
 def _place(

@@ -1,24 +1,43 @@
-"""A results folder: one run at a time, and no harm to files that simstudy did not write."""
+"""A results folder: its estimates, its index, its outputs and what is known of its last run."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from hashlib import blake2b
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from simstudy.errors import InputError, SimstudyError
+from simstudy.errors import InputError
+from simstudy.store import lock
 from simstudy.store.estimates import Store
-from simstudy.store.files import UNFINISHED, write_atomically
+from simstudy.store.files import write_atomically
 from simstudy.store.index import Index
+from simstudy.store.outputs import Outputs
 
 INDEX, LEDGER, LOCK = "simstudy-index.json", "simstudy-outputs.json", "simstudy.lock"
+LAST_RUN = "simstudy-last-run.json"
+
+OF_OTHER_COMMANDS = {"solution.csv"}
+"""Outputs that a run does not make again, and so leaves alone."""
+
+
+@dataclass
+class LastRun:
+    """What the next command needs to know besides the index. Paths are relative to the folder."""
+
+    config: str = ""
+    """The config's file, if it had one."""
+    unrepeatable: dict[str, list[list[str]]] = field(default_factory=dict)
+    """By source, the fields and columns that differ each time that they are computed."""
+    statements: dict[str, list[str]] = field(default_factory=dict)
+    """By Python file, the digests of the statements that the user's functions reached."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The digest of each file that they read."""
+    audits: dict[str, list[str]] = field(default_factory=dict)
+    """By cell and source, what the audit of its fitter found."""
 
 
 class Folder:
-    """The ledger has a digest of each output that was written. Only those are ever replaced."""
-
     def __init__(self, path: Path) -> None:
         self.path = path
         self.estimates = path / "estimates"
@@ -26,23 +45,16 @@ class Folder:
     def store(self) -> Store:
         return Store(self.estimates)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system releases the lock when its process ends, however it ends."""
-        lock = FileLock(self.estimates / LOCK, timeout=0)
-        try:
-            self.estimates.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            message = f"another run is using {self.path}; wait for it, or choose another --out"
-            raise SimstudyError(message) from None
-        except OSError as error:
-            message = f"cannot write to {self.path}: {error.strerror}; choose another --out"
-            raise InputError(message) from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        return lock.locked(self.estimates / LOCK, self.path)
+
+    def relative(self, path: Path) -> str:
+        """A path as the folder's files record it, so that a project can be moved as a whole."""
+        path, inside = path.resolve(), self.path.resolve()
+        return os.path.relpath(path, inside) if path.anchor == inside.anchor else str(path)
+
+    def resolve(self, recorded: str) -> Path:
+        return (self.path.resolve() / recorded).resolve()
 
     def read_index(self) -> Index:
         try:
@@ -50,67 +62,45 @@ class Folder:
         except OSError:
             raise InputError(f"{self.path} holds no results of simstudy") from None
         except (ValueError, KeyError, TypeError):
-            message = f"{self.estimates / INDEX} is damaged; run the config again to rebuild it"
-            raise InputError(message) from None
+            raise DamagedIndex(
+                f"{self.estimates / INDEX} is damaged; run the config again to rebuild it"
+            ) from None
+
+    def last_index(self) -> Index | None:
+        """None if there is none, or it is damaged. One of a later format is refused."""
+        try:
+            return self.read_index() if (self.estimates / INDEX).is_file() else None
+        except DamagedIndex:
+            return None
 
     def write_index(self, index: Index) -> None:
         write_atomically(self.estimates / INDEX, index.to_json())
 
-    def outputs(self) -> list[str]:
-        return list(self._ledger())
+    def read_last_run(self) -> LastRun:
+        try:
+            return LastRun(**json.loads((self.estimates / LAST_RUN).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return LastRun()
+
+    def write_last_run(self, run: LastRun) -> None:
+        write_atomically(self.estimates / LAST_RUN, json.dumps(vars(run)).encode())
+
+    @property
+    def _outputs(self) -> Outputs:
+        return Outputs(self.path, self.estimates / LEDGER)
 
     def check_free(self, names: list[str]) -> None:
-        """Refuse to go on if writing these would overwrite someone else's work."""
-        ledger = self._ledger()
-        fault = {True: "was changed since simstudy wrote it", False: "was not written by simstudy"}
-        taken = [
-            f"{self.path / name} {fault[name in ledger]}; move it, or choose another --out"
-            for name in names
-            if (self.path / name).exists() and not self._ours(name, ledger)
-        ]
-        if taken:
-            raise InputError("\n".join(taken))
+        """Refuse to go on if writing these would displace a file that simstudy never wrote."""
+        self._outputs.check_free(names)
 
-    def clear_outputs(self) -> None:
-        """Remove earlier outputs, so that none can pass for a result of what comes next."""
-        ledger = self._ledger()
-        self.check_free(list(ledger))
-        for name in ledger:
-            (self.path / name).unlink(missing_ok=True)
-            (self.path / (name + UNFINISHED)).unlink(missing_ok=True)
-            if Path(name).parent.name:
-                with suppress(OSError):
-                    (self.path / name).parent.rmdir()
-        (self.estimates / LEDGER).unlink(missing_ok=True)
+    def publish(self, files: Mapping[str, bytes]) -> list[str]:
+        """Write outputs beside the others. Returns remarks on edited files that were set aside."""
+        return self._outputs.replace(files)
 
-    def publish(self, files: Mapping[str, bytes]) -> None:
-        """Write outputs by their path in the folder. The ledger goes first, in case of a kill."""
-        ledger = self._ledger()
-        free = {
-            name: content
-            for name, content in files.items()
-            if not (self.path / name).exists() or self._ours(name, ledger)
-        }
-        for name in free:
-            (self.path / name).unlink(missing_ok=True)
-        ledger |= {name: _digest(content) for name, content in free.items()}
-        write_atomically(self.estimates / LEDGER, json.dumps(ledger, indent=1).encode())
-        for name, content in free.items():
-            write_atomically(self.path / name, content)
-        self.check_free([name for name in files if name not in free])
-
-    def _ours(self, name: str, ledger: Mapping[str, str]) -> bool:
-        path = self.path / name
-        return name in ledger and path.is_file() and _digest(path.read_bytes()) == ledger[name]
-
-    def _ledger(self) -> dict[str, str]:
-        try:
-            ledger = dict(json.loads((self.estimates / LEDGER).read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            return {}
-        inside = self.path.resolve()
-        return {k: v for k, v in ledger.items() if (inside / k).resolve().is_relative_to(inside)}
+    def replace_outputs(self, files: Mapping[str, bytes]) -> list[str]:
+        """As `publish`, and remove the earlier outputs, so that none can pass for a new one."""
+        return self._outputs.replace(files, set(self._outputs.names()) - OF_OTHER_COMMANDS)
 
 
-def _digest(content: bytes) -> str:
-    return blake2b(content, digest_size=16).hexdigest()
+class DamagedIndex(InputError):
+    pass

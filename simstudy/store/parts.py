@@ -32,8 +32,8 @@ Name = tuple[str, str, str]
 class Part:
     """Arrays of numbers, or of objects for `MESSAGES`. A field that no replication has is absent.
 
-    `sources` has, by fingerprint, "df" if that is one number, and under "inputs" the digests of
-    what the user's code loaded. The arrays are in `arrays`, or on disk at `path`, or both.
+    `sources` has a record of how each was made, which docs/format.md describes. The arrays are in
+    `arrays`, or on disk at `path`, or both.
     `places` has, for each, the position of its series in the file.
     """
 
@@ -52,6 +52,11 @@ class Part:
     @property
     def rows(self) -> int:
         return self.stop - self.start
+
+    @property
+    def attempt(self) -> int:
+        """1, unless it holds replications that were tried again."""
+        return max(each.get("attempt", 1) for each in self.sources.values())
 
     @property
     def series_in_a_group(self) -> int:

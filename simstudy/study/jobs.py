@@ -1,7 +1,8 @@
 """A checked study, as the engine takes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from simstudy.model import Cell, Estimator
 from simstudy.store.index import Index
@@ -11,13 +12,18 @@ from simstudy.user.functions import Function
 
 @dataclass(frozen=True)
 class Source:
-    """An estimator bound to a cell. Stored estimates are reused if they have its `fingerprint`."""
+    """An estimator bound to a cell. Its `fingerprint` is a digest of what the config says of it.
+
+    A run that has a results folder extends the fingerprint with the version that it chose.
+    """
 
     name: str
     fingerprint: str
     stream: str
     estimator: Estimator
     timeout: float | None = None
+    is_users_function: bool = False
+    """Whether it is the user's function alone, with no built-in estimator around it."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,11 @@ class Job:
     key: str
     cell: Cell
     sources: tuple[Source, ...]
+    recipes: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """By fingerprint, the `Recipe` of each source that has one. Workers are not sent these."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"recipes": {}}
 
     def user_code(self, source: Source) -> tuple[Function, ...]:
         """The user's functions that a source's estimates depend on."""

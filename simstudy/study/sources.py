@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from simstudy.analysis.controls import MOST_COLUMNS
-from simstudy.identity import code_digest, digest
+from simstudy.identity import digest
 from simstudy.model import Block, Cell, Estimate, Estimator
 from simstudy.store.index import Index
 from simstudy.streams import Stream
@@ -15,6 +16,7 @@ from simstudy.study.binding import Bound
 from simstudy.study.jobs import Job, Source
 from simstudy.study.scenarios import Setting
 from simstudy.study.series import add_theory
+from simstudy.user.functions import Function
 
 
 def make_jobs(
@@ -24,16 +26,14 @@ def make_jobs(
     jobs: dict[str, Job] = {}
     for setting, fits, record in zip(settings, bound, index.cells, strict=True):
         cell, truths = setting.cell, setting.cell.truths
-        common = digest(code_digest(), cell.level, sorted(cell.params.items()))
+        common = digest(sorted(cell.params.items()))
         with np.errstate(all="ignore"):
             bounds = cell.bounds
         sources = list(jobs[record.key].sources) if record.key in jobs else []
+        recipes = dict(jobs[record.key].recipes) if record.key in jobs else {}
         for fit in fits:
-            timeout = fit.entry.keys["timeout"]
-            what = digest(fit.recipe.identity)
-            sources.append(
-                _source(fit.entry.name, what, fit.estimator, cell, record.key, common, timeout)
-            )
+            sources.append(_fit_source(fit, cell, record.key, common, sources))
+            recipes[sources[-1].fingerprint] = fit.recipe
             for series in fit.series:
                 series.source = sources[-1].fingerprint
             with np.errstate(all="ignore"):
@@ -42,32 +42,37 @@ def make_jobs(
             about["about"] = about["about"] or fit.entry.about(fit.recipe.method)
         varies = cell.drawn_truths
         if drawn := [s for s in record.series if s.target in varies and math.isnan(s.truth)]:
-            sources.append(_source("truths", "truths", _truths(cell), cell, record.key, common))
+            sources.append(_source("truths", "truths", _truths(cell), record.key, common))
             for series in drawn:
                 series.truth_source = sources[-1].fingerprint
         if keys["control_variates"] and (scores := _scores(cell)):
             record.score_count = len(scores.targets)
             if record.score_count <= MOST_COLUMNS:
-                sources.append(_source("score", "score", scores, cell, record.key, common))
+                sources.append(_source("score", "score", scores, record.key, common))
                 record.score_source = sources[-1].fingerprint
         distinct = {each.fingerprint: each for each in sources}
-        jobs[record.key] = Job(record.key, cell, tuple(distinct.values()))
+        jobs[record.key] = Job(record.key, cell, tuple(distinct.values()), recipes)
     return jobs
 
 
-def _source(
-    name: str,
-    what: str,
-    estimator: Estimator,
-    cell: Cell,
-    key: str,
-    common: str,
-    timeout: float | None = None,
-) -> Source:
-    """Its stream depends on what it is, and its fingerprint on the versions of things too."""
-    code = [function.version for function in (*cell.model.user_code, *estimator.user_code)]
-    fingerprint = digest(what, common, timeout, code, "\n".join(estimator.targets))
-    return Source(name, fingerprint, f"{key} {what}", estimator, timeout)
+def _fit_source(fit: Bound, cell: Cell, key: str, common: str, earlier: list[Source]) -> Source:
+    is_users_function = isinstance(fit.recipe.what, Function)
+    takes_level = not is_users_function or "level" in getattr(fit.estimator.fit, "options", ())
+    common = digest(common, cell.level if takes_level else None)
+    source = _source(fit.entry.name, digest(fit.recipe.identity), fit.estimator, key, common)
+    fingerprint, timeout = source.fingerprint, fit.entry.keys["timeout"]
+    # A timeout changes no estimate, but entries that differ only in it fail differently.
+    if any(each.fingerprint == fingerprint and each.timeout != timeout for each in earlier):
+        fingerprint = digest(fingerprint, timeout)
+    return replace(
+        source, fingerprint=fingerprint, timeout=timeout, is_users_function=is_users_function
+    )
+
+
+def _source(name: str, what: str, estimator: Estimator, key: str, common: str) -> Source:
+    """Its stream depends on what it is, and its fingerprint on the cell's params too."""
+    fingerprint = digest(what, common, "\n".join(estimator.targets))
+    return Source(name, fingerprint, f"{key} {what}", estimator)
 
 
 # The engine computes and stores these two as it would any estimates.

@@ -1,6 +1,7 @@
 """Calling the user's function on many rows, so that no call can disturb another."""
 
 import random
+import subprocess
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -15,6 +16,9 @@ from simstudy.user.functions import Function, described, interpreter
 # Global generators that were given this seed, and not used since, draw these next.
 PROBE = 0x5EED_CAFE
 UNTOUCHED = np.random.RandomState(PROBE).random(), random.Random(PROBE).random()
+
+# The next run may not meet these on the same data: a package, memory, a disk or a server.
+OF_THE_SURROUNDINGS = (ImportError, MemoryError, OSError, subprocess.TimeoutExpired)
 
 
 @dataclass
@@ -74,6 +78,10 @@ def _loop(call: Callable[[Any], Any], items: Iterable[Any], rng: Stream | None) 
                 if len(here.errors) > 100:
                     here.errors.clear()
                 here.errors[reason] = error
+                if isinstance(error, OF_THE_SURROUNDINGS):
+                    here.passing_failures.add(reason)
+                if isinstance(error, ImportError):
+                    here.tracker.excuse_import(error.name or "")
             if log:
                 first = str(log[0].message).strip().partition("\n")[0][:200]
                 outcomes.warnings[row] = f"{log[0].category.__name__}: {first}"

@@ -1,23 +1,31 @@
 """The functions that one config names, and the trial calls that check them before a run."""
 
 import atexit
+import importlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from simstudy.errors import Invalid
+from simstudy import isolation
+from simstudy.errors import Invalid, SimstudyError
 from simstudy.isolation import Lost, Process
 from simstudy.params import ANY, REQUIRED, Custom, Param, Scope, evaluated
-from simstudy.user.functions import Function, Site
+from simstudy.user.functions import Function, Site, interpreter
+from simstudy.user.inputs import SCRATCH, Kind, package_digest, split
 
 T = TypeVar("T")
 
 _TRIALS = Process()  # kept between runs, which saves a notebook its start-up
 atexit.register(_TRIALS.kill)
+
+_LOADED_PACKAGES: dict[str, str] = {}
+"""The digests of the packages that the user's code has had in any worker of this process."""
 
 
 def is_function(written: Any) -> bool:
@@ -64,51 +72,57 @@ AS_WRITTEN = Custom(_as_written, "anything; {formula: ...} is evaluated")
 
 
 class Code:
-    """`inputs` gathers what the trials loaded: all that a worker elsewhere has to be sent."""
+    """The functions of one config, and the present digests of their inputs."""
 
     def __init__(self, folder: Path) -> None:
         search_path = tuple(Path(each).absolute() for each in sys.path)
+        folder = Path(os.path.normpath(folder))
         self.site = Site(os.urandom(8).hex(), folder, Path.cwd(), search_path)
-        self.inputs: set[str] = set()
+        self.digests: dict[str, str] = {}
+        """By name, each input that has been seen or asked about, as this run first found it."""
+        self.used: set[str] = set()
+        """Those among them that this run's code has used; an older version used the others."""
+        self.modules: dict[Path, set[str]] = defaultdict(set)
+        """By file, the digests of the statements that the functions reach."""
+        self._values: dict[str, dict[str, str]] = {}
+        self._values_again: dict[str, dict[str, str]] = {}
         self._functions: dict[Any, Function] = {}
         self._trials: dict[Any, Any] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """Models and methods hold on to this, and workers have no use for the trials."""
-        return {"site": self.site, "inputs": set(), "_functions": {}, "_trials": {}}
+        return Code, (self.site.folder,), {"site": self.site}
 
     def function(self, written: Any) -> Function:
-        key = written if isinstance(written, str) else id(written)
+        if not self._functions:
+            _replace_outdated_processes()
+        key = _spelling(written) if isinstance(written, str) else id(written)
         if key not in self._functions:
             self._functions[key] = (
-                self._named(written) if isinstance(written, str) else self._given(written)
+                self._named(key) if isinstance(key, str) else self._given(written)
             )
         return self._functions[key]
 
+    def _label(self, name: str) -> str:
+        namesakes = sum(each.name == name for each in self._functions.values())
+        return f"{name} #{namesakes + 1}" if namesakes else name
+
     def _named(self, text: str) -> Function:
-        home, _, name = text.strip().replace("\\", "/").rpartition(":")
-        if not (home and name.strip().replace(".", "_").isidentifier()):
-            raise Invalid(f"'{text}' names no function; write it as file.py:function")
-        return Function(
-            f"{home.strip()}:{name.strip()}", name.strip().rpartition(".")[2], self.site
-        )
+        name = text.rpartition(":")[2].rpartition(".")[2]
+        return Function(text, name, self._label(name), self.site)
 
     def _given(self, function: Any) -> Function:
         import cloudpickle
 
         name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         name = name.strip("<>")
-        namesakes = sum(each.name == name for each in self._functions.values())
         try:
-            return Function(
-                name + f" #{namesakes + 1}" * bool(namesakes),
-                name,
-                self.site,
-                cloudpickle.dumps(function),
-                function.__code__.co_filename if inspect.isfunction(function) else "",
-            )
+            pickled = cloudpickle.dumps(function)
         except Exception as error:
             raise Invalid(f"{name} cannot be sent to a worker process: {error}") from None
+        file = function.__code__.co_filename if inspect.isfunction(function) else ""
+        label = self._label(name)
+        return Function(label, name, label, self.site, pickled, file)
 
     def trial(
         self, key: Any, function: Function, call: Callable[[], T], timeout: float | None = None
@@ -116,18 +130,62 @@ class Code:
         """What `call` returns in another process, once for each key. Raises `Invalid` or `Lost`."""
         if (key := (function.text, key)) not in self._trials:
             try:
-                _TRIALS.call(
-                    _with_inputs, function, int
-                )  # loading does not count against a timeout
+                self._load(function)  # which does not count against a timeout
                 self._trials[key], inputs = _TRIALS.call(
                     _with_inputs, function, call, timeout=timeout
                 )
-                self.inputs.update(inputs)
+                self._note(inputs)
+                self.used.update(inputs)
             except (Invalid, Lost) as error:
                 self._trials[key] = error
         if isinstance(outcome := self._trials[key], Invalid | Lost):
             raise outcome
         return outcome
+
+    def _load(self, function: Function) -> None:
+        (values, modules), inputs = _TRIALS.call(_with_inputs, function, function.description)
+        if function.label not in self._values:
+            self._values[function.label] = values
+            self._note(values | inputs)
+            for file, statements in modules.items():
+                self.modules[file] |= statements
+
+    def _note(self, inputs: Mapping[str, str]) -> None:
+        for name, state in inputs.items():
+            if name not in self.digests or state == SCRATCH:
+                self.digests[name] = state
+            if split(name)[0] == Kind.PACKAGE:
+                _LOADED_PACKAGES.setdefault(name, state)
+
+    def values(self, function: Function) -> dict[str, str]:
+        """The inputs of a function that workers do not report: objects that it reaches."""
+        return self._values[function.label]
+
+    def present(self, function: Function, names: Iterable[str]) -> Mapping[str, str]:
+        """The digests of at least these inputs of a function, as a worker would find them now.
+
+        Code and values that the function no longer reaches have none.
+        """
+        outside = (name for name in names if split(name)[0] not in (Kind.CODE, Kind.VALUE))
+        if new := [name for name in outside if name not in self.digests]:
+            self._note(self._ask(_digests_now, function, new))
+        return self.digests
+
+    def differs_with_each_loading(self, function: Function, name: str) -> bool:
+        """Whether a value, such as the time of day, says nothing of what has been changed."""
+        if function.label not in self._values_again:
+            again = replace(function, site=replace(self.site, token=os.urandom(8).hex()))
+            (values, _), _ = self._ask(_with_inputs, again, again.description)
+            self._values_again[function.label] = values
+        return self._values_again[function.label].get(name) != self.values(function).get(name)
+
+    def _ask(self, question: Callable[..., T], function: Function, *args: Any) -> T:
+        with suppress(Lost):  # the process has been idle, and may have been killed
+            return _TRIALS.call(question, function, *args)
+        try:
+            return _TRIALS.call(question, function, *args)
+        except Lost as error:
+            raise SimstudyError(f"loading {function.text} {error}") from None
 
     def signature(self, function: Function, positional: tuple[str, ...]) -> Signature:
         try:
@@ -136,8 +194,33 @@ class Code:
             raise Invalid(f"loading {function.text} {error}") from None
 
 
-def _with_inputs(function: Function, call: Callable[[], T]) -> tuple[T, list[str]]:
-    return call(), list(function.inputs())
+def _spelling(text: str) -> str:
+    home, _, name = text.strip().replace("\\", "/").rpartition(":")
+    if not (home and name.strip().replace(".", "_").isidentifier()):
+        raise Invalid(f"'{text}' names no function; write it as file.py:function")
+    return f"{home.strip()}:{name.strip()}"
+
+
+def _replace_outdated_processes() -> None:
+    """Workers outlive a run, and would go on with a package that has since been upgraded."""
+    importlib.invalidate_caches()
+    if any(package_digest(split(name)[1]) != state for name, state in _LOADED_PACKAGES.items()):
+        _LOADED_PACKAGES.clear()
+        isolation.replace_workers()
+
+
+def _with_inputs(function: Function, call: Callable[[], T]) -> tuple[T, dict[str, str]]:
+    here = interpreter()
+    here.makes_trials = True
+    returned = call()
+    here.tracker.must_repeat(trial=True)
+    return returned, function.inputs()
+
+
+def _digests_now(function: Function, names: list[str]) -> dict[str, str]:
+    _with_inputs(function, function.description)  # loading it may extend the path to packages
+    here = interpreter()
+    return {name: here.site.digest_now(name, here.tracker.environment) for name in names}
 
 
 def _signature(function: Function, positional: tuple[str, ...]) -> Signature:
@@ -145,7 +228,7 @@ def _signature(function: Function, positional: tuple[str, ...]) -> Signature:
         about = (
             (inspect.getdoc(loaded) or "").partition("\n")[0] if inspect.isfunction(loaded) else ""
         )
-        about = f"the Python function {function.text}" + f": {about}" * bool(about)
+        about = ": ".join(filter(None, [f"the Python function {function.text}", about]))
         try:
             signature = inspect.signature(loaded)
         except (TypeError, ValueError):  # written in C

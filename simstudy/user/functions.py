@@ -4,6 +4,8 @@ import importlib
 import importlib.util
 import inspect
 import os
+import pickle
+import random
 import sys
 import threading
 import traceback
@@ -12,10 +14,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from simstudy.errors import Invalid, unknown
-from simstudy.user.inputs import PACKAGE, Tracker, is_users, module_inputs
+from simstudy.provenance.values import ValueDigests
+from simstudy.user.dependencies import Dependencies, Variables, digest_of_value
+from simstudy.user.inputs import AS_AN_OBJECT, PATH_KINDS, Kind, digest_of, is_users, split
+from simstudy.user.tracker import Input, Tracker
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,8 @@ class Site:
     search_path: tuple[Path, ...]
     root: Path | None = None
     files: Mapping[Path, bytes] = field(default_factory=dict, repr=False)
+    moved_to: Path | None = None
+    """Where `root` has been unpacked."""
 
     def unpacked(self, into: Path) -> "Site":
         def moved(path: Path) -> Path:
@@ -46,17 +56,46 @@ class Site:
         for path, content in self.files.items():
             moved(path).write_bytes(content)
         search_path = tuple(map(moved, self.search_path))
-        return replace(
-            self, folder=moved(self.folder), cwd=moved(self.cwd), search_path=search_path
-        )
+        folder, cwd = moved(self.folder), moved(self.cwd)
+        return replace(self, folder=folder, cwd=cwd, search_path=search_path, moved_to=into)
+
+    def name_of(self, each: Input) -> str:
+        """An input's name, which stays the same when the project is moved or sent to a worker.
+
+        A path is relative to the config's folder, or starts with `./` if the code gave it
+        relative to the working directory.
+        """
+        kind, subject = each
+        if kind not in PATH_KINDS:
+            return f"{kind} {subject}"
+        path, folder = Path(subject), self.folder
+        if not path.is_absolute():
+            return f"{kind} ./{path.as_posix()}"
+        if self.root and self.moved_to and not path.is_relative_to(self.moved_to):
+            folder = self.root / folder.relative_to(self.moved_to)  # a file on a shared disk
+        relative = os.path.relpath(path, folder) if path.anchor == folder.anchor else path
+        return f"{kind} {Path(relative).as_posix()}"
+
+    def path_of(self, subject: str) -> Path:
+        """The file that the subject of an input's name stands for."""
+        start = self.cwd if subject.startswith("./") else self.folder
+        return Path(os.path.normpath(start / subject))
+
+    def digest_now(self, name: str, environment: Mapping[str, str]) -> str:
+        """The present digest of an input other than code and values."""
+        kind, subject = split(name)
+        subject = str(self.path_of(subject)) if kind in PATH_KINDS else subject
+        return digest_of(kind, subject, environment)
 
 
 @dataclass(frozen=True)
 class Function:
-    """`text` is `file.py:name` or `module:name`; or a mere label, if the function is `pickled`."""
+    """`text` is `file.py:name` or `module:name`; or the `label`, if the function is `pickled`."""
 
     text: str
     name: str
+    label: str
+    """Its name, with a number if the study has an earlier function of that name."""
     site: Site = field(repr=False)
     pickled: bytes | None = field(default=None, repr=False)
     file: str = ""
@@ -64,45 +103,44 @@ class Function:
 
     @property
     def identity(self) -> str:
-        return self.text
-
-    @property
-    def version(self) -> str:
-        """Nothing can tell whether an object has changed, so its estimates are never reused."""
-        return self.site.token if self.pickled else ""
+        """What its random streams are keyed by. Renaming its file changes no number."""
+        return self.label
 
     @contextmanager
     def loaded(self) -> Iterator[Callable[..., Any]]:
         """The function, while its reads are watched. Raises `Invalid` if it cannot be loaded."""
         with (here := interpreter()).lock:
             here.enter(self.site)
-            here.tracker.watching = self.text
-            try:
-                if self.text not in here.functions:
-                    here.functions[self.text] = here.load(self)
-                yield here.functions[self.text]
-            finally:
-                here.tracker.watching = ""
+            if self.label not in here.functions:
+                here.load(self)
+            with here.tracker.watched(self.label):
+                yield here.functions[self.label]
 
     def inputs(self) -> dict[str, str]:
-        """What it has loaded in this process, with paths relative to the config's folder."""
+        """By name, the digest of all that it has been seen to depend on in this process."""
+        with self.loaded(), (here := interpreter()).tracker.watched(""):
+            found = here.dependencies[self.label].inputs()
+            return {here.site.name_of(each): state for each, state in found.items()}
+
+    def description(self) -> tuple[dict[str, str], dict[Path, set[str]]]:
+        """Its inputs that are objects in memory, and by file the statements that it reaches.
+
+        Only the process that makes the trial calls can give this.
+        """
         with self.loaded():
             here = interpreter()
-            here.tracker.watching = ""
-            found = here.tracker.closure(self.text, here.roots[self.text])
-            return {_relative(name, here.site.folder): found[name] for name in sorted(found)}
+        values = {here.site.name_of(k): v for k, v in here.values[self.label].items()}
+        reach = here.dependencies[self.label].reach
+        modules: dict[Path, set[str]] = {file: set() for file in reach.reached}
+        for file, statement in reach.statements():
+            modules[file].add(statement.digest)
+        return values, modules
 
     def place(self) -> str:
         """`mine.py:12`, where it is defined."""
         with self.loaded() as function:
             code = getattr(inspect.unwrap(function), "__code__", None)
         return f"{Path(code.co_filename).name}:{code.co_firstlineno}" if code else self.text
-
-
-def _relative(name: str, folder: Path) -> str:
-    if name.startswith(PACKAGE) or Path(name).anchor != folder.anchor:
-        return name
-    return Path(os.path.relpath(name, folder)).as_posix()
 
 
 class Interpreter:
@@ -114,7 +152,12 @@ class Interpreter:
         self.site = Site("", Path(), Path(), ())
         self.scratch: Any = None
         self.functions: dict[str, Callable[..., Any]] = {}
-        self.roots: dict[str, list[str]] = {}
+        self.dependencies: dict[str, Dependencies] = {}
+        self.makes_trials = False
+        self.variables = Variables(self.tracker)
+        self.values: dict[str, dict[Input, str]] = {}
+        self.passing_failures: set[str] = set()
+        """The reasons of failures that the surroundings caused, and not the data."""
         self.draws_globally: set[str] = set()
         self.errors: dict[str, BaseException] = {}
 
@@ -127,13 +170,16 @@ class Interpreter:
             if (file := about.get("__file__") or "").endswith(".py") and is_users(file):
                 del sys.modules[name]
         self.functions.clear()
-        self.tracker.forget()
+        self.draws_globally.clear()
+        self.tracker.restore_environment()
         self.site = site
         sys.path[:] = dict.fromkeys(map(str, (site.folder, *site.search_path, *self.own_path)))
         # Bytecode is judged by size and whole seconds, so it can miss a quick edit.
         sys.dont_write_bytecode = True
         importlib.invalidate_caches()
         os.chdir(site.cwd)
+        self.tracker.begin(site.folder)
+        self.variables = Variables(self.tracker)
 
     def visit(self, site: Site) -> None:
         """Enter a site whose files have come with it."""
@@ -145,28 +191,51 @@ class Interpreter:
                 self.enter(site.unpacked(Path(scratch.name)))
                 self.scratch = scratch
 
-    def load(self, function: Function) -> Callable[..., Any]:
-        home, _, name = function.text.rpartition(":")
+    def load(self, function: Function) -> None:
+        """Raises `Invalid`."""
         try:
-            if function.pickled:
-                import pickle
-
-                found = pickle.loads(function.pickled)
-                if inspect.isfunction(found) and function.file:
-                    found.__code__ = found.__code__.replace(co_filename=function.file)
-                known = is_users(function.file) and Path(function.file).is_file()
-                self.roots[function.text] = [function.file] if known else []
-                return found
-            if home.endswith(".py"):
-                path = Path(os.path.abspath(self.site.folder / home))  # noqa: PTH100
-                self.roots[function.text], module = [str(path)], _module_in(path)
-            else:
-                module = importlib.import_module(home)
-                self.roots[function.text] = list(module_inputs(home, None))
+            with self.tracker.watched(function.label):
+                found, module = self._find(function)
         except Invalid:
             raise
         except (Exception, SystemExit) as error:
             raise Invalid(f"cannot load {function.text}: {described(error)}") from None
+        values: dict[Input, str] = {}
+        if module is None:
+            digests = ValueDigests((str(self.site.folder),))
+            values[Kind.CODE, f"{function.label}|{AS_AN_OBJECT}"] = digest_of_value(digests, found)
+            own = Dependencies(
+                self.tracker, function.label, None, digests.references, digests.texts
+            )
+        else:
+            name, file = function.text.rpartition(":")[2], getattr(module, "__file__", None) or "<"
+            if file.endswith(".py") and is_users(file):
+                home = Path(self.tracker.full_path(file)), name
+                own = Dependencies(self.tracker, function.label, home)
+            else:
+                own = Dependencies(
+                    self.tracker, function.label, None, [f"{module.__name__}.{name}"]
+                )
+        if self.makes_trials:
+            self.variables.record_new_modules()
+            self.values[function.label] = values | own.values(self.variables)
+        self.functions[function.label], self.dependencies[function.label] = found, own
+
+    def _find(self, function: Function) -> tuple[Callable[..., Any], ModuleType | None]:
+        """The function, and the module that it was named in."""
+        # What a module draws as it is imported must be the same in every worker.
+        np.random.seed(0)
+        random.seed(0)
+        if function.pickled:
+            found = pickle.loads(function.pickled)
+            if inspect.isfunction(found) and function.file:
+                found.__code__ = found.__code__.replace(co_filename=function.file)
+            return found, None
+        home, _, name = function.text.rpartition(":")
+        if home.endswith(".py"):
+            module = _module_in(self.site.path_of(home.removeprefix("./")))
+        else:
+            module = importlib.import_module(home)
         try:
             found = reduce(getattr, name.split("."), module)
         except AttributeError:
@@ -174,7 +243,7 @@ class Interpreter:
             raise Invalid(f"in {home}: {unknown('function', name, public)}") from None
         if not callable(found):
             raise Invalid(f"{function.text} is not a function")
-        return found
+        return found, module
 
 
 @cache

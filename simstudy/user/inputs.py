@@ -1,24 +1,54 @@
-"""What the user's code loads: its own files, data files and installed packages.
+"""The things outside its own code that a user's function depends on, and their digests.
 
-Stored estimates carry a digest of each, and are reused only while all are unchanged.
+An input is named by its kind and its subject, as in `file data/x.csv` or `variable CUT`. Stored
+estimates carry a digest of each, and are reused only while all of them are unchanged.
 """
 
-import ast
+import glob
 import hashlib
 import os
+import re
 import site
 import sys
 import sysconfig
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache
-from importlib.machinery import PathFinder
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from functools import cache, lru_cache
 from pathlib import Path
-from types import FrameType
-from typing import Any
 
-PACKAGE = "package "
-"""What starts the name of an input that is an installed package; the others are paths."""
+from simstudy.identity import digest
+from simstudy.provenance.outline import file_digest
+from simstudy.provenance.own_code import whole_code_digest
+from simstudy.provenance.reach import PACKAGE, locate
+
+
+class Kind(StrEnum):
+    CODE = "code"
+    """The statements that a function reaches in one of the user's modules."""
+    VALUE = "value"
+    """A global variable that it reaches, as it stands once the module is loaded."""
+    FILE = "file"
+    NAMED = "named"
+    """A file or a folder that the code names, and may read in a way that cannot be seen."""
+    EXISTS = "exists"
+    LISTING = "listing"
+    """The names of the files that match a pattern."""
+    VARIABLE = "variable"
+    PACKAGE = "package"
+    IMPORT = "import"
+    """Whether a module can be found, for code that carries on without it."""
+
+
+PATH_KINDS = (Kind.FILE, Kind.NAMED, Kind.EXISTS, Kind.LISTING)
+
+AS_AN_OBJECT = "<object>"
+"""In place of a module's name, for the code of a function that was passed as an object."""
+
+ABSENT = "absent"
+SCRATCH = "scratch"
+"""In place of a digest: the function writes this file itself, so it is no input."""
+UNSTEADY = "changed"
+"""In place of a digest: the input changed while the estimates were being made."""
 
 _NOT_THE_USERS = tuple(
     str(Path(each)) + os.sep
@@ -26,134 +56,114 @@ _NOT_THE_USERS = tuple(
         *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
         *site.getsitepackages(),
         site.getusersitepackages(),
-        *(sysconfig.get_path("scripts"), "/proc", "/sys", "/dev"),
+        *(sysconfig.get_path("scripts"), str(PACKAGE), "/proc", "/sys", "/dev"),
     )
 )
-_SIMSTUDY = Path(__file__).parents[1]
 
 
-@cache
+@lru_cache(maxsize=4096)
 def is_users(file: str) -> bool:
+    """Whether a file is the user's own, and not part of Python, a library or the system."""
     path = Path(file).absolute()
     if file.startswith("<") or str(path).startswith(_NOT_THE_USERS) or path.suffix == ".pyc":
         return False
-    return not path.is_relative_to(_SIMSTUDY) and "site-packages" not in path.parts
+    return not {"site-packages", "dist-packages", "__pycache__"} & set(path.parts)
 
 
-def digest_of(name: str, folder: Path) -> str:
-    """The present digest of an input; paths are relative to `folder`."""
-    if name.startswith(PACKAGE):
-        return _package_digest(name.removeprefix(PACKAGE))
+def split(name: str) -> tuple[str, str]:
+    """An input's kind and its subject."""
+    kind, _, subject = name.partition(" ")
+    return kind, subject
+
+
+def in_words(name: str) -> str:
+    """An input as a message calls it."""
+    kind, subject = split(name)
+    function, _, part = subject.partition("|")
+    words: dict[str, str] = {
+        Kind.CODE: f"the code in {part}"
+        if part not in ("", AS_AN_OBJECT)
+        else f"the code of {function}",
+        Kind.VALUE: f"the value of {part}",
+        Kind.LISTING: f"the list of files {subject.removeprefix('./')}",
+        Kind.VARIABLE: f"the environment variable {subject}",
+        Kind.PACKAGE: f"the package {subject}",
+        Kind.IMPORT: f"the package {subject}",
+    }
+    return f"the file {subject.removeprefix('./')}" if kind in PATH_KINDS else words.get(kind, name)
+
+
+def digest_of(kind: str, subject: str, environment: Mapping[str, str]) -> str:
+    """The digest of an input as it is now. The subject of a file is its full path."""
+    if kind == Kind.VARIABLE:
+        return digest(environment[subject]) if subject in environment else ABSENT
+    if kind == Kind.PACKAGE:
+        return package_digest(subject)
+    if kind == Kind.IMPORT:
+        return "present" if locate(subject) else ABSENT
+    if kind == Kind.EXISTS:
+        return "present" if os.path.exists(subject) else ABSENT  # noqa: PTH110 - it never raises
+    if kind == Kind.LISTING:
+        matches = map(Path, glob.glob(subject, recursive=True))  # noqa: PTH207
+        return digest(sorted(each.name for each in matches if each.is_file()))
+    return _contents_digest(Path(subject))
+
+
+def _contents_digest(path: Path) -> str:
     try:
-        with (folder / name).open("rb") as file:
+        if path.is_dir():
+            return digest({str(f.relative_to(path)): _contents_digest(f) for f in files_in(path)})
+        if not path.is_file():
+            return ABSENT
+        if path.suffix == ".py":
+            return file_digest(path)
+        with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
     except OSError:
-        return "absent"
+        return ABSENT
 
 
-def _package_digest(name: str) -> str:
-    """From the installer's record of its Python files, which is the same on every machine."""
+def files_in(folder: Path) -> list[Path]:
+    return sorted(f for f in folder.rglob("*") if f.is_file() and "__pycache__" not in f.parts)
+
+
+def package_digest(name: str) -> str:
+    """Of an installed package, by its name as it is imported or as it is installed.
+
+    It comes from the installer's record of the Python files, which is the same on every machine.
+    """
     from importlib import metadata
 
-    found = list(metadata.distributions(name=name)) or [
-        metadata.distribution(each) for each in metadata.packages_distributions().get(name, ())
-    ]
-    record = [line for each in found for line in (each.read_text("RECORD") or "").splitlines()]
-    lines = [each.version for each in found] + sorted(each for each in record if ".py," in each)
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+    if name == PACKAGE.name:
+        return whole_code_digest()
+    if found := list(metadata.distributions(name=name)):
+        record = [line for each in found for line in (each.read_text("RECORD") or "").splitlines()]
+        lines = [each.version for each in found] + sorted(each for each in record if ".py," in each)
+        return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+    if (place := locate(name)) is None:
+        return ABSENT
+    return _contents_digest(place.parent if place.stem == "__init__" else place)
 
 
-class Tracker:
-    """Watches this process through Python's audit events, and charges each file that is read or
-    executed to the user's files on the stack. A digest is taken when the file is first seen."""
-
-    def __init__(self) -> None:
-        self.watching = ""  # the function that is running, which is charged if no file can be
-        self.forget()
-        sys.addaudithook(self._audit)
-
-    def forget(self) -> None:
-        self.digests: dict[str, str] = {}
-        self.loads: dict[str, set[str]] = defaultdict(set)
-        self.written: set[str] = set()
-        self.parsed: set[str] = set()
-
-    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if not self.watching or event not in ("open", "exec"):
-            return
-        function, self.watching = self.watching, ""
-        try:
-            file = getattr(args[0], "co_filename", None) if event == "exec" else args[0]
-            if isinstance(file, str | os.PathLike) and is_users(file := os.fspath(file)):
-                path = os.path.abspath(file)  # noqa: PTH100 - `..` must go, and links must stay
-                if event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR):
-                    self.written.add(path)
-                elif not Path(path).is_dir():
-                    self._charge(path, function, data=event == "open")
-        finally:
-            self.watching = function
-
-    def _charge(self, path: str, function: str, data: bool) -> None:
-        frame: FrameType | None = sys._getframe(1)
-        readers: list[str] = []
-        while frame:
-            name = frame.f_code.co_filename
-            if is_users(name):
-                readers.append(name)
-            elif data and not readers and name.startswith("<frozen importlib"):
-                return  # a library reading its own settings as it is imported
-            frame = frame.f_back
-        self.note(path)
-        for reader in readers or [function]:
-            self.loads[reader].add(path)
-
-    def note(self, name: str) -> None:
-        if name not in self.digests:
-            self.digests[name] = digest_of(name, Path())
-
-    def closure(self, function: str, roots: list[str]) -> dict[str, str]:
-        """The digests of some inputs, and of all that those import and read."""
-        found: dict[str, str] = {}
-        waiting = [*roots, *self.loads[function]]
-        while waiting:
-            if (name := waiting.pop()) in found or name in self.written:
-                continue
-            self.note(name)
-            found[name] = self.digests[name]
-            if name.endswith(".py") and name not in self.parsed:
-                # A module that another file imported first raises no event of its own.
-                self.parsed.add(name)
-                self.loads[name].update(_imports(Path(name)))
-            waiting += self.loads[name]
-        return found
+def packages_behind(modules: Iterable[str]) -> set[str]:
+    """The installed packages that provide some top-level modules, and those that they require."""
+    wanted = set(modules) - sys.stdlib_module_names
+    return {package for name in wanted if locate(name) for package in _packages_behind(name)}
 
 
-def _imports(file: Path) -> Iterator[str]:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except (OSError, SyntaxError):
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for each in node.names:
-                yield from module_inputs(each.name, None)
-        elif isinstance(node, ast.ImportFrom):
-            within = [str(file.parents[node.level - 1])] if node.level else None
-            for each in node.names:
-                yield from module_inputs(f"{node.module or ''}.{each.name}".lstrip("."), within)
+@cache
+def _packages_behind(module: str) -> frozenset[str]:
+    from importlib import metadata
 
-
-def module_inputs(dotted: str, within: list[str] | None) -> Iterator[str]:
-    """The user's files along a dotted name, or the installed package that it belongs to."""
-    parts = dotted.split(".")
-    if within is None and parts[0] in {*sys.stdlib_module_names, "simstudy"}:
-        return
-    for part in parts:
-        loaded = getattr(sys.modules.get(part), "__spec__", None) if within is None else None
-        if (spec := loaded or PathFinder.find_spec(part, within)) is None:
-            return
-        if spec.origin and not is_users(spec.origin):
-            yield PACKAGE + parts[0]
-            return
-        yield from filter(None, [spec.origin])
-        within = list(spec.submodule_search_locations or ())
+    if module == PACKAGE.name:
+        return frozenset([module])
+    waiting, found = [module], set()
+    if not any(metadata.distributions(name=module)):
+        waiting = list(metadata.packages_distributions().get(module, ()))
+    while waiting:
+        name = waiting.pop().lower().replace("_", "-")
+        for each in metadata.distributions(name=name) if name not in found else ():
+            found.add(name)
+            required = [line for line in each.requires or () if ";" not in line]
+            waiting += [re.split(r"[^\w.-]", line)[0] for line in required]
+    return frozenset(found or [module])

@@ -110,7 +110,7 @@ def fit(
     }
     cell = _fitted_cell(config, estimates)
     inner = None if out is None else Path(out) / "simulation"
-    results = api.run(config, inner, jobs=jobs, figures=False, prune=True, progress=progress)
+    results = api.run(config, inner, jobs=jobs, figures=False, progress=progress)
     summed = _table(family, estimates, results)
     height = float(log_density(cell.model, cell.params, x).sum())
     remarks = _remarks(estimates, summed, results, table)
@@ -226,11 +226,11 @@ def _write(fitted: Fit, out: Path, figures: bool) -> None:
 
     folder = Folder(out)
     folder.estimates = out / ".fit"
-    with folder.locked():
-        folder.clear_outputs()
-        folder.publish({"fit.csv": csv(fitted.table)})
-        for kind, figure in fitted.figures.items() if figures else ():
-            from simstudy.report.figures.style import rendered
+    files = {"fit.csv": csv(fitted.table)}
+    for kind, figure in fitted.figures.items() if figures else ():
+        from simstudy.report.figures.style import rendered
 
-            files = rendered(figure, ("png", "pdf"))
-            folder.publish({f"figures/{kind}.{name}": content for name, content in files.items()})
+        drawn = rendered(figure, ("png", "pdf"))
+        files |= {f"figures/{kind}.{name}": content for name, content in drawn.items()}
+    with folder.locked():
+        fitted.remarks.extend(folder.replace_outputs(files))

@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.api import Place
 from simstudy.engine.plan import Task
-from simstudy.engine.worker import Bench, compute
+from simstudy.engine.worker import LocalFitter, compute
 from simstudy.errors import InputError, listed, unknown
 from simstudy.isolation import Lost, Process, one_blas_thread
 from simstudy.store.folder import Folder
@@ -72,7 +72,7 @@ def replay(
         )
     if estimator is not None and estimator not in index.estimators:
         raise InputError(unknown("estimator", estimator, index.estimators))
-    home = (opened.path.resolve() / index.config_folder).resolve()
+    home = opened.resolve(index.config_folder)
     document = Document(f"the config of {folder}", home, index.config, index.config_text)
     study = read_study(parsed(document) if document.text else document, seed=index.seed)
     cell = _cell(study.index, stored.n, stored.scenario)
@@ -100,7 +100,8 @@ def replay(
                 fits[each.target] = {f: arrays[c][0] for f, c in names.items() if c in arrays}
         for each in stored.series:
             fields = result.fits.get(each.estimator, {}).get(each.target)
-            if fields is not None and not store.missing(stored.key, each.source, replication + 1):
+            gaps = store.missing(stored.key, each.source, replication + 1)
+            if fields is not None and not any(stop > replication for _, stop in gaps):
                 (before,) = store.read(stored.key, [(each.source, each.column)], replication + 1)
                 fields["stored"] = before.value[replication]
     except Lost as error:
@@ -124,12 +125,12 @@ def _cell(index: Index, n: int | None, scenario: str | None) -> CellRecord:
 
 
 def _data(job: Job, replication: int) -> Any:
-    bench = Bench(job)
+    fitter = LocalFitter(job)
     with np.errstate(all="ignore"), one_blas_thread():
         for source in job.sources:
-            bench.inputs(source)
-        bench.draw(job.sources[0], replication, replication + 1)
-    data, at = bench.block.data, replication - bench.range[0]
+            fitter.observed(source)
+        fitter.draw(job.sources[0], replication, replication + 1)
+    data, at = fitter.block.data, replication - fitter.range[0]
     if isinstance(data, tuple):
         return getattr(data, "_make", tuple)(part[at] for part in data)
     return data[at]

@@ -195,7 +195,6 @@ def _analysed(
         store = folder.store() if folder else Store(None)
         if folder:
             folder.check_free([*data_files.NAMES, "report.html"])
-            folder.clear_outputs()
             for key in [key for key in store.keys() if key.startswith(KEY)]:  # noqa: SIM118
                 store.forget(key)
             folder.write_index(index)

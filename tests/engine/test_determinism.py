@@ -72,7 +72,8 @@ def test_only_the_new_part_is_computed_and_the_bytes_are_those_of_one_run(tmp_pa
     summary(tmp_path / "grown", CONFIG | before)
     found, remarks = summary(tmp_path / "grown")
     assert found == summary(tmp_path / "whole")[0]
-    assert remarks == (f"Reused {reused} of 108,000 fits from earlier runs." if reused else "")
+    said = remarks.partition("Reused ")[2]
+    assert said == (f"{reused} of 108,000 fits from earlier runs." if reused else "")
 
 
 def test_work_that_is_no_longer_named_is_kept_until_it_is_pruned(tmp_path):
@@ -82,7 +83,8 @@ def test_work_that_is_no_longer_named_is_kept_until_it_is_pruned(tmp_path):
     assert "Reused 108,000 of" in summary(tmp_path)[1]
     summary(tmp_path, smaller, prune=True)
     assert summary(tmp_path) == (expected, "Reused 18,000 of 108,000 fits from earlier runs.")
-    assert summary(tmp_path, fresh=True) == (expected, "")
+    found, remarks = summary(tmp_path, fresh=True)
+    assert found == expected and remarks.startswith("--fresh removed") and "Reused" not in remarks
 
 
 def test_loading_gives_what_the_run_gave(tmp_path):

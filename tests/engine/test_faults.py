@@ -116,13 +116,14 @@ def test_when_writing_fails_the_work_is_kept(tmp_path, unbroken):
     config = BUILT_IN.replace("10000", "5")
     write(tmp_path, study_yaml=config)
     command(*RUN, "out", "--replications", 500, cwd=tmp_path)
+    earlier = (tmp_path / "out/summary.csv").read_bytes()
 
     def no_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
     errors = command(*RUN, "out", cwd=tmp_path, status=1, preexec_fn=no_room).stderr
     assert errors.startswith("cannot write") and "Traceback" not in errors
-    assert not (tmp_path / "out/summary.csv").exists()
+    assert (tmp_path / "out/summary.csv").read_bytes() == earlier
     assert "Reused 500 of" in command(*RUN, "out", cwd=tmp_path).stdout
     assert (tmp_path / "out/summary.csv").read_bytes() == unbroken(config)
 

@@ -40,14 +40,22 @@ def test_files_of_others_are_never_touched(tmp_path):
     assert [path.read_text() for path in theirs] == ["mine"] * 3
 
 
-@pytest.mark.parametrize(("ran", "words"), [(False, "not written by"), (True, "changed since")])
-def test_a_run_that_would_overwrite_someones_file_is_refused(tmp_path, ran, words):
-    if ran:
-        run(tmp_path)
+def test_a_run_that_would_overwrite_someones_file_is_refused(tmp_path):
     (tmp_path / "summary.csv").write_text("mine")
-    with pytest.raises(InputError, match=words):
+    with pytest.raises(InputError, match="not written by"):
         run(tmp_path)
     assert (tmp_path / "summary.csv").read_text() == "mine"
+
+
+def test_an_edited_output_is_set_aside_under_a_name_that_is_said(tmp_path):
+    run(tmp_path)
+    expected = (tmp_path / "summary.csv").read_bytes()
+    for name in ("summary-edited.csv", "summary-edited-2.csv"):
+        (tmp_path / "summary.csv").write_text(name)
+        reused, set_aside = run(tmp_path).remarks
+        assert reused.startswith("Reused 20,000 of 20,000") and name in set_aside
+        assert (tmp_path / name).read_text() == name
+        assert (tmp_path / "summary.csv").read_bytes() == expected
 
 
 def test_outputs_of_an_earlier_config_do_not_stay(tmp_path):

@@ -73,15 +73,16 @@ def test_an_edit_recomputes_just_what_depends_on_it(tmp_path, edit, recomputed):
     for name in ("first", "second", "third"):
         assert (row(results, "mean", estimator=name).value > 0) == (name in recomputed)
     assert results.remarks[-1].startswith(f"Reused {2000 - 500 * len(recomputed):,} of 2,000")
-    assert [remark.split()[1] for remark in results.remarks[:-1]] == [f"{n}:" for n in recomputed]
+    said = [remark.partition(":")[0] for remark in results.remarks[:-1]]
+    assert said == ([f"Recomputing {', '.join(recomputed)}"] if recomputed else [])
 
 
-def test_functions_passed_as_objects_are_never_reused(tmp_path):
+def test_functions_passed_as_objects_are_not_mistaken_for_each_other(tmp_path):
     for shift in (1, 2):
         entry = {"name": "f", "use": lambda x, by=shift: by * (x[0] > 2), "target": "mean"}
         config = {"model": "normal", "params": {"mu": 0, "sigma": 1}, "sample_sizes": 5}
         results = simstudy.run(config | {"estimators": [entry]}, tmp_path, figures=False)
-        assert results.estimates().value.max() == shift and not results.remarks
+        assert results.estimates().value.max() == shift
 
 
 def test_a_changed_environment_variable_reaches_workers_that_had_started(tmp_path, monkeypatch):

@@ -1,0 +1,101 @@
+"""What a source's estimates depend on besides the config and the user's functions."""
+
+import os
+import sys
+from collections.abc import Iterable
+from functools import cache
+
+from simstudy.engine.blocks import BlockRunner
+from simstudy.engine.plan import block_at
+from simstudy.engine.sheet import Sheet
+from simstudy.identity import digest, versions
+from simstudy.model import Cell, Model
+from simstudy.provenance.own_code import reached_from
+from simstudy.provenance.reach import PACKAGE, Reach
+from simstudy.provenance.values import ValueDigests
+from simstudy.streams import Stream
+from simstudy.study.jobs import Job, Source
+from simstudy.user.dependencies import digest_of_value
+from simstudy.user.inputs import is_users
+
+# The names of these inputs are how a message calls them.
+STREAMS = "the way in which simstudy draws random numbers"
+OWN_CODE = "the code of simstudy that computes it"
+OBJECTS = "the value of one of its options or params"
+
+# What hands data to a built-in model or estimator, and takes its results.
+ENGINE = (BlockRunner, Sheet, Cell, Stream)
+NUMERICAL_LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "numba": "numba"}
+
+_THIS_PROCESS = os.urandom(8).hex()
+
+
+class Basis:
+    """Finds those inputs for the sources of one study.
+
+    Simstudy's share starts from the objects that will do the work, and takes in all the code
+    that they reach. The user's own model with the user's own estimator has no such share.
+    """
+
+    def __init__(self) -> None:
+        self._models: dict[int, tuple[str, ValueDigests]] = {}
+        self._own_code, self._users_code = cache(_own_code), cache(_users_code)
+
+    def __call__(self, job: Job, source: Source) -> dict[str, str]:
+        cell, recipe = job.cell, job.recipes.get(source.fingerprint)
+        state, of_model = self._model(cell.model)
+        digests = of_model.extended()
+        given = digest_of_value(digests, (dict(cell.params), dict(getattr(recipe, "options", {}))))
+        theirs = frozenset(digests.references - _ours(digests.references))
+        if recipe and not source.is_users_function:
+            state += digests(recipe.method)
+            digests(source.estimator.fit)  # for the code that was put around the method's own
+        inputs = {
+            STREAMS: _streams_digest(cell, source),
+            OBJECTS: digest(given, self._users_code(theirs)),
+        }
+        if ours := _ours(digests.references):
+            inputs[OWN_CODE] = digest(state, self._own_code(ours))
+        for name, title in NUMERICAL_LIBRARIES.items():
+            if ours or name == "numpy":
+                inputs[f"the version of {title}"] = _version(name)
+        return inputs
+
+    def _model(self, model: Model) -> tuple[str, ValueDigests]:
+        if id(model) not in self._models:
+            digests = ValueDigests()
+            if model.user_code:
+                digests.leave_out(model)
+            self._models[id(model)] = digests(model), digests
+        return self._models[id(model)]
+
+
+def _ours(references: Iterable[str]) -> frozenset[str]:
+    return frozenset(each for each in references if each.startswith(f"{PACKAGE.name}."))
+
+
+def _own_code(references: frozenset[str]) -> str:
+    code = reached_from(references | {f"{each.__module__}.{each.__name__}" for each in ENGINE})
+    return _THIS_PROCESS if code.was_replaced() else code.digest
+
+
+def _users_code(references: Iterable[str]) -> str:
+    return Reach(is_users).add_dotted(references).digest()
+
+
+def _streams_digest(cell: Cell, source: Source) -> str:
+    """It is taken from what the streams give, so that no other change to simstudy disturbs it."""
+    if cell.model.rowwise and source.estimator.rowwise:
+        return _first_draws()
+    return digest(_first_draws(), [block_at(cell, 4**power)[1] for power in range(3, 16)])
+
+
+@cache
+def _first_draws() -> str:
+    stream = Stream("probe", 7)
+    return digest(stream.generator(3).random(), stream.entropy(3, "global"))
+
+
+def _version(library: str) -> str:
+    """The version that is loaded, which an upgrade does not replace."""
+    return getattr(sys.modules.get(library), "__version__", None) or versions()[library]

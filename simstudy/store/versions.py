@@ -1,0 +1,100 @@
+"""The versions of a source: its estimates as they came out under different inputs.
+
+A source in the store is named `<fingerprint>-<version>`. The fingerprint comes from the config.
+Each part records the inputs that it was made with, and all the parts of a version agree on them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from simstudy.store.estimates import Store
+from simstudy.store.parts import Part
+
+
+@dataclass
+class Version:
+    """The stored parts of one source in one cell."""
+
+    store: Store
+    key: str
+    source: str
+    parts: list[Part] = field(default_factory=list)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.source.partition("-")[0]
+
+    @property
+    def label(self) -> str:
+        """What tells it from other versions. Those that one run began have the same."""
+        return self.source.partition("-")[2]
+
+    @property
+    def records(self) -> Iterator[dict[str, Any]]:
+        """What each part says of how it was made."""
+        return (part.sources[self.source] for part in self.parts)
+
+    @property
+    def name(self) -> str | None:
+        """The name that its estimator had; None in format 1."""
+        return next(self.records).get("name")
+
+    def inputs(self) -> set[tuple[str, str]]:
+        return {each for record in self.records for each in record.get("inputs", {}).items()}
+
+    def stored(self, count: int) -> np.ndarray:
+        """Which of the first `count` replications it has."""
+        found = np.zeros(count, bool)
+        for part in self.parts:
+            found[part.start : part.stop] = True
+        return found
+
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts if part.attempt == 1)
+
+    def end(self) -> int:
+        return max(part.stop for part in self.parts)
+
+    def seconds_per_row(self) -> float:
+        """The best pace, since a worker's first task includes its warming up."""
+        return min(part.sources[self.source].get("seconds", 0) / part.rows for part in self.parts)
+
+    def passing_failures(self) -> dict[str, float | None]:
+        """The reasons of failures that the surroundings caused; for a timeout, with its limit."""
+        return {k: v for record in self.records for k, v in record.get("passing", {}).items()}
+
+    def failed_for(self, reasons: set[str], count: int) -> np.ndarray:
+        """Which of the first `count` replications failed, in the end, for one of some reasons."""
+        failed = np.zeros(count, bool)
+        columns = {
+            (source, column)
+            for part in (self.parts if reasons else ())
+            for source, name, column in part.places
+            if (source, name) == (self.source, "reason")
+        }
+        for each in self.store.read(self.key, sorted(columns), count):
+            if each.reason is not None:
+                failed |= np.fromiter((reason in reasons for reason in each.reason), bool, count)
+        return failed
+
+
+def versions_in(store: Store, key: str) -> dict[str, list[Version]]:
+    """All that a cell has stored, by fingerprint."""
+    by_source: dict[str, Version] = {}
+    for part in store.parts(key):
+        for source in part.sources:
+            by_source.setdefault(source, Version(store, key, source)).parts.append(part)
+    found = defaultdict(list)
+    for each in by_source.values():
+        found[each.fingerprint].append(each)
+    return found
+
+
+def stretches(rows: np.ndarray) -> list[tuple[int, int]]:
+    """The ranges over which a mask of replications is true."""
+    edges = np.flatnonzero(np.diff(rows, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
