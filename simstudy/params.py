@@ -62,11 +62,15 @@ class Number:
         number = evaluated(value, name, scope) if isinstance(value, str) else value
         if isinstance(number, bool) or not isinstance(number, int | float | np.number):
             raise refuse(name, number, self.describe())
-        above = number >= self.low if self.closed[0] else number > self.low
-        below = number <= self.high if self.closed[1] else number < self.high
-        if not (above and below) or (self.whole and number != int(number)):
+        if not self.contains(number):
             raise refuse(name, number, self.describe())
         return int(number) if self.whole else float(number)
+
+    def contains(self, number: Any) -> Any:
+        """Whether a number is allowed; or, for an array, whether each of its entries is."""
+        above = number >= self.low if self.closed[0] else number > self.low
+        below = number <= self.high if self.closed[1] else number < self.high
+        return above & below & (number % 1 == 0 if self.whole else True)
 
     def describe(self) -> str:
         low, high = (f"{end:,.0f}" if self.whole else f"{end:g}" for end in (self.low, self.high))

@@ -13,10 +13,10 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.analysis.measures import Measure
-from simstudy.analysis.statements import Arithmetic, Term, written
+from simstudy.analysis.statements import Arithmetic, Term
 from simstudy.analysis.user_measures import measures_with
 from simstudy.errors import Invalid, listed, shown, unknown
-from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, parse
+from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, parse, written
 from simstudy.store.index import CellRecord, Index, Series
 
 

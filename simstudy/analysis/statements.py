@@ -5,7 +5,7 @@ The measures in a comparison are lifted out, which leaves ordinary formulas in t
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from simstudy.analysis.measures import MEASURES
@@ -16,21 +16,26 @@ from simstudy.formula import (
     Call,
     Formula,
     Index,
+    Keyword,
     Name,
     Node,
     Number,
     Operation,
-    Slice,
     parse,
+    takes_distribution,
     walk,
+    written,
 )
 
 COMPARISONS = ("==", "<", "<=", ">", ">=")
 NAMED = ("unbiased", "same", "consistent", "asymptotically_normal", "efficient")
 ACROSS_SIZES = ("rate", "consistent", "asymptotically_normal", "efficient")
 OF_A_VECTOR = ("sum", "mean", "prod", "median", "sort", "len", "quantile", "min", "max")
-_SYNONYMS = {"var": "variance", "sd": "empirical_se", "se": "empirical_se", "power": "rejection"}
-_LEVELS = {"or": 0, "and": 1, "not": 2, "+": 4, "-": 4, "*": 5, "/": 5, "neg": 7, "^": 8}
+OF_A_VECTOR += ("var", "sd")
+# As on the blackboard. Each is the measure where its argument is an estimator.
+_NOTATIONS = {"E": "mean", "var": "variance", "Var": "variance", "sd": "empirical_se"}
+_NOTATIONS |= {"SD": "empirical_se", "MSE": "mse", "Bias": "bias"}
+_SYNONYMS = {"se": "empirical_se", "power": "rejection"}
 _ZERO = Number(0.0)
 
 
@@ -84,7 +89,25 @@ def read_statement(
 ) -> list[Part]:
     """The parts that `and`, or a chain such as `a < b < c`, joins. Raises `Invalid`."""
     names = (*MEASURES, *own_measures)
-    return [_part(node, within, _Lifter(estimators, names)) for node in _conjuncts(parse(text))]
+    tree = _in_measures(parse(text), estimators)
+    return [_part(node, within, _Lifter(estimators, names)) for node in _conjuncts(tree)]
+
+
+def _in_measures(node: Node, estimators: Collection[str]) -> Node:
+    """With `E(mle)`, `E[mle]`, `var(mle)` and the like as the measures that they stand for."""
+    match node:
+        case Call(name, (Name() as subject,)) | Index((Name(name), Name() as subject)):
+            is_estimator = subject.name in estimators or bool(subject.member)
+            if name in _NOTATIONS and (is_estimator or name not in FUNCTIONS):
+                return Call(_NOTATIONS[name], (subject,))
+        case Call("E") | Index((Name("E"), *_)):
+            raise Invalid(
+                f"in {written(node)}, E takes an estimator alone, as in E(mle); for the mean of a "
+                "function of it, write a measure such as `measures: {second: mean(value^2)}`"
+            )
+        case Call(_, args) | Operation(_, args):
+            return replace(node, args=tuple(_in_measures(each, estimators) for each in args))
+    return node
 
 
 def _conjuncts(node: Node) -> list[Node]:
@@ -190,6 +213,15 @@ class _Lifter:
             case Call(measure) if self.is_term(node):
                 term = Term(measure, *_subjects(node, 1))
                 return _slot(made.knowns, term, "$") if measure == "truth" else self.term(term)
+            case Call(name, (Call(family, args), point)) if takes_distribution(node):
+                distribution = Call(family, tuple(self.lifted(each, whole) for each in args))
+                return Call(name, (distribution, self.lifted(point, whole)))
+            case Keyword(name, (value,)):
+                return Keyword(name, (self.lifted(value, whole),))
+            case Call(name, args) if name in ("cov", "corr"):
+                if any(isinstance(each, Name) and each.name in self.estimators for each in args):
+                    raise Invalid(f"{name}() of two estimators is not a measure")
+                return Call(name, tuple(self.lifted(each, whole=True) for each in args))
             case Call(name, args) if name in OF_A_VECTOR and not args[1:]:
                 if not any(map(self.is_term, walk(node))):
                     return Call(name, (self.lifted(args[0], whole=True),))
@@ -205,7 +237,7 @@ class _Lifter:
             case Call(name, args):
                 if name in _SYNONYMS:
                     raise Invalid(f"unknown measure '{name}'; did you mean '{_SYNONYMS[name]}'?")
-                if name not in FUNCTIONS:
+                if name not in FUNCTIONS and name != "cdf":
                     raise Invalid(
                         unknown("measure", name, [*self.measures, "rate", "truth", *FUNCTIONS])
                     )
@@ -231,27 +263,3 @@ def _slot(slots: list, item: object, sign: str) -> Name:
     if item not in slots:
         slots.append(item)
     return Name(f"{sign}{slots.index(item)}")
-
-
-def written(node: Node | None, floor: int = 0) -> str:
-    """Text that parses to the tree; in brackets if it binds less tightly than `floor`."""
-    match node:
-        case Number(value):
-            return repr(value).removesuffix(".0")
-        case Name(name, member):
-            quoted = name if name.replace(".", "_").isidentifier() else f"`{name}`"
-            return f"{quoted}.{member}" if member else quoted
-        case Call(name, args):
-            return f"{name}({', '.join(map(written, args))})"
-        case Index((array, *subscripts)):
-            return f"{written(array, 9)}[{', '.join(map(written, subscripts))}]"
-        case Slice(parts):
-            return ":".join(map(written, parts))
-        case Operation(operator, args):
-            level = _LEVELS.get(operator, 3)
-            floors = (9, 7) if operator == "^" else (level, level + 1) if level != 3 else (4, 4)
-            texts = [written(each, least) for each, least in zip(args, floors, strict=False)]
-            sign = "^" if operator == "^" else f" {operator} "
-            text = {"neg": "-", "not": "not "}.get(operator, "") + sign.join(texts)
-            return f"({text})" if level < floor else text
-    return ""

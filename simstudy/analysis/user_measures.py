@@ -13,7 +13,7 @@ from simstudy.analysis.measures import (
     Rate,
     Smooth,
 )
-from simstudy.analysis.statements import NAMED, OF_A_VECTOR, written
+from simstudy.analysis.statements import NAMED, OF_A_VECTOR
 from simstudy.errors import Invalid, shown
 from simstudy.formula import (
     CONSTANTS,
@@ -27,7 +27,9 @@ from simstudy.formula import (
     Number,
     Operation,
     parse,
+    takes_distribution,
     walk,
+    written,
 )
 
 FIELDS = {
@@ -89,6 +91,10 @@ def _varies(node: Node) -> bool:
     return any(isinstance(each, Name) and each.name in FIELDS for each in walk(node))
 
 
+def _is_aggregate(call: Call) -> bool:
+    return call.function in AGGREGATES and _varies(call) and not takes_distribution(call)
+
+
 class _Reader:
     """Lifts the aggregates out of a formula, and leaves `#0`, `#1`, ... in their place."""
 
@@ -104,7 +110,7 @@ class _Reader:
                     f"{name} differs by replication, so it must be inside mean(), median() or "
                     f"quantile(), as in mean({name})"
                 )
-            case Call(name) if name in AGGREGATES and _varies(node):
+            case Call(name) if _is_aggregate(node):
                 aggregate = _aggregate(node)
                 if aggregate not in self.aggregates:
                     self.aggregates.append(aggregate)
@@ -131,7 +137,7 @@ def _check_call(call: Call) -> None:
     name = call.function
     if name in MEASURES and name not in FUNCTIONS:
         raise Invalid(f"{name} is a measure; write it out with mean(), or use it in a claim")
-    of_a_vector = name in (*OF_A_VECTOR, "var", "sd") and len(call.args) == 1
+    of_a_vector = name in OF_A_VECTOR and len(call.args) == 1
     if _varies(call) and (of_a_vector or name in ("cov", "corr")):
         raise Invalid(
             f"{name}() cannot run over the replications; only mean(), median() and quantile() do, "
@@ -171,7 +177,7 @@ def _inside(node: Node) -> Node:
     if node == _WIDTH:  # that of an empty interval is 0
         return Call("max", (node, Number(0.0)))
     match node:
-        case Call(name) if name in AGGREGATES and _varies(node):
+        case Call(name) if _is_aggregate(node):
             raise Invalid(
                 f"{name}() cannot be inside another mean, median or quantile; multiply it out, as "
                 "in mean(value^2) - mean(value)^2"

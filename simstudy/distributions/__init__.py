@@ -3,13 +3,26 @@
 `numerical/` works on any log-density, and `scipy_stats/` makes a `Distribution` of each of SciPy's.
 """
 
+from collections.abc import Collection
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 
 from simstudy.distributions._distribution import Distribution, FinitePopulation, MomentEquations
+from simstudy.formula import Call
+from simstudy.formula.distributions import NamedDistribution, provide
 
-__all__ = ["Distribution", "FinitePopulation", "MomentEquations", "find", "names"]
+__all__ = ["Distribution", "FinitePopulation", "MomentEquations", "canonical", "find", "names"]
+
+ALIASES = {"gaussian": "normal", "gauss": "normal", "coin": "bernoulli", "t": "student_t"}
+ALIASES |= {"log_logistic": "loglogistic", "chi_squared": "chi2", "vonmises": "von_mises"}
+ALIASES |= {"chisq": "chi2", "log_normal": "lognormal"}
+
+
+def canonical(name: str) -> str:
+    """A name as the catalogue spells it, however it was capitalised or hyphenated."""
+    key = name.strip().lower().replace("-", "_").replace(" ", "_")
+    return ALIASES.get(key, key)
 
 
 @cache
@@ -18,6 +31,15 @@ def names() -> list[str]:
     return sorted(name for name in files if not name.startswith("_"))
 
 
-def find(name: str) -> Distribution:
-    """The distribution of one of the `names`."""
-    return import_module(f"{__name__}.{name}").DISTRIBUTION
+def find(name: str, given: Collection[str] = ()) -> Distribution:
+    """The distribution of one of the `names`, or that of its `VARIANTS` whose param is `given`."""
+    module = import_module(f"{__name__}.{name}")
+    variants = getattr(module, "VARIANTS", {})
+    return next((variants[param] for param in given if param in variants), module.DISTRIBUTION)
+
+
+def _read(call: Call) -> NamedDistribution:
+    return import_module(f"{__name__}.calls").read_call(call)
+
+
+provide(_read)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy import ndarray
 
-from simstudy.distributions.numerical.member import Member, ends_of
+from simstudy.distributions.numerical.member import ends_of, member_of
 from simstudy.distributions.numerical.statistics import central_moments
 from simstudy.formula import Formula
 from simstudy.model import Block, Likelihood, Params, Population
@@ -63,7 +63,7 @@ class Distribution:
 
     def cdf(self, x: ndarray, params: Params) -> ndarray:
         """P(X ≤ x) at each entry of a vector."""
-        member = Member(self.likelihood, params)
+        member = member_of(self.likelihood, params)
         x = np.floor(x) if self.likelihood.discrete else x
         if self.distribution_function:
             found = Formula(self.distribution_function)({**params, "x": x})

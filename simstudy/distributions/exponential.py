@@ -97,3 +97,4 @@ SHIFTED = replace(
     moments=MomentEquations(2, shifted_from_moments),
     scales=lambda params: {"shift": 1 / params["rate"]},
 )
+VARIANTS = {"shift": SHIFTED}

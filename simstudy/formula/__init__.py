@@ -1,11 +1,25 @@
 """The one small language of formulas, claims, conditions and densities.
 
-A formula is parsed into a tree and walked. It can reach the names that it is given and the
-functions in `FUNCTIONS`, and nothing else.
+A formula is parsed into a tree and walked. It can reach the names that it is given, the functions
+in `FUNCTIONS` and the distributions, and nothing else.
 """
 
-from simstudy.formula.evaluate import CONSTANTS, FUNCTIONS, TESTS, Formula
-from simstudy.formula.syntax import Call, Index, Name, Node, Number, Operation, Slice, parse, walk
+from simstudy.formula.checks import takes_distribution
+from simstudy.formula.evaluate import Formula
+from simstudy.formula.functions import CONSTANTS, FUNCTIONS, TESTS
+from simstudy.formula.syntax import (
+    Call,
+    Index,
+    Keyword,
+    Name,
+    Node,
+    Number,
+    Operation,
+    Slice,
+    parse,
+    walk,
+    written,
+)
 
 __all__ = [
     "CONSTANTS",
@@ -14,11 +28,14 @@ __all__ = [
     "Call",
     "Formula",
     "Index",
+    "Keyword",
     "Name",
     "Node",
     "Number",
     "Operation",
     "Slice",
     "parse",
+    "takes_distribution",
     "walk",
+    "written",
 ]

@@ -4,19 +4,39 @@ A formula is written as if for one data set. Every value in here is a float arra
 axis in front, along replications, of length 1 where the value is the same in all of them.
 """
 
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
-import scipy
 from numpy import ndarray
 
-from simstudy import limits
-from simstudy.errors import Invalid, shown, unknown
-from simstudy.formula.syntax import Call, Index, Name, Node, Number, Operation, Slice, parse, walk
+from simstudy.errors import Invalid, shown
+from simstudy.formula.checks import check, takes_distribution
+from simstudy.formula.distributions import distribution_in
+from simstudy.formula.functions import (
+    CONSTANTS,
+    FUNCTIONS,
+    OPERATORS,
+    TESTS,
+    as_constant,
+    as_whole,
+    check_length,
+    elementwise,
+)
+from simstudy.formula.selection import Selection, Value, as_array, select
+from simstudy.formula.syntax import (
+    Call,
+    Index,
+    Name,
+    Node,
+    Number,
+    Operation,
+    Slice,
+    is_indicator,
+    parse,
+    walk,
+)
 
 
 @dataclass(frozen=True)
@@ -39,14 +59,10 @@ class Formula:
 
     def check(self, variables: Iterable[str]) -> "Formula":
         """Refuse unknown variables and functions, without evaluating anything."""
-        known = [*variables, *CONSTANTS]
-        for node in walk(self.tree):
-            if isinstance(node, Name) and (node.member or node.name not in known):
-                name = f"{node.name}.{node.member}" if node.member else node.name
-                raise Invalid(f"in {shown(self.text)}: {unknown('name', name, known)}")
-            if isinstance(node, Call) and node.function not in FUNCTIONS:
-                problem = unknown("function", node.function, FUNCTIONS)
-                raise Invalid(f"in {shown(self.text)}: {problem}")
+        try:
+            check(self.tree, [*variables, *CONSTANTS])
+        except Invalid as error:
+            raise Invalid(f"in {shown(self.text)}: {error}") from None
         return self
 
     def __call__(self, variables: Mapping[str, Any]) -> ndarray:
@@ -64,7 +80,7 @@ class Formula:
                 for name in self.names
             }
             with np.errstate(all="ignore"):
-                return _evaluate(self.tree, values)
+                return as_array(_Evaluation(values, frozenset(data)).of(self.tree))
         except Invalid as error:
             raise Invalid(f"in {shown(self.text)}: {error}") from None
 
@@ -78,147 +94,104 @@ def _numeric(name: str, value: Any) -> ndarray:
         raise Invalid(f"{name} is {shown(value)}, not numbers") from None
 
 
-def _evaluate(node: Node, values: Mapping[str, ndarray]) -> ndarray:
-    match node:
-        case Number(value):
-            return np.array([value])
-        case Name(name):
-            return values[name]
-        case Operation("^", (base, Number(2.0))):  # a tenth of the time of np.power
-            return np.square(_evaluate(base, values))
-        case Operation(operator, args):
-            return _OPERATORS[operator](*[_evaluate(arg, values) for arg in args])
-        case Call(name, args):
-            function, counts = FUNCTIONS[name]
-            if counts and len(args) not in counts:
-                wanted = " or ".join(map(str, counts))
-                raise Invalid(f"{name} takes {wanted} argument(s), not {len(args)}")
-            return function(*[_evaluate(arg, values) for arg in args])
-        case Index((array, *subscripts)):
-            return _index(_evaluate(array, values), subscripts, values)
-    raise Invalid("a slice belongs inside [ ]")
+class _Evaluation:
+    """The nodes of a formula at some `values` of its names, of which `data` are the data set's."""
 
+    def __init__(self, values: Mapping[str, Value], data: frozenset[str] = frozenset()) -> None:
+        self.values, self.data = values, data
+        self.remembered: dict[Node, Value] = {}
 
-def _aligned(*args: ndarray) -> list[ndarray]:
-    """Arrays that broadcast as they would without their axis of replications."""
-    most = max(arg.ndim for arg in args)
-    aligned = [a.reshape(len(a), *[1] * (most - a.ndim), *a.shape[1:]) for a in args]
-    try:
-        rows, *shape = np.broadcast_shapes(*[a.shape for a in aligned])
-    except ValueError:
-        sizes = " and ".join("×".join(map(str, a.shape[1:])) for a in args if a.ndim > 1)
-        raise Invalid(f"vectors of different sizes ({sizes}) cannot be combined") from None
-    if rows * math.prod(shape) > max(arg.size for arg in args):
-        _check_length(math.prod(shape), rows)
-    return aligned
+    def of(self, node: Node) -> Value:
+        match node:
+            case Number(value):
+                return np.array([value])
+            case Name(name):
+                return self.values[name]
+            case Operation("^", (base, Number(2.0))):
+                return _SQUARE(self.of(base))
+            case Operation(operator, args):
+                return OPERATORS[operator](*map(self.of, args))
+            case Call() | Index():
+                if node in self.remembered:
+                    return self.remembered[node]
+                found = self.call(node) if isinstance(node, Call) else self.index(node)
+                if isinstance(found, Selection) or found.ndim == 1:  # which hold little memory
+                    self.remembered[node] = found
+                return found
+        raise Invalid("a slice belongs inside [ ]")
 
+    def call(self, call: Call) -> Value:
+        if takes_distribution(call):
+            return self.of_distribution(call)
+        function, args = FUNCTIONS[call.function], [self.of(arg) for arg in call.args]
+        if function.of_vectors and any(isinstance(a, ndarray) and a.ndim != 2 for a in args):
+            raise Invalid(
+                f"{call.function} takes a vector, such as the sample x, or the column x[:, 0] of "
+                "a matrix"
+            )
+        if isinstance(function.compute, str):
+            return _Evaluation({"u": args[0], "v": args[-1]}).of(parse(function.compute))
+        return function.compute(*args)
 
-def _each(function: Callable[..., Any]) -> Callable[..., ndarray]:
-    return lambda *args: np.asarray(function(*_aligned(*args)), float)
+    def of_distribution(self, call: Call) -> Value:
+        distribution = distribution_in(call)
+        function = distribution.cdf if call.function == "cdf" else distribution.quantile
+        numbers = {name: self.of(node) for name, node in distribution.arguments.items()}
+        vectors = {name: as_array(numbers.pop(name)) for name in distribution.vectors}
+        for name, vector in vectors.items():
+            if vector.ndim != 2 or (vector != vector[0]).any():
+                raise Invalid(f"{name} must be a vector that does not depend on the data")
 
+        def at(point: ndarray, *values: ndarray) -> ndarray:
+            fixed = {name: vector[0] for name, vector in vectors.items()}
+            return function(point, dict(zip(numbers, values, strict=True)) | fixed)
 
-def _test(function: Callable[..., Any]) -> Callable[..., ndarray]:
-    """A comparison or a connective. An undefined argument leaves it undefined, not false."""
+        return elementwise(at)(self.of(call.args[1]), *numbers.values())
 
-    def tested(*args: ndarray) -> ndarray:
-        return np.where(reduce(np.logical_or, map(np.isnan, args)), np.nan, function(*args))
+    def index(self, node: Index) -> Value:
+        subject, *subscripts = node.args
+        self.refuse_column_as_index(subject, subscripts)
+        array = self.of(subject)
+        dimensions = 1 if isinstance(array, Selection) else array.ndim - 1
+        if len(subscripts) > dimensions:
+            raise Invalid("too many indices" if dimensions else "a single number has no entries")
+        for axis, subscript in reversed(list(enumerate(subscripts, 1))):
+            array = self.along(array, subscript, axis)
+        return array
 
-    return _each(tested)
+    def refuse_column_as_index(self, subject: Node, subscripts: Sequence[Node]) -> None:
+        """`y[treated]` would pick y[0] and y[1] again and again, where a selection is meant."""
+        match subject, *subscripts:
+            case Name(name), Name(column) if name != column and {name, column} <= self.data:
+                vector, positions = as_array(self.values[name]), as_array(self.values[column])
+                if vector.shape[1:] == positions.shape[1:] and not is_indicator(subscripts[0]):
+                    raise Invalid(f"select rows with a condition, as in {name}[{column} == 1]")
 
-
-def _special(name: str) -> Callable[..., ndarray]:
-    return _each(lambda *args: getattr(scipy.special, name)(*args))
-
-
-def _flat(x: ndarray) -> ndarray:
-    if x.size == 0:
-        raise Invalid("a slice is empty")
-    return x.reshape(len(x), -1)
-
-
-def _over_all(function: Callable[..., Any], **keywords: Any) -> Callable[[ndarray], ndarray]:
-    return lambda x: function(_flat(x), axis=1, **keywords)
-
-
-def _extreme(pairwise: np.ufunc) -> Callable[..., ndarray]:
-    """`min(x)` is over the entries of x; `min(a, b)` is entry by entry."""
-
-    def extreme(*args: ndarray) -> ndarray:
-        if len(args) == 1:
-            return pairwise.reduce(_flat(args[0]), axis=1)
-        return reduce(pairwise, _aligned(*args))
-
-    return extreme
-
-
-def _constant(x: ndarray, what: str) -> float:
-    if x.ndim != 1 or (x != x[0]).any():
-        raise Invalid(f"{what} must be one number that does not depend on the data")
-    return float(x[0])
-
-
-def _whole(x: ndarray, what: str) -> ndarray:
-    nearest = np.rint(x)
-    if not (fits := (np.abs(x - nearest) < 1e-9) & (np.abs(x) < 2**53)).all():
-        raise Invalid(f"{what} is {x[~fits][0]:g}; it must be a whole number (see floor and ceil)")
-    return nearest.astype(np.int64)
-
-
-def _quantile(x: ndarray, probability: ndarray) -> ndarray:
-    if not 0 <= (q := _constant(probability, "the probability of a quantile")) <= 1:
-        raise Invalid(f"the probability of a quantile is {q:g}; it must be from 0 to 1")
-    return np.quantile(_flat(x), q, axis=1)
-
-
-def _check_length(length: float, rows: int) -> None:
-    if not 0 <= length <= limits.VECTOR_LENGTH:
-        raise Invalid(f"a vector of {length:g} entries; the limit is {limits.VECTOR_LENGTH:,}")
-    if length * rows > limits.BLOCK_ENTRIES:
-        raise Invalid(f"a vector of {length:g} entries is too long to build for each data set")
-
-
-def _repeat(x: ndarray, times: ndarray) -> ndarray:
-    _check_length(_constant(times, "the count in repeat") * x[0].size, len(x))
-    return np.tile(_flat(x), int(_whole(times, "the count in repeat")[0]))
-
-
-def _concat(*args: ndarray) -> ndarray:
-    _check_length(sum(arg[0].size for arg in args), rows := max(map(len, args)))
-    return np.hstack([np.broadcast_to(a.reshape(len(a), -1), (rows, a[0].size)) for a in args])
-
-
-def _list(*args: ndarray) -> ndarray:
-    if len({arg.shape[1:] for arg in args}) > 1:
-        raise Invalid("the entries of a list must have one size; concat joins vectors")
-    return _concat(*args).reshape(-1, len(args), *args[0].shape[1:])
-
-
-def _diag(x: ndarray) -> ndarray:
-    _check_length(x[0].size ** 2, len(x))
-    return _flat(x)[:, None] * np.eye(x[0].size)
-
-
-def _index(array: ndarray, subscripts: list[Node], values: Mapping[str, ndarray]) -> ndarray:
-    if len(subscripts) >= array.ndim:
-        raise Invalid("too many indices" if array.ndim > 1 else "a single number has no entries")
-    for axis, subscript in reversed(list(enumerate(subscripts, 1))):
+    def along(self, array: Value, subscript: Node, axis: int) -> Value:
         if isinstance(subscript, Slice):
-            array = array[(*[slice(None)] * axis, _slice(subscript, values))]
-        elif isinstance(subscript, Operation) and subscript.operator in TESTS:
-            raise Invalid("a condition cannot be an index; write sum(where(x > 0, x, 0))")
-        else:
-            array = _take(array, _whole(_evaluate(subscript, values), "an index"), axis)
-    return array
+            part = self.part(subscript)
+            if isinstance(array, Selection):
+                return array.sliced(part)
+            return array[(*[slice(None)] * axis, part)]
+        is_test = isinstance(subscript, Operation) and subscript.operator in TESTS
+        if is_test or is_indicator(subscript):
+            return select(array, self.of(subscript))
+        positions = as_whole(as_array(self.of(subscript)), "an index")
+        if isinstance(array, Selection) and positions.ndim == 1:
+            return array.entry(positions)
+        return _take(as_array(array), positions, axis)
+
+    def part(self, node: Slice) -> slice:
+        ends = [
+            part and int(as_constant(as_whole(as_array(self.of(part)), "a slice"), "a slice"))
+            for part in node.parts
+        ]
+        if ends[2:] == [0]:
+            raise Invalid("the step of a slice cannot be 0")
+        return slice(*ends)
 
 
-def _slice(node: Slice, values: Mapping[str, ndarray]) -> slice:
-    ends = [
-        part and int(_constant(_whole(_evaluate(part, values), "a slice"), "a slice"))
-        for part in node.parts
-    ]
-    if ends[2:] == [0]:
-        raise Invalid("the step of a slice cannot be 0")
-    return slice(*ends)
+_SQUARE = elementwise(np.square)  # a tenth of the time of np.power
 
 
 def _take(array: ndarray, positions: ndarray, axis: int) -> ndarray:
@@ -226,50 +199,8 @@ def _take(array: ndarray, positions: ndarray, axis: int) -> ndarray:
     if (outside := (positions >= length) | (positions < -length)).any():
         raise Invalid(f"index {positions[outside][0]} is beyond {length} entries, counted from 0")
     if (entries := array[0].size // max(length, 1)) > 1:
-        _check_length(entries * positions[0].size, max(len(array), len(positions)))
+        check_length(entries * positions[0].size, max(len(array), len(positions)))
     rows = np.arange(len(array)).reshape(-1, *[1] * (positions.ndim - 1))
     taken = np.moveaxis(array, axis, 1)[rows, positions]
     new = range(1, positions.ndim)
     return np.moveaxis(taken, list(new), [each + axis - 1 for each in new])
-
-
-TESTS: dict[str, Any] = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
-TESTS |= {">": np.greater, ">=": np.greater_equal}
-TESTS |= {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
-_ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
-_ARITHMETIC |= {"^": np.power, "neg": np.negative}
-_OPERATORS = {sign: _each(function) for sign, function in _ARITHMETIC.items()}
-_OPERATORS |= {sign: _test(function) for sign, function in TESTS.items()}
-
-_NUMPY = "abs sign sqrt exp expm1 log log1p log2 log10 floor ceil round"
-_NUMPY += " sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
-_SCIPY = {"lgamma": "gammaln", "gamma": "gamma", "digamma": "digamma", "erf": "erf"}
-_SCIPY |= {"erfc": "erfc", "expit": "expit", "logit": "logit"}
-_SCIPY |= {"normal_cdf": "ndtr", "normal_quantile": "ndtri"}
-
-CONSTANTS = {"pi": math.pi, "inf": math.inf}
-
-# name: (function, the numbers of arguments that it takes; empty for any)
-FUNCTIONS: dict[str, tuple[Callable[..., ndarray], tuple[int, ...]]] = {
-    **{name: (_each(getattr(np, name)), (1,)) for name in _NUMPY.split()},
-    **{name: (_special(theirs), (1,)) for name, theirs in _SCIPY.items()},
-    "lbeta": (_special("betaln"), (2,)),
-    "bessel_i": (_special("iv"), (2,)),
-    "bessel_k": (_special("kv"), (2,)),
-    "gamma_cdf": (_special("gammainc"), (2,)),
-    "beta_cdf": (_special("betainc"), (3,)),
-    "where": (_each(lambda c, a, b: np.where(np.isnan(c), c, np.where(c, a, b))), (3,)),
-    "sum": (_over_all(np.sum), (1,)),
-    "prod": (_over_all(np.prod), (1,)),
-    "mean": (_over_all(np.mean), (1,)),
-    "median": (_over_all(np.median), (1,)),
-    "sort": (_over_all(np.sort), (1,)),
-    "len": (lambda x: np.array([float(x.shape[1] if x.ndim > 1 else 1)]), (1,)),
-    "quantile": (_quantile, (2,)),
-    "min": (_extreme(np.minimum), ()),
-    "max": (_extreme(np.maximum), ()),
-    "repeat": (_repeat, (2,)),
-    "concat": (_concat, ()),
-    "list": (_list, ()),
-    "diag": (_diag, (1,)),
-}

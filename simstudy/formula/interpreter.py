@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy.formula.evaluate import TESTS
+from simstudy.formula.functions import TESTS
 from simstudy.formula.primitives import in_primitives
 from simstudy.formula.terms import Term, ordered
 

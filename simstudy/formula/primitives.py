@@ -8,7 +8,7 @@ derivatives.
 from collections.abc import Iterable
 
 from simstudy.formula import syntax
-from simstudy.formula.evaluate import CONSTANTS
+from simstudy.formula.functions import CONSTANTS
 from simstudy.formula.terms import Term, apply, number, rebuilt
 
 _UPPER_TAIL = "(erfcx(abs(u) / sqrt(2)) * exp(-abs(u)^2 / 2) / 2)"

@@ -1,7 +1,7 @@
 """Text to a tree. Python's own parser will not do: it has `^` as xor and `lambda` as a keyword."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from simstudy import limits
 from simstudy.errors import Invalid, shown
+from simstudy.formula import hints
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,17 @@ class Operation:
 
 @dataclass(frozen=True)
 class Call:
-    """`f(a, b)`. A list `[a, b]` is a call of `list`."""
+    """`f(a, b)`. A list `[a, b]` is a call of `list`, and `a if c else b` one of `where`."""
 
     function: str
+    args: tuple["Node", ...]
+
+
+@dataclass(frozen=True)
+class Keyword:
+    """An argument given by name, as in `normal(0, sigma=2)`. `args` holds its one value."""
+
+    name: str
     args: tuple["Node", ...]
 
 
@@ -52,7 +61,7 @@ class Index:
     args: tuple["Node", ...]
 
 
-Node = Number | Name | Operation | Call | Slice | Index
+Node = Number | Name | Operation | Call | Keyword | Slice | Index
 
 # What a word processor or a paper puts in place of the keyboard's signs.
 TYPESET = str.maketrans(
@@ -68,7 +77,8 @@ _TOKEN = re.compile(
 )
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _BINDING = {"or": 1, "and": 2, **dict.fromkeys(_COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6}
-_NOT, _SIGN = 3, 7
+_NOT, _SIGN, _POWER = 3, 7, 8
+_RESERVED = ("and", "or", "not", "if", "else")
 
 
 @lru_cache(maxsize=4096)
@@ -79,6 +89,40 @@ def parse(text: str) -> Node:
     if parser.next != "":
         parser.fail("an operator such as + or *")
     return tree
+
+
+def written(node: Node | None, floor: int = 0) -> str:
+    """Text that parses to the tree; in brackets if it binds less tightly than `floor`."""
+    match node:
+        case Number(value):
+            return repr(value).removesuffix(".0")
+        case Name(name, member):
+            plain = name.replace(".", "_").isidentifier() or is_indicator(node)
+            quoted = name if plain and name not in _RESERVED else f"`{name}`"
+            return f"{quoted}.{member}" if member else quoted
+        case Call(name, args):
+            return f"{name}({', '.join(map(written, args))})"
+        case Keyword(name, (value,)):
+            return f"{name}={written(value)}"
+        case Index((array, *subscripts)):
+            return f"{written(array, _POWER + 1)}[{', '.join(map(written, subscripts))}]"
+        case Slice(parts):
+            return ":".join(map(written, parts))
+        case Operation(operator, args):
+            level = (_BINDING | {"not": _NOT, "neg": _SIGN, "^": _POWER})[operator]
+            floors = (level + 1 if operator in _COMPARISONS else level, level + 1)
+            if operator == "^":
+                floors = (_POWER + 1, _SIGN)
+            texts = [written(each, least) for each, least in zip(args, floors, strict=False)]
+            sign = "^" if operator == "^" else f" {operator} "
+            text = {"neg": "-", "not": "not "}.get(operator, "") + sign.join(texts)
+            return f"({text})" if level < floor else text
+    return ""
+
+
+def is_indicator(node: Node) -> bool:
+    """Whether it is `observed(time)`, which is the name of a column of 0s and 1s."""
+    return isinstance(node, Name) and node.name.startswith("observed(")
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -104,7 +148,7 @@ def _token(match: re.Match[str]) -> Number | Name | str:
         return Number(float(match["number"]))
     if match["sign"]:
         return "^" if match["sign"] == "**" else match["sign"]
-    if match["name"] in ("and", "or", "not") and not match["member"]:
+    if match["name"] in _RESERVED and not match["member"]:
         return match["name"]
     member = match["member"] and match["member"].replace("`", "")
     return Name(match["name"].strip("`"), member)
@@ -129,8 +173,12 @@ class _Parser:
 
     def fail(self, wanted: str) -> NoReturn:
         found = "the end" if self.next == "" else shown(self.matches[self.position][0].strip())
-        hint = "; write == to compare" if self.next == "=" else ""
-        raise Invalid(f"cannot read {shown(self.text)}: expected {wanted}, found {found}{hint}")
+        problem = f"cannot read {shown(self.text)}: expected {wanted}, found {found}"
+        if self.next == "(" or not isinstance(self.next, str):
+            raise Invalid(f"{problem}; a product needs its *, as in 2 * p * (1 - p)")
+        if self.next in hints.SIGNS:
+            raise Invalid(f"{problem}; {hints.SIGNS[self.next]}")
+        raise Invalid(problem)
 
     def expression(self, floor: int = 0) -> Node:
         self.depth += 1
@@ -145,6 +193,11 @@ class _Parser:
             else:
                 left = Operation(operator, (left, right))
             compared = right if operator in _COMPARISONS else None
+        if floor == 0 and self.accept("if"):
+            condition = self.expression()
+            if not self.accept("else"):
+                self.fail("`else`, as in a if condition else b")
+            left = Call("where", (condition, left, self.expression()))
         self.depth -= 1
         return left
 
@@ -157,7 +210,7 @@ class _Parser:
             return self.expression(_SIGN)
         node = self.atom()
         while self.accept("["):
-            node = Index((node, *self.items("]", slices=True)))
+            node = Index((node, *self.items("]", self.subscript)))
         return Operation("^", (node, self.expression(_SIGN))) if self.accept("^") else node
 
     def atom(self) -> Node:
@@ -167,18 +220,33 @@ class _Parser:
                 self.fail("')'")
             return inner
         if self.accept("["):
-            return Call("list", self.items("]"))
+            return Call("list", self.items("]", self.expression))
         if isinstance(token := self.next, str):
             self.fail("a number, a name or '('")
         self.position += 1
-        if isinstance(token, Name) and token.member is None and self.accept("("):
-            return Call(token.name, self.items(")"))
-        return token
+        return self.call(token) if isinstance(token, Name) and self.accept("(") else token
 
-    def items(self, closing: str, slices: bool = False) -> tuple[Node, ...]:
-        found = [self.subscript() if slices else self.expression()]
+    def call(self, callee: Name) -> Node:
+        function = f"{callee.name}.{callee.member}" if callee.member else callee.name
+        if callee.member and self.accept(")"):  # x.mean(), which is refused with advice later
+            return Call(function, (Name(callee.name),))
+        args = self.items(")", self.argument)
+        if function != "observed":
+            return Call(function, args)
+        if len(args) > 1 or not isinstance(args[0], Name):
+            raise Invalid(f"in {shown(self.text)}: observed takes one column, as in observed(time)")
+        return Name(f"observed({args[0].name})")
+
+    def argument(self) -> Node:
+        if isinstance(name := self.next, Name) and self.tokens[self.position + 1] == "=":
+            self.position += 2
+            return Keyword(name.name, (self.expression(),))
+        return self.expression()
+
+    def items(self, closing: str, item: Callable[[], Node]) -> tuple[Node, ...]:
+        found = [item()]
         while self.accept(","):
-            found.append(self.subscript() if slices else self.expression())
+            found.append(item())
         if not self.accept(closing):
             self.fail(f"'{closing}'")
         return tuple(found)

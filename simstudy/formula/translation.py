@@ -8,12 +8,20 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.errors import Invalid, shown
-from simstudy.formula.evaluate import CONSTANTS, FUNCTIONS, Formula
-from simstudy.formula.syntax import Call, Index, Name, Node, Slice, entry_names
+from simstudy.formula.checks import takes_distribution
+from simstudy.formula.distributions import distribution_in
+from simstudy.formula.evaluate import Formula
+from simstudy.formula.functions import CONSTANTS, FUNCTIONS
+from simstudy.formula.syntax import Call, Index, Name, Node, Operation, Slice, entry_names, parse
 from simstudy.formula.syntax import Number as Literal
 from simstudy.formula.terms import Term, apply, make, number, param
 
 _JOINED = {"sum": "+", "mean": "+", "prod": "*", "min": "minimum", "max": "maximum"}
+# As exponentials, so that their logarithms do not overflow.
+_THROUGH_LOGARITHMS = {
+    "factorial": "exp(lgamma(u + 1))",
+    "choose": "exp(-log(u + 1) - lbeta(u - v + 1, v + 1))",
+}
 
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 """Names, each with the shape of its value."""
@@ -64,21 +72,38 @@ def _array(node: Node, known: Mapping[str, Any]) -> ndarray:
             for axis, subscript in reversed(list(enumerate(subscripts))):
                 array = _index(array, subscript, axis, known)
             return array
-        case Slice():
-            raise Invalid("a slice belongs inside [ ]")
-    assert not isinstance(node, Index)
-    args = [_array(arg, known) for arg in node.args]
-    return _call(node.function, args) if isinstance(node, Call) else _each(node.operator, args)
+        case Call() if takes_distribution(node):
+            return _of_distribution(node, known)
+        case Call(name, args):
+            return _call(name, [_array(arg, known) for arg in args])
+        case Operation(operator, args):
+            return _each(operator, [_array(arg, known) for arg in args])
+    raise Invalid("a slice belongs inside [ ]")
+
+
+def _of_distribution(call: Call, known: Mapping[str, Any]) -> ndarray:
+    distribution = distribution_in(call)
+    values = {name: _array(node, known) for name, node in distribution.arguments.items()}
+    point = _array(call.args[1], known)
+    if all(term.op == "number" for each in (point, *values.values()) for term in each.flat):
+        function = distribution.cdf if call.function == "cdf" else distribution.quantile
+        labels = np.vectorize(lambda term: term.label, otypes=[float])
+        found = function(labels(point), {name: labels(each) for name, each in values.items()})
+        return np.asarray(np.frompyfunc(number, 1, 1)(found))
+    if call.function == "quantile" or not distribution.cdf_formula:
+        raise Invalid(f"this use of {call.function} cannot be differentiated")
+    return _array(parse(distribution.cdf_formula), values | {"x": point})
 
 
 def _call(name: str, args: list[ndarray]) -> ndarray:
-    if (counts := FUNCTIONS[name][1]) and len(args) not in counts:
-        raise Invalid(f"{name} takes {' or '.join(map(str, counts))} argument(s), not {len(args)}")
-    first = args[0].ravel()
+    first, function = args[0].ravel(), FUNCTIONS[name]
     if name in _JOINED and len(args) > 1:
         return reduce(lambda a, b: _each(_JOINED[name], [a, b]), args)
-    if name in (*_JOINED, "len") and args[0].ndim == 0 and first[0].varies:
+    over_entries = function.of_vectors or name in (*_JOINED, "len")
+    if over_entries and args[0].ndim == 0 and first[0].varies:
         raise Invalid(f"x is one observation here, not the sample, so leave out {name}( )")
+    if isinstance(definition := _THROUGH_LOGARITHMS.get(name, function.compute), str):
+        return _array(parse(definition), {"u": args[0], "v": args[-1]})
     match name:
         case _ if name in _JOINED:
             joined = reduce(lambda a, b: apply(_JOINED[name], a, b), first)

@@ -17,9 +17,6 @@ from simstudy.errors import Invalid, shown, unknown
 from simstudy.model import Model
 from simstudy.params import Scope
 
-ALIASES = {"gaussian": "normal", "gauss": "normal", "coin": "bernoulli", "t": "student_t"}
-ALIASES |= {"log_logistic": "loglogistic", "chi_squared": "chi2", "vonmises": "von_mises"}
-
 
 @cache
 def _files() -> set[str]:
@@ -33,8 +30,7 @@ def names() -> list[str]:
 def find(name: str, params: Mapping[str, Any] | None = None) -> Model:
     """The built-in model of that name, however it is capitalised, for these params as they were
     written. Raises `Invalid`."""
-    key = name.strip().lower().replace("-", "_").replace(" ", "_")
-    key = ALIASES.get(key, key)
+    key = distributions.canonical(name)
     if key not in names():
         raise Invalid(unknown("model", name, names()))
     given = [name for name, value in (params or {}).items() if value is not None]

@@ -6,9 +6,8 @@ from scipy import stats
 
 import simstudy
 from simstudy.analysis import cells
-from simstudy.analysis.statements import written
 from simstudy.errors import InputError
-from simstudy.formula import parse
+from simstudy.formula import parse, written
 from tests.analysis.given import analysed
 from tests.benchmarks import calibrate_claims
 from tests.support import row, study
@@ -199,7 +198,7 @@ def test_when_picks_among_scenarios_of_different_models(when, covered):
         ("unbiased(var_mel)", "unknown estimator 'var_mel'; did you mean 'var_mle'"),
         ("unbaised(mean)", "did you mean 'unbiased'"),
         ("bais(mean) == 0", "did you mean 'bias'"),
-        ("var(mean) == 1", "did you mean 'variance'"),
+        ("E(mean^2) == 1", "E takes an estimator alone"),
         ("bias(mle.sigm) == 0", "did you mean 'sigma'"),
         ("bias(mean) == sigm", "did you mean 'sigma'"),
         ("coverage(median) > 0.9", r"coverage\(median\) needs an interval"),

@@ -61,6 +61,15 @@ def log_density(name: str, x: ndarray, params: Params) -> ndarray:
     return (theirs.logpmf if _is_discrete(name) else theirs.logpdf)(x, **_keywords(params))
 
 
+@np.errstate(all="ignore")
+def called(name: str, method: str, point: ndarray, params: Params) -> ndarray:
+    """A method such as `cdf`, at arrays that broadcast together."""
+    keywords = _keywords(params)
+    point, *values = np.broadcast_arrays(point, *keywords.values())
+    flat = {key: value.ravel() for key, value in zip(keywords, values, strict=True)}
+    return getattr(getattr(scipy.stats, name), method)(point.ravel(), **flat).reshape(point.shape)
+
+
 def sample(name: str, rng: Stream, rows: int, n: int, shapes: Params) -> ndarray:
     drawn = getattr(scipy.stats, name).rvs(**_keywords(shapes), size=(rows, n), random_state=rng)
     return np.array(drawn, float)

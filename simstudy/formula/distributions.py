@@ -1,0 +1,53 @@
+"""What a formula needs of the distribution in `cdf(d, x)` and `quantile(d, p)`.
+
+The distributions are themselves written in formulas, so they are not imported here. Their package
+hands over its reader with `provide`.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from numpy import ndarray
+
+from simstudy.errors import Invalid, shown
+from simstudy.formula.syntax import Call, Node, written
+
+
+class NamedDistribution(Protocol):
+    """A distribution with a formula for each of its params, as `chi2(n - 1)` is."""
+
+    @property
+    def arguments(self) -> Mapping[str, Node]:
+        """The formula of each param."""
+
+    @property
+    def vectors(self) -> frozenset[str]:
+        """The params that are vectors. All other values broadcast with `x` or `p`."""
+
+    @property
+    def cdf_formula(self) -> str | None:
+        """P(X ≤ x) as a formula in `x` and the params, where there is one."""
+
+    def cdf(self, x: ndarray, values: Mapping[str, ndarray]) -> ndarray: ...
+
+    def quantile(self, p: ndarray, values: Mapping[str, ndarray]) -> ndarray: ...
+
+
+_READERS: list[Callable[[Call], NamedDistribution]] = []
+
+
+def provide(reader: Callable[[Call], NamedDistribution]) -> None:
+    """Give formulas the function that reads a call such as `normal(0, 1)`, or raises `Invalid`."""
+    _READERS[:] = [reader]
+
+
+def distribution_in(call: Call) -> NamedDistribution:
+    """That of a call of `cdf` or `quantile`. Raises `Invalid`."""
+    if len(call.args) != 2 or not isinstance(call.args[0], Call):
+        example = "cdf(normal(0, 1), x)" if call.function == "cdf" else "quantile(chi2(4), 0.95)"
+        raise Invalid(
+            f"{shown(written(call))} must have a distribution and then one value, as in {example}"
+        )
+    if not _READERS:
+        raise Invalid(f"{call.function} of a distribution cannot be used here")
+    return _READERS[0](call.args[0])

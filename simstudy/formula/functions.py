@@ -1,0 +1,207 @@
+"""The operators and functions of formulas, on arrays whose first axis is along replications."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+from numpy import ndarray
+
+from simstudy import limits
+from simstudy.errors import Invalid
+from simstudy.formula.selection import Selection, Value, as_array, entry_by_entry
+
+
+class Function(NamedTuple):
+    """`counts` are the numbers of arguments that it takes; empty for any."""
+
+    compute: Callable[..., Value] | str
+    """A function of the arguments, or a formula in the first two, as `u` and `v`."""
+    counts: tuple[int, ...] = (1,)
+    of_vectors: bool = False
+    """Whether each argument must be a vector, and neither a single number nor a matrix."""
+
+
+def _aligned(*args: ndarray) -> list[ndarray]:
+    """Arrays that broadcast as they would without their axis of replications."""
+    most = max(arg.ndim for arg in args)
+    aligned = [a.reshape(len(a), *[1] * (most - a.ndim), *a.shape[1:]) for a in args]
+    try:
+        rows, *shape = np.broadcast_shapes(*[a.shape for a in aligned])
+    except ValueError:
+        sizes = " and ".join("×".join(map(str, a.shape[1:])) for a in args if a.ndim > 1)
+        raise Invalid(f"vectors of different sizes ({sizes}) cannot be combined") from None
+    if rows * math.prod(shape) > max(arg.size for arg in args):
+        check_length(math.prod(shape), rows)
+    return aligned
+
+
+def elementwise(function: Callable[..., Any]) -> Callable[..., Value]:
+    """A NumPy function of single numbers, as one of the values of formulas."""
+
+    def of_arrays(*args: ndarray) -> ndarray:
+        return np.asarray(function(*_aligned(*args)), float)
+
+    return lambda *args: entry_by_entry(of_arrays, args)
+
+
+def _test(function: Callable[..., Any]) -> Callable[..., Value]:
+    """A comparison or a connective. An undefined argument leaves it undefined, not false."""
+
+    def tested(*args: ndarray) -> ndarray:
+        return np.where(reduce(np.logical_or, map(np.isnan, args)), np.nan, function(*args))
+
+    return elementwise(tested)
+
+
+def _special(name: str) -> Callable[..., Value]:
+    return elementwise(lambda *args: getattr(scipy.special, name)(*args))
+
+
+def _flat(x: ndarray) -> ndarray:
+    if x.size == 0:
+        raise Invalid("a slice is empty")
+    return x.reshape(len(x), -1)
+
+
+def _reduced(pairwise: np.ufunc, neutral: float) -> Callable[[Value], ndarray]:
+    def reduced(x: Value) -> ndarray:
+        return pairwise.reduce(x.filled(neutral) if isinstance(x, Selection) else _flat(x), axis=1)
+
+    return reduced
+
+
+def _extreme(pairwise: np.ufunc, neutral: float) -> Callable[..., Value]:
+    """`min(x)` is over the entries of x; `min(a, b)` is entry by entry."""
+
+    def extreme(x: Value, *others: Value) -> Value:
+        if others:
+            return reduce(elementwise(pairwise), others, x)
+        found = _reduced(pairwise, neutral)(x)
+        return x.unless_empty(found) if isinstance(x, Selection) else found
+
+    return extreme
+
+
+def _mean(x: Value) -> ndarray:
+    return x.filled(0).sum(1) / x.count if isinstance(x, Selection) else _flat(x).mean(1)
+
+
+def _median(x: Value) -> ndarray:
+    return x.quantile(0.5) if isinstance(x, Selection) else np.median(_flat(x), axis=1)
+
+
+def _sort(x: Value) -> Value:
+    return x.sorted() if isinstance(x, Selection) else np.sort(_flat(x), axis=1)
+
+
+def _length(x: Value) -> ndarray:
+    if isinstance(x, Selection):
+        return x.count.astype(float)
+    return np.array([float(x.shape[1] if x.ndim > 1 else 1)])
+
+
+def _of_arrays(function: Callable[..., ndarray]) -> Callable[..., ndarray]:
+    return lambda *args: function(*map(as_array, args))
+
+
+def as_constant(x: Value, what: str) -> float:
+    if isinstance(x, Selection) or x.ndim != 1 or (x != x[0]).any():
+        raise Invalid(f"{what} must be one number that does not depend on the data")
+    return float(x[0])
+
+
+def as_whole(x: ndarray, what: str) -> ndarray:
+    nearest = np.rint(x)
+    if not (fits := (np.abs(x - nearest) < 1e-9) & (np.abs(x) < 2**53)).all():
+        raise Invalid(f"{what} is {x[~fits][0]:g}; it must be a whole number (see floor and ceil)")
+    return nearest.astype(np.int64)
+
+
+def _quantile(x: Value, probability: Value) -> ndarray:
+    if not 0 <= (q := as_constant(probability, "the probability of a quantile")) <= 1:
+        raise Invalid(f"the probability of a quantile is {q:g}; it must be from 0 to 1")
+    return x.quantile(q) if isinstance(x, Selection) else np.quantile(_flat(x), q, axis=1)
+
+
+def check_length(length: float, rows: int) -> None:
+    if not 0 <= length <= limits.VECTOR_LENGTH:
+        raise Invalid(f"a vector of {length:g} entries; the limit is {limits.VECTOR_LENGTH:,}")
+    if length * rows > limits.BLOCK_ENTRIES:
+        raise Invalid(f"a vector of {length:g} entries is too long to build for each data set")
+
+
+def _repeat(x: ndarray, times: ndarray) -> ndarray:
+    check_length(as_constant(times, "the count in repeat") * x[0].size, len(x))
+    return np.tile(_flat(x), int(as_whole(times, "the count in repeat")[0]))
+
+
+def _concat(*args: ndarray) -> ndarray:
+    check_length(sum(arg[0].size for arg in args), rows := max(map(len, args)))
+    return np.hstack([np.broadcast_to(a.reshape(len(a), -1), (rows, a[0].size)) for a in args])
+
+
+def _list(*args: ndarray) -> ndarray:
+    if len({arg.shape[1:] for arg in args}) > 1:
+        raise Invalid("the entries of a list must have one size; concat joins vectors")
+    return _concat(*args).reshape(-1, len(args), *args[0].shape[1:])
+
+
+def _diag(x: ndarray) -> ndarray:
+    check_length(x[0].size ** 2, len(x))
+    return _flat(x)[:, None] * np.eye(x[0].size)
+
+
+TESTS: dict[str, Any] = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
+TESTS |= {">": np.greater, ">=": np.greater_equal}
+TESTS |= {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
+_ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_ARITHMETIC |= {"^": np.power, "neg": np.negative}
+OPERATORS = {sign: elementwise(function) for sign, function in _ARITHMETIC.items()}
+OPERATORS |= {sign: _test(function) for sign, function in TESTS.items()}
+
+_NUMPY = "abs sign sqrt exp expm1 log log1p log2 log10 floor ceil round"
+_NUMPY += " sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+_SCIPY = {"lgamma": "gammaln", "gamma": "gamma", "digamma": "digamma", "erf": "erf"}
+_SCIPY |= {"erfc": "erfc", "expit": "expit", "logit": "logit"}
+_SCIPY |= {"normal_cdf": "ndtr", "normal_quantile": "ndtri"}
+
+CONSTANTS = {"pi": math.pi, "inf": math.inf}
+
+FUNCTIONS = {
+    **{name: Function(elementwise(getattr(np, name))) for name in _NUMPY.split()},
+    **{name: Function(_special(theirs)) for name, theirs in _SCIPY.items()},
+    "factorial": Function("gamma(u + 1)"),
+    "choose": Function(_special("binom"), (2,)),
+    "mod": Function("u - v * floor(u / v)", (2,)),
+    "lbeta": Function(_special("betaln"), (2,)),
+    "bessel_i": Function(_special("iv"), (2,)),
+    "bessel_k": Function(_special("kv"), (2,)),
+    "gamma_cdf": Function(_special("gammainc"), (2,)),
+    "beta_cdf": Function(_special("betainc"), (3,)),
+    "where": Function(
+        elementwise(lambda c, a, b: np.where(np.isnan(c), c, np.where(c, a, b))), (3,)
+    ),
+    "sum": Function(_reduced(np.add, 0)),
+    "prod": Function(_reduced(np.multiply, 1)),
+    "mean": Function(_mean),
+    "median": Function(_median),
+    "var": Function("sum((u - mean(u))^2) / max(len(u) - 1, 0)", of_vectors=True),
+    "sd": Function("sqrt(var(u))", of_vectors=True),
+    "cov": Function(
+        "sum((u - mean(u)) * (v - mean(v))) / max(len(u) - 1, 0)", (2,), of_vectors=True
+    ),
+    "corr": Function("max(-1, min(cov(u, v) / sd(u) / sd(v), 1))", (2,), of_vectors=True),
+    "sort": Function(_sort),
+    "len": Function(_length),
+    "quantile": Function(_quantile, (2,)),
+    "min": Function(_extreme(np.minimum, math.inf), ()),
+    "max": Function(_extreme(np.maximum, -math.inf), ()),
+    "repeat": Function(_of_arrays(_repeat), (2,)),
+    "concat": Function(_of_arrays(_concat), ()),
+    "list": Function(_of_arrays(_list), ()),
+    "diag": Function(_of_arrays(_diag)),
+}
+"""All but `cdf` and `quantile` of a distribution, whose first argument is not a value."""
