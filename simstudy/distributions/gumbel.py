@@ -24,7 +24,7 @@ STANDARD = Population(np.euler_gamma, SD, MEDIAN, 2.4, math.log(2) / 2)
 
 def draw(rng: Stream, rows: int, n: int, loc: float, scale: float) -> ndarray:
     x = kernels.draws.exponential(rng, rows, n, 1.0)
-    return shifted(np.log(x, out=x), loc, -scale)
+    return shifted(kernels.in_place.log(x), loc, -scale)
 
 
 def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:

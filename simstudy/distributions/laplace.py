@@ -17,7 +17,7 @@ from simstudy.streams import Stream
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     signed = kernels.draws.uniform(rng, rows, n, -1, 1)  # never 0
     x = np.abs(signed)
-    np.log(x, out=x)
+    kernels.in_place.log(x)
     return shifted(np.copysign(x, signed, out=x), params["loc"], params["scale"])
 
 

@@ -19,7 +19,7 @@ STANDARD = Population(0, SD, 0, 1.2, 0.25, symmetric=True)
 def draw(rng: Stream, rows: int, n: int, loc: float, scale: float) -> ndarray:
     x = kernels.draws.uniform(rng, rows, n)
     x /= 1 - x
-    return shifted(np.log(x, out=x), loc, scale)
+    return shifted(kernels.in_place.log(x), loc, scale)
 
 
 MOMENTS = MomentEquations(2, lambda mean, variance: {"loc": mean, "scale": np.sqrt(variance) / SD})

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.distributions import Distribution, MomentEquations, logistic, weibull
 from simstudy.distributions._shared import inverse, same_value, with_tail_index
 from simstudy.distributions.numerical.statistics import logs
@@ -17,7 +18,7 @@ LOG_SHAPES_BEYOND_2 = np.linspace(-12, 25, 4000)  # of shape − 2; a variance e
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     x = logistic.draw(rng, rows, n, math.log(params["scale"]), 1 / params["shape"])
-    return np.exp(x, out=x)
+    return kernels.in_place.exp(x)
 
 
 def log_moment(shape: ndarray, order: int) -> ndarray:

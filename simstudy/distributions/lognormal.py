@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.distributions import Distribution, MomentEquations, normal
 from simstudy.distributions._formulas import LOG_ROOT_2PI
 from simstudy.distributions._shared import same_value
@@ -30,7 +31,7 @@ def prepare(params: Params, n: int) -> Params:
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     x = normal.sample(rng, rows, n, params)
-    return np.exp(x, out=x)
+    return kernels.in_place.exp(x)
 
 
 def population(params: Params) -> Population:

@@ -16,7 +16,7 @@ from simstudy.streams import Stream
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     x = kernels.draws.exponential(rng, rows, n, 1 / params["shape"])
-    return shifted(np.exp(x, out=x), 0, params["scale"])
+    return shifted(kernels.in_place.exp(x), 0, params["scale"])
 
 
 @np.errstate(all="ignore")

@@ -19,9 +19,9 @@ ZETA_2 = math.pi**2 / 6
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     x = kernels.draws.exponential(rng, rows, n, 1.0)
-    np.log(x, out=x)
+    kernels.in_place.log(x)
     x /= params["shape"]
-    return shifted(np.exp(x, out=x), 0, params["scale"])
+    return shifted(kernels.in_place.exp(x), 0, params["scale"])
 
 
 def log_moment(t: ndarray, order: int) -> ndarray:

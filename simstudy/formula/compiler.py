@@ -25,7 +25,17 @@ from simstudy.formula.interpreter import SCIPY_NAMES
 from simstudy.formula.primitives import in_primitives, is_logarithm
 from simstudy.formula.terms import MINUS_ONE, ONE, ZERO, Term, apply, ordered, rebuilt
 from simstudy.kernels import machine_code, transcendental
-from simstudy.kernels.llvm import BOOLEAN, INTEGER, LANE_INDEX, Array, Value, lane_by_lane, loop
+from simstudy.kernels.llvm import (
+    BOOLEAN,
+    DOUBLE,
+    INTEGER,
+    LANE_INDEX,
+    SINGLE,
+    Array,
+    Value,
+    lane_by_lane,
+    loop,
+)
 
 LANES = 8  # the floats in the widest vector registers; narrower ones take two or four turns
 
@@ -42,6 +52,10 @@ class Signature:
     columns: tuple[Term, ...] = ()
     """These have a value for each observation."""
     weighted: bool = False
+    stored: tuple[Term, ...] = ()
+    """These are outputs too, with a value for each observation."""
+    rough: bool = False
+    """Whether the observations' terms are computed in single precision, at twice the speed."""
 
 
 class CompiledTerms:
@@ -49,6 +63,7 @@ class CompiledTerms:
 
     `statistics` is data sets × statistics. Each of `columns`, and `weights` if the signature has
     them, is data sets × observations. An observation of weight 0 adds nothing, even if it is NaN.
+    `stored` has the same shape for each stored term, once each data set has been evaluated in turn.
     """
 
     def __init__(
@@ -66,7 +81,12 @@ class CompiledTerms:
         self.statistics = np.ascontiguousarray(statistics, float)
         every = [*columns, weights] if signature.weighted else columns
         self.columns = [np.ascontiguousarray(each, float) for each in every]
-        self.addresses = np.array([each.ctypes.data for each in self.columns], np.int64)
+        # Whole vectors are stored, so the last may reach beyond the end of its data set.
+        size = len(statistics) * observations
+        self.stored = [
+            np.empty(size + LANES)[:size].reshape(-1, observations) for _ in signature.stored
+        ]
+        self.addresses = np.array([a.ctypes.data for a in self.columns + self.stored], np.int64)
         assert all(each.shape == (len(statistics), observations) for each in self.columns)
 
     def __call__(self, params: ndarray, rows: ndarray) -> ndarray:
@@ -106,10 +126,12 @@ class _Writer:
 
     def __init__(self, signature: Signature) -> None:
         inputs = (*signature.params, *signature.statistics, *signature.columns)
-        primitive = in_primitives([*inputs, *signature.outputs])
+        primitive = in_primitives([*inputs, *signature.stored, *signature.outputs])
         terms = rebuilt(primitive, _divided_once, {each: each for each in primitive[: len(inputs)]})
         self.signature = signature
-        self.outputs = terms[len(inputs) :]
+        self.precision = SINGLE if signature.rough else DOUBLE
+        self.stored = terms[len(inputs) : len(inputs) + len(signature.stored)]
+        self.outputs = terms[len(inputs) + len(signature.stored) :]
         self.scalars = terms[: len(inputs) - len(signature.columns)]
         self.columns = terms[len(self.scalars) : len(inputs)]
         given = set(terms[: len(inputs)])
@@ -119,7 +141,8 @@ class _Writer:
             if term.op == "total" and term not in given
         ]
         per_observation = ordered(
-            [total.args[0] for total in self.totals], lambda each: each in given or not each.varies
+            [*self.stored, *(total.args[0] for total in self.totals)],
+            lambda each: each in given or not each.varies,
         )
         self.shared = [each for each in per_observation if not each.varies and each.op != "number"]
 
@@ -138,7 +161,7 @@ class _Writer:
         self.running_slots = self.reserve(len(self.totals))
         self.total_slots = self.reserve(len(self.totals))
         self.output_slots = self.reserve(len(self.outputs))
-        self.zero = self.points.like(0, ir.DoubleType()).in_every_lane(LANES)
+        self.zero = self.points.like(0, DOUBLE).in_every_lane(LANES)
 
     def reserve(self, count: int) -> int:
         """The position in the workspace of the first of `count` new slots."""
@@ -158,12 +181,12 @@ class _Writer:
             count = (left < LANES).choose(left, LANES)
             self.read_points(first)
             values = self.read_slots(self.scalar_slots, self.scalars)
-            self.write_slots(self.shared_slots, self.evaluate(self.shared, values))
-            if self.totals:
+            self.write_slots(self.shared_slots, self.evaluate(self.shared, values, self.zero))
+            if self.totals or self.stored:
                 with loop(self.builder, count) as lane:
                     self.add_up(lane, self.rows[first + lane])
             values |= self.read_slots(self.total_slots, self.totals)
-            self.write_slots(self.output_slots, self.evaluate(self.outputs, values))
+            self.write_slots(self.output_slots, self.evaluate(self.outputs, values, self.zero))
             with loop(self.builder, count) as lane, loop(self.builder, len(self.outputs)) as at:
                 output = self.workspace[at * LANES + lane + self.output_slots]
                 self.found[(first + lane) * len(self.outputs) + at] = output
@@ -182,39 +205,47 @@ class _Writer:
 
     def add_up(self, lane: Value, row: Value) -> None:
         """Stage 2, for the point in one lane, whose data set is `row`."""
-        values = {
-            term: self.workspace[lane + self.shared_slots + at * LANES].in_every_lane(LANES)
-            for at, term in enumerate(self.shared)
-        }
+        precision, read = self.precision, len(self.columns) + self.signature.weighted
+        values = {}
+        for position, term in enumerate(self.shared):
+            shared = self.workspace[lane + self.shared_slots + position * LANES]
+            values[term] = shared.in_precision(precision).in_every_lane(LANES)
         arrays = [
             Array(self.builder, self.column_addresses[at] + row * self.observations * 8)
-            for at in range(len(self.columns) + self.signature.weighted)
+            for at in range(read + len(self.stored))
         ]
-        with loop(self.builder, len(self.totals)) as at:
-            self.workspace[at * LANES + self.running_slots] = self.zero
+        zero = self.points.like(0, precision).in_every_lane(LANES)
+        for position in range(len(self.totals)):
+            self.workspace[self.running_slots + position * LANES] = zero
         offsets = Value(self.builder, ir.Constant(ir.VectorType(INTEGER, LANES), [*range(LANES)]))
         with loop(self.builder, self.observations, LANES) as first:
             counted = offsets < (self.observations - first).in_every_lane(LANES)
-            loaded = [array.masked_vector(first, counted) for array in arrays]
+            loaded = [each.masked_vector(first, counted) for each in arrays[:read]]
+            loaded = [each.in_precision(precision) for each in loaded]
             values |= zip(self.columns, loaded, strict=False)
             if self.signature.weighted:
                 counted &= loaded[-1] > 0
+            for array, term in zip(arrays[read:], self.stored, strict=True):
+                array[first] = self.evaluate([term], values, zero)[0]
             for position, total in enumerate(self.totals):
-                (addend,) = self.evaluate(total.args, values)
+                (addend,) = self.evaluate(total.args, values, zero)
                 if self.signature.weighted:
                     addend *= loaded[-1]
                 slot = self.running_slots + position * LANES
-                running = self.workspace.vector(slot, LANES)
-                self.workspace[slot] = counted.choose(running + addend, running)
+                running = self.workspace.vector(slot, LANES, precision)
+                self.workspace[slot] = running + counted.choose(addend, zero)
         with loop(self.builder, len(self.totals)) as at:
-            running = self.workspace.vector(at * LANES + self.running_slots, LANES)
-            self.workspace[at * LANES + lane + self.total_slots] = running.sum_of_lanes()
+            running = self.workspace.vector(at * LANES + self.running_slots, LANES, precision)
+            found = running.sum_of_lanes().in_precision(DOUBLE)
+            self.workspace[at * LANES + lane + self.total_slots] = found
 
-    def evaluate(self, terms: Sequence[Term], values: dict[Term, Value]) -> list[Value]:
-        """The terms as floats. `values` has those that are known, and gains those on the way."""
+    def evaluate(
+        self, terms: Sequence[Term], values: dict[Term, Value], zero: Value
+    ) -> list[Value]:
+        """The terms as floats like `zero`. `values` has those that are known, and gains more."""
         for term in ordered(terms, values.__contains__):
             if term.op == "number":
-                values[term] = self.zero.like(term.label)
+                values[term] = zero.like(term.label)
             elif term not in values:
                 values[term] = _operation(term, [values[arg] for arg in term.args])
         return [_as_float(values[term]) for term in terms]
@@ -246,7 +277,9 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "round": lambda x: x.intrinsic("rint"),
     "gamma": partial(lane_by_lane, "tgamma"),
     **{name: partial(Value.intrinsic, name=name) for name in ("sqrt", "floor", "ceil")},
-    **{name: getattr(transcendental, name) for name in ("exp", "expm1", "log", "log1p", "erfcx")},
+    **{name: getattr(transcendental, name) for name in ("exp", "expm1", "log", "log1p")},
+    # Its long polynomial would cancel in single precision.
+    "erfcx": lambda x: transcendental.erfcx(x.in_precision(DOUBLE)).in_precision(x.kind),
 }
 _C_LIBRARY = "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc"
 _FUNCTIONS |= {name: partial(lane_by_lane, name) for name in _C_LIBRARY.split()}

@@ -1,10 +1,10 @@
 """Exact derivatives of terms, and their sums over the observations."""
 
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import combinations_with_replacement
 
-from simstudy.formula.primitives import expanded
+from simstudy.formula.primitives import expanded, is_logarithm
 from simstudy.formula.terms import (
     MINUS_ONE,
     ONE,
@@ -51,7 +51,7 @@ SLOPES = {
     "normal_cdf": "exp(-u^2 / 2) / sqrt(2 * pi)",
     "normal_quantile": "sqrt(2 * pi) * exp(f^2 / 2)",
     "log1pexp": "expit(u)",
-    "log1mexp": "-1 / expm1(-u)",
+    "log1mexp": "exp(u) / expm1(u)",
     "log_normal_cdf": "inverse_mills(u)",
     "inverse_mills": "-f * (u + f)",
 }
@@ -179,7 +179,24 @@ def summands(term: Term) -> list[tuple[Term, Term]]:
 
 def totals(term: Term) -> list[Term]:
     """The parts of a term's sum over the observations. This finds any sufficient statistics."""
-    return [apply("*", factor, make("total", rest)) for factor, rest in summands(term)]
+    return [apply("*", factor, make("total", _regrouped(rest))) for factor, rest in summands(term)]
+
+
+def _regrouped(term: Term) -> Term:
+    """A product with its factors in a fixed order, so that it is summed only once however the
+    product rule arrived at it. The costliest come first, where other products share them.
+
+    A product with a logarithm stays as it is, since 0 · log 0 is 0 only for the two together.
+    """
+    factors, waiting = [], [term]
+    while waiting:
+        each = waiting.pop()
+        if each.op == "*" and each.varies and not any(map(is_logarithm, each.args)):
+            waiting += each.args
+        else:
+            factors.append(each)
+    factors.sort(key=lambda each: (-len(ordered([each])), each.digest))
+    return reduce(partial(apply, "*"), factors)
 
 
 def total(term: Term) -> Term:

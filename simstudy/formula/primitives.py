@@ -19,7 +19,8 @@ DEFINITIONS = {
     "logit": "log(u) - log1p(-u)",
     "expit": "where(u > 0, 1, exp(-abs(u))) * (1 / (1 + exp(-abs(u))))",
     "log1pexp": "where(u > 0, u, 0) + log1p(exp(-abs(u)))",
-    "log1mexp": "where(u > -1, log(-expm1(u)), log1p(-exp(u)))",
+    # The second part puts back what is rounded away where 1 − exp(u) is close to 1.
+    "log1mexp": "log(-expm1(u)) - where(u > -1, 0, exp(u) - (expm1(u) + 1))",
     "logaddexp": "where(u > v, u, v) + log1p(exp(-abs(u - v)))",
     "lgamma": "polygamma(-1, u)",
     "digamma": "polygamma(0, u)",

@@ -33,7 +33,7 @@ LOGARITHMS = {
     "exp": "u",
     "gamma": "lgamma(u)",
     "expit": "-log1pexp(-u)",
-    "cosh": "logaddexp(u, -u) - log(2)",
+    "cosh": "log1pexp(2 * u) - u - log(2)",
     "normal_cdf": "log_normal_cdf(u)",
     "erfc": "log_normal_cdf(-sqrt(2) * u) + log(2)",
     "bessel_i": "log(scaled_bessel_i(u, v)) + v",

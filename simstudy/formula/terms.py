@@ -96,6 +96,8 @@ def apply(op: str, *args: Term) -> Term:
             return a
         case "*" if a is ONE:
             return b
+        case "neg" if a.op == "*" and MINUS_ONE in a.args:
+            return other_argument(a, MINUS_ONE)
         case "neg":
             return apply("*", MINUS_ONE, a)
         case "abs" if a.op == "*" and MINUS_ONE in a.args:

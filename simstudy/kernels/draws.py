@@ -12,9 +12,10 @@ from numpy import ndarray
 from numpy.random import Generator
 
 from simstudy.kernels.compiler import kernel
-from simstudy.kernels.elementary import inlined, log_of_normal, polynomial
+from simstudy.kernels.elementary import from_bits, inlined, log_of_normal, polynomial
 
 LANES, BATCH = 64, 512
+BITS_OF_2_TO_52 = int(np.float64(2.0**52).view(np.int64))
 SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1))
 COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1))
 
@@ -58,15 +59,22 @@ def fill_bits(state: ndarray, out: ndarray) -> None:
 
 
 @inlined
+def _as_float(whole: np.uint64) -> float:
+    """A whole number below 2⁵². Most processors have no vector instruction that converts one."""
+    return from_bits(np.int64(whole) | BITS_OF_2_TO_52) - 2.0**52
+
+
+@inlined
 def unit(word: np.uint64) -> float:
     """A word as a uniform number strictly between 0 and 1."""
-    return (np.int64(word >> np.uint64(12)) + 0.5) * 2.0**-52
+    return (_as_float(word >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 @inlined
 def _minus_log_unit(word: np.uint64) -> float:
     """Up to 44.4: all 63 bits count near 0, where the tails come from."""
-    u = (np.int64(word >> np.uint64(1)) + 0.5) * 2.0**-63
+    high, low = word >> np.uint64(33), (word >> np.uint64(1)) & np.uint64(2**32 - 1)
+    u = (_as_float(high) * 2.0**32 + _as_float(low) + 0.5) * 2.0**-63
     return -log_of_normal(min(u, 1 - 2.0**-53))
 
 

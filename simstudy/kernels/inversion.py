@@ -38,21 +38,22 @@ def fill(
     state: ndarray, out: ndarray, slices: ndarray, guide: ndarray, below: ndarray, panels: ndarray
 ) -> None:
     """A row of `slices` has the six coefficients of the quantile function on one of as many equal
-    slices of probability, or NaN where the panels must be searched."""
+    slices of probability, or NaN where the panels must be searched. Their number is a power of 2."""
     words, places, within = np.empty(BATCH, np.uint64), np.empty(BATCH, np.uint64), np.empty(BATCH)
-    missed, flat = np.empty(BATCH, np.uint64), slices.ravel()
+    missed, flat, count = np.empty(BATCH, np.uint64), slices.ravel(), np.uint64(len(slices))
     for first in range(0, out.size, BATCH):
         fill_bits(state, words)
-        batch, count = out[first : first + BATCH], np.uint64(0)
+        batch, misses = out[first : first + BATCH], np.uint64(0)
         for i in range(BATCH):
-            position = unit(words[i]) * len(slices)
-            places[i], within[i] = 6 * np.int64(position), position - np.int64(position)
+            position = unit(words[i]) * count
+            places[i] = ((words[i] >> np.uint64(32)) * count) >> np.uint64(32)
+            within[i] = position - np.floor(position)
         for i in range(batch.size):
-            at, t = places[i], within[i]
+            at, t = np.uint64(6) * places[i], within[i]
             x = flat[at + np.uint64(5)]
             for power in range(4, -1, -1):
                 x = x * t + flat[at + np.uint64(power)]
-            batch[i], missed[count] = x, i
-            count += np.uint64(x != x)  # a list, where a branch would be mispredicted
-        for i in missed[:count]:
+            batch[i], missed[misses] = x, i
+            misses += np.uint64(x != x)  # a list, where a branch would be mispredicted
+        for i in missed[:misses]:
             batch[i] = _quantile(unit(words[i]), guide, below, panels)

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 
 DOUBLE, INTEGER, BOOLEAN = ir.DoubleType(), ir.IntType(64), ir.IntType(1)
+SINGLE = ir.FloatType()
 LANE_INDEX = ir.IntType(32)
 
 # A product and a sum may be fused. Nothing is reordered, and NaN and infinity keep their meaning.
@@ -18,11 +20,15 @@ FUSED = ("contract",)
 
 
 class Value:
-    """A float, an integer or a condition, alone or in each lane of a vector."""
+    """A float, an integer or a condition, alone or in each lane of a vector.
 
-    def __init__(self, builder: ir.IRBuilder, code: ir.Value) -> None:
+    `precision` is the kind of the floats that it came from, `DOUBLE` or `SINGLE`.
+    """
+
+    def __init__(self, builder: ir.IRBuilder, code: ir.Value, precision: ir.Type = DOUBLE) -> None:
         self.builder = builder
         self.code = code
+        self.precision = self.kind if self.is_float else precision
 
     @property
     def lanes(self) -> int | None:
@@ -33,25 +39,32 @@ class Value:
     def kind(self) -> ir.Type:
         return self.code.type.element if self.lanes else self.code.type
 
+    @property
+    def is_float(self) -> bool:
+        return self.kind in (DOUBLE, SINGLE)
+
     def _of_kind(self, kind: ir.Type) -> ir.Type:
         return ir.VectorType(kind, self.lanes) if self.lanes else kind
 
     def _new(self, code: ir.Value) -> "Value":
-        return Value(self.builder, code)
+        return Value(self.builder, code, self.precision)
 
     def like(self, other: "Value | float", kind: ir.Type | None = None) -> "Value":
         """`other`, which if it is a Python number becomes a constant of this value's shape."""
         if isinstance(other, Value):
             return other
         kind = kind or self.kind
-        number = ir.Constant(kind, float(other) if kind == DOUBLE else int(other))
+        if kind == SINGLE:
+            with np.errstate(over="ignore"):
+                other = float(np.float32(other))
+        number = ir.Constant(kind, float(other) if kind in (DOUBLE, SINGLE) else int(other))
         if not self.lanes:
             return self._new(number)
         return self._new(ir.Constant(self._of_kind(kind), [number] * self.lanes))
 
     def _arithmetic(self, name: str, other: "Value | float") -> "Value":
         right = self.like(other).code
-        if self.kind == DOUBLE:
+        if self.is_float:
             return self._new(getattr(self.builder, f"f{name}")(self.code, right, flags=FUSED))
         return self._new(getattr(self.builder, name)(self.code, right))
 
@@ -68,15 +81,15 @@ class Value:
         return self._arithmetic("div", other)
 
     def __rshift__(self, places: int) -> "Value":
-        return self._arithmetic("ashr", places)
+        return self._arithmetic("lshr", places)
 
     def __lshift__(self, places: int) -> "Value":
         return self._arithmetic("shl", places)
 
-    def __and__(self, other: "Value") -> "Value":
+    def __and__(self, other: "Value | int") -> "Value":
         return self._arithmetic("and_", other)
 
-    def __or__(self, other: "Value") -> "Value":
+    def __or__(self, other: "Value | int") -> "Value":
         return self._arithmetic("or_", other)
 
     __radd__ = __add__
@@ -99,7 +112,7 @@ class Value:
 
     def compare(self, sign: str, other: "Value | float") -> "Value":
         """A condition, such as `x.compare("==", 0)`. It is false if either side is NaN."""
-        instruction = self.builder.fcmp_ordered if self.kind == DOUBLE else self.builder.icmp_signed
+        instruction = self.builder.fcmp_ordered if self.is_float else self.builder.icmp_signed
         return self._new(instruction(sign, self.code, self.like(other).code))
 
     def __lt__(self, other: "Value | float") -> "Value":
@@ -111,16 +124,25 @@ class Value:
     def choose(self, if_true: "Value | float", if_false: "Value | float") -> "Value":
         """One of two values, by this condition. Both are computed, so there is no branch."""
         kinds = [each.kind for each in (if_true, if_false) if isinstance(each, Value)]
-        first, second = (self.like(each, [*kinds, DOUBLE][0]) for each in (if_true, if_false))
+        kind = kinds[0] if kinds else self.precision
+        first, second = self.like(if_true, kind), self.like(if_false, kind)
         return self._new(self.builder.select(self.code, first.code, second.code))
 
     def reinterpreted(self, kind: ir.Type) -> "Value":
         """The same bits, as an integer or as a float."""
         return self._new(self.builder.bitcast(self.code, self._of_kind(kind)))
 
+    def in_precision(self, precision: ir.Type) -> "Value":
+        """This float, rounded to `SINGLE` or widened to `DOUBLE`."""
+        if precision == self.kind:
+            return self
+        convert = self.builder.fpext if precision == DOUBLE else self.builder.fptrunc
+        return self._new(convert(self.code, self._of_kind(precision)))
+
     def intrinsic(self, name: str) -> "Value":
         """One of LLVM's own functions of a float, such as `sqrt` or `floor`."""
-        suffix = f"v{self.lanes}f64" if self.lanes else "f64"
+        suffix = f"v{self.lanes}" if self.lanes else ""
+        suffix += "f64" if self.kind == DOUBLE else "f32"
         return self._new(call(self.builder, f"llvm.{name}.{suffix}", self.code.type, [self.code]))
 
     def in_every_lane(self, lanes: int) -> "Value":
@@ -155,13 +177,14 @@ def call(builder: ir.IRBuilder, name: str, result: ir.Type, arguments: list[Any]
 
 def lane_by_lane(name: str, *vectors: Value, extra: tuple[ir.Value, ...] = ()) -> Value:
     """A C function of single numbers, applied in each lane. `extra` are its last arguments."""
-    builder, found = vectors[0].builder, vectors[0].code
-    for at in range(vectors[0].lanes or 0):
-        arguments = [*(each.lane(at).code for each in vectors), *extra]
+    doubles = [each.in_precision(DOUBLE) for each in vectors]
+    builder, found = doubles[0].builder, doubles[0].code
+    for at in range(doubles[0].lanes or 0):
+        arguments = [*(each.lane(at).code for each in doubles), *extra]
         found = builder.insert_element(
             found, call(builder, name, DOUBLE, arguments), LANE_INDEX(at)
         )
-    return Value(builder, found)
+    return Value(builder, found).in_precision(vectors[0].kind)
 
 
 class Array:
@@ -182,8 +205,9 @@ class Array:
         """A vector fills the places from `at` onwards."""
         self.builder.store(value.code, self._pointer(at, value.code.type), align=8)
 
-    def vector(self, at: Value | int, lanes: int) -> Value:
-        pointer = self._pointer(at, ir.VectorType(self.kind, lanes))
+    def vector(self, at: Value | int, lanes: int, kind: ir.Type | None = None) -> Value:
+        """The vector that was put at `at`, whose `kind` may be narrower than the array's."""
+        pointer = self._pointer(at, ir.VectorType(kind or self.kind, lanes))
         return Value(self.builder, self.builder.load(pointer, align=8))
 
     def masked_vector(self, at: Value, wanted: Value) -> Value:

@@ -187,7 +187,7 @@ def _choose_step(
 
 
 @lean
-def _judge_step(attempt: np.void, coordinates: ndarray, tolerance: float) -> None:
+def _judge_step(attempt: np.void, coordinates: ndarray, tolerance: float, near: float) -> None:
     """Decide whether the climb is over, and else how much of the step to try."""
     moving, stretch = False, 0.0
     for i in range(len(coordinates)):
@@ -201,7 +201,9 @@ def _judge_step(attempt: np.void, coordinates: ndarray, tolerance: float) -> Non
         moving |= own["moving"]
         stretch = max(stretch, abs(own["step"]) / reach)
     least = attempt["least_curvature"]
-    if least >= 0 and attempt["gain"] < tolerance:
+    if attempt["gain"] < near and least > WELL_CONDITIONED and not moving:
+        attempt["state"] = CONVERGED
+    elif least >= 0 and attempt["gain"] < tolerance:
         attempt["level_iterations"] += 1
         enough = attempt["level_iterations"] >= LEVEL_ITERATIONS
         if not moving and (least > WELL_CONDITIONED or (enough and least > 0)):
@@ -215,6 +217,34 @@ def _judge_step(attempt: np.void, coordinates: ndarray, tolerance: float) -> Non
 
 
 @kernel(_nrt=False)
+def begin(
+    starts: ndarray, attempts: ndarray, all_coordinates: ndarray, covariances: ndarray
+) -> None:
+    """Put each attempt at its start, with nothing yet known."""
+    k = starts.shape[1]
+    for position in range(len(starts)):
+        attempt = attempts[position]
+        attempt["state"], attempt["level_iterations"] = CLIMBING, 0
+        attempt["value"], attempt["radius"] = -np.inf, FIRST_RADIUS
+        attempt["noise"] = attempt["gain"] = attempt["least_curvature"] = attempt["length"] = 0.0
+        for i in range(k):
+            own = all_coordinates[position, i]
+            own["best"] = starts[position, i]
+            own["scale"] = 1.0 if _is_bounded(own) else max(abs(own["best"]), 1.0)
+            for j in range(k):
+                covariances[position, i, j] = np.nan
+
+
+@kernel(_nrt=False)
+def take_converged(starts: ndarray, attempts: ndarray, all_coordinates: ndarray) -> None:
+    """Replace the start of each attempt that has converged by its end."""
+    for position in range(len(starts)):
+        if attempts[position]["state"] == CONVERGED:
+            for i in range(starts.shape[1]):
+                starts[position, i] = all_coordinates[position, i]["best"]
+
+
+@kernel(_nrt=False)
 def advance(
     active: ndarray,
     trials: ndarray,
@@ -225,12 +255,14 @@ def advance(
     covariances: ndarray,
     work: ndarray,
     unit: float,
+    near: float,
 ) -> int:
     """Update the `active` attempts, and return how many go on.
 
     `trials`, `evaluations` and the constraints' `normals` have a row for each active attempt. Those
     that go on are moved to the front of `active`, and their next points to the front of `trials`.
-    `work` is 6 × params × params. Tolerances are multiples of `unit`.
+    `work` is 6 × params × params. Tolerances are multiples of `unit`. A climb to a plain maximum
+    may also end once its gain is below `near`.
     """
     k, going_on, root_of_unit = trials.shape[1], 0, math.sqrt(unit)
     for at in range(len(active)):
@@ -253,7 +285,7 @@ def advance(
                 for i in range(k):
                     coordinates[i]["plateau_start"] = coordinates[i]["best"]
                     coordinates[i]["plateau_scale"] = coordinates[i]["scale"] * root_of_unit
-            _judge_step(attempt, coordinates, tolerance)
+            _judge_step(attempt, coordinates, tolerance, near)
         else:
             attempt["length"] /= 4 if usable else 8
             attempt["radius"] = FIRST_RADIUS

@@ -6,21 +6,16 @@ are within two units in the last place, and treat zero, infinity and NaN as NumP
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 import scipy
+from llvmlite import ir
 
-from simstudy.kernels.llvm import DOUBLE, INTEGER, Value
+from simstudy.kernels.llvm import DOUBLE, INTEGER, SINGLE, Value
 
-LN2_HIGH = float.fromhex("0x1.62e42feep-1")  # short enough for its multiples to be exact
-LN2_LOW = 1.9082149292705877e-10
-ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
-ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
-ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
-ATANH_SERIES = tuple(2 / k for k in range(21, 1, -2))
 BERNOULLI_NUMBERS = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730}
 BERNOULLI_NUMBERS |= {14: 7 / 6, 16: -3617 / 510}
 GAMMA_SHIFT = 12  # from here on, Stirling's series and its derivatives are exact to rounding
@@ -28,40 +23,107 @@ LEAST_GAMMA_ARGUMENT = -4.0  # below it the shift is too short, and the result i
 ERFCX_CENTRE = 3.75  # the argument that is mapped to the middle of its polynomial's range
 
 
+@dataclass(frozen=True)
+class FloatFormat:
+    """How one kind of float is laid out, and the constants of exp and log to its precision."""
+
+    integer: ir.IntType
+    mantissa_bits: int
+    bias: int
+    exp_range: tuple[float, float]
+    """Beyond these arguments, exp is 0 or infinite."""
+    ln2_high: float
+    """The first digits of ln 2, few enough for their multiples to be exact."""
+    ln2_low: float
+    expm1_series: tuple[float, ...]
+    atanh_series: tuple[float, ...]
+
+    @property
+    def rounder(self) -> float:
+        """Adding it to a float leaves the nearest integer in the low bits."""
+        return 1.5 * 2.0**self.mantissa_bits
+
+    def bits(self, number: float) -> int:
+        size = self.integer.width // 8
+        return int(np.array(number, f"f{size}").view(f"i{size}"))
+
+
+FORMATS = {
+    DOUBLE: FloatFormat(
+        integer=INTEGER,
+        mantissa_bits=52,
+        bias=1023,
+        exp_range=(-746.0, 710.0),
+        ln2_high=float.fromhex("0x1.62e42feep-1"),
+        ln2_low=1.9082149292705877e-10,
+        expm1_series=tuple(1 / math.factorial(k) for k in range(13, 0, -1)),
+        atanh_series=tuple(2 / k for k in range(21, 1, -2)),
+    ),
+    SINGLE: FloatFormat(
+        integer=ir.IntType(32),
+        mantissa_bits=23,
+        bias=127,
+        exp_range=(-105.0, 89.0),
+        ln2_high=0.693359375,
+        ln2_low=math.log(2) - 0.693359375,
+        expm1_series=tuple(1 / math.factorial(k) for k in range(6, 0, -1)),
+        atanh_series=tuple(2 / k for k in range(7, 1, -2)),
+    ),
+}
+
+
 def polynomial(coefficients: Sequence[float], x: Value) -> Value:
-    """Horner's rule, from the highest power down."""
-    total = x.like(coefficients[0])
-    for coefficient in coefficients[1:]:
-        total = total * x + coefficient
-    return total
+    """The polynomial with these coefficients, from the highest power down.
+
+    Horner's rule would wait for each product in turn. Estrin's pairs the terms, so that a
+    processor works on several at once. The last two steps are Horner's, which rounds less.
+    """
+    *higher, linear, constant = map(x.like, coefficients)
+    terms, power = higher[::-1], x
+    while len(terms) > 1:
+        pairs = [low + high * power for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, power = pairs + terms[2 * len(pairs) :], power * power
+    return (terms[0] * x + linear) * x + constant
 
 
-def _power_of_two(power: Value) -> Value:
-    return ((power + 1023) << 52).reinterpreted(DOUBLE)
+def _exp_parts(x: Value) -> tuple[Value, Value, Value]:
+    """eʳ − 1 and two halves of 2ᵏ, where x = k·ln 2 + r. Neither half overflows."""
+    floats = FORMATS[x.kind]
+    least, largest = floats.exp_range
+    x = (x > largest).choose(largest, x)
+    x = (x < least).choose(least, x)
+    rounder = floats.rounder + 2 * floats.bias
+    shifted = x * (1 / math.log(2)) + rounder
+    k, exponents = shifted - rounder, shifted.reinterpreted(floats.integer)
+    r = x - k * floats.ln2_high - k * floats.ln2_low
+    first = (exponents >> 1) << floats.mantissa_bits
+    second = (exponents << floats.mantissa_bits) - first
+    series = r * polynomial(floats.expm1_series, r)
+    return series, first.reinterpreted(x.kind), second.reinterpreted(x.kind)
 
 
 def exp(x: Value) -> Value:
-    """2ᵏ·eʳ with |r| ≤ ln 2 / 2. The power is applied in two halves, so that neither overflows."""
-    x = (x > 710.0).choose(710.0, x)
-    x = (x < -746.0).choose(-746.0, x)
-    shifted = x * (1 / math.log(2)) + ROUNDER
-    k, power = shifted - ROUNDER, shifted.reinterpreted(INTEGER) - ROUNDER_BITS
-    series = polynomial(EXP_SERIES, x - k * LN2_HIGH - k * LN2_LOW)
-    half = power >> 1
-    return series * _power_of_two(half) * _power_of_two(power - half)
+    series, first, second = _exp_parts(x)
+    return (series * first + first) * second
 
 
 def expm1(x: Value) -> Value:
-    return (abs(x) < math.log(2) / 2).choose(x * polynomial(EXP_SERIES[:-1], x), exp(x) - 1)
+    """LLVM computes the parts only once, here and for an `exp` of the same argument."""
+    return (abs(x) < 0.34).choose(_exp_parts(x)[0], exp(x) - 1)  # k is 0 up to ln 2 / 2
 
 
 def log_of_normal(x: Value) -> Value:
-    """For x that is positive, finite and not subnormal: k·ln 2 + 2·atanh((m − 1) / (m + 1))."""
-    bits = x.reinterpreted(INTEGER)
-    power = (bits - ROOT_HALF_BITS) >> 52
-    f = (bits - (power << 52)).reinterpreted(DOUBLE) - 1
-    k, s = (power + ROUNDER_BITS).reinterpreted(DOUBLE) - ROUNDER, f / (2 + f)
-    return k * LN2_HIGH + (f - s * (f - s * s * polynomial(ATANH_SERIES, s * s)) + k * LN2_LOW)
+    """For x that is positive, finite and not subnormal: k·ln 2 + 2·atanh((m − 1) / (m + 1)),
+    where x = 2ᵏ·m and m is between √½ and √2."""
+    floats = FORMATS[x.kind]
+    root_half = floats.bits(math.sqrt(0.5))
+    bits = x.reinterpreted(floats.integer) + (floats.bits(1.0) - root_half)
+    exponent = (bits >> floats.mantissa_bits) | floats.bits(floats.rounder)
+    k = exponent.reinterpreted(x.kind) - (floats.rounder + floats.bias)
+    f = ((bits & (2**floats.mantissa_bits - 1)) + root_half).reinterpreted(x.kind) - 1
+    s = f / (2 + f)
+    series = s * s * polynomial(floats.atanh_series, s * s)
+    return k * floats.ln2_high + (f - s * (f - series) + k * floats.ln2_low)
 
 
 def _with_special_cases(logarithm: Value, x: Value) -> Value:
@@ -71,7 +133,7 @@ def _with_special_cases(logarithm: Value, x: Value) -> Value:
 
 
 def log(x: Value) -> Value:
-    subnormal = x < 2.0**-1022
+    subnormal = x < 2.0 ** (1 - FORMATS[x.kind].bias)
     scaled = log_of_normal(subnormal.choose(x * 2.0**54, x))
     return _with_special_cases(scaled - subnormal.choose(54 * math.log(2), 0.0), x)
 

@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.likelihood.constraints import Constraints, multipliers
-from simstudy.likelihood.objective import Evaluation, Objective, heights
+from simstudy.likelihood.objective import CompiledObjective, Evaluation, Objective, heights
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.space import Bounds
 
@@ -17,6 +17,8 @@ DRIFT_IN_ERRORS = 4.0  # the same for a param without bounds, in its standard er
 RUNAWAY = 8.0  # on the log or logit scale: a climb that goes so far and still gains has no top
 VAST_ERROR = 1e3  # on the log or logit scale: curvature that gives such an error is rounding
 NEGLIGIBLE = 1e-3  # a difference in log-likelihood
+ROUGH_GAIN = 4e-5  # the square of a last rough step, after which one exact evaluation will do
+ROUGH_ITERATIONS = 10
 
 
 def newton(
@@ -28,35 +30,40 @@ def newton(
     held: ndarray | bool = False,
     iterations: int = ITERATIONS,
     unit: float = 1.0,
+    near_peaks: bool = False,
 ) -> Optima:
     """Climb from each `start` on the data set that `rows` gives it.
 
     Params that are `held`, a mask like `start`, keep their values. Every climb has its own step
     and stops by its own rule, so none depends on the others. A step that does not raise the
     objective is cut back. Tolerances are multiples of `unit`.
+
+    If most starts are `near_peaks`, it saves time to take the first steps in single precision. The
+    last are always taken in full precision.
     """
     kernel, (count, k) = kernels.newton, start.shape
     attempts, coordinates = np.zeros(count, kernel.ATTEMPT), np.zeros((count, k), kernel.COORDINATE)
-    attempts["value"], attempts["radius"] = -np.inf, kernel.FIRST_RADIUS
     coordinates["lower"], coordinates["upper"] = bounds.lower, bounds.upper
     coordinates["held"] = held
-    coordinates["scale"] = np.where(bounds.bounded, 1.0, np.abs(start).clip(1))
-    covariances, work = np.full((count, k, k), np.nan), np.empty((6, k, k))
+    covariances = np.empty((count, k, k))
+    state = (attempts, coordinates, covariances, np.empty((6, k, k)))
 
     def restored(theta: ndarray, which: ndarray) -> ndarray:
         own = coordinates[which]
         return constraints.restored(theta, bounds[which], np.where(own["held"], 0, own["scale"]))
 
-    active, trials = np.arange(count), np.array(start, float, order="C")
-    coordinates["best"] = start
+    trials = np.array(start, float, order="C")
+    if near_peaks and not constraints and isinstance(objective, CompiledObjective):
+        _approach(objective, trials, rows, state, unit)
+    kernel.begin(trials, *state[:3])
+    active = np.arange(count)
     for _ in range(iterations if count else 0):
         if constraints:
             trials = restored(trials, active)
         found, normals = objective(trials, rows[active], 2), np.empty((len(active), 0, k))
         if constraints:
             normals = _make_lagrangian(found, constraints, trials, coordinates[active])
-        state = (attempts, coordinates, covariances, work)
-        going_on = kernel.advance(active, trials, found.packed, normals, *state, float(unit))
+        going_on = kernel.advance(active, trials, found.packed, normals, *state, float(unit), 0.0)
         active, trials = active[:going_on], trials[:going_on]
         if not going_on:
             break
@@ -83,6 +90,29 @@ def newton(
         settle_on_bounds(some, objective, rows[which], bounds[which], unit)
         optima[which] = some
     return optima
+
+
+def _approach(
+    objective: CompiledObjective,
+    start: ndarray,
+    rows: ndarray,
+    state: tuple[ndarray, ...],
+    unit: float,
+) -> None:
+    """Move each start to its peak in single precision, if a few plain steps lead there."""
+    if not objective.sums.is_costly:
+        return
+    kernel, (count, k) = kernels.newton, start.shape
+    kernel.begin(start, *state[:3])
+    active, trials = np.arange(count), start.copy()
+    for _ in range(ROUGH_ITERATIONS):
+        found, normals = objective.roughly(trials, rows[active]), np.empty((len(active), 0, k))
+        tolerances = float(unit), ROUGH_GAIN * unit
+        going_on = kernel.advance(active, trials, found.packed, normals, *state, *tolerances)
+        active, trials = active[:going_on], trials[:going_on]
+        if not going_on:
+            break
+    kernel.take_converged(start, *state[:2])
 
 
 def _make_lagrangian(

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.formula.derivatives import derivatives
-from simstudy.formula.interpreter import interpret
+from simstudy.formula.derivatives import KINKS, derivatives
 from simstudy.formula.terms import Term, added, apply, number, ordered, param
 from simstudy.likelihood.observations import Observations
 
 ROUNDING = 2e-14  # of a sum, as a share of the size of its terms, with a wide margin
+ROUGH_ROUNDING = 3e-7  # the same in single precision, with little margin
+ARITHMETIC = KINKS | {"+", "-", "*", "/", "scaled", "where", "pick"}
 
 
 @dataclass(frozen=True)
@@ -95,31 +96,29 @@ class CompiledSums:
         known_values = np.empty((rows, len(plan.known)))
         for at, each in enumerate(plan.known):
             known_values[:, at] = known[each.label]
-        leaves = {each: known_values[:, [at]] for at, each in enumerate(plan.known)}
-        wanted = (*plan.columns, *plan.summed_columns)
-        columns = interpret(wanted, leaves | observations.leaves)
-        weighted, data = (
-            observations.weights is not None,
-            (observations.weights, observations.width),
-        )
-
-        summing = Signature(plan.statistics, plan.known, (), wanted, weighted)
+        weighted = observations.weights is not None
+        data = observations.weights, observations.width
+        columns = {each: observations.columns[each.label] for each in plan.data}
+        derived = tuple(each for each in plan.columns if each not in columns)
         statistics = np.empty((rows, 0))
-        if plan.statistics:
-            compiled = CompiledTerms(summing, statistics, columns, *data)
-            statistics = compiled(known_values, np.arange(rows))
+        if plan.statistics or derived:
+            preparing = Signature(plan.statistics, plan.known, (), plan.data, weighted, derived)
+            prepare = CompiledTerms(preparing, statistics, [*columns.values()], *data)
+            statistics = prepare(known_values, np.arange(rows))
+            columns |= zip(derived, prepare.stored, strict=True)
 
         @cache
-        def compiled_list(at: int) -> CompiledTerms:
+        def compiled_list(at: int, rough: bool) -> CompiledTerms:
             inputs = (tuple(map(param, free)), plan.statistics, plan.columns)
-            signature = Signature(lists[at], *inputs, weighted)
-            return CompiledTerms(signature, statistics, columns[: len(plan.columns)], *data)
+            signature = Signature(lists[at], *inputs, weighted, rough=rough)
+            return CompiledTerms(signature, statistics, [columns[c] for c in plan.columns], *data)
 
         self.compiled_list = compiled_list
+        self.is_costly = plan.is_costly
 
-    def __call__(self, at: int, theta: ndarray, rows: ndarray) -> ndarray:
-        """The values of one of the lists, points × terms."""
-        return self.compiled_list(at)(theta, rows)
+    def __call__(self, at: int, theta: ndarray, rows: ndarray, rough: bool = False) -> ndarray:
+        """The values of one of the lists, points × terms; if `rough`, to about six digits."""
+        return self.compiled_list(at, rough)(theta, rows)
 
 
 @dataclass(frozen=True)
@@ -128,9 +127,10 @@ class _Plan:
 
     columns: tuple[Term, ...]
     statistics: tuple[Term, ...]
-    summed_columns: tuple[Term, ...]
-    """The columns of the data that only the statistics need."""
+    data: tuple[Term, ...]
     known: tuple[Term, ...]
+    is_costly: bool
+    """Whether each observation needs an exp or a log at every new value of the free params."""
 
 
 @cache
@@ -142,9 +142,11 @@ def _plan(lists: tuple[tuple[Term, ...], ...], free: tuple[str, ...]) -> _Plan:
     constants = [term for term in every if is_constant(term) and term.op != "number"]
     columns = tuple(term for term in constants if term.varies)
     statistics = tuple(term for term in constants if not term.varies)
-    summed = [t for t in ordered(statistics, columns.__contains__) if t.op == "column"]
+    data = tuple(term for term in ordered(constants) if term.op == "column")
     known = tuple(term for term in ordered(constants) if term.op == "param")
-    return _Plan(columns, statistics, tuple(t for t in summed if t not in columns), known)
+    repeated = [term for term in every if term.varies and not is_constant(term)]
+    is_costly = any(term.op not in ARITHMETIC for term in repeated)
+    return _Plan(columns, statistics, data, known, is_costly)
 
 
 NO_OBSERVATIONS = Observations.of(np.zeros((1, 1)))
@@ -157,23 +159,35 @@ def compiled_objective(
     observations: Observations = NO_OBSERVATIONS,
 ) -> Objective:
     """The objective that is the sum of `parts`, which may hold totals over the observations."""
-    sums = CompiledSums(_value_and_derivatives(tuple(parts), free), free, known, observations)
+    lists = _value_and_derivatives(tuple(parts), free)
+    return CompiledObjective(CompiledSums(lists, free, known, observations))
 
-    def objective(theta: ndarray, rows: ndarray, order: int) -> Evaluation:
+
+@dataclass(frozen=True)
+class CompiledObjective:
+    """An `Objective` in machine code."""
+
+    sums: CompiledSums
+
+    def __call__(self, theta: ndarray, rows: ndarray, order: int) -> Evaluation:
         if order == 0:
-            return Evaluation(sums(0, theta, rows))
-        return Evaluation(sums(1, theta, rows), len(free))
+            return Evaluation(self.sums(0, theta, rows))
+        return Evaluation(self.sums(1, theta, rows), theta.shape[1])
 
-    return objective
+    def roughly(self, theta: ndarray, rows: ndarray) -> Evaluation:
+        """The value and its derivatives in single precision, which serves to approach a peak."""
+        return Evaluation(self.sums(2, theta, rows, rough=True), theta.shape[1])
 
 
 @cache
 def _value_and_derivatives(
     parts: tuple[Term, ...], free: tuple[str, ...]
 ) -> tuple[tuple[Term, ...], ...]:
-    """The columns of `Evaluation.packed`, without derivatives and with them."""
+    """The columns of `Evaluation.packed`: without derivatives, with them, and if they are rough."""
     found, positions = derivatives(added(parts), free, 2), range(len(free))
-    noise = apply("*", number(ROUNDING), added(apply("abs", part) for part in parts))
+    size = added(apply("abs", part) for part in parts)
+    noise, rough_noise = (apply("*", number(each), size) for each in (ROUNDING, ROUGH_ROUNDING))
     gradient = [found[(j,)] for j in positions]
     hessian = [found[tuple(sorted(pair))] for pair in product(positions, positions)]
-    return (found[()], noise), (found[()], noise, *gradient, *hessian)
+    value, slopes = found[()], (*gradient, *hessian)
+    return (value, noise), (value, noise, *slopes), (value, rough_noise, *slopes)

@@ -37,6 +37,7 @@ THOROUGH = Effort(512, 8, 3, (0.4, 0.6, 1.0, 1.0, 1.5, 2.5), 256, 16)
 EFFORTS = (QUICK, BROAD, THOROUGH)
 
 WIDE_PEAK = 1.0  # a standard error on the log or logit scale, beyond which other peaks are common
+WIDE_PEAK_OF_TWO = 2.0  # the same with one or two params, whose likelihoods have fewer peaks
 PROFILE_ITERATIONS = 20  # a point on a profile is only a start, and need not be exact
 HOPELESS = 4.0  # how far below the best a rising profile is no longer followed up
 ITERATIONS_AMONG_KINKS = 40  # after which a smooth climb is only bouncing on one
@@ -72,7 +73,7 @@ class Search:
         """
         starts = [self.completed(self.working.coordinates.from_model(each)) for each in given]
         first = starts[0] if starts else self.first_start()
-        self.best = self.climb(self.every, first)
+        self.best = self.climb(self.every, first, near_peaks=True)
         self.note_unresolved(self.every, self.best)
         self.improve([(self.every, each) for each in starts[1:]])
         self.search_kinks(self.every, first, effort)
@@ -100,13 +101,10 @@ class Search:
         if len(self.problem.names) > 2:
             doubtful |= best.status != Status.MAXIMUM
         for j in np.flatnonzero(self.bounds[self.every[:1]].bounded[0]):
-            lower, upper, theta = (
-                self.bounds.lower[:, j],
-                self.bounds.upper[:, j],
-                best.params[:, j],
-            )
-            nearness = 1 / (theta - lower) + 1 / (upper - theta)
-            is_wide = best.covariance[:, j, j] * nearness * nearness > WIDE_PEAK**2
+            theta = best.params[:, j]
+            nearness = 1 / (theta - self.bounds.lower[:, j]) + 1 / (self.bounds.upper[:, j] - theta)
+            widest = WIDE_PEAK if len(self.problem.names) > 2 else WIDE_PEAK_OF_TWO
+            is_wide = best.covariance[:, j, j] * nearness * nearness > widest**2
             doubtful |= is_wide & (best.direction[:, j] == 0)
         return doubtful | coordinates.has_other_kinks | self.problem.is_bumpy
 
@@ -131,13 +129,12 @@ class Search:
             start[rows] = found[0]
         return start
 
-    def climb(self, rows: ndarray, start: ndarray) -> Optima:
+    def climb(self, rows: ndarray, start: ndarray, near_peaks: bool = False) -> Optima:
         has_kinks = self.problem.has_kinks
         iterations = ITERATIONS_AMONG_KINKS if has_kinks else ITERATIONS
         bounds = self.bounds if rows is self.every else self.bounds[rows]
-        found = newton(
-            self.objective, start, rows, bounds, self.working.constraints, False, iterations
-        )
+        setting = (self.objective, start, rows, bounds, self.working.constraints)
+        found = newton(*setting, iterations=iterations, near_peaks=near_peaks and not has_kinks)
         if has_kinks:  # between two kinks, a level top looks like a ridge
             found.status[found.status == Status.NOT_UNIQUE] = Status.NOT_CONVERGED
         return found

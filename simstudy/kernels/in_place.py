@@ -1,0 +1,24 @@
+"""The exp and log of a whole array, in place. NumPy's take twice as long without AVX-512."""
+
+from numpy import ndarray
+
+from simstudy.kernels import elementary
+from simstudy.kernels.compiler import kernel
+
+
+@kernel(fastmath={"contract"})
+def log(x: ndarray) -> ndarray:
+    """`x` is contiguous."""
+    flat = x.reshape(-1)
+    for i in range(flat.size):
+        flat[i] = elementary.log(flat[i])
+    return x
+
+
+@kernel(fastmath={"contract"})
+def exp(x: ndarray) -> ndarray:
+    """`x` is contiguous."""
+    flat = x.reshape(-1)
+    for i in range(flat.size):
+        flat[i] = elementary.exp(flat[i])
+    return x
