@@ -32,7 +32,8 @@ estimators:
   - {use: map, prior: 2}     # (count + 1) / (total + 2): Laplace smoothing
 
 claims:
-  - unbiased(mle)            # in the samples where it exists
+  - claim: unbiased(mle)
+    given: success           # in the samples where it exists
   - claim: failure_rate(mle.wet[yes|rain=yes,sprinkler=on]) == (1 - 0.2 * 0.1)^n
     within: 0.02
   - claim: bias(map.wet[yes|rain=yes,sprinkler=on]) < 0   # smoothing pulls towards 1/2

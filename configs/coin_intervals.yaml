@@ -16,10 +16,15 @@ estimators:
   - {name: jeffreys, use: mle, interval: jeffreys}
   - {name: clopper_pearson, use: mle, interval: clopper_pearson}
 
+measures:
+  too_low: mean(upper < truth)        # the share of intervals that lie wholly below p
+
 claims:
   - claim: coverage(wald) >= 0.95
     expect: refuted
   - claim: coverage(wald) < 0.85      # with no heads, Wald's interval is the single point 0
+    when: p <= 0.05
+  - claim: too_low(wald) > 0.15       # so it misses on one side
     when: p <= 0.05
   - coverage(agresti_coull) > 0.9     # about two more heads and two more tails repair it
   - claim: coverage(clopper_pearson) >= 0.95   # this one never falls short

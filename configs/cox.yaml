@@ -17,6 +17,8 @@ estimators:
   - cox.py:cox
   - cox.py:constant_hazard
 
+contrasts: [bias, coverage]   # each estimator minus the first, on the same data sets
+
 claims:
   - claim: bias(cox) == 0
     within: 0.07

@@ -2,7 +2,7 @@
 #
 # In small samples the maximum likelihood estimate exaggerates effects. Sometimes the covariates
 # separate the 0s from the 1s, and it does not exist at all: those replications are counted as
-# failures, and the MLE's other measures describe the rest. Firth's estimate is always finite.
+# failures, and the MLE's bias and variance describe the rest. Firth's estimate is always finite.
 title: Does Firth's penalty remove the bias of logistic regression?
 
 model: logistic_regression
@@ -35,3 +35,6 @@ claims:
     when: n <= 50
   - claim: mse(firth) < mse(mle)
     when: n == 200
+  - claim: mse(firth) < mse(mle)            # no moment is judged where so many fits fail
+    when: n == 20
+    expect: inconclusive

@@ -133,7 +133,7 @@ def _add_notes(measure: Measure, data: SeriesData, found: Measured) -> None:
     if lacking := data.count(intersection([data.succeeded, ~rows])):
         if isinstance(measure.statistic, Combination):
             found.add_note(f"the formula is undefined for {lacking} of the fits that succeeded")
-        for need in _LACKS.keys() & measure.needs:
+        elif need := next((each for each in measure.needs if each in _LACKS), None):
             found.add_note(f"{lacking} estimates have no {_LACKS[need]}")
 
 

@@ -23,6 +23,8 @@ CHUNK = 2**13
 CONTROLLED = "control variates on"
 SAME_VALUE = 1e-9
 """Estimates this close, in units of the sample's scale, differ only by rounding."""
+IN_STEP = 0.9
+"""Under heavy tails a correlation is that of the largest values. Above this, they go together."""
 
 
 class Sample:
@@ -105,10 +107,22 @@ class Sample:
         if variable == "reference":
             return (self.reference or self).tails("estimate")
         if variable == "se":
-            return tails_of_unsorted(fields["se"])
+            return self._tails_of_errors(fields["se"])
         if fields["lower"] is None and fields["upper"] is None and np.ndim(fields["df"]) == 0:
             return self.tails("se")  # the widths are a multiple of the standard errors
-        return tails_of_unsorted(Chunk(self, slice(None))["raw_width"])
+        return self._tails_of_errors(Chunk(self, slice(None))["raw_width"])
+
+    def _tails_of_errors(self, errors: ndarray) -> Tails:
+        """Standard errors or widths that grow in step with the estimates have their tails too.
+
+        That passes on what theory says of the estimates, which no sample shows as surely.
+        """
+        found = tails_of_unsorted(errors)
+        if not found.for_means and (theirs := self.tails("estimate")).for_spreads:
+            distances = np.abs(self.x - self.centre) / self.scale
+            if np.corrcoef(distances, errors / self.scale)[0, 1] > IN_STEP:
+                found.for_means, found.for_spreads = theirs.for_means, theirs.for_spreads
+        return found
 
     @cached_property
     def scale(self) -> float:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cache, partial, reduce
 from operator import iadd
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -20,9 +21,23 @@ FEWEST_BY_ORDER = {1: FEWEST, 2: 2000, 3: 10_000, 4: 10_000}
 FEWEST_FOR_SHAPE = 1000
 """The replications below which the skewness and the kurtosis have no limits."""
 
-LONG_TAILS = {1: (0.07, 0.38), 2: (0.14, 0.26), 3: (0.1, -0.03)}
-"""By the order of a moment: the skewness of its value, and the outer shape of the tails, beyond
-both of which it has no limits. They come from the coverage that docs/calibration.md gives."""
+
+class LongTails(NamedTuple):
+    """Tails beyond this outer `shape` or `weight` leave a moment without limits, unless the
+    `skewness` of its value is below this, from at least `fewest` replications."""
+
+    shape: float
+    weight: float
+    skewness: float
+    fewest: int = 0
+
+
+LONG_TAILS = {
+    1: LongTails(0.38, math.inf, 0.07),
+    2: LongTails(0.26, 7.6, 0.14),
+    3: LongTails(-0.03, 2.85, 0.1, 100_000),
+}
+"""By the order of the moment. They come from the coverage that docs/calibration.md gives."""
 
 FURTHER = 2
 """A fit often fails because its estimate is extreme. So a failed one is allowed to lie this many
@@ -171,6 +186,12 @@ def _judge_error(measure: Measure, statistic: Smooth, sample: Sample, found: Mea
     elif sample.count < (fewest := FEWEST_BY_ORDER[measure.order]):
         quantity.doubt = f"{sample.count:,} replications are too few to judge the {measure.name}"
         quantity.fewest = fewest
+    elif any(k > 1 and sample.tails(v).may_lack_variance for v, k in statistic.orders.items()):
+        quantity.doubt = (
+            f"the tails are so long that {sample.count:,} replications do not show that the "
+            f"{measure.name} of {name} exists"
+        )
+        quantity.fewest = 10 * sample.count
     elif not math.isfinite(quantity.mcse):
         quantity.doubt = f"the error of the {measure.name} of {name} is not a finite number"
 
@@ -180,8 +201,9 @@ def _obstacle_to_limits(statistic: Smooth, sample: Sample, found: Measured) -> s
     for variable, order in statistic.orders.items():
         if order > 2 and sample.count < FEWEST_FOR_SHAPE:
             return "too few estimates for limits"
-        skewness, shape = LONG_TAILS[min(order, 3)]
-        if abs(found.quantity.skewness) > skewness and sample.tails(variable).outer_shape > shape:
+        most, tails = LONG_TAILS[min(order, 3)], sample.tails(variable)
+        is_skewed = abs(found.quantity.skewness) > most.skewness or sample.count < most.fewest
+        if is_skewed and (tails.outer_shape > most.shape or tails.weight > most.weight):
             return "the tails are too long for limits, and the mcse may be too small"
     return ""
 

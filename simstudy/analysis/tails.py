@@ -13,8 +13,14 @@ import numpy as np
 from numpy import ndarray
 
 FEWEST_IN_TAIL = 5
-MOST_AT_THE_END = 3
-"""With more values than this tied at its end, a tail is taken to be bounded."""
+FEWEST_STEPS = 3
+"""A discrete tail needs this many gaps between its values to show whether the gaps widen."""
+MOST_AT_THE_END = 7
+"""With more values than this tied at its end, a tail is taken to be bounded. One in which each
+value is half as likely as the last ends like that in one run of 700."""
+NEAR_EXPONENTIAL = 2.15
+"""The mean square of an exponential is twice its squared mean. Up to this ratio, a tail is light
+enough to need no fit."""
 THINNED = 1500
 """This many evenly spaced order statistics stand for a sample in the fit to its outer fifth."""
 
@@ -29,6 +35,8 @@ class Tails:
     """Why a mean of them cannot be trusted; empty if it can."""
     for_spreads: str = ""
     """The same for their higher moments."""
+    may_lack_variance: bool = False
+    """Whether the tails, though not shown to be heavy, are too long to show that it exists."""
 
     def reason(self, order: int) -> str:
         return self.for_means if order == 1 else self.for_spreads
@@ -41,8 +49,22 @@ class Tails:
         happens to have outliers.
         """
         ordered = _thinned(self.ordered)
-        excess = _excesses(ordered, len(ordered) // 5)
+        excess = _excesses(ordered, len(ordered) // 5, FEWEST_IN_TAIL)
         return pareto_shape(excess) if len(excess) else math.nan
+
+    @cached_property
+    def weight(self) -> float:
+        """The 0.99 quantile of the distances from the median over the 0.75 one; a normal's is 2.24.
+
+        The largest values have no part in it. It is raised by about two of its standard errors,
+        and is NaN where `outer_shape` is.
+        """
+        if math.isnan(self.outer_shape):
+            return math.nan
+        ordered = _thinned(self.ordered)
+        distances = np.sort(np.abs(ordered - ordered[len(ordered) // 2]))
+        near, far = (float(distances[int(share * len(distances))]) for share in (0.75, 0.99))
+        return far / near * (1 + 4 / math.sqrt(len(ordered))) if near else math.inf
 
 
 def _thinned(ordered: ndarray) -> ndarray:
@@ -76,34 +98,29 @@ def tails_of(ordered: ndarray) -> Tails:
     """The tails of R sorted values, from the M = min(R/5, 3√R) largest distances.
 
     Means are not trusted if ξ exceeds max(0.4, 0.2 + 2.5/√M). The error of a spread needs a fourth
-    moment, so spreads are not trusted if ξ exceeds 0.25 + 2.5/√M either. Nor are they unless the
-    variance is shown to exist: by a ξ that is three standard errors below 0.5, or by an outer
-    shape that is as far below 0.48, which is what tails with no variance have.
+    moment, so spreads are not trusted if ξ exceeds 0.25 + 2.5/√M either. The variance is shown
+    to exist by a ξ that is three standard errors below 0.5, or by an outer shape that is as far
+    below 0.48, which is what tails with no variance have.
     """
     count, found = len(ordered), Tails(ordered)
-    excess = _excesses(ordered, int(min(count / 5, 3 * math.sqrt(count))))
-    # The mean square of an exponential is twice its squared mean, and tails near that need no fit.
-    if not len(excess) * (excess @ excess) > 2.5 * excess.sum() ** 2:
+    excess = _excesses(ordered, int(min(count / 5, 3 * math.sqrt(count))), FEWEST_STEPS)
+    if not len(excess) * (excess @ excess) > NEAR_EXPONENTIAL * excess.sum() ** 2:
         return found
     shape, noise = pareto_shape(excess), 1 / math.sqrt(len(excess))
     if shape > max(0.4, 0.2 + 2.5 * noise):
         found.for_means = found.for_spreads = _reason(shape)
     elif shape > 0.25 + 2.5 * noise:
         found.for_spreads = _reason(shape)
-    elif (
-        count >= 1000
-        and shape > 0.5 - 3 * 1.5 * noise
-        and found.outer_shape > min(0.48 - 3 * 1.5 / math.sqrt(count / 5), 0.36)
-    ):
-        found.for_spreads = _reason(max(shape, found.outer_shape))
+    elif count >= 1000 and shape > 0.5 - 3 * 1.5 * noise:
+        found.may_lack_variance = found.outer_shape > min(0.48 - 4.5 / math.sqrt(count / 5), 0.36)
     return found
 
 
-def _excesses(ordered: ndarray, size: int) -> ndarray:
+def _excesses(ordered: ndarray, size: int, fewest_steps: int) -> ndarray:
     """How far the `size` largest distances from the median exceed the next, with the largest as 1.
 
     Discrete values are made continuous: those that tie are spread over the gap below them, and
-    those that tie with the threshold are left out. There are none if the tail has only a few
+    those that tie with the threshold are left out. There are none if the tail has too few
     steps, or piles up at its end, as that of a bounded estimate does.
     """
     if size < FEWEST_IN_TAIL:
@@ -111,7 +128,7 @@ def _excesses(ordered: ndarray, size: int) -> ndarray:
     ends = np.concatenate([ordered[: size + 1], ordered[-size - 1 :]])
     tail = np.sort(np.abs(ends - ordered[len(ordered) // 2]))[-size - 1 :]
     steps = np.flatnonzero(tail[1:] - tail[:-1] > 1e-9 * tail[1:])
-    if len(steps) < FEWEST_IN_TAIL or size - steps[-1] > MOST_AT_THE_END or math.isinf(tail[-1]):
+    if len(steps) < fewest_steps or size - steps[-1] > MOST_AT_THE_END or math.isinf(tail[-1]):
         return np.empty(0)
     if len(steps) < size:
         # Within a gap, the share beyond a distance falls geometrically.

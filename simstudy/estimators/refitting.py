@@ -120,7 +120,8 @@ def wrapped(
     """The estimator that fits `inner`, and passes its values to `improve` with the data.
 
     It takes as many rows at a time as have resamples that fit in a chunk. Where that is one row,
-    which has streams of its own, any range of rows gives the same bits.
+    which has streams of its own, any range of rows gives the same bits. Where `inner` fails on the
+    data themselves, there is no standard error or interval, whatever the resamples give.
     """
     targets, model = len(inner.targets), refits[0].cell.model
     group = min(CHUNK // (each.size * each.scheme.count) for each in refits)
@@ -136,9 +137,12 @@ def wrapped(
             rows = (part := block[at]).rows
             plain = inner.fit(part, rng.child(first, 0))
             values, failed = outcome(plain, rows, targets)
-            better = improve(part, values, rng.child(first, 1))
+            unfitted, given = np.isnan(values), full(plain.value, rows, targets)
+            better = improve(part, np.where(np.isinf(given), given, values), rng.child(first, 1))
             for name, field in fields.items():
                 field[at] = getattr(better, name)
+                if name != "value":
+                    field[at][unfitted] = np.nan
             for kept, masks in (
                 (failures, failed),
                 (failures, better.failures),

@@ -73,6 +73,10 @@ def test_a_finding_names_the_deciding_cell_and_its_numbers_are_the_summarys(norm
     assert normal.claims.bound[1] == -evidence.lower.min()
 
 
+def test_a_supported_equality_gives_the_predicted_value(normal):
+    assert normal.claims.finding[4].endswith(", against a predicted −0.8")
+
+
 def test_the_tables_have_their_columns_without_claims():
     results = study(*NORMAL, 5, replications=10)
     assert {"claim", "verdict", "expected", "bound", "finding"} <= set(results.claims)

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from simstudy.analysis.convergence import compared, distance_from_normal
-from tests.benchmarks import calibrate_claims
+from tests.benchmarks import calibrate_claims, calibrate_failures
 from tests.support import study
 
 
@@ -56,3 +56,17 @@ def test_the_sizes_compared_are_the_largest_and_one_well_below_it():
     assert compared([10, 50, 120, 1000]) == (120, 1000)
     assert compared([10, 900, 1000]) == (10, 1000)
     assert compared([11, 100, 1000]) == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        ("5% stuck", "refuted"),
+        ("5% always fail", "inconclusive"),
+        ("1 in n stuck", "supported"),
+        ("1 in n infinite", "supported"),
+        ("strong prior", "inconclusive"),
+    ],
+)
+def test_consistency_is_judged_by_the_far_tail_and_the_trend_too(name, verdict):
+    assert calibrate_failures.verdicts(name, 3, (20_000,)) == {(0, 20_000, verdict): 3}

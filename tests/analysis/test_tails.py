@@ -3,7 +3,9 @@ import pytest
 from scipy import stats
 
 from simstudy.analysis.tails import pareto_shape, tails_of
+from simstudy.report.terminal import overview
 from tests.analysis.given import analysed
+from tests.benchmarks import calibrate_limits
 from tests.support import row, study
 
 
@@ -54,3 +56,44 @@ def test_heavy_tails_mark_moments_and_leave_quantiles_and_rates_alone():
     assert "heavy tails" in found.claims.finding[0]
     assert row(found, "variance").note.startswith("heavy tails")
     assert row(found, "median_bias").note == ""
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        stats.zipf.ppf((np.arange(2000) + 0.5) / 2000, 2.6),
+        2 ** stats.geom.ppf((np.arange(2000) + 0.5) / 2000, 0.5),
+    ],
+    ids=["zipf", "St Petersburg"],
+)
+def test_discrete_estimates_without_a_variance_are_flagged(x):
+    found = analysed({"e": x}, ["variance(e) < 1e9"])
+    assert row(found, "variance").flag == "heavy_tails"
+    assert found.claims.verdict[0] == "inconclusive"
+
+
+def test_heavy_tails_in_the_standard_errors_mark_their_measures_alone():
+    rng = np.random.default_rng(0)
+    found = analysed({"e": {"value": rng.normal(size=9000), "se": abs(rng.standard_cauchy(9000))}})
+    flagged = found.summary.query("flag == 'heavy_tails'")
+    assert list(flagged.measure) == ["model_se", "mean_se", "se_error", "interval_width"]
+    assert flagged.lower.isna().all()
+    assert "model_se, mean_se, interval_width of e unreliable" in overview(found)
+
+
+def test_standard_errors_in_step_with_estimates_that_have_no_variance_are_marked_too():
+    results = study("exponential", {"rate": 3}, 2, replications=50)
+    for name in ("model_se", "mean_se", "interval_width"):
+        assert row(results, name).flag == "heavy_tails"
+
+
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("exponential mle, n=3", 10_000), ("mean of 30 lognormals", 2000), ("normal", 2000)],
+)
+def test_limits_are_blank_or_cover(name, count):
+    seeds = 100
+    for key, (shown, covered) in calibrate_limits.moments(seeds, [name], [count]).items():
+        missed = shown * (1 - covered) if shown else 0
+        assert missed < 0.05 + 4 * np.sqrt(0.05 * 0.95 / seeds), key
+        assert shown > 0.9 or name != "normal"

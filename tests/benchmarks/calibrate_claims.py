@@ -161,6 +161,17 @@ def simulated(config, **overrides):
     return study.index, run.store
 
 
+def judged(index, store, counts):
+    """Each claim's (position, replications, verdict), on the first so many replications."""
+    for count in counts:
+        trial = Trial(index, index.claims)
+        for at, cell in enumerate(index.cells):
+            samples = samples_of(index, store, cell, count)
+            for due in trial.agenda(at, samples):
+                trial.examine(due, samples)
+        yield from ((at, count, row[1]) for at, row in enumerate(trial.tables()[0]))
+
+
 def verdicts(name, seeds, counts=None):
     """How often each (claim's position, replications, verdict) came up."""
     config, true, false, usual = STUDIES[name]
@@ -169,13 +180,7 @@ def verdicts(name, seeds, counts=None):
         index, store = simulated(
             config | {"claims": true + false}, seed=seed, replications=counts[-1]
         )
-        for count in counts:
-            trial = Trial(index, index.claims)
-            for at, cell in enumerate(index.cells):
-                samples = samples_of(index, store, cell, count)
-                for due in trial.agenda(at, samples):
-                    trial.examine(due, samples)
-            found.update((at, count, row[1]) for at, row in enumerate(trial.tables()[0]))
+        found.update(judged(index, store, counts))
     return found
 
 
