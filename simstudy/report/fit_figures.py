@@ -134,7 +134,7 @@ def _against_the_data(theme: Theme, cell: Cell, x: ndarray, column: str) -> Figu
     discrete = bool(cell.model.likelihood and cell.model.likelihood.discrete)
     first, third = np.quantile(x, [0.25, 0.75])
     reach = 6 * (third - first) or math.inf
-    inside = x[(x >= first - reach) & (x <= third + robust_range)]
+    inside = x[(x >= first - reach) & (x <= third + reach)]
     low, high = inside[0], inside[-1]
     if beyond := len(x) - len(inside):
         layout.note(
