@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.datafile import read_columns, version
+from simstudy.datafiles import read_columns, version
 from simstudy.errors import Invalid, as_text, shown
 from simstudy.params import TEXT, Custom, Number, Param, Scope, read_all, refuse, whole
 from simstudy.streams import Stream

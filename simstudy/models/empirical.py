@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.datafile import read_sample, version
+from simstudy.datafiles import read_sample, version
 from simstudy.distributions import discrete_uniform
 from simstudy.errors import Invalid
 from simstudy.model import Model, Params, Population

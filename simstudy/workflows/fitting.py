@@ -12,7 +12,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import api, models
-from simstudy.datafile import Table, read_sample
+from simstudy.datafiles import Table, read_sample
 from simstudy.errors import InputError, Invalid, SimstudyError, listed, shown, unknown
 from simstudy.likelihood.densities import log_density
 from simstudy.model import Cell, Estimate, Model

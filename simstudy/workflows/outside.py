@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import limits
-from simstudy.datafile import Table
+from simstudy.datafiles import Table
 from simstudy.errors import Invalid
 from simstudy.identity import digest
 from simstudy.store.index import KEPT, CellRecord, Series, gives

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simstudy.datafile import read_table
+from simstudy.datafiles import read_table
 from simstudy.errors import InputError, Invalid, shown, unknown
 from simstudy.params import REAL, Scope, read_all
 from simstudy.store.index import Index

@@ -4,14 +4,14 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy.errors import Invalid, shown
 
-BLANK = {"", ".", "NA"}
+AS_NAN = dict.fromkeys(("", ".", "NA"), "nan")
 MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 MINUS = str.maketrans("−–", "--")
 NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.ASCII)
@@ -22,20 +22,43 @@ OTHER = {".": ",", ",": "."}
 NAMES = {".": "point", ",": "comma"}
 
 
-def read(cells: Sequence[str], beside: Iterable[Sequence[str]], delimiter: str) -> ndarray:
-    """A column's cells as floats, NaN where missing. `Invalid` has the row as its place.
+class Numbers(NamedTuple):
+    """`values` is NaN where a cell is missing. `mark` is the decimal mark that they were read
+    with, or empty if it made no difference, and `is_proved` says whether some cell proves it."""
+
+    values: ndarray
+    mark: str
+    is_proved: bool
+
+
+def read(cells: Sequence[str], usual_mark: str) -> Numbers:
+    """A column's cells as floats. `Invalid` has the position of the cell as its place.
 
     A column has one decimal mark. The other mark groups thousands only where some cell proves it,
-    as 1,234.5 does. If every cell is like 1,234, the columns `beside` it or the delimiter decide.
+    as 1,234.5 does. Cells that are all like 1,234 are read only if theirs is the `usual_mark`.
     """
-    joined, mark, proof = "".join(cells), ".", None
+    joined, mark, proof = "".join(cells), "", None
     if "." in joined or "," in joined:
         proof = next((cell for cell in cells if _mark(_plain(cell))), None)
-        mark = _mark(_plain(proof)) if proof else _settle([*map(_plain, cells)], beside, delimiter)
+        mark = _mark(_plain(proof)) if proof else _assumed_mark(cells, usual_mark)
+    return Numbers(_values(cells, joined, mark or ".", proof), mark, proof is not None)
+
+
+def is_number(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(_plain(cell).replace(",", ".")))
+
+
+def proved_mark(cells: Iterable[str]) -> str:
+    """The decimal mark of the first cell that proves one, or nothing."""
+    return next(filter(None, (_mark(_plain(cell)) for cell in cells)), "")
+
+
+def _values(cells: Sequence[str], joined: str, mark: str, proof: str | None) -> ndarray:
     groups = OTHER[mark]
     if joined.isascii() and groups not in joined and "_" not in joined:
+        pointed = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
         with suppress(ValueError):  # then `float` accepts just what the loop below does, sooner
-            return np.array(["nan" if c in BLANK else c.replace(",", ".") for c in cells], float)
+            return np.fromiter(map(float, map(AS_NAN.get, cells, pointed)), float, len(cells))
     plain = [_plain(cell) for cell in cells]
     grouped = groups in joined and any(
         GROUPED.fullmatch(cell) and not EITHER.fullmatch(cell) for cell in plain
@@ -73,14 +96,14 @@ def _mark(cell: str) -> str:
     return "," if "," in cell else "." if "." in cell else ""
 
 
-def _settle(cells: Sequence[str], beside: Iterable[Sequence[str]], delimiter: str) -> str:
+def _assumed_mark(written: Sequence[str], usual_mark: str) -> str:
     """The decimal mark of a column in which no cell proves one."""
+    cells = list(map(_plain, written))
     row = next((at for at, cell in enumerate(cells) if EITHER.fullmatch(cell)), None)
     if row is None:
-        return "."
+        return ""
     mark = cells[row][-4]
-    proofs = (_mark(_plain(cell)) for cell in chain.from_iterable(beside))
-    if mark == next(filter(None, proofs), "," if delimiter == ";" else "."):
+    if mark == usual_mark:
         return mark
     whole, part = cells[row].split(mark)
     raise Invalid(

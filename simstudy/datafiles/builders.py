@@ -1,0 +1,73 @@
+"""A column of a text file, gathered block by block in a few bytes a row."""
+
+from array import array
+from collections.abc import Sequence
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.datafiles import numerals
+from simstudy.datafiles.table import Text, narrowed
+from simstudy.errors import Invalid
+
+
+class TextBuilder:
+    """Keeps each distinct text once."""
+
+    def __init__(self) -> None:
+        self._codes = array("I")
+        self._code_of: dict[str, int] = {}
+
+    @property
+    def texts(self) -> list[str]:
+        return list(self._code_of)
+
+    def add(self, cells: Sequence[str]) -> None:
+        known = self._code_of
+        code_of = {
+            cell: known.setdefault(cell.strip(), len(known)) for cell in dict.fromkeys(cells)
+        }
+        self._codes.extend(map(code_of.__getitem__, cells))
+
+    def column(self) -> Text:
+        return Text(narrowed(np.frombuffer(self._codes, np.uintc)), self.texts)
+
+
+class NumberBuilder:
+    """Keeps the numbers alone, and gives up at a block that cannot be read as numbers by itself.
+
+    `usual_mark` is the decimal mark that is assumed for cells such as 1.234 until one is proved.
+    """
+
+    def __init__(self, usual_mark: str) -> None:
+        self._usual_mark = usual_mark
+        self._values: array | None = array("d")
+        self._marks: set[str] = set()
+        self._all_are_counts = True
+        self.proved_mark = ""
+
+    def add(self, cells: Sequence[str]) -> None:
+        if self._values is None:
+            return
+        try:
+            found = numerals.read(list(map(str.strip, cells)), self.proved_mark or self._usual_mark)
+        except Invalid:
+            self._values = None
+            return
+        values = found.values
+        self._values.frombytes(values.tobytes())
+        if found.mark:
+            self._marks.add(found.mark)
+        if found.is_proved:
+            self.proved_mark = found.mark
+        if self._all_are_counts:
+            self._all_are_counts = bool((values == values.clip(0, 2**32 - 1).round()).all())
+
+    def is_sure(self, mark_of_file: str) -> bool:
+        """Whether every block was read, and with the decimal mark that the whole column has."""
+        return self._values is not None and self._marks <= {self.proved_mark or mark_of_file}
+
+    def column(self) -> ndarray:
+        assert self._values is not None
+        values = np.frombuffer(self._values)
+        return narrowed(values) if self._all_are_counts else values

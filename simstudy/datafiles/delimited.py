@@ -1,0 +1,194 @@
+"""Delimited text, read a block of rows at a time, so that only its numbers stay in memory."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, TextIO
+
+from simstudy.datafiles import layouts
+from simstudy.datafiles.builders import NumberBuilder, TextBuilder
+from simstudy.datafiles.header import Request
+from simstudy.datafiles.numerals import proved_mark
+from simstudy.datafiles.table import Table, Text
+from simstudy.errors import Invalid, shown
+
+BLOCK_ROWS = 2**11  # few enough that a block's strings stay in the processor's cache
+TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
+
+
+def opened(path: Path, request: Request) -> "DelimitedFile":
+    """A text file, which may be compressed with gzip."""
+    open_text: Callable[[], Any]
+    if path.suffix.lower() == ".gz":
+        open_text = partial(gzip.open, path, "rt", encoding="utf-8-sig")
+    elif path.is_file():
+        open_text = partial(path.open, encoding="utf-8-sig")
+    else:  # a pipe can be read only once
+        content = path.read_bytes()
+
+        def open_text() -> TextIO:
+            return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
+
+    return DelimitedFile(str(path), open_text, request)
+
+
+class DelimitedFile:
+    """Making one finds the header and the columns in it; `table` reads the rows."""
+
+    def __init__(
+        self,
+        source: str,
+        open_text: Callable[[], TextIO],
+        request: Request,
+        delimiters: str = layouts.DELIMITERS,
+    ) -> None:
+        self.source, self._open_text, self.request = source, open_text, request
+        with self._stream() as stream:
+            head = stream.read(layouts.HEAD_CHARACTERS)
+        self.layout = layouts.find(source, head, request, delimiters)
+        self.width = len(self.layout.header)
+        self.positions = request.positions(source, self.layout.header)
+
+    @contextmanager
+    def _stream(self) -> Iterator[TextIO]:
+        try:
+            with self._open_text() as stream:
+                yield stream
+        except UnicodeDecodeError:
+            raise Invalid(f"{self.source}: it is not UTF-8 text; save it as CSV UTF-8") from None
+        except (EOFError, zlib.error) as error:
+            raise Invalid(f"{self.source}: the compressed file is damaged: {error}") from None
+
+    @contextmanager
+    def _reader(self) -> Iterator[Any]:
+        """A `csv.reader` of the lines below the header."""
+        with self._stream() as stream:
+            lines: Iterator[str] = islice(stream, self.layout.lines_before_rows, None)
+            if self.width == 1:  # where a line of spaces would pass for a missing value
+                lines = (re.sub(r"^ +$", "", line) if line[0] == " " else line for line in lines)
+            yield csv.reader(
+                lines, delimiter=self.layout.delimiter, skipinitialspace=True, strict=True
+            )
+
+    def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row with its line. This is the slow way through the file, which names any fault."""
+        above = line = self.layout.lines_before_rows
+        with self._reader() as reader:
+            try:
+                for row in reader:
+                    line = above + reader.line_num
+                    if self._is_blank(row):
+                        continue
+                    if not self._fits(row):
+                        raise Invalid(f"{self.source}:{line}: {self._describe_misfit(row)}")
+                    yield line, row
+            except csv.Error as error:
+                message = f"a quotation mark is out of place ({error})"
+                raise Invalid(f"{self.source}:{line + 1}: {message}") from None
+
+    def _blocks(self) -> Iterator[list[list[str]]]:
+        """The same rows, many at a time and without their lines."""
+        with self._reader() as reader:
+            try:
+                while rows := list(islice(reader, BLOCK_ROWS)):
+                    if not all(map(str.strip, map("".join, rows))):
+                        rows = [row for row in rows if not self._is_blank(row)]
+                    if set(map(len, rows)) - {self.width} and not all(map(self._fits, rows)):
+                        break
+                    yield rows
+                else:
+                    return
+            except csv.Error:
+                pass
+        for _ in self._numbered_rows():  # which raises when it reaches the fault
+            pass
+        raise Invalid(f"{self.source}: the file changed while it was being read")
+
+    def _is_blank(self, row: list[str]) -> bool:
+        # A lone "" is how a file of one column marks a missing value.
+        return not "".join(row).strip() and (self.width > 1 or row != [""])
+
+    def _fits(self, row: Sequence[str]) -> bool:
+        return len(row) >= self.width and not "".join(row[self.width :]).strip()
+
+    def _describe_misfit(self, row: Sequence[str]) -> str:
+        cells = "1 cell" if len(row) == 1 else f"{len(row)} cells"
+        counts = f"has {cells}, and the column names have {self.width}"
+        if len(row) < self.width:
+            return f"this row, which starts {shown(row[0])}, {counts}; complete it or remove it"
+        advice = "name every column, and quote a cell that holds the delimiter"
+        if len(row) == self.width + 1:
+            advice += ". If the first cell is R's row name, write with row.names = FALSE"
+        return f"this row {counts}; {advice}"
+
+    def locate(self, row: int) -> tuple[int, Mapping[str, str]]:
+        """The line that a row is on, and its cells by column."""
+        line, cells = next(islice(self._numbered_rows(), row, None))
+        return line, {name: cells[at].strip() for name, at in self.positions.items()}
+
+    def text(self, name: str) -> Text:
+        """A column as it is spelled."""
+        builder = TextBuilder()
+        self._fill({name: builder})
+        return builder.column()
+
+    def _fill(self, builders: Mapping[str, NumberBuilder | TextBuilder]) -> list[str]:
+        """Pass every row to the builders of some columns. Returns the last row."""
+        last: list[str] = []
+        for rows in filter(None, self._blocks()):
+            for name, builder in builders.items():
+                builder.add(list(map(itemgetter(self.positions[name]), rows)))
+            last = rows[-1]
+        return last
+
+    def table(self) -> Table:
+        """The columns: as numbers where that is sure, and else as text for `Table` to judge."""
+        usual = "," if self.layout.delimiter == ";" and self.width > 1 else "."
+        numeric = {
+            name: NumberBuilder(usual)
+            for name in self.positions
+            if not self.request.wants_text(name)
+        }
+        textual = {name: TextBuilder() for name in self.positions if name not in numeric}
+        self._refuse_a_total(self._fill(numeric | textual))
+        proofs = [each.proved_mark for each in numeric.values()]
+        proofs += [proved_mark(each.texts[:BLOCK_ROWS]) for each in textual.values()]
+        mark = next(filter(None, proofs), usual)
+        if doubtful := {name: TextBuilder() for name in numeric if not numeric[name].is_sure(mark)}:
+            self._fill(doubtful)
+        builders = numeric | textual | doubtful
+        columns = {name: builders[name].column() for name in self.positions}
+        table = Table(self.source, columns, self, mark)
+        self._refuse_a_repeated_header(table)
+        return table
+
+    def _refuse_a_total(self, last: list[str]) -> None:
+        """A word such as "mean" marks a total only if no other row has it."""
+        for position, cell in enumerate(map(str.strip, last)):
+            if cell.lower().rstrip(":") in TOTALS:
+                lines = (at for at, row in self._numbered_rows() if row[position].strip() == cell)
+                if len(found := list(islice(lines, 2))) == 1:
+                    raise Invalid(
+                        f"{self.source}:{found[0]}: the last row is marked {shown(cell)}, so it "
+                        "is no observation; remove it"
+                    )
+
+    def _refuse_a_repeated_header(self, table: Table) -> None:
+        """Joined files have their names twice, and a list such as H, T, H has none at all."""
+        for name, column in table.columns.items():
+            written = self.layout.header[self.positions[name]].strip()
+            if not isinstance(column, Text) or written not in column.texts:
+                return
+            row = column.first_row(column.texts.index(written))
+        raise Invalid(
+            f"{table.place(row)}: this row repeats the column names; remove it, or, if the file "
+            "has no header, add a first line that names the columns"
+        )

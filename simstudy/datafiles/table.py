@@ -1,0 +1,198 @@
+"""Columns that have been read, and the ways to take them: as numbers, flags or labels."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
+from unicodedata import normalize
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.datafiles import numerals
+from simstudy.errors import Invalid, shown
+
+FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), 1),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0", *numerals.MISSING), 0),
+}
+
+
+class Text(NamedTuple):
+    """A column of text: row i has `texts[codes[i]]`. The texts are in the order of the file."""
+
+    codes: ndarray
+    texts: list[str]
+
+    def first_row(self, code: int) -> int:
+        return int((self.codes == code).argmax())
+
+    def only(self, rows: ndarray) -> "Text":
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Text(narrowed(codes), [self.texts[code] for code in used])
+
+
+def narrowed(codes: ndarray) -> ndarray:
+    """Whole numbers from 0, in the fewest bytes that hold them."""
+    return codes.astype(np.min_scalar_type(int(codes.max(initial=0))))
+
+
+class Rereadable(Protocol):
+    """A text file. Its lines and the spelling of its numbers are looked up again when needed."""
+
+    def locate(self, row: int) -> tuple[int, Mapping[str, str]]:
+        """The line that a row is on, and its cells by column."""
+
+    def text(self, name: str) -> Text:
+        """A column as it is spelled."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some columns of a file, each held as numbers or as text."""
+
+    source: str
+    columns: Mapping[str, ndarray | Text]
+    file: Rereadable | None = None
+    decimal_mark: str = "."
+    """The mark to assume in a column whose own cells, such as 1,234, prove neither."""
+    value_labels: Mapping[str, Text] = field(default_factory=dict)
+    """The names that a Stata file gives to the numbers in some columns."""
+    kept: ndarray | None = None
+    """After `only`: the position in the file of each row that is left."""
+    dropped: int = 0
+
+    def __len__(self) -> int:
+        column = next(iter(self.columns.values()))
+        return len(column.codes if isinstance(column, Text) else column)
+
+    def only(self, rows: ndarray) -> "Table":
+        """The rows of a mask. The others are counted in `dropped`."""
+        kept = np.flatnonzero(rows) if self.kept is None else self.kept[rows]
+        return replace(
+            self,
+            columns={
+                name: each.only(rows) if isinstance(each, Text) else each[rows]
+                for name, each in self.columns.items()
+            },
+            value_labels={name: each.only(rows) for name, each in self.value_labels.items()},
+            kept=kept,
+            dropped=self.dropped + len(self) - len(kept),
+        )
+
+    def _row_in_file(self, row: int) -> int:
+        return int(row if self.kept is None else self.kept[row])
+
+    def place(self, row: int) -> str:
+        """The file with a row's line, or with its count from 1 if the file has no lines."""
+        if self.file is None:
+            return f"{self.source}, row {self._row_in_file(row) + 1}"
+        return f"{self.source}:{self.file.locate(self._row_in_file(row))[0]}"
+
+    def fault(self, name: str, row: int, cause: str) -> Invalid:
+        """The error for one cell, with its place and its value."""
+        column = self.columns[name]
+        cell: str | float | None
+        if isinstance(column, Text):
+            cell = column.texts[column.codes[row]] or None
+        elif self.file:
+            cell = self.file.locate(self._row_in_file(row))[1][name] or None
+        else:
+            cell = float(column[row])
+        return Invalid(f"{self.place(row)}: {name} is {shown(cell)}; {cause}")
+
+    def numbers(self, name: str) -> ndarray:
+        """A column as floats, with NaN for a cell that is marked as missing."""
+        column = self.columns[name]
+        if not isinstance(column, Text):
+            return column.astype(float, copy=False)
+        return self._numbers_of_texts(name, column)[column.codes]
+
+    def _numbers_of_texts(self, name: str, column: Text) -> ndarray:
+        try:
+            return numerals.read(column.texts, self.decimal_mark).values
+        except Invalid as error:
+            raise self.fault(name, column.first_row(int(error.place[0])), str(error)) from None
+
+    def finite(self, name: str, advice: str = "fill it in, or remove the row") -> ndarray:
+        """A column in which every cell must be a finite number."""
+        values = self.numbers(name)
+        if (bad := np.flatnonzero(~np.isfinite(values))).size:
+            cause = f"a value is missing: {advice}" if np.isnan(values[bad[0]]) else ""
+            raise self.fault(name, bad[0], cause or "it must be a finite number")
+        return values
+
+    def text(self, name: str) -> Text:
+        """A column as text, in which a missing value of a file without lines is empty."""
+        column = self.value_labels.get(name, self.columns[name])
+        if isinstance(column, Text):
+            return column
+        if self.file:
+            spelled = self.file.text(name)
+            return spelled if self.kept is None else spelled.only(self.kept)
+        distinct, codes = np.unique(column, return_inverse=True)
+        texts = ["" if np.isnan(each) else str(as_written(each)) for each in distinct.tolist()]
+        return Text(narrowed(codes), texts)
+
+    def flags(self, name: str) -> ndarray:
+        """A column of true and false, as booleans. A missing cell is false."""
+        column = self.columns[name]
+        if isinstance(column, Text):
+            codes = np.int8([FLAGS.get(text.lower(), -1) for text in column.texts])[column.codes]
+        else:
+            codes = np.nan_to_num(column)
+        if (wrong := np.flatnonzero((codes != 0) & (codes != 1))).size:
+            cause = "it must be true or false, as TRUE, yes or 1, and FALSE, no or 0"
+            raise self.fault(name, wrong[0], cause)
+        return codes == 1
+
+    def sort_keys(self, name: str) -> ndarray:
+        """Numbers that are equal, and in order, where the column's labels are."""
+        column = self.columns[name]
+        if isinstance(column, Text) or not np.isfinite(column).all():
+            return self.labels(name)[0]
+        return column
+
+    def labels(self, name: str) -> tuple[ndarray, list[Any]]:
+        """Each row's position among a column's distinct values, and those values.
+
+        They are rising numbers if every cell is one, and else text in the order of the file. Two
+        that differ only in case are more likely a slip than two groups, and are refused.
+        """
+        column = self.value_labels.get(name, self.columns[name])
+        if not isinstance(column, Text) and np.isfinite(column).all():
+            return _ranked(column)
+        column = self.text(name)
+        if "" in column.texts:
+            cause = "it says where this row belongs, so fill it in"
+            raise self.fault(name, column.first_row(column.texts.index("")), cause)
+        with suppress(Invalid):
+            numbers = numerals.read(column.texts, self.decimal_mark).values
+            if np.isfinite(numbers).all():
+                ranks, distinct = _ranked(numbers)
+                return ranks[column.codes], distinct
+        spellings: dict[str, str] = {}
+        labels: dict[str, int] = {}
+        positions = []
+        for code, text in enumerate(column.texts):
+            label = " ".join(normalize("NFC", text).split())
+            first = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+            if first != label:
+                cause = f"an earlier row has {shown(first)}; spell them alike, or further apart"
+                raise self.fault(name, column.first_row(code), cause)
+            positions.append(labels.setdefault(label, len(labels)))
+        return narrowed(np.array(positions))[column.codes], list(labels)
+
+
+def _ranked(numbers: ndarray) -> tuple[ndarray, list[Any]]:
+    distinct = np.unique(numbers)
+    return narrowed(distinct.searchsorted(numbers)), list(map(as_written, distinct.tolist()))
+
+
+def as_written(number: float) -> float:
+    """A whole number as an int. Stata's single precision would turn 0.1 into 0.10000000149."""
+    if float(number).is_integer():
+        return int(number) if abs(number) < 2**53 else number
+    with np.errstate(over="ignore"):
+        single = np.float32(number)
+    return float(str(single)) if float(single) == number else number
