@@ -1,12 +1,15 @@
 """The record that defines a distribution. `rayleigh.py` is a short example."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.distributions._shared import any_array
 from simstudy.distributions.numerical.member import ends_of, member_of
+from simstudy.distributions.numerical.rounding import strictly_between
 from simstudy.distributions.numerical.statistics import central_moments
 from simstudy.formula import Formula
 from simstudy.model import Block, Likelihood, Params, Population
@@ -48,6 +51,8 @@ class Distribution:
     distribution_function: str | None
     """P(X ≤ x) as a formula, for an x that can occur; None where it has no short one."""
     sample: Callable[[Stream, int, int, Params], ndarray]
+    """(rng, rows, n, params) → rows × n draws. A param may be an array that broadcasts to that
+    shape; one that is a vector then has its entries along one more axis, the last."""
     population: Callable[[Params], Population]
     moments: MomentEquations | None = None
     prepare: Callable[[Params, int], Params] | None = None
@@ -59,6 +64,9 @@ class Distribution:
         x = self.sample(rng, rows, n, params)
         if self.likelihood.discrete or self.likelihood.black_box:
             return x
+        if any_array(*params.values()):
+            low, high = (math.nan if isinstance(e, str) else e for e in self.likelihood.support)
+            return strictly_between(x, low, high)
         return ends_of(self.likelihood, params).keep_inside(x)
 
     def cdf(self, x: ndarray, params: Params) -> ndarray:

@@ -9,6 +9,9 @@ from numpy import ndarray
 
 from simstudy.model import Params, Population
 
+Numbers = float | ndarray
+"""One number for all the draws, or an array that broadcasts to rows × n."""
+
 ALL_EQUAL = "the observations are all equal, so the maximum is at infinity"
 NOT_POSITIVE = "an observation is not above 0"
 
@@ -31,11 +34,16 @@ def scale_of_loc(params: Params) -> Mapping[str, float]:
     return {"loc": params.get("scale") or 1.0}
 
 
-def shifted(x: ndarray, loc: float, scale: float) -> ndarray:
+def any_array(*values: Numbers) -> bool:
+    """Whether some of a sampler's params differ between its draws."""
+    return any(isinstance(value, ndarray) for value in values)
+
+
+def shifted(x: ndarray, loc: Numbers, scale: Numbers) -> ndarray:
     """loc + scale · x, in place."""
-    if scale != 1:
+    if any_array(scale) or scale != 1:
         x *= scale
-    if loc != 0:
+    if any_array(loc) or loc != 0:
         x += loc
     return x
 

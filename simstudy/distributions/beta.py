@@ -17,7 +17,7 @@ from simstudy.streams import Stream
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     """G / (G + H) for gammas of shapes a and b. Small ones are drawn as logs, for underflow."""
     a, b = params["a"], params["b"]
-    if min(a, b) >= 0.1:
+    if np.minimum(a, b).min() >= 0.1:
         x, other = gamma.draw(rng, rows, n, a), gamma.draw(rng, rows, n, b)
         other += x
         return np.divide(x, other, out=x)

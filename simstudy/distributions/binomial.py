@@ -2,11 +2,12 @@
 
 import math
 
+import numpy as np
 from numpy import ndarray
 
 from simstudy.distributions import Distribution, MomentEquations, bernoulli
 from simstudy.distributions._formulas import log_choose
-from simstudy.distributions._shared import same_value
+from simstudy.distributions._shared import any_array, same_value
 from simstudy.distributions.numerical import counts
 from simstudy.model import Likelihood, Params, Population
 from simstudy.params import PROBABILITY, Param, whole
@@ -14,6 +15,8 @@ from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    if any_array(params["trials"], params["p"]):
+        return rng.binomial(np.int64(params["trials"]), params["p"], (rows, n)).astype(float)
     return counts.draw(rng, rows, n, counts.binomial, params["trials"], params["p"])
 
 

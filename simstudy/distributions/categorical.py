@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.distributions import Distribution, bernoulli
 from simstudy.distributions._shared import on_a_bound, same_value
 from simstudy.distributions.numerical import counts
@@ -35,6 +36,10 @@ def _table(probs: bytes) -> counts.Table:
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    if params["probs"].ndim > 1:
+        cumulative = params["probs"].cumsum(-1)
+        u = kernels.draws.uniform(rng, rows, n) * cumulative[..., -1]
+        return (u[..., None] > cumulative[..., :-1]).sum(-1, float)
     return counts.draw(rng, rows, n, _table, params["probs"].tobytes())
 
 

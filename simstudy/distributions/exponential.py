@@ -17,7 +17,7 @@ from simstudy.streams import Stream
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     x = kernels.draws.exponential(rng, rows, n, 1 / params["rate"])
-    return shifted(x, params.get("shift") or 0.0, 1)
+    return x if params.get("shift") is None else shifted(x, params["shift"], 1)
 
 
 def population(params: Params) -> Population:

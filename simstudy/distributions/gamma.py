@@ -8,13 +8,17 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.distributions import Distribution, MomentEquations
-from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, same_value
+from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, Numbers, same_value, shifted
 from simstudy.model import Block, Estimate, Likelihood, Params, Population, shared
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
 
-def draw(rng: Stream, rows: int, n: int, shape: float, scale: float = 1.0) -> ndarray:
+def draw(rng: Stream, rows: int, n: int, shape: Numbers, scale: Numbers = 1.0) -> ndarray:
+    if isinstance(shape, ndarray):
+        return shifted(rng.standard_gamma(shape, (rows, n)), 0, scale)
+    if isinstance(scale, ndarray):
+        return shifted(draw(rng, rows, n, shape), 0, scale)
     x = np.empty((rows, n))
     kernels.gamma.fill(kernels.draws.lanes(rng), x.reshape(-1), float(shape), float(scale))
     return x

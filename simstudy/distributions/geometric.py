@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.distributions import Distribution, MomentEquations, bernoulli
-from simstudy.distributions._shared import on_a_bound, shifted
+from simstudy.distributions._shared import any_array, on_a_bound, shifted
 from simstudy.distributions.numerical.statistics import row_moments
 from simstudy.model import Block, Estimate, Likelihood, Params, Population
 from simstudy.params import Number, Param
@@ -20,7 +20,9 @@ def _hazard(p: float) -> float:
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    x = kernels.draws.exponential(rng, rows, n, 1 / _hazard(params["p"]))
+    with np.errstate(divide="ignore"):
+        hazard = -np.log1p(-params["p"]) if any_array(params["p"]) else _hazard(params["p"])
+    x = kernels.draws.exponential(rng, rows, n, 1 / hazard)
     return shifted(np.floor(x, out=x), 1, 1)
 
 

@@ -14,6 +14,7 @@ from simstudy.distributions import Distribution, MomentEquations, gumbel, weibul
 from simstudy.distributions._formulas import log1p_over
 from simstudy.distributions._shared import (
     LOC_AND_SCALE_HINTS,
+    Numbers,
     inverse,
     same_value,
     shifted,
@@ -30,9 +31,11 @@ GUMBEL_SKEWNESS = 1.1395470994046486
 SHAPES = 1 / 3 - np.geomspace(10, 1e-4, 4000)  # from a skewness of −40,000 to one of 4,000
 
 
-def bent(x: ndarray, shape: float) -> ndarray:
+def bent(x: ndarray, shape: Numbers) -> ndarray:
     """(exp(shape · x) − 1) / shape in place, which is x at shape 0."""
-    if abs(shape) < 1e-100:
+    if isinstance(shape, ndarray):
+        shape = np.where(np.abs(shape) < 1e-100, 1e-100, shape)
+    elif abs(shape) < 1e-100:
         return x
     x *= shape
     return shifted(np.expm1(x, out=x), 0, 1 / shape)

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
 from numpy import ndarray
 
 from simstudy.distributions import Distribution
 from simstudy.distributions._formulas import log_choose
-from simstudy.distributions._shared import same_value
+from simstudy.distributions._shared import any_array, same_value
 from simstudy.distributions.numerical import counts
 from simstudy.errors import Invalid
 from simstudy.model import Likelihood, Params, Population
@@ -27,6 +28,9 @@ def prepare(params: Params, n: int) -> Params:
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    if any_array(*urn(params)):
+        population, successes, draws = map(np.int64, urn(params))
+        return rng.hypergeometric(successes, population - successes, draws, (rows, n)).astype(float)
     return counts.draw(rng, rows, n, counts.hypergeometric, *urn(params))
 
 

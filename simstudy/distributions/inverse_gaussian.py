@@ -30,7 +30,7 @@ CDF = (
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     """Michael, Schucany and Haas: λ(x − μ)²/(μ²x) is χ² with 1 df, and has roots μ/r and μ·r."""
-    y = kernels.draws.normal(rng, rows, n, 0, math.sqrt(params["mu"] / (2 * params["shape"])))
+    y = kernels.draws.normal(rng, rows, n, 0, np.sqrt(params["mu"] / (2 * params["shape"])))
     y *= y
     r = np.sqrt(y * (y + 2))
     r += y

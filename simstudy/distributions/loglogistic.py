@@ -17,7 +17,7 @@ LOG_SHAPES_BEYOND_2 = np.linspace(-12, 25, 4000)  # of shape − 2; a variance e
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    x = logistic.draw(rng, rows, n, math.log(params["scale"]), 1 / params["shape"])
+    x = logistic.draw(rng, rows, n, np.log(params["scale"]), 1 / params["shape"])
     return kernels.in_place.exp(x)
 
 

@@ -8,7 +8,7 @@ import scipy
 from numpy import ndarray
 
 from simstudy.distributions import Distribution, MomentEquations, gamma, geometric
-from simstudy.distributions._shared import same_value
+from simstudy.distributions._shared import any_array, same_value
 from simstudy.distributions.numerical import counts
 from simstudy.distributions.numerical.statistics import central_moments
 from simstudy.errors import Invalid, shown
@@ -21,7 +21,7 @@ LARGEST_MEAN = 1e12  # NumPy's Poisson sampler loses accuracy beyond it
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     size, p = params["size"], params["p"]
-    if counts.is_short_negative_binomial(size, p):
+    if not any_array(size, p) and counts.is_short_negative_binomial(size, p):
         return counts.draw(rng, rows, n, counts.negative_binomial, size, p)
     return rng.poisson(gamma.draw(rng, rows, n, size, (1 - p) / p)).astype(float)
 

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._shared import on_a_bound, same_value
 from simstudy.distributions.numerical import counts
@@ -16,6 +17,13 @@ from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    if isinstance(params["rate"], ndarray):
+        means = np.ascontiguousarray(np.broadcast_to(params["rate"], (rows, n)), float)
+        x = kernels.draws.uniform(rng, rows, n)
+        kernels.responses.small_counts(x.reshape(-1), means.reshape(-1))
+        large = means > kernels.responses.SMALL_MEAN
+        x[large] = rng.poisson(means[large])
+        return x
     if params["rate"] > 1e6:  # the table would not fit the cache
         return rng.poisson(params["rate"], (rows, n)).astype(float)
     return counts.draw(rng, rows, n, counts.poisson, params["rate"])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.distributions import Distribution
-from simstudy.distributions._shared import same_value
+from simstudy.distributions._shared import any_array, same_value
 from simstudy.distributions.numerical.member import member_of, population_of
 from simstudy.model import Block, Likelihood, Params
 from simstudy.params import Number, Param
@@ -24,6 +24,8 @@ def start(block: Block) -> dict[str, ndarray]:
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    if any_array(params["mu"], params["kappa"]):
+        return rng.vonmises(params["mu"], params["kappa"], (rows, n))
     return member_of(LIKELIHOOD, params).inversion.draw(rng, rows, n)
 
 

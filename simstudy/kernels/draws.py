@@ -14,6 +14,9 @@ from numpy.random import Generator
 from simstudy.kernels.compiler import kernel
 from simstudy.kernels.elementary import from_bits, inlined, log_of_normal, polynomial
 
+Numbers = float | ndarray
+"""One number for all the draws, or an array that broadcasts to rows × n."""
+
 LANES, BATCH = 64, 512
 BITS_OF_2_TO_52 = int(np.float64(2.0**52).view(np.int64))
 SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1))
@@ -25,19 +28,27 @@ def lanes(rng: Generator) -> ndarray:
     return rng.bit_generator.random_raw(4 * LANES)
 
 
-def normal(rng: Generator, rows: int, n: int, mu: float, sigma: float) -> ndarray:
+def normal(rng: Generator, rows: int, n: int, mu: Numbers, sigma: Numbers) -> ndarray:
+    if isinstance(sigma, ndarray):
+        return normal(rng, rows, n, 0.0, 1.0) * sigma + mu
+    if isinstance(mu, ndarray):
+        return normal(rng, rows, n, 0.0, sigma) + mu
     x = np.empty((rows, n))
     fill_normal(lanes(rng), x.reshape(-1), float(mu), float(sigma))
     return x
 
 
-def exponential(rng: Generator, rows: int, n: int, scale: float) -> ndarray:
+def exponential(rng: Generator, rows: int, n: int, scale: Numbers) -> ndarray:
+    if isinstance(scale, ndarray):
+        return exponential(rng, rows, n, 1.0) * scale
     x = np.empty((rows, n))
     fill_exponential(lanes(rng), x.reshape(-1), float(scale))
     return x
 
 
-def uniform(rng: Generator, rows: int, n: int, low: float = 0.0, high: float = 1.0) -> ndarray:
+def uniform(rng: Generator, rows: int, n: int, low: Numbers = 0.0, high: Numbers = 1.0) -> ndarray:
+    if isinstance(low, ndarray) or isinstance(high, ndarray):
+        return uniform(rng, rows, n) * (high - low) + low
     x = np.empty((rows, n))
     fill_uniform(lanes(rng), x.reshape(-1), float(low), float(high))
     return x

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from simstudy import kernels
+from simstudy.distributions import poisson
 from simstudy.errors import Invalid
 from simstudy.model import Model, Params
 from simstudy.models import _regression
@@ -28,12 +28,7 @@ def prepare(params: Params, n: int) -> Params:
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> Data:
     x, eta = draw_covariates(rng, rows, n, params)
-    y = kernels.draws.uniform(rng, rows, n)
-    means = np.exp(eta, out=np.empty((rows, n)))
-    kernels.responses.small_counts(y.reshape(-1), means.reshape(-1))
-    large = means > kernels.responses.SMALL_MEAN
-    y[large] = rng.poisson(means[large])
-    return Data(x, y)
+    return Data(x, poisson.sample(rng, rows, n, {"rate": np.exp(eta, out=np.empty((rows, n)))}))
 
 
 def cumulants(eta: ndarray) -> tuple[ndarray, ndarray, ndarray]:

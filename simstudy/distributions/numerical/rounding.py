@@ -82,6 +82,15 @@ class Ends:
         )
 
 
+def strictly_between(x: ndarray, low: float, high: float) -> ndarray:
+    """The draws, with any on a finite end moved in place to the nearest float within."""
+    if math.isfinite(low) and x.min() < low + _gap(low):
+        np.maximum(x, low + _gap(low), out=x)
+    if math.isfinite(high) and x.max() > high - _gap(high):
+        np.minimum(x, high - _gap(high), out=x)
+    return x
+
+
 def _gap(end: float) -> float:
     """The least distance from the end that a float holds to full precision."""
     return max(abs(end) - math.nextafter(abs(end), 0), SMALLEST)

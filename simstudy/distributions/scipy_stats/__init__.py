@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 from numpy import ndarray
 
 from simstudy.distributions import Distribution
-from simstudy.distributions._shared import scale_of_loc, shifted, shifted_population
+from simstudy.distributions._shared import any_array, scale_of_loc, shifted, shifted_population
 from simstudy.distributions.numerical.member import member_of, population_of
 from simstudy.distributions.scipy_stats import continuous, discrete, public
 from simstudy.distributions.scipy_stats.counterpart import Counterpart
@@ -152,6 +152,8 @@ def _loc_and_scale(name: str, params: Params) -> tuple[float, float]:
 
 
 def _sample(name: str, rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    if any_array(*params.values()):
+        return public.sample(name, rng, rows, n, params)
     source, own = _source(name, tuple(params.items()))
     if isinstance(source, Distribution):
         x = source.sample(rng, rows, n, own)
