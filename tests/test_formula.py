@@ -129,7 +129,8 @@ def test_a_column_is_no_index():
 def test_cdf_and_quantile_match_scipy(text, reference):
     x, p = np.array([-np.inf, -1.5, 0, 0.4, 1, 2, 5, 40, np.inf]), np.array([1e-6, 0.3, 0.5, 0.975])
     known = {"n": 10, "x": x, "p": p}
-    np.testing.assert_allclose(Formula(f"cdf({text}, x)")(known), reference.cdf(x), atol=1e-11)
+    below = reference.cdf(np.floor(x) if hasattr(reference, "pmf") else x)
+    np.testing.assert_allclose(Formula(f"cdf({text}, x)")(known), below, atol=1e-11)
     np.testing.assert_allclose(
         Formula(f"quantile({text}, p)")(known), reference.ppf(p), 1e-8, 1e-15
     )
