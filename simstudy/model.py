@@ -16,7 +16,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.formula.syntax import entry_names as target_names
-from simstudy.params import Param
+from simstudy.params import Param, is_drawn
 from simstudy.streams import Stream
 from simstudy.table import Column
 
@@ -52,7 +52,8 @@ class Block:
 
     `data` is an array, a named tuple of arrays or a `DataTable`, with observations along the second
     axis; or a list of any objects. `hidden` is what the model knows and a fit must not use, such as
-    true labels, and under "truths" any truths that differ by replication. Both have rows first.
+    true labels; under "truths" any truths that differ by replication; and under "params" any params
+    that do. Both have rows first.
     """
 
     data: Any
@@ -70,8 +71,9 @@ class Block:
 
     @property
     def variables(self) -> dict[str, Any]:
-        """The data by the names that a formula uses: `x`, or the fields of the tuple."""
-        return self.data._asdict() if hasattr(self.data, "_asdict") else {"x": self.data}
+        """What a formula reads: the data, as `x` or the tuple's fields, and any drawn params."""
+        data = self.data._asdict() if hasattr(self.data, "_asdict") else {"x": self.data}
+        return {**self.hidden.get("params", {}), **data}
 
     def __getitem__(self, rows: slice) -> "Block":
         def cut(part: Any) -> Any:
@@ -253,6 +255,11 @@ class Model:
     params: Mapping[str, Param]
     sample: Callable[[Stream, int, int, Params], Any]
     """(rng, rows, n, params) → the data of a `Block`, or the block itself."""
+    sample_each: Callable[[Stream, int, int, Params], Any] | None = field(
+        default=None, kw_only=True
+    )
+    """As `sample`, but a param may have one more axis in front, with its value in each row. Without
+    it, params that are drawn for each replication take a call of `sample` each."""
     example: Params = field(default_factory=dict)
     """Params as a config would give them, for the catalogue and the contract tests."""
     estimators: Mapping[str, Method] = field(default_factory=dict)
@@ -300,7 +307,17 @@ class Cell:
     n: int
     level: float = 0.95
     has_truth: bool = True
-    """False for real data, where the params are stand-ins that give only their shapes."""
+    """False where the params are stand-ins that give only their shapes: for real data, and where
+    they are `drawn`."""
+    own_params: Params = field(default_factory=dict)
+    """Those that the config adds to the model's, for its formulas."""
+    drawn: Callable[[Stream, int], Block] | None = None
+    """Where params differ by replication, it draws them and then the data: (rng, rows) → a block."""
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """What a formula may name, beside the `variables` of a block, which take precedence."""
+        return {**self.own_params, **self.params, "n": self.n}
 
     @property
     def population(self) -> Population | None:
@@ -328,6 +345,8 @@ class Cell:
         return self.model.drawn_truths(self.params) if self.model.drawn_truths else ()
 
     def draw(self, rng: Stream, rows: int) -> Block:
+        if self.drawn:
+            return self.drawn(rng, rows)
         drawn = self.model.sample(rng, rows, self.n, self.params)
         return drawn if isinstance(drawn, Block) else Block(drawn)
 
@@ -337,5 +356,8 @@ def spelled(values: Mapping[str, Any]) -> dict[str, float]:
     flat: dict[str, float] = {}
     for name, value in values.items():
         names = target_names(name, np.shape(value))
-        flat.update(zip(names, np.ravel(value).astype(float).tolist(), strict=True))
+        if is_drawn(value):
+            flat.update(zip(names, np.array(value, object).ravel(), strict=True))
+        else:
+            flat.update(zip(names, np.ravel(value).astype(float).tolist(), strict=True))
     return flat

@@ -32,6 +32,32 @@ class Scope:
     code: Any = None
 
 
+class Drawn(float):
+    """A number that differs by replication. It is NaN, and carries the formula that gives it."""
+
+    formula: str
+
+    def __new__(cls, formula: str) -> "Drawn":
+        number = super().__new__(cls, math.nan)
+        number.formula = formula
+        return number
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Drawn, (self.formula,)
+
+
+def drawn_entries(formula: str, shape: tuple[int, ...]) -> Any:
+    """A `Drawn` for a formula of a single number, or nested lists of them for one of an array."""
+    if not shape:
+        return Drawn(formula)
+    return [drawn_entries(f"({formula})[{at}]", shape[1:]) for at in range(shape[0])]
+
+
+def is_drawn(value: Any) -> bool:
+    """Whether it is a `Drawn`, or a list that holds one."""
+    return any(map(is_drawn, value)) if isinstance(value, list) else isinstance(value, Drawn)
+
+
 class Domain(Protocol):
     """The values that a param may take."""
 
@@ -103,7 +129,10 @@ def evaluated(text: str, name: str, scope: Scope) -> Any:
             "and put a list in [ ]"
         )
     try:
-        return Formula(text)(scope.variables).tolist()
+        formula = Formula(text)
+        if drawn := sorted(each for each in formula.names if is_drawn(scope.variables.get(each))):
+            raise Invalid(f"{drawn[0]} differs by replication, and this must be the same in all")
+        return formula(scope.variables).tolist()
     except Invalid as error:
         raise Invalid(f"{name}: {error}") from None
 
