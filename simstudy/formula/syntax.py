@@ -75,6 +75,7 @@ _TOKEN = re.compile(
     rf"|(?P<name>{_WORD})(?:\.(?P<member>{_WORD}(?:\[[^\]]*\])?))?"
     r"|(?P<sign>\*\*|[=!<>]=|\S))"
 )
+_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#[^`\n]*$")  # which a YAML block leaves in the text
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _BINDING = {"or": 1, "and": 2, **dict.fromkeys(_COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6}
 _NOT, _SIGN, _POWER = 3, 7, 8
@@ -157,7 +158,7 @@ def _token(match: re.Match[str]) -> Number | Name | str:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text, self.position, self.depth = text, 0, 0
-        self.matches = list(_TOKEN.finditer(text.translate(TYPESET).rstrip()))
+        self.matches = list(_TOKEN.finditer(_COMMENT.sub("", text).translate(TYPESET).rstrip()))
         if len(self.matches) > limits.FORMULA_TOKENS:
             raise Invalid(f"{shown(text)} is too long: the limit is {limits.FORMULA_TOKENS} tokens")
         self.tokens = [*map(_token, self.matches), ""]

@@ -16,6 +16,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from simstudy import limits
 from simstudy.errors import InputError, Invalid, Place, shown
+from simstudy.study.scipy_objects import with_named_model
 
 
 @dataclass
@@ -85,6 +86,7 @@ def _plain(value: Any, depth: int) -> Any:
     if isinstance(value, Mapping):
         if list(value) == ["value"]:
             return dict(value)
+        value = with_named_model(value)
         return {str(key): _plain(each, depth + 1) for key, each in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
@@ -112,7 +114,8 @@ class _Reader:
         # Spaces that a web page or an editor put in, and that YAML does not take for spaces.
         text = re.sub("[\u00a0\u2009\u202f]", " ", document.text)
         text = re.sub(r"(?m)(?<=\S)[ \t]+", lambda run: run[0].replace("\t", " "), text)
-        text = re.sub(r"(?m)^[ \t]+(?=#|$)", "", text)
+        # The spaces before a # stay, since in a block of text that line is no comment.
+        text = re.sub(r"(?m)^( *)\t[ \t]*(?=#)|^[ \t]+$", r"\1", text)
         if tab := re.search(r"(?m)^ *\t", text):
             self.stop(text.count("\n", 0, tab.start()) + 1, "indent with spaces, not with a tab")
         depth = 0  # YAML takes seconds to give up on thousands of open brackets
@@ -169,8 +172,12 @@ class _Reader:
                 continue
             self.document.lines[(*place, key)] = line
             value = self.value(value_node, (*place, key))
-            if key == "<<" and isinstance(value, dict):
-                merged |= value
+            if key == "<<":
+                # Of the maps in a list, the earlier ones win.
+                for each in reversed(value) if isinstance(value, list) else [value]:
+                    if not isinstance(each, dict):
+                        self.stop(line, "<< merges maps, as in `<<: *a` or `<<: [*a, *b]`")
+                    merged |= each
             elif value is None and node.flow_style and values and not re.fullmatch(r"\D\w*", key):
                 message = f"a comma inside {{ }} cuts off {shown(key)}; write numbers as 1000 or "
                 self.document.report(place, message + "0.5, and put a formula in quotes")

@@ -16,6 +16,7 @@ from simstudy.store.parts import MESSAGES
 from simstudy.streams import Stream
 from simstudy.study.jobs import Source
 from simstudy.study.reader import read_study
+from simstudy.study.scipy_objects import with_named_model
 
 
 def estimate(
@@ -35,6 +36,8 @@ def estimate(
     values of `params`, but their sizes say how many categories, covariates or components to fit.
     A fit that fails raises `SimstudyError`; where only some targets fail, those are NaN.
     """
+    named = with_named_model({"model": model, "params": params})
+    model, params = named["model"], named["params"]
     try:
         parts = [np.array(part, float)[None] for part in (data if _is_pair(data) else [data])]
         found = models.resolve(model, params or {}, Scope())

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,21 +12,25 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import api, models
-from simstudy.datafiles import Table, read_sample
+from simstudy.datafiles import Table
 from simstudy.errors import InputError, Invalid, SimstudyError, listed, shown, unknown
 from simstudy.likelihood.densities import log_density
 from simstudy.model import Cell, Estimate, Model
 from simstudy.params import Scope, read_all
 from simstudy.study.keys import CONFIG
 from simstudy.study.reader import read_study
+from simstudy.study.scipy_objects import model_name
+from simstudy.workflows.fit_input import read_observations
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+    from numpy.typing import ArrayLike
 
     from simstudy.results import Results
 
 DRAWS = 2 * 10**8  # what the default number of replications may cost, above a floor of 1,000
+NAMES_FOR_ROLLS = dict.fromkeys(("die", "dice", "multinomial"), "categorical")
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,12 +45,17 @@ class Fit:
     data: ndarray
     column: str
     remarks: list[str]
+    faces: list[str] = field(default_factory=list)
+    """For a die: the face that each of 0, 1, ... stands for, in `data` and in the simulation."""
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
         """Each param's profile under "likelihood", and the model against the data under "fit"."""
+        from simstudy.report import fit_faces
         from simstudy.report.fit_figures import figures
 
+        if self.faces:
+            return fit_faces.figures(self.table, self.faces, self.column, self.cell.level)
         return figures(self.cell, self.data, self.column, self.table)
 
     def __repr__(self) -> str:
@@ -57,9 +66,9 @@ class Fit:
 
 
 def fit(
-    data: "str | os.PathLike[str] | pd.DataFrame",
-    model: str,
-    column: str,
+    data: "str | os.PathLike[str] | pd.DataFrame | ArrayLike",
+    model: Any,
+    column: str | None = None,
     out: str | os.PathLike[str] | None = None,
     *,
     fixed: Mapping[str, Any] | None = None,
@@ -71,19 +80,63 @@ def fit(
     figures: bool = True,
     progress: Callable[[float, float], None] | None = None,
 ) -> Fit:
-    """Fit a model of single numbers to a column of a CSV, Parquet or .dta file, or of a DataFrame.
+    """Fit a model to real data by maximum likelihood, and simulate the fit's bias and coverage.
 
-    `fixed` has the params that are known. `replications` is 10,000 by default, and fewer, down to
-    1,000, above 20,000 observations. Files are written only if `out` names a folder. Raises
-    `InputError` for bad input, and `SimstudyError` if the likelihood has no maximum.
+    Parameters
+    ----------
+    data : path, DataFrame or array
+        The observations. A coin's may be H and T, and a die's any names of its faces.
+    model : str or SciPy distribution
+        A model of single numbers. A frozen SciPy distribution names its family alone.
+    column : str, optional
+        The column that has the observations. An array needs none.
+    out : path, optional
+        The results folder. Without it, nothing is written.
+    fixed : dict, optional
+        The params that are known, with their values.
+    drop_missing : bool
+        Whether to leave out missing values, which are otherwise an error.
+    replications : int, optional
+        The data sets to draw from the fit: 10,000 by default, and fewer for a large sample.
+    seed : int
+        Decides every random draw.
+    level : float
+        The level of the intervals.
+    jobs : int, optional
+        The number of workers; by default one for each core.
+    figures : bool
+        Whether to write figures into `out`.
+    progress : callable, optional
+        Called with the share of the work that is done and the seconds that are left.
+
+    Returns
+    -------
+    Fit
+        It has `table`, `log_likelihood`, `figures`, `simulation` and `remarks`.
+
+    Raises
+    ------
+    InputError
+        For bad input.
+    SimstudyError
+        If the likelihood has no maximum.
+
+    Examples
+    --------
+    >>> fit(list("HTHHTHHH"), "bernoulli", replications=100).table.estimate.tolist()
+    [0.75]
     """
     given = {"seed": seed, "level": level, "replications": replications}
     read_all(CONFIG, {key: value for key, value in given.items() if value is not None}, Scope())
+    was_frozen, model = hasattr(model, "dist"), model_name(model)
+    if isinstance(model, str):
+        model = NAMES_FOR_ROLLS.get(model.lower(), model)
     family = _family(model)
     known = _known(family, fixed or {})
-    example = {**family.example, **known}  # stand-ins, which no estimator looks at
-    x, table = read_sample(data, column, drop_missing, "--drop-missing (`drop_missing` in Python)")
-    _check_support(family, example, x, table, column)
+    sampled = read_observations(data, column, family, drop_missing)
+    x, column = sampled.x, sampled.column
+    example = {**family.example, **sampled.shapes, **known}  # no estimator looks at their values
+    _check_support(family, example, x, sampled.table, column)
     free = [name for name in example if name not in known]
     if not free:
         raise InputError(f"every param of {family.name} is fixed, so there is nothing to fit")
@@ -96,11 +149,15 @@ def fit(
     except SimstudyError as error:
         raise type(error)(f"{family.name} cannot be fitted to {column}: {error}") from None
     estimates = found if isinstance(found, dict) else {free[0]: found}
-    estimates = {name: estimates[name] for name in free}
+    if sampled.faces:
+        values = {free[0]: [each.value for each in estimates.values()]}
+    else:
+        estimates = {name: estimates[name] for name in free}
+        values = {name: each.value for name, each in estimates.items()}
     config = {
-        "title": f"{family.name} fitted to {column} in {Path(table.source).name}",
+        "title": f"{family.name} fitted to {sampled.description}",
         "model": model,
-        "params": known | {name: each.value for name, each in estimates.items()},
+        "params": known | values,
         "sample_sizes": x.size,
         "estimators": [{"use": "mle", "target": free, **options}],
         "replications": replications or min(max(DRAWS // x.size, 1000), 10_000),
@@ -113,8 +170,12 @@ def fit(
     results = api.run(config, inner, jobs=jobs, figures=False, progress=progress)
     summed = _table(family, estimates, results)
     height = float(log_density(cell.model, cell.params, x).sum())
-    remarks = _remarks(estimates, summed, results, table)
-    fitted = Fit(summed, height, results, cell, x, column, remarks)
+    if sampled.faces:
+        summed["param"] = [f"P({face})" for face in sampled.faces]
+    remarks = sampled.remarks + _remarks(estimates, summed, results)
+    if was_frozen:
+        remarks.append("The frozen distribution's values are not used; `fixed` holds a param.")
+    fitted = Fit(summed, height, results, cell, x, column, remarks, sampled.faces)
     if out is not None:
         _write(fitted, Path(out), figures)
     return fitted
@@ -185,13 +246,14 @@ def _table(model: Model, estimates: Mapping[str, Estimate], results: "Results") 
     summary, rows = results.summary.set_index(["target", "measure"]), []
     for name, each in estimates.items():
         row = {"param": name, "estimate": each.value}
-        for field in ("se", "lower", "upper"):
-            row[field] = math.nan if getattr(each, field) is None else getattr(each, field)
+        for part in ("se", "lower", "upper"):
+            row[part] = math.nan if getattr(each, part) is None else getattr(each, part)
         own = summary.loc[name].reindex(["bias", "empirical_se", "coverage", "failure_rate"])
         for measure, value, mcse in own[["value", "mcse"]].itertuples():
             row |= {measure: value, f"{measure}_mcse": mcse}
         try:
-            corrected = model.params[name].read(each.value - row["bias"], name, Scope(), {})
+            domain = model.params[name.partition("[")[0]].domain
+            corrected = domain.read(each.value - row["bias"], name, Scope())
         except Invalid:  # a correction that leaves the param's range is no estimate
             corrected = math.nan
         rows.append(row | {"corrected": corrected, "note": own.note["bias"]})
@@ -199,10 +261,9 @@ def _table(model: Model, estimates: Mapping[str, Estimate], results: "Results") 
 
 
 def _remarks(
-    estimates: Mapping[str, Estimate], summed: "pd.DataFrame", results: "Results", table: Table
+    estimates: Mapping[str, Estimate], summed: "pd.DataFrame", results: "Results"
 ) -> list[str]:
-    remarks = [f"Rows left out for a missing value: {table.dropped:,}."] * bool(table.dropped)
-    remarks += [f"Warning: {text}." for each in estimates.values() for text in each.warnings]
+    remarks = [f"Warning: {text}." for each in estimates.values() for text in each.warnings]
     if (share := summed.failure_rate.max()) > 0:
         failures = results.failures[results.failures.kind == "failure"]
         reason = failures.message[failures["count"].idxmax()]

@@ -1,0 +1,40 @@
+"""A SciPy distribution, given in Python where a model's name would go."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from simstudy.errors import InputError
+
+
+def model_name(model: Any) -> Any:
+    """`scipy.NAME` for one of SciPy's distributions, frozen or not. Anything else is unchanged."""
+    stats = sys.modules.get("scipy.stats")  # nobody has such an object before importing it
+    family = getattr(model, "dist", model)
+    if stats is None or not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+        return model
+    named = getattr(stats, family.name, None)
+    if type(named) is not type(family):
+        raise InputError(
+            f"the model is a {type(family).__name__}, which is none of SciPy's named "
+            "distributions; give a function that draws from it, or a `log_density`"
+        )
+    return f"scipy.{family.name}"
+
+
+def with_named_model(keys: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The keys of a config or a scenario, with a SciPy distribution as a name and its params.
+
+    The `params` beside a frozen distribution override those that it was frozen with.
+    """
+    model = keys.get("model")
+    if (name := model_name(model)) is model:
+        return keys
+    frozen: dict[str, Any] = {}
+    if hasattr(model, "dist"):
+        order = [*(model.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+        frozen = dict(zip(order, model.args, strict=False)) | model.kwds
+        frozen = {"n_" if key == "n" else key: value for key, value in frozen.items()}
+    given = keys.get("params") or {}
+    params = {**frozen, **given} if isinstance(given, Mapping) else given
+    return {**keys, "model": name, "params": params}
