@@ -16,7 +16,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.formula.syntax import entry_names as target_names
-from simstudy.params import Param, is_drawn
+from simstudy.params import Number, Param, is_drawn
 from simstudy.streams import Stream
 from simstudy.table import Column
 
@@ -142,6 +142,9 @@ class Estimator:
     """For judging only: those of targets that are not the model's, such as an assumed model's."""
     audit: Callable[[], Audit] | None = None
     """Tries the fit against the truth before a run. Raises `Invalid` if it would mislead."""
+    ranges: Mapping[str, tuple[float, float]] | None = None
+    """The least and the largest value of those targets that are bounded params. An estimate at or
+    beyond either is kept, with a counted warning. A `Method` fills this in if it is None."""
 
 
 @dataclass(frozen=True)
@@ -159,7 +162,21 @@ class Method:
 
     def __call__(self, cell: "Cell", **options: Any) -> Estimator:
         defaults = {name: option.default for name, option in self.options.items()}
-        return from_size(self.min_n, self.bind(cell, **defaults | options), cell)
+        estimator = self.bind(cell, **defaults | options)
+        if estimator.ranges is None:
+            estimator = replace(estimator, ranges=_ranges(cell.model, estimator.targets))
+        return from_size(self.min_n, estimator, cell)
+
+
+def _ranges(model: "Model", targets: Collection[str]) -> dict[str, tuple[float, float]]:
+    """The ends of the domain of each target that is a bounded param, or an entry of one."""
+    ranges = {}
+    for target in targets:
+        param = model.params.get(target.partition("[")[0])
+        domain = param and param.domain
+        if isinstance(domain, Number) and np.isfinite([domain.low, domain.high]).any():
+            ranges[target] = domain.low, domain.high
+    return ranges
 
 
 def undefined(estimator: Estimator, reason: str) -> Estimator:

@@ -23,6 +23,10 @@ class FinitePopulation(Population):
 
     size: int = field(kw_only=True)
 
+    def correction(self, n: int) -> float:
+        """The variance of a mean of n draws, over what it would be if they were independent."""
+        return (self.size - n) / max(self.size - 1, 1)
+
 
 @dataclass(frozen=True)
 class MomentEquations:

@@ -22,9 +22,12 @@ from simstudy.model import Block, Estimate, Likelihood, Params, Population
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
+NEAR, FAR = "(sqrt(shape / x) * (x / mu - 1))", "(sqrt(shape / x) * (x / mu + 1))"
+# The second term is exp(2λ/μ)·Φ(−far). Before Φ underflows, the series of Mills' ratio takes over.
 CDF = (
-    "normal_cdf(sqrt(shape / x) * (x / mu - 1))"
-    " + exp(2 * shape / mu + log(normal_cdf(-sqrt(shape / x) * (x / mu + 1))))"
+    f"normal_cdf({NEAR}) + where({FAR} < 30, exp(2 * shape / mu + log(normal_cdf(-{FAR}))),"
+    f" exp(-{NEAR}^2 / 2 - {LOG_ROOT_2PI}) / {FAR}"
+    f" * (1 - {FAR}^-2 + 3 * {FAR}^-4 - 15 * {FAR}^-6 + 105 * {FAR}^-8))"
 )
 
 

@@ -10,6 +10,8 @@ from simstudy.store.index import KEPT, NOT_FINITE
 from simstudy.store.parts import NUMBERS, Name
 from simstudy.study.jobs import Source
 
+NO_WIDTH = "the interval has width 0"
+
 
 class Sheet:
     """One source's results over a task, as targets × replications.
@@ -53,6 +55,7 @@ class Sheet:
         """The first `count` replications, with a reason for each failure."""
         source = self.source
         self._settle_failures(np.s_[:, :count])
+        self._warn_of_degenerate_estimates(count)
         messages, found = np.array(list(self.messages), object), {}
         for at, target in enumerate(source.estimator.targets):
             for name, array in self.fields.items():
@@ -82,6 +85,26 @@ class Sheet:
             for name, array in self.fields.items():
                 kept = name == "value" or name in KEPT
                 np.copyto(array[rows], np.nan, where=failed & finite if kept else failed)
+
+    def _warn_of_degenerate_estimates(self, count: int) -> None:
+        """Count estimates at or beyond a bound of their param, and intervals of width 0."""
+        estimator, fields = self.source.estimator, self.fields
+        for at, target in enumerate(estimator.targets):
+            if not estimator.ranges or target not in estimator.ranges:
+                continue
+            (low, high), rows = estimator.ranges[target], np.s_[at, :count]
+            value = fields["value"][rows]
+            for bound, sign, beyond in ((low, "<", np.less_equal), (high, ">", np.greater_equal)):
+                if np.isfinite(bound) and (reached := beyond(value, bound)).any():
+                    on_bound = f"the estimate is on a bound: {target} = {bound:g}"
+                    outside = f"the estimate is outside its range: {target} {sign} {bound:g}"
+                    self.mark("warning", on_bound, rows, value == bound)
+                    self.mark("warning", outside, rows, reached & np.isfinite(value))
+        every = np.s_[:, :count]
+        if "lower" in fields and "upper" in fields:
+            self.mark("warning", NO_WIDTH, every, fields["lower"][every] == fields["upper"][every])
+        elif "se" in fields:
+            self.mark("warning", NO_WIDTH, every, fields["se"][every] == 0)
 
 
 def _cut(field: Any, wanted: slice) -> ndarray:

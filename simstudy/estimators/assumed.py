@@ -72,9 +72,9 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     audited = AuditedFitter(fitter, cell, limit.params[None] if limit and is_known else None)
     errors = standard_errors_of(fitter, options["se"])
     inner = Estimator(problem.names, LikelihoodFit(audited, errors), ("se",), audit=audited.audit)
-    if model.identity is None and fitter.closed_form and not chosen(MLE, options):
-        if not problem.periods:  # the model's own may have exact intervals
-            inner = replace(model.estimators["mle"](pretend), audit=None)
+    is_plain = model.identity is None and not problem.periods and not chosen(MLE, options)
+    if is_plain and fitter.closed_form:  # the model's own may have exact intervals
+        inner = replace(model.estimators["mle"](pretend), audit=None)
 
     def fit(block: Block, rng: Stream) -> Estimate:
         block, failures = as_single_numbers(block, cell.n)
@@ -87,6 +87,8 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     estimator = Estimator(
         problem.names, fit, inner.gives, lambda: Theory(bound=np.nan), audit=inner.audit
     )
+    # The targets are not the true model's params, whatever their names. The fitter has warnings.
+    estimator = replace(estimator, ranges={})
     if limit is None:
         return estimator
     estimator = replace(

@@ -53,13 +53,13 @@ def _bind(distribution: Distribution, cell: Cell) -> Estimator:
     def from_data(block: Block, rng: Stream) -> Estimate:
         return estimate(*central_moments(block, equations.order))
 
-    @np.errstate(all="ignore")
     def theory() -> Theory:
         found = _influence(distribution, cell, equations.order)
         if found is None:
             return Theory()
         moments, steps, influence = found
-        up, down = (solve(*(moments[:, None] + np.diag(side * steps))) for side in (1, -1))
+        with np.errstate(all="ignore"):
+            up, down = (solve(*(moments[:, None] + np.diag(side * steps))) for side in (1, -1))
         effects = ((up - down) / (2 * steps[:, None])).T @ influence
         return Theory({}, {"variance": (effects * effects).sum(1) / cell.n})
 
@@ -67,6 +67,7 @@ def _bind(distribution: Distribution, cell: Cell) -> Estimator:
     return Estimator(targets, fit, (), theory)
 
 
+@np.errstate(all="ignore")
 def _influence(
     distribution: Distribution, cell: Cell, order: int
 ) -> tuple[ndarray, ndarray, ndarray] | None:

@@ -41,7 +41,7 @@ def mean(cell: Cell) -> Estimator:
     def theory() -> Theory:
         exact = {"bias": 0 * population.mean, "variance": population.sd * population.sd / n}
         if isinstance(population, FinitePopulation):
-            exact["variance"] *= (population.size - n) / max(population.size - 1, 1)
+            exact["variance"] *= population.correction(n)
             return Theory(exact)
         exact["kurtosis"] = population.kurtosis / n
         if n == 1 or not math.isfinite(population.sd):

@@ -12,6 +12,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy import ndarray
 
+from simstudy.distributions import FinitePopulation
 from simstudy.likelihood.densities import Density, density_of
 from simstudy.likelihood.expectations import Values, nodes_of
 from simstudy.likelihood.information import Information, information
@@ -45,9 +46,12 @@ class PseudoTruth:
             return Theory(bound=math.nan)
         variance = found.variance[0].diagonal()
         stated = variance if sandwich else found.inverse[0].diagonal()
-        normal = NormalDist()
-        reach = normal.inv_cdf((1 + cell.level) / 2) * np.sqrt(stated / variance)
         bias = np.where(np.abs(found.bias[0]) < 1e-9 * np.sqrt(variance), 0, found.bias[0])
+        if isinstance(population := cell.population, FinitePopulation):
+            variance, bias = variance * population.correction(cell.n), bias * math.nan
+        normal = NormalDist()
+        with np.errstate(divide="ignore"):
+            reach = normal.inv_cdf((1 + cell.level) / 2) * np.sqrt(stated / variance)
         limits = {"bias": bias / cell.n, "variance": variance / cell.n}
         limits["model_se"] = np.sqrt(stated / cell.n)
         limits["coverage"] = np.array([2 * normal.cdf(each) - 1 for each in reach])

@@ -1,4 +1,4 @@
-"""The normal, lognormal, exponential and uniform models."""
+"""The models whose MLE is a formula."""
 
 import math
 
@@ -90,3 +90,35 @@ def test_theory_holds_at_extreme_scales(model, params):
 def test_bad_params_are_refused_with_advice(model, params, message):
     with pytest.raises(InputError, match=message):
         bound(model, params, 10, "mle")
+
+
+@pytest.mark.parametrize("p", [0.1, 0.6])
+def test_the_geometric_mle_of_one_count_has_its_textbook_mean(p):
+    found, mean = row(study("geometric", {"p": p}, 1), "mean"), -p * math.log(p) / (1 - p)
+    assert_agrees(found, mean)
+    assert found.theory == pytest.approx(mean)
+
+
+def test_the_pareto_mle_of_the_shape_has_mean_n_over_n_less_two_times_it():
+    results = study("pareto", {"shape": 2.5, "scale": 3}, 12)
+    found = row(results, "mean", target="shape")
+    assert_agrees(found, 12 * 2.5 / 10)
+    assert found.theory == pytest.approx(12 * 2.5 / 10)
+    for target in ("shape", "scale"):
+        assert_agrees(row(results, "coverage", target=target), 0.95)
+
+
+def test_the_mle_of_an_exponentials_shift_has_bias_one_over_n_times_the_rate():
+    results = study("exponential", {"rate": 0.5, "shift": -3}, 12)
+    assert row(results, "bias", target="shift").theory == pytest.approx(1 / (12 * 0.5))
+    for target in ("rate", "shift"):
+        for measure in ("bias", "variance", "coverage"):
+            found = row(results, measure, target=target)
+            assert_agrees(found, found.theory)
+
+
+def test_with_its_shift_known_an_exponentials_rate_has_the_unshifted_bias():
+    entry = {"use": "mle", "fixed": {"shift": -3}}
+    assert_agrees(
+        row(study("exponential", {"rate": 0.5, "shift": -3}, 12, [entry]), "bias"), 0.5 / 11
+    )

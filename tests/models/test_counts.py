@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
+from simstudy.distributions.numerical import counts
 from simstudy.errors import InputError
 from simstudy.model import Block
-from simstudy.models import _totals
 from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, fit, row, study
 
@@ -25,7 +25,7 @@ def fit_counts(entry, counts):
 
 @pytest.mark.parametrize(("n", "p"), [(1, 0.5), (17, 0.01), (40, 1), (10**4, 0.999), (10**9, 0.3)])
 def test_binomial_chances_are_scipys(n, p):
-    k, chances = _totals.binomial(n, p)
+    k, chances = counts.binomial(n, p)
     np.testing.assert_allclose(chances, stats.binom(n, p).pmf(k), rtol=1e-8)
 
 

@@ -61,7 +61,9 @@ class Member:
 
 
 def member_of(likelihood: Likelihood, params: Params) -> Member:
-    """The member, with its panels kept for later calls. Each param is a single number."""
+    """The member, with its panels kept for later calls if each param is a single number."""
+    if any(isinstance(value, ndarray) for value in params.values()):
+        return Member(likelihood, params)
     return _member(likelihood, tuple(params.items()))
 
 

@@ -14,6 +14,9 @@ from simstudy.params import FLAG, Param, whole
 from simstudy.streams import Stream
 
 TOLERANCE = 1e-8
+# Two components whose means and spreads differ by less than this share of their spread are one.
+# EM creeps towards such a point, so it stops with them further apart than its tolerance.
+COINCIDENT = 0.01
 SE_UP_TO = 30  # params; the standard errors cost one pass over the data for each
 
 
@@ -55,6 +58,18 @@ def best_of(x: ndarray, starts: Iterator[ndarray], steps: int) -> tuple[ndarray,
     return kept[1], kept[2]
 
 
+def has_coincident_components(triangles: ndarray) -> ndarray:
+    """For each mixture, whether two of its components are the same, so that their weights are
+    arbitrary and it is really a mixture of fewer."""
+    shapes = triangles[:, :, 1:]
+    spreads = np.linalg.norm(shapes[..., 1:], axis=-1, keepdims=True)
+    found = np.zeros(len(triangles), bool)
+    for k in range(1, shapes.shape[1]):
+        is_near = np.abs(shapes[:, :k] - shapes[:, k, None]) < COINCIDENT * spreads[:, k, None]
+        found |= is_near.all((2, 3)).any(1)
+    return found
+
+
 def em(cell: Cell, starts: int | None, steps: int, se: bool | None) -> Estimator:
     truth, spell = Mixture.of(cell.params), components.speller(cell.params)
     size, d = truth.means.shape
@@ -81,6 +96,9 @@ def em(cell: Cell, starts: int | None, steps: int, se: bool | None) -> Estimator
             errors = np.column_stack([np.sqrt(squares), np.full(len(x), np.nan)])
         failures = {
             "a component collapsed onto too few points": status == kernels.em.COLLAPSED,
+            "two components coincide, so the fit has fewer than the model": (
+                has_coincident_components(triangles)
+            ),
             f"EM did not converge in {steps:,} steps": status == kernels.em.UNFINISHED,
         }
         return Estimate(np.column_stack([values, wrong]), errors, failures=failures)

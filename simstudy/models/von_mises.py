@@ -1,0 +1,20 @@
+"""The von Mises distribution's method of moments, which is also its MLE."""
+
+from simstudy.distributions import von_mises
+from simstudy.model import Cell, Estimator, Method
+from simstudy.models._of_distribution import model_of
+
+
+def from_moments(cell: Cell) -> Estimator:
+    """The means of cos x and sin x are sufficient, so the MLE is what matches them."""
+    return cell.model.estimators["mle"](cell)
+
+
+MODEL = model_of(
+    von_mises.DISTRIBUTION,
+    {
+        "moments": Method(
+            "the params that match the means of cos x and sin x: the MLE", from_moments
+        )
+    },
+)
