@@ -11,7 +11,6 @@ from tests.benchmarks import calibrate_failures
 from tests.support import assert_agrees, row, study, write
 
 X, NOISE = np.random.default_rng(0).normal(size=(2, 20_000))
-STANDARD = ("normal", {"mu": 0, "sigma": 1})
 
 
 def given_success(claim):
@@ -86,17 +85,25 @@ OWN = """
     def sign_test(x):
         return Estimate(p_value=2 * 0.5 ** len(x) if x.std() == 0 else 1)
 
-    def sometimes_empty(x, empty):
-        limits = (-9, 9) if x[0] < 1 else {"crossed": (1, -1), "missing": (np.nan, np.nan)}[empty]
-        return Estimate(x.mean(), None, *limits)
+    def crossed(x):
+        return Estimate(x.mean(), None, *((-9, 9) if x[0] else (1, -1)))
+
+    def missing(x):
+        return Estimate(x.mean(), None, *((-9, 9) if x[0] else (np.nan, np.nan)))
 """
 
 
-def test_the_p_value_of_an_infinite_estimate_counts_and_one_alone_is_a_test(tmp_path):
-    own = write(tmp_path, own_py=OWN)
-    entries = [{"use": f"{own}:{name}", "truth": "logit(p)"} for name in ("log_odds", "sign_test")]
-    claims = ["rejection(log_odds) > 0.1"]
-    results = study("bernoulli", {"p": 0.75}, 6, entries, claims=claims, replications=1500)
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """Six tosses of a coin with p = 0.75, and the functions in `OWN`."""
+    own = write(tmp_path_factory.mktemp("own"), own_py=OWN)
+    names = ("log_odds", "sign_test", "crossed", "missing")
+    entries = [{"use": f"{own}:{name}", "truth": "logit(p)"} for name in names]
+    claims = ["rejection(log_odds) > 0.1", "coverage(missing) > 0.9"]
+    return study("bernoulli", {"p": 0.75}, 6, entries, claims=claims, replications=1000)
+
+
+def test_the_p_value_of_an_infinite_estimate_counts_and_one_alone_is_a_test(results):
     for name in ("log_odds", "sign_test"):
         assert_agrees(row(results, "rejection", estimator=name), 0.75**6 + 0.25**6)
     assert_agrees(row(results, "failure_rate", estimator="log_odds"), 0.75**6 + 0.25**6)
@@ -108,17 +115,12 @@ def test_the_p_value_of_an_infinite_estimate_counts_and_one_alone_is_a_test(tmp_
     assert results.claims.verdict[0] == "supported"
 
 
-def test_crossed_limits_are_a_miss_of_no_width_and_missing_ones_are_counted(tmp_path):
-    own = write(tmp_path, own_py=OWN)
-    entry = {"use": f"{own}:sometimes_empty", "empty": ["crossed", "missing"], "target": "mu"}
-    claims = ["coverage(sometimes_empty_missing) > 0.9"]
-    results = study(*STANDARD, 3, [entry], claims=claims, replications=1000)
-    kept = stats.norm.cdf(1)
-    assert_agrees(row(results, "coverage", estimator="sometimes_empty_crossed"), kept)
-    assert_agrees(row(results, "interval_width", estimator="sometimes_empty_crossed"), 18 * kept)
-    missing = row(results, "coverage", estimator="sometimes_empty_missing").failed
+def test_crossed_limits_are_a_miss_of_no_width_and_missing_ones_are_counted(results):
+    assert_agrees(row(results, "coverage", estimator="crossed"), 0.75)
+    assert_agrees(row(results, "interval_width", estimator="crossed"), 18 * 0.75)
+    missing = row(results, "coverage", estimator="missing").failed
     assert f"gave no interval in {missing / 10:.3g}%" in overview(results.findings)
-    assert results.claims.verdict[0] == "inconclusive"
+    assert results.claims.verdict[1] == "inconclusive"
 
 
 @pytest.mark.parametrize(
