@@ -329,7 +329,7 @@ class Cell:
     own_params: Params = field(default_factory=dict)
     """Those that the config adds to the model's, for its formulas."""
     drawn: Callable[[Stream, int], Block] | None = None
-    """Where params differ by replication, it draws them and then the data: (rng, rows) → a block."""
+    """(rng, rows) → a block, where params are drawn for each replication before its data."""
 
     @property
     def variables(self) -> dict[str, Any]:

@@ -89,6 +89,8 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     )
     # The targets are not the true model's params, whatever their names. The fitter has warnings.
     estimator = replace(estimator, ranges={})
+    if cell.drawn:  # the limits differ by replication, and are not found
+        return replace(estimator, truths=dict.fromkeys(problem.names, np.nan))
     if limit is None:
         return estimator
     estimator = replace(

@@ -14,7 +14,7 @@ def from_formula(
     cell: Cell, formula: Formula, targets: tuple[str, ...], constants: Mapping[str, float]
 ) -> Estimator:
     """A formula that cannot be evaluated in a cell, `x[5]` at n=3 say, fails there with why."""
-    known = {**cell.params, **constants, "n": cell.n}
+    known = {**cell.variables, **constants}
 
     def fit(block: Block, rng: Stream) -> Estimate:
         try:

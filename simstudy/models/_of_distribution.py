@@ -5,12 +5,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+from numpy import ndarray
+
 from simstudy.distributions import Distribution
 from simstudy.distributions.numerical.member import ends_of
+from simstudy.errors import SimstudyError
 from simstudy.estimators.likelihood import completed
 from simstudy.estimators.moment_matching import method_of_moments
-from simstudy.model import Cell, Estimator, Method, Model, Theory
+from simstudy.formula import Formula
+from simstudy.model import Cell, Estimator, Method, Model, Params, Theory
 from simstudy.params import Number
+from simstudy.streams import Stream
 
 LIKELIHOOD_FITS = ("mle", "map", "cox_snell")
 
@@ -18,7 +24,7 @@ LIKELIHOOD_FITS = ("mle", "map", "cox_snell")
 def model_of(
     distribution: Distribution, estimators: Mapping[str, Method] | None = None, **fields: Any
 ) -> Model:
-    """`estimators` are those that it has beyond the general ones, and `fields` more of the `Model`."""
+    """`estimators` are those beyond the general ones, and `fields` are more of the `Model`'s."""
     general = {"moments": method_of_moments(distribution)} if distribution.moments else {}
     return Model(
         name=distribution.name,
@@ -26,6 +32,7 @@ def model_of(
         params=distribution.params,
         example=distribution.example,
         sample=distribution.draw,
+        sample_each=partial(_sample_each, distribution),
         population=distribution.population,
         likelihood=distribution.likelihood,
         prepare=distribution.prepare,
@@ -34,6 +41,22 @@ def model_of(
         estimators=general | dict(estimators or {}),
         **fields,
     )
+
+
+def _sample_each(
+    distribution: Distribution, rng: Stream, rows: int, n: int, params: Params
+) -> ndarray:
+    """A param that has a value for each row gains the axis of the observations."""
+    drawn = {
+        name: params[name][:, None]
+        for name, param in distribution.params.items()
+        if np.ndim(params.get(name)) > param.dimensions(params)
+    }
+    params = {**params, **drawn}
+    low, high = (Formula(str(end))(params) for end in distribution.likelihood.support)
+    if (low > high).any():
+        raise SimstudyError(f"some drawn params leave {distribution.name} no possible value")
+    return distribution.draw(rng, rows, n, params)
 
 
 def closed_form_mle(

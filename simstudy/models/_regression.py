@@ -98,9 +98,13 @@ def predictor_range(params: Params, sds: float) -> tuple[float, float]:
 
 def draw_covariates(rng: Stream, rows: int, n: int, params: Params) -> tuple[ndarray, ndarray]:
     """The covariates as `Data` has them, and the predictor, which has one row if they are fixed."""
-    k = len(params["coefs"])
+    coefs, k = np.array(params["coefs"]), params["coefs"].shape[-1]
+    intercept = 0.0 if params["intercept"] is None else params["intercept"]
     x = params["covariates"].draw(rng, rows, k, n)
-    eta = kernels.design.predictions(x, np.array(params["coefs"]), params["intercept"] or 0.0)
+    if coefs.ndim > 1 or np.ndim(intercept):  # they are drawn for each replication
+        eta = np.einsum("...j,...ji->...i", coefs, x) + np.reshape(intercept, (-1, 1))
+    else:
+        eta = kernels.design.predictions(x, coefs, intercept)
     x = x.transpose(0, 2, 1)
     return x if len(x) == rows else np.broadcast_to(x, (rows, n, k)), eta
 

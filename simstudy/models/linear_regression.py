@@ -71,6 +71,8 @@ def prepare(params: Params, n: int) -> Params:
 def sample(rng: Stream, rows: int, n: int, params: Params) -> Data:
     x, eta = draw_covariates(rng, rows, n, params)
     y = params["noise"].draw(rng, x)
+    if np.ndim(params["sigma"]):  # it is drawn for each replication
+        y *= params["sigma"][:, None] / params["noise"].sd
     y += eta
     return Data(x, y)
 
@@ -195,6 +197,7 @@ MODEL = Model(
     },
     example={"intercept": 1, "coefs": [2, -0.5], "sigma": 1.5},
     sample=sample,
+    sample_each=sample,
     prepare=prepare,
     truths=truths,
     bound=bound,

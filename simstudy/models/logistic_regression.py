@@ -38,6 +38,7 @@ MODEL = Model(
     params=_regression.PARAMS,
     example={"intercept": -0.5, "coefs": [1, -0.5]},
     sample=sample,
+    sample_each=sample,
     prepare=_regression.prepare,
     truths=_regression.coefficients,
     bound=FAMILY.bound,

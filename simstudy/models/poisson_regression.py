@@ -50,6 +50,7 @@ MODEL = Model(
     params=_regression.PARAMS,
     example={"intercept": 1, "coefs": [0.5, -0.25]},
     sample=sample,
+    sample_each=sample,
     prepare=prepare,
     truths=_regression.coefficients,
     bound=FAMILY.bound,

@@ -14,6 +14,7 @@ from simstudy.store.index import Series
 from simstudy.streams import Stream
 from simstudy.study import grids
 from simstudy.study.document import Document
+from simstudy.study.drawn_truths import check_is_not_told
 from simstudy.study.entries import Entry, Recipe, read_entries, recipe
 from simstudy.study.scenarios import Scenarios, Setting
 from simstudy.study.series import judged
@@ -39,6 +40,7 @@ def bind_all(scenarios: Scenarios) -> tuple[list[Entry], list[list[Bound]]]:
         for each in reversed(settings)
     ][::-1]
     _try_formulas(document, settings, bound)
+    _try_with_drawn_params(document, settings, bound)
     return [entry for each in entries.values() for entry in each], bound
 
 
@@ -79,6 +81,21 @@ def _bind(document: Document, setting: Setting, entries: list[Entry], scope: Sco
     return bound
 
 
+def _try_with_drawn_params(
+    document: Document, settings: list[Setting], bound: list[list[Bound]]
+) -> None:
+    """Each built-in estimator is tried once for each model, at the last of its cells."""
+    trials = {
+        (each.entry.name, id(setting.cell.model)): (each, setting.cell)
+        for setting, fits in zip(settings, bound, strict=True)
+        for each in fits
+        if setting.cell.drawn and not (each.estimator.user_code or setting.cell.model.user_code)
+    }
+    for each, cell in () if document.problems else trials.values():
+        with document.at(*each.entry.place):
+            check_is_not_told(each.recipe, each.estimator, cell)
+
+
 def _try_formulas(document: Document, settings: list[Setting], bound: list[list[Bound]]) -> None:
     """A formula that works in no cell is a mistake in the config, not a finding."""
     errors: dict[str, tuple[Entry, Invalid] | None] = {}
@@ -93,7 +110,7 @@ def _try_formulas(document: Document, settings: list[Setting], bound: list[list[
             if cell.model.user_code and not cell.population:
                 continue
             block = Block(np.ones((1, cell.n))) if cell.population else cell.draw(Stream(""), 1)
-            known = {**cell.params, **each.recipe.options, "n": cell.n}
+            known = {**cell.variables, **each.recipe.options}
             try:
                 evaluate(formula, known, block, len(each.estimator.targets))
                 errors[key] = None

@@ -152,7 +152,7 @@ def _method(
             raise Invalid(message)
 
         def bind(cell: Cell, **constants: Any) -> Estimator:
-            formula.check([*cell.params, *constants, "n", "x", "y"])
+            formula.check([*cell.variables, *constants, "x", "y"])
             return from_formula(cell, formula, targets, constants)
 
         constants = {name: Param("a constant") for name in options if name in formula.names}

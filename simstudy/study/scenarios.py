@@ -1,7 +1,9 @@
 """From `model`, `params`, `sample_sizes` and `scenarios` to cells."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,18 +12,25 @@ from simstudy import limits, models
 from simstudy.errors import Invalid, Place, as_text, shown
 from simstudy.formula import Formula
 from simstudy.model import Cell, Model, Params, spelled
-from simstudy.params import Number, Param, Scope, read_all
+from simstudy.params import Drawn, Number, Param, Scope, drawn_entries, is_drawn, read_all
 from simstudy.study import grids
 from simstudy.study.document import Document
+from simstudy.study.drawn_params import ParamDraws, Rules, read_rules, stand_ins
+from simstudy.study.drawn_truths import truths_when_drawn
 from simstudy.study.keys import OVERRIDABLE, SAMPLE_SIZE, SCENARIO
+from simstudy.study.own_params import OWN, named_outside_params, names_in, needed_by, own_names
 from simstudy.user.code import is_function
+
+# Drawn params must be valid at these quantiles. A rarer draw that is not stops the run.
+EXTREME_QUANTILES = (1e-9, 1 - 1e-9)
 
 
 @dataclass(frozen=True)
 class Setting:
-    """A cell with what the config says about it. `given` has its params before `prepare`.
+    """A cell with what the config says about it.
 
-    `truths` are the model's, NaN where they differ by replication, under those that are `stated`.
+    `given` has its params before `prepare`, and the text of those that differ by replication.
+    `truths` are the model's, under those that are `stated`. Any that differs is a `Drawn`.
     """
 
     scenario: str
@@ -33,7 +42,11 @@ class Setting:
 
     @property
     def variables(self) -> dict[str, Any]:
-        return {**self.given, "n": self.cell.n}
+        """What a formula in the config may name."""
+        cell = self.cell
+        drawn = cell.drawn.rules if isinstance(cell.drawn, ParamDraws) else ()
+        entries = {name: drawn_entries(name, np.shape(cell.variables[name])) for name in drawn}
+        return {**self.given, **entries, "n": cell.n}
 
 
 @dataclass
@@ -76,14 +89,32 @@ class Scenarios:
         scope = replace(self.scope, variables={"n": sizes[0]})
         with self.document.at(*homes["model"]):
             if own.get("model") is not None and own["model"] != self.config.get("model"):
-                # Params at the top level are for whichever models have them.
-                known = _model(own["model"], {**inherited, **overrides}, scope).params
-                inherited = {name: value for name, value in inherited.items() if name in known}
+                inherited = self.inherited(own["model"], overrides, scope)
             params = {**inherited, **overrides}
             model = _model(written["model"], params, scope)
             self.models.append(model)
             if "params" in self.config:  # else it was refused
                 self.grid(model, params, sizes, own, place)
+
+    @cached_property
+    def named_elsewhere(self) -> set[str]:
+        return named_outside_params(self.config)
+
+    def inherited(self, written: Any, overrides: Params, scope: Scope) -> dict[str, Any]:
+        """The params at the top level that a scenario with a model of its own takes.
+
+        They are those that its model has, those that their formulas need, and the user's own.
+        """
+        top = self.config.get("params") or {}
+        params = {**top, **overrides}
+        declared = _model(written, params, scope).params
+        own = (self.named_elsewhere & top.keys()) - declared.keys()
+        for each in (self.config, *self.config["scenarios"]) if own else ():
+            if isinstance(each, Mapping) and each.get("model") is not None:
+                with suppress(Invalid):  # it is reported with that scenario
+                    own -= _model(each["model"], top, scope).params.keys()
+        kept = needed_by({*declared, *overrides, *own}, params)
+        return {name: value for name, value in top.items() if name in kept}
 
     def sizes(self, written: Any, home: Place, place: Place) -> list[int]:
         """Those that are valid, or one stand-in, so that the rest can still be checked."""
@@ -105,8 +136,15 @@ class Scenarios:
             home = place if overridden or error.place[0] not in params else ()
             self.document.report((*home, "params", *grids.placed(error.place, choice)), str(error))
 
+        # A param at the top level may be there for the formulas of another scenario alone.
+        elsewhere = self.named_elsewhere | names_in(
+            [each.get("params") for each in self.config["scenarios"] if isinstance(each, Mapping)]
+            if own
+            else []
+        )
+        declared = {**model.params, **dict.fromkeys(own_names(model, params, elsewhere), OWN)}
         try:
-            choices = grids.combinations(params, model.params, Scope({"n": sizes[0]}))
+            choices = grids.combinations(params, declared, Scope({"n": sizes[0]}))
             self.count += len(choices) * len(sizes)
             if self.count > limits.CELLS:
                 raise Invalid(f"this makes {self.count:,} cells; the limit is {limits.CELLS:,}")
@@ -120,30 +158,46 @@ class Scenarios:
             parts += [f"{name}={_label(values[name], choice[name][1])}" for name in axes]
             for n in sizes:
                 errors: list[Invalid] = []
-                for cell, given in self.cell(model, values, n, errors):
-                    stated = self.stated_truths({**given, "n": n}, truths)
-                    known = cell.truths | dict.fromkeys(cell.drawn_truths, np.nan) | stated
-                    name = ", ".join(parts) or model.name
-                    self.settings.append(Setting(name, cell, given, values, known, stated))
+                for cell, given in self.cell(model, declared, values, n, errors):
+                    bare = Setting(", ".join(parts) or model.name, cell, given, values, {}, {})
+                    stated = self.stated_truths(bare.variables, truths)
+                    known = _truths(cell, bare.variables) | stated
+                    self.settings.append(replace(bare, truths=known, stated=stated))
                 for each in errors:
                     report(each, choice)
         return None
 
     def cell(
-        self, model: Model, values: Params, n: int, errors: list[Invalid]
+        self,
+        model: Model,
+        declared: Mapping[str, Param],
+        values: Params,
+        n: int,
+        errors: list[Invalid],
     ) -> Iterator[tuple[Cell, Params]]:
-        """The cell, unless it is skipped or has `errors`."""
-        given = read_params(model, values, replace(self.scope, variables={"n": n}), errors)
-        if self.skipped(given, n, checked=not errors):
-            errors.clear()
-        elif not errors:
-            try:
-                params = model.prepare(given, n) if model.prepare else given
-                cell = Cell(model, params, n, self.config.get("level", 0.95), self.has_truth)
+        """The cell and its `given` params, unless it is skipped or has `errors`."""
+        scope = replace(self.scope, variables={"n": n})
+        try:
+            rules = read_rules(values, declared)
+            typical = read_params(
+                model, declared, stand_ins(values, rules, model, 0.5), scope, errors
+            )
+            given = {**typical, **{name: rule.text for name, rule in rules.items()}}
+            if self.skipped(given, n, checked=not errors):
+                errors.clear()
+            elif not errors:
+                own = {name: typical[name] for name in declared if name not in model.params}
+                level = self.config.get("level", 0.95)
+                cell = Cell(model, _prepared(model, typical, n), n, level, self.has_truth, own)
                 _check_resolution(cell)
+                if rules:
+                    fixed = {name: value for name, value in typical.items() if name not in rules}
+                    extremes = _extremes(cell, declared, values, rules, scope)
+                    drawn = ParamDraws(model, n, rules, fixed | {"n": n}, cell.params, extremes)
+                    cell = replace(cell, has_truth=False, drawn=drawn)
                 yield cell, given
-            except Invalid as error:
-                errors.append(error)
+        except Invalid as error:
+            errors.append(error)
 
     def skipped(self, given: Params, n: int, checked: bool) -> bool:
         if not (skip := self.config.get("skip")) or not (checked or skip.names <= {*given, "n"}):
@@ -172,20 +226,59 @@ def _model(written: Any, params: Params, scope: Scope) -> Model:
     return models.resolve(written, params, scope)
 
 
-def read_params(model: Model, values: Params, scope: Scope, errors: list[Invalid]) -> Params:
+def _prepared(model: Model, given: Params, n: int) -> Params:
+    params = {name: given[name] for name in model.params}
+    return model.prepare(params, n) if model.prepare else params
+
+
+def _extremes(
+    cell: Cell, declared: Mapping[str, Param], values: Params, rules: Rules, scope: Scope
+) -> tuple[Params, ...]:
+    """The model's params when the draws fall far out. Raises `Invalid` if they are not valid."""
+    found = []
+    for probability in () if cell.model.user_code else EXTREME_QUANTILES:
+        errors: list[Invalid] = []
+        written = stand_ins(values, rules, cell.model, probability)
+        given = read_params(cell.model, declared, written, scope, errors)
+        try:
+            if errors:
+                raise errors[0]
+            found.append(_prepared(cell.model, given, cell.n))
+        except Invalid as error:
+            raise Invalid(f"in some draws {error}", error.place) from None
+    return tuple(found)
+
+
+def _truths(cell: Cell, variables: Params) -> dict[str, float]:
+    """The model's truths, and the user's own params, which are targets too."""
+    own = spelled({name: variables[name] for name in cell.own_params})
+    of_model = truths_when_drawn(cell, variables) if cell.drawn else cell.truths
+    return own | of_model | {name: Drawn(f"`{name}`") for name in cell.drawn_truths}
+
+
+def read_params(
+    model: Model, declared: Mapping[str, Param], values: Params, scope: Scope, errors: list[Invalid]
+) -> Params:
     """Params may be formulas in each other, so reading is repeated while it gets further."""
     known: dict[str, Any] = {}
     while True:
         errors.clear()
         inner = replace(scope, variables={**known, **scope.variables})
-        read = read_all(model.params, values, inner, "param", errors.append, model.mistaken)
+        read = read_all(declared, values, inner, "param", errors.append, model.mistaken)
         if not errors or len(read) <= len(known):
             return read
         known = read
 
 
 def read_truth(written: Any, variables: Mapping[str, Any]) -> Any:
-    """A number or an array, from a number, a formula or a list of them."""
+    """A number or an array, from a number, a formula or a list of them.
+
+    Where it differs by replication, it is a `Drawn` or a list of them.
+    """
+    if any(is_drawn(variables.get(name)) for name in names_in(written)):
+        if isinstance(written, list):
+            return [read_truth(each, variables) for each in written]
+        return drawn_entries(str(written), Formula(str(written))(variables).shape)
     value = Formula(written)(variables).tolist() if isinstance(written, str) else written
     ndim = np.array(value, object).ndim
     return Param("a truth", Number(), ndim=ndim).read(value, "the truth", Scope(variables), {})

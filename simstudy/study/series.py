@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.model import Estimator, Population, spelled
+from simstudy.params import is_drawn
 from simstudy.store.index import Series, gives
 from simstudy.study.comparisons import a_tenth
 from simstudy.study.entries import Entry, expand_targets
@@ -42,6 +43,8 @@ def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]
     nulls = _own_truths(
         entry.keys["null_value"] and entry.keys["null_value"].text, list(columns), setting
     )
+    if is_drawn(list(nulls.values())):
+        raise Invalid("null_value cannot depend on a param that is drawn", ("null_value",))
     return [
         Series(
             entry.name,
@@ -81,7 +84,7 @@ def _own_truths(written: Any, targets: list[str], setting: Setting) -> dict[str,
         for stranger in truths.keys() - targets:
             raise Invalid(unknown("target of this estimator", stranger, targets), ("truth",))
         return truths
-    values = np.ravel(read_truth(written, setting.variables))
+    values = np.array(read_truth(written, setting.variables), object).ravel()
     if values.size not in (1, len(targets)):
         raise Invalid(f"{shown(written)} gives {values.size} numbers for {len(targets)} targets")
     return dict(zip(targets, np.resize(values, len(targets)).tolist(), strict=True))

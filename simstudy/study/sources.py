@@ -1,6 +1,5 @@
 """The work behind each cell, with the fingerprints that decide what can be reused."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,10 +8,12 @@ import numpy as np
 
 from simstudy.analysis.controls import MOST_COLUMNS
 from simstudy.identity import digest
-from simstudy.model import Block, Cell, Estimate, Estimator
+from simstudy.model import Cell, Estimate, Estimator
+from simstudy.params import Drawn
 from simstudy.store.index import Index
 from simstudy.streams import Stream
 from simstudy.study.binding import Bound
+from simstudy.study.drawn_truths import DrawnTruth
 from simstudy.study.jobs import Job, Source
 from simstudy.study.scenarios import Setting
 from simstudy.study.series import add_theory
@@ -36,15 +37,17 @@ def make_jobs(
             recipes[sources[-1].fingerprint] = fit.recipe
             for series in fit.series:
                 series.source = sources[-1].fingerprint
-            with np.errstate(all="ignore"):
-                add_theory(fit.series, fit.estimator, truths, bounds)
+            if not cell.drawn:  # theory is that of fixed params
+                with np.errstate(all="ignore"):
+                    add_theory(fit.series, fit.estimator, truths, bounds)
             about = index.estimators[fit.entry.name]
             about["about"] = about["about"] or fit.entry.about(fit.recipe.method)
-        varies = cell.drawn_truths
-        if drawn := [s for s in record.series if s.target in varies and math.isnan(s.truth)]:
-            sources.append(_source("truths", "truths", _truths(cell), record.key, common))
-            for series in drawn:
-                series.truth_source = sources[-1].fingerprint
+        for series in record.series:
+            if isinstance(series.truth, Drawn):
+                sources.append(
+                    _truth_source(series.target, series.truth, setting, record.key, common)
+                )
+                series.truth, series.truth_source = np.nan, sources[-1].fingerprint
         if keys["control_variates"] and (scores := _scores(cell)):
             record.score_count = len(scores.targets)
             if record.score_count <= MOST_COLUMNS:
@@ -78,18 +81,15 @@ def _source(name: str, what: str, estimator: Estimator, key: str, common: str) -
 # The engine computes and stores these two as it would any estimates.
 
 
-def _truths(cell: Cell) -> Estimator:
-    names = cell.drawn_truths
-
-    def fit(block: Block, rng: Stream) -> Estimate:
-        absent = np.full(block.rows, np.nan)
-        return Estimate(np.column_stack([block.hidden["truths"].get(n, absent) for n in names]))
-
-    return Estimator(names, fit, rowwise=cell.model.rowwise)
+def _truth_source(target: str, truth: Drawn, setting: Setting, key: str, common: str) -> Source:
+    fit = DrawnTruth(truth.formula, setting.cell, setting.variables, setting.truths)
+    stated = {name: getattr(each, "formula", each) for name, each in setting.stated.items()}
+    estimator = Estimator((target,), fit, rowwise=setting.cell.model.rowwise)
+    return _source("truths", digest("truths", truth.formula, stated), estimator, key, common)
 
 
 def _scores(cell: Cell) -> Estimator | None:
-    if (score := cell.model.score) is None:
+    if (score := cell.model.score) is None or cell.drawn:
         return None
     with np.errstate(all="ignore"):
         count = score(cell.draw(Stream(""), 1), cell.params).shape[1]

@@ -1,0 +1,101 @@
+"""Truths that differ by replication, and the check that no fit is told one in their place."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid, listed
+from simstudy.formula import Formula
+from simstudy.model import Block, Cell, Estimate, Estimator, Params, target_names
+from simstudy.params import Drawn, is_drawn
+from simstudy.streams import Stream
+from simstudy.study.drawn_params import ParamDraws
+
+TRIAL_ROWS = 8
+
+
+def truths_when_drawn(cell: Cell, variables: Params) -> dict[str, float]:
+    """The truth of each of the model's targets, in a cell whose params are drawn.
+
+    An entry of a param is fixed if that param is. Any other truth is taken to vary.
+    """
+    assert isinstance(cell.drawn, ParamDraws)
+    extremes = [replace(cell, params=params).truths for params in cell.drawn.extremes]
+    truths = {}
+    for target, truth in cell.truths.items():
+        name = target.partition("[")[0]
+        if name in cell.model.params and variables.get(name) is not None:
+            truths[target] = Drawn(target) if is_drawn(variables[name]) else truth
+        elif all(target in each for each in extremes):
+            truths[target] = Drawn(f"`{target}`")
+    return truths
+
+
+@dataclass(frozen=True)
+class DrawnTruth:
+    """Gives a truth in each replication. The engine stores it as it would any estimate.
+
+    Its `formula` may name params, which come first, and other `truths`.
+    """
+
+    formula: str
+    cell: Cell
+    variables: Params
+    truths: Mapping[str, float]
+
+    def __call__(self, block: Block, rng: Stream) -> Estimate:
+        return Estimate(self.evaluated(self.formula, block))
+
+    def evaluated(self, text: str, block: Block) -> ndarray:
+        formula, varying = Formula(text), dict(block.hidden.get("params", {}))
+        for name in formula.names - self.variables.keys():
+            if isinstance(truth := self.truths.get(name), Drawn):
+                is_models = truth.formula == f"`{name}`"
+                varying[name] = (
+                    self.of_model(name, block)
+                    if is_models
+                    else self.evaluated(truth.formula, block)
+                )
+        return formula.batch({**self.truths, **self.variables}, varying)
+
+    def of_model(self, target: str, block: Block) -> ndarray:
+        """A truth that the model returned with the data, or that follows from its params."""
+        cell = self.cell
+        if target in cell.drawn_truths or not isinstance(cell.drawn, ParamDraws):
+            return block.hidden["truths"].get(target, np.full(block.rows, np.nan))
+        params = (cell.drawn.prepared(block.hidden["params"], row) for row in range(block.rows))
+        cells = (Cell(cell.model, each, cell.n) for each in params)
+        return np.array([each.truths.get(target, np.nan) for each in cells])
+
+
+@np.errstate(all="ignore")
+def check_is_not_told(bind: Callable[[Cell], Estimator], estimator: Estimator, cell: Cell) -> None:
+    """Refuse an estimator that takes a drawn param as known, for it would be given a stand-in.
+
+    Such an estimator gives other estimates of the same data when the stand-ins change.
+    """
+    assert isinstance(cell.drawn, ParamDraws)
+    block = cell.draw(Stream("trial"), TRIAL_ROWS)
+
+    def estimates(of: Estimator) -> Any:
+        return np.asarray(of.fit(block[:], Stream("trial")).value, float)
+
+    for params in cell.drawn.extremes:
+        try:
+            other = bind(replace(cell, params=params))
+        except Invalid:  # such as for params at which rounding would bias it
+            continue
+        if not np.allclose(estimates(estimator), estimates(other), 1e-6, 0, equal_nan=True):
+            names = [name for name in cell.drawn.rules if name in cell.model.params]
+            unestimated = [
+                name
+                for name in names
+                if target_names(name, np.shape(cell.params[name]))[0] not in estimator.targets
+            ]
+            raise Invalid(
+                f"this estimator is told {listed(unestimated or names)}, which must then be the "
+                "same in every replication; a `formula` can use a param that is drawn"
+            )
