@@ -132,6 +132,23 @@ def test_a_family_that_refuses_a_fit_says_why_and_still_serves_as_data(name):
     assert np.isfinite(cell.draw(Stream("data"), 2).data).all()
 
 
+@pytest.mark.parametrize(("k", "df"), [(2, 12), (4.5, 9), (30, 200)])
+def test_the_studentized_range_has_scipys_distribution_and_the_moments_of_its_draws(k, df):
+    cell, _ = bound("scipy.studentized_range", {"k": k, "df": df}, 100, "median")
+    x, shares = cell.draw(Stream("data"), 1000).data.ravel(), np.array([0.01, 0.3, 0.7, 0.99])
+    reached = stats.studentized_range.cdf(np.quantile(x, shares), k, df)
+    assert (abs(reached - shares) < 4 * np.sqrt(shares * (1 - shares) / x.size)).all()
+    for values, target in (x, "mean"), ((x - x.mean()) ** 2, "variance"):
+        assert abs(values.mean() - cell.truths[target]) < 4 * stats.sem(values)
+    if k == 2:  # the range is then √2 times the size of Student's t
+        assert cell.truths["mean"] == pytest.approx(2**0.5 * stats.t(df).expect(abs))
+
+
+def test_a_density_that_scipy_cannot_compute_everywhere_still_has_a_bound():
+    cell, _ = bound("scipy.ncf", {"dfn": 7, "dfd": 15, "nc": 2}, 50, "median")
+    assert cell.bounds["mean"] == pytest.approx(stats.ncf.var(7, 15, 2) / 50, rel=0.05)
+
+
 def test_the_truths_of_an_angle_are_those_of_its_draws():
     results = study("scipy.vonmises", {"kappa": 1.5, "loc": 2.8}, 50, ["mean", "var_unbiased"])
     draws = stats.vonmises.rvs(1.5, 2.8, size=10**5, random_state=0)

@@ -23,6 +23,7 @@ TO_SERIES = np.linalg.inv(legendre.legvander(NODES, NODES.size - 1))
 POWERS = 2.0 ** np.arange(-1020, 1020)
 LARGEST_COUNT = 2.0**44  # beyond it, differences of lgamma are mostly rounding
 MOST_PANELS = 400_000
+HOPELESS_TOTAL = 1e30  # of probability, which no coarseness of the panels can explain
 
 LogDensity = Callable[[ndarray], ndarray]
 """The log-density at each entry of a vector, with −∞ outside the support."""
@@ -67,6 +68,8 @@ class Panels:
         """Halved until polynomials of that degree miss at most `tolerance` of probability on each,
         and a hundredth of the panel's own, which keeps the tails in shape."""
         panels, count, lefts, rights = self, 0, [], []
+        if self.total > HOPELESS_TOTAL:
+            return self
         while panels.left.size:
             error, mass = np.abs(panels.series[:, degree + 1 :]).sum(1), panels.series[:, 0]
             middle = panels.left / 2 + panels.right / 2

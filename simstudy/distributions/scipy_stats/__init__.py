@@ -16,7 +16,7 @@ from simstudy.distributions._shared import any_array, scale_of_loc, shifted, shi
 from simstudy.distributions.numerical.member import member_of, population_of
 from simstudy.distributions.scipy_stats import continuous, discrete, public
 from simstudy.distributions.scipy_stats.counterpart import Counterpart
-from simstudy.distributions.scipy_stats.family import End, EndIf, Family
+from simstudy.distributions.scipy_stats.family import End, EndIf, Family, Standard
 from simstudy.distributions.scipy_stats.refusals import refusal
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.formula import Formula
@@ -155,7 +155,7 @@ def _sample(name: str, rng: Stream, rows: int, n: int, params: Params) -> ndarra
     if any_array(*params.values()):
         return public.sample(name, rng, rows, n, params)
     source, own = _source(name, tuple(params.items()))
-    if isinstance(source, Distribution):
+    if isinstance(source, Distribution | Standard):
         x = source.sample(rng, rows, n, own)
     elif source:
         x = member_of(source, own).inversion.draw(rng, rows, n)
@@ -167,7 +167,7 @@ def _sample(name: str, rng: Stream, rows: int, n: int, params: Params) -> ndarra
 @lru_cache(maxsize=4096)
 def _population(name: str, params: tuple[tuple[str, float], ...]) -> Population:
     source, own = _source(name, params)
-    if isinstance(source, Distribution):
+    if isinstance(source, Distribution | Standard):
         standard = source.population(own)
     elif source:
         standard = population_of(source, own)
@@ -179,15 +179,18 @@ def _population(name: str, params: tuple[tuple[str, float], ...]) -> Population:
 @lru_cache(maxsize=4096)
 def _source(
     name: str, items: tuple[tuple[str, float], ...]
-) -> tuple[Distribution | Likelihood | None, Params]:
+) -> tuple[Distribution | Standard | Likelihood | None, Params]:
     """What gives the draws and truths of the standard member, with the params that it takes.
 
-    That is the catalogue's own distribution, or else quadrature of a likelihood, or else SciPy.
+    That is the catalogue's distribution or the family's own functions, or else quadrature of a
+    likelihood, or else SciPy.
     """
     family, params = _family(name), dict(items)
     if family.same_as and (found := Counterpart(family.same_as).member(params)):
         return found
     shapes, standard = _shapes(name, params), _likelihood(name, ())
+    if family.standard:
+        return family.standard, shapes
     if family.tail_index or abs(member_of(standard, shapes).panels.total - 1) > LOST_PROBABILITY:
         return None, shapes
     return standard, shapes

@@ -7,7 +7,16 @@ formula language evaluates safely, as it does `log(normal_cdf(u))`.
 import math
 
 from simstudy.distributions._formulas import LOG_ROOT_2PI, log1p_over
-from simstudy.distributions.scipy_stats.family import HALF_LINE, LINE, UNIT, EndIf, Family, SameAs
+from simstudy.distributions.scipy_stats import studentized_range
+from simstudy.distributions.scipy_stats.family import (
+    HALF_LINE,
+    LINE,
+    UNIT,
+    EndIf,
+    Family,
+    SameAs,
+    Standard,
+)
 from simstudy.params import NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Number, whole
 
 
@@ -378,7 +387,9 @@ FAMILIES = {
         {"a": (REAL, 3)}, LINE, "log(2 / pi) / 2 - z^2 / 2 + log(normal_cdf(a * z))"
     ),
     "studentized_range": Family(
-        {"k": (Number(1), 3), "df": (POSITIVE, 10)}, HALF_LINE, tail_index="df"
+        {"k": (Number(1), 3), "df": (POSITIVE, 10)},
+        HALF_LINE,
+        standard=Standard(studentized_range.sample, studentized_range.population),
     ),
     "t": Family(
         _positive(df=5),

@@ -1,11 +1,15 @@
 """The record in which the tables of this package describe a family of scipy.stats."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
+from numpy import ndarray
+
+from simstudy.model import Params, Population
 from simstudy.params import Number
+from simstudy.streams import Stream
 
 
 class EndIf(NamedTuple):
@@ -35,6 +39,13 @@ class SameAs:
     formula must have uncorrelated estimates, or no standard errors."""
 
 
+class Standard(NamedTuple):
+    """The draws and the truths of a family at loc = 0 and scale = 1, as functions of its shapes."""
+
+    sample: Callable[[Stream, int, int, Params], ndarray]
+    population: Callable[[Params], Population]
+
+
 @dataclass(frozen=True)
 class Family:
     """A family at loc = 0 and scale = 1. Formulas are in its shapes and its variable `z`."""
@@ -46,6 +57,8 @@ class Family:
     """None where there is no short formula, and SciPy's own function is called."""
     _: KW_ONLY
     same_as: SameAs | None = None
+    standard: Standard | None = None
+    """It is given where neither quadrature nor SciPy would be fast enough."""
     requires: str | None = None
     """A condition on the shapes, beyond their domains."""
     tail_index: str | None = None

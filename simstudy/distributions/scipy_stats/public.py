@@ -1,6 +1,7 @@
 """What SciPy itself is asked, through its public methods alone. Shapes have our names."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 from itertools import product
 from typing import Any
@@ -17,6 +18,7 @@ from simstudy.model import Params, Population
 from simstudy.params import REAL
 from simstudy.streams import Stream
 
+FARTHEST = 1e150  # in scales from loc; beyond it a square overflows, and SciPy's series run on
 LIKELY_SHAPES = (2.0, 0.5, 5.0, -0.5)  # what is tried, to find an example of an unlisted family
 
 
@@ -57,8 +59,31 @@ def described(name: str) -> Family:
 
 @np.errstate(all="ignore")
 def log_density(name: str, x: ndarray, params: Params) -> ndarray:
-    theirs = getattr(scipy.stats, name)
-    return (theirs.logpmf if _is_discrete(name) else theirs.logpdf)(x, **_keywords(params))
+    """It is NaN where SciPy cannot compute it, which counts as a density of 0."""
+    theirs, keywords = getattr(scipy.stats, name), _keywords(params)
+    function = theirs.logpmf if _is_discrete(name) else theirs.logpdf
+    z = (x - keywords.get("loc", 0)) / keywords.get("scale", 1)
+    x = np.where(np.abs(z) < FARTHEST, x, np.nan)
+    try:
+        return function(x, **keywords)
+    except OverflowError:
+        x, *values = np.broadcast_arrays(x, *keywords.values())
+        flat = {key: value.ravel() for key, value in zip(keywords, values, strict=True)}
+        return _in_halves(function, x.ravel(), flat).reshape(x.shape)
+
+
+def _in_halves(function: Callable[..., ndarray], x: ndarray, params: Params) -> ndarray:
+    """The function at each entry of a vector, with NaN for those few at which it overflows."""
+    try:
+        return function(x, **params)
+    except OverflowError:
+        if x.size == 1:
+            return np.full(1, np.nan)
+    parts = [
+        _in_halves(function, x[half], {key: value[half] for key, value in params.items()})
+        for half in (slice(x.size // 2), slice(x.size // 2, None))
+    ]
+    return np.concatenate(parts)
 
 
 @np.errstate(all="ignore")

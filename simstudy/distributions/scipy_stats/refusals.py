@@ -16,11 +16,18 @@ def _redundant_scale(*shapes: str) -> Refusal:
     return Refusal(reason, ("scale", *shapes))
 
 
+TOO_SLOW = Refusal(
+    "SciPy computes its density one observation at a time, so slowly that a study would take days"
+)
+
 REFUSALS: dict[str, list[Refusal]] = {
     "dpareto_lognorm": [_redundant_scale("u")],
     "genexpon": [_redundant_scale("a", "b", "c")],
+    "kstwo": [TOO_SLOW],
+    "levy_stable": [TOO_SLOW],
     "loguniform": [_redundant_scale("a", "b")],
     "reciprocal": [_redundant_scale("a", "b")],
+    "studentized_range": [TOO_SLOW],
 }
 
 
