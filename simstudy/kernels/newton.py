@@ -30,6 +30,7 @@ ATTEMPT = np.dtype(
         ("length", float),  # the share of the full step that the trial point takes
         ("radius", float),  # the longest step allowed
         ("level_iterations", np.int64),  # those so far that had nothing left to gain
+        ("corrections", np.int64),  # those that the trial point has had
     ]
 )
 COORDINATE = np.dtype(
@@ -55,6 +56,8 @@ LONG_STEP = 0.05  # on the log or logit scale
 SAFE_PIVOT = 1e-9  # below it, elimination gives way to eigenvalues
 WELL_CONDITIONED = 1e-3  # above this least curvature, one level iteration shows a maximum
 LEVEL_ITERATIONS = 4  # that it takes otherwise, to tell a maximum from a ridge or a limit
+MOST_CORRECTIONS = 3
+VALLEY_GAIN = 4.0  # a step that promised more has failed for other reasons than a bend
 
 # These loops allocate nothing, and counting references would be most of their time.
 lean = kernel(_nrt=False, forceinline=True)
@@ -217,6 +220,42 @@ def _judge_step(attempt: np.void, coordinates: ndarray, tolerance: float, near: 
 
 
 @kernel(_nrt=False)
+def _correct(
+    attempt: np.void,
+    coordinates: ndarray,
+    trial: ndarray,
+    found: ndarray,
+    normals: ndarray,
+    spare: tuple[ndarray, ndarray],
+    work: ndarray,
+) -> bool:
+    """Move a trial point that has left a bending ridge back onto it, if that promises a rise.
+
+    The param that moved most stays where it is, and the others take a Newton step. Without this,
+    steps along a narrow ridge, such as the one to a limit at infinity, become ever shorter.
+    """
+    corrector, at_trial = spare[0][0], spare[1]
+    leading, furthest, free = 0, 0.0, 0
+    for i in range(len(trial)):
+        own, copy = coordinates[i], at_trial[i]
+        copy["best"], copy["lower"], copy["upper"] = trial[i], own["lower"], own["upper"]
+        copy["held"], copy["scale"] = own["held"], own["scale"]
+        free += not own["held"]
+        if abs(own["step"]) / own["scale"] > furthest:
+            leading, furthest = i, abs(own["step"]) / own["scale"]
+    if free < 2:
+        return False
+    at_trial[leading]["held"] = True
+    _scaled_problem(found, at_trial, False, work[4, 0], work[0], work[5, 0])
+    _choose_step(corrector, at_trial, normals, work, 0.0)
+    if not (corrector["least_curvature"] >= 0 and found[0] + corrector["gain"] > attempt["value"]):
+        return False
+    for i in range(len(trial)):
+        trial[i] = _moved(at_trial[i], at_trial[i]["step"])
+    return True
+
+
+@kernel(_nrt=False)
 def begin(
     starts: ndarray, attempts: ndarray, all_coordinates: ndarray, covariances: ndarray
 ) -> None:
@@ -224,7 +263,7 @@ def begin(
     k = starts.shape[1]
     for position in range(len(starts)):
         attempt = attempts[position]
-        attempt["state"], attempt["level_iterations"] = CLIMBING, 0
+        attempt["state"], attempt["level_iterations"], attempt["corrections"] = CLIMBING, 0, 0
         attempt["value"], attempt["radius"] = -np.inf, FIRST_RADIUS
         attempt["noise"] = attempt["gain"] = attempt["least_curvature"] = attempt["length"] = 0.0
         for i in range(k):
@@ -254,6 +293,7 @@ def advance(
     all_coordinates: ndarray,
     covariances: ndarray,
     work: ndarray,
+    spare: tuple[ndarray, ndarray],
     unit: float,
     near: float,
 ) -> int:
@@ -261,7 +301,8 @@ def advance(
 
     `trials`, `evaluations` and the constraints' `normals` have a row for each active attempt. Those
     that go on are moved to the front of `active`, and their next points to the front of `trials`.
-    `work` is 6 × params × params. Tolerances are multiples of `unit`. A climb to a plain maximum
+    `work` is 6 × params × params, and `spare` has room for one attempt and its coordinates.
+    Tolerances are multiples of `unit`. A climb to a plain maximum
     may also end once its gain is below `near`.
     """
     k, going_on, root_of_unit = trials.shape[1], 0, math.sqrt(unit)
@@ -286,11 +327,25 @@ def advance(
                     coordinates[i]["plateau_start"] = coordinates[i]["best"]
                     coordinates[i]["plateau_scale"] = coordinates[i]["scale"] * root_of_unit
             _judge_step(attempt, coordinates, tolerance, near)
+        elif (
+            usable
+            and normals.shape[1] == 0
+            and attempt["corrections"] < MOST_CORRECTIONS
+            and attempt["gain"] < VALLEY_GAIN * unit
+            and _correct(attempt, coordinates, trials[at], found, normals[at], spare, work)
+        ):
+            attempt["corrections"] += 1
+            for i in range(k):
+                trials[going_on, i] = trials[at, i]
+            active[going_on] = position
+            going_on += 1
+            continue
         else:
             attempt["length"] /= 4 if usable else 8
             attempt["radius"] = FIRST_RADIUS
             if first or not attempt["length"] ** 2 * attempt["gain"] > 1e-16 * unit:
                 attempt["state"] = STALLED
+        attempt["corrections"] = 0
         if attempt["state"] == CONVERGED:
             for i in range(k):
                 coordinates[i]["best"] = _moved(coordinates[i], coordinates[i]["step"])

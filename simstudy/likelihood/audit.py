@@ -7,14 +7,17 @@ searches harder: still from the data alone.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy.errors import Invalid, listed
 from simstudy.likelihood.fitter import Fitter, observations_of
+from simstudy.likelihood.maximum import result_of
 from simstudy.likelihood.newton import NEGLIGIBLE
 from simstudy.likelihood.normalisation import check_where_fits_go
+from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import BROAD, EFFORTS, QUICK, THOROUGH, Effort, Search
@@ -78,11 +81,15 @@ class AuditedFitter:
         if not needs_search:
             return Findings(QUICK, symmetries)
 
-        effort, from_truth, missed = self.least_sufficient_effort(block)
-        fits = symmetries.nearest(fitter(block, effort))
+        from_truth = self.climbs_from_truth(observations)
+        effort, search = self.least_sufficient_effort(
+            observations, fitter.starts(block), from_truth
+        )
+        missed = _is_beaten(search.best, from_truth)
+        fits = symmetries.nearest(result_of(search, start_breaks_ties=bool(fitter.start)))
         if not fitter.likelihood.normalised:
             check_where_fits_go(problem, fits, observations, self.truth)
-        self.check_identified(block, fits, from_truth, symmetries)
+        self.check_identified(observations, fits, from_truth, symmetries)
         if missed.mean() <= TOLERATED_MISSES:
             return Findings(effort, symmetries)
         reason = (
@@ -98,30 +105,39 @@ class AuditedFitter:
             cost *= SLOWNESS
         return min(max(OBSERVATIONS // cost, LEAST_DATA_SETS), MOST_DATA_SETS)
 
-    def least_sufficient_effort(self, block: Block) -> tuple[Effort, Optima, ndarray]:
-        """The first effort that nothing improves on, the climbs from the truth, and its misses."""
+    def climbs_from_truth(self, observations: Observations) -> Optima:
         assert self.truth is not None
-        observations, starts = observations_of(self.fitter.model, block), self.fitter.starts(block)
-
-        def searched(effort: Effort) -> Optima:
-            return Search(self.fitter.problem, observations).run(effort, starts)
-
         search = Search(self.fitter.problem, observations)
-        truths = search.working.coordinates.from_model(self.truth).repeat(block.rows, 0)
-        from_truth = search.climb(search.every, search.completed(truths))
-        found = searched(QUICK)
-        for effort, harder in zip(EFFORTS, EFFORTS[1:], strict=False):
+        truths = search.working.coordinates.from_model(self.truth).repeat(observations.rows, 0)
+        return search.climb(search.every, search.completed(truths))
+
+    def least_sufficient_effort(
+        self, observations: Observations, starts: list[ndarray], from_truth: Optima
+    ) -> tuple[Effort, Search]:
+        """The first effort that neither the next nor the truth improves on, and its search."""
+
+        def searched(effort: Effort) -> Search:
+            search = Search(self.fitter.problem, observations)
+            search.run(effort, starts)
+            return search
+
+        search = searched(QUICK)
+        for effort, harder in pairwise(EFFORTS):
             rival = searched(harder)
-            if not (missed := _is_beaten(found, from_truth) | _is_beaten(found, rival)).any():
-                return effort, from_truth, missed
-            found = rival
-        return THOROUGH, from_truth, _is_beaten(found, from_truth)
+            if not any(_is_beaten(search.best, each).any() for each in (from_truth, rival.best)):
+                return effort, search
+            search = rival
+        return THOROUGH, search
 
     def check_identified(
-        self, block: Block, fits: FitResult, from_truth: Optima, symmetries: Symmetries
+        self,
+        observations: Observations,
+        fits: FitResult,
+        from_truth: Optima,
+        symmetries: Symmetries,
     ) -> None:
         """Refuse a model that has equal peaks which no known symmetry leads between."""
-        problem, observations = self.fitter.problem, observations_of(self.fitter.model, block)
+        problem = self.fitter.problem
         other = replace(fits, params=problem.working.coordinates.to_model(from_truth.params))
         other = symmetries.nearest(other).params
         is_apart = (np.abs(other - fits.params) > fits.standard_errors).any(1)

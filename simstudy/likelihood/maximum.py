@@ -1,11 +1,12 @@
 """From a problem and some data sets to their `FitResult`: the search, put in the model's params."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy.likelihood.newton import DRIFT, NEGLIGIBLE
+from simstudy.likelihood.newton import DRIFT, NEGLIGIBLE, newton
 from simstudy.likelihood.objective import Evaluation, Objective
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
@@ -32,7 +33,15 @@ def maximum_likelihood(
     estimate, unless the `start_breaks_ties`.
     """
     search = Search(problem, observations, likelihood)
-    best = search.run(effort, starts)
+    search.run(effort, starts)
+    return result_of(search, likelihood, start_breaks_ties)
+
+
+def result_of(
+    search: Search, likelihood: Objective | None = None, start_breaks_ties: bool = False
+) -> FitResult:
+    """The best peaks of a search that has been run."""
+    problem, observations, best = search.problem, search.observations, search.best
     if not start_breaks_ties:
         best.status[search.has_twin] = Status.NOT_UNIQUE
     coordinates, space = problem.working.coordinates, problem.density.space
@@ -59,7 +68,24 @@ def maximum_likelihood(
         ways,
         covariance,
         warnings={HIGHER_ELSEWHERE: is_beaten},
+        limit=partial(_height_of_limit, search),
     )
+
+
+def _height_of_limit(search: Search, row: int) -> float:
+    """What the likelihood of a data set rises to, where its maximum is at infinity.
+
+    Rounding stops a climb a little short. On the way, the profile's rises shrink geometrically, so
+    the rest is the sum of that series (Aitken's method).
+    """
+    rows, best = np.full(2, row), search.best[np.array([row])]
+    bounds, last = search.bounds[rows], float(best.value[0])
+    way = bounds.distance(best.plateau_start, best.params)
+    starts = bounds.moved(best.params, -way * np.array([[0.5], [0.25]]))
+    held = np.arange(way.shape[1]) == (np.abs(way[0]) * bounds.bounded[0]).argmax()
+    profile = newton(search.objective, starts, rows, bounds, search.working.constraints, held)
+    earlier, later = np.diff([*profile.value, last])
+    return last + later * later / (earlier - later) if 0 < 2 * later < earlier else last
 
 
 def standard_errors(covariance: ndarray, ways: ndarray | None) -> ndarray:
@@ -87,23 +113,16 @@ def _ways(search: Search, best: Optima, params: ndarray) -> ndarray:
     ways = np.where(by_data | best.on_edge, TO_OBSERVATION, best.direction)
     if coordinates.replaced:
         # A replaced param leaves if it has moved with the coordinates that do.
-        bounds, before = (
-            search.problem.density.space.bounds(),
-            coordinates.to_model(best.plateau_start),
-        )
+        bounds = search.problem.density.space.bounds()
+        before = coordinates.to_model(best.plateau_start)
         drift = bounds.distance(before, params)
-        far = np.abs(drift) > np.where(
-            bounds.bounded,
-            DRIFT,
-            np.abs(before) + np.ptp(search.observations.extremes, axis=0)[:, None],
-        )
-        is_limit = ((best.status == Status.AT_INFINITY) | (best.status == Status.UNBOUNDED))[
-            :, None
-        ]
-        own = np.where(far & is_limit, np.sign(drift), np.where(ways == TO_OBSERVATION, ways, 0))
-        unexplained = is_limit[:, 0] & ~(np.abs(np.delete(ways, [*coordinates.added], 1)) == 1).any(
-            1
-        )
+        data_range = np.ptp(search.observations.extremes, axis=0)[:, None]
+        far = np.abs(drift) > np.where(bounds.bounded, DRIFT, np.abs(before) + data_range)
+        is_limit = np.isin(best.status, (Status.AT_INFINITY, Status.UNBOUNDED))
+        at_data = np.where(ways == TO_OBSERVATION, ways, 0)
+        own = np.where(far & is_limit[:, None], np.sign(drift), at_data)
+        others_leave = (np.abs(np.delete(ways, [*coordinates.added], 1)) == 1).any(1)
+        unexplained = is_limit & ~others_leave
         for j in coordinates.added:
             ways[:, j] = np.where(unexplained & (own[:, j] == 0), ways[:, j], own[:, j])
     return ways

@@ -1,6 +1,7 @@
 """Newton's method for many maxima at once, within bounds and along equality constraints."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -16,6 +17,7 @@ DRIFT = 1.0  # on the log or logit scale: a param that goes so far on a plateau 
 DRIFT_IN_ERRORS = 4.0  # the same for a param without bounds, in its standard errors
 RUNAWAY = 8.0  # on the log or logit scale: a climb that goes so far and still gains has no top
 VAST_ERROR = 1e3  # on the log or logit scale: curvature that gives such an error is rounding
+BLURRED = 0.1  # so is curvature, on that scale, of less than the noise in the value over this
 NEGLIGIBLE = 1e-3  # a difference in log-likelihood
 ROUGH_GAIN = 4e-5  # the square of a last rough step, after which one exact evaluation will do
 ROUGH_ITERATIONS = 10
@@ -46,7 +48,8 @@ def newton(
     coordinates["lower"], coordinates["upper"] = bounds.lower, bounds.upper
     coordinates["held"] = held
     covariances = np.empty((count, k, k))
-    state = (attempts, coordinates, covariances, np.empty((6, k, k)))
+    spare = np.zeros(1, kernel.ATTEMPT), np.zeros(k, kernel.COORDINATE)
+    state = (attempts, coordinates, covariances, np.empty((6, k, k)), spare)
 
     def restored(theta: ndarray, which: ndarray) -> ndarray:
         own = coordinates[which]
@@ -81,8 +84,10 @@ def newton(
     if constraints and (which := np.flatnonzero(converged)).size:
         optima.params[which] = restored(optima.params[which], which)
     doubtful = ~converged | (attempts["noise"] > NEGLIGIBLE * unit)
-    for own in coordinates.T:
+    for own, is_bounded in zip(coordinates.T, bounds.bounded.T, strict=True):
         doubtful |= own["scale"] > VAST_ERROR / math.sqrt(unit) * own["plateau_scale"]
+        blur = attempts["noise"] * own["scale"] ** 2
+        doubtful |= is_bounded & (blur > BLURRED * kernel.WELL_CONDITIONED)
     doubtful |= attempts["least_curvature"] < kernel.WELL_CONDITIONED
     if (which := np.flatnonzero(doubtful)).size:
         some = optima[which]
@@ -96,7 +101,7 @@ def _approach(
     objective: CompiledObjective,
     start: ndarray,
     rows: ndarray,
-    state: tuple[ndarray, ...],
+    state: tuple[Any, ...],
     unit: float,
 ) -> None:
     """Move each start to its peak in single precision, if a few plain steps lead there."""
@@ -156,6 +161,7 @@ def _classify(
     runaway = np.abs(travel) > np.where(bounded, RUNAWAY, 1e6 * np.abs(start).clip(1))
     errors = np.sqrt(unit * optima.covariance.diagonal(0, 1, 2)) / bounds.slopes(optima.params)
     vast = errors > VAST_ERROR * np.where(bounded, 1, 1e3 * coordinates["plateau_scale"])
+    vast |= bounded & (attempts["noise"][:, None] * errors**2 / unit > BLURRED)
     is_level = gain < kernel.PLATEAU_GAIN * unit
     is_noisy = attempts["noise"] > NEGLIGIBLE * unit + 1e-6 * np.abs(optima.value)
 

@@ -48,6 +48,8 @@ class FitResult:
     failures: Mapping[str, Any] = field(default_factory=dict)
     """The model's own reasons, where the status is `UNDEFINED`."""
     warnings: Mapping[str, Any] = field(default_factory=dict)
+    limit: Callable[[int], float] | None = None
+    """Gives the height that a row's log-likelihood rises to, if its maximum is at infinity."""
     is_real: bool = False
     """Whether it is the fit of one real data set, whose reason can say how high a limit is."""
 
@@ -121,8 +123,8 @@ class FitResult:
             limit = f"the likelihood has no maximum: it levels off as {words}"
             if reaches_infinity:
                 limit = f"the maximum is at infinity: {words}"
-            if self.is_real and is_limit[0]:
-                limit += f"; the log-likelihood rises to {self.log_likelihood[0]:.7g}"
+            if self.is_real and self.limit and is_limit[0]:
+                limit += f"; the log-likelihood rises to {self.limit(0):.7g}"
             failures[limit] = (rows & is_limit)[:, None] & is_leaving
             warnings[limit] = (rows & is_limit)[:, None] & ~is_leaving
             on_bound = rows & (self.status == Status.ON_BOUND) & is_leaving.any(1)

@@ -2,7 +2,8 @@
 
 python -m tests.benchmarks.fuzz [SECONDS [SEED]]
 
-Half of the mutations are of the values, and half of the text, formulas included.
+Half of the mutations are of the values, and half of the text, formulas included. Every fourth trial
+is a random formula instead, whose compiled sum must agree with the plain evaluator's.
 """
 
 import copy
@@ -16,12 +17,16 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 import simstudy
 from simstudy import examples
-from simstudy.formula import FUNCTIONS
+from simstudy.formula import FUNCTIONS, Formula
+from simstudy.formula.derivatives import SLOPES
 from simstudy.study.document import read_document
 from simstudy.study.keys import CONFIG, ENTRY
 from simstudy.study.reader import read_study
+from tests.likelihood.test_compiler import objective_of
 
 VALUES = [None, True, 0, -1, 1, 2, 0.5, 1e308, 1e-320, 1e-30, 1e30, "inf", "", "x", "n", "1/0"]
 VALUES += ["log(-1)", "sum(x)", "repeat(1, n)", [], [[]], {}, [1, 2], [[1, 2], [3]], ["a"], [None]]
@@ -29,6 +34,7 @@ VALUES += [{"value": [1]}, {"formula": "n"}, {"from": 1}, {"use": "mean"}, "mle"
 KEYS = [*CONFIG, *ENTRY, "of", "fixed", "start", "constraints", "assume", "prior", "when", "within"]
 PIECES = [*"[]{}(),:-#&*!|>'\"`.^=<\t\n", "__class__", "lambda", "1e999", "x[", " and ", "σ", "\0"]
 PIECES += [f"{name}(" for name in FUNCTIONS]
+COMPILED = sorted(SLOPES.keys() & FUNCTIONS.keys())
 
 
 def spots(value):
@@ -53,6 +59,39 @@ def mutated(chance, paths):
     return json.dumps(values)
 
 
+def random_formula(chance, depth):
+    if depth == 0 or chance.random() < 0.1:
+        return chance.choice(["x", "x", "a", "b", "1", "2", "0.5", "-3"])
+    first, second, third = (random_formula(chance, depth - 1) for _ in range(3))
+    return chance.choice(
+        [
+            *(f"({first} {sign} {second})" for sign in "+-*/+-*/^"),
+            *(f"{name}({first})" for name in chance.sample(COMPILED, 5)),
+            f"log({first})",
+            f"max({first}, {second})",
+            f"where({first} < {second}, {second}, {third})",
+        ]
+    )
+
+
+@np.errstate(all="ignore")
+def try_compiler(chance):
+    """Raises `AssertionError` if the sums differ where the plain one is finite and well defined."""
+    text = random_formula(chance, 4)
+    rng = np.random.default_rng(chance.getrandbits(32))
+    x, theta = rng.uniform(0.05, 0.95, (1, 11)), rng.uniform(0.05, 0.95, (1, 2))
+    objective, row = objective_of(text, x), np.zeros(1, int)
+    found = objective(theta, row, 2).value[0]
+    objective.roughly(theta, row)
+    expected, beside = (
+        np.broadcast_to(Formula(text)({"a": a, "b": b, "x": x[0] * shift}), 11).sum()
+        for shift in (1, 1 + 1e-13)
+        for a, b in theta * shift
+    )
+    if np.isfinite(expected) and np.isclose(expected, beside, 1e-9, 1e-9):
+        assert np.isclose(found, expected, 1e-7, 1e-7), f"{text}: {found}, not {expected}"
+
+
 def main(seconds=120, seed=0):
     warnings.simplefilter("error", RuntimeWarning)
     chance, tally, end = random.Random(seed), Counter(), time.monotonic() + seconds
@@ -65,6 +104,11 @@ def main(seconds=120, seed=0):
             )
             began = time.process_time()
             try:
+                if chance.random() < 0.25:
+                    text = "a random formula"
+                    try_compiler(chance)
+                    tally["compiled"] += 1
+                    continue
                 read_study(path)
                 if time.process_time() - began > 5:
                     print("slow:", text)
