@@ -38,7 +38,7 @@ def fill(
     state: ndarray, out: ndarray, slices: ndarray, guide: ndarray, below: ndarray, panels: ndarray
 ) -> None:
     """A row of `slices` has the six coefficients of the quantile function on one of as many equal
-    slices of probability, or NaN where the panels must be searched. Their number is a power of 2."""
+    slices of probability, or NaN where the panels must be searched. They number a power of 2."""
     words, places, within = np.empty(BATCH, np.uint64), np.empty(BATCH, np.uint64), np.empty(BATCH)
     missed, flat, count = np.empty(BATCH, np.uint64), slices.ravel(), np.uint64(len(slices))
     for first in range(0, out.size, BATCH):

@@ -138,8 +138,8 @@ class AuditedFitter:
     ) -> None:
         """Refuse a model that has equal peaks which no known symmetry leads between."""
         problem = self.fitter.problem
-        other = replace(fits, params=problem.working.coordinates.to_model(from_truth.params))
-        other = symmetries.nearest(other).params
+        climbed = replace(fits, params=problem.working.coordinates.to_model(from_truth.params))
+        other = symmetries.nearest(climbed).params
         is_apart = (np.abs(other - fits.params) > fits.standard_errors).any(1)
         rows = np.flatnonzero(is_apart & (fits.status + from_truth.status == Status.MAXIMUM))
         if not rows.size:

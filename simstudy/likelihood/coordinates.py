@@ -41,7 +41,7 @@ class Coordinates:
     added: dict[int, Term] = field(default_factory=dict)
     """By position, each new coordinate as a term in the model's params."""
     edges: list[int | None] = field(default_factory=list)
-    """The positions of the lower and of the upper end of the support, where they are coordinates."""
+    """The positions of the lower and the upper end of the support, where they are coordinates."""
     kinks: list[Kink] = field(default_factory=list)
     has_other_kinks: bool = False
     """Whether the objective has kinks that no coordinate stands for."""
@@ -57,7 +57,7 @@ class Coordinates:
         return {self.model_space.free.index(p.label): term for p, term in self.replaced.items()}
 
     def jacobian(self, points: ndarray) -> ndarray:
-        """The derivatives of the model's params by the coordinates, points × params × coordinates."""
+        """The derivatives of the model's params, points × params × coordinates."""
         found = np.tile(np.eye(points.shape[1]), (len(points), 1, 1))
         for j, term in self.replaced_by_position.items():
             slopes = {at: derivative(term, param(name)) for at, name in enumerate(self.space.free)}

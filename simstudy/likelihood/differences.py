@@ -18,7 +18,7 @@ Values = Callable[[ndarray, ndarray], ndarray]
 def central_differences(
     values: Values, x: ndarray, theta: ndarray, units: ndarray, order: int
 ) -> list[ndarray]:
-    """The values and their derivatives up to `order`. `units` guess at each param's natural unit."""
+    """The values and their derivatives up to `order`. `units` guess at each param's size."""
     centre, k = values(x, theta), theta.shape[1]
     x, steps = np.broadcast_to(x, centre.shape), STEP * units
     found: dict[tuple[int, ...], ndarray] = {(): centre}
@@ -41,7 +41,7 @@ def central_differences(
 def _along_one_param(
     values: Values, x: ndarray, theta: ndarray, centre: ndarray, steps: ndarray, j: int, tries: int
 ) -> tuple[ndarray, ndarray]:
-    """The first and the second differences by the param j. It shortens `steps` that are too long."""
+    """The first and second differences by the param j. It shortens `steps` that are too long."""
     # A step that theta can take exactly adds no rounding.
     step = np.maximum(steps[:, j], 4 * np.spacing(np.abs(theta[:, j])))
     steps[:, j] = (theta[:, j] + step) - theta[:, j]

@@ -58,7 +58,8 @@ def problem_of(
     except Invalid as error:
         raise Invalid(str(error), ("constraints",)) from None
     try:
-        prior = log_prior and single_term(log_prior.text, {"n": SAMPLE_SIZE, **space.variables})
+        known = {"n": SAMPLE_SIZE, **space.variables}
+        prior = single_term(log_prior.text, known) if log_prior else None
     except Invalid as error:
         raise Invalid(str(error), ("log_prior",)) from None
     return Problem(density_of(model.likelihood, space), equations, prior)
@@ -83,7 +84,7 @@ def observations_of(model: Model, block: Block) -> Observations:
     """A block's data as a table with a column for each entry of the likelihood's variables."""
     assert model.likelihood
     if len(model.likelihood.columns) > 1:
-        columns = {}
+        columns: dict[str, ndarray] = {}
         for name, shape in model.likelihood.columns:
             values = np.asarray(block.variables[name], float)
             entries = np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0)

@@ -89,7 +89,7 @@ class KinkSearch:
         every = np.arange(len(self.rows))[:, None]
         grid = 4 + 4 * self.beam
         stride = 1 << max((size - 1) // grid, 0).bit_length() if size > 2 * grid else 1
-        new = np.tile(np.arange(0, size + stride - 1, stride), (len(every), 1))
+        new: ndarray = np.tile(np.arange(0, size + stride - 1, stride), (len(every), 1))
         parents = np.repeat(start[:, None], new.shape[1], 1)
         indices, slots = np.empty((len(every), 0), int), np.empty((len(every), 0), int)
         climbs = Optima.unreached(start[[0, 0]])  # slot 0, for places that are left out
@@ -120,7 +120,7 @@ class KinkSearch:
         return np.nonzero(wanted)[0].repeat(2), indices[wanted].repeat(2), climbs[pairs]
 
     def climb_held(self, at: ndarray, index: ndarray, start: ndarray) -> Optima:
-        """For each index, the climb at that observation and then the one at the midpoint after it."""
+        """For each index, the climb at that observation and then at the midpoint after it."""
         j, observation, following = (
             self.kink.position,
             self.place(at, index),

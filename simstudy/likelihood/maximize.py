@@ -28,12 +28,12 @@ from simstudy.params import Param, Scope
 REMEDY = "give `bounds` or another `start`"
 REFUSALS = {
     Status.AT_INFINITY: "has no maximum: it only levels off as {}",
-    Status.NOT_UNIQUE: f"has no single maximum: it is flat in some direction; if it has one, {REMEDY}",
+    Status.NOT_UNIQUE: f"has no single maximum: it is flat in some direction; {REMEDY}",
     Status.UNBOUNDED: "has no maximum: it grows without limit as {}. Any stationary point on the "
     f"way is a minimum or a saddle; for a maximum elsewhere, {REMEDY}",
     Status.NOT_CONVERGED: f"did not lead to a maximum; {REMEDY}",
     Status.LOST_IN_ROUNDING: f"is lost in rounding where the search ended; {REMEDY}",
-    Status.NO_START: f"has no finite value and slope at a start that meets the constraints; {REMEDY}",
+    Status.NO_START: f"is not finite at any start that meets the constraints; {REMEDY}",
 }
 DEFAULT_STARTS = (1.0, 0.5, 2.0, -1.0)  # the next is tried where the formula is level or undefined
 ITERATIONS = 3000
@@ -166,7 +166,7 @@ def _start(
 
 
 def _used_as_vectors(texts: Sequence[str], start: Mapping[str, Any]) -> set[str]:
-    """The variables without a start that are indexed, or are all that a sum or a product is over."""
+    """The variables without a start that are indexed, or are all that a sum is over."""
     found = set()
     for node in (each for text in texts for each in walk(Formula(text).tree)):
         is_reduction = isinstance(node, Call) and node.function in ("sum", "prod", "mean")
@@ -174,6 +174,6 @@ def _used_as_vectors(texts: Sequence[str], start: Mapping[str, Any]) -> set[str]
             inner = list(walk(node.args[0]))
             names = {each.name for each in inner if isinstance(each, Name)} - {*CONSTANTS}
             has_list = any(isinstance(each, Call) and each.function == "list" for each in inner)
-            if not has_list and not any(np.ndim(start.get(name)) for name in names):
+            if not has_list and not any(np.ndim(start.get(name, 0)) for name in names):
                 found |= names - {*start}
     return found

@@ -101,7 +101,7 @@ def _shrink(
         at, points, levels = at[going], points[going], levels[going]
         if not at.size:
             break
-        # The worst vertex is reflected; and then expanded (2), or contracted outside or inside (±½).
+        # The worst vertex is reflected, and then expanded (2) or contracted out or in (±½).
         middle = points[:, :-1].mean(1)
         outward = middle - points[:, -1]
         reach, best = np.ones(at.size), height(middle + outward, at)

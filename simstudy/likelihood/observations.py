@@ -83,7 +83,7 @@ class Observations:
 
 
 def tallied(x: ndarray, weights: ndarray | None = None) -> Observations:
-    """Each data set's distinct values, with their counts. Weights of 0 fill out the shorter ones."""
+    """Each data set's distinct values, with their counts. Weights of 0 pad the shorter ones."""
     ordered = np.sort(x, axis=1) if weights is None else x
     places = np.zeros(x.shape, int)
     np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=places[:, 1:])

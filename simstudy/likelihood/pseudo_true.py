@@ -92,7 +92,7 @@ def _under(problem: Problem, real: Density, values: Values, median: float) -> Ps
 def _closest(
     problem: Problem, nodes: Observations, median: float, are_atoms: bool, are_all: bool
 ) -> PseudoTruth:
-    """The nodes are only a quadrature rule, or the distribution's own atoms, or even all of those."""
+    """The nodes are a quadrature rule, or some of the distribution's atoms, or all of them."""
     assert nodes.weights is not None
     density, weights = problem.density, nodes.weights[0]
     none = PseudoTruth(np.full(len(problem.names), np.nan))

@@ -43,6 +43,7 @@ HOPELESS = 4.0  # how far below the best a rising profile is no longer followed 
 ITERATIONS_AMONG_KINKS = 40  # after which a smooth climb is only bouncing on one
 NEARLY_AS_HIGH = 0.5  # a difference in log-likelihood
 TIE = 1e-9  # the difference in log-likelihood within which two peaks are equally high
+APART = 0.01  # in standard errors, from which two points are two peaks
 RIDGE_TIE = 1e-6  # the same for a ridge or a limit, whose height is known less well
 
 
@@ -159,12 +160,9 @@ class Search:
             wins = (rank < old_rank) | ((rank == old_rank) & higher)
             self.best[own[wins]] = new[wins]
             self.has_twin[own[wins]] = False
-            tied = (np.abs(new.value - old.value) < margin) & (
-                new.status + old.status == Status.MAXIMUM
-            )
-            tied &= ((new.params - old.params) ** 2 > 1e-4 * old.covariance.diagonal(0, 1, 2)).any(
-                1
-            )
+            both_peaks = (new.status == Status.MAXIMUM) & (old.status == Status.MAXIMUM)
+            apart = (new.params - old.params) ** 2 > APART**2 * old.covariance.diagonal(0, 1, 2)
+            tied = both_peaks & apart.any(1) & (np.abs(new.value - old.value) < margin)
             if tied.any():
                 differ = ~self.same_distribution(own[tied], new.params[tied], old.params[tied])
                 self.has_twin[own[tied][differ]] = True
@@ -220,7 +218,7 @@ class Search:
         return found
 
     def other_hills(self, rows: ndarray, effort: Effort) -> list[tuple[ndarray, ndarray]]:
-        """Starts along each location, at the order statistics that are higher than their neighbours.
+        """Starts along each location, at order statistics that are higher than their neighbours.
 
         Each observation raises a bump in the likelihood if the tails are as heavy as the Cauchy's.
         """

@@ -108,9 +108,9 @@ def _candidates(problem: WorkingProblem, sketch: Sketch, bounds: Bounds, j: int)
     elif math.isfinite(space.lower[j]) and math.isfinite(space.upper[j]):
         found = [lower + (upper - lower) * share for share in (0.48, 0.15, 0.85, 0.02, 0.98)]
     elif math.isfinite(space.lower[j]) or math.isfinite(space.upper[j]):
-        gaps = [1.1 * one, spread, 1 / size, size, 4 * one, one / 4, 4 * spread, spread * spread]
-        gaps += [30 * one, spread / 5]
-        found = [lower + gap if math.isfinite(space.lower[j]) else upper - gap for gap in gaps]
+        sizes = [1.1 * one, spread, 1 / size, size, 4 * one, one / 4, 4 * spread, spread * spread]
+        sizes += [30 * one, spread / 5]
+        found = [lower + each if math.isfinite(space.lower[j]) else upper - each for each in sizes]
     else:
         found = [0.1 * one, sketch.quantile(0.5), np.log(size), 1.1 * one, -one / 2, spread]
         found += [

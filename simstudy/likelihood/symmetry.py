@@ -24,7 +24,7 @@ SAME = 1e-9  # the relative difference within which two log-densities are equal
 
 @dataclass(frozen=True)
 class Symmetries:
-    """Maps θ → sign · θ[source] + offset that leave the problem as it is; the first is the identity.
+    """Maps θ → sign · θ[source] + offset that leave the problem as it is, the identity first.
 
     Each of those three is maps × params. Distances from the `truth` are measured in `units`.
     """

@@ -1,4 +1,4 @@
-"""Likelihoods with several peaks, equal peaks or none, against searches that simstudy has no part in."""
+"""Likelihoods with several peaks, equal peaks or none, against independent searches."""
 
 import numpy as np
 import pandas as pd
