@@ -9,7 +9,7 @@ from simstudy.engine.blocks import BlockRunner
 from simstudy.engine.plan import block_at
 from simstudy.engine.sheet import Sheet
 from simstudy.identity import digest, versions
-from simstudy.model import Cell, Model
+from simstudy.model import Cell
 from simstudy.provenance.own_code import reached_from
 from simstudy.provenance.reach import PACKAGE, Reach
 from simstudy.provenance.values import ValueDigests
@@ -38,13 +38,16 @@ class Basis:
     """
 
     def __init__(self) -> None:
-        self._models: dict[int, tuple[str, ValueDigests]] = {}
+        self._digests = ValueDigests()
         self._own_code, self._users_code = cache(_own_code), cache(_users_code)
 
     def __call__(self, job: Job, source: Source) -> dict[str, str]:
         cell, recipe = job.cell, job.recipes.get(source.fingerprint)
-        state, of_model = self._model(cell.model)
-        digests = of_model.extended()
+        digests = self._digests
+        if cell.model.user_code:
+            digests.leave_out(cell.model)
+        digests.references = set()
+        state = digests(cell.model)
         given = digest_of_value(digests, (dict(cell.params), dict(getattr(recipe, "options", {}))))
         theirs = frozenset(digests.references - _ours(digests.references))
         if recipe and not source.is_users_function:
@@ -61,17 +64,10 @@ class Basis:
                 inputs[f"the version of {title}"] = _version(name)
         return inputs
 
-    def _model(self, model: Model) -> tuple[str, ValueDigests]:
-        if id(model) not in self._models:
-            digests = ValueDigests()
-            if model.user_code:
-                digests.leave_out(model)
-            self._models[id(model)] = digests(model), digests
-        return self._models[id(model)]
-
 
 def _ours(references: Iterable[str]) -> frozenset[str]:
-    return frozenset(each for each in references if each.startswith(f"{PACKAGE.name}."))
+    prefix = f"{PACKAGE.name}."
+    return frozenset(each for each in references if each.startswith(prefix))
 
 
 def _own_code(references: frozenset[str]) -> str:

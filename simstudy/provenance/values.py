@@ -5,7 +5,6 @@ import dis
 import logging
 import random
 import sys
-from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from enum import Enum
 from functools import partial
@@ -45,17 +44,12 @@ class ValueDigests:
         self.places = places
         self.references: set[str] = set()
         self.texts: set[str] = set()
-        self._known: ChainMap[int, tuple[Any, str]] = ChainMap()
-
-    def extended(self) -> "ValueDigests":
-        """A copy that starts from what this one has met, and adds nothing to it."""
-        copy = ValueDigests(self.places)
-        copy.references, copy._known = set(self.references), self._known.new_child()
-        return copy
+        self._known: dict[int, tuple[Any, str, set[str]]] = {}
+        """By `id`: each object that was met, its digest, and the references inside it."""
 
     def leave_out(self, value: Any) -> None:
         """Do not look into this object, wherever it is met."""
-        self._known[id(value)] = (value, "left out")
+        self._known[id(value)] = (value, "left out", set())
 
     def __call__(self, value: Any) -> str:
         if type(value) in NUMBERS:
@@ -63,10 +57,20 @@ class ValueDigests:
         if isinstance(value, PurePath) or type(value) is str:
             return self._text(str(value))
         if id(value) not in self._known:
-            self._known[id(value)] = (value, "itself")  # for an object that contains itself
+            self._learn(value)
+        _, state, inside = self._known[id(value)]
+        self.references |= inside
+        return state
+
+    def _learn(self, value: Any) -> None:
+        self._known[id(value)] = (value, "itself", set())  # for an object that contains itself
+        outside, self.references = self.references, set()
+        try:
             parts = "\n".join(self._parts(value)).encode(errors="backslashreplace")
-            self._known[id(value)] = (value, blake2b(parts, digest_size=8).hexdigest())
-        return self._known[id(value)][1]
+            state = blake2b(parts, digest_size=8).hexdigest()
+            self._known[id(value)] = (value, state, self.references)
+        finally:
+            self.references = outside
 
     def _text(self, text: str) -> str:
         if len(text) <= LONGEST_TEXT:
