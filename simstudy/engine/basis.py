@@ -3,8 +3,10 @@
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import fields
 from functools import cache
 
+from simstudy.distributions import Distribution
 from simstudy.engine.blocks import BlockRunner
 from simstudy.engine.plan import block_at
 from simstudy.engine.sheet import Sheet
@@ -23,8 +25,9 @@ STREAMS = "the way in which simstudy draws random numbers"
 OWN_CODE = "the code of simstudy that computes it"
 OBJECTS = "the value of one of its options or params"
 
-# What hands data to a built-in model or estimator, and takes its results.
-ENGINE = (BlockRunner, Sheet, Cell, Stream)
+# What hands data to a built-in model or estimator, and takes its results. The package of the
+# distributions also serves `cdf` and `quantile` in formulas, which do not import it.
+ENGINE = (BlockRunner, Sheet, Cell, Stream, Distribution)
 NUMERICAL_LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "numba": "numba"}
 
 _THIS_PROCESS = os.urandom(8).hex()
@@ -47,7 +50,9 @@ class Basis:
         if cell.model.user_code:
             digests.leave_out(cell.model)
         digests.references = set()
-        state = digests(cell.model)
+        # The level matters only to some estimators, and is in the fingerprints of those.
+        apart = ("params", "level")
+        state = digests([getattr(cell, f.name) for f in fields(cell) if f.name not in apart])
         given = digest_of_value(digests, (dict(cell.params), dict(getattr(recipe, "options", {}))))
         theirs = frozenset(digests.references - _ours(digests.references))
         if recipe and not source.is_users_function:

@@ -15,7 +15,6 @@ from simstudy.store.versions import Version, stretches, versions_in
 from simstudy.study.jobs import Job, Source, Study
 from simstudy.user.inputs import SCRATCH, Kind, in_words, split
 
-EARLIER_FORMAT = "an earlier release of simstudy made the stored estimates"
 SPOT_CHECK = "stored replications came out differently, for a cause that simstudy cannot see"
 
 # A message names one of these if it can, since other inputs mostly change because they did.
@@ -90,7 +89,7 @@ def decide(
         name for each in choices for v in each.candidates[:1] for name in scratch[v.label]
     }
     decision.unrepeatable = {**unrepeatable, **outcome.unrepeatable}
-    decision.remarks = [*_recomputed(choices, study, last_run), *outcome.remarks]
+    decision.remarks = [*_recomputed(choices), *outcome.remarks]
     if retried := sum(task.stop - task.start for task in decision.retries):
         names = listed(dict.fromkeys(task.job.sources[0].name for task in decision.retries), 5)
         decision.remarks.append(
@@ -101,12 +100,11 @@ def decide(
 
 def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list[_Choice]:
     cells = last_run.cells if last_run else []
-    in_use = {(cell.key, each.source): each.estimator for cell in cells for each in cell.series}
+    in_use = {(cell.key, each.source) for cell in cells for each in cell.series}
+    superseded = _superseded(study.index, last_run) if last_run and last_run.config else {}
     basis, choices = Basis(), []
     for job in study.jobs.values():
         stored = versions_in(scheduler.store, job.key)
-        named = {source.fingerprint for source in job.sources}
-        others = [v for each in stored.keys() - named for v in stored[each]]
         for source in job.sources:
             inputs = basis(job, source)
             for function in job.user_code(source):
@@ -115,14 +113,31 @@ def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list
                 stored[source.fingerprint],
                 key=lambda v: ((v.key, v.source) not in in_use, -v.rows(), v.label),
             )
-            choice = _Choice(job, source, inputs, own, {each.label for each in own})
-            for each in () if own else others:
-                if source.name == each.name:
-                    choice.why = "its entry in the config, or `level`, has changed"
-                elif each.name is None and source.name == in_use.get((job.key, each.source)):
-                    choice.why = EARLIER_FORMAT
-            choices.append(choice)
+            why = "" if own else superseded.get((job.key, source.name), "")
+            choices.append(_Choice(job, source, inputs, own, {each.label for each in own}, why))
     return choices
+
+
+def _superseded(index: Index, last_run: Index) -> dict[tuple[str, str], str]:
+    """By cell and estimator, why what the last run made under the same names does not serve."""
+    earlier = {(cell.scenario, cell.n): cell for cell in last_run.cells}
+    causes = {}
+    for cell in (each for each in index.cells if (each.scenario, each.n) in earlier):
+        old, sources = earlier[cell.scenario, cell.n], {each.source for each in cell.series}
+        for series in old.series:
+            fingerprint, _, label = series.source.partition("-")
+            if not label:
+                why = "an earlier release of simstudy made the stored estimates"
+            elif last_run.seed != index.seed:
+                why = "the seed has changed"
+            elif old.key != cell.key:
+                why = "the model or its params have changed"
+            elif fingerprint not in sources:
+                why = "its entry in the config, or `level`, has changed"
+            else:
+                continue
+            causes[cell.key, series.estimator] = why
+    return causes
 
 
 def _scratch_files(choices: list[_Choice]) -> dict[str, set[str]]:
@@ -210,13 +225,10 @@ def _retries(job: Job, version: Version, count: int) -> list[Task]:
     return [Task(job, *each, supervised=source.timeout is not None) for each in ranges]
 
 
-def _recomputed(choices: list[_Choice], study: Study, last_run: Index | None) -> list[str]:
+def _recomputed(choices: list[_Choice]) -> list[str]:
     """A line for each cause."""
     names: dict[str, dict[str, None]] = defaultdict(dict)
     for each in choices:
         if each.why:
             names[each.why][each.source.name] = None
-    new_seed = last_run and last_run.config and last_run.seed != study.index.seed
-    if new_seed and not any(each.stored for each in choices):
-        return ["Recomputing everything: the seed has changed."]
     return [f"Recomputing {listed(own, 5)}: {why}." for why, own in names.items()]

@@ -38,11 +38,6 @@ class Version:
         """What each part says of how it was made."""
         return (part.sources[self.source] for part in self.parts)
 
-    @property
-    def name(self) -> str | None:
-        """The name that its estimator had; None in format 1."""
-        return next(self.records).get("name")
-
     def inputs(self) -> set[tuple[str, str]]:
         return {each for record in self.records for each in record.get("inputs", {}).items()}
 

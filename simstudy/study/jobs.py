@@ -51,3 +51,5 @@ class Study:
     index: Index
     jobs: Mapping[str, Job]
     code: Code
+    name: str
+    """How a message calls its config."""

@@ -63,7 +63,7 @@ def read_study(
     index.figures = read_figures(document, keys.get("figures"), index)
     document.raise_problems()
     index.config, index.versions = as_json(keys), versions()
-    return Study(index, jobs, code)
+    return Study(index, jobs, code, document.name)
 
 
 def _keys(document: Document, overrides: Mapping[str, Any]) -> dict[str, Any]:

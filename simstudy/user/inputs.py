@@ -90,7 +90,7 @@ def in_words(name: str) -> str:
         Kind.PACKAGE: f"the package {subject}",
         Kind.IMPORT: f"the package {subject}",
     }
-    return f"the file {subject.removeprefix('./')}" if kind in PATH_KINDS else words.get(kind, name)
+    return words.get(kind, f"the file {subject.removeprefix('./')}" if kind in PATH_KINDS else name)
 
 
 def digest_of(kind: str, subject: str, environment: Mapping[str, str]) -> str:

@@ -51,7 +51,7 @@ class Run:
         workers = None if jobs == -1 else jobs
         self.scheduler = Scheduler(self.store, admission, workers, progress, where)
         self.decision = reuse.Decision(dict(study.jobs))
-        self.auditor = Auditor(str(config or study.index.title))
+        self.auditor = Auditor(study.name)
         self.fresh = self.begun = False
         self.computed = 0
         """Fits made, counting one for each estimator in each replication."""

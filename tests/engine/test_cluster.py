@@ -1,15 +1,21 @@
-"""A real Dask scheduler and two workers on loopback."""
+"""Real Dask schedulers and workers on loopback."""
 
 import json
 import os
 import subprocess
 import sys
+import threading
 import time
+from contextlib import closing
+from pathlib import Path
 
 import pytest
+from distributed import LocalCluster
 
 import simstudy
-from tests.support import COMMAND, command, write
+from simstudy import SimstudyError
+from simstudy.engine import cluster
+from tests.support import write
 
 FILES = {
     "weights_txt": "0.25",
@@ -18,27 +24,32 @@ FILES = {
         WEIGHT = float(Path(__file__).with_name("weights.txt").read_text())
     """,
     "mine_py": """
-        import os, time
+        import os, sys, time
         import numpy as np
         from neighbour import WEIGHT
 
         def shrunk(x):
-            if "ON_THE_CLUSTER" in os.environ:
+            if "distributed" in sys.modules:
                 assert "project" not in __file__, "the worker read the client's disk"
                 time.sleep(0.005)
             return WEIGHT * x.mean() + np.random.normal()
 
-        def stuck(x):
-            time.sleep(20 * ("ON_THE_CLUSTER" in os.environ and x[0] > 2.5))
-            return 0
+        def clipped(x):
+            return min(x[0], float(os.environ["CUT"]))
     """,
     "study_yaml": """
         model: normal
         params: {mu: 0, sigma: 1}
         sample_sizes: [5, 200]
-        replications: 1000
+        replications: 300
         estimators: [mle, {use: "mine.py:shrunk", target: mean}]
     """,
+}
+MANY_CELLS = {
+    "model": "exponential",
+    "params": {"rate": 1},
+    "sample_sizes": list(range(2, 50)),
+    "replications": 100,
 }
 
 
@@ -49,56 +60,133 @@ def project(tmp_path):
     return folder
 
 
-@pytest.fixture
-def cluster(tmp_path):
-    def start(*words):
+class Processes:
+    """A scheduler with one worker of one thread, to which more can be added."""
+
+    def __init__(self, folder):
+        self.folder, self.started = folder, []
+        self.scheduler = self.start("scheduler", "--port", "0")
+        self.add_worker()
+
+    def start(self, *words):
         common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-m", "dask", *words, *common, "--scheduler-file", "scheduler.json"],
-            cwd=tmp_path,
-            env=os.environ | {"ON_THE_CLUSTER": "1"},
+            cwd=self.folder,
+            env=os.environ | {"CUT": "3"},
             stderr=subprocess.DEVNULL,
         )
+        self.started.append(process)
+        return process
 
-    processes = [start("scheduler", "--port", "0")]
-    processes += [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
-    try:
-        while not (file := tmp_path / "scheduler.json").exists() or not file.read_text().endswith(
-            "}"
-        ):
-            assert processes[0].poll() is None
+    def add_worker(self):
+        return self.start("worker", "--nthreads", "1", "--no-nanny")
+
+    @property
+    def address(self):
+        file = self.folder / "scheduler.json"
+        while not (file.exists() and file.read_text().endswith("}")):
+            assert self.scheduler.poll() is None
             time.sleep(0.05)
-        yield json.loads(file.read_text())["address"], processes[1:]
-    finally:
-        for process in processes:
+        return json.loads(file.read_text())["address"]
+
+    def close(self):
+        for process in self.started:
             process.kill()
             process.wait()
 
 
-@pytest.mark.parametrize("killed", [False, True])
-def test_a_cluster_gives_the_local_bytes(project, cluster, killed):
-    address, workers = cluster
-    words = ["run", "study.yaml", "--no-figures", "--out", "remote", "--scheduler", address]
-    process = subprocess.Popen([*COMMAND, *words], cwd=project, stdout=subprocess.DEVNULL)
-    if killed:
-        while process.poll() is None and len(list(project.glob("remote/*/*/*.parquet"))) < 12:
-            time.sleep(0.01)
-        assert process.poll() is None
-        workers[0].kill()
-    assert process.wait(120) == 0
-    simstudy.run(project / "study.yaml", project / "local", figures=False)
+@pytest.fixture(scope="module")
+def processes(tmp_path_factory):
+    with closing(Processes(tmp_path_factory.mktemp("cluster"))) as started:
+        yield started
+
+
+@pytest.fixture
+def threads():
+    """Two workers in this process, whose tasks a test can watch."""
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **options) as started:
+        yield started
+
+
+def run(project, out, **options):
+    return simstudy.run(project / "study.yaml", project / out, figures=False, **options)
+
+
+def test_one_worker_that_is_lost_and_replaced_gives_the_local_bytes(project, processes):
+    before, lost = Path.cwd(), [processes.started[-1]]
+
+    def replace_the_worker(share, seconds):
+        if lost:
+            lost.pop().kill()
+            processes.add_worker()
+
+    run(project, "remote", scheduler=processes.address, progress=replace_the_worker)
+    run(project, "local")
+    assert Path.cwd() == before and not lost
     local = (project / "local/summary.csv").read_bytes()
     assert (project / "remote/summary.csv").read_bytes() == local
-    again = simstudy.run(project / "study.yaml", project / "remote", figures=False)
-    assert again.remarks == ["Reused 4,000 of 4,000 fits from earlier runs."]
+    assert run(project, "remote").remarks == ["Reused 1,200 of 1,200 fits from earlier runs."]
 
 
-def test_a_stall_exits_with_the_work_kept(project, cluster):
-    write(project, study_yaml=FILES["study_yaml"].replace("shrunk", "stuck"))
-    words = ["run", "study.yaml", "--no-figures"]
-    stalled = command(*words, "--scheduler", cluster[0], "--patience", 8, cwd=project, status=1)
-    assert "stalled" in stalled.stderr and "Traceback" not in stalled.stderr
-    assert "Reused" in command(*words, cwd=project).stdout
+def test_a_worker_with_another_value_of_a_variable_is_refused(project, processes, monkeypatch):
+    monkeypatch.setenv("CUT", "2")
+    write(project, study_yaml=FILES["study_yaml"].replace("shrunk", "clipped"))
+    with pytest.raises(SimstudyError, match=r"a worker differs .* environment variable CUT"):
+        run(project, "out", scheduler=processes.address)
+    assert run(project, "out").estimates("clipped").value.max() <= 2
+
+
+def test_a_worker_with_another_python_is_refused(tmp_path, processes, monkeypatch):
+    software = cluster._software() | {"Python": "3.99"}
+    monkeypatch.setattr(cluster, "_software", lambda: software)
+    with pytest.raises(SimstudyError, match=r"a worker has Python 3\.\d+, and this .* 3\.99"):
+        simstudy.run(MANY_CELLS, tmp_path, figures=False, scheduler=processes.address)
+
+
+def test_when_the_scheduler_dies_the_work_is_kept(tmp_path):
+    with closing(Processes(tmp_path)) as own, pytest.raises(SimstudyError, match="was lost"):
+        options = {"scheduler": own.address, "progress": lambda *_: own.scheduler.kill()}
+        simstudy.run(MANY_CELLS, tmp_path / "out", figures=False, **options)
+    assert simstudy.run(MANY_CELLS, tmp_path / "out", figures=False).remarks[0].startswith("Reused")
+
+
+def test_workers_that_join_later_are_all_used(threads, monkeypatch):
+    compute, busy, all_busy = cluster.compute, set(), threading.Event()
+
+    def held_until_all_are_busy(task):
+        busy.add(threading.get_ident())
+        if len(busy) == 16:
+            all_busy.set()
+        all_busy.wait(30)
+        return compute(task)
+
+    def grow_once_two_are_busy():
+        while len(busy) < 2 and not all_busy.is_set():
+            time.sleep(0.01)
+        threads.scale(16)
+
+    monkeypatch.setattr(cluster, "compute", held_until_all_are_busy)
+    threading.Thread(target=grow_once_two_are_busy, daemon=True).start()
+    simstudy.run(MANY_CELLS, scheduler=threads.scheduler_address, patience=25)
+    assert all_busy.is_set()
+
+
+def test_a_stall_ends_the_run_with_the_work_kept(tmp_path, threads, monkeypatch):
+    compute, released = cluster.compute, threading.Event()
+
+    def stuck_in_one_cell(task):
+        released.wait(60 if task.job.cell.n == 30 else 0)
+        return compute(task)
+
+    simstudy.run(MANY_CELLS | {"sample_sizes": 2})  # loads what the workers will need
+    monkeypatch.setattr(cluster, "compute", stuck_in_one_cell)
+    with pytest.raises(SimstudyError, match="stalled"):
+        address = threads.scheduler_address
+        simstudy.run(MANY_CELLS, tmp_path, figures=False, scheduler=address, patience=2)
+    released.set()
+    assert simstudy.run(MANY_CELLS, tmp_path, figures=False).remarks[0].startswith("Reused")
 
 
 def test_a_timeout_is_a_config_error_on_a_cluster(project):

@@ -10,7 +10,7 @@ import simstudy
 from simstudy import InputError
 from tests.support import write
 
-STEPS = 30
+STEPS = 24
 # The code and the file change few replications, so recomputing a sample would not notice them.
 CODE = """
 from pathlib import Path

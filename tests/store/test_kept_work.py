@@ -83,9 +83,27 @@ def test_much_unused_work_is_mentioned_and_prune_says_what_went(tmp_path, monkey
 def test_a_new_run_in_a_format_1_folder_keeps_every_file_of_estimates(tmp_path):
     out = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "out")
     before = {k: v for k, v in contents(out).items() if k.suffix == ".parquet"}
-    results = simstudy.run(CONFIG, out, figures=False)
+    plain = {"name": "plain", "model": "normal", "params": {"mu": 0, "sigma": 1}}
+    config = {"scenarios": [plain], "sample_sizes": 4, "estimators": ["mean"]}
+    results = simstudy.run(config, out, figures=False)
     assert before and before.items() <= contents(out).items()
     assert "an earlier release" in results.remarks[0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"seed": 5}, "the seed has changed"),
+        ({"params": {"rate": 3}}, "the model or its params have changed"),
+        ({"level": 0.9}, "its entry in the config, or `level`, has changed"),
+    ],
+)
+def test_a_change_of_the_config_is_named_and_can_be_undone(tmp_path, keys, cause):
+    simstudy.run(CONFIG, tmp_path, figures=False)
+    changed = simstudy.run(CONFIG | keys, tmp_path, figures=False)
+    assert changed.remarks == [f"Recomputing mle: {cause}."]
+    undone = simstudy.run(CONFIG, tmp_path, figures=False)
+    assert undone.remarks == ["Reused 20,000 of 20,000 fits from earlier runs."]
 
 
 def test_code_that_is_edited_during_a_run_is_not_blended_with_the_old(tmp_path):

@@ -240,11 +240,12 @@ def test_code_that_times_itself_and_has_a_scratch_file_resumes_and_is_told_once(
     with pytest.raises(KeyboardInterrupt):
         run(tmp_path, progress=interrupt, jobs=1)
     results = run(tmp_path)
-    told, reused = results.remarks
-    assert "other results for seconds" in told and reused.startswith("Reused")
+    assert results.remarks[-1].startswith("Reused")
     expected = simstudy.run(NORMAL | {"estimators": ["mean"], "replications": 1000}).estimates()
     np.testing.assert_allclose(results.estimates(target="mean").value, expected.value, atol=1e-14)
-    assert run(tmp_path).remarks == ALL_REUSED
+    remarks = results.remarks + run(tmp_path).remarks + run(tmp_path).remarks
+    (told,) = [each for each in remarks if not each.startswith("Reused")]
+    assert "other results for seconds" in told and remarks[-1:] == ALL_REUSED
 
 
 def test_a_timeout_that_is_raised_repeats_only_the_fits_that_reached_it(tmp_path):
