@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from simstudy.results import Results
     from simstudy.user.model import Draw
     from simstudy.workflows.direct import estimate
+    from simstudy.workflows.exporting import export
     from simstudy.workflows.fitting import fit
     from simstudy.workflows.replaying import replay
     from simstudy.workflows.solving import solve
@@ -24,6 +25,7 @@ __all__ = [
     "SimstudyError",
     "dry_run",
     "estimate",
+    "export",
     "fit",
     "load",
     "maximize",
@@ -42,6 +44,7 @@ _HOMES = {
     "Estimate": "model",
     "Results": "results",
     "estimate": "workflows.direct",
+    "export": "workflows.exporting",
     "fit": "workflows.fitting",
     "maximize": "likelihood.maximize",
     "replay": "workflows.replaying",
@@ -53,7 +56,11 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'simstudy' has no attribute '{name}'")
-    return getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
+    found = getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
+    if not isinstance(found, type):
+        found = import_module("simstudy.arguments").checked(found)
+        found.__module__ = __name__  # where pickle is to look for it
+    return globals().setdefault(name, found)
 
 
 def __dir__() -> list[str]:

@@ -14,10 +14,8 @@ from simstudy.isolation import one_blas_thread
 from simstudy.study.reader import Config, read_study
 
 if TYPE_CHECKING:
-    from simstudy.analysis.findings import Findings
     from simstudy.engine.forecast import Forecast
     from simstudy.results import Results
-    from simstudy.store.folder import Folder
 
 Place = str | os.PathLike[str]
 PATIENCE = 600.0
@@ -79,7 +77,7 @@ def run(
     Examples
     --------
     >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": 5}
-    >>> len(run(config, replications=100).estimates())
+    >>> len(simstudy.run(config, replications=100).estimates())
     100
     """
     study = read_study(config, replications=replications, seed=seed, remote=scheduler is not None)
@@ -89,7 +87,9 @@ def run(
     from simstudy.results import Results
     from simstudy.store.folder import Folder
     from simstudy.workflows.running import Run
+    from simstudy.workflows.saving import publish
 
+    study.index.config_folder = str(study.code.site.folder)  # until there is a folder to start from
     folder = None if out is None else Folder(Path(out))
     work = Run(
         study, folder, jobs, scheduler, patience, progress, config=_file(config), notify=notify
@@ -122,7 +122,20 @@ def dry_run(
 ) -> "Forecast":
     """The cells, time, disk and memory that `run` would take here. Nothing is written.
 
-    The parameters are those of `run`, and stored estimates count as reusable just as they do there.
+    Parameters
+    ----------
+    config, out, jobs, replications, seed, fresh
+        As in `run`. Stored estimates count as reusable just as they do there.
+
+    Returns
+    -------
+    Forecast
+        Print it to read it.
+
+    Examples
+    --------
+    >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": [5, 50]}
+    >>> forecast = simstudy.dry_run(config, replications=100)
     """
     study = read_study(config, replications=replications, seed=seed)
 
@@ -154,7 +167,22 @@ def _file(config: Config) -> Path | None:
 def load(folder: Place) -> "Results":
     """The results of the last run in a folder, even partial ones. Nothing is simulated or written.
 
-    Their `remarks` say if the user's code or data files have changed since.
+    Parameters
+    ----------
+    folder : path
+        A results folder.
+
+    Returns
+    -------
+    Results
+        Their `remarks` say if the user's code or data files have changed since.
+
+    Examples
+    --------
+    >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": 5}
+    >>> ran = simstudy.run(config, "results", replications=100, figures=False)
+    >>> simstudy.load("results").summary.equals(ran.summary)
+    True
     """
     from simstudy.analysis.findings import analyse
     from simstudy.results import Results
@@ -173,8 +201,28 @@ def load(folder: Place) -> "Results":
 
 
 def redraw(folder: Place, *, figures: bool = True) -> "Results":
-    """Write a folder's tables, figures and report again from its stored estimates."""
+    """Write a folder's tables, figures and report again from its stored estimates.
+
+    Parameters
+    ----------
+    folder : path
+        A results folder.
+    figures : bool
+        Whether to write figures and the report.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": 5}
+    >>> ran = simstudy.run(config, "results", replications=100, figures=False)
+    >>> simstudy.redraw("results", figures=False).folder.name
+    'results'
+    """
     from simstudy.store.folder import Folder
+    from simstudy.workflows.saving import publish
 
     opened = Folder(Path(folder))
     opened.read_index()
@@ -184,17 +232,3 @@ def redraw(folder: Place, *, figures: bool = True) -> "Results":
             raise InputError(f"{folder} has no finished replications yet; run its config")
         results.remarks.extend(publish(results.findings, opened, figures))
     return results
-
-
-def publish(findings: "Findings", folder: "Folder", figures: bool) -> list[str]:
-    """Replace the folder's outputs. Returns remarks on any that were not made or set aside."""
-    from simstudy.report.data_files import data_files
-    from simstudy.report.outputs import outputs
-
-    files, remarks = data_files(findings), []
-    for made in outputs(findings, figures):
-        if isinstance(made, str):
-            remarks.append(made)
-        else:
-            files |= made
-    return remarks + folder.replace_outputs(files)

@@ -1,20 +1,23 @@
 """What a study found, as DataFrames."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
-from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.findings import Findings
-from simstudy.analysis.sample import limits
-from simstudy.analysis.series_data import SeriesData
+from simstudy.arguments import checked
+from simstudy.datafiles.exports import SETTINGS
 from simstudy.errors import InputError, unknown
 from simstudy.report import outputs
 from simstudy.report.terminal import overview
+from simstudy.store.folder import Folder
+from simstudy.store.index import CellRecord, Series
+from simstudy.workflows import saving
+from simstudy.workflows.estimate_rows import estimate_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,11 +25,30 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Results:
+    """What `run`, `load`, `redraw` and `summarize` return. Print it, or show it in a notebook.
+
+    Attributes
+    ----------
+    summary, contrasts, claims, claim_cells, failures : DataFrame
+        The contents of the CSV files of those names.
+    findings : Findings
+        The analysis behind them.
+    folder : Path or None
+        Where the files are, if any were written.
+    remarks : list of str
+        What happened along the way: work that was reused, a figure that could not be drawn.
+
+    Examples
+    --------
+    >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": [5, 11]}
+    >>> results = simstudy.run(config, replications=100)
+    >>> results.summary.query("measure == 'bias'").theory.round(6).tolist()
+    [0.5, 0.2]
+    """
+
     findings: Findings
     folder: Path | None = None
-    """Where the files are, if any were written."""
     remarks: list[str] = field(default_factory=list)
-    """What happened along the way: work that was reused, a figure that could not be drawn."""
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -53,6 +75,7 @@ class Results:
         """Failures and warnings, counted by message, as in failures.csv."""
         return self.findings.failures.drop(columns="cell")
 
+    @checked
     def estimates(
         self,
         estimator: str | None = None,
@@ -60,51 +83,73 @@ class Results:
         n: int | None = None,
         scenario: str | None = None,
     ) -> pd.DataFrame:
-        """A row for each replication of each series that matches; failures have a `reason`."""
-        index, frames = self.findings.index, []
+        """A row for each replication, estimator and target.
+
+        Parameters
+        ----------
+        estimator, target, scenario : str, optional
+            Keep only the rows that have this name.
+        n : int, optional
+            Keep only the rows of this sample size.
+
+        Returns
+        -------
+        DataFrame
+            Its columns are `scenario`, each param that varies, `n`, `estimator`, `target`,
+            `replication`, `truth`, `value`, `se`, `lower`, `upper`, `p_value`, `df`, the `reason`
+            of a failure, and any `warning`. A param with one of those names is `param_NAME`.
+
+        Examples
+        --------
+        >>> config = {"model": "exponential", "params": {"rate": [1, 2]}, "sample_sizes": 5}
+        >>> simstudy.run(config, replications=100).estimates().groupby("rate").size().tolist()
+        [100, 100]
+        """
         wanted = {"estimator": estimator, "target": target, "n": n, "scenario": scenario}
         for name, value in wanted.items():
-            if value is not None and value not in (known := self.summary[name].unique()):
+            if value is not None and value not in (known := list(self.summary[name].unique())):
                 raise InputError(unknown(name, value, map(str, known)))
-        for cell in index.cells:
-            if n in (None, cell.n) and scenario in (None, cell.scenario):
-                samples = CellSamples(self.findings.store, cell, index.level)
-                frames += [
-                    _frame(cell.scenario, cell.n, samples[each.estimator, each.target])
-                    for each in cell.series
-                    if estimator in (None, each.estimator) and target in (None, each.target)
-                ]
-        if not frames:
-            raise InputError("no series matches all of that")
+
+        def matches(cell: CellRecord, series: Series) -> bool:
+            own = series.estimator, series.target, cell.n, cell.scenario
+            return all(a in (None, b) for a, b in zip(wanted.values(), own, strict=True))
+
+        batches = estimate_rows(self.findings.index, self.findings.store, matches)
+        if not (frames := [each.drop(columns=list(SETTINGS)) for each in batches]):
+            raise InputError("no stored estimates match all of that")
         return pd.concat(frames, ignore_index=True)
 
+    @checked
     def figures(self, kinds: str | Iterable[str] | None = None) -> dict[str, "Figure"]:
         """matplotlib figures by kind, to go on editing; by default those of the config."""
         return outputs.figures(self.findings, kinds)
 
+    @checked
+    def save(self, out: str | os.PathLike[str], *, figures: bool = True) -> "Results":
+        """Write the estimates, tables, figures and report into a folder that `load` can open.
+
+        Parameters
+        ----------
+        out : path
+            The results folder. What an earlier `save` put there is replaced.
+        figures : bool
+            Whether to write figures and the report.
+
+        Returns
+        -------
+        Results
+            The saved copy. Its `remarks` name any figure that could not be drawn.
+
+        Examples
+        --------
+        >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": 5}
+        >>> saved = simstudy.run(config, replications=100).save("results", figures=False)
+        >>> (saved.folder / "summary.csv").exists()
+        True
+        """
+        source = None if self.folder is None else Folder(self.folder)
+        findings, remarks = saving.save(self.findings, source, Folder(Path(out)), figures)
+        return Results(findings, Path(out), remarks)
+
     def __repr__(self) -> str:
         return overview(self.findings)
-
-
-def _frame(scenario: str, n: int | None, data: SeriesData) -> pd.DataFrame:
-    series, stored = data.series, data.stored
-    lower, upper = limits(
-        stored.value, stored.se, stored.lower, stored.upper, stored.df, data.level
-    )
-    return pd.DataFrame(
-        {
-            "scenario": scenario,
-            "n": n,
-            "estimator": series.estimator,
-            "target": series.target,
-            "replication": np.arange(data.total),
-            "truth": series.truth if data.truths is None else data.truths,
-            "value": stored.value,
-            "se": np.nan if stored.se is None else stored.se,
-            "lower": lower,
-            "upper": upper,
-            "p_value": np.nan if stored.p_value is None else stored.p_value,
-            "reason": data.reasons,
-            "warning": stored.warning,
-        }
-    )

@@ -28,6 +28,7 @@ COMMANDS: list[tuple[str, Callable[..., None], str]] = [
     ("replay", study.replay, "Draw and fit one replication again."),
     ("solve", study.solve, "Find the smallest n that meets a condition."),
     ("summarize", data.summarize, "Analyse estimates made elsewhere."),
+    ("export", data.export, "Write every estimate to one file."),
     ("fit", data.fit, "Fit real data, and simulate the fit's bias."),
     ("schema", study.schema, "Print the JSON Schema of configs."),
 ]

@@ -1,5 +1,6 @@
 """The commands that work on a data file."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,10 @@ from simstudy.cli.output import progress_bar, say, show
 from simstudy.cli.study import Check, Jobs, NoFigures, Quiet
 from simstudy.errors import InputError, shown
 
-DataFile = Annotated[Path, Argument(help="A CSV, Parquet or .dta file.", show_default=False)]
+DataFile = Annotated[
+    Path, Argument(help="A CSV, .csv.gz, .xlsx, Parquet, .dta or .rds file.", show_default=False)
+]
+Repeated = list[str] | None
 Out = Annotated[Path | None, Option(help="The results folder. [default: results/<file name>]")]
 Level = Annotated[float, Option(help="The level of intervals and tests.")]
 
@@ -20,25 +24,37 @@ def _column(about: str) -> Any:
 
 def summarize(
     file: DataFile,
-    truth: Annotated[str, Option(metavar="NUMBER|COLUMN", help="The true value.")],
-    estimate: Annotated[str, _column("The estimates; a missing one is a failure.")] = "estimate",
-    se: Annotated[
-        str | None, _column("Standard errors; alone, they give normal intervals.")
+    truth: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[TARGET=]NUMBER|COLUMN",
+            help="The true value; repeat it to give one for each target.",
+        ),
     ] = None,
-    lower: Annotated[str | None, _column("The intervals' lower limits.")] = None,
-    upper: Annotated[str | None, _column("The intervals' upper limits.")] = None,
-    p_value: Annotated[str | None, _column("P-values, for the rejection rate.")] = None,
-    df: Annotated[str | None, _column("Degrees of freedom, for t intervals.")] = None,
+    estimate: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]COLUMN",
+            help="The estimates; a missing one is a failure. For a wide file, repeat it and the "
+            "seven options below. [default: estimate]",
+        ),
+    ] = None,
+    se: Annotated[Repeated, _column("Standard errors; alone, they give normal intervals.")] = None,
+    lower: Annotated[Repeated, _column("The intervals' lower limits.")] = None,
+    upper: Annotated[Repeated, _column("The intervals' upper limits.")] = None,
+    p_value: Annotated[Repeated, _column("P-values, for the rejection rate.")] = None,
+    df: Annotated[Repeated, _column("Degrees of freedom, for t intervals.")] = None,
     converged: Annotated[
-        str | None, _column("True or 1 where the fit converged; the other rows are failures.")
+        Repeated, _column("True or 1 where the fit converged; the other rows are failures.")
     ] = None,
-    estimator: Annotated[str | None, _column("The method that made each estimate.")] = None,
-    target: Annotated[str | None, _column("What each row estimates, if that differs.")] = None,
+    reason: Annotated[Repeated, _column("Why a fit failed; empty where it did not.")] = None,
+    estimator: Annotated[Repeated, _column("The method that made each estimate.")] = None,
+    target: Annotated[Repeated, _column("What each row estimates, if that differs.")] = None,
     by: Annotated[
-        list[str] | None, _column("A factor of the design; repeatable. n is the sample size.")
+        Repeated, _column("A factor of the design; repeatable. n is the sample size.")
     ] = None,
     replication: Annotated[
-        str | None, _column("The data set of each row. Estimators are paired by it alone.")
+        Repeated, _column("The data set of each row. Rows are paired by it alone.")
     ] = None,
     claim: Annotated[
         list[str] | None, Option(help="A claim to test, as a config has it; repeatable.")
@@ -52,11 +68,18 @@ def summarize(
         Option(metavar="MEASURE", help="Give each method minus the reference; repeatable."),
     ] = None,
     failures: Annotated[
-        str,
-        Option(metavar="own|common", help="Use each method's own successes, or those of all."),
-    ] = "own",
-    level: Level = 0.95,
-    null_value: Annotated[float, Option(help="The value that rejection tests.")] = 0.0,
+        str | None,
+        Option(
+            metavar="own|common",
+            help="Use each method's own successes, or those of all. [default: own]",
+        ),
+    ] = None,
+    level: Annotated[
+        float | None, Option(help="The level of intervals and tests. [default: 0.95]")
+    ] = None,
+    null_value: Annotated[
+        float | None, Option(help="The value that rejection tests. [default: 0]")
+    ] = None,
     epsilon: Annotated[float | None, Option(help="The distance in miss_rate.")] = None,
     reference: Annotated[
         str | None, Option(help="The method to compare with. [default: the first]")
@@ -67,29 +90,35 @@ def summarize(
     check: Check = False,
     quiet: Quiet = False,
 ) -> None:
-    """Measures, claims and figures for estimates made elsewhere, one in each row of a file.
+    """Measures, claims and figures for estimates made elsewhere.
 
     \b
-    Example:
+    Examples, for a row for each estimate, a column for each method, and an export:
       simstudy summarize fits.csv --estimate b --se se --truth 0.5 --estimator method
         --by n --replication rep --claim "unbiased(ols)"
+      simstudy summarize wide.csv --truth 0.5 --estimate ols=b_ols --se se_ols
+        --estimate ridge=b_ridge --se se_ridge
+      simstudy summarize estimates.csv
     """
+    from simstudy.datafiles import short_name
     from simstudy.workflows import summarizing
 
+    is_wide = len(estimate or ()) > 1
     results = summarizing.summarize(
         file,
-        estimate=estimate,
-        truth=truth,
-        se=se,
-        lower=lower,
-        upper=upper,
-        p_value=p_value,
-        df=df,
-        converged=converged,
-        estimator=estimator,
-        target=target,
+        estimate=_columns("--estimate", estimate, is_wide) or "estimate",
+        truth=_truths(truth or []),
+        se=_columns("--se", se, is_wide),
+        lower=_columns("--lower", lower, is_wide),
+        upper=_columns("--upper", upper, is_wide),
+        p_value=_columns("--p-value", p_value, is_wide),
+        df=_columns("--df", df, is_wide),
+        converged=_columns("--converged", converged, is_wide),
+        reason=_columns("--reason", reason, is_wide),
+        estimator=_once("--estimator", estimator),
+        target=_once("--target", target),
         by=by or (),
-        replication=replication,
+        replication=_once("--replication", replication),
         claims=[
             _written("--claim", each) if each.startswith("{") else each for each in claim or ()
         ],
@@ -103,10 +132,52 @@ def summarize(
         epsilon=epsilon,
         reference=reference,
         title=title,
-        out=out or Path("results") / file.stem,
+        out=out or Path("results") / short_name(file),
         figures=not no_figures,
     )
     show(results, check, quiet)
+
+
+def export(
+    folder: Annotated[Path, Argument(help="A results folder.", show_default=False)],
+    file: Annotated[
+        Path, Argument(help="A .csv, .csv.gz, .parquet or .dta file.", show_default=False)
+    ],
+    quiet: Quiet = False,
+) -> None:
+    """Write a row for each replication, estimator and target, for R, Stata or a spreadsheet.
+
+    \b
+    Example:
+      simstudy export results/gauss estimates.csv
+    """
+    from simstudy.workflows import exporting
+
+    written = exporting.export(folder, file)
+    if not quiet:
+        say(written)
+
+
+def _once(option: str, values: Repeated) -> str | None:
+    """The value of an option that may not be repeated, since all but the last would be lost."""
+    if values and len(values) > 1:
+        raise InputError(f"{option} is given {len(values)} times; it takes one column")
+    return values[0] if values else None
+
+
+def _columns(option: str, entries: Repeated, is_wide: bool) -> Any:
+    """The columns of an option, which in a wide file may each be written as NAME=COLUMN."""
+    if not (entries and is_wide and any("=" in each for each in entries)):
+        return entries
+    if option == "--estimate":
+        entries = [each if "=" in each else f"{each}={each}" for each in entries]
+    return _named(option, entries, "NAME=COLUMN each time, or as COLUMN each time")
+
+
+def _truths(entries: list[str]) -> Any:
+    if len(entries) == 1 and not re.match(r"[^(]*=", entries[0]):
+        return entries[0]
+    return _named("--truth", entries, "TARGET=NUMBER or TARGET=COLUMN, for each target") or None
 
 
 def _named(option: str, entries: list[str], form: str) -> dict[str, str]:
@@ -134,7 +205,7 @@ def _written(option: str, text: str) -> Any:
 def fit(
     file: DataFile,
     model: Annotated[str, Option(help="A model of single numbers, from `simstudy list`.")],
-    column: Annotated[str, _column("The observations.")],
+    column: Annotated[list[str], _column("The observations: numbers, H and T, or a die's faces.")],
     fixed: Annotated[
         list[str] | None, Option(metavar="PARAM=VALUE", help="A known param; repeatable.")
     ] = None,
@@ -161,15 +232,16 @@ def fit(
       simstudy init real_data
       simstudy fit clinic_waits.csv --model gamma --column minutes
     """
+    from simstudy.datafiles import short_name
     from simstudy.workflows import fitting
 
     known = _named("--fixed", fixed or [], "PARAM=VALUE, such as df=4")
-    out = out or Path("results") / f"{file.stem}_{model.strip().lower()}"
+    out = out or Path("results") / f"{short_name(file)}_{model.strip().lower()}"
     with progress_bar(quiet) as progress:
         found = fitting.fit(
             file,
             model,
-            column,
+            _once("--column", column),
             out,
             fixed=known,
             drop_missing=drop_missing,

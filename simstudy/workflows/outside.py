@@ -1,135 +1,205 @@
 """Estimates that were made elsewhere, arranged as the cells and series of a study."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import limits
-from simstudy.datafiles import Table
-from simstudy.errors import Invalid
+from simstudy.datafiles import Table, numerals
+from simstudy.datafiles.table import Text, narrowed
+from simstudy.errors import Invalid, shown, unknown
 from simstudy.identity import digest
 from simstudy.store.index import KEPT, CellRecord, Series, gives
 from simstudy.store.parts import NUMBERS, Name, Part
+from simstudy.study.comparisons import set_comparisons
+from simstudy.workflows.roles import EstimateColumns, Roles
 
-KEY = "outside-"
 RULES = {
     "se": (lambda x: x < 0, "a standard error cannot be negative"),
     "p_value": (lambda x: (x < 0) | (x > 1), "a p-value must be from 0 to 1"),
     "df": (lambda x: x <= 0, "degrees of freedom must be above 0"),
 }
 
+Labels = tuple[ndarray, list[Any]]
+"""Each row's position among the distinct values of a column, and those values."""
+
 
 class Outside:
-    """`roles` maps the fields of an estimate, and "truth", "estimator", "target", "converged"
-    and "replication", to the columns that hold them. Raises `Invalid`.
+    """A table of estimates. `keys` has the checked config keys that `summarize` was given, and its
+    `null_value`. Raises `Invalid`.
 
     Estimators that cannot be paired get a cell each, so that nothing downstream can pair them.
     """
 
-    def __init__(
-        self, table: Table, roles: Mapping[str, str], by: Sequence[str], truth: float
-    ) -> None:
-        self.table, self.roles, self.by = table, roles, by
-        self.fields = {name: table.numbers(roles[name]) for name in NUMBERS if name in roles}
-        self.truths = (
-            table.numbers(roles["truth"]) if "truth" in roles else np.full(len(table), truth)
-        )
-        self.converged = (
-            table.flags(roles["converged"]) if "converged" in roles else np.ones(len(table), bool)
-        )
-        self.size = next((name for name in by if name.lower() == "n"), None)
-        self.empty_intervals = 0
-        self._check()
-        self.factors = [table.labels(name) for name in by]
-        self.estimators, self.targets = self._names("estimator"), self._names("target")
-        self.replications = (
-            table.labels(roles["replication"])[0] if "replication" in roles else None
-        )
+    most_names: float = limits.ESTIMATORS
 
-    def _names(self, role: str) -> tuple[ndarray, list[str]]:
-        if role not in self.roles:
-            return np.zeros(len(self.table), int), [self.roles["value"]]
-        codes, labels = self.table.labels(self.roles[role])
-        if len(labels) > limits.ESTIMATORS:
+    def __init__(self, table: Table, roles: Roles, keys: Mapping[str, Any]) -> None:
+        self.table, self.roles, self.keys = table, roles, keys
+        self.remarks: list[str] = []
+        self.numbers: dict[str, ndarray] = {}
+        self.flags: dict[str, ndarray] = {}
+        self.messages: dict[str, Text] = {}
+        for role, column in roles.uses():
+            if role in ("estimate", "truth", *NUMBERS):
+                self.numbers[column] = table.numbers(column)
+            elif role == "converged":
+                self.flags[column] = table.flags(column)
+            elif role in ("reason", "warning"):
+                self.messages[column] = self.text(column)
+        self.size = next((name for name in roles.by if name.lower() == "n"), None)
+        self.check()
+        by_size_last = sorted(roles.by, key=lambda name: name == self.size)
+        self.factors = {name: self.labels(name) for name in by_size_last}
+        self.estimators = self._names("estimator", roles.estimator)
+        self.targets = self._names("target", roles.target)
+        self.replications = table.sort_keys(roles.replication) if roles.replication else None
+        if isinstance(roles.truth, Mapping):
+            self._check_targets(roles.truth)
+
+    def text(self, column: str) -> Text:
+        """A column of messages, in which a cell that is marked as missing is empty."""
+        codes, texts = self.table.text(column)
+        return Text(codes, ["" if each.lower() in numerals.MISSING else each for each in texts])
+
+    def labels(self, column: str) -> Labels:
+        """The values of a column that says where each row belongs."""
+        if column == self.size:  # whose numbers count, whatever Stata labels them
+            return replace(self.table, value_labels={}).labels(column)
+        return self.table.labels(column)
+
+    def _names(self, role: str, column: str | None) -> Labels | None:
+        if column is None:
+            return None
+        codes, labels = self.labels(column)
+        if len(labels) > self.most_names:
             raise Invalid(
-                f"{self.table.source}: {self.roles[role]} has {len(labels):,} distinct values, too "
-                f"many to be the names of {role}s"
+                f"{self.table.source}: {column} has {len(labels):,} distinct values, too many to "
+                f"be the names of {role}s"
             )
         return codes, list(map(str, labels))
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """Each estimator, in order, with the columns that hold its estimates."""
+        columns: dict[str, list[str]] = {}
+        for each in self.roles.estimates:
+            for name in self.estimators[1] if self.estimators else [each.estimator]:
+                columns.setdefault(name, []).append(each.fields["value"])
+        return {name: " and ".join(own) for name, own in columns.items()}
 
     def _refuse(self, column: str, wrong: ndarray, cause: str) -> None:
         if wrong.any():
             raise self.table.fault(column, int(wrong.argmax()), cause)
 
-    def _check(self) -> None:
-        fields, roles = self.fields, self.roles
-        for name in RULES.keys() & fields.keys():
-            self._refuse(roles[name], RULES[name][0](fields[name]), RULES[name][1])
-        if "lower" in fields and "upper" in fields:
-            crossed = fields["lower"] > fields["upper"]
-            self.empty_intervals = int(crossed.sum())
-            # An interval may be empty, but if most are, the two columns have been swapped.
-            if self.empty_intervals > (fields["lower"] <= fields["upper"]).sum():
-                cause = f"it is above {roles['upper']} in most rows; are the two swapped?"
-                self._refuse(roles["lower"], crossed, cause)
-        if "truth" in roles:
-            lacking = ~np.isfinite(self.truths) & np.isfinite(fields["value"]) & self.converged
-            self._refuse(roles["truth"], lacking, "every estimate needs a finite truth")
+    def check(self) -> None:
+        """Refuse numbers that cannot be what their columns are said to hold."""
+        for each in self.roles.estimates:
+            for role, column in each.fields.items():
+                if role in RULES:
+                    is_wrong, cause = RULES[role]
+                    self._refuse(column, is_wrong(self.numbers[column]), cause)
+            if "lower" in each.fields and "upper" in each.fields:
+                self._check_limits(each.fields["lower"], each.fields["upper"])
         if self.size:
             sizes = self.table.finite(self.size)
             cause = "a column named n is the sample size, a whole number of at least 1"
             self._refuse(self.size, (sizes < 1) | (sizes % 1 != 0), cause)
 
-    def cells(self) -> Iterator[tuple[CellRecord, Part]]:
-        """By scenario, then by n."""
-        named = sorted(zip(self.by, self.factors, strict=True), key=lambda f: f[0] == self.size)
-        factors, every = [codes for _, (codes, _) in named], np.arange(len(self.table))
-        groups = _groups(every, factors + [self.estimators[0]] * (self.replications is None))
-        series_count = len(_groups(every, [*factors, self.estimators[0], self.targets[0]]))
-        if self.by and (len(groups) > limits.CELLS or series_count > len(every) / 2):
-            raise Invalid(
-                f"{self.table.source}: {', '.join(self.by)} make {len(groups):,} cells of "
-                f"{len(self.table):,} rows; `by` is for the factors of the design"
+    def _check_limits(self, lower: str, upper: str) -> None:
+        """An interval may be empty, but if most are, the two columns have been swapped."""
+        crossed = self.numbers[lower] > self.numbers[upper]
+        if crossed.sum() > (self.numbers[lower] <= self.numbers[upper]).sum():
+            self._refuse(lower, crossed, f"it is above {upper} in most rows; are the two swapped?")
+        if crossed.any():
+            self.remarks.append(
+                f"{lower} is above {upper} in {crossed.sum():,} rows, which count as empty "
+                "intervals."
             )
-        if series_count == len(every):
-            raise Invalid(f"{self.table.source}: each estimator has one row; measures need more")
-        for number, rows in enumerate(groups):
-            params = {name: labels[codes[rows[0]]] for name, (codes, labels) in named}
-            n = params.pop(self.size) if self.size else None
-            scenario = ", ".join(f"{name}={value}" for name, value in params.items()) or "all"
-            series, part = self._cell(rows)
-            key = f"{KEY}{number}"
-            yield CellRecord(key, scenario, n, part.stop, series, "", params, dict(params)), part
 
-    def _cell(self, rows: ndarray) -> tuple[list[Series], Part]:
-        groups = _groups(rows, [self.estimators[0], self.targets[0]])
+    def _check_targets(self, truths: Mapping[str, Any]) -> None:
+        targets = self.targets[1] if self.targets else [e.target for e in self.roles.estimates]
+        if strangers := [name for name in truths if name not in targets]:
+            raise Invalid(f"`truth` is given for an {unknown('target', strangers[0], targets)}")
+        if lacking := [name for name in targets if name not in truths]:
+            raise Invalid(f"the target {shown(lacking[0])} has no `truth`")
+
+    def cells(self) -> tuple[list[CellRecord], dict[str, list[Part]]]:
+        """The cells, by scenario and then by n, and the estimates of each under its key."""
+        parting = [codes for codes, _ in self.factors.values()]
+        names = [each[0] for each in (self.estimators, self.targets) if each]
+        groups = _groups(len(self.table), parting + names)
+        if self.estimators and not self.roles.is_paired:
+            parting.append(self.estimators[0])
+        by_cell = [
+            list(own) for _, own in groupby(groups, lambda rows: [c[rows[0]] for c in parting])
+        ]
+        self.check_sizes(len(by_cell), len(groups))
+        cells, parts = [], {}
+        for number, own in enumerate(by_cell):
+            series, part = self._cell(own)
+            scenario, n, params = self.describe(int(own[0][0]))
+            key = str(number)
+            cells.append(CellRecord(key, scenario, n, part.stop, series, "", params, dict(params)))
+            parts[key] = [part]
+        return cells, parts
+
+    def check_sizes(self, cells: int, series: int) -> None:
+        """Refuse groups so small that `by` must name a column that is no factor."""
+        rows = len(self.table)
+        if self.roles.by and (cells > limits.CELLS or series > rows / 2):
+            raise Invalid(
+                f"{self.table.source}: {', '.join(self.roles.by)} make {cells:,} cells of "
+                f"{rows:,} rows; `by` is for the factors of the design"
+            )
+        if series == rows:
+            raise Invalid(f"{self.table.source}: each estimator has one row; measures need more")
+
+    def describe(self, row: int) -> tuple[str, int | None, dict[str, Any]]:
+        """The scenario, the sample size and the params of the cell that a row is in."""
+        params = {name: labels[codes[row]] for name, (codes, labels) in self.factors.items()}
+        n = params.pop(self.size) if self.size else None
+        return ", ".join(f"{name}={value}" for name, value in params.items()) or "all", n, params
+
+    def compare(self, series: list[Series], first_rows: list[int]) -> None:
+        """Give the series of one cell their references, null values and distances."""
+        set_comparisons(series, {}, self.keys)
+        for each in series:
+            each.null_value = self.keys["null_value"] or 0.0
+
+    def _cell(self, groups: list[ndarray]) -> tuple[list[Series], Part]:
+        """Each group has the rows of one estimator and target."""
         if self.replications is None:
-            places = [np.arange(len(each)) for each in groups]
-            if len({len(each) for each in groups}) > 1:
+            count = len(groups[0])
+            if any(len(rows) != count for rows in groups):
                 raise Invalid(
                     f"{self.table.source}: an estimator has more rows for one target than for "
                     "another; name the `replication` column, so that the gaps count as failures"
                 )
+            places = [narrowed(np.arange(count))] * len(groups)
         else:
-            known = np.unique(self.replications[rows])
-            places = [known.searchsorted(self.replications[each]) for each in groups]
-            self._check_pairing(groups, places, len(known))
-        count = 1 + max(int(each.max()) for each in places)
-        series, arrays = [], dict[Name, ndarray]()
-        for own, at in zip(groups, places, strict=True):
-            series.append(self._series(own, at, count, arrays))
-        sources: dict[str, dict] = {
-            name: {} for s in series for name in (s.source, s.truth_source) if name
-        }
-        return series, Part(0, count, sources, arrays)
+            known = _distinct(np.concatenate([self.replications[rows] for rows in groups]))
+            places = [narrowed(known.searchsorted(self.replications[rows])) for rows in groups]
+            count = len(known)
+            self._check_pairing(groups, places, count)
+        series, first_rows, arrays = [], [], dict[Name, ndarray]()
+        for columns in self.roles.estimates:
+            for rows, at in zip(groups, places, strict=True):
+                series.append(self._series(columns, rows, at, count, arrays))
+                first_rows.append(int(rows[0]))
+        self.compare(series, first_rows)
+        return series, Part(0, count, {source: {} for source, _, _ in arrays}, arrays)
 
     def _check_pairing(self, groups: list[ndarray], places: list[ndarray], count: int) -> None:
-        column = self.roles["replication"]
-        for own, at in zip(groups, places, strict=True):
+        column = self.roles.replication
+        assert column
+        for rows, at in zip(groups, places, strict=True):
             if (repeats := np.bincount(at) > 1).any():
-                first, second = own[at == at[repeats[at].argmax()]][:2]
+                first, second = rows[at == at[repeats[at].argmax()]][:2]
                 raise self.table.fault(
                     column,
                     second,
@@ -140,49 +210,111 @@ class Outside:
             cause = "no two rows of its cell share a value, so this column cannot pair them"
             raise self.table.fault(column, groups[0][0], cause)
 
-    def _series(self, own: ndarray, at: ndarray, count: int, arrays: dict[Name, ndarray]) -> Series:
-        """The series in the rows `own`, which are the replications `at`. It adds to `arrays`."""
+    def _series(
+        self,
+        columns: EstimateColumns,
+        rows: ndarray,
+        at: ndarray,
+        count: int,
+        arrays: dict[Name, ndarray],
+    ) -> Series:
+        """The series in some rows, which are the replications `at`. It adds to `arrays`."""
 
-        def spread(values: ndarray) -> ndarray:
-            full = np.full(count, math.nan)
+        def spread(values: ndarray, elsewhere: Any = math.nan) -> ndarray:
+            full = np.full(count, elsewhere, values.dtype)
             full[at] = values
             return full
 
-        estimator, target = (
-            names[codes[own[0]]] for codes, names in (self.estimators, self.targets)
-        )
-        source, value = digest(estimator), self.fields["value"][own]
-        converged, fields = self.converged[own], []
-        succeeded = np.isfinite(value) & converged
-        for name, column in self.fields.items():
-            kept = converged if name == "value" or name in KEPT else succeeded
-            numbers = np.where(kept, column[own], math.nan)
+        estimator = _name_in(self.estimators, rows[0]) or columns.estimator
+        target = _name_in(self.targets, rows[0]) or columns.target
+        source, fields = digest(estimator), columns.fields
+        finite = np.isfinite(self.numbers[fields["value"]][rows])
+        reasons, trusted = self._failures(fields, rows, finite)
+        failed = np.array([bool(text) for text in reasons.texts])[reasons.codes]
+        given = []
+        for name in filter(fields.__contains__, NUMBERS):
+            numbers = self.numbers[fields[name]][rows]
+            numbers[~trusted if name == "value" or name in KEPT else failed] = math.nan
             # An estimator that never has limits falls back on its standard error.
             if name == "value" or not np.isnan(numbers).all():
-                arrays[(source, name, target)] = spread(numbers)
-                fields.append(name)
-        if succeeded.sum() < count:
-            reasons = np.full(count, "the replication has no row", object)
-            reasons[at] = np.where(
-                np.isnan(value), "the estimate is missing", "the estimate is infinite"
+                arrays[source, name, target] = spread(numbers)
+                given.append(name)
+        if failed.any() or len(rows) < count:
+            arrays[source, "reason", target] = spread(
+                _objects(reasons), "the replication has no row"
             )
-            reasons[at[~converged]] = "the fit did not converge"
-            reasons[at[succeeded]] = None
-            arrays[(source, "reason", target)] = reasons
-        series = Series(estimator, target, source, target, gives=gives(fields))
-        truths = np.unique(self.truths[own][np.isfinite(self.truths[own])])
-        if len(truths) > 1:
+        if "warning" in fields:
+            codes, texts = self.messages[fields["warning"]]
+            if (warnings := _objects(Text(codes[rows], texts))).any():
+                arrays[source, "warning", target] = spread(warnings, None)
+        series = Series(estimator, target, source, target, gives=gives(given))
+        truth = self.roles.truth
+        truth = truth[target] if isinstance(truth, Mapping) else truth
+        if not isinstance(truth, str):
+            series.truth = truth
+            return series
+        truths = self.numbers[truth][rows]
+        known = np.isfinite(truths)
+        self.check_truths(truth, rows[~known & ~failed])
+        if known.any() and np.ptp(truths[known]) > 0:
             series.truth_source = digest(estimator, "truth")
-            arrays[(series.truth_source, "value", target)] = spread(self.truths[own])
-        elif len(truths):
-            series.truth = float(truths[0])
+            arrays[series.truth_source, "value", target] = spread(truths)
+        elif known.any():
+            series.truth = float(truths[known.argmax()])
         return series
 
+    def check_truths(self, column: str, rows_without: ndarray) -> None:
+        if rows_without.size:
+            raise self.table.fault(column, rows_without[0], "every estimate needs a finite truth")
 
-def _groups(rows: ndarray, factors: list[ndarray]) -> list[ndarray]:
+    def _failures(
+        self, fields: Mapping[str, str], rows: ndarray, finite: ndarray
+    ) -> tuple[Text, ndarray]:
+        """Why each row failed, if it did, and whether its estimate, limits and p-value are kept.
+
+        They are kept beside an estimate that is missing or infinite, as in a run. Where a column
+        gives the reasons, a p-value or an interval with no estimate and no reason is a test.
+        """
+        texts = ["", "the estimate is infinite", "the estimate is missing"]
+        missing = np.isnan(self.numbers[fields["value"]][rows])
+        codes, trusted = (~finite).astype(np.int32) + missing, np.ones(len(rows), bool)
+        if "converged" in fields:
+            trusted = self.flags[fields["converged"]][rows]
+            codes[~trusted] = len(texts)
+            texts.append("the fit did not converge")
+        if "reason" in fields:
+            for name in fields.keys() & KEPT:
+                codes[trusted & missing & ~np.isnan(self.numbers[fields[name]][rows])] = 0
+            written = self.messages[fields["reason"]]
+            own = written.codes[rows].astype(np.int32)
+            has_reason = np.array([bool(text) for text in written.texts])[own]
+            codes[has_reason] = len(texts) + own[has_reason]
+            texts += written.texts
+            trusted &= ~(has_reason & finite)
+        return Text(codes, texts), trusted
+
+
+def _name_in(labels: Labels | None, row: int) -> str | None:
+    return labels[1][labels[0][row]] if labels else None
+
+
+def _objects(messages: Text) -> ndarray:
+    """Messages as the store has them, with None for no message."""
+    return np.array([text or None for text in messages.texts], object)[messages.codes]
+
+
+def _distinct(keys: ndarray) -> ndarray:
+    """Sorts `keys` in place, since `np.unique` takes several times their memory."""
+    keys.sort()
+    return keys[np.append(True, keys[1:] != keys[:-1])]
+
+
+def _groups(count: int, factors: list[ndarray]) -> list[ndarray]:
     """The rows that share each combination of codes, with the first factor varying slowest."""
     if not factors:
-        return [rows]
-    rows = rows[np.lexsort([codes[rows] for codes in reversed(factors)])]
-    changes = np.any([np.diff(codes[rows]) != 0 for codes in factors], axis=0)
+        return [narrowed(np.arange(count))]
+    rows = narrowed(np.lexsort(factors[::-1]))
+    changes = np.zeros(count - 1, bool)
+    for codes in factors:
+        changes |= np.diff(codes[rows]) != 0
     return np.split(rows, np.flatnonzero(changes) + 1)

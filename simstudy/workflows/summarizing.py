@@ -1,41 +1,46 @@
 """`summarize`: measures, claims and figures for estimates that were made elsewhere."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simstudy.datafiles import read_table
 from simstudy.errors import InputError, Invalid, shown, unknown
+from simstudy.identity import versions
 from simstudy.params import REAL, Scope, read_all
 from simstudy.store.index import Index
 from simstudy.study.claims import read_claims
-from simstudy.study.comparisons import set_comparisons
 from simstudy.study.document import Document
 from simstudy.study.figures import read_figures
 from simstudy.study.keys import CONFIG
 from simstudy.study.measures import read_measures
+from simstudy.workflows.roles import UNNAMED, Columns, Roles, Truth, read_roles
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from simstudy.results import Results
     from simstudy.store.parts import Part
+    from simstudy.workflows.outside import Outside
+
+ANALYSIS_THREADS = 1  # each further one would hold another cell in memory
+IN_AN_EXPORT = ("level", "failures")
+"""The keys with a default that an export's own columns take the place of."""
 
 
 def summarize(
     data: "str | os.PathLike[str] | pd.DataFrame",
     *,
-    estimate: str = "estimate",
-    truth: float | str,
-    se: str | None = None,
-    lower: str | None = None,
-    upper: str | None = None,
-    p_value: str | None = None,
-    df: str | None = None,
-    converged: str | None = None,
+    estimate: Columns = UNNAMED,
+    truth: Truth | Mapping[str, Truth] | None = None,
+    se: Columns | None = None,
+    lower: Columns | None = None,
+    upper: Columns | None = None,
+    p_value: Columns | None = None,
+    df: Columns | None = None,
+    converged: Columns | None = None,
+    reason: Columns | None = None,
     estimator: str | None = None,
     target: str | None = None,
     by: str | Sequence[str] = (),
@@ -43,110 +48,143 @@ def summarize(
     claims: str | Sequence[str | Mapping[str, Any]] = (),
     measures: Mapping[str, str] | None = None,
     contrasts: str | Sequence[str] = (),
-    failures: str = "own",
-    level: float = 0.95,
-    null_value: float = 0.0,
+    failures: str | None = None,
+    level: float | None = None,
+    null_value: float | None = None,
     epsilon: float | None = None,
     reference: str | None = None,
     title: str | None = None,
     out: str | os.PathLike[str] | None = None,
     figures: bool | Sequence[str] | Mapping[str, Any] = True,
 ) -> "Results":
-    """Analyse a CSV, Parquet or .dta file, or a DataFrame, that has a row for each estimate.
+    """Give the measures, claims and figures of estimates that were made elsewhere.
 
-    The arguments from `estimate` to `replication` name its columns; `truth` may be a number. `by`
-    names the cells, and a column among them named n is the sample size. Estimators are paired by
-    `replication`, and without it not at all. A missing estimate is a counted failure, and so is
-    one whose `converged` is false. The rest mean what they do in a config. Files are written only
-    if `out` names a folder. Raises `InputError`.
+    Parameters
+    ----------
+    data : path or DataFrame
+        The estimates. A file that `export` wrote needs no argument from `estimate` to
+        `replication`.
+    estimate : str, list or dict
+        The column of estimates, in which a missing or infinite one is a counted failure. A wide
+        file has several: list them, or name them as in ``{"ols": "b_ols", "ridge": "b_ridge"}``.
+    truth : float, str or dict
+        The true value or its column, or one of those for each target.
+    se, lower, upper, p_value, df : str, list or dict, optional
+        The columns of standard errors, interval limits, p-values and degrees of freedom. In a wide
+        file, give one for each estimate, in the same order or by its name.
+    converged : str, list or dict, optional
+        A column that is true where the fit converged. The other rows are failures.
+    reason : str, list or dict, optional
+        A column that says why a fit failed, and is empty where it did not.
+    estimator, target : str, optional
+        The columns that name each row's method, and what it estimates.
+    by : str or list
+        The columns of the design's factors. One named n is the sample size.
+    replication : str, optional
+        The column that names each row's data set. Estimators in different rows are paired by it,
+        and without it not at all.
+    claims, measures, contrasts, epsilon, reference, title : optional
+        As in a config.
+    failures : {"own", "common"}, optional
+        As in a config; "own" by default.
+    level : float, optional
+        The level of intervals and tests; 0.95 by default.
+    null_value : float, optional
+        The value that `rejection` tests; 0 by default.
+    out : path, optional
+        The results folder. Without it, nothing is written.
+    figures : bool, list or dict
+        Whether to write figures and the report, or which, as in a config.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        For bad input. Nothing on disk has then changed.
+
+    Examples
+    --------
+    >>> fits = {"ols": [0.25, 0.75, 0.5], "ridge": [0.25, 0.5, 0.0]}
+    >>> results = simstudy.summarize(fits, estimate=["ols", "ridge"], truth=0.5)
+    >>> results.summary.query("measure == 'bias'").value.tolist()
+    [0.0, -0.25]
     """
-    by = list(dict.fromkeys([by] if isinstance(by, str) else by))
-    given: dict[str, Any] = {
+    given = {
         "level": level,
         "epsilon": epsilon,
         "reference": reference,
         "title": title,
+        "failures": failures,
+        "claims": claims or None,
+        "measures": measures,
+        "contrasts": contrasts or None,
     }
-    given |= {"claims": claims or None, "measures": measures, "contrasts": contrasts or None}
-    keys = read_all(CONFIG, given | {"failures": failures}, Scope())
-    if replication is None and estimator and (keys["contrasts"] or keys["failures"] == "common"):
+    keys = read_all(CONFIG, {key: v for key, v in given.items() if v is not None}, Scope())
+    keys["null_value"] = (
+        None if null_value is None else REAL.read(null_value, "null_value", Scope())
+    )
+    beside = {"se": se, "lower": lower, "upper": upper, "p_value": p_value, "df": df}
+    beside |= {"converged": converged, "reason": reason}
+    roles = None
+    if truth is not None:
+        roles = read_roles(estimate, beside, truth, estimator, target, replication, by)
+    elif estimate != UNNAMED or any([*beside.values(), estimator, target, replication, by]):
+        raise InputError("give the `truth`, as a number or a column")
+    else:
+        keys |= {key: None for key in IN_AN_EXPORT if given[key] is None}
+    # The table is let go here, before the analysis needs its memory.
+    index, parts, remarks = _arranged(_opened(data, roles, keys), figures)
+    return _analysed(index, parts, out, figures is not False, remarks)
+
+
+def _opened(data: Any, roles: Roles | None, keys: Mapping[str, Any]) -> "Outside":
+    """Without `roles`, the data must be an export."""
+    if roles is None:
+        from simstudy.workflows.exported import Exported
+
+        return Exported(data, keys)
+    table = read_table(data, [column for _, column in roles.uses()], roles.text_columns)
+
+    from simstudy.workflows.outside import Outside
+
+    return Outside(table, roles, keys)
+
+
+def _arranged(outside: "Outside", figures: Any) -> tuple[Index, dict[str, list["Part"]], list[str]]:
+    """The index of a study that would have made these estimates, its parts, and remarks."""
+    keys, roles, sources = outside.keys, outside.roles, outside.sources
+    if not roles.is_paired and (keys["contrasts"] or keys["failures"] == "common"):
         what = "contrasts take" if keys["contrasts"] else "`failures: common` takes"
         raise InputError(
             f"{what} knowing which rows share a data set; name the `replication` column"
         )
-    null_value = REAL.read(null_value, "null_value", Scope())
-    number = _as_number(truth)
-    roles = _roles(
-        by,
-        value=estimate,
-        se=se,
-        lower=lower,
-        upper=upper,
-        p_value=p_value,
-        df=df,
-        converged=converged,
-        truth=str(truth) if math.isnan(number) else None,
-        estimator=estimator,
-        target=target,
-        replication=replication,
-    )
-    table = read_table(data, [*roles.values(), *by])
-
-    from simstudy.identity import versions
-    from simstudy.workflows.outside import Outside
-
-    outside = Outside(table, roles, by, number)
-    cells, parts = zip(*outside.cells(), strict=True)
-    names, source = outside.estimators[1], Path(table.source).name
-    about = f"the column {estimate} of {source}"
+    if keys["reference"] and keys["reference"] not in sources:
+        raise InputError(unknown("reference estimator", keys["reference"], sources))
+    cells, parts = outside.cells()
+    file = Path(outside.table.source).name
     index = Index(
-        title=keys["title"] or f"Estimates in {source}",
-        cells=list(cells),
+        title=keys["title"] or f"Estimates in {file}",
+        cells=cells,
         level=keys["level"],
-        estimators={name: {"label": name, "about": about} for name in names},
+        estimators={
+            name: {"label": name, "about": f"the column {columns} of {file}"}
+            for name, columns in sources.items()
+        },
         versions=versions(),
     )
-    remarks = []
-    if replication is None and len(names) > 1:
+    remarks = list(outside.remarks)
+    if not roles.is_paired and len(sources) > 1:
         remarks.append("No `replication` column was named, so estimators are not compared.")
     if any(each.truth_source for cell in cells for each in cell.series):
         remarks.append(
-            f"{truth} differs within a cell, so the measures there are of estimate − truth; "
+            "The truth differs within a cell, so the measures there are of estimate − truth; "
             "if it is a factor of the design, name it in `by` too."
         )
-    if crossed := outside.empty_intervals:
-        remarks.append(
-            f"{lower} is above {upper} in {crossed:,} rows, which count as empty intervals."
-        )
-    if keys["reference"] and keys["reference"] not in names:
-        raise InputError(unknown("reference estimator", keys["reference"], names))
-    for cell in cells:
-        set_comparisons(cell.series, {}, keys)
-        for series in cell.series:
-            series.null_value = null_value
-    _read_requests(index, keys, figures, paired=replication is not None)
-    return _analysed(index, parts, out, figures is not False, remarks)
-
-
-def _as_number(truth: Any) -> float:
-    """NaN if it names a column."""
-    if isinstance(truth, str) and not truth.strip().lstrip("+-−.")[:1].isdigit():
-        return math.nan
-    return REAL.read(truth, "truth", Scope())
-
-
-def _roles(by: Sequence[str], **columns: str | None) -> dict[str, str]:
-    """The column for each role that has one. Only the truth may also be a factor."""
-    roles = {role: name for role, name in columns.items() if name is not None}
-    taken: dict[str, str] = {}
-    for role, name in [*roles.items(), *(("by", name) for name in by)]:
-        role = "estimate" if role == "value" else role
-        if taken.get(name) and (taken[name], role) != ("truth", "by"):
-            raise InputError(f"the column {shown(name)} is both `{taken[name]}` and `{role}`")
-        taken[name] = role
-    if "df" in roles and "se" not in roles:
-        raise InputError("`df` makes t intervals from standard errors, so name the `se` column too")
-    return roles
+    _read_requests(index, keys, figures, roles.is_paired)
+    return index, parts, remarks
 
 
 def _read_requests(index: Index, keys: Mapping[str, Any], figures: Any, paired: bool) -> None:
@@ -179,27 +217,22 @@ def _read_requests(index: Index, keys: Mapping[str, Any], figures: Any, paired: 
 
 
 def _analysed(
-    index: Index, parts: Sequence["Part"], out: Any, figures: bool, remarks: list[str]
+    index: Index, parts: Mapping[str, list["Part"]], out: Any, figures: bool, remarks: list[str]
 ) -> "Results":
-    from simstudy import api
     from simstudy.analysis.findings import analyse
     from simstudy.isolation import one_blas_thread
-    from simstudy.report import data_files
     from simstudy.results import Results
     from simstudy.store.estimates import Store
     from simstudy.store.folder import Folder
-    from simstudy.workflows.outside import KEY
+    from simstudy.workflows.saving import publish, store_in
 
-    folder = None if out is None else Folder(Path(out))
-    with folder.locked() if folder else nullcontext(), one_blas_thread():
-        store = folder.store() if folder else Store(None)
-        if folder:
-            folder.check_free([*data_files.NAMES, "report.html"])
-            for key in [key for key in store.keys() if key.startswith(KEY)]:  # noqa: SIM118
-                store.forget(key)
-            folder.write_index(index)
-        for cell, part in zip(index.cells, parts, strict=True):
-            store.add(cell.key, part)
-        findings = analyse(index, store)
-        remarks += api.publish(findings, folder, figures) if folder else []
-    return Results(findings, folder.path if folder else None, remarks)
+    if out is None:
+        store = Store(None)
+        for key, (part,) in parts.items():
+            store.add(key, part)
+        with one_blas_thread():
+            return Results(analyse(index, store, ANALYSIS_THREADS), None, remarks)
+    folder = Folder(Path(out))
+    with folder.locked(), one_blas_thread():
+        findings = analyse(*store_in(folder, index, parts), ANALYSIS_THREADS)
+        return Results(findings, folder.path, remarks + publish(findings, folder, figures))
