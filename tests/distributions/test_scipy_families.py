@@ -149,6 +149,17 @@ def test_a_density_that_scipy_cannot_compute_everywhere_still_has_a_bound():
     assert cell.bounds["mean"] == pytest.approx(stats.ncf.var(7, 15, 2) / 50, rel=0.05)
 
 
+def test_trials_with_their_own_chances_have_the_sum_of_their_moments_and_no_fit():
+    params = {"p": [0.2, 0.9, 0.5, 0.05]}
+    entries = ["mean", "var_unbiased", {"use": "mle", "assume": "poisson"}]
+    results = study("scipy.poisson_binom", params, 20, entries)
+    for name, truth in ("mean", 1.65), ("var_unbiased", 0.5475), ("mle", 1.65):
+        assert row(results, "bias", estimator=name).truth == pytest.approx(truth)
+        assert_agrees(row(results, "bias", estimator=name), 0)
+    with pytest.raises(InputError, match="not identified"):
+        bound("scipy.poisson_binom", params, 20, "mle")
+
+
 def test_the_truths_of_an_angle_are_those_of_its_draws():
     results = study("scipy.vonmises", {"kappa": 1.5, "loc": 2.8}, 50, ["mean", "var_unbiased"])
     draws = stats.vonmises.rvs(1.5, 2.8, size=10**5, random_state=0)

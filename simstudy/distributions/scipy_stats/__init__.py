@@ -14,7 +14,7 @@ from numpy import ndarray
 from simstudy.distributions import Distribution
 from simstudy.distributions._shared import any_array, scale_of_loc, shifted, shifted_population
 from simstudy.distributions.numerical.member import member_of, population_of
-from simstudy.distributions.scipy_stats import continuous, discrete, public
+from simstudy.distributions.scipy_stats import continuous, discrete, poisson_binom, public
 from simstudy.distributions.scipy_stats.counterpart import Counterpart
 from simstudy.distributions.scipy_stats.family import End, EndIf, Family, Standard
 from simstudy.distributions.scipy_stats.refusals import refusal
@@ -35,6 +35,8 @@ def find(written: str, given: Collection[str] | None) -> Distribution:
     For None it has those of the two that can be estimated beside the shapes. Raises `Invalid`.
     """
     key = written.lower().removeprefix("scipy.").removeprefix("stats.")
+    if key == "poisson_binom":
+        return poisson_binom.DISTRIBUTION
     if key not in FAMILIES and key not in public.names():
         raise Invalid(unknown("SciPy distribution", key, {*FAMILIES, *public.names()}))
     return _distribution(key, None if given is None else frozenset(NEUTRAL.keys() & given))

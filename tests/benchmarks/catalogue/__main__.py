@@ -1,4 +1,4 @@
-"""Every model with every estimator, beside the same study in plain batched NumPy.
+"""Every model and each estimator that has a plain version, beside that study in batched NumPy.
 
 Usage: python -m tests.benchmarks.catalogue [PATTERN] [--n 10] [--by api] [--csv FILE]
 

@@ -10,7 +10,14 @@ from tests.benchmarks.catalogue import plain
 RANDOMISED = ("bootstrap", "simulated_mle")
 # With ten observations these have several peaks, or one on a bound, and the two searches differ in
 # which they keep. They must agree on most data sets, and their measures are not compared.
-IRREGULAR = ("gaussian_mixture.em", "student_t.mle")
+IRREGULAR = (
+    "gaussian_mixture.em",
+    "student_t.mle",
+    "f.mle",
+    "gev.mle",
+    "gpd.mle",
+    "negative_binomial.mle",
+)
 CHANCE = 1e-6  # of a false alarm in each of some 3,000 comparisons
 
 

@@ -1,4 +1,4 @@
-"""Every model with every estimator, as a config and as the arguments of the plain version."""
+"""Each model with its estimators, as a config and as the arguments of the plain version."""
 
 import math
 import sys
@@ -25,7 +25,7 @@ RESAMPLES = 99
 
 
 def entries(name):
-    """The entry for each of a model's estimators. It exits if one has no plain version."""
+    """The entry for each estimator that has a plain version, as a model's usual ones must."""
     model, found = models.resolve(*WRITTEN[name], Scope()), {}
     for use in estimators.available(model):
         found[use] = entry_of(model, use) | ({"resamples": RESAMPLES} if use == "bootstrap" else {})
@@ -34,7 +34,9 @@ def entries(name):
         try:
             plain.estimator(name, found[use])
         except KeyError:
-            sys.exit(f"{name}.{use} has no plain version; add one to {plain.__name__}")
+            if use in model.usual:
+                sys.exit(f"{name}.{use} has no plain version; add one to {plain.__name__}")
+            del found[use]
     return found
 
 

@@ -3,13 +3,13 @@
 Params and options are those of the examples in tests/models/test_contract.py.
 """
 
-from . import closed_forms, iterated, latent, regression, vectors
+from . import closed_forms, iterated, latent, regression, textbook, vectors
 from .resampling import bootstrap, jackknife
 from .single_numbers import ESTIMATORS
 
 MODELS = {
     name: model
-    for family in (closed_forms, iterated, latent, regression, vectors)
+    for family in (closed_forms, iterated, latent, regression, textbook, vectors)
     for name, model in family.MODELS.items()
 }
 
