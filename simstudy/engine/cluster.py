@@ -145,7 +145,7 @@ def with_files(code: Code) -> Site:
     """What the trials loaded or named, and the Python files beside that, for a later import."""
     site = code.site
     paths = set(code.modules)
-    for kind, subject in map(split, code.digests):
+    for kind, subject in map(split, code.needed_to_load | code.digests.keys()):
         if kind in (Kind.FILE, Kind.NAMED, Kind.EXISTS):
             path = site.path_of(subject)
             paths.update(files_in(path) if path.is_dir() else [path])

@@ -84,6 +84,8 @@ class Code:
         """Those among them that this run's code has used; an older version used the others."""
         self.modules: dict[Path, set[str]] = defaultdict(set)
         """By file, the digests of the statements that the functions reach."""
+        self.needed_to_load: set[str] = set()
+        """The names of all that their modules read when imported, whether it matters or not."""
         self._values: dict[str, dict[str, str]] = {}
         self._values_again: dict[str, dict[str, str]] = {}
         self._functions: dict[Any, Function] = {}
@@ -143,11 +145,12 @@ class Code:
         return outcome
 
     def _load(self, function: Function) -> None:
-        (values, modules), inputs = _TRIALS.call(_with_inputs, function, function.description)
+        found, inputs = _TRIALS.call(_with_inputs, function, function.description)
+        self.needed_to_load |= found.read
         if function.label not in self._values:
-            self._values[function.label] = values
-            self._note(values | inputs)
-            for file, statements in modules.items():
+            self._values[function.label] = found.values
+            self._note(found.values | inputs)
+            for file, statements in found.modules.items():
                 self.modules[file] |= statements
 
     def _note(self, inputs: Mapping[str, str]) -> None:
@@ -175,8 +178,8 @@ class Code:
         """Whether a value, such as the time of day, says nothing of what has been changed."""
         if function.label not in self._values_again:
             again = replace(function, site=replace(self.site, token=os.urandom(8).hex()))
-            (values, _), _ = self._ask(_with_inputs, again, again.description)
-            self._values_again[function.label] = values
+            found, _ = self._ask(_with_inputs, again, again.description)
+            self._values_again[function.label] = found.values
         return self._values_again[function.label].get(name) != self.values(function).get(name)
 
     def _ask(self, question: Callable[..., T], function: Function, *args: Any) -> T:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -122,11 +122,8 @@ class Function:
             found = here.dependencies[self.label].inputs()
             return {here.site.name_of(each): state for each, state in found.items()}
 
-    def description(self) -> tuple[dict[str, str], dict[Path, set[str]]]:
-        """Its inputs that are objects in memory, and by file the statements that it reaches.
-
-        Only the process that makes the trial calls can give this.
-        """
+    def description(self) -> "Description":
+        """Only the process that makes the trial calls can give this."""
         with self.loaded():
             here = interpreter()
         values = {here.site.name_of(k): v for k, v in here.values[self.label].items()}
@@ -134,13 +131,24 @@ class Function:
         modules: dict[Path, set[str]] = {file: set() for file in reach.reached}
         for file, statement in reach.statements():
             modules[file].add(statement.digest)
-        return values, modules
+        return Description(values, modules, set(map(here.site.name_of, here.tracker.digests)))
 
     def place(self) -> str:
         """`mine.py:12`, where it is defined."""
         with self.loaded() as function:
             code = getattr(inspect.unwrap(function), "__code__", None)
         return f"{Path(code.co_filename).name}:{code.co_firstlineno}" if code else self.text
+
+
+class Description(NamedTuple):
+    """What loading a function shows of it."""
+
+    values: dict[str, str]
+    """The digests of its inputs that are objects in memory."""
+    modules: dict[Path, set[str]]
+    """By file, the digests of the statements that it reaches."""
+    read: set[str]
+    """The names of all that has been read so far, even by statements that it does not reach."""
 
 
 class Interpreter:

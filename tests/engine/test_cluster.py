@@ -24,12 +24,12 @@ FILES = {
         WEIGHT = float(Path(__file__).with_name("weights.txt").read_text())
     """,
     "mine_py": """
-        import os, sys, time
+        import os, threading, time
         import numpy as np
         from neighbour import WEIGHT
 
         def shrunk(x):
-            if "distributed" in sys.modules:
+            if "Dask" in threading.current_thread().name:
                 assert "project" not in __file__, "the worker read the client's disk"
                 time.sleep(0.005)
             return WEIGHT * x.mean() + np.random.normal()

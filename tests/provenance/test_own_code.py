@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -77,7 +78,9 @@ def test_an_edit_of_simstudy_recomputes_only_the_estimates_that_it_has_a_part_in
     for name in ("own", "built"):
         simstudy.run(tmp_path / f"{name}.yaml", tmp_path / name, figures=False)
     (job,) = read_study(tmp_path / "built.yaml").jobs.values()
-    median = inspect.unwrap(job.recipes[job.sources[1].fingerprint].method.bind)
+    median = job.recipes[job.sources[1].fingerprint].method.bind
+    while isinstance(median, partial):
+        median = median.func
     append(in_copy(copy, median), f"\n{median.__name__} = {median.__name__}\n")
     append(in_copy(copy, cli), "\nprint = print\n")
     append(in_copy(copy, BlockRunner), "\n# A remark.\ndef unused():\n    pass\n")
