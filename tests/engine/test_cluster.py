@@ -54,8 +54,9 @@ MANY_CELLS = {
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, monkeypatch):
     (folder := tmp_path / "project").mkdir()
+    monkeypatch.chdir(folder)
     write(folder, **FILES)
     return folder
 

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import textwrap
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,8 +14,8 @@ import pytest
 import simstudy
 from simstudy import cli, kernels, streams
 from simstudy.engine.blocks import BlockRunner
+from simstudy.estimators.robust import median
 from simstudy.kernels import llvm
-from simstudy.study.reader import read_study
 from tests.support import write
 
 PACKAGE = Path(simstudy.__file__).parent
@@ -77,11 +76,7 @@ def test_an_edit_of_simstudy_recomputes_only_the_estimates_that_it_has_a_part_in
     write(tmp_path, mine_py=CODE, own_yaml=CONFIG, built_yaml=BUILT_IN)
     for name in ("own", "built"):
         simstudy.run(tmp_path / f"{name}.yaml", tmp_path / name, figures=False)
-    (job,) = read_study(tmp_path / "built.yaml").jobs.values()
-    median = job.recipes[job.sources[1].fingerprint].method.bind
-    while isinstance(median, partial):
-        median = median.func
-    append(in_copy(copy, median), f"\n{median.__name__} = {median.__name__}\n")
+    append(in_copy(copy, median), "\nmedian = median\n")
     append(in_copy(copy, cli), "\nprint = print\n")
     append(in_copy(copy, BlockRunner), "\n# A remark.\ndef unused():\n    pass\n")
     cause = "Recomputing median: the code of simstudy that computes it has changed."
