@@ -60,10 +60,12 @@ def evaluate(measures: Sequence[Measure], data: SeriesData, among: Rows = None) 
         keys.append(key := (measure, rows_key(rows)))
         if key not in data.memo:
             waiting.setdefault(key[1], (rows, []))[1].append(measure)
+    has_theory = bool(data.series.exact or data.series.asymptotic)
     for name, (rows, some) in waiting.items():
         for measure, found in _evaluate_together(some, data, rows):
-            _add_notes(measure, data, found)
-            if found.quantity.used == data.count(usable_rows(measure, data)):
+            usable = usable_rows(measure, data)
+            _add_notes(measure, data, found, usable)
+            if has_theory and found.quantity.used == data.count(usable):
                 _compare_with_theory(measure, data, found)
             _pass_on_unreliable(measure, data, found)
             data.memo[measure, name] = found
@@ -118,7 +120,7 @@ def _without_replications(measure: Measure, data: SeriesData) -> Measured:
     return blank("", f"no replication of {name} has what the {measure.name} needs")
 
 
-def _add_notes(measure: Measure, data: SeriesData, found: Measured) -> None:
+def _add_notes(measure: Measure, data: SeriesData, found: Measured, usable: Rows) -> None:
     """What the measure is taken against, and which of the fits that succeeded it lacks."""
     if "epsilon" in measure.needs and found.quantity.used:
         found.add_note(f"epsilon = {data.series.epsilon:g}")
@@ -128,9 +130,9 @@ def _add_notes(measure: Measure, data: SeriesData, found: Measured) -> None:
         else:
             found.add_note(f"against {data.series.reference}")
         return
-    if (rows := usable_rows(measure, data)) is None:
+    if usable is None:
         return
-    if lacking := data.count(intersection([data.succeeded, ~rows])):
+    if lacking := data.count(intersection([data.succeeded, ~usable])):
         if isinstance(measure.statistic, Combination):
             found.add_note(f"the formula is undefined for {lacking} of the fits that succeeded")
         elif need := next((each for each in measure.needs if each in _LACKS), None):

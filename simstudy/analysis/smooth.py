@@ -67,19 +67,19 @@ def smooth_measures(measures: Sequence[Measure], sample: Sample) -> list[Measure
     means = dict(zip(features, stepped(found.means), strict=True))
     linear = delta_method(np.array([each.function(means, sample) for each in statistics]), found)
     results = []
-    columns = (linear.values, linear.errors, linear.skewness, linear.least, linear.greatest)
+    sizes = np.abs(linear.gradients).max(1)
+    sizes[sizes == 0] = 1
+    columns = (linear.values, linear.errors, linear.skewness, linear.least, linear.greatest, sizes)
     for at, numbers in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
         measure, statistic, gradient = measures[at], statistics[at], linear.gradients[at]
-        value, mcse, skewness, least, greatest = numbers
+        value, mcse, skewness, least, greatest, size = numbers
         if problem := _without_value(measure, statistic, sample, value):
             results.append(problem)
             continue
         influence = partial(_influence, measure.name, sample, features, gradient, found.means)
         quantity = Quantity(value, mcse, influence, skewness, used=sample.count)
-        size = float(np.abs(gradient).max()) or 1.0
-        quantity.rounding = (1 if sample.constant else size) * sample.resolution + 1e-15 * abs(
-            value
-        )
+        quantity.rounding = (1 if sample.constant else size) * sample.resolution
+        quantity.rounding += 1e-15 * abs(value)
         reach = max(-least, greatest)
         controlled = measure.takes_control_variates and sample.controlled
         if controlled:
@@ -201,9 +201,11 @@ def _obstacle_to_limits(statistic: Smooth, sample: Sample, found: Measured) -> s
     for variable, order in statistic.orders.items():
         if order > 2 and sample.count < FEWEST_FOR_SHAPE:
             return "too few estimates for limits"
-        most, tails = LONG_TAILS[min(order, 3)], sample.tails(variable)
-        is_skewed = abs(found.quantity.skewness) > most.skewness or sample.count < most.fewest
-        if is_skewed and (tails.outer_shape > most.shape or tails.weight > most.weight):
+        most = LONG_TAILS[min(order, 3)]
+        if abs(found.quantity.skewness) <= most.skewness and sample.count >= most.fewest:
+            continue
+        tails = sample.tails(variable)
+        if tails.weight > most.weight or tails.outer_shape > most.shape:
             return "the tails are too long for limits, and the mcse may be too small"
     return ""
 

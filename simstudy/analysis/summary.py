@@ -87,6 +87,8 @@ def contrast_rows(measures: Iterable[Measure], data: SeriesData) -> list[Row]:
 
 def _contrast(own: Measured, theirs: Measured) -> Measured:
     difference = weighted_sum([own.at(Z), theirs.at(Z)], [1, -1])
+    if abs(difference.value) <= own.quantity.rounding + theirs.quantity.rounding:
+        difference.value = 0.0
     found = with_limits(difference)
     if math.isnan(own.quantity.mcse + theirs.quantity.mcse):
         difference.mcse = math.nan

@@ -18,7 +18,7 @@ FEWEST_STEPS = 3
 MOST_AT_THE_END = 7
 """With more values than this tied at its end, a tail is taken to be bounded. One in which each
 value is half as likely as the last ends like that in one run of 700."""
-NEAR_EXPONENTIAL = 2.15
+LIGHT = 1.9
 """The mean square of an exponential is twice its squared mean. Up to this ratio, a tail is light
 enough to need no fit."""
 THINNED = 1500
@@ -48,9 +48,12 @@ class Tails:
         It is biased as an estimate of the far tail, but steady: it hardly depends on whether a run
         happens to have outliers.
         """
+        return pareto_shape(self._outer_excesses) if len(self._outer_excesses) else math.nan
+
+    @cached_property
+    def _outer_excesses(self) -> ndarray:
         ordered = _thinned(self.ordered)
-        excess = _excesses(ordered, len(ordered) // 5, FEWEST_IN_TAIL)
-        return pareto_shape(excess) if len(excess) else math.nan
+        return _excesses(ordered, len(ordered) // 5, FEWEST_IN_TAIL)
 
     @cached_property
     def weight(self) -> float:
@@ -59,7 +62,7 @@ class Tails:
         The largest values have no part in it. It is raised by about two of its standard errors,
         and is NaN where `outer_shape` is.
         """
-        if math.isnan(self.outer_shape):
+        if not len(self._outer_excesses):
             return math.nan
         ordered = _thinned(self.ordered)
         distances = np.sort(np.abs(ordered - ordered[len(ordered) // 2]))
@@ -79,6 +82,8 @@ def stated_tails(exact: Mapping[str, float], ordered: ndarray) -> Tails:
         reason = "heavy tails: in theory the variance is infinite"
         return Tails(ordered, reason, reason)
     found = tails_of(ordered)
+    if "variance" in exact:
+        found.may_lack_variance = False
     if not found.for_means and math.isinf(exact.get("kurtosis", 0)):
         found.for_spreads = "heavy tails: in theory the fourth moment is infinite"
     return found
@@ -98,21 +103,22 @@ def tails_of(ordered: ndarray) -> Tails:
     """The tails of R sorted values, from the M = min(R/5, 3√R) largest distances.
 
     Means are not trusted if ξ exceeds max(0.4, 0.2 + 2.5/√M). The error of a spread needs a fourth
-    moment, so spreads are not trusted if ξ exceeds 0.25 + 2.5/√M either. The variance is shown
-    to exist by a ξ that is three standard errors below 0.5, or by an outer shape that is as far
-    below 0.48, which is what tails with no variance have.
+    moment, so spreads are not trusted if ξ exceeds 0.25 + 2.5/√M either. Tails with no variance
+    have a ξ and an outer shape that average about 0.49 or more, give or take 1/√M. The variance is
+    shown to exist if that average is 3.5 standard errors lower, and under 0.36.
     """
     count, found = len(ordered), Tails(ordered)
     excess = _excesses(ordered, int(min(count / 5, 3 * math.sqrt(count))), FEWEST_STEPS)
-    if not len(excess) * (excess @ excess) > NEAR_EXPONENTIAL * excess.sum() ** 2:
+    if not len(excess) * (excess @ excess) > LIGHT * excess.sum() ** 2:
         return found
     shape, noise = pareto_shape(excess), 1 / math.sqrt(len(excess))
     if shape > max(0.4, 0.2 + 2.5 * noise):
         found.for_means = found.for_spreads = _reason(shape)
     elif shape > 0.25 + 2.5 * noise:
         found.for_spreads = _reason(shape)
-    elif count >= 1000 and shape > 0.5 - 3 * 1.5 * noise:
-        found.may_lack_variance = found.outer_shape > min(0.48 - 4.5 / math.sqrt(count / 5), 0.36)
+    elif count >= 1000:
+        outer = shape if math.isnan(found.outer_shape) else found.outer_shape
+        found.may_lack_variance = (shape + outer) / 2 > min(0.49 - 3.5 * noise, 0.36)
     return found
 
 

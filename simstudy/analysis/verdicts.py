@@ -58,7 +58,7 @@ def verdict(
     else:
         decided, (deciding, text) = SUPPORTED, _support(evidence)
         text += told(deciding) + _prediction(deciding)
-    failures = _failures(evidence if decided == SUPPORTED else [deciding])
+    failures = _failures(evidence if decided == SUPPORTED else [deciding], len(evidence) > 1)
     remarks = [text, *failures, *_caveats(evidence, left_out)]
     return decided, bound, typeset(f"{decided}: {'; '.join(remarks)}")
 
@@ -171,7 +171,7 @@ def _count(some: Sequence[Evidence], evidence: Sequence[Evidence]) -> str:
     return f" ({some[0].verdict} in {len(some):,} of {_cases(evidence)})"
 
 
-def _failures(evidence: Sequence[Evidence]) -> list[str]:
+def _failures(evidence: Sequence[Evidence], has_others: bool) -> list[str]:
     """What became of the replications that failed, in the cases that decide."""
     worst = max(evidence, key=lambda each: 1 - each.used / each.total if each.used else 0)
     if not 0 < worst.used < worst.total:
@@ -182,8 +182,9 @@ def _failures(evidence: Sequence[Evidence]) -> list[str]:
         return [f"{failed} and are left out"]
     remarks = [] if worst.note_is_failures else [f"{failed}, which is allowed for"]
     if conditional := worst.among_successes:
+        subject = "that case" if has_others else "it"
         remarks.append(
-            f"among the successes it is {conditional.verdict}: {fact(conditional)}; "
+            f"among the successes {subject} is {conditional.verdict}: {fact(conditional)}; "
             "`given: success` asks about those alone"
         )
     return remarks

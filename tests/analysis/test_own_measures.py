@@ -42,6 +42,12 @@ def test_a_contrast_has_the_summarys_columns_and_the_error_of_a_paired_t_test(fo
     assert (bias.reference, bias.used, bias.failed) == ("whole", KEPT.sum(), (~KEPT).sum())
 
 
+def test_estimators_that_differ_only_by_rounding_have_a_contrast_of_zero():
+    x = RIVALS["whole"]["value"]
+    found = analysed({"a": x, "b": x * 3 / 3}, contrasts=["bias", "mse"]).contrasts
+    assert (found.value == 0).all() and (found.lower <= 0).all() and (found.upper >= 0).all()
+
+
 @pytest.mark.parametrize(
     ("formula", "built_in"),
     [
