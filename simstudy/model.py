@@ -18,7 +18,7 @@ from numpy import ndarray
 from simstudy.formula.syntax import entry_names as target_names
 from simstudy.params import Number, Param, is_drawn
 from simstudy.streams import Stream
-from simstudy.table import Column
+from simstudy.table import Column, stacked_columns
 
 Params = Mapping[str, Any]
 T = TypeVar("T")
@@ -71,8 +71,10 @@ class Block:
 
     @property
     def variables(self) -> dict[str, Any]:
-        """What a formula reads: the data, as `x` or the tuple's fields, and any drawn params."""
+        """What a formula reads: the data, as `x` or by field or column, and any drawn params."""
         data = self.data._asdict() if hasattr(self.data, "_asdict") else {"x": self.data}
+        if isinstance(self.data, list):
+            data |= _columns_of_frames(self)
         return {**self.hidden.get("params", {}), **data}
 
     def __getitem__(self, rows: slice) -> "Block":
@@ -96,6 +98,11 @@ def shared(compute: Callable[..., T]) -> Callable[..., T]:
         return block.cache[key]
 
     return remembered
+
+
+@shared
+def _columns_of_frames(block: Block) -> dict[str, Any]:
+    return stacked_columns(block.data)
 
 
 @dataclass(frozen=True)
@@ -302,6 +309,8 @@ class Model:
     data_kind: DataKind = DataKind.OBSERVATIONS
     columns: tuple[Column, ...] = ()
     """The columns of a model whose data are tables."""
+    seen_columns: Callable[[Params], tuple[Column, ...]] | None = None
+    """Those of the user's model, which are known only once it has returned a DataFrame."""
     drawn_truths: Callable[[Params], tuple[str, ...]] | None = None
     """The targets whose truth differs by replication, and comes with each block."""
     identity: Any = None
@@ -335,6 +344,12 @@ class Cell:
     def variables(self) -> dict[str, Any]:
         """What a formula may name, beside the `variables` of a block, which take precedence."""
         return {**self.own_params, **self.params, "n": self.n}
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Empty unless the data are tables."""
+        seen = self.model.seen_columns
+        return seen(self.params) if seen else self.model.columns
 
     @property
     def population(self) -> Population | None:

@@ -1,9 +1,11 @@
 """Data sets that are tables: named columns, some of which may be censored."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 from numpy import ndarray
 
 
@@ -18,6 +20,8 @@ class Column:
     name: str
     censored_below: bool = False
     censored_above: bool = False
+    is_drawn: bool = False
+    """Whether a statement draws it, so that it is known how it was censored, if at all."""
 
     @property
     def is_censored(self) -> bool:
@@ -68,8 +72,36 @@ class DataTable(tuple[ndarray, ...]):
         """The indicator of a column, or None if the column is not censored."""
         return self.columns.get(indicator_name(column))
 
+    def frames(self) -> Iterator[Any]:
+        """Each table as a pandas DataFrame of its own."""
+        import pandas as pd
+
+        names = pd.Index(self.names)
+        for values in np.stack(np.broadcast_arrays(*self), axis=1):
+            yield pd.DataFrame(values.T, columns=names, copy=False)
+
     def _asdict(self) -> dict[str, ndarray]:
         return self.columns
 
     def _make(self, arrays: Iterable[ndarray]) -> "DataTable":
         return DataTable(dict(zip(self.names, arrays, strict=True)))
+
+
+def numeric_columns(data: Any) -> dict[str, ndarray]:
+    """Those of one data set that is a DataFrame or a dict of columns; none for any other."""
+    found = {}
+    for name in data if isinstance(data, Mapping) or hasattr(data, "iloc") else ():
+        with suppress(TypeError, ValueError):  # text, dates and the like
+            if isinstance(name, str) and (values := np.asarray(data[name], float)).ndim == 1:
+                found[name] = values
+    return found
+
+
+def stacked_columns(data_sets: Sequence[Any]) -> dict[str, Any]:
+    """The `numeric_columns` that they all have, each as rows × n or, if n varies, as a list."""
+    first, *others = tables = [numeric_columns(each) for each in data_sets]
+    found: dict[str, Any] = {}
+    for name in (name for name in first if all(name in each for each in others)):
+        columns = [each[name] for each in tables]
+        found[name] = np.array(columns) if len(set(map(len, columns))) == 1 else columns
+    return found

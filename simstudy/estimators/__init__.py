@@ -7,7 +7,8 @@ from typing import Any
 from simstudy.errors import Invalid
 from simstudy.estimators import bootstrap, jackknife, moments, robust
 from simstudy.estimators.assumed import with_assume
-from simstudy.model import Cell, Estimator, Method, Model
+from simstudy.estimators.regression import tables
+from simstudy.model import Cell, DataKind, Estimator, Method, Model
 
 
 def _of_single_numbers(name: str, method: Method, cell: Cell, **options: Any) -> Estimator:
@@ -20,10 +21,13 @@ FOR_SINGLE_NUMBERS = {
     name: replace(method, bind=partial(_of_single_numbers, name, method))
     for name, method in (moments.METHODS | robust.METHODS).items()
 }
+FOR_TABLES = tables.METHODS
 RESAMPLING = {"bootstrap": bootstrap.METHOD, "jackknife": jackknife.METHOD}
 
 
 def available(model: Model) -> dict[str, Method]:
     """Every built-in estimator that a config may name for this model, its own first."""
     general = FOR_SINGLE_NUMBERS if model.population else {}
+    if model.data_kind is DataKind.TABLE or model.seen_columns:
+        general = general | FOR_TABLES
     return with_assume(model, {**model.estimators, **general, **RESAMPLING, **model.estimators})

@@ -138,6 +138,11 @@ def _repeat(x: ndarray, times: ndarray) -> ndarray:
     return np.tile(_flat(x), int(as_whole(times, "the count in repeat")[0]))
 
 
+def _arange(count: ndarray) -> ndarray:
+    check_length(as_constant(count, "the count in arange"), 1)
+    return np.arange(float(as_whole(count, "the count in arange")[0]))[None]
+
+
 def _concat(*args: ndarray) -> ndarray:
     check_length(sum(arg[0].size for arg in args), rows := max(map(len, args)))
     return np.hstack([np.broadcast_to(a.reshape(len(a), -1), (rows, a[0].size)) for a in args])
@@ -200,6 +205,7 @@ FUNCTIONS = {
     "min": Function(_extreme(np.minimum, math.inf), ()),
     "max": Function(_extreme(np.maximum, -math.inf), ()),
     "repeat": Function(_of_arrays(_repeat), (2,)),
+    "arange": Function(_of_arrays(_arange)),
     "concat": Function(_of_arrays(_concat), ()),
     "list": Function(_of_arrays(_list), ()),
     "diag": Function(_of_arrays(_diag)),

@@ -116,7 +116,11 @@ def _call(name: str, args: list[ndarray]) -> ndarray:
             return np.concatenate([arg.ravel() for arg in args])
         case "repeat" if 0 <= (times := _whole(args[1])) * first.size <= 10_000:
             return np.tile(first, times)
-        case "median" | "quantile" | "sort" | "diag" | "repeat" | "gamma_cdf" | "beta_cdf":
+        case "arange" if 0 <= (count := _whole(args[0])) <= 10_000:
+            return np.array([number(at) for at in range(count)])
+        case (
+            "median" | "quantile" | "sort" | "diag" | "repeat" | "arange" | "gamma_cdf" | "beta_cdf"
+        ):
             raise Invalid(f"this use of {name} cannot be differentiated")
         case "bessel_i" | "bessel_k" if any(order.params for order in first):
             raise Invalid(f"the order of {name} cannot depend on a param")

@@ -40,7 +40,7 @@ from simstudy.models._regression_likelihood import (
     fit_result,
     require_linear_constraints_on_coefs,
 )
-from simstudy.params import NON_NEGATIVE, POSITIVE, Choice, Param
+from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
 
@@ -180,13 +180,6 @@ def _with_residuals(estimator: Estimator, cell: Cell, terms: Terms) -> Estimator
     return from_size(len(terms.free) + 1, estimator, cell)
 
 
-OLS_SE = Param(
-    "classical, or a sandwich that allows for unequal variances",
-    Choice(linear.STANDARD_ERRORS),
-    "classical",
-)
-PENALTY = Param("what multiplies the sum of squared coefs; the intercept is free", NON_NEGATIVE)
-
 MODEL = Model(
     name="linear_regression",
     about="responses y = intercept + x·coefs + noise",
@@ -206,7 +199,9 @@ MODEL = Model(
     size=_regression.size,
     usual=("ols",),
     estimators={
-        "ols": Method("least squares, with t intervals", ols, {"se": OLS_SE, "fixed": FIXED}),
+        "ols": Method(
+            "least squares, with t intervals", ols, {"se": linear.OLS_SE, "fixed": FIXED}
+        ),
         "mle": Method(
             "maximum likelihood for normal noise, with Wald intervals",
             mle,
@@ -220,7 +215,7 @@ MODEL = Model(
         "ridge": Method(
             "the least sum of squared residuals + penalty × the sum of squared coefs",
             ridge,
-            {"penalty": PENALTY, "fixed": FIXED},
+            {"penalty": linear.PENALTY, "fixed": FIXED},
         ),
         "resid_var_mle": Method(
             "the sum of squared residuals over n",

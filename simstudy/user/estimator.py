@@ -15,6 +15,7 @@ from simstudy.model import Block, Cell, Estimate, Estimator, Method
 from simstudy.params import FLAG, Param
 from simstudy.store.index import gives
 from simstudy.streams import Stream
+from simstudy.table import DataTable
 from simstudy.user.calls import Outcomes, call_rows
 from simstudy.user.code import Code
 from simstudy.user.functions import Function
@@ -79,11 +80,15 @@ class Fit:
 
 
 def _copied(data: Any) -> Any:
+    if isinstance(data, DataTable):
+        return {name: np.array(column) for name, column in data.columns.items()}
     return data.copy() if isinstance(data, np.ndarray) else copy.deepcopy(data)
 
 
 def data_sets(block: Block) -> Iterable[Any]:
     """A copy of each data set, for the function to do with as it likes."""
+    if isinstance(block.data, DataTable):
+        return block.data.frames()
     if isinstance(block.data, tuple):
         make = getattr(block.data, "_make", tuple)
         return map(make, zip(*(np.array(part, order="C") for part in block.data), strict=True))

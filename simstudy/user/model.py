@@ -29,6 +29,7 @@ from simstudy.model import (
 )
 from simstudy.params import ANY, FLAG, Param, Scope, read_all
 from simstudy.streams import Stream
+from simstudy.table import Column, stacked_columns
 from simstudy.user.calls import call_rows
 from simstudy.user.code import Code
 from simstudy.user.functions import Function
@@ -117,12 +118,16 @@ def _from_batch(draws: list[Draw], rows: int) -> Block:
     return Block(data, {"truths": columns})
 
 
-def _trial(sample: Sampler, n: int, params: Params) -> tuple[bool, tuple[str, ...]]:
+def _trial(
+    sample: Sampler, n: int, params: Params
+) -> tuple[bool, tuple[str, ...], tuple[str, ...]]:
+    """Whether the data are single numbers, the truths that come with them, and any columns."""
     try:
         block = sample(Stream("trial"), (3 if n != 3 else 4) if sample.batched else 1, n, params)
     except SimstudyError as error:
         raise Invalid(str(error).replace(", replication 0", "")) from None
-    return is_single_numbers(block, n), tuple(block.hidden["truths"])
+    columns = stacked_columns(block.data) if isinstance(block.data, list) else {}
+    return is_single_numbers(block, n), tuple(block.hidden["truths"]), tuple(columns)
 
 
 def _checked(method: Method, cell: Cell, **options: Any) -> Estimator:
@@ -177,6 +182,7 @@ def model(code: Code, written: Any, given: Mapping[str, Any]) -> Model:
         population=lambda params: Population() if params[SEEN][0] else None,
         truths=_numeric,
         drawn_truths=lambda params: params[SEEN][1],
+        seen_columns=lambda params: tuple(map(Column, params[SEEN][2])),
         prepare=prepare,
         size=lambda params, n: n if batched else max(n, 2**18 // ROWS),
         identity=batched,

@@ -21,6 +21,8 @@ class Terms:
     intercept: bool
     covariates: int
     fixed: tuple[tuple[str, float], ...] = ()
+    points: tuple[tuple[float, ...], ...] | None = None
+    """Rows of a design. If they are given, the predictions there replace the coefficients."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -57,21 +59,32 @@ class Design:
     rounding: ndarray
     offset: ndarray
     y: ndarray
+    points: ndarray | None = None
+
+    @property
+    def to_targets(self) -> ndarray | None:
+        """`back`, followed by the step to any predictions at the terms' `points`."""
+        if self.points is None:
+            return self.back
+        return self.points[None] if self.back is None else self.points @ self.back
 
     @property
     def singular(self) -> ndarray:
         return np.isnan(self.inverse[:, 0, 0]).repeat(len(self.y) // len(self.inverse))
 
     def coefficients(self, own: ndarray) -> ndarray:
-        return own if self.back is None else np.einsum("...jm,...m->...j", self.back, own)
+        back = self.to_targets
+        return own if back is None else np.einsum("...jm,...m->...j", back, own)
 
     def variances(self, covs: ndarray) -> ndarray:
         """The coefficients' variances, from covariance matrices in the coordinates of `z`."""
-        return diagonals(covs) if self.back is None else ((self.back @ covs) * self.back).sum(2)
+        back = self.to_targets
+        return diagonals(covs) if back is None else ((back @ covs) * back).sum(2)
 
     def influences(self, covs: ndarray) -> ndarray:
         """How far each residual moves each coefficient, squared: a sandwich is this times e²."""
-        return np.square((covs if self.back is None else self.back @ covs) @ self.z)
+        back = self.to_targets
+        return np.square((covs if back is None else back @ covs) @ self.z)
 
     def penalty(self, weights: ndarray) -> ndarray:
         """The matrix of Σ weight·β² in the coordinates of `z`."""
@@ -102,7 +115,8 @@ def as_given(block: Block, terms: Terms) -> Design:
         z = np.ascontiguousarray(z[:, terms.free])
     gram = kernels.design.grams(z)
     inverse, rounding = kernels.linalg.inverses(gram), np.full(len(z), 1e-11)
-    return Design(z, z, gram, inverse, None, rounding, offset, np.array(y, float, order="C"))
+    y, points = np.array(y, float, order="C"), np.array(terms.points) if terms.points else None
+    return Design(z, z, gram, inverse, None, rounding, offset, y, points)
 
 
 @shared

@@ -123,11 +123,11 @@ def mle(terms: Terms, poisson: bool, start: Start, block: Block) -> Estimate:
     if not (rows := np.flatnonzero(found.separated)).size:
         return estimate
     value = estimate.value.copy()
-    value[rows] = _infinite_coefficients(found.design, rows, poisson)
+    value[rows] = infinite_coefficients(found.design, rows, poisson)
     return replace(estimate, value=value)
 
 
-def _infinite_coefficients(design: Design, rows: ndarray, poisson: bool) -> ndarray:
+def infinite_coefficients(design: Design, rows: ndarray, poisson: bool) -> ndarray:
     """A coefficient goes to +∞ if the data are no longer separated once it may not rise.
 
     One more observation, with y = 0 and that covariate alone, forbids it to rise.

@@ -15,9 +15,16 @@ from simstudy.estimators.regression.design import (
     inflation,
 )
 from simstudy.model import Block, Estimate, shared
+from simstudy.params import NON_NEGATIVE, Choice, Param
 from simstudy.streams import Stream
 
 STANDARD_ERRORS = ("classical", "hc0", "hc1", "hc2", "hc3")
+OLS_SE = Param(
+    "classical, or a sandwich that allows for unequal variances",
+    Choice(STANDARD_ERRORS),
+    "classical",
+)
+PENALTY = Param("what multiplies the sum of squared coefs; the intercept is free", NON_NEGATIVE)
 
 
 class Solution(NamedTuple):

@@ -1,0 +1,282 @@
+"""Cox's partial likelihood, with Efron's treatment of ties.
+
+Observations are arranged from the latest time to the earliest, and within a time the events come
+last. A risk set is then the observations before some position, and its sums are running totals.
+The k-th of m tied events has (1 − k/m) of the total after them all, and k/m of that before them.
+"""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.kernels.compiler import REORDERED, kernel
+from simstudy.kernels.design import gram, predict
+from simstudy.kernels.elementary import bits_of, exp, from_bits, log
+from simstudy.kernels.linalg import cholesky, solve
+from simstudy.kernels.steps import copy, largest, move
+
+CONVERGED, UNFINISHED, SINGULAR, NO_EVENTS = range(4)
+TOLERANCE = 1e-7  # the change in the linear predictor that a last step may make
+FLAT = 1e-11  # the share of a covariate's spread within the risk sets that is only rounding
+MOST_HALVINGS = 60
+
+
+@kernel
+def tagged(times: ndarray, mask: int) -> ndarray:
+    """The times, with the position of each in its last bits, so that sorting carries it along."""
+    keys = np.empty(times.shape)
+    for row in range(len(times)):
+        for i in range(times.shape[1]):
+            keys[row, i] = from_bits((bits_of(times[row, i]) & ~mask) | i)
+    return keys
+
+
+@kernel
+def _latest_first(
+    times: ndarray, observed: ndarray, rising: ndarray, mask: int, order: ndarray
+) -> None:
+    """Fill `order` from a `rising` one, which may be wrong where times are all but equal."""
+    n = len(times)
+    for k in range(n):
+        order[k] = rising[n - 1 - k] & mask
+    first = 0
+    while first < n:
+        time, end = times[order[first]], first + 1
+        while end < n and times[order[end]] == time:
+            end += 1
+        if end < n and times[order[end]] > time:
+            late = end
+            while late > 0 and times[order[late - 1]] < times[order[late]]:
+                order[late - 1], order[late] = order[late], order[late - 1]
+                late -= 1
+            first = late
+            while first > 0 and times[order[first - 1]] == times[order[late]]:
+                first -= 1
+            continue
+        censored = first
+        for k in range(first, end if end > first + 1 else first):
+            if observed[order[k]] == 0:
+                order[censored], order[k] = order[k], order[censored]
+                censored += 1
+        first = end
+
+
+@kernel
+def _risk_sets(
+    times: ndarray, observed: ndarray, order: ndarray, ends: ndarray, shares: ndarray
+) -> int:
+    """The number of events. For each, `ends` gets its own position and those before and after the
+    events at its time, and `shares` the k/m of Efron's rule."""
+    events = 0
+    for k in range(len(order)):
+        ends[0, events], ends[1, events], ends[2, events], shares[events] = k, k, k + 1, 0.0
+        events += observed[order[k]] != 0
+    first = 0
+    for e in range(1, events + 1):
+        if e == events or times[order[ends[0, e]]] != times[order[ends[0, first]]]:
+            for tied in range(first, e if e > first + 1 else first):
+                ends[1, tied], ends[2, tied] = ends[0, first], ends[0, e - 1] + 1
+                shares[tied] = (tied - first) / (e - first)
+            first = e
+    return events
+
+
+@kernel(fastmath=REORDERED)
+def _centred(x: ndarray, order: ndarray, out: ndarray) -> None:
+    for j in range(len(x)):
+        mean = 0.0
+        for i in range(len(order)):
+            mean += x[j, i]
+        mean /= len(order)
+        for k in range(len(order)):
+            out[j, k] = x[j, order[k]] - mean
+
+
+@kernel(fastmath=REORDERED)
+def _dot(a: ndarray, b: ndarray, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel(fastmath=REORDERED)
+def _sum_of_logs(values: ndarray, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += log(values[i])
+    return total
+
+
+@kernel(fastmath={"contract"})
+def _evaluate(
+    z: ndarray,
+    coefs: ndarray,
+    ends: ndarray,
+    shares: ndarray,
+    events: int,
+    work: ndarray,
+    means: ndarray,
+    score: ndarray,
+    information: ndarray,
+    squares: ndarray,
+) -> float:
+    """The log partial likelihood. It fills the score and the information, and `squares` with the
+    diagonal of the information before the risk sets' means are taken off."""
+    p, n = z.shape
+    weights, totals, sums, inverses, ones = work[0, :n], work[1], work[2], work[3], work[4]
+    predict(z, coefs, weights)
+    shift = max(largest(weights) - 300.0, 0.0)
+    for i in range(n):
+        weights[i] = exp(weights[i] - shift)
+    start = np.int64(ends[1, 0])  # those before it are in every risk set
+    height = -events * shift
+    for j in range(p):
+        x = z[j]
+        totals[start] = total = _dot(weights, ones, start)
+        sums[start] = weighted = _dot(weights, x, start)
+        for i in range(np.uint64(start), np.uint64(n)):
+            total += weights[i]
+            weighted += weights[i] * x[i]
+            totals[i + np.uint64(1)], sums[i + np.uint64(1)] = total, weighted
+        own = 0.0
+        for e in range(events):
+            before, after, share = ends[1, e], ends[2, e], shares[e]
+            inverses[e] = 1 / (totals[after] + share * (totals[before] - totals[after]))
+            means[j, e] = (sums[after] + share * (sums[before] - sums[after])) * inverses[e]
+            own += x[ends[0, e]]
+        score[j] = own - _dot(means[j], ones, events)
+        height += coefs[j] * own
+    # Each observation's weight is multiplied by the hazard that it was at risk of.
+    totals[start:] = 0.0
+    for e in range(events):
+        totals[ends[2, e]] += (1 - shares[e]) * inverses[e]
+        totals[ends[1, e]] += shares[e] * inverses[e]
+    hazard = 0.0
+    for back in range(n - start):
+        hazard += totals[np.uint64(n - back)]
+        weights[np.uint64(n - back - 1)] *= hazard
+    hazard += totals[start]
+    for i in range(start):
+        weights[i] *= hazard
+    if p == 1:
+        for i in range(n):
+            weights[i] *= z[0, i]
+        information[0, 0] = _dot(weights, z[0], n)
+    else:
+        gram(z, weights, information)
+    for j in range(p):
+        squares[j] = information[j, j]
+        for m in range(j + 1):
+            information[j, m] -= _dot(means[j], means[m], events)
+            information[m, j] = information[j, m]
+    return height + _sum_of_logs(inverses, events)
+
+
+@kernel
+def _newton_step(
+    score: ndarray,
+    information: ndarray,
+    squares: ndarray,
+    free: ndarray,
+    factor: ndarray,
+    step: ndarray,
+) -> bool:
+    """Fill `step`, which is 0 for a coefficient that is held. False if there is none to be had."""
+    for j in range(len(score)):
+        if free[j] and not information[j, j] > FLAT * squares[j]:
+            return False
+        step[j] = score[j] if free[j] else 0.0
+        for m in range(j + 1):
+            factor[j, m] = information[j, m] if free[j] and free[m] else float(j == m)
+    if cholesky(factor) < FLAT:
+        return False
+    solve(factor, step)
+    return True
+
+
+@kernel
+def maximise(
+    xs: ndarray,
+    times: ndarray,
+    observed: ndarray,
+    rising: ndarray,
+    mask: int,
+    starts: ndarray,
+    free: ndarray,
+    most_steps: int,
+) -> tuple[ndarray, ndarray, ndarray, ndarray, ndarray, ndarray]:
+    """Newton's method from `starts`, over the coefficients that are `free`.
+
+    `xs` is rows × p × n. `rising & mask` are the positions in order of time. It returns the
+    coefficients, the log partial likelihood, the score and the information there, the diagonal of
+    the information at the start, and the status.
+    """
+    rows, p, n = xs.shape
+    coefs, heights, status = starts.copy(), np.zeros(rows), np.full(rows, UNFINISHED)
+    scores, informations, first = np.zeros((rows, p)), np.zeros((rows, p, p)), np.zeros((rows, p))
+    order, ends, shares = np.empty(n, np.uint64), np.empty((3, n + 1), np.uint64), np.empty(n + 1)
+    z, means, work = np.empty((p, n)), np.empty((p, n)), np.ones((5, n + 1))
+    squares, step, trial, reach = np.empty(p), np.empty(p), np.empty(p), np.empty(p)
+    factor = np.empty((p, p))
+    for row in range(rows):
+        _latest_first(times[row], observed[row], rising[row], mask, order)
+        if not (events := _risk_sets(times[row], observed[row], order, ends, shares)):
+            status[row] = NO_EVENTS
+            continue
+        _centred(xs[row], order, z)
+        here, score, information = coefs[row], scores[row], informations[row]
+        height = _evaluate(z, here, ends, shares, events, work, means, score, information, squares)
+        for j in range(p):
+            reach[j], first[row, j] = largest(z[j]), information[j, j]
+        for taken in range(most_steps):
+            if not _newton_step(score, information, squares, free, factor, step):
+                status[row] = UNFINISHED if taken else SINGULAR
+                break
+            change = 0.0
+            for j in range(p):
+                change += abs(step[j]) * reach[j]
+            if change < TOLERANCE:
+                move(here, 1.0, step, trial)
+                copy(trial, here)
+                status[row] = CONVERGED
+                break
+            size, least = 1.0, height - 1e-12 * (abs(height) + 1)
+            for _ in range(MOST_HALVINGS):
+                move(here, size, step, trial)
+                height = _evaluate(
+                    z, trial, ends, shares, events, work, means, score, information, squares
+                )
+                if least <= height < math.inf:
+                    break
+                size /= 2
+            copy(trial, here)
+        heights[row] = height
+    return coefs, heights, scores, informations, first, status
+
+
+@kernel
+def differences(
+    xs: ndarray, times: ndarray, observed: ndarray, rising: ndarray, mask: int
+) -> tuple[ndarray, ndarray]:
+    """The likelihood rises for ever along d if each event has the largest x·d of its risk set.
+
+    That holds if d has a product of at most 0 with each of these differences, rows × p × n, and of
+    exactly 0 with those that are marked as tied. Each is between an observation and an event at
+    the nearest earlier time, or at its own.
+    """
+    rows, p, n = xs.shape
+    found, tied, order = np.zeros((rows, p, n)), np.zeros((rows, n)), np.empty(n, np.uint64)
+    for row in range(rows):
+        _latest_first(times[row], observed[row], rising[row], mask, order)
+        event = -1
+        for k in range(n - 1, -1, -1):
+            i = np.int64(order[k])
+            if event >= 0:
+                for j in range(p):
+                    found[row, j, k] = xs[row, j, i] - xs[row, j, event]
+                tied[row, k] = observed[row, i] != 0 and times[row, i] == times[row, event]
+            if observed[row, i] != 0:
+                event = i
+    return found, tied
