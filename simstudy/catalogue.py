@@ -12,7 +12,7 @@ from itertools import starmap
 from pathlib import Path
 
 from simstudy import estimators, examples, models
-from simstudy.errors import InputError, Invalid, as_text, unknown
+from simstudy.errors import InputError, Invalid, as_text, misspelt, unknown
 from simstudy.model import Cell, Method, Model
 from simstudy.params import REQUIRED, Param, Scope, read_all
 
@@ -22,21 +22,20 @@ WIDTH = 100
 OPTION_HEADS = ("option", "meaning", "values")
 GENERAL = {
     "Estimators for any model of single numbers": estimators.FOR_SINGLE_NUMBERS,
+    "Estimators for any table": estimators.FOR_TABLES,
     "Estimators around any other": estimators.RESAMPLING,
 }
 SHAPES = {0: "", 1: "a list", 2: "a matrix", 3: "a list of matrices"}
-OTHER_MODELS = (
-    "A model may also be scipy.NAME, for any distribution in scipy.stats; a `log_density` formula; "
-    "or a Python function, as file.py:name."
-)
 
 
 def listing(name: str | None = None) -> str:
     """Everything in brief, or one model, estimator or example in full. Raises `InputError`."""
     if name is None:
         return _overview()
-    every = [models.find(each) for each in models.names()]
     key, parts = name.strip().lower().removesuffix(".yaml"), []
+    if key.startswith("scipy."):
+        return _model_text(models.resolve(key, None, Scope()))
+    every = [models.find(each) for each in models.names()]
     try:
         parts += [_model_text(models.find(key))]
     except Invalid:
@@ -50,8 +49,10 @@ def listing(name: str | None = None) -> str:
         parts += [f"Example {key}: {titles[key]}\n  `simstudy init {key}` writes it."]
     if not parts:
         methods = [each for model in every for each in estimators.available(model)]
+        methods += estimators.FOR_TABLES
         known = dict.fromkeys([*models.names(), *methods, *titles])
-        raise InputError(unknown("model, estimator or example", name, known))
+        problem = unknown("model, estimator or example", name, known)
+        raise InputError(problem if misspelt(name, known) else f"{problem}. {models.OTHERS}")
     return "\n\n".join(parts)
 
 
@@ -115,7 +116,7 @@ def _overview() -> str:
         lines += [_wrapped(model.about, f"  {model.name}: ", 6)]
         rows = [(kind, ", ".join(names)) for kind, names in facts.items() if names]
         lines += _columns(rows, 6, len("estimators"))
-    lines += [_wrapped(OTHER_MODELS, "  ", 2)]
+    lines += [_wrapped(models.OTHERS, "  ", 2)]
     for title, methods in GENERAL.items():
         rows = [(name, each.about + _options(each)) for name, each in methods.items()]
         lines += ["", f"{title} (and their options)", *_columns(rows, 2)]
@@ -149,7 +150,7 @@ def markdown() -> str:
         "<!-- Written by: python -m simstudy.catalogue docs/catalogue.md -->",
         "`simstudy list` prints this catalogue in brief, and `simstudy list NAME` one entry of it. "
         "The entries of a vector or a matrix are counted from 0. A model with the target `median` "
-        f"is a model of single numbers. {OTHER_MODELS}",
+        f"is a model of single numbers. {models.OTHERS}",
         " · ".join(f"[{name}](#{name})" for name in models.names()),
     ]
     every = [models.find(name) for name in models.names()]

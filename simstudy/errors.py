@@ -1,11 +1,15 @@
 """What can go wrong, as the user is told it."""
 
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from typing import Any
 
 Place = tuple[str | int, ...]
 """Keys and list positions that lead to a value in a config, such as ("params", "sigma")."""
+
+MOST_LISTED = 24
+# A name of up to 3 letters is one slip from too many others. One of 7 or more can bear two.
+SHORT_NAME, LONG_NAME = 3, 7
 
 
 class SimstudyError(Exception):
@@ -25,16 +29,55 @@ class Invalid(InputError):
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
-    """The message for a name that does not exist, with the nearest one that does."""
-    names = list(known)
-    by_case = {each.lower(): each for each in names}
+    """The message for a name that does not exist: what it misspells, or else the choices."""
+    names, typed = list(known), str(name)[:100]
     message = f"unknown {kind} {shown(name)}"
-    if close := get_close_matches(str(name).lower()[:100], by_case, n=1):
-        return f"{message}; did you mean '{by_case[close[0]]}'?"
+    if meant := misspelt(typed, names):
+        return f"{message}; did you mean '{meant}'?"
+    if len(names) > MOST_LISTED:
+        names.sort(key=lambda each: -SequenceMatcher(None, typed.lower(), each.lower()).ratio())
     return f"{message}; choose from {listed(names)}" if names else f"{message}; there are none here"
 
 
-def listed(names: Iterable[str], most: int = 24) -> str:
+def misspelt(name: str, known: Iterable[str]) -> str | None:
+    """The known name that this is a slip of the fingers for, if there is one.
+
+    A name that is only alike means something else, as `binomial` and `multinomial` do. So do short
+    ones that differ in a letter, as `mle` and `mse`, and any that differ in a digit.
+    """
+    typed = name.lower()
+    slips = {}
+    for each in known:
+        other = each.lower()
+        if abs(len(typed) - len(other)) > 2 or _digits(typed) != _digits(other):
+            continue
+        if min(len(typed), len(other)) >= LONG_NAME and typed[0] == other[0]:
+            allowed = 2
+        else:
+            is_scrambled = sorted(typed) == sorted(other)
+            allowed = int(max(len(typed), len(other)) > SHORT_NAME or is_scrambled)
+        if (count := _slips(typed, other, allowed)) <= allowed:
+            slips[each] = count
+    return min(slips, key=slips.__getitem__, default=None)
+
+
+def _digits(name: str) -> list[str]:
+    return [character for character in name if character.isdigit()]
+
+
+def _slips(a: str, b: str, most: int) -> int:
+    """The fewest letters added, dropped, changed or swapped that turn a into b; or over `most`."""
+    while a and b and a[0] == b[0]:
+        a, b = a[1:], b[1:]
+    if not (a and b) or most == 0:
+        return max(len(a), len(b))
+    rests = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])]
+    if a[:2] == b[1::-1]:
+        rests.append((a[2:], b[2:]))
+    return 1 + min(_slips(*rest, most - 1) for rest in rests)
+
+
+def listed(names: Iterable[str], most: int = MOST_LISTED) -> str:
     """Names with commas between them, cut short when there are many."""
     every = list(names)
     return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")

@@ -20,7 +20,7 @@ class Column:
     name: str
     censored_below: bool = False
     censored_above: bool = False
-    is_drawn: bool = False
+    is_sampled: bool = False
     """Whether a statement draws it, so that it is known how it was censored, if at all."""
 
     @property
@@ -90,7 +90,7 @@ class DataTable(tuple[ndarray, ...]):
 def numeric_columns(data: Any) -> dict[str, ndarray]:
     """Those of one data set that is a DataFrame or a dict of columns; none for any other."""
     found = {}
-    for name in data if isinstance(data, Mapping) or hasattr(data, "iloc") else ():
+    for name in data if isinstance(data, Mapping) or hasattr(data, "columns") else ():
         with suppress(TypeError, ValueError):  # text, dates and the like
             if isinstance(name, str) and (values := np.asarray(data[name], float)).ndim == 1:
                 found[name] = values

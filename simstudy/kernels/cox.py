@@ -189,7 +189,7 @@ def _newton_step(
             return False
         step[j] = score[j] if free[j] else 0.0
         for m in range(j + 1):
-            factor[j, m] = information[j, m] if free[j] and free[m] else float(j == m)
+            factor[j, m] = information[j, m] if free[j] and free[m] else 1.0 * (j == m)
     if cholesky(factor) < FLAT:
         return False
     solve(factor, step)
@@ -222,7 +222,8 @@ def maximise(
     factor = np.empty((p, p))
     for row in range(rows):
         _latest_first(times[row], observed[row], rising[row], mask, order)
-        if not (events := _risk_sets(times[row], observed[row], order, ends, shares)):
+        events = _risk_sets(times[row], observed[row], order, ends, shares)
+        if events == 0:
             status[row] = NO_EVENTS
             continue
         _centred(xs[row], order, z)
@@ -248,7 +249,7 @@ def maximise(
                 height = _evaluate(
                     z, trial, ends, shares, events, work, means, score, information, squares
                 )
-                if least <= height < math.inf:
+                if math.isfinite(height) and height >= least:
                     break
                 size /= 2
             copy(trial, here)

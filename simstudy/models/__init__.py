@@ -13,9 +13,15 @@ from pkgutil import iter_modules
 from typing import Any
 
 from simstudy import distributions
-from simstudy.errors import Invalid, shown, unknown
+from simstudy.errors import Invalid, listed, misspelt, shown, unknown
 from simstudy.model import Model
 from simstudy.params import Scope
+
+OTHERS = (
+    'A model may also be statements, such as ["x ~ normal(mu, 1)", "y ~ poisson(exp(b * x))"]; '
+    "scipy.NAME, for any distribution in scipy.stats; a `log_density` formula; or a Python "
+    "function, as file.py:name."
+)
 
 
 @cache
@@ -32,9 +38,24 @@ def find(name: str, params: Mapping[str, Any] | None = None) -> Model:
     written. Raises `Invalid`."""
     key = distributions.canonical(name)
     if key not in names():
-        raise Invalid(unknown("model", name, names()))
+        raise Invalid(_unknown_model(name, key))
     given = [name for name, value in (params or {}).items() if value is not None]
     return _built_in(key, next((name for name in given if name in _variants(key)), None))
+
+
+def _unknown_model(name: str, key: str) -> str:
+    from simstudy.distributions.scipy_stats import FAMILIES
+
+    family, bracket, _ = key.partition("(")
+    if bracket and (family := distributions.canonical(family)) in names():
+        return f'write `model: {family}` with its values under `params`, or model: ["x ~ {name}"]'
+    if key in FAMILIES:
+        return f"unknown model {shown(name)}; SciPy's distribution of that name is scipy.{key}"
+    if misspelt(key, names()):
+        return unknown("model", key, names())
+    related = [each for each in names() if key in each.split("_") or each.startswith(key)]
+    listing = f" (such as {listed(related, 4)})" if related else ""
+    return f"unknown model {shown(name)}; `simstudy list` shows those built in{listing}. {OTHERS}"
 
 
 def _variants(key: str) -> Mapping[str, Model]:
@@ -69,6 +90,8 @@ def resolve(written: Any, params: Mapping[str, Any] | None, scope: Scope) -> Mod
 
     With None for the params, it has every param that a fit can tell apart, and an example of each.
     """
+    if isinstance(written, Model):
+        return written
     if isinstance(written, Mapping):
         return import_module(f"{__name__}._density").model(written, params, scope)
     if not isinstance(written, str):

@@ -14,6 +14,7 @@ from simstudy.params import Param, Scope, read_all
 from simstudy.study import grids
 from simstudy.study.document import Document
 from simstudy.study.keys import ENTRY
+from simstudy.table import stored_names
 from simstudy.user.code import is_function
 
 
@@ -152,7 +153,8 @@ def _method(
             raise Invalid(message)
 
         def bind(cell: Cell, **constants: Any) -> Estimator:
-            formula.check([*cell.variables, *constants, "x", "y"])
+            data = stored_names(cell.columns) or ["y"]
+            formula.check([*cell.variables, *constants, *data, "x"])
             return from_formula(cell, formula, targets, constants)
 
         constants = {name: Param("a constant") for name in options if name in formula.names}

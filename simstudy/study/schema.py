@@ -8,6 +8,7 @@ from simstudy.model import Model
 from simstudy.models._density import KEYS as DENSITY
 from simstudy.params import ANY, REQUIRED, Param
 from simstudy.study.claims import CLAIM
+from simstudy.study.drawn_params import DRAW
 from simstudy.study.figures import FIGURES
 from simstudy.study.grids import RANGE
 from simstudy.study.keys import CONFIG, ENTRY, SAMPLE_SIZE, SCENARIO
@@ -70,7 +71,8 @@ def _for_model(model: Model, definitions: dict[str, Schema]) -> Schema:
         },
         "then": {
             "properties": {
-                "params": _map(model.params, grid=True),
+                # The user may add params of their own.
+                "params": {**_map(model.params, grid=True), "additionalProperties": True},
                 "estimators": _some({"anyOf": [_words(methods), {"type": "object", **entry}]}),
             }
         },
@@ -84,7 +86,7 @@ def config_schema() -> Schema:
     }
     entry = {**_map(ENTRY), "additionalProperties": True}
     whole = {"value": Param("a list to pass whole", ANY), "formula": Param("a formula", ANY)}
-    definitions = {"grid": _map(RANGE | whole)}
+    definitions = {"grid": _map(RANGE | whole | DRAW)}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "simstudy config",

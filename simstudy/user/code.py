@@ -43,6 +43,8 @@ class Signature:
     positional: tuple[str, ...]
     defaults: Mapping[str, Any]
     takes_any: bool
+    filled: tuple[str, ...] = ()
+    """The function's own names for the positional parameters."""
 
     def params(self, given: Mapping[str, Any], *filled: str) -> dict[str, Param]:
         """Declarations of what a config may pass: every value stays as it was written."""
@@ -239,15 +241,12 @@ def _signature(function: Function, positional: tuple[str, ...]) -> Signature:
     try:
         filled = signature.bind_partial(*positional).arguments
     except TypeError:
-        raise Invalid(
-            f"{function.place()}: {function.name}{signature} must begin with "
-            f"({', '.join(positional)})"
-        ) from None
-    named = [name for name in filled if name in positional]
-    if len(named) == len(positional) and tuple(named) != positional:
-        raise Invalid(
-            f"{function.place()}: {function.name} must take ({', '.join(positional)}) in that order"
-        )
+        problem = wrong_signature(function.place(), function, positional, signature.parameters)
+        raise Invalid(problem) from None
+    if any(
+        name in positional and name != ours for name, ours in zip(filled, positional, strict=False)
+    ):
+        raise Invalid(wrong_signature(function.place(), function, positional, signature.parameters))
     defaults = {
         name: REQUIRED
         if each.default is each.empty
@@ -258,4 +257,15 @@ def _signature(function: Function, positional: tuple[str, ...]) -> Signature:
         if name not in filled and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
     }
     takes_any = any(each.kind == each.VAR_KEYWORD for each in signature.parameters.values())
-    return Signature(function.place(), about, positional, defaults, takes_any)
+    return Signature(function.place(), about, positional, defaults, takes_any, tuple(filled))
+
+
+def wrong_signature(
+    place: str, function: Function, positional: tuple[str, ...], own: Iterable[str]
+) -> str:
+    """The message for a function whose `own` parameters do not begin with those that are filled."""
+    parameters = ", ".join(dict.fromkeys([*positional, *own]))
+    advice = f"write def {function.name}({parameters})"
+    if "rng" in positional:
+        advice += ", and draw from the NumPy generator rng, as in rng.normal(0, 1, n)"
+    return f"{place}: {function.name} must begin with ({', '.join(positional)}); {advice}"

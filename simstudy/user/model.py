@@ -31,7 +31,7 @@ from simstudy.params import ANY, FLAG, Param, Scope, read_all
 from simstudy.streams import Stream
 from simstudy.table import Column, stacked_columns
 from simstudy.user.calls import call_rows
-from simstudy.user.code import Code
+from simstudy.user.code import Code, wrong_signature
 from simstudy.user.functions import Function
 
 KEYS = {
@@ -160,6 +160,9 @@ def model(code: Code, written: Any, given: Mapping[str, Any]) -> Model:
     keys = read_all(KEYS, written if isinstance(written, Mapping) else {"use": written}, Scope())
     function, batched = code.function(keys["use"]), keys["batched"]
     signature = code.signature(function, ("rng", "rows", "n") if batched else ("rng", "n"))
+    if given.keys() & {*signature.filled} - {*signature.positional}:  # a param in the place of rng
+        own = (*signature.filled, *signature.defaults)
+        raise Invalid(wrong_signature(signature.place, function, signature.positional, own))
     sample = Sampler(function, batched)
 
     def prepare(params: Params, n: int) -> Params:

@@ -1,6 +1,6 @@
 """A built-in estimator, applied to one's own data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,14 +9,18 @@ import numpy as np
 from simstudy import models
 from simstudy.analysis.sample import limits
 from simstudy.engine.sheet import Sheet
-from simstudy.errors import InputError, Invalid, SimstudyError
-from simstudy.model import Block, Cell, DataKind, Estimate
+from simstudy.errors import InputError, Invalid, SimstudyError, listed
+from simstudy.estimators import FOR_TABLES, RESAMPLING
+from simstudy.model import Block, Cell, DataKind, Estimate, Model
 from simstudy.params import Scope
 from simstudy.store.parts import MESSAGES
 from simstudy.streams import Stream
 from simstudy.study.jobs import Source
 from simstudy.study.reader import read_study
 from simstudy.study.scipy_objects import with_named_model
+from simstudy.table import Column, DataTable, numeric_columns
+
+OF_TABLES = (*FOR_TABLES, *RESAMPLING)
 
 
 def estimate(
@@ -34,8 +38,11 @@ def estimate(
     Returns an `Estimate`, or one for each target if there are several; so the user's own
     estimator can return it as it is. Regression data are `(x, y)`. No estimator looks at the
     values of `params`, but their sizes say how many categories, covariates or components to fit.
+    `ols`, `ridge`, `firth` and `cox` take a DataFrame, with `response` and `covariates`.
     A fit that fails raises `SimstudyError`; where only some targets fail, those are NaN.
     """
+    if model == "normal" and estimator in OF_TABLES and (columns := numeric_columns(data)):
+        return _of_table({"use": estimator, **options}, columns, level, seed)
     named = with_named_model({"model": model, "params": params})
     model, params = named["model"], named["params"]
     try:
@@ -48,14 +55,45 @@ def estimate(
     if not all(part.ndim > 1 and part.size and np.isfinite(part).all() for part in parts):
         raise InputError("the data must be finite numbers, at least one; remove any missing values")
     n = round(parts[0].sum()) if found.data_kind is DataKind.COUNTS else parts[0].shape[1]
-    entry = {"use": estimator, "truth": 0, **options}
     config = {"model": model, "params": params or found.example, "sample_sizes": n, "level": level}
-    (job,) = read_study({**config, "estimators": [entry]}, has_truth=False).jobs.values()
+    return _applied({"use": estimator, **options}, config, lambda cell: _block(cell, parts), seed)
+
+
+def _applied(
+    entry: Mapping[str, Any],
+    config: Mapping[str, Any],
+    block_for: Callable[[Cell], Block],
+    seed: int,
+) -> Estimate | dict[str, Estimate]:
+    study = read_study({**config, "estimators": [{"truth": 0, **entry}]}, has_truth=False)
+    (job,) = study.jobs.values()
     source = job.sources[0]
     with np.errstate(all="ignore"):
-        fitted = source.estimator.fit(_block(job.cell, parts), Stream(f"seed {seed}"))
-    estimates = _by_target(source, fitted, level)
+        fitted = source.estimator.fit(block_for(job.cell), Stream(f"seed {seed}"))
+    estimates = _by_target(source, fitted, job.cell.level)
     return estimates if len(estimates) > 1 else estimates.popitem()[1]
+
+
+def _of_table(
+    entry: Mapping[str, Any], columns: Mapping[str, np.ndarray], level: float, seed: int
+) -> Estimate | dict[str, Estimate]:
+    """An estimator that needs no model, on the numeric columns of a DataFrame or a dict."""
+    if len(lengths := set(map(len, columns.values()))) > 1:
+        raise InputError(
+            f"the columns must have one length, not {listed(map(str, sorted(lengths)))}"
+        )
+    table = DataTable({name: np.array(values[None]) for name, values in columns.items()})
+    model = Model(
+        "this table",
+        "real data",
+        {},
+        lambda *_: table,
+        size=lambda params, n: n * len(columns),
+        data_kind=DataKind.TABLE,
+        columns=tuple(map(Column, columns)),
+    )
+    config = {"model": model, "sample_sizes": lengths.pop(), "level": level}
+    return _applied(entry, config, lambda cell: Block(table), seed)
 
 
 def _is_pair(data: Any) -> bool:

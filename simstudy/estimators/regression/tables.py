@@ -24,6 +24,7 @@ from simstudy.table import indicator_name, stored_names
 
 NOT_FINITE = "a value in the data is missing or infinite"
 MOST_DEGREE = 50
+EVERY_TIME = "1"  # as `event`, where no time is censored
 
 COLUMNS = {
     "response": Param("the column to explain, or a formula in the columns", TEXT),
@@ -51,15 +52,13 @@ class Variables:
     covariates: tuple[Formula, ...]
     event: Formula | None = None
     known: Params = field(default_factory=dict, compare=False)
-    constants: str = ""
-    """The values of those that they do name, by which entries can tell that they share data."""
 
 
 @shared
 def columns_of(block: Block, variables: Variables) -> tuple[list[ndarray], ndarray]:
     """The response, the covariates and any event indicator; and where any is not finite.
 
-    Each is rows × n, or has one row if it is the same in all. Zeros stand in for what is not finite.
+    Each is rows × n, or has one row if it is the same in all. Zeros replace what is not finite.
     """
     formulas = [variables.response, *variables.covariates, *filter(None, [variables.event])]
     try:
@@ -172,7 +171,7 @@ def _variables(
     indicator = _formula(cell, event, "event") if event else None
     named = {name for each in (formulas[0], *formulas[1], indicator) if each for name in each.names}
     known = {name: value for name, value in cell.variables.items() if name in named}
-    return Variables(*formulas, indicator, known, repr(known)), tuple(terms)
+    return Variables(*formulas, indicator, known), tuple(terms)
 
 
 def _linear(
@@ -240,8 +239,9 @@ def _partial_mle(data: SurvivalData, rng: Stream) -> Estimate:
 
 
 def cox(cell: Cell, response: str, covariates: tuple[str, ...], event: str | None) -> Estimator:
-    check = _check_events if event else None
-    variables, names = _variables(cell, response, covariates, event=event)
+    given = None if event == EVERY_TIME else event
+    check = _check_events if given else None
+    variables, names = _variables(cell, response, covariates, event=given)
     if event is None:
         variables = replace(variables, event=_censoring_of(cell, variables.response))
     return Estimator(names, TableFit(variables, survival_data, _partial_mle, check), ("se",))
@@ -254,11 +254,11 @@ def _censoring_of(cell: Cell, response: Formula) -> Formula | None:
         raise Invalid("cox cannot take times that are censored from below", ("response",))
     if len(censored) == 1 and isinstance(response.tree, Name):
         return Formula(written(Name(indicator_name(censored[0].name))))
-    is_drawn_here = any(each.name in response.names and each.is_drawn for each in cell.columns)
+    is_drawn_here = any(each.name in response.names and each.is_sampled for each in cell.columns)
     if censored or not (is_drawn_here and isinstance(response.tree, Name)):
         raise Invalid(
             "cox needs `event`: a column or a condition that is 1 for an event and 0 for a "
-            f"censored time. If none is censored, write event: {response.text} < inf"
+            f"censored time; or `event: {EVERY_TIME}` if none is censored"
         )
     return None
 
