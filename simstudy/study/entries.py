@@ -14,7 +14,6 @@ from simstudy.params import Param, Scope, read_all
 from simstudy.study import grids
 from simstudy.study.document import Document
 from simstudy.study.keys import ENTRY
-from simstudy.table import stored_names
 from simstudy.user.code import is_function
 
 
@@ -153,8 +152,7 @@ def _method(
             raise Invalid(message)
 
         def bind(cell: Cell, **constants: Any) -> Estimator:
-            data = stored_names(cell.columns) or ["y"]
-            formula.check([*cell.variables, *constants, *data, "x"])
+            formula.check([*cell.variables, *constants, "x", "y"])
             return from_formula(cell, formula, targets, constants)
 
         constants = {name: Param("a constant") for name in options if name in formula.names}
