@@ -68,7 +68,7 @@ def test_the_shapes_and_the_support_are_scipys_and_so_is_any_formula(name):
         theirs, member = frozen(name, params), Member(model.likelihood, params)
         if not family.circular and name != "pearson3":  # SciPy gives those the whole line
             np.testing.assert_allclose(member.support, theirs.support(), 1e-12, 1e-12)
-        if not family.log_density:
+        if not (family.log_density or family.black_box):
             continue
         low, high = member.support
         x = params["loc"] + np.array([-9, -2.5, -0.7, 0.2, 0.9, 1.9, 3, 6, 14])

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection
 from functools import lru_cache, partial
 
+import numpy as np
 from numpy import ndarray
 
 from simstudy.distributions import Distribution
@@ -98,7 +99,7 @@ def _params(name: str, given: frozenset[str] | None) -> dict[str, Param]:
 def _likelihood(name: str, placed: tuple[str, ...]) -> Likelihood:
     """That of the family with those of loc and scale that are `placed`."""
     family = _family(name)
-    text, black_box = f"scipy.stats.{name}", partial(public.log_density, name)
+    text, black_box = f"scipy.stats.{name}", partial(_log_density, name)
     if family.log_density:
         z = "(x - loc)" if "loc" in placed else "x"
         z = f"({z} / scale)" if "scale" in placed else z
@@ -115,6 +116,15 @@ def _likelihood(name: str, placed: tuple[str, ...]) -> Likelihood:
         refusal=partial(refusal, name),
         cox_snell=bool(family.log_density),
     )
+
+
+@np.errstate(all="ignore")
+def _log_density(name: str, x: ndarray, params: Params) -> ndarray:
+    """That of a family without a formula."""
+    if not (own := _family(name).black_box):
+        return public.log_density(name, x, params)
+    scale = params.get("scale", 1.0)
+    return own((x - params.get("loc", 0.0)) / scale, **_shapes(name, params)) - np.log(scale)
 
 
 def _end(end: End, otherwise: float, placed: Collection[str]) -> float | str:

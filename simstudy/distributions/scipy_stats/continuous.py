@@ -7,7 +7,7 @@ formula language evaluates safely, as it does `log(normal_cdf(u))`.
 import math
 
 from simstudy.distributions._formulas import LOG_ROOT_2PI, log1p_over
-from simstudy.distributions.scipy_stats import studentized_range
+from simstudy.distributions.scipy_stats import bessel, studentized_range
 from simstudy.distributions.scipy_stats.family import (
     HALF_LINE,
     LINE,
@@ -208,9 +208,14 @@ FAMILIES = {
     "genhyperbolic": Family(
         {"p": (REAL, 0.5), "a": (NON_NEGATIVE, 1.5), "b": (REAL, -0.5)},
         LINE,
+        black_box=bessel.generalised_hyperbolic,
         requires="abs(b) < a or (abs(b) == a and p < 0)",
     ),
-    "geninvgauss": Family({"p": (REAL, 2), "b": (POSITIVE, 1.5)}, HALF_LINE),
+    "geninvgauss": Family(
+        {"p": (REAL, 2), "b": (POSITIVE, 1.5)},
+        HALF_LINE,
+        black_box=bessel.generalised_inverse_gaussian,
+    ),
     "genlogistic": Family(_positive(c=2), LINE, "log(c) - z - (c + 1) * log(1 + exp(-z))"),
     "gennorm": Family(_positive(beta=1.5), LINE, "log(beta / 2) - lgamma(1 / beta) - abs(z)^beta"),
     "genpareto": Family(

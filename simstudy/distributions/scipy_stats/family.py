@@ -56,6 +56,8 @@ class Family:
     log_density: str | None = None
     """None where there is no short formula, and SciPy's own function is called."""
     _: KW_ONLY
+    black_box: Callable[..., ndarray] | None = None
+    """(z, the shapes by name) → the log-density, in place of a function of SciPy's that is slow."""
     same_as: SameAs | None = None
     standard: Standard | None = None
     """It is given where neither quadrature nor SciPy would be fast enough."""
