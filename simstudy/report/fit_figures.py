@@ -37,10 +37,10 @@ PALE = shade(COLOUR, 0.7)
 
 def figures(cell: Cell, x: ndarray, column: str, table: pd.DataFrame) -> dict[str, Figure]:
     with styled(theme := Theme()), np.errstate(all="ignore"):
-        return {
-            "likelihood": _likelihood(theme, cell, x, table),
-            "fit": _against_the_data(theme, cell, np.sort(x), plain_text(column, 60)),
-        }
+        drawn = {"fit": _against_the_data(theme, cell, np.sort(x), plain_text(column, 60))}
+        if any(isinstance(cell.params[name], int) for name in table.param):
+            return drawn  # the likelihood of a whole number is no curve
+        return {"likelihood": _likelihood(theme, cell, x, table), **drawn}
 
 
 def profile(cell: Cell, x: ndarray, units: dict[str, float], name: str) -> tuple[ndarray, ndarray]:

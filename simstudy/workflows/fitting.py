@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,14 +13,16 @@ from numpy import ndarray
 
 from simstudy import api, models
 from simstudy.datafiles import Table
-from simstudy.errors import InputError, Invalid, SimstudyError, listed, shown, unknown
+from simstudy.distributions.numerical.member import known_support
+from simstudy.errors import InputError, Invalid, SimstudyError, listed
 from simstudy.likelihood.densities import log_density
-from simstudy.model import Cell, Estimate, Model
-from simstudy.params import Scope, read_all
+from simstudy.model import Cell, Estimate, Model, Params
+from simstudy.params import Number, Scope, read_all
 from simstudy.study.keys import CONFIG
 from simstudy.study.reader import read_study
 from simstudy.study.scipy_objects import model_name
 from simstudy.workflows.fit_input import read_observations
+from simstudy.workflows.fit_params import mle_options, read_known, stand_ins
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from simstudy.results import Results
 
 DRAWS = 2 * 10**8  # what the default number of replications may cost, above a floor of 1,000
+WITHOUT_A_FORMULA = 200  # replications; with numerical derivatives a fit can take a second
 NAMES_FOR_ROLLS = dict.fromkeys(("die", "dice", "multinomial"), "categorical")
 
 
@@ -97,7 +100,8 @@ def fit(
     drop_missing : bool
         Whether to leave out missing values, which are otherwise an error.
     replications : int, optional
-        The data sets to draw from the fit: 10,000 by default, and fewer for a large sample.
+        The data sets to draw from the fit: 10,000 by default, and fewer for a large sample or
+        a SciPy family that has no formula.
     seed : int
         Decides every random draw.
     level : float
@@ -132,15 +136,17 @@ def fit(
     if isinstance(model, str):
         model = NAMES_FOR_ROLLS.get(model.lower(), model)
     family = _family(model)
-    known = _known(family, fixed or {})
+    known = read_known(family, fixed or {})
     sampled = read_observations(data, column, family, drop_missing)
     x, column = sampled.x, sampled.column
-    example = {**family.example, **sampled.shapes, **known}  # no estimator looks at their values
-    _check_support(family, example, x, sampled.table, column)
+    example = stand_ins(family, known, x.size) | sampled.shapes
+    _check_support(
+        models.resolve(model, example, Scope()), example, known, x, sampled.table, column
+    )
     free = [name for name in example if name not in known]
     if not free:
         raise InputError(f"every param of {family.name} is fixed, so there is nothing to fit")
-    options: dict[str, Any] = {"fixed": known} if known else {}
+    options = mle_options(family, known, free)
 
     from simstudy.workflows.direct import estimate
 
@@ -160,7 +166,7 @@ def fit(
         "params": known | values,
         "sample_sizes": x.size,
         "estimators": [{"use": "mle", "target": free, **options}],
-        "replications": replications or min(max(DRAWS // x.size, 1000), 10_000),
+        "replications": replications or _usual_replications(family, x.size),
         "seed": seed,
         "level": level,
         "control_variates": True,
@@ -181,6 +187,12 @@ def fit(
     return fitted
 
 
+def _usual_replications(family: Model, n: int) -> int:
+    if family.likelihood and family.likelihood.black_box:
+        return WITHOUT_A_FORMULA
+    return min(max(DRAWS // n, 1000), 10_000)
+
+
 def _family(name: str) -> Model:
     family = models.resolve(name, None, Scope())
     if not (family.likelihood and family.population and "mle" in family.estimators):
@@ -193,29 +205,17 @@ def _family(name: str) -> Model:
     return family
 
 
-def _known(family: Model, fixed: Mapping[str, Any]) -> dict[str, Any]:
-    for name in fixed.keys() - family.params.keys():
-        advice = family.mistaken.get(name) or unknown("param", name, family.params)
-        raise InputError(f"{shown(name)} cannot be fixed in {family.name}: {advice}")
-    for name, param in family.params.items():
-        if getattr(param.domain, "whole", False) and name not in fixed:
-            raise InputError(
-                f"{name} is a whole number and is not fitted; give --fixed {name}=VALUE"
-            )
-    return read_all({name: family.params[name] for name in fixed}, fixed, Scope())
-
-
 def _check_support(
-    family: Model, example: Mapping[str, Any], x: ndarray, table: Table, column: str
+    family: Model, example: Params, known: Params, x: ndarray, table: Table, column: str
 ) -> None:
-    """Name the line of a value that the model cannot give, whatever its params."""
+    """Name the line of a value that the model cannot give, whatever its free params."""
     assert family.likelihood
     if family.likelihood.circular:
         return
-    low, high = (math.nan if isinstance(end, str) else end for end in family.likelihood.support)
+    low, high = known_support(family.likelihood, known)
     wrong = (x < low) | (x > high) | (family.likelihood.discrete & (x % 1 != 0))
-    if (ends := (x == low) | (x == high)).any():
-        wrong[ends] |= ~np.isfinite(log_density(family, example, x[ends]))
+    if not family.likelihood.discrete and (ends := (x == low) | (x == high)).any():
+        wrong[ends] |= ~np.isfinite(log_density(family, {**example, **known}, x[ends]))
     if wrong.any():
         kind = "whole numbers" if family.likelihood.discrete else "numbers"
         words = ("from", "up to") if family.likelihood.discrete else ("above", "below")
@@ -253,6 +253,8 @@ def _table(model: Model, estimates: Mapping[str, Estimate], results: "Results") 
             row |= {measure: value, f"{measure}_mcse": mcse}
         try:
             domain = model.params[name.partition("[")[0]].domain
+            if isinstance(domain, Number):  # a whole number less its bias need not be whole
+                domain = replace(domain, whole=False)
             corrected = domain.read(each.value - row["bias"], name, Scope())
         except Invalid:  # a correction that leaves the param's range is no estimate
             corrected = math.nan

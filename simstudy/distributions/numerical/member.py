@@ -10,6 +10,7 @@ from simstudy.distributions.numerical.inversion import Inversion
 from simstudy.distributions.numerical.quadrature import LogDensity, Panels, panels
 from simstudy.distributions.numerical.rounding import Ends
 from simstudy.formula import Formula
+from simstudy.formula.functions import CONSTANTS
 from simstudy.formula.rewriting import function_of_x
 from simstudy.model import Likelihood, Params, Population
 
@@ -58,6 +59,19 @@ class Member:
     @cached_property
     def inversion(self) -> Inversion:
         return Inversion(self.panels)
+
+
+def known_support(likelihood: Likelihood, known: Params) -> tuple[float, float]:
+    """The two ends, with NaN for one that depends on a param that is not `known`."""
+
+    def value(end: float | str) -> float:
+        if not isinstance(end, str):
+            return end
+        formula = Formula(end)
+        is_known = (set(formula.names) - CONSTANTS.keys()) <= known.keys()
+        return float(formula(known)) if is_known else np.nan
+
+    return value(likelihood.support[0]), value(likelihood.support[1])
 
 
 def member_of(likelihood: Likelihood, params: Params) -> Member:
