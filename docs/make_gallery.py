@@ -15,12 +15,13 @@ DPI = 150
 # What shows each config's point best; any other gets its first figure.
 KINDS = {
     "gauss": ["bias", "distributions", "mse_split"],
+    "autocorrelation": ["lollipop", "paired"],
     "bayes_net": ["failures"],
+    "bayes_risk": ["mse"],
     "bootstrap": ["coverage"],
     "clt": ["qq"],
     "coin": ["distributions"],
     "contamination": ["mse", "nested_loop"],
-    "cox": ["lollipop", "paired"],
     "custom_likelihood": ["efficiency"],
     "derivations": ["paired"],
     "inconsistent": ["consistency"],
@@ -31,6 +32,7 @@ KINDS = {
     "ridge": ["mse_split", "heatmap"],
     "robust": ["relative_efficiency"],
     "robust_se": ["coverage", "power"],
+    "tanks": ["mse"],
     "uniform_max": ["consistency"],
     "wrong_model": ["coverage"],
 }

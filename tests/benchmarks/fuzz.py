@@ -96,7 +96,7 @@ def main(seconds=120, seed=0):
     warnings.simplefilter("error", RuntimeWarning)
     chance, tally, end = random.Random(seed), Counter(), time.monotonic() + seconds
     with tempfile.TemporaryDirectory() as folder:
-        names = [name for name in examples.titles() if name != "cox"]
+        names = [name for name in examples.titles() if name != "autocorrelation"]
         paths = [examples.copy(name, Path(folder))[0] for name in names]
         while time.monotonic() < end:
             (path := Path(folder, "mutated.yaml")).write_text(

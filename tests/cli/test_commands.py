@@ -36,9 +36,12 @@ def test_init_then_run_answers_the_question_and_says_where_the_files_are(tmp_pat
 
 
 def test_init_overwrites_nothing(tmp_path):
-    write(tmp_path, cox_py="mine")
-    assert "cox.py already exists" in command("init", "cox", cwd=tmp_path, status=2).stderr
-    assert [path.name for path in tmp_path.iterdir()] == ["cox.py"]
+    write(tmp_path, autocorrelation_py="mine")
+    assert (
+        "autocorrelation.py already exists"
+        in command("init", "autocorrelation", cwd=tmp_path, status=2).stderr
+    )
+    assert [path.name for path in tmp_path.iterdir()] == ["autocorrelation.py"]
 
 
 @pytest.mark.parametrize(
