@@ -15,6 +15,8 @@ from numpy import ndarray
 FEWEST_IN_TAIL = 5
 FEWEST_STEPS = 3
 """A discrete tail needs this many gaps between its values to show whether the gaps widen."""
+FEW_STEPS = 10
+"""With fewer gaps than this, uneven ones can mimic a heavy tail, so the tail must also reach far."""
 MOST_AT_THE_END = 7
 """With more values than this tied at its end, a tail is taken to be bounded. One in which each
 value is half as likely as the last ends like that in one run of 700."""
@@ -135,6 +137,9 @@ def _excesses(ordered: ndarray, size: int, fewest_steps: int) -> ndarray:
     tail = np.sort(np.abs(ends - ordered[len(ordered) // 2]))[-size - 1 :]
     steps = np.flatnonzero(tail[1:] - tail[:-1] > 1e-9 * tail[1:])
     if len(steps) < fewest_steps or size - steps[-1] > MOST_AT_THE_END or math.isinf(tail[-1]):
+        return np.empty(0)
+    # With no variance, the largest distance is this near the threshold in one run of 3,000.
+    if len(steps) < min(FEW_STEPS, size) and tail[-1] < math.sqrt(size / 8) * tail[0]:
         return np.empty(0)
     if len(steps) < size:
         # Within a gap, the share beyond a distance falls geometrically.

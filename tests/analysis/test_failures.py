@@ -180,8 +180,8 @@ def test_theory_alone_gives_no_verdict():
 
 
 def test_solve_passes_the_sizes_at_which_the_failures_matter():
-    log_mean = {"name": "e", "formula": "log(mean(x))", "truth": "log(mu)"}
-    config = {"model": "normal", "params": {"mu": 1, "sigma": 3}, "estimators": [log_mean]}
+    root = {"name": "e", "formula": "sqrt(mean(x))", "truth": "sqrt(mu)"}
+    config = {"model": "normal", "params": {"mu": 1, "sigma": 3}, "estimators": [root]}
     config |= {"sample_sizes": [5, 100], "replications": 4000}
     found = simstudy.solve(config, "mse(e) < 5", jobs=1)
     # The mean is negative in Φ(−√n / 3) of the data sets, which is 1% at n = 49.

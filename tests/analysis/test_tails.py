@@ -72,6 +72,11 @@ def test_discrete_estimates_without_a_variance_are_flagged(x):
     assert found.claims.verdict[0] == "inconclusive"
 
 
+def test_a_few_unevenly_spaced_values_are_no_heavy_tail():
+    x = np.repeat([-3.7, -2.8, -2, -1.8, -1, 0, 1, 1.8], [2, 35, 150, 40, 900, 1500, 1300, 550])
+    assert not analysed({"e": x}).summary.flag.any()
+
+
 def test_heavy_tails_in_the_standard_errors_mark_their_measures_alone():
     rng = np.random.default_rng(0)
     found = analysed({"e": {"value": rng.normal(size=9000), "se": abs(rng.standard_cauchy(9000))}})
