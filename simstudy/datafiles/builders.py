@@ -29,6 +29,11 @@ class TextBuilder:
         }
         self._codes.extend(map(code_of.__getitem__, cells))
 
+    def add_coded(self, texts: Sequence[str], codes: ndarray) -> None:
+        """Add the cells `texts[codes]`."""
+        own = [self._code_of.setdefault(text.strip(), len(self._code_of)) for text in texts]
+        self._codes.frombytes(np.array(own, np.uintc)[codes].tobytes())
+
     def column(self) -> Text:
         return Text(narrowed(np.frombuffer(self._codes, np.uintc)), self.texts)
 
@@ -53,6 +58,11 @@ class NumberBuilder:
             found = numerals.read(list(map(str.strip, cells)), self.proved_mark or self._usual_mark)
         except Invalid:
             self._values = None
+        else:
+            self.add_numbers(found)
+
+    def add_numbers(self, found: numerals.Numbers) -> None:
+        if self._values is None:
             return
         values = found.values
         self._values.frombytes(values.tobytes())

@@ -21,6 +21,7 @@ from simstudy.datafiles.table import Table, Text
 from simstudy.errors import Invalid, shown
 
 BLOCK_ROWS = 2**11  # few enough that a block's strings stay in the processor's cache
+LONG_FILE = 2**22  # the characters from which Arrow saves more time than importing it takes
 TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
 
 
@@ -53,6 +54,7 @@ class DelimitedFile:
         self.source, self._open_text, self.request = source, open_text, request
         with self._stream() as stream:
             head = stream.read(layouts.HEAD_CHARACTERS)
+            self._is_long = len(head) + len(stream.read(LONG_FILE)) >= LONG_FILE
         self.layout = layouts.find(source, head, request, delimiters)
         self.width = len(self.layout.header)
         self.positions = request.positions(source, self.layout.header)
@@ -149,16 +151,36 @@ class DelimitedFile:
             last = rows[-1]
         return last
 
+    def _fill_in_bulk(
+        self, builders: Mapping[str, NumberBuilder | TextBuilder]
+    ) -> list[str] | None:
+        """As `_fill`, for a long and plain file. None for any other."""
+        by_position = {self.positions[name]: each for name, each in builders.items()}
+        delimiter = self.layout.delimiter
+        if not self._is_long or self.width == 1 or len(by_position) < len(builders):
+            return None
+        from simstudy.datafiles import bulk
+
+        with self._stream() as stream:
+            for _ in range(self.layout.lines_before_rows):
+                stream.readline()
+            return bulk.fill(stream, delimiter, self.width, by_position)
+
+    def _builders(self, usual_mark: str) -> tuple[dict[str, NumberBuilder], dict[str, TextBuilder]]:
+        textual = {name: TextBuilder() for name in self.positions if self.request.wants_text(name)}
+        numeric = {
+            name: NumberBuilder(usual_mark) for name in self.positions if name not in textual
+        }
+        return numeric, textual
+
     def table(self) -> Table:
         """The columns: as numbers where that is sure, and else as text for `Table` to judge."""
         usual = "," if self.layout.delimiter == ";" and self.width > 1 else "."
-        numeric = {
-            name: NumberBuilder(usual)
-            for name in self.positions
-            if not self.request.wants_text(name)
-        }
-        textual = {name: TextBuilder() for name in self.positions if name not in numeric}
-        self._refuse_a_total(self._fill(numeric | textual))
+        numeric, textual = self._builders(usual)
+        if (last := self._fill_in_bulk(numeric | textual)) is None:
+            numeric, textual = self._builders(usual)
+            last = self._fill(numeric | textual)
+        self._refuse_a_total(last)
         proofs = [each.proved_mark for each in numeric.values()]
         proofs += [proved_mark(each.texts[:BLOCK_ROWS]) for each in textual.values()]
         mark = next(filter(None, proofs), usual)

@@ -176,7 +176,8 @@ class Table:
         positions = []
         for code, text in enumerate(column.texts):
             label = " ".join(normalize("NFC", text).split())
-            first = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+            visible = "".join(filter(str.isprintable, normalize("NFKC", label)))
+            first = spellings.setdefault(visible.casefold().rstrip("."), label)
             if first != label:
                 cause = f"an earlier row has {shown(first)}; spell them alike, or further apart"
                 raise self.fault(name, column.first_row(code), cause)

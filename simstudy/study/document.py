@@ -114,6 +114,7 @@ class _Reader:
         # Spaces that a web page or an editor put in, and that YAML does not take for spaces.
         text = re.sub("[\u00a0\u2009\u202f]", " ", document.text)
         text = re.sub(r"(?m)(?<=\S)[ \t]+", lambda run: run[0].replace("\t", " "), text)
+        text = re.sub(r"(?m)^```\w*$", "", text)  # the fence around a config in a README or a chat
         # The spaces before a # stay, since in a block of text that line is no comment.
         text = re.sub(r"(?m)^( *)\t[ \t]*(?=#)|^[ \t]+$", r"\1", text)
         if tab := re.search(r"(?m)^ *\t", text):

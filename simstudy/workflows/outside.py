@@ -1,7 +1,7 @@
 """Estimates that were made elsewhere, arranged as the cells and series of a study."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -25,6 +25,8 @@ RULES = {
     "df": (lambda x: x <= 0, "degrees of freedom must be above 0"),
 }
 
+Arrays = dict[Name, ndarray | Text]
+"""Those of a `Part`, with its messages still in a byte or two for each replication."""
 Labels = tuple[ndarray, list[Any]]
 """Each row's position among the distinct values of a column, and those values."""
 
@@ -128,7 +130,7 @@ class Outside:
         if lacking := [name for name in targets if name not in truths]:
             raise Invalid(f"the target {shown(lacking[0])} has no `truth`")
 
-    def cells(self) -> tuple[list[CellRecord], dict[str, list[Part]]]:
+    def cells(self) -> tuple[list[CellRecord], dict[str, Iterator[Part]]]:
         """The cells, by scenario and then by n, and the estimates of each under its key."""
         parting = [codes for codes, _ in self.factors.values()]
         names = [each[0] for each in (self.estimators, self.targets) if each]
@@ -141,11 +143,11 @@ class Outside:
         self.check_sizes(len(by_cell), len(groups))
         cells, parts = [], {}
         for number, own in enumerate(by_cell):
-            series, part = self._cell(own)
+            series, count, arrays = self._cell(own)
             scenario, n, params = self.describe(int(own[0][0]))
             key = str(number)
-            cells.append(CellRecord(key, scenario, n, part.stop, series, "", params, dict(params)))
-            parts[key] = [part]
+            cells.append(CellRecord(key, scenario, n, count, series, "", params, dict(params)))
+            parts[key] = _as_parts(count, arrays)
         return cells, parts
 
     def check_sizes(self, cells: int, series: int) -> None:
@@ -171,7 +173,7 @@ class Outside:
         for each in series:
             each.null_value = self.keys["null_value"] or 0.0
 
-    def _cell(self, groups: list[ndarray]) -> tuple[list[Series], Part]:
+    def _cell(self, groups: list[ndarray]) -> tuple[list[Series], int, Arrays]:
         """Each group has the rows of one estimator and target."""
         if self.replications is None:
             count = len(groups[0])
@@ -186,13 +188,13 @@ class Outside:
             places = [narrowed(known.searchsorted(self.replications[rows])) for rows in groups]
             count = len(known)
             self._check_pairing(groups, places, count)
-        series, first_rows, arrays = [], [], dict[Name, ndarray]()
+        series, first_rows, arrays = [], [], Arrays()
         for columns in self.roles.estimates:
             for rows, at in zip(groups, places, strict=True):
                 series.append(self._series(columns, rows, at, count, arrays))
                 first_rows.append(int(rows[0]))
         self.compare(series, first_rows)
-        return series, Part(0, count, {source: {} for source, _, _ in arrays}, arrays)
+        return series, count, arrays
 
     def _check_pairing(self, groups: list[ndarray], places: list[ndarray], count: int) -> None:
         column = self.roles.replication
@@ -216,7 +218,7 @@ class Outside:
         rows: ndarray,
         at: ndarray,
         count: int,
-        arrays: dict[Name, ndarray],
+        arrays: Arrays,
     ) -> Series:
         """The series in some rows, which are the replications `at`. It adds to `arrays`."""
 
@@ -225,12 +227,15 @@ class Outside:
             full[at] = values
             return full
 
+        def spread_text(codes: ndarray, texts: list[str], elsewhere: str) -> Text:
+            return Text(narrowed(spread(codes.astype(np.int32), len(texts))), [*texts, elsewhere])
+
         estimator = _name_in(self.estimators, rows[0]) or columns.estimator
         target = _name_in(self.targets, rows[0]) or columns.target
         source, fields = digest(estimator), columns.fields
         finite = np.isfinite(self.numbers[fields["value"]][rows])
         reasons, trusted = self._failures(fields, rows, finite)
-        failed = np.array([bool(text) for text in reasons.texts])[reasons.codes]
+        failed = _is_written(reasons)
         given = []
         for name in filter(fields.__contains__, NUMBERS):
             numbers = self.numbers[fields[name]][rows]
@@ -240,13 +245,11 @@ class Outside:
                 arrays[source, name, target] = spread(numbers)
                 given.append(name)
         if failed.any() or len(rows) < count:
-            arrays[source, "reason", target] = spread(
-                _objects(reasons), "the replication has no row"
-            )
+            arrays[source, "reason", target] = spread_text(*reasons, "the replication has no row")
         if "warning" in fields:
             codes, texts = self.messages[fields["warning"]]
-            if (warnings := _objects(Text(codes[rows], texts))).any():
-                arrays[source, "warning", target] = spread(warnings, None)
+            if _is_written(Text(codes[rows], texts)).any():
+                arrays[source, "warning", target] = spread_text(codes[rows], texts, "")
         series = Series(estimator, target, source, target, gives=gives(given))
         truth = self.roles.truth
         truth = truth[target] if isinstance(truth, Mapping) else truth
@@ -287,7 +290,7 @@ class Outside:
                 codes[trusted & missing & ~np.isnan(self.numbers[fields[name]][rows])] = 0
             written = self.messages[fields["reason"]]
             own = written.codes[rows].astype(np.int32)
-            has_reason = np.array([bool(text) for text in written.texts])[own]
+            has_reason = _is_written(Text(own, written.texts))
             codes[has_reason] = len(texts) + own[has_reason]
             texts += written.texts
             trusted &= ~(has_reason & finite)
@@ -298,9 +301,19 @@ def _name_in(labels: Labels | None, row: int) -> str | None:
     return labels[1][labels[0][row]] if labels else None
 
 
-def _objects(messages: Text) -> ndarray:
-    """Messages as the store has them, with None for no message."""
-    return np.array([text or None for text in messages.texts], object)[messages.codes]
+def _is_written(messages: Text) -> ndarray:
+    return np.array([bool(text) for text in messages.texts])[messages.codes]
+
+
+def _as_parts(count: int, arrays: Arrays) -> Iterator[Part]:
+    """A cell's one part, made when it is stored, so that no two are in memory at full size."""
+    stored = {
+        name: np.array([text or None for text in each.texts], object)[each.codes]
+        if isinstance(each, Text)
+        else each
+        for name, each in arrays.items()
+    }
+    yield Part(0, count, {source: {} for source, _, _ in stored}, stored)
 
 
 def _distinct(keys: ndarray) -> ndarray:

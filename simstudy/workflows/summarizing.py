@@ -1,7 +1,7 @@
 """`summarize`: measures, claims and figures for estimates that were made elsewhere."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -153,7 +153,9 @@ def _opened(data: Any, roles: Roles | None, keys: Mapping[str, Any]) -> "Outside
     return Outside(table, roles, keys)
 
 
-def _arranged(outside: "Outside", figures: Any) -> tuple[Index, dict[str, list["Part"]], list[str]]:
+def _arranged(
+    outside: "Outside", figures: Any
+) -> tuple[Index, dict[str, Iterator["Part"]], list[str]]:
     """The index of a study that would have made these estimates, its parts, and remarks."""
     keys, roles, sources = outside.keys, outside.roles, outside.sources
     if not roles.is_paired and (keys["contrasts"] or keys["failures"] == "common"):
@@ -217,7 +219,7 @@ def _read_requests(index: Index, keys: Mapping[str, Any], figures: Any, paired: 
 
 
 def _analysed(
-    index: Index, parts: Mapping[str, list["Part"]], out: Any, figures: bool, remarks: list[str]
+    index: Index, parts: Mapping[str, Iterator["Part"]], out: Any, figures: bool, remarks: list[str]
 ) -> "Results":
     from simstudy.analysis.findings import analyse
     from simstudy.isolation import one_blas_thread
@@ -234,5 +236,17 @@ def _analysed(
             return Results(analyse(index, store, ANALYSIS_THREADS), None, remarks)
     folder = Folder(Path(out))
     with folder.locked(), one_blas_thread():
-        findings = analyse(*store_in(folder, index, parts), ANALYSIS_THREADS)
+        _release_memory()
+        index, store = store_in(folder, index, parts)
+        _release_memory()
+        findings = analyse(index, store, ANALYSIS_THREADS)
+        _release_memory()
         return Results(findings, folder.path, remarks + publish(findings, folder, figures))
+
+
+def _release_memory() -> None:
+    """Hand back what the last stage freed, which the allocators would keep beside the next's."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simstudy.datafiles import delimited, read_columns, read_sample, read_table
+from simstudy.datafiles import bulk, delimited, read_columns, read_sample, read_table
 from simstudy.errors import Invalid
 
 CLEAN = {"id": [1, 2, 3], "x": [-1.5, 2345.25, 0.001]}
@@ -175,6 +175,39 @@ def test_where_the_blocks_of_a_long_file_end_changes_nothing(saved, monkeypatch,
         read_columns(saved("id\tx\n1\t0.5\n2\t1\n3\t2\n4\t0,5\n"), ["x"])
     with pytest.raises(Invalid, match=r"data.csv:2: .* has a decimal comma"):
         read_columns(saved("id\tx\n1\t1.234\n2\t1\n3\t2\n4\t0,5\n"), ["x"])
+
+
+@pytest.mark.parametrize("characters", [1, 2**19])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        'a,1.5,7\n"b,c",NA,8\n a ,-inf,9\n',
+        "a,1.5,7\nb,,8\n,,\n\na,.,1e3",
+        "a;1,5;7\nb;1,234;8\n",
+        "a;1.234;7\nb;2;8\n",
+        'a,"1,234",7\nb,2,8\n',
+        'a,"1,234.5",7\nb,−2,n/a\n',
+        'a,1.5,7\nb,"2,5",8\n',
+        "a,1.5,7\nb,2\n",
+        'a,1.5,7\n"b,2,8\nc,3,9\n',
+        '"a\nb",1.5,7\nc, "2",8\n',
+        "a,0x10,7\nb,1_0,8\n",
+        "a,1,7\nTotal,1,7\n",
+    ],
+)
+def test_a_long_file_is_read_as_a_short_one_is(saved, monkeypatch, rows, characters):
+    def outcome():
+        try:
+            table = read_table(path, ["g", "x", "y"], as_text=["g"])
+            return repr([table.labels("g"), table.numbers("x"), table.numbers("y")])
+        except Invalid as error:
+            return str(error)
+
+    path = saved(("g;x;y\n" if ";" in rows else "g,x,y\n") + rows)
+    short = outcome()
+    monkeypatch.setattr(delimited, "LONG_FILE", 12)
+    monkeypatch.setattr(bulk, "BLOCK_CHARACTERS", characters)
+    assert outcome() == short
 
 
 def test_compressed_text_is_read_as_the_text_is(saved):

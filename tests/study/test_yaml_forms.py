@@ -39,6 +39,10 @@ def test_a_formula_in_a_block_may_have_comments():
     assert Formula(text)({"a": 3}) == 7
 
 
+def test_a_config_may_be_pasted_with_its_fence():
+    assert values("```yaml\nseed: 1\n```\n") == {"seed": 1}
+
+
 def test_only_maps_are_merged():
     with pytest.raises(InputError, match=r"a.yaml:2: << merges maps"):
         values("a:\n  <<: [1, 2]\n")

@@ -1,0 +1,82 @@
+"""The quick way through a long text file, in which Arrow parts the cells and reads the numbers.
+
+It takes only plain text, with a full row on each line, and leaves any other to the `csv` module.
+"""
+
+from collections.abc import Mapping
+from typing import Any, TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from simstudy.datafiles import numerals
+from simstudy.datafiles.builders import NumberBuilder, TextBuilder
+
+BLOCK_CHARACTERS = 2**19
+PROOF_CELLS = 64  # how many cells of a block are searched for one that proves its decimal mark
+
+
+def fill(
+    stream: TextIO,
+    delimiter: str,
+    width: int,
+    builders: Mapping[int, NumberBuilder | TextBuilder],
+) -> list[str] | None:
+    """Pass every row to the builders, which are given by the position of their column.
+
+    Returns the last row; or None if the text is not plain, and the builders are then of no use.
+    """
+    names, last = list(map(str, range(width))), None
+    options = (
+        csv.ReadOptions(column_names=names, use_threads=False),
+        csv.ParseOptions(delimiter=delimiter),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    while text := stream.read(BLOCK_CHARACTERS) + stream.readline():
+        if not (text := text.strip("\n")):
+            continue
+        try:
+            block = csv.read_csv(pa.BufferReader(text.encode()), *options).combine_chunks()
+        except pa.ArrowInvalid:
+            return None
+        if not _is_plain(text, block, delimiter):
+            return None
+        for position, builder in builders.items():
+            cells = block[position].chunk(0)
+            if isinstance(builder, TextBuilder):
+                coded = cells.dictionary_encode()
+                builder.add_coded(coded.dictionary.to_pylist(), np.from_dlpack(coded.indices))
+            elif numbers := _numbers(cells):
+                builder.add_numbers(numbers)
+            else:
+                builder.add(cells.to_pylist())
+        last = [column[-1].as_py() for column in block.columns]
+    return last
+
+
+def _is_plain(text: str, block: Any, delimiter: str) -> bool:
+    """Whether each line is a row that is not blank, and each quoted cell is well formed."""
+    if block.num_rows != text.count("\n") + 1 or text.count('"') % 2:
+        return False
+    # The `csv` module skips the spaces at the start of a cell, and Arrow does not.
+    if any(each in text for each in (("  ", " \n") if delimiter == " " else (' "',))):
+        return False
+    return pc.min(pc.binary_length(pc.utf8_trim_whitespace(block[0]))).as_py() > 0
+
+
+def _numbers(cells: Any) -> numerals.Numbers | None:
+    """None unless each cell is missing or a bare number, and they have one decimal mark."""
+    sample = cells[:PROOF_CELLS].to_pylist()
+    cells = pc.if_else(pc.is_in(cells, pa.array(list(numerals.AS_NAN))), "nan", cells)
+    marks = [mark for mark in ".," if pc.any(pc.match_substring(cells, mark)).as_py()]
+    if len(marks) > 1:
+        return None
+    mark = "".join(marks)
+    try:
+        pointed = pc.replace_substring(cells, ",", ".") if mark == "," else cells
+        values = np.from_dlpack(pointed.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    return numerals.Numbers(values, mark, bool(mark) and numerals.proved_mark(sample) == mark)
