@@ -69,7 +69,8 @@ def _is_plain(text: str, block: Any, delimiter: str) -> bool:
 def _numbers(cells: Any) -> numerals.Numbers | None:
     """None unless each cell is missing or a bare number, and they have one decimal mark."""
     sample = cells[:PROOF_CELLS].to_pylist()
-    cells = pc.if_else(pc.is_in(cells, pa.array(list(numerals.AS_NAN))), "nan", cells)
+    if pc.min(pc.binary_length(cells)).as_py() <= len("NA"):
+        cells = pc.replace_substring_regex(cells, r"^(|NA|\.)$", "nan")
     marks = [mark for mark in ".," if pc.any(pc.match_substring(cells, mark)).as_py()]
     if len(marks) > 1:
         return None

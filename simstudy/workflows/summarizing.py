@@ -1,6 +1,8 @@
 """`summarize`: measures, claims and figures for estimates that were made elsewhere."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -165,6 +167,7 @@ def _arranged(
         )
     if keys["reference"] and keys["reference"] not in sources:
         raise InputError(unknown("reference estimator", keys["reference"], sources))
+    _release_memory()
     cells, parts = outside.cells()
     file = Path(outside.table.source).name
     index = Index(
@@ -249,4 +252,5 @@ def _release_memory() -> None:
     import pyarrow as pa
 
     pa.default_memory_pool().release_unused()
-    pa.system_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
