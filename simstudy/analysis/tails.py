@@ -16,7 +16,7 @@ FEWEST_IN_TAIL = 5
 FEWEST_STEPS = 3
 """A discrete tail needs this many gaps between its values to show whether the gaps widen."""
 FEW_STEPS = 10
-"""With fewer gaps than this, uneven ones can mimic a heavy tail, so the tail must also reach far."""
+"""With fewer gaps than this, uneven ones can mimic a heavy tail, so it must also reach far."""
 MOST_AT_THE_END = 7
 """With more values than this tied at its end, a tail is taken to be bounded. One in which each
 value is half as likely as the last ends like that in one run of 700."""
