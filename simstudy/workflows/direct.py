@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy import models
 from simstudy.analysis.sample import limits
+from simstudy.distributions.numerical.member import known_support
 from simstudy.engine.sheet import Sheet
 from simstudy.errors import InputError, Invalid, SimstudyError, listed
 from simstudy.estimators import FOR_TABLES, RESAMPLING
@@ -19,6 +20,7 @@ from simstudy.study.jobs import Source
 from simstudy.study.reader import read_study
 from simstudy.study.scipy_objects import with_named_model
 from simstudy.table import Column, DataTable, numeric_columns
+from simstudy.workflows.fit_params import never_estimated
 
 OF_TABLES = (*FOR_TABLES, *RESAMPLING)
 
@@ -115,7 +117,8 @@ def _block(cell: Cell, parts: list[np.ndarray]) -> Block:
         raise InputError(f"{cell.model.name} takes whole numbers")
     likelihood = cell.model.likelihood if cell.population else None
     if likelihood and not likelihood.circular:
-        low, high = (end if isinstance(end, int | float) else np.nan for end in likelihood.support)
+        known = {name: cell.params[name] for name in never_estimated(cell.model)}
+        low, high = known_support(likelihood, known)
         wrong = (parts[0] < low) | (parts[0] > high) | (likelihood.discrete & (parts[0] % 1 != 0))
         if wrong.any():
             raise InputError(f"{cell.model.name} cannot give the value {parts[0][wrong][0]:g}")

@@ -96,3 +96,8 @@ def test_shapes_that_constrain_each_other_are_fitted_at_least_as_well_as_by_scip
     assert found.log_likelihood > family.logpdf(x, *theirs).sum() - 1e-6
     inside = np.sort(x)[1:-1]  # an end of the support is at an extreme, to within rounding
     assert np.isfinite(family.logpdf(inside, **estimates(found), **fixed)).all()
+
+
+def test_estimate_refuses_more_successes_than_trials():
+    with pytest.raises(simstudy.InputError, match="cannot give the value 30"):
+        simstudy.estimate("mle", COUNTS, model="binomial", params={"trials": 20, "p": 0.5})
