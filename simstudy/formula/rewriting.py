@@ -97,7 +97,10 @@ class _Rewriter:
             case "^":
                 return self.power(a, b)
             case "lbeta":
-                return expanded(LOG_BETA, u=make("maximum", a, b), v=make("minimum", a, b))
+                # One condition picks both, so that at a tie each is differentiated once.
+                is_larger = apply(">=", a, b)
+                larger, smaller = make("where", is_larger, a, b), make("where", is_larger, b, a)
+                return expanded(LOG_BETA, u=larger, v=smaller)
             case "-" if a is ONE and b.op == "exp":
                 return apply("neg", make("expm1", *b.args))
             case "-" if b is ONE and a.op == "exp":
@@ -142,9 +145,9 @@ class _Rewriter:
                 sign = "+" if term.op == "*" else "-"
                 return apply(sign, self.logarithm(a), self.logarithm(b))
             case "*" if number(-1) in term.args and other_argument(term, number(-1)).op == "expm1":
-                return make("log1mexp", *other_argument(term, number(-1)).args)
+                return _log_of_one_minus_exp(*other_argument(term, number(-1)).args)
             case "expm1":
-                return expanded("u + log1mexp(-u)", u=a)
+                return apply("+", a, _log_of_one_minus_exp(apply("neg", a)))
             case "+" if all(non_negative) and _can_underflow(term):
                 if ONE in term.args:
                     return make("log1pexp", self.logarithm(other_argument(term, ONE)))
@@ -158,6 +161,13 @@ class _Rewriter:
             case "where":
                 return apply("where", a, *map(self.logarithm, term.args[1:]))
         return make("log", term)
+
+
+def _log_of_one_minus_exp(u: Term) -> Term:
+    """If u is −exp(v), as in the Weibull's distribution function, it is v where that underflows."""
+    if (size := apply("neg", u)).op == "exp":
+        return expanded("where(v < -40, v, log1mexp(u))", u=u, v=size.args[0])
+    return make("log1mexp", u)
 
 
 def _is_shifted_data(term: Term) -> bool:

@@ -28,6 +28,7 @@ from simstudy.streams import Stream
 MOST_DATA_SETS, LEAST_DATA_SETS = 256, 2
 OBSERVATIONS = 2**16  # in all the data sets together, which bounds the audit's time
 SLOWNESS = 16  # of a density that is not compiled, which gets so many times fewer
+STRAY_TWINS = 0.02  # the share of data sets whose top may be so flat that two points on it agree
 TOLERATED_MISSES = 0.01  # the share of fits at a lower peak beyond which no verdict is given
 
 
@@ -146,7 +147,8 @@ class AuditedFitter:
             return
         points = fits.params[rows], other[rows]
         one, two = (problem.density.pointwise(observations[rows], each, 0)[0] for each in points)
-        if (same := rows[(np.abs(one - two) < 1e-6).all(1)]).size:
+        same = rows[(np.abs(one - two) < 1e-6).all(1)]
+        if same.size > STRAY_TWINS * observations.rows:
             first, second = (
                 listed(
                     (f"{name} = {v:.3g}" for name, v in zip(problem.names, each, strict=True)), 8

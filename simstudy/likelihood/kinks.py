@@ -139,6 +139,10 @@ class KinkSearch:
         start[(start[:, j] < bounds.lower[:, j]) | (start[:, j] > bounds.upper[:, j])] = np.nan
         held[:, j] = True
         found = self.climb(at, start, bounds, held)
+        # On a cusp, such as that of |x − loc|^shape, the derivatives hold 0 · log 0.
+        if (on := np.flatnonzero((found.status == Status.NO_START) & ~np.isnan(start[:, j]))).size:
+            start[on, j] = np.nextafter(start[on, j], np.inf)
+            found[on] = self.climb(at[on], start[on], bounds[on], held[on])
         found.status[np.isnan(start[:, j])] = Status.NO_START
         return found
 

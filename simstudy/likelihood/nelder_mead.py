@@ -7,6 +7,7 @@ from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.newton import settle_on_bounds
 from simstudy.likelihood.objective import Objective, heights
 from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.poles import is_on_pole
 from simstudy.likelihood.space import Bounds
 
 # A simplex can collapse short of the top, so it is rebuilt with sides of each of these sizes.
@@ -46,24 +47,9 @@ def nelder_mead(
     found.status[is_far.any(1)] = Status.AT_INFINITY
     found.direction[is_far] = np.sign(np.nan_to_num(travel))[is_far]
     if (at := np.flatnonzero(found.is_supremum)).size:
-        on_pole = _is_on_pole(objective, theta[at], rows[at], bounds[at], units[at])
+        on_pole = is_on_pole(objective, theta[at], rows[at], bounds[at], units[at])
         found.status[at[on_pole]] = Status.UNBOUNDED
     settle_on_bounds(found, objective, rows, bounds)
-    return found
-
-
-def _is_on_pole(
-    objective: Objective, theta: ndarray, rows: ndarray, bounds: Bounds, units: ndarray
-) -> ndarray:
-    """Beside a pole, each hundredfold step away loses the same; beside a peak, ever more."""
-    shortest = np.maximum(1e-10 * units, 16 * np.spacing(np.abs(theta)) / bounds.slopes(theta))
-    found = np.zeros(len(theta), bool)
-    for side in np.vstack([np.eye(theta.shape[1]), -np.eye(theta.shape[1])]):
-        near, middle, far = (
-            objective(bounds.moved(theta, side * shortest * size), rows, 0).value
-            for size in (1, 1e2, 1e4)
-        )
-        found |= (near - middle > 0.01) & (np.abs((middle - far) / (near - middle) - 1) < 0.25)
     return found
 
 

@@ -15,6 +15,7 @@ from simstudy.likelihood.space import Bounds
 ITERATIONS = 400
 DRIFT = 1.0  # on the log or logit scale: a param that goes so far on a plateau is leaving
 DRIFT_IN_ERRORS = 4.0  # the same for a param without bounds, in its standard errors
+UNSETTLED = 20.0  # a param whose error is so many times its drift has not been seen to stop
 RUNAWAY = 8.0  # on the log or logit scale: a climb that goes so far and still gains has no top
 VAST_ERROR = 1e3  # on the log or logit scale: curvature that gives such an error is rounding
 BLURRED = 0.1  # so is curvature, on that scale, of less than the noise in the value over this
@@ -156,10 +157,11 @@ def _classify(
     # Where rounding has not yet taken over, the last step shows who has stopped on the way.
     still_going = coordinates["moving"] & (np.sign(coordinates["step"]) * drift > far / 4)
     is_exact = (state == kernel.LEVELLED_OFF) & (attempts["least_curvature"] > 0)
+    errors = np.sqrt(unit * optima.covariance.diagonal(0, 1, 2)) / bounds.slopes(optima.params)
+    still_going |= leaving & still_going.any(1)[:, None] & (errors > UNSETTLED * np.abs(drift))
     leaving = np.where((is_exact & still_going.any(1))[:, None], still_going, leaving)
     travel = bounds.distance(start, optima.params)
     runaway = np.abs(travel) > np.where(bounded, RUNAWAY, 1e6 * np.abs(start).clip(1))
-    errors = np.sqrt(unit * optima.covariance.diagonal(0, 1, 2)) / bounds.slopes(optima.params)
     vast = errors > VAST_ERROR * np.where(bounded, 1, 1e3 * coordinates["plateau_scale"])
     vast |= bounded & (attempts["noise"][:, None] * errors**2 / unit > BLURRED)
     is_level = gain < kernel.PLATEAU_GAIN * unit

@@ -8,12 +8,14 @@ from itertools import product
 import numpy as np
 from numpy import ndarray
 
+from simstudy.likelihood.edges import EdgeSearch
 from simstudy.likelihood.kinks import KinkSearch
 from simstudy.likelihood.nelder_mead import nelder_mead
 from simstudy.likelihood.newton import ITERATIONS, NEGLIGIBLE, newton
 from simstudy.likelihood.objective import Objective, heights
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.poles import is_on_pole
 from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.start_table import StartTable
 from simstudy.likelihood.starts import MOST_VARIED, Sketch, ranked_starts, values_of
@@ -40,11 +42,23 @@ WIDE_PEAK = 1.0  # a standard error on the log or logit scale, beyond which othe
 WIDE_PEAK_OF_TWO = 2.0  # the same with one or two params, whose likelihoods have fewer peaks
 PROFILE_ITERATIONS = 20  # a point on a profile is only a start, and need not be exact
 HOPELESS = 4.0  # how far below the best a rising profile is no longer followed up
+CLEAR_OF_DATA = (
+    0.3,
+    3.0,
+    15.0,
+)  # distances of the support's ends from the data, in the data's range
 ITERATIONS_AMONG_KINKS = 40  # after which a smooth climb is only bouncing on one
 NEARLY_AS_HIGH = 0.5  # a difference in log-likelihood
 TIE = 1e-9  # the difference in log-likelihood within which two peaks are equally high
 APART = 0.01  # in standard errors, from which two points are two peaks
+SAME_PLACE = 1e-3  # the relative difference within which two climbs have ended together
 RIDGE_TIE = 1e-6  # the same for a ridge or a limit, whose height is known less well
+STOPPED_BY_POLES = (
+    Status.AT_INFINITY,
+    Status.NOT_UNIQUE,
+    Status.NOT_CONVERGED,
+    Status.LOST_IN_ROUNDING,
+)
 
 
 class Search:
@@ -89,6 +103,7 @@ class Search:
         part, bounds = self.observations[rows], self.bounds[rows]
         counts = effort.combinations, effort.best_starts, effort.extreme_starts
         self.improve([(rows, each) for each in ranked_starts(self.working, part, bounds, *counts)])
+        self.search_edges(rows, first)
         self.improve([*self.along_profiles(rows, effort), *self.other_hills(rows, effort)])
         restart = np.where(self.best.is_estimate[rows, None], self.best.params[rows], first)
         changed = (effort > searched) | (self.best.status[rows] != Status.KINK)
@@ -100,7 +115,7 @@ class Search:
         best, coordinates = self.best, self.working.coordinates
         doubtful = ~best.is_estimate
         if len(self.problem.names) > 2:
-            doubtful |= best.status != Status.MAXIMUM
+            doubtful |= (best.status != Status.MAXIMUM) | bool(coordinates.kinks)
         for j in np.flatnonzero(self.bounds[self.every[:1]].bounded[0]):
             theta = best.params[:, j]
             nearness = 1 / (theta - self.bounds.lower[:, j]) + 1 / (self.bounds.upper[:, j] - theta)
@@ -138,6 +153,11 @@ class Search:
         found = newton(*setting, iterations=iterations, near_peaks=near_peaks and not has_kinks)
         if has_kinks:  # between two kinks, a level top looks like a ridge
             found.status[found.status == Status.NOT_UNIQUE] = Status.NOT_CONVERGED
+        elif (at := np.flatnonzero(np.isin(found.status, STOPPED_BY_POLES))).size:
+            theta, own = found.params[at], bounds[at]
+            units = np.where(own.bounded, 1.0, np.abs(theta))
+            at = at[is_on_pole(self.objective, theta, rows[at], own, units)]
+            found.status[at], found.direction[at] = Status.UNBOUNDED, 0
         return found
 
     def improve(self, attempts: Sequence[tuple[ndarray, ndarray]]) -> None:
@@ -156,6 +176,7 @@ class Search:
             margin = TIE * (1 + 1e-3 * np.abs(new.value))
             # One point of a ridge, or of the way to a limit, does not make it a maximum.
             bonus = RIDGE_TIE * (1.0 * old.is_estimate - new.is_estimate)
+            bonus[_is_approach(new, old) | _is_approach(old, new)] *= -1
             higher = new.value + bonus > old.value + margin
             wins = (rank < old_rank) | ((rank == old_rank) & higher)
             self.best[own[wins]] = new[wins]
@@ -188,7 +209,7 @@ class Search:
         """
         rows = rows[self.best.status[rows] <= Status.AT_INFINITY]
         varied = [j for j in range(len(self.problem.names)) if j not in self.working.locations]
-        if not (varied and rows.size) or self.problem.has_kinks:
+        if not (varied and rows.size) or self.problem.lacks_curvature:
             return []
         paths = list(product(varied[:MOST_VARIED], (-1, 1)))
         held = np.eye(len(self.problem.names), dtype=bool)[[j for j, _ in paths]].repeat(
@@ -198,23 +219,25 @@ class Search:
         rows = np.tile(rows, len(paths))
         is_inside = (self.best.status[rows] == Status.MAXIMUM)[:, None]
         theta = np.where(is_inside, self.best.params[rows], self.best.plateau_start[rows])
-        height, found = self.best.value[rows], []
+        height, trend, found = self.best.value[rows], np.zeros(theta.shape), []
         for distance in effort.profile_steps:
             bounds, steps = self.bounds[rows], distance * sides
             outward = np.sinh(np.arcsinh(theta) + steps)  # for a param without bounds
-            start = np.where(
-                held, np.where(bounds.bounded, bounds.moved(theta, steps), outward), theta
-            )
-            constraints = self.working.constraints
-            there = newton(
-                self.objective, start, rows, bounds, constraints, held, PROFILE_ITERATIONS
-            )
+            outward = np.where(bounds.bounded, bounds.moved(theta, steps), outward)
+            start = np.where(held, outward, theta)
+            if trend.any():  # the other params may do better to go on as they were going
+                onward = np.where(held, outward, bounds.moved(theta, distance * trend))
+                staying, going = (heights(self.objective, each, rows) for each in (start, onward))
+                start = np.where((going > staying)[:, None], onward, start)
+            setting = (self.objective, start, rows, bounds, self.working.constraints)
+            there = newton(*setting, held, PROFILE_ITERATIONS)
             rises = (there.value > height) & (there.value > self.best.value[rows] - HOPELESS)
-            theta = np.where(there.direction == 0, there.params, start)
+            previous, theta = theta, np.where(there.direction == 0, there.params, start)
+            trend = bounds.distance(previous, theta) / distance
             found.append((rows[rises], theta[rises]))
             kept = there.value > self.best.value[rows] - 2 * HOPELESS
             rows, theta, held, sides = rows[kept], theta[kept], held[kept], sides[kept]
-            height = there.value[kept]
+            height, trend = there.value[kept], trend[kept]
         return found
 
     def other_hills(self, rows: ndarray, effort: Effort) -> list[tuple[ndarray, ndarray]]:
@@ -251,6 +274,27 @@ class Search:
                 found.append((rows[at], points[at, top[at]]))
         return found
 
+    def search_edges(self, rows: ndarray, first: ndarray) -> None:
+        """Look again where there is no estimate yet, if the support moves with the params."""
+        edges, lacking = self.working.coordinates.edges, ~self.best.is_estimate[rows]
+        if edges == [None, None] or self.problem.has_kinks or not lacking.any():
+            return
+        rows, first = rows[lacking], first[lacking]
+        ranges = np.ptp(self.observations.extremes, axis=0)[rows]
+        setting = (self.objective, self.working.constraints, edges, rows, self.bounds[rows])
+        search = EdgeSearch(*setting, ranges)
+        start = np.where(self.best.is_supremum[rows, None], self.best.plateau_start[rows], first)
+        for direction in search.directions():
+            self.keep_highest(*search.peaks_on_observations(start, direction))
+        attempts = []
+        for distance in CLEAR_OF_DATA:
+            given = search.clear_of_observations(distance)
+            part, bounds = self.observations[rows], self.bounds[rows]
+            start = ranked_starts(self.working, part, bounds, QUICK.combinations, 1, given=given)[0]
+            there = search.climb(start, ~np.isnan(given))
+            attempts.append((rows[there.is_estimate], there.params[there.is_estimate]))
+        self.improve(attempts)
+
     def search_kinks(self, rows: ndarray, start: ndarray, effort: Effort) -> None:
         """With several kinks, each is searched twice in turn, while the others are held."""
         kinks = self.working.coordinates.kinks
@@ -284,6 +328,12 @@ class Search:
                 self.objective, start, rows, bounds, self.working.constraints, units
             )
             self.keep_highest(rows, found)
+
+
+def _is_approach(climb: Optima, peak: Optima) -> ndarray:
+    """Whether a climb was only on its way to a peak on a bound, where it has no curvature."""
+    slack = SAME_PLACE * np.where(peak.direction == 0, np.abs(peak.params), 10)
+    return (peak.status == Status.ON_BOUND) & (np.abs(climb.params - peak.params) <= slack).all(1)
 
 
 def _rounds(rows: ndarray) -> list[ndarray]:

@@ -20,13 +20,24 @@ TOO_SLOW = Refusal(
     "SciPy computes its density one observation at a time, so slowly that a study would take days"
 )
 
+
+def _hard_to_search(*params: str) -> Refusal:
+    reason = "the search misses the highest peak of this likelihood too often; fix one of "
+    return Refusal(reason + ", ".join(params), params)
+
+
 REFUSALS: dict[str, list[Refusal]] = {
-    "dpareto_lognorm": [_redundant_scale("u")],
+    "dpareto_lognorm": [_redundant_scale("u"), _hard_to_search("a", "b", "loc")],
     "genexpon": [_redundant_scale("a", "b", "c")],
     "kstwo": [TOO_SLOW],
     "levy_stable": [TOO_SLOW],
+    "gengamma": [_hard_to_search("a", "c", "loc")],
+    "kappa4": [_hard_to_search("h", "k")],
     "loguniform": [_redundant_scale("a", "b")],
     "reciprocal": [_redundant_scale("a", "b")],
+    "trapezoid": [_hard_to_search("c", "d")],
+    "truncweibull_min": [_hard_to_search("a", "b", "c", "loc")],
+    "vonmises_line": [_hard_to_search("loc", "scale")],
     "studentized_range": [TOO_SLOW],
 }
 

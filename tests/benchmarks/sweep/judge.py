@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.model import Block
 from simstudy.streams import Stream
-from tests.benchmarks.sweep.classify import Candidates, classify
+from tests.benchmarks.sweep.classify import LEVEL, Candidates, classify
 from tests.benchmarks.sweep.search import TOLERANCE, Reference
 from tests.support import bound
 
@@ -24,6 +24,8 @@ class Fits:
     failures: dict
     """Reason → the data sets in which it holds for any param."""
     warnings: dict
+    is_limit: np.ndarray
+    """Whether some estimate is infinite."""
     remark: str
     unreliable_reason: str
     seconds_per_fit: float
@@ -76,10 +78,16 @@ def fit_all(case, data):
         columns = field[:, None] if field.ndim == 1 else field
         return np.broadcast_to(columns, (len(data), len(estimator.targets)))
 
+    # Where an estimate is infinite, the point at which the climb stopped shows how high it got.
+    values = table(estimate.value)
+    if np.isinf(values).any() and hasattr(estimator.fit, "result"):
+        rows, values = np.isinf(values).any(1), values.copy()
+        values[rows] = estimator.fit.result(Block(data[rows])).params
     return Fits(
-        params=dict(zip(estimator.targets, table(estimate.value).T[:, :, None], strict=True)),
+        params=dict(zip(estimator.targets, values.T[:, :, None], strict=True)),
         failures={reason: table(mask).any(1) for reason, mask in estimate.failures.items()},
         warnings={reason: table(mask).any(1) for reason, mask in estimate.warnings.items()},
+        is_limit=np.isinf(table(estimate.value)).any(1),
         remark=audit.remark if audit else "",
         unreliable_reason=audit.unreliable_reason if audit else "",
         seconds_per_fit=seconds / len(data),
@@ -118,10 +126,12 @@ def judge(surface, stored, fits):
     starts = starts.only(~pole & unexplained & np.isfinite(starts.heights))
     reference = stored.including(*classify(surface, starts, np.random.default_rng(0)))
 
-    above_limit = (reference.classes == "limit") & (heights > reference.standard + TOLERANCE)
+    above_limit = (reference.classes == "limit") & (heights > reference.standard + LEVEL)
+    # A fit that went on to infinity without falling below a "maximum" shows that to be a ridge.
+    went_on = fits.is_limit & (heights > reference.standard - TOLERANCE / 10)
     faults = {
         "lower": fits.plain & (heights < reference.standard - TOLERANCE),
-        "fails": fits.failed & (reference.classes == "proper"),
+        "fails": fits.failed & (reference.classes == "proper") & ~went_on,
         "spurious": fits.plain & (pole | (_has_no_mle(reference) & ~above_limit)),
     }
     above = succeeded & ~pole & (heights > stored.standard + TOLERANCE) & ~faults["spurious"]

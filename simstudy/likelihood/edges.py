@@ -1,0 +1,79 @@
+"""Climbs with the ends of the support held: on the extreme observations, or well clear of them.
+
+A free climb approaches an observation ever more slowly, and may fall into a pole there on its way
+to a peak that lies further out.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.likelihood.constraints import Constraints
+from simstudy.likelihood.newton import newton
+from simstudy.likelihood.objective import Objective, heights
+from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.space import Bounds
+
+ITERATIONS = 100
+STEP_INSIDE = 1e-6  # of the data's range, over which the likelihood must not rise
+FLOATS_BESIDE, POLE_DROP = 1000, 0.02  # only a pole loses so much log-likelihood over so few floats
+
+
+@dataclass(frozen=True)
+class EdgeSearch:
+    """The search in the data sets `rows`, whose largest less their least observation is `ranges`.
+
+    `edges` has the positions of the coordinates that are the lower and the upper end, or None.
+    """
+
+    objective: Objective
+    constraints: Constraints
+    edges: list[int | None]
+    rows: ndarray
+    bounds: Bounds
+    ranges: ndarray
+
+    def directions(self) -> Iterator[ndarray]:
+        """For each choice of ends, with all of them last: ±1 for the way to the data, else 0."""
+        ways = {j: way for j, way in zip(self.edges, (1, -1), strict=True) if j is not None}
+        for count in range(1, len(ways) + 1):
+            for chosen in combinations(ways, count):
+                direction = np.zeros(self.bounds.lower.shape, np.int8)
+                direction[:, chosen] = [ways[j] for j in chosen]
+                yield direction
+
+    def peaks_on_observations(self, start: ndarray, direction: ndarray) -> tuple[ndarray, Optima]:
+        """The maxima that have these ends on the data, with their data sets."""
+        held, ends = direction != 0, self.bounds.ends(direction)
+        found = self.climb(np.where(held, np.nextafter(ends, -direction * np.inf), start), held)
+        # The formula need not be a number on the bound of another param.
+        peak = np.where(found.direction == 0, found.params, found.plateau_start)
+        top, is_peak = self.heights(peak), found.is_estimate
+        is_peak &= self.heights(np.where(held, ends, peak)) < np.inf
+        for j in np.flatnonzero(held[0]):
+            beside, inside = peak.copy(), peak.copy()
+            beside[:, j] += FLOATS_BESIDE * (peak[:, j] - ends[:, j])
+            inside[:, j] -= direction[:, j] * STEP_INSIDE * self.ranges
+            is_peak &= (self.heights(beside) > top - POLE_DROP) & (self.heights(inside) <= top)
+        found.params, found.direction = (
+            np.where(held, ends, found.params),
+            found.direction + direction,
+        )
+        found.status[:] = Status.ON_BOUND
+        return self.rows[is_peak], found[is_peak]
+
+    def clear_of_observations(self, distance: float) -> ndarray:
+        """Points with every end `distance` ranges from the data, and NaN for the other params."""
+        *_, direction = self.directions()
+        points = self.bounds.ends(direction) - direction * distance * self.ranges[:, None]
+        return np.where(direction != 0, points, np.nan)
+
+    def climb(self, start: ndarray, held: ndarray) -> Optima:
+        setting = (self.objective, start, self.rows, self.bounds, self.constraints)
+        return newton(*setting, held, ITERATIONS)
+
+    def heights(self, points: ndarray) -> ndarray:
+        return heights(self.objective, points, self.rows)
