@@ -312,7 +312,7 @@ def _operation(term: Term, args: list[Value]) -> Value:
 
 def _from_scipy(term: Term, args: list[Value]) -> Value:
     name = SCIPY_NAMES[term.op]
-    if len(args) == 2 and term.args[0] in (ZERO, ONE):  # i0e, i1e, k0e and k1e are far quicker
+    if name in ("ive", "kve") and term.args[0] in (ZERO, ONE):  # i0e and its like are far quicker
         name, args = f"{name[0]}{term.args[0].label:.0f}e", args[1:]
     # Each of these functions takes a last argument of Cython's own, which is 0.
     return lane_by_lane(machine_code.SCIPY_PREFIX + name, *args, extra=(LANE_INDEX(0),))

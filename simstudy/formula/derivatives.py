@@ -66,6 +66,19 @@ PARTIAL_SLOPES = {
     "scaled_bessel_i": ("0", "scaled_bessel_i(u - 1, v) - (u / v + 1) * f"),
     "scaled_bessel_k": ("0", "(1 - u / v) * f - scaled_bessel_k(u - 1, v)"),
 }
+# The derivatives of f(u, v) or f(u, v, w) by each argument. Those by a shape have no closed form, so
+# they are central differences, which are good to eight digits and need double precision.
+_BY_SHAPE = "({0}(u * 1.0001, v) - {0}(u * 0.9999, v)) / (0.0002 * u)"
+_GAMMA_DENSITY = "exp((u - 1) * log(v) - v - lgamma(u))"
+INCOMPLETE_INTEGRALS = {
+    "gamma_cdf": (_BY_SHAPE.format("gamma_cdf"), _GAMMA_DENSITY),
+    "gamma_survival": (_BY_SHAPE.format("gamma_survival"), f"-{_GAMMA_DENSITY}"),
+    "beta_cdf": (
+        "(beta_cdf(u * 1.0001, v, w) - beta_cdf(u * 0.9999, v, w)) / (0.0002 * u)",
+        "(beta_cdf(u, v * 1.0001, w) - beta_cdf(u, v * 0.9999, w)) / (0.0002 * v)",
+        "exp((u - 1) * log(w) + (v - 1) * log1p(-w) - lbeta(u, v))",
+    ),
+}
 COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
 STEPS = COMPARISONS | {"sign", "floor", "ceil", "round", "and", "or", "not"}
 KINKS = STEPS | {"abs", "minimum", "maximum"}
@@ -140,6 +153,9 @@ def _chain_rule(term: Term, *slopes: Term) -> Term:
         case "scaled_bessel_i" | "scaled_bessel_k" if a is ZERO:  # the orders −1 and 1 are alike
             sign = number(1 if term.op == "scaled_bessel_i" else -1)
             partials = [ZERO, apply("*", sign, apply("-", make(term.op, ONE, b), term))]
+        case function if function in INCOMPLETE_INTEGRALS:
+            arguments = dict(zip("uvw", term.args, strict=False))
+            partials = [expanded(each, **arguments) for each in INCOMPLETE_INTEGRALS[function]]
         case function if function in PARTIAL_SLOPES:
             partials = [expanded(each, u=a, v=b, f=term) for each in PARTIAL_SLOPES[function]]
         case function:

@@ -6,7 +6,7 @@ from simstudy.formula.terms import ZERO, Term, apply, ordered
 
 # The argument of a function, given its value u.
 INVERSES = {"exp": "log(u)", "log": "exp(u)", "log1p": "expm1(u)", "expm1": "log1p(u)"}
-INVERSES |= {"sqrt": "u^2", "expit": "logit(u)"}
+INVERSES |= {"sqrt": "u^2", "expit": "logit(u)", "normal_cdf": "normal_quantile(u)"}
 # The first and the second argument of an operation, given its value u and the other argument v.
 BINARY_INVERSES = {
     "+": ("u - v", "u - v"),
@@ -14,6 +14,13 @@ BINARY_INVERSES = {
     "*": ("u / v", "u / v"),
     "/": ("u * v", "v / u"),
 }
+
+
+class AnySign(Ranges):
+    """With these ranges any product is undone, for a solution that need not be continuous."""
+
+    def has_one_sign(self, term: Term) -> bool:
+        return True
 
 
 def solved(left: Term, right: Term, unknown: Term, ranges: Ranges) -> Term | None:

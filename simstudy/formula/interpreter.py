@@ -69,6 +69,7 @@ def _polygamma(order: float, x: Any) -> Any:
 _OWN: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": _multiply, "/": np.divide}
 _OWN |= {"^": np.power, "pick": _pick, "polygamma": _polygamma}
 SCIPY_NAMES = {"normal_quantile": "ndtri", "scaled_bessel_i": "ive", "scaled_bessel_k": "kve"}
+SCIPY_NAMES |= {"gamma_cdf": "gammainc", "gamma_survival": "gammaincc", "beta_cdf": "betainc"}
 
 
 @cache

@@ -14,6 +14,7 @@ _OF_FUNCTIONS = {
     **dict.fromkeys(("expit", "normal_cdf", "and", "or", "not"), (0.0, 1.0)),
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), (0.0, 1.0)),
     **dict.fromkeys(("sin", "cos", "tanh", "erf", "sign"), (-1.0, 1.0)),
+    **dict.fromkeys(("gamma_cdf", "gamma_survival", "beta_cdf"), (0.0, 1.0)),
     "cosh": (1.0, math.inf),
 }
 # Rising functions, by the argument at which they are 0.

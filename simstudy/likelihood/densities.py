@@ -26,6 +26,7 @@ from simstudy.likelihood.objective import (
 )
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.space import Space, space_of
+from simstudy.likelihood.tables import TableLikelihood
 from simstudy.model import Likelihood, Model, Params
 
 
@@ -198,7 +199,7 @@ _totals = cache(totals)
 
 
 def density_of(likelihood: Likelihood, space: Space) -> Density:
-    if isinstance(likelihood, NumericalLikelihood):
+    if isinstance(likelihood, NumericalLikelihood | TableLikelihood):
         return likelihood.density(likelihood, space)
     return (BlackBoxDensity if likelihood.black_box else SymbolicDensity)(likelihood, space)
 

@@ -21,6 +21,7 @@ from simstudy.likelihood.problem import SAMPLE_SIZE, Problem
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import Effort
 from simstudy.likelihood.space import Space, space_of
+from simstudy.likelihood.tables import TableLikelihood
 from simstudy.model import (
     Block,
     DataKind,
@@ -32,6 +33,7 @@ from simstudy.model import (
     target_names,
 )
 from simstudy.params import Scope
+from simstudy.table import DataTable, stored_names
 
 MOST_PARAMS = 60  # the compiled Hessian has k² / 2 entries
 LEAST_TALLIED = 32  # the sample size from which discrete data are counted before they are fitted
@@ -83,6 +85,8 @@ def _fixed(model: Model, space: Space, fixed: Mapping[str, Any]) -> dict[str, fl
 def observations_of(model: Model, block: Block) -> Observations:
     """A block's data as a table with a column for each entry of the likelihood's variables."""
     assert model.likelihood
+    if isinstance(model.likelihood, TableLikelihood):
+        return Observations(model.likelihood.table(block))
     if len(model.likelihood.columns) > 1:
         columns: dict[str, ndarray] = {}
         for name, shape in model.likelihood.columns:
@@ -122,9 +126,12 @@ class Fitter:
         names = [*(name for name, _ in space.shapes), *space.free]
         if strangers := sorted((self.start or {}).keys() - names):
             raise Invalid(unknown("param", strangers[0], names), ("start",))
+        data: Any = np.full((1, 1000), np.nan)
+        if self.model.data_kind is DataKind.TABLE:
+            data = DataTable(dict.fromkeys(stored_names(self.model.columns), data))
         try:
             with np.errstate(all="ignore"):
-                self.written_start(Block(np.full((1, 1000), np.nan)))
+                self.written_start(Block(data))
         except Invalid as error:
             raise Invalid(str(error), ("start",)) from None
 
@@ -162,6 +169,8 @@ class Fitter:
 
         A data set that touches an end of the support counts if it is also `unfitted`.
         """
+        if isinstance(self.likelihood, TableLikelihood):
+            return self.likelihood.impossible(block)
         if self.model.data_kind is DataKind.COUNTS or len(self.likelihood.columns) > 1:
             return {}
         density, (least, largest) = self.problem.density, row_extremes(block)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.formula.derivatives import KINKS, derivatives
+from simstudy.formula.derivatives import INCOMPLETE_INTEGRALS, KINKS, derivatives
 from simstudy.formula.terms import Term, added, apply, number, ordered, param
 from simstudy.likelihood.observations import Observations
 
@@ -146,6 +146,7 @@ def _plan(lists: tuple[tuple[Term, ...], ...], free: tuple[str, ...]) -> _Plan:
     known = tuple(term for term in ordered(constants) if term.op == "param")
     repeated = [term for term in every if term.varies and not is_constant(term)]
     is_costly = any(term.op not in ARITHMETIC for term in repeated)
+    is_costly &= not any(term.op in INCOMPLETE_INTEGRALS for term in repeated)
     return _Plan(columns, statistics, data, known, is_costly)
 
 

@@ -21,6 +21,7 @@ from simstudy.formula.terms import (
     param,
     substituted,
 )
+from simstudy.formula.translation import variables
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.coordinates import Coordinates, coordinates_for
 from simstudy.likelihood.densities import Density
@@ -79,8 +80,11 @@ class Problem:
             bounds.inside(np.ones(bounds.lower.shape), 1.0),
             np.sinh(np.linspace(-20, 20, 600)),
         )
+        *covariates, outcome = variables(self.density.likelihood.columns, column).values()
+        columns = {leaf.label: np.ones((1, x.size)) for each in covariates for leaf in each.flat}
+        columns[outcome.item().label] = x[None]
         with np.errstate(all="ignore"):
-            second = self.working.density.pointwise(Observations.of(x[None]), theta, 2)[2][0]
+            second = self.working.density.pointwise(Observations(columns), theta, 2)[2][0]
         return np.nan_to_num(second.diagonal(0, 1, 2), posinf=0, neginf=0)
 
     @property

@@ -11,6 +11,7 @@ from numpy import ndarray
 from simstudy.formula.ranges import Range
 from simstudy.formula.terms import Term, param
 from simstudy.formula.translation import Shapes, variables
+from simstudy.likelihood.tables import TableLikelihood
 from simstudy.model import Model, Params, spelled
 from simstudy.params import Number, Scope, refuse
 
@@ -66,14 +67,18 @@ def space_of(model: Model, params: Params, fixed: Mapping[str, float] | None = N
     shapes = []
     ranges: dict[str, Range] = {}
     known: dict[str, float] = {}
+    given = model.likelihood.known if isinstance(model.likelihood, TableLikelihood) else ()
     for name, declared in model.params.items():
         domain = declared.domain
         if isinstance(domain, Number) and params.get(name) is not None:
             shapes.append((name, np.shape(params[name])))
             entries = spelled({name: params[name]})
-            if domain.whole or domain.low == domain.high:
+            if domain.whole or domain.low == domain.high or name in given:
                 known |= entries
             ranges |= dict.fromkeys(entries, (float(domain.low), float(domain.high)))
+    if "n" in given:
+        known["n"] = float(params["n"])
+        shapes.append(("n", ()))
     known |= fixed or {}
     free = tuple(name for name in ranges if name not in known)
     lower, upper = (tuple(ranges[name][end] for name in free) for end in (0, 1))

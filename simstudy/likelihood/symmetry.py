@@ -84,8 +84,10 @@ def symmetries_of(problem: Problem, truth: ndarray, sample: Observations) -> Sym
     jitter = np.sin(np.arange(1, len(units) + 1)) * np.where(bounds.bounded, 0.01, 0.01 * units)
     point = problem.constraints.restored(bounds.moved(truth, jitter), bounds, np.ones(truth.shape))
     maps = _candidates(problem)
-    for width in (1, 16):  # most fail on the first observation
-        few = Observations({name: values[:, :width] for name, values in sample.columns.items()})
+    # Most fail on the first observation. In a table, a rare covariate may be all that tells.
+    for width in (1, 16, 256, sample.width) if len(sample.columns) > 1 else (1, 16):
+        step = max(sample.width // width, 1) if len(sample.columns) > 1 else 1
+        few = Observations({k: v[:, ::step][:, :width] for k, v in sample.columns.items()})
         images = maps[1] * point[0, maps[0]] + maps[2]
         values = density.pointwise(few, images, 0)[0]
         if problem.log_prior:

@@ -20,14 +20,13 @@ from simstudy.likelihood.densities import Density, density_of
 from simstudy.likelihood.expectations import TOTAL_TOLERANCE, Values, panels_of
 from simstudy.likelihood.space import read_range, space_of
 from simstudy.model import Likelihood, Model, Params, Population
+from simstudy.models._written_params import BOUNDS, bounded_by, depth
 from simstudy.params import (
     FLAG,
     FORMULA,
     Custom,
-    Number,
     Param,
     Scope,
-    evaluated,
     read_all,
     refuse,
 )
@@ -43,12 +42,6 @@ def _support(value: Any, name: str, scope: Scope) -> tuple[Any, ...]:
     return tuple(end.text if end.names - {*CONSTANTS} else float(end({})) for end in ends)
 
 
-def _bounds(value: Any, name: str, scope: Scope) -> dict[str, tuple[float, float]]:
-    if not isinstance(value, Mapping):
-        raise refuse(name, value, "a map by param, such as {rate: [0, inf]}")
-    return {param: read_range(each, param) for param, each in value.items()}
-
-
 KEYS = {
     "log_density": Param("the log-density of one observation x, as a formula", FORMULA),
     "support": Param(
@@ -57,11 +50,7 @@ KEYS = {
         (-math.inf, math.inf),
     ),
     "discrete": Param("whether x takes whole numbers only", FLAG, False),
-    "bounds": Param(
-        "the range of each param, such as {rate: [0, inf]}",
-        Custom(_bounds, "a map of pairs", {"type": "object"}),
-        {},
-    ),
+    "bounds": BOUNDS,
     "constraints": Param("equations that the params always meet", FORMULA, (), ndim=1),
 }
 MISTAKEN = {
@@ -95,8 +84,8 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
     params = {
         name: Param(
             "a param of log_density",
-            _domain(*bounds.get(name, (-math.inf, math.inf))),
-            ndim=partial(_depth, name, *dimensions.get(name, (0, 0))),
+            bounded_by(*bounds.get(name, (-math.inf, math.inf))),
+            ndim=partial(depth, name, *dimensions.get(name, (0, 0))),
         )
         for name in names
     }
@@ -120,10 +109,6 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
             identity=(formula.text, keys["support"], keys["discrete"]),
         )
     )
-
-
-def _domain(low: float, high: float) -> Number:
-    return Number(low, high, (low > -math.inf, high < math.inf))
 
 
 def _implied(nodes: list[Any]) -> dict[str, tuple[float, float]]:
@@ -158,17 +143,6 @@ def _dimensions(nodes: list[Any]) -> dict[str, tuple[int, int]]:
         if isinstance(node, Index) and isinstance(node.args[0], Name):
             found[node.args[0].name] = (len(node.args) - 1,) * 2
     return found
-
-
-def _depth(name: str, least: int, most: int, beside: Mapping[str, Any]) -> int:
-    """A list is a vector if the formula indexes the param or sums over it, and else a grid."""
-    value = beside.get(name)
-    if isinstance(value, str) and least < most:
-        try:
-            value = evaluated(value, name, Scope({"n": 1}))
-        except Invalid:  # reported when the value is read
-            return least
-    return most if isinstance(value, list | tuple | ndarray) else least
 
 
 def _located(model: Model, params: Params) -> tuple[Density, Values]:

@@ -1,0 +1,40 @@
+"""The params of a model that the user writes, as a density or as statements."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from numpy import ndarray
+
+from simstudy.errors import Invalid
+from simstudy.likelihood.space import read_range
+from simstudy.params import Custom, Number, Param, Scope, evaluated, refuse
+
+
+def _bounds(value: Any, name: str, scope: Scope) -> dict[str, tuple[float, float]]:
+    if not isinstance(value, Mapping):
+        raise refuse(name, value, "a map by param, such as {rate: [0, inf]}")
+    return {param: read_range(each, param) for param, each in value.items()}
+
+
+BOUNDS = Param(
+    "the range of each param, such as {rate: [0, inf]}",
+    Custom(_bounds, "a map of pairs", {"type": "object"}),
+    {},
+)
+
+
+def bounded_by(low: float, high: float) -> Number:
+    """The numbers from `low` to `high`, with those ends that are finite."""
+    return Number(low, high, (low > -math.inf, high < math.inf))
+
+
+def depth(name: str, least: int, most: int, beside: Mapping[str, Any]) -> int:
+    """A list is a vector if the formula indexes the param or sums over it, and else a grid."""
+    value = beside.get(name)
+    if isinstance(value, str) and least < most:
+        try:
+            value = evaluated(value, name, Scope({"n": 1}))
+        except Invalid:  # reported when the value is read
+            return least
+    return most if isinstance(value, list | tuple | ndarray) else least

@@ -1,0 +1,165 @@
+"""Where the search begins, from the data alone.
+
+Each drawn column is first fitted by its distribution's own rule, as if it had no covariates. The
+slopes begin at 0, and the other params at the values that make the arguments match that fit.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.formula.equations import AnySign, solved
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.ranges import Ranges
+from simstudy.formula.rewriting import rewritten
+from simstudy.formula.terms import ZERO, Term, apply, ordered, param, rebuilt, substituted
+from simstudy.likelihood.space import Space
+from simstudy.model import Block
+from simstudy.models.statements.graph import Conditional, Graph
+
+SUBSAMPLE = 64  # rows, beyond which a start gains less than it costs
+MOST_BRANCHES = 64  # of an argument that picks its formula by a column
+
+
+@dataclass(frozen=True)
+class MarginalStart:
+    """A `model.Start` for these free params. It leaves out those that it cannot solve for."""
+
+    graph: Graph
+    space: Space
+    table: Callable[[Block], Mapping[str, ndarray]]
+
+    @np.errstate(all="ignore")
+    def __call__(self, block: Block) -> dict[str, ndarray]:
+        solutions = _solutions(self.graph, self.space)
+        table = self.table(block)
+        step = -(-next(iter(table.values())).shape[1] // SUBSAMPLE)
+        leaves = self.space.leaves(np.zeros((1, len(self.space.free))))
+
+        def thinned(name: str) -> ndarray:
+            return np.ascontiguousarray(table[name][:, ::step], float)
+
+        for term in ordered(_needed(self.graph, self.space)):
+            if term.op == "column":
+                leaves[term] = thinned(term.label).mean(1, keepdims=True)
+        for each in self.graph.informative:
+            known = {k: interpret([term], leaves)[0] for k, term in _whole_arguments(each).items()}
+            for entry, values in _marginal_fit(each, thinned(each.draw.name), known).items():
+                leaves[_estimate(each, entry)] = np.reshape(values, (-1, 1))
+        found = interpret(solutions.values(), leaves)
+        return {
+            name: np.broadcast_to(values, (block.rows, 1))[:, 0]
+            for name, values in zip(solutions, found, strict=True)
+        }
+
+
+def _needed(graph: Graph, space: Space) -> list[Term]:
+    whole = [term for each in graph.informative for term in _whole_arguments(each).values()]
+    return [*_solutions(graph, space).values(), *whole]
+
+
+def _whole_arguments(conditional: Conditional) -> dict[str, Term]:
+    declared = conditional.distribution.params
+    return {
+        name: terms.item()
+        for name, terms in conditional.arguments.items()
+        if getattr(declared[name].domain, "whole", False)
+    }
+
+
+def _entries(conditional: Conditional) -> dict[tuple[str, int], Term]:
+    """The terms of the arguments that a marginal fit estimates, by name and entry."""
+    distribution = conditional.distribution
+    if not (distribution.likelihood.start or distribution.moments or conditional.draw.call.vectors):
+        return {}
+    return {
+        (name, at): term
+        for name, terms in conditional.arguments.items()
+        if name not in _whole_arguments(conditional)
+        for at, term in enumerate(terms.flat)
+    }
+
+
+def _estimate(conditional: Conditional, entry: tuple[str, int]) -> Term:
+    """The leaf that stands for the marginal fit of an argument."""
+    return param(f"`{conditional.draw.name} {entry}`")
+
+
+def _marginal_fit(
+    conditional: Conditional, x: ndarray, known: dict[str, ndarray]
+) -> dict[tuple[str, int], ndarray | float]:
+    distribution, entries = conditional.distribution, _entries(conditional)
+    if conditional.draw.call.vectors:
+        total = x.shape[1] + len(entries) / 2
+        return {entry: ((x == entry[1]).sum(1) + 0.5) / total for entry in entries}
+    found = {}
+    if distribution.likelihood.start:
+        found = dict(distribution.likelihood.start(Block(x)))
+    elif distribution.moments:
+        found = dict(distribution.moments(Block(x), **{k: np.ravel(v) for k, v in known.items()}))
+    return {entry: found.get(entry[0], np.nan) for entry in entries}
+
+
+@lru_cache(maxsize=256)
+def _solutions(graph: Graph, space: Space) -> dict[str, Term]:
+    """The start of each param, as a term in the marginal fits and the columns' means."""
+    ranges = AnySign(graph.ranges(space.ranges).known)
+    found: dict[Term, Term] = {}
+    for conditional in graph.informative:
+        equations = [
+            (branch, _estimate(conditional, entry))
+            for entry, term in _entries(conditional).items()
+            for branch in _branches(rewritten(term, ranges))
+        ]
+        slopes = _slopes([left for left, _ in equations], space)
+        solutions = _solve(equations, dict.fromkeys(slopes, ZERO) | found, space, ranges)
+        involved = {param(name) for left, _ in equations for name in left.params}
+        if not involved.intersection(map(param, space.free)) <= solutions.keys():
+            # A slope of 0 can hide another param, as b does k in b * x / (k + x).
+            solutions = _solve(equations, dict(found), space, ranges)
+        found = solutions
+    return {leaf.label: term for leaf, term in found.items()}
+
+
+def _branches(term: Term) -> list[Term]:
+    """The term in each of the cases that a column chooses between, as in `mu[group]`."""
+    found, waiting = [], [term]
+    while waiting and len(found) < MOST_BRANCHES:
+        each = waiting.pop()
+        choices = [t for t in ordered([each]) if t.op in ("pick", "where") and t.params]
+        if choice := next((t for t in choices if t.args[0].varies), None):
+            waiting += [substituted(each, {choice: option}) for option in choice.args[1:]]
+        else:
+            found.append(each)
+    return found
+
+
+def _slopes(terms: list[Term], space: Space) -> Iterator[Term]:
+    """The free params that multiply a function of the data alone, and that may be 0."""
+    for term in ordered(terms):
+        for one, other in (term.args, term.args[::-1]) if term.op == "*" else ():
+            if one.op == "param" and one.label in space.free:
+                low, high = space.ranges[one]
+                if other.varies and other.params.isdisjoint(space.free) and low < 0 < high:
+                    yield one
+
+
+def _solve(
+    equations: list[tuple[Term, Term]], found: dict[Term, Term], space: Space, ranges: Ranges
+) -> dict[Term, Term]:
+    """Solve each equation that has one unknown left, for as long as that gets further."""
+
+    def build(op: str, *args: Term) -> Term:
+        vanishes = (op == "*" and ZERO in args) or (op == "/" and args[0] is ZERO)
+        return ZERO if vanishes else apply(op, *args)
+
+    for _ in space.free:
+        for left, right in equations:
+            (reduced,) = rebuilt([left], build, found)
+            unknowns = [param(name) for name in space.free if name in reduced.params]
+            if len(unknowns) == 1 and (solution := solved(reduced, right, unknowns[0], ranges)):
+                found[unknowns[0]] = solution
+    return found

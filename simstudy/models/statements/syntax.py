@@ -1,0 +1,215 @@
+"""The text of a statement, read into a `Draw` or a `Definition`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from simstudy import distributions
+from simstudy.distributions.calls import DistributionCall, read_call
+from simstudy.errors import Invalid, shown
+from simstudy.formula import Call, Keyword, Name, Node, parse, walk, written
+
+EXAMPLE = "y ~ normal(a + b * x, sigma)"
+WRAPPERS = ("censored", "truncated")
+LIMIT_HINTS = {
+    **dict.fromkeys(("low", "min", "left", "below", "a", "lb"), "lower"),
+    **dict.fromkeys(("high", "max", "right", "above", "at", "b", "ub"), "upper"),
+    **dict.fromkeys(("event", "status"), "observed"),
+}
+_STATEMENT = re.compile(
+    r"\s*(?P<left>`[^`]+`|[^~∼=<:]*?)\s*(?P<sign>[~∼]|=(?!=)|<-|:=)(?P<right>.*)", re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A statement as it was written, and its position in the list."""
+
+    position: int
+    text: str
+
+    def fault(self, problem: str) -> Invalid:
+        return Invalid(f"in {shown(self.text)}: {problem}", (self.position,))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """An `Invalid` that is raised inside gets this statement as its place."""
+        try:
+            yield
+        except Invalid as error:
+            raise Invalid(str(error), (self.position,)) from None
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The formulas of a lower and an upper limit, either of which may be absent."""
+
+    lower: Node | None = None
+    upper: Node | None = None
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [each for each in (self.lower, self.upper) if each is not None]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """`name ~ distribution(...)`, perhaps truncated, and then perhaps censored."""
+
+    name: str
+    source: Source
+    call: DistributionCall
+    truncation: Limits = Limits()
+    censoring: Limits = Limits()
+    censored_below: bool = False
+    censored_above: bool = False
+    indicator: Node | None = None
+    """The formula after `observed=`, which tells the rows of given data that are not censored."""
+
+    @property
+    def is_censored(self) -> bool:
+        return self.censored_below or self.censored_above
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The formulas of its arguments and its limits."""
+        return [*self.call.arguments.values(), *self.truncation.nodes, *self.censoring.nodes]
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`name = formula`."""
+
+    name: str
+    source: Source
+    value: Node
+    is_data: bool = False
+    """Whether a fit takes its values as they are, and not as a function of the params."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [self.value]
+
+
+def statement_texts(given: Any) -> tuple[str, ...]:
+    """Each statement of a list, or of a text that has one on each line or after each semicolon.
+
+    YAML cuts a list in [ ] at every comma, so pieces with an open bracket are joined up again.
+    """
+    if isinstance(given, str):
+        lines = (line.partition("#")[0] for line in given.splitlines())
+        given = [each for line in lines for each in line.split(";") if each.strip()]
+    if not isinstance(given, list | tuple) or not given:
+        raise Invalid(f"statements are a list, each like {EXAMPLE}; found {shown(given)}")
+    texts: list[str] = []
+    for each in given:
+        is_open = bool(texts) and texts[-1].count("(") > texts[-1].count(")")
+        if is_open and isinstance(each, str | int | float) and "~" not in str(each):
+            texts[-1] = f"{texts[-1].rstrip(',')}, {str(each).strip()}"
+        elif isinstance(each, str):
+            texts.append(each.strip())
+        else:
+            problem = f"{shown(each)} is not a statement; write name = formula, or {EXAMPLE}"
+            raise Invalid(problem, (len(texts),))
+    return tuple(texts)
+
+
+def read_statement(source: Source) -> Draw | Definition:
+    """Raises `Invalid`, with the statement's position as the place."""
+    if not (match := _STATEMENT.fullmatch(source.text)):
+        problem = f"{shown(source.text)} is not a statement; write name = formula, or {EXAMPLE}"
+        raise Invalid(problem, (source.position,))
+    name = _column_name(match["left"], source)
+    with source.blamed():
+        right = parse(match["right"].strip())
+    if match["sign"] in "~∼":
+        return _draw(name, right, source)
+    if names_distribution(right):
+        raise source.fault(f"a column is drawn with ~; write {name} ~ {written(right)}")
+    if inner := next(filter(names_distribution, _outside_cdf(right)), None):
+        raise source.fault(f"draw it in a statement of its own, such as e ~ {written(inner)}")
+    return Definition(name, source, right)
+
+
+def names_distribution(node: Node) -> bool:
+    """Whether it is a call such as `normal(0, 1)`. `gamma` of one argument is the function."""
+    if not isinstance(node, Call) or (node.function == "gamma" and len(node.args) == 1):
+        return False
+    name = distributions.canonical(node.function)
+    return name in (*WRAPPERS, *distributions.names()) or name.startswith("scipy.")
+
+
+def _outside_cdf(tree: Node) -> list[Node]:
+    """The nodes of a formula, without the distributions that `cdf` and `quantile` are given."""
+    calls = [node for node in walk(tree) if isinstance(node, Call)]
+    allowed = [call.args[0] for call in calls if call.function in ("cdf", "quantile")]
+    return [call for call in calls if call not in allowed]
+
+
+def _column_name(text: str, source: Source) -> str:
+    try:
+        node = parse(text)
+    except Invalid:
+        node = None
+    if isinstance(node, Name) and node.member is None and "(" not in node.name:
+        return node.name
+    problem = "the left side must be the name of a column, which stands for its value in each row"
+    if plain := re.match(r"([^\W\d]\w*)\s*[\[|]", text):
+        problem += f"; write just {plain[1]}"
+    elif re.match(r"log\(\w+\)", text):
+        problem += "; for a logarithm that is normal, draw the column from lognormal(mu, sigma)"
+    elif re.match(r"logit\(\w+\)", text):
+        problem += "; write p = expit(...)"
+    raise source.fault(problem)
+
+
+def _draw(name: str, node: Node, source: Source) -> Draw:
+    if not isinstance(node, Call) or node.function in ("list", "where"):
+        raise source.fault(
+            f"after ~ comes one distribution, with any arithmetic in its arguments, as in {EXAMPLE}"
+        )
+    wrapper = node.function.lower()
+    if wrapper not in WRAPPERS:
+        if node.function == "N":
+            raise source.fault("write normal(mu, sigma), where sigma is the standard deviation")
+        try:
+            return Draw(name, source, read_call(node))
+        except Invalid as error:
+            raise source.fault(str(error)) from None
+    inner = _draw(name, node.args[0], source)
+    if inner.is_censored or (wrapper == "truncated" and inner.truncation.nodes):
+        raise source.fault("the two can be combined only as censored(truncated(d, ...), ...)")
+    given = _limits(wrapper, node.args[1:], source)
+    limits = Limits(given.get("lower"), given.get("upper"))
+    if wrapper == "truncated":
+        if not limits.nodes:
+            raise source.fault("truncated needs lower= or upper=, or both")
+        return replace(inner, truncation=limits)
+    return replace(
+        inner,
+        censoring=limits,
+        censored_below=limits.lower is not None,
+        censored_above=limits.upper is not None or limits.lower is None,
+        indicator=given.get("observed"),
+    )
+
+
+def _limits(wrapper: str, args: tuple[Node, ...], source: Source) -> dict[str, Node]:
+    """The arguments of `censored` or `truncated` that follow the distribution, by name."""
+    if len(args) == 2 and not any(isinstance(arg, Keyword) for arg in args):
+        return {"lower": args[0], "upper": args[1]}
+    allowed = ("lower", "upper", "observed") if wrapper == "censored" else ("lower", "upper")
+    given = {}
+    for arg in args:
+        if not isinstance(arg, Keyword):
+            raise source.fault(f"say which limit {written(arg)} is, with lower= or upper=")
+        if arg.name not in allowed:
+            meant = LIMIT_HINTS.get(arg.name)
+            advice = f"{meant}=" if meant in allowed else "lower= or upper="
+            raise source.fault(f"{wrapper} has no argument {arg.name}; write {advice}")
+        if arg.name in given:
+            raise source.fault(f"{wrapper} is given {arg.name} twice")
+        given[arg.name] = arg.args[0]
+    return given
