@@ -66,8 +66,8 @@ PARTIAL_SLOPES = {
     "scaled_bessel_i": ("0", "scaled_bessel_i(u - 1, v) - (u / v + 1) * f"),
     "scaled_bessel_k": ("0", "(1 - u / v) * f - scaled_bessel_k(u - 1, v)"),
 }
-# The derivatives of f(u, v) or f(u, v, w) by each argument. Those by a shape have no closed form, so
-# they are central differences, which are good to eight digits and need double precision.
+# The derivatives of f(u, v) or f(u, v, w) by each argument. Those by a shape have no closed form,
+# so they are central differences, which are good to eight digits and need double precision.
 _BY_SHAPE = "({0}(u * 1.0001, v) - {0}(u * 0.9999, v)) / (0.0002 * u)"
 _GAMMA_DENSITY = "exp((u - 1) * log(v) - v - lgamma(u))"
 INCOMPLETE_INTEGRALS = {

@@ -26,7 +26,8 @@ OTHERS = (
 
 @cache
 def _files() -> set[str]:
-    return {each.name for each in iter_modules(__path__) if not each.name.startswith("_")}
+    found = {each.name for each in iter_modules(__path__) if not each.name.startswith("_")}
+    return found - {"statements"}
 
 
 def names() -> list[str]:
@@ -85,6 +86,13 @@ def _from_scipy(written: str, params: Mapping[str, Any] | None) -> Model:
     return model if "mle" in model.estimators else replace(model, usual=("mean",))
 
 
+def are_statements(written: Any) -> bool:
+    """Whether a `model` is written as statements: a list, a text with ~ in it, or the long form."""
+    if isinstance(written, Mapping):
+        return "statements" in written
+    return isinstance(written, list | tuple) or (isinstance(written, str) and "~" in written)
+
+
 def resolve(written: Any, params: Mapping[str, Any] | None, scope: Scope) -> Model:
     """The model that a config's `model` key stands for, beside the `params` as they were written.
 
@@ -92,10 +100,12 @@ def resolve(written: Any, params: Mapping[str, Any] | None, scope: Scope) -> Mod
     """
     if isinstance(written, Model):
         return written
+    if are_statements(written):
+        return import_module(f"{__name__}.statements").model(written, params)
     if isinstance(written, Mapping):
         return import_module(f"{__name__}._density").model(written, params, scope)
     if not isinstance(written, str):
-        raise Invalid(f"model is {shown(written)}; it must be a name, or a map with a log_density")
+        raise Invalid(f"model is {shown(written)}; it must be a name, a list of statements or a map with a log_density")
     if written.strip().lower().startswith("scipy."):
         return _from_scipy(written.strip(), params)
     return find(written, params)

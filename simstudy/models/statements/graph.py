@@ -74,7 +74,7 @@ class Conditional:
 
 @dataclass(frozen=True, eq=False)
 class Derived:
-    """A derived column. It has no `term` if it is looked up in a param that has an entry per row."""
+    """A derived column. It has no `term` if it is looked up in a param, as `se[i]` is."""
 
     definition: Definition
     term: Term | None

@@ -95,7 +95,8 @@ class Program:
         found = [Column(POSITION)] if POSITION in self.mentioned else []
         for step in self.steps:
             if isinstance(step, Draw):
-                found.append(Column(step.name, step.censored_below, step.censored_above))
+                sides = step.censored_below, step.censored_above
+                found.append(Column(step.name, *sides, is_sampled=True))
             elif step.name in self._resolved.implied:
                 found += [Column(step.name)] if step.name in read_by_fits else []
             elif not self._resolved.dimensions(step.value):
@@ -247,9 +248,9 @@ class _Resolver:
     def require_given(self, draw: Draw) -> None:
         if draw.name not in self.given:
             raise draw.source.fault(
-                f"{draw.name} is not a column of the data, which has {listed(self.given)}. A hidden "
-                "variable would have to be integrated out of the likelihood, which simstudy does "
-                "not do; write the distribution of the columns that are seen"
+                f"{draw.name} is not a column of the data, which have {listed(self.given)}. A "
+                "hidden variable would have to be integrated out of the likelihood, which simstudy "
+                "does not do; write the distribution of the columns that are seen"
             )
 
     def add_censored_given(self, draw: Draw) -> None:

@@ -78,8 +78,8 @@ def _reasons(program: Program, free: set[str]) -> Iterator[str]:
             continue
         if _varies(program, draw) or draw.is_censored or draw.truncation.nodes or moving[1:]:
             yield (
-                f"in {text}, the range of {draw.name} moves with {listed(sorted(params))}; that can "
-                "be fitted for only one column, with the same range in every row and no limits"
+                f"in {text}, the range of {draw.name} moves with {listed(sorted(params))}; that "
+                "can be fitted for only one column, with the same range in every row and no limits"
             )
 
 
