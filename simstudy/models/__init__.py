@@ -105,7 +105,10 @@ def resolve(written: Any, params: Mapping[str, Any] | None, scope: Scope) -> Mod
     if isinstance(written, Mapping):
         return import_module(f"{__name__}._density").model(written, params, scope)
     if not isinstance(written, str):
-        raise Invalid(f"model is {shown(written)}; it must be a name, a list of statements or a map with a log_density")
+        raise Invalid(
+            f"model is {shown(written)}; it must be a name, a list of statements or a map with a "
+            "log_density"
+        )
     if written.strip().lower().startswith("scipy."):
         return _from_scipy(written.strip(), params)
     return find(written, params)

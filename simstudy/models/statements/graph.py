@@ -35,6 +35,8 @@ class Conditional:
     """An array of terms for each of the distribution's params."""
     truncation: tuple[Term, Term]
     censoring: tuple[Term, Term]
+    is_drawn: bool
+    """False for given data, whose censored values need not all be at the limit."""
 
     @property
     def distribution(self) -> Distribution:
@@ -153,7 +155,7 @@ def graph_of(program: Program, shapes: Shapes) -> Graph:
     for step in program.steps:
         read = _reader(step.source, known)
         if isinstance(step, Draw):
-            steps.append(_conditional(step, read))
+            steps.append(_conditional(step, read, program.given is None))
             known[step.name] = column(step.name)
             known[indicator_name(step.name)] = column(indicator_name(step.name))
         elif step.is_data:
@@ -188,7 +190,7 @@ def _reader(source: Source, known: Mapping[str, Any]) -> Reader:
     return read
 
 
-def _conditional(draw: Draw, read: Reader) -> Conditional:
+def _conditional(draw: Draw, read: Reader, is_drawn: bool) -> Conditional:
     def ends(limits: Limits) -> tuple[Term, Term]:
         return (
             MINUS_INFINITY if limits.lower is None else read(limits.lower, 0).item(),
@@ -199,7 +201,7 @@ def _conditional(draw: Draw, read: Reader) -> Conditional:
         name: read(node, 1 if name in draw.call.vectors else 0)
         for name, node in draw.call.arguments.items()
     }
-    return Conditional(draw, arguments, ends(draw.truncation), ends(draw.censoring))
+    return Conditional(draw, arguments, ends(draw.truncation), ends(draw.censoring), is_drawn)
 
 
 def param_leaves(graph: Graph, params: Mapping[str, Any], shapes: Shapes) -> Leaves:

@@ -38,9 +38,11 @@ def log_density(conditional: Conditional, ranges: Ranges) -> Term:
     found = plain_log_density(conditional, ranges)
     if draw.is_censored:
         observed, censored = conditional.indicator, apply("-", ONE, conditional.indicator)
-        below, above = (
-            _log_chance(conditional, *ends, ranges) for ends in ((lower, x), (x, upper))
+        at_lower, at_upper = (
+            _where_censored(conditional, limit) for limit in conditional.censoring
         )
+        below = _log_chance(conditional, lower, at_lower, ranges)
+        above = _log_chance(conditional, at_upper, upper, ranges)
         if draw.censored_below and draw.censored_above:
             is_low = apply("<", apply("+", x, x), apply("+", *conditional.censoring))
             tails = [(apply("*", censored, is_low), below)]
@@ -49,6 +51,16 @@ def log_density(conditional: Conditional, ranges: Ranges) -> Term:
             tails = [(censored, below if draw.censored_below else above)]
         found = _piecewise([(observed, found), *tails])
     return apply("-", found, _log_chance(conditional, lower, upper, ranges))
+
+
+def _where_censored(conditional: Conditional, limit: Term) -> Term:
+    """The value of a censored row. Where all such rows have one tail, it is the limit, so that the
+    tail's probability is computed only once."""
+    arguments = [term for each in conditional.arguments.values() for term in each.flat]
+    is_shared = not any(term.varies for term in (limit, *arguments, *conditional.truncation))
+    if is_shared and conditional.is_drawn and limit not in (MINUS_INFINITY, INFINITY):
+        return limit
+    return conditional.value
 
 
 def plain_log_density(conditional: Conditional, ranges: Ranges) -> Term:

@@ -68,7 +68,7 @@ def _reasons(program: Program, free: set[str]) -> Iterator[str]:
             yield f"in {text}, {distribution.name} has no formula for its density"
         if has_limits and not distribution.distribution_function:
             yield f"in {text}, {distribution.name} has no formula for the probability of a tail"
-        limits = draw.truncation.nodes + (draw.censoring.nodes if draw.censored_below else [])
+        limits = draw.truncation.nodes + draw.censoring.nodes
         if both := program.params_in(limits) & free:
             yield f"in {text}, a limit must be known, and {listed(sorted(both))} is estimated"
     moving = moving_support(program)
