@@ -14,6 +14,7 @@ from numpy import ndarray
 
 from simstudy.errors import Invalid, listed
 from simstudy.likelihood.fitter import Fitter, observations_of
+from simstudy.likelihood.identification import require_identified
 from simstudy.likelihood.maximum import result_of
 from simstudy.likelihood.newton import NEGLIGIBLE
 from simstudy.likelihood.normalisation import check_where_fits_go
@@ -22,11 +23,13 @@ from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import BROAD, EFFORTS, QUICK, THOROUGH, Effort, Search
 from simstudy.likelihood.symmetry import Symmetries, symmetries_of
+from simstudy.likelihood.tables import TableLikelihood
 from simstudy.model import Audit, Block, Cell
 from simstudy.streams import Stream
 
 MOST_DATA_SETS, LEAST_DATA_SETS = 256, 2
 OBSERVATIONS = 2**16  # in all the data sets together, which bounds the audit's time
+POOLED_ROWS = 2**14
 SLOWNESS = 16  # of a density that is not compiled, which gets so many times fewer
 STRAY_TWINS = 0.02  # the share of data sets whose top may be so flat that two points on it agree
 TOLERATED_MISSES = 0.01  # the share of fits at a lower peak beyond which no verdict is given
@@ -73,12 +76,16 @@ class AuditedFitter:
             return Findings(THOROUGH)
         if self.truth is None:
             return Findings(BROAD)
+        if isinstance(fitter.likelihood, TableLikelihood):
+            require_identified(problem, self.truth, self.pooled_rows)
         needs_search = not (fitter.closed_form or problem.is_unimodal)
         if not needs_search and (len(fitter.likelihood.columns) > 1 or not problem.periods):
             return Findings(QUICK)
         block = self.cell.draw(Stream("audit"), self.data_sets if needs_search else 1)
         observations = observations_of(fitter.model, block)
-        symmetries = symmetries_of(problem, self.truth, observations[:1])
+        is_table = isinstance(fitter.likelihood, TableLikelihood)
+        sample = self.pooled_rows if is_table else observations[:1]
+        symmetries = symmetries_of(problem, self.truth, sample)
         if not needs_search:
             return Findings(QUICK, symmetries)
 
@@ -98,6 +105,16 @@ class AuditedFitter:
             "the likelihood, so these are not all maximum-likelihood estimates; give a `start`"
         )
         return Findings(effort, symmetries, reason)
+
+    @cached_property
+    def pooled_rows(self) -> Observations:
+        """The rows of enough tables to show even a rare covariate, as one data set."""
+        block = self.cell.draw(Stream("pooled rows"), -(-POOLED_ROWS // self.cell.n))
+        columns = observations_of(self.fitter.model, block).columns
+        step = max(self.cell.n // (8 * POOLED_ROWS), 1)
+        return Observations(
+            {name: each.reshape(1, -1)[:, ::step] for name, each in columns.items()}
+        )
 
     @property
     def data_sets(self) -> int:
