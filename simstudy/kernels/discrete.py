@@ -81,7 +81,7 @@ def without_replacement(u: ndarray, size: int) -> None:
         for i in range(row.size):
             own = _slot(places, i)
             replacement = holds[own] if places[own] == i else i
-            chosen = min(i + np.int64(row[i] * (size - i)), size - 1)
+            chosen = min(i + int(row[i] * (size - i)), size - 1)
             slot = _slot(places, chosen)
             row[i] = holds[slot] if places[slot] == chosen else chosen
             places[slot], holds[slot] = chosen, replacement
