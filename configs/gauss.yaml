@@ -14,19 +14,22 @@ replications: 1e5   # samples drawn at each size; four times as many halve the M
 seed: 1
 
 estimators:
-  - mean
-  - var_mle         # sum((x - mean(x))^2) / n, the maximum likelihood estimate
-  - var_unbiased    # the same sum over n - 1
-  - name: var_plus  # and over n + 1
+  - use: var_mle        # sum((x - mean(x))^2) / n, the maximum likelihood estimate
+    label: 1/N
+  - use: var_unbiased   # the same sum over n - 1
+    label: 1/(N−1)
+  - name: var_plus      # and over n + 1
+    label: 1/(N+1)
     formula: sum((x - mean(x))^2) / (n + 1)
     target: variance
   - name: var_known_mu  # deviations from the true mean, over n
+    label: 1/N, known μ
     formula: sum((x - mu)^2) / n
     target: variance
+  - mean
 
 # Each claim gets a verdict: supported, refuted or inconclusive.
 claims:
-  - unbiased(mean)
   - claim: unbiased(var_mle)
     expect: refuted
   - bias(var_mle) == -sigma^2 / n         # it is too small, by this much
@@ -38,3 +41,13 @@ claims:
   - consistent(var_mle)                   # the bias fades as n grows
   - claim: mse(var_plus) < mse(var_mle) < mse(var_unbiased)  # unbiased is not the most accurate
     when: n <= 100
+  - unbiased(mean)
+
+figures:
+  - kind: bias          # the question in the title, and nothing else
+    estimators: [var_mle, var_unbiased]
+    width: 5
+  - {kind: bias, name: bias_of_all}
+  - mse
+  - consistency
+  - {kind: distributions, estimators: [var_mle, var_unbiased]}

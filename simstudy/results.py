@@ -1,10 +1,9 @@
 """What a study found, as DataFrames."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -13,6 +12,7 @@ from simstudy.arguments import checked
 from simstudy.datafiles.exports import SETTINGS
 from simstudy.errors import InputError, unknown
 from simstudy.report import outputs
+from simstudy.report.tables.result_table import ResultTable
 from simstudy.report.terminal import overview
 from simstudy.store.folder import Folder
 from simstudy.store.index import CellRecord, Series
@@ -120,9 +120,58 @@ class Results:
         return pd.concat(frames, ignore_index=True)
 
     @checked
-    def figures(self, kinds: str | Iterable[str] | None = None) -> dict[str, "Figure"]:
-        """matplotlib figures by kind, to go on editing; by default those of the config."""
-        return outputs.figures(self.findings, kinds)
+    def figures(self, kinds: Any = None, **options: Any) -> dict[str, "Figure"]:
+        """Draw matplotlib figures, to show or to go on editing. Each has a `caption`.
+
+        Parameters
+        ----------
+        kinds : str, dict or list, optional
+            As in the config's `figures`: a kind, a map with `kind` and its own options, or a list
+            of those. By default, the config's figures.
+        **options
+            Options of the `figures` key, such as `x`, `estimators` or `width`. They take the place
+            of the config's.
+
+        Returns
+        -------
+        dict
+            The figures by name, which is a figure's kind unless it was given one.
+
+        Examples
+        --------
+        >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": [5, 20]}
+        >>> figures = simstudy.run(config, replications=100).figures("bias", width="page")
+        >>> float(figures["bias"].get_figwidth())
+        7.0
+        """
+        return outputs.figures(self.findings, kinds, **options)
+
+    @checked
+    def table(self, name: str | None = None, **options: Any) -> ResultTable:
+        """Lay out measures as a table for a paper.
+
+        Parameters
+        ----------
+        name : str, optional
+            One of the config's `tables`, or a measure. By default it has the usual measures.
+        **options
+            Options of an entry of `tables`: `rows`, `columns`, `measures`, `digits`, `mcse`,
+            `caption`, `estimators`, `targets`, `scenarios` and `sample_sizes`.
+
+        Returns
+        -------
+        ResultTable
+            It shows in a notebook, and has `markdown`, `latex`, `csv`, `html` and `frame`.
+
+        Examples
+        --------
+        >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": [5, 20]}
+        >>> results = simstudy.run(config, replications=100)
+        >>> table = results.table(rows="measure", columns="n", measures=["bias"], mcse=False)
+        >>> list(table.frame.columns)
+        ['Measure', 'n = 5', 'n = 20']
+        """
+        return outputs.table(self.findings, name, **options)
 
     @checked
     def save(self, out: str | os.PathLike[str], *, figures: bool = True) -> "Results":
@@ -153,3 +202,6 @@ class Results:
 
     def __repr__(self) -> str:
         return overview(self.findings)
+
+    def _repr_html_(self) -> str:
+        return outputs.html(self.findings)

@@ -1,7 +1,6 @@
 """One pass over the store, cell by cell, that yields every table of a study."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from simstudy.analysis import claims, convergence, summary
+from simstudy.analysis import claims, convergence, failed_fits, summary
 from simstudy.analysis.cells import samples_of
 from simstudy.analysis.measured import Z
 from simstudy.analysis.measures import Measure
@@ -48,6 +47,8 @@ class Findings:
     convergence: pd.DataFrame
     """The 0.9 quantile `q` of each series' |error|, and the `rate` that claims would find."""
     contrasts: pd.DataFrame
+    failed_fits: pd.DataFrame
+    """The failures and warnings of each estimator in each cell, over all its targets."""
 
     @cached_property
     def measures(self) -> dict[str, Measure]:
@@ -77,6 +78,7 @@ class _CellFindings(NamedTuple):
     contrasts: list[list[summary.Row]]
     failures: list[tuple]
     sizes: list[tuple]
+    failed_fits: list[tuple]
 
 
 def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
@@ -98,6 +100,9 @@ def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
         pd.DataFrame(evidence, columns=claims.CELL_COLUMNS),
         pd.DataFrame(sizes, columns=convergence.COLUMNS),
         _contrast_table(index, [each.contrasts for each in cells]),
+        pd.DataFrame(
+            [row for each in cells for row in each.failed_fits], columns=failed_fits.COLUMNS
+        ),
     )
 
 
@@ -106,6 +111,7 @@ def _analyse_cell(index: Index, store: Store, at: int, trial: claims.Trial) -> _
     contrasted = [measures[name] for name in index.contrasts]
     samples = samples_of(index, store, cell)
     tables, contrasts, failures, sizes = {}, {}, [], []
+    tally = failed_fits.FailedFits(cell)
     for slab, due in zip(samples.slabs, trial.agenda(at, samples), strict=True):
         for series in slab:
             data = samples[series.estimator, series.target]
@@ -113,7 +119,7 @@ def _analyse_cell(index: Index, store: Store, at: int, trial: claims.Trial) -> _
             differences = summary.contrast_rows(contrasted, data) if contrasted else []
             contrasts[id(series)] = _noted(differences, index, cell, data)
             place = (at, cell.scenario, cell.n, series.estimator, series.target)
-            failures += [(*place, *row) for row in _messages(data)]
+            failures += [(*place, *row) for row in tally.add(series, data)]
             sample = data.sample(intersection([data.having("signed estimate"), data.scope]))
             if cell.n and sample.count and not math.isnan(sample.truth):
                 sizes.append(
@@ -126,6 +132,7 @@ def _analyse_cell(index: Index, store: Store, at: int, trial: claims.Trial) -> _
         [contrasts[id(series)] for series in cell.series],
         failures,
         sizes,
+        [(at, *row) for row in tally.rows()],
     )
 
 
@@ -145,16 +152,6 @@ def _noted(
             notes.append(f"the cell reached the cap of {cell.replications} replications")
         noted.append(row._replace(note="; ".join(filter(None, notes))))
     return noted
-
-
-def _messages(data: SeriesData) -> list[tuple[str, str, int, int]]:
-    rows = []
-    for kind, messages in (("failure", data.reasons), ("warning", data.stored.warning)):
-        if messages is not None:
-            at = np.flatnonzero(messages)
-            first = dict(zip(messages[at[::-1]], at[::-1].tolist(), strict=True))
-            rows += [(kind, m, count, first[m]) for m, count in Counter(messages[at]).most_common()]
-    return rows
 
 
 def _contrast_table(index: Index, tables: list[list[list[summary.Row]]]) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import typer
 
 from simstudy.cli import data, study
 from simstudy.errors import InputError, SimstudyError
+from simstudy.report.encoding import READABLE
 
 app = typer.Typer(
     name="simstudy",
@@ -65,7 +66,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # for consoles that lack ± or σ
+            stream.reconfigure(errors=READABLE)  # for consoles that lack ± or σ
     try:
         app(prog_name="simstudy")
     except SimstudyError as error:

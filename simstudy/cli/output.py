@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from simstudy.report.encoding import printable
+
 if TYPE_CHECKING:
     from simstudy.results import Results
 
 
 def say(text: str, err: bool = False) -> None:
-    """Users' text must not be able to steer the terminal."""
-    typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), err=err)
+    """Print text in what the stream can encode. Users' text must not steer the terminal."""
+    harmless = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+    typer.echo(printable(harmless, sys.stderr if err else sys.stdout), err=err)
 
 
 def show(results: "Results", check: bool = False, quiet: bool = False) -> None:
@@ -23,7 +26,7 @@ def show(results: "Results", check: bool = False, quiet: bool = False) -> None:
     from simstudy.report.terminal import overview
 
     if not quiet:
-        width = shutil.get_terminal_size((120, 24)).columns
+        width = shutil.get_terminal_size().columns
         say(overview(results.findings, width, results.folder) + "\n")
         for remark in results.remarks:
             say(remark)

@@ -1,5 +1,6 @@
 """The CSV files and run.json."""
 
+import codecs
 import io
 import json
 
@@ -8,6 +9,8 @@ import pyarrow as pa
 from pyarrow.csv import write_csv
 
 from simstudy.analysis.findings import Findings
+from simstudy.datafiles.exports import protected
+from simstudy.report.encoding import SIGNS
 from simstudy.store.index import FORMAT
 
 NAMES = (
@@ -18,6 +21,9 @@ NAMES = (
     "failures.csv",
     "run.json",
 )
+SENTENCES = ("finding", "note", "message")
+"""The columns of simstudy's own words. Their signs are written in ASCII, for any program."""
+_IN_ASCII = str.maketrans(SIGNS)
 
 
 def data_files(findings: Findings) -> dict[str, bytes]:
@@ -29,35 +35,47 @@ def data_files(findings: Findings) -> dict[str, bytes]:
         "config": index.config,
         "versions": index.versions,
     }
-    files = {
-        "summary.csv": csv(findings.summary),
-        "run.json": json.dumps(run, indent=2, ensure_ascii=False).encode(errors="replace"),
+    files = {name: csv(table) for name, table in data_frames(findings).items()}
+    return files | {
+        "run.json": json.dumps(run, indent=2, ensure_ascii=False).encode(errors="replace")
     }
-    if index.contrasts:
-        files["contrasts.csv"] = csv(findings.contrasts)
-    if index.claims:
-        files |= {"claims.csv": csv(findings.claims), "claim_cells.csv": csv(findings.claim_cells)}
+
+
+def data_frames(findings: Findings) -> dict[str, pd.DataFrame]:
+    """Return the contents of each CSV file that the study has, by the file's name."""
+    frames = {"summary.csv": findings.summary}
+    if findings.index.contrasts:
+        frames["contrasts.csv"] = findings.contrasts
+    if findings.index.claims:
+        frames |= {"claims.csv": findings.claims, "claim_cells.csv": findings.claim_cells}
     if len(findings.failures):
-        files["failures.csv"] = csv(findings.failures.drop(columns="cell"))
-    return files
+        frames["failures.csv"] = findings.failures.drop(columns="cell")
+    return frames
 
 
 def csv(table: pd.DataFrame) -> bytes:
-    """Numbers at full precision. Arrow writes them ten times as fast as pandas does."""
+    """Return a CSV file at full precision. Arrow writes numbers ten times as fast as pandas."""
     sink = io.BytesIO()
-    write_csv(pa.table({_text(name): _column(table[name]) for name in table}), sink)
-    return sink.getvalue()
+    write_csv(pa.table({spreadsheet_text(name): _column(table[name]) for name in table}), sink)
+    return spreadsheet_bytes(sink.getvalue())
+
+
+def spreadsheet_bytes(content: bytes) -> bytes:
+    """Mark a file as UTF-8 if it goes beyond ASCII, or Excel would read it in a local code page."""
+    return content if content.isascii() else codecs.BOM_UTF8 + content
+
+
+def spreadsheet_text(value: object) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = str(value).encode(errors="replace").decode()
+    return protected(text) if isinstance(value, str) else text
 
 
 def _column(values: pd.Series) -> pa.Array:
     if pd.api.types.is_numeric_dtype(values):
         return pa.array(values, from_pandas=True)
     codes, distinct = pd.factorize(values)
-    texts = pa.array([_text(each) or None for each in distinct], pa.string())
+    if values.name in SENTENCES:
+        distinct = [str(each).translate(_IN_ASCII) for each in distinct]
+    texts = pa.array([spreadsheet_text(each) or None for each in distinct], pa.string())
     return texts.take(pa.array(codes, mask=codes < 0))
-
-
-def _text(value: object) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    runs = isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
-    return ("'" * runs + str(value)).encode(errors="replace").decode()

@@ -3,14 +3,16 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simstudy.analysis.findings import Findings, param_column
-from simstudy.errors import listed
+from simstudy.errors import as_text, listed
+from simstudy.report.labels import Labels
+from simstudy.report.markup import shortened
 from simstudy.report.phrases import sentences
 from simstudy.store.index import CellRecord, Series
 
@@ -59,7 +61,7 @@ class Grid:
 
     def __init__(self, findings: Findings, also: Sequence[str] = ()) -> None:
         self.findings, cells = findings, findings.index.cells
-        self.measures = findings.measures
+        self.measures, self.labels = findings.measures, Labels(findings)
         by_cell = _levels(cells, also)
         pairs = ((at, cell, series) for at, cell in enumerate(cells) for series in cell.series)
         self.points = [Point(i, *pair, by_cell[pair[0]]) for i, pair in enumerate(pairs)]
@@ -73,19 +75,21 @@ class Grid:
         present = dict.fromkeys(p.series.estimator for p in self.points)
         in_order = dict.fromkeys([*findings.index.estimators, *present])
         self.levels["estimator"] = [name for name in in_order if name in present]
+        self._rank()
+        self._rows: dict[str, list[SummaryRow | None]] = {}
+        self.remarks: list[str] = []
+
+    def _rank(self) -> None:
+        """`ranks` has each level's position, and `preferred` its turn when only some are shown."""
         self.ranks = {d: {v: at for at, v in enumerate(each)} for d, each in self.levels.items()}
         self.preferred = self.ranks | {"target": self._targets_by_interest()}
-        summary = findings.summary
-        self._columns = {name: summary[name].array for name in SummaryRow._fields}
-        self._rows: dict[str, np.ndarray] = {}
-        # Every series ends with its failure rate.
-        self._ends = np.flatnonzero(summary.measure == "failure_rate")
 
     def _order(self, name: str, cells: list[CellRecord], by_cell: list[dict[str, str]]) -> None:
         values: dict[str, set[Any]] = defaultdict(set)
-        own = next((k for k in cells[0].varying if param_column(k) == name), name)
+        own = next((k for k in cells[0].variables if param_column(k) == name), name)
         for cell, levels in zip(cells, by_cell, strict=True):
-            values[levels.get(name, "")].add(cell.n if name == "n" else cell.varying.get(own))
+            value = cell.n if name == "n" else cell.varying.get(own, cell.params.get(own))
+            values[levels.get(name, "")].add(value if _finite(value) else None)
         numbers = {level: each.pop() for level, each in values.items() if level and len(each) == 1}
         self.levels[name] = [*values]
         if len(numbers) == len(values.keys() - {""}) > 0 and all(map(_finite, numbers.values())):
@@ -102,36 +106,46 @@ class Grid:
             keys[target] = (f".{target}" not in claims, seen[family])
         return {target: at for at, target in enumerate(sorted(keys, key=keys.__getitem__))}
 
-    def _positions(self, measure: str) -> np.ndarray:
+    def rows(self, measure: str) -> list[SummaryRow | None]:
+        """Return the measure's row for each `Point.at`, or None where it does not apply."""
         if measure not in self._rows:
-            rows = np.flatnonzero(self.findings.summary.measure == measure)
-            self._rows[measure] = np.full(len(self.points), -1)
-            self._rows[measure][np.searchsorted(self._ends, rows)] = rows
+            self._rows[measure] = self._read(measure)
         return self._rows[measure]
 
+    def _read(self, measure: str) -> list[SummaryRow | None]:
+        summary = self.findings.summary
+        positions = np.flatnonzero(summary.measure == measure)
+        # Every series ends with its failure rate.
+        series = np.searchsorted(np.flatnonzero(summary.measure == "failure_rate"), positions)
+        columns = (summary[name].take(positions).tolist() for name in SummaryRow._fields)
+        rows: list[SummaryRow | None] = [None] * len(self.points)
+        for at, *fields in zip(series.tolist(), *columns, strict=True):
+            rows[at] = SummaryRow(*fields)
+        return rows
+
     def row(self, point: Point, measure: str) -> SummaryRow:
-        if (at := self._positions(measure)[point.at]) < 0:
-            return SummaryRow()
-        return SummaryRow(*(column[at] for column in self._columns.values()))
+        return self.rows(measure)[point.at] or SummaryRow()
+
+    def squared_bias(self, point: Point) -> float:
+        bias = self.row(point, "bias").value
+        return bias * bias
 
     def values(self, measure: str) -> np.ndarray:
-        """By `Point.at`; NaN where there is none."""
-        rows = self._positions(measure)
-        return np.where(rows < 0, np.nan, self.findings.summary.value.to_numpy(float)[rows])
+        """Return the measure's value for each `Point.at`, or NaN where there is none."""
+        return np.array([row.value if row else math.nan for row in self.rows(measure)], float)
 
     def having(self, measure: str) -> "Selection":
-        """The series that the measure applies to, whether or not it has a value."""
-        points = [self.points[at] for at in np.flatnonzero(self._positions(measure) >= 0)]
+        """Return the series that the measure applies to, whether or not it has a value."""
+        points = [point for point, row in zip(self.points, self.rows(measure), strict=True) if row]
         return Selection(self, points, points)
 
     def varies(self, dimension: str) -> bool:
         return len(self.levels.get(dimension, ())) > 1
 
-    def named(self, dimension: str, level: str) -> str:
-        """A level as a heading gives it."""
-        if not level or dimension in ("scenario", "estimator"):
-            return level
-        return f"Target: {level}" if dimension == "target" else f"{dimension} = {level}"
+    def estimator_list(self, names: Iterable[str], most: int = 4) -> str:
+        """Return the labels of some estimators as plain text, for a sentence about them."""
+        labels = (self.labels.estimator(name).plain for name in dict.fromkeys(names))
+        return listed((shortened(label, 48) for label in labels), most)
 
 
 def _finite(value: Any) -> bool:
@@ -146,14 +160,16 @@ def _levels(cells: list[CellRecord], also: Sequence[str]) -> list[dict[str, str]
     by_cell = []
     for cell, size in zip(cells, sizes, strict=True):
         name, *parts = param.split(cell.scenario)
-        extra = {k: v for k in also if (v := cell.varying.get(k)) is not None}
-        given = {k: f"{v:.12g}" if _finite(v) else str(v) for k, v in extra.items()}
+        own = cell.params | cell.varying
+        extra = {k: own[k] for k in also if own.get(k) is not None}
+        given = {k: f"{v:.12g}" if _finite(v) else as_text(v) for k, v in extra.items()}
         given |= zip(parts[::2], parts[1::2], strict=True)
         by_cell.append({"scenario": name, **{param_column(k): v for k, v in given.items()}, **size})
     nameless = [{k: v for k, v in each.items() if k != "scenario"} for each in by_cell]
     whole = [{"scenario": c.scenario, **size} for c, size in zip(cells, sizes, strict=True)]
     # Named scenarios lie along a param that was asked for, if it is all that tells them apart.
-    for choice in [nameless] * bool(params.keys() & also and "scenario" not in also) + [by_cell]:
+    is_asked_for = params.keys() & also and "scenario" not in also
+    for choice in [nameless, by_cell] if is_asked_for else [by_cell]:
         if len({tuple(each.items()) for each in choice}) == len(cells):
             return choice
     return whole
@@ -174,6 +190,21 @@ class Selection:
     def restricted_to(self, test: Callable[[Point], Any]) -> "Selection":
         """As `where`, but the rest do not count as left out."""
         return replace(self.where(test), eligible=[*filter(test, self.eligible)])
+
+    def chosen_by(self, options: Mapping[str, Any]) -> "Selection":
+        """Keep the estimators, targets, scenarios and sample sizes that the options list."""
+        names = ("estimators", "targets", "scenarios", "sample_sizes")
+        estimators, targets, scenarios, sizes = (set(options.get(name, ())) for name in names)
+
+        def is_wanted(point: Point) -> bool:
+            return (
+                (not estimators or point.series.estimator in estimators)
+                and (not targets or point.series.target in targets)
+                and (not scenarios or point.cell.scenario in scenarios)
+                and (not sizes or point.cell.n in sizes)
+            )
+
+        return self.restricted_to(is_wanted)
 
     def with_value(self, measure: str) -> "Selection":
         known = np.isfinite(self.grid.values(measure))
@@ -241,6 +272,8 @@ class Selection:
                 cuts.append(f"{shown:,} of {every:,} {noun}")
         if not cuts and len(self.points) < len(self.eligible):
             cuts = [f"{len(self.points):,} of {len(self.eligible):,} series"]
-        blank = dict.fromkeys(point.series.estimator[:48] for point in self.blank)
-        missing = f"Cells with no value for {listed(blank, 4)} are left out."
-        return sentences([f"Shown: {', '.join(cuts)}." * bool(cuts), missing * bool(blank)])
+        said = [f"Shown: {', '.join(cuts)}."] if cuts else []
+        if self.blank:
+            blank = self.grid.estimator_list(point.series.estimator for point in self.blank)
+            said.append(f"Cells with no value for {blank} are left out.")
+        return sentences(said)

@@ -1,75 +1,113 @@
-"""Users' text, made to stay text in LaTeX and Markdown. Only a label may hold $maths$."""
+"""Text for any output. What users write stays text in each, and only a `Label` may hold $maths$."""
 
+import html
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
-MATHS = re.compile(r"(?<!\\)\$(?=\S)([^$]+)(?<=[^\s\\])\$(?!\d)")
-"""As in Pandoc, so that "$5 or $6" is text. Splitting puts the maths at the odd positions."""
-
-_GREEK_NAMES = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho "
-_GREEK_NAMES += "sigma tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi "
-_GREEK_NAMES += "Omega"
-_GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK_NAMES.split(), strict=True))
-_SIGNS = {"±": "pm", "×": "times", "·": "cdot", "≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx"}
-_SIGNS |= {"∞": "infty", "→": "to", "√": "surd", "†": "dagger", "‡": "ddagger", "µ": "mu"}
+from simstudy.report import maths
+from simstudy.study.labels import MATHS
 
 _LATEX = {char: f"\\{char}" for char in "#$%&_{}"}
-_LATEX |= {char: f"$\\{name}$" for char, name in (_GREEK | _SIGNS).items()}
+_LATEX |= {char: f"$\\{name}$" for char, name in maths.COMMANDS.items()}
 _LATEX |= {char: f"${char}$" for char in "<>|"} | {char: f"{{{char}}}" for char in "[]*"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"−": "$-$", "²": "$^2$", "³": "$^3$", "`": r"\`{}", '"': r"\texttt{\char34}"}
+_LATEX |= {"§": r"\S{}"}
 
-_SYMBOLS = [*_GREEK.values(), *_SIGNS.values(), "varepsilon", "vartheta", "varphi", "ell", "le"]
-_SYMBOLS += ["ge", "sim", "star", "ast", "mid", "prime"]
-_NOT_IN_SCRIPTS = ("[", r"\,", r"\;", "\\ ", r"\%", r"\sum", r"\log", r"\exp", r"\min", r"\max")
-_SEQUENCE = r"(?:[ab](?:\^a(?:_a)?|_a(?:\^a)?)?)*"
-# Each rule shortens well-formed maths: "a" may stand anywhere, and "b" anywhere but in a script.
-_RULES = [
-    (rf"\{{{_SEQUENCE}\}}", "a"),
-    (r"\\(?:mathrm|mathbf|mathit|mathsf|mathcal) a|\\frac aa", "a"),
-    (r"\\(?:hat|widehat|bar|overline|tilde|widetilde|check|dot|vec|sqrt) a", "b"),
-]
+
+class Label(NamedTuple):
+    """A user's text that may hold $maths$. An output that cannot set it shows the `fallback`."""
+
+    source: str
+    fallback: str
+
+    def written(self, escape: Callable[[str], str], typeset: Callable[[str], str | None]) -> str:
+        """`typeset` gives None for maths that it cannot set."""
+        parts = MATHS.split(one_line(self.source))
+        pieces = [typeset(part) if at % 2 else escape(part) for at, part in enumerate(parts)]
+        return escape(self.fallback) if None in pieces else "".join(filter(None, pieces))
+
+
+@dataclass(frozen=True)
+class Text:
+    """A line made of plain strings and labels, which each output writes in its own way."""
+
+    parts: tuple[str | Label, ...] = ()
+
+    @classmethod
+    def of(cls, *parts: "str | Label | Text") -> "Text":
+        flat = (each.parts if isinstance(each, Text) else (each,) for each in parts)
+        return cls(tuple(part for each in flat for part in each if part))
+
+    @classmethod
+    def with_maths(cls, source: str, fallback: str | None = None) -> "Text":
+        """By default, maths that cannot be set is shown as it was typed."""
+        return cls.of(Label(source, fallback or source) if MATHS.search(source) else source)
+
+    @classmethod
+    def joined(cls, joint: str, items: Iterable["str | Text"]) -> "Text":
+        """Empty items are left out."""
+        return cls.of(*[part for item in items if item for part in (joint, item)][1:])
+
+    def __bool__(self) -> bool:
+        return bool(self.parts)
+
+    def __str__(self) -> str:
+        return self.plain
+
+    def written(self, escape: Callable[[str], str], typeset: Callable[[str], str | None]) -> str:
+        return "".join(
+            part.written(escape, typeset) if isinstance(part, Label) else escape(part)
+            for part in self.parts
+        )
+
+    @cached_property
+    def plain(self) -> str:
+        def typeset(source: str) -> str | None:
+            tree = maths.parsed(source)
+            return tree and one_line(maths.as_unicode(tree)).strip()
+
+        return self.written(one_line, typeset)
+
+    @cached_property
+    def latex(self) -> str:
+        return self.written(latex, lambda each: f"${each}$" if maths.is_portable(each) else None)
+
+    @cached_property
+    def markdown(self) -> str:
+        def typeset(source: str) -> str | None:
+            safe = source.replace("<", r"\lt ").replace(">", r"\gt ").strip()
+            return f"${safe}$" if maths.is_portable(source) else None
+
+        return self.written(markdown, typeset)
+
+    def __html__(self) -> str:
+        """Jinja calls this in place of escaping the text."""
+
+        def typeset(source: str) -> str | None:
+            tree = maths.parsed(source)
+            return tree and maths.as_mathml(tree)
+
+        return self.written(lambda text: html.escape(one_line(text)), typeset)
 
 
 def one_line(text: str) -> str:
-    """Without line breaks, or characters that control or reorder the text around them."""
+    """Return the text without line breaks, or characters that control or reorder the rest."""
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+", " ", text)
 
 
 def shortened(text: str, most: int) -> str:
-    """Cut in the middle, because names often differ only at their ends."""
+    """Cut a long text in its middle, because names often differ only at their ends."""
     text = one_line(text)
     return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[1 - most // 3 :]}"
 
 
-def portable(maths: str) -> bool:
-    """Whether it is well formed, and uses only a few commands that need no LaTeX package."""
-
-    def shape(token: str) -> str:
-        if token in _NOT_IN_SCRIPTS:
-            return "b"
-        if token[1:] in _SYMBOLS or re.fullmatch(r"[A-Za-z0-9+\-=<>()\],./*!:;]", token):
-            return "a"
-        return token + " " * (token[0] == "\\")
-
-    text, before = "".join(map(shape, re.findall(r"\\[A-Za-z]+|\\.|\S", maths))), None
-    while text != before:
-        before = text
-        for pattern, result in _RULES:
-            text = re.sub(pattern, result, text)
-    return re.fullmatch(_SEQUENCE, text) is not None
-
-
-def label_parts(label: str, name: str) -> list[str]:
-    """Text and maths by turns. The estimator's name stands in for maths that is not portable."""
-    parts = MATHS.split(one_line(label))
-    if len(parts) == 1:
-        return [shortened(label, 60)]
-    return parts if all(map(portable, parts[1::2])) else [shortened(name, 60)]
-
-
 def latex(text: str) -> str:
-    """For pdflatex without packages. A character that it lacks is given by its code."""
+    """Escape text for pdflatex without packages. A character that it lacks is given by its code."""
     return "".join(map(_latex_character, unicodedata.normalize("NFC", one_line(text))))
 
 
@@ -83,6 +121,6 @@ def _latex_character(char: str) -> str:
 
 
 def markdown(text: str) -> str:
-    """An underscore inside a word is harmless, so var_mle stays readable."""
+    """Escape text for Markdown. An underscore inside a word is harmless, so var_mle stays."""
     text = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

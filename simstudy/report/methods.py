@@ -2,140 +2,225 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simstudy.errors import listed
+from simstudy.report.descriptions import assignments, distinct_values, in_words, params_of
 from simstudy.report.grid import Grid
-from simstudy.report.markup import shortened
-from simstudy.report.phrases import percent, replications, sentences
-from simstudy.rounding import plain
+from simstudy.report.labels import Labels
+from simstudy.report.markup import Text
+from simstudy.report.phrases import counted, percent, replications, sentences
+from simstudy.store.index import CellRecord
 
-MOST_ITEMS = 40
-
-Section = tuple[str, str, list[tuple[str, str]]]
-"""A heading, a paragraph, and terms with their descriptions."""
+MOST_TERMS = 40
 
 
-def methods(grid: Grid) -> list[Section]:
-    sections = [_aims(grid), _data(grid), _estimands(grid), _estimators(grid), _measures(grid)]
-    return [(heading, text, _bounded(items)) for heading, text, items in sections]
+class Definition(NamedTuple):
+    name: Text
+    description: Text
 
 
-def _bounded(items: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    more = [("…", f"and {len(items) - MOST_ITEMS:,} more, which summary.csv has")]
-    return items[:MOST_ITEMS] + more * (len(items) > MOST_ITEMS)
+class MethodsSection(NamedTuple):
+    heading: str
+    paragraph: Text
+    terms: Sequence[Definition] = ()
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def methods(grid: Grid, measures: Collection[str]) -> list[MethodsSection]:
+    """Return the sections. Of the measures, they define those that are given."""
+    sections = [_aims(grid), _data(grid), _estimands(grid), _estimators(grid)]
+    sections.append(_measures(grid, measures))
+    return [each._replace(terms=_bounded(each.terms)) for each in sections]
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{listed(map(_text, value[:13]), 12).replace(' and 1 more', ', …')}]"
-    return plain(value) if isinstance(value, float) else str(value)
+def _term(name: str | Text, description: str | Text) -> Definition:
+    return Definition(Text.of(name), Text.of(description))
 
 
-def _values(values: Iterable[Any]) -> str:
-    """Each distinct value if they are few, and else how many there are, the first and the last."""
-    texts = [shortened(text, 160) for text in dict.fromkeys(map(_text, values))]
-    if len(texts) > 12:
-        return f"{len(texts):,} values, from {texts[0]} to {texts[-1]}"
-    return ", ".join(texts)
+def _bounded(terms: Sequence[Definition]) -> Sequence[Definition]:
+    if len(terms) <= MOST_TERMS:
+        return terms
+    more = _term("…", f"and {len(terms) - MOST_TERMS:,} more, which summary.csv has")
+    return [*terms[:MOST_TERMS], more]
 
 
-def _aims(grid: Grid) -> Section:
+def _labelled(label: Text, name: str) -> Text:
+    """Return a label together with the name that the config and the CSV files use."""
+    return label if label.plain == name else Text.of(label, f" ({name})")
+
+
+def _aims(grid: Grid) -> MethodsSection:
     index = grid.findings.index
-    estimators, targets = (_counted(len(grid.levels[d]), d) for d in ("estimator", "target"))
-    text = f"The study, “{index.title}”, measures the performance of {estimators} on {targets}"
-    tested = f", and tests {_counted(len(index.claims), 'claim')}." if index.claims else "."
-    return "Aims", text + tested, []
+    estimators, targets = (counted(len(grid.levels[d]), d) for d in ("estimator", "target"))
+    tested = f", and tests {counted(len(index.claims), 'claim')}" if index.claims else ""
+    aim = f"”, measures the performance of {estimators} on {targets}{tested}."
+    return MethodsSection("Aims", Text.of("The study, “", Text.with_maths(index.title), aim))
 
 
-def _data(grid: Grid) -> Section:
+def _data(grid: Grid) -> MethodsSection:
     findings, index = grid.findings, grid.findings.index
-    scenarios = _counted(len({cell.scenario for cell in index.cells}), "scenario")
-    sizes = sorted({cell.n for cell in index.cells if cell.n is not None})
-    design = f"{scenarios} in {_counted(len(index.cells), 'cell')}, with {replications(findings)}"
-    by_model = defaultdict(list)
-    for cell in index.cells:
-        by_model[cell.model].append(cell)
-    items = []
-    for model, cells in by_model.items():
-        items += [(f"Model {model}", index.models.get(model, ""))] * bool(model)
-        params = [cell.varying | cell.params for cell in cells]
-        for name in dict.fromkeys(name for each in params for name in each):
-            if values := [each[name] for each in params if each.get(name) is not None]:
-                items.append((name, _values(values)))
-    items += [("Sample size n", _values(sizes))] * bool(sizes)
+    scenarios = counted(len({cell.scenario for cell in index.cells}), "scenario")
+    design = f"{scenarios} in {counted(len(index.cells), 'cell')}, with {replications(findings)}"
+    models = dict.fromkeys(cell.model for cell in index.cells if cell.model)
+    terms = [_term(f"Model {model}", index.models.get(model, "")) for model in models]
+    arrangement, settings = _design(grid)
+    terms += settings
     if skip := index.config.get("skip"):
-        items.append(("Cells left out", f"those where {skip}"))
-    if not any(by_model):
-        return "Data generation", f"The estimates were made elsewhere. There are {design}.", items
-    goals = listed(f"{mcse:g} for {measure}" for measure, mcse in index.precision.items())
-    capped = sum(cell.capped for cell in index.cells)
+        terms.append(_term("Cells left out", f"those where {skip}"))
+    if not models:
+        text = [f"The estimates were made elsewhere. There are {design}.", arrangement]
+        return MethodsSection("Data generation", Text.of(sentences(text)), terms)
     text = [
         f"The design has {design}. A cell is one scenario at one sample size.",
+        arrangement,
         "Each replication draws one data set, and every estimator is applied to the same one.",
-        goals and f"A cell stopped once its Monte Carlo standard errors reached {goals}.",
-        f"{_counted(capped, 'cell')} reached the most replications allowed first." * bool(capped),
-        f"The seed is {index.seed}.",
     ]
-    return "Data generation", sentences(text), items
+    if goals := listed(f"{mcse:g} for {measure}" for measure, mcse in index.precision.items()):
+        text.append(f"A cell stopped once its Monte Carlo standard errors reached {goals}.")
+    if capped := sum(cell.capped for cell in index.cells):
+        text.append(f"{counted(capped, 'cell')} reached the most replications allowed first.")
+    text.append(f"The seed is {index.seed}.")
+    return MethodsSection("Data generation", Text.of(sentences(text)), terms)
 
 
-def _estimands(grid: Grid) -> Section:
-    truths: dict[str, dict[Any, None]] = {target: {} for target in grid.levels["target"]}
+def _settings(cell: CellRecord) -> dict[str, Any]:
+    """Return what makes a cell: its params, and its n if it has one."""
+    return params_of(cell) if cell.n is None else params_of(cell) | {"n": cell.n}
+
+
+def _values(cells: Sequence[CellRecord]) -> dict[str, list[Any]]:
+    """Return the distinct values of each param and of n, in the order in which they first occur."""
+    values: dict[str, dict[str, Any]] = defaultdict(dict)
+    for cell in cells:
+        for name, value in _settings(cell).items():
+            values[name].setdefault(repr(value), value)
+    return {name: [*each.values()] for name, each in values.items()}
+
+
+def _is_crossed(cells: Sequence[CellRecord]) -> bool:
+    """Return whether the cells are every combination of their params' values and sizes."""
+    values = _values(cells)
+    is_uniform = len({(cell.model, *_settings(cell)) for cell in cells}) == 1
+    return is_uniform and math.prod(map(len, values.values())) == len(cells)
+
+
+def _design(grid: Grid) -> tuple[str, list[Definition]]:
+    """Return a sentence on how the cells are arranged, and terms that give their settings."""
+    labels, cells = grid.labels, grid.findings.index.cells
+    values = _values(cells)
+
+    def listing(names: Collection[str]) -> list[Definition]:
+        return [
+            _term(
+                labels.axis(k) if k == "n" else _labelled(labels.quantity(k), k),
+                distinct_values(values[k]),
+            )
+            for k in names
+        ]
+
+    named: dict[str, dict[int, CellRecord]] = defaultdict(dict)
+    for point in grid.points:
+        named[point.of("scenario")][point.cell_at] = point.cell
+    if len(named) == 1 and _is_crossed(cells):
+        is_grid = sum(len(each) > 1 for each in values.values()) > 1
+        return "The cells are every combination of the values below." if is_grid else "", listing(
+            values
+        )
+    groups: dict[str, list[CellRecord]] = defaultdict(list)
+    for name, own in named.items():
+        is_whole = _is_crossed([*own.values()])
+        for cell in own.values():
+            groups[name if is_whole else cell.scenario].append(cell)
+    common = [k for k, v in values.items() if len(v) == 1 and all(k in _settings(c) for c in cells)]
+    if len(groups) + len(common) > MOST_TERMS - 4 and len(named) == 1:
+        return "The cells have only some combinations of the values below.", listing(values)
+    has_models = len({cell.model for cell in cells}) > 1
+    terms = listing(common)
+    for name, group in groups.items():
+        description = _scenario(labels, group, common)
+        model = f"model {group[0].model}" if has_models else ""
+        terms.append(_term(f"Scenario {name}", Text.joined("; ", [model, *description])))
+    return "Each scenario is listed with what sets it apart.", terms
+
+
+def _scenario(labels: Labels, cells: list[CellRecord], common: list[str]) -> list[Text]:
+    """Return a phrase for each setting that is not `common` to all scenarios."""
+    values = {name: each for name, each in _values(cells).items() if name not in common}
+    several = [name for name, each in values.items() if len(each) > 1]
+    phrases = assignments(labels, {k: each[0] for k, each in values.items() if k not in several})
+    phrases += [Text.of(labels.quantity(k), f" = {distinct_values(values[k])}") for k in several]
+    if len(several) > 1:
+        phrases.append(
+            Text.of("in every combination" if _is_crossed(cells) else "varying together")
+        )
+    return phrases
+
+
+def _estimands(grid: Grid) -> MethodsSection:
+    truths: dict[str, dict[str, None]] = {target: {} for target in grid.levels["target"]}
     for point in grid.points:
         series = point.series
-        truth = "not known" if math.isnan(series.truth) else series.truth
+        truth = "not known" if math.isnan(series.truth) else in_words(series.truth)
         truths[series.target]["differs by replication" if series.truth_source else truth] = None
-    items = [(target, _values(values)) for target, values in truths.items()]
-    return "Estimands", "Each target is listed with its true values.", items
+    terms = [
+        _term(_labelled(grid.labels.quantity(target), target), distinct_values(values))
+        for target, values in truths.items()
+    ]
+    return MethodsSection(
+        "Estimands", Text.of("Each target is listed with its true values."), terms
+    )
 
 
-def _estimators(grid: Grid) -> Section:
-    index, items = grid.findings.index, []
+def estimator_terms(grid: Grid) -> list[Definition]:
+    """Return each estimator's label and name, with what it is and what it estimates."""
     targets: dict[str, dict[str, None]] = defaultdict(dict)
     for point in grid.points:
         targets[point.series.estimator][point.series.target] = None
+    terms = []
     for name in grid.levels["estimator"]:
-        entry = index.estimators.get(name, {})
-        label = entry.get("label") or name
-        parts = [entry.get("about"), f"estimates {listed(targets[name], 6)}"]
-        parts += [f"labelled {label}"] * (label != name)
-        items.append((name, "; ".join(filter(None, parts))))
+        about = grid.findings.index.estimators.get(name, {}).get("about", "")
+        own = listed((grid.labels.quantity(target).plain for target in targets[name]), 6)
+        description = Text.joined("; ", [about, f"estimates {own}"])
+        terms.append(Definition(_labelled(grid.labels.estimator(name), name), description))
+    return terms
+
+
+def _estimators(grid: Grid) -> MethodsSection:
+    index, text = grid.findings.index, []
     common, failed = index.failures == "common", bool(np.any(grid.values("failure_rate") > 0))
+    if any(point.series.gives for point in grid.points):
+        text.append(f"Intervals and tests are at the {percent(index.level)} level.")
     used = "the replications in which every fit succeeded" if common else "the fits that succeeded"
-    kept = failed and not common
-    inference = any(point.series.gives for point in grid.points)
-    text = [
-        f"Intervals and tests are at the {percent(index.level)} level." * inference,
-        f"A fit that failed was counted, not drawn again; measures use {used}.",
-        "An infinite estimate is a failure, but counts in medians and the miss rate, and any "
-        "interval or p-value of a failed fit counts in coverage and rejection."
-        if kept
-        else "",
-        "Verdicts allow for whatever the failed fits might have given, except where a claim is "
-        "given success."
-        if failed and index.claims
-        else "",
-    ]
-    return "Estimators", sentences(text), items
+    text.append(f"A fit that failed was counted, not drawn again; measures use {used}.")
+    if failed and not common:
+        text.append(
+            "An infinite estimate is a failure, but counts in medians and the miss rate, and any "
+            "interval or p-value of a failed fit counts in coverage and rejection."
+        )
+    if failed and index.claims:
+        text.append(
+            "Verdicts allow for whatever the failed fits might have given, except where a claim is "
+            "given success."
+        )
+    return MethodsSection("Estimators", Text.of(sentences(text)), estimator_terms(grid))
 
 
-def _measures(grid: Grid) -> Section:
-    present = set(grid.findings.summary.measure.unique())
-    sharpened = any(cell.score_source for cell in grid.findings.index.cells)
+def _measures(grid: Grid, shown: Collection[str]) -> MethodsSection:
     text = [
         "Every measure has a Monte Carlo standard error (mcse), which does not assume normal "
         "estimates, and 95% Monte Carlo limits: from the delta method for smooth measures, "
         "Wilson's interval for rates, and order statistics for quantiles. Limits are extended on "
-        "the skewed side of a skewed error, and left blank where they cannot be trusted.",
-        "Where a row's note says so, the model's score served as a control variate." * sharpened,
+        "the skewed side of a skewed error, and left blank where they cannot be trusted."
     ]
-    items = [(name, each.definition) for name, each in grid.measures.items() if name in present]
-    return "Performance measures", sentences(text), items
+    if any(cell.score_source for cell in grid.findings.index.cells):
+        text.append("Where a row's note says so, the model's score served as a control variate.")
+    terms = []
+    for name, measure in grid.measures.items():
+        if name in shown:
+            label = grid.labels.measure(name)
+            title = label if label.plain.lower() == name.lower() else _labelled(label, name)
+            terms.append(_term(title, measure.definition))
+    return MethodsSection("Performance measures", Text.of(sentences(text)), terms)

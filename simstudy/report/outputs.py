@@ -1,88 +1,111 @@
 """The tables, figures and page of a study. Only figures import matplotlib."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from simstudy.analysis.findings import Findings
-from simstudy.errors import InputError, Invalid
+from simstudy.errors import InputError, Invalid, unknown
 from simstudy.report.grid import Grid
-from simstudy.report.tables import tables
+from simstudy.report.tables.layout import (
+    NothingToTabulate,
+    measure_table,
+    table_options,
+    usual_measures,
+)
+from simstudy.report.tables.result_table import ResultTable
+from simstudy.study.figures import read_figures, read_kinds
+from simstudy.study.tables import read_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from simstudy.report.page import PageFigure
 
 Output = dict[str, bytes] | str
 
 
 def outputs(findings: Findings, figures: bool) -> Iterator[Output]:
-    """Batches of files by their path in the results folder, and remarks on any that failed."""
-    grid = Grid(findings)
-    yield tables(grid)
+    """Yield batches of files by their paths in the results folder, and remarks on failures."""
+    grid, tables, remarks = Grid(findings), [], []
+    measures: list[str | None] = []
+    for name, options in table_options(grid).items():
+        try:
+            tables.append(ResultTable(name, measure_table(grid, options)))
+            measures += options.get("measures") or usual_measures(grid)
+        except NothingToTabulate as error:
+            remarks.append(f"The {name} table was not written: {error}.")
+    yield {path: content for each in tables for path, content in each.files().items()}
+    yield from remarks
     if not figures:
         return
+    from simstudy.report.drawing import figure_files
     from simstudy.report.page import page
 
-    page_figures: list[PageFigure] = []
-    remarks = []
-    for each in _figure_files(findings, page_figures):
-        remarks += [each] if isinstance(each, str) else []
-        yield each
-    yield {"report.html": page(grid, page_figures, remarks).encode(errors="replace")}
-
-
-def _figure_files(findings: Findings, page_figures: list["PageFigure"]) -> Iterator[Output]:
-    """Each figure that is drawn joins `page_figures`. No fault in one stops the others."""
-    from simstudy.report.page import PageFigure
-
-    try:
-        from simstudy.report.figures.kinds import draw, resolved, themed_drawing
-        from simstudy.report.figures.style import rendered
-        from simstudy.report.figures.view import NothingToDraw, StudyView
-
-        view = StudyView(findings)
-        kinds, formats = resolved(view, view.options["kinds"]), view.options["formats"]
-    except Exception as error:
-        yield f"No figure could be drawn: {error!r}"
-        return
-    for kind, by_name in kinds.items():
-        try:
-            figure = draw(view, kind)
-            with themed_drawing(view):
-                files = rendered(figure, dict.fromkeys(["png", *formats]))
-        except NothingToDraw as error:
-            if by_name:
-                yield f"The {kind} figure was not drawn: {error}."
-        except Exception as error:
-            yield f"The {kind} figure could not be drawn: {error!r}"
+    drawn = []
+    for each in figure_files(findings):
+        if isinstance(each, str):
+            remarks.append(each)
+            yield each
         else:
-            size = figure.get_figwidth(), figure.get_figheight()
-            page_figures.append(PageFigure(kind, figure.caption, files["png"], *size))
-            yield {f"figures/{kind}.{name}": files[name] for name in formats}
-    yield from view.remarks
+            drawn.append(each)
+            measures.append(each.measure)
+            yield each.files
+    text = page(grid, drawn, tables, {*filter(None, measures)}, remarks)
+    yield {"report.html": text.encode(errors="replace")}
 
 
-def figures(findings: Findings, kinds: str | Iterable[str] | None = None) -> dict[str, "Figure"]:
-    """By kind; by default those that the config asks for. Each has a `caption`."""
-    from simstudy.params import Scope
-    from simstudy.report.figures.kinds import draw, resolved
-    from simstudy.report.figures.view import NothingToDraw, StudyView
-    from simstudy.study.figures import figure_options
+def figures(findings: Findings, kinds: Any = None, **options: Any) -> dict[str, "Figure"]:
+    """Return figures by name; by default those that the config asks for. Each has a `caption`.
 
-    view, drawn = StudyView(findings), {}
-    wanted = (
-        view.options["kinds"] if kinds is None else [kinds] if isinstance(kinds, str) else kinds
-    )
+    `kinds` and `options` are as in the `figures` key, and take the place of the config's.
+    """
+    index = findings.index
+    given = read_figures(_as_written(options), index, _refuse, True)
+    settings = index.figures | given
+    if kinds is not None:
+        settings["kinds"] = read_kinds(_as_written(kinds), settings, index, _refuse, True)
+    elif "kinds" in settings and "kinds" not in given:  # the call overrules a figure's own options
+        settings["kinds"] = [k | given if isinstance(k, dict) else k for k in settings["kinds"]]
+
+    from simstudy.report.drawing import drawn_figures
+
+    chosen = replace(findings, index=replace(index, figures=settings))
+    return {**drawn_figures(chosen, strict=kinds is not None or "kinds" in given)}
+
+
+def table(findings: Findings, name: str | None = None, **options: Any) -> ResultTable:
+    """Return a table with the options of a `tables` entry.
+
+    `name` is one of the config's tables, or a measure, from which the options then start.
+    """
+    grid = Grid(findings)
+    known = {measure: {"measures": [measure]} for measure in grid.measures} | table_options(grid)
+    if name is not None and not (isinstance(name, str) and name in known):
+        raise InputError(unknown("table or measure", name, known))
+    written = (known[name] if name else {}) | _as_written(options)
+    checked = read_table(written, findings.index, _refuse, True)
     try:
-        domain = figure_options(findings.index)["kinds"].domain
-        wanted = [domain.read(each, "kind", Scope()) for each in wanted]
-    except Invalid as error:
-        raise InputError(str(error)) from None
-    for kind, by_name in resolved(view, wanted).items():
-        try:
-            drawn[kind] = draw(view, kind)
-        except NothingToDraw as error:
-            if by_name and kinds is not None:
-                raise InputError(f"the {kind} figure cannot be drawn: {error}") from None
-    return {**drawn}
+        return ResultTable(name or "table", measure_table(grid, checked))
+    except NothingToTabulate as error:
+        raise InputError(f"the table is empty: {error}") from None
+
+
+def html(findings: Findings) -> str:
+    """Return the answer and the main numbers as a fragment of HTML, for a notebook."""
+    from simstudy.report.page import notebook_fragment  # Jinja is slow to import
+
+    return notebook_fragment(findings)
+
+
+def _refuse(error: Invalid) -> NoReturn:
+    raise InputError(str(error)) from None
+
+
+def _as_written(value: Any) -> Any:
+    """Return a Python argument as a config would hold it. An option that is None is absent."""
+    if isinstance(value, Mapping):
+        return {name: _as_written(each) for name, each in value.items() if each is not None}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [*map(_as_written, value)]
+    return value

@@ -1,15 +1,22 @@
-"""The terminal's tables: measures beside their theory, and contrasts, each in a screenful."""
+"""The main numbers in a screenful: measures beside their theory, and contrasts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from simstudy.analysis.findings import Findings
 from simstudy.analysis.measured import Flag
-from simstudy.rounding import plus_minus, rounded
+from simstudy.report.labels import Labels
+from simstudy.report.markup import Text
+from simstudy.report.tables.terminal import fits
+from simstudy.report.tables.text_table import Column, NumberCell, TableRow, TextTable
+from simstudy.rounding import rounded
 
 MOST_ROWS = 30
+LONGEST_LABEL = 24  # beside a longer one there is no room for numbers, and the name is used
 PLURALS = {"scenario": "scenarios", "target": "targets", "n": "sizes", "estimator": "estimators"}
 # What gives way when there are too many rows, in order, and the least that each step leaves.
 THINNING = [
@@ -22,8 +29,7 @@ THINNING = [
     ("estimator", 1),
 ]
 # The columns that give way when the terminal is too narrow, in order.
-SPARE = [(), ("variance", "variance theory"), ("coverage theory",), ("mse theory",)]
-
+SPARE = [("variance", "variance theory"), ("coverage theory",), ("mse theory",)]
 
 LEGEND = {
     "~": "~ marks theory that holds as n grows.",
@@ -31,94 +37,98 @@ LEGEND = {
     "?": "? marks a value that cannot be trusted; its note in summary.csv says why.",
 }
 
-Columns = dict[str, list[str]]
-"""Cells by column. A column's title is the last word of its key."""
-NAME, SIZE, FAILED = "the estimator", "the n", "how many failed"
-
 SeriesKey = tuple[str, str, str, Any]
 """A scenario, an estimator, a target and n."""
+Excerpt = dict[SeriesKey, dict[str, Any]]
+"""Rows of a summary, by series and then by measure."""
+Cells = dict[str, list[NumberCell]]
+"""The cells of each column. The last word of its key is its heading."""
 
 
-def table(summary: pd.DataFrame, width: int, tests: bool, own: Sequence[str]) -> list[str]:
-    """Bias, variance, MSE and coverage; with `tests`, rejection; then the `own` measures."""
+def has_tests(findings: Findings) -> bool:
+    cells = findings.index.cells
+    return any("p_value" in series.gives for cell in cells for series in cell.series)
+
+
+def overview_table(findings: Findings, width: int) -> tuple[TextTable, list[str]]:
+    """Return bias, variance, MSE, coverage, any rejection and the user's measures, and notes."""
+    summary = findings.summary
     series, left_out = _excerpt(summary, "summary.csv")
     estimating = [each for each in series.values() if "mean" in each]
-    location = "bias" if all("bias" in each for each in estimating) else "mean"
-    usual = [location, "variance", "mse", "coverage", *(["rejection"] if tests else [])]
-    heads, columns = _heads(summary, series), _measure_columns(series, usual)
+    measures = ["bias"] if all("bias" in each for each in estimating) else ["mean"]
+    measures += ["variance", "mse", "coverage"]
+    if has_tests(findings):
+        measures.append("rejection")
+    cells = _measure_cells(series, measures)
     failed = [each["failure_rate"]["failed"] for each in series.values()]
-    columns[FAILED] = [f"{count:,}" if count else "" for count in failed]
+    if any(failed):
+        cells["how many failed"] = [NumberCell(f"{count:,}" if count else "") for count in failed]
+    heads = _heads(Labels(findings), summary, series)
     for spare in SPARE:
-        columns = {name: cells for name, cells in columns.items() if name not in spare}
-        if _width(heads | columns) <= width:
+        if fits(_with_columns(heads, cells), width) or cells.keys() <= {*spare}:
             break
-    theirs = _measure_columns(series, own)
-    if _width(heads | columns | theirs) <= width:
-        blocks = [columns | theirs]
-    else:
-        blocks = [columns, *_wrapped(heads, theirs, width)]
-    return [*_lines(summary, list(series), heads, blocks), left_out]
+        cells = {name: column for name, column in cells.items() if name not in spare}
+    cells |= _measure_cells(series, [*findings.index.measures])
+    return _with_columns(heads, cells), [*_legend(cells), *left_out]
 
 
-def contrast_table(contrasts: pd.DataFrame, width: int) -> list[str]:
-    if contrasts.empty:
-        return []
+def contrast_table(findings: Findings) -> tuple[TextTable, list[str]]:
+    """Return each estimator's differences from its reference, and notes."""
+    contrasts = findings.contrasts
     series, left_out = _excerpt(contrasts, "contrasts.csv")
-    heads = _heads(contrasts, series)
-    references = [next(iter(each.values()))["reference"] for each in series.values()]
-    heads[NAME] = [f"{a} - {b}" for a, b in zip(heads[NAME], references, strict=True)]
-    columns = _measure_columns(series, list(contrasts.measure.unique()))
-    blocks = _wrapped(heads, {k: v for k, v in columns.items() if " " not in k}, width)
-    title = "Differences from the reference, on the same data sets:"
-    return [title, *_lines(contrasts, list(series), heads, blocks), left_out]
+    cells = _measure_cells(series, [*contrasts.measure.unique()], theory=False)
+    table = _with_columns(_heads(Labels(findings), contrasts, series), cells)
+    return table, [*_legend(cells), *left_out]
 
 
-def _heads(rows: pd.DataFrame, keys: Iterable[SeriesKey]) -> Columns:
-    targets = rows.groupby("estimator").target.nunique()
-    names, sizes = [], []
-    for _, estimator, target, n in keys:
-        names.append(f"{estimator}.{target}" if targets[estimator] > 1 else estimator)
-        sizes.append("" if pd.isna(n) else f"{n:.0f}")
-    return {NAME: names, SIZE: sizes}
+def short_label(labels: Labels, estimator: str) -> Text:
+    label = labels.estimator(estimator)
+    return label if len(label.plain) <= LONGEST_LABEL else Text.of(estimator)
 
 
-def _measure_columns(series: dict[SeriesKey, dict[str, Any]], names: Sequence[str]) -> Columns:
-    columns = {}
-    for name in names:
+def _heads(labels: Labels, summary: pd.DataFrame, series: Excerpt) -> TextTable:
+    """Return a table without columns: a row for each series, in a section for each scenario."""
+    targets = summary.groupby("estimator").target.nunique()
+    has_sections, has_sizes = summary.scenario.nunique() > 1, summary.n.notna().any()
+    rows = []
+    for (scenario, estimator, target, n), by_measure in series.items():
+        name = short_label(labels, estimator)
+        if targets[estimator] > 1:
+            name = Text.of(name, "." if name.plain == estimator else ": ", target)
+        if reference := next(iter(by_measure.values())).get("reference"):
+            name = Text.of(name, " - ", short_label(labels, reference))
+        keys = (name, Text.of("" if pd.isna(n) else f"{n:.0f}")) if has_sizes else (name,)
+        rows.append(TableRow(keys, [], Text.of(scenario if has_sections else "")))
+    titles = ["estimator", "n"] if has_sizes else ["estimator"]
+    return TextTable([*map(Text.of, titles)], [], rows, plus_minus=True)
+
+
+def _with_columns(heads: TextTable, cells: Cells) -> TextTable:
+    columns = [Column((Text.of(name.split()[-1]),), name.endswith(" theory")) for name in cells]
+    rows = [
+        row._replace(cells=[c[at] for c in cells.values()]) for at, row in enumerate(heads.rows)
+    ]
+    return replace(heads, columns=columns, rows=rows)
+
+
+def _measure_cells(series: Excerpt, measures: Sequence[str], theory: bool = True) -> Cells:
+    cells = {}
+    for name in measures:
         found = [each.get(name) for each in series.values()]
-        columns[name] = [_value(row) if row else "" for row in found]
-        columns[f"{name} theory"] = [_theory(row) if row else "" for row in found]
-    return {name: cells for name, cells in columns.items() if any(cells)}
+        cells[name] = [_value(row) if row else NumberCell() for row in found]
+        if theory:
+            cells[f"{name} theory"] = [_theory(row) if row else NumberCell() for row in found]
+    return {name: column for name, column in cells.items() if any(each.value for each in column)}
 
 
-def _width(columns: Columns) -> int:
-    return max(map(len, _aligned(columns)))
-
-
-def _wrapped(heads: Columns, columns: Columns, width: int) -> list[Columns]:
-    """The columns in as many blocks as it takes for each to fit beside the heads."""
-    blocks: list[Columns] = []
-    for name, cells in columns.items():
-        if not blocks or _width(heads | blocks[-1] | {name: cells}) > width:
-            blocks.append({})
-        blocks[-1][name] = cells
-    return blocks
-
-
-def _lines(
-    rows: pd.DataFrame, keys: list[SeriesKey], heads: Columns, blocks: list[Columns]
-) -> list[str]:
-    """Each block of columns under its titles, by scenario; then what its marks mean."""
-    text, several = list[str](), rows.scenario.nunique() > 1
-    for block in blocks:
-        titles, *lines = _aligned(heads | block)
-        text.append(f"\n{titles}" if text else titles)
-        for at, (key, line) in enumerate(zip(keys, lines, strict=True)):
-            if several and (at == 0 or keys[at - 1][0] != key[0]):
-                text.append(f"{key[0]}:")
-            text.append(line)
-    numbers = "".join(cell for block in blocks for cells in block.values() for cell in cells)
-    return [*text, *(meaning for mark, meaning in LEGEND.items() if mark in numbers)]
+def _legend(cells: Cells) -> list[str]:
+    used = {
+        mark
+        for column in cells.values()
+        for each in column
+        for mark in (each.marks, each.value[:1])
+    }
+    return [meaning for mark, meaning in LEGEND.items() if mark in used]
 
 
 def _spaced(values: Sequence[Any], count: int) -> list[Any]:
@@ -126,8 +136,8 @@ def _spaced(values: Sequence[Any], count: int) -> list[Any]:
     return [values[round(at)] for at in np.linspace(0, len(values) - 1, count)]
 
 
-def _excerpt(summary: pd.DataFrame, file: str) -> tuple[dict[SeriesKey, dict[str, Any]], str]:
-    """The rows that fit, by series and then by measure, and a sentence on what was left out."""
+def _excerpt(summary: pd.DataFrame, file: str) -> tuple[Excerpt, list[str]]:
+    """Return the rows that fit, and any sentence on what was left out."""
     heads = every = summary[list(PLURALS)].drop_duplicates()
     for column, least in THINNING:
         values, before = list(heads[column].unique()), heads
@@ -144,40 +154,25 @@ def _excerpt(summary: pd.DataFrame, file: str) -> tuple[dict[SeriesKey, dict[str
     cuts = [
         f"{some} of {total:,} {PLURALS[c]}" for c, (some, total) in counts.items() if some < total
     ]
-    series: dict[SeriesKey, dict[str, Any]] = {}
+    series: Excerpt = {}
     for row in summary.merge(heads).to_dict("records"):
         key = (row["scenario"], row["estimator"], row["target"], row["n"])
         series.setdefault(key, {})[row["measure"]] = row
     ranks = [list(dict.fromkeys(key[i] for key in series)) for i in range(3)]
     keys = sorted(series, key=lambda key: [ranks[i].index(key[i]) for i in range(3)])
-    left_out = f"Shown: {', '.join(cuts)}; {file} has them all." if cuts else ""
+    left_out = [f"Shown: {', '.join(cuts)}; {file} has them all."] if cuts else []
     return {key: series[key] for key in keys}, left_out
 
 
-def _value(row: dict[str, Any]) -> str:
-    text = plus_minus(row["value"], row["mcse"])
-    if not (text and row["flag"]):
-        return text
-    return f"{text}!" if row["flag"] == Flag.HEAVY_TAILS else f"{text}?"
+def _value(row: Mapping[str, Any]) -> NumberCell:
+    value, mcse = rounded(row["value"], row["mcse"])
+    if not value:
+        return NumberCell()
+    if not row["flag"]:
+        return NumberCell(value, mcse)
+    return NumberCell(value, mcse, "!" if row["flag"] == Flag.HEAVY_TAILS else "?")
 
 
-def _theory(row: dict[str, Any]) -> str:
+def _theory(row: Mapping[str, Any]) -> NumberCell:
     text = "0" if row["theory"] == 0 else rounded(row["value"], row["mcse"], row["theory"])[2]
-    return f"~{text}" if text and row["theory_kind"] == "asymptotic" else text
-
-
-def _aligned(columns: dict[str, list[str]]) -> list[str]:
-    """Names to the left, numbers to the right, and each ± below the last."""
-    padded = []
-    for at, (title, cells) in enumerate(columns.items()):
-        if not any(cells):
-            continue
-        errors = max((len(cell.partition(" ±")[2]) for cell in cells), default=0)
-        cells = [
-            cell + " " * (errors - len(cell.partition(" ±")[2])) if " ±" in cell else cell
-            for cell in cells
-        ]
-        texts = [title.split()[-1], *cells]
-        size = max(map(len, texts))
-        padded.append([text.rjust(size) if at else text.ljust(size) for text in texts])
-    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+    return NumberCell(f"~{text}" if text and row["theory_kind"] == "asymptotic" else text)

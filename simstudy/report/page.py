@@ -1,40 +1,69 @@
-"""report.html: one file, which needs no network."""
+"""report.html, which is one file that needs no network, and its short form for a notebook."""
 
 import io
 import json
+import re
 from base64 import b64encode
 from collections import Counter
+from dataclasses import replace
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 import jinja2
-import numpy as np
 import pandas as pd
-from PIL import Image
 
+from simstudy.analysis.findings import Findings
+from simstudy.errors import listed
+from simstudy.report.data_files import data_frames
+from simstudy.report.failures import message_counts
 from simstudy.report.grid import Grid
-from simstudy.report.markup import shortened
-from simstudy.report.methods import methods
-from simstudy.report.phrases import replications
-from simstudy.report.tables import tabled_measures
-from simstudy.rounding import plain, rounded
+from simstudy.report.labels import Labels
+from simstudy.report.markup import Text, shortened
+from simstudy.report.methods import estimator_terms, methods
+from simstudy.report.overview_table import contrast_table, overview_table
+from simstudy.report.page_rows import result_rows
+from simstudy.report.phrases import counted, replications
+from simstudy.report.tables.html import as_html
+from simstudy.report.tables.layout import table_options
+from simstudy.report.tables.result_table import ResultTable
+from simstudy.report.tables.text_table import Column, NumberCell, TableRow, TextTable
+from simstudy.report.terminal import cautions, problems
+from simstudy.rounding import rounded
 
-MOST_ROWS, MOST_MESSAGES, IMAGE_BYTES = 6000, 60, 2_400_000
-MOST_CONTRASTS = 200
+IMAGE_BYTES = 2_400_000
+MOST_MESSAGES, MOST_CONTRASTS = 60, 200
+MOST_TABLE_CELLS = 2000
+"""A table with more is only linked to."""
+MOST_INTRODUCED = 12
+"""With more estimators, only the methods describe them."""
+NOTEBOOK_WIDTH = 130
+FORMAT_NAMES = {
+    "png": "PNG",
+    "pdf": "PDF",
+    "svg": "SVG",
+    "md": "Markdown",
+    "tex": "LaTeX",
+    "csv": "CSV",
+}
 
 
 class PageFigure(NamedTuple):
-    """A figure as a PNG file, with its size in inches."""
+    """A figure that has been drawn, with its size in inches."""
 
-    kind: str
+    name: str
     caption: str
     png: bytes
     width: float
     height: float
+    files: dict[str, bytes]
+    """By their paths in the results folder."""
+    measure: str | None = None
 
     def source(self, among: int) -> str:
         """A data URL. An image that takes more than its share of the page is made smaller."""
+        from PIL import Image  # a notebook's display needs no images
+
         content, kind, pixels = self.png, "png", 2000
         while len(content) > IMAGE_BYTES / among:
             image = Image.open(io.BytesIO(self.png)).convert("RGB")
@@ -44,41 +73,90 @@ class PageFigure(NamedTuple):
         return f"data:image/{kind};base64,{b64encode(content).decode()}"
 
 
-def page(grid: Grid, page_figures: list[PageFigure], remarks: list[str]) -> str:
+def page(
+    grid: Grid,
+    figures: list[PageFigure],
+    tables: list[ResultTable],
+    measures: set[str],
+    remarks: list[str],
+) -> str:
+    """`measures` are those that the figures and the tables show."""
     findings, index = grid.findings, grid.findings.index
-    template, style, script = (
-        files(__package__).joinpath(f"page.{ending}").read_text(encoding="utf-8")
-        for ending in ("html", "css", "js")
-    )
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    claims = [
-        # A claim that states no expectation is a question, and no answer to it is a surprise.
-        found | {"expected": entry.get("expect"), "finding": _finding(found)}
-        for found, entry in zip(findings.claims.to_dict("records"), index.claims, strict=True)
-    ]
-    for claim in claims:
-        claim["surprising"] = claim["expected"] not in (None, claim["verdict"])
-    return environment.from_string(template).render(
+    style, script = _asset("page.css"), _asset("page.js")
+    claimed = {word for each in index.claims for word in re.findall(r"(\w+)\s*\(", each["claim"])}
+    laid_out = {
+        name for name, options in table_options(grid).items() if options != {"measures": [name]}
+    }
+    estimators = estimator_terms(grid)
+    failures = _failure_table(grid)
+    return _template("page.html").render(
+        **_answer(findings, grid.labels),
         index=index,
-        partial=findings.partial,
-        replications=replications(findings),
-        claims=claims,
-        tally=Counter(claim["verdict"] for claim in claims),
-        page_figures=page_figures,
+        notes=[Text.with_maths(each) for each in re.split(r"\n\s*\n", index.notes) if each.strip()],
+        estimators=estimators if len(estimators) <= MOST_INTRODUCED else [],
+        figures=figures,
         remarks=remarks,
-        table=_table(grid),
-        contrasts=_contrasts(grid),
+        tables=tables,
+        shown_tables=[each.name for each in tables if each.name in laid_out and _is_small(each)],
+        format_names=FORMAT_NAMES,
+        data_files=[*data_frames(findings)],
+        results=result_rows(grid),
+        contrasts=len(findings.contrasts) and as_html(_contrast_table(grid)),
         more_contrasts=max(len(findings.contrasts) - MOST_CONTRASTS, 0),
-        failures=_failures(grid),
-        most_messages=MOST_MESSAGES,
-        methods=methods(grid),
+        failures=len(failures.rows)
+        and as_html(replace(failures, rows=failures.rows[:MOST_MESSAGES])),
+        more_failures=max(len(failures.rows) - MOST_MESSAGES, 0),
+        methods=methods(grid, {*measures, *claimed, *index.contrasts}),
         config=index.config_text or json.dumps(index.config, indent=2, ensure_ascii=False),
         style=style,
         script=script,
         script_digest=b64encode(sha256(script.encode()).digest()).decode(),
     )
+
+
+def notebook_fragment(findings: Findings) -> str:
+    """Return what the terminal shows, as HTML without scripts or a style sheet."""
+    tables = [("", *overview_table(findings, NOTEBOOK_WIDTH))]
+    if len(findings.contrasts):
+        tables.append(("Differences from the reference", *contrast_table(findings)))
+    return _template("notebook.html").render(
+        **_answer(findings, Labels(findings)),
+        tables=[(title, as_html(table), notes) for title, table, notes in tables],
+        cautions=[*cautions(findings), *problems(message_counts(findings))],
+    )
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    return environment.from_string(_asset(name))
+
+
+def _answer(findings: Findings, labels: Labels) -> dict[str, Any]:
+    """Return what both templates open with: the title, the size of the study and its verdicts."""
+    index, claims = findings.index, []
+    for found, entry in zip(findings.claims.to_dict("records"), index.claims, strict=True):
+        # A claim that states no expectation is a question, and no answer to it is a surprise.
+        expected = entry.get("expect")
+        texts = {
+            "claim": labels.in_claim(found["claim"]),
+            "finding": labels.in_claim(_finding(found)),
+        }
+        surprising = expected not in (None, found["verdict"])
+        claims.append(found | texts | {"expected": expected, "surprising": surprising})
+    return {
+        "title": Text.with_maths(index.title),
+        "cells": counted(len(index.cells), "cell"),
+        "replications": replications(findings),
+        "partial": findings.partial,
+        "claims": claims,
+        "tally": Counter(claim["verdict"] for claim in claims),
+    }
 
 
 def _finding(claim: dict[str, Any]) -> str:
@@ -88,91 +166,48 @@ def _finding(claim: dict[str, Any]) -> str:
     return f"{text[0].upper() + text[1:] if plain_start else text}."
 
 
-def _table(grid: Grid) -> dict[str, Any]:
-    """Rows of the summary. Each cell is its text, and a number to sort by where it is one."""
-    first = tabled_measures(grid)
-    measures = [each for each in grid.measures if grid.having(each).points]
-    if len(grid.findings.summary) > MOST_ROWS:
-        measures = first or ["failure_rate"]
-    every = grid.having("failure_rate")
-    most = max(MOST_ROWS // len(measures), 1)
-    if len(grid.findings.summary) > MOST_ROWS:
-        every = every.at_most([*grid.factors, "target", "estimator"], most)
-    several = len({cell.scenario for cell in grid.findings.index.cells}) > 1
-    sized = "n" in grid.numbers
-    rows = []
-    for measure in measures:
-        applies = {point.at for point in grid.having(measure).points}
-        for point in (point for point in every.points if point.at in applies):
-            row, series = grid.row(point, measure), point.series
-            value, mcse, theory = rounded(row.value, row.mcse, row.theory)
-            theory = "≈ " * (row.theory_kind == "asymptotic") + ("0" if row.theory == 0 else theory)
-            rows.append(
-                [
-                    measure,
-                    *[shortened(point.cell.scenario, 100)] * several,
-                    shortened(series.estimator, 100),
-                    shortened(series.target, 100),
-                    *[_number(point.of("n"), point.cell.n)] * sized,
-                    _number(value, row.value),
-                    _number(mcse, row.mcse),
-                    _number(theory, row.theory),
-                    _number(plain(series.truth), series.truth),
-                    _number(f"{row.failed:,}", row.failed),
-                    shortened(row.note, 200),
-                ]
-            )
-    words = ["measure", *["scenario"] * several, "estimator", "target"]
-    numbers = [*["n"] * sized, "value", "mcse", "theory", "truth", "failed"]
-    left_out = len(rows) < len(grid.findings.summary)
-    return {
-        "columns": [*words, *numbers, "note"],
-        "numbers": numbers,
-        "filters": [*words, *["n"] * sized],
-        "first": "bias" if "bias" in first else next(iter(first or measures)),
-        "rows": rows,
-        "left_out": left_out
-        and f"This table has {len(rows):,} of the {len(grid.findings.summary):,} rows in "
-        f"summary.csv. {every.left_out}",
-    }
+def _is_small(table: ResultTable) -> bool:
+    return len(table.content.rows) * len(table.content.columns) <= MOST_TABLE_CELLS
 
 
-def _contrasts(grid: Grid) -> list[dict[str, Any]]:
-    rows = grid.findings.contrasts.head(MOST_CONTRASTS).to_dict("records")
-    for row in rows:
-        texts = rounded(row["value"], row["mcse"], row["lower"], row["upper"])
-        value, mcse, lower, upper = (text.replace("-", "−") for text in texts)
-        size = "" if pd.isna(row["n"]) else f"{row['n']:.0f}"
-        row |= {"value": value, "mcse": mcse, "limits": lower and f"{lower} to {upper}", "n": size}
-    return rows
+def _columns(*headings: str | Text) -> list[Column]:
+    return [Column((Text.of(each),)) for each in headings]
 
 
-def _number(text: str, value: Any) -> list[Any]:
-    known = value is not None and not np.isnan(value)
-    return [
-        text.replace("-", "−"),
-        float(f"{np.clip(value, -1e308, 1e308):.12g}") if known else None,
-    ]
+def _contrast_table(grid: Grid) -> TextTable:
+    labels, rows = grid.labels, []
+    for row in grid.findings.contrasts.head(MOST_CONTRASTS).itertuples():
+        value, mcse, lower, upper = rounded(row.value, row.mcse, row.lower, row.upper)
+        size = "" if pd.isna(row.n) else f"{row.n:.0f}"
+        setting = [row.scenario, labels.heading("n", size)]
+        cells = [
+            labels.quantity(row.target),
+            labels.measure(row.measure),
+            NumberCell(value, mcse),
+            NumberCell(f"{lower} to {upper}" if lower else ""),
+            NumberCell(f"{row.failed:,}"),
+            Text.of(row.note),
+        ]
+        pair = Text.of(labels.estimator(row.estimator), " − ", labels.estimator(row.reference))
+        rows.append(TableRow((pair,), cells, Text.joined(", ", setting)))
+    columns = _columns("target", "measure", "difference", "95% limits", "failed", "note")
+    return TextTable([Text.of("estimators")], columns, rows, plus_minus=True)
 
 
-def _failures(grid: Grid) -> list[dict[str, Any]]:
-    """By estimator and message, commonest first. A fit that fails for all targets counts once."""
-    failures, cells = grid.findings.failures, grid.findings.index.cells
-    fits: Counter[str] = Counter()
-    for cell, done in zip(cells, grid.findings.done, strict=True):
-        fits.update(dict.fromkeys({series.estimator for series in cell.series}, done))
-    keys = ["kind", "estimator", "message"]
-    by_cell = failures.sort_values("count", ascending=False, kind="stable")
-    by_cell = by_cell.drop_duplicates([*keys, "cell"])
-    totals = by_cell.groupby(keys, sort=False)["count"].agg(total="sum", cells="size")
-    worst = by_cell.drop_duplicates(keys).join(totals, on=keys)
-    worst = worst.sort_values(["kind", "total"], ascending=[True, False], kind="stable")
-    return [
-        row
-        | {
-            "message": shortened(row["message"], 400),
-            "share": f"{100 * row['total'] / fits[row['estimator']]:.3g}%",
-            "n": cells[row["cell"]].n,
-        }
-        for row in worst.to_dict("records")
-    ]
+def _failure_table(grid: Grid) -> TextTable:
+    labels, rows = grid.labels, []
+    for each in message_counts(grid.findings):
+        targets = listed((labels.quantity(target).plain for target in each.targets), 12)
+        cell = each.worst_cell
+        place = Text.joined(", ", [cell.scenario, labels.heading("n", str(cell.n or ""))])
+        cells = [
+            Text.of(each.kind),
+            Text.of(shortened(each.message, 400), f" (for {targets})" if targets else ""),
+            NumberCell(f"{each.fits:,}"),
+            NumberCell(f"{100 * each.share:.3g}%"),
+            NumberCell(f"{each.cells:,}"),
+            Text.of(place, f": {each.worst_count:,}, first in replication {each.first}"),
+        ]
+        rows.append(TableRow((labels.estimator(each.estimator),), cells))
+    columns = _columns("kind", "reason", "fits", "share", "cells", "most often in")
+    return TextTable([Text.of("estimator")], columns, rows)

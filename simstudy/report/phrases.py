@@ -3,19 +3,23 @@
 from collections.abc import Iterable
 
 from simstudy.analysis.findings import Findings
-from simstudy.analysis.measures import Measure
 
 
-def defined(measure: Measure) -> str:
-    """`Bias (the mean of estimate − truth)`."""
-    return f"{measure.label} ({measure.definition})"
+def counted(count: int, noun: str) -> str:
+    """Return a phrase such as "1 cell" or "1,200 cells"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def span(counts: Iterable[int]) -> str:
+    """Return a phrase such as "100" or "100 to 2,000"."""
+    least, *_, most = sorted(counts) * 2
+    return f"{least:,}" if least == most else f"{least:,} to {most:,}"
 
 
 def replications(findings: Findings) -> str:
-    """`10,000 replications in each cell`."""
-    least, most = min(findings.done), max(findings.done)
-    count = f"{least:,}" + f" to {most:,}" * (most > least)
-    return f"{count} replications" + " in each cell" * (len(findings.done) > 1)
+    """Return a phrase such as "10,000 replications in each cell"."""
+    phrase = f"{span(findings.done)} replications"
+    return f"{phrase} in each cell" if len(findings.done) > 1 else phrase
 
 
 def percent(level: float) -> str:
@@ -23,4 +27,5 @@ def percent(level: float) -> str:
 
 
 def sentences(parts: Iterable[str]) -> str:
+    """Join the parts that are not empty."""
     return " ".join(filter(None, parts))

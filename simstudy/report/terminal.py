@@ -3,52 +3,73 @@
 import os
 import shlex
 import subprocess
-import textwrap
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from simstudy.analysis.findings import Findings
 from simstudy.analysis.measured import Flag
 from simstudy.errors import listed
-from simstudy.report.overview_table import contrast_table, table
+from simstudy.report.encoding import printable
+from simstudy.report.failures import MessageCount, message_counts
+from simstudy.report.labels import Labels
+from simstudy.report.markup import Text
+from simstudy.report.overview_table import contrast_table, has_tests, overview_table
+from simstudy.report.phrases import counted, span
+from simstudy.report.tables.terminal import WIDTH, as_terminal, wrapped
 
 MOST_MESSAGES = 5
 
 
-def overview(findings: Findings, width: int = 100, folder: Path | None = None) -> str:
-    index = findings.index
-    tests = any("p_value" in series.gives for cell in index.cells for series in cell.series)
+def overview(findings: Findings, width: int = WIDTH, folder: Path | None = None) -> str:
+    """Return the verdicts, then the main numbers, then whatever casts doubt on them.
+
+    Only a command to be copied is wider than `width`. Standard output can encode all of it.
+    """
+
+    def paragraphs(texts: Iterable[str], hang: str = "  ") -> list[str]:
+        return [line for text in texts for line in wrapped(text, width, hang=hang)]
+
+    table, notes = overview_table(findings, width)
     parts = [
-        _heading(findings),
-        table(findings.summary, width, tests, list(index.measures)),
-        contrast_table(findings.contrasts, width),
-        [
-            *_remarks(findings, width),
-            *_heavy_errors(findings, width),
-            *_gaps(findings, tests, width),
-        ],
-        _problems(findings, folder),
+        paragraphs(_heading(findings), hang=""),
         _verdicts(findings, width),
+        [as_terminal(table, width), *paragraphs(notes)],
     ]
-    return "\n\n".join("\n".join(filter(None, part)) for part in parts if part)
+    if len(findings.contrasts):
+        table, notes = contrast_table(findings)
+        title = paragraphs(["Differences from the reference, on the same data sets:"])
+        parts.append([*title, as_terminal(table, width), *paragraphs(notes)])
+    counts = message_counts(findings)
+    parts.append(paragraphs(cautions(findings)))
+    parts.append([*paragraphs(problems(counts)), *_replay_command(findings, counts, folder)])
+    return printable("\n\n".join("\n".join(part) for part in parts if part), sys.stdout)
+
+
+def cautions(findings: Findings) -> list[str]:
+    """Return sentences on what a reader of the main numbers should beware of."""
+    return [*_remarks(findings), *_heavy_errors(findings), *_gaps(findings)]
 
 
 def _heading(findings: Findings) -> list[str]:
     cells = findings.index.cells
-    counts = sorted({cell.replications for cell in cells})
-    each = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1)
-    size = f"{len(cells):,} cell{'s' * (len(cells) > 1)} × {each} replications"
-    lines = [findings.index.title, f"{size}; ± is one Monte Carlo standard error", findings.partial]
+    size = f"{counted(len(cells), 'cell')} × {span(c.replications for c in cells)} replications"
+    lines = [
+        Text.with_maths(findings.index.title).plain,
+        f"{size}; ± is one Monte Carlo standard error",
+        findings.partial,
+    ]
     if findings.index.failures == "common":
         lines.append("Measures use the replications in which every estimator succeeded.")
     if capped := [f"{cell.scenario}, n={cell.n}" for cell in cells if cell.capped]:
-        more = f"; and {len(capped) - 5} more" * (len(capped) > 5)
+        more = f"; and {len(capped) - 5} more" if len(capped) > 5 else ""
         lines.append(f"At the cap before reaching the precision: {'; '.join(capped[:5])}{more}.")
     elif findings.index.precision and not findings.partial:
         lines.append("Every cell reached the precision.")
     return lines
 
 
-def _remarks(findings: Findings, width: int) -> list[str]:
+def _remarks(findings: Findings) -> list[str]:
     """The remarks on each estimator's series, each once, with the cells that it concerns."""
     cells = findings.index.cells
     places: dict[tuple[str, str], dict[str, None]] = {}
@@ -62,13 +83,13 @@ def _remarks(findings: Findings, width: int) -> list[str]:
         scope = f" (in {next(iter(where))})" if len(cells) > 1 else ""
         if len(where) > 1:
             scope = f" (in {len(where):,} of {len(cells):,} cells)"
-        lines.append(textwrap.fill(f"{estimator}{scope}: {remark}", width, subsequent_indent="  "))
+        lines.append(f"{estimator}{scope}: {remark}")
     if len(places) > MOST_MESSAGES:
         lines.append(f"The notes in summary.csv have {len(places) - MOST_MESSAGES:,} more remarks.")
     return lines
 
 
-def _heavy_errors(findings: Findings, width: int) -> list[str]:
+def _heavy_errors(findings: Findings) -> list[str]:
     """Heavy tails in the standard errors or intervals, whose measures the table does not show."""
     summary = findings.summary
     flagged = summary[summary.flag == Flag.HEAVY_TAILS]
@@ -77,10 +98,10 @@ def _heavy_errors(findings: Findings, width: int) -> list[str]:
         f"Heavy tails make the {listed(rows.measure.unique())} of {estimator} unreliable."
         for estimator, rows in flagged.groupby("estimator", sort=False)
     ]
-    return [textwrap.fill(line, width, subsequent_indent="  ") for line in lines[:MOST_MESSAGES]]
+    return lines[:MOST_MESSAGES]
 
 
-def _gaps(findings: Findings, tests: bool, width: int) -> list[str]:
+def _gaps(findings: Findings) -> list[str]:
     """Where a measure lacks more replications than failed, the largest share that it lacks."""
     index, summary = findings.index, findings.summary
     # Every series ends with its failure rate.
@@ -89,7 +110,7 @@ def _gaps(findings: Findings, tests: bool, width: int) -> list[str]:
         of_means = summary.failed.where(summary.measure == "mean")
         failures = of_means.groupby([summary.scenario, summary.n], dropna=False).transform("min")
     lacking = {"coverage": "interval", **dict.fromkeys(index.measures, "value")}
-    if tests:
+    if has_tests(findings):
         lacking["rejection"] = "test"
     rows = summary[summary.measure.isin(lacking) & (summary.failed > failures) & (summary.used > 0)]
     shares = (rows.failed / (rows.failed + rows.used)).groupby([rows.estimator, rows.measure])
@@ -99,43 +120,44 @@ def _gaps(findings: Findings, tests: bool, width: int) -> list[str]:
         f"which its {name} leaves out."
         for (estimator, name), share in shares.max().items()
     ]
-    return [textwrap.fill(line, width, subsequent_indent="  ") for line in lines[:MOST_MESSAGES]]
+    return lines[:MOST_MESSAGES]
 
 
-def _problems(findings: Findings, folder: Path | None) -> list[str]:
-    """The commonest failures and warnings. A fit that fails for all its targets counts once."""
-    if (failures := findings.failures).empty:
-        return []
-    by_cell = failures.groupby(["kind", "estimator", "message", "cell"], sort=False)["count"].max()
-    totals = by_cell.groupby(level=[0, 1, 2], sort=False).sum().reset_index()
-    totals = totals.sort_values(["kind", "count"], ascending=[True, False], kind="stable")
-    verbs = {"failure": "failed", "warning": "warned"}
-    lines = [
-        f"{estimator} {verbs[kind]} {'once' if count == 1 else f'{count:,} times'}: {message}"
-        for kind, estimator, message, count in totals.head(MOST_MESSAGES).to_numpy()
-    ]
-    if len(totals) > MOST_MESSAGES:
-        lines.append(f"failures.csv has {len(totals) - MOST_MESSAGES:,} more messages.")
-    if folder and findings.index.config:
-        first = failures.merge(totals.head(1)[["kind", "estimator", "message"]]).iloc[0]
-        words = ["simstudy", "replay", str(folder), f"--n={first.n}"]
-        if len({cell.scenario for cell in findings.index.cells}) > 1:
-            words.append(f"--scenario={first.scenario}")
-        words += [f"--replication={first['first']}", f"--estimator={first.estimator}"]
-        quoted = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-        lines.append(f"To see the first: {quoted}")
+def problems(counts: list[MessageCount]) -> list[str]:
+    """Return a sentence for each of the commonest failures and warnings."""
+    lines = []
+    for each in counts[:MOST_MESSAGES]:
+        verb = "failed" if each.kind == "failure" else "warned"
+        times = "once" if each.fits == 1 else f"{each.fits:,} times"
+        targets = f" (for {listed(each.targets, 4)})" if each.targets else ""
+        lines.append(f"{each.estimator} {verb} {times}: {each.message}{targets}")
+    if len(counts) > MOST_MESSAGES:
+        lines.append(f"failures.csv has {len(counts) - MOST_MESSAGES:,} more messages.")
     return lines
 
 
+def _replay_command(
+    findings: Findings, counts: list[MessageCount], folder: Path | None
+) -> list[str]:
+    if not (counts and folder and findings.index.config):
+        return []
+    commonest, cell = counts[0], counts[0].worst_cell
+    words = ["simstudy", "replay", str(folder), f"--n={cell.n}"]
+    if len({each.scenario for each in findings.index.cells}) > 1:
+        words.append(f"--scenario={cell.scenario}")
+    words += [f"--replication={commonest.first}", f"--estimator={commonest.estimator}"]
+    quoted = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return [f"To see the first: {quoted}"]
+
+
 def _verdicts(findings: Findings, width: int) -> list[str]:
-    lines = []
+    lines, labels = [], Labels(findings)
     for each in findings.claims.itertuples():
         keys = {"within": each.within, "when": each.when, "given": each.given}
-        words = [each.claim, *(f"{key} {value}" for key, value in keys.items() if value)]
+        words = [labels.in_claim(each.claim).plain]
+        words += [f"{key} {value}" for key, value in keys.items() if value]
         if each.expected != "supported":
             words.append(f"(expected: {each.expected})")
-        lines.append(" ".join(words))
-        lines.append(
-            textwrap.fill(each.finding, width, initial_indent="  ", subsequent_indent="    ")
-        )
+        lines += wrapped(" ".join(words), width, hang="      ")
+        lines += wrapped(labels.in_claim(each.finding).plain, width, "  ", "    ")
     return lines

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from simstudy.errors import InputError
+from simstudy.store.likelihoods import Likelihoods
 
 FORMAT = 2
 """Format 1 lacks some of the fields below, and opens with their defaults."""
@@ -72,6 +73,8 @@ class CellRecord:
     score_count: int = 0
     capped: bool = False
     """Whether it reached the most replications allowed before the precision that was asked for."""
+    likelihoods: list[Likelihoods] = field(default_factory=list)
+    """What the config's `likelihood` figures show of this cell."""
 
     @property
     def variables(self) -> dict[str, Any]:
@@ -89,8 +92,12 @@ class Index:
     seed: int | None = None
     models: dict[str, str] = field(default_factory=dict)
     """What each model is, in words."""
-    estimators: dict[str, dict[str, str]] = field(default_factory=dict)
-    """In the config's order: each estimator's "label" for figures, and "about" in words."""
+    estimators: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """In the config's order: each estimator's "label" for figures, and "about" in words.
+
+    One from a config also has its "options", and what decides the line that it joins when an option
+    is on the x axis: its "method", and the "stem" of its name and "template" of its label.
+    """
     claims: list[dict[str, Any]] = field(default_factory=list)
     """Each has "claim", "when", "within", "given" and "expect", as text or None."""
     measures: dict[str, str] = field(default_factory=dict)
@@ -100,6 +107,11 @@ class Index:
     failures: str = "own"
     """With "common", measures use the replications in which all estimators succeeded."""
     figures: dict[str, Any] = field(default_factory=dict)
+    tables: list[Any] = field(default_factory=lambda: ["default"])
+    labels: dict[str, str] = field(default_factory=dict)
+    """What the outputs call params, targets, options, measures and n."""
+    author: str = ""
+    notes: str = ""
     precision: dict[str, float] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
     """The config with its defaults filled in."""

@@ -82,6 +82,10 @@ CONFIG = {
     ),
     "control_variates": Param("sharpen mean, bias and relative_bias with the score", FLAG, False),
     "figures": Param("which figures to draw, and how", ANY, None),
+    "tables": Param("which tables to write, and their layouts", ANY, None),
+    "labels": Param("what outputs call params, targets and n; may hold $maths$", MAP, None),
+    "author": Param("who made the study, for the report", TEXT, None, ndim=1),
+    "notes": Param("your own paragraphs for the report; may hold $maths$", TEXT, None, ndim=1),
 }
 
 MISTAKEN = {
@@ -97,7 +101,7 @@ ENTRY = {
     "name": Param("the estimator's name in claims and tables", TEXT, None),
     "use": Param("a built-in estimator, or a Python function as file.py:name", ANY, None),
     "formula": Param("the estimate as a formula in the sample x", FORMULA, None),
-    "label": Param("its name in figures; may hold $maths$", TEXT, None),
+    "label": Param("its name in the outputs; may hold $maths$ and {option}", TEXT, None),
     "target": Param("what the estimate is judged against", TEXT, None, ndim=1),
     "truth": Param("this entry's own truth: a formula, or one for each target", ANY, None),
     "null_value": Param("the value that `rejection` tests", FORMULA, None),

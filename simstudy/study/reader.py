@@ -6,18 +6,18 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from simstudy.errors import InputError, Invalid, as_text, unknown
+from simstudy.errors import InputError, Invalid, unknown
 from simstudy.identity import versions
 from simstudy.params import Scope, read_all
 from simstudy.store.index import Index
 from simstudy.study.binding import bind_all
 from simstudy.study.claims import read_claims
 from simstudy.study.document import Document, read_document
-from simstudy.study.entries import Entry
-from simstudy.study.figures import read_figures
 from simstudy.study.jobs import Study
 from simstudy.study.keys import CONFIG, MISTAKEN, OVERRIDABLE
+from simstudy.study.labels import estimator_record
 from simstudy.study.measures import check_precision, read_measures
+from simstudy.study.outputs import read_outputs
 from simstudy.study.records import as_json, cell_records
 from simstudy.study.scenarios import Scenarios, Setting
 from simstudy.study.sources import make_jobs
@@ -46,7 +46,7 @@ def read_study(
         level=keys.get("level", 0.95),
         seed=keys.get("seed"),
         models={model.name: model.about for model in scenarios.models},
-        estimators={entry.name: {"label": _label(entry), "about": ""} for entry in entries},
+        estimators={entry.name: estimator_record(entry) for entry in entries},
         precision=keys.get("precision") or {},
         config_text=document.text,
     )
@@ -60,7 +60,7 @@ def read_study(
     read_measures(document, keys, index)
     index.claims = read_claims(document, keys.get("claims") or (), index)
     check_precision(document, index)
-    index.figures = read_figures(document, keys.get("figures"), index)
+    read_outputs(document, keys, index)
     document.raise_problems()
     index.config, index.versions = as_json(keys), versions()
     return Study(index, jobs, code, document.name)
@@ -85,13 +85,6 @@ def _keys(document: Document, overrides: Mapping[str, Any]) -> dict[str, Any]:
             for each in keys["scenarios"]
         ]
     return keys
-
-
-def _label(entry: Entry) -> str:
-    """A label that a grid shares is extended as the name is."""
-    varied = [as_text(value) for value, place in entry.choice.values() if place]
-    label = entry.keys["label"]
-    return entry.name if not label else f"{label} ({', '.join(varied)})" if varied else label
 
 
 def _check_names(document: Document, keys: Mapping[str, Any], index: Index) -> None:

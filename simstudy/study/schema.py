@@ -9,9 +9,10 @@ from simstudy.models._density import KEYS as DENSITY
 from simstudy.params import ANY, REQUIRED, Param
 from simstudy.study.claims import CLAIM
 from simstudy.study.drawn_params import DRAW
-from simstudy.study.figures import FIGURES
+from simstudy.study.figures import FIGURE, FIGURES
 from simstudy.study.grids import RANGE
 from simstudy.study.keys import CONFIG, ENTRY, SAMPLE_SIZE, SCENARIO
+from simstudy.study.tables import TABLE
 from simstudy.user.model import KEYS as FUNCTION
 
 Schema = dict[str, Any]
@@ -86,6 +87,7 @@ def config_schema() -> Schema:
     }
     entry = {**_map(ENTRY), "additionalProperties": True}
     whole = {"value": Param("a list to pass whole", ANY), "formula": Param("a formula", ANY)}
+    kinds = _some({"anyOf": [_value(FIGURE["kind"], grid=False), _map(FIGURE)]})
     definitions = {"grid": _map(RANGE | whole | DRAW)}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -96,7 +98,8 @@ def config_schema() -> Schema:
             scenarios=_some(_map(SCENARIO, **cell)),
             estimators=_some({"anyOf": [{"type": "string"}, entry]}),
             claims=_some({"anyOf": [{"type": "string"}, _map(CLAIM)]}),
-            figures={"anyOf": [_value(FIGURES["kinds"], grid=False), _map(FIGURES)]},
+            figures={"anyOf": [kinds, _map(FIGURES, kinds=kinds)]},
+            tables=_some({"anyOf": [{"type": "string"}, _map(TABLE)]}),
         ),
         "allOf": [_for_model(models.find(name), definitions) for name in models.names()],
         "definitions": definitions,

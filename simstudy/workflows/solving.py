@@ -16,6 +16,7 @@ from simstudy.store.index import Index
 from simstudy.study.claims import CLAIM, check_claim
 from simstudy.study.document import Document, read_document
 from simstudy.study.jobs import Study
+from simstudy.study.outputs import OUTPUT_KEYS
 from simstudy.study.reader import Config, read_study
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ def _study(
         return {**entry, "sample_sizes": sorted(own)} if own else dict(entry)
 
     values = {
-        k: v for k, v in document.values.items() if k not in ("claims", "contrasts", "figures")
+        k: v for k, v in document.values.items() if k not in ("claims", "contrasts", *OUTPUT_KEYS)
     }
     if entries := values.get("scenarios"):
         values["scenarios"] = [

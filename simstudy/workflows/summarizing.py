@@ -14,9 +14,9 @@ from simstudy.params import REAL, Scope, read_all
 from simstudy.store.index import Index
 from simstudy.study.claims import read_claims
 from simstudy.study.document import Document
-from simstudy.study.figures import read_figures
 from simstudy.study.keys import CONFIG
 from simstudy.study.measures import read_measures
+from simstudy.study.outputs import read_outputs
 from simstudy.workflows.roles import UNNAMED, Columns, Roles, Truth, read_roles
 
 if TYPE_CHECKING:
@@ -214,7 +214,9 @@ def _read_requests(index: Index, keys: Mapping[str, Any], figures: Any, paired: 
                         )
             for message in own.problems.values():
                 document.report(("claims", at), message)
-    index.figures = read_figures(document, None if isinstance(figures, bool) else figures, index)
+    read_outputs(
+        document, {**keys, "figures": None if isinstance(figures, bool) else figures}, index
+    )
     if document.problems:
         odd = [name for name in index.estimators if not name.isidentifier()] if claims else []
         hints = [f"In a claim, write a name such as {name} as `{name}`." for name in odd[:1]]

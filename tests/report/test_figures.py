@@ -48,6 +48,7 @@ def test_lines_and_bands_are_the_summarys_values_and_limits(gauss, drawn, measur
     rows = gauss.summary.query("measure == @measure and estimator == 'var_mle'")
     axes = drawn[measure].axes[1]
     np.testing.assert_array_equal(line(axes, "var_mle").get_xydata(), rows[["n", "value"]])
+    rows = rows.dropna(subset=["lower", "upper"])
     corners = {*map(tuple, axes.collections[0].get_paths()[0].vertices)}
     assert corners == {*zip([*rows.n] * 2, [*rows.lower, *rows.upper], strict=True)}
 
@@ -118,7 +119,7 @@ def test_the_default_is_at_most_six_kinds_that_follow_the_claims_and_the_design(
 
 
 def test_every_kind_that_a_config_may_name_is_drawn_without_a_fault(drawn):
-    assert {*KINDS} == {*kinds.DRAW} and {*KINDS} - {*drawn} == {"failures"}
+    assert {*KINDS} == {*kinds.DRAW} and {*KINDS} - {*drawn} == {"failures", "likelihood"}
     assert {kind: found for kind, figure in drawn.items() if (found := faults(figure))} == {}
 
 
@@ -247,13 +248,13 @@ def test_figures_read_a_bounded_number_of_replications(monkeypatch):
         ({"formats": ["jpg"]}, "unknown format 'jpg'"),
         (
             {"x": "mu"},
-            "x is 'mu'; it must be n or a number that differs between scenarios: n, sigma",
+            "it must be n, or a number that differs between scenarios or estimators: n, sigma",
         ),
         ({"facets": "sigam"}, "did you mean 'sigma'"),
         ({"x": "sigma", "facets": "sigma"}, "cannot be a facet too"),
         ({"targets": ["variance"]}, "unknown target 'variance'"),
         ({"sample_sizes": [7]}, "unknown sample size 7"),
-        ({"width": "wide"}, "column, page, or inches"),
+        ({"width": "wide"}, "column, page, slide, or inches"),
         ({"size": [3, 2]}, "use width"),
         (False, "--no-figures"),
     ],

@@ -89,7 +89,9 @@ def test_users_text_stays_text_and_failures_have_their_reasons(visit, hostile):
     assert tab.evaluate("[window.hit, document.images.length]") == [None, 1]
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
     _, _, reason, fits, share, *_ = (
-        tab.locator("#failures tbody tr", has_text="var_unbiased").locator("td").all_text_contents()
+        tab.locator("#failures tbody tr", has_text="var_unbiased")
+        .locator("th, td")
+        .all_text_contents()
     )
     assert (reason, fits, share) == (hostile.failures.message.iloc[0], "400", "50%")
 
@@ -113,5 +115,5 @@ def test_the_methods_section_is_written_from_the_config(many_cells, outside, par
 def test_the_page_stays_under_5_mb_even_with_images_of_pure_noise(many_cells):
     noise = np.random.default_rng(0).integers(0, 256, (1000, 1000, 3), np.uint8)
     Image.fromarray(noise).save(file := io.BytesIO(), "png")
-    page_figures = [PageFigure("noise", "", file.getvalue(), 7, 7)] * 4
-    assert len(page(Grid(many_cells), page_figures, []).encode()) < 5e6
+    page_figures = [PageFigure("noise", "", file.getvalue(), 7, 7, {})] * 4
+    assert len(page(Grid(many_cells), page_figures, [], set(), []).encode()) < 5e6

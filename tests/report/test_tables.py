@@ -1,13 +1,16 @@
+import io
 import re
 import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simstudy.report import markup
+from simstudy.report.maths import is_portable
 from simstudy.report.outputs import outputs
 from tests.support import study
 
@@ -50,14 +53,16 @@ def test_a_param_takes_the_columns_where_there_is_one_sample_size():
     assert "at n = 7" in text
 
 
-def test_a_large_table_is_bounded_and_says_what_it_leaves_out(many_cells):
-    text = tables(many_cells)["bias.md"]
-    assert len(cells(text)) < 120
-    assert re.search(r"Shown: \d of 8 values of sigma", text)
+def test_a_long_table_leaves_nothing_out(many_cells):
+    files, count = tables(many_cells), (many_cells.summary.measure == "bias").sum()
+    assert len(re.findall(r"\d \(\d", files["bias.md"])) == count == 400
+    assert len(re.findall(r"\d\\ \(\d", files["bias.tex"])) == count
+    assert pd.read_csv(io.StringIO(files["bias.csv"])).filter(like="mcse").size == count
 
 
 def test_partial_results_say_so_in_every_table(partial):
-    assert all("Partial results: 20,000 of 40,000" in text for text in tables(partial).values())
+    captioned = [text for name, text in tables(partial).items() if not name.endswith(".csv")]
+    assert all("Partial results: 20,000 of 40,000" in text for text in captioned)
 
 
 def test_estimates_without_a_truth_get_a_table_of_means_and_none_of_bias(outside):
@@ -99,7 +104,7 @@ def test_pdflatex_accepts_any_character_and_any_maths_that_is_called_portable(tm
     @given(st.lists(st.sampled_from([*tokens, "{x}", "{x}", "["]), min_size=1, max_size=6))
     @settings(max_examples=1500, derandomize=True, database=None, deadline=None)
     def collect(parts):
-        if markup.portable(maths := " ".join(parts)):
+        if is_portable(maths := " ".join(parts)):
             accepted.add(maths)
 
     collect()

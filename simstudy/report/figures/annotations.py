@@ -9,7 +9,6 @@ from matplotlib.patches import Patch
 from numpy import ndarray
 
 from simstudy.analysis.measured import Flag
-from simstudy.errors import listed
 from simstudy.report.figures.layout import FigureLayout
 from simstudy.report.figures.ranges import ideal
 from simstudy.report.figures.style import MUTED, Style
@@ -22,8 +21,8 @@ def add_caveats(layout: FigureLayout, view: StudyView, shown: Selection, measure
     rows = [(point.series.estimator, view.grid.row(point, measure)) for point in shown.points]
 
     def note(test: Callable[[SummaryRow], Any], sentence: str) -> None:
-        if names := dict.fromkeys(name for name, row in rows if test(row)):
-            layout.note(sentence.format(listed((name[:48] for name in names), 4)))
+        if names := [name for name, row in rows if test(row)]:
+            layout.note(sentence.format(view.grid.estimator_list(names)))
 
     note(
         lambda row: row.flag == Flag.HEAVY_TAILS,

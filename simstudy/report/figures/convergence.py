@@ -9,9 +9,10 @@ from matplotlib.lines import Line2D
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats, band_key
 from simstudy.report.figures.curves import draw_lines, epsilons
+from simstudy.report.figures.panels import estimator_keys, new_layout
 from simstudy.report.figures.ranges import numbers
 from simstudy.report.figures.style import CaptionedFigure
-from simstudy.report.figures.view import NothingToDraw, StudyView, estimator_keys, new_layout
+from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.grid import Point, Selection, SummaryRow
 from simstudy.report.phrases import replications
 
@@ -44,7 +45,7 @@ def consistency(view: StudyView) -> CaptionedFigure:
     places = [(at, count + at) if stacked else (2 * at, 2 * at + 1) for at in range(count)]
     every = titles * 2 if stacked else [title for title in titles for _ in range(2)]
     layout = new_layout(
-        view, every, count if stacked else min(2, fit), aspect=0.62 if count < 3 else 0.9
+        view, shown, every, count if stacked else min(2, fit), aspect=0.62 if count < 3 else 0.9
     )
     estimator_keys(view, layout, shown)
     labels = [""] * len(every)
@@ -72,16 +73,15 @@ def consistency(view: StudyView) -> CaptionedFigure:
         labels[first] = "0.9 quantile of |error|" * (at == 0 or not stacked)
         labels[second] = f"P(|error| > {epsilon})"
     band_key(layout)
-    layout.note(shown.left_out)
     add_caveats(layout, view, shown, "miss_rate")
     caption = (
         "Consistency: the 0.9 quantile of the absolute error on log-log axes, and the share of "
         f"estimates further than ε from the truth, from {replications(view.findings)}. Both fall "
         "to 0 for a consistent estimator. A rate, where the sizes span enough to give one, is the "
-        "slope between the largest n and the size nearest a tenth of it; −0.5 is the usual 1/√n."
+        "slope between the largest n and the size nearest a tenth of it; −0.5 is the usual 1/√n. "
         + epsilons(shown)
     )
-    return layout.finish("Sample size n", labels, caption)
+    return layout.finish(view.axis_label("n"), labels, caption)
 
 
 def _rates(

@@ -11,11 +11,12 @@ from simstudy.errors import listed
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats, band_key, draw_ideal, mark_out_of_range
 from simstudy.report.figures.layout import FigureLayout
+from simstudy.report.figures.panels import Panels
 from simstudy.report.figures.ranges import axis_label, numbers, value_ranges
 from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, shade
-from simstudy.report.figures.view import Panels, StudyView
+from simstudy.report.figures.view import StudyView
 from simstudy.report.grid import Point, Selection, SummaryRow
-from simstudy.report.phrases import replications
+from simstudy.report.phrases import replications, sentences
 
 THEORY = {
     "exact": ("Exact theory", (0, (3.5, 2)), 0.8),
@@ -109,18 +110,21 @@ def curves(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigure:
     add_caveats(layout, view, panels.shown, measure)
     if measure not in ("failure_rate", "mean") and "estimator" not in dimensions:
         _note_twins(layout, panels.shown, grid.values(measure))
-    theory = [label for label, *_ in THEORY.values() if label in layout.keys]
-    caption = (
-        f"{view.defined(measure)} against {'the sample size' if x == 'n' else x}, from "
+    against = grid.labels.dimension(x).plain
+    caption = [
+        f"{view.defined(measure)} against {'the sample size' if against == 'n' else against}, from "
         f"{replications(view.findings)}. Bands are 95% Monte Carlo limits, and may be narrower "
         "than the lines."
-        + " Unreliable values are faded."
-        * any(grid.row(p, measure).flagged for p in panels.shown.points)
-        + " Dashed lines join the values of exact theory." * ("Exact theory" in theory)
-        + " Dotted lines join those of large-sample theory." * ("Large-sample theory" in theory)
-        + epsilons(panels.shown) * (measure == "miss_rate")
-    )
-    return layout.finish(view.x_label, axis_label(view, measure, ranges), caption)
+    ]
+    if any(grid.row(point, measure).flagged for point in panels.shown.points):
+        caption.append("Unreliable values are faded.")
+    if THEORY["exact"][0] in layout.keys:
+        caption.append("Dashed lines join the values of exact theory.")
+    if THEORY["asymptotic"][0] in layout.keys:
+        caption.append("Dotted lines join the values of large-sample theory.")
+    if measure == "miss_rate":
+        caption.append(epsilons(panels.shown))
+    return layout.finish(view.x_label, axis_label(view, measure, ranges), sentences(caption))
 
 
 def _note_twins(layout: FigureLayout, shown: Selection, values: ndarray) -> None:
@@ -128,10 +132,10 @@ def _note_twins(layout: FigureLayout, shown: Selection, values: ndarray) -> None
     twins = defaultdict(list)
     for (name,), line in shown.split(["estimator"]).items():
         course = [(p.cell_at, p.series.target, f"{values[p.at]:.4g}") for p in line.points]
-        twins[frozenset(course)].append(name[:48])
+        twins[frozenset(course)].append(name)
     for names in twins.values():
         if len(names) > 1:
-            layout.note(f"The lines of {listed(names, 6)} coincide.")
+            layout.note(f"The lines of {shown.grid.estimator_list(names, 6)} coincide.")
 
 
 def _draw_truths(
@@ -150,4 +154,4 @@ def _draw_truths(
 def epsilons(shown: Selection) -> str:
     """A sentence that gives the distance in `miss_rate`."""
     pairs = dict.fromkeys(f"{p.series.epsilon:g} for {p.series.target}" for p in shown.points)
-    return f" ε is {listed(pairs, 6)}."
+    return f"ε is {listed(pairs, 6)}."

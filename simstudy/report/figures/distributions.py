@@ -9,8 +9,10 @@ from numpy import ndarray
 
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats
+from simstudy.report.figures.histograms import distinct_values, histogram, takes_few_values
+from simstudy.report.figures.panels import Panels
 from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, shade
-from simstudy.report.figures.view import DRAWN, Panels, StudyView
+from simstudy.report.figures.view import DRAWN, StudyView
 from simstudy.report.grid import Point, Selection
 
 MOST_RIDGES, MOST_LINES = 7, 4
@@ -22,7 +24,7 @@ def drawn_from(view: StudyView, most: int = DRAWN) -> str:
     return f"the first {most:,} replications" if done > most else f"all {done:,} replications"
 
 
-def _with_estimates(view: StudyView) -> Selection:
+def with_estimates(view: StudyView) -> Selection:
     failing = view.grid.values("failure_rate")
     return view.select("failure_rate").without_blanks(lambda point: failing[point.at] < 1)
 
@@ -43,43 +45,30 @@ def window_of(estimates: list[ndarray], truths: list[float]) -> tuple[float, flo
     return min(ends, default=0.0), max(ends, default=0.0)
 
 
-def _histogram(ordered: ndarray, low: float, high: float) -> tuple[ndarray, ndarray] | None:
-    """Edges and counts. Bins hold equally many values of a lattice, lest the bars form a comb."""
-    inside = ordered[(low <= ordered) & (ordered <= high)]
-    gaps = np.diff(inside)
-    gaps = gaps[gaps > 1e-9 * (high - low)]
-    if len(gaps) < 25 and 2 * len(gaps) < len(inside):
-        return None
-    quartiles = np.quantile(inside, [0.25, 0.75])
-    width = max(2.4 * np.ptp(quartiles) / len(inside) ** (1 / 3), (high - low) / 400)
-    start = inside[0]
-    if len(gaps) and 4 * len(gaps) < len(inside):
-        step = np.median(gaps)
-        width, start = math.ceil(width / step) * step, start - step / 2
-    edges = start + width * np.arange(int((inside[-1] - start) / width) + 2)
-    return edges, np.histogram(inside, edges)[0]
+def quartile_spread(ordered: ndarray) -> float:
+    """Return the interquartile range / 1.349, which for normal values is their SD."""
+    return float(np.ptp(np.quantile(ordered, [0.25, 0.75]))) / 1.349 if ordered.size else 0.0
 
 
-def _ridge(axes: Axes, ordered: ndarray, base: float, colour: str) -> None:
+def _ridge(axes: Axes, ordered: ndarray, base: float, colour: str, weight: float) -> None:
+    """Draw one row. It lies over the truth's line, which would otherwise hide a spike there."""
     low, high = axes.get_xlim()
     inside = ordered[(low <= ordered) & (ordered <= high)]
     if not inside.size:
         return
-    if (found := _histogram(ordered, low, high)) is None:
-        _, first, counts = np.unique(
-            np.round((inside - low) / (high - low), 8), return_index=True, return_counts=True
-        )
+    if takes_few_values(inside, high - low):
+        values, counts = distinct_values(inside, high - low)
         tops = base + 0.85 * counts / counts.max()
-        axes.vlines(inside[first], base, tops, color=colour, linewidth=1.5, zorder=3)
+        axes.vlines(values, base, tops, color=colour, linewidth=2.2 * weight, zorder=3)
     else:
-        edges, counts = found
-        heights = base + 0.85 * np.pad(counts.repeat(2), 1) / counts.max()
-        style: Style = {"facecolor": shade(colour, 0.45), "edgecolor": colour, "linewidth": 0.5}
-        axes.fill(edges.repeat(2), heights, zorder=2, **style)
+        edges, density = histogram(inside, high - low)
+        heights = base + 0.85 * np.pad(density.repeat(2), 1) / density.max()
+        style: Style = {"facecolor": (colour, 0.5), "edgecolor": colour, "linewidth": 0.5 * weight}
+        axes.fill(edges.clip(inside[0], inside[-1]).repeat(2), heights, zorder=3, **style)
 
 
 def distributions(view: StudyView) -> CaptionedFigure:
-    theme, chosen = view.theme, _with_estimates(view)
+    theme, chosen = view.theme, with_estimates(view)
     down = "n" if len(chosen.levels("n")) > 1 and "n" not in view.facets else "estimator"
     if down == "n":
         chosen, dimensions = chosen.at_most(["n"], MOST_RIDGES), by_series(view, "n")
@@ -110,7 +99,9 @@ def distributions(view: StudyView) -> CaptionedFigure:
         marks = []
         for point in part.points:
             sample, base = view.sample(point), len(rows) - 1 - rows.index(point.of(down))
-            _ridge(axes, sample.ordered, base, view.styles[point.series.estimator].colour)
+            _ridge(
+                axes, sample.ordered, base, view.styles[point.series.estimator].colour, theme.weight
+            )
             if sample.count:
                 outside = max(outside, np.mean((sample.x < low) | (sample.x > high)))
             centre = view.grid.row(point, "bias" if point.series.truth_source else "mean")
@@ -120,7 +111,7 @@ def distributions(view: StudyView) -> CaptionedFigure:
         mean: Style = {"color": INK, "marker": "o", "markersize": 3 * theme.weight, "linestyle": ""}
         mean |= {"markerfacecolor": "white", "markeredgewidth": 0.7}
         if np.isfinite(truths).any():
-            axes.vlines(truths, bases, bases + 1, zorder=4, **truth)
+            axes.vlines(truths, bases, bases + 1, zorder=2, **truth)
             layout.line_key(
                 "Truth", marker="|", markersize=theme.font_size, linestyle="", color=INK
             )
@@ -128,7 +119,7 @@ def distributions(view: StudyView) -> CaptionedFigure:
             axes.plot(means, bases, zorder=5, **mean)
             layout.line_key("Mean estimate", **mean)
         names = rows if down == "n" else [layout.fitted(view.labels[name]) for name in rows]
-        if at % layout.columns and (down == "n" or panels.parts[at - 1].levels(down) == rows):
+        if not layout.starts_row(at) and (down == "n" or panels.parts[at - 1].levels(down) == rows):
             names = [""] * len(rows)
         axes.set_yticks(range(len(rows)), names[::-1], verticalalignment="bottom")
         axes.set_ylim(-0.2, len(rows))
@@ -143,19 +134,18 @@ def distributions(view: StudyView) -> CaptionedFigure:
     caption = (
         f"Sampling distributions: histograms of the estimates in {drawn_from(view)}, each scaled "
         "to the same height. Spikes show estimates that take few values."
-        + " Under 0.5% of any row lies beyond its axis."
-        * bool(0 < outside < 0.005)
     )
+    if 0 < outside < 0.005:
+        caption += " Under 0.5% of any row lies beyond its axis."
     x = labels if len(set(labels)) > 1 else labels[0]
-    return layout.finish(x, "Sample size n" * (down == "n"), caption)
+    return layout.finish(x, view.axis_label("n") if down == "n" else "", caption)
 
 
 def qq(view: StudyView) -> CaptionedFigure:
     def spread(point: Point) -> float:
-        ordered = view.sample(point).ordered
-        return float(np.ptp(np.quantile(ordered, [0.25, 0.75]))) / 1.349 if ordered.size else 0.0
+        return quartile_spread(view.sample(point).ordered)
 
-    theme, chosen = view.theme, _with_estimates(view).at_most(["n"], MOST_LINES)
+    theme, chosen = view.theme, with_estimates(view).at_most(["n"], MOST_LINES)
     dimensions = by_series(view, *chosen.varying(["n"]))
     panels = Panels(view, chosen, dimensions, across=4, aspect=1.0)
     layout, sizes = panels.layout, panels.shown.levels("n")
@@ -163,7 +153,11 @@ def qq(view: StudyView) -> CaptionedFigure:
     styles = dict(zip(sizes, zip(amounts, DASHES[-len(sizes) :], strict=True), strict=True))
     for size, (amount, dashes) in styles.items():
         if size and len(sizes) > 1:
-            layout.line_key(f"n = {size}", color=shade(MUTED, amount), linestyle=dashes)
+            layout.line_key(
+                view.text(view.grid.labels.heading("n", size)),
+                color=shade(MUTED, amount),
+                linestyle=dashes,
+            )
     normal = np.linspace(-3, 3, 121)
     shares = np.array([*map(NormalDist().cdf, normal)])
     guide: Style = {"color": "#b5b5b5", "linewidth": 0.7 * theme.weight}

@@ -15,10 +15,11 @@ from simstudy.analysis.measures import Measure
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats
 from simstudy.report.figures.layout import FigureLayout
+from simstudy.report.figures.panels import Panels, row_names
 from simstudy.report.figures.ranges import ideal, is_coverage, is_spread, numbers, ordinary
 from simstudy.report.figures.style import INK, CaptionedFigure, Style, plain_text
 from simstudy.report.figures.text import wrapped
-from simstudy.report.figures.view import Panels, StudyView, row_names
+from simstudy.report.figures.view import StudyView
 from simstudy.report.grid import Selection, SummaryRow
 from simstudy.report.phrases import replications
 
@@ -83,12 +84,12 @@ def _paint(
     sns.despine(ax=axes, left=True, bottom=True)
 
 
-def _colour_bar(layout: FigureLayout, colours: Colours) -> None:
+def _colour_bar(layout: FigureLayout, colours: Colours, title: str) -> None:
     bar = layout.colour_bar(colours.mapping)
     scales.ticks(bar.ax.xaxis, colours.log)
     if colours.measure.is_rate:
         bar.ax.set_xlim(max(colours.low, 0), min(colours.high, 1))
-    bar.ax.set_title(colours.measure.label, y=1, pad=4)
+    bar.ax.set_title(title, y=1, pad=4)
     bar.outline.set_visible(False)
 
 
@@ -99,7 +100,7 @@ def heatmap(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigure
     down = down or ["estimator" if view.x and len(chosen.levels("target")) <= 6 else "target"]
     dimensions = view.others(across, *down)
     dimensions += ["estimator"] * ("estimator" not in (across, *down, *dimensions))
-    most_rows = MOST_ROWS // (2 if len(chosen.split(dimensions)) > 4 else 1)
+    most_rows = theme.most_rows(MOST_ROWS) // (2 if len(chosen.split(dimensions)) > 4 else 1)
     chosen = chosen.at_most(down, most_rows).at_most([across], MOST_COLUMNS)
     panels = Panels(view, chosen, dimensions, across=4 if len(down) < 2 else 3, wide=len(down) > 1)
     layout, keys, columns = panels.layout, [*panels.shown.split(down)], panels.shown.levels(across)
@@ -119,15 +120,15 @@ def heatmap(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigure
             place = keys.index(tuple(map(point.of, down))), columns.index(point.of(across))
             table[place], errors[place] = grid.row(point, measure)[:2]
         _paint(layout, axes, table, errors, colours, width > 3.6 * theme.em and table.size <= 120)
-        labelled = own_rows or at % layout.columns == 0
+        labelled = own_rows or layout.starts_row(at)
         names = row_names(view, layout, down, keys) if labelled else [""] * len(keys)
         axes.set_yticks(np.arange(len(keys)) + 0.5, names)
         axes.set_xticks(np.arange(len(columns))[::step] + 0.5, heads[::step])
-    _colour_bar(layout, colours)
+    _colour_bar(layout, colours, view.text(grid.labels.measure(measure)))
     add_caveats(layout, view, panels.shown, measure)
     worst = scales.number(np.nanmax([0, *(row.mcse for row in rows)]), 2)
     caption = (
         f"{view.defined(measure)}, from {replications(view.findings)}. The largest Monte Carlo "
         f"standard error is {worst}."
     )
-    return layout.finish(view.x_label if view.x else "", "", caption)
+    return layout.finish(view.x_label, "", caption)

@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,13 +12,17 @@ from simstudy.report.figures.convergence import consistency
 from simstudy.report.figures.curves import curves
 from simstudy.report.figures.distributions import distributions, qq
 from simstudy.report.figures.heatmap import heatmap
+from simstudy.report.figures.likelihood import likelihood
 from simstudy.report.figures.lollipop import lollipop
 from simstudy.report.figures.mse_split import mse_split
 from simstudy.report.figures.nested_loop import nested_loop
 from simstudy.report.figures.replications import paired, zip_plot
+from simstudy.report.figures.standardized import standardized
 from simstudy.report.figures.style import CaptionedFigure, styled
 from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.grid import Selection
+from simstudy.report.tables.layout import free_name
+from simstudy.study.figures import GROUPS, figure_entries
 
 MOST_BY_DEFAULT = 6
 USUAL = ("bias", "variance", "mse", "coverage")
@@ -25,6 +30,9 @@ USUAL = ("bias", "variance", "mse", "coverage")
 EVIDENCE = {"consistent": "consistency", "rate": "consistency", "asymptotically_normal": "qq"}
 EVIDENCE |= {"efficient": "efficiency", "rejection": "power", "unbiased": "bias", "same": "paired"}
 EVIDENCE |= {"failure_rate": "failures", "miss_rate": "consistency", "mean": "bias"}
+OVERVIEWS = {"lollipop": lollipop, "heatmap": heatmap, "nested_loop": nested_loop}
+MEASURE_OF_KIND = {"mse_split": "mse", "consistency": "miss_rate", "zip": "coverage"}
+MEASURE_OF_KIND |= {"power": "rejection", "failures": "failure_rate"}
 
 
 def measure_figure(
@@ -53,20 +61,29 @@ def failures(view: StudyView) -> CaptionedFigure:
     return figure
 
 
-def _overview(
-    draw: Callable[[StudyView, str, Selection], CaptionedFigure],
-) -> Callable[[StudyView], CaptionedFigure]:
-    def drawn(view: StudyView) -> CaptionedFigure:
+def measure_of(view: StudyView, kind: str) -> str | None:
+    """Return the measure that a kind of figure shows, if it shows one."""
+    if kind in OVERVIEWS:
         claimed = [each for each in _claimed(view) if each in view.grid.measures]
         usual = (each for each in (*claimed, "bias", "mean") if _has(view, each))
-        measure = view.options["measure"] or next(usual, "failure_rate")
-        return draw(view, measure, view.select(measure))
+        return view.options["measure"] or next(usual, "failure_rate")
+    return kind if kind in view.grid.measures else MEASURE_OF_KIND.get(kind)
+
+
+def _overview(kind: str) -> Callable[[StudyView], CaptionedFigure]:
+    def drawn(view: StudyView) -> CaptionedFigure:
+        measure = str(measure_of(view, kind))
+        return OVERVIEWS[kind](view, measure, view.select(measure))
 
     return drawn
 
 
+def _distributions(view: StudyView) -> CaptionedFigure:
+    return standardized(view) if view.options["standardize"] else distributions(view)
+
+
 DRAW: dict[str, Callable[[StudyView], CaptionedFigure]] = {
-    "distributions": distributions,
+    "distributions": _distributions,
     "mse_split": mse_split,
     "consistency": consistency,
     "qq": qq,
@@ -74,9 +91,8 @@ DRAW: dict[str, Callable[[StudyView], CaptionedFigure]] = {
     "power": lambda view: measure_figure(view, "rejection"),
     "paired": paired,
     "failures": failures,
-    "lollipop": _overview(lollipop),
-    "heatmap": _overview(heatmap),
-    "nested_loop": _overview(nested_loop),
+    "likelihood": likelihood,
+    **{kind: _overview(kind) for kind in OVERVIEWS},
 }
 
 
@@ -90,9 +106,8 @@ def themed_drawing(view: StudyView) -> Iterator[None]:
     ):
         warnings.filterwarnings("always", "Glyph")
         yield
-    remark = "The figures' fonts lack some characters, which appear as boxes."
-    if remark not in view.remarks and any("missing from" in str(each.message) for each in seen):
-        view.remarks.append(remark)
+    if any("missing from" in str(each.message) for each in seen):
+        view.remark("The figures' fonts lack some characters, which appear as boxes.")
 
 
 def draw(view: StudyView, kind: str) -> CaptionedFigure:
@@ -158,12 +173,30 @@ def default_kinds(view: StudyView) -> list[str]:
     return kinds[:MOST_BY_DEFAULT]
 
 
-def resolved(view: StudyView, kinds: Iterable[str]) -> dict[str, bool]:
-    """The kinds that a list stands for, each with whether it was asked for by name."""
-    named = [*kinds]
-    groups = {
-        "default": lambda: default_kinds(view),
-        "all": lambda: [*default_kinds(view), *USUAL, *DRAW],
-    }
-    every = [each for kind in named for each in (groups[kind]() if kind in groups else [kind])]
-    return {kind: kind in named for kind in every}
+class FigureRequest(NamedTuple):
+    """One figure to draw. `options` are its own, with its `kind` among them."""
+
+    name: str
+    options: dict[str, Any]
+    is_asked_for: bool
+    """Whether the user named it. One that `default` or `all` stands for may be left out unsaid."""
+
+
+def requests(view: StudyView) -> list[FigureRequest]:
+    """Return the figures that the view's `kinds` stand for, each with a name of its own."""
+    entries = figure_entries(view.options)
+    taken = {each["name"].lower() for each in entries if "name" in each}
+    unnamed = {each["kind"] for each in entries if "name" not in each}
+    found: list[FigureRequest] = []
+    for entry in entries:
+        if entry["kind"] in GROUPS:
+            kinds = default_kinds(view.for_figure(entry))
+            for kind in [*kinds, *USUAL, *DRAW] if entry["kind"] == "all" else kinds:
+                if kind not in unnamed and kind.lower() not in taken:
+                    found.append(
+                        FigureRequest(free_name(kind, taken), entry | {"kind": kind}, False)
+                    )
+        elif entry not in [each.options for each in found]:
+            name = entry.get("name") or free_name(entry["kind"], taken)
+            found.append(FigureRequest(name, entry, True))
+    return found

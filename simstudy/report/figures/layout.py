@@ -14,17 +14,19 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
-from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Theme, plain_text
+from simstudy.report.figures.style import INK, MUTED, SLIDE_SIZE, CaptionedFigure, Theme, plain_text
 from simstudy.report.figures.text import text_width, wrapped
 
 SPACING, LINE = 1.15, 1.3  # of lines, and the room that each is given, in units of the font size
+TITLE_SIZE = 1.15
 
 
 class FigureLayout:
     """Each title is a list of parts, which are set on as few lines as fit; "\\n" ends a line.
 
     `heights` has each row's height in inches. By default a panel is `aspect` times as high as
-    it is wide.
+    it is wide. `slots` has each panel's position in the grid, counted along the rows; by default
+    they follow one another.
     """
 
     def __init__(
@@ -35,11 +37,13 @@ class FigureLayout:
         aspect: float = 0.72,
         heights: Sequence[float] = (),
         wide: bool = False,
+        slots: Sequence[int] = (),
     ) -> None:
         self.theme, self.titles, self.columns = theme, [[*each] for each in titles], columns
         self.width = theme.width or (7.0 if columns > 1 or wide else 3.5) * theme.weight
         self.panel_width = self.width / columns - 5 * theme.em
-        self.rows = math.ceil(len(titles) / columns)
+        self.places = [divmod(slot, columns) for slot in slots or range(len(titles))]
+        self.rows = self.places[-1][0] + 1
         height = min(
             max(self.panel_width * aspect, 10 * theme.em),
             (27 if wide and columns == 1 else 21) * theme.em,
@@ -52,8 +56,11 @@ class FigureLayout:
         self.axes: list[Axes] = [self.figure.add_axes((0, 0, 1, 1)) for _ in titles]
         self.keys: dict[str, Any] = {}
         self.notes: list[str] = []
-        self.warning = ""
+        self.warning = self.title = ""
         self.bar: Colorbar | None = None
+
+    def starts_row(self, panel: int) -> bool:
+        return panel == 0 or self.places[panel - 1][0] < self.places[panel][0]
 
     def key(self, handle: Any, label: str) -> None:
         """Add to the legend."""
@@ -88,10 +95,12 @@ class FigureLayout:
     ) -> CaptionedFigure:
         """An axis label is one text for the outer panels, or a list with one for each panel."""
         em, columns, figure = self.theme.em, self.columns, self.figure
-        places = [divmod(at, columns) for at in range(len(self.axes))]
-        last = len(self.axes) - columns
-        xs = [x * (at >= last) for at in range(len(places))] if isinstance(x, str) else x
-        ys = [y * (column == 0) for _, column in places] if isinstance(y, str) else y
+        places, every = self.places, range(len(self.places))
+        lowest = {column: at for at, (_, column) in enumerate(places)}.values()
+        xs = [x if at in lowest else "" for at in every] if isinstance(x, str) else x
+        ys = [y if self.starts_row(at) else "" for at in every] if isinstance(y, str) else y
+        if self.theme.is_slide:  # a first guess, for the length of the labels at the side
+            self._share_height(SLIDE_SIZE[1] - (6 + 4 * self.rows) * em)
         ys = [
             wrapped(self.theme, [t], self.heights[p[0]] + 2 * em)
             for t, p in zip(ys, places, strict=True)
@@ -118,12 +127,17 @@ class FigureLayout:
             lines = _lines(xs[at]) * (row == self.rows - 1 or not isinstance(x, str))
             below[row] = max(below[row], depths[at] + (lines * LINE + 0.5) * em)
         head = (_lines(heading) * LINE + 0.4 + 0.5 * is_math_text(heading)) * em * bool(heading)
-        top = head + self._legend(head) + 0.2 * em + (4.6 * em if self.bar else 0)
-        tops = top + np.cumsum(above + self.heights + below) - below - self.heights
-        notes = [self.warning, *self.notes * self.theme.notes]
+        title = wrapped(self.theme, [self.title], (self.width - em) / (1.15 * TITLE_SIZE))
+        over = (_lines(title) * LINE * TITLE_SIZE + 0.7) * em if title else 0.0
+        top = over + head + self._legend(over + head) + 0.2 * em + (4.6 * em if self.bar else 0)
+        notes = [self.warning, *(self.notes if self.theme.notes else ())]
         foot = wrapped(self.theme, [*map(plain_text, notes)], self.width - em, True, " ")
-        height = tops[-1] + self.heights[-1] + below[-1] + _lines(foot) * LINE * em * 7 / 8
-        height += 0.4 * em * bool(foot)
+        under = (_lines(foot) * LINE * 7 / 8 + 0.4) * em if foot else 0.0
+        margins = top + above.sum() + below.sum() + under
+        if self.theme.is_slide:
+            self._share_height(SLIDE_SIZE[1] - margins)
+        tops = top + np.cumsum(above + self.heights + below) - below - self.heights
+        height = round(margins + sum(self.heights), 9)
         figure.set_size_inches(self.width, height)
 
         def place(axes: Axes, left: float, down: float, across: float, tall: float) -> None:
@@ -147,10 +161,13 @@ class FigureLayout:
             across = min(self.width * 0.7, 28 * em)
             place(self.bar.ax, (self.width - across) / 2, top - 2.8 * em, across, 0.8 * em)
             self._fit_x_ticks(self.bar.ax, across, (4 * em, 4 * em))
+        if title:
+            size = TITLE_SIZE * self.theme.font_size
+            style = {"size": size, "weight": "bold", "ha": "center", "va": "top"}
+            figure.text(0.5, 1 - 0.5 * em / height, title, style, linespacing=SPACING)
         if heading:
-            figure.suptitle(
-                heading, y=1 - 0.4 * em / height, size=self.theme.font_size, linespacing=SPACING
-            )
+            down = (over + 0.4 * em) / height
+            figure.suptitle(heading, y=1 - down, size=self.theme.font_size, linespacing=SPACING)
         if foot:
             corner = (0.5 * em / self.width, 0.4 * em / height)
             colour = INK if self.warning else MUTED
@@ -160,9 +177,14 @@ class FigureLayout:
         figure.caption = " ".join(filter(None, [self.warning, caption, *self.notes]))
         return figure
 
+    def _share_height(self, total: float) -> None:
+        """Scale the rows to a total. If that would leave them unreadable, the figure grows."""
+        total = max(total, 3 * self.theme.em * self.rows)
+        self.heights = [each * total / sum(self.heights) for each in self.heights]
+
     def _titles(self, room: float) -> tuple[str, list[str]]:
         """A heading with what all the titles share, and the rest of each."""
-        theme, first = self.theme, self.titles[0] * (len(self.titles) > 1)
+        theme, first = self.theme, self.titles[0] if len(self.titles) > 1 else []
         shared = [part for part in first if all(part in title for title in self.titles)]
         titles = [[p for p in title if p == "\n" or p not in shared] for title in self.titles]
         targets = [part for title in titles for part in title if part.startswith("Target: ")]

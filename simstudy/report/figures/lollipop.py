@@ -4,9 +4,10 @@ import numpy as np
 
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats, draw_ideal, mark_out_of_range
+from simstudy.report.figures.panels import Panels, row_names
 from simstudy.report.figures.ranges import axis_label, ideal, numbers, value_ranges
 from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style
-from simstudy.report.figures.view import Panels, StudyView, row_names
+from simstudy.report.figures.view import StudyView
 from simstudy.report.grid import Selection
 from simstudy.report.phrases import replications
 
@@ -25,7 +26,8 @@ def lollipop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigur
     grouped = down != ["estimator"]
     tall = len(chosen.split(dimensions)) <= 3
     chosen = chosen.at_most(
-        down, max(MOST_STICKS // (1 if tall else 2) // (rivals if grouped else 1), 2)
+        down,
+        max(theme.most_rows(MOST_STICKS) // (1 if tall else 2) // (rivals if grouped else 1), 2),
     )
     panels = Panels(view, chosen, dimensions, min(view.options["panels"], 6), wide=len(down) > 1)
     layout = panels.layout
@@ -66,7 +68,7 @@ def lollipop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigur
         draw_ideal(view, layout, axes.axvline, measure)
         labels = row_names(view, layout, down, keys)
         axes.set_yticks(
-            range(len(keys)), [""] * len(keys) if grouped and at % layout.columns else labels
+            range(len(keys)), [""] * len(keys) if grouped and not layout.starts_row(at) else labels
         )
         axes.set_ylim(len(keys) - 0.5, -0.5)
         axes.tick_params(axis="y", length=0)

@@ -5,10 +5,12 @@ from matplotlib.patches import Patch
 
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats, mark_out_of_range
+from simstudy.report.figures.panels import Panels
 from simstudy.report.figures.ranges import numbers
 from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, plain_text, shade
-from simstudy.report.figures.view import Panels, StudyView
+from simstudy.report.figures.view import StudyView
 from simstudy.report.phrases import replications
+from simstudy.study.figures import numeric_options
 
 
 def mse_split(view: StudyView) -> CaptionedFigure:
@@ -21,6 +23,8 @@ def mse_split(view: StudyView) -> CaptionedFigure:
     }
     chosen = chosen.where(lambda point: not (x and contested) or point.of("target") in contested)
     most = chosen.estimators_per_target
+    # An option does not change the scale of the problem, as n or a param may.
+    is_relative = bool(x) and x not in numeric_options(view.findings.index)
     count = len(chosen.split(dimensions))
     bars = 36 if count == 1 else 20 if count in (2, 4) else 12
     chosen = chosen.at_most(across, min(max(bars // most, 1), 8))
@@ -32,16 +36,17 @@ def mse_split(view: StudyView) -> CaptionedFigure:
         width, drawn = 0.8 / len(names), []
         for at, group in enumerate(groups.values()):
             values, limits, flagged = numbers([grid.row(point, "mse") for point in group.points])
-            unit = min(values[values > 0], default=1.0) if x else 1.0
+            unit = min(values[values > 0], default=1.0) if is_relative else 1.0
             for i, point in enumerate(group.points):
                 place = at - 0.4 + width * (names.index(point.series.estimator) + 0.5)
-                square = min(grid.row(point, "bias").value ** 2, values[i])
+                square = min(grid.squared_bias(point), values[i])
                 sizes = np.array([values[i], square, *limits[:, i]]) / unit
                 drawn.append((names.index(point.series.estimator), place, flagged[i], *sizes))
         who, places, flagged, totals, squares, *ends = np.array(drawn, float).T
         limits = np.where(flagged, np.nan, ends)
-        # A bar that would dwarf most of the others runs off the top.
-        tame = totals <= (6 * np.median(totals[flagged == 0] if 0 in flagged else totals) or np.inf)
+        # Only a bar that cannot be trusted may run off the top, if it would dwarf the others.
+        trusted = flagged == 0
+        tame = trusted | (totals <= 6 * np.median(totals[trusted] if trusted.any() else totals))
         top = np.nanmax([totals[tame], limits[1, tame]]) or 1.0
         scales.scale(axes.yaxis, 0, top, most=5)
         axes.set_ylim(0, top * 1.08)
@@ -72,8 +77,10 @@ def mse_split(view: StudyView) -> CaptionedFigure:
     caption = (
         "Mean squared error as the sum of squared bias (dark) and variance (light), from "
         f"{replications(view.findings)}. Whiskers are 95% Monte Carlo limits."
-        + f" At each {x}, bars are scaled so that the least is 1."
-        * bool(x)
     )
-    label = "MSE / least MSE" if x else "Mean squared error"
-    return layout.finish(view.x_label if x else "", label, caption)
+    if is_relative:
+        caption += (
+            f" At each {grid.labels.dimension(str(x))}, bars are scaled so that the least is 1."
+        )
+    label = "MSE / least MSE" if is_relative else "Mean squared error"
+    return layout.finish(view.x_label, label, caption)

@@ -5,10 +5,12 @@ import seaborn as sns
 
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats, draw_ideal, mark_out_of_range
+from simstudy.report.figures.panels import estimator_keys, new_layout
 from simstudy.report.figures.ranges import axis_label, value_ranges
-from simstudy.report.figures.style import MUTED, CaptionedFigure, plain_text
-from simstudy.report.figures.view import NothingToDraw, StudyView, estimator_keys, new_layout
+from simstudy.report.figures.style import MUTED, CaptionedFigure
+from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.grid import Selection
+from simstudy.report.markup import Text
 from simstudy.report.phrases import replications
 
 MOST_STEPS = 400
@@ -25,7 +27,7 @@ def nested_loop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFi
     cells, parts = [*shown.split(factors)], shown.split(["target"])
     titles = [view.heading(["target"], key) for key in parts] + [[]]
     heights = [theme.height or 14 * theme.em] * len(parts) + [3.2 * len(factors) * theme.em]
-    layout = new_layout(view, titles, 1, heights=heights, wide=True)
+    layout = new_layout(view, shown, titles, 1, heights=heights, wide=True)
     estimator_keys(view, layout, shown)
     places, edges = (
         {key: at for at, key in enumerate(cells)},
@@ -55,13 +57,13 @@ def nested_loop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFi
         ladders.plot(edges, (steps * 0.4 - at - 0.92).repeat(2), color=MUTED, linewidth=0.7)
         names = [each or "none" for each in levels]
         names = names if len(names) <= 10 else [*names[:3], "…", names[-1]]
-        text = layout.fitted(plain_text(f"{factor}: {', '.join(names)}", 160), layout.width * 0.8)
+        key = Text.of(grid.labels.dimension(factor), f": {', '.join(names)}")
+        text = layout.fitted(view.text(key, 160), layout.width * 0.8)
         ladders.text(0, -at - 0.42, text, size=theme.small, va="bottom")
     ladders.set(ylim=(-len(factors), 0), yticks=[])
     sns.despine(ax=ladders, left=True, bottom=True)
     for axes in layout.axes:
         axes.set(xlim=(0, len(cells)), xticks=[])
-    layout.note(shown.left_out)
     add_caveats(layout, view, shown, measure)
     caption = (
         f"Nested-loop plot. {view.defined(measure)} in {len(cells):,} cells side by side, from "

@@ -94,5 +94,5 @@ def _range(
 
 
 def axis_label(view: StudyView, measure: str, ranges: Sequence[Range]) -> str:
-    label = view.grid.measures[measure].label
+    label = view.text(view.grid.labels.measure(measure))
     return f"{label} (log\N{NO-BREAK SPACE}scale)" if ranges[0][2] else label

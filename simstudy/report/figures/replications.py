@@ -7,8 +7,9 @@ from matplotlib.ticker import PercentFormatter
 from simstudy.analysis.sample import limits
 from simstudy.report.figures import scales
 from simstudy.report.figures.distributions import by_series, drawn_from, window_of
+from simstudy.report.figures.panels import Panels
 from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, shade
-from simstudy.report.figures.view import NothingToDraw, Panels, StudyView
+from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.phrases import percent
 from simstudy.rounding import rounded
 

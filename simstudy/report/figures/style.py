@@ -1,7 +1,8 @@
 """One look for every figure: the theme, each estimator's colour and marker, and users' text."""
 
 import io
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from simstudy.report.markup import shortened
+from simstudy.study.figures import SLIDE
 
 Style = dict[str, Any]
 
@@ -25,11 +27,17 @@ MARKERS = "os^DvP<p>h*X"
 FONTS = {"sans": ("DejaVu Sans", "dejavusans"), "serif": ("STIXGeneral", "stix")}
 # Text that is written into a file, or left out so that the same figure gives the same bytes.
 METADATA = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
+SLIDE_SIZE = (40 / 3, 7.5)
+"""The inches of a 16:9 slide in PowerPoint. At 144 dots per inch they are 1920 × 1080."""
+
+# matplotlib has one set of settings for all threads. Two that changed and restored them at the
+# same time would each restore the other's.
+_SETTINGS_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
 class Theme:
-    """The options of the `figures` key that every figure shares."""
+    """The size and the type of a figure. Lengths are in inches."""
 
     width: float | None = None
     height: float | None = None
@@ -37,6 +45,20 @@ class Theme:
     font_size: float = 8.0
     dpi: int = 300
     notes: bool = True
+    is_slide: bool = False
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Theme":
+        """Return the theme for the options of the `figures` key."""
+        given = {name: options[name] for name in ("height", "font", "notes")}
+        given |= {name: options[name] for name in ("width", "font_size", "dpi") if options[name]}
+        if options["width"] == SLIDE:
+            given = {"font_size": 16.0, "dpi": 144} | given | {"width": SLIDE_SIZE[0]}
+        return cls(**given, is_slide=options["width"] == SLIDE)
+
+    def most_rows(self, on_a_page: int) -> int:
+        """Return how many labelled rows fit in a figure, given how many would on a page."""
+        return max(on_a_page // 3, 1) if self.is_slide else on_a_page
 
     @property
     def small(self) -> float:
@@ -119,7 +141,7 @@ def styled(theme: Theme) -> Iterator[None]:
         "svg.hashsalt": "simstudy",
         "image.cmap": "viridis",
     }
-    with matplotlib.style.context(["default", settings]):
+    with _SETTINGS_LOCK, matplotlib.style.context(["default", settings]):
         yield
 
 

@@ -11,18 +11,38 @@ from matplotlib.cbook import is_math_text
 from matplotlib.font_manager import FontProperties
 
 from simstudy.report.figures.style import FONTS, Theme, plain_text, styled
-from simstudy.report.markup import MATHS, one_line
+from simstudy.report.markup import Label, Text, one_line
+from simstudy.study.labels import MATHS
 
 
-def maths_text(label: str) -> str:
-    """A label with its $maths$. Raises `ValueError` if matplotlib cannot set that."""
+def figure_text(text: Text, most: int) -> tuple[str, list[Label]]:
+    """Return the text as matplotlib takes it, and any labels in it that had to stay as typed.
+
+    Each plain part is cut to `most` characters.
+    """
+    pieces, invalid = [], []
+    for part in text.parts:
+        if isinstance(part, str):
+            pieces.append(plain_text(part, most))
+        elif (typeset := _typeset(part.source)) is None:
+            pieces.append(plain_text(part.source, most))
+            invalid.append(part)
+        else:
+            pieces.append(typeset)
+    return "".join(pieces), invalid
+
+
+@lru_cache(maxsize=1024)
+def _typeset(label: str) -> str | None:
+    """Return a label with its $maths$, or None if matplotlib cannot set that."""
     parts = MATHS.split(one_line(label))
-    if len(parts) == 1:
-        return plain_text(label, 48)
     text = "".join(f"${part}$" if at % 2 else plain_text(part) for at, part in enumerate(parts))
     # Missing characters are reported when a figure is drawn.
     with styled(Theme()), warnings.catch_warnings(action="ignore"):
-        text_width(Theme(), text)
+        try:
+            text_width(Theme(), text)
+        except (ValueError, RecursionError):
+            return None
     return text
 
 

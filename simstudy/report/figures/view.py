@@ -1,30 +1,24 @@
-"""What the figures of a study share: its x axis, its panels, and the estimators that are drawn."""
+"""A study as one figure sees it: its options, its x axis, and the estimators that are drawn."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
-
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from simstudy.analysis.cells import samples_of
 from simstudy.analysis.findings import Findings, param_column
 from simstudy.analysis.sample import Sample
 from simstudy.analysis.series_data import SeriesData, intersection
-from simstudy.report.figures.layout import FigureLayout
-from simstudy.report.figures.style import (
-    COLOURS,
-    EstimatorStyle,
-    Theme,
-    estimator_style,
-    plain_text,
-)
-from simstudy.report.figures.text import maths_text
+from simstudy.errors import listed
+from simstudy.report.descriptions import assignments, params_of
+from simstudy.report.figures.style import COLOURS, Theme, estimator_style
+from simstudy.report.figures.text import figure_text
 from simstudy.report.grid import Grid, Point, Selection
-from simstudy.report.phrases import defined
-from simstudy.study.figures import FIGURES
+from simstudy.report.markup import Text, shortened
+from simstudy.report.phrases import sentences
+from simstudy.report.regrouping import along_option, averaged_over_targets
+from simstudy.study.figures import OF_SINGLE_SERIES, OPTIONS, numeric_options
+from simstudy.study.tables import DIMENSIONS
 
 DRAWN = 10_000
 """Figures of raw estimates use the first so many replications, however many there are."""
@@ -34,40 +28,79 @@ class NothingToDraw(Exception):
     """The study lacks what a kind of figure needs. The message says what."""
 
 
+@dataclass
+class FigureCache:
+    """What all the figures of a study have in common, so that it is computed or said once."""
+
+    grids: dict[tuple[str, ...], Grid] = field(default_factory=dict)
+    samples: dict[tuple[int, str, str], Sample] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+
+
 class StudyView:
-    """`x` is the dimension on the x axis, or None if no number varies."""
+    """A study as one figure sees it, with the options of all figures and then its `own`.
 
-    def __init__(self, findings: Findings) -> None:
+    `x` is the dimension on the x axis, or None if no number varies.
+    """
+
+    def __init__(
+        self,
+        findings: Findings,
+        own: Mapping[str, Any] | None = None,
+        shared: FigureCache | None = None,
+    ) -> None:
         index = findings.index
-        self.findings = findings
-        self.options = {name: param.default for name, param in FIGURES.items()} | index.figures
-        options, own = self.options, ("n", "scenario", "target", "estimator")
-        self.grid = grid = Grid(findings, [*filter(None, [options["x"]]), *options["facets"]])
-        self.theme = Theme(**{each.name: options[each.name] for each in fields(Theme)})
-        self.facets = [each if each in own else param_column(each) for each in options["facets"]]
-        wanted = options["estimators"] or grid.levels["estimator"]
-        present = [name for name in grid.levels["estimator"] if name in wanted][: len(COLOURS)]
-        # An estimator keeps its mark when others are left out, as long as there are enough marks.
-        order = (
-            grid.levels["estimator"] if len(grid.levels["estimator"]) <= len(COLOURS) else present
-        )
-        self.styles: dict[str, EstimatorStyle] = {
-            name: estimator_style(order.index(name)) for name in present
-        }
-        self.remarks: list[str] = []
-        self.labels = {name: self._label(name) for name in present}
-        self._samples: dict[int, Sample] = {}
-        self.x = self._x()
+        self.findings, self.shared = findings, shared or FigureCache()
+        options = {name: param.default for name, param in OPTIONS.items()}
+        self.options = options = options | index.figures | dict(own or {})
+        self.theme = Theme.of(options)
+        options["panels"] = options["panels"] or (8 if self.theme.is_slide else 12)
+        self.facets = [d if d in DIMENSIONS else param_column(d) for d in options["facets"]]
+        option = options["x"] if options["x"] in numeric_options(index) else None
+        if options.get("kind") in OF_SINGLE_SERIES:
+            options |= {"average": None, "x": None if option else options["x"]}
+            option = None
+        also = (*([options["x"]] if options["x"] and not option else []), *options["facets"])
+        if also not in self.shared.grids:
+            self.shared.grids[also] = Grid(findings, also)
+        self.grid, self._selection = self.shared.grids[also], options
+        order = self.grid.levels["estimator"]
+        if options["average"]:
+            self._regroup(averaged_over_targets)
+        if option:
+            self._regroup(lambda chosen: along_option(chosen, option))
+            order = self.grid.levels["estimator"]
+        present = self._chosen("failure_rate").levels("estimator")[: len(COLOURS)]
+        # An estimator keeps its style when others are left out, as long as there are enough.
+        order = order if len(order) <= len(COLOURS) else present
+        self.styles = {name: estimator_style(order.index(name)) for name in present}
+        self.labels = {name: self.text(self.grid.labels.estimator(name), 48) for name in present}
+        self.x = option or self._x()
 
-    def _label(self, name: str) -> str:
-        label = self.findings.index.estimators.get(name, {}).get("label") or name
-        try:
-            return maths_text(label) if label != name else plain_text(name, 48)
-        except (ValueError, RecursionError):
-            self.remarks.append(
-                f"The maths in the label of {name} is not valid; it is shown as typed."
+    def for_figure(self, own: Mapping[str, Any]) -> "StudyView":
+        """Return the view of one entry of `kinds`."""
+        return StudyView(self.findings, own, self.shared)
+
+    def _regroup(self, regroup: Callable[[Selection], Grid]) -> None:
+        self.grid, self._selection = regroup(self._chosen("failure_rate")), {}
+
+    def _chosen(self, measure: str) -> Selection:
+        return self.grid.having(measure).chosen_by(self._selection)
+
+    def remark(self, sentence: str) -> None:
+        """Tell the user something once, however many figures meet it."""
+        if sentence not in self.shared.remarks:
+            self.shared.remarks.append(sentence)
+
+    def text(self, text: Text, most: int = 70) -> str:
+        """Return a text as matplotlib takes it."""
+        typeset, invalid = figure_text(text, most)
+        for label in invalid:
+            place = (
+                "a title" if label.fallback == label.source else f"the label of {label.fallback}"
             )
-            return plain_text(label, 48)
+            self.remark(f"The maths in {place} is not valid; it is shown as typed.")
+        return typeset
 
     def _x(self) -> str | None:
         """n, unless a param has twice as many values, and enough to make a curve."""
@@ -88,29 +121,22 @@ class StudyView:
             return best
         return "n" if sizes else None
 
+    def axis_label(self, dimension: str | None) -> str:
+        return self.text(self.grid.labels.axis(dimension), 40) if dimension else ""
+
     @property
     def x_label(self) -> str:
-        return "Sample size n" if self.x == "n" else plain_text(str(self.x), 40)
+        return self.axis_label(self.x)
 
     def defined(self, measure: str) -> str:
-        return defined(self.grid.measures[measure])
+        return self.grid.labels.defined(measure).plain
 
     def select(self, measure: str, needed: bool = True) -> Selection:
-        """The points that a measure applies to and that the config wants drawn."""
-        names = ("estimators", "targets", "scenarios", "sample_sizes")
-        estimators, targets, scenarios, sizes = (set(self.options[name]) for name in names)
-
-        def wanted(point: Point) -> bool:
-            return (
-                (not estimators or point.series.estimator in estimators)
-                and (not targets or point.series.target in targets)
-                and (not scenarios or point.cell.scenario in scenarios)
-                and (not sizes or point.cell.n in sizes)
-            )
-
-        chosen = self.grid.having(measure).restricted_to(wanted)
-        chosen = chosen.where(lambda point: point.series.estimator in self.styles)
+        """Return the points that a measure applies to and that the config wants drawn."""
+        chosen = self._chosen(measure).where(lambda point: point.series.estimator in self.styles)
         if needed and not chosen.with_value(measure).points:
+            if self.options["average"] and not self.grid.points:
+                raise NothingToDraw("its estimators have no target in common to average over")
             raise NothingToDraw(f"no estimator has a value of {measure}")
         return chosen
 
@@ -120,11 +146,15 @@ class StudyView:
 
     def sample(self, point: Point) -> Sample:
         """The finite estimates of a series that its measures use, from its first replications."""
-        if point.at not in self._samples:
+        key, samples = (
+            (point.cell_at, point.series.estimator, point.series.target),
+            self.shared.samples,
+        )
+        if key not in samples:
             data = self._first_replications(point)
             rows = intersection([data.having("estimate"), data.scope])
-            self._samples[point.at] = data.sample(rows)
-        return self._samples[point.at]
+            samples[key] = data.sample(rows)
+        return samples[key]
 
     def _first_replications(self, point: Point) -> SeriesData:
         series, findings = point.series, self.findings
@@ -139,7 +169,7 @@ class StudyView:
 
     def others(self, *used: str | None) -> list[str]:
         """The dimensions that make panels when these are used within one; facets go last."""
-        every = [*self.grid.factors, "target", *["estimator"] * ("estimator" in self.facets)]
+        every = [*self.grid.factors, "target", *{"estimator"}.intersection(self.facets)]
         every = [d for d in every if d not in self.facets] + [d for d in self.facets if d in every]
         return [d for d in every if d not in used]
 
@@ -149,82 +179,45 @@ class StudyView:
         parts = [self.labels[given.pop("estimator")], "\n"] if "estimator" in given else []
         order = sorted(given, key=lambda dimension: dimension != "target")
         telling = [d for d in order if given[d] and (d in ("target", "n") or self.grid.varies(d))]
-        return parts + [plain_text(self.grid.named(d, given[d]), 70) for d in telling]
+        for dimension in telling:
+            if dimension == "target" and self.options["average"]:
+                parts.append("Mean over targets")
+            else:
+                parts.append(self.text(self.grid.labels.headings([dimension], [given[dimension]])))
+        return parts
+
+    def setting(self, shown: Selection) -> str:
+        """Return the model and the truths in a sentence, if the figure shows a single scenario."""
+        cells = {point.cell.scenario: point.cell for point in shown.points}
+        if len(cells) != 1:
+            return ""
+        (cell,), labels = cells.values(), self.grid.labels
+        params = _constant((k, v) for p in shown.points for k, v in params_of(p.cell).items())
+        truths = _constant((p.series.target, p.series.truth) for p in shown.points)
+        truths = {
+            target: truth
+            for target, truth in truths.items()
+            if math.isfinite(truth) and target.partition("[")[0] not in params
+        }
+
+        def told(values: Mapping[str, Any]) -> str:
+            return listed((shortened(each.plain, 48) for each in assignments(labels, values)), 6)
+
+        said = []
+        if cell.model:
+            model = shortened(cell.model, 48)
+            said.append(f"Model: {model} with {told(params)}." if params else f"Model: {model}.")
+        if truths and not self.options["average"]:
+            said.append(f"Truth: {told(truths)}.")
+        return sentences(said)
 
 
-class Panels:
-    """A sheet with a panel for each combination of some dimensions, as far as there is room."""
-
-    def __init__(
-        self,
-        view: StudyView,
-        chosen: Selection,
-        dimensions: Sequence[str],
-        most: int | None = None,
-        across: int = 3,
-        **sizing: Any,
-    ) -> None:
-        self.view, most = view, most or int(view.options["panels"])
-        if "estimator" in dimensions and len(chosen.split(dimensions)) > most:
-            # Comparing the estimators is the point, so everything else gives way first.
-            rest = [each for each in dimensions if each != "estimator"]
-            tries = (chosen.at_most(rest, count) for count in range(most, 1, -1))
-            fitting = (each for each in tries if len(each.split(dimensions)) <= most)
-            chosen = next(fitting, None) or chosen.at_most(rest, 1)
-        self.shown = chosen.at_most(dimensions, most)
-        groups = self.shown.split(dimensions)
-        if not groups:
-            raise NothingToDraw("no series has what it needs")
-        self.parts = [*groups.values()]
-        titles = [view.heading(dimensions, key) for key in groups]
-        self.layout = new_layout(view, titles, columns_for(view, [*groups], across), **sizing)
-        self.layout.note(self.shown.left_out)
-
-    def __iter__(self) -> Iterator[tuple[Axes, Selection]]:
-        return zip(self.layout.axes, self.parts, strict=True)
-
-    def legend(self, **style: Any) -> None:
-        estimator_keys(self.view, self.layout, self.shown, **style)
-
-
-def new_layout(
-    view: StudyView, titles: Sequence[Sequence[str]], columns: int, **sizing: Any
-) -> FigureLayout:
-    layout = FigureLayout(view.theme, titles, columns, **sizing)
-    layout.warning = view.findings.partial
-    return layout
-
-
-def estimator_keys(view: StudyView, layout: FigureLayout, shown: Selection, **style: Any) -> None:
-    for name in shown.levels("estimator"):
-        handle = Line2D([], [], label=f"={name}", **view.styles[name].style(view.theme) | style)
-        layout.key(handle, view.labels[name])
-
-
-def columns_for(view: StudyView, keys: Sequence[tuple[str, ...]], across: int) -> int:
-    """Panels that share their first levels make a row, if that fits; else they wrap evenly."""
-    count, fit = len(keys), view.theme.most_columns
-    runs = [{*Counter(key[:at] for key in keys).values()} for at in range(len(keys[0]) + 1)]
-    even = [min(run) for run in runs if len(run) == 1]
-    if len(view.facets) == 2 and len(runs) > 1 and max(runs[-2]) == min(runs[-2]) <= fit:
-        return max(runs[-2])
-    widest = min(fit, 6 if across > 3 else 4)
-    most_rows = count if view.facets else 4
-    if rows := [size for size in even if 1 < size <= widest and 1 < count / size <= most_rows]:
-        return max(rows)
-    if across > 3 and count <= min(5, fit):
-        return count
-    most = min(max(across, 4 * (count > 9 or count in (7, 8) or bool(view.facets))), fit)
-    return math.ceil(count / math.ceil(count / most))
-
-
-def row_names(
-    view: StudyView, layout: FigureLayout, down: Sequence[str], keys: Sequence[tuple]
-) -> list[str]:
-    if [*down] == ["estimator"]:
-        return [layout.fitted(view.labels[name]) for (name,) in keys]
-    named = [
-        [view.grid.named(*pair).removeprefix("Target: ") for pair in zip(down, key, strict=True)]
-        for key in keys
-    ]
-    return [layout.fitted(plain_text(", ".join(filter(None, each)), 80)) for each in named]
+def _constant(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Return the names that have the same value wherever they occur, with that value."""
+    values: dict[str, Any] = {}
+    differing = set()
+    for name, value in pairs:
+        first = values.setdefault(name, value)
+        if first is not value and first != value:
+            differing.add(name)
+    return {name: value for name, value in values.items() if name not in differing}

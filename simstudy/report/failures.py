@@ -1,0 +1,43 @@
+"""A study's failures and warnings by message, as the terminal and the page list them."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from simstudy.analysis.findings import Findings
+from simstudy.store.index import CellRecord
+
+
+class MessageCount(NamedTuple):
+    """One message of one estimator, over all cells."""
+
+    kind: str
+    estimator: str
+    message: str
+    fits: int
+    share: float
+    """Of all the estimator's fits."""
+    targets: list[str]
+    """Those that it concerns, unless it always concerns all."""
+    cells: int
+    worst_cell: CellRecord
+    worst_count: int
+    first: int
+    """The first replication that has it in the worst cell."""
+
+
+def message_counts(findings: Findings) -> list[MessageCount]:
+    """Return the failures and then the warnings, the commonest of each first."""
+    cells = findings.index.cells
+    attempts: Counter[str] = Counter()
+    for cell, done in zip(cells, findings.done, strict=True):
+        attempts.update(dict.fromkeys({series.estimator for series in cell.series}, done))
+    by_message: dict[tuple[str, str, str], list[dict]] = {}
+    for row in findings.failed_fits.to_dict("records"):
+        by_message.setdefault((row["kind"], row["estimator"], row["message"]), []).append(row)
+    counts = []
+    for key, rows in by_message.items():
+        fits, worst = sum(row["count"] for row in rows), max(rows, key=lambda row: row["count"])
+        targets = [*dict.fromkeys(target for row in rows for target in row["targets"])]
+        where = cells[worst["cell"]], worst["count"], worst["first"]
+        counts.append(MessageCount(*key, fits, fits / attempts[key[1]], targets, len(rows), *where))
+    return sorted(counts, key=lambda each: (each.kind, -each.fits))

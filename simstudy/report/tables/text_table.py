@@ -1,0 +1,103 @@
+"""The one kind of table that is written as text, whether for a terminal, a paper or a page."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from simstudy.report.markup import Text
+
+
+class NumberCell(NamedTuple):
+    """A number as it is printed, with its Monte Carlo standard error and any footnote marks."""
+
+    value: str = ""
+    mcse: str = ""
+    marks: str = ""
+    exact: tuple[float, float] = (math.nan, math.nan)
+    """The value and the mcse before they were rounded."""
+
+
+TableCell = NumberCell | Text
+"""Numbers are set to the right, and text to the left."""
+
+
+class Column(NamedTuple):
+    headings: tuple[Text, ...]
+    """One for each row of the table's head, outermost first."""
+    attached: bool = False
+    """Whether it stays beside the column before it, when a wide table is cut into blocks."""
+
+    @property
+    def heading(self) -> Text:
+        return Text.joined(", ", self.headings)
+
+
+class TableRow(NamedTuple):
+    keys: tuple[Text, ...]
+    """What the row is about: one for each of the table's `titles`."""
+    cells: Sequence[TableCell]
+    section: Text = Text()
+    """The heading of the run of rows that it belongs to."""
+
+
+@dataclass(frozen=True)
+class TextTable:
+    titles: Sequence[Text]
+    columns: Sequence[Column]
+    rows: Sequence[TableRow]
+    in_sections: int = 0
+    """How many of the first keys the sections' headings give, so that they need no column."""
+    caption: Text = field(default_factory=Text)
+    plus_minus: bool = False
+    """Whether an mcse follows a ±, or stands in parentheses."""
+
+    @property
+    def key_titles(self) -> Sequence[Text]:
+        return self.titles[self.in_sections :]
+
+    def is_text(self, column: int) -> bool:
+        return bool(self.rows) and isinstance(self.rows[0].cells[column], Text)
+
+    def printed(self, number: NumberCell) -> str:
+        if not number.mcse:
+            return number.value + number.marks
+        error = f"± {number.mcse}" if self.plus_minus else f"({number.mcse})"
+        return f"{number.value} {error}{number.marks}"
+
+    def sections(self, columns: Sequence[int] | None = None) -> list[tuple[Text, list[TableRow]]]:
+        """Return the rows by section. With `columns`, only rows that have something in those."""
+        rows = self.rows
+        if columns is not None and len(columns) < len(self.columns):
+            rows = [row for row in rows if not all(is_blank(row.cells[at]) for at in columns)]
+        return [(heading, [*run]) for heading, run in groupby(rows, lambda row: row.section)]
+
+    def new_keys(self, rows: Sequence[TableRow]) -> Iterator[list[Text]]:
+        """Yield each row's keys, with blanks for the outer ones that the row above it has too."""
+        above: Sequence[Text] = ()
+        for row in rows:
+            keys = row.keys[self.in_sections :]
+            yield [
+                Text() if at < len(keys) and keys[:at] == above[:at] else key
+                for at, key in enumerate(keys, 1)
+            ]
+            above = keys
+
+    def spans(self, columns: Sequence[int], depth: int) -> list[tuple[Text, int]]:
+        """Return the headings in one row of the head, each with how many columns it stands over."""
+        runs = groupby(self.columns[at].headings[: depth + 1] for at in columns)
+        return [(headings[-1], len([*run])) for headings, run in runs]
+
+
+def is_blank(cell: TableCell) -> bool:
+    return not (cell.value if isinstance(cell, NumberCell) else cell)
+
+
+def simple_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTable:
+    """Return a table in which each row is a name, and then numbers that are already text."""
+    return TextTable(
+        [Text.of(titles[0])],
+        [Column((Text.of(title),)) for title in titles[1:]],
+        [TableRow((Text.of(name),), [*map(NumberCell, cells)]) for name, *cells in rows],
+    )
