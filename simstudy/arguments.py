@@ -6,7 +6,7 @@ the right type is in range, or names something that exists, is for the code that
 
 import inspect
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar, cast
@@ -90,7 +90,7 @@ RULES = {
     "jobs": WHOLE,
     "claims": Rule(_is_entries, "a claim, or a list of claims"),
     "kinds": Rule(
-        lambda value: isinstance(value, Collection), "a kind of figure, or a list of them"
+        lambda value: isinstance(value, Iterable), "a kind of figure, or a list of them"
     ),
     **dict.fromkeys(("out", "folder", "file"), PATH),
     **dict.fromkeys(("replications", "seed", "level", "null_value"), NUMBER),

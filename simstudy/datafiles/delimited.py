@@ -7,7 +7,6 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -20,6 +19,7 @@ from simstudy.datafiles.numerals import proved_mark
 from simstudy.datafiles.table import Table, Text
 from simstudy.errors import Invalid, shown
 
+ENCODING = "utf-8-sig"
 BLOCK_ROWS = 2**11  # few enough that a block's strings stay in the processor's cache
 LONG_FILE = 2**22  # the characters from which Arrow saves more time than importing it takes
 TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
@@ -27,16 +27,14 @@ TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"
 
 def opened(path: Path, request: Request) -> "DelimitedFile":
     """A text file, which may be compressed with gzip."""
-    open_text: Callable[[], Any]
-    if path.suffix.lower() == ".gz":
-        open_text = partial(gzip.open, path, "rt", encoding="utf-8-sig")
-    elif path.is_file():
-        open_text = partial(path.open, encoding="utf-8-sig")
-    else:  # a pipe can be read only once
-        content = path.read_bytes()
+    content = None if path.is_file() else path.read_bytes()  # a pipe can be read only once
 
-        def open_text() -> TextIO:
-            return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
+    def open_text() -> TextIO:
+        if path.suffix.lower() == ".gz":
+            return gzip.open(path if content is None else io.BytesIO(content), "rt", encoding=ENCODING)
+        if content is None:
+            return path.open(encoding=ENCODING)
+        return io.TextIOWrapper(io.BytesIO(content), ENCODING)
 
     return DelimitedFile(str(path), open_text, request)
 

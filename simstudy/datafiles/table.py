@@ -138,7 +138,8 @@ class Table:
         """A column of true and false, as booleans. A missing cell is false."""
         column = self.columns[name]
         if isinstance(column, Text):
-            codes = np.int8([FLAGS.get(text.lower(), -1) for text in column.texts])[column.codes]
+            meanings = [FLAGS.get(text.lower(), -1) for text in column.texts]
+            codes = np.array(meanings, np.int8)[column.codes]
         else:
             codes = np.nan_to_num(column)
         if (wrong := np.flatnonzero((codes != 0) & (codes != 1))).size:

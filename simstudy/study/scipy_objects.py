@@ -10,7 +10,7 @@ from simstudy.errors import InputError
 def model_name(model: Any) -> Any:
     """`scipy.NAME` for one of SciPy's distributions, frozen or not. Anything else is unchanged."""
     stats = sys.modules.get("scipy.stats")  # nobody has such an object before importing it
-    family = getattr(model, "dist", model)
+    family: Any = getattr(model, "dist", model)
     if stats is None or not isinstance(family, stats.rv_continuous | stats.rv_discrete):
         return model
     named = getattr(stats, family.name, None)
@@ -27,7 +27,7 @@ def with_named_model(keys: Mapping[str, Any]) -> Mapping[str, Any]:
 
     The `params` beside a frozen distribution override those that it was frozen with.
     """
-    model = keys.get("model")
+    model: Any = keys.get("model")
     if (name := model_name(model)) is model:
         return keys
     frozen: dict[str, Any] = {}
@@ -36,5 +36,18 @@ def with_named_model(keys: Mapping[str, Any]) -> Mapping[str, Any]:
         frozen = dict(zip(order, model.args, strict=False)) | model.kwds
         frozen = {"n_" if key == "n" else key: value for key, value in frozen.items()}
     given = keys.get("params") or {}
-    params = {**frozen, **given} if isinstance(given, Mapping) else given
-    return {**keys, "model": name, "params": params}
+    if not isinstance(given, Mapping):
+        return {**keys, "model": name}
+    scenarios = keys.get("scenarios")
+    if not (scenarios and isinstance(scenarios, list | tuple)):
+        return {**keys, "model": name, "params": {**frozen, **given}}
+    # A scenario with a model of its own inherits `params`, but must not inherit these.
+    frozen = {key: value for key, value in frozen.items() if key not in given}
+    return {**keys, "model": name, "scenarios": [_inheriting(each, frozen) for each in scenarios]}
+
+
+def _inheriting(scenario: Any, frozen: Mapping[str, Any]) -> Any:
+    if not isinstance(scenario, Mapping) or scenario.get("model") is not None:
+        return scenario
+    own = scenario.get("params") or {}
+    return {**scenario, "params": {**frozen, **own}} if isinstance(own, Mapping) else scenario

@@ -114,6 +114,11 @@ def _tosses(table: Table, name: str) -> tuple[ndarray, str] | None:
         if word not in nearest:
             cause = "a coin's sides are 1 and 0, H and T, yes and no, or true and false, unmixed"
             raise table.fault(name, column.first_row(code), cause)
+    if table.file and nearest == ("h", "t") and name.lower() in nearest:
+        raise Invalid(
+            f"{table.source}: there is no header: {shown(name)} looks like the first toss; add a "
+            "first line that names the column"
+        )
     if set(words) == {"t"}:
         raise table.fault(name, 0, "that could be tails or true; write it out, or as 0 or 1")
     counts = [float(word == nearest[0]) for word in words]

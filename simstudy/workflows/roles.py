@@ -104,7 +104,7 @@ def read_roles(
         else:
             names = (name, UNNAMED) if estimator is None else (UNNAMED, name)
         estimates.append(EstimateColumns(*names, own))
-    factors = list(dict.fromkeys([by] if isinstance(by, str) else by))
+    factors = list(dict.fromkeys(_as_list(by or ())))
     roles = Roles(estimates, truth, estimator, target, replication, factors)
     taken: dict[str, str] = {}
     for role, column in roles.uses():

@@ -71,6 +71,18 @@ def test_params_override_a_frozen_distributions_own():
     assert set(results.summary.truth) == {3, 4}
 
 
+def test_a_scenarios_own_distribution_inherits_nothing_from_a_frozen_one():
+    scenarios = [{"name": "a"}, {"name": "b", "model": stats.expon()}]
+    results = study(stats.expon(5, 2), {}, 4, ["mean"], replications=2, scenarios=scenarios)
+    assert results.summary.groupby("scenario").truth.first().tolist() == pytest.approx([7, 1])
+
+
+def test_a_first_toss_is_not_taken_for_a_header(tmp_path):
+    (tmp_path / "a.csv").write_text("T\nH\nH\n")
+    with pytest.raises(InputError, match="no header"):
+        fit(tmp_path / "a.csv", "coin", "T")
+
+
 def test_fit_takes_the_family_of_a_scipy_distribution():
     x = [0.3, 1.1, 2.6, 4.0]
     for model in stats.norm, stats.norm(5, 5):
