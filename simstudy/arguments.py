@@ -88,10 +88,12 @@ RULES = {
     "patience": Rule(lambda value: _is_number(value) and value > 0, "a number above 0"),
     "n": Rule(_is_number, "a whole number"),
     "jobs": WHOLE,
-    "claims": Rule(_is_entries, "a claim, or a list of claims"),
-    "kinds": Rule(
-        lambda value: isinstance(value, Iterable), "a kind of figure, or a list of them"
+    "model": Rule(
+        lambda value: _is_entries(value) or callable(value) or hasattr(value, "dist"),
+        "a model's name, what a config has under `model`, or a SciPy distribution",
     ),
+    "claims": Rule(_is_entries, "a claim, or a list of claims"),
+    "kinds": Rule(lambda value: isinstance(value, Iterable), "a kind of figure, or a list of them"),
     **dict.fromkeys(("out", "folder", "file"), PATH),
     **dict.fromkeys(("replications", "seed", "level", "null_value"), NUMBER),
     **dict.fromkeys(("figures", "fresh", "prune", "drop_missing"), FLAG),

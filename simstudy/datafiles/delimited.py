@@ -31,7 +31,9 @@ def opened(path: Path, request: Request) -> "DelimitedFile":
 
     def open_text() -> TextIO:
         if path.suffix.lower() == ".gz":
-            return gzip.open(path if content is None else io.BytesIO(content), "rt", encoding=ENCODING)
+            return gzip.open(
+                path if content is None else io.BytesIO(content), "rt", encoding=ENCODING
+            )
         if content is None:
             return path.open(encoding=ENCODING)
         return io.TextIOWrapper(io.BytesIO(content), ENCODING)

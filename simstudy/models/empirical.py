@@ -70,7 +70,7 @@ MODEL = Model(
     about="draws from a column of a data file, whose rows are the population",
     params={
         "file": Param(
-            "a CSV, Parquet or Stata file, relative to the config",
+            "a data file, such as a CSV file or a workbook, relative to the config",
             Custom(_file, "the path of a file", {"type": "string"}),
         ),
         "column": Param("the name of the column", TEXT),

@@ -35,13 +35,44 @@ def estimate(
     seed: int = 0,
     **options: Any,
 ) -> Estimate | dict[str, Estimate]:
-    """`estimate("trimmed_mean", x, cut=0.2)`, or `estimate("mle", x, model="gamma")`.
+    """Apply a built-in estimator to your own data.
 
-    Returns an `Estimate`, or one for each target if there are several; so the user's own
-    estimator can return it as it is. Regression data are `(x, y)`. No estimator looks at the
-    values of `params`, but their sizes say how many categories, covariates or components to fit.
-    `ols`, `ridge`, `firth` and `cox` take a DataFrame, with `response` and `covariates`.
-    A fit that fails raises `SimstudyError`; where only some targets fail, those are NaN.
+    Parameters
+    ----------
+    estimator : str
+        Its name in the catalogue.
+    data : array, tuple or DataFrame
+        Regression data are `(x, y)`. `ols`, `ridge`, `firth` and `cox` also take a DataFrame, with
+        the options `response` and `covariates`.
+    model : str, dict or SciPy distribution
+        The model whose estimator it is, as a config has it.
+    params : dict, optional
+        No estimator looks at their values, but their sizes say how many categories, covariates or
+        components to fit.
+    level : float
+        The level of the intervals.
+    seed : int
+        Decides the estimator's own random draws, as in a bootstrap.
+    **options
+        The estimator's options.
+
+    Returns
+    -------
+    Estimate or dict
+        One for each target if there are several, so your own estimator can return it as it is.
+        Where only some targets fail, those are NaN.
+
+    Raises
+    ------
+    InputError
+        For bad input.
+    SimstudyError
+        If the fit fails.
+
+    Examples
+    --------
+    >>> simstudy.estimate("mle", [1, 2, 5], model="exponential").value
+    0.375
     """
     if model == "normal" and estimator in OF_TABLES and (columns := numeric_columns(data)):
         return _of_table({"use": estimator, **options}, columns, level, seed)

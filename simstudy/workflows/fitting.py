@@ -127,7 +127,7 @@ def fit(
 
     Examples
     --------
-    >>> fit(list("HTHHTHHH"), "bernoulli", replications=100).table.estimate.tolist()
+    >>> simstudy.fit(list("HTHHTHHH"), "bernoulli", replications=100).table.estimate.tolist()
     [0.75]
     """
     given = {"seed": seed, "level": level, "replications": replications}

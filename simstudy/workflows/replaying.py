@@ -62,6 +62,31 @@ def replay(
     """Rebuild a replication's data and fit them again, in a process that may safely crash.
 
     It uses the config that was stored, and the user's code as it is now.
+
+    Parameters
+    ----------
+    folder : path
+        A results folder.
+    replication : int
+        Which data set, counted from 0.
+    n : int, optional
+        The cell's sample size, if there are several.
+    scenario : str, optional
+        The cell's scenario, if there are several.
+    estimator : str, optional
+        The one estimator to fit; by default all.
+
+    Returns
+    -------
+    Replay
+        It has the `data`, the `fits` and any `tracebacks`.
+
+    Examples
+    --------
+    >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": 5}
+    >>> ran = simstudy.run(config, "results", replications=100, figures=False)
+    >>> len(simstudy.replay("results", 7).data)
+    5
     """
     opened = Folder(Path(folder))
     index = opened.read_index()

@@ -38,13 +38,38 @@ def solve(
     given: str | None = None,
     progress: Callable[[float, float], None] | None = None,
 ) -> "pd.DataFrame":
-    """The smallest n in each scenario at which a condition like "rejection(mean) >= 0.8" holds.
+    """The smallest n in each scenario at which a condition holds.
 
-    The search stays within the config's range of sample sizes. The result has `scenario`, `n`, its
-    95% Monte Carlo limits `lower` and `upper`, and a `finding` that says why if `n` is blank. With
-    `out`, it is written there as solution.csv too. `progress` is as in `run`, for each round of
-    the search. A size will not do if its failed fits could change the answer, unless `given` is
-    "success", which asks about the other fits alone. Raises `InputError` for bad input.
+    Parameters
+    ----------
+    config : path or dict
+        The study. The search stays within its range of sample sizes.
+    condition : str
+        A claim, such as "rejection(mean) >= 0.8".
+    out : path, optional
+        A folder to write the result into, as solution.csv.
+    jobs, replications, seed, progress : optional
+        As in `run`; `progress` starts again with each round of the search.
+    given : {"success"}, optional
+        Ask about the fits that succeeded alone. Without it, a size will not do if its failed fits
+        could change the answer.
+
+    Returns
+    -------
+    DataFrame
+        It has `scenario`, `n`, its 95% Monte Carlo limits `lower` and `upper`, and a `finding` that
+        says why if `n` is blank.
+
+    Raises
+    ------
+    InputError
+        For bad input.
+
+    Examples
+    --------
+    >>> config = {"model": "normal", "params": {"mu": 0, "sigma": 1}, "sample_sizes": [2, 8]}
+    >>> simstudy.solve(config | {"estimators": ["mean"]}, "mse(mean) < 0.29").n.tolist()
+    [4]
     """
     given = read_all(CLAIM, {"claim": condition, "given": given}, Scope())["given"]
     document = read_document(config)
