@@ -29,6 +29,8 @@ class Statement(NamedTuple):
     """For each import in it: the name that is bound, what that stands for, and what is loaded."""
     texts: list[str]
     """Its string literals."""
+    alters: list[str]
+    """The global names that its functions assign to, or whose items or attributes they set."""
 
 
 def outline(file: Path) -> list[Statement]:
@@ -73,7 +75,7 @@ def _is_bare_constant(node: ast.stmt) -> bool:
 @lru_cache(maxsize=256)
 def parse(source: bytes) -> list[Statement]:
     if (tree := _syntax_tree(source)) is None:
-        return [Statement("effect", _digest(source), 1, 1, [], [], [], [])]
+        return [Statement("effect", _digest(source), 1, 1, [], [], [], [], [])]
     return [_statement(each) for node in tree.body for each in _run_on_import(node)]
 
 
@@ -123,7 +125,20 @@ def _statement(node: ast.stmt) -> Statement:
         sorted({chain for chain in _chains(node) if chain.partition(".")[0] in visible}),
         imports,
         sorted(each for each in texts if len(each) <= LONGEST_TEXT),
+        sorted(visible.intersection(_altered(node))) if isinstance(node, DEFINITIONS) else [],
     )
+
+
+def _altered(node: ast.stmt) -> Iterator[str]:
+    for each in ast.walk(node):
+        if isinstance(each, ast.Global):
+            yield from each.names
+        elif isinstance(each, ast.Attribute | ast.Subscript) and isinstance(each.ctx, ast.Store):
+            root = each.value
+            while isinstance(root, ast.Attribute | ast.Subscript):
+                root = root.value
+            if isinstance(root, ast.Name):
+                yield root.id
 
 
 def _kind(node: ast.stmt) -> str:

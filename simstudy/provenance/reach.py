@@ -136,8 +136,18 @@ class Reach:
             elif name in each.defines or EVERYTHING in each.defines:
                 self._mark(module, at)
                 self._through_imports(module, each, chain)
+            elif name in each.alters:
+                self._mark(module, at)
+                self._mark_callers(module, each)
         if attribute and not any(name in each.defines for each in statements):
             self._find_name(module, "__getattr__", attribute=False)
+
+    def _mark_callers(self, module: Path, definition: Statement) -> None:
+        """Reach the statements that use a definition while the module is being imported."""
+        for at, each in enumerate(self.outlines[module]):
+            used = {chain.partition(".")[0] for chain in each.uses}
+            if each.kind == "assignment" and used.intersection(definition.defines):
+                self._mark(module, at)
 
     def _through_imports(self, module: Path, statement: Statement, chain: str) -> None:
         name, dot, rest = chain.partition(".")

@@ -43,7 +43,8 @@ class Folder:
         self.estimates = path / "estimates"
 
     def store(self) -> Store:
-        return Store(self.estimates)
+        """Results read from it later, perhaps after the working directory has changed."""
+        return Store(self.estimates.absolute())
 
     def locked(self) -> AbstractContextManager[None]:
         return lock.locked(self.estimates / LOCK, self.path)
