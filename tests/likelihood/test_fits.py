@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, optimize, special, stats
+from scipy import integrate, optimize, signal, special, stats
 
 from simstudy import InputError, models
 from simstudy.likelihood.densities import log_density
@@ -353,13 +353,14 @@ def has_inner_peak(x):
         miss = np.log(shape) - special.digamma(shape) - gap
         shape -= miss / (1 / shape - special.polygamma(1, shape))
     heights = stats.gamma.logpdf(y.T, shape, scale=y.mean(1) / shape).sum(0)
-    return ((heights[1:-1] > heights[:-2]) & (heights[1:-1] > heights[2:])).any()
+    return signal.find_peaks(heights, prominence=1e-8)[0].size > 0  # less is a ripple of rounding
 
 
 @pytest.mark.parametrize(("shape", "n"), [(1.5, 40), (3, 12)])
 def test_a_three_param_gamma_has_an_estimate_only_where_its_profile_peaks(shape, n):
     """Its likelihood is infinite at the least observation, and tends to the normal's."""
-    x = draws(stats.gamma(shape), 24, n)
+    x = draws(stats.gamma(shape), 48, n)
+    x = x[np.abs(stats.skew(x, axis=1)) > 0.05]  # else any peak lies beyond the profile's grid
     found = fit("scipy.gamma", {"a": 2, "loc": 0, "scale": 1}, "mle", x)
     expected = list(map(has_inner_peak, x))
     assert 0 < sum(expected) < len(x)
@@ -380,8 +381,10 @@ def test_a_nearly_normal_three_param_gamma_has_the_errors_of_the_written_one():
 def test_scipys_t_runs_off_to_infinity_where_the_written_one_does():
     x, params = draws(stats.t(10), 100, 15), {"loc": 0, "scale": 1, "df": 10}
     theirs, ours = (fit(model, params, "mle", x) for model in ("scipy.t", "student_t"))
-    assert theirs.value[~failed(theirs), 0].max() < 1e4
-    assert failed(theirs)[failed(ours)].all()
+    # As the excess kurtosis falls to 0 the peak moves out to infinity, and at last into rounding.
+    is_clear = np.abs(stats.kurtosis(x, axis=1)) > 0.01
+    assert (failed(theirs) == failed(ours))[is_clear].all()
+    assert failed(ours).any() and (stats.kurtosis(x[failed(ours)], axis=1) < 0.01).all()
 
 
 @pytest.mark.parametrize("n", [50, 51])

@@ -190,3 +190,27 @@ def test_students_df_is_infinite_rather_than_huge_where_its_profile_only_rises()
     assert not failed(found)[kurtosis > 3.01].any()
     assert (found.value[kurtosis < 2.99, 2][~failed(found)[kurtosis < 2.99]] < 30).all()
     assert "df → inf" in reason(found)
+
+
+def test_a_start_with_equal_shapes_climbs_to_scipys_beta():
+    x = draws(stats.beta(2, 5), 1, 50)[0]
+    found = fit("beta", {"a": 2, "b": 5}, {"use": "mle", "start": {"a": 3, "b": 3}}, x)
+    np.testing.assert_allclose(found.value[0], stats.beta.fit(x, floc=0, fscale=1)[:2], rtol=1e-6)
+
+
+def test_a_density_with_a_cusp_at_its_end_peaks_with_that_end_on_the_least_observation():
+    x = draws(stats.halfgennorm(0.7, 1, 2), 20, 200)
+    found = fit("scipy.halfgennorm", {"beta": 0.7, "loc": 1, "scale": 2}, "mle", x)
+    assert not failed(found).any()
+    np.testing.assert_array_equal(found.value[:, 1], x.min(1))
+    theirs = stats.halfgennorm.fit(x[0], floc=x[0].min())
+    np.testing.assert_allclose(found.value[0], theirs, rtol=1e-3)
+
+
+def test_a_pole_neither_hides_a_peak_nor_passes_for_a_stalled_climb():
+    x = [9.319, 9.365, 9.412, 9.988, 10.26, 10.397, 10.574, 12.2, 12.499, 14.457]
+    c, loc, scale = stats.genextreme.fit(x)
+    found = fit("gev", {"loc": 10, "scale": 2, "shape": 0.1}, "mle", x)
+    np.testing.assert_allclose(found.value[0], [loc, scale, -c], rtol=1e-3)
+    piled_at_the_top = fit(GPD, {"xi": 0.1, "s": 2}, "mle", [0.5, 1.5, 1.8, 1.9, 1.95, 2])
+    assert "has no maximum" in reason(piled_at_the_top)
