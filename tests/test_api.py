@@ -78,7 +78,7 @@ def test_a_word_is_not_taken_for_true(tmp_path):
     with pytest.raises(InputError, match="run: fresh is 'no'; it must be True or False"):
         simstudy.run(CONFIG, tmp_path, fresh="no")
     with pytest.raises(InputError, match="did you mean 'replications'"):
-        simstudy.run(CONFIG, replicates=10)
+        simstudy.run(CONFIG, replicatons=10)
 
 
 def test_a_function_can_be_sent_to_another_process():

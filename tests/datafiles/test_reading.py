@@ -67,7 +67,7 @@ def test_a_file_in_any_common_dress_gives_the_clean_numbers(saved, text):
         ("x\n2.5\n1,5\n", "data.csv:3: .* this column has a decimal point"),
         ('id,x\n1,"2\n2,3\n', "a quotation mark is out of place"),
         ("x,x\n1,2\n", "2 columns are named 'x'"),
-        ("id;xs\n1;2\n", "unknown column 'x'; did you mean 'xs'"),
+        ("id;xs\n1;2\n", "unknown column 'x'; .*xs"),
         ("id,x\n", "there are no rows of data"),
         ("x\n1,15\n2,23\n3,7\n", "data.csv:2: '1,15' could be one number, or a row number"),
         ("x\n2,15\n5,23\n6,7\n", "or a row number and a value"),

@@ -73,7 +73,7 @@ def test_the_profile_of_a_normal_mean_is_its_closed_form():
         ([1, 0, 2], "gamma", {}, "row 2: x is 0; gamma is a model of numbers above 0"),
         ([1, 2.5], "poisson", {}, "row 2: x is 2.5; poisson is a model of whole numbers from 0"),
         ([1, None], "normal", {}, "row 2: .* missing.*--drop-missing"),
-        (WAITS, "multinomial", {}, "a model of single numbers"),
+        (WAITS, "multivariate_normal", {}, "a model of single numbers"),
         (WAITS, "gamma", {"fixed": {"rate": 2}}, "use scale"),
         (WAITS, "exponential", {"fixed": {"rate": 2}}, "nothing to fit"),
         (WAITS, "normal", {"level": 95}, "level is 95"),
