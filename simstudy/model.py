@@ -44,6 +44,10 @@ class Estimate:
     df: Any = None
     failures: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
     warnings: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
+    log_likelihood: float | None = field(default=None, kw_only=True, repr=False)
+    """From `simstudy.estimate`, for a fit that maximises a likelihood: its value there."""
+    covariance: Any = field(default=None, kw_only=True, repr=False, compare=False)
+    """From `simstudy.estimate`, where it is known: that of all the fit's targets, in order."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,8 @@ class Theory:
     exact: Mapping[str, Any] = field(default_factory=dict)
     asymptotic: Mapping[str, Any] = field(default_factory=dict)
     bound: Any = None
+    covariance: ndarray | None = None
+    """The bound as a matrix, from which that of any function of the targets follows."""
 
 
 @dataclass(frozen=True)
@@ -152,6 +158,14 @@ class Estimator:
     ranges: Mapping[str, tuple[float, float]] | None = None
     """The least and the largest value of those targets that are bounded params. An estimate at or
     beyond either is kept, with a counted warning. A `Method` fills this in if it is None."""
+    fits_true_model: bool = False
+    """Whether it estimates the params of the very model that made the data, or their functions."""
+    statistics: tuple[str, ...] = ()
+    """The targets that estimate nothing, such as a test's statistic, and so need no truth."""
+    likelihood: Callable[[], Any] | None = None
+    """If it maximises a likelihood, this gives its `estimators.likelihood_fits.LikelihoodFit`."""
+    covariance: Callable[[Block], ndarray] | None = None
+    """The estimates' covariance, rows × targets × targets, if no `likelihood` gives it."""
 
 
 @dataclass(frozen=True)
@@ -293,6 +307,8 @@ class Model:
     """For a model of single numbers, whose data are rows × n."""
     truths: Callable[[Params], Mapping[str, float]] | None = None
     """Truth by target, beyond the population's. By default the numeric params, `spelled` out."""
+    formulas: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """Truths as formulas in the params, so that estimates of them are quick to plug in."""
     bound: Callable[[Params, int], Mapping[str, float]] | None = None
     """The Cramér–Rao bound by target, for n observations, where there is one."""
     score: Callable[[Block, Params], ndarray] | None = None

@@ -38,6 +38,11 @@ class Stream(np.random.Generator):
         """An independent stream, for fits that are made inside a fit."""
         return Stream(self.entropy(row, f"child {number}").hex())
 
+    def sibling(self, name: str) -> "Stream":
+        """The stream of another estimator at this position. An estimator's key is that of its
+        cell, a space, and its own name."""
+        return Stream(f"{self.key.partition(' ')[0]} {name}", self.position)
+
 
 def set_state(bits: np.random.BitGenerator, entropy: bytes) -> None:
     """Put an SFC64 in the state that 32 well-mixed bytes spell."""

@@ -7,6 +7,7 @@ from typing import Any
 from simstudy.errors import Invalid
 from simstudy.estimators import bootstrap, jackknife, moments, robust
 from simstudy.estimators.assumed import with_assume
+from simstudy.estimators.inference import with_inference
 from simstudy.estimators.regression import tables
 from simstudy.model import Cell, DataKind, Estimator, Method, Model
 
@@ -30,4 +31,5 @@ def available(model: Model) -> dict[str, Method]:
     general = FOR_SINGLE_NUMBERS if model.population else {}
     if model.data_kind is DataKind.TABLE or model.seen_columns:
         general = general | FOR_TABLES
-    return with_assume(model, {**model.estimators, **general, **RESAMPLING, **model.estimators})
+    methods = with_assume(model, {**model.estimators, **general, **RESAMPLING, **model.estimators})
+    return with_inference(model, methods)

@@ -71,7 +71,9 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     is_known = limit is not None and np.isfinite(limit.params).all()
     audited = AuditedFitter(fitter, cell, limit.params[None] if limit and is_known else None)
     errors = standard_errors_of(fitter, options["se"])
-    inner = Estimator(problem.names, LikelihoodFit(audited, errors), ("se",), audit=audited.audit)
+    is_sandwich, prepared = options["se"] == "sandwich", partial(_numbers, cell.n)
+    likelihood = LikelihoodFit(audited, errors, is_sandwich=is_sandwich, cell=pretend)
+    inner = Estimator(problem.names, likelihood, ("se",), audit=audited.audit)
     is_plain = model.identity is None and not problem.periods and not chosen(MLE, options)
     if is_plain and fitter.closed_form:  # the model's own may have exact intervals
         inner = replace(model.estimators["mle"](pretend), audit=None)
@@ -88,7 +90,8 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
         problem.names, fit, inner.gives, lambda: Theory(bound=np.nan), audit=inner.audit
     )
     # The targets are not the true model's params, whatever their names. The fitter has warnings.
-    estimator = replace(estimator, ranges={})
+    of_raw_data = replace(likelihood, prepared=prepared)
+    estimator = replace(estimator, ranges={}, likelihood=of_raw_data.itself)
     if cell.drawn:  # the limits differ by replication, and are not found
         return replace(estimator, truths=dict.fromkeys(problem.names, np.nan))
     if limit is None:
@@ -97,6 +100,12 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
         estimator, truths=dict(zip(problem.names, limit.params.tolist(), strict=True))
     )
     return replace(estimator, theory=partial(limit.theory, cell, options["se"] == "sandwich"))
+
+
+def _numbers(n: int, block: Block) -> Block:
+    block = as_single_numbers(block, n)[0]
+    numbers = np.asarray(block.data, float)
+    return block if numbers is block.data else Block(numbers)
 
 
 def with_assume(model: Model, methods: Mapping[str, Method]) -> dict[str, Method]:

@@ -1,40 +1,224 @@
-"""An estimator that a config writes as a formula in the sample."""
+"""An estimator that a config writes as a formula in the sample, or in earlier estimators."""
 
 import math
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from simstudy.errors import Invalid, shown
-from simstudy.formula import Formula
-from simstudy.model import Block, Cell, Estimate, Estimator, Theory
+import numpy as np
+import scipy
+from numpy import ndarray
+
+from simstudy.errors import Invalid, listed, shown, unknown
+from simstudy.formula import CONSTANTS, Formula
+from simstudy.model import Block, Cell, Estimate, Estimator, Model, Theory
+from simstudy.params import FORMULA, Param
+from simstudy.store.index import gives
 from simstudy.streams import Stream
+from simstudy.table import stored_names
+
+UNCERTAINTY = {
+    "se": Param("the standard error, as a formula that may name `value`", FORMULA, None),
+    "lower": Param("the lower limit, as a formula that may name `value` and `se`", FORMULA, None),
+    "upper": Param("the upper limit, as a formula that may name `value` and `se`", FORMULA, None),
+    "p_value": Param("the p-value, as a formula that may name `value` and `se`", FORMULA, None),
+}
+
+_WORD = r"`[^`]+`|[^\W\d]\w*(?:\.[0-9]\w*)*"
+_ENTRY = rf"(?P<name>{_WORD})(?:\.(?P<member>(?:{_WORD})(?:\[[\d, ]+\])?))?"
+_REFERENCE = re.compile(
+    rf"(?<![\w.`])(?:(?P<field>{'|'.join(UNCERTAINTY)})\(\s*)?{_ENTRY}(?(field)\s*\)|(?![\w.]|\s*\())"
+)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`mle.shape` or `se(mle)`: a field of an earlier entry's estimates, for one target or all."""
+
+    entry: str
+    member: str | None
+    field: str
+
+
+def data_names(model: Model) -> list[str]:
+    """The names by which a formula reads a data set."""
+    return [*stored_names(model.columns), "i"] if model.columns else ["x", "y"]
+
+
+def lifted(text: str, entries: set[str]) -> tuple[Formula, dict[str, Reference]]:
+    """The formula with each mention of one of the `entries` as a single name, and those by name."""
+    references = {}
+
+    def replace(match: re.Match[str]) -> str:
+        if (entry := match["name"].strip("`")) not in entries:
+            return match[0]
+        member = match["member"] and match["member"].replace("`", "")
+        name = match[0].replace("`", "")
+        references[name] = Reference(entry, member, match["field"] or "value")
+        return name if name.isidentifier() else f"`{name}`"
+
+    return Formula(_REFERENCE.sub(replace, text)), references
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """An earlier entry in a cell. `columns` has the estimator's own name for each of its targets,
+    and `stream` names its random draws, so that a formula sees the very estimates that it stores."""
+
+    estimator: Estimator
+    columns: Mapping[str, str]
+    stream: str
+
+    def positions(self, reference: Reference) -> list[int] | int:
+        """Those of the estimator's columns that a reference means. Raises `Invalid`."""
+        entry, member, columns = reference.entry, reference.member, self.columns
+        needed = "interval" if reference.field in ("lower", "upper") else reference.field
+        if needed not in ("value", *gives(self.estimator.gives)):
+            raise Invalid(f"{entry} gives no {needed}")
+        named = [t for t in columns if member in (None, t, t.replace(" ", ""), t.partition("[")[0])]
+        if member in columns:
+            named = [member]
+        if not named:
+            raise Invalid(unknown(f"target of {entry}", member, columns))
+        if len({target.partition("[")[0] for target in named}) > 1:
+            problem = f"{entry} estimates {listed(named, 4)}"
+            raise Invalid(f"{problem}; name one, as in {entry}.{named[0]}")
+        found = [self.estimator.targets.index(columns[target]) for target in named]
+        return found if len(found) > 1 else found[0]
+
+    def estimate(self, block: Block, rng: Stream) -> Estimate:
+        if (key := (Earlier, self.stream, self.estimator.targets)) not in block.cache:
+            block.cache[key] = self.estimator.fit(block, rng.sibling(self.stream))
+        return block.cache[key]
+
+
+@dataclass(frozen=True)
+class FormulaFit:
+    """`formulas` has "value", and any of `UNCERTAINTY`. `known` has the constants.
+
+    A formula that cannot be evaluated in a cell, `x[5]` at n=3 say, fails there with why.
+    """
+
+    formulas: Mapping[str, Formula]
+    known: Mapping[str, Any]
+    targets: int
+    level: float
+    references: Mapping[str, Reference] = field(default_factory=dict)
+    earlier: Mapping[str, Earlier] = field(default_factory=dict)
+
+    def __call__(self, block: Block, rng: Stream) -> Estimate:
+        data, failures = {}, dict[str, Any]()
+        for name, reference in self.references.items():
+            source = self.earlier[reference.entry]
+            found, at = source.estimate(block, rng), source.positions(reference)
+            shape = len(source.estimator.targets), block.rows
+
+            def picked(numbers: Any, at: Any = at, shape: Any = shape) -> ndarray:
+                return np.broadcast_to(np.transpose(numbers), shape)[at].T
+
+            data[name] = picked(_field(found, reference.field, self.level))
+            is_kept = np.zeros(data[name].shape, bool)
+            if reference.field in ("lower", "upper", "p_value"):
+                is_kept = ~np.isfinite(picked(_field(found, "value", self.level))) & ~np.isnan(
+                    data[name]
+                )
+            for reason, mask in found.failures.items():
+                failed = (picked(mask) & ~is_kept).reshape(block.rows, -1).any(1)
+                reason = f"{reference.entry} failed: {reason}"
+                failures[reason] = failures.get(reason, False) | failed
+        try:
+            fields = self.evaluate(block, data)
+        except Invalid as error:
+            return Estimate(math.nan, failures={str(error): True})
+        if failures and (failed := np.any([*failures.values()], 0)).any():
+            fields = {name: np.where(failed[:, None], np.nan, v) for name, v in fields.items()}
+        return Estimate(**fields, failures=failures)
+
+    def evaluate(self, block: Block, earlier: Mapping[str, ndarray]) -> dict[str, ndarray]:
+        """Each field as rows × targets. Raises `Invalid`, with the option at fault as the place."""
+        data, fields = {**block.variables, **earlier}, {}
+        for name, formula in self.formulas.items():
+            place = ("formula" if name == "value" else name,)
+            try:
+                found = formula.batch(self.known, data)
+            except Invalid as error:
+                raise Invalid(str(error), place) from None
+            except (TypeError, ValueError):
+                problem = "a formula needs data that are arrays of numbers, all of one size"
+                raise Invalid(problem, place) from None
+            if found[0].size != self.targets and (name == "value" or found[0].size != 1):
+                raise Invalid(
+                    f"{shown(formula.text)} gives {found[0].size} numbers for a data set, and its "
+                    f"target needs {self.targets}; sum, mean or an index turns a sample into one",
+                    place,
+                )
+            fields[name], data[name] = found.reshape(len(found), -1), found
+        return fields
+
+    def try_on(self, block: Block) -> None:
+        """Evaluate it on one data set, with stand-ins for the earlier estimates."""
+        stand_ins = {
+            name: np.ones((1, *np.shape(self.earlier[reference.entry].positions(reference))))
+            for name, reference in self.references.items()
+        }
+        self.evaluate(block, stand_ins)
+
+
+def _field(found: Estimate, name: str, level: float) -> Any:
+    """A standard error alone stands for a normal or a t interval."""
+    if (own := getattr(found, name)) is not None:
+        return np.asarray(own, float)
+    if name not in ("lower", "upper"):
+        return math.nan
+    side = 1 if name == "upper" else -1
+    if found.lower is not None or found.upper is not None or found.se is None:
+        return side * math.inf
+    critical = scipy.special.stdtrit(math.inf if found.df is None else found.df, 0.5 + level / 2)
+    return (np.transpose(found.value) + side * np.transpose(critical) * np.transpose(found.se)).T
 
 
 def from_formula(
-    cell: Cell, formula: Formula, targets: tuple[str, ...], constants: Mapping[str, float]
+    formulas: Mapping[str, Formula],
+    references: Mapping[str, Reference],
+    sources: Mapping[str, Earlier],
+    targets: tuple[str, ...],
+    is_statistic: bool,
+    cell: Cell,
+    constants: Mapping[str, float],
 ) -> Estimator:
-    """A formula that cannot be evaluated in a cell, `x[5]` at n=3 say, fails there with why."""
-    known = {**cell.variables, **constants}
-
-    def fit(block: Block, rng: Stream) -> Estimate:
+    """Raises `Invalid` for a formula that would read the truth in place of the data."""
+    known = {"level": cell.level, **cell.variables, **constants}
+    if not cell.model.user_code:  # in the user's model, any name may be a column
+        allowed = [*known, *references, *data_names(cell.model)]
+        for name, formula in formulas.items():
+            try:
+                formula.check(allowed)
+            except Invalid as error:
+                raise Invalid(str(error), ("formula" if name == "value" else name,)) from None
+            allowed.append(name)
+    for reference in references.values():
         try:
-            return Estimate(evaluate(formula, known, block, len(targets)))
+            sources[reference.entry].positions(reference)
         except Invalid as error:
-            return Estimate(math.nan, failures={str(error): True})
-
-    constant = not formula.names & {"x", "y"}  # which a claim must tell from a rare event
-    return Estimator(targets, fit, theory=lambda: Theory({"variance": 0} if constant else {}))
-
-
-def evaluate(formula: Formula, known: Mapping[str, Any], block: Block, targets: int) -> Any:
-    """The formula's value as rows × targets."""
-    try:
-        value = formula.batch(known, block.variables)
-    except (TypeError, ValueError):
-        raise Invalid("a formula needs data that are arrays of numbers, all of one size") from None
-    if value[0].size != targets:
+            raise Invalid(str(error), ("formula",)) from None
+    names = formulas["value"].names
+    is_constant = names <= {*known, *CONSTANTS}  # which a claim must tell from a rare event
+    if is_constant and (params := sorted(names & cell.model.params.keys() - constants.keys())):
+        text = formulas["value"].text
         raise Invalid(
-            f"{shown(formula.text)} gives {value[0].size} numbers for a data set, and its target "
-            f"needs {targets}; sum, mean or an index turns a sample into one"
+            f"{shown(text)} reads no data, only the true {listed(params, 4)}; to estimate it, write "
+            f"{{use: mle, target: {text}}}, or put an earlier estimator's mle.{params[0]} in the formula",
+            ("formula",),
         )
-    return value.reshape(len(value), targets)
+    inner = [each.estimator for each in sources.values()]
+    given = {"se": "se", "lower": "interval", "upper": "interval", "p_value": "p_value"}
+    return Estimator(
+        targets,
+        FormulaFit(formulas, known, len(targets), cell.level, references, sources),
+        tuple(dict.fromkeys(given[name] for name in formulas if name in given)),
+        lambda: Theory({"variance": 0} if is_constant else {}),
+        rowwise=any(each.user_code for each in inner) and all(each.rowwise for each in inner),
+        user_code=tuple(code for each in inner for code in each.user_code),
+        statistics=targets if is_statistic else (),
+    )

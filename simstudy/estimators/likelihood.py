@@ -15,7 +15,18 @@ from simstudy.estimators import likelihood_fits
 from simstudy.formula import Formula
 from simstudy.likelihood import theory
 from simstudy.model import Cell, Estimator, Method, Model
-from simstudy.params import FLAG, FORMULA, REQUIRED, Choice, Custom, Param, Scope, read_all, refuse
+from simstudy.params import (
+    FLAG,
+    FORMULA,
+    REQUIRED,
+    Choice,
+    Custom,
+    Param,
+    Scope,
+    evaluated,
+    read_all,
+    refuse,
+)
 
 
 def _by_name(value: Any, name: str) -> Mapping[str, Any]:
@@ -27,7 +38,7 @@ def _by_name(value: Any, name: str) -> Mapping[str, Any]:
 def _fixed(value: Any, name: str, scope: Scope) -> dict[str, Any]:
     fixed = {}
     for key, each in _by_name(value, name).items():
-        found = Formula(each)(scope.variables).tolist() if isinstance(each, str) else each
+        found = evaluated(each, key, scope) if isinstance(each, str) else each
         ndim = np.array(found, object).ndim
         fixed[key] = Param(key, ndim=ndim).read(found, key, scope, {})
     return fixed

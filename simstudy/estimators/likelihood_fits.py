@@ -1,39 +1,121 @@
 """The likelihood fitter, bound to a cell as `mle`, `map` or `cox_snell`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
+import numpy as np
 from numpy import ndarray
 
 from simstudy.distributions.numerical.rounding import Ends
 from simstudy.errors import Invalid
 from simstudy.likelihood import theory
 from simstudy.likelihood.audit import AuditedFitter
+from simstudy.likelihood.covariance import covariance_of
 from simstudy.likelihood.cox_snell import corrected, first_order_bias
 from simstudy.likelihood.fitter import Fitter, observations_of, problem_of
 from simstudy.likelihood.information import MOST_FOR_BIAS, has_first_order_bias
 from simstudy.likelihood.maximum import sandwich_errors
 from simstudy.likelihood.normalisation import check_beside_truth
+from simstudy.likelihood.objective import Objective
+from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.result import FitResult
+from simstudy.likelihood.search import QUICK
+from simstudy.likelihood.surface import Surface
 from simstudy.model import Block, Cell, Estimate, Estimator, Theory
 from simstudy.streams import Stream
 
 Options = Mapping[str, Any]
+T = TypeVar("T")
+_AUDITED = WeakValueDictionary[Any, AuditedFitter]()
+"""The fitters in use, so that entries which differ only in their tests share one audit."""
 StandardErrors = Callable[[Block, FitResult], ndarray | None]
 
 
 @dataclass(frozen=True)
 class LikelihoodFit:
-    """The `fit` of an estimator whose estimates are those of a `FitResult`."""
+    """The `fit` of an estimator whose estimates are those of a `FitResult`, and what its tests and
+    intervals are made from. Entries that have the same `result` share one fit of each block."""
 
     result: Callable[[Block], FitResult]
     standard_errors: StandardErrors = lambda block, fit: fit.standard_errors
+    _: KW_ONLY
+    own_fitter: Fitter | None = None
+    """The fitter behind a `result` that is not an `AuditedFitter`."""
+    is_sandwich: bool = False
+    cell: Cell | None = None
+    """A cell of the model that is fitted, if that is not the one that made the data."""
+    prepared: Callable[[Block], Block] | None = None
+    """Gives a block in the form that the fitter takes, if that differs."""
+    penalised: Callable[[Block], Objective] | None = None
+    """What is maximised in place of the log-likelihood."""
+    expected_information: Callable[[Block, ndarray], ndarray] | None = None
+    """At a row of params for each data set, if there is a formula for it."""
 
     def __call__(self, block: Block, rng: Stream) -> Estimate:
-        fit = self.result(block)
-        return fit.estimate(self.standard_errors(block, fit))
+        fit = self.fit_result(block)
+        return fit.estimate(self.standard_errors(self._own(block), fit))
+
+    def itself(self) -> "LikelihoodFit":
+        return self
+
+    @property
+    def fitter(self) -> Fitter:
+        if isinstance(self.result, AuditedFitter):
+            return self.result.fitter
+        assert self.own_fitter
+        return self.own_fitter
+
+    @property
+    def problem(self) -> Problem:
+        return self.fitter.problem
+
+    def _own(self, block: Block) -> Block:
+        return self._shared(block, "data", self.prepared) if self.prepared else block
+
+    def _shared(self, block: Block, what: str, compute: Callable[[Block], T]) -> T:
+        """Computed once for a block, whichever of the entries with this fitter asks."""
+        fitter = self.fitter
+        start = sorted((name, each.text) for name, each in (fitter.start or {}).items())
+        route = fitter.guided, bool(fitter.closed_form), bool(self.penalised), *start
+        if (key := (what, fitter.problem, *route)) not in block.cache:
+            block.cache[key] = compute(block)
+        return block.cache[key]
+
+    def fit_result(self, block: Block) -> FitResult:
+        return self._shared(self._own(block), "fit", self.result)
+
+    def covariance(self, block: Block) -> ndarray:
+        """That of the estimates, rows × params × params."""
+        fit, own = self.fit_result(block), self._own(block)
+        found = self._shared(own, "covariance", lambda _: covariance_of(fit, self.problem))
+        if not self.is_sandwich:
+            return found
+        observations = observations_of(self.fitter.model, own)
+        squares = self.problem.density.score_products(observations, fit.params)
+        if fit.ways is not None:  # a param on a bound may have no score
+            squares = np.where((fit.ways == 0)[:, None] & (fit.ways == 0)[..., None], squares, 0.0)
+        return found @ squares @ found
+
+    def surface(self, block: Block) -> Surface:
+        fit = self.fit_result(block)
+
+        def made(own: Block) -> Surface:
+            penalised = self.penalised(own) if self.penalised else None
+            information = self.expected_information and partial(self.expected_information, own)
+            return Surface(self.fitter, own, fit, penalised, self._has_several_peaks, information)
+
+        return self._shared(self._own(block), "surface", made)
+
+    @property
+    def _has_several_peaks(self) -> bool:
+        """Whether the fit itself looks for several, and they are not mirror images of each other."""
+        if self.problem.is_unimodal or not isinstance(self.result, AuditedFitter):
+            return False
+        findings = self.result.findings
+        return findings.effort > QUICK and not findings.symmetries
 
 
 def fitter_of(cell: Cell, options: Options) -> Fitter:
@@ -52,6 +134,9 @@ def fitter_of(cell: Cell, options: Options) -> Fitter:
 def audited_fitter(cell: Cell, options: Options) -> AuditedFitter:
     """The fitter of the cell's own model. Raises `Invalid` if its estimates would mean nothing."""
     fitter = fitter_of(cell, options)
+    key = id(cell), fitter.problem, fitter.guided, bool(fitter.closed_form), repr(fitter.start)
+    if known := _AUDITED.get(key):
+        return known
     truth = fitter.problem.density.space.point(cell.params)
     if cell.has_truth and not fitter.likelihood.normalised:
         check_beside_truth(fitter.problem, cell.params)
@@ -60,7 +145,7 @@ def audited_fitter(cell: Cell, options: Options) -> AuditedFitter:
             every = real.space.point(cell.params)
             low, high = real.support(every)[0]
             Ends(partial(real.at, theta=every), (low, high)).check_fit(cell.n)
-    return AuditedFitter(fitter, cell, truth)
+    return _AUDITED.setdefault(key, AuditedFitter(fitter, cell, truth))
 
 
 def standard_errors_of(fitter: Fitter, kind: str) -> StandardErrors:
@@ -72,12 +157,18 @@ def standard_errors_of(fitter: Fitter, kind: str) -> StandardErrors:
     return sandwich if kind == "sandwich" else lambda block, fit: fit.standard_errors
 
 
+def likelihood_fit(cell: Cell, options: Options) -> LikelihoodFit:
+    """The MLE of the cell's own model."""
+    audited, kind = audited_fitter(cell, options), options.get("se", "model")
+    errors = standard_errors_of(audited.fitter, kind)
+    return LikelihoodFit(audited, errors, is_sandwich=kind == "sandwich")
+
+
 def mle(cell: Cell, options: Options) -> Estimator:
-    audited = audited_fitter(cell, options)
-    problem, errors = audited.fitter.problem, standard_errors_of(audited.fitter, options["se"])
-    limits = partial(theory.theory, cell, problem)
-    fit = LikelihoodFit(audited, errors)
-    return Estimator(problem.names, fit, ("se",), limits, audit=audited.audit)
+    fit = likelihood_fit(cell, options)
+    assert isinstance(fit.result, AuditedFitter)
+    limits = partial(theory.theory, cell, fit.problem)
+    return Estimator(fit.problem.names, fit, ("se",), limits, audit=fit.result.audit)
 
 
 def posterior_mode(cell: Cell, options: Options) -> Estimator:
@@ -85,7 +176,7 @@ def posterior_mode(cell: Cell, options: Options) -> Estimator:
     problem, fit = audited.fitter.problem, LikelihoodFit(audited, lambda block, fit: None)
 
     def bound_alone() -> Theory:
-        return Theory(bound=theory.theory(cell, problem).bound)
+        return replace(theory.theory(cell, problem), asymptotic={})
 
     return Estimator(problem.names, fit, (), bound_alone, audit=audited.audit)
 

@@ -53,7 +53,7 @@ def theory(cell: Cell, problem: Problem, corrected: bool = False) -> Theory:
     limits = {"bias": 0 * bias if corrected else bias / cell.n, "variance": variance / cell.n}
     if not corrected:
         limits["coverage"] = np.full(len(bias), cell.level)
-    return Theory({}, limits, variance / cell.n)
+    return Theory({}, limits, variance / cell.n, found.variance[0] / cell.n)
 
 
 def bound(model: Model, params: Params, n: int) -> dict[str, float]:

@@ -18,6 +18,7 @@ from simstudy.likelihood.fitter import Fitter
 from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
 from simstudy.models import _regression
 from simstudy.models._covariate_law import law_of
+from simstudy.models._penalised_likelihood import firth_objective, glm_information
 from simstudy.models._regression import CONSTRAINTS, FIXED, SE, START, predictor, start_of, terms_of
 from simstudy.models._regression_likelihood import (
     Equations,
@@ -52,14 +53,15 @@ class Family:
     cumulants: Callable[[ndarray], tuple[ndarray, ndarray, ndarray]]
 
     def first_order(self, params: Params, n: int, terms: Terms) -> tuple[ndarray, ndarray]:
-        """The MLE's bias −A·E[κ₃·x·x'Ax] / 2n and variance A/n, where A⁻¹ = E[κ₂·xx'].
+        """The MLE's bias −A·E[κ₃·x·x'Ax] / 2n and covariance A/n, where A⁻¹ = E[κ₂·xx'].
 
         Within a component of the law, x = centre + lean·t + what is independent of the predictor,
         for one standard normal t, so each expectation is a sum over a grid of t.
         """
-        unknown = np.full(len(terms.free), math.nan)
+        p = len(terms.free)
+        unknown = np.full(p, math.nan), np.full((p, p), math.nan)
         if (law := law_of(params, n, terms)) is None or law.spread > 100:
-            return unknown, unknown
+            return unknown
         far, gap = 9 + law.spread * self.poisson, 0.5 / max(law.spread, 1)
         t = np.arange(-far, far, gap) if law.spread else np.zeros(1)
         density = np.exp(-t * t / 2)
@@ -71,18 +73,19 @@ class Family:
         information = centres.T * w0 @ centres + mixed + mixed.T + w0.sum() * rest
         scale = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
         if not (scale > 0).all() or not np.linalg.eigvalsh(information / scale)[0] > 1e-12:
-            return unknown, unknown
+            return unknown
         inverse = np.linalg.inv(information / scale) / scale
         s0, s1, s2, s3 = law.weights * (third @ powers).T
         a = (centres @ inverse * centres).sum(1) + (inverse * rest).sum()
         b, c = 2 * centres @ (inverse @ lean), lean @ inverse @ lean  # x'Ax ≈ a + bt + ct²
         skew = (a * s0 + b * s1 + c * s2) @ centres + (a * s1 + b * s2 + c * s3).sum() * lean
         skew += 2 * rest @ (inverse @ (s0 @ centres + s1.sum() * lean))
-        return law.back @ (inverse @ skew) / (-2 * n), law.variances(inverse) / n
+        return law.back @ (inverse @ skew) / (-2 * n), law.back @ inverse @ law.back.T / n
 
     def bound(self, params: Params, n: int) -> dict[str, float]:
         terms = terms_of(params)
-        return dict(zip(terms.targets, self.first_order(params, n, terms)[1], strict=True))
+        variances = self.first_order(params, n, terms)[1].diagonal()
+        return dict(zip(terms.targets, variances, strict=True))
 
     def score(self, block: Block, params: Params) -> ndarray:
         x, y = block.data
@@ -91,11 +94,12 @@ class Family:
 
     def theory(self, cell: Cell, terms: Terms, bias_kept: float | None) -> Theory:
         """`bias_kept` is the share of the MLE's first-order bias; None states only the bound."""
-        bias, variance = self.first_order(cell.params, cell.n, terms)
+        bias, covariance = self.first_order(cell.params, cell.n, terms)
+        variance = covariance.diagonal()
         if bias_kept is None:
-            return Theory(bound=variance)
+            return Theory(bound=variance, covariance=covariance)
         limits = {"bias": bias * bias_kept + 0.0, "variance": variance}
-        return Theory({}, limits | {"coverage": cell.level + 0 * variance}, variance)
+        return Theory({}, limits | {"coverage": cell.level + 0 * variance}, variance, covariance)
 
     def fitter(
         self, cell: Cell, terms: Terms, constraints: Equations, start: Params | None = None
@@ -123,7 +127,8 @@ class Family:
         errors = standard_errors_of(fitter, se)
         if se == "sandwich" and not constraints:
             errors = partial(glm.sandwich_errors, terms, self.poisson, start_of(terms, start))
-        fit = LikelihoodFit(fit_result(fitter, terms), errors)
+        result = fit_result(fitter, terms)
+        fit = LikelihoodFit(result, errors, own_fitter=fitter, is_sandwich=se == "sandwich")
         return Estimator(terms.targets, fit, ("se",), self.limits(cell, terms, constraints, 1))
 
     def cox_snell(self, cell: Cell, fixed: Params | None, constraints: Equations) -> Estimator:
@@ -149,7 +154,22 @@ class Family:
     def firth(self, cell: Cell, fixed: Params | None) -> Estimator:
         terms = terms_of(cell.params, fixed)
         fit = partial(glm.firth, terms, self.poisson)
-        return Estimator(terms.targets, fit, ("se",), partial(self.theory, cell, terms, 0))
+        limits, likelihood = (
+            partial(self.theory, cell, terms, 0),
+            partial(self.firth_fit, cell, terms),
+        )
+        return Estimator(terms.targets, fit, ("se",), limits, likelihood=likelihood)
+
+    def firth_fit(self, cell: Cell, terms: Terms) -> LikelihoodFit:
+        """Its tests and profile intervals are those of the penalised likelihood."""
+        kernel = partial(glm.firth, terms, self.poisson, rng=Stream(""))
+        fitter = self.density.fitter(cell, terms, None, kernel)
+        return LikelihoodFit(
+            fit_result(fitter, terms),
+            own_fitter=fitter,
+            penalised=partial(firth_objective, terms, self.poisson),
+            expected_information=partial(glm_information, terms, self.poisson),
+        )
 
     def posterior_mode(
         self, cell: Cell, prior: ndarray, intercept_prior: ndarray | None, fixed: Params | None

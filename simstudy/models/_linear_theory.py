@@ -27,15 +27,19 @@ def _noise_variances(params: Params, n: int) -> ndarray:
 
 
 def bound(params: Params, n: int, terms: Terms) -> ndarray:
+    return bound_matrix(params, n, terms).diagonal()
+
+
+def bound_matrix(params: Params, n: int, terms: Terms) -> ndarray:
     """(X'Σ⁻¹X)⁻¹ for normal noise, unless its scale follows random covariates."""
     noise, law = params["noise"], law_of(params, n, terms)
     if law and noise.population.normal and noise.scale is None:
-        return noise.sd * noise.sd * law.variances(np.linalg.inv(law.second_moments)) / n
+        return noise.sd * noise.sd * law.back @ np.linalg.inv(law.second_moments) @ law.back.T / n
     if law and noise.population.normal and law.fixed:
         variances = _noise_variances(params, n)
         if variances.min() > 1e-12 * variances.max():
-            return law.variances(np.linalg.inv(law.centres.T / variances @ law.centres))
-    return np.full(len(terms.free), math.nan)
+            return law.back @ np.linalg.inv(law.centres.T / variances @ law.centres) @ law.back.T
+    return np.full((len(terms.free),) * 2, math.nan)
 
 
 def ols(cell: Cell, terms: Terms, se: str | None) -> Theory:

@@ -6,12 +6,14 @@ The regressions' own kernels stand in for the search, as closed forms do, unless
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+from numpy import ndarray
 
 from simstudy.errors import Invalid
-from simstudy.estimators.regression.design import SINGULAR, Terms, conditioned
+from simstudy.estimators.regression import linear
+from simstudy.estimators.regression.design import SINGULAR, Terms, as_given, conditioned
 from simstudy.formula import Formula
 from simstudy.likelihood.fitter import Fitter, problem_of
 from simstudy.likelihood.optima import Status
@@ -43,21 +45,51 @@ class ResponseDensity:
         sigma: float | None = None,
     ) -> Fitter:
         """`kernel` is the fit without constraints, and `sigma` that of normal noise, if known."""
-        eta = "(intercept + sum(coefs * x))" if terms.intercept else "sum(coefs * x)"
-        likelihood = Likelihood(
-            self.log_density.format(eta=eta),
-            self.support,
-            self.discrete,
-            lambda block: {"coefs": np.zeros((1, terms.covariates)), **self.start(block)},
-            columns=(("x", (terms.covariates,)), ("y", ())),
-            unimodal=True,
-        )
+        likelihood = _likelihood(self, terms.intercept, terms.covariates)
         model, fixed = replace(cell.model, likelihood=likelihood), dict(terms.fixed)
         shapes = {**cell.params, "sigma": 1.0}
         problem = problem_of(
             model, shapes, fixed | ({"sigma": sigma} if sigma else {}), constraints
         )
         return Fitter(model, problem, closed_form=None if constraints else kernel)
+
+
+@cache
+def _likelihood(density: ResponseDensity, has_intercept: bool, covariates: int) -> Likelihood:
+    eta = "(intercept + sum(coefs * x))" if has_intercept else "sum(coefs * x)"
+    return Likelihood(
+        density.log_density.format(eta=eta),
+        density.support,
+        density.discrete,
+        lambda block: {"coefs": np.zeros((1, covariates)), **density.start(block)},
+        columns=(("x", (covariates,)), ("y", ())),
+        unimodal=True,
+    )
+
+
+def ols_covariance(terms: Terms, se: str, block: Block) -> ndarray:
+    """That of least squares, with the kind of standard error that `se` names."""
+    design, _, squared_residuals, squares = linear.solution(block, terms)
+    spare = design.y.shape[1] - len(terms.free)
+    back = np.eye(len(terms.free)) if design.back is None else design.back
+    if spare < 1:
+        return np.full((block.rows, len(terms.free), len(terms.free)), np.nan)
+    if se == "classical":
+        return back @ design.inverse @ back.mT * (squares / spare)[:, None, None]
+    leverages = linear.leverages(design.z, design.inverse)
+    weights = squared_residuals * linear.correction(se, leverages, len(terms.free))
+    influences = back @ design.inverse @ design.z
+    return influences * weights[:, None] @ influences.mT
+
+
+def normal_information(terms: Terms, sigma: float | None, block: Block, theta: ndarray) -> ndarray:
+    """The expected information under normal noise: ZᵀZ / σ², and 2n / σ² for a σ that is free."""
+    design, p = as_given(block, terms), len(terms.free)
+    if sigma is not None:
+        return np.broadcast_to(design.gram / sigma**2, (block.rows, p, p))
+    information = np.zeros((block.rows, p + 1, p + 1))
+    information[:, :p, :p], information[:, p, p] = design.gram, 2 * design.y.shape[1]
+    return information / theta[:, p, None, None] ** 2
 
 
 def fit_result(fitter: Fitter, terms: Terms) -> Callable[[Block], FitResult]:

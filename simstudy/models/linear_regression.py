@@ -1,6 +1,8 @@
 """Linear regression: y = intercept + x·coefs + noise."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -38,6 +40,8 @@ from simstudy.models._regression_likelihood import (
     Equations,
     ResponseDensity,
     fit_result,
+    normal_information,
+    ols_covariance,
     require_linear_constraints_on_coefs,
 )
 from simstudy.params import POSITIVE, Param
@@ -106,7 +110,17 @@ def score(block: Block, params: Params) -> ndarray:
 def ols(cell: Cell, se: str, fixed: Params | None) -> Estimator:
     terms = terms_of(cell.params, fixed)
     fit = partial(linear.ols, terms, se)
-    return Estimator(terms.targets, fit, ("se",), partial(theory.ols, cell, terms, se))
+    known = partial(_with_covariance, partial(theory.ols, cell, terms, se), cell, terms)
+    covariance = partial(ols_covariance, terms, se)
+    return Estimator(terms.targets, fit, ("se",), known, covariance=covariance)
+
+
+def _with_covariance(stated: Callable[[], Theory], cell: Cell, terms: Terms) -> Theory:
+    """The theory with its bound as a matrix. An estimate of sigma is independent of the coefs'."""
+    found, p = stated(), len(terms.free)
+    matrix = np.diag(np.array(found.bound, float))
+    matrix[:p, :p] = theory.bound_matrix(cell.params, cell.n, terms)
+    return replace(found, covariance=matrix)
 
 
 def ridge(cell: Cell, penalty: float, fixed: Params | None) -> Estimator:
@@ -145,13 +159,21 @@ def _fitter(
 def mle(cell: Cell, fixed: Params | None, constraints: Equations, se: str) -> Estimator:
     (fitter, terms, sigma), sandwich = _fitter(cell, fixed, constraints), se == "sandwich"
     result, names = fit_result(fitter, terms), fitter.problem.names
+    fit = LikelihoodFit(
+        result,
+        standard_errors_of(fitter, se),
+        own_fitter=fitter,
+        is_sandwich=sandwich,
+        expected_information=partial(normal_information, terms, sigma),
+    )
     if constraints:
-        fit = LikelihoodFit(result, standard_errors_of(fitter, se))
         return Estimator(names, fit, ("se",), partial(Theory, bound=math.nan))
-    fit = LikelihoodFit(result)
     if sandwich:
-        fit = LikelihoodFit(result, partial(linear.sandwich_errors, terms, sigma))
-    estimator = Estimator(names, fit, ("se",), partial(theory.mle, cell, terms, sigma, sandwich))
+        fit = replace(fit, standard_errors=partial(linear.sandwich_errors, terms, sigma))
+    known = partial(
+        _with_covariance, partial(theory.mle, cell, terms, sigma, sandwich), cell, terms
+    )
+    estimator = Estimator(names, fit, ("se",), known, likelihood=fit.itself)
     return estimator if sigma and not sandwich else _with_residuals(estimator, cell, terms)
 
 
@@ -193,6 +215,7 @@ MODEL = Model(
     sample_each=sample,
     prepare=prepare,
     truths=truths,
+    formulas={"variance": "sigma^2"},
     bound=bound,
     score=score,
     scales=lambda params: _regression.per_unit(params, params["noise"].unit),

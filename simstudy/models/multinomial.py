@@ -139,6 +139,7 @@ MODEL = Model(
     prepare=DIE.prepare,
     sample=sample,
     truths=truths,
+    formulas={"entropy": "-sum(probs * log(probs))"},
     bound=bound,
     score=lambda block, params: category_score(block.data, params["probs"]),
     likelihood=replace(DIE.likelihood, start=start),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import Invalid
-from simstudy.estimators.from_formula import evaluate
+from simstudy.estimators.from_formula import FormulaFit, data_names, lifted
 from simstudy.model import Block, Estimator, Model
 from simstudy.params import Scope
 from simstudy.store.index import Series
@@ -15,9 +15,9 @@ from simstudy.streams import Stream
 from simstudy.study import grids
 from simstudy.study.document import Document
 from simstudy.study.drawn_truths import check_is_not_told
-from simstudy.study.entries import Entry, Recipe, read_entries, recipe
+from simstudy.study.entries import Context, Entry, Recipe, read_entries, recipe
 from simstudy.study.scenarios import Scenarios, Setting
-from simstudy.study.series import judged
+from simstudy.study.series import add_bounds_of_functions, judged, with_formula_targets
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,9 @@ def bind_all(scenarios: Scenarios) -> tuple[list[Entry], list[list[Bound]]]:
         for each in reversed(settings)
     ][::-1]
     _try_formulas(document, settings, bound)
+    if not document.problems:
+        for setting, fits in zip(settings, bound, strict=True):
+            add_bounds_of_functions([(each.entry, each.series) for each in fits], setting)
     _try_with_drawn_params(document, settings, bound)
     return [entry for each in entries.values() for entry in each], bound
 
@@ -55,15 +58,20 @@ def _entries(
         entries[id(model)] = read_entries(document, keys.get("estimators"), model, scope)
         if id(model) not in first:
             for entry in entries[id(model)]:
-                _check_without_cell(document, entry, model, scope)
+                _check_without_cell(document, entry, entries[id(model)], model, scope)
     return entries
 
 
-def _check_without_cell(document: Document, entry: Entry, model: Model, scope: Scope) -> None:
+def _check_without_cell(
+    document: Document, entry: Entry, entries: list[Entry], model: Model, scope: Scope
+) -> None:
     try:
-        if formula := entry.keys["formula"]:
-            formula.check([*model.params, *entry.choice, "n", "x", "y"])
-        recipe(entry, model, scope, {})
+        if (formula := entry.keys["formula"]) and not model.user_code:
+            formula, references = lifted(formula.text, {each.name for each in entries})
+            own = document.values.get("params")
+            names = [*model.params, *(own if isinstance(own, Mapping) else ()), *entry.choice]
+            formula.check([*names, *references, "n", "level", *data_names(model)])
+        recipe(entry, model, scope, Context())
     except Invalid as error:
         if not any(f"unknown name '{name}'" in str(error) for name in model.params):
             document.report((*entry.place, *grids.placed(error.place, entry.choice)), str(error))
@@ -71,11 +79,15 @@ def _check_without_cell(document: Document, entry: Entry, model: Model, scope: S
 
 def _bind(document: Document, setting: Setting, entries: list[Entry], scope: Scope) -> list[Bound]:
     bound, scope = [], replace(scope, variables=setting.variables)
+    earlier: dict[str, tuple[Recipe, Mapping[str, str]]] = {}
     for entry in entries:
         try:
-            made = recipe(entry, setting.cell.model, scope, setting.truths)
+            own = with_formula_targets(setting, entry)
+            context = Context(own.truths, setting.definitions, earlier)
+            made = recipe(entry, setting.cell.model, scope, context)
             estimator = made(setting.cell)
-            bound.append(Bound(entry, made, estimator, judged(entry, estimator, setting)))
+            bound.append(Bound(entry, made, estimator, judged(entry, estimator, own)))
+            earlier[entry.name] = made, {each.target: each.column for each in bound[-1].series}
         except Invalid as error:
             document.report((*entry.place, *grids.placed(error.place, entry.choice)), str(error))
     return bound
@@ -102,19 +114,18 @@ def _try_formulas(document: Document, settings: list[Setting], bound: list[list[
     for setting, fits in sorted(zip(settings, bound, strict=True), key=lambda each: each[0].cell.n):
         cell = setting.cell
         for each in fits:
-            formula, key = each.entry.keys["formula"], f"{each.entry.name} {id(cell.model)}"
-            if not formula or errors.get(key, True) is None:
+            fit, key = each.estimator.fit, f"{each.entry.name} {id(cell.model)}"
+            if not isinstance(fit, FormulaFit) or errors.get(key, True) is None:
                 continue
             if cell.model.size(cell.params, cell.n) > 10**7:
                 continue
             if cell.model.user_code and not cell.population:
                 continue
             block = Block(np.ones((1, cell.n))) if cell.population else cell.draw(Stream(""), 1)
-            known = {**cell.variables, **each.recipe.options}
             try:
-                evaluate(formula, known, block, len(each.estimator.targets))
+                fit.try_on(block)
                 errors[key] = None
             except Invalid as error:
                 errors[key] = (each.entry, error)
     for entry, problem in filter(None, errors.values()):
-        document.report((*entry.place, "formula"), str(problem))
+        document.report((*entry.place, *problem.place), str(problem))

@@ -2,19 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from simstudy import estimators, limits
 from simstudy.errors import Invalid, Place, as_text, shown, unknown
-from simstudy.estimators.from_formula import from_formula
+from simstudy.estimators.from_formula import UNCERTAINTY, Earlier, data_names, from_formula, lifted
+from simstudy.estimators.inference import MethodOfParams, Request
+from simstudy.estimators.targets import as_formula
+from simstudy.formula import Formula
+from simstudy.identity import digest
 from simstudy.model import Cell, Estimator, Method, Model
-from simstudy.params import Param, Scope, read_all
+from simstudy.params import Param, Scope, is_drawn, read_all
 from simstudy.study import grids
 from simstudy.study.document import Document
 from simstudy.study.keys import ENTRY
+from simstudy.study.scenarios import read_truth
 from simstudy.user.code import is_function
+
+STATISTIC = "statistic"
+"""The target of a formula that estimates nothing."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,8 @@ class Entry:
     keys: Mapping[str, Any]
     choice: Mapping[str, grids.Written]
     place: Place = ()
+    shared_target: str | None = None
+    """The name of its target, if other entries have the same formula as their `truth`."""
 
     @property
     def options(self) -> dict[str, Any]:
@@ -42,6 +53,8 @@ class Recipe:
     what: Any
     method: Method
     options: Mapping[str, Any]
+    request: Request | None = None
+    request_identity: tuple[Any, ...] = ()
 
     @property
     def identity(self) -> Any:
@@ -52,10 +65,25 @@ class Recipe:
             for name, value in sorted(self.options.items())
             if not (isinstance(value, str | int | float | None) and value == declared[name].default)
         ]
-        return self.what, changed
+        return self.what, changed, *self.request_identity
 
     def __call__(self, cell: Cell) -> Estimator:
-        return self.method(cell, **self.options)
+        if self.request is None:
+            return self.method(cell, **self.options)
+        return self.method(cell, request=self.request, **self.options)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an entry may refer to in a cell.
+
+    `definitions` is the config's `truth` as it was written. `earlier` has the entries before this
+    one by name, each with its estimator's own name for each of its targets.
+    """
+
+    truths: Mapping[str, float] = field(default_factory=dict)
+    definitions: Mapping[str, Any] = field(default_factory=dict)
+    earlier: Mapping[str, tuple[Recipe, Mapping[str, str]]] = field(default_factory=dict)
 
 
 def read_entries(document: Document, written: Any, model: Model, scope: Scope) -> list[Entry]:
@@ -75,32 +103,90 @@ def read_entries(document: Document, written: Any, model: Model, scope: Scope) -
     for entry in {entry.name: entry for entry in entries if counts[entry.name] > 1}.values():
         message = f"two estimators are named {shown(entry.name)}; remove one, or give it a `name`"
         document.report(entry.place, message)
-    return entries
+    return _sharing_targets(entries)
 
 
-def recipe(entry: Entry, model: Model, scope: Scope, truths: Mapping[str, float]) -> Recipe:
+def _sharing_targets(entries: list[Entry]) -> list[Entry]:
+    """Entries that have one formula, however it is spaced, as a `truth` or a `target` share it."""
+
+    def tree_of(text: Any) -> Any:
+        try:
+            return Formula(text).tree if isinstance(text, str) else None
+        except Invalid:
+            return None
+
+    spellings: dict[Any, str] = {}
+    for entry in entries:
+        for text in filter(as_formula, entry.keys["target"] or ()):
+            spellings.setdefault(tree_of(text), text)
+    trees = [None if each.keys["target"] else tree_of(each.keys["truth"]) for each in entries]
+    for entry, tree in zip(entries, trees, strict=True):
+        if tree and len({e.place for e, t in zip(entries, trees, strict=True) if t == tree}) > 1:
+            spellings.setdefault(tree, entry.keys["truth"])
+    shared = []
+    for entry, tree in zip(entries, trees, strict=True):
+        keys = dict(entry.keys)
+        if isinstance(keys["target"], tuple):
+            keys["target"] = tuple(
+                spellings[tree_of(t)] if as_formula(t) else t for t in keys["target"]
+            )
+        shared.append(replace(entry, keys=keys, shared_target=spellings.get(tree)))
+    return shared
+
+
+def read_null_value(written: Any, variables: Mapping[str, Any]) -> Any:
+    """As `Request.null_value` has it."""
+
+    def read(each: Any) -> Any:
+        try:
+            value = read_truth(each, variables, "null_value")
+        except Invalid as error:
+            raise Invalid(str(error), ("null_value",)) from None
+        if is_drawn(value):
+            raise Invalid("null_value cannot depend on a param that is drawn", ("null_value",))
+        return value
+
+    if isinstance(written, Mapping):
+        return {str(name): read(each) for name, each in written.items()}
+    return None if written is None else read(written)
+
+
+def recipe(entry: Entry, model: Model, scope: Scope, context: Context) -> Recipe:
     """Read the entry's options, which may be formulas in `n` and the params."""
-    what, method = _method(entry.keys, entry.choice, model, scope, truths)
+    what, method = _method(entry.keys, entry.options, model, scope, context)
 
     def inner(written: Any) -> Recipe:
         given = written if isinstance(written, Mapping) else {"use": written}
         if "formula" in given or is_function(given.get("use")):
             given = {**{key: entry.keys[key] for key in ("target", "truth", "name")}, **given}
+        elif entry.keys["target"]:
+            given = {"target": entry.keys["target"], **given}
         found = _spread(given, model, scope, ())
         if len(found) > 1:
             raise Invalid("an estimator inside another cannot have a grid; write an entry for each")
-        return recipe(found[0], model, scope, truths)
+        return recipe(found[0], model, scope, context)
 
     declared = {**ENTRY, **method.options}  # so that a misspelt key gets the nearest of either
     options = read_all(declared, entry.options, replace(scope, estimator=inner), "option")
-    return Recipe(what, method, {name: options[name] for name in method.options})
+    options = {name: options[name] for name in method.options}
+    if not isinstance(method, MethodOfParams):
+        return Recipe(what, method, options)
+    null_value = read_null_value(entry.keys["null_value"], {**context.truths, **scope.variables})
+    request = Request(
+        tuple(map(_tidied, entry.keys["target"] or ())), context.definitions, null_value
+    )
+    return Recipe(what, method, options, request, tuple(request.identity_in(model, options)))
 
 
-def expand_targets(names: tuple[str, ...], known: Mapping[str, Any] | tuple[str, ...]) -> list[str]:
+def _tidied(target: str) -> str:
+    """`cov[0, 1]` is `cov[0,1]`."""
+    return target if as_formula(target) else re.sub(r", +(?=\d)", ",", target)
+
+
+def expand_targets(names: Iterable[str], known: Mapping[str, Any] | tuple[str, ...]) -> list[str]:
     """`probs` stands for `probs[0]`, `probs[1]`, ... where those are known."""
     expanded = []
-    for name in names:
-        name = re.sub(r", +(?=\d)", ",", name)
+    for name in map(_tidied, names):
         entries = [] if name in known else [each for each in known if each.startswith(f"{name}[")]
         expanded += entries or [name]
     return list(dict.fromkeys(expanded))
@@ -121,7 +207,7 @@ def _spread(written: Any, model: Model, scope: Scope, place: Place) -> list[Entr
         keys["use"] = keys["name"]
     elif keys["use"] is not None and keys["formula"] is not None:
         raise Invalid("an entry has either `use` or `formula`, not both")
-    what, method = _method(keys, options, model, scope, {})
+    what, method = _method(keys, options, model, scope, Context())
     name = keys["name"] or ("formula" if keys["formula"] else getattr(what, "name", what))
     choices = grids.combinations(options, method.options, scope)
     return [Entry(name, keys, choice, place) for choice in choices]
@@ -132,9 +218,10 @@ def _method(
     options: Mapping[str, Any],
     model: Model,
     scope: Scope,
-    truths: Mapping[str, float],
+    context: Context,
 ) -> tuple[Any, Method]:
     """What the entry uses, and that as a method."""
+    truths = context.truths
     targets = tuple(expand_targets(keys["target"] or (), truths))
     if not targets and keys["truth"] is not None:
         named = isinstance(keys["truth"], Mapping)
@@ -147,20 +234,61 @@ def _method(
         targets = targets or (stated if model.user_code and len(stated) == 1 else ())
         return function, method(scope.code, function, options, targets, keys["timeout"])
     if formula := keys["formula"]:
-        if not targets:
-            message = "a formula needs a `target` to be judged against, such as `target: variance`"
-            raise Invalid(message)
-
-        def bind(cell: Cell, **constants: Any) -> Estimator:
-            formula.check([*cell.variables, *constants, "x", "y"])
-            return from_formula(cell, formula, targets, constants)
-
-        constants = {name: Param("a constant") for name in options if name in formula.names}
-        return (formula, targets), Method(formula.text, bind, constants)
+        return _formula_method(formula, targets, options, model, scope, context)
     methods = estimators.available(model)
     if (name := str(keys["use"]).strip().lower()) not in methods:
         raise Invalid(unknown(f"{model.name} estimator", keys["use"], methods), ("use",))
     return name, methods[name]
+
+
+def _formula_method(
+    formula: Formula,
+    targets: tuple[str, ...],
+    options: Mapping[str, Any],
+    model: Model,
+    scope: Scope,
+    context: Context,
+) -> tuple[Any, Method]:
+    """Options that the formulas name are constants. Those and the data hide an earlier entry."""
+    uncertainty = [name for name in UNCERTAINTY if name in options and name not in formula.names]
+    texts = [formula.text]
+    for name in uncertainty:
+        texts += map(str, options[name] if isinstance(options[name], list) else [options[name]])
+    words = {word for text in texts for word in re.findall(r"\w+", text)} | formula.names
+    constants = {n: Param("a constant") for n in options if n in words and n not in uncertainty}
+    entries = context.earlier.keys() - {*constants, *scope.variables, *data_names(model)}
+    used = {each.entry for text in texts for each in lifted(text, entries)[1].values()}
+    earlier = {name: context.earlier[name] for name in sorted(used)}
+    what: tuple[Any, ...] = (formula, targets or (STATISTIC,))
+    what += tuple((name, made.identity, columns) for name, (made, columns) in earlier.items())
+    declared = constants | {name: p for name, p in UNCERTAINTY.items() if name not in formula.names}
+    bind = partial(_bind_formula, formula, targets, tuple(constants), earlier)
+    return what, Method(formula.text, bind, declared)
+
+
+def _bind_formula(
+    formula: Formula,
+    targets: tuple[str, ...],
+    constants: tuple[str, ...],
+    earlier: Mapping[str, tuple[Recipe, Mapping[str, str]]],
+    cell: Cell,
+    **options: Any,
+) -> Estimator:
+    given = {
+        name: options[name] for name in UNCERTAINTY if name not in constants and options.get(name)
+    }
+    formulas, references = {}, {}
+    for name, each in {"value": formula, **given}.items():
+        formulas[name], found = lifted(each.text, set(earlier))
+        references |= found
+    sources = {
+        name: Earlier(made(cell), columns, digest(made.identity))
+        for name, (made, columns) in earlier.items()
+    }
+    values = {name: options[name] for name in constants}
+    return from_formula(
+        formulas, references, sources, targets or (STATISTIC,), not targets, cell, values
+    )
 
 
 def _full_name(entry: Entry, entries: list[Entry]) -> str:

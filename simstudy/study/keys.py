@@ -38,6 +38,12 @@ def _epsilon(value: Any, name: str, scope: Scope) -> Any:
     return reader(value, name, scope)
 
 
+def _targets(value: Any, name: str, scope: Scope) -> tuple[str, ...] | dict[str, str] | None:
+    if isinstance(value, Mapping):
+        return {TEXT.read(k, name, scope): TEXT.read(v, name, scope) for k, v in value.items()}
+    return None if value == [] else Param(name, TEXT, ndim=1).read(value, name, scope, {})
+
+
 MAP = Custom(_mapping, "a map", {"type": "object"})
 SAMPLE_SIZE = Param("the number of observations in a data set", whole(1, limits.SAMPLE_SIZE))
 
@@ -102,8 +108,12 @@ ENTRY = {
     "use": Param("a built-in estimator, or a Python function as file.py:name", ANY, None),
     "formula": Param("the estimate as a formula in the sample x", FORMULA, None),
     "label": Param("its name in the outputs; may hold $maths$ and {option}", TEXT, None),
-    "target": Param("what the estimate is judged against", TEXT, None, ndim=1),
+    "target": Param(
+        "what is estimated: names, formulas in the params, or a map that renames",
+        Custom(_targets, "a name, a list or a map", {"type": ["string", "array", "object"]}),
+        None,
+    ),
     "truth": Param("this entry's own truth: a formula, or one for each target", ANY, None),
-    "null_value": Param("the value that `rejection` tests", FORMULA, None),
+    "null_value": Param("the value that is tested: a formula, or one for each target", ANY, None),
     "timeout": Param("seconds after which a fit counts as failed", POSITIVE, None),
 }

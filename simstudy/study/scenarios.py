@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +39,8 @@ class Setting:
     written: Mapping[str, Any]
     truths: Mapping[str, float]
     stated: Mapping[str, float]
+    definitions: Mapping[str, Any] = field(default_factory=dict)
+    """The stated truths as they were written."""
 
     @property
     def variables(self) -> dict[str, Any]:
@@ -152,6 +154,7 @@ class Scenarios:
             return report(error, {})
         axes = [name for name in params if any(c[name] is not choices[0][name] for c in choices)]
         truths = [(place, own.get("truth")), ((), self.config.get("truth"))]
+        definitions = {**(self.config.get("truth") or {}), **(own.get("truth") or {})}
         for choice in choices:
             values = {name: value for name, (value, _) in choice.items()}
             parts = [own["name"]] if own else []
@@ -162,7 +165,9 @@ class Scenarios:
                     bare = Setting(", ".join(parts) or model.name, cell, given, values, {}, {})
                     stated = self.stated_truths(bare.variables, truths)
                     known = _truths(cell, bare.variables) | stated
-                    self.settings.append(replace(bare, truths=known, stated=stated))
+                    self.settings.append(
+                        replace(bare, truths=known, stated=stated, definitions=definitions)
+                    )
                 for each in errors:
                     report(each, choice)
         return None
@@ -270,18 +275,18 @@ def read_params(
         known = read
 
 
-def read_truth(written: Any, variables: Mapping[str, Any]) -> Any:
+def read_truth(written: Any, variables: Mapping[str, Any], name: str = "the truth") -> Any:
     """A number or an array, from a number, a formula or a list of them.
 
     Where it differs by replication, it is a `Drawn` or a list of them.
     """
-    if any(is_drawn(variables.get(name)) for name in names_in(written)):
+    if any(is_drawn(variables.get(each)) for each in names_in(written)):
         if isinstance(written, list):
             return [read_truth(each, variables) for each in written]
         return drawn_entries(str(written), Formula(str(written))(variables).shape)
     value = Formula(written)(variables).tolist() if isinstance(written, str) else written
     ndim = np.array(value, object).ndim
-    return Param("a truth", Number(), ndim=ndim).read(value, "the truth", Scope(variables), {})
+    return Param("a truth", Number(), ndim=ndim).read(value, name, Scope(variables), {})
 
 
 def _check_resolution(cell: Cell) -> None:

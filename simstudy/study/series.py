@@ -2,92 +2,207 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from simstudy.errors import Invalid, listed, shown, unknown
+from simstudy.estimators.inference import bound_of, null_values
+from simstudy.estimators.targets import as_formula
+from simstudy.formula import CONSTANTS, Formula
 from simstudy.model import Estimator, Population, spelled
-from simstudy.params import is_drawn
 from simstudy.store.index import Series, gives
 from simstudy.study.comparisons import a_tenth
-from simstudy.study.entries import Entry, expand_targets
+from simstudy.study.entries import Entry, expand_targets, read_null_value
 from simstudy.study.scenarios import Setting, read_truth
 
 # Measures whose theory holds whatever the estimate is judged against.
 FREE_OF_THE_TRUTH = ("mean", "variance", "skewness", "kurtosis", "model_se", "mean_se")
 
 
+def _variables(setting: Setting) -> dict[str, Any]:
+    """What a truth's formula may name: the params, and the truths that have names."""
+    stated = {}
+    for name, written in setting.definitions.items():
+        with suppress(Invalid):  # which has been reported
+            stated[name] = read_truth(written, setting.variables)
+    return {**setting.truths, **stated, **setting.variables}
+
+
+def _judged_against(entry: Entry) -> list[str]:
+    wanted = entry.keys["target"] or ()
+    return list(wanted.values() if isinstance(wanted, Mapping) else wanted)
+
+
+def with_formula_targets(setting: Setting, entry: Entry) -> Setting:
+    """The setting with the truth of each of the entry's targets that is a formula in its params."""
+    found: dict[str, float] = {}
+    for target in filter(as_formula, _judged_against(entry)):
+        if target not in setting.truths:
+            with suppress(Invalid):  # it may have a truth of another kind, or `judged` reports it
+                found |= spelled({target: read_truth(target, _variables(setting))})
+    return replace(setting, truths={**setting.truths, **found}) if found else setting
+
+
 def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]:
     """A series for each target that the entry is judged on, still without its source."""
-    columns = _columns(entry.keys["target"], estimator.targets, setting.truths)
+    columns = _columns(entry.keys["target"], estimator, setting.truths)
     foreign = {
         t: estimator.truths[t] for t, own in columns.items() if t == own and t in estimator.truths
     }
     truths = {target: truth for target, truth in setting.truths.items() if target not in foreign}
     truths |= {target: truth for target, truth in foreign.items() if math.isfinite(truth)}
-    truths |= {**setting.stated, **_own_truths(entry.keys["truth"], list(columns), setting)}
-    lacking = [target for target in columns if target not in truths]
-    if lacking and entry.keys["target"] and truths:
-        raise Invalid(
-            f"{unknown('target', lacking[0], truths)} (or give it a `truth`)", ("target",)
-        )
-    if len(lacking) == len(columns) or (lacking and entry.keys["target"]):
-        choices = f", or set `target` to one of {listed(truths, 8)}" * bool(truths)
-        raise Invalid(
-            f"{entry.name} estimates {listed(lacking, 3)}, which has no true value in "
-            f"{setting.scenario}; give a `truth`{choices}",
-            ("target",),
-        )
+    truths |= setting.stated
+    estimands = [target for target, own in columns.items() if own not in estimator.statistics]
+    given = _own_truths(entry.keys["truth"], estimands, setting)
+    if given and estimator.fits_true_model and not isinstance(entry.keys["target"], Mapping):
+        _refuse_another_function(entry, given, truths, setting)
+    truths = {target: each for target, each in (truths | given).items() if target in estimands} | {
+        target: each for target, each in truths.items() if target not in columns
+    }
+    _require_truths(entry, estimands, truths, setting)
     spread = (setting.cell.population or Population()).sd if foreign else math.nan
-    nulls = _own_truths(
-        entry.keys["null_value"] and entry.keys["null_value"].text, list(columns), setting
-    )
-    if is_drawn(list(nulls.values())):
-        raise Invalid("null_value cannot depend on a param that is drawn", ("null_value",))
+    variables = {**setting.truths, **setting.variables}
+    null_value = read_null_value(entry.keys["null_value"], variables)
+    by_own_name = isinstance(null_value, Mapping) and isinstance(entry.keys["target"], Mapping)
+    nulls = null_values(null_value, [columns[t] if by_own_name else t for t in estimands])
+    has_one_target = len(columns) == 1
     return [
         Series(
             entry.name,
-            target,
+            entry.shared_target if entry.shared_target and has_one_target else target,
             source="",
             column=column,
             truth=truths.get(target, math.nan),
-            gives=gives(estimator.gives),
+            gives=gives(estimator.gives) if target in estimands else _test_alone(estimator),
             epsilon=a_tenth(abs(truths.get(target, 0)), spread) if target in foreign else math.nan,
-            null_value=nulls.get(target, 0.0),
+            null_value=nulls.get(column if by_own_name else target, 0.0),
         )
         for target, column in columns.items()
     ]
 
 
-def _columns(
-    wanted: tuple[str, ...] | None, own: tuple[str, ...], truths: Mapping[str, float]
-) -> dict[str, str]:
+def _test_alone(estimator: Estimator) -> list[str]:
+    """What a statistic carries. The intervals beside a hypothesis are the other targets'."""
+    return gives(estimator.gives) if estimator.statistics == estimator.targets else ["p_value"]
+
+
+def _require_truths(
+    entry: Entry, targets: list[str], truths: Mapping[str, float], setting: Setting
+) -> None:
+    lacking = [target for target in targets if target not in truths]
+    if lacking and entry.keys["target"] and as_formula(lacking[0]):
+        try:
+            read_truth(lacking[0], _variables(setting))
+        except Invalid as error:
+            raise Invalid(f"{error} (or give this target a `truth`)", ("target",)) from None
+    if lacking and entry.keys["target"] and truths:
+        raise Invalid(
+            f"{unknown('target', lacking[0], truths)} (or give it a `truth`)", ("target",)
+        )
+    if lacking and (len(lacking) == len(targets) or entry.keys["target"]):
+        choices = f", or set `target` to one of {listed(truths, 8)}" if truths else ""
+        raise Invalid(
+            f"{entry.name} estimates {listed(lacking, 3)}, which has no true value in "
+            f"{setting.scenario}; give a `truth`{choices}",
+            ("target",),
+        )
+
+
+def _refuse_another_function(
+    entry: Entry, given: Mapping[str, float], truths: Mapping[str, float], setting: Setting
+) -> None:
+    """An estimate of one function of the params, judged against another, is nonsense."""
+    written, params = entry.keys["truth"], setting.cell.model.params
+    # Two functions can agree at the true params, as rate and 1 / rate do at 1.
+    nearby = {
+        name: value * (1 + 0.01 * math.cos(at)) + 0.01 * math.sin(at) ** 2
+        for at, (name, value) in enumerate(setting.given.items(), 1)
+        if name in params and isinstance(value, float | np.ndarray)
+    }
+    for target, value in given.items():
+        text = (
+            written.get(target, written.get(target.partition("[")[0]))
+            if isinstance(written, Mapping)
+            else written
+        )
+        if not isinstance(text, str) or Formula(text).names.isdisjoint([*params, *setting.truths]):
+            continue
+        agrees = math.isclose(value, truths.get(target, math.nan), rel_tol=1e-9)
+        if agrees and target in nearby and Formula(text).names <= {*nearby, *CONSTANTS}:
+            agrees = bool(np.isclose(Formula(text)(nearby), nearby[target], 1e-9, 0).all())
+        if not agrees and target in truths:
+            raise Invalid(
+                f"{entry.name} estimates {target}, and this truth is another function of the "
+                f'params; to estimate that, write target: "{text}" in place of `truth`',
+                ("truth",),
+            )
+
+
+def _columns(wanted: Any, estimator: Estimator, truths: Mapping[str, float]) -> dict[str, str]:
     """The estimator's own name for each target. `target:` picks among them, or renames them."""
+    own = estimator.targets
     if not wanted:
         return {name: name for name in own}
-    picked = expand_targets(wanted, own)
-    if set(picked) <= set(own):
-        return {name: name for name in picked}
+    pairs = wanted.items() if isinstance(wanted, Mapping) else [(name, name) for name in wanted]
+    columns = {}
+    for name, new_name in pairs:
+        picked = expand_targets([name], own)
+        if not set(picked) <= set(own):
+            break
+        renamed = picked if name == new_name else expand_targets([new_name], truths)
+        if len(renamed) != len(picked):
+            problem = f"{name} has {len(picked)} entries and {new_name} has {len(renamed)}"
+            raise Invalid(problem, ("target", name))
+        if twice := columns.keys() & renamed if isinstance(wanted, Mapping) else None:
+            raise Invalid(f"two estimates are both judged as {twice.pop()}", ("target", name))
+        columns |= zip(renamed, picked, strict=True)
+    else:
+        return columns | {name: name for name in estimator.statistics}
     renamed = expand_targets(wanted, truths)
-    if len(renamed) != len(own):
-        stranger = next(name for name in picked if name not in own)
-        raise Invalid(unknown("target of this estimator", stranger, own), ("target",))
+    if isinstance(wanted, Mapping) or len(renamed) != len(own):
+        problem = unknown("target of this estimator", name, own)
+        if name in truths and not isinstance(wanted, Mapping):
+            problem += f'; to judge one against it, write target: {{"{own[-1]}": {name}}}'
+        raise Invalid(problem, ("target",))
     return dict(zip(renamed, own, strict=True))
 
 
 def _own_truths(written: Any, targets: list[str], setting: Setting) -> dict[str, float]:
-    if written is None:
+    if written is None or not targets:
         return {}
+    variables = _variables(setting)
     if isinstance(written, Mapping):
-        truths = spelled({k: read_truth(v, setting.variables) for k, v in written.items()})
+        truths = spelled({k: read_truth(v, variables) for k, v in written.items()})
         for stranger in truths.keys() - targets:
             raise Invalid(unknown("target of this estimator", stranger, targets), ("truth",))
         return truths
-    values = np.array(read_truth(written, setting.variables), object).ravel()
-    if values.size not in (1, len(targets)):
-        raise Invalid(f"{shown(written)} gives {values.size} numbers for {len(targets)} targets")
-    return dict(zip(targets, np.resize(values, len(targets)).tolist(), strict=True))
+    values = list(spelled({"truth": read_truth(written, variables)}).values())
+    if len(values) not in (1, len(targets)):
+        raise Invalid(f"{shown(written)} gives {len(values)} numbers for {len(targets)} targets")
+    return dict(zip(targets, values * (len(targets) // len(values)), strict=True))
+
+
+def add_bounds_of_functions(fits: list[tuple[Entry, list[Series]]], setting: Setting) -> None:
+    """The Cramér–Rao bound of targets that are formulas, whatever estimates them."""
+    cell, known = setting.cell, dict[str, dict[str, float]]()
+
+    def bounds(target: str) -> dict[str, float]:
+        if target not in known:
+            known[target] = bound_of(cell, target, setting.definitions)
+        return known[target]
+
+    for entry, series in fits:
+        if entry.keys["truth"] is not None:
+            if isinstance(text := entry.keys["truth"], str) and len(series) == 1:
+                series[0].bound = bounds(text).get(text, math.nan)
+            continue
+        for target in _judged_against(entry):
+            if as_formula(target) or (target in setting.definitions and target not in cell.truths):
+                for each in series:
+                    each.bound = bounds(target).get(each.target, each.bound)
 
 
 def add_theory(
@@ -105,6 +220,7 @@ def add_theory(
 
     for each in series:
         shift = estimator.truths.get(each.column, truths.get(each.column, math.nan)) - each.truth
+        shift = 0 if abs(shift) <= 1e-12 * abs(each.truth) else shift
         for stated, kept in ((theory.exact, each.exact), (theory.asymptotic, each.asymptotic)):
             values = {measure: entry(values, each) for measure, values in stated.items()}
             if shift != 0:

@@ -1,0 +1,365 @@
+"""Targets, intervals and tests for every estimator of a model's params.
+
+Such an estimator estimates a function of the params by plugging in. One that maximises a likelihood
+also takes `interval`, `test`, `hypothesis` and `alternative`.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid, listed, unknown
+from simstudy.estimators.likelihood_fits import LikelihoodFit, likelihood_fit
+from simstudy.estimators.plug_in import PlugIn
+from simstudy.estimators.plug_in_theory import theory_of_functions
+from simstudy.estimators.targets import Vocabulary, as_formula
+from simstudy.likelihood import theory
+from simstudy.likelihood.fitter import MOST_PARAMS, problem_of
+from simstudy.likelihood.functions import ParamFunction
+from simstudy.likelihood.space import Space
+from simstudy.model import Cell, Estimator, Method, Model, Theory, spelled
+from simstudy.params import FORMULA, Choice, Number, Param
+
+HYPOTHESIS = "hypothesis"
+"""The target of a test of equations. Its value is the statistic."""
+
+INTERVALS = ("wald", "transformed", "profile")
+OPTIONS = {
+    "interval": Param(
+        "Wald's interval, Wald's on the log or logit scale, or the profile likelihood's",
+        Choice(INTERVALS),
+        None,
+    ),
+    "test": Param(
+        "the test of each target against `null_value`: Wald, likelihood-ratio or score",
+        Choice(("wald", "lr", "score")),
+        None,
+    ),
+    "hypothesis": Param("equations in the params to test at once", FORMULA, None, ndim=1),
+    "alternative": Param(
+        "the side of the null value on which a test rejects",
+        Choice(("two_sided", "less", "greater")),
+        "two_sided",
+    ),
+}
+MAXIMISERS = ("mle", "firth")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What an entry asks of an estimator of the params, beyond its options.
+
+    `definitions` is the config's `truth` as it was written. `null_value` is a number, an array with
+    an entry for each target, or a map by target.
+    """
+
+    targets: tuple[str, ...] = ()
+    definitions: Mapping[str, Any] = field(default_factory=dict)
+    null_value: Any = None
+
+    def identity_in(self, model: Model, options: Mapping[str, Any]) -> list[Any]:
+        """All of it that decides the estimates. A choice among the params decides nothing."""
+        is_test = bool(options.get("test"))
+        picks = all(not as_formula(t) and t.partition("[")[0] in model.params for t in self.targets)
+        texts = [*self.targets, *(each.text for each in options.get(HYPOTHESIS) or ())]
+        used = {k: v for k, v in self.definitions.items() if any(k in text for text in texts)}
+        parts = [] if picks else [self.targets]
+        return parts + ([used] if used else []) + ([self.null_value] if is_test else [])
+
+
+class MethodOfParams(Method):
+    """A method that may estimate the model's params. Its `bind` also takes a `request`."""
+
+
+def of_params(method: Method, maximises_likelihood: bool) -> Method:
+    """The method with targets; and with intervals and tests, if it maximises a likelihood."""
+    options = dict(method.options)
+    if maximises_likelihood:
+        options = {**OPTIONS, **options} if "interval" in options else {**options, **OPTIONS}
+        if own := method.options.get("interval"):
+            assert isinstance(own.domain, Choice)
+            words = tuple(dict.fromkeys([*own.domain.words, *INTERVALS]))
+            options["interval"] = replace(own, domain=Choice(words))
+    bind = partial(_bind, method, maximises_likelihood)
+    return MethodOfParams(method.about, bind, options, method.min_n)
+
+
+def with_inference(model: Model, methods: Mapping[str, Method]) -> dict[str, Method]:
+    """The methods, with all this added to the model's own and to `mle`."""
+    return {
+        name: of_params(method, name in MAXIMISERS and bool({"se", "fixed"} & {*method.options}))
+        if name in model.estimators or name == "mle"
+        else method
+        for name, method in methods.items()
+    }
+
+
+def null_values(given: Any, targets: list[str]) -> dict[str, float]:
+    """By target, from a `Request.null_value`. A target that it leaves out has 0."""
+    nulls = dict.fromkeys(targets, 0.0)
+    if isinstance(given, Mapping):
+        for name, value in spelled(given).items():
+            named = [t for t in targets if t == name or t.startswith(f"{name}[")]
+            if not named:
+                raise Invalid(unknown("target of this estimator", name, targets), ("null_value",))
+            nulls |= dict.fromkeys([name] if name in targets else named, value)
+    elif given is not None:
+        if np.size(given) not in (1, len(targets)):
+            problem = f"null_value has {np.size(given)} numbers for {len(targets)} targets"
+            raise Invalid(problem, ("null_value",))
+        nulls |= zip(targets, np.resize(given, len(targets)).tolist(), strict=True)
+    return nulls
+
+
+def _bind(
+    method: Method,
+    maximises_likelihood: bool,
+    cell: Cell,
+    request: Request | None = None,
+    **options: Any,
+) -> Estimator:
+    request = request or Request()
+    asked = {name: options.pop(name) for name in OPTIONS} if maximises_likelihood else {}
+    if asked and (own := method.options.get("interval")):
+        is_own = asked["interval"] not in INTERVALS[1:]
+        options["interval"] = asked["interval"] if is_own else own.default
+        asked["interval"] = asked["interval"] if asked["interval"] in INTERVALS else None
+        asks_for_wald_alone = asked["interval"] == own.default
+    else:
+        asks_for_wald_alone = False
+    estimator = method(cell, **options)
+    if maximises_likelihood and not estimator.likelihood:
+        if isinstance(estimator.fit, LikelihoodFit):
+            estimator = replace(estimator, likelihood=estimator.fit.itself)
+        elif cell.model.likelihood:
+            estimator = replace(estimator, likelihood=partial(likelihood_fit, cell, options))
+    is_of_params = any(name.partition("[")[0] in cell.model.params for name in estimator.targets)
+    if not (is_of_params or estimator.likelihood):
+        return estimator
+    estimator = replace(estimator, fits_true_model=_fits_true_model(cell, options))
+    if asked.get("alternative", "two_sided") != "two_sided" and not (
+        asked["test"] or asked[HYPOTHESIS]
+    ):
+        raise Invalid("`alternative` goes with a `test`, such as test: lr", ("alternative",))
+    is_plain = not (asked.get("test") or asked.get(HYPOTHESIS))
+    is_plain &= asks_for_wald_alone or not asked.get("interval")
+    if is_plain and all(_columns_of(target, estimator) for target in request.targets):
+        return estimator
+    return _with_targets(estimator, cell, request, options, asked)
+
+
+def _columns_of(target: str, estimator: Estimator) -> list[str]:
+    """The estimator's own columns that a target names: one, or the entries of a vector."""
+    return [name for name in estimator.targets if target in (name, name.partition("[")[0])]
+
+
+def _fits_true_model(cell: Cell, options: Mapping[str, Any]) -> bool:
+    if options.get("assume") is not None or options.get("constraints") or not cell.has_truth:
+        return False
+    truths = cell.truths | {name: v for name, v in cell.params.items() if isinstance(v, int)}
+    fixed = spelled(options.get("fixed") or {})
+    return all(math.isclose(value, truths.get(name, math.nan)) for name, value in fixed.items())
+
+
+def _with_targets(
+    estimator: Estimator,
+    cell: Cell,
+    request: Request,
+    options: Mapping[str, Any],
+    asked: Mapping[str, Any],
+) -> Estimator:
+    likelihood: LikelihoodFit | None = estimator.likelihood() if estimator.likelihood else None
+    vocabulary = _vocabulary(estimator, likelihood, cell, request, options)
+    equations, test = asked.get(HYPOTHESIS), asked.get("test")
+    wanted = request.targets
+    if not (wanted or equations):
+        names_nulls = test and isinstance(request.null_value, Mapping)
+        wanted = tuple(request.null_value) if names_nulls else estimator.targets
+    functions: dict[str, ParamFunction] = {}
+    for target in wanted:
+        if target == HYPOTHESIS and equations:
+            continue
+        try:
+            for name in _columns_of(target, estimator) or [target]:
+                functions |= vocabulary.functions(name)
+        except Invalid as error:
+            raise Invalid(str(error), ("target",)) from None
+    hypothesis = None
+    if equations:
+        try:
+            hypothesis = vocabulary.hypothesis(equations)
+        except Invalid as error:
+            raise Invalid(str(error), (HYPOTHESIS,)) from None
+    # Beside a hypothesis, the other targets are tested only if they have a null value.
+    tests_targets = test and (not equations or request.null_value is not None)
+    nulls = null_values(request.null_value, list(functions)) if tests_targets else {}
+    plug_in = PlugIn(
+        *(estimator, likelihood, functions, cell.level, asked.get("interval")),
+        *(test or ("lr" if equations else None), nulls, hypothesis),
+        asked.get("alternative", "two_sided"),
+    )
+    _check(plug_in)
+    truth = np.array(
+        [{**cell.truths, **estimator.truths}.get(c, np.nan) for c in estimator.targets]
+    )
+    return replace(
+        estimator,
+        targets=(*functions, *([HYPOTHESIS] if hypothesis else [])),
+        fit=plug_in,
+        gives=plug_in.gives,
+        theory=partial(_theory, plug_in, cell, options, truth),
+        truths={**_truths(functions, vocabulary, cell, estimator, truth), **estimator.truths},
+        covariance=plug_in.covariance if plug_in.has_covariance else None,
+        statistics=(HYPOTHESIS,) if hypothesis else (),
+    )
+
+
+def _vocabulary(
+    estimator: Estimator,
+    likelihood: LikelihoodFit | None,
+    cell: Cell,
+    request: Request,
+    options: Mapping[str, Any],
+) -> Vocabulary:
+    names = estimator.targets
+    if likelihood:
+        fitted = likelihood.cell or cell
+        fitted = replace(fitted, own_params=cell.own_params)
+        return Vocabulary(fitted, names, likelihood.problem.density.space, request.definitions)
+    ends = [(estimator.ranges or {}).get(name, (-math.inf, math.inf)) for name in names]
+    lower, upper = zip(*ends, strict=True)
+    known = tuple(spelled(options.get("fixed") or {}).items())
+    return Vocabulary(cell, names, Space((), names, lower, upper, known), request.definitions)
+
+
+def _check(plug_in: PlugIn) -> None:
+    """Raises `Invalid` for an interval or a test that cannot be had."""
+    option = "interval" if plug_in.interval else "test"
+    if not (plug_in.interval or plug_in.test):
+        return
+    if (likelihood := plug_in.likelihood) is None:
+        raise Invalid(f"`{option}` needs a likelihood, and this fit has none", (option,))
+    problem, hypothesis = likelihood.problem, plug_in.hypothesis
+    for name, function in plug_in.functions.items():
+        if not function.is_smooth and (plug_in.interval != "wald" or plug_in.test):
+            raise Invalid(f"{name} moves in steps, so it has no {option} of this kind", (option,))
+    if plug_in.needs_restricted_fits:
+        option = "interval" if plug_in.interval == "profile" else "test"
+        if len(problem.names) > MOST_PARAMS:
+            problem_text = f"this {option} refits {len(problem.names)} params"
+            raise Invalid(f"{problem_text}; the limit is {MOST_PARAMS}", (option,))
+        if problem.working.coordinates.has_other_kinks:
+            problem_text = f"this {option} needs refits that this log-density is too rough for"
+            raise Invalid(f"{problem_text}; use wald", (option,))
+    for name, value in plug_in.nulls.items():
+        if not _is_possible(plug_in.functions[name], value, likelihood):
+            low, high = plug_in.functions[name].range
+            raise Invalid(
+                f"the null value of {name} is {value:g}, and {name} lies between {low:g} and "
+                f"{high:g}; give a `null_value`, or choose the tested params with `target`",
+                ("null_value",),
+            )
+    if hypothesis is None:
+        return
+    for function, value in zip(hypothesis.functions, hypothesis.values, strict=True):
+        if not (function.is_smooth and _is_possible(function, value, likelihood)):
+            names = listed(problem.names[j] for j in function.used)
+            raise Invalid(f"no possible value of {names} meets this hypothesis", (HYPOTHESIS,))
+    if (count := plug_in.degrees_of_freedom) == 0:
+        raise Invalid(
+            "the model's constraints leave this hypothesis nothing to test", (HYPOTHESIS,)
+        )
+    if count > 1 and plug_in.alternative != "two_sided":
+        raise Invalid(f"a one-sided test takes one equation, not {count}", ("alternative",))
+
+
+def _is_possible(function: ParamFunction, value: float, likelihood: LikelihoodFit) -> bool:
+    """A param may be at an end of its range only if its domain is closed there."""
+    if function.position is not None:
+        name = function.space.free[function.position].partition("[")[0]
+        declared = likelihood.fitter.model.params.get(name)
+        if declared and isinstance(declared.domain, Number):
+            return bool(declared.domain.contains(np.array(value)))
+    low, high = function.range
+    return low < value < high
+
+
+def _truths(
+    functions: Mapping[str, ParamFunction],
+    vocabulary: Vocabulary,
+    cell: Cell,
+    estimator: Estimator,
+    truth: ndarray,
+) -> dict[str, float]:
+    """The value at the params' truths of each function that the cell has no truth of.
+
+    Under an assumed model those are the pseudo-true params. A target that the true model has too,
+    such as the mean, is left to be judged against that.
+    """
+    found = {}
+    for name, function in functions.items():
+        if name in cell.truths or name in estimator.targets:
+            continue
+        if estimator.fits_true_model or vocabulary.names_only(name, estimator.truths):
+            with np.errstate(all="ignore"):
+                found[name] = float(function(truth[None])[0])
+    return {name: value for name, value in found.items() if math.isfinite(value)}
+
+
+def _theory(plug_in: PlugIn, cell: Cell, options: Mapping[str, Any], truth: ndarray) -> Theory:
+    estimator, likelihood = plug_in.estimator, plug_in.likelihood
+    own = limits = estimator.theory()
+    is_true_model = options.get("assume") is None
+    if own.bound is None:
+        limits = replace(own, bound=[cell.bounds.get(name, np.nan) for name in estimator.targets])
+    if (
+        own.covariance is None
+        and is_true_model
+        and (general := _of_the_mle(cell, estimator, options))
+    ):
+        stated = general.asymptotic if likelihood else own.asymptotic
+        limits = Theory({}, stated, general.bound, general.covariance)
+    functions: list[ParamFunction | None] = [
+        # The estimate of an assumed model's mean is not judged against that mean.
+        function if is_true_model or name not in cell.truths or name in estimator.targets else None
+        for name, function in plug_in.functions.items()
+    ]
+    functions += [None] if plug_in.hypothesis else []
+    keeps_intervals = plug_in.keeps_intervals and not plug_in.test
+    found = theory_of_functions(functions, truth, own, limits, keeps_intervals)
+    if likelihood and estimator.fits_true_model:
+        coverage = np.where(found.bound > 0, cell.level, np.nan)
+        found = replace(found, asymptotic={"coverage": coverage, **found.asymptotic})
+    return found
+
+
+def _of_the_mle(cell: Cell, estimator: Estimator, options: Mapping[str, Any]) -> Theory | None:
+    """The large-sample theory of the MLE of the same params, if it has any."""
+    if cell.model.likelihood is None:
+        return None
+    try:
+        problem = problem_of(
+            cell.model, cell.params, options.get("fixed"), options.get("constraints")
+        )
+    except Invalid:
+        return None
+    found = theory.theory(cell, problem) if problem.names == estimator.targets else Theory()
+    return None if found.covariance is None else found
+
+
+def bound_of(cell: Cell, target: str, definitions: Mapping[str, Any]) -> dict[str, float]:
+    """The Cramér–Rao bound of each entry of a function of the params, where there is one."""
+    if not (cell.has_truth and (mle := cell.model.estimators.get("mle"))):
+        return {}
+    try:
+        estimator = of_params(mle, False)(cell, request=Request((target,), definitions))
+    except Invalid:
+        return {}
+    if not isinstance(estimator.fit, PlugIn):
+        return {}
+    return dict(zip(estimator.targets, estimator.theory().bound.tolist(), strict=True))

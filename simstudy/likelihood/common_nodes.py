@@ -1,0 +1,170 @@
+"""Expectations under a density at many params at once, by quadrature rules that they all share.
+
+Each rule is tried on the params that the smaller ones did not serve. The result is NaN where none
+serves, as at a kink of the density or for a moment that is infinite.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import product
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.formula.derivatives import derivative
+from simstudy.formula.terms import ZERO, Term, apply, make, number, param
+from simstudy.likelihood.densities import Density, SymbolicDensity
+from simstudy.likelihood.objective import CompiledSums
+from simstudy.likelihood.observations import CHUNK, Observations
+
+SIZES = (64, 128, 512, 2048, 16384)
+REACH = 5.0  # the nodes leave the centre as sinh does, and stop at sinh(REACH) spreads
+TOTAL_TOLERANCE = 1e-6  # of a rule's total probability
+MOMENT_TOLERANCE = 1e-6  # the gap to a rule with half the nodes, whose error is far the larger
+NEGLIGIBLE_LOG_DENSITY = -200.0  # below it a node adds nothing, and its derivatives may overflow
+LARGEST_WEIGHT = 0.08  # of a node, for a median; a normal density then has five nodes to its sd
+_OFFSETS = np.arange(-4, 5)
+
+Typical = tuple[float, float]
+"""Two values of x between which most of the probability lies."""
+
+
+def has_common_nodes(density: Density) -> bool:
+    likelihood = density.likelihood
+    return len(likelihood.columns) == 1 and not (density.has_moving_support or likelihood.circular)
+
+
+def _places(density: Density, typical: Typical, t: ndarray) -> tuple[ndarray, ndarray]:
+    """The x at each t, and dx/dt. The support is first mapped to the whole line."""
+    low, high = density.support(np.zeros((1, len(density.space.free))))[0]
+    below, above, ends = np.isfinite(low), np.isfinite(high), np.array(typical)
+    if not (below or above):
+        spread, y = np.ptp(ends) / 2 or 1.0, np.sinh(t / 1.4)
+        return ends.mean() + spread * np.sinh(y), spread * np.cosh(y) * np.cosh(t / 1.4) / 1.4
+    ends = (np.log(ends - low) if below else 0) - (np.log(high - ends) if above else 0)
+    ends = ends if np.isfinite(ends).all() else np.array([-1.0, 1.0])
+    spread = np.ptp(ends) / 4 or 1.0
+    odds, stretch = np.exp(ends.mean() + spread * np.sinh(t)), spread * np.cosh(t)
+    if below and above:
+        gap = (high - low) / (1 + 1 / odds)
+        return low + gap, gap / (1 + odds) * stretch
+    return (low + odds, odds * stretch) if below else (high - 1 / odds, stretch / odds)
+
+
+def _rule(density: Density, typical: Typical, count: int) -> Observations:
+    """The nodes as one data set, whose weights are the widths that they stand for."""
+    low, high = density.support(np.zeros((1, len(density.space.free))))[0]
+    if density.likelihood.discrete:
+        x = max(np.ceil(low), np.rint(np.mean(typical)) - count // 2) + np.arange(count)
+        x = x[x <= high]
+        return Observations.of(x[None], np.ones((1, len(x))))
+    t, step = np.linspace(-REACH, REACH, count, retstep=True)
+    x, slopes = _places(density, typical, t)
+    inside = (low < x) & (x < high)
+    return Observations.of(x[None, inside], slopes[None, inside] * step)
+
+
+def _by_growing_rules(
+    density: Density,
+    typical: Typical,
+    theta: ndarray,
+    compute: Callable[[Observations, ndarray], ndarray],
+    columns: int,
+) -> ndarray:
+    """`compute(rule, theta)` gives points × `columns`, with NaN where the rule does not serve."""
+    found = np.full((len(theta), columns), np.nan)
+    rows = np.flatnonzero(np.isfinite(theta).all(1))
+    for count in SIZES:
+        if not rows.size:
+            break
+        found[rows] = compute(_rule(density, typical, count), theta[rows])
+        rows = rows[np.isnan(found[rows]).any(1)]
+    return found
+
+
+def expected_information(density: SymbolicDensity, typical: Typical, theta: ndarray) -> ndarray:
+    """E ℓ′ℓ′ᵀ of one observation, points × params × params."""
+    free, k = density.space.free, theta.shape[1]
+
+    def compute(rule: Observations, points: ndarray) -> ndarray:
+        terms = _weighted_score_products(density.term, free)
+        sums = CompiledSums((terms,), free, dict(density.space.known), rule)
+        found = sums(0, points, np.zeros(len(points), int))
+        found[~(np.abs(found[:, 0] - 1) < TOTAL_TOLERANCE)] = np.nan
+        return found[:, 1:]
+
+    return _by_growing_rules(density, typical, theta, compute, k * k).reshape(-1, k, k)
+
+
+@cache
+def _weighted_score_products(log_density: Term, free: tuple[str, ...]) -> tuple[Term, ...]:
+    """The totals of the density, and of the density times each product of two scores."""
+    counts = apply(">", log_density, number(NEGLIGIBLE_LOG_DENSITY))
+    density = apply("exp", log_density)
+    scores = [derivative(log_density, param(name)) for name in free]
+    products = [apply("*", density, apply("*", a, b)) for a, b in product(scores, scores)]
+    return tuple(make("total", make("where", counts, each, ZERO)) for each in (density, *products))
+
+
+def population_value(density: Density, typical: Typical, name: str, theta: ndarray) -> ndarray:
+    """The "mean", "variance", "sd" or "median" of the density at each row of params."""
+    of_weights: Callable[[ndarray, ndarray], ndarray] = partial(_moment, name, density)
+    if name == "median":
+        of_weights = _median_of_counts if density.likelihood.discrete else _median
+
+    def compute(rule: Observations, points: ndarray) -> ndarray:
+        step, pieces = max(CHUNK // rule.width, 1), []
+        for first in range(0, len(points), step):
+            log_density = density.pointwise(rule, points[first : first + step], 0)[0]
+            weights = np.nan_to_num(np.exp(log_density) * rule.weights, posinf=0)
+            serves = np.abs(weights.sum(1) - 1) < TOTAL_TOLERANCE
+            pieces.append(np.where(serves, of_weights(rule.outcome[0], weights), np.nan))
+        return np.concatenate(pieces)[:, None]
+
+    return _by_growing_rules(density, typical, theta, compute, 1)[:, 0]
+
+
+def _moment(name: str, density: Density, x: ndarray, weights: ndarray) -> ndarray:
+    """NaN unless the outermost nodes add next to nothing, and the odd and even ones agree."""
+    weights = weights / weights.sum(1, keepdims=True)
+    mean = weights @ x
+    deviations = np.where(weights > 0, x - mean[:, None], 0)
+    parts = weights * deviations * (1 if name == "mean" else deviations)
+    value, size = mean if name == "mean" else parts.sum(1), np.abs(parts).sum(1)
+    if density.likelihood.discrete:
+        is_cut_off = x[-1] < density.support(np.zeros((1, len(density.space.free))))[0, 1]
+        error = np.abs(parts[:, -1]) * len(x) * is_cut_off
+    else:
+        error = np.abs(parts[:, ::2].sum(1) - parts[:, 1::2].sum(1))
+        error += np.abs(parts[:, [0, -1]]).sum(1) * len(x)
+    value = np.where(error <= MOMENT_TOLERANCE * size, value, np.nan)
+    return np.sqrt(value) if name == "sd" else value
+
+
+def _median_of_counts(x: ndarray, weights: ndarray) -> ndarray:
+    return x[(weights.cumsum(1) < 0.5).sum(1).clip(max=len(x) - 1)]
+
+
+def _median(x: ndarray, weights: ndarray) -> ndarray:
+    """By polynomials through the nine nodes around it, whose variable is a node's position.
+
+    NaN unless those nodes are close enough together for the polynomials to be accurate.
+    """
+    weights = weights / weights.sum(1, keepdims=True)
+    reach, rows = len(_OFFSETS) // 2, np.arange(len(weights))[:, None]
+    through = weights.cumsum(1)
+    middle = (through < 0.5).sum(1).clip(reach, len(x) - reach - 1)
+    near = middle[:, None] + _OFFSETS
+    # The running sum up to a node is the integral up to half a step beyond it, less corrections
+    # in the density's odd derivatives (Euler and Maclaurin).
+    sums = np.polynomial.polynomial.polyfit(_OFFSETS + 0.5, through[rows, near].T, 2 * reach)
+    below = sums.copy()
+    for order, factor in ((2, 1 / 24), (4, 1 / 1920), (6, 1 / 322560)):
+        below[:-order] += factor * np.polynomial.polynomial.polyder(sums, order)
+    at = np.zeros(len(weights))
+    for _ in range(4):
+        slope = np.polynomial.polynomial.polyval(at, np.polynomial.polynomial.polyder(below), False)
+        at -= (np.polynomial.polynomial.polyval(at, below, False) - 0.5) / slope
+    places = np.polynomial.polynomial.polyfit(_OFFSETS, x[near].T, 2 * reach)
+    is_resolved = weights.max(1) < LARGEST_WEIGHT
+    return np.where(is_resolved, np.polynomial.polynomial.polyval(at, places, False), np.nan)

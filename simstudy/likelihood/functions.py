@@ -1,0 +1,219 @@
+"""A function of the params that a fit estimates, such as a quantile, with its derivatives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import combinations
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.formula.derivatives import derivatives
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.ranges import EVERYTHING, Range, Ranges
+from simstudy.formula.terms import Term, param, substituted
+from simstudy.likelihood.coordinates import Coordinates
+from simstudy.likelihood.objective import tensors
+from simstudy.likelihood.space import Bounds, Space
+
+STEP = 1e-4  # of a central difference, on a param's working scale
+GRID, ZOOMS = 33, 7  # the points of a grid on which an extreme is sought, and how often it shrinks
+
+
+@dataclass(frozen=True)
+class ParamFunction:
+    """A function of the free params of `space`. Its methods take `theta`, points × params."""
+
+    space: Space
+
+    @property
+    def used(self) -> list[int]:
+        """The positions of the params that it depends on."""
+        raise NotImplementedError
+
+    @property
+    def position(self) -> int | None:
+        """The position of the param that it is, if it is just one of them."""
+        return None
+
+    @property
+    def range(self) -> Range:
+        """Two numbers between which all its values lie."""
+        raise NotImplementedError
+
+    @property
+    def is_smooth(self) -> bool:
+        """False for a function that moves in steps, such as the median of a count."""
+        return True
+
+    @property
+    def precision(self) -> float:
+        """The relative error of its values."""
+        return 2e-14
+
+    def __call__(self, theta: ndarray) -> ndarray:
+        return self.derivatives(theta, 0)[0]
+
+    def derivatives(self, theta: ndarray, order: int) -> list[ndarray]:
+        """The values and then, up to `order`, the gradients and the Hessians."""
+        found, used = self._by_used_params(theta, order), self.used
+        arrays = tensors(found, [len(theta)], len(used))
+        if len(used) == theta.shape[1]:
+            return arrays
+        for count in range(1, order + 1):
+            whole = np.zeros((len(theta), *[theta.shape[1]] * count))
+            whole[(slice(None), *np.ix_(*[used] * count))] = arrays[count]
+            arrays[count] = whole
+        return arrays
+
+    def _by_used_params(self, theta: ndarray, order: int) -> dict[tuple[int, ...], ndarray]:
+        raise NotImplementedError
+
+    def in_coordinates(self, coordinates: Coordinates) -> "ParamFunction":
+        """The same function of the coordinates in which a likelihood is searched."""
+        raise NotImplementedError
+
+    def image(self, lower: ndarray, upper: ndarray, inside: ndarray) -> tuple[ndarray, ndarray]:
+        """The least and the greatest value of a function of one param, over intervals of it.
+
+        `inside` is a finite point in each interval, whose ends may be infinite.
+        """
+        (j,), every = self.used, np.arange(len(lower))
+        lower = np.maximum(lower, self.space.lower[j])
+        upper = np.minimum(upper, self.space.upper[j])
+        width = np.fmin(upper - lower, np.abs(inside).clip(1))
+        width[width == 0] = 1
+
+        def values(points: ndarray) -> ndarray:
+            theta = np.zeros((points.size, len(self.space.free)))
+            theta[:, j] = points.ravel()
+            return self(theta).reshape(points.shape)
+
+        def on_grid(rows: ndarray, ends: ndarray, count: int) -> tuple[ndarray, ndarray]:
+            angles = np.linspace(*ends, count, axis=1)
+            return angles, values(inside[rows, None] + width[rows, None] * np.tan(angles))
+
+        at_ends = values(np.array([lower, upper]))
+        least, greatest = np.fmin(*at_ends), np.fmax(*at_ends)
+        # The angles of the tangent make an infinite interval finite.
+        whole = np.arctan((np.array([lower, upper]) - inside) / width)
+        is_known = ~np.isnan(whole).any(0)
+        slopes = np.hstack([np.diff(on_grid(every, whole, 5)[1]), self._end_slopes(lower, upper)])
+        turns = (slopes > 0).any(1) & (slopes < 0).any(1)
+        rows = np.flatnonzero((turns | np.isnan(at_ends).any(0)) & is_known)
+        for sign, extreme in ((-1, least), (1, greatest)) if rows.size else ():
+            ends, at = whole[:, rows], np.arange(len(rows))
+            for _ in range(ZOOMS):
+                angles, found = on_grid(rows, ends, GRID)
+                best = np.where(np.isnan(found), -np.inf, sign * found).argmax(1)
+                ends = angles[at, np.clip([best - 1, best + 1], 0, GRID - 1)]
+            extreme[rows] = sign * np.fmax(sign * extreme[rows], sign * found[at, best])
+        return np.where(is_known, least, np.nan), np.where(is_known, greatest, np.nan)
+
+    def _end_slopes(self, lower: ndarray, upper: ndarray) -> ndarray:
+        theta = np.zeros((2 * len(lower), len(self.space.free)))
+        theta[:, self.used[0]] = np.concatenate([lower, upper])
+        return self.derivatives(theta, 1)[1][:, self.used[0]].reshape(2, -1).T
+
+
+@dataclass(frozen=True)
+class SymbolicFunction(ParamFunction):
+    """One that is a term, and so has exact derivatives."""
+
+    term: Term
+
+    @cached_property
+    def used(self) -> list[int]:
+        return [at for at, name in enumerate(self.space.free) if name in self.term.params]
+
+    @property
+    def position(self) -> int | None:
+        return self.used[0] if self.term.op == "param" else None
+
+    @property
+    def range(self) -> Range:
+        return Ranges(self.space.ranges)[self.term]
+
+    def _by_used_params(self, theta: ndarray, order: int) -> dict[tuple[int, ...], ndarray]:
+        names = tuple(self.space.free[j] for j in self.used)
+        leaves = {param(name): theta[:, j] for name, j in zip(names, self.used, strict=True)}
+        wanted = _derivatives(self.term, names, order)
+        return dict(zip(wanted, interpret(wanted.values(), leaves), strict=True))
+
+    def in_coordinates(self, coordinates: Coordinates) -> ParamFunction:
+        return SymbolicFunction(coordinates.space, substituted(self.term, coordinates.replaced))
+
+
+_derivatives = cache(derivatives)
+
+
+@dataclass(frozen=True)
+class NumericalFunction(ParamFunction):
+    """One that is known only by its `values`, with derivatives by central differences."""
+
+    values: Callable[[ndarray], ndarray]
+    positions: tuple[int, ...]
+    ends: Range = EVERYTHING
+    has_steps: bool = False
+
+    @property
+    def used(self) -> list[int]:
+        return list(self.positions)
+
+    @property
+    def range(self) -> Range:
+        return self.ends
+
+    @property
+    def is_smooth(self) -> bool:
+        return not self.has_steps
+
+    @property
+    def precision(self) -> float:
+        return 1e-9  # that of a quadrature
+
+    def _by_used_params(self, theta: ndarray, order: int) -> dict[tuple[int, ...], ndarray]:
+        found: dict[tuple[int, ...], ndarray] = {(): self.values(theta)}
+        if order == 0:
+            return found
+        bounds = Bounds(np.array(self.space.lower), np.array(self.space.upper))
+        steps = STEP * np.where(bounds.bounded, bounds.slopes(theta), np.abs(theta).clip(1))
+
+        def differences(*positions: int) -> tuple[ndarray, ndarray]:
+            shift = steps * np.isin(np.arange(theta.shape[1]), positions)
+            up, down = self.values(theta + shift), self.values(theta - shift)
+            return up - down, up + down - 2 * found[()]
+
+        second = []
+        for at, j in enumerate(self.positions):
+            first_difference, second_difference = differences(j)
+            found[(at,)] = first_difference / (2 * steps[:, j])
+            second.append(second_difference)
+        if order == 1:
+            return found
+        for at, j in enumerate(self.positions):
+            found[at, at] = second[at] / steps[:, j] ** 2
+        for (a, i), (b, j) in combinations(enumerate(self.positions), 2):
+            mixed = differences(i, j)[1] - second[a] - second[b]
+            found[a, b] = mixed / (2 * steps[:, i] * steps[:, j])
+        return found
+
+    def in_coordinates(self, coordinates: Coordinates) -> ParamFunction:
+        if not coordinates.replaced:
+            return replace(self, space=coordinates.space)
+        return replace(
+            self,
+            space=coordinates.space,
+            values=lambda points: self.values(coordinates.to_model(points)),
+            positions=tuple(range(len(self.space.free))),
+        )
+
+
+def delta_method(gradients: ndarray, covariance: ndarray) -> ndarray:
+    """G·V·Gᵀ, for gradients that are points × functions × params.
+
+    A param that a function does not depend on adds nothing, even if its variance is not a number.
+    """
+    used = np.flatnonzero((gradients != 0).any((0, 1)))
+    gradients = gradients[:, :, used]
+    return gradients @ covariance[:, used[:, None], used] @ gradients.mT

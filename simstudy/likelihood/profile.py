@@ -1,0 +1,191 @@
+"""The profile log-likelihood of a function of the params, and the interval that it gives.
+
+The interval holds the values around the estimate that the likelihood-ratio test accepts. It ends at
+the edge of the function's range, which may be infinite, if the profile never falls far enough.
+"""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.formula.terms import param
+from simstudy.likelihood.functions import ParamFunction, SymbolicFunction, delta_method
+from simstudy.likelihood.optima import Status
+from simstudy.likelihood.restricted import Restriction, inner_point, predicted
+from simstudy.likelihood.space import Bounds
+from simstudy.likelihood.surface import Surface
+
+DIRECT_STEPS = 12  # after which a limit is sought by bracketing instead
+BRACKETING_STEPS = 120
+TOLERANCE = 1e-7  # of the root of the likelihood-ratio statistic at a limit
+NARROWEST = 1e-9  # a step, as a share of the distance covered, that shows the profile to end there
+LONGEST_STEP = 4.0  # on the log or logit scale
+LEVEL = (
+    1e-3  # a profile has levelled off if a step closes less than this share of its gap to the cut
+)
+LEAST_STEPS = 3  # before it can be said to have done so
+
+
+def profile_log_likelihood(
+    surface: Surface, functions: Sequence[ParamFunction], values: ndarray, row: int = 0
+) -> ndarray:
+    """One data set's profile less its supremum, at `values`, which are points × functions.
+
+    It is −∞ at values that the data rule out, and NaN where the restricted fit fails.
+    """
+    found = Restriction(surface, functions).reach(np.full(len(values), row), values)
+    return found.value - surface.top[row]
+
+
+def profile_interval(
+    surface: Surface, function: ParamFunction, level: float
+) -> tuple[ndarray, ndarray]:
+    """The lower and the upper limit in each data set; NaN where a fit on the way failed."""
+    z = NormalDist().inv_cdf(0.5 + level / 2)
+    if len(function.space.free) == 1 and function.position is None:
+        itself = SymbolicFunction(function.space, param(function.space.free[0]))
+        inside = surface.working.coordinates.to_model(surface.departure(z * z / 4))[:, 0]
+        return function.image(*profile_interval(surface, itself, level), inside)
+    restriction = Restriction(surface, [function])
+    limits = np.array([_solved_directly(restriction, z, side) for side in (-1, 1)])
+    sides, rows = np.nonzero(np.isnan(limits) & ~np.isnan(surface.top))
+    if rows.size:
+        limits[sides, rows] = _Bracketing(restriction, z, rows, 2 * sides - 1).limits()
+    return limits[0], limits[1]
+
+
+def _solved_directly(restriction: Restriction, z: float, side: int) -> ndarray:
+    """The limits on one side that Newton's method finds from a plain peak; else NaN."""
+    surface, (function,), kernel = restriction.surface, restriction.functions, kernels.profile
+    limits, k = np.full(len(surface.top), np.nan), restriction.k
+    if surface.working.constraints or surface.has_several_peaks or surface.problem.periods:
+        return limits
+    rows = np.flatnonzero(surface.is_plain)
+    theta, evaluations = surface.peak.take(rows, 0), surface.at_peak.packed.take(rows, 0)
+    multipliers, cuts = np.zeros(len(rows)), surface.top - z * z / 2
+    slopes = [np.eye(k)[[function.position or 0]], np.zeros((1, k, k))]
+    ends, workspace = np.full(surface.peak.shape, np.nan), (np.empty((5, k)), np.empty((2, k, k)))
+    for _ in range(DIRECT_STEPS if rows.size else 0):
+        if function.position is None:
+            slopes = [np.ascontiguousarray(each) for each in function.derivatives(theta, 2)[1:]]
+        states, bounds = np.empty(len(rows), np.int8), surface.bounds
+        kernel.step(
+            *(theta, rows, bounds.lower, bounds.upper, evaluations, *slopes, cuts, float(side)),
+            *(multipliers, states, *workspace),
+        )
+        if states.any():
+            arrived, going = (np.flatnonzero(states == s) for s in (kernel.ARRIVED, kernel.GOING))
+            ends[rows[arrived]] = theta.take(arrived, 0)
+            rows, theta, multipliers = rows[going], theta.take(going, 0), multipliers[going]
+        if not rows.size:
+            break
+        evaluations = surface.objective(theta, rows, 2).packed
+    limits = function(ends)
+    return np.where(side * (limits - function(surface.peak)) > 0, limits, np.nan)
+
+
+class _Bracketing:
+    """The search for some limits by restricted fits: outwards until the cut is passed, and then by
+    false position (Anderson and Björck).
+
+    Places are distances from the start on the function's working scale. A gap is z less the root of
+    the likelihood-ratio statistic, so it is positive within the interval and nearly linear.
+    """
+
+    def __init__(self, restriction: Restriction, z: float, rows: ndarray, sides: ndarray) -> None:
+        self.restriction, self.z, self.rows, self.sides = restriction, z, rows, sides
+        surface, (function,) = restriction.surface, restriction.functions
+        self.theta = surface.departure(z * z / 4)[rows]
+        self.origin, gradient = function.derivatives(self.theta, 1)
+        self.range = self._range(function)
+        error = np.sqrt(delta_method(gradient[:, None], surface.covariance[rows])[:, 0, 0])
+        usual = np.where(self.range.bounded, 1.0, np.abs(self.origin).clip(1) / 4)
+        self.step = np.where(error > 0, z * error / self.range.slopes(self.origin), usual)
+        self.inner, self.outer = np.zeros(len(rows)), np.full(len(rows), np.nan)
+        self.inner_gap, self.outer_gap = np.full(len(rows), z), np.full(len(rows), np.nan)
+        self.was_inside = np.ones(len(rows), bool)
+        self.drift = np.zeros(self.theta.shape)
+        """How the params move on their working scales for each unit of place."""
+        self.height, self.last_step = surface.top[rows], np.zeros(len(rows))
+        self.last_fall, self.successes = np.zeros(len(rows)), np.zeros(len(rows), int)
+        self.found = np.full(len(rows), np.nan)
+
+    def _range(self, function: ParamFunction) -> Bounds:
+        surface, j = self.restriction.surface, function.position
+        if j in surface.problem.periods:
+            half_turn = surface.problem.periods[j] / 2
+            return Bounds(self.origin - half_turn, self.origin + half_turn)
+        if j is not None:
+            return Bounds(surface.bounds.lower[self.rows, j], surface.bounds.upper[self.rows, j])
+        return Bounds(*(np.full(len(self.rows), end) for end in function.range))
+
+    def _value_at(self, which: ndarray, places: ndarray) -> ndarray:
+        return self.range[which].moved(self.origin[which], self.sides[which] * places)
+
+    def limits(self) -> ndarray:
+        going = np.flatnonzero(self.range.contain(self.origin))
+        for _ in range(BRACKETING_STEPS):
+            if not going.size:
+                break
+            going = going[~self._advance(going)]
+        return self.found
+
+    def _advance(self, going: ndarray) -> ndarray:
+        """Try one more place for each of these limits. Returns whether its search is over."""
+        surface, rows, ends = self.restriction.surface, self.rows[going], self.range[going]
+        inner, inner_gap = self.inner[going], self.inner_gap[going]
+        is_bracketed = ~np.isnan(self.outer[going])
+        secant = (self.outer[going] - inner) * inner_gap / (inner_gap - self.outer_gap[going])
+        step = np.fmin(
+            np.fmin(self.step[going], secant), np.where(ends.bounded, LONGEST_STEP, np.inf)
+        )
+        value = self._value_at(going, inner + step)
+        bounds, near = surface.bounds[rows], self.theta[going]
+        guess = predicted(bounds, near, self.drift[going] * step[:, None])
+        fit = self.restriction.fit(rows, value[:, None], guess, near)
+        gap = self.z - np.sqrt(2 * np.maximum(surface.top[rows] - fit.value, 0))
+        # A climb that stops short is still proof of a point within the interval.
+        is_inside = (gap > 0) & (fit.is_supremum | (fit.status == Status.NOT_CONVERGED))
+        is_outside, is_lost = fit.is_supremum & ~is_inside, ~(fit.is_supremum | is_inside)
+
+        fall = np.abs(self.height[going] - fit.value)
+        room = fit.value - (surface.top[rows] - self.z**2 / 2)
+        is_level = is_inside & ~is_bracketed & (self.successes[going] >= LEAST_STEPS)
+        is_level &= (step >= self.last_step[going]) & (fall <= LEVEL * room)
+        is_level &= fall <= 0.75 * self.last_fall[going] + 1e-9
+        at_end = is_level | (~ends.contain(value) & ~is_outside)
+        at_cut = fit.is_supremum & (np.abs(gap) < TOLERANCE)
+        is_shut = step <= NARROWEST * np.maximum(inner, NARROWEST)
+        is_edge = is_shut & (~is_lost | (fit.status == Status.NO_START))
+        self.found[going] = np.select(
+            [at_cut, at_end, is_edge], [value, ends.ends(self.sides[going]), value], np.nan
+        )
+
+        point = inner_point(fit)
+        drift = bounds.distance(near, point) / step[:, None]
+        self.drift[going[~is_lost]] = drift[~is_lost]
+        self._narrow(going, is_inside, is_outside, inner + step, gap)
+        moved = going[is_inside]
+        self.theta[moved], self.height[moved] = point[is_inside], fit.value[is_inside]
+        self.last_fall[moved], self.last_step[moved] = fall[is_inside], step[is_inside]
+        self.successes[moved] += 1
+        longer = np.where(np.isnan(self.outer[going]), 2 * step, 2 * self.step[going])
+        self.step[going] = np.where(is_lost, step / 4, longer)
+        return at_cut | at_end | is_shut
+
+    def _narrow(
+        self, going: ndarray, is_inside: ndarray, is_outside: ndarray, places: ndarray, gap: ndarray
+    ) -> None:
+        """Move one end of each bracket. If the same end moves twice, the other's gap is shrunk."""
+        ends = (self.inner, self.inner_gap), (self.outer, self.outer_gap)
+        for mask, inside in ((is_inside, True), (is_outside, False)):
+            (own_places, own_gaps), (_, other_gaps) = ends if inside else ends[::-1]
+            which = going[mask]
+            shrink = 1 - gap[mask] / own_gaps[which]
+            is_repeat = self.was_inside[which] == inside
+            other_gaps[which] *= np.where(is_repeat, np.where(shrink > 0.05, shrink, 0.5), 1)
+            own_places[which], own_gaps[which] = places[mask], gap[mask]
+            self.was_inside[which] = inside

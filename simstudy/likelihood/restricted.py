@@ -1,0 +1,277 @@
+"""The maximum of a likelihood where some functions of the params have given values.
+
+Those values may differ by data set. Tests and profiles are both made of such restricted fits, which
+is why they agree.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.likelihood.constraints import Constraints, ConstraintValues
+from simstudy.likelihood.functions import ParamFunction
+from simstudy.likelihood.kinks import KinkSearch
+from simstudy.likelihood.newton import newton
+from simstudy.likelihood.objective import Evaluation
+from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.search import BROAD, ITERATIONS_AMONG_KINKS
+from simstudy.likelihood.space import Bounds
+from simstudy.likelihood.starts import ranked_starts, values_of
+from simstudy.likelihood.surface import Surface
+
+ITERATIONS = 150  # of one climb
+MOST_STRIDES = 60  # on the way to a restriction that cannot be reached at once
+SHORTEST_STRIDE = 1e-4  # as a share of the remaining way; a shorter one means that the way is shut
+ARRIVED = 1e-8  # the share of the way that may remain, where the formula fails at its very end
+LONGEST_PREDICTION = 2.0  # on the log or logit scale
+JITTER = 0.05  # on the working scale; it takes a start off a point at which a function has no slope
+HIGHER = 1e-7  # the difference in log-likelihood by which another peak must win
+
+
+@dataclass(frozen=True)
+class _WithFunctions(Constraints):
+    """The problem's constraints, and that each function equals a further column of the point."""
+
+    functions: tuple[ParamFunction, ...] = ()
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def linear(self) -> bool:
+        return False
+
+    def __call__(self, theta: ndarray, hessian: bool = False) -> ConstraintValues:
+        (points, size), k, own = theta.shape, len(self.space.free), len(self.terms)
+        count = own + len(self.functions)
+        value, noise = np.empty((2, points, count))
+        gradient = np.zeros((points, count, size))
+        second = np.zeros((points, count, size, size)) if hessian else None
+        if own:
+            found = Constraints(self.space, self.terms)(theta[:, :k], hessian)
+            value[:, :own], noise[:, :own], gradient[:, :own, :k] = found[:3]
+            if second is not None:
+                second[:, :own, :k, :k] = found.hessian
+        for at, function in enumerate(self.functions):
+            level, slopes, *curvature = function.derivatives(theta[:, :k], 2 if hessian else 1)
+            wanted = theta[:, k + at]
+            value[:, own + at], gradient[:, own + at, :k] = level - wanted, slopes
+            size_of_terms = np.abs(wanted) + np.abs(slopes * theta[:, :k]).sum(1)
+            noise[:, own + at] = function.precision * np.nan_to_num(size_of_terms, posinf=0)
+            if second is not None:
+                second[:, own + at, :k, :k] = curvature[0]
+        return ConstraintValues(value, noise, gradient, second)
+
+
+class Restriction:
+    """The fits of a surface's data sets with each of some `functions` at a value.
+
+    A function that is a coordinate is held. Any other becomes a constraint.
+    """
+
+    def __init__(self, surface: Surface, functions: Sequence[ParamFunction]) -> None:
+        self.surface, working = surface, surface.working
+        self.functions = [each.in_coordinates(working.coordinates) for each in functions]
+        self.k = k = len(working.density.space.free)
+        self.columns: list[int] = []
+        """Where each function's value goes in a point that has a column for each constraint."""
+        others: list[ParamFunction] = []
+        for each in self.functions:
+            if each.position is None or each.position in self.columns:
+                self.columns.append(k + len(others))
+                others.append(each)
+            else:
+                self.columns.append(each.position)
+        self.held = np.isin(np.arange(k + len(others)), self.columns)
+        self.constraints = working.constraints
+        if others:
+            self.constraints = _WithFunctions(
+                working.density.space, working.constraints.terms, tuple(others)
+            )
+
+    @property
+    def only_holds(self) -> bool:
+        """Whether every function is a coordinate."""
+        return len(self.held) == self.k
+
+    def values(self, theta: ndarray) -> ndarray:
+        """The functions, points × functions."""
+        return np.column_stack([each(theta) for each in self.functions])
+
+    def reach(self, rows: ndarray, wanted: ndarray) -> Optima:
+        """The fits at the `wanted` values, by strides from the supremum if they cannot be had at once.
+
+        The value is −∞ where the data rule the restriction out, and NaN where the fit failed.
+        """
+        theta = self.surface.departure()[rows]
+        here = self.values(theta)
+        whole_way, share = np.abs(wanted - here), np.ones(len(rows))
+        result = Optima.unreached(theta)
+        result.value[np.isnan(self.surface.top[rows])] = np.nan
+        is_possible = self._is_within_bounds(rows, wanted)
+        going = np.flatnonzero(is_possible & ~np.isnan(result.value))
+        for stride in range(MOST_STRIDES):
+            if not going.size:
+                break
+            is_last, at = share[going] == 1, rows[going]
+            aim = wanted[going]
+            aim[~is_last] += (1 - share[going, None])[~is_last] * (here[going] - aim)[~is_last]
+            guess = self._predicted(at, aim) if stride == 0 else theta[going]
+            found = self.fit(at, aim, guess, theta[going])
+            arrived = found.is_supremum & (
+                is_last | (np.abs(wanted[going] - aim) <= ARRIVED * whole_way[going]).all(1)
+            )
+            if stride == 0 and len(going) == len(rows) and arrived.all():
+                return found
+            result[going[arrived]] = found[arrived]
+            reached = going[found.is_supremum]
+            theta[reached] = inner_point(found)[found.is_supremum]
+            here[reached] = aim[found.is_supremum]
+            shorter = np.where(is_last, 0.9, share[going] / 4)
+            share[going] = np.where(found.is_supremum, np.minimum(4 * share[going], 1), shorter)
+            is_over = (share[going] < SHORTEST_STRIDE) | (stride == MOST_STRIDES - 1)
+            failed = is_over & ~found.is_supremum & (found.status != Status.NO_START)
+            result.value[going[failed]] = np.nan
+            going = going[~(arrived | is_over)]
+        return result
+
+    def fit(self, rows: ndarray, values: ndarray, guess: ndarray, near: ndarray) -> Optima:
+        """The fits from a `guess`; or, where that fails, from the point `near` and from beside it."""
+        found = self._climb(rows, values, guess)
+        for jitter in (0.0, JITTER):
+            failed = ~found.is_supremum
+            if jitter == 0:
+                failed &= (guess != near).any(1)
+            if (again := np.flatnonzero(failed)).size:
+                bounds, start = self.surface.bounds[rows[again]], near[again]
+                steps = jitter * np.where(bounds.bounded, 1, np.abs(start).clip(JITTER))
+                other = self._climb(rows[again], values[again], bounds.moved(start, steps))
+                better = other.status < found.status[again]
+                found[again[better]] = other[better]
+        if self.surface.has_several_peaks and not self.held[: self.k].all():
+            self._try_other_starts(rows, values, found)
+        return found
+
+    def _is_within_bounds(self, rows: ndarray, values: ndarray) -> ndarray:
+        within, bounds = np.ones(len(rows), bool), self.surface.bounds
+        for at, j in enumerate(self.columns):
+            if j < self.k:
+                within &= values[:, at] >= bounds.lower[rows, j]
+                within &= values[:, at] <= bounds.upper[rows, j]
+        return within
+
+    def _predicted(self, rows: ndarray, values: ndarray) -> ndarray:
+        """Where the fit would be if the log-likelihood were a parabola on the working scale."""
+        surface = self.surface
+        start = surface.departure()[rows]
+        if len(self.functions) > 1 or not self.only_holds or self.k == 1:
+            return start
+        (j,), bounds = self.columns, surface.bounds[rows]
+        slopes = bounds.slopes(start)
+        regression = surface.covariance[rows, :, j] / slopes
+        own = Bounds(bounds.lower[:, j], bounds.upper[:, j]).distance(start[:, j], values[:, 0])
+        return predicted(bounds, start, regression * (own / regression[:, j])[:, None])
+
+    def _try_other_starts(self, rows: ndarray, values: ndarray, best: Optima) -> None:
+        surface, given = self.surface, np.full((len(rows), len(self.held)), np.nan)
+        given[:, self.columns] = values
+        starts = ranked_starts(
+            surface.working,
+            surface.observations[rows],
+            surface.bounds[rows],
+            *(BROAD.combinations, BROAD.best_starts, BROAD.extreme_starts),
+            given=given[:, : self.k],
+        )
+        count = len(starts)
+        found = self._climb(np.tile(rows, count), np.tile(values, (count, 1)), np.vstack([*starts]))
+        for first in range(0, count * len(rows), len(rows)):
+            other = found[np.arange(first, first + len(rows))]
+            wins = other.is_supremum & (~best.is_supremum | (other.value > best.value + HIGHER))
+            best[wins] = other[wins]
+
+    def _climb(self, rows: ndarray, values: ndarray, start: ndarray) -> Optima:
+        bounds, extra = self.surface.bounds[rows], len(self.held) - self.k
+        points = np.array(start)
+        if extra:
+            widths = (0, 0), (0, extra)
+            points = np.pad(start, widths)
+            lower = np.pad(bounds.lower, widths, constant_values=-np.inf)
+            bounds = Bounds(lower, np.pad(bounds.upper, widths, constant_values=np.inf))
+        points[:, self.columns] = values
+        held = np.broadcast_to(self.held, points.shape)
+        kinks = [k for k in self.surface.working.coordinates.kinks if not self.held[k.position]]
+        if kinks:
+            found = self._climb_among_kinks(rows, points, bounds)
+        else:
+            found = newton(
+                self._objective, points, rows, bounds, self.constraints, held, ITERATIONS
+            )
+        if not extra:
+            return found
+        own = np.s_[:, : self.k]
+        return Optima(
+            found.params[own],
+            found.value,
+            found.status,
+            found.direction[own],
+            found.on_edge[own],
+            found.covariance[:, : self.k, : self.k],
+            found.plateau_start[own],
+        )
+
+    def _climb_among_kinks(self, rows: ndarray, start: ndarray, bounds: Bounds) -> Optima:
+        """The highest point at the best observations, or in the gaps beside them."""
+        surface, best = self.surface, Optima.unreached(start)
+        kinks = [k for k in surface.working.coordinates.kinks if not self.held[k.position]]
+        part = surface.observations[rows]
+        size = max(round(part.counts.max()), part.width)
+        for kink in kinks if len(kinks) < 2 else kinks * 2:
+            held = np.tile(self.held, (len(rows), 1))
+            held[:, [other.position for other in kinks if other is not kink]] = True
+            data = values_of(kink.data, surface.working, part)
+            setting = (self._objective, self.constraints, kink, rows, bounds, data, held)
+            at, _, found = KinkSearch(*setting, beam=2).profile(start, size)
+            gaps, midpoints = at[1::2], inner_point(found)[1::2]
+            released = newton(
+                *(self._objective, midpoints, rows[gaps], bounds[gaps], self.constraints),
+                *(held[gaps], ITERATIONS_AMONG_KINKS),
+            )
+            # A climb that bounces on a kink has still found a point that meets the restriction.
+            released.status[released.status == Status.NOT_CONVERGED] = Status.KINK
+            found.status[found.status == Status.MAXIMUM] = Status.KINK
+            at, found = np.concatenate([at, gaps]), Optima.joined([found, released])
+            order = np.argsort(np.where(found.is_supremum, found.value, -np.inf), kind="stable")
+            highest = np.zeros(len(rows), int)
+            highest[at[order]] = order
+            found = found[highest]
+            wins = (
+                found.is_supremum & (found.value > best.value) & np.isin(np.arange(len(rows)), at)
+            )
+            best[wins] = found[wins]
+            start = np.where(best.is_supremum[:, None], inner_point(best), start)
+        return best
+
+    def _objective(self, theta: ndarray, rows: ndarray, order: int) -> Evaluation:
+        """The surface's, of points that have further columns."""
+        if not (extra := theta.shape[1] - self.k):
+            return self.surface.objective(theta, rows, order)
+        found = self.surface.objective(theta[:, : self.k], rows, order)
+        if order == 0:
+            return found
+        gradient = np.pad(found.gradient, ((0, 0), (0, extra)))
+        hessian = np.pad(found.hessian, ((0, 0), (0, extra), (0, extra)))
+        return Evaluation.of(found.value, found.noise, gradient, hessian)
+
+
+def inner_point(found: Optima) -> ndarray:
+    """Where the next climb may start: the params, unless some are on a bound or far out."""
+    return np.where(found.direction.any(1, keepdims=True), found.plateau_start, found.params)
+
+
+def predicted(bounds: Bounds, theta: ndarray, steps: ndarray) -> ndarray:
+    """The points after steps on the working scale, as far as those are finite and can be trusted."""
+    steps = np.nan_to_num(steps, posinf=0, neginf=0)
+    shortened = steps.clip(-LONGEST_PREDICTION, LONGEST_PREDICTION)
+    return bounds.moved(theta, np.where(bounds.bounded, shortened, steps))

@@ -1,0 +1,98 @@
+"""The log-likelihood of some data sets around its supremum, from which tests and profiles set out.
+
+The supremum need not be attained. Under separation it is a limit at infinity, and the likelihood
+ratio exists all the same.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.likelihood.fitter import Fitter, observations_of
+from simstudy.likelihood.objective import Objective, heights
+from simstudy.likelihood.optima import Status
+from simstudy.likelihood.result import FitResult
+from simstudy.likelihood.search import Search
+from simstudy.model import Block
+
+# How far a point lies from a supremum on a bound or at infinity, as a share of the way to a point
+# well inside. The first that is nearly as high as the supremum is taken.
+RETREATS = (1.0, 0.9, 0.75, 0.5, 0.25, 1 / 16, 1 / 256, 1e-4, 1e-6, 1e-9)
+NEARLY_AS_HIGH = 0.1  # a difference in log-likelihood
+
+
+class Surface:
+    """Points are in the problem's working coordinates, and have a row for each data set.
+
+    `penalised` stands in for the log-likelihood, as Firth's does. With `has_several_peaks`,
+    restricted fits look for other peaks than the nearest.
+    """
+
+    def __init__(
+        self,
+        fitter: Fitter,
+        block: Block,
+        fit: FitResult,
+        penalised: Objective | None = None,
+        has_several_peaks: bool = False,
+        expected_information: Callable[[ndarray], ndarray] | None = None,
+    ) -> None:
+        self.problem, self.working = fitter.problem, fitter.problem.working
+        self.observations = observations_of(fitter.model, block)
+        self.search = search = Search(self.problem, self.observations, penalised)
+        self.objective, self.bounds, self.every = search.objective, search.bounds, search.every
+        self.has_several_peaks = has_several_peaks
+        self.expected_information = expected_information
+        """The information at a point for each data set, if the model has a formula for it."""
+
+        self.peak = np.array(self.working.coordinates.from_model(fit.params), order="C")
+        self.at_peak = self.objective(self.peak, self.every, 2)
+        self.top = np.where(fit.status <= Status.AT_INFINITY, self.at_peak.value, np.nan)
+        """The supremum, or NaN where there is none."""
+        is_inside = fit.has_estimate & self.bounds.contain(self.peak).all(1) & np.isfinite(self.top)
+        self.is_plain = is_inside & (fit.status == Status.MAXIMUM) & (not self.problem.has_kinks)
+        """Whether the peak is a stationary point within the bounds."""
+        self._elsewhere = np.flatnonzero(~is_inside)
+        self._inner = self.peak[self._elsewhere]
+        if self._elsewhere.size:
+            self._climb_towards_supremum(fitter, block, fit)
+
+    def _climb_towards_supremum(self, fitter: Fitter, block: Block, fit: FitResult) -> None:
+        """The climb passes a point within the bounds, and finds a limit that a kernel does not."""
+        rows, starts = self._elsewhere, fitter.starts(block)
+        start = np.full(self.peak.shape, np.nan)
+        if starts:
+            start = self.working.coordinates.from_model(starts[0])
+        found = self.search.climb(rows, self.search.completed(start)[rows])
+        self._inner = found.plateau_start
+        is_possible = np.ones(block.rows, bool)
+        for mask in fitter.impossible(block).values():
+            is_possible &= ~mask
+        lacks_height = (fit.status <= Status.AT_INFINITY) | (fit.status == Status.UNDEFINED)
+        lacks_height &= ~np.isfinite(self.top) & is_possible
+        taken = lacks_height[rows] & found.is_supremum
+        self.top[~np.isfinite(self.top)] = np.nan
+        self.top[rows[taken]], self.peak[rows[taken]] = found.value[taken], found.params[taken]
+
+    def departure(self, depth: float = NEARLY_AS_HIGH) -> ndarray:
+        """A point strictly within the bounds that is less than `depth` below the supremum."""
+        points, rows, inner = self.peak.copy(), self._elsewhere, self._inner
+        for share in RETREATS:
+            if not rows.size:
+                break
+            peak = self.peak[rows]
+            points[rows] = peak + share * (inner - peak) if share < 1 else inner
+            found = heights(self.objective, points[rows], rows)
+            too_low = found < self.top[rows] - min(depth, NEARLY_AS_HIGH)
+            rows, inner = rows[too_low], inner[too_low]
+        return points
+
+    @cached_property
+    def covariance(self) -> ndarray:
+        """The inverse of the curvature at a plain peak, ignoring any constraints; else NaN."""
+        found = kernels.linalg.inverses(np.ascontiguousarray(-self.at_peak.hessian))
+        found[~self.is_plain] = np.nan
+        return found
