@@ -58,6 +58,9 @@ class Distribution:
     """(rng, rows, n, params) → rows × n draws. A param may be an array that broadcasts to that
     shape; one that is a vector then has its entries along one more axis, the last."""
     population: Callable[[Params], Population]
+    formulas: Mapping[str, str] = field(default_factory=dict)
+    """The population's `mean`, `median`, and `variance` or `sd`, where they have short formulas. A
+    target that is one of them is then quick to estimate."""
     moments: MomentEquations | None = None
     prepare: Callable[[Params, int], Params] | None = None
     scales: Callable[[Params], Mapping[str, float]] | None = None

@@ -63,6 +63,7 @@ DISTRIBUTION = Distribution(
     distribution_function="beta_cdf(a, b, x)",
     sample=sample,
     population=population,
+    formulas={"mean": "a / (a + b)", "variance": "a * b / (a + b)^2 / (a + b + 1)"},
     moments=MOMENTS,
     mistaken=same_value("a", "alpha", "shape1", "α") | same_value("b", "beta", "shape2", "β"),
 )

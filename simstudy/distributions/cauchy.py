@@ -50,6 +50,7 @@ DISTRIBUTION = Distribution(
     distribution_function="1 / 2 + atan((x - loc) / scale) / pi",
     sample=sample,
     population=population,
+    formulas={"median": "loc"},
     scales=scale_of_loc,
     mistaken=LOC_AND_SCALE_HINTS | same_value("loc", "median", "x0") | same_value("scale", "gamma"),
 )

@@ -33,6 +33,7 @@ DISTRIBUTION = Distribution(
     distribution_function="gamma_cdf(df / 2, x / 2)",
     sample=lambda rng, rows, n, params: gamma.draw(rng, rows, n, params["df"] / 2, 2),
     population=lambda params: gamma.population({"shape": params["df"] / 2, "scale": 2.0}),
+    formulas={"mean": "df", "variance": "2 * df"},
     moments=MomentEquations(1, lambda mean: {"df": mean}),
     mistaken=same_value("df", "k", "nu", "dof", "ν"),
 )

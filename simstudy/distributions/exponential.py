@@ -72,6 +72,7 @@ DISTRIBUTION = Distribution(
     distribution_function="-expm1(-rate * x)",
     sample=sample,
     population=population,
+    formulas={"mean": "1 / rate", "sd": "1 / rate", "median": "log(2) / rate"},
     moments=MOMENTS,
     mistaken={
         "scale": "use rate, which is 1 / scale",
@@ -94,6 +95,7 @@ SHIFTED = replace(
         unimodal=True,
     ),
     distribution_function="-expm1(-rate * (x - shift))",
+    formulas={"mean": "shift + 1 / rate", "sd": "1 / rate", "median": "shift + log(2) / rate"},
     moments=MomentEquations(2, shifted_from_moments),
     scales=lambda params: {"shift": 1 / params["rate"]},
 )

@@ -63,6 +63,10 @@ DISTRIBUTION = Distribution(
     distribution_function="beta_cdf(df1 / 2, df2 / 2, df1 * x / (df1 * x + df2))",
     sample=sample,
     population=population,
+    formulas={
+        "mean": "df2 / (df2 - 2) if df2 > 2 else inf",
+        "variance": "2 * mean^2 * (df1 + df2 - 2) / df1 / (df2 - 4) if df2 > 4 else inf",
+    },
     moments=MomentEquations(2, from_moments),
     mistaken=same_value("df1", "dfn", "d1", "nu1") | same_value("df2", "dfd", "d2", "nu2"),
 )

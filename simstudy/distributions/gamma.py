@@ -80,6 +80,7 @@ DISTRIBUTION = Distribution(
     distribution_function="gamma_cdf(shape, x / scale)",
     sample=lambda rng, rows, n, params: draw(rng, rows, n, params["shape"], params["scale"]),
     population=population,
+    formulas={"mean": "shape * scale", "variance": "shape * scale^2"},
     moments=MomentEquations(2, from_moments),
     mistaken={
         **dict.fromkeys(("rate", "lambda"), "use scale, which is 1 / rate"),

@@ -64,6 +64,10 @@ DISTRIBUTION = Distribution(
     distribution_function=f"-expm1(-{EXPONENTIAL})",
     sample=sample,
     population=population,
+    formulas={
+        "mean": "scale / (1 - shape) if shape < 1 else inf",
+        "variance": "mean^2 / (1 - 2 * shape) if shape < 0.5 else inf",
+    },
     moments=MomentEquations(2, from_moments),
     scales=lambda params: {"shape": 1.0},
     mistaken={

@@ -45,6 +45,11 @@ DISTRIBUTION = Distribution(
     distribution_function="exp(-exp((loc - x) / scale))",
     sample=lambda rng, rows, n, params: draw(rng, rows, n, params["loc"], params["scale"]),
     population=lambda params: shifted_population(STANDARD, params["loc"], params["scale"]),
+    formulas={
+        "mean": "loc - digamma(1) * scale",
+        "sd": "scale * pi / sqrt(6)",
+        "median": "loc - scale * log(log(2))",
+    },
     moments=MOMENTS,
     scales=scale_of_loc,
     mistaken=LOC_AND_SCALE_HINTS | same_value("loc", "mode") | same_value("scale", "beta"),

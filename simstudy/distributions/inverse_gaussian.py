@@ -81,6 +81,7 @@ DISTRIBUTION = Distribution(
     distribution_function=CDF,
     sample=sample,
     population=population,
+    formulas={"mean": "mu", "variance": "mu^3 / shape"},
     moments=MOMENTS,
     mistaken={
         **same_value("mu", "mean", "μ"),

@@ -64,6 +64,7 @@ DISTRIBUTION = Distribution(
     distribution_function="where(x < loc, exp((x - loc) / scale), 2 - exp((loc - x) / scale)) / 2",
     sample=sample,
     population=population,
+    formulas={"mean": "loc", "sd": "sqrt(2) * scale", "median": "loc"},
     moments=MomentEquations(2, from_moments),
     scales=scale_of_loc,
     mistaken={

@@ -37,6 +37,7 @@ DISTRIBUTION = Distribution(
     distribution_function="expit((x - loc) / scale)",
     sample=lambda rng, rows, n, params: draw(rng, rows, n, params["loc"], params["scale"]),
     population=lambda params: shifted_population(STANDARD, params["loc"], params["scale"]),
+    formulas={"mean": "loc", "sd": "scale * pi / sqrt(3)", "median": "loc"},
     moments=MOMENTS,
     scales=scale_of_loc,
     mistaken={

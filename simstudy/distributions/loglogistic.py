@@ -68,6 +68,11 @@ DISTRIBUTION = Distribution(
     distribution_function="expit(shape * log(x / scale))",
     sample=sample,
     population=population,
+    formulas={
+        "mean": "scale * pi / shape / sin(pi / shape) if shape > 1 else inf",
+        "variance": "mean^2 * (tan(pi / shape) * shape / pi - 1) if shape > 2 else inf",
+        "median": "scale",
+    },
     moments=MomentEquations(2, from_moments),
     mistaken={
         **same_value("shape", "c", "k", "beta"),

@@ -65,6 +65,11 @@ DISTRIBUTION = Distribution(
     distribution_function="normal_cdf((log(x) - mu) / sigma)",
     sample=sample,
     population=population,
+    formulas={
+        "mean": "exp(mu + sigma^2 / 2)",
+        "variance": "mean^2 * expm1(sigma^2)",
+        "median": "exp(mu)",
+    },
     moments=MomentEquations(2, from_moments),
     prepare=prepare,
     scales=lambda params: {"mu": params["sigma"]},

@@ -73,6 +73,7 @@ DISTRIBUTION = Distribution(
     distribution_function="beta_cdf(size, x + 1, p)",
     sample=sample,
     population=population,
+    formulas={"mean": "size * (1 - p) / p", "variance": "mean / p"},
     moments=MomentEquations(2, from_moments),
     prepare=prepare,
     mistaken={

@@ -55,6 +55,7 @@ DISTRIBUTION = Distribution(
     distribution_function="normal_cdf((x - mu) / sigma)",
     sample=sample,
     population=population,
+    formulas={"mean": "mu", "sd": "sigma", "median": "mu"},
     moments=MOMENTS,
     scales=lambda params: {"mu": params["sigma"]},
     mistaken={

@@ -64,6 +64,11 @@ DISTRIBUTION = Distribution(
     distribution_function="-expm1(shape * log(scale / x))",
     sample=sample,
     population=population,
+    formulas={
+        "mean": "scale * shape / (shape - 1) if shape > 1 else inf",
+        "variance": "mean^2 / shape / (shape - 2) if shape > 2 else inf",
+        "median": "scale * 2^(1 / shape)",
+    },
     moments=MomentEquations(2, from_moments),
     mistaken=same_value("shape", "alpha", "α", "a", "b")
     | same_value("scale", "xm", "x_m", "xmin", "minimum"),

@@ -47,6 +47,11 @@ DISTRIBUTION = Distribution(
     distribution_function="-expm1(-(x / scale)^2 / 2)",
     sample=sample,
     population=lambda params: shifted_population(STANDARD, 0, params["scale"]),
+    formulas={
+        "mean": "scale * sqrt(pi / 2)",
+        "sd": "scale * sqrt(2 - pi / 2)",
+        "median": "scale * sqrt(2 * log(2))",
+    },
     moments=MOMENTS,
     mistaken=same_value("scale", "sigma", "σ", "mode"),
 )

@@ -76,6 +76,11 @@ DISTRIBUTION = Distribution(
     ),
     sample=sample,
     population=population,
+    formulas={
+        "mean": "loc",
+        "variance": "scale^2 * df / (df - 2) if df > 2 else inf",
+        "median": "loc",
+    },
     moments=MomentEquations(4, from_moments),
     scales=scale_of_loc,
     mistaken={

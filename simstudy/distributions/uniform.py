@@ -68,6 +68,7 @@ DISTRIBUTION = Distribution(
     distribution_function="(x - low) / (high - low)",
     sample=sample,
     population=population,
+    formulas={"mean": "(low + high) / 2", "sd": "(high - low) / sqrt(12)", "median": "mean"},
     moments=MomentEquations(2, from_moments),
     prepare=prepare,
     scales=lambda params: dict.fromkeys(("low", "high"), params["high"] - params["low"]),

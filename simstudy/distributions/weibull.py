@@ -103,6 +103,11 @@ DISTRIBUTION = Distribution(
     distribution_function="-expm1(-(x / scale)^shape)",
     sample=sample,
     population=population,
+    formulas={
+        "mean": "scale * gamma(1 + 1 / shape)",
+        "variance": "scale^2 * gamma(1 + 2 / shape) - mean^2",
+        "median": "scale * log(2)^(1 / shape)",
+    },
     moments=MomentEquations(2, from_moments),
     mistaken={
         **same_value("shape", "k", "c", "beta"),

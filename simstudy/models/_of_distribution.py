@@ -34,6 +34,7 @@ def model_of(
         sample=distribution.draw,
         sample_each=partial(_sample_each, distribution),
         population=distribution.population,
+        formulas=_with_both_spreads(distribution.formulas) | fields.pop("formulas", {}),
         likelihood=distribution.likelihood,
         prepare=distribution.prepare,
         scales=distribution.scales,
@@ -57,6 +58,12 @@ def _sample_each(
     if (low > high).any():
         raise SimstudyError(f"some drawn params leave {distribution.name} no possible value")
     return distribution.draw(rng, rows, n, params)
+
+
+def _with_both_spreads(formulas: Mapping[str, str]) -> dict[str, str]:
+    if "variance" in formulas:
+        return {"sd": "sqrt(variance)", **formulas}
+    return {"variance": "sd^2", **formulas} if "sd" in formulas else dict(formulas)
 
 
 def closed_form_mle(

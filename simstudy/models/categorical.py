@@ -49,6 +49,7 @@ MODEL = model_of(
     categorical.DISTRIBUTION,
     {**ESTIMATORS, "moments": ESTIMATORS["mle"]},
     truths=multinomial.truths,
+    formulas=multinomial.MODEL.formulas,
     bound=multinomial.bound,
     score=score,
 )

@@ -7,8 +7,10 @@ import pytest
 from scipy import stats
 
 import simstudy
+from simstudy import distributions
 from simstudy.errors import InputError
-from tests.support import assert_agrees, fit, row, study
+from simstudy.formula import Formula
+from tests.support import assert_agrees, bound, fit, row, study
 
 GAMMA = {
     "log_density": "(a - 1) * log(x) - x / s - a * log(s) - lgamma(a)",
@@ -62,6 +64,16 @@ def test_the_mle_of_a_bernoulli_variance_has_the_textbook_bias():
 def test_the_mean_of_an_mle_is_the_textbook_one(model, params, n, target, mean):
     results = study(model, params, n, [{"use": "mle", "target": target}], replications=20_000)
     assert_agrees(row(results, "mean"), mean)
+
+
+@pytest.mark.parametrize("name", distributions.names())
+def test_a_distributions_formulas_give_its_population(name):
+    distribution = distributions.find(name)
+    cell, _ = bound(name, distribution.example, 5, "median")
+    known = {**cell.params, **cell.truths}
+    for truth, text in cell.model.formulas.items():
+        if truth in cell.truths:
+            assert Formula(text)(known) == pytest.approx(cell.truths[truth], rel=1e-10)
 
 
 def test_a_lognormal_mean_has_the_delta_method_error_and_bound():
