@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,11 +12,11 @@ from numpy import ndarray
 
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Formula
-from simstudy.model import Block, Cell, Estimate, Estimator, Model, Theory
+from simstudy.model import Block, Cell, Estimate, Estimator, Theory
 from simstudy.params import FORMULA, Param
 from simstudy.store.index import gives
 from simstudy.streams import Stream
-from simstudy.table import stored_names
+from simstudy.table import Column, DataTable, stored_names
 
 UNCERTAINTY = {
     "se": Param("the standard error, as a formula that may name `value`", FORMULA, None),
@@ -41,9 +41,9 @@ class Reference:
     field: str
 
 
-def data_names(model: Model) -> list[str]:
-    """The names by which a formula reads a data set."""
-    return [*stored_names(model.columns), "i"] if model.columns else ["x", "y"]
+def data_names(columns: Sequence[Column]) -> list[str]:
+    """The names by which a formula reads a data set, which has these columns if it is a table."""
+    return [*stored_names(columns), "i"] if columns else ["x", "y"]
 
 
 def lifted(text: str, entries: set[str]) -> tuple[Formula, dict[str, Reference]]:
@@ -64,7 +64,7 @@ def lifted(text: str, entries: set[str]) -> tuple[Formula, dict[str, Reference]]
 @dataclass(frozen=True)
 class Earlier:
     """An earlier entry in a cell. `columns` has the estimator's own name for each of its targets,
-    and `stream` names its random draws, so that a formula sees the very estimates that it stores."""
+    and `stream` names its random draws, so that a formula sees the estimates that it stores."""
 
     estimator: Estimator
     columns: Mapping[str, str]
@@ -138,6 +138,8 @@ class FormulaFit:
     def evaluate(self, block: Block, earlier: Mapping[str, ndarray]) -> dict[str, ndarray]:
         """Each field as rows × targets. Raises `Invalid`, with the option at fault as the place."""
         data, fields = {**block.variables, **earlier}, {}
+        if isinstance(block.data, DataTable):
+            data.setdefault("i", np.arange(block.data[0].shape[1])[None])
         for name, formula in self.formulas.items():
             place = ("formula" if name == "value" else name,)
             try:
@@ -189,14 +191,13 @@ def from_formula(
 ) -> Estimator:
     """Raises `Invalid` for a formula that would read the truth in place of the data."""
     known = {"level": cell.level, **cell.variables, **constants}
-    if not cell.model.user_code:  # in the user's model, any name may be a column
-        allowed = [*known, *references, *data_names(cell.model)]
-        for name, formula in formulas.items():
-            try:
-                formula.check(allowed)
-            except Invalid as error:
-                raise Invalid(str(error), ("formula" if name == "value" else name,)) from None
-            allowed.append(name)
+    allowed = [*known, *references, *data_names(cell.columns)]
+    for name, formula in formulas.items():
+        try:
+            formula.check(allowed)
+        except Invalid as error:
+            raise Invalid(str(error), ("formula" if name == "value" else name,)) from None
+        allowed.append(name)
     for reference in references.values():
         try:
             sources[reference.entry].positions(reference)
@@ -207,8 +208,9 @@ def from_formula(
     if is_constant and (params := sorted(names & cell.model.params.keys() - constants.keys())):
         text = formulas["value"].text
         raise Invalid(
-            f"{shown(text)} reads no data, only the true {listed(params, 4)}; to estimate it, write "
-            f"{{use: mle, target: {text}}}, or put an earlier estimator's mle.{params[0]} in the formula",
+            f"{shown(text)} reads no data, only the true {listed(params, 4)}; "
+            f'to estimate it, write {{use: mle, target: "{text}"}}, '
+            f"or name an earlier entry's estimate, as in mle.{params[0]}",
             ("formula",),
         )
     inner = [each.estimator for each in sources.values()]

@@ -111,7 +111,7 @@ class LikelihoodFit:
 
     @property
     def _has_several_peaks(self) -> bool:
-        """Whether the fit itself looks for several, and they are not mirror images of each other."""
+        """Whether the fit looks for several, and they are not mirror images of each other."""
         if self.problem.is_unimodal or not isinstance(self.result, AuditedFitter):
             return False
         findings = self.result.findings
@@ -119,7 +119,7 @@ class LikelihoodFit:
 
 
 def fitter_of(cell: Cell, options: Options) -> Fitter:
-    """The model's closed form is used unless an option asks for another problem, or for a search."""
+    """The model's closed form is used unless an option asks for another problem or a search."""
     changes = [options.get(name) for name in ("fixed", "constraints", "log_prior")]
     problem = problem_of(cell.model, cell.params, *changes)
     if options.get("se") == "sandwich" and problem.lacks_curvature:

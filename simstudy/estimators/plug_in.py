@@ -47,10 +47,10 @@ class _Column:
 
 @dataclass(frozen=True)
 class PlugIn:
-    """It has a column for each of the `functions` of the `estimator`, and then for any `hypothesis`.
+    """It has a column for each of the `functions` of the `estimator`, then for any `hypothesis`.
 
-    With no `interval`, the estimator's own is kept. `nulls` has the null value of each function that
-    is to be tested.
+    With no `interval`, the estimator's own is kept. `nulls` has the null value of each function
+    that is to be tested.
     """
 
     estimator: Estimator

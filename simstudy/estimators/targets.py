@@ -1,4 +1,4 @@
-"""From the text of a target, such as `sd / mean`, to a function of the params that are estimated."""
+"""From the text of a target, such as `sd / mean`, to a function of the estimated params."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -117,7 +117,7 @@ class Vocabulary:
 
     @cached_property
     def _leaves(self) -> dict[str, ndarray]:
-        """The terms for each param and constant. A param that is not estimated is one of its own."""
+        """The terms for each param and constant. An unestimated param has a term of its own."""
         cell, known, leaves = self.cell, dict(self.space.known), {}
         for name, value in cell.variables.items():
             if isinstance(value, bool) or not isinstance(value, int | float | ndarray):

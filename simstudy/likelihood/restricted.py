@@ -101,7 +101,7 @@ class Restriction:
         return np.column_stack([each(theta) for each in self.functions])
 
     def reach(self, rows: ndarray, wanted: ndarray) -> Optima:
-        """The fits at the `wanted` values, by strides from the supremum if they cannot be had at once.
+        """The fits at the `wanted` values, by strides from the supremum where need be.
 
         The value is −∞ where the data rule the restriction out, and NaN where the fit failed.
         """
@@ -138,7 +138,7 @@ class Restriction:
         return result
 
     def fit(self, rows: ndarray, values: ndarray, guess: ndarray, near: ndarray) -> Optima:
-        """The fits from a `guess`; or, where that fails, from the point `near` and from beside it."""
+        """The fits from a `guess`; where that fails, from the point `near` and from beside it."""
         found = self._climb(rows, values, guess)
         for jitter in (0.0, JITTER):
             failed = ~found.is_supremum
@@ -271,7 +271,7 @@ def inner_point(found: Optima) -> ndarray:
 
 
 def predicted(bounds: Bounds, theta: ndarray, steps: ndarray) -> ndarray:
-    """The points after steps on the working scale, as far as those are finite and can be trusted."""
+    """The points after steps on the working scale, as far as those can be trusted."""
     steps = np.nan_to_num(steps, posinf=0, neginf=0)
     shortened = steps.clip(-LONGEST_PREDICTION, LONGEST_PREDICTION)
     return bounds.moved(theta, np.where(bounds.bounded, shortened, steps))

@@ -99,7 +99,7 @@ def fit_result(fitter: Fitter, terms: Terms) -> Callable[[Block], FitResult]:
 
 
 def _searched(fitter: Fitter, terms: Terms, block: Block) -> FitResult:
-    """Constraints can identify the coefs of a singular design, so only a failure is blamed on it."""
+    """Constraints can identify a singular design's coefs, so only a failure is blamed on it."""
     found = fitter(block, QUICK)
     singular = conditioned(block, terms, False).singular & ~found.has_estimate
     found.status[singular] = Status.UNDEFINED

@@ -70,7 +70,7 @@ def _check_without_cell(
             formula, references = lifted(formula.text, {each.name for each in entries})
             own = document.values.get("params")
             names = [*model.params, *(own if isinstance(own, Mapping) else ()), *entry.choice]
-            formula.check([*names, *references, "n", "level", *data_names(model)])
+            formula.check([*names, *references, "n", "level", *data_names(model.columns)])
         recipe(entry, model, scope, Context())
     except Invalid as error:
         if not any(f"unknown name '{name}'" in str(error) for name in model.params):

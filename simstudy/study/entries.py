@@ -256,7 +256,7 @@ def _formula_method(
         texts += map(str, options[name] if isinstance(options[name], list) else [options[name]])
     words = {word for text in texts for word in re.findall(r"\w+", text)} | formula.names
     constants = {n: Param("a constant") for n in options if n in words and n not in uncertainty}
-    entries = context.earlier.keys() - {*constants, *scope.variables, *data_names(model)}
+    entries = context.earlier.keys() - {*constants, *scope.variables, *data_names(model.columns)}
     used = {each.entry for text in texts for each in lifted(text, entries)[1].values()}
     earlier = {name: context.earlier[name] for name in sorted(used)}
     what: tuple[Any, ...] = (formula, targets or (STATISTIC,))

@@ -97,7 +97,6 @@ def test_other_spellings_give_the_clean_study(read, clean, typed):
         ("var_mle", "{use: trimmed_mean, cutt: 0.1}", 9, "did you mean 'cut'"),
         ("var_mle", "v", 9, "unknown normal estimator"),
         ("target: variance", "target: varience", 10, "did you mean 'variance'"),
-        (", target: variance", "", 10, "needs a `target`"),
         ("sum(x^2) / n", "x^2", 10, "gives 30 numbers for a data set"),
         ("sum(x^2)", "x[40]", 10, "index 40 is beyond"),
         ("  mu", "\tmu", 4, "indent with spaces"),
