@@ -98,7 +98,7 @@ RULES = {
     **dict.fromkeys(("replications", "seed", "level", "null_value"), NUMBER),
     **dict.fromkeys(("figures", "fresh", "prune", "drop_missing"), FLAG),
     **dict.fromkeys(("progress", "notify"), Rule(callable, "a function")),
-    **dict.fromkeys(("params", "fixed", "start", "bounds", "measures"), MAP),
+    **dict.fromkeys(("params", "fixed", "start", "bounds", "measures", "labels"), MAP),
     **dict.fromkeys(("by", "contrasts", "constraints"), TEXTS),
     **dict.fromkeys(("estimate", "se", "lower", "upper", "p_value", "df"), COLUMNS),
     **dict.fromkeys(("converged", "reason"), COLUMNS),

@@ -56,6 +56,10 @@ def summarize(
     epsilon: float | None = None,
     reference: str | None = None,
     title: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    tables: Sequence[Any] | Mapping[str, Any] | None = None,
+    author: str | None = None,
+    notes: str | None = None,
     out: str | os.PathLike[str] | None = None,
     figures: bool | Sequence[str] | Mapping[str, Any] = True,
 ) -> "Results":
@@ -85,7 +89,7 @@ def summarize(
     replication : str, optional
         The column that names each row's data set. Estimators in different rows are paired by it,
         and without it not at all.
-    claims, measures, contrasts, epsilon, reference, title : optional
+    claims, measures, contrasts, epsilon, reference, title, labels, tables, author, notes : optional
         As in a config.
     failures : {"own", "common"}, optional
         As in a config; "own" by default.
@@ -119,6 +123,10 @@ def summarize(
         "epsilon": epsilon,
         "reference": reference,
         "title": title,
+        "labels": labels,
+        "tables": tables,
+        "author": author,
+        "notes": notes,
         "failures": failures,
         "claims": claims or None,
         "measures": measures,

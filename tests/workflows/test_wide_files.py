@@ -90,3 +90,10 @@ def test_a_reason_makes_a_failure(wide):
 def test_options_that_do_not_match_are_refused(wide, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         command(wide, tmp_path, f"--estimate b_ols {options}")
+
+
+def test_tables_and_labels_are_those_of_a_config(wide):
+    table = {"name": "main", "rows": "n", "columns": "estimator", "measures": ["bias"]}
+    keys = {"by": "n", "labels": {"n": "Patients"}, "tables": [table]}
+    found = simstudy.summarize(wide, estimate=["b_ols", "b_ridge"], truth=0.5, **keys)
+    assert "Patients" in found.table("main").markdown
