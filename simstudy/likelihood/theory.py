@@ -12,6 +12,8 @@ from simstudy.likelihood.problem import Problem
 from simstudy.model import Block, Cell, Model, Params, Theory, spelled
 
 ZERO_MEAN = 1e-4  # the mean of a score, in standard deviations, that quadrature cannot tell from 0
+# The information is finite above a power of 1, and the first-order bias above 2, with a margin.
+FADING_POWER = 2.5
 
 
 def information_at_truth(problem: Problem, params: Params) -> Information | None:
@@ -28,14 +30,28 @@ def information_at_truth(problem: Problem, params: Params) -> Information | None
 
 
 def _support_moves_at(problem: Problem, theta: ndarray) -> bool:
-    """An end that is infinite at these params does not move, whatever its formula."""
+    """An end that is infinite at these params does not count, whatever its formula, and nor does
+    one at which the density fades away, as the GEV's does."""
     density = problem.density
     if not density.has_moving_support:
         return False
     with np.errstate(all="ignore"):
-        is_finite = np.isfinite(density.support(theta)[0])
-    moves = [not end.params.isdisjoint(problem.names) for end in density.ends]
-    return bool((is_finite & moves).any())
+        ends = zip(density.ends, density.support(theta)[0], (1, -1), strict=True)
+        return any(
+            math.isfinite(value)
+            and not end.params.isdisjoint(problem.names)
+            and not _fades_at(problem, theta, value, inward)
+            for end, value, inward in ends
+        )
+
+
+def _fades_at(problem: Problem, theta: ndarray, end: float, inward: int) -> bool:
+    """Whether the density falls to 0 at that end faster than the distance to `FADING_POWER`."""
+    if problem.density.likelihood.discrete:
+        return False
+    distances = max(abs(end), np.abs(theta).max()) * np.array([1e-12, 1e-9])
+    near, far = problem.density.at(end + inward * distances, theta)
+    return bool(near == -np.inf or far - near > FADING_POWER * math.log(1e3))
 
 
 def regular_information(problem: Problem, params: Params) -> Information | None:

@@ -51,7 +51,7 @@ def _sample_each(
     drawn = {
         name: params[name][:, None]
         for name, param in distribution.params.items()
-        if np.ndim(params.get(name)) > param.dimensions(params)
+        if np.ndim(params.get(name, 0)) > param.dimensions(params)
     }
     params = {**params, **drawn}
     low, high = (Formula(str(end))(params) for end in distribution.likelihood.support)

@@ -280,7 +280,8 @@ SLOW_TO_SETTLE = {"f", "student_t"}
 @cases(EXAMPLES, lambda case: has_real_params(case) and case.name not in SLOW_TO_SETTLE)
 def test_the_stated_variances_of_mle_and_moments_hold_in_large_samples(case):
     """A tenth is allowed for the terms that a limit leaves out."""
-    names = ["mle"] if case.name == "cauchy" else ["mle", "moments"]
+    # The GEV's moments rest on the sample's skewness, which settles as slowly as a sixth moment.
+    names = ["mle"] if case.name in ("cauchy", "gev") else ["mle", "moments"]
     results = study(case.name, case.params, 2000, names, replications=600)
     rows = results.summary.query("measure == 'variance'")
     assert rows.theory[rows.estimator == "mle"].notna().all()
@@ -290,3 +291,11 @@ def test_the_stated_variances_of_mle_and_moments_hold_in_large_samples(case):
         assert (
             row(results, "failure_rate", estimator=found.estimator, target=found.target).value == 0
         )
+
+
+@pytest.mark.parametrize("shape", [-0.7, -0.2, 0.3])
+def test_a_gpd_has_smiths_bound_where_its_density_fades_at_any_end_that_moves(shape):
+    bounds = bound("gpd", {"shape": shape, "scale": 2}, 100, "median")[0].bounds
+    expected = {"shape": (1 + shape) ** 2 / 100, "scale": 8 * (1 + shape) / 100}
+    found = {name: bounds[name] for name in expected if name in bounds}
+    assert found == (pytest.approx(expected, rel=1e-4) if shape > -0.5 else {})
