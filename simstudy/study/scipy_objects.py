@@ -10,9 +10,8 @@ from simstudy.errors import InputError
 def model_name(model: Any) -> Any:
     """`scipy.NAME` for one of SciPy's distributions, frozen or not. Anything else is unchanged."""
     stats = sys.modules.get("scipy.stats")  # nobody has such an object before importing it
-    family: Any = getattr(model, "dist", model)
-    is_scipys = stats is not None and isinstance(family, stats.rv_continuous | stats.rv_discrete)
-    if not is_scipys:
+    family = model.dist if hasattr(model, "dist") else model
+    if stats is None or not isinstance(family, stats.rv_continuous | stats.rv_discrete):
         return model
     named = getattr(stats, family.name, None)
     if type(named) is not type(family):
