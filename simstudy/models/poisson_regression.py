@@ -40,7 +40,7 @@ DENSITY = ResponseDensity(
     "y * {eta} - exp({eta}) - lgamma(y + 1)",
     (0, np.inf),
     True,
-    lambda block: {"intercept": np.log(block.data.y.mean(1) + 0.1)},
+    lambda block: {"intercept": np.log(block.variables["y"].mean(1) + 0.1)},
 )
 FAMILY = Family(True, DENSITY, cumulants)
 

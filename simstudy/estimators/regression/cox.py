@@ -10,7 +10,7 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.estimators.regression import glm
 from simstudy.estimators.regression.design import Terms, conditioned, diagonals
-from simstudy.model import Block, Estimate
+from simstudy.model import Block, Estimate, shared
 
 NO_EVENTS = "there are no events"
 SINGULAR = "some covariates are constant or collinear among those at risk"
@@ -101,3 +101,10 @@ class SurvivalData:
             glm.TOO_FLAT: fit.status == codes.UNFINISHED,
         }
         return fit, Estimate(value, np.sqrt(variances), failures=failures)
+
+
+@shared
+def survival_data(block: Block) -> SurvivalData:
+    """Of a regression's data, in which `y` marks the events, with their `time` as a third part."""
+    x, observed, times = block.data
+    return SurvivalData(*(np.array(each, order="C") for each in (x.mT, times, observed)))

@@ -13,14 +13,16 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.errors import Invalid, SimstudyError, shown
+from simstudy.estimators.inference import OPTIONS, MethodOfParams, Request
 from simstudy.estimators.regression import glm, linear
-from simstudy.estimators.regression.cox import SurvivalData
+from simstudy.estimators.regression.cox import survival_data
 from simstudy.estimators.regression.design import Terms
+from simstudy.estimators.regression.table_inference import is_asked, with_tests
 from simstudy.formula import Formula, Name, Number, Operation, written
 from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, shared, target_names
 from simstudy.params import FLAG, TEXT, Choice, Param, whole
 from simstudy.streams import Stream
-from simstudy.table import indicator_name, stored_names
+from simstudy.table import DataTable, indicator_name, stored_names
 
 NOT_FINITE = "a value in the data is missing or infinite"
 MOST_DEGREE = 50
@@ -83,25 +85,25 @@ def columns_of(block: Block, variables: Variables) -> tuple[list[ndarray], ndarr
 def regression_block(block: Block, variables: Variables) -> Block:
     """The data as a built-in regression has them: x is rows × n × covariates, and y rows × n."""
     (y, *covariates), _ = columns_of(block, variables)
-    shape = block.rows, y.shape[1]
-    x = np.stack(np.broadcast_arrays(*covariates), 1).mT if covariates else np.empty((1, 1, 0))
-    return Block((np.broadcast_to(x, (*shape, len(covariates))), np.broadcast_to(y, shape)))
+    return _as_block(block.rows, covariates, y=y)
 
 
 @shared
-def survival_data(block: Block, variables: Variables) -> SurvivalData:
-    (times, *rest), _ = columns_of(block, variables)
-    observed = rest.pop() if variables.event else np.ones(1)
-    shape = block.rows, times.shape[1]
-    x = np.stack(
-        [np.broadcast_to(each, shape) for each in rest],
-        1,
-        out=np.empty((shape[0], len(rest), shape[1])),
-    )
-    times, observed = (
-        np.array(np.broadcast_to(each, shape), order="C") for each in (times, observed)
-    )
-    return SurvivalData(x, times, observed)
+def survival_block(block: Block, variables: Variables) -> Block:
+    """The data as `survival_data` takes them."""
+    (time, *rest), _ = columns_of(block, variables)
+    observed = rest.pop() if variables.event else np.ones((1, time.shape[1]))
+    return _as_block(block.rows, rest, y=observed, time=time)
+
+
+def _as_block(rows: int, covariates: list[ndarray], **others: ndarray) -> Block:
+    shape = rows, others["y"].shape[1]
+    if len(covariates) > 1:
+        x = np.stack(np.broadcast_arrays(*covariates), 1).mT
+    else:
+        x = covariates[0][..., None] if covariates else np.empty((1, 1, 0))
+    columns = {name: np.broadcast_to(each, shape) for name, each in others.items()}
+    return Block(DataTable({"x": np.broadcast_to(x, (*shape, len(covariates))), **columns}))
 
 
 Check = Callable[[list[ndarray]], dict[str, ndarray]]
@@ -113,8 +115,8 @@ class TableFit:
     """`fit` takes what `arrange` makes of a block of tables."""
 
     variables: Variables
-    arrange: Callable[[Block, Variables], Any]
-    fit: Callable[[Any, Stream], Estimate]
+    arrange: Callable[[Block, Variables], Block]
+    fit: Callable[[Block, Stream], Estimate]
     check: Check | None = None
 
     def __call__(self, block: Block, rng: Stream) -> Estimate:
@@ -221,30 +223,51 @@ def _check_response(poisson: bool, columns: list[ndarray]) -> dict[str, ndarray]
 
 
 def firth(
-    cell: Cell, response: str, covariates: tuple[str, ...], intercept: bool, family: str
+    cell: Cell,
+    response: str,
+    covariates: tuple[str, ...],
+    intercept: bool,
+    family: str,
+    request: Request | None = None,
+    **asked: Any,
 ) -> Estimator:
     variables, names = _variables(cell, response, covariates)
     terms, poisson = Terms(intercept, len(names)), family == "poisson"
+    names = ("intercept", *names) if intercept else names
+    inner = Estimator(names, partial(glm.firth, terms, poisson), ("se",))
+    if is_asked(asked):
+        inner = with_tests(family, terms, names, cell, request or Request(), asked)
     check = partial(_check_response, poisson)
-    fit = TableFit(variables, regression_block, partial(glm.firth, terms, poisson), check)
-    return Estimator((*["intercept"] * intercept, *names), fit, ("se",))
+    return replace(inner, fit=TableFit(variables, regression_block, inner.fit, check))
 
 
 def _check_events(columns: list[ndarray]) -> dict[str, ndarray]:
     return {"`event` must be 1 for an event and 0 for a censored time": ~_is_indicator(columns[-1])}
 
 
-def _partial_mle(data: SurvivalData, rng: Stream) -> Estimate:
-    return data.maximum[1]
+def _partial_mle(block: Block, rng: Stream) -> Estimate:
+    return survival_data(block).maximum[1]
 
 
-def cox(cell: Cell, response: str, covariates: tuple[str, ...], event: str | None) -> Estimator:
+def cox(
+    cell: Cell,
+    response: str,
+    covariates: tuple[str, ...],
+    event: str | None,
+    request: Request | None = None,
+    **asked: Any,
+) -> Estimator:
     given = None if event == EVERY_TIME else event
-    check = _check_events if given else None
     variables, names = _variables(cell, response, covariates, event=given)
     if event is None:
         variables = replace(variables, event=_censoring_of(cell, variables.response))
-    return Estimator(names, TableFit(variables, survival_data, _partial_mle, check), ("se",))
+    inner = Estimator(names, _partial_mle, ("se",))
+    if is_asked(asked):
+        inner = with_tests(
+            "cox", Terms(False, len(names)), names, cell, request or Request(), asked
+        )
+    check = _check_events if given else None
+    return replace(inner, fit=TableFit(variables, survival_block, inner.fit, check))
 
 
 def _censoring_of(cell: Cell, response: Formula) -> Formula | None:
@@ -272,16 +295,17 @@ METHODS = {
         ridge,
         {**COLUMNS, **CURVE, "penalty": linear.PENALTY},
     ),
-    "firth": Method(
+    "firth": MethodOfParams(
         "Firth's penalised likelihood, finite under separation, with Wald intervals",
         firth,
         {
             **COLUMNS,
             "intercept": INTERCEPT,
             "family": Param("the regression", Choice(("logistic", "poisson")), "logistic"),
+            **OPTIONS,
         },
     ),
-    "cox": Method(
+    "cox": MethodOfParams(
         "Cox's partial likelihood with Efron's ties, and Wald intervals for the log hazard ratios",
         cox,
         {
@@ -291,6 +315,7 @@ METHODS = {
                 TEXT,
                 None,
             ),
+            **OPTIONS,
         },
     ),
 }

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.optimize import linprog
+from scipy.optimize import linprog, minimize_scalar
+from scipy.stats import chi2
 
 import simstudy
 from simstudy import InputError, SimstudyError, estimate
 from simstudy.estimators.regression.cox import MONOTONE, NO_EVENTS, SINGULAR, SurvivalData
-from tests.support import assert_agrees, row, write
+from tests.support import assert_agrees, row, study, write
 
 TEN = pd.DataFrame(
     {
@@ -105,6 +106,43 @@ def test_firth_adds_a_half_to_each_cell_of_a_two_by_two_table():
     data = {"x": [0, 0, 0, 0, 1, 1, 1, 1], "y": [0, 0, 1, 1, 1, 1, 1, 1]}
     found = estimate("firth", data, response="y", covariates="x")
     assert numbers(found) == pytest.approx([0, np.log(4.5 / 0.5)], abs=1e-8)
+
+
+def test_firths_profile_interval_and_test_match_logistf():
+    data = {"x": [0, 0, 0, 0, 1, 1, 1, 1], "y": [0, 0, 1, 1, 1, 1, 1, 1]}
+    found = estimate("firth", data, response="y", covariates="x", interval="profile", test="lr")[
+        "x"
+    ]
+    expected = -0.75493, 7.28337, 0.15372
+    assert (found.lower, found.upper, found.p_value) == pytest.approx(expected, abs=2e-5)
+
+
+def test_cox_tests_and_profile_interval_follow_from_statsmodels_likelihood():
+    data = TEN.assign(age=[3, 1, 4, 1, 5, 9, 2, 6, 5, 3])
+    theirs = sm.PHReg(data.time, data[["group", "age"]], data.died, ties="efron")
+    top, origin = theirs.fit().llf, np.zeros(2)
+
+    def deviance(group):
+        best = minimize_scalar(lambda age: -theirs.loglike(np.array([group, age])), (-1, 0))
+        return 2 * (top + best.fun)
+
+    entry = {"response": "time", "covariates": ["group", "age"], "event": "died"}
+    found = estimate("cox", data, **entry, interval="profile", test="lr")["group"]
+    assert [deviance(found.lower), deviance(found.upper)] == pytest.approx([chi2.ppf(0.95, 1)] * 2)
+    assert found.p_value == pytest.approx(chi2.sf(deviance(0), 1))
+    joint = estimate("cox", data, **entry, test="score", hypothesis=["group == 0", "age == 0"])
+    score = theirs.score(origin)
+    statistic = score @ np.linalg.solve(-theirs.hessian(origin), score)
+    assert joint.p_value == pytest.approx(chi2.sf(statistic, 2))
+
+
+def test_a_monotone_likelihood_keeps_its_likelihood_ratio_test():
+    """With two subjects the likelihood rises from 1/2 to 1 in every data set."""
+    entry = {"use": "cox", "response": "t", "covariates": "arm", "target": "b", "test": "lr"}
+    model = ["arm = i", "t ~ exponential(exp(b * arm))"]
+    found = study(model, {"b": 0}, 2, [entry], replications=20).estimates()
+    assert np.isinf(found.value).all()
+    np.testing.assert_allclose(found.p_value, chi2.sf(2 * np.log(2), 1), 1e-5)
 
 
 def test_the_jackknife_leaves_out_whole_rows():
