@@ -11,7 +11,7 @@ def model_name(model: Any) -> Any:
     """`scipy.NAME` for one of SciPy's distributions, frozen or not. Anything else is unchanged."""
     stats = sys.modules.get("scipy.stats")  # nobody has such an object before importing it
     family = model.dist if hasattr(model, "dist") else model
-    if stats is None or not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+    if stats is None or not isinstance(family, (stats.rv_continuous, stats.rv_discrete)):
         return model
     named = getattr(stats, family.name, None)
     if type(named) is not type(family):
