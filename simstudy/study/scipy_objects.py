@@ -10,16 +10,16 @@ from simstudy.errors import InputError
 def model_name(model: Any) -> Any:
     """`scipy.NAME` for one of SciPy's distributions, frozen or not. Anything else is unchanged."""
     stats = sys.modules.get("scipy.stats")  # nobody has such an object before importing it
-    family = model.dist if hasattr(model, "dist") else model
+    family = getattr(model, "dist", model)
     if stats is None or not isinstance(family, (stats.rv_continuous, stats.rv_discrete)):
         return model
-    named = getattr(stats, family.name, None)
-    if type(named) is not type(family):
+    name = getattr(family, "name", "")
+    if type(getattr(stats, name, None)) is not type(family):
         raise InputError(
             f"the model is a {type(family).__name__}, which is none of SciPy's named "
             "distributions; give a function that draws from it, or a `log_density`"
         )
-    return f"scipy.{family.name}"
+    return f"scipy.{name}"
 
 
 def with_named_model(keys: Mapping[str, Any]) -> Mapping[str, Any]:
