@@ -142,9 +142,17 @@ def test_the_default_starts_find_five_clear_clusters_of_unequal_size():
     assert abs(estimate.value[:, 5:10] - params["means"]).max() < 1
 
 
-def test_a_fit_that_is_cut_short_is_a_failure():
-    _, estimate = fitted(LINE, 200, {"use": "em", "steps": 3}, 20)
-    assert estimate.failures["EM did not converge in 3 steps"].all()
+def test_a_fit_that_is_cut_short_keeps_its_estimate_and_each_step_raises_the_likelihood():
+    heights = []
+    for steps in (1, 2, 3):
+        block, estimate = fitted(LINE, 200, {"use": "em", "starts": 1, "steps": steps}, 20)
+        assert estimate.warnings[f"EM stopped after {steps} steps, before it converged"].all()
+        assert not any(mask.any() for mask in estimate.failures.values())
+        assert np.isnan(estimate.se).all()
+        weights, means, sigmas = estimate.value[:, :6].reshape(-1, 3, 2, 1).swapaxes(0, 1)
+        densities = weights * stats.norm.pdf(block.data[:, None], means, sigmas)
+        heights.append(np.log(densities.sum(1)).sum(1))
+    assert (np.diff(heights, axis=0) > 0).all()
 
 
 @pytest.mark.parametrize("unit", [1e-100, 1, 1e100])

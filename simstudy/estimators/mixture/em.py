@@ -89,19 +89,21 @@ def em(cell: Cell, starts: int | None, steps: int, se: bool | None) -> Estimator
         triangles = triangles[np.arange(len(x))[:, None], order]
         values = spell(restored(Mixture.unpack(triangles), centre[:, None]))
         wrong = components.misassigned(kernels.em.likeliest(x, triangles), block)
-        errors = None
+        errors, stopped_early = None, status == kernels.em.UNFINISHED
         if with_se:
             curvature = information.observed(x, triangles)
             squares = information.variances(curvature, triangles, lambda m: spell(restored(m)))
             errors = np.column_stack([np.sqrt(squares), np.full(len(x), np.nan)])
+            errors[stopped_early] = np.nan  # the curvature says nothing away from a maximum
         failures = {
             "a component collapsed onto too few points": status == kernels.em.COLLAPSED,
             "two components coincide, so the fit has fewer than the model": (
                 has_coincident_components(triangles)
             ),
-            f"EM did not converge in {steps:,} steps": status == kernels.em.UNFINISHED,
         }
-        return Estimate(np.column_stack([values, wrong]), errors, failures=failures)
+        warnings = {f"EM stopped after {steps:,} steps, before it converged": stopped_early}
+        estimates = np.column_stack([values, wrong])
+        return Estimate(estimates, errors, failures=failures, warnings=warnings)
 
     def theory() -> Theory:
         bounds = cell.bounds
