@@ -107,7 +107,7 @@ def as_unicode(node: MathNode) -> str:
         case "msqrt":
             return f"√{_grouped(''.join(parts))}"
         case "mover":
-            return parts[0] + _COMBINING.get(parts[1], parts[1])
+            return parts[0] + _COMBINING.get(node.children[1].text, parts[1])
         case "mspace":
             return " "
     if node.text in _SPACED:

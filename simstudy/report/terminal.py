@@ -34,7 +34,7 @@ def overview(findings: Findings, width: int = WIDTH, folder: Path | None = None)
     parts = [
         paragraphs(_heading(findings), hang=""),
         _verdicts(findings, width),
-        [as_terminal(table, width), *paragraphs(notes)],
+        [as_terminal(table, width), *paragraphs([*notes, *_names_of_labels(findings)])],
     ]
     if len(findings.contrasts):
         table, notes = contrast_table(findings)
@@ -49,6 +49,15 @@ def overview(findings: Findings, width: int = WIDTH, folder: Path | None = None)
 def cautions(findings: Findings) -> list[str]:
     """Return sentences on what a reader of the main numbers should beware of."""
     return [*_remarks(findings), *_heavy_errors(findings), *_gaps(findings)]
+
+
+def _names_of_labels(findings: Findings) -> list[str]:
+    """Return a sentence with the names that messages, commands and CSV files use."""
+    labels = Labels(findings)
+    pairs = ((labels.estimator(name).plain, name) for name in findings.index.estimators)
+    told = [f"{label} is {name}" for label, name in pairs if label != name]
+    more = [f"and {len(told) - MOST_MESSAGES} more"] if len(told) > MOST_MESSAGES else []
+    return [f"In the config, {'; '.join([*told[:MOST_MESSAGES], *more])}."] if told else []
 
 
 def _heading(findings: Findings) -> list[str]:

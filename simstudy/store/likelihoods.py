@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypedDict
 
 
-class Surface(TypedDict):
+class LikelihoodGrid(TypedDict):
     """One data set's log-likelihood on a grid of one or two params."""
 
     axes: list[list[float]]
@@ -16,7 +16,7 @@ class Surface(TypedDict):
 
 
 class Likelihoods(TypedDict):
-    """The surfaces of a cell's first data sets."""
+    """The grids of a cell's first data sets."""
 
     asked: list[str]
     """The figure's `params` option, which is empty where it leaves the choice to simstudy."""
@@ -24,7 +24,7 @@ class Likelihoods(TypedDict):
     truth: list[float]
     profiled: list[str]
     """The other params, over which the likelihood is maximised at each point."""
-    surfaces: list[Surface]
+    grids: list[LikelihoodGrid]
 
 
 def data_sets_shown(options: Mapping[str, Any], params: int) -> int:

@@ -15,6 +15,7 @@ from simstudy.store.estimates import Store
 from simstudy.store.folder import Folder, LastRun
 from simstudy.store.index import gives
 from simstudy.store.parts import Part
+from simstudy.study.figures import figure_entries
 from simstudy.study.jobs import Study
 from simstudy.workflows import last_run, tidying
 from simstudy.workflows.auditing import Auditor
@@ -125,6 +126,7 @@ class Run:
             self.cells[at].replications = count
         wanted, jobs = self.wanted(self.counts), self.decision.jobs
         fits = sum(count * len(jobs[key].sources) for key, count in wanted.items())
+        self._add_likelihoods()
         self._begin()
         self._record()
         if (reused := fits - self.computed) > 0:
@@ -135,6 +137,13 @@ class Run:
         if self.folder:
             step = tidying.prune if prune else tidying.unused_remark
             self.remarks += step(self.store, self.decision.jobs)
+
+    def _add_likelihoods(self) -> None:
+        kinds = {each["kind"] for each in figure_entries(self.study.index.figures)}
+        if kinds & {"likelihood", "all"}:
+            from simstudy.workflows.likelihood_curves import add_likelihoods  # it needs the fitter
+
+            self.remarks += add_likelihoods(self.study)
 
     def _say(self, remarks: Iterable[str]) -> None:
         for each in remarks:

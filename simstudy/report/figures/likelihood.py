@@ -14,7 +14,7 @@ from simstudy.report.figures.style import COLOURS, INK, MUTED, CaptionedFigure, 
 from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.grid import Point
 from simstudy.report.phrases import counted, percent
-from simstudy.store.likelihoods import Likelihoods, Surface, data_sets_shown
+from simstudy.store.likelihoods import LikelihoodGrid, Likelihoods, data_sets_shown
 
 LOG_DEPTH = 6.0
 """How far below its maximum a log-likelihood is drawn."""
@@ -41,31 +41,31 @@ def likelihood(view: StudyView) -> CaptionedFigure:
     layout, labels = panels.layout, view.grid.labels
     found = [each for part in panels.parts if (each := stored(part.points[0]))]
     counts = [data_sets_shown(view.options, len(each["params"])) for each in found]
-    surfaces = [each["surfaces"][:count] for each, count in zip(found, counts, strict=True)]
+    grids = [each["grids"][:count] for each, count in zip(found, counts, strict=True)]
     scenarios = [part.points[0].cell.scenario for part in panels.parts]
     xs, ys = [], []
     for at, (axes, own) in enumerate(zip(layout.axes, found, strict=True)):
         # The panels of a scenario share their axes, so that the narrowing can be seen.
-        kin = [s for i, each in enumerate(surfaces) if scenarios[i] == scenarios[at] for s in each]
+        kin = [s for i, each in enumerate(grids) if scenarios[i] == scenarios[at] for s in each]
         for side, axis in enumerate((axes.xaxis, axes.yaxis)[: len(own["params"])]):
             scales.scale(axis, *_window(kin, side, own["truth"][side]), most=4)
         names = [view.text(labels.quantity(name), 40) for name in own["params"]]
         if len(names) == 1:
-            _draw_curves(view, layout, axes, surfaces[at], own["truth"])
+            _draw_curves(view, layout, axes, grids[at], own["truth"])
             names.append(
                 "Log-likelihood − its maximum" if view.options["log"] else "Relative likelihood"
             )
         else:
-            _draw_contours(view, layout, axes, surfaces[at], own["truth"])
+            _draw_contours(view, layout, axes, grids[at], own["truth"])
         xs.append(names[0])
         ys.append(names[1] if layout.starts_row(at) else "")
-    if any(each["maximum"] is None for own in surfaces for each in own):
-        layout.note("A likelihood without a maximum is drawn against its highest value in view.")
+    if any(each["maximum"] is None for own in grids for each in own):
+        layout.note("A likelihood without a maximum is drawn against its supremum.")
     if others := dict.fromkeys(name for each in found for name in each["profiled"]):
         over = listed((labels.quantity(name).plain for name in others), 4)
         layout.note(f"At each point, the likelihood is maximised over {over}.")
     caption = (
-        f"The likelihood of the first {counted(max(map(len, surfaces)), 'data set')} of each "
+        f"The likelihood of the first {counted(max(map(len, grids)), 'data set')} of each "
         "cell, each in its own colour and relative to its maximum."
     )
     if any(len(each["params"]) == 2 for each in found):
@@ -76,15 +76,16 @@ def likelihood(view: StudyView) -> CaptionedFigure:
     return layout.finish(xs if len({*xs}) > 1 else xs[0], ys, caption)
 
 
-def _window(surfaces: Sequence[Surface], side: int, truth: float) -> tuple[float, float]:
+def _window(grids: Sequence[LikelihoodGrid], side: int, truth: float) -> tuple[float, float]:
     """Return a range of one param that holds the truth and each peak, short of any long tail."""
     lows, highs, peaks = [], [], [truth]
-    for each in surfaces:
+    for each in grids:
         heights = np.array(each["heights"])
         along = heights if heights.ndim == 1 else heights.max(1 - side)
         values = np.array(each["axes"][side])
-        lows.append(values[along > -IN_VIEW].min())
-        highs.append(values[along > -IN_VIEW].max())
+        near = values[along > along.max() - IN_VIEW]
+        lows.append(near.min())
+        highs.append(near.max())
         peaks += each["maximum"][side : side + 1] if each["maximum"] else []
     # The widest data sets are those of the least n, and one of them may be far wider than the rest.
     reach = 1.2 * np.quantile(np.subtract(highs, lows), 0.85)
@@ -96,23 +97,25 @@ def _maximum_style(view: StudyView) -> Style:
 
 
 def _draw_curves(
-    view: StudyView, layout: FigureLayout, axes: Axes, surfaces: list[Surface], truth: list[float]
+    view: StudyView,
+    layout: FigureLayout,
+    axes: Axes,
+    grids: list[LikelihoodGrid],
+    truth: list[float],
 ) -> None:
     is_log, weight = view.options["log"], view.theme.weight
     scales.scale(axes.yaxis, *((-LOG_DEPTH, 0) if is_log else (0, 1)), most=4)
     axes.set_ylim(-LOG_DEPTH if is_log else 0, None)
-    for surface, colour in zip(surfaces, COLOURS, strict=False):
-        heights = np.array(surface["heights"])
+    for grid, colour in zip(grids, COLOURS, strict=False):
+        heights = np.array(grid["heights"])
         axes.plot(
-            surface["axes"][0],
+            grid["axes"][0],
             heights if is_log else np.exp(heights),
             color=colour,
             linewidth=weight,
         )
-        if surface["maximum"]:
-            axes.plot(
-                surface["maximum"], [0 if is_log else 1], color=colour, **_maximum_style(view)
-            )
+        if grid["maximum"]:
+            axes.plot(grid["maximum"], [0 if is_log else 1], color=colour, **_maximum_style(view))
     line: Style = {"color": INK, "linewidth": 0.7 * weight, "linestyle": (0, (4, 2))}
     axes.axvline(truth[0], zorder=1.5, **line)
     layout.line_key("One data set", color=MUTED, linewidth=weight)
@@ -121,18 +124,22 @@ def _draw_curves(
 
 
 def _draw_contours(
-    view: StudyView, layout: FigureLayout, axes: Axes, surfaces: list[Surface], truth: list[float]
+    view: StudyView,
+    layout: FigureLayout,
+    axes: Axes,
+    grids: list[LikelihoodGrid],
+    truth: list[float],
 ) -> None:
     # With two params, twice the fall in the log-likelihood is χ² on 2 degrees of freedom.
     weight, shares = view.theme.weight, sorted({0.5, view.findings.index.level}, reverse=True)
     levels, widths = [math.log(1 - share) for share in shares], [0.6 * weight, 1.2 * weight]
-    for surface, colour in zip(surfaces, COLOURS, strict=False):
-        heights = np.transpose(surface["heights"])
+    for grid, colour in zip(grids, COLOURS, strict=False):
+        heights = np.transpose(grid["heights"])
         axes.contour(
-            *surface["axes"], heights, levels, colors=colour, linewidths=widths, linestyles="solid"
+            *grid["axes"], heights, levels, colors=colour, linewidths=widths, linestyles="solid"
         )
-        if surface["maximum"]:
-            axes.plot(*surface["maximum"], color=colour, **_maximum_style(view))
+        if grid["maximum"]:
+            axes.plot(*grid["maximum"], color=colour, **_maximum_style(view))
     cross: Style = {"marker": "+", "markersize": view.theme.font_size, "color": INK, "ls": ""}
     axes.plot(*truth, zorder=5, markeredgewidth=weight, **cross)
     for share, width in zip(shares, widths, strict=False):
