@@ -23,7 +23,7 @@ STUDY = "model: normal\nparams: {mu: 0, sigma: 1}\nsample_sizes: 5\n"
 def test_init_then_run_answers_the_question_and_says_where_the_files_are(tmp_path):
     command("init", "gauss", cwd=tmp_path)
     done = command("run", "gauss.yaml", "--check", cwd=tmp_path)
-    assert re.search(r"var_mle +5 +-0\.[78]\d{3} ± 0\.007\d +-0\.8000", done.stdout)
+    assert re.search(r"1/N +5 +-0\.[78]\d{3} ± 0\.007\d +-0\.8000", done.stdout)
     assert str(Path("results/gauss")) in done.stdout and done.stderr == ""
     folder = tmp_path / "results/gauss"
     for name in ("summary.csv", "claims.csv", "claim_cells.csv", "report.html", "figures/bias.pdf"):

@@ -7,10 +7,13 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from simstudy.report.data_files import data_files
 from simstudy.report.grid import Grid
-from simstudy.report.outputs import outputs
+from simstudy.report.methods import methods
+from simstudy.report.outputs import html, outputs
 from simstudy.report.page import PageFigure, page
 from tests.report.conftest import SCENARIO, TITLE
+from tests.support import study
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 
@@ -48,7 +51,7 @@ def visit(browser, tmp_path):
 
     yield opened
     context.close()
-    assert [each for each in events if not each.startswith("data:")] == [path.as_uri()]
+    assert {each for each in events if not each.startswith("data:")} == {path.as_uri()}
 
 
 def column(tab, name):
@@ -117,3 +120,123 @@ def test_the_page_stays_under_5_mb_even_with_images_of_pure_noise(many_cells):
     Image.fromarray(noise).save(file := io.BytesIO(), "png")
     page_figures = [PageFigure("noise", "", file.getvalue(), 7, 7, {})] * 4
     assert len(page(Grid(many_cells), page_figures, [], set(), []).encode()) < 5e6
+
+
+CUT_NUMBERS = """() => [...document.querySelectorAll("td")].filter((cell) => {
+    const range = document.createRange();
+    range.selectNodeContents(cell);
+    const box = range.getBoundingClientRect();
+    const frame = cell.closest(".scroll").getBoundingClientRect();
+    return box.width && (box.left < frame.left - 1 || box.right > frame.right + 1);
+}).map((cell) => cell.textContent)"""
+
+
+@pytest.fixture(scope="module")
+def paper():
+    """A page with all its parts: labels, a table of the user's, contrasts and failures."""
+    entries = [{"use": "var_mle", "label": r"$\hat\sigma^2$"}, "var_unbiased", "mean"]
+    keys = {
+        "title": r"Is $\hat\sigma^2$ biased? $\href{javascript:hit=1}{x}$",
+        "author": ["A. <b>Author</b>", "B. Other"],
+        "notes": "First $n^{-1}$.\n\n<script>window.hit = 1</script>",
+        "claims": ["unbiased(var_mle)"],
+        "contrasts": ["mse"],
+        "tables": [{"name": "main", "columns": ["n", "measure"], "measures": ["bias", "rmse"]}],
+        "figures": {"kinds": ["coverage"], "dpi": 100},
+    }
+    params = {"mu": 0, "sigma": [2, 25]}
+    findings = study("normal", params, [1, 5, 50, 200], entries, replications=300, **keys).findings
+    files = {}
+    for batch in outputs(findings, figures=True):
+        files |= batch
+    return findings, files | data_files(findings)
+
+
+def test_at_390_px_every_number_is_whole_and_a_figure_opens_large(visit, paper):
+    tab = visit(paper[1]["report.html"], 390)
+    for measure in ("bias", ""):
+        tab.select_option("select[name=measure]", measure)
+        assert tab.locator("td.number").count() > 100 and tab.evaluate(CUT_NUMBERS) == []
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 390
+    tab.click("figure img")
+    # The figure is 7 inches wide, and its smallest text is 7 points.
+    assert tab.locator("dialog img").bounding_box()["width"] / 72 >= 12
+    tab.get_by_role("button", name="Close").click()
+    assert tab.is_hidden("dialog")
+
+
+def test_after_back_the_filters_and_the_rows_agree(visit, paper):
+    tab = visit(paper[1]["report.html"])
+    tab.select_option("select[name=measure]", "coverage")
+    tab.fill("input[name=search]", "n=50")
+    tab.goto("data:text/html,elsewhere")
+    tab.go_back()
+    tab.wait_for_timeout(200)
+    assert tab.input_value("select[name=measure]") == "coverage"
+    assert tab.input_value("input[name=search]") == "n=50"
+    assert (column(tab, "measure"), column(tab, "n")) == (["coverage"] * 2, ["50"] * 2)
+
+
+def test_the_search_finds_numbers_settings_measures_and_names_as_people_type_them(visit, paper):
+    findings, files = paper
+    tab = visit(files["report.html"])
+    value = column(tab, "value")[0]  # dividing by n = 1 gives a bias of −4
+    tab.fill("input[name=search]", value.replace("−", "-"))
+    assert value in column(tab, "value")
+    for typed, name, expected in [
+        ("n=5", "n", {"5"}),
+        ("n = 200", "n", {"200"}),
+        ("sigma=2", "scenario", {"sigma=2"}),
+        ("var_mle", "estimator", {"σ̂²"}),
+        ("measure=coverage", "measure", {"coverage"}),
+    ]:
+        tab.fill("input[name=search]", typed)
+        assert {*column(tab, name)} == expected
+    tab.fill("input[name=search]", "coverage")
+    assert (
+        column(tab, "measure").count("coverage") == (findings.summary.measure == "coverage").sum()
+    )
+    assert value.startswith("−") and tab.input_value("select[name=measure]") == ""
+
+
+def test_the_page_explains_itself_and_links_to_its_files(visit, paper):
+    _, files = paper
+    tab = visit(files["report.html"])
+    text = tab.inner_text("body")
+    assert text.index("cell") < text.index("A cell is") < text.index("±") < text.index("Verdicts")
+    assert tab.locator("h1 math").count() == 2 and tab.locator("math [href]").count() == 0
+    assert tab.title().startswith("Is σ̂² biased?") and tab.evaluate("window.hit") is None
+    assert tab.inner_text("#author") == "A. <b>Author</b>, B. Other"
+    assert tab.locator("#notes p").count() == 2 and tab.locator("#notes math").count() == 1
+    assert "(var_mle)" in tab.inner_text("#estimators") and "with divisor n" in text
+    links = tab.evaluate("[...document.links].map(link => link.getAttribute('href'))")
+    paths = {link for link in links if not link.startswith("#")}
+    assert {"figures/coverage.pdf", "tables/main.tex", "summary.csv"} <= paths <= files.keys()
+    defined = tab.locator("#methods dl").last.locator("dt").all_text_contents()
+    assert defined == [
+        "Bias",
+        "Mean squared error (mse)",
+        "Root mean squared error (rmse)",
+        "Coverage",
+    ]
+
+
+def test_the_methods_give_each_scenario_that_is_no_grid_and_nested_params_in_words():
+    noise = {"model": "student_t", "params": {"loc": 0, "scale": 1, "df": 7}}
+    scenarios = [
+        {"name": "pilot", "params": {"coefs": [1], "sigma": 2}, "sample_sizes": 12},
+        {"name": "trial", "params": {"coefs": [3], "noise": noise}, "sample_sizes": [40, 90]},
+    ]
+    results = study(
+        "linear_regression", {"intercept": 0}, 9, ["ols"], scenarios=scenarios, replications=9
+    )
+    terms = {str(name): str(words) for name, words in methods(Grid(results.findings), [])[1].terms}
+    assert terms["intercept"] == "0" and "Sample size n" not in terms
+    assert {*terms["Scenario pilot"].split("; ")} == {"coefs = [1]", "sigma = 2", "n = 12"}
+    assert "df: 7" in terms["Scenario trial"] and terms["Scenario trial"].endswith("n = 40, 90")
+    assert not set("{}'…") & set("".join(terms.values()))
+
+
+def test_a_notebook_gets_the_verdicts_and_the_table_with_users_text_as_text(gauss, hostile):
+    assert html(gauss).index("refuted") < html(gauss).index("<table>")
+    assert "<script" not in html(hostile) and "<img" not in html(hostile)

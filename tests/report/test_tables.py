@@ -25,10 +25,10 @@ def cells(markdown):
     return [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines]
 
 
-def compiled(folder, body):
+def compiled(folder, body, size=10):
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")
-    source = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}"
+    source = rf"\documentclass[{size}pt]{{article}}\usepackage{{booktabs}}\begin{{document}}{body}"
     (folder / "paper.tex").write_text(source + r"\end{document}", encoding="utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
