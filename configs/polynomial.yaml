@@ -1,4 +1,4 @@
-# Polynomials are fitted to a noisy sine wave. Each further degree lowers the bias, and adds
+# Polynomials are fitted to a noisy sine wave. A higher degree leaves less bias, but each adds
 # sigma^2 / n to the mean variance of the fitted values, so the error is least in between.
 title: Which degree of polynomial balances bias against variance?
 
@@ -26,3 +26,4 @@ claims:
 
 figures:
   - {kind: mse, x: degree, average: targets}
+  - {kind: variance, x: degree, average: targets}

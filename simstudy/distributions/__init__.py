@@ -42,4 +42,4 @@ def _read(call: Call) -> NamedDistribution:
     return import_module(f"{__name__}.calls").read_call(call)
 
 
-provide(_read)
+provide(_read, names())

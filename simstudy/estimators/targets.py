@@ -106,6 +106,11 @@ class Vocabulary:
             raise Invalid(problem) from None
 
     def _not_a_function(self, target: str) -> Invalid:
+        if target in self.cell.own_params:
+            return Invalid(
+                f"{target} is a param of your own, which this estimator does not estimate; write "
+                f"the target as a formula in {listed(self.columns, 8)}"
+            )
         return Invalid(
             f"{target} is not a function of {listed(self.columns, 8)}, which this estimator "
             f"estimates; to judge one of them against it, write "
@@ -121,6 +126,8 @@ class Vocabulary:
         cell, known, leaves = self.cell, dict(self.space.known), {}
         for name, value in cell.variables.items():
             if isinstance(value, bool) or not isinstance(value, int | float | ndarray):
+                continue
+            if name in cell.own_params and name in cell.truths:  # the model's target is meant
                 continue
             is_constant = name not in cell.model.params or np.asarray(value).dtype.kind == "i"
             terms = []

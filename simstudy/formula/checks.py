@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.formula import hints
-from simstudy.formula.distributions import distribution_in
+from simstudy.formula.distributions import NAMES, distribution_in
 from simstudy.formula.functions import FUNCTIONS
 from simstudy.formula.syntax import (
     Call,
@@ -73,6 +73,11 @@ def unknown_function(call: Call, known: Sequence[str]) -> str:
         return f"{name} is not a function; write {product} for a product, or use [ ] for an entry"
     if advice := hints.for_function(name, FUNCTIONS):
         return f"unknown function {shown(name)}; write {advice}"
+    if name in NAMES:
+        return (
+            f"{name} is a distribution; it belongs in cdf(d, x) or quantile(d, p), after the ~ of "
+            f'a statement, or in a param that is drawn: {{draw: "{written(call)}"}}'
+        )
     return unknown("function", name, [*FUNCTIONS, "cdf"])
 
 

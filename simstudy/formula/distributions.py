@@ -4,7 +4,7 @@ The distributions are themselves written in formulas, so they are not imported h
 hands over its reader with `provide`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Protocol
 
 from numpy import ndarray
@@ -34,11 +34,14 @@ class NamedDistribution(Protocol):
 
 
 _READERS: list[Callable[[Call], NamedDistribution]] = []
+NAMES: set[str] = set()
+"""Those of the catalogue's distributions."""
 
 
-def provide(reader: Callable[[Call], NamedDistribution]) -> None:
+def provide(reader: Callable[[Call], NamedDistribution], names: Iterable[str]) -> None:
     """Give formulas the function that reads a call such as `normal(0, 1)`, or raises `Invalid`."""
     _READERS[:] = [reader]
+    NAMES.update(names)
 
 
 def distribution_in(call: Call) -> NamedDistribution:

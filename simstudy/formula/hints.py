@@ -8,6 +8,7 @@ SIGNS = {
     "|": "write abs(x) for |x|, and `or` between conditions",
     "&": "write `and` between conditions",
     "%": "write mod(a, b) for a remainder",
+    "~": 'a param is drawn by {draw: "beta(2, 2)"}',
     "?": "write `a if condition else b`",
     "{": "group with ( ) alone",
     "√": "write sqrt(x)",

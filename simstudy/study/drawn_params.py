@@ -32,7 +32,8 @@ class Prior:
 
     @property
     def text(self) -> str:
-        return f"~ {written(self.call)}"
+        count = f"{self.size.text} draws" if self.size else "a draw"
+        return f"{count} from {written(self.call)}"
 
     @property
     def names(self) -> set[str]:

@@ -20,7 +20,7 @@ TRIAL_ROWS = 8
 def truths_when_drawn(cell: Cell, variables: Params) -> dict[str, float]:
     """The truth of each of the model's targets, in a cell whose params are drawn.
 
-    An entry of a param is fixed if that param is. Any other truth is taken to vary.
+    One that is a param, or a formula in some, is fixed if they are. Any other is taken to vary.
     """
     assert isinstance(cell.drawn, ParamDraws)
     extremes = [replace(cell, params=params).truths for params in cell.drawn.extremes]
@@ -29,9 +29,19 @@ def truths_when_drawn(cell: Cell, variables: Params) -> dict[str, float]:
         name = target.partition("[")[0]
         if name in cell.model.params and variables.get(name) is not None:
             truths[target] = Drawn(target) if is_drawn(variables[name]) else truth
+        elif target in cell.model.formulas and not _reached(target, cell) & cell.drawn.rules.keys():
+            truths[target] = truth
         elif all(target in each for each in extremes):
             truths[target] = Drawn(f"`{target}`")
     return truths
+
+
+def _reached(name: str, cell: Cell) -> set[str]:
+    """The params that one of the model's `formulas` leads to."""
+    if name in cell.model.params or name not in cell.model.formulas:
+        return {name}
+    names = Formula(cell.model.formulas[name]).names
+    return {param for each in names for param in _reached(each, cell)}
 
 
 @dataclass(frozen=True)
@@ -66,6 +76,11 @@ class DrawnTruth:
         cell = self.cell
         if target in cell.drawn_truths or not isinstance(cell.drawn, ParamDraws):
             return block.hidden["truths"].get(target, np.full(block.rows, np.nan))
+        if target in cell.model.formulas:
+            formula = Formula(cell.model.formulas[target])
+            others = formula.names & cell.model.formulas.keys() - cell.model.params.keys()
+            inner = {name: self.of_model(name, block) for name in others}
+            return formula.batch(cell.params, {**block.hidden["params"], **inner})
         params = (cell.drawn.prepared(block.hidden["params"], row) for row in range(block.rows))
         cells = (Cell(cell.model, each, cell.n) for each in params)
         return np.array([each.truths.get(target, np.nan) for each in cells])

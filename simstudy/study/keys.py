@@ -96,7 +96,9 @@ CONFIG = {
 
 MISTAKEN = {
     **dict.fromkeys(("n", "N", "sizes", "samples"), "use sample_sizes"),
-    **dict.fromkeys(("reps", "nsim", "n_sims", "trials", "runs", "iterations"), "use replications"),
+    **dict.fromkeys(
+        ("reps", "replicates", "nsim", "n_sims", "trials", "runs", "iterations"), "use replications"
+    ),
     **dict.fromkeys(("distribution", "dist"), "use model"),
     **dict.fromkeys(("true_params", "parameters"), "use params"),
     "given": "write it in a claim, as in {claim: unbiased(mle), given: success}",

@@ -195,6 +195,7 @@ class Scenarios:
                 level = self.config.get("level", 0.95)
                 cell = Cell(model, _prepared(model, typical, n), n, level, self.has_truth, own)
                 _check_resolution(cell)
+                _check_own_names(cell)
                 if rules:
                     fixed = {name: value for name, value in typical.items() if name not in rules}
                     extremes = _extremes(cell, declared, values, rules, scope)
@@ -266,10 +267,11 @@ def read_params(
 ) -> Params:
     """Params may be formulas in each other, so reading is repeated while it gets further."""
     known: dict[str, Any] = {}
+    mistaken = {"n": "the sample size goes in sample_sizes", **model.mistaken}
     while True:
         errors.clear()
         inner = replace(scope, variables={**known, **scope.variables})
-        read = read_all(declared, values, inner, "param", errors.append, model.mistaken)
+        read = read_all(declared, values, inner, "param", errors.append, mistaken)
         if not errors or len(read) <= len(known):
             return read
         known = read
@@ -287,6 +289,18 @@ def read_truth(written: Any, variables: Mapping[str, Any], name: str = "the trut
     value = Formula(written)(variables).tolist() if isinstance(written, str) else written
     ndim = np.array(value, object).ndim
     return Param("a truth", Number(), ndim=ndim).read(value, name, Scope(variables), {})
+
+
+def _check_own_names(cell: Cell) -> None:
+    """A name must mean one number, whether it is read as a param or as a target."""
+    truths = cell.truths if cell.own_params else {}
+    for name, value in spelled(cell.own_params).items():
+        if name in truths and not np.isclose(value, truths[name], 1e-9, 0):
+            raise Invalid(
+                f"{name} is {shown(value)} here, but it is also a target of {cell.model.name}, "
+                f"whose truth is {truths[name]:g}; give your param another name",
+                (name.partition("[")[0],),
+            )
 
 
 def _check_resolution(cell: Cell) -> None:

@@ -55,6 +55,15 @@ def test_a_param_that_no_formula_needs_is_refused(params, keys, message):
         study("student_t", params, 5, **keys)
 
 
+def test_an_own_param_has_a_targets_name_only_if_it_is_that_target():
+    entry = {"use": "mle", "target": "mean"}
+    assert_agrees(
+        row(study("exponential", {"mean": 2, "rate": "1 / mean"}, 5, [entry]), "mse"), 0.8
+    )
+    with pytest.raises(InputError, match="also a target of lognormal"):
+        study("lognormal", {"mu": 0, "sd": 1, "sigma": "sd"}, 5)
+
+
 def test_the_mse_under_a_beta_prior_is_the_bayes_risk():
     estimators = [
         "mle",
@@ -81,7 +90,8 @@ def test_a_draw_may_depend_on_another():
         "sigma": "2 * tau",
     }
     nothing = {"name": "nothing", "formula": "0 * mean(x)", "target": "mu"}
-    results = study("normal", params, 8, [{"use": "mean", "target": "mu"}, nothing])
+    results = study("normal", params, 8, ["mean", "var_mle", "sd", nothing])
+    assert_agrees(row(results, "bias", estimator="var_mle"), -4 * 13 / 3 / 8)
     assert_agrees(row(results, "mse", estimator="nothing"), 13 / 3)
     assert_agrees(row(results, "mse", estimator="mean"), 4 * 13 / 3 / 8)
 
