@@ -13,7 +13,8 @@ from simstudy.analysis.cases import Case, Condition, Site, cases, sites_of
 from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.evidence import INCONCLUSIVE, SUPPORTED, Evidence, compare, same
 from simstudy.analysis.failures import Criteria
-from simstudy.analysis.statements import ACROSS_SIZES, Part, read_statement
+from simstudy.analysis.kolmogorov import compare_distributions
+from simstudy.analysis.statements import ACROSS_SIZES, DISTRIBUTION, Part, read_statement
 from simstudy.analysis.verdicts import require_precision, verdict
 from simstudy.store.index import Index
 
@@ -30,6 +31,7 @@ _EXAMINERS: dict[str, Callable[[Part, Sequence[Case], CellSamples, Criteria], li
     **dict.fromkeys(("comparison", "efficient"), compare),
     **dict.fromkeys(("rate", "consistent", "asymptotically_normal"), convergence.observe),
     "same": same,
+    DISTRIBUTION: compare_distributions,
 }
 
 

@@ -26,9 +26,11 @@ from simstudy.formula import (
     walk,
     written,
 )
+from simstudy.formula.distributions import distribution_in
 
 COMPARISONS = ("==", "<", "<=", ">", ">=")
 NAMED = ("unbiased", "same", "consistent", "asymptotically_normal", "efficient")
+DISTRIBUTION = "distribution"
 ACROSS_SIZES = ("rate", "consistent", "asymptotically_normal", "efficient")
 OF_A_VECTOR = ("sum", "mean", "prod", "median", "sort", "len", "quantile", "min", "max")
 OF_A_VECTOR += ("var", "sd")
@@ -72,7 +74,7 @@ class Arithmetic:
 
 @dataclass(eq=False)
 class Part:
-    """`kind` is "comparison", "same", or one of `ACROSS_SIZES`.
+    """`kind` is "comparison", "same", `DISTRIBUTION`, or one of `ACROSS_SIZES`.
 
     The sides are left, right and, if there is one, the tolerance; `texts` has the first two as
     they read. A side without a measure is always the right one.
@@ -89,8 +91,30 @@ def read_statement(
 ) -> list[Part]:
     """The parts that `and`, or a chain such as `a < b < c`, joins. Raises `Invalid`."""
     names = (*MEASURES, *own_measures)
+    if "~" in text:
+        return [_distribution_part(text, within, _Lifter(estimators, names))]
     tree = _in_measures(parse(text), estimators)
     return [_part(node, within, _Lifter(estimators, names)) for node in _conjuncts(tree)]
+
+
+def _distribution_part(text: str, within: str | None, lift: "_Lifter") -> Part:
+    """Its sides are the distribution function and the quantile function, at the term `#0`."""
+    left, _, right = text.partition("~")
+    subject, stated = (parse(each) if each.strip() else None for each in (left, right))
+    if not (isinstance(subject, Name) and isinstance(stated, Call)):
+        raise Invalid(
+            "a claim with ~ has an estimator and then a distribution, as in Q ~ chi2(n - 1); "
+            "to state that of a formula, give the formula an entry under `estimators`"
+        )
+    point = lift.term(Term(DISTRIBUTION, subject))
+    if lift.simulated(_in_measures(stated, lift.estimators)):
+        raise Invalid(f"{written(stated)} must be stated in n and the params, not in measures")
+    lifted = Call(stated.function, tuple(map(lift.lifted, stated.args)))
+    lift.made.sides = [Formula(written(Call(f, (lifted, point)))) for f in ("cdf", "quantile")]
+    distribution_in(Call("cdf", (stated, point)))
+    if within:
+        lift.made.sides.append(lift.side(_tolerance(within, Number(1.0))))
+    return Part(DISTRIBUTION, "==", lift.made, (written(subject), written(stated)))
 
 
 def _in_measures(node: Node, estimators: Collection[str]) -> Node:

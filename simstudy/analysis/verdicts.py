@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from simstudy.analysis.differences import is_single
 from simstudy.analysis.evidence import INCONCLUSIVE, REFUTED, SUPPORTED, Evidence
 from simstudy.analysis.failures import percent
+from simstudy.analysis.statements import DISTRIBUTION
 from simstudy.rounding import plus_minus
 
+_OF_ONE_CELL = ("comparison", "same", DISTRIBUTION)
 _WORDS = {"==": "", "<": "below ", ">": "above ", "<=": "at most ", ">=": "at least "}
 
 
@@ -70,7 +72,7 @@ def typeset(text: str) -> str:
 
 def _place(each: Evidence, scenario: bool, target: bool) -> str:
     cell = each.case.site.cell
-    own_size = cell.n is not None and each.part.kind in ("comparison", "efficient", "same")
+    own_size = cell.n is not None and each.part.kind in (*_OF_ONE_CELL, "efficient")
     sized = own_size and bool(each.total or each.part.kind != "efficient")
     names = [f"n={cell.n}"] if sized else []
     if scenario:
@@ -161,7 +163,7 @@ def _support(evidence: Sequence[Evidence]) -> tuple[Evidence, str]:
 
 def _cases(evidence: Sequence[Evidence]) -> str:
     cells = {each.case.site.at for each in evidence}
-    by_cell = len(cells) == len(evidence) and evidence[0].part.kind in ("comparison", "same")
+    by_cell = len(cells) == len(evidence) and evidence[0].part.kind in _OF_ONE_CELL
     return f"{len(evidence):,} {'cells' if by_cell else 'cases'}"
 
 

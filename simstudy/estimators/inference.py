@@ -214,7 +214,7 @@ def _with_targets(
         gives=plug_in.gives,
         theory=partial(_theory, plug_in, cell, options, truth),
         truths={**_truths(functions, vocabulary, cell, estimator, truth), **estimator.truths},
-        covariance=plug_in.covariance if plug_in.has_covariance else None,
+        covariance=plug_in.covariance if plug_in.has_covariance and functions else None,
         statistics=(HYPOTHESIS,) if hypothesis else (),
     )
 

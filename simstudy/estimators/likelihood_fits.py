@@ -87,6 +87,12 @@ class LikelihoodFit:
     def fit_result(self, block: Block) -> FitResult:
         return self._shared(self._own(block), "fit", self.result)
 
+    def log_likelihood(self, block: Block) -> ndarray:
+        """Without any penalty. Where the maximum is at infinity, it is the limit."""
+        if self.penalised:
+            return self.fit_result(block).log_likelihood
+        return self.surface(block).top
+
     def covariance(self, block: Block) -> ndarray:
         """That of the estimates, rows × params × params."""
         fit, own = self.fit_result(block), self._own(block)

@@ -1,7 +1,8 @@
 """The figures of a fit to real data: the likelihood, and the model against the data."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
@@ -11,12 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy import ndarray
-from scipy.optimize import minimize
 
-from simstudy.errors import Invalid
+from simstudy.estimators.likelihood_fits import likelihood_fit
+from simstudy.formula.terms import param
 from simstudy.likelihood.densities import log_density
-from simstudy.model import Cell
-from simstudy.params import Scope
+from simstudy.likelihood.functions import SymbolicFunction
+from simstudy.likelihood.profile import profile_interval, profile_log_likelihood
+from simstudy.likelihood.surface import Surface
+from simstudy.model import Block, Cell
 from simstudy.report.figures.layout import FigureLayout
 from simstudy.report.figures.style import (
     INK,
@@ -31,100 +34,73 @@ from simstudy.report.phrases import percent
 from simstudy.streams import Stream
 
 DEPTH = 5.0  # how far below its maximum the log-likelihood is shown
+FARTHEST = (
+    25  # how many standard errors from the estimate it is followed, if it does not fall so far
+)
+POINTS = 81
 COLOUR = estimator_style(0).colour
 PALE = shade(COLOUR, 0.7)
 
 
-def figures(cell: Cell, x: ndarray, column: str, table: pd.DataFrame) -> dict[str, Figure]:
+def figures(
+    cell: Cell, x: ndarray, column: str, table: pd.DataFrame, options: Mapping[str, Any]
+) -> dict[str, Figure]:
+    """`cell` has the fitted params, and `options` are those of the `mle` that gave them."""
     with styled(theme := Theme()), np.errstate(all="ignore"):
         drawn = {"fit": _against_the_data(theme, cell, np.sort(x), plain_text(column, 60))}
         if any(isinstance(cell.params[name], int) for name in table.param):
             return drawn  # the likelihood of a whole number is no curve
-        return {"likelihood": _likelihood(theme, cell, x, table), **drawn}
+        fit = likelihood_fit(replace(cell, has_truth=False), options)
+        surface = fit.surface(Block(np.array(x, float)[None]))
+        is_profile = options.get("interval") == "profile"
+        return {"likelihood": _likelihood(theme, cell, surface, table, is_profile), **drawn}
 
 
-def profile(cell: Cell, x: ndarray, units: dict[str, float], name: str) -> tuple[ndarray, ndarray]:
-    """Values of one param, and the log-likelihood below its maximum with the others refitted.
+def _profile(surface: Surface, name: str, estimate: float, unit: float) -> tuple[ndarray, ndarray]:
+    """Values of one param, and its profile log-likelihood less the maximum.
 
-    `units` has about a standard error for each fitted param. Each side ends at `DEPTH`, at the
-    edge of the params' domain, or far out on a plateau.
+    `unit` is about a standard error. Each side ends at `DEPTH`, at the edge of the param's range,
+    or far out on a plateau.
     """
-    distinct, counts = np.unique(x, return_counts=True)
-    names = [name, *(each for each in units if each != name)]
-
-    def height(steps: ndarray) -> float:
-        moved = {k: cell.params[k] + units[k] * step for k, step in zip(names, steps, strict=True)}
-        try:
-            moved = {k: cell.model.params[k].read(v, k, Scope(), {}) for k, v in moved.items()}
-        except Invalid:
-            return -math.inf
-        total = float(log_density(cell.model, {**cell.params, **moved}, distinct) @ counts)
-        return total if total < math.inf else -math.inf
-
-    top = height(np.zeros(len(names)))
-    points = [(0.0, 0.0)]
-    for step in (-0.2, 0.2):
-        at, drop, others, drift = 0.0, 0.0, np.zeros(len(names) - 1), np.zeros(len(names) - 1)
-        for _ in range(60):
-            reached, refitted = _refit(height, at + step, [others + drift * step, others])
-            if reached - top < drop - 1:  # past an edge, or too steep for a smooth line
-                step /= 2
-                continue
-            drift, at, others = (refitted - others) / step, at + step, refitted
-            step, drop = (
-                step * (1.3 if reached - top > drop - 0.1 and abs(at) > 1 else 1),
-                reached - top,
-            )
-            points.append((at, drop))
-            if drop < -DEPTH or abs(at) > 25:
-                break
-    steps, drops = np.array(sorted(points)).T
-    return cell.params[name] + units[name] * steps, drops
+    function = SymbolicFunction(surface.problem.density.space, param(name))
+    level = 2 * NormalDist().cdf(math.sqrt(2 * (DEPTH + 0.1))) - 1
+    ends = np.ravel(profile_interval(surface, function, level))
+    ends = np.where(np.isnan(ends), estimate + 4 * unit * np.array([-1, 1]), ends)
+    ends = ends.clip(estimate - FARTHEST * unit, estimate + FARTHEST * unit).clip(*function.range)
+    steps = np.sinh(np.linspace(*np.arcsinh((ends - estimate) / unit), POINTS))
+    values = np.unique(np.append(estimate + unit * steps, estimate).clip(*ends))
+    return values, profile_log_likelihood(surface, [function], values[:, None])
 
 
-def _refit(
-    height: Callable[[ndarray], float], at: float, starts: list[ndarray]
-) -> tuple[float, ndarray]:
-    """The greatest height with the first param held, by a search that needs no derivatives."""
-
-    def depth(others: ndarray) -> float:
-        return -height(np.append(at, others))
-
-    least, start = min(((depth(each), each) for each in starts), key=lambda pair: pair[0])
-    if not start.size or least == math.inf:
-        return -least, start
-    simplex = start + 0.05 * np.eye(start.size + 1, start.size, -1)
-    options = {"initial_simplex": simplex, "xatol": 0.01, "fatol": 0.001}
-    found = minimize(depth, start, method="Nelder-Mead", options=options)
-    return -found.fun, found.x
-
-
-def _likelihood(theme: Theme, cell: Cell, x: ndarray, table: pd.DataFrame) -> Figure:
+def _likelihood(
+    theme: Theme, cell: Cell, surface: Surface, table: pd.DataFrame, is_profile: bool
+) -> Figure:
     spreads = table.se.fillna(table.empirical_se)
-    units = dict(zip(table.param, spreads.where(spreads > 0, 1 / len(x)), strict=True))
+    units = spreads.where(spreads > 0, 1 / cell.n)
     layout = FigureLayout(theme, [[]] * len(table), min(len(table), 3))
     cut = -(NormalDist().inv_cdf(0.5 + cell.level / 2) ** 2) / 2
-    # Where a param is an end of the support, the maximum is a corner and no parabola applies.
-    support = cell.model.likelihood.support if cell.model.likelihood else ()
-    regular = not any(isinstance(end, str) for end in support)
-    for axes, each in zip(layout.axes, table.itertuples(), strict=True):
-        values, drops = profile(cell, x, units, each.param)
+    for axes, each, unit in zip(layout.axes, table.itertuples(), units, strict=True):
+        values, drops = _profile(surface, each.param, each.estimate, unit)
         label = "profile likelihood" if len(table) > 1 else "likelihood"
         layout.key(axes.plot(values, drops, color=COLOUR)[0], label)
-        if each.se > 0 and regular:
+        # Exact intervals come with a maximum in a corner, where no parabola or cut applies.
+        if is_profile and each.se > 0:
             near = np.linspace(-3.2, 3.2, 101)
             style: dict[str, Any] = {"color": estimator_style(1).colour, "linestyle": "--"}
             curve = axes.plot(each.estimate + each.se * near, -(near**2) / 2, **style)
             layout.key(curve[0], "normal approximation")
+        if is_profile:
             line = axes.axhline(cut, color=MUTED, linewidth=0.7, linestyle=":")
             layout.key(line, f"{percent(cell.level)} limit")
         layout.key(axes.plot(each.estimate, 0, "o", color=INK, markersize=3.5)[0], "estimate")
         axes.set_ylim(-DEPTH, 0.3)
         _plain_ticks(axes)
-    caption = (
-        f"The log-likelihood of the {cell.model.name} model around its maximum. The closer it is "
-        "to the normal approximation, the better the standard error describes it."
-    )
+    caption = f"The log-likelihood of the {cell.model.name} model around its maximum."
+    if is_profile:
+        caption += (
+            " The interval is where it lies above the dotted line. The closer it is to the normal "
+            "approximation, the better the standard error describes it."
+        )
     return layout.finish(list(map(plain_text, table.param)), "Log-likelihood − maximum", caption)
 
 

@@ -1,19 +1,25 @@
 """A fit to real data, as the terminal shows it."""
 
 import math
-import textwrap
+import sys
 
 import pandas as pd
 
+from simstudy.report.encoding import printable
 from simstudy.report.phrases import percent
+from simstudy.report.tables.terminal import WIDTH, as_terminal, wrapped
+from simstudy.report.tables.text_table import simple_table
 from simstudy.rounding import plain, plus_minus, rounded
 from simstudy.store.index import Index
 
 
-def described(table: pd.DataFrame, log_likelihood: float, index: Index, remarks: list[str]) -> str:
+def described(
+    table: pd.DataFrame, log_likelihood: float, index: Index, remarks: list[str], is_profile: bool
+) -> str:
     """`index` is that of the simulation."""
     level = percent(index.level)
-    rows = [["param", "estimate", "se", f"{level} interval", "bias", "corrected", "coverage"]]
+    titles = ["param", "estimate", "se", f"{level} interval", "bias", "corrected", "coverage"]
+    rows = []
     for each in table.itertuples():
         spread = each.empirical_se if math.isnan(each.se) else each.se
         value, se, lower, upper, corrected = rounded(
@@ -24,17 +30,16 @@ def described(table: pd.DataFrame, log_likelihood: float, index: Index, remarks:
         exact = max(abs(each.bias), each.bias_mcse) <= 1e-6 * spread
         bias = "0" if exact else plus_minus(each.bias, each.bias_mcse)
         coverage = plus_minus(each.coverage, each.coverage_mcse)
-        rows.append([each.param, value, se * (each.se >= 0), interval, bias, corrected, coverage])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
-        for name, *cells in rows
-    ]
+        se = "" if math.isnan(each.se) else se
+        rows.append([each.param, value, se, interval, bias, corrected, coverage])
     about = (
         f"Bias and coverage are from {index.cells[0].replications:,} data sets of this size "
         "drawn from the fit, so they hold if the model is right. ± is one Monte Carlo standard "
         "error, and corrected is estimate − bias, if the param can have that value."
     )
-    notes = [textwrap.fill(each, 100) for each in (about, *remarks)]
+    if is_profile:
+        about = f"The intervals are those of the profile likelihood. {about}"
+    notes = [line for each in (about, *remarks) for line in wrapped(each, WIDTH)]
     size = f"n = {index.cells[0].n:,}; log-likelihood {plain(log_likelihood)}"
-    return "\n".join([index.title, size, "", *lines, "", *notes])
+    lines = [index.title, size, "", as_terminal(simple_table(titles, rows)), "", *notes]
+    return printable("\n".join(lines), sys.stdout)

@@ -22,11 +22,21 @@ from simstudy.study.selections import (
 
 KINDS = (
     *("mse_split", "distributions", "consistency", "qq", "zip", "power", "paired", "failures"),
+    *("stated_density", "stated_qq"),
     *("likelihood", "lollipop", "heatmap", "nested_loop"),
 )
 """Each measure is a kind too: that measure against n."""
 GROUPS = ("default", "all")
-OF_SINGLE_SERIES = ("distributions", "consistency", "qq", "zip", "paired", "likelihood")
+OF_SINGLE_SERIES = (
+    "distributions",
+    "consistency",
+    "qq",
+    "zip",
+    "paired",
+    "likelihood",
+    "stated_density",
+    "stated_qq",
+)
 """The kinds that show more than measures, and so have no `x` to choose and no `average`."""
 
 WIDTHS = {"column": 3.5, "page": 7.0}

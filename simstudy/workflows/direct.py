@@ -12,8 +12,10 @@ from simstudy.distributions.numerical.member import known_support
 from simstudy.engine.sheet import Sheet
 from simstudy.errors import InputError, Invalid, SimstudyError, listed
 from simstudy.estimators import FOR_TABLES, RESAMPLING
-from simstudy.model import Block, Cell, DataKind, Estimate, Model
+from simstudy.likelihood.fitter import MOST_PARAMS
+from simstudy.model import Block, Cell, DataKind, Estimate, Estimator, Model
 from simstudy.params import Scope
+from simstudy.store.index import KEPT
 from simstudy.store.parts import MESSAGES
 from simstudy.streams import Stream
 from simstudy.study.jobs import Source
@@ -23,6 +25,20 @@ from simstudy.table import Column, DataTable, numeric_columns
 from simstudy.workflows.fit_params import never_estimated
 
 OF_TABLES = (*FOR_TABLES, *RESAMPLING)
+
+
+class Estimates(dict[str, Estimate]):
+    """The estimates of one fit, by target."""
+
+    @property
+    def log_likelihood(self) -> float | None:
+        """Its value at the estimates, for a fit that maximises a likelihood."""
+        return next(iter(self.values())).log_likelihood
+
+    @property
+    def covariance(self) -> np.ndarray | None:
+        """That of the estimates, in the order of the targets, where it is known."""
+        return next(iter(self.values())).covariance
 
 
 def estimate(
@@ -60,14 +76,15 @@ def estimate(
     -------
     Estimate or dict
         One for each target if there are several, so your own estimator can return it as it is.
-        Where only some targets fail, those are NaN.
+        Where only some targets fail, those are NaN. Both have `log_likelihood` and `covariance`,
+        which are None for an estimator that lacks them.
 
     Raises
     ------
     InputError
         For bad input.
     SimstudyError
-        If the fit fails.
+        If the fit fails, and leaves no interval or test either.
 
     Examples
     --------
@@ -102,9 +119,28 @@ def _applied(
     (job,) = study.jobs.values()
     source = job.sources[0]
     with np.errstate(all="ignore"):
-        fitted = source.estimator.fit(block_for(job.cell), Stream(f"seed {seed}"))
-    estimates = _by_target(source, fitted, job.cell.level)
+        block = block_for(job.cell)
+        fitted = source.estimator.fit(block, Stream(f"seed {seed}"))
+        estimates = _by_target(source, fitted, job.cell.level)
+        whole = _of_whole_fit(source.estimator, block)
+    estimates = Estimates({target: replace(one, **whole) for target, one in estimates.items()})
     return estimates if len(estimates) > 1 else estimates.popitem()[1]
+
+
+def _of_whole_fit(estimator: Estimator, block: Block) -> dict[str, Any]:
+    """The log-likelihood and the covariance, as far as the estimator has them."""
+    found: dict[str, Any] = {}
+    try:
+        likelihood = estimator.likelihood() if estimator.likelihood else None
+    except Invalid:  # a tuned kernel can fit more params than the general fitter
+        likelihood = None
+    if likelihood and len(likelihood.problem.names) <= MOST_PARAMS:
+        found["log_likelihood"] = likelihood.log_likelihood(block).item()
+        if not estimator.statistics:
+            found["covariance"] = likelihood.covariance(block)[0]
+    if estimator.covariance:
+        found["covariance"] = estimator.covariance(block)[0]
+    return found
 
 
 def _of_table(
@@ -162,7 +198,8 @@ def _by_target(source: Source, fitted: Estimate, level: float) -> dict[str, Esti
     fields: dict[str, dict[str, Any]] = {}
     for (_, name, target), array in sheet.arrays(1).items():
         fields.setdefault(target, dict(sheet.about))[name] = array.item()
-    if all(reasons := [each.get("reason") for each in fields.values()]):
+    is_blank = np.isnan([each.get(name, np.nan) for each in fields.values() for name in KEPT]).all()
+    if is_blank and all(reasons := [each.get("reason") for each in fields.values()]):
         raise SimstudyError(f"{source.name} failed: {reasons[0]}")
     estimates = {}
     for target, own in fields.items():

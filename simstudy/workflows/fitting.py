@@ -15,6 +15,7 @@ from simstudy import api, models
 from simstudy.datafiles import Table
 from simstudy.distributions.numerical.member import known_support
 from simstudy.errors import InputError, Invalid, SimstudyError, listed
+from simstudy.estimators.plug_in import PlugIn
 from simstudy.likelihood.densities import log_density
 from simstudy.model import Cell, Estimate, Model, Params
 from simstudy.params import Number, Scope, read_all
@@ -50,6 +51,8 @@ class Fit:
     remarks: list[str]
     faces: list[str] = field(default_factory=list)
     """For a die: the face that each of 0, 1, ... stands for, in `data` and in the simulation."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Those of `mle`, with its `interval`."""
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
@@ -59,13 +62,14 @@ class Fit:
 
         if self.faces:
             return fit_faces.figures(self.table, self.faces, self.column, self.cell.level)
-        return figures(self.cell, self.data, self.column, self.table)
+        return figures(self.cell, self.data, self.column, self.table, self.options)
 
     def __repr__(self) -> str:
         from simstudy.report.fit_text import described
 
         index = self.simulation.findings.index
-        return described(self.table, self.log_likelihood, index, self.remarks)
+        is_profile = self.options.get("interval") == "profile"
+        return described(self.table, self.log_likelihood, index, self.remarks, is_profile)
 
 
 def fit(
@@ -147,6 +151,7 @@ def fit(
     if not free:
         raise InputError(f"every param of {family.name} is fixed, so there is nothing to fit")
     options = mle_options(family, known, free)
+    options |= _interval(model, example, options, x.size)
 
     from simstudy.workflows.direct import estimate
 
@@ -181,10 +186,28 @@ def fit(
     remarks = sampled.remarks + _remarks(estimates, summed, results)
     if was_frozen:
         remarks.append("The frozen distribution's values are not used; `fixed` holds a param.")
-    fitted = Fit(summed, height, results, cell, x, column, remarks, sampled.faces)
+    fitted = Fit(summed, height, results, cell, x, column, remarks, sampled.faces, options)
     if out is not None:
         _write(fitted, Path(out), figures)
     return fitted
+
+
+def _interval(model: Any, params: Params, options: Params, n: int) -> dict[str, str]:
+    """The option for profile intervals, unless the model has none or has exact ones.
+
+    Exact ones come with an end of the support, where the likelihood ratio is not chi-squared.
+    """
+    config = {"model": model, "params": params, "sample_sizes": n}
+    entry = {"use": "mle", "truth": 0, "interval": "profile", **options}
+    try:
+        (job,) = read_study({**config, "estimators": [entry]}, has_truth=False).jobs.values()
+    except InputError:  # which the fit itself reports, if the interval is not its cause
+        return {}
+    plug_in = job.sources[0].estimator.fit
+    if not (isinstance(plug_in, PlugIn) and plug_in.likelihood):
+        return {}
+    moves = plug_in.likelihood.problem.density.has_moving_support
+    return {} if moves and "interval" in plug_in.estimator.gives else {"interval": "profile"}
 
 
 def _usual_replications(family: Model, n: int) -> int:
@@ -273,9 +296,7 @@ def _remarks(
             f"{100 * share:.3g}% of the simulated fits failed and are left out: {reason}."
         )
     if (summed.se == 0).any():
-        remarks.append(
-            "An estimate with se 0 is on the edge of its range; do not trust its interval."
-        )
+        remarks.append("An estimate with se 0 is on the edge of its range; do not trust that se.")
     for each in summed.itertuples():
         notes = [note for note in each.note.split("; ") if note and "control variates" not in note]
         remarks += [f"The bias of {each.param}: {'; '.join(notes)}."] * bool(notes)

@@ -68,6 +68,27 @@ def convergence(sizes, counts):
 
 # name: (config, true claims, false claims, counts of replications)
 STUDIES = {
+    "distributions": (
+        NORMAL
+        | {"sample_sizes": [2, 5, 30]}
+        | {
+            "estimators": [
+                "mean",
+                {"name": "Q", "formula": "(n - 1) * var(x) / sigma^2"},
+                {"name": "T", "formula": "sqrt(n) * (mean(x) - mu) / sd(x)"},
+                {"name": "signs", "formula": "sum(x > mu)"},
+            ]
+        },
+        [
+            *("Q ~ chi2(n - 1)", "T ~ scipy.t(n - 1)", "signs ~ binomial(n, 0.5)"),
+            "mean ~ normal(mu, sigma / sqrt(n))",
+        ],
+        [
+            *("Q ~ chi2(n)", "T ~ normal(0, 1)", "signs ~ binomial(n, 0.48)"),
+            "mean ~ normal(mu, 1.25 * sigma / sqrt(n))",
+        ],
+        COUNTS,
+    ),
     "normal": (
         NORMAL | VARIANCES | {"sample_sizes": [2, 5, 30]},
         [

@@ -61,7 +61,7 @@ def test_the_likelihood_ratio_of_two_arms_exists_under_separation():
         assert chances @ rejects == pytest.approx(rate, abs=1e-6)
     np.testing.assert_array_equal(rejects, (found.lower[:, 0] > 0) | (found.upper[:, 0] < 0))
     rises = (counts[:, 0] == 0) | (counts[:, 1] == 15)
-    np.testing.assert_array_equal(np.isposinf(found.upper[:, 0]), rises | (counts[:, 1] == 15))
+    np.testing.assert_array_equal(np.isposinf(found.upper[:, 0]), rises)
     is_signed = rises & (counts[:, 1] > counts[:, 0])
     assert np.isposinf(found.value[is_signed, 0]).all()
 

@@ -10,6 +10,7 @@ from numpy import ndarray
 from simstudy.errors import listed
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats, band_key, draw_ideal, mark_out_of_range
+from simstudy.report.figures.claimed import draw_predictions, predictions
 from simstudy.report.figures.layout import FigureLayout
 from simstudy.report.figures.panels import Panels
 from simstudy.report.figures.ranges import axis_label, numbers, value_ranges
@@ -99,10 +100,11 @@ def curves(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigure:
     layout = panels.layout
     if "estimator" not in dimensions:
         panels.legend()
-    ranges = value_ranges(view, measure, panels.parts)
+    ranges, stated = value_ranges(view, measure, panels.parts), predictions(view, measure)
     for (axes, part), limits in zip(panels, ranges, strict=True):
         scales.scale(axes.yaxis, *limits)
         draw_lines(view, layout, axes, part, x, lambda point: grid.row(point, measure))
+        draw_predictions(view, layout, axes, part, x, stated)
         draw_ideal(view, layout, axes.axhline, measure)
         if measure == "mean":
             _draw_truths(view, layout, axes, part, x)

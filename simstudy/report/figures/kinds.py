@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy.report.figures.claimed import stated_density, stated_qq
 from simstudy.report.figures.convergence import consistency
 from simstudy.report.figures.curves import curves
 from simstudy.report.figures.distributions import distributions, qq
@@ -87,6 +88,8 @@ DRAW: dict[str, Callable[[StudyView], CaptionedFigure]] = {
     "mse_split": mse_split,
     "consistency": consistency,
     "qq": qq,
+    "stated_density": stated_density,
+    "stated_qq": stated_qq,
     "zip": zip_plot,
     "power": lambda view: measure_figure(view, "rejection"),
     "paired": paired,
@@ -153,6 +156,12 @@ def default_kinds(view: StudyView) -> list[str]:
     wanted = ["bias" if judged else "mean", "variance", "mse"]
     if rivals and _has(view, "coverage") and _differ_only_in_intervals(view, everything):
         wanted, possible["mse_split"] = ["coverage", "interval_width", "zip", wanted[0]], False
+    if any("p_value" in point.series.gives for point in everything.points) and (
+        not judged or _differ_only_in_intervals(view, everything)
+    ):
+        wanted.insert(0, "power")
+    if any("~" in each["claim"] for each in view.findings.index.claims):
+        wanted[:0] = ["stated_density", "stated_qq"]
     if np.any(rates > 0.01):
         wanted.append("failures")
     wanted += [*claimed, *view.findings.index.measures]

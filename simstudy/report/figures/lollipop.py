@@ -4,6 +4,7 @@ import numpy as np
 
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats, draw_ideal, mark_out_of_range
+from simstudy.report.figures.claimed import mark_predictions, predictions
 from simstudy.report.figures.panels import Panels, row_names
 from simstudy.report.figures.ranges import axis_label, ideal, numbers, value_ranges
 from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style
@@ -37,7 +38,7 @@ def lollipop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigur
     layout.heights = [theme.height or max(count * pitch, 6) * theme.em] * layout.rows
     if grouped:
         panels.legend(linestyle="")
-    ranges = value_ranges(view, measure, panels.parts)
+    ranges, stated = value_ranges(view, measure, panels.parts), predictions(view, measure)
     for at, (axes, part) in enumerate(panels):
         keys, names = every if grouped else [*part.split(down)], part.levels("estimator")
         scales.scale(axes.xaxis, *ranges[at], most=5)
@@ -55,6 +56,7 @@ def lollipop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigur
             axes.hlines(ys, *limits, color=mark.colour, alpha=0.3, linewidth=4.5 * theme.weight)
             axes.plot(values, ys, ls="", label=view.labels[name], **mark.style(theme, 0.9))
             mark_out_of_range(layout, axes, ys, values, mark.colour, "x")
+            mark_predictions(view, layout, axes, line.points, ys, stated)
             exact = np.array([r.theory if r.theory_kind == "exact" else np.nan for r in rows])
             if np.isfinite(exact).any():
                 style: Style = {
