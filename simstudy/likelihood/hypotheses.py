@@ -5,7 +5,7 @@ equation. With one equation, its signed root is standard normal.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from simstudy.likelihood.optima import Optima
 from simstudy.likelihood.restricted import Restriction
 from simstudy.likelihood.surface import Surface
 
+PLACING = 32  # the data sets whose extremes place the nodes of a quadrature for all
 SINGULAR = 1e-10  # an eigenvalue of a correlation matrix that is only rounding
 
 
@@ -127,7 +128,7 @@ class NullFit:
             return observed
         if not surface.problem.has_kinks and _is_hessian_free_of_data(density):
             return observed
-        least, largest = surface.observations.extremes
+        least, largest = surface.observations[:PLACING].extremes
         typical = float(np.median(least)), float(np.median(largest))
         if self.restriction.only_holds and self.restriction.held.all():
             theta = theta[self.fit.is_supremum][:1] if self.fit.is_supremum.any() else theta[:1]
@@ -136,6 +137,7 @@ class NullFit:
         return np.where(np.isnan(expected), observed, expected)
 
 
+@cache
 def _is_hessian_free_of_data(density: SymbolicDensity) -> bool:
     """Whether the observed information is the expected, as in a natural exponential family."""
     found = derivatives(density.term, density.space.free, 2)

@@ -26,6 +26,7 @@ LONGEST_STEP = 4.0  # on the log or logit scale
 LEVEL = (
     1e-3  # a profile has levelled off if a step closes less than this share of its gap to the cut
 )
+POLE = 0.01  # a restricted fit that is still rising this far above the supremum has found a pole
 LEAST_STEPS = 3  # before it can be said to have done so
 
 
@@ -156,6 +157,7 @@ class _Bracketing:
         is_level = is_inside & ~is_bracketed & (self.successes[going] >= LEAST_STEPS)
         is_level &= (step >= self.last_step[going]) & (fall <= LEVEL * room)
         is_level &= fall <= 0.75 * self.last_fall[going] + 1e-9
+        is_level |= is_inside & (fit.status == Status.AT_INFINITY) & (room > self.z**2 / 2 + POLE)
         at_end = is_level | (~ends.contain(value) & ~is_outside)
         at_cut = fit.is_supremum & (np.abs(gap) < TOLERANCE)
         is_shut = step <= NARROWEST * np.maximum(inner, NARROWEST)

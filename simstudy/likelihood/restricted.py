@@ -13,7 +13,7 @@ from numpy import ndarray
 from simstudy.likelihood.constraints import Constraints, ConstraintValues
 from simstudy.likelihood.functions import ParamFunction
 from simstudy.likelihood.kinks import KinkSearch
-from simstudy.likelihood.newton import newton
+from simstudy.likelihood.newton import NEGLIGIBLE, newton
 from simstudy.likelihood.objective import Evaluation
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.search import BROAD, ITERATIONS_AMONG_KINKS
@@ -105,7 +105,7 @@ class Restriction:
 
         The value is −∞ where the data rule the restriction out, and NaN where the fit failed.
         """
-        theta = self.surface.departure()[rows]
+        theta = self.surface.departure().take(rows, 0)
         here = self.values(theta)
         whole_way, share = np.abs(wanted - here), np.ones(len(rows))
         result = Optima.unreached(theta)
@@ -116,15 +116,16 @@ class Restriction:
             if not going.size:
                 break
             is_last, at = share[going] == 1, rows[going]
-            aim = wanted[going]
-            aim[~is_last] += (1 - share[going, None])[~is_last] * (here[going] - aim)[~is_last]
-            guess = self._predicted(at, aim) if stride == 0 else theta[going]
-            found = self.fit(at, aim, guess, theta[going])
+            aim, near = wanted.take(going, 0), theta.take(going, 0)
+            short = going[~is_last]
+            aim[~is_last] += (1 - share[short, None]) * (here[short] - wanted[short])
+            guess = self._predicted(at, aim, near) if stride == 0 else near
+            found = self.fit(at, aim, guess, near)
+            if stride == 0 and len(going) == len(rows) and found.is_supremum.all():
+                return found
             arrived = found.is_supremum & (
                 is_last | (np.abs(wanted[going] - aim) <= ARRIVED * whole_way[going]).all(1)
             )
-            if stride == 0 and len(going) == len(rows) and arrived.all():
-                return found
             result[going[arrived]] = found[arrived]
             reached = going[found.is_supremum]
             theta[reached] = inner_point(found)[found.is_supremum]
@@ -141,7 +142,8 @@ class Restriction:
         """The fits from a `guess`; where that fails, from the point `near` and from beside it."""
         found = self._climb(rows, values, guess)
         for jitter in (0.0, JITTER):
-            failed = ~found.is_supremum
+            if not (failed := ~(found.is_supremum | self._is_above_top(found, rows))).any():
+                break
             if jitter == 0:
                 failed &= (guess != near).any(1)
             if (again := np.flatnonzero(failed)).size:
@@ -150,9 +152,15 @@ class Restriction:
                 other = self._climb(rows[again], values[again], bounds.moved(start, steps))
                 better = other.status < found.status[again]
                 found[again[better]] = other[better]
+        # Such a climb is on its way to a pole of the density. No test rejects there.
+        found.status[~found.is_supremum & self._is_above_top(found, rows)] = Status.AT_INFINITY
         if self.surface.has_several_peaks and not self.held[: self.k].all():
             self._try_other_starts(rows, values, found)
         return found
+
+    def _is_above_top(self, found: Optima, rows: ndarray) -> ndarray:
+        is_precise = found.status != Status.LOST_IN_ROUNDING
+        return is_precise & (found.value > self.surface.top[rows] + NEGLIGIBLE)
 
     def _is_within_bounds(self, rows: ndarray, values: ndarray) -> ndarray:
         within, bounds = np.ones(len(rows), bool), self.surface.bounds
@@ -162,10 +170,9 @@ class Restriction:
                 within &= values[:, at] <= bounds.upper[rows, j]
         return within
 
-    def _predicted(self, rows: ndarray, values: ndarray) -> ndarray:
+    def _predicted(self, rows: ndarray, values: ndarray, start: ndarray) -> ndarray:
         """Where the fit would be if the log-likelihood were a parabola on the working scale."""
         surface = self.surface
-        start = surface.departure()[rows]
         if len(self.functions) > 1 or not self.only_holds or self.k == 1:
             return start
         (j,), bounds = self.columns, surface.bounds[rows]
@@ -200,14 +207,11 @@ class Restriction:
             lower = np.pad(bounds.lower, widths, constant_values=-np.inf)
             bounds = Bounds(lower, np.pad(bounds.upper, widths, constant_values=np.inf))
         points[:, self.columns] = values
-        held = np.broadcast_to(self.held, points.shape)
         kinks = [k for k in self.surface.working.coordinates.kinks if not self.held[k.position]]
         if kinks:
             found = self._climb_among_kinks(rows, points, bounds)
         else:
-            found = newton(
-                self._objective, points, rows, bounds, self.constraints, held, ITERATIONS
-            )
+            found = self._climb_smoothly(rows, points, bounds)
         if not extra:
             return found
         own = np.s_[:, : self.k]
@@ -220,6 +224,22 @@ class Restriction:
             found.covariance[:, : self.k, : self.k],
             found.plateau_start[own],
         )
+
+    def _climb_smoothly(self, rows: ndarray, start: ndarray, bounds: Bounds) -> Optima:
+        """A climb that runs into rounding is made again, and stopped short of it."""
+        surface, setting = self.surface, (self.constraints, self.held[None], ITERATIONS)
+        if not self.only_holds:
+            return newton(self._objective, start, rows, bounds, *setting)
+        found = newton(surface.objective, start, rows, bounds, *setting, near_peaks=True)
+        again = np.flatnonzero((found.status != Status.MAXIMUM) & (found.value > -np.inf))
+        if again.size:
+            noise = surface.objective(found.params[again], rows[again], 0).noise
+            again = again[~(noise <= surface.tolerable_noise[rows[again]])]
+        if again.size:
+            found[again] = newton(
+                self._objective, start[again], rows[again], bounds[again], *setting
+            )
+        return found
 
     def _climb_among_kinks(self, rows: ndarray, start: ndarray, bounds: Bounds) -> Optima:
         """The highest point at the best observations, or in the gaps beside them."""
@@ -256,8 +276,8 @@ class Restriction:
     def _objective(self, theta: ndarray, rows: ndarray, order: int) -> Evaluation:
         """The surface's, of points that have further columns."""
         if not (extra := theta.shape[1] - self.k):
-            return self.surface.objective(theta, rows, order)
-        found = self.surface.objective(theta[:, : self.k], rows, order)
+            return self.surface.precise_objective(theta, rows, order)
+        found = self.surface.precise_objective(theta[:, : self.k], rows, order)
         if order == 0:
             return found
         gradient = np.pad(found.gradient, ((0, 0), (0, extra)))

@@ -12,7 +12,8 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.likelihood.fitter import Fitter, observations_of
-from simstudy.likelihood.objective import Objective, heights
+from simstudy.likelihood.newton import newton
+from simstudy.likelihood.objective import Evaluation, Objective, heights
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import Search
@@ -22,6 +23,8 @@ from simstudy.model import Block
 # well inside. The first that is nearly as high as the supremum is taken.
 RETREATS = (1.0, 0.9, 0.75, 0.5, 0.25, 1 / 16, 1 / 256, 1e-4, 1e-6, 1e-9)
 NEARLY_AS_HIGH = 0.1  # a difference in log-likelihood
+TOLERABLE_NOISE = 1e-4  # the bound on a log-likelihood's rounding, which has a wide margin
+NOISE_GROWTH = 1e3  # or this many times that at an ordinary point, if that is more
 
 
 class Surface:
@@ -52,6 +55,7 @@ class Surface:
         self.at_peak = self.objective(self.peak, self.every, 2)
         self.top = np.where(fit.status <= Status.AT_INFINITY, self.at_peak.value, np.nan)
         """The supremum, or NaN where there is none."""
+        self.tolerable_noise = np.fmax(TOLERABLE_NOISE, NOISE_GROWTH * self.at_peak.noise)
         is_inside = fit.has_estimate & self.bounds.contain(self.peak).all(1) & np.isfinite(self.top)
         self.is_plain = is_inside & (fit.status == Status.MAXIMUM) & (not self.problem.has_kinks)
         """Whether the peak is a stationary point within the bounds."""
@@ -66,7 +70,12 @@ class Surface:
         start = np.full(self.peak.shape, np.nan)
         if starts:
             start = self.working.coordinates.from_model(starts[0])
-        found = self.search.climb(rows, self.search.completed(start)[rows])
+        start = self.search.completed(start)[rows]
+        noise = self.objective(start, rows, 2).noise
+        self.tolerable_noise[rows] = np.fmax(TOLERABLE_NOISE, NOISE_GROWTH * noise)
+        self.top[self.at_peak.noise > self.tolerable_noise] = np.nan
+        constraints = self.working.constraints
+        found = newton(self.precise_objective, start, rows, self.bounds[rows], constraints)
         self._inner = found.plateau_start
         is_possible = np.ones(block.rows, bool)
         for mask in fitter.impossible(block).values():
@@ -76,6 +85,12 @@ class Surface:
         taken = lacks_height[rows] & found.is_supremum
         self.top[~np.isfinite(self.top)] = np.nan
         self.top[rows[taken]], self.peak[rows[taken]] = found.value[taken], found.params[taken]
+
+    def precise_objective(self, theta: ndarray, rows: ndarray, order: int) -> Evaluation:
+        """The objective, but NaN where rounding swamps it, as it can on the way to a limit."""
+        found = self.objective(theta, rows, order)
+        found.value[found.noise > self.tolerable_noise[rows]] = np.nan
+        return found
 
     def departure(self, depth: float = NEARLY_AS_HIGH) -> ndarray:
         """A point strictly within the bounds that is less than `depth` below the supremum."""

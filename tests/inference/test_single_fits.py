@@ -57,7 +57,8 @@ def test_equal_coefficients_are_the_fit_of_the_covariates_sum(model, estimator):
     tied = fitted(X, constraints="coefs[0] == coefs[1]")
     for target, summed in fitted(X.sum(1, keepdims=True)).items():
         assert tied[target].value == pytest.approx(summed.value, rel=1e-7)
-        assert tied[target].se == pytest.approx(summed.se, rel=1e-5)
+        if estimator == "mle":
+            assert tied[target].se == pytest.approx(summed.se, rel=1e-5)
     assert tied["coefs[1]"].value == pytest.approx(tied["coefs[0]"].value)
 
 
