@@ -21,7 +21,7 @@ from simstudy.estimators.targets import Vocabulary, as_formula
 from simstudy.likelihood import theory
 from simstudy.likelihood.fitter import MOST_PARAMS, problem_of
 from simstudy.likelihood.functions import ParamFunction
-from simstudy.likelihood.space import Space
+from simstudy.likelihood.space import Space, space_of
 from simstudy.model import Cell, Estimator, Method, Model, Theory, spelled
 from simstudy.params import FORMULA, Choice, Number, Param
 
@@ -136,7 +136,7 @@ def _bind(
     if maximises_likelihood and not estimator.likelihood:
         if isinstance(estimator.fit, LikelihoodFit):
             estimator = replace(estimator, likelihood=estimator.fit.itself)
-        elif cell.model.likelihood:
+        elif options.get("assume") is None and _has_fitter(cell, estimator):
             estimator = replace(estimator, likelihood=partial(likelihood_fit, cell, options))
     is_of_params = any(name.partition("[")[0] in cell.model.params for name in estimator.targets)
     if not (is_of_params or estimator.likelihood):
@@ -151,6 +151,13 @@ def _bind(
     if is_plain and all(_columns_of(target, estimator) for target in request.targets):
         return estimator
     return _with_targets(estimator, cell, request, options, asked)
+
+
+def _has_fitter(cell: Cell, estimator: Estimator) -> bool:
+    """Whether the general fitter can estimate these params, which whole numbers rule out."""
+    if cell.model.likelihood is None:
+        return False
+    return set(estimator.targets) <= set(space_of(cell.model, cell.params).free)
 
 
 def _columns_of(target: str, estimator: Estimator) -> list[str]:

@@ -53,6 +53,8 @@ class LikelihoodFit:
     """What is maximised in place of the log-likelihood."""
     expected_information: Callable[[Block, ndarray], ndarray] | None = None
     """At a row of params for each data set, if there is a formula for it."""
+    kernel_start: tuple[float, ...] | None = None
+    """Where a tuned kernel starts, if that is given."""
 
     def __call__(self, block: Block, rng: Stream) -> Estimate:
         fit = self.fit_result(block)
@@ -80,6 +82,7 @@ class LikelihoodFit:
         fitter = self.fitter
         start = sorted((name, each.text) for name, each in (fitter.start or {}).items())
         route = fitter.guided, bool(fitter.closed_form), bool(self.penalised), *start
+        route += self.kernel_start, self.cell is None
         if (key := (what, fitter.problem, *route)) not in block.cache:
             block.cache[key] = compute(block)
         return block.cache[key]

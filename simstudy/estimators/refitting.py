@@ -153,4 +153,12 @@ def wrapped(
                     kept.setdefault(why, np.zeros(shape, bool))[at] |= mask
         return Estimate(**fields, failures=failures, warnings=warnings)
 
-    return replace(inner, fit=fit, gives=("se", "interval"), rowwise=rowwise, stride=group)
+    return replace(
+        inner,
+        fit=fit,
+        gives=("se", "interval"),
+        likelihood=None,
+        covariance=None,
+        rowwise=rowwise,
+        stride=group,
+    )

@@ -128,7 +128,13 @@ class Family:
         if se == "sandwich" and not constraints:
             errors = partial(glm.sandwich_errors, terms, self.poisson, start_of(terms, start))
         result = fit_result(fitter, terms)
-        fit = LikelihoodFit(result, errors, own_fitter=fitter, is_sandwich=se == "sandwich")
+        fit = LikelihoodFit(
+            result,
+            errors,
+            own_fitter=fitter,
+            is_sandwich=se == "sandwich",
+            kernel_start=start_of(terms, start),
+        )
         return Estimator(terms.targets, fit, ("se",), self.limits(cell, terms, constraints, 1))
 
     def cox_snell(self, cell: Cell, fixed: Params | None, constraints: Equations) -> Estimator:

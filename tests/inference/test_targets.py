@@ -120,6 +120,11 @@ def test_other_estimators_of_the_params_plug_in_too():
     np.testing.assert_allclose(fit("exponential", {"rate": 1}, inner, x).value[:, 0], x.mean(1))
 
 
+def test_whole_number_params_are_plugged_in():
+    entry = {"use": "mle", "target": "high - low + 1"}
+    assert fit("discrete_uniform", {"low": 1, "high": 9}, entry, [2, 7, 4]).value[0, 0] == 6
+
+
 def test_an_assumed_model_estimates_its_own_version_of_the_target():
     entry = {"use": "mle", "assume": "lognormal", "target": ["median", "exp(mu)"]}
     results = study("gamma", {"shape": 2, "scale": 1}, 20, [entry], replications=50)
