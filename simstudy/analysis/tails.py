@@ -107,7 +107,8 @@ def tails_of(ordered: ndarray) -> Tails:
     Means are not trusted if ξ exceeds max(0.4, 0.2 + 2.5/√M). The error of a spread needs a fourth
     moment, so spreads are not trusted if ξ exceeds 0.25 + 2.5/√M either. Tails with no variance
     have a ξ and an outer shape that average about 0.49 or more, give or take 1/√M. The variance is
-    shown to exist if that average is 3.5 standard errors lower, and under 0.36.
+    shown to exist if that average is 3.5 standard errors lower, and under 0.36. Nothing is trusted
+    if it is over 0.5.
     """
     count, found = len(ordered), Tails(ordered)
     excess = _excesses(ordered, int(min(count / 5, 3 * math.sqrt(count))), FEWEST_STEPS)
@@ -119,8 +120,10 @@ def tails_of(ordered: ndarray) -> Tails:
     elif shape > 0.25 + 2.5 * noise:
         found.for_spreads = _reason(shape)
     elif count >= 1000:
-        outer = shape if math.isnan(found.outer_shape) else found.outer_shape
-        found.may_lack_variance = (shape + outer) / 2 > min(0.49 - 3.5 * noise, 0.36)
+        pooled = shape if math.isnan(found.outer_shape) else (shape + found.outer_shape) / 2
+        found.may_lack_variance = pooled > min(0.49 - 3.5 * noise, 0.36)
+        if pooled > 0.5:
+            found.for_means = found.for_spreads = _reason(pooled)
     return found
 
 
