@@ -10,7 +10,7 @@ class LikelihoodGrid(TypedDict):
     axes: list[list[float]]
     """The values of each param."""
     heights: list[Any]
-    """The log-likelihood less its maximum, with a level of list for each axis."""
+    """The log-likelihood less its maximum, with a level of list for each axis; NaN if unknown."""
     maximum: list[float] | None
     """The maximum likelihood estimate, if there is one."""
 

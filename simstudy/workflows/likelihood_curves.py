@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy import estimators
 from simstudy.engine.blocks import BlockRunner
 from simstudy.errors import Invalid, unknown
-from simstudy.estimators.likelihood_fits import likelihood_fit
-from simstudy.formula.terms import param
-from simstudy.likelihood.functions import SymbolicFunction
-from simstudy.likelihood.plotting_grid import FLOOR, peak_grid
-from simstudy.likelihood.profile import profile_log_likelihood
+from simstudy.likelihood.plotting_grid import FLOOR, peak_grid, profile_at
+from simstudy.model import spelled
 from simstudy.store.index import CellRecord
 from simstudy.store.likelihoods import LikelihoodGrid, Likelihoods, data_sets_shown
 from simstudy.study.entries import expand_targets
@@ -30,8 +28,7 @@ def add_likelihoods(study: Study) -> list[str]:
         if entry["kind"] not in ("likelihood", "all"):
             continue
         options = index.figures | entry
-        cells = [cell for cell in index.cells if study.jobs[cell.key].cell.model.likelihood]
-        for cell in _shown(cells, options):
+        for cell in _shown(index.cells, options):
             try:
                 with np.errstate(all="ignore"):
                     _add(cell, study.jobs[cell.key], options)
@@ -63,16 +60,21 @@ def _add(record: CellRecord, job: Job, options: Mapping[str, Any]) -> None:
     cell, asked = job.cell, [*options.get("params", ())]
     if cell.drawn:
         raise Invalid("its params are drawn afresh for each data set")
-    fit = likelihood_fit(cell, {})
+    mle = estimators.available(cell.model).get("mle")
+    if not (mle and (likelihood := mle(cell).likelihood)):
+        raise Invalid("simstudy has no formula for it")
+    fit = likelihood()
     space = fit.problem.density.space
     names = expand_targets(tuple(asked), space.free)
     if strangers := [name for name in names if name not in space.free]:
         raise Invalid(unknown("estimated param", strangers[0], space.free))
     dimension = len(space.free) - len(fit.problem.constraints.terms)
     names = names[:2] or [*space.free[: 2 if dimension == 2 else 1]]
+    truths = spelled(
+        {name: cell.params[name] for name in {each.partition("[")[0] for each in names}}
+    )
     columns = [space.free.index(name) for name in names]
-    functions = [SymbolicFunction(space, param(name)) for name in names]
-    truth = space.point(cell.params)[0, columns]
+    truth = np.array([truths[name] for name in names])
     bounds = np.take(space.lower, columns), np.take(space.upper, columns)
 
     runner, grids = BlockRunner(job), []
@@ -86,12 +88,12 @@ def _add(record: CellRecord, job: Job, options: Mapping[str, Any]) -> None:
         errors = result.standard_errors if is_found else None
         centre = estimate if is_found else truth
         axes, heights = peak_grid(
-            partial(profile_log_likelihood, surface, functions),
+            partial(profile_at, surface, names),
             centre,
             _units(None if errors is None else errors[0, columns], centre, truth, cell.n),
             bounds,
         )
-        if heights.max() > FLOOR:
+        if (heights > FLOOR).any():
             maximum = estimate.tolist() if is_found else None
             axes_as_lists = [axis.tolist() for axis in axes]
             grids.append(
@@ -101,7 +103,7 @@ def _add(record: CellRecord, job: Job, options: Mapping[str, Any]) -> None:
             )
     if not grids:
         raise Invalid(f"at n = {cell.n}, it has no upper bound or cannot be computed")
-    others = [name for name in space.free if name not in names]
+    others = [name for name in space.free if name not in names] if dimension > len(names) else []
     found = Likelihoods(
         asked=asked, params=names, truth=truth.tolist(), profiled=others, grids=grids
     )

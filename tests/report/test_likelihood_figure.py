@@ -61,6 +61,16 @@ def test_a_likelihood_is_zero_where_the_data_rule_the_param_out():
     np.testing.assert_allclose(height, expected, atol=1e-3)
 
 
+def test_a_regression_has_a_profile_and_a_model_without_a_likelihood_a_remark():
+    figure, params = {"kind": "likelihood", "params": "coefs[0]"}, {"intercept": 0, "coefs": [1]}
+    results = study("poisson_regression", params, 60, ["mle"], figures=figure, replications=9)
+    peaks = [peak for *_, peak in curves(results.figures()["likelihood"].axes[0])[0]]
+    np.testing.assert_allclose(peaks, results.estimates(target="coefs[0]").value[:5])
+    params = {"nodes": {"rain": {"states": ["wet", "dry"], "table": [0.4, 0.6]}}}
+    results = study("bayes_net", params, 5, figures="likelihood", replications=9)
+    assert "likelihood of bayes_net cannot be drawn" in results.remarks[0]
+
+
 def test_a_figure_that_the_run_did_not_ask_for_says_how_to_get_it():
     results = study("poisson", {"rate": 2}, 5, replications=9)
     with pytest.raises(InputError, match="add it to `figures`, and run the config again"):

@@ -20,6 +20,8 @@ LOG_DEPTH = 6.0
 """How far below its maximum a log-likelihood is drawn."""
 IN_VIEW = 3.2
 """The axes hold the params at which a log-likelihood is within this of its maximum."""
+MOST_SHRINKING = 4.0
+"""Contours that would fill less of a shared axis than one part in this get an axis of their own."""
 
 
 def likelihood(view: StudyView) -> CaptionedFigure:
@@ -47,8 +49,18 @@ def likelihood(view: StudyView) -> CaptionedFigure:
     for at, (axes, own) in enumerate(zip(layout.axes, found, strict=True)):
         # The panels of a scenario share their axes, so that the narrowing can be seen.
         kin = [s for i, each in enumerate(grids) if scenarios[i] == scenarios[at] for s in each]
-        for side, axis in enumerate((axes.xaxis, axes.yaxis)[: len(own["params"])]):
-            scales.scale(axis, *_window(kin, side, own["truth"][side]), most=4)
+        sides = [*enumerate(own["truth"])]
+        windows, close = (
+            np.array([_window(each, *side) for side in sides]) for each in (kin, grids[at])
+        )
+        if (
+            len(sides) == 2
+            and (np.ptp(windows, axis=1) > MOST_SHRINKING * np.ptp(close, axis=1)).any()
+        ):
+            windows = close
+            layout.note("Where the contours would be too small to see, a panel is magnified.")
+        for axis, window in zip((axes.xaxis, axes.yaxis), windows, strict=False):
+            scales.scale(axis, *window, most=4)
         names = [view.text(labels.quantity(name), 40) for name in own["params"]]
         if len(names) == 1:
             _draw_curves(view, layout, axes, grids[at], own["truth"])
@@ -61,6 +73,8 @@ def likelihood(view: StudyView) -> CaptionedFigure:
         ys.append(names[1] if layout.starts_row(at) else "")
     if any(each["maximum"] is None for own in grids for each in own):
         layout.note("A likelihood without a maximum is drawn against its supremum.")
+    if any(np.isnan(each["heights"]).any() for own in grids for each in own):
+        layout.note("A gap marks params at which the likelihood could not be maximised.")
     if others := dict.fromkeys(name for each in found for name in each["profiled"]):
         over = listed((labels.quantity(name).plain for name in others), 4)
         layout.note(f"At each point, the likelihood is maximised over {over}.")
@@ -71,7 +85,7 @@ def likelihood(view: StudyView) -> CaptionedFigure:
     if any(len(each["params"]) == 2 for each in found):
         caption += (
             f" The contours are the 50% and {percent(view.findings.index.level)} likelihood "
-            "regions, which hold the truth about that often once n is large."
+            "regions, by the χ² approximation that holds in regular models once n is large."
         )
     return layout.finish(xs if len({*xs}) > 1 else xs[0], ys, caption)
 
@@ -79,11 +93,11 @@ def likelihood(view: StudyView) -> CaptionedFigure:
 def _window(grids: Sequence[LikelihoodGrid], side: int, truth: float) -> tuple[float, float]:
     """Return a range of one param that holds the truth and each peak, short of any long tail."""
     lows, highs, peaks = [], [], [truth]
-    for each in grids:
+    for each in [grid for grid in grids if grid["maximum"]] or grids:
         heights = np.array(each["heights"])
-        along = heights if heights.ndim == 1 else heights.max(1 - side)
+        along = heights if heights.ndim == 1 else np.fmax.reduce(heights, 1 - side)
         values = np.array(each["axes"][side])
-        near = values[along > along.max() - IN_VIEW]
+        near = values[along > np.nanmax(along) - IN_VIEW]
         lows.append(near.min())
         highs.append(near.max())
         peaks += each["maximum"][side : side + 1] if each["maximum"] else []
