@@ -19,13 +19,14 @@ import simstudy
 from simstudy.study.reader import read_study
 from tests.benchmarks.timing import HERE, timed, timed_run
 
-# Replications for JAX, the library loop and SimDesign: some seconds of each.
+# Replications for JAX, the library loop and SimDesign: some seconds of each, or 0 for none.
 SHARES = {
     "gauss": (400_000, 100_000, 20_000),
     "gamma": (100_000, 100_000, 30_000),
     "logistic": (50_000, 6_000, 8_000),
     "mixture": (5_000, 200, 1_600),
     "bootstrap": (4_000, 5_000, 3_000),
+    "survival": (0, 0, 1_500),
 }
 # Densities that simstudy has no kernel for. Their peer is numpy_fits.py.
 GENERAL_FITS = ("loglogistic", "gumbel", "kumaraswamy", "gompertz", "hypsecant")
@@ -58,7 +59,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=[*SHARES, *GENERAL_FITS])
     parser.add_argument("--jax", help="a Python that has JAX")
-    parser.add_argument("--rscript", help="an Rscript that has SimDesign and mclust")
+    parser.add_argument("--rscript", help="an Rscript that has SimDesign, mclust and survival")
     parser.add_argument("--quick", action="store_true", help="only the NumPy peer")
     args = parser.parse_args()
     others = {
@@ -70,7 +71,7 @@ def main():
     for name in args.workloads:
         config = HERE / "workloads" / f"{name}.yaml"
         full = read_study(config).index.cells[0].replications
-        numpy_script = "numpy_fits.py" if name in GENERAL_FITS else "numpy_batch.py"
+        numpy_script = "numpy_fits.py" if name in (*GENERAL_FITS, "survival") else "numpy_batch.py"
         timed_run(config, "--no-figures", "--replications", 1000)  # compiles
         pairs = [
             (
@@ -83,7 +84,7 @@ def main():
         theirs = {"NumPy": median(each for _, each in pairs)}
         if name in SHARES:
             for (label, (program, script)), share in zip(others.items(), SHARES[name], strict=True):
-                if program:
+                if program and share:
                     theirs[label] = peer(program, script, name, share) * full / share
         leads.append(min(theirs.values()) / ours)
         if "SimDesign" in theirs:

@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from simstudy.distributions.numerical.member import Member
 from simstudy.errors import InputError, Invalid, listed
-from simstudy.formula import Index, Name
+from simstudy.formula import Call, Formula, Index, Name
 from simstudy.formula import Number as Literal
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.terms import column, param
@@ -135,6 +135,13 @@ def _faults(conditional: Conditional, leaves: Leaves, estimated: frozenset[str])
             if not np.isfinite(density[0]):
                 reason = f"is exactly {end:g}, where {distribution.name} has no density"
                 yield Fault(name, reason, at_end)
+
+
+def written_shapes(start: Mapping[str, Formula] | None) -> dict[str, ndarray]:
+    """A stand-in for each param whose `start` is a list."""
+    trees = {name: formula.tree for name, formula in (start or {}).items()}
+    lists = {k: v for k, v in trees.items() if isinstance(v, Call) and v.function == "list"}
+    return {name: np.zeros(len(tree.args)) for name, tree in lists.items()}
 
 
 def stand_ins(statements: WrittenStatements, values: Mapping[str, Any]) -> dict[str, Any]:

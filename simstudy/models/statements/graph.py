@@ -14,7 +14,7 @@ from simstudy.formula import Node, written
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import Range, Ranges
 from simstudy.formula.syntax import entry_names
-from simstudy.formula.terms import Term, column, number, param
+from simstudy.formula.terms import ZERO, Term, apply, column, number, param
 from simstudy.formula.translation import Shapes, single_term, translate, variables
 from simstudy.models.statements.program import POSITION, SIZE, Program, row_lookup
 from simstudy.models.statements.syntax import Definition, Draw, Limits, Source
@@ -215,3 +215,9 @@ def param_leaves(graph: Graph, params: Mapping[str, Any], shapes: Shapes) -> Lea
             entries = values.reshape(len(values), -1).T[..., None] if is_drawn else values.flat
             leaves |= zip(map(param, entry_names(name, shape)), entries, strict=True)
     return leaves
+
+
+def without_zeros(op: str, *args: Term) -> Term:
+    """As `terms.apply`, but a product with a factor of 0 is 0 whatever the other."""
+    vanishes = (op == "*" and ZERO in args) or (op == "/" and args[0] is ZERO)
+    return ZERO if vanishes else apply(op, *args)

@@ -19,7 +19,7 @@ from simstudy.formula.terms import (
     rebuilt,
 )
 from simstudy.formula.translation import single_term
-from simstudy.models.statements.graph import INFINITY, MINUS_INFINITY, Conditional
+from simstudy.models.statements.graph import INFINITY, MINUS_INFINITY, Conditional, without_zeros
 
 # 1 − f(u), or 1 − f(u, v, w), in a form that keeps its precision where f is close to 1.
 COMPLEMENTS = {
@@ -71,16 +71,12 @@ def plain_log_density(conditional: Conditional, ranges: Ranges) -> Term:
         return _of_categories(x, chances.tolist(), ranges)
     written = single_term(likelihood.log_density, {**conditional.arguments, "x": x})
     if likelihood.discrete and likelihood.support == (0, 1) and written.op == "log":
-        (chance,) = rebuilt(written.args, _without_zeros, {x: ONE})
+        (chance,) = rebuilt(written.args, without_zeros, {x: ONE})
         if chance.op in SYMMETRIC:
             sign = expanded("2 * u - 1", u=x)
             return _stable(apply("log", apply(chance.op, apply("*", sign, *chance.args))), ranges)
         return _of_categories(x, [complement(chance), chance], ranges)
     return added(apply("*", *pair) for pair in _summands(_stable(written, ranges)))
-
-
-def _without_zeros(op: str, *args: Term) -> Term:
-    return ZERO if op == "*" and ZERO in args else apply(op, *args)
 
 
 def _of_categories(x: Term, chances: Sequence[Term], ranges: Ranges) -> Term:

@@ -192,6 +192,8 @@ class _Resolver:
         """Check a formula, and take its names that stand for nothing else as params."""
         known = [POSITION, SIZE, *self.program.constants, *self.random, *self.definitions]
         for node in walk(formula):
+            if node == Name(SIZE) and SIZE in self.given:
+                raise statement.source.fault("n is the sample size, so rename the data's column n")
             if not isinstance(node, Name) or node.name in known or is_indicator(node):
                 continue
             if node.name == statement.name:

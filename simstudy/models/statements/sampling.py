@@ -57,7 +57,8 @@ class Sampler:
         for step in graph.steps:
             if isinstance(step, Conditional):
                 values = evaluate(step.terms)
-                check_arguments(step, values)
+                if any(isinstance(each, ndarray) and each.ndim for each in values.values()):
+                    check_arguments(step, values)  # single numbers were checked with the params
                 leaves[step.value] = _drawn(step, values, rng, rows, n)
                 if step.draw.is_censored:
                     _censor(step, values, leaves)

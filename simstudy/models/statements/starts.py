@@ -1,7 +1,8 @@
 """Where the search begins, from the data alone.
 
 Each drawn column is first fitted by its distribution's own rule, as if it had no covariates. The
-slopes begin at 0, and the other params at the values that make the arguments match that fit.
+slopes begin at 0, and the other params at the values that make the arguments match that fit. A
+normal column with a linear mean has `least_squares` instead.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -15,10 +16,11 @@ from simstudy.formula.equations import AnySign, solved
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import Ranges
 from simstudy.formula.rewriting import rewritten
-from simstudy.formula.terms import ZERO, Term, apply, ordered, param, rebuilt, substituted
+from simstudy.formula.terms import ZERO, Term, ordered, param, rebuilt, substituted
 from simstudy.likelihood.space import Space
 from simstudy.model import Block
-from simstudy.models.statements.graph import Conditional, Graph
+from simstudy.models.statements.graph import Conditional, Graph, without_zeros
+from simstudy.models.statements.least_squares import MEAN, SD, LeastSquares, least_squares_for
 
 SUBSAMPLE = 64  # rows, beyond which a start gains less than it costs
 MOST_BRANCHES = 64  # of an argument that picks its formula by a column
@@ -46,6 +48,11 @@ class MarginalStart:
             if term.op == "column":
                 leaves[term] = thinned(term.label).mean(1, keepdims=True)
         for each in self.graph.informative:
+            if regression := _regression(each, self.space):
+                coefs, sd = regression(table, self.space)
+                leaves |= zip(map(_coefficient, regression.names), coefs.T[..., None], strict=True)
+                leaves[_estimate(each, (SD, 0))] = sd[:, None]
+                continue
             known = {k: interpret([term], leaves)[0] for k, term in _whole_arguments(each).items()}
             for entry, values in _marginal_fit(each, thinned(each.draw.name), known).items():
                 leaves[_estimate(each, entry)] = np.reshape(values, (-1, 1))
@@ -54,6 +61,16 @@ class MarginalStart:
             name: np.broadcast_to(values, (block.rows, 1))[:, 0]
             for name, values in zip(solutions, found, strict=True)
         }
+
+
+@lru_cache(maxsize=256)
+def _regression(conditional: Conditional, space: Space) -> LeastSquares | None:
+    return least_squares_for(conditional, space)
+
+
+def _coefficient(name: str) -> Term:
+    """The leaf that stands for a param's value by least squares."""
+    return param(f"`least squares {name}`")
 
 
 def _needed(graph: Graph, space: Space) -> list[Term]:
@@ -109,9 +126,13 @@ def _solutions(graph: Graph, space: Space) -> dict[str, Term]:
     ranges = AnySign(graph.ranges(space.ranges).known)
     found: dict[Term, Term] = {}
     for conditional in graph.informative:
+        entries = _entries(conditional)
+        if regression := _regression(conditional, space):
+            found |= {param(name): _coefficient(name) for name in regression.names}
+            del entries[MEAN, 0]
         equations = [
             (branch, _estimate(conditional, entry))
-            for entry, term in _entries(conditional).items()
+            for entry, term in entries.items()
             for branch in _branches(rewritten(term, ranges))
         ]
         slopes = _slopes([left for left, _ in equations], space)
@@ -151,14 +172,9 @@ def _solve(
     equations: list[tuple[Term, Term]], found: dict[Term, Term], space: Space, ranges: Ranges
 ) -> dict[Term, Term]:
     """Solve each equation that has one unknown left, for as long as that gets further."""
-
-    def build(op: str, *args: Term) -> Term:
-        vanishes = (op == "*" and ZERO in args) or (op == "/" and args[0] is ZERO)
-        return ZERO if vanishes else apply(op, *args)
-
     for _ in space.free:
         for left, right in equations:
-            (reduced,) = rebuilt([left], build, found)
+            (reduced,) = rebuilt([left], without_zeros, found)
             unknowns = [param(name) for name in space.free if name in reduced.params]
             if len(unknowns) == 1 and (solution := solved(reduced, right, unknowns[0], ranges)):
                 found[unknowns[0]] = solution

@@ -123,7 +123,48 @@ def hypsecant(rng, reps, n):
     return np.column_stack([b / a - 1, 1 / a - 2])
 
 
+def survival(rng, reps, n):
+    """Exponential, Weibull and Cox estimates of a log hazard ratio, on censored Weibull times."""
+    arm = (rng.random((reps, n)) < 0.5) * 1.0
+    t = (rng.standard_exponential((reps, n)) / (0.1 * np.exp(-0.5 * arm))) ** (1 / 1.5)
+    event, t = (t < 5) * 1.0, np.minimum(t, 5)
+    d, d1, y = event.sum(1), dot(event, arm), np.log(t)
+    t1, dy = dot(t, arm), dot(event, y)
+    exponential = np.log(d1 / t1 * (t.sum(1) - t1) / (d - d1))
+
+    def sums(k):
+        w = np.exp(k[:, None] * y)
+        terms = [w, w * y, w * y * y]
+        treated = np.array([dot(each, arm) for each in terms])
+        return treated, np.array([each.sum(1) for each in terms]) - treated
+
+    def shape(theta):
+        k = theta[:, 0]
+        gradient, information = d / k + dy, d / k**2
+        for count, s in zip((d1, d - d1), sums(k), strict=True):
+            gradient = gradient - count * s[1] / s[0]
+            information = information + count * (s[2] / s[0] - (s[1] / s[0]) ** 2)
+        return gradient[:, None], information[:, None, None]
+
+    s1, s0 = sums(newton(shape, np.ones((reps, 1)))[:, 0])
+    weibull = np.log(d1 / s1[0] * s0[0] / (d - d1))
+
+    order = np.argsort(-t, axis=1)
+    at_risk = np.take_along_axis(arm, order, 1).cumsum(1)
+    others, events = np.arange(1, n + 1) - at_risk, np.take_along_axis(event, order, 1)
+
+    def partial(theta):
+        p = at_risk * np.exp(theta)
+        p /= p + others
+        ep = events * p
+        return (d1 - ep.sum(1))[:, None], (ep.sum(1) - dot(ep, p))[:, None, None]
+
+    cox = newton(partial, weibull[:, None].copy())[:, 0]
+    return np.column_stack([exponential, weibull, cox]) + 0.5
+
+
 numpy_batch.WORKLOADS |= {
+    "survival": (survival, [100, 500], 200_000, 2**15),
     "kumaraswamy": (kumaraswamy, [20, 200], 1_000_000, 2**15),
     "gompertz": (gompertz, [20, 200], 1_000_000, 2**15),
     "hypsecant": (hypsecant, [20, 200], 1_000_000, 2**15),
