@@ -204,8 +204,16 @@ def _written(option: str, text: str) -> Any:
 
 def fit(
     file: DataFile,
-    model: Annotated[str, Option(help="A model of single numbers, from `simstudy list`.")],
-    column: Annotated[list[str], _column("The observations: numbers, H and T, or a die's faces.")],
+    model: Annotated[
+        str,
+        Option(
+            help="A model of single numbers, from `simstudy list`; statements, with ; between "
+            "them; or a YAML file whose `model` is either, or a log_density."
+        ),
+    ],
+    column: Annotated[
+        Repeated, _column("The observations: numbers, H and T, or a die's faces.")
+    ] = None,
     fixed: Annotated[
         list[str] | None, Option(metavar="PARAM=VALUE", help="A known param; repeatable.")
     ] = None,
@@ -236,11 +244,12 @@ def fit(
     from simstudy.workflows import fitting
 
     known = _named("--fixed", fixed or [], "PARAM=VALUE, such as df=4")
-    out = out or Path("results") / f"{short_name(file)}_{model.strip().lower()}"
+    written, name = _model_to_fit(model)
+    out = out or Path("results") / f"{short_name(file)}_{name}"
     with progress_bar(quiet) as progress:
         found = fitting.fit(
             file,
-            model,
+            written,
             _once("--column", column),
             out,
             fixed=known,
@@ -254,3 +263,16 @@ def fit(
         )
     if not quiet:
         say(f"{found}\n\nResults are in {out}: fit.csv, {'figures, ' * (not no_figures)}simulation")
+
+
+def _model_to_fit(text: str) -> tuple[Any, str]:
+    """What --model stands for, and its name in that of the results folder."""
+    from simstudy.study.document import read_document
+
+    if text.lower().endswith((".yaml", ".yml")):
+        document = read_document(text)
+        document.raise_problems()
+        if document.values.get("model") is None:
+            raise InputError(f"{text}: the key 'model' is missing")
+        return document.values["model"], Path(text).stem
+    return text, "statements" if "~" in text else text.strip().lower()

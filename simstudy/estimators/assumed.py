@@ -27,19 +27,40 @@ def _assumed(written: Any) -> Model:
 
 
 def _read(written: Any, name: str, scope: Scope) -> Any:
-    _assumed(written)
+    if not models.are_statements(written):  # those are read beside the cell's columns
+        _assumed(written)
     return written
 
 
-ASSUME = Param(
-    "the model to fit in place of the true one; its params are judged against their limits",
-    Custom(_read, "the name of a model, or a log_density", {"type": ["string", "object"]}),
+class _Assumption(Param):
+    """A list of statements is one model, where a list of names is a grid."""
+
+    def dimensions(self, beside: Mapping[str, Any]) -> int:
+        written = beside.get("assume")
+        return int(isinstance(written, list) and _has_statement(written))
+
+    def read(self, value: Any, name: str, scope: Scope, beside: Mapping[str, Any]) -> Any:
+        return self.domain.read(value, name, scope)
+
+
+def _has_statement(written: list[Any]) -> bool:
+    return any(_has_statement(e) if isinstance(e, list) else _is_statement(e) for e in written)
+
+
+def _is_statement(written: Any) -> bool:
+    return isinstance(written, str) and "~" in written
+
+
+ASSUME = _Assumption(
+    "the model to fit in place of the true one: a name, a log_density or statements",
+    Custom(_read, "the name of a model, a log_density or statements", {}),
 )
 
 
 def _bind(own: Method | None, cell: Cell, assume: Any, **options: Any) -> Estimator:
-    model = None if assume is None else _assumed(assume)
-    if own and (model is None or (model.name == cell.model.name and model.identity is None)):
+    is_written = models.are_statements(assume)
+    model = None if assume is None or is_written else _assumed(assume)
+    if own and (assume is None or (model and model.name == cell.model.name and not model.identity)):
         if estimator := own_fit(own, cell, options):
             return estimator
         name = chosen({k: v for k, v in MLE.items() if k not in own.options}, options)[0]
@@ -48,6 +69,14 @@ def _bind(own: Method | None, cell: Cell, assume: Any, **options: Any) -> Estima
         {k: v for k, v in own.options.items() if k not in MLE} if own else {}, options
     ):
         raise Invalid(f"`{name}` cannot be used with `assume`", (name,))
+    if is_written:
+        from simstudy.estimators.assumed_statements import under_statements
+
+        return under_statements(cell, assume, {name: options[name] for name in MLE})
+    if cell.columns and not cell.population:
+        example = f'["{cell.columns[-1].name} ~ normal(mu, sigma)"]'
+        problem = f"the data are a table, so `assume` takes statements, such as {example}"
+        raise Invalid(problem, ("assume",))
     if model is None or not cell.population:
         raise Invalid("`assume` needs single numbers, and these data are not", ("assume",))
     return _under_assumption(cell, model, {name: options[name] for name in MLE})
@@ -109,8 +138,8 @@ def _numbers(n: int, block: Block) -> Block:
 
 
 def with_assume(model: Model, methods: Mapping[str, Method]) -> dict[str, Method]:
-    """The methods, with `assume` among the options of `mle` if the data may be single numbers."""
-    if model.population is None:
+    """The methods, with `assume` among the options of `mle` for single numbers or a table."""
+    if model.population is None and model.data_kind is not DataKind.TABLE:
         return dict(methods)
     own = methods.get("mle")
     about = own.about if own else "maximum likelihood under an assumed model"

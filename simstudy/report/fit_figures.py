@@ -32,6 +32,7 @@ from simstudy.report.figures.style import (
 )
 from simstudy.report.phrases import percent
 from simstudy.streams import Stream
+from simstudy.table import DataTable
 
 DEPTH = 5.0  # how far below its maximum the log-likelihood is shown
 FARTHEST = (
@@ -54,6 +55,16 @@ def figures(
         surface = fit.surface(Block(np.array(x, float)[None]))
         is_profile = options.get("interval") == "profile"
         return {"likelihood": _likelihood(theme, cell, surface, table, is_profile), **drawn}
+
+
+def table_figures(
+    cell: Cell, data: DataTable, table: pd.DataFrame, options: Mapping[str, Any]
+) -> dict[str, Figure]:
+    """The profiles of a fit of statements. `cell` has their model of the real `data`."""
+    with styled(theme := Theme()), np.errstate(all="ignore"):
+        surface = likelihood_fit(cell, options).surface(Block(data))
+        is_profile = options.get("interval") == "profile"
+        return {"likelihood": _likelihood(theme, cell, surface, table, is_profile)}
 
 
 def _profile(surface: Surface, name: str, estimate: float, unit: float) -> tuple[ndarray, ndarray]:

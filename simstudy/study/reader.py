@@ -56,6 +56,8 @@ def read_study(
         if entry.keys["timeout"]:
             message = "a timeout cannot be enforced on a cluster; remove it, or drop --scheduler"
             document.report((*entry.place, "timeout"), message)
+    if not document.problems:
+        scenarios.try_draws()
     jobs = {} if document.problems else make_jobs(scenarios.settings, bound, index, keys)
     read_measures(document, keys, index)
     index.claims = read_claims(document, keys.get("claims") or (), index)

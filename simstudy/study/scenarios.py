@@ -11,8 +11,9 @@ import numpy as np
 from simstudy import limits, models
 from simstudy.errors import Invalid, Place, as_text, shown
 from simstudy.formula import Formula
-from simstudy.model import Cell, Model, Params, spelled
+from simstudy.model import Cell, DataKind, Model, Params, spelled
 from simstudy.params import Drawn, Number, Param, Scope, drawn_entries, is_drawn, read_all
+from simstudy.streams import Stream
 from simstudy.study import grids
 from simstudy.study.document import Document
 from simstudy.study.drawn_params import ParamDraws, Rules, read_rules, stand_ins
@@ -21,6 +22,7 @@ from simstudy.study.keys import OVERRIDABLE, SAMPLE_SIZE, SCENARIO
 from simstudy.study.own_params import OWN, named_outside_params, names_in, needed_by, own_names
 from simstudy.user.code import is_function
 
+TRIAL_ROWS = 2**15  # an argument that is out of range more rarely than this stops the run instead
 # Drawn params must be valid at these quantiles. A rarer draw that is not stops the run.
 EXTREME_QUANTILES = (1e-9, 1 - 1e-9)
 
@@ -64,6 +66,8 @@ class Scenarios:
         self.settings: list[Setting] = []
         self.models: list[Model] = []
         self.count = 0
+        self.homes: dict[int, Place] = {}
+        """Where each model is written, by its `id`."""
         names = set()
         for position, written in enumerate(self.config.get("scenarios") or ()):
             with self.document.at("scenarios", position):
@@ -95,6 +99,7 @@ class Scenarios:
             params = {**inherited, **overrides}
             model = _model(written["model"], params, scope)
             self.models.append(model)
+            self.homes[id(model)] = homes["model"]
             if "params" in self.config:  # else it was refused
                 self.grid(model, params, sizes, own, place)
 
@@ -117,6 +122,13 @@ class Scenarios:
                     own -= _model(each["model"], top, scope).params.keys()
         kept = needed_by({*declared, *overrides, *own}, params)
         return {name: value for name, value in top.items() if name in kept}
+
+    def try_draws(self) -> None:
+        """Draw some tables in each cell: an argument may leave its range in some rows only."""
+        for cell in (each.cell for each in self.settings if self.has_truth):
+            if cell.model.data_kind is DataKind.TABLE and not self.document.problems:
+                with self.document.at(*self.homes[id(cell.model)]):
+                    cell.draw(Stream("trial"), -(-TRIAL_ROWS // cell.n))
 
     def sizes(self, written: Any, home: Place, place: Place) -> list[int]:
         """Those that are valid, or one stand-in, so that the rest can still be checked."""

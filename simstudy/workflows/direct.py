@@ -12,6 +12,7 @@ from simstudy.distributions.numerical.member import known_support
 from simstudy.engine.sheet import Sheet
 from simstudy.errors import InputError, Invalid, SimstudyError, listed
 from simstudy.estimators import FOR_TABLES, RESAMPLING
+from simstudy.estimators.likelihood import MLE
 from simstudy.likelihood.fitter import MOST_PARAMS
 from simstudy.model import Block, Cell, DataKind, Estimate, Estimator, Model
 from simstudy.params import Scope
@@ -23,6 +24,7 @@ from simstudy.study.reader import read_study
 from simstudy.study.scipy_objects import with_named_model
 from simstudy.table import Column, DataTable, numeric_columns
 from simstudy.workflows.fit_params import never_estimated
+from simstudy.workflows.table_input import DescribedTable, read_described, require_params_identified
 
 OF_TABLES = (*FOR_TABLES, *RESAMPLING)
 
@@ -45,7 +47,7 @@ def estimate(
     estimator: str,
     data: Any,
     *,
-    model: str | Mapping[str, Any] = "normal",
+    model: str | list[str] | Mapping[str, Any] = "normal",
     params: Mapping[str, Any] | None = None,
     level: float = 0.95,
     seed: int = 0,
@@ -60,8 +62,9 @@ def estimate(
     data : array, tuple or DataFrame
         Regression data are `(x, y)`. `ols`, `ridge`, `firth` and `cox` also take a DataFrame, with
         the options `response` and `covariates`.
-    model : str, dict or SciPy distribution
-        The model whose estimator it is, as a config has it.
+    model : str, list, dict or SciPy distribution
+        The model whose estimator it is, as a config has it. Statements describe the columns of a
+        DataFrame or a file, and take their known params from `params`.
     params : dict, optional
         No estimator looks at their values, but their sizes say how many categories, covariates or
         components to fit.
@@ -93,6 +96,13 @@ def estimate(
     """
     if model == "normal" and estimator in OF_TABLES and (columns := numeric_columns(data)):
         return _of_table({"use": estimator, **options}, columns, level, seed)
+    if models.are_statements(model):
+        try:
+            known = {**(params or {}), **read_fixed(options.get("fixed"))}
+            described = read_described(data, model, known)
+        except Invalid as error:
+            raise InputError(str(error)) from None
+        return _unwrapped(of_described({"use": estimator, **options}, described, level, seed))
     named = with_named_model({"model": model, "params": params})
     model, params = named["model"], named["params"]
     try:
@@ -115,6 +125,19 @@ def _applied(
     block_for: Callable[[Cell], Block],
     seed: int,
 ) -> Estimate | dict[str, Estimate]:
+    return _unwrapped(_by_name(entry, config, block_for, seed))
+
+
+def _unwrapped(estimates: dict[str, Estimate]) -> Estimate | dict[str, Estimate]:
+    return estimates if len(estimates) > 1 else estimates.popitem()[1]
+
+
+def _by_name(
+    entry: Mapping[str, Any],
+    config: Mapping[str, Any],
+    block_for: Callable[[Cell], Block],
+    seed: int,
+) -> dict[str, Estimate]:
     study = read_study({**config, "estimators": [{"truth": 0, **entry}]}, has_truth=False)
     (job,) = study.jobs.values()
     source = job.sources[0]
@@ -123,8 +146,7 @@ def _applied(
         fitted = source.estimator.fit(block, Stream(f"seed {seed}"))
         estimates = _by_target(source, fitted, job.cell.level)
         whole = _of_whole_fit(source.estimator, block)
-    estimates = Estimates({target: replace(one, **whole) for target, one in estimates.items()})
-    return estimates if len(estimates) > 1 else estimates.popitem()[1]
+    return Estimates({target: replace(one, **whole) for target, one in estimates.items()})
 
 
 def _of_whole_fit(estimator: Estimator, block: Block) -> dict[str, Any]:
@@ -141,6 +163,22 @@ def _of_whole_fit(estimator: Estimator, block: Block) -> dict[str, Any]:
     if estimator.covariance:
         found["covariance"] = estimator.covariance(block)[0]
     return found
+
+
+def read_fixed(fixed: Any) -> dict[str, Any]:
+    """The option `fixed`, with its values as numbers or arrays."""
+    return MLE["fixed"].read(fixed, "fixed", Scope(), {}) if fixed else {}
+
+
+def of_described(
+    entry: Mapping[str, Any], described: DescribedTable, level: float, seed: int
+) -> dict[str, Estimate]:
+    """An estimator of the statements' params, on the columns that they describe."""
+    model, params = described.model, described.written_params
+    config = {"model": model, "params": params, "sample_sizes": described.n, "level": level}
+    if entry["use"] == "mle" and not entry.get("constraints"):
+        require_params_identified(described, read_fixed(entry.get("fixed")))
+    return _by_name(entry, config, lambda cell: Block(described.data), seed)
 
 
 def _of_table(

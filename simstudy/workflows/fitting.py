@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,13 +17,15 @@ from simstudy.distributions.numerical.member import known_support
 from simstudy.errors import InputError, Invalid, SimstudyError, listed
 from simstudy.estimators.plug_in import PlugIn
 from simstudy.likelihood.densities import log_density
-from simstudy.model import Cell, Estimate, Model, Params
+from simstudy.model import Cell, Estimate, Model, Params, spelled
 from simstudy.params import Number, Scope, read_all
 from simstudy.study.keys import CONFIG
 from simstudy.study.reader import read_study
 from simstudy.study.scipy_objects import model_name
+from simstudy.workflows import fit_statements
 from simstudy.workflows.fit_input import read_observations
 from simstudy.workflows.fit_params import mle_options, read_known, stand_ins
+from simstudy.workflows.table_input import DescribedTable, read_described
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,13 +55,18 @@ class Fit:
     """For a die: the face that each of 0, 1, ... stands for, in `data` and in the simulation."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """Those of `mle`, with its `interval`."""
+    described: DescribedTable | None = None
+    """For statements: all the columns that they describe, of which `data` is the last drawn."""
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
         """Each param's profile under "likelihood", and the model against the data under "fit"."""
         from simstudy.report import fit_faces
-        from simstudy.report.fit_figures import figures
+        from simstudy.report.fit_figures import figures, table_figures
 
+        if real := self.described:
+            cell = Cell(real.model, real.params, real.n, self.cell.level, has_truth=False)
+            return table_figures(cell, real.data, self.table, self.options)
         if self.faces:
             return fit_faces.figures(self.table, self.faces, self.column, self.cell.level)
         return figures(self.cell, self.data, self.column, self.table, self.options)
@@ -93,10 +100,11 @@ def fit(
     ----------
     data : path, DataFrame or array
         The observations. A coin's may be H and T, and a die's any names of its faces.
-    model : str or SciPy distribution
-        A model of single numbers. A frozen SciPy distribution names its family alone.
+    model : str, list, dict or SciPy distribution
+        A model of single numbers, a dict with a `log_density`, or statements about the columns.
+        A frozen SciPy distribution names its family alone.
     column : str, optional
-        The column that has the observations. An array needs none.
+        The column that has the observations. An array needs none, nor do statements.
     out : path, optional
         The results folder. Without it, nothing is written.
     fixed : dict, optional
@@ -136,6 +144,12 @@ def fit(
     """
     given = {"seed": seed, "level": level, "replications": replications}
     read_all(CONFIG, {key: value for key, value in given.items() if value is not None}, Scope())
+    if models.are_statements(model):
+        run = partial(_simulation, out, jobs, progress)
+        fitted = _fit_statements(data, model, column, fixed, drop_missing, given, run)
+        if out is not None:
+            _write(fitted, Path(out), figures)
+        return fitted
     was_frozen, model = hasattr(model, "dist"), model_name(model)
     if isinstance(model, str):
         model = NAMES_FOR_ROLLS.get(model.lower(), model)
@@ -177,8 +191,7 @@ def fit(
         "control_variates": True,
     }
     cell = _fitted_cell(config, estimates)
-    inner = None if out is None else Path(out) / "simulation"
-    results = api.run(config, inner, jobs=jobs, figures=False, progress=progress)
+    results = _simulation(out, jobs, progress, config)
     summed = _table(family, estimates, results)
     height = float(log_density(cell.model, cell.params, x).sum())
     if sampled.faces:
@@ -190,6 +203,60 @@ def fit(
     if out is not None:
         _write(fitted, Path(out), figures)
     return fitted
+
+
+def _simulation(
+    out: str | os.PathLike[str] | None,
+    jobs: int | None,
+    progress: Callable[[float, float], None] | None,
+    config: Mapping[str, Any],
+) -> "Results":
+    inner = None if out is None else Path(out) / "simulation"
+    return api.run(config, inner, jobs=jobs, figures=False, progress=progress)
+
+
+def _fit_statements(
+    data: Any,
+    written: Any,
+    column: str | None,
+    fixed: Mapping[str, Any] | None,
+    drop_missing: bool,
+    given: Mapping[str, Any],
+    run: Callable[[Mapping[str, Any]], "Results"],
+) -> Fit:
+    """`given` has the seed, the level and the replications."""
+    from simstudy.workflows.direct import of_described, read_fixed
+
+    known = read_fixed(fixed)
+    described = read_described(data, written, known, drop_missing)
+    drawn = [draw.name for draw in described.written.program.draws]
+    if column is not None and column not in drawn:
+        raise InputError(f"statements name their own columns, so leave out the column {column}")
+    model, n = described.model, described.n
+    options: dict[str, Any] = {"fixed": {k: np.asarray(v).tolist() for k, v in known.items()}}
+    options = options if known else {}
+    options |= _interval(model, described.written_params, options, n)
+    estimates = of_described({"use": "mle", **options}, described, given["level"], given["seed"])
+    params = fit_statements.fitted_params(described, estimates, spelled(known))
+    simulated = fit_statements.simulated(described, params, given["seed"])
+    config = {
+        **given,
+        "title": f"{model.about} fitted to {Path(described.source.source).name}",
+        "model": simulated.model,
+        "params": simulated.params,
+        "sample_sizes": n,
+        "estimators": [{"use": "mle", "target": list(estimates), **options}],
+        "replications": given["replications"] or _usual_replications(model, n * len(estimates)),
+        "control_variates": True,
+    }
+    cell, results = _fitted_cell(config, estimates), run(config)
+    summed = _table(model, estimates, results)
+    remarks = simulated.remarks + _remarks(estimates, summed, results)
+    if dropped := described.source.dropped:
+        remarks.insert(0, f"Rows left out for a missing value: {dropped:,}.")
+    height = float(next(iter(estimates.values())).log_likelihood or 0.0)
+    values = described.data.columns[drawn[-1]][0]
+    return Fit(summed, height, results, cell, values, drawn[-1], remarks, [], options, described)
 
 
 def _interval(model: Any, params: Params, options: Params, n: int) -> dict[str, str]:

@@ -1,0 +1,76 @@
+"""`{use: mle, assume: [...]}`: statements that are fitted to the columns of another model."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.errors import Invalid
+from simstudy.estimators.likelihood_fits import LikelihoodFit, fitter_of, standard_errors_of
+from simstudy.likelihood.audit import AuditedFitter, Findings
+from simstudy.likelihood.search import BROAD, QUICK, THOROUGH, Search
+from simstudy.model import Cell, Estimator, Theory, spelled
+from simstudy.models import statements
+from simstudy.models.statements.given import model_for, stand_ins, written_shapes
+from simstudy.streams import Stream
+from simstudy.table import Column
+
+
+@dataclass(frozen=True)
+class AssumedFitter(AuditedFitter):
+    """It is audited against the fit of one very long table, since no params of it need be true.
+
+    `truth` has the true params of the same names, and NaN for the others.
+    """
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def findings(self) -> Findings:
+        if not self.cell.has_truth:
+            return Findings(THOROUGH)
+        limit = self.limit()
+        if limit is None:
+            return Findings(BROAD)
+        return AuditedFitter(self.fitter, self.cell, limit).findings
+
+    def limit(self) -> ndarray | None:
+        """Of several equal peaks, it finds the one that is nearest the true params."""
+        assert self.truth is not None
+        start, own = self.truth, self.fitter.starts(self.cell.draw(Stream("audit"), 1))
+        if own:
+            start = np.where(np.isnan(start), own[0], start)
+        search = Search(self.fitter.problem, self.pooled_rows)
+        best = search.run(QUICK, [start])
+        if not np.isfinite(best.value[0]):
+            return None
+        return search.working.coordinates.to_model(best.params)
+
+
+def under_statements(cell: Cell, written: Any, options: Mapping[str, Any]) -> Estimator:
+    """Each param is judged against the true one of its name. `options` are those of `mle`."""
+    columns = cell.columns or ((Column("x"),) if cell.population else ())
+    if not columns:
+        problem = f"statements describe the columns of a table, and {cell.model.name} makes none"
+        raise Invalid(problem, ("assume",))
+    true_params = {k: v for k, v in cell.variables.items() if isinstance(v, int | float | ndarray)}
+    values = true_params | written_shapes(options["start"]) | (options["fixed"] or {})
+    try:
+        assumed = statements.read(written, values, columns)
+        if not assumed.program.estimated:
+            raise Invalid("these statements have no param to estimate: every name is a column")
+        model, params = model_for(assumed, stand_ins(assumed, values), cell.n)
+    except Invalid as error:
+        raise Invalid(str(error), ("assume", *error.place)) from None
+    pretend = Cell(model, params, cell.n, cell.level, has_truth=False)
+    fitter = fitter_of(pretend, options)
+    names, by_name = fitter.problem.names, spelled(true_params)
+    audited = AssumedFitter(fitter, cell, np.array([[by_name.get(k, math.nan) for k in names]]))
+    errors, is_sandwich = standard_errors_of(fitter, options["se"]), options["se"] == "sandwich"
+    fit = LikelihoodFit(audited, errors, is_sandwich=is_sandwich, cell=pretend)
+    estimator = Estimator(names, fit, ("se",), lambda: Theory(bound=math.nan), audit=audited.audit)
+    # The true model's ranges need not be those of these params. The fitter has its own warnings.
+    return replace(estimator, ranges={}, likelihood=fit.itself)
