@@ -93,3 +93,12 @@ def test_a_distribution_of_ones_own_is_not_taken_for_scipys():
     own = stats.rv_discrete(name="poisson", values=([0, 1], [0.5, 0.5]))
     with pytest.raises(InputError, match="none of SciPy's named distributions"):
         study(own(), {}, 4)
+
+
+@pytest.mark.parametrize("model", ["von_mises", "scipy.vonmises"])
+def test_angles_in_degrees_are_refused(model):
+    degrees = np.array([2, 350, 10, 25, 340, 5])
+    with pytest.raises(InputError, match=r"row 2.*radians"):
+        fit(degrees, model)
+    direction = np.angle(np.exp(1j * np.radians(degrees)).sum())
+    assert pytest.approx(direction) in fit(np.radians(degrees), model).table.estimate.tolist()
