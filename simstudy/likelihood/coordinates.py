@@ -20,6 +20,8 @@ from simstudy.formula.terms import ZERO, Term, apply, ordered, param, substitute
 from simstudy.likelihood.densities import Density
 from simstudy.likelihood.space import Space
 
+EXTREME = param("`extreme`")
+
 
 @dataclass(frozen=True)
 class Kink:
@@ -28,6 +30,19 @@ class Kink:
     position: int
     data: Term
     can_jump: bool
+
+
+@dataclass(frozen=True)
+class TiedEnd:
+    """An end of the support that one coordinate decides, although that is not the end itself.
+
+    In [θ, 2θ] the upper end is tied to the lower. It meets the `EXTREME` observation where the
+    coordinate at `position` equals `limit`, which bounds the coordinate from above or from below.
+    """
+
+    position: int
+    limit: Term
+    is_upper_bound: bool
 
 
 @dataclass
@@ -42,6 +57,8 @@ class Coordinates:
     """By position, each new coordinate as a term in the model's params."""
     edges: list[int | None] = field(default_factory=list)
     """The positions of the lower and the upper end of the support, where they are coordinates."""
+    tied_ends: dict[int, TiedEnd] = field(default_factory=dict)
+    """Those that are not coordinates but follow one, by side: 0 for the lower, 1 for the upper."""
     kinks: list[Kink] = field(default_factory=list)
     has_other_kinks: bool = False
     """Whether the objective has kinks that no coordinate stands for."""
@@ -98,6 +115,19 @@ class Coordinates:
                 return j
         return None
 
+    def tied_end(self, end: Term, side: int) -> TiedEnd | None:
+        """None unless the `end`, a term in the model's params, is monotone in one coordinate."""
+        current, ranges = substituted(end, self.replaced), Ranges(self.space.ranges)
+        movers = [name for name in self.space.free if name in current.params]
+        if len(movers) != 1:
+            return None
+        limit = solved(current, EXTREME, param(movers[0]), ranges)
+        slope = derivative(current, param(movers[0]))
+        if limit is None or not ranges.has_one_sign(slope):
+            return None
+        rises = ranges.is_non_negative(slope)
+        return TiedEnd(self.space.free.index(movers[0]), limit, rises == (side == 0))
+
 
 def coordinates_for(density: Density, log_prior: Term | None) -> Coordinates:
     space = density.space
@@ -123,6 +153,9 @@ def coordinates_for(density: Density, log_prior: Term | None) -> Coordinates:
             found.has_other_kinks = True
         elif position not in found.edges:
             found.kinks.append(Kink(position, data_term, can_jump))
+    for side, end in enumerate(density.ends if density.has_moving_support else ()):
+        if found.edges[side] is None and (tied := found.tied_end(end, side)):
+            found.tied_ends[side] = tied
     return found
 
 

@@ -23,7 +23,7 @@ from simstudy.formula.terms import (
 )
 from simstudy.formula.translation import variables
 from simstudy.likelihood.constraints import Constraints
-from simstudy.likelihood.coordinates import Coordinates, coordinates_for
+from simstudy.likelihood.coordinates import EXTREME, Coordinates, coordinates_for
 from simstudy.likelihood.densities import Density
 from simstudy.likelihood.objective import Evaluation, Objective, compiled_objective
 from simstudy.likelihood.observations import Observations
@@ -166,6 +166,15 @@ class WorkingProblem:
             bounds.lower[:, high_edge] = np.maximum(
                 bounds.lower[:, high_edge], observations.extremes[1]
             )
+        for side, tied in self.coordinates.tied_ends.items():
+            leaves = self.density.space.leaves(bounds.lower) | {
+                EXTREME: observations.extremes[side]
+            }
+            j, (limit,) = tied.position, interpret([tied.limit], leaves)
+            if tied.is_upper_bound:
+                bounds.upper[:, j] = np.fmin(bounds.upper[:, j], limit)
+            else:
+                bounds.lower[:, j] = np.fmax(bounds.lower[:, j], limit)
         return bounds
 
 
@@ -183,9 +192,10 @@ def _working(problem: Problem) -> WorkingProblem:
     inequalities = []
     if density.has_moving_support:
         pairs = (density.ends[0], LEAST), (LARGEST, density.ends[1])
-        for pair, end, edge in zip(pairs, density.ends, coordinates.edges, strict=True):
-            if edge is None and not end.params.isdisjoint(space.free):
-                inequalities.append(pair)
+        for side, end in enumerate(density.ends):
+            is_bound = coordinates.edges[side] is not None or side in coordinates.tied_ends
+            if not is_bound and not end.params.isdisjoint(space.free):
+                inequalities.append(pairs[side])
     for gone, term in replaced.items():
         low, high = ranges[gone]
         inequalities += [(number(low), term)] if low > -math.inf else []
