@@ -74,9 +74,10 @@ def unknown_function(call: Call, known: Sequence[str]) -> str:
     if advice := hints.for_function(name, FUNCTIONS):
         return f"unknown function {shown(name)}; write {advice}"
     if name in NAMES:
+        as_function = "; the beta function is exp(lbeta(a, b))" if name == "beta" else ""
         return (
             f"{name} is a distribution; it belongs in cdf(d, x) or quantile(d, p), after the ~ of "
-            f'a statement, or in a param that is drawn: {{draw: "{written(call)}"}}'
+            f'a statement, or in a param that is drawn: {{draw: "{written(call)}"}}{as_function}'
         )
     return unknown("function", name, [*FUNCTIONS, "cdf"])
 

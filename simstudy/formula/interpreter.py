@@ -14,6 +14,8 @@ from simstudy.formula.functions import TESTS
 from simstudy.formula.primitives import in_primitives
 from simstudy.formula.terms import Term, ordered
 
+LEAST_ZETA_ARGUMENT = -1000.0  # SciPy's zeta takes a step for each unit below 0, so it can hang
+
 
 def interpret(outputs: Iterable[Term], leaves: Mapping[Term, Any]) -> list[Any]:
     """The value of each output, from arrays that broadcast together for its params and columns.
@@ -63,6 +65,7 @@ def _pick(position: Any, *choices: Any) -> ndarray:
 def _polygamma(order: float, x: Any) -> Any:
     if order <= 0:
         return scipy.special.gammaln(x) if order < 0 else scipy.special.digamma(x)
+    x = np.where(x < LEAST_ZETA_ARGUMENT, np.nan, x)
     return (-1) ** (order + 1) * scipy.special.gamma(order + 1) * scipy.special.zeta(order + 1, x)
 
 

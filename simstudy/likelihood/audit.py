@@ -32,6 +32,9 @@ OBSERVATIONS = 2**16  # in all the data sets together, which bounds the audit's 
 POOLED_ROWS = 2**14
 SLOWNESS = 16  # of a density that is not compiled, which gets so many times fewer
 STRAY_TWINS = 0.02  # the share of data sets whose top may be so flat that two points on it agree
+# In a param's standard errors, as they would be if all else were known. Its own error can be 0
+# along a curved constraint, and two climbs to one peak still differ by rounding.
+SAME_POINT = 1e-3
 TOLERATED_MISSES = 0.01  # the share of fits at a lower peak beyond which no verdict is given
 
 
@@ -158,7 +161,8 @@ class AuditedFitter:
         problem = self.fitter.problem
         climbed = replace(fits, params=problem.working.coordinates.to_model(from_truth.params))
         other = symmetries.nearest(climbed).params
-        is_apart = (np.abs(other - fits.params) > fits.standard_errors).any(1)
+        least_gap = np.maximum(fits.standard_errors, SAME_POINT * symmetries.units)
+        is_apart = (np.abs(other - fits.params) > least_gap).any(1)
         rows = np.flatnonzero(is_apart & (fits.status + from_truth.status == Status.MAXIMUM))
         if not rows.size:
             return

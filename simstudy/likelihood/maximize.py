@@ -17,6 +17,7 @@ from simstudy.formula.terms import apply
 from simstudy.formula.translation import single_term
 from simstudy.likelihood.constraints import Constraints, multipliers
 from simstudy.likelihood.coordinates import breaks
+from simstudy.likelihood.implied_bounds import implied_bounds
 from simstudy.likelihood.nelder_mead import nelder_mead
 from simstudy.likelihood.newton import newton
 from simstudy.likelihood.objective import ROUNDING, Objective, compiled_objective, heights
@@ -68,7 +69,13 @@ def maximize(
     """
     texts = (constraints,) if isinstance(constraints, str) else tuple(constraints or ())
     given = _start(formula, texts, start or {}, bounds or {})
-    ranges = {name: read_range(each, name) for name, each in (bounds or {}).items()}
+    ranges = {
+        name: (low, high)
+        for name, (low, high) in implied_bounds(list(walk(Formula(formula).tree))).items()
+        # A start beyond them is meant, as one between the gamma function's poles is.
+        if name in given and not np.any((given[name] < low) | (given[name] > high))
+    }
+    ranges |= {name: read_range(each, name) for name, each in (bounds or {}).items()}
     shapes, flat = tuple((name, np.shape(v)) for name, v in given.items()), spelled(given)
     ends = [ranges.get(n, (-math.inf, math.inf)) for n, v in given.items() for _ in np.ravel(v)]
     space = Space(shapes, tuple(flat), *zip(*ends, strict=True))

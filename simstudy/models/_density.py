@@ -13,11 +13,11 @@ from simstudy.distributions.numerical.inversion import Inversion
 from simstudy.distributions.numerical.rounding import Ends
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.estimators.likelihood import completed
-from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, Operation, parse, walk
-from simstudy.formula import Number as Literal
+from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, Operation, walk
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.densities import Density, density_of
 from simstudy.likelihood.expectations import TOTAL_TOLERANCE, Values, panels_of
+from simstudy.likelihood.implied_bounds import implied_bounds
 from simstudy.likelihood.space import read_range, space_of
 from simstudy.model import Likelihood, Model, Params, Population
 from simstudy.models._written_params import BOUNDS, bounded_by, depth
@@ -75,11 +75,14 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
     for taken in names.keys() & {"n", "x"}:
         meaning = "the sample size" if taken == "n" else "the observation"
         raise Invalid(f"{taken} is {meaning}; give this param another name", ("log_density",))
+    bases = [node.args[0] for node in nodes if isinstance(node, Operation) and node.operator == "^"]
+    if Name("e") in bases and "e" not in {*(given or ()), *bounds}:
+        raise Invalid("e would be a param here; write exp(u) for e^u", ("log_density",))
     if not names:
         raise Invalid(f"{shown(formula.text)} has no param to estimate", ("log_density",))
     for stranger in bounds.keys() - names:
         raise Invalid(unknown("param", stranger, names), ("bounds", stranger))
-    bounds = {k: v for k, v in _implied(nodes).items() if k in names} | bounds
+    bounds = {k: v for k, v in implied_bounds(nodes).items() if k in names} | bounds
     dimensions = _dimensions([*nodes, *(n for c in keys["constraints"] for n in walk(c.tree))])
     params = {
         name: Param(
@@ -109,28 +112,6 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
             identity=(formula.text, keys["support"], keys["discrete"]),
         )
     )
-
-
-def _implied(nodes: list[Any]) -> dict[str, tuple[float, float]]:
-    """The bounds that go without saying: `log(p)` puts p above 0, and `log(1 - p)` below 1.
-
-    So do `sqrt`, `gamma` and `lgamma`.
-    """
-    found: dict[str, tuple[float, float]] = {}
-    calls = [node for node in nodes if isinstance(node, Call)]
-    for call in [] if any(each.function == "where" for each in calls) else calls:
-        inner, ends = call.args[0], (0.0, math.inf)
-        if isinstance(inner, Operation) and inner.operator == "*":
-            constant = isinstance(inner.args[0], Literal) or inner.args[0] == Name("pi")
-            inner = inner.args[1] if constant else inner
-        if isinstance(inner, Operation) and inner.operator == "-" and inner.args[0] == parse("1"):
-            inner, ends = inner.args[1], (-math.inf, 1.0)
-        if isinstance(inner, Index) and inner.args[1:] == (Name("x"),):
-            inner = inner.args[0]
-        if call.function in ("log", "sqrt", "gamma", "lgamma") and isinstance(inner, Name):
-            low, high = found.get(inner.name, ends)
-            found[inner.name] = max(low, ends[0]), min(high, ends[1])
-    return found
 
 
 def _dimensions(nodes: list[Any]) -> dict[str, tuple[int, int]]:
