@@ -26,6 +26,7 @@ from simstudy.formula import (
     walk,
     written,
 )
+from simstudy.formula.checks import unknown_function
 from simstudy.formula.distributions import distribution_in
 
 COMPARISONS = ("==", "<", "<=", ">", ">=")
@@ -262,6 +263,9 @@ class _Lifter:
                 if name in _SYNONYMS:
                     raise Invalid(f"unknown measure '{name}'; did you mean '{_SYNONYMS[name]}'?")
                 if name not in FUNCTIONS and name != "cdf":
+                    if not isinstance(args[0], Name):  # which a measure's estimator would be
+                        inside = [each.name for each in walk(node) if isinstance(each, Name)]
+                        raise Invalid(unknown_function(node, [*inside, "n"]))
                     raise Invalid(
                         unknown("measure", name, [*self.measures, "rate", "truth", *FUNCTIONS])
                     )

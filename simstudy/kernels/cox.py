@@ -271,7 +271,7 @@ def differences(
     found, tied, order = np.zeros((rows, p, n)), np.zeros((rows, n)), np.empty(n, np.uint64)
     for row in range(rows):
         _latest_first(times[row], observed[row], rising[row], mask, order)
-        event = -1
+        event = np.int64(-1)
         for k in range(n - 1, -1, -1):
             i = np.int64(order[k])
             if event >= 0:

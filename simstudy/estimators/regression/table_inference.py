@@ -18,7 +18,7 @@ from simstudy.estimators.inference import HYPOTHESIS, Request, of_params
 from simstudy.estimators.likelihood_fits import LikelihoodFit
 from simstudy.estimators.regression.cox import survival_data
 from simstudy.estimators.regression.design import Terms
-from simstudy.formula import Formula, Name, Node, Number, parse, written
+from simstudy.formula import Formula, Name, Node, Number, Slice, parse, written
 from simstudy.likelihood.objective import ROUNDING, Evaluation, Objective
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import QUICK
@@ -88,7 +88,7 @@ def _in_their_names(equation: Formula, theirs: Mapping[str, str], cell: Cell) ->
             return parse(theirs[node.name])
         if isinstance(node, Name):
             return parse(str(Formula(written(node))(cell.variables).tolist()))
-        if isinstance(node, Number) or not hasattr(node, "args"):
+        if isinstance(node, Number | Slice):
             return node
         return replace(node, args=tuple(map(renamed, node.args)))
 

@@ -41,7 +41,7 @@ CURVE = {
     "at": Param(
         "covariates at which to predict; the targets are then fitted[0], fitted[1], ...",
         default=None,
-        ndim=lambda beside: 1 if np.size(beside.get("covariates")) == 1 else 2,
+        ndim=lambda beside: 1 if np.size(beside.get("covariates", "")) == 1 else 2,
     ),
 }
 
@@ -125,7 +125,7 @@ class TableFit:
         failures = {NOT_FINITE: unusable, **(self.check(columns) if self.check else {})}
         if not (refused := reduce(np.logical_or, failures.values())).any():
             return found
-        blanked = {
+        blanked: dict[str, Any] = {
             name: np.where(refused[:, None], np.nan, numbers)
             for name in ("value", "lower", "upper", "p_value")
             if (numbers := getattr(found, name)) is not None
