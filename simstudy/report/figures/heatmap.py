@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
@@ -38,6 +37,8 @@ class Colours:
 
     @property
     def mapping(self) -> Any:
+        import seaborn as sns  # it brings in scipy.stats, which most reports can do without
+
         palette = sns.color_palette("rocket_r" if self.centre is None else "vlag", as_cmap=True)
         return ScalarMappable((LogNorm if self.log else Normalize)(self.low, self.high), palette)
 
@@ -61,6 +62,8 @@ def _paint(
     layout: FigureLayout, axes: Axes, table: ndarray, errors: ndarray, colours: Colours, roomy: bool
 ) -> None:
     """Where there is room, each value is printed, with no digit beyond the first of its mcse."""
+    from seaborn.utils import relative_luminance  # put off, as in `Colours.mapping`
+
     mapping, centre, theme = colours.mapping, colours.centre, layout.theme
     axes.pcolormesh(table, cmap=mapping.cmap, norm=mapping.norm, linewidth=0.2, edgecolors="face")
     if roomy:
@@ -68,7 +71,7 @@ def _paint(
             value, mcse = float(table[row, column]), errors[row, column]
             places = -math.floor(math.log10(mcse)) if 0 < mcse < math.inf else 400
             text = scales.number(round(value, places), 3 if colours.measure.is_rate else 2)
-            dark = sns.utils.relative_luminance(mapping.cmap(mapping.norm(value))) < 0.22
+            dark = relative_luminance(mapping.cmap(mapping.norm(value))) < 0.22
             style: Style = {"size": theme.small * 0.9, "color": "white" if dark else INK}
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", **style)
     elif centre is not None and (below := np.argwhere(table < (colours.low + 3 * centre) / 4)).size:
@@ -81,7 +84,7 @@ def _paint(
         layout.note("Values beyond the colour scale take the colour of its end.")
     axes.set(ylim=(len(table), 0), facecolor="#c8c8c8")
     axes.tick_params(length=0)
-    sns.despine(ax=axes, left=True, bottom=True)
+    axes.spines[:].set_visible(False)
 
 
 def _colour_bar(layout: FigureLayout, colours: Colours, title: str) -> None:

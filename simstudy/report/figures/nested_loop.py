@@ -1,7 +1,6 @@
 """The nested-loop plot: every cell side by side, above a key to its factors."""
 
 import numpy as np
-import seaborn as sns
 
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats, draw_ideal, mark_out_of_range
@@ -61,7 +60,7 @@ def nested_loop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFi
         text = layout.fitted(view.text(key, 160), layout.width * 0.8)
         ladders.text(0, -at - 0.42, text, size=theme.small, va="bottom")
     ladders.set(ylim=(-len(factors), 0), yticks=[])
-    sns.despine(ax=ladders, left=True, bottom=True)
+    ladders.spines[:].set_visible(False)
     for axes in layout.axes:
         axes.set(xlim=(0, len(cells)), xticks=[])
     add_caveats(layout, view, shown, measure)

@@ -1,7 +1,6 @@
 """Single replications: their intervals in a zip plot, and two estimators' estimates in pairs."""
 
 import numpy as np
-import seaborn as sns
 from matplotlib.ticker import PercentFormatter
 
 from simstudy.analysis.sample import limits
@@ -76,6 +75,8 @@ def zip_plot(view: StudyView) -> CaptionedFigure:
 
 
 def paired(view: StudyView) -> CaptionedFigure:
+    import seaborn as sns  # it brings in scipy.stats, which most reports can do without
+
     theme, grid = view.theme, view.grid
     usable = view.with_value("variance")
     by_name = {(p.cell_at, p.series.estimator, p.series.target): p for p in usable.points}

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import matplotlib.style
-import seaborn as sns
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
@@ -20,9 +19,9 @@ Style = dict[str, Any]
 INK, MUTED, FAINT = "#222222", "#5f5f5f", "#e8e8e8"
 
 # seaborn's palette for the colour-blind without its palest colours, then some of Paul Tol's.
-_SAFE = sns.color_palette("colorblind").as_hex()
-COLOURS = [*(_SAFE[at] for at in (0, 1, 2, 4, 3, 9)), "#444444", _SAFE[5]]
-COLOURS += ["#332288", "#882255", "#999933", _SAFE[7]]
+# They are written out, like its "ticks" style below, since importing seaborn takes half a second.
+COLOURS = ["#0173b2", "#de8f05", "#029e73", "#cc78bc", "#d55e00", "#56b4e9", "#444444", "#ca9161"]
+COLOURS += ["#332288", "#882255", "#999933", "#949494"]
 MARKERS = "os^DvP<p>h*X"
 FONTS = {"sans": ("DejaVu Sans", "dejavusans"), "serif": ("STIXGeneral", "stix")}
 # Text that is written into a file, or left out so that the same figure gives the same bytes.
@@ -120,7 +119,10 @@ def shade(colour: str, amount: float) -> tuple[float, float, float]:
 def styled(theme: Theme) -> Iterator[None]:
     """The theme, in place of the user's own settings until the block ends."""
     settings = {
-        **sns.axes_style("ticks"),
+        "axes.axisbelow": True,
+        "lines.solid_capstyle": "round",
+        "patch.edgecolor": "white",
+        "patch.force_edgecolor": True,
         "font.family": theme.family,
         "mathtext.fontset": FONTS[theme.font][1],
         **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), theme.font_size),
@@ -139,7 +141,6 @@ def styled(theme: Theme) -> Iterator[None]:
         "text.hinting": "no_hinting",  # so that text is as wide at any resolution
         "pdf.fonttype": 42,  # many journals refuse Type 3 fonts
         "svg.hashsalt": "simstudy",
-        "image.cmap": "viridis",
     }
     with _SETTINGS_LOCK, matplotlib.style.context(["default", settings]):
         yield
