@@ -140,6 +140,7 @@ def styled(theme: Theme) -> Iterator[None]:
         "hatch.linewidth": 0.6,
         "text.hinting": "no_hinting",  # so that text is as wide at any resolution
         "pdf.fonttype": 42,  # many journals refuse Type 3 fonts
+        "ps.fonttype": 42,  # or the PDF backend embeds a font once for each 256 characters
         "svg.hashsalt": "simstudy",
     }
     with _SETTINGS_LOCK, matplotlib.style.context(["default", settings]):
