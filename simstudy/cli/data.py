@@ -208,7 +208,8 @@ def fit(
         str,
         Option(
             help="A model of single numbers, from `simstudy list`; statements, with ; between "
-            "them; or a YAML file whose `model` is either, or a log_density."
+            "them; a regression, as {use: cox, response: time, covariates: arm}; or a YAML file "
+            "whose `model` is one of these, or a log_density."
         ),
     ],
     column: Annotated[
@@ -262,13 +263,18 @@ def fit(
             progress=progress,
         )
     if not quiet:
-        say(f"{found}\n\nResults are in {out}: fit.csv, {'figures, ' * (not no_figures)}simulation")
+        figures = "" if no_figures or found.resamples_rows else "figures, "
+        say(f"{found}\n\nResults are in {out}: fit.csv, {figures}simulation")
 
 
 def _model_to_fit(text: str) -> tuple[Any, str]:
     """What --model stands for, and its name in that of the results folder."""
-    from simstudy.study.document import read_document
+    from simstudy.study.document import Document, parsed, read_document
 
+    if text.lstrip().startswith("{"):
+        document = parsed(Document("--model", Path.cwd(), text=text))
+        document.raise_problems()
+        return document.values, "regression" if "use" in document.values else "model"
     if text.lower().endswith((".yaml", ".yml")):
         document = read_document(text)
         document.raise_problems()

@@ -14,7 +14,12 @@ from simstudy.store.index import Index
 
 
 def described(
-    table: pd.DataFrame, log_likelihood: float, index: Index, remarks: list[str], is_profile: bool
+    table: pd.DataFrame,
+    log_likelihood: float,
+    index: Index,
+    remarks: list[str],
+    is_profile: bool,
+    resamples_rows: bool,
 ) -> str:
     """`index` is that of the simulation."""
     level = percent(index.level)
@@ -32,14 +37,19 @@ def described(
         coverage = plus_minus(each.coverage, each.coverage_mcse)
         se = "" if math.isnan(each.se) else se
         rows.append([each.param, value, se, interval, bias, corrected, coverage])
+    source = "drawn from the fit, so they hold if the model is right"
+    size = f"n = {index.cells[0].n:,}"
+    if resamples_rows:
+        source = "drawn from the rows with replacement"
+    else:
+        size += f"; log-likelihood {plain(log_likelihood)}"
     about = (
         f"Bias and coverage are from {index.cells[0].replications:,} data sets of this size "
-        "drawn from the fit, so they hold if the model is right. ± is one Monte Carlo standard "
-        "error, and corrected is estimate − bias, if the param can have that value."
+        f"{source}. ± is one Monte Carlo standard error, "
+        "and corrected is estimate − bias, if the param can have that value."
     )
     if is_profile:
         about = f"The intervals are those of the profile likelihood. {about}"
     notes = [line for each in (about, *remarks) for line in wrapped(each, WIDTH)]
-    size = f"n = {index.cells[0].n:,}; log-likelihood {plain(log_likelihood)}"
     lines = [index.title, size, "", as_terminal(simple_table(titles, rows)), "", *notes]
     return printable("\n".join(lines), sys.stdout)

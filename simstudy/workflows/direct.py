@@ -95,7 +95,7 @@ def estimate(
     0.375
     """
     if model == "normal" and estimator in OF_TABLES and (columns := numeric_columns(data)):
-        return _of_table({"use": estimator, **options}, columns, level, seed)
+        return _unwrapped(of_columns({"use": estimator, **options}, columns, level, seed))
     if models.are_statements(model):
         try:
             known = {**(params or {}), **read_fixed(options.get("fixed"))}
@@ -181,9 +181,9 @@ def of_described(
     return _by_name(entry, config, lambda cell: Block(described.data), seed)
 
 
-def _of_table(
+def of_columns(
     entry: Mapping[str, Any], columns: Mapping[str, np.ndarray], level: float, seed: int
-) -> Estimate | dict[str, Estimate]:
+) -> dict[str, Estimate]:
     """An estimator that needs no model, on the numeric columns of a DataFrame or a dict."""
     if len(lengths := set(map(len, columns.values()))) > 1:
         raise InputError(
@@ -200,7 +200,7 @@ def _of_table(
         columns=tuple(map(Column, columns)),
     )
     config = {"model": model, "sample_sizes": lengths.pop(), "level": level}
-    return _applied(entry, config, lambda cell: Block(table), seed)
+    return _by_name(entry, config, lambda cell: Block(table), seed)
 
 
 def _is_pair(data: Any) -> bool:

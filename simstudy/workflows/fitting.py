@@ -25,6 +25,7 @@ from simstudy.study.scipy_objects import model_name
 from simstudy.workflows import fit_statements
 from simstudy.workflows.fit_input import read_observations
 from simstudy.workflows.fit_params import mle_options, read_known, stand_ins
+from simstudy.workflows.fit_regression import RegressionInput, is_regression, read_regression
 from simstudy.workflows.table_input import DescribedTable, read_described
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Fit:
     """Those of `mle`, with its `interval`."""
     described: DescribedTable | None = None
     """For statements: all the columns that they describe, of which `data` is the last drawn."""
+    resamples_rows: bool = False
+    """For a regression on a table, which has no figures, and a `log_likelihood` of NaN."""
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
@@ -64,6 +67,8 @@ class Fit:
         from simstudy.report import fit_faces
         from simstudy.report.fit_figures import figures, table_figures
 
+        if self.resamples_rows:
+            return {}
         if real := self.described:
             cell = Cell(real.model, real.params, real.n, self.cell.level, has_truth=False)
             return table_figures(cell, real.data, self.table, self.options)
@@ -76,7 +81,9 @@ class Fit:
 
         index = self.simulation.findings.index
         is_profile = self.options.get("interval") == "profile"
-        return described(self.table, self.log_likelihood, index, self.remarks, is_profile)
+        return described(
+            self.table, self.log_likelihood, index, self.remarks, is_profile, self.resamples_rows
+        )
 
 
 def fit(
@@ -102,6 +109,7 @@ def fit(
         The observations. A coin's may be H and T, and a die's any names of its faces.
     model : str, list, dict or SciPy distribution
         A model of single numbers, a dict with a `log_density`, or statements about the columns.
+        Or the entry of `ols`, `ridge`, `firth` or `cox`, with its `response` and `covariates`.
         A frozen SciPy distribution names its family alone.
     column : str, optional
         The column that has the observations. An array needs none, nor do statements.
@@ -144,9 +152,14 @@ def fit(
     """
     given = {"seed": seed, "level": level, "replications": replications}
     read_all(CONFIG, {key: value for key, value in given.items() if value is not None}, Scope())
-    if models.are_statements(model):
+    if is_regression(model) or models.are_statements(model):
         run = partial(_simulation, out, jobs, progress)
-        fitted = _fit_statements(data, model, column, fixed, drop_missing, given, run)
+        if not is_regression(model):
+            fitted = _fit_statements(data, model, column, fixed, drop_missing, given, run)
+        elif fixed or column:
+            raise InputError("a regression names its own columns, and has no param to fix")
+        else:
+            fitted = _fit_regression(read_regression(data, model, drop_missing), given, run)
         if out is not None:
             _write(fitted, Path(out), figures)
         return fitted
@@ -259,6 +272,40 @@ def _fit_statements(
     return Fit(summed, height, results, cell, values, drawn[-1], remarks, [], options, described)
 
 
+def _fit_regression(
+    real: RegressionInput, given: Mapping[str, Any], run: Callable[[Mapping[str, Any]], "Results"]
+) -> Fit:
+    """`given` has the seed, the level and the replications."""
+    from simstudy.workflows.direct import of_columns
+
+    entry, n = real.entry, len(real.source)
+    estimates = of_columns(entry, real.columns, given["level"], given["seed"])
+    config = {
+        **given,
+        **real.resampling(),
+        "title": f"{entry['use']} fitted to {entry['response']} in {Path(real.source.source).name}",
+        "estimators": [{**entry, "truth": {name: each.value for name, each in estimates.items()}}],
+        "replications": given["replications"] or min(max(DRAWS // n // 20, 200), 2000),
+    }
+    cell, results = _fitted_cell(config, estimates), run(config)
+    summed = _table(cell.model, estimates, results)
+    remarks = _remarks(estimates, summed, results)
+    if dropped := real.source.dropped:
+        remarks.insert(0, f"Rows left out for a missing value: {dropped:,}.")
+    values = real.columns.get(entry["response"], np.empty(0))
+    return Fit(
+        summed,
+        math.nan,
+        results,
+        cell,
+        values,
+        entry["response"],
+        remarks,
+        options=entry,
+        resamples_rows=True,
+    )
+
+
 def _interval(model: Any, params: Params, options: Params, n: int) -> dict[str, str]:
     """The option for profile intervals, unless the model has none or has exact ones.
 
@@ -342,7 +389,7 @@ def _table(model: Model, estimates: Mapping[str, Estimate], results: "Results") 
         for measure, value, mcse in own[["value", "mcse"]].itertuples():
             row |= {measure: value, f"{measure}_mcse": mcse}
         try:
-            domain = model.params[name.partition("[")[0]].domain
+            domain = getattr(model.params.get(name.partition("[")[0]), "domain", Number())
             if isinstance(domain, Number):  # a whole number less its bias need not be whole
                 domain = replace(domain, whole=False)
             corrected = domain.read(each.value - row["bias"], name, Scope())

@@ -55,7 +55,7 @@ def read_described(
     source = _with_all_columns(data, [each for each in draws if isinstance(each, Draw)])
     source, texts = _without_reserved_names(source, texts)
     censored = [each.name for each in draws if isinstance(each, Draw) and each.is_censored]
-    source = _with_indicators(source, censored)
+    source = with_indicators(source, censored)
     columns = tuple(
         Column(name, censored_above=indicator_name(name) in source.columns)
         for name in source.columns
@@ -66,7 +66,7 @@ def read_described(
     program = described.program
     if strangers := [name for name in values if name.partition("[")[0] not in program.params]:
         raise Invalid(unknown("param", strangers[0], program.params))
-    source, arrays = _complete_rows(source, program.inputs, drop_missing)
+    source, arrays = complete_rows(source, program.inputs, drop_missing)
     table = DataTable({name: each[None].copy() for name, each in arrays.items()})
     params = stand_ins(described, _sizes_in_data(program, arrays) | dict(values))
     model, prepared = model_for(described, params, len(source))
@@ -121,7 +121,7 @@ def _without_reserved_names(source: Table, texts: tuple[str, ...]) -> tuple[Tabl
     return source, texts
 
 
-def _with_indicators(source: Table, censored: list[str]) -> Table:
+def with_indicators(source: Table, censored: list[str]) -> Table:
     """Times such as 5+ are censored, and become a number and an indicator."""
     for name in censored:
         column = source.columns[name]
@@ -143,7 +143,7 @@ def _numbers(source: Table, name: str) -> ndarray:
     return source.numbers(name)
 
 
-def _complete_rows(
+def complete_rows(
     source: Table, names: list[str], drop_missing: bool
 ) -> tuple[Table, dict[str, ndarray]]:
     arrays = {name: _numbers(source, name) for name in names}

@@ -145,6 +145,15 @@ def test_a_monotone_likelihood_keeps_its_likelihood_ratio_test():
     np.testing.assert_allclose(found.p_value, chi2.sf(2 * np.log(2), 1), 1e-5)
 
 
+def test_fit_reads_censored_times_from_a_file_and_resamples_its_rows(tmp_path):
+    rows = [f"{t}{'' if died else '+'},{group},x" for t, died, group in TEN.to_numpy()]
+    path = write(tmp_path, trial_csv="\n".join(["time,group,note", *rows]))
+    entry = {"use": "cox", "response": "time", "covariates": "group"}
+    fitted = simstudy.fit(path, entry, replications=100, jobs=1)
+    assert fitted.table.estimate[0] == pytest.approx(-0.2468507, abs=1e-7)
+    assert "drawn from the rows" in " ".join(repr(fitted).split())
+
+
 def test_the_jackknife_leaves_out_whole_rows():
     data = table(20)
     found = estimate("jackknife", data, of={"use": "ols", "response": "y", "covariates": "a"})
