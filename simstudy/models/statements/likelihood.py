@@ -16,7 +16,7 @@ from simstudy.likelihood.space import Space
 from simstudy.likelihood.tables import TableLikelihood
 from simstudy.model import Block, Likelihood
 from simstudy.models.statements.graph import Conditional, Graph, graph_of
-from simstudy.models.statements.log_densities import log_density
+from simstudy.models.statements.log_densities import AsWritten, log_density
 from simstudy.models.statements.program import POSITION, SIZE, Program
 from simstudy.models.statements.quadrature import rule_for
 from simstudy.models.statements.refusals import moving_support, reason_for_no_fit
@@ -45,7 +45,8 @@ class JointDensity(SymbolicDensity):
 
     @cached_property
     def formula(self) -> Term:
-        return self.term
+        plain = _joint_term(self.graph, (), as_written=True)
+        return substituted(plain, dict(self.substitution))
 
     @cached_property
     def ends(self) -> list[Term]:
@@ -63,8 +64,11 @@ class JointDensity(SymbolicDensity):
 
 
 @lru_cache(maxsize=256)
-def _joint_term(graph: Graph, of_params: tuple[tuple[Term, Range], ...]) -> Term:
+def _joint_term(
+    graph: Graph, of_params: tuple[tuple[Term, Range], ...], as_written: bool = False
+) -> Term:
     ranges = graph.ranges(dict(of_params))
+    ranges = AsWritten(ranges.known) if as_written else ranges
     return added(log_density(each, ranges) for each in graph.informative)
 
 

@@ -32,6 +32,11 @@ COMPLEMENTS = {
 SYMMETRIC = ("expit", "normal_cdf")
 
 
+class AsWritten(Ranges):
+    """Ranges with which a log-density is not rewritten. Its stable form joins smooth pieces by
+    conditions, which the fitter must not take for kinks."""
+
+
 def log_density(conditional: Conditional, ranges: Ranges) -> Term:
     """The log-density where the value was observed, and else the log of its tail's probability."""
     draw, x, (lower, upper) = conditional.draw, conditional.value, conditional.truncation
@@ -117,6 +122,8 @@ def _stable(term: Term, ranges: Ranges) -> Term:
             return apply("log", complement(negated))
         return apply(op, *args)
 
+    if isinstance(ranges, AsWritten):
+        return term
     return rewritten(rebuilt([term], build)[0], ranges)
 
 

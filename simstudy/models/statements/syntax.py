@@ -94,26 +94,17 @@ class Definition:
 
 
 def statement_texts(given: Any) -> tuple[str, ...]:
-    """Each statement of a list, or of a text that has one on each line or after each semicolon.
-
-    YAML cuts a list in [ ] at every comma, so pieces with an open bracket are joined up again.
-    """
+    """Each statement of a list, or of a text with line breaks or semicolons between them."""
     if isinstance(given, str):
         lines = (line.partition("#")[0] for line in given.splitlines())
         given = [each for line in lines for each in line.split(";") if each.strip()]
     if not isinstance(given, list | tuple) or not given:
         raise Invalid(f"statements are a list, each like {EXAMPLE}; found {shown(given)}")
-    texts: list[str] = []
-    for each in given:
-        is_open = bool(texts) and texts[-1].count("(") > texts[-1].count(")")
-        if is_open and isinstance(each, str | int | float) and "~" not in str(each):
-            texts[-1] = f"{texts[-1].rstrip(',')}, {str(each).strip()}"
-        elif isinstance(each, str):
-            texts.append(each.strip())
-        else:
+    for position, each in enumerate(given):
+        if not isinstance(each, str):
             problem = f"{shown(each)} is not a statement; write name = formula, or {EXAMPLE}"
-            raise Invalid(problem, (len(texts),))
-    return tuple(texts)
+            raise Invalid(problem, (position,))
+    return tuple(each.strip() for each in given)
 
 
 def read_statement(source: Source) -> Draw | Definition:
