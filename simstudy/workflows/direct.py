@@ -23,6 +23,7 @@ from simstudy.study.jobs import Source
 from simstudy.study.reader import read_study
 from simstudy.study.scipy_objects import with_named_model
 from simstudy.table import Column, DataTable, numeric_columns
+from simstudy.workflows.fit_input import FULL_TURN, NOT_RADIANS
 from simstudy.workflows.fit_params import never_estimated
 from simstudy.workflows.table_input import DescribedTable, read_described, require_params_identified
 
@@ -221,6 +222,8 @@ def _block(cell: Cell, parts: list[np.ndarray]) -> Block:
     if any((a != b).any() for a, b in zip(typed, parts, strict=True)):
         raise InputError(f"{cell.model.name} takes whole numbers")
     likelihood = cell.model.likelihood if cell.population else None
+    if likelihood and likelihood.circular and (beyond := np.abs(parts[0]) > FULL_TURN).any():
+        raise InputError(f"the data have the value {parts[0][beyond][0]:g}; {NOT_RADIANS}")
     if likelihood and not likelihood.circular:
         known = {name: cell.params[name] for name in never_estimated(cell.model)}
         low, high = known_support(likelihood, known)

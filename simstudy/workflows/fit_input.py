@@ -24,6 +24,10 @@ SIDES = (
 """The words for the two sides of a coin, with the one that counts as 1 first."""
 MOST_FACES = 100  # a column with more distinct values than this is not the rolls of a die
 FULL_TURN = 6.3  # 2π, as a file with one decimal has it
+NOT_RADIANS = (
+    "that is more than a full turn; angles are in radians, so multiply degrees by π/180, or hours "
+    "by π/12"
+)
 DROP_MISSING = "fill it in, or leave such rows out with --drop-missing (`drop_missing` in Python)"
 
 
@@ -72,11 +76,7 @@ def read_observations(data: Any, column: str | None, family: Model, drop_missing
         return Sampled(tosses[0], table, name, description, [*remarks, tosses[1]])
     x = np.array(table.finite(name))
     if likelihood.circular and (beyond := np.abs(x) > FULL_TURN).any():
-        cause = (
-            f"that is more than a full turn; {family.name} takes angles in radians, so multiply "
-            "degrees by π/180, or hours by π/12"
-        )
-        raise table.fault(name, int(beyond.argmax()), cause)
+        raise table.fault(name, int(beyond.argmax()), NOT_RADIANS)
     return Sampled(x, table, name, description, remarks)
 
 

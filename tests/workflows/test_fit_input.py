@@ -100,5 +100,7 @@ def test_angles_in_degrees_are_refused(model):
     degrees = np.array([2, 350, 10, 25, 340, 5])
     with pytest.raises(InputError, match=r"row 2.*radians"):
         fit(degrees, model)
+    with pytest.raises(InputError, match=r"350.*radians"):
+        simstudy.estimate("mle", degrees, model=model)
     direction = np.angle(np.exp(1j * np.radians(degrees)).sum())
     assert pytest.approx(direction) in fit(np.radians(degrees), model).table.estimate.tolist()
