@@ -18,7 +18,7 @@ from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.space import Bounds
 
 ITERATIONS = 100
-STEP_INSIDE = 1e-6  # of the data's range, over which the likelihood must not rise
+STEP_INSIDE = 1e-6  # of the data's range, over which the likelihood must fall
 FLOATS_BESIDE, POLE_DROP = 1000, 0.02  # only a pole loses so much log-likelihood over so few floats
 
 
@@ -57,7 +57,9 @@ class EdgeSearch:
             beside, inside = peak.copy(), peak.copy()
             beside[:, j] += FLOATS_BESIDE * (peak[:, j] - ends[:, j])
             inside[:, j] -= direction[:, j] * STEP_INSIDE * self.ranges
-            is_peak &= (self.heights(beside) > top - POLE_DROP) & (self.heights(inside) <= top)
+            # Far from 0, the step inside can be less than the gap between two floats.
+            falls = (self.heights(inside) < top) | (inside[:, j] == peak[:, j])
+            is_peak &= (self.heights(beside) > top - POLE_DROP) & falls
         found.params, found.direction = (
             np.where(held, ends, found.params),
             found.direction + direction,

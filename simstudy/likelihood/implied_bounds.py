@@ -36,16 +36,20 @@ def _bases_of_varying_powers(product: Node) -> Iterator[Node]:
         case Operation("*" | "/", factors):
             for factor in factors:
                 yield from _bases_of_varying_powers(factor)
+        case Operation("^", (_, Operation("*", (Number(multiple), _)))) if multiple % 2 == 0:
+            return  # an even power hides the sign
         case Operation("^", (base, exponent)) if Name("x") in walk(exponent):
             yield base
 
 
 def _range_where_positive(node: Node) -> tuple[str, Range] | None:
-    """The variable of `p`, `2 * p`, `1 - p` or `p[x]`, and its range. None for any other form."""
+    """The variable of `p`, `2 * p`, `p / 2`, `1 - p` or `p[x]`, with its range, or else None."""
     ends = (0.0, math.inf)
     if isinstance(node, Operation) and node.operator == "*":
         has_constant = isinstance(node.args[0], Number) or node.args[0] == Name("pi")
         node = node.args[1] if has_constant else node
+    if isinstance(node, Operation) and node.operator == "/" and isinstance(node.args[1], Number):
+        node = node.args[0]
     if isinstance(node, Operation) and node.operator == "-" and node.args[0] == parse("1"):
         node, ends = node.args[1], (-math.inf, 1.0)
     if isinstance(node, Index) and node.args[1:] == (Name("x"),):

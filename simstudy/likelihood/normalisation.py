@@ -7,14 +7,18 @@ from simstudy.distributions.numerical.rounding import Ends
 from simstudy.errors import Invalid, listed
 from simstudy.likelihood.expectations import panels_of, rules_near_data
 from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.optima import Status
 from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.result import FitResult
+from simstudy.likelihood.space import Bounds
 from simstudy.likelihood.theory import ZERO_MEAN, information_at_truth
 from simstudy.model import Params
 
 EXCESS = 1e-3  # of the total probability. Quadrature can only miss some, so a lack must be larger
 LACK = 1e-2
 REACH = 1.5  # how much further than the most extreme of some fits the fits of a long run may go
+RUNAWAY_REACH = 2.0  # on the log or logit scale, or else as a multiple of the param's size
+MOST_RUNAWAYS = 8  # climbs without a top that are followed; most go the same way
 SCREENING_NODES = 512
 BISECTIONS = 14
 
@@ -46,17 +50,21 @@ def check_where_fits_go(
     """Ask for `bounds` if the formula is no density at the most extreme of these fits.
 
     With the `truth`, points somewhat further from it are tried too, unless the params are bound up
-    with each other, as the corners of a triangle are. Raises `Invalid`.
+    with each other, as the corners of a triangle are. So are points on the way of fits that rise
+    without limit. Raises `Invalid`.
     """
     rows, bounds = np.flatnonzero(fits.has_estimate), fits.bounds
-    if not rows.size:
-        return
-    rows = np.unique(rows[[*fits.params[rows].argmin(0), *fits.params[rows].argmax(0)]])
+    if rows.size:
+        rows = np.unique(rows[[*fits.params[rows].argmin(0), *fits.params[rows].argmax(0)]])
     points = fits.params[rows]
     is_plain = not (problem.constraints or problem.has_kinks or problem.density.has_moving_support)
     if truth is not None and is_plain:
         further = bounds.moved(truth, REACH * bounds.distance(truth, points))
-        points, rows = np.vstack([points, further]), np.tile(rows, 2)
+        runaways = np.flatnonzero(fits.status == Status.UNBOUNDED)[:MOST_RUNAWAYS]
+        on_the_way = _on_the_way(truth, fits.params[runaways], bounds)
+        points, rows = np.vstack([points, further, on_the_way]), np.r_[rows, rows, runaways]
+    if not rows.size:
+        return
     screened = rules_near_data(problem.density, points, observations[rows], SCREENING_NODES).counts
     for point in points[~(np.abs(screened - 1) < EXCESS) & np.isfinite(points).all(1)]:
         if not _is_improper(problem, point):
@@ -72,6 +80,13 @@ def check_where_fits_go(
                 f". On the way from the truth, it is a density up to {_in_words(problem, limit)}"
             )
         raise Invalid(message)
+
+
+def _on_the_way(truth: ndarray, ends: ndarray, bounds: Bounds) -> ndarray:
+    """Points towards the `ends` of climbs that found no top, near enough for quadrature to hold."""
+    steps = bounds.distance(truth, ends)
+    longest = RUNAWAY_REACH * np.where(bounds.bounded, 1, np.abs(truth).clip(1))
+    return bounds.moved(truth, steps / np.abs(steps / longest).max(1, keepdims=True).clip(1))
 
 
 def _total(problem: Problem, point: ndarray) -> float:

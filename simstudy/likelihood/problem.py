@@ -192,10 +192,10 @@ def _working(problem: Problem) -> WorkingProblem:
     inequalities = []
     if density.has_moving_support:
         pairs = (density.ends[0], LEAST), (LARGEST, density.ends[1])
-        for side, end in enumerate(density.ends):
-            is_bound = coordinates.edges[side] is not None or side in coordinates.tied_ends
-            if not is_bound and not end.params.isdisjoint(space.free):
-                inequalities.append(pairs[side])
+        for pair, end, edge in zip(pairs, density.ends, coordinates.edges, strict=True):
+            # With a tied end, data that no support can hold leave bounds that have crossed.
+            if (edge is None or coordinates.tied_ends) and not end.params.isdisjoint(space.free):
+                inequalities.append(pair)
     for gone, term in replaced.items():
         low, high = ranges[gone]
         inequalities += [(number(low), term)] if low > -math.inf else []

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import simstudy
-from simstudy import InputError
+from simstudy import InputError, SimstudyError
 from tests.support import fit, study
 
 
@@ -46,6 +46,33 @@ def test_a_power_of_a_param_does_not_overflow(density, param, reference, unit):
     model = {"log_density": density, "support": list(reference.support()), "discrete": True}
     x = reference.rvs((20, 10), random_state=0)
     np.testing.assert_allclose(estimates(model, {"p": param}, x).value.ravel(), x.mean(1) / unit)
+
+
+def test_a_uniform_of_known_width_has_no_single_maximum():
+    model = {"log_density": "0", "support": ["t - 1 / 2", "t + 1 / 2"]}
+    failures = study(model, {"t": 3}, 30, ["mle"], replications=100).failures
+    assert failures["count"].tolist() == [100]
+    assert "not unique" in failures.message[0]
+
+
+def test_data_that_are_wider_than_the_support_have_no_fit():
+    with pytest.raises(SimstudyError, match="finite likelihood"):
+        simstudy.fit([1, 2, 3, 9], "scipy.uniform", fixed={"scale": 5}, replications=20, jobs=1)
+
+
+def test_an_even_power_leaves_its_base_any_sign():
+    density = "log(t^(2 * x) * exp(-t^2) / factorial(x))"
+    model = {"log_density": density, "support": [0, "inf"], "discrete": True}
+    assert study(model, {"t": -2}, 5, ["mean"], replications=20).summary.truth[0] == pytest.approx(
+        4
+    )
+
+
+def test_bounds_are_asked_for_if_fits_run_off_where_there_is_no_density():
+    density = "log(t * (x == 1) + (1 - t) * (x == 2))"
+    model = {"log_density": density, "support": [1, 2], "discrete": True}
+    with pytest.raises(InputError, match=r"give `bounds`.*up to t = 0"):
+        study(model, {"t": 0.1}, 10, ["mle"], replications=20)
 
 
 def test_a_param_within_a_binomial_coefficient_is_fitted():
