@@ -8,7 +8,7 @@ from simstudy.likelihood.coordinates import breaks
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.problem import Problem
 
-DEPENDENT = 1e-11  # an eigenvalue of the scores' correlation matrix that is only rounding
+DEPENDENT = 1e-10  # a singular value of the scaled scores that is only rounding
 INVOLVED = 1e-3  # a param's part in a direction along which the likelihood is level
 NUDGE = 0.03  # on the working scale: enough to leave a special point, such as a slope of 0
 
@@ -27,18 +27,11 @@ def require_identified(problem: Problem, theta: ndarray, sample: Observations) -
     bounds = density.space.bounds()
     units = np.where(bounds.bounded | (theta == 0), 1.0, np.abs(theta))
     inside = bounds.inside(theta, NUDGE)
-    point = bounds.moved(inside, NUDGE * units * np.sin(np.arange(1, len(names) + 1)))
-    scores = density.pointwise(sample, point, 1)[1][0][:, smooth]
-    if not (smooth.any() and np.isfinite(scores).all()):
-        return
-    sizes = np.sqrt(np.square(scores).sum(0))
-    sizes[sizes == 0] = 1
-    products = (scores / sizes).T @ (scores / sizes)
-    for normal in problem.constraints(point).gradient[0] if problem.constraints else ():
-        if length := np.linalg.norm(direction := normal[smooth] / sizes):
-            products += np.outer(direction, direction) / length**2
-    values, axes = np.linalg.eigh(products)
-    is_involved = (np.abs(axes[:, values < DEPENDENT]) > INVOLVED).any(1)
+    nudged = bounds.moved(inside, NUDGE * units * np.sin(np.arange(1, len(names) + 1)))
+    is_involved = np.ones(smooth.sum(), bool)
+    for point in (inside, nudged):
+        if is_involved.any():
+            is_involved &= _on_level_directions(problem, point, sample, smooth)
     if not (involved := np.array(names)[smooth][is_involved].tolist()):
         return
     cause = "the likelihood is the same whatever its value"
@@ -48,3 +41,20 @@ def require_identified(problem: Problem, theta: ndarray, sample: Observations) -
         f"nothing identifies {listed(involved, 8)}: {cause}; take {involved[-1]} out of the model, "
         f"or make it known with fixed: {{{involved[-1]}: ...}}"
     )
+
+
+def _on_level_directions(
+    problem: Problem, point: ndarray, sample: Observations, smooth: ndarray
+) -> ndarray:
+    """Whether each `smooth` param has a part in a linear dependence among the rows' scores."""
+    scores = problem.density.pointwise(sample, point, 1)[1][0][:, smooth]
+    if not np.isfinite(scores).all():
+        return np.zeros(smooth.sum(), bool)
+    sizes = np.sqrt(np.square(scores).sum(0))
+    sizes[sizes == 0] = 1
+    rows = [scores / sizes, np.zeros((len(sizes), len(sizes)))]
+    for normal in problem.constraints(point).gradient[0] if problem.constraints else ():
+        direction = normal[smooth] / sizes
+        rows.append(direction[None] / (np.linalg.norm(direction) or 1))
+    _, values, axes = np.linalg.svd(np.vstack(rows), full_matrices=False)
+    return (np.abs(axes[values < DEPENDENT]) > INVOLVED).any(0)

@@ -60,6 +60,12 @@ def test_an_error_names_the_line_of_its_statement(tmp_path):
         simstudy.run(write(tmp_path, study_yaml=text))
 
 
+def test_a_covariate_far_from_zero_is_not_taken_for_a_constant():
+    model = ["x ~ normal(10000, 1)", "y ~ normal(a + b * x, s)"]
+    results = study(model, {"a": 1, "b": 2, "s": 0.001}, 20, replications=50)
+    assert results.failures.empty
+
+
 def test_a_fit_that_sees_a_column_which_looks_hidden_says_so():
     results = study(["z ~ normal(m, 1)", "y = z > 0"], {"m": 0}, 10, replications=50)
     assert results.summary.note.str.contains("the fit sees z").any()

@@ -71,6 +71,7 @@ def test_probit_negative_binomial_and_gamma_regression_agree_with_statsmodels():
     ("written", "family", "response", "low", "high"),
     [
         ("normal(p, q)", lambda p, q: scipy.stats.norm(p, q), "normal", -0.5, 1.5),
+        ("student_t(p, q, 4)", lambda p, q: scipy.stats.t(4, p, q), "normal", -1, 2),
         ("gamma(p, q)", lambda p, q: scipy.stats.gamma(p, scale=q), "positive", 0.5, 3),
         ("weibull(p, q)", lambda p, q: scipy.stats.weibull_min(p, scale=q), "positive", 0.5, 3),
         ("negative_binomial(p, q)", scipy.stats.nbinom, "count", 1, 5),

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from simstudy.formula.derivatives import summands
+from simstudy.formula.derivatives import COMPARISONS, summands
 from simstudy.formula.primitives import expanded, is_logarithm
 from simstudy.formula.ranges import Ranges
 from simstudy.formula.rewriting import rewritten
@@ -15,8 +15,10 @@ from simstudy.formula.terms import (
     added,
     apply,
     number,
+    ordered,
     other_argument,
     rebuilt,
+    substituted,
 )
 from simstudy.formula.translation import single_term
 from simstudy.models.statements.graph import INFINITY, MINUS_INFINITY, Conditional, without_zeros
@@ -147,6 +149,10 @@ def _log_chance(conditional: Conditional, lower: Term, upper: Term, ranges: Rang
     last = apply("floor", upper) if is_discrete else upper
 
     def log_of(chance: Term) -> Term:
+        if isinstance(ranges, AsWritten):  # a distribution function's pieces join smoothly
+            pieces = set(ordered([chance])) - set(ordered(conditional.terms))
+            joins = {each: ONE for each in pieces if each.op in COMPARISONS}
+            chance = substituted(chance, joins)
         return _stable(apply("log", chance), ranges)
 
     beyond_lower, beyond_upper = (
