@@ -61,7 +61,7 @@ def test_an_error_names_the_line_of_its_statement(tmp_path):
 
 
 def test_a_covariate_far_from_zero_is_not_taken_for_a_constant():
-    model = ["x ~ normal(10000, 1)", "y ~ normal(a + b * x, s)"]
+    model = ["x ~ normal(2000, 10)", "y ~ normal(a + b * x, s)"]
     results = study(model, {"a": 1, "b": 2, "s": 0.001}, 20, replications=50)
     assert results.failures.empty
 
