@@ -161,6 +161,7 @@ class AuditedFitter:
         problem = self.fitter.problem
         climbed = replace(fits, params=problem.working.coordinates.to_model(from_truth.params))
         other = symmetries.nearest(climbed).params
+        assert fits.standard_errors is not None
         least_gap = np.maximum(fits.standard_errors, SAME_POINT * symmetries.units)
         is_apart = (np.abs(other - fits.params) > least_gap).any(1)
         rows = np.flatnonzero(is_apart & (fits.status + from_truth.status == Status.MAXIMUM))
