@@ -84,7 +84,7 @@ function draw() {
       add(line, "td", { textContent: text(cell), className: kind(columns[at]) }).dataset.label = columns[at];
     });
   }
-  // A column that a filter has fixed says nothing, and a phone needs the room.
+  // A column that a filter has fixed says nothing, and a narrow screen needs the room.
   for (const row of table.rows) {
     for (const name of filters) row.cells[columns.indexOf(name)].classList.toggle("fixed", name in state.chosen);
   }
@@ -95,10 +95,11 @@ function draw() {
   stackWideTables();
 }
 
+// A table that is too wide is first set more tightly, and then has its rows wrapped.
 function stackWideTables() {
   for (const frame of document.querySelectorAll(".scroll")) {
-    frame.classList.remove("stacked");
-    frame.classList.toggle("stacked", frame.scrollWidth > frame.clientWidth);
+    frame.classList.remove("compact", "stacked");
+    for (const step of ["compact", "stacked"]) frame.classList.toggle(step, frame.scrollWidth > frame.clientWidth);
   }
 }
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simstudy import InputError
+import simstudy
+from simstudy import InputError, examples
 from tests.report.test_tables import cells, compiled, tables
 from tests.support import study
 
@@ -30,7 +31,7 @@ def arrangements():
     yield {"rows": ["estimator", "target", "measure", "n", "scenario"]}
 
 
-@pytest.mark.parametrize("layout", arrangements(), ids=str)
+@pytest.mark.parametrize("layout", [*arrangements()], ids=str)
 def test_any_layout_has_every_value_of_the_summary_once(results, layout):
     frame = results.table(measures=MEASURES, **layout).frame
     errors = [name for name in frame if name.endswith(", mcse")]
@@ -59,7 +60,9 @@ def test_lists_choose_and_order_what_is_shown_and_the_caption_names_the_rest(res
     table = results.table("mse", scenarios="mu=5, sigma=1", caption="Mine", **options)
     assert [row[0] for row in cells(table.markdown)[2:]] == ["$s^2$", "var_mle"]
     assert "(" not in cells(table.markdown)[2][1]
-    assert re.match(r"Mine\. Mean squared error .* at mu = 5, σ = 1,", " ".join(str(table).split()))
+    assert re.match(
+        r"Mine\. Mean squared error .* with mu = 5, σ = 1,", " ".join(str(table).split())
+    )
 
 
 def test_an_mcse_below_the_last_digit_is_not_printed_as_zero(results):
@@ -147,3 +150,13 @@ def test_python_gets_an_input_error_for_a_table_that_cannot_be_made(results):
         results.table("bais")
     with pytest.raises(InputError, match="the table is empty"):
         results.table("coverage", estimators="var_mle")
+
+
+def test_the_survival_example_has_its_papers_table_from_the_config_alone(tmp_path):
+    config = examples.FOLDER / "survival.yaml"
+    found = simstudy.run(config, replications=30, jobs=1)
+    latex = tables(found.findings)["main.tex"]
+    head, _, *rows = cells(found.table("main").markdown)
+    assert len(head) == 2 + found.summary.estimator.nunique()
+    assert {"Bias", "Empirical SE", "Coverage"} <= {row[1] for row in rows}
+    assert "Overfull" not in compiled(tmp_path, latex)

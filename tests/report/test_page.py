@@ -167,6 +167,7 @@ def test_at_390_px_every_number_is_whole_and_a_figure_opens_large(visit, paper):
 
 def test_after_back_the_filters_and_the_rows_agree(visit, paper):
     tab = visit(paper[1]["report.html"])
+    assert tab.locator(".stacked #summary").count() == 0  # a desktop has room for a real table
     tab.select_option("select[name=measure]", "coverage")
     tab.fill("input[name=search]", "n=50")
     tab.goto("data:text/html,elsewhere")

@@ -14,6 +14,7 @@ def as_html(table: TextTable) -> str:
     """Each cell has its heading in `data-label`, so that a narrow page can stack a row's cells."""
     every = range(len(table.columns))
     labels = [escape(column.heading.plain) for column in table.columns]
+    titles = [escape(title.plain) for title in table.key_titles]
     depth = max((len(column.headings) for column in table.columns), default=1)
 
     def data(cell: TableCell, label: str) -> str:
@@ -49,6 +50,9 @@ def as_html(table: TextTable) -> str:
                 f'<tr class="section"><th colspan="{span}" {LEFT}>{heading.__html__()}</th></tr>'
             )
         for keys, row in zip(table.new_keys(rows), rows, strict=True):
-            cells = [f'<th scope="row" {LEFT}>{key.__html__()}</th>' for key in keys]
+            cells = [
+                f'<th scope="row" {LEFT} data-label="{title}">{key.__html__()}</th>'
+                for key, title in zip(keys, titles, strict=True)
+            ]
             lines.append(f"<tr>{''.join([*cells, *map(data, row.cells, labels)])}</tr>")
     return "\n".join([*lines, "</tbody></table>"])

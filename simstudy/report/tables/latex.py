@@ -1,7 +1,7 @@
 """A table as LaTeX floats that need only booktabs, and fit the page of any standard class.
 
-A table is set at the largest size at which it fits one page. One that fits at none is set in
-blocks of columns, which run over as many pages as they need.
+A table is cut into as few blocks of columns as its width allows, and set at the largest size at
+which they fit one page. If there is none, they run over as many pages as they need.
 """
 
 import math
@@ -120,21 +120,21 @@ class _Widths:
 
 def _setting(table: TextTable) -> tuple[Size, _Widths]:
     """Return the size of type and the columns' widths. Headings wrap before the type shrinks."""
-    every, roomy, tight = range(len(table.columns)), _Widths(table, False), _Widths(table, True)
-    lines = len(table.rows) + 1.4 * sum(bool(heading) for heading, _ in table.sections())
-    narrow_enough = [
+    roomy, tight = _Widths(table, wraps_headings=False), _Widths(table, wraps_headings=True)
+    fewest = len(tight.blocks(SMALLEST))
+    choices = [
         (size, widths)
         for size in SIZES
         for widths in (roomy, tight)
-        if widths.total(every, size) <= LINE_WIDTH
+        if len(blocks := widths.blocks(size)) <= fewest
+        and all(widths.total(block, size) <= LINE_WIDTH for block in blocks)
     ]
-    for size, widths in narrow_enough:
-        if (lines + _head(table, every, widths).height) * size.line <= PAGE_HEIGHT:
+    lines = len(table.rows) + 1.4 * sum(bool(heading) for heading, _ in table.sections())
+    for size, widths in choices:
+        head = _head(table, range(len(table.columns)), widths)
+        if (fewest * (lines + head.height + 1) - 1) * size.line <= PAGE_HEIGHT:
             return size, widths
-    if narrow_enough:
-        return narrow_enough[0]
-    saves_a_block = len(tight.blocks(SMALLEST)) < len(tight.blocks(SIZES[-1]))
-    return SMALLEST if saves_a_block else SIZES[-1], tight
+    return choices[0] if choices else (SMALLEST, tight)
 
 
 def _head(table: TextTable, block: Sequence[int], widths: _Widths) -> Line:

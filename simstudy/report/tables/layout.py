@@ -243,7 +243,7 @@ def _caption(
     if "scenario" in fixed and options.get("scenarios"):
         told = [*dict.fromkeys(["scenario", *told])]
     if setting := labels.headings(told, first.key(told)):
-        subject += [" at ", setting]
+        subject += [" with " if "n" in findings.index.labels else " at ", setting]
     done = {entry.point.cell_at: findings.done[entry.point.cell_at] for entry in entries}
     counts = f"{span(done.values())} replications{' in each cell' if len(done) > 1 else ''}"
     opening = Text.of(*subject, f", from {counts}.")
