@@ -29,3 +29,7 @@ claims:
     when: scenario == cauchy
     within: 0.1
   - asymptotically_normal(median)          # the median turns normal in both
+
+figures:
+  - {kind: distributions, name: slide, standardize: true, estimators: mean, width: slide}
+  - default

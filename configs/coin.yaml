@@ -22,3 +22,5 @@ claims:
     when: p < 0.5 and n <= 100
   - claim: mse(laplace) < mse(mle)   # which helps when the coin is fair
     when: p == 0.5
+
+figures: [default, likelihood]

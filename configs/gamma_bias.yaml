@@ -23,3 +23,5 @@ claims:
   - mse(cox_snell.shape) < mse(mle.shape)
   - mse(mle.shape) < mse(moments.shape)
   - consistent(mle)
+
+figures: [default, likelihood]

@@ -30,3 +30,8 @@ claims:                           # sum(...) adds over the four coefficients
   - sum(mse(ridge_3)) < sum(mse(ridge_1)) < sum(mse(ols))   # a little bias buys a lot of variance
   - claim: sum(mse(ridge_100)) > sum(mse(ols))              # but too much does not pay
     when: n == 100
+
+labels: {penalty: 'Penalty $\lambda$', coefs: '$\beta$'}
+figures:
+  - {kind: mse, name: by_penalty, x: penalty, average: targets}
+  - default
