@@ -50,10 +50,10 @@ class Prior:
 
     def draw(self, rng: Stream, rows: int, fixed: Params, drawn: Mapping[str, ndarray]) -> ndarray:
         """Its value in each of some replications, given the other params."""
-        call, values = self.distribution, {}
+        call, values = self.distribution, dict[str, Any]()
         for name, node in call.arguments.items():
             formula = Formula(written(node))
-            value, ndim = formula.batch(fixed, drawn), call.distribution.params[name].ndim
+            value, ndim = formula.batch(fixed, drawn), int(name in call.vectors)
             if formula.names & drawn.keys() or value.ndim > 1 + ndim:
                 values[name] = value if value.ndim > 1 + ndim else value[:, None]
             else:

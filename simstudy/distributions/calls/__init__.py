@@ -99,7 +99,7 @@ class DistributionCall:
             same = waiting.copy()
             for column, value in zip(columns, member, strict=True):
                 same &= column == value
-            params = {name: tuple(values[name]) for name in self.vectors}
+            params: dict[str, object] = {name: tuple(values[name]) for name in self.vectors}
             params |= dict(zip(numbers, member, strict=True))
             found[same] = self.distribution.cdf(x[same], params)
             waiting &= ~same
