@@ -22,6 +22,7 @@ from simstudy.models.statements.quadrature import rule_for
 from simstudy.models.statements.refusals import moving_support, reason_for_no_fit
 from simstudy.models.statements.starts import MarginalStart
 from simstudy.models.statements.syntax import Draw
+from simstudy.models.statements.two_arms import binary_columns, with_totals_by_arm
 from simstudy.table import indicator_name
 
 MOST_FOR_BIAS = 4  # params, beyond which third derivatives at every node take too long
@@ -41,7 +42,8 @@ class JointDensity(SymbolicDensity):
     def term(self) -> Term:
         if self.stable_term is not None:
             return self.stable_term
-        return _joint_term(self.graph, tuple(self.space.ranges.items()))
+        stable = _joint_term(self.graph, tuple(self.space.ranges.items()))
+        return with_totals_by_arm(stable, binary_columns(self.graph), self.space.free)
 
     @cached_property
     def formula(self) -> Term:

@@ -25,6 +25,7 @@ from simstudy.models.statements.graph import (
 )
 from simstudy.models.statements.program import POSITION, SIZE, Program
 from simstudy.models.statements.truncation import draw_truncated
+from simstudy.models.statements.two_arms import binary_columns, by_arm
 from simstudy.streams import Stream
 from simstudy.table import DataTable, stored_names
 
@@ -95,7 +96,9 @@ def _censor(conditional: Conditional, values: Mapping[Term, Any], leaves: Leaves
     observed = np.less(x, upper) if conditional.draw.censored_above else np.True_
     if conditional.draw.censored_below:
         observed = observed & (x > lower)
-    np.clip(x, lower, upper, out=x)
+        np.maximum(x, lower, out=x)
+    if conditional.draw.censored_above:
+        np.minimum(x, upper, out=x)
     leaves[conditional.indicator] = observed.astype(float)
 
 
@@ -106,11 +109,13 @@ def _fast_forms(sampler: Sampler, shapes: Shapes) -> dict[Term, Term]:
     declared = {name: ends for name, _, ends in sampler.declared} | {SIZE: (1, np.inf)}
     entries = _inputs(tuple(graph.terms))[0]
     ranges = graph.ranges({each: declared[each.label.partition("[")[0]] for each in entries})
-    found = {}
-    for term in graph.terms:
+    found: dict[Term, Term] = {}
+    binary = binary_columns(graph)
+    for term in dict.fromkeys(graph.terms):
         powers = [each for each in ordered([term]) if each.op == "^"]
         if powers and all(ranges.is_non_negative(each.args[0]) for each in powers):
             found[term] = rewritten(term, ranges)
+        found[term] = by_arm(found.get(term, term), binary)
     return found
 
 
