@@ -44,7 +44,7 @@ class Estimate:
     df: Any = None
     failures: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
     warnings: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
-    log_likelihood: float | None = field(default=None, kw_only=True, repr=False)
+    log_likelihood: Any = field(default=None, kw_only=True, repr=False)
     """From `simstudy.estimate`, for a fit that maximises a likelihood: its value there."""
     covariance: Any = field(default=None, kw_only=True, repr=False, compare=False)
     """From `simstudy.estimate`, where it is known: that of all the fit's targets, in order."""

@@ -13,12 +13,15 @@ import scipy
 from numpy import ndarray
 
 from simstudy.formula.derivatives import derivatives
-from simstudy.formula.terms import column, ordered
+from simstudy.formula.equations import solved
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.ranges import Ranges
+from simstudy.formula.terms import column, number, ordered, param
 from simstudy.likelihood.common_nodes import expected_information, has_common_nodes
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.covariance import inverse_information
 from simstudy.likelihood.densities import SymbolicDensity
-from simstudy.likelihood.functions import ParamFunction, delta_method
+from simstudy.likelihood.functions import ParamFunction, SymbolicFunction, delta_method
 from simstudy.likelihood.optima import Optima
 from simstudy.likelihood.restricted import Restriction
 from simstudy.likelihood.surface import Surface
@@ -85,18 +88,34 @@ def _rank(gradients: ndarray) -> int:
     return int(np.linalg.matrix_rank(gradients / np.where(lengths > 0, lengths, 1), 1e-7))
 
 
+def _solved_for_param(function: ParamFunction, value: float) -> tuple[ParamFunction, float]:
+    """An equation such as exp(b) == 2 as b == log(2), since holding a param is quick and safe."""
+    if not isinstance(function, SymbolicFunction) or len(function.used) > 1:
+        return function, value
+    unknown = param(function.space.free[function.used[0]])
+    solution = solved(function.term, number(value), unknown, Ranges(function.space.ranges))
+    if solution is None or not np.isfinite(root := interpret([solution], {})[0]):
+        return function, value
+    itself = SymbolicFunction(function.space, unknown)
+    point = np.full((1, len(function.space.free)), root)
+    return (itself, float(root)) if np.isclose(function(point)[0], value) else (function, value)
+
+
 class NullFit:
     """The fits under a hypothesis, which the likelihood-ratio and the score test share."""
 
     def __init__(self, surface: Surface, hypothesis: Hypothesis) -> None:
-        self.surface, self.restriction = surface, Restriction(surface, hypothesis.functions)
-        wanted = np.tile(hypothesis.values, (len(surface.top), 1))
+        simplest = map(_solved_for_param, hypothesis.functions, hypothesis.values)
+        functions, values = zip(*simplest, strict=True)
+        self.surface, self.restriction = surface, Restriction(surface, functions)
+        wanted = np.tile(values, (len(surface.top), 1))
         self.fit: Optima = self.restriction.reach(surface.every, wanted)
+        self.first = hypothesis.functions[0].in_coordinates(surface.working.coordinates)
         self.null_value = hypothesis.values[0]
 
     @cached_property
     def sign(self) -> ndarray:
-        return np.sign(self.restriction.functions[0](self.surface.peak) - self.null_value)
+        return np.sign(self.first(self.surface.peak) - self.null_value)
 
     def likelihood_ratio(self) -> Statistic:
         """Twice the log-likelihood that the hypothesis costs."""
@@ -115,7 +134,7 @@ class NullFit:
         step = np.einsum("rkl,rl->rk", inverse, score)
         value = np.einsum("rk,rk->r", score, step)
         value = np.where(fit.is_supremum, np.maximum(value, 0), -fit.value)
-        gradient = restriction.functions[0].derivatives(fit.params, 1)[1]
+        gradient = self.first.derivatives(fit.params, 1)[1]
         sign = np.sign(np.einsum("rk,rk->r", gradient, step))
         return Statistic(value, np.where(fit.is_supremum, sign, self.sign))
 

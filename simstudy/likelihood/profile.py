@@ -13,6 +13,8 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.formula.terms import param
 from simstudy.likelihood.functions import ParamFunction, SymbolicFunction, delta_method
+from simstudy.likelihood.newton import newton
+from simstudy.likelihood.objective import Evaluation, heights
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.restricted import Restriction, inner_point, predicted
 from simstudy.likelihood.space import Bounds
@@ -46,9 +48,10 @@ def profile_interval(
 ) -> tuple[ndarray, ndarray]:
     """The lower and the upper limit in each data set; NaN where a fit on the way failed."""
     z = NormalDist().inv_cdf(0.5 + level / 2)
-    if len(function.space.free) == 1 and function.position is None:
-        itself = SymbolicFunction(function.space, param(function.space.free[0]))
-        inside = surface.working.coordinates.to_model(surface.departure(z * z / 4))[:, 0]
+    if len(function.used) == 1 and function.position is None:  # the interval is invariant
+        (j,) = function.used
+        itself = SymbolicFunction(function.space, param(function.space.free[j]))
+        inside = surface.working.coordinates.to_model(surface.departure(z * z / 4))[:, j]
         return function.image(*profile_interval(surface, itself, level), inside)
     restriction = Restriction(surface, [function])
     limits = np.array([_solved_directly(restriction, z, side) for side in (-1, 1)])
@@ -159,11 +162,15 @@ class _Bracketing:
         is_level &= fall <= 0.75 * self.last_fall[going] + 1e-9
         is_level |= is_inside & (fit.status == Status.AT_INFINITY) & (room > self.z**2 / 2 + POLE)
         at_end = is_level | (~ends.contain(value) & ~is_outside)
+        is_unreachable = (fit.status == Status.NO_START) & ~at_end
+        extreme = np.full(len(going), np.nan)
+        if not self.restriction.only_holds and is_unreachable.any():
+            extreme[is_unreachable] = self._extreme_within(going[is_unreachable])
         at_cut = fit.is_supremum & (np.abs(gap) < TOLERANCE)
         is_shut = step <= NARROWEST * np.maximum(inner, NARROWEST)
         is_edge = is_shut & (~is_lost | (fit.status == Status.NO_START))
         self.found[going] = np.select(
-            [at_cut, at_end, is_edge], [value, ends.ends(self.sides[going]), value], np.nan
+            [at_cut, at_end, is_edge], [value, ends.ends(self.sides[going]), value], extreme
         )
 
         point = inner_point(fit)
@@ -176,7 +183,28 @@ class _Bracketing:
         self.successes[moved] += 1
         longer = np.where(np.isnan(self.outer[going]), 2 * step, 2 * self.step[going])
         self.step[going] = np.where(is_lost, step / 4, longer)
-        return at_cut | at_end | is_shut
+        return at_cut | at_end | is_shut | ~np.isnan(extreme)
+
+    def _extreme_within(self, which: ndarray) -> ndarray:
+        """The function's own maximum or minimum, where that lies within the interval; else NaN.
+
+        An entropy's interval ends so if a fair die is plausible.
+        """
+        surface, (function,) = self.restriction.surface, self.restriction.functions
+        rows, sides = self.rows[which], self.sides[which]
+
+        def signed(theta: ndarray, at: ndarray, order: int) -> Evaluation:
+            value, *slopes = ((each.T * sides[at]).T for each in function.derivatives(theta, order))
+            return Evaluation.of(value, function.precision * np.abs(value), *slopes)
+
+        setting = np.arange(len(rows)), surface.bounds[rows], surface.working.constraints
+        found = newton(signed, self.theta[which], *setting, iterations=DIRECT_STEPS * 2)
+        is_within = (
+            heights(surface.objective, found.params, rows) >= surface.top[rows] - self.z**2 / 2
+        )
+        return np.where(
+            is_within & (found.status == Status.MAXIMUM), function(found.params), np.nan
+        )
 
     def _narrow(
         self, going: ndarray, is_inside: ndarray, is_outside: ndarray, places: ndarray, gap: ndarray

@@ -149,6 +149,7 @@ class Restriction:
             if (again := np.flatnonzero(failed)).size:
                 bounds, start = self.surface.bounds[rows[again]], near[again]
                 steps = jitter * np.where(bounds.bounded, 1, np.abs(start).clip(JITTER))
+                steps *= np.cos(np.arange(self.k))  # unequal, to break any symmetry
                 other = self._climb(rows[again], values[again], bounds.moved(start, steps))
                 better = other.status < found.status[again]
                 found[again[better]] = other[better]

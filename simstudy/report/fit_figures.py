@@ -78,7 +78,8 @@ def _profile(surface: Surface, name: str, estimate: float, unit: float) -> tuple
     ends = np.ravel(profile_interval(surface, function, level))
     ends = np.where(np.isnan(ends), estimate + 4 * unit * np.array([-1, 1]), ends)
     ends = ends.clip(estimate - FARTHEST * unit, estimate + FARTHEST * unit).clip(*function.range)
-    steps = np.sinh(np.linspace(*np.arcsinh((ends - estimate) / unit), POINTS))
+    first, last = np.arcsinh((ends - estimate) / unit)
+    steps = np.sinh(np.linspace(first, last, POINTS))
     values = np.unique(np.append(estimate + unit * steps, estimate).clip(*ends))
     return values, profile_log_likelihood(surface, [function], values[:, None])
 

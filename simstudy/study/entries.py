@@ -9,7 +9,7 @@ from typing import Any
 
 from simstudy import estimators, limits
 from simstudy.errors import Invalid, Place, as_text, shown, unknown
-from simstudy.estimators.from_formula import UNCERTAINTY, Earlier, data_names, from_formula, lifted
+from simstudy.estimators.from_formula import UNCERTAINTY, Earlier, Reference, data_names, from_formula, lifted
 from simstudy.estimators.inference import MethodOfParams, Request
 from simstudy.estimators.targets import as_formula
 from simstudy.formula import Formula
@@ -277,7 +277,7 @@ def _bind_formula(
     given = {
         name: options[name] for name in UNCERTAINTY if name not in constants and options.get(name)
     }
-    formulas, references = {}, {}
+    formulas, references = {}, dict[str, Reference]()
     for name, each in {"value": formula, **given}.items():
         formulas[name], found = lifted(each.text, set(earlier))
         references |= found

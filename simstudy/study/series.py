@@ -147,7 +147,7 @@ def _columns(wanted: Any, estimator: Estimator, truths: Mapping[str, float]) -> 
     if not wanted:
         return {name: name for name in own}
     pairs = wanted.items() if isinstance(wanted, Mapping) else [(name, name) for name in wanted]
-    columns = {}
+    columns: dict[str, str] = {}
     for name, new_name in pairs:
         picked = expand_targets([name], own)
         if not set(picked) <= set(own):

@@ -143,6 +143,35 @@ def test_the_profile_of_a_uniform_end_starts_at_the_largest_observation():
     assert found.p_value[0, 0] == 0
 
 
+def test_the_interval_of_an_entropy_ends_at_that_of_a_fair_die():
+    keys = {"model": "multinomial", "target": "entropy", "interval": "profile"}
+    shares = np.stack(np.meshgrid(*[np.linspace(0.001, 0.999, 500)] * 2)).reshape(2, -1)
+    shares = np.vstack([shares, 1 - shares.sum(0)])[:, shares.sum(0) < 0.9995]
+    for counts in ([5, 5, 5], [7, 5, 3]):
+        found = simstudy.estimate("mle", counts, **keys)
+        is_plausible = counts @ np.log(shares) >= counts @ np.log(np.divide(counts, 15)) - CUT
+        assert found.upper == pytest.approx(math.log(3))
+        assert found.lower == pytest.approx(stats.entropy(shares[:, is_plausible]).min(), abs=2e-3)
+
+
+def test_the_likelihood_ratio_with_continuous_covariates_is_that_of_an_independent_search():
+    entry = {"use": "mle", "target": "coefs[0]", "test": "lr", "null_value": 2}
+    cell, estimator = bound("logistic_regression", {"intercept": 0, "coefs": [2, 1]}, 12, entry)
+    block = cell.draw(Stream("small"), 12)
+    with np.errstate(all="ignore"):
+        found = estimator.fit(block, Stream(""))
+    for x, y, p_value in zip(*block.data, found.p_value[:, 0], strict=True):
+        signed = np.column_stack([x, np.ones(12)]) * (2 * y[:, None] - 1)
+
+        def depth(coefs, signed=signed):
+            return np.logaddexp(0, -signed @ coefs).sum()
+
+        full = optimize.minimize(depth, np.zeros(3)).fun
+        null = optimize.minimize(lambda rest: depth(np.append(2, rest)), np.zeros(2)).fun
+        assert stats.chi2.isf(p_value, 1) == pytest.approx(2 * (null - full), abs=1e-3)
+    assert not np.isfinite(found.value).all()
+
+
 def with_profiles():
     for name in models.names():
         model = models.find(name)
@@ -163,7 +192,9 @@ def test_the_profile_interval_holds_just_what_the_likelihood_ratio_test_accepts(
         found = estimator.fit(cell.draw(Stream("agreement"), 30), Stream(""))
     truth = np.array([nulls[target] for target in estimator.targets])
     has_limits = ~np.isnan(found.lower + found.p_value) & ~np.isnan(found.upper)
-    assert has_limits[np.isfinite(found.value)].all() and has_limits.mean() > 0.8
+    assert has_limits.mean() > 0.8
+    if not estimator.likelihood().problem.density.has_moving_support:  # which can bring a pole
+        assert has_limits[np.isfinite(found.value)].all()
     covers = (found.lower <= truth) & (truth <= found.upper)
     np.testing.assert_array_equal(covers[has_limits], found.p_value[has_limits] > 0.3)
 

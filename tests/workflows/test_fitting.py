@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from typer.testing import CliRunner
 
 import simstudy
 from simstudy.cli import app
-from simstudy.report.fit_figures import profile
 
 WAITS = [0.1, 0.3, 0.5, 0.9, 1.4, 2.2, 3.5, 6.0]
 
@@ -26,12 +25,13 @@ def test_gamma_equals_scipys_fit_with_the_location_at_zero():
 
 def test_exponential_has_the_exact_bias_and_coverage_at_this_n():
     (found,) = fit(WAITS, "exponential").table.itertuples()
-    rate, reach = 1 / np.mean(WAITS), stats.norm.ppf(0.975) / np.sqrt(8)
+    rate, cut = 1 / np.mean(WAITS), stats.chi2.ppf(0.95, 1) / 16
     assert (found.estimate, found.se) == pytest.approx((rate, rate / np.sqrt(8)))
     assert abs(found.bias - rate / 7) < 4 * found.bias_mcse
     assert found.corrected == pytest.approx(rate - found.bias)
-    # It covers when the true rate over the estimate, a gamma variable, is within 1 ± reach.
-    coverage = np.diff(stats.gamma(8, scale=1 / 8).cdf([1 - reach, 1 + reach]))[0]
+    # It covers when the true rate over the estimate, a gamma variable, is between two roots.
+    roots = [optimize.brentq(lambda t: t - 1 - np.log(t) - cut, 1, end) for end in (0.01, 9)]
+    coverage = np.diff(stats.gamma(8, scale=1 / 8).cdf(roots))[0]
     assert abs(found.coverage - coverage) < 4 * found.coverage_mcse
 
 
@@ -54,17 +54,16 @@ def test_uniform_has_the_extremes_and_their_exact_bias():
     high = found.table.set_index("param").loc["high"]
     assert high.estimate == 6
     assert abs(high.bias + 5.9 / 9) < 4 * high.bias_mcse
-    values, drops = profile(found.cell, found.data, {"low": 0.5, "high": 0.5}, "high")
-    assert drops == pytest.approx(-8 * np.log((values - 0.1) / 5.9), abs=0.02)
+    values, drops = found.figures["likelihood"].axes[1].lines[0].get_data()
+    assert drops == pytest.approx(-8 * np.log((values - 0.1) / 5.9), abs=1e-6)
 
 
 def test_the_profile_of_a_normal_mean_is_its_closed_form():
     found = fit(WAITS, "normal", replications=10)
-    units = dict(zip(found.table.param, found.table.se, strict=True))
-    values, drops = profile(found.cell, found.data, units, "mu")
+    values, drops = found.figures["likelihood"].axes[0].lines[0].get_data()
     assert drops[0] < -5 > drops[-1]
     expected = -4 * np.log1p((values - np.mean(WAITS)) ** 2 / np.var(WAITS))
-    assert drops == pytest.approx(expected, abs=0.002)
+    assert drops == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def draw_predictions(
     """A thin line with crosses for each, on axes of a measure against `x`."""
     low, high = axes.get_ylim()
     for marker, (text, values) in zip(MARKERS, stated.items(), strict=False):
-        style = _style(view, marker) | {"linewidth": 0.6 * view.theme.weight}
+        style: Style = _style(view, marker) | {"linewidth": 0.6 * view.theme.weight}
         for line in part.split(["estimator"]).values():
             at = view.grid.numbers[x]
             pairs = sorted((at[p.of(x)], values[_key(p)]) for p in line.points if _key(p) in values)
@@ -91,7 +91,7 @@ def mark_predictions(
     for marker, (text, values) in zip(MARKERS, stated.items(), strict=False):
         xs = np.array([values.get(_key(point), np.nan) for point in points])
         if np.isfinite(xs).any():
-            style = _style(view, marker) | {"linestyle": ""}
+            style: Style = _style(view, marker) | {"linestyle": ""}
             axes.plot(xs, ys, zorder=5, **style)
             mark_out_of_range(layout, axes, ys, xs, INK, "x")
             layout.line_key(_label(text), **style)
@@ -202,9 +202,8 @@ def stated_qq(view: StudyView) -> CaptionedFigure:
         ends = [simulated[0], simulated[-1]]
         for part, case, style in curves:
             stated = stated_quantiles(part, case, shares)
-            axes.plot(
-                stated, simulated, color=colour, **style | {"linewidth": 1.4 * view.theme.weight}
-            )
+            style["linewidth"] = 1.4 * view.theme.weight
+            axes.plot(stated, simulated, color=colour, **style)
             layout.line_key(plain_text(part.texts[1], 60), color=MUTED, **style)
             ends += [stated[0], stated[-1]]
         for axis in (axes.xaxis, axes.yaxis):
