@@ -139,25 +139,27 @@ class Restriction:
         return result
 
     def fit(self, rows: ndarray, values: ndarray, guess: ndarray, near: ndarray) -> Optima:
-        """The fits from a `guess`; where that fails, from the point `near` and from beside it."""
-        found = self._climb(rows, values, guess)
-        for jitter in (0.0, JITTER):
-            if not (failed := ~(found.is_supremum | self._is_above_top(found, rows))).any():
-                break
-            if jitter == 0:
-                failed &= (guess != near).any(1)
-            if (again := np.flatnonzero(failed)).size:
-                bounds, start = self.surface.bounds[rows[again]], near[again]
-                steps = jitter * np.where(bounds.bounded, 1, np.abs(start).clip(JITTER))
-                steps *= np.cos(np.arange(self.k))  # unequal, to break any symmetry
-                other = self._climb(rows[again], values[again], bounds.moved(start, steps))
+        """The fits from a `guess`. Where one fails, it is tried from the point `near`, from beside
+        that, and from an ordinary point."""
+        found, tried = self._climb(rows, values, guess), guess
+        for start in self._other_starts(rows, near) if not found.is_supremum.all() else ():
+            failed = ~(found.is_supremum | self._is_above_top(found, rows))
+            if (again := np.flatnonzero(failed & (start != tried).any(1))).size:
+                other = self._climb(rows[again], values[again], start[again])
                 better = other.status < found.status[again]
                 found[again[better]] = other[better]
+            tried = near
         # Such a climb is on its way to a pole of the density. No test rejects there.
         found.status[~found.is_supremum & self._is_above_top(found, rows)] = Status.AT_INFINITY
         if self.surface.has_several_peaks and not self.held[: self.k].all():
-            self._try_other_starts(rows, values, found)
+            self._look_for_other_peaks(rows, values, found)
         return found
+
+    def _other_starts(self, rows: ndarray, near: ndarray) -> list[ndarray]:
+        bounds = self.surface.bounds[rows]
+        steps = JITTER * np.where(bounds.bounded, 1, np.abs(near).clip(JITTER))
+        steps *= np.cos(np.arange(self.k))  # unequal, to break any symmetry
+        return [near, bounds.moved(near, steps), self.surface.start[rows]]
 
     def _is_above_top(self, found: Optima, rows: ndarray) -> ndarray:
         is_precise = found.status != Status.LOST_IN_ROUNDING
@@ -182,7 +184,7 @@ class Restriction:
         own = Bounds(bounds.lower[:, j], bounds.upper[:, j]).distance(start[:, j], values[:, 0])
         return predicted(bounds, start, regression * (own / regression[:, j])[:, None])
 
-    def _try_other_starts(self, rows: ndarray, values: ndarray, best: Optima) -> None:
+    def _look_for_other_peaks(self, rows: ndarray, values: ndarray, best: Optima) -> None:
         surface, given = self.surface, np.full((len(rows), len(self.held)), np.nan)
         given[:, self.columns] = values
         starts = ranked_starts(

@@ -61,6 +61,8 @@ class Surface:
         """Whether the peak is a stationary point within the bounds."""
         self._elsewhere = np.flatnonzero(~is_inside)
         self._inner = self.peak[self._elsewhere]
+        self.start = self.peak.copy()
+        """An ordinary point: the peak, or where a climb begins if that is far out or on a bound."""
         if self._elsewhere.size:
             self._climb_towards_supremum(fitter, block, fit)
 
@@ -70,7 +72,7 @@ class Surface:
         start = np.full(self.peak.shape, np.nan)
         if starts:
             start = self.working.coordinates.from_model(starts[0])
-        start = self.search.completed(start)[rows]
+        self.start[rows] = start = self.search.completed(start)[rows]
         noise = self.objective(start, rows, 2).noise
         self.tolerable_noise[rows] = np.fmax(TOLERABLE_NOISE, NOISE_GROWTH * noise)
         self.top[self.at_peak.noise > self.tolerable_noise] = np.nan

@@ -9,7 +9,14 @@ from typing import Any
 
 from simstudy import estimators, limits
 from simstudy.errors import Invalid, Place, as_text, shown, unknown
-from simstudy.estimators.from_formula import UNCERTAINTY, Earlier, Reference, data_names, from_formula, lifted
+from simstudy.estimators.from_formula import (
+    UNCERTAINTY,
+    Earlier,
+    Reference,
+    data_names,
+    from_formula,
+    lifted,
+)
 from simstudy.estimators.inference import MethodOfParams, Request
 from simstudy.estimators.targets import as_formula
 from simstudy.formula import Formula

@@ -166,7 +166,8 @@ def test_the_likelihood_ratio_with_continuous_covariates_is_that_of_an_independe
         def depth(coefs, signed=signed):
             return np.logaddexp(0, -signed @ coefs).sum()
 
-        full = optimize.minimize(depth, np.zeros(3)).fun
+        separating = optimize.linprog(np.zeros(3), -signed, -np.ones(12), bounds=(None, None))
+        full = 0 if separating.success else optimize.minimize(depth, np.zeros(3)).fun
         null = optimize.minimize(lambda rest: depth(np.append(2, rest)), np.zeros(2)).fun
         assert stats.chi2.isf(p_value, 1) == pytest.approx(2 * (null - full), abs=1e-3)
     assert not np.isfinite(found.value).all()
