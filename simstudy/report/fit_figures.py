@@ -120,6 +120,18 @@ def _against_the_data(theme: Theme, cell: Cell, x: ndarray, column: str) -> Figu
     layout = FigureLayout(theme, [["Distribution"], ["Quantiles"]], 2)
     left, right = layout.axes
     discrete = bool(cell.model.likelihood and cell.model.likelihood.discrete)
+    is_angle = bool(cell.model.likelihood and cell.model.likelihood.circular)
+    direction = np.angle(np.exp(1j * x).sum()) if is_angle else 0.0
+    if is_angle and x[0] >= 0:
+        direction %= 2 * math.pi
+
+    def in_order(values: ndarray) -> ndarray:
+        """Angles are put on the turn around the data's mean direction, whichever they came on."""
+        if is_angle:
+            values = values - 2 * math.pi * np.rint((values - direction) / (2 * math.pi))
+        return np.sort(values)
+
+    x = in_order(x)
     first, third = np.quantile(x, [0.25, 0.75])
     reach = 6 * (third - first) or math.inf
     inside = x[(x >= first - reach) & (x <= third + reach)]
@@ -151,7 +163,7 @@ def _against_the_data(theme: Theme, cell: Cell, x: ndarray, column: str) -> Figu
     sets = int(np.clip(2e7 // len(x), 40, 1000))
     stream, rows = Stream("quantiles"), max(2**17 // len(x), 1)
     drawn = [
-        np.sort(cell.draw(stream.seek(at), min(rows, sets - at)).data, axis=1)[:, ranks]
+        in_order(cell.draw(stream.seek(at), min(rows, sets - at)).data)[:, ranks]
         for at in range(0, sets, rows)
     ]
     lower, middle, upper = np.quantile(np.vstack(drawn), [0.025, 0.5, 0.975], 0, method="nearest")

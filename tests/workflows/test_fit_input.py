@@ -104,3 +104,11 @@ def test_angles_in_degrees_are_refused(model):
         simstudy.estimate("mle", degrees, model=model)
     direction = np.angle(np.exp(1j * np.radians(degrees)).sum())
     assert pytest.approx(direction) in fit(np.radians(degrees), model).table.estimate.tolist()
+
+
+@pytest.mark.parametrize("first", [0, -np.pi])
+def test_angles_are_compared_with_their_fit_on_one_turn(first):
+    angles = stats.vonmises(8).ppf((np.arange(60) + 0.5) / 60) + np.pi
+    found = fit((angles - first) % (2 * np.pi) + first, "von_mises")
+    expected, observed = found.figures["fit"].axes[1].lines[-1].get_data()
+    np.testing.assert_allclose(observed, expected, atol=0.1)
