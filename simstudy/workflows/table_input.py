@@ -147,7 +147,7 @@ def complete_rows(
     source: Table, names: list[str], drop_missing: bool
 ) -> tuple[Table, dict[str, ndarray]]:
     arrays = {name: _numbers(source, name) for name in names}
-    is_complete = ~np.isnan(list(arrays.values())).any(0)
+    is_complete = np.asarray(~np.isnan(list(arrays.values())).any(0))
     if is_complete.all():
         return source, arrays
     row = int(is_complete.argmin())

@@ -70,7 +70,8 @@ class GivenColumns:
         return columns_read(joint_likelihood(self.program), columns)
 
     def impossible(self, block: Block) -> dict[str, ndarray]:
-        return {f"{each.column} {each.reason}": each.rows.any(1) for each in self.faults(block)}
+        faults = self.faults(block)
+        return {f"{each.column} {each.reason}": np.asarray(each.rows.any(1)) for each in faults}
 
     @np.errstate(all="ignore")
     def faults(self, block: Block) -> list[Fault]:
@@ -129,11 +130,11 @@ def _faults(conditional: Conditional, leaves: Leaves, estimated: frozenset[str])
                 (limit,) = interpret([end], leaves)
                 slack = 0 if end.op == "number" else LIMIT_TOLERANCE * np.abs(limit)
                 yield Fault(name, reason, x < limit - slack if outward < 0 else x > limit + slack)
-    for end in () if likelihood.discrete else likelihood.support:
-        if not isinstance(end, str) and np.isfinite(end) and (at_end := x == end).any():
-            density = Member(likelihood, distribution.example).log_density(np.array([float(end)]))
+    for edge in () if likelihood.discrete else likelihood.support:
+        if not isinstance(edge, str) and np.isfinite(edge) and (at_end := x == edge).any():
+            density = Member(likelihood, distribution.example).log_density(np.array([float(edge)]))
             if not np.isfinite(density[0]):
-                reason = f"is exactly {end:g}, where {distribution.name} has no density"
+                reason = f"is exactly {edge:g}, where {distribution.name} has no density"
                 yield Fault(name, reason, at_end)
 
 

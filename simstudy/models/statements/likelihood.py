@@ -72,7 +72,7 @@ class JointDensity(SymbolicDensity):
     def ends(self) -> list[Term]:
         outcome = _outcome(self.graph)
         if outcome.draw.name not in {draw.name for draw in moving_support(self.graph.program)}:
-            return [number(end) for end in self.likelihood.support]
+            return [number(float(end)) for end in self.likelihood.support]
         return [substituted(end, dict(self.substitution)) for end in outcome.support]
 
     def reparametrized(self, space: Space, substitution: dict[Term, Term]) -> Density:
@@ -159,9 +159,8 @@ def columns_read(likelihood: Likelihood, table: Mapping[str, ndarray]) -> dict[s
 def _is_data(program: Program, name: str) -> bool:
     if definition := program.definition(name):
         return definition.is_data
-    return name not in (SIZE, *program.params, *program.constants) or any(
-        name == each.name for each in (*program.draws, *(program.given or ()))
-    )
+    columns = [draw.name for draw in program.draws] + program.inputs
+    return name in columns or name not in (SIZE, *program.params, *program.constants)
 
 
 def _constraints(program: Program) -> list[str]:

@@ -43,7 +43,7 @@ def _dimensions(program: Program) -> dict[str, tuple[int, int]]:
         for node in nodes
         if isinstance(node, Call) and node.function in OVER_ENTRIES and len(node.args) == 1
     ]
-    found = {}
+    found: dict[str, tuple[int, int]] = {}
     for formula in (*vectors, *summed):
         found |= dict.fromkeys(_names_outside_lists(program, formula), (0, 1))
     found |= {node.name: (1, 1) for node in vectors if isinstance(node, Name)}
@@ -162,8 +162,8 @@ def _constant(node: Node | None) -> float | None:
     match node:
         case Literal(value):
             return value
-        case Operation("neg", (inner,)) if (value := _constant(inner)) is not None:
-            return -value
+        case Operation("neg", (inner,)) if (negated := _constant(inner)) is not None:
+            return -negated
         case Operation("/", (above, Literal(below))) if below and _constant(above) is not None:
             return (_constant(above) or 0.0) / below
     return None

@@ -68,7 +68,8 @@ class Program:
     @cached_property
     def estimated(self) -> frozenset[str]:
         """The params that some density depends on. Limits and whole numbers are known."""
-        real, whole = set(), set()
+        real: set[str] = set()
+        whole: set[str] = set()
         for draw in self.draws:
             for name, node in draw.call.arguments.items():
                 domain = draw.call.distribution.params[name].domain

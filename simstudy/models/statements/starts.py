@@ -8,6 +8,7 @@ normal column with a linear mean has `least_squares` instead.
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -116,7 +117,8 @@ def _marginal_fit(
     if distribution.likelihood.start:
         found = dict(distribution.likelihood.start(Block(x)))
     elif distribution.moments:
-        found = dict(distribution.moments(Block(x), **{k: np.ravel(v) for k, v in known.items()}))
+        whole: dict[str, Any] = {name: np.ravel(values) for name, values in known.items()}
+        found = dict(distribution.moments(Block(x), **whole))
     return {entry: found.get(entry[0], np.nan) for entry in entries}
 
 
@@ -147,7 +149,8 @@ def _solutions(graph: Graph, space: Space) -> dict[str, Term]:
 
 def _branches(term: Term) -> list[Term]:
     """The term in each of the cases that a column chooses between, as in `mu[group]`."""
-    found, waiting = [], [term]
+    found: list[Term] = []
+    waiting = [term]
     while waiting and len(found) < MOST_BRANCHES:
         each = waiting.pop()
         choices = [t for t in ordered([each]) if t.op in ("pick", "where") and t.params]
