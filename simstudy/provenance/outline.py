@@ -116,13 +116,16 @@ def _statement(node: ast.stmt) -> Statement:
         for each in ast.walk(node)
         if isinstance(each, ast.Constant) and isinstance(each.value, str)
     }
+    uses = {chain for chain in _chains(node) if chain.partition(".")[0] in visible}
+    if any(getattr(each, "attr", "") == "__subclasses__" for each in ast.walk(node)):
+        uses.add("__subclasses__")  # of whatever object, it leads to classes that are never named
     return Statement(
         _kind(node),
         digest,
         min(each.lineno for each in [node, *decorators]),
         node.end_lineno or node.lineno,
         defines,
-        sorted({chain for chain in _chains(node) if chain.partition(".")[0] in visible}),
+        sorted(uses),
         imports,
         sorted(each for each in texts if len(each) <= LONGEST_TEXT),
         sorted(visible.intersection(_altered(node))) if isinstance(node, DEFINITIONS) else [],

@@ -1,17 +1,18 @@
 """Digests of live objects, such as a function from a notebook with all that it refers to."""
 
+import copyreg
 import dataclasses
 import dis
 import logging
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MappingView
 from enum import Enum
-from functools import partial
+from functools import cached_property, partial
 from hashlib import blake2b
 from itertools import pairwise
 from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,8 @@ class ValueDigests:
             content = value.tolist() if value.dtype.hasobject else value.tobytes()
             return [str(value.dtype), str(value.shape), self(content)]
         if isinstance(value, ModuleType):
+            if not _is_imported(value):
+                return [self({k: v for k, v in vars(value).items() if not k.startswith("__")})]
             return [self._reference(value.__name__, EVERYTHING)]
         if isinstance(value, FunctionType):
             return self._function(value)
@@ -110,6 +113,14 @@ class ValueDigests:
             return value.__func__, value.__self__
         if isinstance(value, property):
             return value.fget, value.fset
+        if isinstance(value, MappingProxyType):
+            return dict(value)
+        if isinstance(value, MappingView):
+            return list(value)  # type: ignore[call-overload]
+        if isinstance(value, memoryview):
+            return value.tobytes()
+        if isinstance(value, cached_property):
+            return value.func
         if isinstance(value, np.random.Generator):  # its state moves on with each use
             seed = getattr(value.bit_generator.seed_seq, "entropy", None)
             return None if isinstance(seed, int) and seed >= LARGEST_SEED else seed
@@ -123,7 +134,8 @@ class ValueDigests:
         if "__wrapped__" in attributes:  # a cached or compiled function, with counters of its own
             return attributes["__wrapped__"], self._contents_of_wrapper(value)
         try:
-            recipe = value.__reduce_ex__(4)
+            registered = copyreg.dispatch_table.get(type(value))  # as a compiled pattern is
+            recipe = registered(value) if registered else value.__reduce_ex__(4)
         except Exception:  # an open file, a lock or a connection, whose state cannot be seen
             return None
         if isinstance(recipe, str):
@@ -181,7 +193,7 @@ class ValueDigests:
             elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in namespace:
                 value = namespace[step.argval]
                 takes_attribute = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
-                if isinstance(value, ModuleType) and takes_attribute:
+                if isinstance(value, ModuleType) and takes_attribute and _is_imported(value):
                     self._reference(value.__name__, following.argval)
                     value = value.__name__
                 yield step.argval, value
@@ -205,6 +217,11 @@ def _has_file(module: str, kind: type | None = None) -> bool:
         return False
     loaded = sys.modules.get(module)
     return module in sys.stdlib_module_names or getattr(loaded, "__spec__", None) is not None
+
+
+def _is_imported(module: ModuleType) -> bool:
+    """A module that was made by hand, or loaded from a path, is pickled with its contents."""
+    return module.__name__ in sys.modules
 
 
 def _is_filled(cell: Any) -> bool:

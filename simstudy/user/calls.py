@@ -3,7 +3,7 @@
 import random
 import subprocess
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from simstudy.errors import SimstudyError
 from simstudy.streams import Stream
+from simstudy.user import generators
 from simstudy.user.functions import Function, described, interpreter
 
 # Global generators that were given this seed, and not used since, draw these next.
@@ -38,18 +39,25 @@ def call_rows(
 ) -> Outcomes:
     """Apply `bind(the function)` to each of `items()`, which gives fresh copies each time.
 
-    The global generators of NumPy and Python follow each row's stream. Seeding them costs more
-    than a quick estimator does, so it starts, with the rows done again, once a function uses them.
+    The global generators of NumPy and Python follow each row's stream, and so do those that the
+    function keeps between calls. Seeding them costs more than a quick estimator does, so it
+    starts, with the rows done again, once a function uses them.
     """
     with function.loaded() as loaded:
         call, seeding = bind(loaded), interpreter().draws_globally
+        kept = interpreter().dependencies[function.label].generators
         if function.text not in seeding:
             _seed(PROBE)
-            outcomes = _loop(call, items(), None)
-            if (np.random.random(), random.random()) == UNTOUCHED:
+            before = _states(kept())
+            outcomes = _loop(call, items(), None, {})
+            if (np.random.random(), random.random()) == UNTOUCHED and _states(kept()) == before:
                 return outcomes
             seeding.add(function.text)
-        return _loop(call, items(), rng)
+        return _loop(call, items(), rng, kept())
+
+
+def _states(kept: Mapping[str, generators.Generator]) -> list[bytes]:
+    return [generators.state_of(each) for each in kept.values()]
 
 
 def _seed(seed: int | bytes) -> None:
@@ -57,7 +65,12 @@ def _seed(seed: int | bytes) -> None:
     random.seed(seed)
 
 
-def _loop(call: Callable[[Any], Any], items: Iterable[Any], rng: Stream | None) -> Outcomes:
+def _loop(
+    call: Callable[[Any], Any],
+    items: Iterable[Any],
+    rng: Stream | None,
+    kept: Mapping[str, generators.Generator],
+) -> Outcomes:
     outcomes, here = Outcomes(), interpreter()
     keep = outcomes.returned.append
     with warnings.catch_warnings(record=True) as log, np.errstate(all="warn", under="ignore"):
@@ -65,6 +78,8 @@ def _loop(call: Callable[[Any], Any], items: Iterable[Any], rng: Stream | None) 
         for row, item in enumerate(items):
             if rng:
                 _seed(rng.entropy(row, "global"))
+                for name, generator in kept.items():
+                    generators.seed(generator, rng.entropy(row, f"generator {name}"))
             try:
                 keep(call(item))
             except (Exception, SystemExit) as error:

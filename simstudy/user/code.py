@@ -16,6 +16,8 @@ from simstudy import isolation
 from simstudy.errors import Invalid, SimstudyError
 from simstudy.isolation import Lost, Process
 from simstudy.params import ANY, REQUIRED, Custom, Param, Scope, evaluated
+from simstudy.provenance.values import ValueDigests
+from simstudy.user.dependencies import digest_of_value
 from simstudy.user.functions import Function, Site, interpreter
 from simstudy.user.inputs import SCRATCH, Kind, package_digest, split
 
@@ -116,12 +118,12 @@ class Code:
         return Function(text, name, self._label(name), self.site)
 
     def _given(self, function: Any) -> Function:
-        import cloudpickle
+        from simstudy.user.pickling import pickled_function  # cloudpickle takes long to import
 
         name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         name = name.strip("<>")
         try:
-            pickled = cloudpickle.dumps(function)
+            pickled = pickled_function(function)
         except Exception as error:
             raise Invalid(f"{name} cannot be sent to a worker process: {error}") from None
         file = function.__code__.co_filename if inspect.isfunction(function) else ""
@@ -150,6 +152,7 @@ class Code:
         found, inputs = _TRIALS.call(_with_inputs, function, function.description)
         self.needed_to_load |= found.read
         if function.label not in self._values:
+            _check_constants(function, found.constants)
             self._values[function.label] = found.values
             self._note(found.values | inputs)
             for file, statements in found.modules.items():
@@ -204,6 +207,18 @@ def _spelling(text: str) -> str:
     if not (home and name.strip().replace(".", "_").isidentifier()):
         raise Invalid(f"'{text}' names no function; write it as file.py:function")
     return f"{home.strip()}:{name.strip()}"
+
+
+def _check_constants(function: Function, in_workers: Mapping[tuple[str, str], str]) -> None:
+    """Refuse a function that would see other values in a worker than it does for its caller."""
+    for (module, name), state in in_workers.items():
+        here = getattr(sys.modules.get(module), "__dict__", {})
+        if name in here and digest_of_value(ValueDigests(), here[name]) != state:
+            raise Invalid(
+                f"{function.name} uses {module}.{name}, which has another value in this Python "
+                f"than in a worker that imports {module} afresh; make it an option or a param, "
+                f"or set it in the file and call importlib.reload({module})"
+            )
 
 
 def _replace_outdated_processes() -> None:

@@ -11,15 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.identity import digest
+from simstudy.provenance.outline import Statement
 from simstudy.provenance.reach import EVERYTHING, Reach, locate
 from simstudy.provenance.values import ValueDigests
 from simstudy.user import mentions
+from simstudy.user.generators import Generator, generators_in
 from simstudy.user.inputs import ABSENT, SCRATCH, Kind, is_users, packages_behind
 from simstudy.user.tracker import IGNORED_VARIABLES, Input, Tracker
 
 # The user's code may take these from simstudy without depending on how simstudy computes.
 PLAIN_NAMES = re.compile(r"simstudy(\.\w+)*?\.(Estimate|Draw|InputError|SimstudyError)(\..*)?")
-DYNAMIC_IMPORTS = ("import_module", "__import__", "sys.modules")
+# Code that uses one of these may find any definition in any module while it runs.
+DYNAMIC_IMPORTS = ("import_module", "__import__", "sys.modules", "__subclasses__")
 MOST_SCRATCH_NAMES = 100  # that are stored with the estimates
 
 
@@ -27,7 +30,8 @@ class Dependencies:
     """The inputs of a function, as far as this process has seen them.
 
     The function is given by its file and its name there, or by the dotted `references` and the
-    `texts` that it holds. `label` stands for it in the names of inputs.
+    `texts` that it holds; it is then also given as the object `passed`, if it came as one. `label`
+    stands for it in the names of inputs.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class Dependencies:
         home: tuple[Path, str] | None,
         references: Iterable[str] = (),
         texts: Iterable[str] = (),
+        passed: Any = None,
     ) -> None:
         self.tracker, self.label, self.home = tracker, label, home
         self.references, self.texts = sorted(references), set(texts)
@@ -44,6 +49,10 @@ class Dependencies:
         self._locate = cache(locate)
         self._follow_code()
         self._named_at_first = self._named_files()
+        self._passed_generators = generators_in(passed)
+        self._generators: dict[str, Generator] = {}
+        self._generators_at = -1
+        """The tracker's count of executions when they were last looked for."""
 
     def _follow_code(self) -> None:
         self._executions = self.tracker.executions
@@ -127,6 +136,47 @@ class Dependencies:
         likely = filter(re.compile(r"[A-Z][A-Z0-9_]+").fullmatch, names)
         return {name for name in likely if not IGNORED_VARIABLES.fullmatch(name)}
 
+    def _globals(self) -> Iterator[tuple[Path, Statement, str, dict[str, Any]]]:
+        """Each reached name of a loaded module: its file, a statement, and its namespace."""
+        namespaces = dict(_namespaces(self.tracker))
+        for module, statement in self.reach.statements():
+            for name in statement.defines if statement.kind != "import" else ():
+                if name in namespaces.get(module, ()):
+                    yield module, statement, name, namespaces[module]
+
+    def generators(self) -> dict[str, Generator]:
+        """The random generators that the function keeps, by names that all processes agree on."""
+        if self._generators_at != self.tracker.executions:
+            self._generators_at, holders = self.tracker.executions, {"": self._passed_generators}
+            with self.tracker.watched(""):
+                for module, _, name, namespace in self._globals():
+                    place = "" if self.home and module == self.home[0] else namespace["__name__"]
+                    holders[f"{place}.{name}"] = generators_in(namespace[name])
+            self._generators = {
+                f"{name} {at}": each
+                for name in sorted(holders)
+                for at, each in enumerate(holders[name])
+            }
+        return self._generators
+
+    def constants(self) -> dict[tuple[str, str], str]:
+        """By module and name, the digests of the reached variables that a literal has set.
+
+        Counters and caches are left out, since any call of the function may change them.
+        """
+        altered = {name for _, each in self.reach.statements() for name in each.alters}
+        found = {}
+        for _, statement, name, namespace in self._globals():
+            value = namespace[name]
+            is_literal = all(each.endswith(".array") for each in statement.uses)
+            if isinstance(value, list | dict | set):
+                is_state = name in altered or not value
+            else:
+                is_state = name in altered and not (isinstance(value, str | int | float) and value)
+            if statement.kind == "assignment" and is_literal and not is_state:
+                found[namespace["__name__"], name] = digest_of_value(ValueDigests(), value)
+        return found
+
     def values(self, variables: "Variables") -> dict[Input, str]:
         """The digests of the global variables that the function reaches."""
         found = defaultdict(list)
@@ -148,13 +198,9 @@ class Variables:
         self._modules: dict[Path, dict[str, tuple[str, set[str]]]] = {}
 
     def record_new_modules(self) -> None:
-        for module in list(sys.modules.values()):
-            namespace = getattr(module, "__dict__", {})
-            file = namespace.get("__file__")
-            if isinstance(file, str) and is_users(file):
-                path = Path(self.tracker.full_path(file))
-                if path in self.tracker.executed and path not in self._modules:
-                    self._modules[path] = self._record(path, namespace)
+        for path, namespace in _namespaces(self.tracker):
+            if path not in self._modules:
+                self._modules[path] = self._record(path, namespace)
 
     def _record(self, file: Path, namespace: dict[str, Any]) -> dict[str, tuple[str, set[str]]]:
         statements = self.tracker.outline(file)
@@ -173,6 +219,17 @@ class Variables:
             return None
         state, references = self._modules[module][name]
         return digest(state, Reach(is_users, self.tracker.outline).add_dotted(references).digest())
+
+
+def _namespaces(tracker: Tracker) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The file and the global variables of each of the user's modules that this run has loaded."""
+    for module in list(sys.modules.values()):
+        namespace = getattr(module, "__dict__", {})
+        file = namespace.get("__file__")
+        if isinstance(file, str) and is_users(file):
+            path = Path(tracker.full_path(file))
+            if path in tracker.executed:
+                yield path, namespace
 
 
 def digest_of_value(digests: Callable[[Any], str], value: Any) -> str:

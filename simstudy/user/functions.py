@@ -131,7 +131,8 @@ class Function:
         modules: dict[Path, set[str]] = {file: set() for file in reach.reached}
         for file, statement in reach.statements():
             modules[file].add(statement.digest)
-        return Description(values, modules, set(map(here.site.name_of, here.tracker.digests)))
+        read = set(map(here.site.name_of, here.tracker.digests))
+        return Description(values, modules, read, here.constants[self.label])
 
     def place(self) -> str:
         """`mine.py:12`, where it is defined."""
@@ -149,6 +150,8 @@ class Description(NamedTuple):
     """By file, the digests of the statements that it reaches."""
     read: set[str]
     """The names of all that has been read so far, even by statements that it does not reach."""
+    constants: dict[tuple[str, str], str]
+    """If it was passed as an object, the digests of its modules' constants, by module and name."""
 
 
 class Interpreter:
@@ -164,6 +167,7 @@ class Interpreter:
         self.makes_trials = False
         self.variables = Variables(self.tracker)
         self.values: dict[str, dict[Input, str]] = {}
+        self.constants: dict[str, dict[tuple[str, str], str]] = {}
         self.passing_failures: set[str] = set()
         """The reasons of failures that the surroundings caused, and not the data."""
         self.draws_globally: set[str] = set()
@@ -213,7 +217,7 @@ class Interpreter:
             digests = ValueDigests((str(self.site.folder),))
             values[Kind.CODE, f"{function.label}|{AS_AN_OBJECT}"] = digest_of_value(digests, found)
             own = Dependencies(
-                self.tracker, function.label, None, digests.references, digests.texts
+                self.tracker, function.label, None, digests.references, digests.texts, found
             )
         else:
             name, file = function.text.rpartition(":")[2], getattr(module, "__file__", None) or "<"
@@ -227,6 +231,7 @@ class Interpreter:
         if self.makes_trials:
             self.variables.record_new_modules()
             self.values[function.label] = values | own.values(self.variables)
+            self.constants[function.label] = own.constants() if function.pickled else {}
         self.functions[function.label], self.dependencies[function.label] = found, own
 
     def _find(self, function: Function) -> tuple[Callable[..., Any], ModuleType | None]:

@@ -14,6 +14,7 @@ import sysconfig
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import cache, lru_cache
+from itertools import takewhile
 from pathlib import Path
 
 from simstudy.identity import digest
@@ -104,9 +105,26 @@ def digest_of(kind: str, subject: str, environment: Mapping[str, str]) -> str:
     if kind == Kind.EXISTS:
         return "present" if os.path.exists(subject) else ABSENT  # noqa: PTH110 - it never raises
     if kind == Kind.LISTING:
-        matches = map(Path, glob.glob(subject, recursive=True))  # noqa: PTH207
-        return digest(sorted(each.name for each in matches if each.is_file()))
+        return _listing_digest(Path(subject))
     return _contents_digest(Path(subject))
+
+
+def _listing_digest(pattern: Path) -> str:
+    """The names count from the pattern's first wildcard on, so that a project can be moved."""
+    fixed = len(list(takewhile(lambda part: not glob.has_magic(part), pattern.parent.parts)))
+    matches = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207
+    names = (each.parts[fixed:] for each in matches if each.is_file() or _holds_data(each))
+    return digest(sorted("/".join(each) for each in names))
+
+
+def _holds_data(folder: Path) -> bool:
+    """Whether a folder has a file at any depth, other than what a run itself leaves behind."""
+    for place, folders, files in os.walk(folder):
+        if Path(place).name in ("__pycache__", "estimates") or "estimates" in folders:
+            folders.clear()
+        elif files:
+            return True
+    return False
 
 
 def _contents_digest(path: Path) -> str:

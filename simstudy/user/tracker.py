@@ -339,7 +339,8 @@ class Tracker:
             self._charge(Kind.EXISTS, subject)
 
     def _scanned(self, folder: Any) -> None:
-        if self._is_direct():  # and not on behalf of a pattern
+        for_iterdir = self._frame is not None and self._frame.f_code.co_name == "iterdir"
+        if self._is_direct() or for_iterdir:  # and not on behalf of a pattern
             self._listed(folder or ".", "*")
 
     def _listed(self, folder: Any, pattern: Any) -> None:

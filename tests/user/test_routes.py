@@ -49,6 +49,18 @@ ROUTES = {
         done = set_up()
         def number(): return A.k
     """,
+    "subclass": """
+        class A:
+            @classmethod
+            def first(cls): return cls.__subclasses__()[0]
+        class B(A):
+            def get(): return VALUE
+        def number(): return A.first().get()
+    """,
+    "new_folder": (
+        "import pathlib\ndef number(): return len(list(pathlib.Path('NAME_1').iterdir())) - 1",
+        {"NAME_1/siteVALUE/data.txt": ""},
+    ),
     "star": ("from NAME_1 import *\ndef number(): return K", {"NAME_1.py": "K = VALUE"}),
     "getattr": (
         "import NAME_1\ndef number(): return getattr(NAME_1, 'k'.upper())",
@@ -106,7 +118,7 @@ def second_run(tmp_path_factory):
                 code, files = route if isinstance(route, tuple) else (route, {})
                 for file, text in {"NAME.py": textwrap.dedent(code) + ESTIMATOR, **files}.items():
                     path = folder / file.replace("NAME", f"by_{name}").replace("VALUE", value)
-                    path.parent.mkdir(exist_ok=True)
+                    path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_text(text.replace("NAME", f"by_{name}").replace("VALUE", value))
             results = simstudy.run(config, "out", replications=2000, figures=False)
             assert value == "1" or (results.estimates().value == 0).all()
