@@ -139,12 +139,14 @@ def dry_run(
     """
     study = read_study(config, replications=replications, seed=seed)
 
+    from simstudy.report import data_files
     from simstudy.store.folder import Folder
     from simstudy.workflows.running import Run
 
     work = Run(study, None if out is None else Folder(Path(out)), jobs)
     with one_blas_thread():
         if work.folder:
+            work.folder.check_free(list(data_files.NAMES))
             work.decide(fresh)
         return work.forecast()
 

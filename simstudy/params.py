@@ -31,6 +31,13 @@ class Scope:
     estimator: Callable[[Any], Any] | None = None
     code: Any = None
 
+    def data_file(self, written: str) -> Path:
+        """Where a data file is. The run notes it, so that a later change can be pointed out."""
+        path = self.folder / Path(written).expanduser()
+        if self.code:
+            self.code.note_data_file(path)
+        return path
+
 
 class Drawn(float):
     """A number that differs by replication. It is NaN, and carries the formula that gives it."""

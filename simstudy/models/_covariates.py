@@ -175,7 +175,7 @@ def _read(value: Any, name: str, scope: Scope) -> Covariates:
     file, columns = read_all(FROM_FILE, value, scope, mistaken=advice).values()
     if len(set(columns)) < len(columns):
         raise Invalid("a column is listed twice", ("columns",))
-    path = scope.folder / Path(file).expanduser()
+    path = scope.data_file(file)
     try:
         return Covariates(table=_table(path, columns, version(path)), text=text)
     except Invalid as error:

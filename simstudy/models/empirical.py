@@ -31,7 +31,7 @@ class File:
 
 def _file(value: Any, name: str, scope: Scope) -> File:
     text = TEXT.read(value, name, scope)
-    return File(text, scope.folder / Path(text).expanduser())
+    return File(text, scope.data_file(text))
 
 
 def prepare(params: Params, n: int) -> Params:

@@ -19,7 +19,7 @@ from simstudy.params import ANY, REQUIRED, Custom, Param, Scope, evaluated
 from simstudy.provenance.values import ValueDigests
 from simstudy.user.dependencies import digest_of_value
 from simstudy.user.functions import Function, Site, interpreter
-from simstudy.user.inputs import SCRATCH, Kind, package_digest, split
+from simstudy.user.inputs import SCRATCH, Kind, digest_of, package_digest, split
 
 T = TypeVar("T")
 
@@ -90,6 +90,8 @@ class Code:
         """By file, the digests of the statements that the functions reach."""
         self.needed_to_load: set[str] = set()
         """The names of all that their modules read when imported, whether it matters or not."""
+        self.data_files: dict[Path, str] = {}
+        """The digest of each file that the config names for a built-in model to read."""
         self._values: dict[str, dict[str, str]] = {}
         self._values_again: dict[str, dict[str, str]] = {}
         self._functions: dict[Any, Function] = {}
@@ -98,6 +100,10 @@ class Code:
     def __reduce__(self) -> tuple[Any, ...]:
         """Models and methods hold on to this, and workers have no use for the trials."""
         return Code, (self.site.folder,), {"site": self.site}
+
+    def note_data_file(self, path: Path) -> None:
+        if (path := path.absolute()) not in self.data_files:
+            self.data_files[path] = digest_of(Kind.FILE, str(path), {})
 
     def function(self, written: Any) -> Function:
         if not self._functions:

@@ -16,6 +16,7 @@ def described(folder: Folder, config: Path | None, code: Code) -> LastRun:
         for name, state in code.digests.items()
         if name in code.used and split(name)[0] in (Kind.FILE, Kind.NAMED) and state != SCRATCH
     }
+    files |= {folder.relative(path): state for path, state in code.data_files.items()}
     statements = {folder.relative(file): sorted(own) for file, own in code.modules.items()}
     name = folder.relative(config) if config else ""
     return LastRun(name, statements=statements, files=files)
