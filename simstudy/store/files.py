@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or absent."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,19 +16,27 @@ def failing_clearly(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
         raise SimstudyError(
-            f"cannot write {path}: {error.strerror}. The work so far is kept; "
+            f"cannot write {path}: {cause}. The work so far is kept; "
             "the same command goes on from there."
         ) from None
 
 
-def write_atomically(path: Path, content: bytes | memoryview) -> None:
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A name beside `path` to write under and then to rename. A draft that fails is removed."""
     draft = path.with_name(path.name + UNFINISHED)
     with failing_clearly(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(content)
-            draft.replace(path)
+            yield draft
         except BaseException:
             draft.unlink(missing_ok=True)
             raise
+
+
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
+    with drafted(path) as draft:
+        draft.write_bytes(content)
+        draft.replace(path)

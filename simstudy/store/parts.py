@@ -4,7 +4,9 @@ The series lie one after another, and a row group holds a whole number of them. 
 would cost more than the simulation does, once a model has hundreds of targets.
 """
 
+import hashlib
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterable, Mapping
@@ -15,13 +17,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xxhash
 from numpy import ndarray
 
-from simstudy.store.files import write_atomically
+from simstudy.store.files import drafted
 
 NUMBERS = ("value", "se", "lower", "upper", "p_value", "df")
 MESSAGES = ("reason", "warning")
-FILE_NAME = re.compile(r"(\d{10})-(\d{10})-([0-9a-f]{8})\.parquet")
+FILE_NAME = re.compile(r"(\d{10})-(\d{10})-([0-9a-f]{16}|[0-9a-f]{8})\.parquet")
 GROUP_ROWS = 2**14
 
 Name = tuple[str, str, str]
@@ -81,22 +84,21 @@ class Part:
         return found
 
     def save(self, folder: Path) -> None:
-        """The name holds the range, and a CRC that covers the footer and page headers too."""
-        sink = pa.BufferOutputStream()
-        # Dictionaries and compression would cost more than simulating small samples does.
-        pq.write_table(
-            self._table(),
-            sink,
-            compression="none",
-            use_dictionary=list(MESSAGES),
-            write_statistics=False,
-            write_page_checksum=True,
-            write_batch_size=1 << 16,
-            row_group_size=self.rows * self.series_in_a_group,
-        )
-        content = memoryview(sink.getvalue())
-        self.path = folder / f"{self.start:010}-{self.stop:010}-{zlib.crc32(content):08x}.parquet"
-        write_atomically(self.path, content)
+        """The name holds the range, and a checksum of the whole file."""
+        stem = f"{self.start:010}-{self.stop:010}"
+        with drafted(folder / f"{stem}-{os.urandom(4).hex()}.parquet") as draft:
+            # Dictionaries and compression would cost more than simulating small samples does.
+            with pa.OSFile(str(draft), "wb") as sink:
+                pq.write_table(
+                    self._table(),
+                    sink,
+                    compression="none",
+                    use_dictionary=list(MESSAGES),
+                    write_statistics=False,
+                    write_batch_size=1 << 16,
+                    row_group_size=self.rows * self.series_in_a_group,
+                )
+            self.path = draft.replace(folder / f"{stem}-{_checksum(draft)}.parquet")
 
     def _table(self) -> pa.Table:
         series: dict[tuple[str, str], dict[str, ndarray]] = {}
@@ -120,11 +122,12 @@ class Part:
     @classmethod
     def open(cls, path: Path) -> "Part | None":
         """The part in a file whose name fits `FILE_NAME`, or None if the file is damaged."""
-        start, stop, crc = path.stem.split("-")
-        content = path.read_bytes()
-        if zlib.crc32(content) != int(crc, 16) or not content:
+        start, stop, stated = path.stem.split("-")
+        found = _checksum(path) if len(stated) == 16 else _checksum_of_format_1(path)
+        if found != stated or not path.stat().st_size:
             return None
-        about = json.loads(pq.read_metadata(pa.BufferReader(content)).metadata[b"simstudy"])
+        with pa.OSFile(str(path)) as file:
+            about = json.loads(pq.read_metadata(file).metadata[b"simstudy"])
         places = {
             (source, name, target): at
             for at, (source, target, names) in enumerate(about["series"])
@@ -137,3 +140,12 @@ class Part:
         arrays = self.read(names)
         kept = {key: about for key, about in self.sources.items() if key not in sources}
         return Part(self.start, self.stop, kept, {name: np.array(arrays[name]) for name in names})
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb", buffering=0) as file:
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+
+
+def _checksum_of_format_1(path: Path) -> str:
+    return f"{zlib.crc32(path.read_bytes()):08x}"

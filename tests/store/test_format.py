@@ -42,7 +42,7 @@ def test_a_new_run_can_be_read_as_the_docs_describe(tmp_path):
     (cell,), values = index["cells"], []
     wanted = next([s["source"], s["column"]] for s in cell["series"] if s["target"] == "sigma")
     for path in sorted((tmp_path / "estimates" / cell["key"]).iterdir()):
-        table = pq.read_table(path, page_checksum_verification=True)
+        table = pq.read_table(path)
         series = [each[:2] for each in json.loads(table.schema.metadata[b"simstudy"])["series"]]
         values.extend(table["value"].to_numpy().reshape(len(series), -1)[series.index(wanted)])
     assert values == list(results.estimates(target="sigma").value)
