@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy import ndarray
 
+from simstudy.batches import Batches
 from simstudy.formula.syntax import entry_names as target_names
 from simstudy.params import Number, Param, is_drawn
 from simstudy.streams import Stream
@@ -138,8 +139,11 @@ class Estimator:
     """A method bound to a cell. `fit` sees the data and its own random stream, never the truth.
 
     `gives` lists which of "se", "interval" and "p_value" its estimates carry. `theory` is called
-    once, and only for a study that runs. A `rowwise` fit gives the same answer on any range of
-    rows, so it need not have whole blocks. `user_code` makes it run in worker processes.
+    once, and only for a study that runs. `user_code` makes it run in worker processes.
+
+    A fit is given whole blocks, which suits one that makes a few passes over the data. One that may
+    be slow is `rowwise` or has `batches`, so that it fits little more than is asked for. A
+    `rowwise` fit gives the same bits on any range of rows, so it draws by position if at all.
     """
 
     targets: tuple[str, ...]
@@ -147,9 +151,8 @@ class Estimator:
     gives: tuple[str, ...] = ()
     theory: Callable[[], Theory] = Theory
     rowwise: bool = False
-    stride: int = 0
-    """If not 0, any first rows of a block that number a multiple of it give the bits of the whole.
-    A slow fit is then spared most of the surplus rows of a cell's last block."""
+    batches: Batches | None = None
+    """The ranges of a block that a fit which is not `rowwise` is given, one at a time."""
     user_code: tuple[Any, ...] = ()
     truths: Mapping[str, float] = field(default_factory=dict)
     """For judging only: those of targets that are not the model's, such as an assumed model's."""

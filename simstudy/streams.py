@@ -34,6 +34,21 @@ class Stream(np.random.Generator):
         words = np.frombuffer(self.entropy(row, "row"), "<u4")
         return np.random.Generator(np.random.SFC64(np.random.SeedSequence(words)))
 
+    def at(self, row: int) -> "Stream":
+        """The same stream, placed `row` replications further on."""
+        return Stream(self.key, self.position + row)
+
+    def uniforms(self, rows: int, count: int, purpose: str) -> np.ndarray:
+        """Rows × `count` numbers in [0, 1). A replication has the same in any range of rows."""
+        seed = blake2b(f"{self.key} uniforms {purpose}".encode(), digest_size=16).digest()
+        bits = np.random.PCG64DXSM(int.from_bytes(seed, "little"))
+        return np.random.Generator(bits.advance(self.position * count)).random((rows, count))
+
+    def subdivided(self, count: int, first: int, purpose: int) -> "Stream":
+        """A stream with `count` positions for each replication, as for its resamples, placed at
+        number `first` of them."""
+        return Stream(f"{self.key} part {purpose}", self.position * count + first)
+
     def child(self, row: int = 0, number: int = 0) -> "Stream":
         """An independent stream, for fits that are made inside a fit."""
         return Stream(self.entropy(row, f"child {number}").hex())

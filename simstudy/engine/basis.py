@@ -8,7 +8,7 @@ from functools import cache
 
 from simstudy.distributions import Distribution
 from simstudy.engine.blocks import BlockRunner
-from simstudy.engine.plan import block_at
+from simstudy.engine.plan import batch_at, block_at
 from simstudy.engine.sheet import Sheet
 from simstudy.identity import digest, versions
 from simstudy.model import Cell
@@ -54,6 +54,8 @@ class Basis:
         apart = ("params", "level")
         state = digests([getattr(cell, f.name) for f in fields(cell) if f.name not in apart])
         given = digest_of_value(digests, (dict(cell.params), dict(getattr(recipe, "options", {}))))
+        if cell.drawn:  # it takes the place of the model's sampler
+            state += digests(cell.drawn)
         theirs = frozenset(digests.references - _ours(digests.references))
         if recipe and not source.is_users_function:
             state += digests(recipe.method)
@@ -88,7 +90,9 @@ def _streams_digest(cell: Cell, source: Source) -> str:
     """It is taken from what the streams give, so that no other change to simstudy disturbs it."""
     if cell.model.rowwise and source.estimator.rowwise:
         return _first_draws()
-    return digest(_first_draws(), [block_at(cell, 4**power)[1] for power in range(3, 16)])
+    places = [4**power for power in range(16)]
+    ranges = [(block_at(cell, at), batch_at(cell, source.estimator, at)) for at in places]
+    return digest(_first_draws(), ranges)
 
 
 @cache

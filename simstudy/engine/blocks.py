@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simstudy.engine.plan import block_at
+from simstudy.batches import Range
+from simstudy.engine.plan import batch_at, block_at
 from simstudy.model import Block, Estimate
 from simstudy.streams import Stream
 from simstudy.study.jobs import Job, Source
@@ -21,27 +22,36 @@ class BlockRunner:
         self.stream = Stream("")
         self.range = (0, 0)
         self.block: Block
+        self._last_cut: dict[Range, Block] = {}
+        """Sources that are fitted to the same rows share their statistics through this."""
 
-    def draw(self, source: Source, start: int, stop: int) -> None:
+    def batch(self, source: Source, start: int, stop: int) -> Range:
+        """The rows that must be fitted to give those from `start` to `stop`."""
+        estimator = source.estimator
+        return (start, stop) if estimator.rowwise else batch_at(self.job.cell, estimator, start)
+
+    def draw(self, start: int, stop: int) -> Block:
+        """The data sets of a range of replications that lies within one block."""
         cell = self.job.cell
-        if not (cell.model.rowwise and source.estimator.rowwise):
-            start, stop = block_at(cell, start)
         if not self.range[0] <= start < stop <= self.range[1]:
-            self.block = Block(())  # frees the last one first
-            self.block = cell.draw(self.seek(self.job.key, start), stop - start)
-            self.range = (start, stop)
+            first, last = (start, stop) if cell.model.rowwise else block_at(cell, start)
+            self.block, self._last_cut = Block(()), {}  # frees the last one first
+            self.block = cell.draw(self.seek(self.job.key, first), last - first)
+            self.range = (first, last)
+        if self.range == (start, stop):
+            return self.block
+        if (start, stop) not in self._last_cut:
+            first = self.range[0]
+            self._last_cut = {(start, stop): self.block[start - first : stop - first]}
+        return self._last_cut[start, stop]
 
     def seek(self, key: str, position: int) -> Stream:
         self.stream.key = key
         return self.stream.seek(position)
 
     def fit(self, source: Source, start: int, stop: int) -> Iterator[Piece]:
+        first, last = self.batch(source, start, stop)
         with np.errstate(all="ignore"):
-            self.draw(source, start, stop)
-            first, block = self.range[0], self.block
-            if source.estimator.rowwise and self.range != (start, stop):
-                first, block = start, block[start - first : stop - first]
-            elif (stride := source.estimator.stride) and stop + stride <= self.range[1]:
-                block = block[: -(-(stop - first) // stride) * stride]
+            block = self.draw(first, last)
             estimate = source.estimator.fit(block, self.seek(source.stream, first))
         yield estimate, first, start, stop

@@ -17,7 +17,8 @@ from typing import Any
 
 import cloudpickle
 
-from simstudy.engine.plan import Queue, Task
+from simstudy.engine.pacing import Queue
+from simstudy.engine.plan import Task
 from simstudy.engine.worker import compute
 from simstudy.errors import InputError, SimstudyError
 from simstudy.identity import versions

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from simstudy.engine.plan import Queue, Task, block_at, bytes_per_row
+from simstudy.engine.pacing import Queue
+from simstudy.engine.plan import Task, block_at, bytes_per_row
 from simstudy.engine.scheduler import Scheduler
 from simstudy.errors import InputError
 from simstudy.store.parts import Part
@@ -120,7 +121,7 @@ def timed(
         pace = seconds / (part.stop - part.start)
         paces[task.group] = min(paces.get(task.group, pace), pace)
 
-    scheduler.drain(Trial(trials.values(), scheduler.workers), note)
+    scheduler.drain(Trial(trials.values(), scheduler.workers), lambda task, part: None, note)
     seconds = 0.0
     for tasks in kinds.values():
         known = np.log([(t.job.cell.n, paces[t.group] + 1e-12) for t in tasks if t.group in paces])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from simstudy.engine import spot_check
 from simstudy.engine.basis import Basis
-from simstudy.engine.plan import Task, block_at
+from simstudy.engine.plan import Task, batch_at
 from simstudy.engine.scheduler import Scheduler
 from simstudy.errors import listed
 from simstudy.store.index import Index
@@ -219,8 +219,8 @@ def _retries(job: Job, version: Version, count: int) -> list[Task]:
     for start, stop in (
         stretches(version.failed_for(reasons, min(count, version.end()))) if reasons else ()
     ):
-        if ranges and not source.estimator.rowwise and block_at(job.cell, start)[0] < ranges[-1][1]:
-            start = ranges.pop()[0]  # a block is fitted whole, so once is enough
+        if ranges and batch_at(job.cell, source.estimator, start)[0] < ranges[-1][1]:
+            start = ranges.pop()[0]  # a batch is fitted whole, so once is enough
         ranges.append((start, stop))
     return [Task(job, *each, supervised=source.timeout is not None) for each in ranges]
 

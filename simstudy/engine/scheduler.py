@@ -5,29 +5,33 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
+from threading import Event, Semaphore
 from typing import Any
 
-import numpy as np
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky import reusable_executor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from simstudy.engine.admission import Admission
 from simstudy.engine.cluster import Cluster
-from simstudy.engine.plan import ROUND_BYTES, Queue, Task
+from simstudy.engine.pacing import ROUND_BYTES, Queue
+from simstudy.engine.plan import Task
 from simstudy.engine.supervisor import Supervisor
 from simstudy.engine.worker import compute
 from simstudy.isolation import Process, children_allowed, end_with_this_process, follow, origin
 from simstudy.store.estimates import Store
 from simstudy.store.parts import Part
-from simstudy.streams import Stream
 
 Progress = Callable[[float, float], None]
 """Called with the share of the work that is done, and the seconds that should remain."""
 
+Keep = Callable[[Task, Part], None]
+"""Takes the result of a task. Several threads may call it at once."""
+
 Done = Callable[[Task, Part, float], None]
+"""Called in the main thread with a task, its result and the seconds that it took."""
 
 
 @dataclass
@@ -39,14 +43,13 @@ class Scheduler:
     jobs: int | None = None
     progress: Progress | None = None
     cluster: Cluster | None = None
+    rehearsed: set[tuple[str, ...]] = field(default_factory=set)
 
     @property
     def workers(self) -> int:
         return self.jobs or cpu_count()
 
-    def compute(
-        self, tasks: list[Task], keep: Callable[[Task, Part], None], shows_progress: bool = True
-    ) -> None:
+    def compute(self, tasks: list[Task], keep: Keep, shows_progress: bool = True) -> None:
         """Compute the tasks, and pass on each part that was made with this run's inputs.
 
         After one that was not, the tasks under way are finished first: one of them may show that
@@ -55,12 +58,14 @@ class Scheduler:
         queue, began = Queue(tasks, self.workers), time.perf_counter()
         held: list[tuple[Task, Part]] = []
 
-        def done(task: Task, part: Part, seconds: float) -> None:
+        def admit(task: Task, part: Part) -> None:
             if self.admission.conflicts(task, part):
                 queue.paused = True
                 held.append((task, part))
             else:
                 keep(task, part)
+
+        def done(task: Task, part: Part, seconds: float) -> None:
             queue.finished(task, part.stop, seconds)
             if self.progress and shows_progress:
                 spent = time.perf_counter() - began
@@ -69,25 +74,53 @@ class Scheduler:
 
         while any(queue.waiting.values()):
             queue.paused = False
-            self.drain(queue, done)
+            self.drain(queue, admit, done)
             self.admission.refuse([n for each in held for n in self.admission.conflicts(*each)])
             while held:
                 keep(*held.pop())
 
-    def drain(self, queue: Queue, done: Done) -> None:
-        tasks = list(queue.waiting[False])
-        in_processes = any(task.job.user_code(s) for task in tasks for s in task.job.sources)
+    def drain(self, queue: Queue, keep: Keep, done: Done) -> None:
+        """Compute the queue's tasks until it is empty or paused."""
+
+        def arrived(task: Task, part: Part, seconds: float) -> None:
+            keep(task, part)
+            done(task, part, seconds)
+
+        in_processes = any(task.has_user_code for task in queue.waiting[False])
         if not (self.cluster or in_processes):
-            _rehearse(tasks)
+            # The first batches are fitted here, so that threads do not race to import and compile.
+            for task in queue.rehearsals(self.rehearsed):
+                arrived(task, *compute(task))
+                self.rehearsed.add(task.kind)
         while any(queue.waiting.values()) and not queue.paused:
             if queue.waiting[True]:
-                self._supervised(queue, done)
+                self._supervised(queue, arrived)
             elif self.cluster:
-                self.cluster.drain(queue, done)
+                self.cluster.drain(queue, arrived)
             elif in_processes:
-                self._in_processes(queue, done)
+                self._in_processes(queue, arrived)
             else:
-                _round(queue, done, delayed(compute), n_jobs=self.workers, backend="threading")
+                self._in_threads(queue, keep, done)
+
+    def _in_threads(self, queue: Queue, keep: Keep, done: Done) -> None:
+        """Each thread stores its own estimates, since that can take longer than making them."""
+        storing, ended = Semaphore(self.workers), Event()
+
+        def kept(task: Task) -> tuple[Part, float]:
+            part, seconds = compute(task)
+            with storing:
+                if not ended.is_set():
+                    keep(task, part)
+            return part, seconds
+
+        try:
+            _round(queue, done, delayed(kept), n_jobs=self.workers, backend="threading")
+        finally:
+            # Threads outlive an interruption, and must not write once the folder is unlocked.
+            ended.set()
+            for _ in range(self.workers):
+                storing.acquire()
+            storing.release(self.workers)
 
     def _in_processes(self, queue: Queue, done: Done) -> None:
         """joblib would run one job in this process, so it gets two workers, one at a time."""
@@ -189,15 +222,3 @@ def _round(
 def _numbered(number: int, function: Callable[..., Any], *args: Any) -> tuple[int, Part, float]:
     part, seconds = function(*args)
     return number, part, seconds
-
-
-def _rehearse(tasks: list[Task]) -> None:
-    """Fit one data set of each model here, so that threads do not race to import and compile."""
-    smallest = {}
-    for task in sorted(tasks, key=lambda task: -task.job.cell.n):
-        smallest[task.job.cell.model.name, *(each.name for each in task.job.sources)] = task.job
-    for job in smallest.values():
-        with np.errstate(all="ignore"):
-            block = job.cell.draw(Stream(""), 1)
-            for source in job.sources:
-                source.estimator.fit(block, Stream(""))

@@ -21,22 +21,28 @@ class Sheet:
 
     def __init__(self, source: Source, rows: int) -> None:
         self.source, self.shape = source, (len(source.estimator.targets), rows)
-        self.fields = {"value": np.full(self.shape, np.nan)}
+        self.fields = {"value": np.empty(self.shape)}
+        self.filled = 0
+        """How many replications have been entered."""
         self.codes: dict[str, ndarray] = {}
         self.messages: dict[str | None, int] = {None: 0}
         self.about: dict[str, Any] = {}
 
-    def enter(self, estimate: Estimate, wanted: slice, at: int) -> None:
-        """Copy the `wanted` rows of an estimate to position `at`."""
-        rows = np.s_[:, at : at + wanted.stop - wanted.start]
+    def enter(self, estimate: Estimate, wanted: slice) -> None:
+        """Append the `wanted` rows of an estimate."""
+        at, self.filled = self.filled, self.filled + wanted.stop - wanted.start
+        rows = np.s_[:, at : self.filled]
         for name in NUMBERS:
             if (numbers := getattr(estimate, name)) is None:
+                if name in self.fields:
+                    self.fields[name][rows] = np.nan
                 continue
             constant = name == "df" and np.ndim(numbers) == 0 and name not in self.fields
             if constant and self.about.setdefault(name, float(numbers)) == numbers:
                 continue
             if name not in self.fields:
-                self.fields[name] = np.full(self.shape, self.about.pop(name, np.nan))
+                self.fields[name] = np.empty(self.shape)
+                self.fields[name][:, :at] = self.about.pop(name, np.nan)
             self.fields[name][rows] = _cut(numbers, wanted)
         for name, masks in (("reason", estimate.failures), ("warning", estimate.warnings)):
             for message, mask in masks.items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from simstudy import isolation
-from simstudy.engine.plan import Task, block_at
+from simstudy.engine.plan import Task, batch_at, batches_of
 from simstudy.engine.scheduler import Scheduler
 from simstudy.errors import listed
 from simstudy.store.estimates import Store
@@ -152,15 +152,10 @@ def _samples(
         if found := stretches(_comparable(versions[0], min(counts[job.key], versions[0].end()))):
             start, stop = found[0]
             stop = min(stop, start + max(int(USUAL_SHARE * rows), 1))
-            if not source.estimator.rowwise:
-                first, last = block_at(job.cell, start)[0], block_at(job.cell, stop - 1)[1]
-                sample, work = (
-                    Sample(job, source, versions, start, min(last, found[0][1])),
-                    last - first,
-                )
-            else:
-                sample, work = Sample(job, source, versions, start, stop), stop - start
-            costs[sample] = work * pace
+            first = batch_at(job.cell, source.estimator, start)[0]
+            last = batch_at(job.cell, source.estimator, stop - 1)[1]
+            sample = Sample(job, source, versions, start, min(last, found[0][1]))
+            costs[sample] = (last - first) * pace
     samples = []
     spent: dict[str, float] = defaultdict(float)
     for each in sorted(costs, key=costs.__getitem__):
@@ -174,7 +169,7 @@ def _recompute(samples: Sequence[Sample], scheduler: Scheduler) -> dict[Sample, 
     """Sources with the same sample share a task, and so its data."""
     together = defaultdict(list)
     for each in samples:
-        kind = each.source.estimator.rowwise, each.source.timeout is not None
+        kind = batches_of(each.job.cell, each.source.estimator), each.source.timeout is not None
         together[each.job.key, each.start, each.stop, *kind].append(each)
     tasks = [
         Task(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from simstudy.engine.blocks import Piece
-from simstudy.engine.plan import block_at
+from simstudy.engine.plan import batch_at
 from simstudy.engine.worker import LocalFitter, Observed
 from simstudy.errors import SimstudyError
 from simstudy.isolation import Died, Lost, Process
@@ -28,7 +28,7 @@ def _set_up(job: Job) -> None:
 
 
 def _draw(at: int, start: int, stop: int) -> None:
-    _fitter.draw(_fitter.job.sources[at], start, stop)
+    _fitter.draw(*_fitter.batch(_fitter.job.sources[at], start, stop))
 
 
 def _fit(at: int, start: int, stop: int) -> Piece:
@@ -103,9 +103,8 @@ class Supervisor:
             elif isinstance(error, Died) and not died:
                 yield from self.fit(source, start, stop, died=True)
             else:
-                first, last = block_at(self.job.cell, start)
-                alone = source.estimator.rowwise or last - first == 1
-                reason = f"{error}" if alone else f"{error} (somewhere in its block)"
+                first, last = batch_at(self.job.cell, source.estimator, start)
+                reason = f"{error}" if last - first == 1 else f"{error} (somewhere in its block)"
                 limit = None if isinstance(error, Died) else source.timeout
                 self.seen[source.fingerprint].passing[reason] = limit
                 yield Estimate(math.nan, failures={reason: True}), start, start, stop

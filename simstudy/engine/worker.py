@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from simstudy.engine.blocks import BlockRunner, Piece
-from simstudy.engine.plan import Task, block_at
+from simstudy.engine.plan import Task, batch_at, block_at
 from simstudy.engine.sheet import Sheet
 from simstudy.store.parts import Name, Part
 from simstudy.study.jobs import Source
@@ -19,6 +19,7 @@ from simstudy.user.functions import interpreter
 # of a run's time. Once something this large has been freed, it keeps what is smaller.
 np.empty(31 * 2**20, np.uint8)
 
+STEP_SECONDS = 0.05  # of one call of a `rowwise` fit, so that a task can end on time
 MOST_REPEATS = 3  # of one task, while files keep changing under it
 
 
@@ -33,7 +34,7 @@ class Observed:
 
 class Fitter(Protocol):
     def fit(self, source: Source, start: int, stop: int) -> Iterator[Piece]:
-        """Estimates for a range of replications within one block."""
+        """Estimates for a range of replications within one batch; if `rowwise`, one block."""
 
     def observed(self, source: Source) -> Observed:
         """This loads the user's code, if that has not been done."""
@@ -88,17 +89,24 @@ def _fill(task: Task, fitter: Fitter) -> tuple[list[Sheet], int, float]:
     sheets = [Sheet(source, task.stop - task.start) for source in job.sources]
     seconds: list[list[float]] = [[] for _ in sheets]
     began = clock = time.perf_counter()
-    start, step = task.start, 1
+    start, step = task.start, task.step
     while start < task.stop and clock - began <= task.seconds:
-        stop = min(block_at(job.cell, start)[1], task.stop)
-        stop = min(stop, start + step) if task.rowwise else stop
+        stop = task.end_after(start)
+        if task.rowwise:
+            stop = min(start + step, block_at(job.cell, start)[1], task.stop)
         for sheet, own in zip(sheets, seconds, strict=True):
-            for estimate, first, a, b in fitter.fit(sheet.source, start, stop):
-                sheet.enter(estimate, slice(a - first, b - first), a - task.start)
-                own.append((now := time.perf_counter()) - clock)
-                clock = now
+            # A source with longer batches runs ahead, and then waits for the others.
+            while (reached := task.start + sheet.filled) < stop:
+                estimator, end = sheet.source.estimator, stop
+                if not estimator.rowwise:
+                    end = min(batch_at(job.cell, estimator, reached)[1], task.stop)
+                for estimate, first, a, b in fitter.fit(sheet.source, reached, end):
+                    sheet.enter(estimate, slice(a - first, b - first))
+                    own.append((now := time.perf_counter()) - clock)
+                    clock = now
         start = stop
-        step = max(min(8 * step, int(0.05 * (start - task.start) / max(clock - began, 1e-9))), 1)
+        in_a_step = int(STEP_SECONDS * (start - task.start) / max(clock - began, 1e-9))
+        step = max(min(8 * step, in_a_step), task.step)
     for sheet, own in zip(sheets, seconds, strict=True):
         sheet.about |= {"seconds": round(sum(own), 6), "slowest": round(max(own), 6)}
     return sheets, start, clock - began

@@ -120,7 +120,9 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     )
     # The targets are not the true model's params, whatever their names. The fitter has warnings.
     of_raw_data = replace(likelihood, prepared=prepared)
-    estimator = replace(estimator, ranges={}, likelihood=of_raw_data.itself)
+    estimator = replace(
+        estimator, rowwise=fitter.searches, ranges={}, likelihood=of_raw_data.itself
+    )
     if cell.drawn:  # the limits differ by replication, and are not found
         return replace(estimator, truths=dict.fromkeys(problem.names, np.nan))
     if limit is None:

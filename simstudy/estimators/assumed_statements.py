@@ -73,4 +73,4 @@ def under_statements(cell: Cell, written: Any, options: Mapping[str, Any]) -> Es
     fit = LikelihoodFit(audited, errors, is_sandwich=is_sandwich, cell=pretend)
     estimator = Estimator(names, fit, ("se",), lambda: Theory(bound=math.nan), audit=audited.audit)
     # The true model's ranges need not be those of these params. The fitter has its own warnings.
-    return replace(estimator, ranges={}, likelihood=fit.itself)
+    return replace(estimator, rowwise=True, ranges={}, likelihood=fit.itself)

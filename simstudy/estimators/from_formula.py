@@ -10,7 +10,9 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.batches import GROWING, Batches
 from simstudy.errors import Invalid, listed, shown, unknown
+from simstudy.estimators.pieces import joined
 from simstudy.formula import CONSTANTS, Formula
 from simstudy.model import Block, Cell, Estimate, Estimator, Theory
 from simstudy.params import FORMULA, Param
@@ -89,8 +91,19 @@ class Earlier:
 
     def estimate(self, block: Block, rng: Stream) -> Estimate:
         if (key := (Earlier, self.stream, self.estimator.targets)) not in block.cache:
-            block.cache[key] = self.estimator.fit(block, rng.sibling(self.stream))
+            block.cache[key] = self._in_its_batches(block, rng.sibling(self.stream))
         return block.cache[key]
+
+    def _in_its_batches(self, block: Block, rng: Stream) -> Estimate:
+        """So that it draws the same random numbers as in its own entry."""
+        fit, batches, first = self.estimator.fit, self.estimator.batches, rng.position
+        if batches is None:
+            return fit(block, rng)
+        pieces = [
+            (fit(block[start - first : stop - first], rng.at(start - first)), stop - start)
+            for start, stop in batches.within((first, first + block.rows))
+        ]
+        return joined(pieces, len(self.estimator.targets))
 
 
 @dataclass(frozen=True)
@@ -214,13 +227,27 @@ def from_formula(
             ("formula",),
         )
     inner = [each.estimator for each in sources.values()]
+    named = {name for each in formulas.values() for name in each.names}
+    reads_data = not named.isdisjoint(data_names(cell.columns))
+    # What a formula does with the data, such as a matrix product, may round by the number of rows.
+    rowwise = bool(inner) and all(each.rowwise for each in inner)
+    rowwise &= not reads_data or any(each.user_code for each in inner)
     given = {"se": "se", "lower": "interval", "upper": "interval", "p_value": "p_value"}
     return Estimator(
         targets,
         FormulaFit(formulas, known, len(targets), cell.level, references, sources),
         tuple(dict.fromkeys(given[name] for name in formulas if name in given)),
         lambda: Theory({"variance": 0} if is_constant else {}),
-        rowwise=any(each.user_code for each in inner) and all(each.rowwise for each in inner),
+        rowwise=rowwise,
+        batches=None if rowwise else _batches(inner),
         user_code=tuple(code for each in inner for code in each.user_code),
         statistics=targets if is_statistic else (),
     )
+
+
+def _batches(inner: Sequence[Estimator]) -> Batches | None:
+    """Those of a formula in some estimators. Only whole blocks suit two with different batches."""
+    kinds = {each.batches for each in inner if each.batches}
+    if kinds:
+        return kinds.pop() if len(kinds) == 1 else None
+    return GROWING if any(each.rowwise for each in inner) else None

@@ -219,6 +219,7 @@ def _with_targets(
         targets=(*functions, *([HYPOTHESIS] if hypothesis else [])),
         fit=plug_in,
         gives=plug_in.gives,
+        rowwise=estimator.rowwise or (plug_in.needs_restricted_fits and not estimator.batches),
         theory=partial(_theory, plug_in, cell, options, truth),
         truths={**_truths(functions, vocabulary, cell, estimator, truth), **estimator.truths},
         covariance=plug_in.covariance if plug_in.has_covariance and functions else None,

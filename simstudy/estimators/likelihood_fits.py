@@ -177,7 +177,8 @@ def mle(cell: Cell, options: Options) -> Estimator:
     fit = likelihood_fit(cell, options)
     assert isinstance(fit.result, AuditedFitter)
     limits = partial(theory.theory, cell, fit.problem)
-    return Estimator(fit.problem.names, fit, ("se",), limits, audit=fit.result.audit)
+    names, searches = fit.problem.names, fit.fitter.searches
+    return Estimator(names, fit, ("se",), limits, rowwise=searches, audit=fit.result.audit)
 
 
 def posterior_mode(cell: Cell, options: Options) -> Estimator:
@@ -187,7 +188,7 @@ def posterior_mode(cell: Cell, options: Options) -> Estimator:
     def bound_alone() -> Theory:
         return replace(theory.theory(cell, problem), asymptotic={})
 
-    return Estimator(problem.names, fit, (), bound_alone, audit=audited.audit)
+    return Estimator(problem.names, fit, (), bound_alone, rowwise=True, audit=audited.audit)
 
 
 def cox_snell(cell: Cell, options: Options) -> Estimator:
@@ -206,4 +207,4 @@ def cox_snell(cell: Cell, options: Options) -> Estimator:
         )
 
     limits = partial(theory.theory, cell, problem, corrected=True)
-    return Estimator(problem.names, fit, (), limits, audit=audited.audit)
+    return Estimator(problem.names, fit, (), limits, rowwise=True, audit=audited.audit)

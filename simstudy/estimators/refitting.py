@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.batches import Batches
 from simstudy.errors import Invalid
 from simstudy.estimators.moments import OfMean, OfMoments
+from simstudy.estimators.pieces import full, joined
 from simstudy.estimators.resamples import Scheme
-from simstudy.model import Block, Cell, Estimate, Estimator
+from simstudy.model import Block, Cell, DataKind, Estimate, Estimator
 from simstudy.params import Custom, Param, Scope
 from simstudy.streams import Stream
 
@@ -42,11 +44,6 @@ def bind_inner(of: Recipe, cell: Cell, fewer: int = 0) -> Estimator:
         return of(replace(cell, n=max(cell.n - fewer, 1)))
     except Invalid as error:
         raise Invalid(str(error), ("of", *error.place)) from None
-
-
-def full(numbers: Any, rows: int, targets: int) -> ndarray:
-    """A field or a mask of an `Estimate`, as rows × targets."""
-    return np.broadcast_to(np.transpose(numbers), (targets, rows)).T
 
 
 def outcome(estimate: Estimate, rows: int, targets: int) -> tuple[ndarray, Reasons]:
@@ -86,6 +83,14 @@ class Refits:
         return isinstance(self.inner.fit, OfMoments)
 
     @property
+    def by_position(self) -> bool:
+        """Whether each resample is drawn and fitted by its own position, so that any rows may be
+        taken together. That costs more for each number, which a `rowwise` built-in fit hides."""
+        model, inner = self.cell.model, self.inner
+        is_built_in = not (inner.user_code or model.rowwise)
+        return inner.rowwise and is_built_in and model.data_kind is not DataKind.COUNTS
+
+    @property
     def size(self) -> int:
         """The numbers that one resample takes."""
         data = 2 if self.fused else self.cell.model.size(self.cell.params, self.cell.n)
@@ -103,6 +108,9 @@ class Refits:
                 x = np.ascontiguousarray(block.data, float)
                 moments = self.scheme.moments(x, draws, isinstance(self.inner.fit, OfMean))
                 estimate = self.inner.fit.estimate(*moments)
+            elif self.by_position:
+                own = rng.subdivided(count, first, self.purpose)
+                estimate = self.inner.fit(self.scheme.blocks_by_position(block, which, own), own)
             else:
                 resamples = self.scheme.blocks(block, which, draws)
                 estimate = self.inner.fit(resamples, rng.child(self.purpose, 1 + first))
@@ -111,6 +119,8 @@ class Refits:
             for why, mask in masks.items():
                 seen = reasons.setdefault(why, np.zeros((rows, targets), bool))
                 seen |= mask.reshape(rows, -1, targets).any(1)
+        if self.by_position:  # their order must not depend on the other rows
+            reasons = dict(sorted(reasons.items()))
         return values, reasons
 
 
@@ -120,45 +130,46 @@ def wrapped(
     """The estimator that fits `inner`, and passes its values to `improve` with the data.
 
     It takes as many rows at a time as have resamples that fit in a chunk. Where that is one row,
-    which has streams of its own, any range of rows gives the same bits. Where `inner` fails on the
-    data themselves, there is no standard error or interval, whatever the resamples give.
+    which has streams of its own, or where the resamples go by position, any range of rows gives the
+    same bits. Where `inner` fails on the data themselves, there is no standard error or interval,
+    whatever the resamples give.
     """
     targets, model = len(inner.targets), refits[0].cell.model
-    group = min(CHUNK // (each.size * each.scheme.count) for each in refits)
-    rowwise = group < 2 or inner.rowwise or model.rowwise or bool(inner.user_code)
-    group = 1 if rowwise else group
+    by_position = all(each.by_position for each in refits)
+    group = max(min(CHUNK // (each.size * each.scheme.count) for each in refits), 1)
+    if not by_position and (inner.rowwise or inner.user_code or model.rowwise):
+        group = 1
+
+    def fit_group(block: Block, for_data: Stream, for_resamples: Stream) -> Estimate:
+        plain = inner.fit(block, for_data)
+        values, failed = outcome(plain, block.rows, targets)
+        unfitted, given = np.isnan(values), full(plain.value, block.rows, targets)
+        better = improve(block, np.where(np.isinf(given), given, values), for_resamples)
+        spreads = [better.se, better.lower, better.upper]
+        return Estimate(
+            better.value,
+            *(np.where(unfitted, np.nan, each) for each in spreads),
+            failures=_merged(failed, held(better.failures, block.rows, targets)),
+            warnings=_merged(
+                *(held(each.warnings, block.rows, targets) for each in (better, plain))
+            ),
+        )
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        shape = (block.rows, targets)
-        fields = {name: np.empty(shape) for name in ("value", "se", "lower", "upper")}
-        failures, warnings = Reasons(), Reasons()
+        pieces = []
         for first in range(0, block.rows, group):
-            at = slice(first, first + group)
-            rows = (part := block[at]).rows
-            plain = inner.fit(part, rng.child(first, 0))
-            values, failed = outcome(plain, rows, targets)
-            unfitted, given = np.isnan(values), full(plain.value, rows, targets)
-            better = improve(part, np.where(np.isinf(given), given, values), rng.child(first, 1))
-            for name, field in fields.items():
-                field[at] = getattr(better, name)
-                if name != "value":
-                    field[at][unfitted] = np.nan
-            for kept, masks in (
-                (failures, failed),
-                (failures, better.failures),
-                (warnings, better.warnings),
-                (warnings, plain.warnings),
-            ):
-                for why, mask in held(masks, rows, targets).items():
-                    kept.setdefault(why, np.zeros(shape, bool))[at] |= mask
-        return Estimate(**fields, failures=failures, warnings=warnings)
+            part = block[first : first + group]
+            if by_position:
+                streams = rng.at(first), rng.at(first)
+            else:
+                streams = rng.child(first, 0), rng.child(first, 1)
+            pieces.append((fit_group(part, *streams), part.rows))
+        return joined(pieces, targets)
 
-    return replace(
-        inner,
-        fit=fit,
-        gives=("se", "interval"),
-        likelihood=None,
-        covariance=None,
-        rowwise=rowwise,
-        stride=group,
-    )
+    rowwise = by_position or group == 1
+    batches = None if rowwise else Batches(most=group)
+    return replace(inner, fit=fit, gives=("se", "interval"), rowwise=rowwise, batches=batches)
+
+
+def _merged(first: Reasons, second: Reasons) -> Reasons:
+    return first | {why: mask | first.get(why, False) for why, mask in second.items()}

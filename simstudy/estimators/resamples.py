@@ -22,6 +22,9 @@ class Scheme(Protocol):
     def blocks(self, block: Block, which: range, rng: Stream) -> Block:
         """Those of each row's data sets that `which` numbers."""
 
+    def blocks_by_position(self, block: Block, which: range, rng: Stream) -> Block:
+        """As `blocks`, where each data set that is made has a position of its own in `rng`."""
+
     def moments(self, x: ndarray, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
         """The `row_moments` of them all, for data that are single numbers."""
 
@@ -37,6 +40,13 @@ class WithReplacement:
             counts = rng.multinomial(n, block.data[:, None] / n, (block.rows, len(which)))
             return Block(counts.reshape(-1, counts.shape[2]).astype(float))
         places = kernels.resamples.positions(kernels.draws.lanes(rng), block.rows, len(which), n)
+        return gathered(block, places, n)
+
+    def blocks_by_position(self, block: Block, which: range, rng: Stream) -> Block:
+        n = self.cell.n
+        uniforms = rng.uniforms(block.rows * len(which), n, "resamples")
+        places = np.multiply(uniforms, n, out=uniforms).astype(np.intp)
+        places.reshape(block.rows, -1)[:] += n * np.arange(block.rows)[:, None]
         return gathered(block, places, n)
 
     def moments(self, x: ndarray, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
@@ -77,6 +87,9 @@ class LeaveOneOut:
         kept = np.arange(n - 1) + (np.arange(n - 1) >= left_out[:, None])
         places = n * np.arange(block.rows)[:, None, None] + kept
         return gathered(block, places.reshape(-1, n - 1), n)
+
+    def blocks_by_position(self, block: Block, which: range, rng: Stream) -> Block:
+        return self.blocks(block, which, rng)
 
     def moments(self, x: ndarray, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
         return kernels.resamples.jackknife_moments(x)

@@ -58,7 +58,7 @@ class AuditedFitter:
 
     def __call__(self, block: Block) -> FitResult:
         found = self.fitter(block, self.findings.effort)
-        found.is_real = not self.cell.has_truth and block.rows == 1
+        found.is_real = not (self.cell.has_truth or self.cell.drawn) and block.rows == 1
         if found.is_real and not self.fitter.likelihood.normalised:
             observations = observations_of(self.fitter.model, block)
             check_where_fits_go(self.fitter.problem, found, observations, None)

@@ -139,6 +139,11 @@ class Fitter:
     def likelihood(self) -> Likelihood:
         return self.problem.density.likelihood
 
+    @property
+    def searches(self) -> bool:
+        """Whether its estimates come from a search, which may be slow."""
+        return self.closed_form is None
+
     def __call__(
         self, block: Block, effort: Effort, stand_in: Objective | None = None
     ) -> FitResult:

@@ -135,7 +135,8 @@ class Family:
             is_sandwich=se == "sandwich",
             kernel_start=start_of(terms, start),
         )
-        return Estimator(terms.targets, fit, ("se",), self.limits(cell, terms, constraints, 1))
+        limits = self.limits(cell, terms, constraints, 1)
+        return Estimator(terms.targets, fit, ("se",), limits, rowwise=fitter.searches)
 
     def cox_snell(self, cell: Cell, fixed: Params | None, constraints: Equations) -> Estimator:
         """The bias given the design is −A·Σ κ₃·x·x'Ax / 2, where A is the MLE's covariance."""
@@ -155,7 +156,8 @@ class Family:
             bias = np.einsum("...ji,...i->...j", covs @ design.z, weights) / -2
             return corrected(found, design.coefficients(bias))
 
-        return Estimator(terms.targets, fit, (), self.limits(cell, terms, constraints, 0))
+        limits = self.limits(cell, terms, constraints, 0)
+        return Estimator(terms.targets, fit, (), limits, rowwise=fitter.searches)
 
     def firth(self, cell: Cell, fixed: Params | None) -> Estimator:
         terms = terms_of(cell.params, fixed)
@@ -200,7 +202,8 @@ class Family:
         terms = terms_of(cell.params, fixed)
         first = start_of(terms, start)
         fit = partial(glm.gradient_ascent, terms, self.poisson, first, steps, step_size)
-        return Estimator(terms.targets, fit, (), partial(self.theory, cell, terms, None))
+        limits = partial(self.theory, cell, terms, None)
+        return Estimator(terms.targets, fit, (), limits, rowwise=True)
 
     @property
     def estimators(self) -> dict[str, Method]:

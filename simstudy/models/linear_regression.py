@@ -167,7 +167,7 @@ def mle(cell: Cell, fixed: Params | None, constraints: Equations, se: str) -> Es
         expected_information=partial(normal_information, terms, sigma),
     )
     if constraints:
-        return Estimator(names, fit, ("se",), partial(Theory, bound=math.nan))
+        return Estimator(names, fit, ("se",), partial(Theory, bound=math.nan), rowwise=True)
     if sandwich:
         fit = replace(fit, standard_errors=partial(linear.sandwich_errors, terms, sigma))
     known = partial(
@@ -193,7 +193,7 @@ def cox_snell(cell: Cell, fixed: Params | None, constraints: Equations) -> Estim
         return corrected(found, shares * found.params)
 
     if constraints:
-        return Estimator(names, fit, (), partial(Theory, bound=math.nan))
+        return Estimator(names, fit, (), partial(Theory, bound=math.nan), rowwise=True)
     estimator = Estimator(names, fit)
     return estimator if sigma else _with_residuals(estimator, cell, terms)
 

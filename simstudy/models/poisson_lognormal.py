@@ -5,7 +5,7 @@ averages over random draws of Z, and since the log of an unbiased average is bia
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -16,6 +16,7 @@ from simstudy import kernels
 from simstudy.errors import Invalid
 from simstudy.estimators.likelihood_fits import fitter_of
 from simstudy.estimators.moments import row_moments
+from simstudy.estimators.pieces import joined
 from simstudy.likelihood.densities import Density, NumericalLikelihood
 from simstudy.likelihood.objective import ROUNDING, Evaluation, Objective, tensors
 from simstudy.likelihood.observations import Observations
@@ -148,22 +149,19 @@ def simulated_mle(cell: Cell, draws: int) -> Estimator:
 
     def some(block: Block, rng: Stream) -> Estimate:
         x = np.array(block.data, float, order="C")
-        z = kernels.draws.normal(rng, block.rows, cell.n * draws, 0, 1).reshape(*x.shape, draws)
+        z, first = np.empty((*x.shape, draws)), rng.position
+        for row, own in enumerate(z):
+            lanes = kernels.draws.lanes(rng.seek(first + row))
+            kernels.draws.fill_normal(lanes, own.reshape(-1), 0.0, 1.0)
         found = fitter(block, QUICK, density.simulated(x, z))
         return found.estimate(found.standard_errors)
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        parts = [some(block[first : first + step], rng) for first in range(0, block.rows, step)]
-        value, se = (np.vstack([getattr(each, key) for each in parts]) for key in ("value", "se"))
-        masks: dict[str, dict[str, ndarray]] = {"failures": {}, "warnings": {}}
-        for at, part in enumerate(parts):
-            for kind, found in masks.items():
-                for reason, mask in getattr(part, kind).items():
-                    whole = found.setdefault(reason, np.zeros(value.shape, bool))
-                    whole[at * step : (at + 1) * step] = mask.reshape(len(mask), -1)
-        return replace(Estimate(value, se), **masks)
+        parts = {first: block[first : first + step] for first in range(0, block.rows, step)}
+        pieces = [(some(part, rng.at(first)), part.rows) for first, part in parts.items()]
+        return joined(pieces, len(NAMES))
 
-    return Estimator(NAMES, fit, ("se",), stride=step)
+    return Estimator(NAMES, fit, ("se",), rowwise=True)
 
 
 DRAWS = Param("the draws of Z for each observation", whole(1), 100)

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.batches import Batches
 from simstudy.errors import Invalid, listed
 from simstudy.identity import digest
 from simstudy.isolation import Lost
 from simstudy.model import Block, Cell, Estimate, Estimator, Method
-from simstudy.params import FLAG, Param
+from simstudy.params import FLAG, Custom, Param, Scope, whole
 from simstudy.store.index import gives
 from simstudy.streams import Stream
 from simstudy.table import DataTable
@@ -22,7 +23,18 @@ from simstudy.user.functions import Function
 from simstudy.user.returns import NUMBERS, PLAIN, UNNAMED, Table, columns
 
 TRIES = 20
-BATCHED = Param("the function takes a block of data sets, one in each row", FLAG, False)
+
+
+def _read_batched(value: Any, name: str, scope: Scope) -> bool | int:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return (whole(2) if is_number else FLAG).read(value, name, scope)
+
+
+BATCHED = Param(
+    "the function takes a batch of data sets, one in each row; a number is the most rows in one",
+    Custom(_read_batched, "true, false or a whole number", {"type": ["boolean", "integer"]}),
+    False,
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +48,10 @@ class Fit:
     def __call__(self, block: Block, rng: Stream) -> Estimate:
         table = Table(self.targets, block.rows)
         if self.batched:
-            whole = self.call(lambda: [_copied(block.data)], rng)
-            if not whole.errors:
-                table.enter(slice(None), whole.returned[0], block.rows)
-                for message in whole.warnings.values():
+            together = self.call(lambda: [_copied(block.data)], rng)
+            if not together.errors:
+                table.enter(slice(None), together.returned[0], block.rows)
+                for message in together.warnings.values():
                     table.mark(table.warnings, f"{message} (somewhere in its block)", slice(None))
                 return table.estimate()
             # One data set that raises must not take its neighbours with it.
@@ -140,10 +152,10 @@ def method(
             return wanted, tuple(gives(NUMBERS))
         raise Invalid(f"{where} gave no estimate in {attempt + 1} trial calls: {outcome}")
 
-    def bind(cell: Cell, batched: bool, **options: Any) -> Estimator:
+    def bind(cell: Cell, batched: bool | int, **options: Any) -> Estimator:
         options = {k: v for k, v in options.items() if k in given}
         level = {"level": cell.level} if "level" in signature.defaults else {}
-        fit = Fit(function, options | level, "rng" in signature.defaults, batched)
+        fit = Fit(function, options | level, "rng" in signature.defaults, bool(batched))
         targets, carried = returns(fit, cell)
         if all(name.partition("[")[0] == UNNAMED for name in targets):
             if not wanted:
@@ -155,7 +167,11 @@ def method(
                 )
             targets = wanted
         fit = replace(fit, targets=targets)
-        return Estimator(targets, fit, carried, rowwise=not batched, user_code=(function,))
+        estimator = Estimator(targets, fit, carried, rowwise=not batched, user_code=(function,))
+        if not batched:
+            return estimator
+        most = None if batched is True else batched
+        return replace(estimator, batches=Batches(grow=True, most=most))
 
     return Method(
         signature.about, bind, {"batched": BATCHED, **signature.params(given, "rng", "level")}

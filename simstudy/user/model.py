@@ -143,7 +143,7 @@ def _checked(method: Method, cell: Cell, **options: Any) -> Estimator:
         found = estimator.fit(block, rng)
         return replace(found, failures={**failures, **found.failures})
 
-    return replace(estimator, fit=fit, rowwise=cell.model.rowwise)
+    return replace(estimator, fit=fit, rowwise=estimator.rowwise or cell.model.rowwise)
 
 
 def _numeric(params: Params) -> dict[str, float]:

@@ -235,7 +235,7 @@ def _block(cell: Cell, parts: list[np.ndarray]) -> Block:
 
 def _by_target(source: Source, fitted: Estimate, level: float) -> dict[str, Estimate]:
     sheet = Sheet(source, 1)
-    sheet.enter(fitted, slice(0, 1), 0)
+    sheet.enter(fitted, slice(0, 1))
     fields: dict[str, dict[str, Any]] = {}
     for (_, name, target), array in sheet.arrays(1).items():
         fields.setdefault(target, dict(sheet.about))[name] = array.item()

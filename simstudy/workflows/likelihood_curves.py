@@ -79,9 +79,7 @@ def _add(record: CellRecord, job: Job, options: Mapping[str, Any]) -> None:
 
     runner, grids = BlockRunner(job), []
     for replication in range(min(data_sets_shown(options, len(names)), record.replications)):
-        runner.draw(job.sources[0], replication, replication + 1)
-        row = replication - runner.range[0]
-        block = runner.block[row : row + 1]
+        block = runner.draw(replication, replication + 1)
         result, surface = fit.fit_result(block), fit.surface(block)
         estimate = result.params[0, columns]
         is_found = bool(result.has_estimate[0])

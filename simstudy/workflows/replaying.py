@@ -2,6 +2,7 @@
 
 import faulthandler
 import traceback
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ import numpy as np
 
 from simstudy.api import Place
 from simstudy.engine.plan import Task
+from simstudy.engine.spot_check import TOLERANCE
 from simstudy.engine.worker import LocalFitter, compute
 from simstudy.errors import InputError, listed, unknown
 from simstudy.isolation import Lost, Process, one_blas_thread
+from simstudy.store.estimates import Store
 from simstudy.store.folder import Folder
-from simstudy.store.index import CellRecord, Index
+from simstudy.store.index import CellRecord, Index, Series
 from simstudy.store.parts import MESSAGES, NUMBERS, Name
 from simstudy.study.document import Document, parsed
 from simstudy.study.jobs import Job
@@ -111,29 +114,64 @@ def replay(
             sources = tuple(
                 s for s in job.sources if any(s.fingerprint == each.source for each in series)
             )
-            alone, fits = replace(job, sources=sources), result.fits.setdefault(name, {})
-            try:
-                process.call(_data, alone, replication)
-                limit = max((each.timeout + 0.5 for each in sources if each.timeout), default=None)
-                arrays, result.tracebacks[name] = process.call(
-                    _fit, alone, replication, timeout=limit
-                )
-            except Lost as error:
-                arrays = {(s.source, "reason", s.column): [str(error)] for s in series}
-            for each in series:
-                names = {f: (each.source, f, each.column) for f in NUMBERS + MESSAGES}
-                fits[each.target] = {f: arrays[c][0] for f, c in names.items() if c in arrays}
-        for each in stored.series:
-            fields = result.fits.get(each.estimator, {}).get(each.target)
-            gaps = store.missing(stored.key, each.source, replication + 1)
-            if fields is not None and not any(stop > replication for _, stop in gaps):
-                (before,) = store.read(stored.key, [(each.source, each.column)], replication + 1)
-                fields["stored"] = before.value[replication]
+            before = _stored_values(store, stored, name, replication)
+            for attempt in _attempts(replace(job, sources=sources)):
+                fits, result.tracebacks[name] = _fitted(process, attempt, series, replication)
+                result.fits[name] = fits
+                for target in fits.keys() & before.keys():
+                    fits[target]["stored"] = before[target]
+                if all(map(_is_as_stored, fits.values())):
+                    break
     except Lost as error:
         raise InputError(f"drawing the data {error}") from None
     finally:
         process.close()
     return result
+
+
+def _attempts(job: Job) -> Iterator[Job]:
+    """The user's batched function is tried on the one data set. Its whole batch is fitted only if
+    that does not give what is stored, as when the function draws random numbers."""
+    estimators = [each.estimator for each in job.sources]
+    if any(each.user_code and not each.rowwise for each in estimators):
+        singly = (replace(s, estimator=replace(s.estimator, rowwise=True)) for s in job.sources)
+        yield replace(job, sources=tuple(singly))
+    yield job
+
+
+def _fitted(
+    process: Process, job: Job, series: list[Series], replication: int
+) -> tuple[dict[str, dict[str, Any]], str]:
+    """The fields of each target, and the traceback of any error."""
+    limit = max((each.timeout + 0.5 for each in job.sources if each.timeout), default=None)
+    try:
+        process.call(_data, job, replication)
+        arrays, trace = process.call(_fit, job, replication, timeout=limit)
+    except Lost as error:
+        arrays, trace = {(s.source, "reason", s.column): [str(error)] for s in series}, ""
+    fits = {}
+    for each in series:
+        names = {f: (each.source, f, each.column) for f in NUMBERS + MESSAGES}
+        fits[each.target] = {f: arrays[c][0] for f, c in names.items() if c in arrays}
+    return fits, trace
+
+
+def _stored_values(
+    store: Store, cell: CellRecord, estimator: str, replication: int
+) -> dict[str, float]:
+    """By target, where the run got that far."""
+    values = {}
+    for each in (each for each in cell.series if each.estimator == estimator):
+        gaps = store.missing(cell.key, each.source, replication + 1)
+        if not any(stop > replication for _, stop in gaps):
+            (found,) = store.read(cell.key, [(each.source, each.column)], replication + 1)
+            values[each.target] = found.value[replication]
+    return values
+
+
+def _is_as_stored(fields: dict[str, Any]) -> bool:
+    value = fields.get("value", np.nan)
+    return bool(np.isclose(value, fields.get("stored", np.inf), TOLERANCE, 0, equal_nan=True))
 
 
 def _cell(index: Index, n: int | None, scenario: str | None) -> CellRecord:
@@ -154,11 +192,10 @@ def _data(job: Job, replication: int) -> Any:
     with np.errstate(all="ignore"), one_blas_thread():
         for source in job.sources:
             fitter.observed(source)
-        fitter.draw(job.sources[0], replication, replication + 1)
-    data, at = fitter.block.data, replication - fitter.range[0]
+        data = fitter.draw(replication, replication + 1).data
     if isinstance(data, tuple):
-        return getattr(data, "_make", tuple)(part[at] for part in data)
-    return data[at]
+        return getattr(data, "_make", tuple)(part[0] for part in data)
+    return data[0]
 
 
 def _fit(job: Job, replication: int) -> tuple[dict[Name, Any], str]:

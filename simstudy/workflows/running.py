@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from threading import Lock
 
 from simstudy.analysis.precision import first_look, next_look
 from simstudy.engine import cluster, forecast, reuse
@@ -54,6 +55,7 @@ class Run:
         self.decision = reuse.Decision(dict(study.jobs))
         self.auditor = Auditor(study.name)
         self.fresh = self.begun = False
+        self._keeping = Lock()
         self.computed = 0
         """Fits made, counting one for each estimator in each replication."""
         self.remarks: list[str] = []
@@ -171,8 +173,9 @@ class Run:
             self.folder.write_last_run(run)
 
     def _keep(self, task: Task, part: Part) -> None:
-        self.computed += part.rows * len(part.sources)
-        self._begin()
+        with self._keeping:
+            self.computed += part.rows * len(part.sources)
+            self._begin()
         for source in task.job.sources if self.folder else ():
             about = part.sources[source.fingerprint]
             inputs = self.decision.inputs[task.job.key, source.fingerprint]

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import simstudy
-from simstudy.engine import plan
+from simstudy.engine import pacing, plan
 from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, row, study
 
@@ -28,7 +28,7 @@ def test_the_bytes_are_the_same_for_any_workers_and_task_sizes(tmp_path, monkeyp
     config = CONFIG | {"replications": 60_000}
     expected, _ = summary(tmp_path / "one", config, jobs=1)
     assert summary(tmp_path / "two", config, jobs=2)[0] == expected
-    monkeypatch.setattr(plan, "TASK_BYTES", 100_000)
+    monkeypatch.setattr(pacing, "TASK_BYTES", 100_000)
     assert summary(tmp_path / "small", config, jobs=3)[0] == expected
 
 

@@ -124,7 +124,8 @@ def test_when_writing_fails_the_work_is_kept(tmp_path, unbroken):
     errors = command(*RUN, "out", cwd=tmp_path, status=1, preexec_fn=no_room).stderr
     assert errors.startswith("cannot write") and "Traceback" not in errors
     assert (tmp_path / "out/summary.csv").read_bytes() == earlier
-    assert "Reused 500 of" in command(*RUN, "out", cwd=tmp_path).stdout
+    reused = command(*RUN, "out", cwd=tmp_path).stdout.partition("Reused ")[2].partition(" ")[0]
+    assert int(reused.replace(",", "")) >= 500
     assert (tmp_path / "out/summary.csv").read_bytes() == unbroken(config)
 
 

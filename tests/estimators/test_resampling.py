@@ -211,7 +211,7 @@ def test_the_jackknife_of_a_regression_is_that_of_least_squares_on_the_other_row
 )
 def test_a_rowwise_wrapper_gives_the_same_bits_on_any_range_of_rows(name, n, inner):
     def noisy(block, rng):
-        return block.data.mean(1) + rng.random(block.rows)
+        return block.data.mean(1) + rng.uniforms(block.rows, 1, "noise")[:, 0]
 
     estimator = around(name, noisy, n, inner=inner)
     block = Block(np.random.default_rng(0).normal(size=(5, n)))

@@ -175,7 +175,7 @@ class Case:
         self.block = self.cell.draw(Stream("data"), ROWS)
         self.fields = self.fit(self.block)
 
-    def fit(self, block, estimator=None, stream="fit"):
+    def fit(self, block, estimator=None, stream="fit", position=0):
         """The fields of its estimate, each rows × targets, and NaN where it failed."""
         estimator = estimator or self.estimator
         shape = (block.rows, len(estimator.targets))
@@ -184,7 +184,7 @@ class Case:
             return np.broadcast_to(np.transpose(numbers), shape[::-1]).T
 
         with np.errstate(all="ignore"):
-            estimate = estimator.fit(block, Stream(stream))
+            estimate = estimator.fit(block, Stream(stream, position))
         failed = np.any([np.zeros(shape), *map(full, estimate.failures.values())], axis=0)
         given = {name: getattr(estimate, name) for name in FIELDS}
         return {k: np.where(failed, np.nan, full(v)) for k, v in given.items() if v is not None}
@@ -337,22 +337,12 @@ def test_an_estimate_does_not_depend_on_its_neighbours(model, name):
     each.assert_close(each.fit(mapped(mixed, each.block, others)), slice(1, None, 2))
 
 
-@pytest.mark.parametrize(
-    ("model", "n", "entry"),
-    [
-        ("beta", 500, {"use": "bootstrap", "of": "mle", "resamples": 100}),
-        ("gaussian_mixture", 300, {"use": "jackknife", "of": {"use": "kmeans", "starts": 2}}),
-        ("poisson_lognormal", 100, {"use": "simulated_mle", "draws": 20_000}),
-    ],
-)
-def test_a_fit_cut_short_at_its_stride_gives_the_same_bits(model, n, entry):
-    cell, estimator = bound(model, models.find(model).example, n, entry)
-    stride = estimator.stride
-    block = cell.draw(Stream("data"), stride + 1)
-    with np.errstate(all="ignore"):
-        whole, cut = (estimator.fit(each, Stream("fit")) for each in (block, block[:stride]))
-    assert stride > 1
-    np.testing.assert_equal((cut.value, cut.se), (whole.value[:stride], whole.se[:stride]))
+@every_estimator
+def test_a_rowwise_fit_gives_the_same_bits_on_any_range_of_rows(model, name):
+    each = case(model, name)
+    for start, stop in [(0, 1), (5, ROWS)] if each.estimator.rowwise else []:
+        found = each.fit(each.block[start:stop], position=start)
+        np.testing.assert_equal(found, {k: v[start:stop] for k, v in each.fields.items()})
 
 
 @every_estimator

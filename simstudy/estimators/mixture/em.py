@@ -36,7 +36,10 @@ def beginnings(x: ndarray, size: int, rng: Stream) -> Iterator[ndarray]:
             factors = widths * np.linalg.cholesky(total)[:, None]
             yield Mixture(shares / shares.sum(), np.zeros((rows, size, d)), factors).pack()
             continue
-        centres = kmeans.at_random(x, size, rng) if start else kmeans.along_the_axis(total, size)
+        if start == 0:
+            centres = kmeans.along_the_axis(total, size)
+        else:
+            centres = kmeans.at_random(x, size, rng, start)
         sizes = kernels.clusters.lloyd(x, centres, 5 if start == 0 or start % 2 else 1)[1]
         between = (centres.mT * sizes[:, None]) @ centres / n
         factors = np.linalg.cholesky(total - 0.999 * between)[:, None]
@@ -112,7 +115,7 @@ def em(cell: Cell, starts: int | None, steps: int, se: bool | None) -> Estimator
             limits["coverage"] = [cell.level if bounds.get(name) else np.nan for name in names]
         return Theory(asymptotic=limits)
 
-    estimator = Estimator(names, fit, ("se",) * with_se, theory)
+    estimator = Estimator(names, fit, ("se",) * with_se, theory, rowwise=True)
     reach = np.ptp(truth.means, axis=0) + abs(truth.factors).max((0, 2))
     if (np.einsum("kii->ki", truth.factors) < 1e-10 * reach).any():
         reason = "undefined: a component under 1e-10 of the data's width would pass for collapsed"

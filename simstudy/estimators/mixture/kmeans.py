@@ -29,16 +29,18 @@ def along_the_axis(covs: ndarray, count: int) -> ndarray:
     return quantiles[:, None] * axis[:, None]
 
 
-def at_random(x: ndarray, count: int, rng: Stream) -> ndarray:
-    """Centres by k-means++."""
-    return kernels.clusters.spread_out(x, rng.random((len(x), count, 2 + int(math.log(count)))))
+def at_random(x: ndarray, count: int, rng: Stream, start: int) -> ndarray:
+    """Centres by k-means++, for the start of that number."""
+    candidates = 2 + int(math.log(count))
+    uniforms = rng.uniforms(len(x), count * candidates, f"start {start}")
+    return kernels.clusters.spread_out(x, uniforms.reshape(len(x), count, candidates))
 
 
 def partition(x: ndarray, count: int, starts: int, rng: Stream) -> tuple[ndarray, ...]:
     """The labels, sizes, settledness and centres of the start with the least sum of squares."""
     kept: list[ndarray] = []
     for start in range(starts):
-        centres = at_random(x, count, rng) if start else along_the_axis(covariance(x), count)
+        centres = at_random(x, count, rng, start) if start else along_the_axis(covariance(x), count)
         labels, sizes, inertia, settled = kernels.clusters.lloyd(x, centres, STEPS)
         found = [np.where(sizes.all(1), inertia, np.inf), labels, sizes, settled, centres]
         kept = kept or found
@@ -75,7 +77,7 @@ def kmeans(cell: Cell, starts: int) -> Estimator:
             },
         )
 
-    estimator = Estimator((*components.targets(cell.params), "misassigned"), fit)
+    estimator = Estimator((*components.targets(cell.params), "misassigned"), fit, rowwise=True)
     return where_defined(estimator, cell, least=count)
 
 

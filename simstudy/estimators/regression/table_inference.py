@@ -66,7 +66,9 @@ def with_tests(
         raise Invalid(message, error.place) from None
     ours = dict(zip(terms.targets, names, strict=True))
     targets = tuple(ours.get(each, each) for each in found.targets)
-    return Estimator(targets, found.fit, found.gives, statistics=found.statistics)
+    return Estimator(
+        targets, found.fit, found.gives, rowwise=found.rowwise, statistics=found.statistics
+    )
 
 
 def _their_request(request: Request, theirs: Mapping[str, str]) -> Request:

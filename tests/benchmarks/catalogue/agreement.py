@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import stats
 
-from simstudy.estimators.refitting import full, outcome
+from simstudy.estimators.pieces import full
+from simstudy.estimators.refitting import outcome
 from simstudy.streams import Stream
 from tests.benchmarks.catalogue import plain
 

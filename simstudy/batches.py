@@ -1,0 +1,50 @@
+"""How a block's replications are divided for a fit whose last bits depend on its companions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+GROWTH = 4  # a growing batch has at most a quarter as many rows as there are replications before it
+LEAST_GROWING = 2  # code for batches often breaks on one row, by squeezing its axis away
+
+Range = tuple[int, int]
+"""The first of some consecutive replications, and the one after the last."""
+
+
+def power_of_two(at_most: int) -> int:
+    """The largest power of two up to a number, and at least 1."""
+    return 1 << (max(at_most, 1).bit_length() - 1)
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Ranges of replications that are always fitted together. They depend on position alone.
+
+    With `grow`, they start small and double, so that a study of any length fits few surplus rows.
+    `most` is the largest number of rows in one.
+    """
+
+    grow: bool = False
+    most: int | None = None
+
+    def at(self, position: int, block: Range) -> Range:
+        """The batch that holds a replication, within the block that holds it."""
+        start, stop = block
+        if self.grow:
+            rows = power_of_two(max(position // GROWTH, LEAST_GROWING))
+            first = position - position % rows
+            start, stop = max(start, first), min(stop, first + rows)
+        if self.most:
+            start = position - (position - start) % self.most
+            stop = min(stop, start + self.most)
+        return start, stop
+
+    def within(self, block: Range) -> Iterator[Range]:
+        """Each batch of a block, in order. A range that is one batch gives itself."""
+        position = block[0]
+        while position < block[1]:
+            batch = self.at(position, block)
+            yield batch
+            position = batch[1]
+
+
+GROWING = Batches(grow=True)

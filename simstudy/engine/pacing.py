@@ -1,0 +1,144 @@
+"""Cuts the missing replications into tasks of about a second, by the speed seen so far."""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from threading import Lock
+
+from simstudy.engine.plan import Task, block_at, bytes_per_row
+
+TASK_SECONDS, LEAST_SECONDS = 1.0, 0.03
+SERIES_SECONDS, SERIES_BYTES = 2e-4, 2**15  # enough to outweigh what a series costs in a file
+USUAL_BYTES = 2**23  # estimates that are still in the processor's cache when they are stored
+TASK_BYTES, ROUND_BYTES = 2**25, 2**28  # the most in one task, and in all that are under way
+STEP_GROWTH = 8  # a call takes at most so many times the rows that have been timed
+WORTH_DOUBLING = 0.8  # a task is doubled if that brings the time of a row below this share
+
+
+@dataclass
+class Pace:
+    """The seconds that a replication took: in the last task, and by the size of the task."""
+
+    latest: float = 0.0
+    by_size: dict[int, float] = field(default_factory=dict)
+    """The keys are the numbers of binary digits of the tasks' rows."""
+    most_rows: int = 0
+
+    def note(self, rows: int, seconds: float) -> None:
+        self.latest = self.by_size[rows.bit_length()] = max(seconds / rows, 1e-9)
+        self.most_rows = max(self.most_rows, rows)
+
+    def amortised(self, rows: int, most: int) -> int:
+        """The rows, doubled for as long as that pays, or once more if that has not been tried.
+
+        Drawing a block, or a search that moves all rows in step, may take as long for one row as
+        for hundreds. Tasks of a second would then pay that for every row.
+        """
+        while 2 * rows <= most and (known := self.by_size.get(rows.bit_length())):
+            if self.by_size.get(rows.bit_length() + 1, 0) > WORTH_DOUBLING * known:
+                break
+            rows *= 2
+        return rows
+
+
+class Queue:
+    """Hands out tasks sized by the speed seen so far, and smaller as the end nears.
+
+    joblib asks for tasks from its own threads, hence the lock.
+    """
+
+    def __init__(self, tasks: Iterable[Task], workers: int) -> None:
+        self.workers, self.lock = workers, Lock()
+        self.waiting: dict[bool, deque[Task]] = {False: deque(), True: deque()}
+        self.pace: dict[tuple[str, ...], Pace] = {}
+        self.pace_elsewhere: dict[tuple[tuple[str, ...], int], Pace] = {}
+        """By kind and n, that of the cell which was timed last."""
+        self.rows_left: dict[tuple[str, ...], int] = defaultdict(int)
+        self.seconds_left = 0.0
+        self.paused = False
+        """While it is paused, it hands out nothing."""
+        for task in tasks:
+            self.waiting[task.supervised].append(task)
+            self.rows_left[task.group] += task.stop - task.start
+            self.seconds_left += (task.stop - task.start) * self.seconds_per_row(task)
+
+    def seconds_per_row(self, task: Task) -> float:
+        """What was seen, or else a guess."""
+        if task.group in self.pace:
+            return self.pace[task.group].latest
+        if task.rowwise and task.has_user_code:
+            return 1e-3
+        cell = task.job.cell
+        return 1e-7 + 4e-9 * cell.model.size(cell.params, cell.n)
+
+    def rehearsals(self, rehearsed: Collection[tuple[str, ...]]) -> list[Task]:
+        """Take the first batch at the smallest n, of each kind that has not been rehearsed."""
+        waiting, chosen = list(self.waiting[False]), {}
+        for at in sorted(range(len(waiting)), key=lambda at: waiting[at].job.cell.n):
+            if waiting[at].kind not in rehearsed:
+                chosen.setdefault(waiting[at].kind, at)
+        firsts = []
+        for at in chosen.values():
+            stop = waiting[at].end_after(waiting[at].start)
+            firsts.append(replace(waiting[at], stop=stop, rehearsal=True))
+            waiting[at] = replace(waiting[at], start=stop)
+        self.waiting[False] = deque(each for each in waiting if each.start < each.stop)
+        return firsts
+
+    def take(self, supervised: bool) -> Task | None:
+        with self.lock:
+            if self.paused or not (waiting := self.waiting[supervised]):
+                return None
+            task = waiting.popleft()
+            share = self.seconds_left / (6 * self.workers)
+            seconds = min(max(share, LEAST_SECONDS, SERIES_SECONDS * task.series), TASK_SECONDS)
+            rows = self._rows(task, seconds, is_scarce=len(waiting) < 4 * self.workers)
+            first, last = block_at(task.job.cell, task.start + rows - 1)
+            stop = task.end_after(last - 1 if rows >= last - first else task.start + rows - 1)
+            if stop < task.stop:
+                waiting.appendleft(replace(task, start=stop))
+            if task.group in self.pace:
+                seconds = max(seconds, rows * self.seconds_per_row(task))
+            limit = max(1.5 * seconds, 0.25)
+            return replace(task, stop=stop, seconds=limit, step=self._step(task, limit))
+
+    def _rows(self, task: Task, seconds: float, is_scarce: bool) -> int:
+        """`is_scarce` says that there are too few tasks to keep the workers busy."""
+        usual = max(USUAL_BYTES, SERIES_BYTES * task.series)
+        room = min(usual, TASK_BYTES, ROUND_BYTES // (2 * self.workers)) // bytes_per_row(task.job)
+        rows, left = (
+            min(int(seconds / self.seconds_per_row(task)), room),
+            self.rows_left[task.group],
+        )
+        if (pace := self.pace.get(task.group)) is None:
+            return max(min(rows, left // (4 * self.workers)) if is_scarce else rows, 1)
+        rows, model = max(rows, 1), task.job.cell.model
+        # The user's estimator is called for each row, so only a block's draw could be shared.
+        if task.batches and not model.rowwise and (model.user_code or not task.has_user_code):
+            first, last = block_at(task.job.cell, task.start)
+            return pace.amortised(rows, min(last - first, left // self.workers, room))
+        return rows
+
+    def _step(self, task: Task, seconds: float) -> int:
+        """A built-in fit is quickest on many rows at once. Where nothing is known it gets one."""
+        pace = self.pace.get(task.group) or self.pace_elsewhere.get((task.kind, task.job.cell.n))
+        if pace is None or task.supervised or task.has_user_code:
+            return 1
+        return max(min(int(seconds / pace.latest), STEP_GROWTH * pace.most_rows), 1)
+
+    def give_back(self, task: Task) -> None:
+        with self.lock:
+            self.waiting[task.supervised].appendleft(task)
+
+    def finished(self, task: Task, stop: int, seconds: float) -> None:
+        """Learn from a task that got as far as `stop`, and queue the rest of it again."""
+        with self.lock:
+            self.seconds_left -= self.rows_left[task.group] * self.seconds_per_row(task)
+            self.rows_left[task.group] -= stop - task.start
+            if not task.rehearsal:
+                pace = self.pace.setdefault(task.group, Pace())
+                pace.note(stop - task.start, seconds)
+                self.pace_elsewhere[task.kind, task.job.cell.n] = pace
+            self.seconds_left += self.rows_left[task.group] * self.seconds_per_row(task)
+        if stop < task.stop:
+            self.give_back(replace(task, start=stop))
