@@ -1,29 +1,33 @@
-"""Remake docs/gallery.md, its images and the README's figure: `python docs/make_gallery.py`."""
+"""Remake docs/gallery.md, its images and the README's figure: `python docs/make_gallery.py [DIR]`."""
 
 import io
+import sys
 from pathlib import Path
 
 from PIL import Image
 
 import simstudy
 from simstudy.report.markup import markdown
+from simstudy.study.figures import figure_entries
 
 ROOT = Path(__file__).resolve().parent.parent
 SHOWCASE = ROOT / "results" / "showcase" / "gauss-bias.png"
 DPI = 150
 
-# What shows each config's point best; any other gets its first figure.
+# The kinds, or the config's own figures by name, that show its point best. Any other config gets
+# its first figure.
 KINDS = {
     "gauss": ["bias", "distributions", "mse_split"],
     "autocorrelation": ["lollipop", "paired"],
     "bayes_net": ["failures"],
     "bayes_risk": ["mse"],
     "bootstrap": ["coverage"],
-    "clt": ["qq"],
-    "coin": ["distributions"],
+    "clt": ["slide", "qq"],
+    "coin": ["likelihood", "distributions"],
     "contamination": ["mse", "nested_loop"],
     "custom_likelihood": ["efficiency"],
     "derivations": ["paired"],
+    "gamma_bias": ["bias", "likelihood"],
     "inconsistent": ["consistency"],
     "invariance": ["variance"],
     "james_stein": ["mse"],
@@ -31,7 +35,7 @@ KINDS = {
     "map_vs_mle": ["mse"],
     "profile_vs_wald": ["coverage"],
     "real_data": ["zip"],
-    "ridge": ["mse_split", "heatmap"],
+    "ridge": ["by_penalty", "mse_split", "heatmap"],
     "robust": ["relative_efficiency"],
     "robust_se": ["coverage", "power"],
     "tanks": ["mse"],
@@ -58,13 +62,21 @@ def save(figure, path: Path) -> None:
     image.save(path, optimize=True)
 
 
-def main() -> None:
+def main(stored: Path | None) -> None:
+    """`stored` is a folder that keeps the estimates, so that the next time only draws."""
     folder, sections, contents = ROOT / "docs" / "gallery", [], []
     for old in folder.glob("*.png"):
         old.unlink()
     for config in sorted((ROOT / "configs").glob("*.yaml"), key=lambda p: (p.stem != "gauss", p)):
-        name, results = config.stem, simstudy.run(config)
-        figures = results.figures(KINDS.get(name))
+        name, results = (
+            config.stem,
+            simstudy.run(config, stored and stored / config.stem, figures=False),
+        )
+        entries = figure_entries(results.findings.index.figures)
+        own = {each.get("name", each["kind"]): each for each in entries}
+        figures = results.figures(
+            [own.get(kind, kind) for kind in KINDS[name]] if name in KINDS else None
+        )
         title = markdown(results.findings.index.title)
         contents.append(f"[{name}](#{name})")
         sections += [f"## {name}", f"{title} ([config](../configs/{config.name}))"]
@@ -80,4 +92,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]) if sys.argv[1:] else None)

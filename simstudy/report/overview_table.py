@@ -58,7 +58,9 @@ def overview_table(findings: Findings, width: int) -> tuple[TextTable, list[str]
     measures = ["bias"] if all("bias" in each for each in estimating) else ["mean"]
     measures += ["variance", "mse", "coverage"]
     if has_tests(findings):
-        measures.append("rejection")
+        # In a study about tests, their rejection is the answer, and must not go to a later block.
+        is_claimed = any("rejection(" in each["claim"] for each in findings.index.claims)
+        measures.insert(0 if is_claimed else len(measures), "rejection")
     cells = _measure_cells(series, measures)
     failed = [each["failure_rate"]["failed"] for each in series.values()]
     if any(failed):

@@ -84,8 +84,13 @@ def averaged_over_targets(chosen: Selection) -> RegroupedGrid:
             groups.append((members[0]._replace(series=series), members))
     grid = RegroupedGrid(chosen.grid, groups)
     targets = [grid.labels.quantity(each).plain for each in chosen.levels("target") if each in used]
+    over = (
+        listed(targets)
+        if len(targets) <= 4
+        else f"{len(targets):,} targets, {targets[0]} to {targets[-1]}"
+    )
     grid.remarks.append(
-        f"Values are means over {listed(targets, 5)}; limits are the means of theirs, which errs "
+        f"Values are means over {over}; limits are the means of theirs, which errs "
         "on the wide side."
     )
     return grid

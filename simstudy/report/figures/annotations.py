@@ -18,7 +18,8 @@ from simstudy.report.grid import Selection, SummaryRow
 
 def add_caveats(layout: FigureLayout, view: StudyView, shown: Selection, measure: str) -> None:
     """Say which estimators have unreliable values, failures or no value."""
-    rows = [(point.series.estimator, view.grid.row(point, measure)) for point in shown.points]
+    every = view.grid.rows(measure)
+    rows = [(point.series.estimator, row) for point in shown.points if (row := every[point.at])]
 
     def note(test: Callable[[SummaryRow], Any], sentence: str) -> None:
         if names := [name for name, row in rows if test(row)]:

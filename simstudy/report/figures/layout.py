@@ -19,6 +19,7 @@ from simstudy.report.figures.text import text_width, wrapped
 
 SPACING, LINE = 1.15, 1.3  # of lines, and the room that each is given, in units of the font size
 TITLE_SIZE = 1.15
+UNBROKEN_EQUALS = "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
 
 
 class FigureLayout:
@@ -131,7 +132,9 @@ class FigureLayout:
         over = (_lines(title) * LINE * TITLE_SIZE + 0.7) * em if title else 0.0
         top = over + head + self._legend(over + head) + 0.2 * em + (4.6 * em if self.bar else 0)
         notes = [self.warning, *(self.notes if self.theme.notes else ())]
-        foot = wrapped(self.theme, [*map(plain_text, notes)], self.width - em, True, " ")
+        unbroken = [plain_text(note).replace(" = ", UNBROKEN_EQUALS) for note in notes]
+        foot = wrapped(self.theme, unbroken, self.width - em, True, " ")
+        foot = foot.replace(UNBROKEN_EQUALS, " = ")
         under = (_lines(foot) * LINE * 7 / 8 + 0.4) * em if foot else 0.0
         margins = top + above.sum() + below.sum() + under
         if self.theme.is_slide:

@@ -63,7 +63,7 @@ def new_layout(
     layout = FigureLayout(view.theme, titles, columns, **sizing)
     layout.warning = view.findings.partial
     layout.title = view.text(Text.with_maths(view.options.get("title", "")), 200)
-    for sentence in (view.setting(shown), *view.grid.remarks, shown.left_out):
+    for sentence in (*view.setting(shown), *view.grid.remarks, shown.left_out):
         layout.note(sentence)
     return layout
 

@@ -15,13 +15,13 @@ from simstudy.report.figures.style import COLOURS, Theme, estimator_style
 from simstudy.report.figures.text import figure_text
 from simstudy.report.grid import Grid, Point, Selection
 from simstudy.report.markup import Text, shortened
-from simstudy.report.phrases import sentences
 from simstudy.report.regrouping import along_option, averaged_over_targets
 from simstudy.study.figures import OF_SINGLE_SERIES, OPTIONS, numeric_options
 from simstudy.study.tables import DIMENSIONS
 
 DRAWN = 10_000
 """Figures of raw estimates use the first so many replications, however many there are."""
+LONGEST_SETTING = 48
 
 
 class NothingToDraw(Exception):
@@ -186,11 +186,11 @@ class StudyView:
                 parts.append(self.text(self.grid.labels.headings([dimension], [given[dimension]])))
         return parts
 
-    def setting(self, shown: Selection) -> str:
-        """Return the model and the truths in a sentence, if the figure shows a single scenario."""
+    def setting(self, shown: Selection) -> list[str]:
+        """Return sentences on the model and the truths, if the figure shows a single scenario."""
         cells = {point.cell.scenario: point.cell for point in shown.points}
         if len(cells) != 1:
-            return ""
+            return []
         (cell,), labels = cells.values(), self.grid.labels
         params = _constant((k, v) for p in shown.points for k, v in params_of(p.cell).items())
         truths = _constant((p.series.target, p.series.truth) for p in shown.points)
@@ -201,15 +201,25 @@ class StudyView:
         }
 
         def told(values: Mapping[str, Any]) -> str:
-            return listed((shortened(each.plain, 48) for each in assignments(labels, values)), 6)
+            """Flags and long values are left to the report's methods."""
+            kept = {name: value for name, value in values.items() if not isinstance(value, bool)}
+            texts = (each.plain for each in assignments(labels, kept))
+            return listed((text for text in texts if len(text) <= LONGEST_SETTING), 6)
 
-        said = []
+        index, said = self.findings.index, []
         if cell.model:
-            model = shortened(cell.model, 48)
-            said.append(f"Model: {model} with {told(params)}." if params else f"Model: {model}.")
-        if truths and not self.options["average"]:
+            # A model that the config writes out has no name of its own, and is told by its text.
+            is_written_out = isinstance(index.config.get("model"), list | dict)
+            model = f"{index.models[cell.model]}," if is_written_out else cell.model
+            words = (
+                f"{shortened(model, 160)} with {told(params)}"
+                if told(params)
+                else model.rstrip(",")
+            )
+            said.append(f"Model: {words}.")
+        if told(truths) and not self.options["average"]:
             said.append(f"Truth: {told(truths)}.")
-        return sentences(said)
+        return said
 
 
 def _constant(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
