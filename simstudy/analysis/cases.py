@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import and_
 from typing import Any
@@ -19,16 +19,24 @@ from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, parse, written
 from simstudy.store.index import CellRecord, Index, Series
 
+Given = dict[tuple[str, str], set[str]]
+"""For an estimator and a target, which of a standard error, an interval and a p-value it gives."""
+
 
 class Absent(Invalid):
     """A cell lacks something that a claim names. It is a mistake only if every cell does."""
 
 
 class Site:
-    """A cell as claims see it. `at` is its position in the index, and `measures` the study's."""
+    """A cell as claims see it. `at` is its position in the index, and `measures` the study's.
 
-    def __init__(self, at: int, cell: CellRecord, measures: Mapping[str, Measure]) -> None:
-        self.at, self.cell, self.measures = at, cell, measures
+    `gives` has what each estimator gives for each target in any cell of this one's model.
+    """
+
+    def __init__(
+        self, at: int, cell: CellRecord, measures: Mapping[str, Measure], gives: Given
+    ) -> None:
+        self.at, self.cell, self.measures, self.gives = at, cell, measures, gives
         self.variables = cell.variables
 
     @cached_property
@@ -43,6 +51,9 @@ class Site:
         if term == "truth":
             return "one truth for all replications" if math.isnan(series.truth) else ""
         measure = self.measures.get("bias" if term in ("rate", "consistent") else term)
+        # Intervals that are missing from a whole cell have failed there, and a claim must say so.
+        if len(gives := self.gives[series.estimator, series.target]) > len(series.gives):
+            series = replace(series, gives=sorted(gives))
         return measure.lacks(series, self.variables) if measure else ""
 
     def targets(self, subject: Name) -> dict[str, Series]:
@@ -79,7 +90,12 @@ class Site:
 
 def sites_of(index: Index) -> list[Site]:
     measures = measures_with(index.measures)
-    return [Site(at, cell, measures) for at, cell in enumerate(index.cells)]
+    by_model: dict[str, Given] = {}
+    for cell in index.cells:
+        given = by_model.setdefault(cell.model, {})
+        for series in cell.series:
+            given.setdefault((series.estimator, series.target), set()).update(series.gives)
+    return [Site(at, cell, measures, by_model[cell.model]) for at, cell in enumerate(index.cells)]
 
 
 @dataclass(slots=True, eq=False)

@@ -21,6 +21,9 @@ from simstudy.analysis.smooth import smooth_measures
 from simstudy.errors import Invalid, shown
 from simstudy.formula import Formula
 
+MOST_ROUNDING = 1e-3
+"""A measure has no value if rounding may have moved it by more than its mcse and this share."""
+
 
 def _field(data: SeriesData, name: str) -> Any:
     stored = data.stored
@@ -75,6 +78,9 @@ def combination_measure(
     if not math.isfinite(quantity.value):
         doubt = f"the {name} of {data.series.estimator} is not a finite number"
         return blank("the formula does not give a finite number", doubt, data.count(rows))
+    if _is_lost_in_rounding(quantity, combination, terms):
+        note = "its means cancel to within rounding; write value - truth in place of value"
+        return blank(note, f"for the {name} of {data.series.estimator}, {note}", data.count(rows))
 
     def slack(z: float, failed: int) -> tuple[float, float]:
         at_z = combined(z, failed)
@@ -91,6 +97,18 @@ def combination_measure(
                 found.flag = term.flag
                 break
     return found
+
+
+def _is_lost_in_rounding(
+    quantity: Quantity, combination: Combination, terms: Sequence[Measured]
+) -> bool:
+    """Whether large means cancel, as mean(value^2) and mean(value)^2 do for values far from 0."""
+    varying_means = sum(
+        isinstance(aggregate.statistic, Smooth) and term.quantity.mcse > 0
+        for aggregate, term in zip(combination.aggregates, terms, strict=True)
+    )
+    negligible = max(quantity.mcse, MOST_ROUNDING * abs(quantity.value))
+    return varying_means > 1 and quantity.rounding > negligible
 
 
 def _combined(
@@ -128,4 +146,7 @@ def _aggregate(name: str, aggregate: Aggregate, data: SeriesData, rows: Rows) ->
     if infinite := np.count_nonzero(np.isinf(sample.value)):
         note = f"{text} is infinite in {infinite:,} of the replications"
         return blank(note, f"for {data.series.estimator}, {note}", sample.count)
-    return smooth_measures([MEASURES["mean"]], sample)[0]
+    (found,) = smooth_measures([MEASURES["mean"]], sample)
+    if sample.constant and sample.count > 1:
+        found.note = f"{text} does not vary, so there are no limits"
+    return found

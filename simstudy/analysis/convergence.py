@@ -33,6 +33,8 @@ COLUMNS = ("cell", "estimator", "target", "q", "lower", "upper", "rate", "rate_f
 SPAN = 100
 SHRINKING, STEADY = -0.15, -0.1
 NEAR_NORMAL, NOISE = 0.05, 1.5
+REGULAR = -0.4
+"""Errors that fall this fast have about the usual rate of n^−1/2, whatever they did before."""
 
 
 class Errors(NamedTuple):
@@ -188,6 +190,10 @@ def conclude(part: Part, case: Case, by_size: Sequence[Observation], z: float) -
             _allow_for_a_late_start(found, earlier[0][0] if earlier else None, early[0], late[0])
         elif found.upper < SHRINKING or found.verdict == SUPPORTED:
             _check_far_tail(found, early[0], late[0], z, span)
+        else:
+            _check_infinite_errors(found, early[0], late[0], z, span)
+        if found.verdict == SUPPORTED and earlier:
+            _check_for_a_floor(found, earlier[0][0], early[0])
     else:
         _normal(found, early[0], late[0])
     if found.verdict == INCONCLUSIVE and found.failed > found.total / 100:
@@ -221,9 +227,11 @@ def _rate(blank: Evidence, terms: list[tuple[Errors, Errors]], z: float, span: s
     )
     for (early, late), (_, _, upper) in zip(terms, slopes, strict=True):
         # Errors that do not all shrink have no rate, whatever most of them do.
-        shrinks = found.verdict == SUPPORTED and upper < SHRINKING
+        shrinks = found.verdict != REFUTED and upper < SHRINKING
         if shrinks and (level := _lingering_level(early, late, z)):
             found.verdict = INCONCLUSIVE
+            if level.stays:
+                found.needed = math.nan
             found.note += f", but {_described(level)}"
     return found
 
@@ -278,6 +286,35 @@ def _allow_for_a_late_start(
             found.verdict = INCONCLUSIVE
             found.note += ", but the fall is gathering pace, so larger sizes may tell otherwise"
             return
+
+
+def _check_for_a_floor(found: Evidence, earlier: Errors, early: Errors) -> None:
+    """Withdraw support if the errors' fall is easing off so fast that it is about to end.
+
+    That is how they look when part of their variance stays, as with a fixed number of clusters.
+    """
+    before, _, slowest_before = slope(earlier, early, _size)
+    next_slope = found.lower + (found.lower - slowest_before)
+    if found.lower > REGULAR and next_slope > SHRINKING:
+        found.verdict = INCONCLUSIVE
+        found.note += f", after n^{before:.2f} from n={earlier.n}, so it may be levelling off"
+
+
+def _check_infinite_errors(
+    found: Evidence, early: Errors, late: Errors, z: float, span: str
+) -> None:
+    """So many errors may be infinite that their 0.9 quantile says nothing. Their share then does.
+
+    If most are infinite, the estimator may only be waiting for a rare event.
+    """
+    infinite = late.tail.beyond(math.inf) if late.tail else 0
+    if infinite < FEWEST_BEYOND or math.isfinite(late.size[2]):
+        return
+    if math.isinf(late.size[1]):
+        found.needed = math.nan
+    if 2 * infinite < late.total and (level := _lingering_level(early, late, z)) and level.stays:
+        found.verdict, found.needed = REFUTED, math.nan
+        found.note = f"{span} large errors stay: {_described(level)}"
 
 
 def _lingering_level(early: Errors, late: Errors, z: float) -> Level | None:

@@ -77,7 +77,7 @@ def blank(note: str, doubt: str, used: int = 0) -> Measured:
 def with_limits(quantity: Quantity, slack: Slack = _no_slack) -> Measured:
     """A quantity from the delta method, with its 95% limits if they can be trusted."""
     found = Measured(quantity, slack=slack)
-    excess = max(abs(quantity.skewness) - SLIGHT_SKEWNESS, 0)
+    excess = max(abs(quantity.skewness) - SLIGHT_SKEWNESS, 0) * quantity.understated
     if quantity.used < FEWEST_FOR_LIMITS:
         found.note = "too few estimates for limits"
     else:

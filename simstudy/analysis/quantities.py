@@ -23,6 +23,8 @@ class Quantity:
     only to pair one quantity with another. None if no such shares describe the error."""
     skewness: float = 0.0
     """The skewness of the value over runs: that of the influence, over √R."""
+    understated: float = 1.0
+    """The factor by which a run that lacks its share of outliers may understate that skewness."""
     below: float = 0.0
     above: float = 0.0
     selection: tuple[float, float] = (0.0, 0.0)
@@ -106,6 +108,7 @@ def weighted_sum(quantities: Sequence[Quantity], weights: Sequence[float]) -> Qu
         rounding=sum(q.rounding for q in parts),
         drift=sum(q.drift for q in parts),
         unseen=max(q.unseen for q in parts),
+        understated=max(q.understated for q in parts),
         gain=min(q.gain for q in parts),
         theory=sum(q.theory for q in parts),
         used=min(q.used for q in parts),

@@ -18,8 +18,8 @@ from simstudy.analysis.sample import Chunk, Sample, padded
 FEWEST_BY_ORDER = {1: FEWEST, 2: 2000, 3: 10_000, 4: 10_000}
 """The replications below which a moment of the estimates of that order decides no claim."""
 
-FEWEST_FOR_SHAPE = 1000
-"""The replications below which the skewness and the kurtosis have no limits."""
+FEWEST_FOR_SHAPE = {3: 1000, 4: 5000}
+"""The replications below which the skewness and the kurtosis have no limits, by their order."""
 
 
 class LongTails(NamedTuple):
@@ -38,6 +38,11 @@ LONG_TAILS = {
     3: LongTails(-0.03, 2.85, 0.1, 100_000),
 }
 """By the order of the moment. They come from the coverage that docs/calibration.md gives."""
+
+MODERATE_WEIGHT = 3.5
+"""Under tails of a greater weight than this, about that of Student's t with 5 degrees of freedom,
+the skewness of a spread is taken to be understated in proportion. The weight hardly depends on
+the outliers, so it tells of them in the very runs that lack them."""
 
 FURTHER = 2
 """A fit often fails because its estimate is extreme. So a failed one is allowed to lie this many
@@ -144,13 +149,23 @@ def _in_units(
         quantity.drift = statistic.divisor_drift(quantity.value) / sample.count
     if sample.constant and statistic.orders.keys() == {"estimate"} and sample.count > 1:
         quantity.mcse = 0.0
+    elif sample.count == 2 and statistic.orders.get("estimate", 1) > 1:
+        quantity.mcse = math.nan  # two estimates are always equally far from their mean
     stretch = FURTHER ** max(statistic.orders.values())
+    quantity.understated = _understatement(statistic, sample)
     found = with_limits(quantity)
     found.slack = partial(_slack, sample.count, -least * stretch, greatest * stretch)
     if measure.takes_control_variates:
         found.add_note(sample.control_note)
     _judge_error(measure, statistic, sample, found)
     return found
+
+
+def _understatement(statistic: Smooth, sample: Sample) -> float:
+    """The factor by which the tails suggest that a spread is more skewed than this run shows."""
+    weights = [sample.tails(each).weight for each, order in statistic.orders.items() if order == 2]
+    weight = max((each for each in weights if each > MODERATE_WEIGHT), default=MODERATE_WEIGHT)
+    return min(weight, LONG_TAILS[2].weight) / MODERATE_WEIGHT
 
 
 def _slack(count: int, down: float, up: float, z: float, failed: int) -> tuple[float, float]:
@@ -199,7 +214,7 @@ def _judge_error(measure: Measure, statistic: Smooth, sample: Sample, found: Mea
 def _obstacle_to_limits(statistic: Smooth, sample: Sample, found: Measured) -> str:
     """Why 95% limits would cover too seldom, though the tails are not heavy enough to flag."""
     for variable, order in statistic.orders.items():
-        if order > 2 and sample.count < FEWEST_FOR_SHAPE:
+        if sample.count < FEWEST_FOR_SHAPE.get(order, 0):
             return "too few estimates for limits"
         most = LONG_TAILS[min(order, 3)]
         if abs(found.quantity.skewness) <= most.skewness and sample.count >= most.fewest:

@@ -241,7 +241,7 @@ class Outside:
             numbers = self.numbers[fields[name]][rows]
             numbers[~trusted if name == "value" or name in KEPT else failed] = math.nan
             # An estimator that never has limits falls back on its standard error.
-            if name == "value" or not np.isnan(numbers).all():
+            if name == "value" or failed.all() or not np.isnan(numbers).all():
                 arrays[source, name, target] = spread(numbers)
                 given.append(name)
         if failed.any() or len(rows) < count:
@@ -280,10 +280,13 @@ class Outside:
         """
         texts = ["", "the estimate is infinite", "the estimate is missing"]
         missing = np.isnan(self.numbers[fields["value"]][rows])
+        infinite = ~finite & ~missing
         codes, trusted = (~finite).astype(np.int32) + missing, np.ones(len(rows), bool)
         if "converged" in fields:
-            trusted = self.flags[fields["converged"]][rows]
-            codes[~trusted] = len(texts)
+            converged = self.flags[fields["converged"]][rows]
+            codes[~converged] = len(texts)
+            # A fit that ran off to infinity did not converge, and its estimate says where it went.
+            trusted = converged | infinite
             texts.append("the fit did not converge")
         if "reason" in fields:
             for name in fields.keys() & KEPT:

@@ -3,6 +3,8 @@ import pytest
 from scipy import stats
 
 from simstudy.analysis.convergence import compared, distance_from_normal
+from simstudy.analysis.findings import analyse
+from tests.analysis.given import stored
 from tests.benchmarks import calibrate_claims, calibrate_failures
 from tests.support import study
 
@@ -70,3 +72,21 @@ def test_the_sizes_compared_are_the_largest_and_one_well_below_it():
 )
 def test_consistency_is_judged_by_the_far_tail_and_the_trend_too(name, verdict):
     assert calibrate_failures.verdicts(name, 3, (20_000,)) == {(0, 20_000, verdict): 3}
+
+
+@pytest.mark.parametrize(
+    ("errors", "verdict"),
+    [
+        (lambda z, u, n: z * np.sqrt(1 / n + 0.0004), "inconclusive"),
+        (lambda z, u, n: z * np.sqrt(1 / n + 1000 / n**2), "supported"),
+        (lambda z, u, n: z * n**-0.25, "supported"),
+        (lambda z, u, n: np.where(u < 0.3, np.inf, z / np.sqrt(n)), "refuted"),
+        (lambda z, u, n: np.where(u < 2 * n**-0.25, np.inf, z / np.sqrt(n)), "inconclusive"),
+    ],
+    ids=["a floor", "a fast start", "a slow rate", "30% infinite", "ever fewer infinite"],
+)
+def test_errors_that_level_off_or_stay_infinite_are_not_called_consistent(errors, verdict):
+    rng, count = np.random.default_rng(0), 20_000
+    sizes = (100, 1000, 10_000)
+    by_size = {n: {"e": errors(rng.normal(size=count), rng.random(count), n)} for n in sizes}
+    assert analyse(*stored(by_size, ["consistent(e)"]), 1).claims.verdict[0] == verdict

@@ -214,3 +214,42 @@ def test_wrong_verdicts_are_rare_over_seeds(name):
 def test_one_failure_in_10000_leaves_a_true_bias_claim_supported():
     found = calibrate_failures.verdicts("gamma, 1 failed in 10,000", 50)
     assert found[0, 10_000, "supported"] >= 47
+
+
+def test_an_infinite_estimate_stays_infinite_when_it_is_marked_as_not_converged():
+    x = np.where(X > 3.3, np.inf, X)
+    claims = ["bias(estimate) < 1", given_success("bias(estimate) < 1")]
+    fits = {"estimate": x, "ok": np.isfinite(x)}
+    results = simstudy.summarize(fits, truth=0, converged="ok", claims=claims)
+    assert list(results.claims.verdict) == ["inconclusive", "supported"]
+    assert row(results, "median_bias").value == pytest.approx(np.median(x))
+
+
+@pytest.mark.parametrize("column", ["ok", "se"])
+def test_a_cell_that_has_no_intervals_left_is_not_passed_over(column):
+    n = np.repeat([5, 50], 10_000)
+    fits = {"estimate": X, "n": n, "se": np.ones(len(n)), "ok": np.ones(len(n))}
+    fits[column] = np.where(n == 5, np.nan, 1)
+    claim = "coverage(estimate) > 0.9"
+    claims = [claim, {"claim": claim, "when": "n > 5"}]
+    results = simstudy.summarize(fits, truth=0, se="se", converged="ok", by="n", claims=claims)
+    assert list(results.claims.verdict) == ["inconclusive", "supported"]
+
+
+def test_a_cell_in_which_the_users_function_always_raises_is_not_passed_over():
+    def fussy(x):
+        if len(x[0]) < 10:
+            raise ValueError("too few")
+        return simstudy.Estimate(x.mean(1), se=np.full(len(x), len(x[0]) ** -0.5))
+
+    estimators = [{"use": fussy, "batched": True, "target": "mean"}]
+    keys = {"estimators": estimators, "claims": ["coverage(fussy) > 0.8"], "replications": 300}
+    results = study("normal", {"mu": 0, "sigma": 1}, [5, 20], **keys)
+    assert list(results.claim_cells.verdict) == ["inconclusive", "supported"]
+
+
+def test_a_file_in_which_no_fit_converged_leaves_a_claim_on_coverage_open():
+    fits = {"estimate": X[:50], "se": np.ones(50), "ok": np.zeros(50)}
+    claims = ["coverage(estimate) > 0.9"]
+    results = simstudy.summarize(fits, truth=0, se="se", converged="ok", claims=claims)
+    assert results.claims.verdict[0] == "inconclusive"

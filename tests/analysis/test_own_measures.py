@@ -156,3 +156,13 @@ def test_their_errors_match_the_spread_over_seeds_and_their_limits_cover():
     for key, (ratio, shown, covered) in calibrate_limits.own_measures(seeds, 1000).items():
         assert abs(ratio - 1) < 4 / np.sqrt(2 * seeds), key
         assert covered > 0.95 - 4 * np.sqrt(0.95 * 0.05 / (seeds * shown)), key
+
+
+def test_means_that_cancel_to_within_rounding_give_no_value_and_no_verdict():
+    x = np.random.default_rng(0).normal(size=5000) + 1e8
+    measures = {"raw": "mean(value^2) - mean(value)^2"}
+    measures["centred"] = "mean((value - truth)^2) - mean(value - truth)^2"
+    found = analysed({"e": x}, ["raw(e) == 5"], truth=1e8, measures=measures)
+    assert np.isnan(row(found, "raw").value) and "rounding" in row(found, "raw").note
+    assert found.claims.verdict[0] == "inconclusive"
+    assert row(found, "centred").value == pytest.approx(x.var())

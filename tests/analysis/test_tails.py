@@ -94,7 +94,7 @@ def test_standard_errors_in_step_with_estimates_that_have_no_variance_are_marked
 
 @pytest.mark.parametrize(
     ("name", "count"),
-    [("exponential mle, n=3", 10_000), ("mean of 30 lognormals", 2000), ("normal", 2000)],
+    [("exponential mle, n=3", 10_000), ("mean of 30 lognormals", 2000), ("normal", 5000)],
 )
 def test_limits_are_blank_or_cover(name, count):
     seeds = 100
@@ -102,3 +102,14 @@ def test_limits_are_blank_or_cover(name, count):
         missed = shown * (1 - covered) if shown else 0
         assert missed < 0.05 + 4 * np.sqrt(0.05 * 0.95 / seeds), key
         assert shown > 0.9 or name != "normal"
+
+
+def test_the_rare_runs_that_show_limits_for_a_nearly_heavy_variance_cover():
+    seeds, name = 600, "exponential mle, n=3"
+    shown, covered = calibrate_limits.moments(seeds, [name], [200])[name, "variance"]
+    assert covered > 0.9 - 3 * np.sqrt(0.9 * 0.1 / (shown * seeds))
+
+
+def test_the_variance_of_two_estimates_has_no_mcse():
+    found = row(analysed({"e": [1.0, 1.5]}), "variance")
+    assert found.value == 0.125 and np.isnan(found.mcse)
