@@ -20,6 +20,8 @@ CONVERGED, UNFINISHED, SINGULAR, NO_EVENTS = range(4)
 TOLERANCE = 1e-7  # the change in the linear predictor that a last step may make
 FLAT = 1e-11  # the share of a covariate's spread within the risk sets that is only rounding
 MOST_HALVINGS = 60
+# Beyond any of these, two groups are left to the general method, which cuts its steps back.
+PLAIN_STEPS, LONGEST_PLAIN_STEP, LEAST_INFORMATION = 10, 3.0, 0.1
 
 
 @kernel
@@ -175,6 +177,71 @@ def _evaluate(
 
 
 @kernel
+def _count_two_groups(
+    x: ndarray, order: ndarray, ends: ndarray, shares: ndarray, events: int, work: ndarray
+) -> float:
+    """If `x` is only 0 or 1, the events among the 1s, and else NaN.
+
+    The first two rows of `work` get the numbers of 1s and of 0s at risk of each event.
+    """
+    ones_at_risk, zeros_at_risk, ones_before = work[0], work[1], work[2]
+    others, total, own = 0, 0.0, 0.0
+    for i in range(len(x)):
+        others += (x[i] != 0) & (x[i] != 1)
+    if others:
+        return np.nan
+    ones_before[0] = 0.0
+    for k in range(len(order)):
+        total += x[order[k]]
+        ones_before[np.uint64(k + 1)] = total
+    for e in range(events):
+        before, after, share = ends[1, e], ends[2, e], shares[e]
+        ones = ones_before[after] + share * (ones_before[before] - ones_before[after])
+        everyone = np.int64(after) + share * (np.int64(before) - np.int64(after))
+        ones_at_risk[e], zeros_at_risk[e] = ones, max(everyone - ones, 0.0)
+        own += x[order[ends[0, e]]]
+    return own
+
+
+@kernel(fastmath=REORDERED)
+def _two_group_slopes(coef: float, events: int, work: ndarray) -> tuple[float, float]:
+    """The expected events among the 1s, and the information."""
+    ones_at_risk, zeros_at_risk, ratio = work[0], work[1], math.exp(coef)
+    expected = information = 0.0
+    for e in range(events):
+        inverse = 1 / (ones_at_risk[e] * ratio + zeros_at_risk[e])
+        chance = ones_at_risk[e] * ratio * inverse
+        expected += chance
+        information += chance * zeros_at_risk[e] * inverse
+    return expected, information
+
+
+@kernel(fastmath=REORDERED)
+def _maximise_two_groups(
+    own: float, events: int, work: ndarray
+) -> tuple[float, float, float, float, float]:
+    """The coefficient of a single 0/1 covariate, or NaN if a few plain steps from 0 do not find it.
+
+    With it come the log partial likelihood, the score, the information, and that at 0. A risk set
+    is just two counts here, which makes this, the two-arm trial, three times as fast.
+    """
+    coef, first = 0.0, 0.0
+    for taken in range(PLAIN_STEPS):
+        expected, information = _two_group_slopes(coef, events, work)
+        first, step = first if taken else information, (own - expected) / information
+        if not (information > LEAST_INFORMATION and abs(step) < LONGEST_PLAIN_STEP):
+            break
+        coef += step
+        if abs(step) < TOLERANCE:
+            height, ratio = coef * own, math.exp(coef)
+            ones_at_risk, zeros_at_risk = work[0], work[1]
+            for e in range(events):
+                height -= log(ones_at_risk[e] * ratio + zeros_at_risk[e])
+            return coef, height, own - expected, information, first
+    return np.nan, 0.0, 0.0, 0.0, 0.0
+
+
+@kernel
 def _newton_step(
     score: ndarray,
     information: ndarray,
@@ -226,6 +293,15 @@ def maximise(
         if events == 0:
             status[row] = NO_EVENTS
             continue
+        if p == 1 and free[0] and starts[row, 0] == 0:
+            own = _count_two_groups(xs[row, 0], order, ends, shares, events, work)
+            if not math.isnan(own):
+                found = _maximise_two_groups(own, events, work)
+                if not math.isnan(found[0]):
+                    coefs[row, 0], heights[row], scores[row, 0] = found[:3]
+                    informations[row, 0, 0], first[row, 0] = found[3:]
+                    status[row] = CONVERGED
+                    continue
         _centred(xs[row], order, z)
         here, score, information = coefs[row], scores[row], informations[row]
         height = _evaluate(z, here, ends, shares, events, work, means, score, information, squares)

@@ -127,7 +127,8 @@ def _scaled_problem(
         if not own["held"]:
             first, second = found[2 + i], found[2 + k + i * k + i]
             rounding = 1e-15 * abs(own["best"])
-            noise += rounding * (abs(first) + rounding * abs(second))
+            # The root is for a param's product with a covariate, whose rounding differs by row.
+            noise += rounding * (abs(first) + math.sqrt(abs(second)) + rounding * abs(second))
             slope, bend = _slope_and_bend(own)
             first, second = first * slope, -second * slope * slope - first * slope * bend
             size = max(abs(second), abs(first) / 1e3 if _is_bounded(own) else 0.0)

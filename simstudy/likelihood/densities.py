@@ -13,7 +13,7 @@ from simstudy.formula.derivatives import derivatives, times, total, totals
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import Ranges
 from simstudy.formula.rewriting import rewritten
-from simstudy.formula.terms import Term, column, number, param, substituted
+from simstudy.formula.terms import ONE, Term, apply, column, number, param, rebuilt, substituted
 from simstudy.formula.translation import Shapes, single_term, variables
 from simstudy.likelihood.differences import central_differences
 from simstudy.likelihood.objective import (
@@ -162,7 +162,9 @@ class SymbolicDensity(Density):
 
     def objective(self, observations: Observations) -> Objective:
         known = dict(self.space.known)
-        return compiled_objective(_totals(self.term), self.space.free, known, observations)
+        ones = tuple(name for name, value in known.items() if value == 1)
+        parts = _totals(_with_ones(self.term, ones))
+        return compiled_objective(parts, self.space.free, known, observations)
 
     def score_products(self, observations: Observations, theta: ndarray) -> ndarray:
         free = self.space.free
@@ -186,6 +188,18 @@ def _translated(text: str, shapes: Shapes, columns: Shapes) -> Term:
 @cache
 def _rewritten(term: Term, ranges: tuple[Any, ...]) -> Term:
     return rewritten(term, Ranges(dict(ranges)))
+
+
+@cache
+def _with_ones(term: Term, names: tuple[str, ...]) -> Term:
+    """The term with these params at 1, where a shape turns a power of the data into the data."""
+
+    def build(op: str, *args: Term) -> Term:
+        if op == "exp" and args[0].op == "log" and args[0].args[0].op == "column":
+            return args[0].args[0]
+        return apply(op, *args)
+
+    return rebuilt([term], build, dict.fromkeys(map(param, names), ONE))[0] if names else term
 
 
 @cache

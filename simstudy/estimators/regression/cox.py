@@ -54,7 +54,10 @@ class SurvivalData:
 
     def _arrays(self, rows: ndarray | slice) -> tuple[ndarray, ndarray, ndarray, ndarray, int]:
         rising, mask = self._order
-        return self.x[rows], self.times[rows], self.observed[rows], rising[rows], mask
+        x, times, observed = self.x[rows], self.times[rows], self.observed[rows]
+        for each in (x, times, observed):  # a block's are read-only, and the kernel compiles once
+            each.flags.writeable = False
+        return x, times, observed, rising[rows], mask
 
     def maximise(
         self, rows: ndarray | slice, starts: ndarray, free: ndarray, steps: int
@@ -107,4 +110,4 @@ class SurvivalData:
 def survival_data(block: Block) -> SurvivalData:
     """Of a regression's data, in which `y` marks the events, with their `time` as a third part."""
     x, observed, times = block.data
-    return SurvivalData(*(np.array(each, order="C") for each in (x.mT, times, observed)))
+    return SurvivalData(*map(np.ascontiguousarray, (x.mT, times, observed)))

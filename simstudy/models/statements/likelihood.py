@@ -11,7 +11,6 @@ from simstudy.formula import Name, written
 from simstudy.formula.ranges import Range
 from simstudy.formula.terms import Term, added, number, substituted
 from simstudy.likelihood.densities import Density, SymbolicDensity
-from simstudy.likelihood.objective import CompiledObjective, Evaluation, Objective
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.space import Space
 from simstudy.likelihood.tables import TableLikelihood
@@ -27,23 +26,6 @@ from simstudy.models.statements.two_arms import binary_columns, with_totals_by_a
 from simstudy.table import indicator_name
 
 MOST_FOR_BIAS = 4  # params, beyond which third derivatives at every node take too long
-PREDICTOR_ROUNDING = 1e-15  # of each term of a predictor, with a margin
-
-
-class _WithRoundedPredictors(CompiledObjective):
-    """Its noise allows for the terms of a predictor, which cancel where a covariate is far from 0.
-
-    Rounding a term is like a relative error in its param that differs by row. Over the rows, that
-    moves the log-likelihood by about the error times the root of the curvature.
-    """
-
-    def __call__(self, theta: ndarray, rows: ndarray, order: int) -> Evaluation:
-        found = super().__call__(theta, rows, order)
-        if order:
-            curvatures = np.abs(found.hessian.diagonal(0, 1, 2))
-            effect = np.einsum("rk,rk->r", np.abs(theta), np.sqrt(curvatures))
-            found.noise[:] += np.where(effect < np.inf, PREDICTOR_ROUNDING * effect, 0.0)
-        return found
 
 
 @dataclass(frozen=True)
@@ -78,11 +60,6 @@ class JointDensity(SymbolicDensity):
     def reparametrized(self, space: Space, substitution: dict[Term, Term]) -> Density:
         term = substituted(self.term, substitution)
         return replace(self, space=space, substitution=(*substitution.items(),), stable_term=term)
-
-    def objective(self, observations: Observations) -> Objective:
-        plain = super().objective(observations)
-        assert isinstance(plain, CompiledObjective)
-        return _WithRoundedPredictors(**vars(plain))
 
     def nodes(self, theta: ndarray) -> Observations | None:
         return rule_for(self, self.graph, theta)
