@@ -101,7 +101,7 @@ def decide(
 def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list[_Choice]:
     cells = last_run.cells if last_run else []
     in_use = {(cell.key, each.source) for cell in cells for each in cell.series}
-    superseded = _superseded(study.index, last_run) if last_run and last_run.config else {}
+    superseded = _superseded(study, last_run) if last_run and last_run.config else {}
     basis, choices = Basis(), []
     for job in study.jobs.values():
         stored = versions_in(scheduler.store, job.key)
@@ -118,10 +118,12 @@ def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list
     return choices
 
 
-def _superseded(index: Index, last_run: Index) -> dict[tuple[str, str], str]:
+def _superseded(study: Study, last_run: Index) -> dict[tuple[str, str], str]:
     """By cell and estimator, why what the last run made under the same names does not serve."""
     earlier = {(cell.scenario, cell.n): cell for cell in last_run.cells}
-    causes = {}
+    index, causes = study.index, {}
+    files = listed([each.name for each in study.code.data_files], 3)
+    or_data = f", or the data in {files}" if files else ""
     for cell in (each for each in index.cells if (each.scenario, each.n) in earlier):
         old, sources = earlier[cell.scenario, cell.n], {each.source for each in cell.series}
         for series in old.series:
@@ -131,9 +133,9 @@ def _superseded(index: Index, last_run: Index) -> dict[tuple[str, str], str]:
             elif last_run.seed != index.seed:
                 why = "the seed has changed"
             elif old.key != cell.key:
-                why = "the model or its params have changed"
+                why = f"the model or its params have changed{or_data}"
             elif fingerprint not in sources:
-                why = "its entry in the config, or `level`, has changed"
+                why = f"its entry in the config, or `level`, has changed{or_data}"
             else:
                 continue
             causes[cell.key, series.estimator] = why

@@ -155,7 +155,7 @@ class Code:
         return outcome
 
     def _load(self, function: Function) -> None:
-        found, inputs = _TRIALS.call(_with_inputs, function, function.description)
+        found, inputs = _call_twice_if_lost(_with_inputs, function, function.description)
         self.needed_to_load |= found.read
         if function.label not in self._values:
             _check_constants(function, found.constants)
@@ -194,10 +194,8 @@ class Code:
         return self._values_again[function.label].get(name) != self.values(function).get(name)
 
     def _ask(self, question: Callable[..., T], function: Function, *args: Any) -> T:
-        with suppress(Lost):  # the process has been idle, and may have been killed
-            return _TRIALS.call(question, function, *args)
         try:
-            return _TRIALS.call(question, function, *args)
+            return _call_twice_if_lost(question, function, *args)
         except Lost as error:
             raise SimstudyError(f"loading {function.text} {error}") from None
 
@@ -206,6 +204,13 @@ class Code:
             return self.trial(positional, function, lambda: _signature(function, positional))
         except Lost as error:
             raise Invalid(f"loading {function.text} {error}") from None
+
+
+def _call_twice_if_lost(call: Callable[..., T], *args: Any) -> T:
+    """The process of the trials has been idle, and may have been killed from outside."""
+    with suppress(Lost):
+        return _TRIALS.call(call, *args)
+    return _TRIALS.call(call, *args)
 
 
 def _spelling(text: str) -> str:

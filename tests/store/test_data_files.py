@@ -22,7 +22,8 @@ def test_stored_results_say_that_the_file_has_changed_since(tmp_path, model):
     assert simstudy.load(tmp_path / "out").remarks == []
     write(tmp_path, rows_csv="a\n1\n2\n4\n16\n")
     assert "before rows.csv changed" in simstudy.load(tmp_path / "out").remarks[0]
-    simstudy.run(config, tmp_path / "out", jobs=1, figures=False)
+    again = simstudy.run(config, tmp_path / "out", jobs=1, figures=False)
+    assert "the data in rows.csv" in again.remarks[0]
     assert simstudy.load(tmp_path / "out").remarks == []
 
 

@@ -1,11 +1,14 @@
 """What a function keeps between calls, or takes from a notebook, means the same in a worker."""
 
+import os
 import sys
 
 import numpy as np
+import psutil
 import pytest
 
 import simstudy
+from simstudy.user.code import _TRIALS
 from tests.support import write
 
 NORMAL = {"model": "normal", "params": {"mu": 0, "sigma": 1}, "sample_sizes": 1}
@@ -105,3 +108,9 @@ def test_a_constant_that_was_set_only_in_the_callers_python_is_refused(tmp_path,
     tuned.CUT = 5
     with pytest.raises(simstudy.InputError, match=r"f uses tuned\.CUT, which has another value"):
         simstudy.run(config, jobs=1)
+
+
+def test_an_idle_process_that_was_killed_is_not_blamed_on_the_next_function():
+    psutil.Process(_TRIALS.call(os.getpid)).kill()
+    config = NORMAL | {"estimators": [{"use": lambda x: 7, "target": "mean"}], "replications": 10}
+    assert simstudy.run(config, jobs=1).estimates().value.max() == 7
