@@ -223,7 +223,7 @@ def fit(
     ] = False,
     replications: Annotated[
         float | None,
-        Option(metavar="INTEGER", help="Data sets to draw. [default: 10000; fewer for large n]"),
+        Option(metavar="INTEGER", help="Data sets to draw. [default: 10000, or 30 s of them]"),
     ] = None,
     seed: Annotated[int, Option(help="Decides every random draw.")] = 0,
     level: Level = 0.95,

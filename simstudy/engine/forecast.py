@@ -1,24 +1,29 @@
 """What a study will take: memory and disk from its sizes, and time from a short trial."""
 
 import shutil
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-import psutil
+from joblib import cpu_count
 
-from simstudy.engine.pacing import Queue
-from simstudy.engine.plan import Task, block_at, bytes_per_row
+from simstudy.engine.machine import memory_limit
+from simstudy.engine.pacing import ROUND_BYTES, TASK_BYTES
+from simstudy.engine.plan import BLOCK_VALUES, Task, bytes_per_row
 from simstudy.engine.scheduler import Scheduler
+from simstudy.engine.trial import Trial
 from simstudy.errors import InputError
-from simstudy.store.parts import Part
+from simstudy.store.estimates import KEPT_IN_MEMORY, SMALL_PART
 from simstudy.study.jobs import Job
 
+# These were measured as docs/performance.md describes.
+PROCESS_BYTES, WORKER_BYTES = 250e6, 120e6  # with the libraries loaded; for the user's code
 COPIES_OF_A_BLOCK = 3  # the data, and what an estimator derives from them
 ANALYSIS_BYTES = 100  # for each replication of the series at hand, and of its reference
-ANALYSIS_SECONDS, SERIES_SECONDS = 6e-8, 6e-4  # for each stored number; for each series
+SERIES_BYTES = 15_000  # in memory, for its rows of the tables
+SERIES_DISK, FILE_DISK = 3_000, 4_096  # for its rows of the summary and the index; for a footer
+START_SECONDS, WORKER_SECONDS = 1.5, 1.0  # for importing the libraries; in worker processes
+NUMBER_SECONDS, SERIES_SECONDS = 4e-8, 1.2e-3  # for storing and analysing each
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Forecast:
     disk: int
     memory: int
     seconds: float = 0.0
+    fixed_seconds: float = 0.0
+    """The part of `seconds` that does not grow with the replications."""
     remarks: tuple[str, ...] = ()
     """What the run would compute again, and why."""
 
@@ -61,25 +68,40 @@ def _duration(seconds: float) -> str:
     return f"{max(seconds / unit, 1):,.0f} {name}"
 
 
-def _values(job: Job) -> int:
-    return job.cell.model.size(job.cell.params, job.cell.n)
+def _series(job: Job) -> int:
+    return sum(len(each.estimator.targets) for each in job.sources)
 
 
 def sizes(
     scheduler: Scheduler, jobs: Mapping[str, Job], wanted: Mapping[str, int], tasks: list[Task]
 ) -> Forecast:
     """`tasks` is the work that remains for the `wanted` replications of each job."""
-    disk = sum(task.size + 4096 for task in tasks)
-    block = max(8 * max(_values(jobs[key]), 2**18) for key in wanted)
-    drawing = 0 if scheduler.cluster else COPIES_OF_A_BLOCK * block * scheduler.workers
+    series, estimates = sum(_series(jobs[key]) for key in wanted), sum(t.size for t in tasks)
+    if scheduler.store.root:
+        kept = min(sum(t.size for t in tasks if t.size <= SMALL_PART), KEPT_IN_MEMORY)
+    else:
+        kept = estimates
     analysing = ANALYSIS_BYTES * max(wanted.values()) * min(scheduler.workers, len(wanted))
+    held = PROCESS_BYTES + kept + SERIES_BYTES * series
     return Forecast(
         cells=len(wanted),
         fits=sum(count * len(jobs[key].sources) for key, count in wanted.items()),
         missing_fits=sum((task.stop - task.start) * len(task.job.sources) for task in tasks),
-        disk=disk,
-        memory=2**28 + max(drawing, analysing) + (0 if scheduler.store.root else disk),
+        disk=estimates + FILE_DISK * len(tasks) + SERIES_DISK * series,
+        memory=int(held + max(_simulating_bytes(scheduler, tasks), analysing)),
     )
+
+
+def _simulating_bytes(scheduler: Scheduler, tasks: list[Task]) -> float:
+    """What the workers on this machine hold, with the estimates on their way to the store."""
+    on_the_way = min(sum(task.size for task in tasks), TASK_BYTES * scheduler.workers, ROUND_BYTES)
+    if scheduler.cluster or not tasks:
+        return on_the_way
+    values = max(task.job.cell.model.size(task.job.cell.params, task.job.cell.n) for task in tasks)
+    for_each = COPIES_OF_A_BLOCK * 8.0 * max(values, BLOCK_VALUES)
+    if any(task.has_user_code for task in tasks):
+        for_each += WORKER_BYTES
+    return on_the_way + for_each * scheduler.workers
 
 
 def check_room(forecast: Forecast, out: Path | None) -> None:
@@ -90,55 +112,31 @@ def check_room(forecast: Forecast, out: Path | None) -> None:
                 f"this study needs {size_in_words(forecast.disk)} of disk, and {out} has "
                 f"{size_in_words(free)} free; lower `replications`, or choose another --out"
             )
-    if forecast.memory > (memory := psutil.virtual_memory().total):
+    if forecast.memory > (memory := memory_limit()):
         advice = "" if out else "; or give `out`, to keep the estimates on disk"
         raise InputError(
             f"this study needs about {size_in_words(forecast.memory)} of memory, and this machine "
-            f"has {size_in_words(memory)}; lower the largest n, `replications` or --jobs{advice}"
+            f"or container has {size_in_words(memory)}; lower the largest n, `replications` or "
+            f"--jobs{advice}"
         )
 
 
 def timed(
     forecast: Forecast,
-    scheduler: Scheduler,
+    trial: Trial,
     jobs: Mapping[str, Job],
     wanted: Mapping[str, int],
     remaining: list[Task],
 ) -> Forecast:
-    """Times up to three cells of each kind, and interpolates by the size of a data set."""
-    kinds = defaultdict(list)
-    for task in remaining:
-        kinds[task.job.cell.model.name, *(each.name for each in task.job.sources)].append(task)
-    trials = {}
-    for tasks in kinds.values():
-        tasks.sort(key=lambda task: task.job.cell.n)
-        for task in (tasks[0], tasks[len(tasks) // 2], tasks[-1]):
-            stop = min(task.stop, block_at(task.job.cell, task.start + 2**14)[1])
-            trials[task.group] = replace(task, stop=stop)
-    paces: dict[tuple[str, ...], float] = {}
-
-    def note(task: Task, part: Part, seconds: float) -> None:
-        pace = seconds / (part.stop - part.start)
-        paces[task.group] = min(paces.get(task.group, pace), pace)
-
-    scheduler.drain(Trial(trials.values(), scheduler.workers), lambda task, part: None, note)
-    seconds = 0.0
-    for tasks in kinds.values():
-        known = np.log([(t.job.cell.n, paces[t.group] + 1e-12) for t in tasks if t.group in paces])
-        for task in tasks:
-            pace = np.exp(np.interp(np.log(task.job.cell.n), *known.T))
-            seconds += float(pace) * (task.stop - task.start) / scheduler.workers
-    for key, count in wanted.items():
-        series = sum(len(each.estimator.targets) for each in jobs[key].sources)
-        numbers = count * bytes_per_row(jobs[key]) / 8
-        seconds += series * SERIES_SECONDS + numbers * ANALYSIS_SECONDS / scheduler.workers
-    return replace(forecast, seconds=seconds + 1)
-
-
-class Trial(Queue):
-    """Hands out each task once, for a fifth of a second."""
-
-    def take(self, supervised: bool) -> Task | None:
-        with self.lock:
-            waiting = self.waiting[supervised]
-            return replace(waiting.popleft(), seconds=0.2) if waiting else None
+    """The forecast with its time, from a trial of the `remaining` tasks."""
+    cores = min(trial.scheduler.workers, cpu_count())
+    paces = [trial.pace(task) for task in remaining]
+    fitting = sum(pace * (t.stop - t.start) for pace, t in zip(paces, remaining, strict=True))
+    numbers = sum(count * bytes_per_row(jobs[key]) / 8 for key, count in wanted.items())
+    growing = max([fitting / cores, *paces]) + numbers * NUMBER_SECONDS / cores
+    fixed = START_SECONDS + SERIES_SECONDS * sum(_series(jobs[key]) for key in wanted)
+    fixed += sum(map(trial.preparation, remaining))
+    if any(task.has_user_code for task in remaining):
+        fixed += WORKER_SECONDS
+    disk = forecast.disk + FILE_DISK * int(fitting)  # a file is written about once a second
+    return replace(forecast, seconds=fixed + growing, fixed_seconds=fixed, disk=disk)

@@ -4,14 +4,14 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy import api, models
+from simstudy import models
 from simstudy.datafiles import Table
 from simstudy.distributions.numerical.member import known_support
 from simstudy.errors import InputError, Invalid, SimstudyError, listed
@@ -26,6 +26,7 @@ from simstudy.workflows import fit_statements
 from simstudy.workflows.fit_input import read_observations
 from simstudy.workflows.fit_params import mle_options, read_known, stand_ins
 from simstudy.workflows.fit_regression import RegressionInput, is_regression, read_regression
+from simstudy.workflows.fit_simulation import USUAL_REPLICATIONS, Simulation
 from simstudy.workflows.table_input import DescribedTable, read_described
 
 if TYPE_CHECKING:
@@ -35,8 +36,6 @@ if TYPE_CHECKING:
 
     from simstudy.results import Results
 
-DRAWS = 2 * 10**8  # what the default number of replications may cost, above a floor of 1,000
-WITHOUT_A_FORMULA = 200  # replications; with numerical derivatives a fit can take a second
 NAMES_FOR_ROLLS = dict.fromkeys(("die", "dice", "multinomial"), "categorical")
 
 
@@ -120,8 +119,8 @@ def fit(
     drop_missing : bool
         Whether to leave out missing values, which are otherwise an error.
     replications : int, optional
-        The data sets to draw from the fit: 10,000 by default, and fewer for a large sample or
-        a SciPy family that has no formula.
+        The data sets to draw from the fit: 10,000 by default, or as many as take about 30 s if
+        that is fewer.
     seed : int
         Decides every random draw.
     level : float
@@ -152,8 +151,8 @@ def fit(
     """
     given = {"seed": seed, "level": level, "replications": replications}
     read_all(CONFIG, {key: value for key, value in given.items() if value is not None}, Scope())
+    run = Simulation(out, jobs, progress, is_length_given=replications is not None)
     if is_regression(model) or models.are_statements(model):
-        run = partial(_simulation, out, jobs, progress)
         if not is_regression(model):
             fitted = _fit_statements(data, model, column, fixed, drop_missing, given, run)
         elif fixed or column:
@@ -198,34 +197,24 @@ def fit(
         "params": known | values,
         "sample_sizes": x.size,
         "estimators": [{"use": "mle", "target": free, **options}],
-        "replications": replications or _usual_replications(family, x.size),
+        "replications": replications or USUAL_REPLICATIONS,
         "seed": seed,
         "level": level,
         "control_variates": True,
     }
     cell = _fitted_cell(config, estimates)
-    results = _simulation(out, jobs, progress, config)
+    results, cost = run(config)
     summed = _table(family, estimates, results)
     height = float(log_density(cell.model, cell.params, x).sum())
     if sampled.faces:
         summed["param"] = [f"P({face})" for face in sampled.faces]
-    remarks = sampled.remarks + _remarks(estimates, summed, results)
+    remarks = sampled.remarks + _remarks(estimates, summed, results) + cost
     if was_frozen:
         remarks.append("The frozen distribution's values are not used; `fixed` holds a param.")
     fitted = Fit(summed, height, results, cell, x, column, remarks, sampled.faces, options)
     if out is not None:
         _write(fitted, Path(out), figures)
     return fitted
-
-
-def _simulation(
-    out: str | os.PathLike[str] | None,
-    jobs: int | None,
-    progress: Callable[[float, float], None] | None,
-    config: Mapping[str, Any],
-) -> "Results":
-    inner = None if out is None else Path(out) / "simulation"
-    return api.run(config, inner, jobs=jobs, figures=False, progress=progress)
 
 
 def _fit_statements(
@@ -235,7 +224,7 @@ def _fit_statements(
     fixed: Mapping[str, Any] | None,
     drop_missing: bool,
     given: Mapping[str, Any],
-    run: Callable[[Mapping[str, Any]], "Results"],
+    run: Simulation,
 ) -> Fit:
     """`given` has the seed, the level and the replications."""
     from simstudy.workflows.direct import of_described, read_fixed
@@ -259,12 +248,12 @@ def _fit_statements(
         "params": simulated.params,
         "sample_sizes": n,
         "estimators": [{"use": "mle", "target": list(estimates), **options}],
-        "replications": given["replications"] or _usual_replications(model, n * len(estimates)),
+        "replications": given["replications"] or USUAL_REPLICATIONS,
         "control_variates": True,
     }
-    cell, results = _fitted_cell(config, estimates), run(config)
+    cell, (results, cost) = _fitted_cell(config, estimates), run(config)
     summed = _table(model, estimates, results)
-    remarks = simulated.remarks + _remarks(estimates, summed, results)
+    remarks = simulated.remarks + _remarks(estimates, summed, results) + cost
     if dropped := described.source.dropped:
         remarks.insert(0, f"Rows left out for a missing value: {dropped:,}.")
     height = float(next(iter(estimates.values())).log_likelihood or 0.0)
@@ -272,24 +261,22 @@ def _fit_statements(
     return Fit(summed, height, results, cell, values, drawn[-1], remarks, [], options, described)
 
 
-def _fit_regression(
-    real: RegressionInput, given: Mapping[str, Any], run: Callable[[Mapping[str, Any]], "Results"]
-) -> Fit:
+def _fit_regression(real: RegressionInput, given: Mapping[str, Any], run: Simulation) -> Fit:
     """`given` has the seed, the level and the replications."""
     from simstudy.workflows.direct import of_columns
 
-    entry, n = real.entry, len(real.source)
+    entry = real.entry
     estimates = of_columns(entry, real.columns, given["level"], given["seed"])
     config = {
         **given,
         **real.resampling(),
         "title": f"{entry['use']} fitted to {entry['response']} in {Path(real.source.source).name}",
         "estimators": [{**entry, "truth": {name: each.value for name, each in estimates.items()}}],
-        "replications": given["replications"] or min(max(DRAWS // n // 20, 200), 2000),
+        "replications": given["replications"] or USUAL_REPLICATIONS,
     }
-    cell, results = _fitted_cell(config, estimates), run(config)
+    cell, (results, cost) = _fitted_cell(config, estimates), run(config)
     summed = _table(cell.model, estimates, results)
-    remarks = _remarks(estimates, summed, results)
+    remarks = _remarks(estimates, summed, results) + cost
     if dropped := real.source.dropped:
         remarks.insert(0, f"Rows left out for a missing value: {dropped:,}.")
     values = real.columns.get(entry["response"], np.empty(0))
@@ -322,12 +309,6 @@ def _interval(model: Any, params: Params, options: Params, n: int) -> dict[str, 
         return {}
     moves = plug_in.likelihood.problem.density.has_moving_support
     return {} if moves and "interval" in plug_in.estimator.gives else {"interval": "profile"}
-
-
-def _usual_replications(family: Model, n: int) -> int:
-    if family.likelihood and family.likelihood.black_box:
-        return WITHOUT_A_FORMULA
-    return min(max(DRAWS // n, 1000), 10_000)
 
 
 def _family(name: str) -> Model:

@@ -11,13 +11,14 @@ from simstudy.engine import cluster, forecast, reuse
 from simstudy.engine.admission import Admission
 from simstudy.engine.plan import Task, missing
 from simstudy.engine.scheduler import Progress, Scheduler
+from simstudy.engine.trial import Trial
 from simstudy.errors import InputError
 from simstudy.store.estimates import Store
 from simstudy.store.folder import Folder, LastRun
 from simstudy.store.index import gives
 from simstudy.store.parts import Part
 from simstudy.study.figures import figure_entries
-from simstudy.study.jobs import Study
+from simstudy.study.jobs import Job, Study
 from simstudy.workflows import last_run, tidying
 from simstudy.workflows.auditing import Auditor
 
@@ -107,10 +108,13 @@ class Run:
         """With `precision`, it is for a run in which every cell reaches the cap."""
         self.counts = {at: cell.replications for at, cell in enumerate(self.cells)}
         sizes = replace(self.check_room(), remarks=tuple(self.decision.remarks))
-        self.audit()
         tasks = self.missing(self.counts) + self.decision.retries
         jobs, wanted = self.decision.jobs, self.wanted(self.counts)
-        return forecast.timed(sizes, self.scheduler, jobs, wanted, tasks)
+
+        def audit(job: Job) -> None:
+            self.auditor.audit([c for c in self.cells if c.key == job.key], jobs, self.store)
+
+        return forecast.timed(sizes, Trial(tasks, self.scheduler, audit), jobs, wanted, tasks)
 
     def complete(self) -> None:
         self.audit()

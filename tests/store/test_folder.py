@@ -84,7 +84,7 @@ def test_a_dry_run_writes_nothing_and_forecasts_the_disk(tmp_path):
     assert (forecast.cells, forecast.missing_fits) == (2, 400_000) and forecast.seconds > 0
     assert not (tmp_path / "out").exists()
     simstudy.run(config, tmp_path / "out", figures=False)
-    used = sum(path.stat().st_size for path in tmp_path.rglob("*.parquet"))
+    used = sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
     assert forecast.disk == pytest.approx(used, rel=0.05)
     assert simstudy.dry_run(config, tmp_path / "out").missing_fits == 0
 

@@ -1,0 +1,30 @@
+"""How much memory this process may take."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+import psutil
+
+GROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def memory_limit() -> int:
+    """The machine's memory, or the lower limit that a container or a job queue has set."""
+    limits = [psutil.virtual_memory().total]
+    for path in _limit_files():
+        with suppress(OSError, ValueError):  # there is no such group, or its limit is "max"
+            limits.append(int(path.read_text()))
+    return min(limits)
+
+
+def _limit_files() -> Iterator[Path]:
+    """Those of this process's Linux control group and of all that contain it, in either version."""
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        group = PurePosixPath(path).relative_to("/")
+        for each in (group, *group.parents):
+            if not controllers:
+                yield GROUPS / each / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield GROUPS / "memory" / each / "memory.limit_in_bytes"

@@ -1,0 +1,150 @@
+"""Times a few replications of a few cells, and estimates from them the pace of all."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy.engine.pacing import USUAL_BYTES, Queue
+from simstudy.engine.plan import Task, bytes_per_row
+from simstudy.engine.scheduler import Scheduler
+from simstudy.store.parts import Part
+from simstudy.study.jobs import Job
+
+CELLS, LEAST_CELLS = 12, 3  # that are timed in all; and of each kind, if it has as many
+FITTING_SECONDS, LONGEST_TRIAL = 3.0, 0.4  # for all the cells; for one
+DEADLINE = 7.0  # seconds, by which the last trial should have ended
+LARGEST_SHARE = 1 / 8  # of a cell's replications
+GROWTH = 16  # of the rows, from one trial of a cell to the next
+
+
+@dataclass
+class Timing:
+    """The trials of one task so far."""
+
+    task: Task
+    rows: int = 0
+    seconds: float = 0.0
+    """Those of the latest trial, which is the longest."""
+    is_warm: bool = False
+    """False after a trial that may have included importing and compiling."""
+
+    @property
+    def pace(self) -> float:
+        return max(self.seconds / self.rows, 1e-10)
+
+    def note(self, rows: int, seconds: float) -> None:
+        # Each worker process has to warm up, and a longer trial may be the first that it gets.
+        self.is_warm = self.rows > 0 and seconds / rows < 4 * self.pace
+        self.rows, self.seconds = rows, seconds
+
+    def next_trial(self, seconds: float) -> Task | None:
+        """A longer one, until they take about `seconds`."""
+        task = self.task
+        most = min(LARGEST_SHARE * (task.stop - task.start), USUAL_BYTES / bytes_per_row(task.job))
+        rows = int(min(GROWTH * self.rows, seconds / self.pace, most)) if self.rows else 1
+        if self.is_warm and rows < 2 * self.rows:
+            return None
+        rows = max(rows, self.rows)
+        step = 1 if task.has_user_code else rows
+        return replace(task, stop=task.end_after(task.start + rows - 1), step=step)
+
+
+class _Once(Queue):
+    """Hands out each task as it is."""
+
+    def rehearsals(self, rehearsed: Iterable[tuple[str, ...]]) -> list[Task]:
+        firsts = {each.kind: each for each in self.waiting[False] if each.kind not in rehearsed}
+        for each in firsts.values():
+            self.waiting[False].remove(each)
+        return list(firsts.values())
+
+    def take(self, supervised: bool) -> Task | None:
+        with self.lock:
+            return self.waiting[supervised].popleft() if self.waiting[supervised] else None
+
+
+def _size(task: Task) -> int:
+    cell = task.job.cell
+    return cell.model.size(cell.params, cell.n)
+
+
+class Trial:
+    """The timings of some of a study's tasks. `prepare` does what a run does before a cell's fits.
+
+    Each kind of task is timed at its smallest data sets first, and then at a spread of others, as
+    far as the time allows.
+    """
+
+    def __init__(
+        self, tasks: Iterable[Task], scheduler: Scheduler, prepare: Callable[[Job], None]
+    ) -> None:
+        self.scheduler, self.prepare, self.began = scheduler, prepare, time.perf_counter()
+        self.timings: dict[tuple[str, ...], list[Timing]] = defaultdict(list)
+        self.preparing: dict[tuple[str, ...], list[float]] = defaultdict(list)
+        kinds: dict[tuple[str, ...], list[Task]] = defaultdict(list)
+        for task in sorted({each.group: each for each in tasks}.values(), key=_size):
+            kinds[task.kind].append(task)
+        cells = max(CELLS // max(len(kinds), 1), LEAST_CELLS)
+        others = [
+            own[at]
+            for own in kinds.values()
+            for at in np.unique(np.linspace(0, len(own) - 1, cells).round().astype(int))[1:]
+        ]
+        count = max(len(kinds) + len(others), 1)
+        self.seconds = min(FITTING_SECONDS / count, LONGEST_TRIAL)
+        self._time([own[0] for own in kinds.values()])
+        self._time(self._affordable(sorted(others, key=_size)))
+
+    @property
+    def time_left(self) -> float:
+        return DEADLINE - (time.perf_counter() - self.began)
+
+    def pace(self, task: Task) -> float:
+        """Seconds for each replication: interpolated by the size of a data set, and proportional to
+        that beyond the largest that was timed."""
+        by_size = defaultdict(list)
+        for each in self.timings[task.kind]:
+            by_size[_size(each.task)].append(each.pace)
+        sizes, size = sorted(by_size), _size(task)
+        paces = [sum(by_size[each]) / len(by_size[each]) for each in sizes]
+        if size >= sizes[-1]:
+            return paces[-1] * size / sizes[-1]
+        return float(np.exp(np.interp(np.log(size), np.log(sizes), np.log(paces))))
+
+    def preparation(self, task: Task) -> float:
+        """The seconds that come before a task's fits. The first cell's include compiling."""
+        first, *later = self.preparing[task.kind]
+        return sum(later) / len(later) if later else first
+
+    def _affordable(self, tasks: Iterable[Task]) -> list[Task]:
+        """The first of these, as far as two trials of each should end in time."""
+        chosen, left = [], self.time_left - FITTING_SECONDS
+        for task in tasks:
+            rows = task.end_after(task.start) - task.start
+            if (left := left - 2 * rows * self.pace(task) - self.preparing[task.kind][0] / 2) > 0:
+                chosen.append(task)
+        return chosen
+
+    def _time(self, tasks: Sequence[Task]) -> None:
+        timings = {}
+        for task in tasks:
+            if self.timings[task.kind] and self.time_left < FITTING_SECONDS:
+                continue
+            began = time.perf_counter()
+            self.prepare(task.job)
+            self.preparing[task.kind].append(time.perf_counter() - began)
+            timings[task.group] = Timing(task)
+
+        def note(task: Task, part: Part, seconds: float) -> None:
+            timings[task.group].note(part.rows, seconds)
+
+        going = list(timings.values())
+        while trials := list(filter(None, (each.next_trial(self.seconds) for each in going))):
+            self.scheduler.drain(_Once(trials, self.scheduler.workers), lambda *_: None, note)
+            # A first trial says so little that it is repeated even if that ends a little late.
+            going = [e for e in going if e.seconds < self.time_left + (0 if e.is_warm else 2)]
+        for each in timings.values():
+            self.timings[each.task.kind].append(each)
