@@ -130,7 +130,8 @@ def follow(parent: int, environment: int) -> None:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Takes effect at once. More threads would change the last bits of results."""
-    import scipy.linalg  # noqa: F401 - its BLAS can be limited only once it is loaded
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":  # which limits one that is loaded later
+        import scipy.linalg  # noqa: F401 - its BLAS can be limited only once it is loaded
 
     return _libraries(len(sys.modules)).limit(limits=1)
 

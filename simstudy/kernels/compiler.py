@@ -8,6 +8,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from simstudy.provenance.own_code import reached_from
 
@@ -43,8 +44,11 @@ class _ForgivingCache(FunctionCache):
     """numba's cache, except that a damaged file or a failed write only costs compiling again."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba's own would first import all that compiling needs, a seventh of a small study's
+        time. Machine code needs only the runtime that allocates its arrays."""
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # unpickling a damaged file can raise anything
             self._discard_index()
             return None
