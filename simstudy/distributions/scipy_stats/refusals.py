@@ -22,7 +22,7 @@ TOO_SLOW = Refusal(
 
 
 def _hard_to_search(*params: str) -> Refusal:
-    reason = "the search misses the highest peak of this likelihood too often; fix one of "
+    reason = "the search cannot be trusted to find this likelihood's highest peak; fix one of "
     return Refusal(reason + ", ".join(params), params)
 
 
