@@ -1,4 +1,4 @@
-"""Remake docs/gallery.md, its images and the README's figure: `python docs/make_gallery.py [DIR]`."""
+"""Remake the gallery and the README's figure: `python docs/make_gallery.py [DIR]`."""
 
 import io
 import sys

@@ -210,6 +210,8 @@ class StudyView:
         if cell.model:
             # A model that the config writes out has no name of its own, and is told by its text.
             is_written_out = isinstance(index.config.get("model"), list | dict)
+            if any("model" in each for each in index.config.get("scenarios") or ()):
+                is_written_out = False  # the index has one text for all models of a kind
             model = f"{index.models[cell.model]}," if is_written_out else cell.model
             words = (
                 f"{shortened(model, 160)} with {told(params)}"
