@@ -25,6 +25,7 @@ from simstudy.formula.translation import variables
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.coordinates import EXTREME, Coordinates, coordinates_for
 from simstudy.likelihood.densities import Density
+from simstudy.likelihood.median_regression import MedianRegression, median_regression_in
 from simstudy.likelihood.objective import Evaluation, Objective, compiled_objective
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.space import Bounds
@@ -53,9 +54,18 @@ class Problem:
         coordinates = self.working.coordinates
         return bool(coordinates.kinks) or coordinates.has_other_kinks
 
+    @cached_property
+    def median_regression(self) -> MedianRegression | None:
+        """The form in which its maximum is found exactly, if it has that form."""
+        if self.constraints or self.log_prior or not self.working.coordinates.has_other_kinks:
+            return None
+        return median_regression_in(self.density)
+
     @property
     def lacks_curvature(self) -> bool:
         """Whether all the curvature in some param lies in its kinks, as the Laplace's does."""
+        if self.median_regression:
+            return True
         if not (kinks := self.working.coordinates.kinks):
             return False
         second = self.second_derivatives

@@ -88,6 +88,9 @@ class Search:
         """
         starts = [self.completed(self.working.coordinates.from_model(each)) for each in given]
         first = starts[0] if starts else self.first_start()
+        if regression := self.problem.median_regression:
+            self.best = regression.maximum(self.observations, self.objective, first, self.bounds)
+            return self.best
         self.best = self.climb(self.every, first, near_peaks=True)
         self.note_unresolved(self.every, self.best)
         self.improve([(self.every, each) for each in starts[1:]])
