@@ -30,6 +30,8 @@ class Kink:
     position: int
     data: Term
     can_jump: bool
+    is_threshold: bool
+    """Whether the density only jumps, and is level between observations, as at a change point."""
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,9 @@ def coordinates_for(density: Density, log_prior: Term | None) -> Coordinates:
         if position is None:
             found.has_other_kinks = True
         elif position not in found.edges:
-            found.kinks.append(Kink(position, data_term, can_jump))
+            movers = [param(name) for name in space.free if name in place.params]
+            is_level = all(derivative(f, each) is ZERO for f in formulas for each in movers)
+            found.kinks.append(Kink(position, data_term, can_jump, is_level))
     for side, end in enumerate(density.ends if density.has_moving_support else ()):
         if found.edges[side] is None and (tied := found.tied_end(end, side)):
             found.tied_ends[side] = tied

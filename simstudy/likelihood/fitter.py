@@ -159,7 +159,7 @@ class Fitter:
         if not (failures := self.impossible(block, found.status == Status.NO_START)):
             return found
         found.status[np.any(list(failures.values()), 0)] = Status.UNDEFINED
-        return replace(found, failures=failures)
+        return replace(found, failures={**found.failures, **failures})
 
     def result_of(self, found: Estimate, block: Block) -> FitResult:
         def evaluate(theta: ndarray) -> Evaluation:

@@ -67,7 +67,7 @@ class KinkSearch:
         profile.status[is_peak & (profile.status == Status.MAXIMUM)] = Status.KINK
         if self.kink.can_jump:
             lowest = np.min([self.beside(profile.params, at, way) for way in (-np.inf, np.inf)], 0)
-            profile.on_edge[:, j] = lowest < profile.value - NEGLIGIBLE
+            profile.on_edge[:, j] = self.kink.is_threshold | (lowest < profile.value - NEGLIGIBLE)
 
         # A midpoint that is on a slope may have a smooth peak beside it, within its gap.
         is_curved = is_midpoint & ~is_peak & (here.hessian[:, j, j] < 0) & (before < after)

@@ -15,6 +15,12 @@ from simstudy.likelihood.result import TO_OBSERVATION, FitResult
 from simstudy.likelihood.search import Effort, Search
 
 HIGHER_ELSEWHERE = "the likelihood is higher at params where the search did not converge"
+UNDETERMINED = (
+    "the likelihood has no maximum, and on the way to its limit this param ceases to matter"
+)
+FADED = (
+    1e-3  # the share of a param's curvature that is left after a plateau, if it ceases to matter
+)
 COLLINEAR = 1e-10  # the determinant of a matrix with a unit diagonal, below which it has no inverse
 
 
@@ -67,9 +73,26 @@ def result_of(
         evaluate,
         ways,
         covariance,
+        failures={} if ways is None else {UNDETERMINED: _ceases_to_matter(search, ways)},
         warnings={HIGHER_ELSEWHERE: is_beaten},
         limit=partial(_height_of_limit, search),
     )
+
+
+def _ceases_to_matter(search: Search, ways: ndarray) -> ndarray:
+    """The params that stay finite while others leave, and yet have no limit of their own.
+
+    Once a slope has separated the classes at 0, any intercept serves, so its value is an accident.
+    """
+    best, found = search.best, np.zeros(ways.shape, bool)
+    if (rows := np.flatnonzero((best.status == Status.AT_INFINITY) & (ways == 0).any(1))).size:
+        before, after = (
+            np.abs(search.objective(theta[rows], rows, 2).hessian.diagonal(0, 1, 2))
+            for theta in (best.plateau_start, best.params)
+        )
+        found[rows] = (after < FADED * before) & (ways[rows] == 0)
+        found[:, [*search.working.coordinates.added]] = False
+    return found
 
 
 def _height_of_limit(search: Search, row: int) -> float:

@@ -1,4 +1,4 @@
-"""Likelihoods in which some params occur only through the size of a residual that is linear in them.
+"""Likelihoods in which some params occur only in the size of a residual that is linear in them.
 
 A Laplace column with a linear location is one. Those params then minimise the sum of the absolute
 residuals whatever the others are, which is a linear program that the simplex method solves exactly.

@@ -39,7 +39,7 @@ class Optima:
     direction: ndarray
     """±1 for a param that is on its upper or lower bound, or on its way there; else 0."""
     on_edge: ndarray
-    """Whether a param sits where the density jumps at an observation."""
+    """Whether a param sits where the density jumps at an observation, or between two jumps."""
     covariance: ndarray
     """The inverse of minus the Hessian, along the constraints and with any held params known."""
     plateau_start: ndarray

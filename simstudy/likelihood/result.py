@@ -46,7 +46,7 @@ class FitResult:
     """For each param that is on a bound or on its way there, one of the `TO_` constants."""
     known_covariance: ndarray | None = None
     failures: Mapping[str, Any] = field(default_factory=dict)
-    """The model's own reasons, where the status is `UNDEFINED`."""
+    """The model's own reasons, where the status is `UNDEFINED`, and those of single params."""
     warnings: Mapping[str, Any] = field(default_factory=dict)
     limit: Callable[[int], float] | None = None
     """Gives the height that a row's log-likelihood rises to, if its maximum is at infinity."""

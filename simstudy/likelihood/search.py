@@ -154,6 +154,9 @@ class Search:
         bounds = self.bounds if rows is self.every else self.bounds[rows]
         setting = (self.objective, start, rows, bounds, self.working.constraints)
         found = newton(*setting, iterations=iterations, near_peaks=near_peaks and not has_kinks)
+        if any(kink.is_threshold for kink in self.working.coordinates.kinks):
+            # With no curvature in the threshold, a peak can look like the way to a limit.
+            found.status[found.status == Status.AT_INFINITY] = Status.NOT_CONVERGED
         if has_kinks:  # between two kinks, a level top looks like a ridge
             found.status[found.status == Status.NOT_UNIQUE] = Status.NOT_CONVERGED
         elif (at := np.flatnonzero(np.isin(found.status, STOPPED_BY_POLES))).size:
