@@ -83,6 +83,16 @@ def test_the_mse_under_a_beta_prior_is_the_bayes_risk():
     assert results.summary.theory.isna().all()
 
 
+@pytest.mark.parametrize("edit", [{"mu": {"draw": "laplace(m, 1)"}}, {"m": {"draw": "chi2(9)"}}])
+def test_an_edited_draw_does_not_reuse_stored_estimates(tmp_path, edit):
+    params = {"m": {"draw": "chi2(1)"}, "mu": {"draw": "normal(m, 1)"}, "sigma": 1}
+    config = {"model": "normal", "sample_sizes": 5, "replications": 50, "estimators": ["mean"]}
+    simstudy.run(config | {"params": params}, tmp_path, jobs=1, figures=False)
+    edited = config | {"params": params | edit}
+    again = simstudy.run(edited, tmp_path, jobs=1, figures=False)
+    assert again.estimates().equals(simstudy.run(edited, jobs=1).estimates())
+
+
 def test_a_draw_may_depend_on_another():
     params = {
         "tau": {"draw": "uniform(1, 3)"},
