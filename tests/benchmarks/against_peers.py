@@ -57,7 +57,7 @@ def apart(function, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=[*SHARES, *GENERAL_FITS])
+    parser.add_argument("workloads", nargs="*", default=[*SHARES, "tiny", *GENERAL_FITS])
     parser.add_argument("--jax", help="a Python that has JAX")
     parser.add_argument("--rscript", help="an Rscript that has SimDesign, mclust and survival")
     parser.add_argument("--quick", action="store_true", help="only the NumPy peer")
@@ -71,7 +71,8 @@ def main():
     for name in args.workloads:
         config = HERE / "workloads" / f"{name}.yaml"
         full = read_study(config).index.cells[0].replications
-        numpy_script = "numpy_fits.py" if name in (*GENERAL_FITS, "survival") else "numpy_batch.py"
+        is_batch = name in SHARES and name != "survival"
+        numpy_script = "numpy_batch.py" if is_batch else "numpy_fits.py"
         timed_run(config, "--no-figures", "--replications", 1000)  # compiles
         pairs = [
             (

@@ -1,6 +1,6 @@
 """Every model and each estimator that has a plain version, beside that study in batched NumPy.
 
-Usage: python -m tests.benchmarks.catalogue [PATTERN] [--n 10] [--by api] [--csv FILE]
+Usage: python -m tests.benchmarks.catalogue [PATTERN] [--n 10] [--by api] [--every 12]
 
 A ratio is the plain version's CPU time over simstudy's, each on one worker: above 1, simstudy is
 ahead. The API is timed for each estimator alone, in a process that has done its imports. The
@@ -14,6 +14,7 @@ import argparse
 import re
 import sys
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -65,12 +66,15 @@ def main():
     add("pattern", nargs="?", default="", type=re.compile, help="searched in MODEL.ESTIMATOR")
     add("--n", nargs="+", type=int, choices=FEW, default=list(FEW))
     add("--by", nargs="+", choices=("api", "cli"), default=("api", "cli"))
+    add("--every", type=int, default=1, help="time only one in so many of the API's rows")
     add("--api-seconds", type=float, default=0.1, help='the plain time for "many"')
     add("--cli-seconds", type=float, default=2.0)
     add("--worst", type=int, default=12, help="how many rows that are behind to list, of each kind")
     add("--jobs", type=int, default=-1, help="how many models to time at once")
     add("--csv", type=Path, help="keeps the rows; those already there are reported too")
     options = parser.parse_args()
+    names = [f"{model}.{use}" for model in WRITTEN for use in entries(model)]
+    options.sample = set(sorted(names, key=lambda name: crc32(name.encode()))[:: options.every])
     chosen = [
         model
         for model in WRITTEN

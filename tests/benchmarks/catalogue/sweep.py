@@ -118,7 +118,12 @@ def sweep(model, options):
     found, rows = entries(model), []
     for n in options.n:
         for use, entry in found.items():
-            if "api" not in options.by or not options.pattern.search(f"{model}.{use}"):
+            name = f"{model}.{use}"
+            if (
+                "api" not in options.by
+                or not options.pattern.search(name)
+                or name not in options.sample
+            ):
                 continue
             if too_slow(case := Case(model, [entry], n)):
                 rows.append((model, use, n, "api", "left out"))

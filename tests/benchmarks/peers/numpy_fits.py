@@ -170,6 +170,7 @@ numpy_batch.WORKLOADS |= {
     "hypsecant": (hypsecant, [20, 200], 1_000_000, 2**15),
     "loglogistic": (loglogistic, [20, 200], 1_500_000, 2**15),
     "gumbel": (gumbel, [20, 200], 3_000_000, 2**15),
+    "tiny": (numpy_batch.gauss, [2, 5, 10], 30_000_000, 2**17),
 }
 
 if __name__ == "__main__":
