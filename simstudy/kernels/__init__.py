@@ -1,7 +1,7 @@
 """Serial numba loops that release the GIL. `kernels.NAME` imports its file on first use.
 
 Importing numba takes longer than checking a config, so nothing outside imports these files
-directly.
+directly. `__init__.pyi` lists them, so that calls of kernels are type-checked.
 """
 
 from importlib import import_module

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, overload
 
 import numba
 from numba.core.caching import FunctionCache
@@ -15,7 +15,13 @@ from simstudy.provenance.own_code import reached_from
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 REORDERED = {"reassoc", "contract", "nsz"}
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 
+
+@overload
+def kernel(function: Function, **options: Any) -> Function: ...
+@overload
+def kernel(**options: Any) -> Callable[[Function], Function]: ...
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile a function on first use, and keep it on disk where that can be written.
 
