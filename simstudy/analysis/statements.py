@@ -33,8 +33,19 @@ COMPARISONS = ("==", "<", "<=", ">", ">=")
 NAMED = ("unbiased", "same", "consistent", "asymptotically_normal", "efficient")
 DISTRIBUTION = "distribution"
 ACROSS_SIZES = ("rate", "consistent", "asymptotically_normal", "efficient")
-OF_A_VECTOR = ("sum", "mean", "prod", "median", "sort", "len", "quantile", "min", "max")
-OF_A_VECTOR += ("var", "sd")
+OF_A_VECTOR = (
+    "sum",
+    "mean",
+    "prod",
+    "median",
+    "sort",
+    "len",
+    "quantile",
+    "min",
+    "max",
+    "var",
+    "sd",
+)
 # As on the blackboard. Each is the measure where its argument is an estimator.
 _NOTATIONS = {"E": "mean", "var": "variance", "Var": "variance", "sd": "empirical_se"}
 _NOTATIONS |= {"SD": "empirical_se", "MSE": "mse", "Bias": "bias"}

@@ -79,7 +79,7 @@ class Earlier:
         if needed not in ("value", *gives(self.estimator.gives)):
             raise Invalid(f"{entry} gives no {needed}")
         named = [t for t in columns if member in (None, t, t.replace(" ", ""), t.partition("[")[0])]
-        if member in columns:
+        if member is not None and member in columns:
             named = [member]
         if not named:
             raise Invalid(unknown(f"target of {entry}", member, columns))
@@ -141,7 +141,7 @@ class FormulaFit:
                 reason = f"{reference.entry} failed: {reason}"
                 failures[reason] = failures.get(reason, False) | failed
         try:
-            fields = self.evaluate(block, data)
+            fields: dict[str, Any] = self.evaluate(block, data)
         except Invalid as error:
             return Estimate(math.nan, failures={str(error): True})
         if failures and (failed := np.any([*failures.values()], 0)).any():

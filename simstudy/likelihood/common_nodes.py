@@ -41,7 +41,8 @@ def _places(density: Density, typical: Typical, t: ndarray) -> tuple[ndarray, nd
     if not (below or above):
         spread, y = np.ptp(ends) / 2 or 1.0, np.sinh(t / 1.4)
         return ends.mean() + spread * np.sinh(y), spread * np.cosh(y) * np.cosh(t / 1.4) / 1.4
-    ends = (np.log(ends - low) if below else 0) - (np.log(high - ends) if above else 0)
+    zeros = np.zeros_like(ends)
+    ends = (np.log(ends - low) if below else zeros) - (np.log(high - ends) if above else zeros)
     ends = ends if np.isfinite(ends).all() else np.array([-1.0, 1.0])
     spread = np.ptp(ends) / 4 or 1.0
     odds, stretch = np.exp(ends.mean() + spread * np.sinh(t)), spread * np.cosh(t)

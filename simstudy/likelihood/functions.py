@@ -62,7 +62,7 @@ class ParamFunction:
             return arrays
         for count in range(1, order + 1):
             whole = np.zeros((len(theta), *[theta.shape[1]] * count))
-            whole[(slice(None), *np.ix_(*[used] * count))] = arrays[count]
+            whole[np.ix_(np.arange(len(theta)), *[np.array(used, int)] * count)] = arrays[count]
             arrays[count] = whole
         return arrays
 
@@ -90,7 +90,7 @@ class ParamFunction:
             return self(theta).reshape(points.shape)
 
         def on_grid(rows: ndarray, ends: ndarray, count: int) -> tuple[ndarray, ndarray]:
-            angles = np.linspace(*ends, count, axis=1)
+            angles = np.linspace(ends[0], ends[1], count, axis=1)
             return angles, values(inside[rows, None] + width[rows, None] * np.tan(angles))
 
         at_ends = values(np.array([lower, upper]))

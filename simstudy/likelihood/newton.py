@@ -1,7 +1,6 @@
 """Newton's method for many maxima at once, within bounds and along equality constraints."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -102,7 +101,7 @@ def _approach(
     objective: CompiledObjective,
     start: ndarray,
     rows: ndarray,
-    state: tuple[Any, ...],
+    state: tuple[ndarray, ndarray, ndarray, ndarray, tuple[ndarray, ndarray]],
     unit: float,
 ) -> None:
     """Move each start to its peak in single precision, if a few plain steps lead there."""

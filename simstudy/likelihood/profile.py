@@ -70,15 +70,25 @@ def _solved_directly(restriction: Restriction, z: float, side: int) -> ndarray:
     rows = np.flatnonzero(surface.is_plain)
     theta, evaluations = surface.peak.take(rows, 0), surface.at_peak.packed.take(rows, 0)
     multipliers, cuts = np.zeros(len(rows)), surface.top - z * z / 2
-    slopes = [np.eye(k)[[function.position or 0]], np.zeros((1, k, k))]
+    gradients, hessians = np.eye(k)[[function.position or 0]], np.zeros((1, k, k))
     ends, workspace = np.full(surface.peak.shape, np.nan), (np.empty((5, k)), np.empty((2, k, k)))
     for _ in range(DIRECT_STEPS if rows.size else 0):
         if function.position is None:
-            slopes = [np.ascontiguousarray(each) for each in function.derivatives(theta, 2)[1:]]
+            gradients, hessians = map(np.ascontiguousarray, function.derivatives(theta, 2)[1:])
         states, bounds = np.empty(len(rows), np.int8), surface.bounds
         kernel.step(
-            *(theta, rows, bounds.lower, bounds.upper, evaluations, *slopes, cuts, float(side)),
-            *(multipliers, states, *workspace),
+            theta,
+            rows,
+            bounds.lower,
+            bounds.upper,
+            evaluations,
+            gradients,
+            hessians,
+            cuts,
+            float(side),
+            multipliers,
+            states,
+            *workspace,
         )
         if states.any():
             arrived, going = (np.flatnonzero(states == s) for s in (kernel.ARRIVED, kernel.GOING))

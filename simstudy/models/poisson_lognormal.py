@@ -64,7 +64,8 @@ class ByQuadrature(Density):
 
     def simulated(self, x: ndarray, z: ndarray) -> Objective:
         def total(theta: ndarray, rows: ndarray, order: int) -> Evaluation:
-            found = kernels.poisson_lognormal.by_draws(x, *self.both(theta, len(rows)), z, rows)
+            mu, sigma = self.both(theta, len(rows))
+            found = kernels.poisson_lognormal.by_draws(x, mu, sigma, z, rows)
             value, *slopes = self.arranged(found.sum(2), order)
             sizes = np.abs(value) + (x[rows] * np.log1p(x[rows])).sum(1)
             return Evaluation.of(value, ROUNDING * sizes, *slopes)

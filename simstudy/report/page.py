@@ -180,7 +180,7 @@ def _contrast_table(grid: Grid) -> TextTable:
         value, mcse, lower, upper = rounded(row.value, row.mcse, row.lower, row.upper)
         size = "" if pd.isna(row.n) else f"{row.n:.0f}"
         setting = [row.scenario, labels.heading("n", size)]
-        cells = [
+        cells: list[NumberCell | Text] = [
             labels.quantity(row.target),
             labels.measure(row.measure),
             NumberCell(value, mcse),
@@ -200,7 +200,7 @@ def _failure_table(grid: Grid) -> TextTable:
         targets = listed((labels.quantity(target).plain for target in each.targets), 12)
         cell = each.worst_cell
         place = Text.joined(", ", [cell.scenario, labels.heading("n", str(cell.n or ""))])
-        cells = [
+        cells: list[NumberCell | Text] = [
             Text.of(each.kind),
             Text.of(shortened(each.message, 400), f" (for {targets})" if targets else ""),
             NumberCell(f"{each.fits:,}"),

@@ -60,7 +60,11 @@ def _mean_row(given: list[SummaryRow | None]) -> SummaryRow | None:
 
     kinds = {row.theory_kind for row in rows}
     return SummaryRow(
-        *map(mean, ("value", "mcse", "lower", "upper", "theory")),
+        value=mean("value"),
+        mcse=mean("mcse"),
+        lower=mean("lower"),
+        upper=mean("upper"),
+        theory=mean("theory"),
         theory_kind="" if "" in kinds else "exact" if kinds == {"exact"} else "asymptotic",
         failed=max(row.failed for row in rows),
         flag=next((row.flag for row in rows if row.flag), ""),
@@ -115,11 +119,11 @@ def along_option(chosen: Selection, option: str) -> RegroupedGrid:
             groups.append((moved, [point]))
     grid = RegroupedGrid(base, groups)
     grid.add_factor(option, numbers)
-    level = [name for name in given if name not in values]
-    grid.labels = Labels(base.findings, labels | {name: records[name]["label"] for name in level})
-    if level:
+    flat = [name for name in given if name not in values]
+    grid.labels = Labels(base.findings, labels | {name: records[name]["label"] for name in flat})
+    if flat:
         name = grid.labels.quantity(option).plain
-        grid.remarks.append(f"The values of {grid.estimator_list(level)} do not depend on {name}.")
+        grid.remarks.append(f"The values of {grid.estimator_list(flat)} do not depend on {name}.")
     return grid
 
 
@@ -133,10 +137,10 @@ def _lines(
         families[record["method"], tuple(others)].append(name)
     lines: dict[str, str] = {}
     labels: dict[str, str] = {}
-    for (method, others), names in families.items():
+    for (method, shared), names in families.items():
         first = records[names[0]]
         rivals = [dict(theirs) for other, theirs in families if other == method]
-        telling = {k: v for k, v in others if any(rival.get(k) != v for rival in rivals)}
+        telling = {k: v for k, v in shared if any(rival.get(k) != v for rival in rivals)}
         stems = dict.fromkeys(records[name]["stem"] for name in names)
         template = first["template"]
         if mentions(template, option) or any(records[n]["template"] != template for n in names):

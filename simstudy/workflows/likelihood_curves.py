@@ -23,7 +23,8 @@ MOST_SIZES, MOST_PANELS = 4, 8
 
 def add_likelihoods(study: Study) -> list[str]:
     """Record in the index what each `likelihood` figure shows. Returns remarks on any failure."""
-    index, remarks = study.index, {}
+    index = study.index
+    remarks: dict[str, None] = {}
     for entry in figure_entries(index.figures):
         if entry["kind"] not in ("likelihood", "all"):
             continue

@@ -74,9 +74,9 @@ def _climb(
         separated[rows] = separates(rows)
         rows = rows[~separated[rows] & (status[rows] == kernels.glm.UNFINISHED)]
     if rows.size:
-        *data_left, precisions, pulls = (_some(each, rows) for each in (*data, *prior))
+        z, inverse, y, offset, precisions, pulls = (_some(each, rows) for each in (*data, *prior))
         coefs[rows], covs[rows], _ = kernels.glm.newton(
-            *data_left, poisson, precisions, pulls, coefs[rows], MOST_STEPS
+            z, inverse, y, offset, poisson, precisions, pulls, coefs[rows], MOST_STEPS
         )
     return Maximum(design, coefs, covs, separated)
 

@@ -59,8 +59,8 @@ def likelihood(view: StudyView) -> CaptionedFigure:
         ):
             windows = close
             layout.note("Where the contours would be too small to see, a panel is magnified.")
-        for axis, window in zip((axes.xaxis, axes.yaxis), windows, strict=False):
-            scales.scale(axis, *window, most=4)
+        for axis, (low, high) in zip((axes.xaxis, axes.yaxis), windows, strict=False):
+            scales.scale(axis, low, high, most=4)
         names = [view.text(labels.quantity(name), 40) for name in own["params"]]
         if len(names) == 1:
             _draw_curves(view, layout, axes, grids[at], own["truth"])
@@ -118,7 +118,8 @@ def _draw_curves(
     truth: list[float],
 ) -> None:
     is_log, weight = view.options["log"], view.theme.weight
-    scales.scale(axes.yaxis, *((-LOG_DEPTH, 0) if is_log else (0, 1)), most=4)
+    low, high = (-LOG_DEPTH, 0) if is_log else (0, 1)
+    scales.scale(axes.yaxis, low, high, most=4)
     axes.set_ylim(-LOG_DEPTH if is_log else 0, None)
     for grid, colour in zip(grids, COLOURS, strict=False):
         heights = np.array(grid["heights"])
