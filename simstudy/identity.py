@@ -1,6 +1,7 @@
 """Digests that say whether two things would give the same numbers."""
 
 import dataclasses
+import platform
 from collections.abc import Mapping
 from functools import cache
 from hashlib import blake2b
@@ -9,8 +10,6 @@ from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
-
-from simstudy.model import Model
 
 LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "pandas", "pyarrow", "joblib", "seaborn")
 
@@ -31,8 +30,6 @@ def _canonical(value: Any) -> Any:
         return [(str(key), _canonical(each)) for key, each in value.items()]
     if isinstance(value, list | tuple | np.ndarray):
         return [_canonical(each) for each in value]
-    if isinstance(value, Model):
-        return value.name, _canonical(value.identity)
     if getattr(value, "identity", None) is not None:
         return _canonical(value.identity)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -54,7 +51,6 @@ def _canonical(value: Any) -> Any:
 
 @cache
 def versions() -> dict[str, str]:
-    import platform
     from importlib.metadata import version
 
     return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}

@@ -220,7 +220,7 @@ class Population:
     """The distribution of a single number. NaN marks what does not exist or is not known.
 
     It gives a model the targets `mean`, `variance`, `sd` and `median`, and the estimators that
-    serve any such model, with their theory. `kurtosis` is the excess.
+    serve any such model, with their theory if the draws are independent. `kurtosis` is the excess.
     """
 
     mean: float = math.nan
@@ -284,7 +284,22 @@ class DataKind(Enum):
     TABLE = auto()
     """A `DataTable` of n independent rows, which has the model's `columns`."""
     OTHER = auto()
-    """None of these, so that the data cannot be resampled."""
+    """None of these, as a time series is not. The data cannot be resampled, and the theory for
+    independent draws does not apply to them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Execution:
+    """What the engine needs in order to schedule and store the drawing of a model's data."""
+
+    size: Callable[[Params, int], int] = lambda params, n: n
+    """(params, n) → roughly how many numbers one replication holds. It sets the rows of a block."""
+    identity: Any = None
+    """What decides the data besides the model's name and params, such as a written formula."""
+    rowwise: bool = False
+    """Whether each replication has a stream of its own, so that any range can be drawn alone."""
+    user_code: tuple[Any, ...] = ()
+    """The user's functions that draw the data. They run only in worker processes."""
 
 
 @dataclass(frozen=True)
@@ -296,9 +311,9 @@ class Model:
     params: Mapping[str, Param]
     sample: Callable[[Stream, int, int, Params], Any]
     """(rng, rows, n, params) → the data of a `Block`, or the block itself."""
-    sample_each: Callable[[Stream, int, int, Params], Any] | None = field(
-        default=None, kw_only=True
-    )
+    _: KW_ONLY
+    data_kind: DataKind
+    sample_each: Callable[[Stream, int, int, Params], Any] | None = None
     """As `sample`, but a param may have one more axis in front, with its value in each row. Without
     it, params that are drawn for each replication take a call of `sample` each."""
     example: Params = field(default_factory=dict)
@@ -310,37 +325,38 @@ class Model:
     """For a model of single numbers, whose data are rows × n."""
     truths: Callable[[Params], Mapping[str, float]] | None = None
     """Truth by target, beyond the population's. By default the numeric params, `spelled` out."""
-    formulas: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    formulas: Mapping[str, str] = field(default_factory=dict)
     """Truths as formulas in the params, so that estimates of them are quick to plug in."""
     bound: Callable[[Params, int], Mapping[str, float]] | None = None
     """The Cramér–Rao bound by target, for n observations, where there is one."""
     score: Callable[[Block, Params], ndarray] | None = None
     """The gradient of the log-likelihood at the true params, rows × k: the control variates."""
     likelihood: Likelihood | None = None
+    density: Likelihood | None = None
+    """The density of one observation, for a model that has no `likelihood` to be fitted by. It
+    says what the fit of another, assumed model tends to."""
+    members: Callable[[Params], ndarray] | None = None
+    """The equally likely values of an observation, which serve in place of a `density`."""
     scales: Callable[[Params], Mapping[str, float]] | None = None
     """The natural unit of those targets, such as locations, whose own size says nothing of it."""
     prepare: Callable[[Params, int], Params] | None = None
     """(params, n) → params with any derived values. Raises `Invalid` for params that clash."""
     mistaken: Mapping[str, str] = field(default_factory=dict)
     """Advice for param names from other conventions: which to use, and how to convert."""
-    size: Callable[[Params, int], int] = lambda params, n: n
-    """Roughly how many numbers one replication holds, which sets the rows of a block."""
-    data_kind: DataKind = DataKind.OBSERVATIONS
     columns: tuple[Column, ...] = ()
     """The columns of a model whose data are tables."""
     seen_columns: Callable[[Params], tuple[Column, ...]] | None = None
     """Those of the user's model, which are known only once it has returned a DataFrame."""
     drawn_truths: Callable[[Params], tuple[str, ...]] | None = None
     """The targets whose truth differs by replication, and comes with each block."""
-    identity: Any = None
-    """What, besides its name and params, decides the data: a formula, say."""
-    rowwise: bool = False
-    user_code: tuple[Any, ...] = ()
+    execution: Execution = Execution()
 
-    @property
-    def layout(self) -> str:
-        """The kind of data, as `estimators.refitting` reads it."""
-        return self.data_kind.name.lower()
+    def __post_init__(self) -> None:
+        if self.data_kind is DataKind.OTHER and (self.likelihood or self.density or self.members):
+            raise ValueError(
+                f"{self.name}: `likelihood`, `density` and `members` describe independent "
+                "observations, which data of the kind OTHER are not"
+            )
 
 
 @dataclass(frozen=True)

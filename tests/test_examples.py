@@ -1,7 +1,7 @@
 import pytest
 
 import simstudy
-from simstudy import examples
+from simstudy.catalogue import examples
 
 
 @pytest.mark.parametrize("name", examples.titles())

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from simstudy.analysis.measures import MEASURES
+from simstudy.analysis.measures.from_formula import OF_A_VECTOR
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.formula import (
     CONSTANTS,
@@ -33,19 +34,6 @@ COMPARISONS = ("==", "<", "<=", ">", ">=")
 NAMED = ("unbiased", "same", "consistent", "asymptotically_normal", "efficient")
 DISTRIBUTION = "distribution"
 ACROSS_SIZES = ("rate", "consistent", "asymptotically_normal", "efficient")
-OF_A_VECTOR = (
-    "sum",
-    "mean",
-    "prod",
-    "median",
-    "sort",
-    "len",
-    "quantile",
-    "min",
-    "max",
-    "var",
-    "sd",
-)
 # As on the blackboard. Each is the measure where its argument is an estimator.
 _NOTATIONS = {"E": "mean", "var": "variance", "Var": "variance", "sd": "empirical_se"}
 _NOTATIONS |= {"SD": "empirical_se", "MSE": "mse", "Bias": "bias"}

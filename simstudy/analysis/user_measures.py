@@ -1,4 +1,4 @@
-"""The key `measures`: from a formula such as `mean(upper < truth)` to the record of a measure."""
+"""The measures that a config defines under its key `measures`."""
 
 import re
 from collections.abc import Mapping
@@ -6,45 +6,16 @@ from functools import lru_cache
 
 from simstudy.analysis.measures import (
     MEASURES,
-    Aggregate,
-    Combination,
     Measure,
-    Quantile,
-    Rate,
-    Smooth,
+    measure_from_formula,
 )
-from simstudy.analysis.statements import NAMED, OF_A_VECTOR
+from simstudy.analysis.statements import NAMED
 from simstudy.errors import Invalid, shown
 from simstudy.formula import (
-    CONSTANTS,
     FUNCTIONS,
-    TESTS,
-    Call,
-    Formula,
-    Index,
-    Name,
-    Node,
-    Number,
-    Operation,
-    parse,
-    takes_distribution,
-    walk,
-    written,
 )
 
-FIELDS = {
-    "value": "signed estimate",
-    "truth": "truth",
-    "se": "se",
-    "lower": "interval",
-    "upper": "interval",
-    "p_value": "p_value",
-}
-"""The names that each replication has a value of, and what a series needs to have them."""
-
-AGGREGATES = ("mean", "median", "quantile")
 _RESERVED = (*NAMED, "rate", "truth", "default", "all", "and", "or", "not")
-_WIDTH = Operation("-", (Name("upper"), Name("lower")))
 
 
 def measures_with(own: Mapping[str, str]) -> dict[str, Measure]:
@@ -57,20 +28,7 @@ def measures_with(own: Mapping[str, str]) -> dict[str, Measure]:
 @lru_cache(maxsize=1024)
 def user_measure(name: str, text: str) -> Measure:
     """Raises `Invalid` for a formula that cannot be a measure's."""
-    tree, reader = parse(text), _Reader()
-    formula = Formula(written(reader.outside(tree)))
-    if not reader.aggregates:
-        raise Invalid(
-            f"{shown(text)} does not depend on the estimates; a measure is made of the mean, "
-            "median or quantile of value, se, lower, upper or p_value, as in mean(upper < truth)"
-        )
-    names = dict.fromkeys(node.name for node in walk(tree) if isinstance(node, Name))
-    params = tuple(each for each in names if each not in FIELDS and each not in CONSTANTS)
-    needs = [FIELDS[each] for each in names if each in FIELDS]
-    if "truth" in formula.names:
-        needs.append("one truth")
-    combination = Combination(formula, tuple(reader.aggregates), tuple(reader.divisors), params)
-    return Measure(name, name, text, combination, tuple(dict.fromkeys(needs)))
+    return measure_from_formula(name, text)
 
 
 def check_name(name: str) -> None:
@@ -84,107 +42,3 @@ def check_name(name: str) -> None:
         raise Invalid(f"{name.lower()} is a built-in measure; give yours another name")
     if name in FUNCTIONS or name in _RESERVED:
         raise Invalid(f"{name} already has a meaning; give the measure another name")
-
-
-def _varies(node: Node) -> bool:
-    """Whether it has a value for each replication."""
-    return any(isinstance(each, Name) and each.name in FIELDS for each in walk(node))
-
-
-def _is_aggregate(call: Call) -> bool:
-    return call.function in AGGREGATES and _varies(call) and not takes_distribution(call)
-
-
-class _Reader:
-    """Lifts the aggregates out of a formula, and leaves `#0`, `#1`, ... in their place."""
-
-    def __init__(self) -> None:
-        self.aggregates: list[Aggregate] = []
-        self.divisors: list[Formula] = []
-
-    def outside(self, node: Node) -> Node:
-        """A part of the formula that is not within an aggregate."""
-        match node:
-            case Name(name) if name in FIELDS and name != "truth":
-                raise Invalid(
-                    f"{name} differs by replication, so it must be inside mean(), median() or "
-                    f"quantile(), as in mean({name})"
-                )
-            case Call(name) if _is_aggregate(node):
-                aggregate = _aggregate(node)
-                if aggregate not in self.aggregates:
-                    self.aggregates.append(aggregate)
-                return Name(f"#{self.aggregates.index(aggregate)}")
-            case Call(name, args):
-                _check_call(node)
-                return Call(name, tuple(map(self.outside, args)))
-            case Operation(operator, args):
-                if operator in TESTS and _varies(node):
-                    raise Invalid(
-                        "a condition belongs inside mean(), as in mean(value > truth); to compare "
-                        "a measure with something, write a claim"
-                    )
-                lifted = Operation(operator, tuple(map(self.outside, args)))
-                if operator == "/" and "#" in (divisor := written(lifted.args[1])):
-                    self.divisors.append(Formula(divisor))
-                return lifted
-            case Index() if _varies(node):
-                raise Invalid("a measure is taken for each target in turn, so it needs no index")
-        return node
-
-
-def _check_call(call: Call) -> None:
-    name = call.function
-    if name in MEASURES and name not in FUNCTIONS:
-        raise Invalid(f"{name} is a measure; write it out with mean(), or use it in a claim")
-    of_a_vector = name in OF_A_VECTOR and len(call.args) == 1
-    if _varies(call) and (of_a_vector or name in ("cov", "corr")):
-        raise Invalid(
-            f"{name}() cannot run over the replications; only mean(), median() and quantile() do, "
-            "as in mean(value^2) - mean(value)^2"
-        )
-
-
-def _aggregate(call: Call) -> Aggregate:
-    wanted = 2 if call.function == "quantile" else 1
-    if len(call.args) != wanted:
-        example = "quantile(value, 0.9)" if wanted == 2 else f"{call.function}(value)"
-        raise Invalid(f"{call.function} takes {wanted} argument(s), as in {example}")
-    inner = call.args[0]
-    statistic: Smooth | Rate | Quantile
-    if call.function == "median":
-        statistic = Quantile(0.5)
-    elif call.function == "quantile":
-        statistic = Quantile(_probability(call.args[1]))
-    elif isinstance(inner, Operation) and inner.operator in TESTS:
-        statistic = Rate("true")
-    else:
-        statistic = MEASURES["mean"].statistics[0]
-    return Aggregate(statistic, Formula(written(_inside(inner))))
-
-
-def _probability(node: Node) -> float:
-    formula = Formula(written(node))
-    if formula.names <= CONSTANTS.keys() and (value := formula({})).ndim == 0 and 0 < value < 1:
-        return float(value)
-    raise Invalid(
-        f"the probability of a quantile is {formula.text}; it must be a number above 0 and below 1"
-    )
-
-
-def _inside(node: Node) -> Node:
-    """A part of the formula that has a value for each replication."""
-    if node == _WIDTH:  # that of an empty interval is 0
-        return Call("max", (node, Number(0.0)))
-    match node:
-        case Call(name) if _is_aggregate(node):
-            raise Invalid(
-                f"{name}() cannot be inside another mean, median or quantile; multiply it out, as "
-                "in mean(value^2) - mean(value)^2"
-            )
-        case Call(name, args):
-            _check_call(node)
-            return Call(name, tuple(map(_inside, args)))
-        case Operation(operator, args):
-            return Operation(operator, tuple(map(_inside, args)))
-    return node

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from simstudy.cli import data, study
+from simstudy.cli.output import say
 from simstudy.errors import InputError, SimstudyError
 from simstudy.report.encoding import READABLE
 
@@ -70,8 +71,6 @@ def main() -> None:
     try:
         app(prog_name="simstudy")
     except SimstudyError as error:
-        from simstudy.cli.output import say
-
         say(str(error), err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:

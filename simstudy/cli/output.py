@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import typer
@@ -66,8 +67,6 @@ def progress_bar(quiet: bool) -> Iterator[Callable[[float, float], None] | None]
     if quiet or not sys.stderr.isatty():
         yield None
         return
-    from datetime import timedelta
-
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 

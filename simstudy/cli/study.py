@@ -1,12 +1,13 @@
 """The commands that work on a config or on its results."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from simstudy import examples
+from simstudy.catalogue import examples
 from simstudy.cli.output import progress_bar, say, show
 
 ConfigFile = Annotated[Path, Argument(help="The study's YAML file.", show_default=False)]
@@ -111,7 +112,7 @@ def catalogue(
     Example:
       simstudy list gamma
     """
-    from simstudy.catalogue import listing
+    from simstudy.catalogue.listing import listing
 
     say(listing(name))
 
@@ -184,8 +185,6 @@ def schema() -> None:
     Example:
       simstudy schema > simstudy.schema.json
     """
-    import json
-
     from simstudy.study.schema import config_schema
 
     typer.echo(json.dumps(config_schema(), indent=1))

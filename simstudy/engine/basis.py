@@ -47,7 +47,7 @@ class Basis:
     def __call__(self, job: Job, source: Source) -> dict[str, str]:
         cell, recipe = job.cell, job.recipes.get(source.fingerprint)
         digests = self._digests
-        if cell.model.user_code:
+        if cell.model.execution.user_code:
             digests.leave_out(cell.model)
         digests.references = set()
         # The level matters only to some estimators, and is in the fingerprints of those.
@@ -88,7 +88,7 @@ def _users_code(references: Iterable[str]) -> str:
 
 def _streams_digest(cell: Cell, source: Source) -> str:
     """It is taken from what the streams give, so that no other change to simstudy disturbs it."""
-    if cell.model.rowwise and source.estimator.rowwise:
+    if cell.model.execution.rowwise and source.estimator.rowwise:
         return _first_draws()
     places = [4**power for power in range(16)]
     ranges = [(block_at(cell, at), batch_at(cell, source.estimator, at)) for at in places]

@@ -34,7 +34,7 @@ class BlockRunner:
         """The data sets of a range of replications that lies within one block."""
         cell = self.job.cell
         if not self.range[0] <= start < stop <= self.range[1]:
-            first, last = (start, stop) if cell.model.rowwise else block_at(cell, start)
+            first, last = (start, stop) if cell.model.execution.rowwise else block_at(cell, start)
             self.block, self._last_cut = Block(()), {}  # frees the last one first
             self.block = cell.draw(self.seek(self.job.key, first), last - first)
             self.range = (first, last)

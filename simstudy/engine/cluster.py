@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -109,8 +110,6 @@ class Cluster:
 
     @contextmanager
     def _faults_explained(self) -> Iterator[None]:
-        from concurrent.futures import CancelledError
-
         from distributed import KilledWorker
 
         try:

@@ -97,7 +97,9 @@ def _simulating_bytes(scheduler: Scheduler, tasks: list[Task]) -> float:
     on_the_way = min(sum(task.size for task in tasks), TASK_BYTES * scheduler.workers, ROUND_BYTES)
     if scheduler.cluster or not tasks:
         return on_the_way
-    values = max(task.job.cell.model.size(task.job.cell.params, task.job.cell.n) for task in tasks)
+    values = max(
+        task.job.cell.model.execution.size(task.job.cell.params, task.job.cell.n) for task in tasks
+    )
     for_each = COPIES_OF_A_BLOCK * 8.0 * max(values, BLOCK_VALUES)
     if any(task.has_user_code for task in tasks):
         for_each += WORKER_BYTES

@@ -69,11 +69,12 @@ class Queue:
         if task.rowwise and task.has_user_code:
             return 1e-3
         cell = task.job.cell
-        return 1e-7 + 4e-9 * cell.model.size(cell.params, cell.n)
+        return 1e-7 + 4e-9 * cell.model.execution.size(cell.params, cell.n)
 
     def rehearsals(self, rehearsed: Collection[tuple[str, ...]]) -> list[Task]:
         """Take the first batch at the smallest n, of each kind that has not been rehearsed."""
-        waiting, chosen = list(self.waiting[False]), {}
+        waiting = list(self.waiting[False])
+        chosen: dict[tuple[str, ...], int] = {}
         for at in sorted(range(len(waiting)), key=lambda at: waiting[at].job.cell.n):
             if waiting[at].kind not in rehearsed:
                 chosen.setdefault(waiting[at].kind, at)
@@ -114,7 +115,11 @@ class Queue:
             return max(min(rows, left // (4 * self.workers)) if is_scarce else rows, 1)
         rows, model = max(rows, 1), task.job.cell.model
         # The user's estimator is called for each row, so only a block's draw could be shared.
-        if task.batches and not model.rowwise and (model.user_code or not task.has_user_code):
+        if (
+            task.batches
+            and not model.execution.rowwise
+            and (model.execution.user_code or not task.has_user_code)
+        ):
             first, last = block_at(task.job.cell, task.start)
             return pace.amortised(rows, min(last - first, left // self.workers, room))
         return rows

@@ -25,7 +25,7 @@ def block_at(cell: Cell, position: int) -> Range:
     double, so that a short study wastes few rows and still spreads over the workers. Far
     into a long one they grow further, so that threads take fewer turns at the GIL.
     """
-    size = cell.model.size(cell.params, cell.n)
+    size = cell.model.execution.size(cell.params, cell.n)
     usual = min(BLOCK_VALUES // size, LARGEST_BLOCK, max(position, FIRST_BLOCK))
     late = min(2 * BLOCK_VALUES // size, LARGEST_LATE_BLOCK, position // 256)
     rows = power_of_two(max(usual, late))
@@ -37,7 +37,7 @@ def batches_of(cell: Cell, estimator: Estimator) -> Batches | None:
     """None stands for whole blocks, which only a quick fit of quickly drawn data takes."""
     if estimator.rowwise:
         return ANY_ROWS
-    return estimator.batches or (GROWING if cell.model.rowwise else None)
+    return estimator.batches or (GROWING if cell.model.execution.rowwise else None)
 
 
 def batch_at(cell: Cell, estimator: Estimator, position: int) -> Range:
@@ -132,7 +132,7 @@ def _fitted_together(cell: Cell, sources: list[Source]) -> list[tuple[Source, ..
     """
     own = [batches_of(cell, each.estimator) for each in sources]
     kinds = list(dict.fromkeys(filter(None, own)))
-    if len(kinds) < 2 or cell.model.rowwise:
+    if len(kinds) < 2 or cell.model.execution.rowwise:
         return [tuple(sources)]
     return [
         tuple(s for s, batches in zip(sources, own, strict=True) if (batches or kinds[0]) == kind)

@@ -68,7 +68,7 @@ class _Once(Queue):
 
 def _size(task: Task) -> int:
     cell = task.job.cell
-    return cell.model.size(cell.params, cell.n)
+    return cell.model.execution.size(cell.params, cell.n)
 
 
 class Trial:

@@ -13,7 +13,7 @@ from simstudy.distributions.numerical.statistics import log_c4, row_extremes, ro
 from simstudy.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
 from simstudy.streams import Stream
 
-__all__ = ["METHODS", "OfMean", "OfMoments", "log_c4", "row_extremes", "row_moments"]
+__all__ = ["FOR_SINGLE_NUMBERS", "OfMean", "OfMoments", "log_c4", "row_extremes", "row_moments"]
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def sd(cell: Cell, lost: int, corrected: bool = False) -> Estimator:
     return Estimator(("sd",), fit, (), theory)
 
 
-METHODS = {
+FOR_SINGLE_NUMBERS = {
     "mean": Method("the sample mean, with a t interval", mean),
     "var_mle": Method("the variance with divisor n", partial(variance, lost=0)),
     "var_unbiased": Method("the variance with divisor n − 1", partial(variance, lost=1), min_n=2),

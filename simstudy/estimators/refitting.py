@@ -38,7 +38,7 @@ OF = Param(
 
 
 def bind_inner(of: Recipe, cell: Cell, fewer: int = 0) -> Estimator:
-    if cell.model.layout == "other":
+    if cell.model.data_kind is DataKind.OTHER:
         raise Invalid(f"the data of {cell.model.name} are not independent observations to resample")
     try:
         return of(replace(cell, n=max(cell.n - fewer, 1)))
@@ -87,13 +87,13 @@ class Refits:
         """Whether each resample is drawn and fitted by its own position, so that any rows may be
         taken together. That costs more for each number, which a `rowwise` built-in fit hides."""
         model, inner = self.cell.model, self.inner
-        is_built_in = not (inner.user_code or model.rowwise)
+        is_built_in = not (inner.user_code or model.execution.rowwise)
         return inner.rowwise and is_built_in and model.data_kind is not DataKind.COUNTS
 
     @property
     def size(self) -> int:
         """The numbers that one resample takes."""
-        data = 2 if self.fused else self.cell.model.size(self.cell.params, self.cell.n)
+        data = 2 if self.fused else self.cell.model.execution.size(self.cell.params, self.cell.n)
         return max(data, len(self.inner.targets))
 
     def __call__(self, block: Block, rng: Stream) -> tuple[ndarray, Reasons]:
@@ -137,7 +137,7 @@ def wrapped(
     targets, model = len(inner.targets), refits[0].cell.model
     by_position = all(each.by_position for each in refits)
     group = max(min(CHUNK // (each.size * each.scheme.count) for each in refits), 1)
-    if not by_position and (inner.rowwise or inner.user_code or model.rowwise):
+    if not by_position and (inner.rowwise or inner.user_code or model.execution.rowwise):
         group = 1
 
     def fit_group(block: Block, for_data: Stream, for_resamples: Stream) -> Estimate:

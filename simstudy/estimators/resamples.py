@@ -66,7 +66,7 @@ class LeaveOneOut:
     def count(self) -> int:
         cell = self.cell
         return (
-            cell.model.size(cell.params, cell.n)
+            cell.model.execution.size(cell.params, cell.n)
             if cell.model.data_kind is DataKind.COUNTS
             else cell.n
         )

@@ -83,7 +83,7 @@ def mad(cell: Cell) -> Estimator:
 
 CUT = Param("the share dropped from each tail, rounded down", Number(0, 0.5, (True, False)), 0.1)
 
-METHODS = {
+FOR_SINGLE_NUMBERS = {
     "median": Method("the sample median", median),
     "trimmed_mean": Method("the mean without the two tails", trimmed_mean, {"cut": CUT}),
     "hodges_lehmann": Method("the median of the averages of all pairs i ≤ j", hodges_lehmann),

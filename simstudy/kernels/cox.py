@@ -96,7 +96,7 @@ def _centred(x: ndarray, order: ndarray, out: ndarray) -> None:
 
 
 @kernel(fastmath=REORDERED)
-def _dot(a: ndarray, b: ndarray, count: int) -> float:
+def _dot(a: ndarray, b: ndarray, count: int | np.int64) -> float:
     total = 0.0
     for i in range(count):
         total += a[i] * b[i]

@@ -121,7 +121,7 @@ class AuditedFitter:
 
     @property
     def data_sets(self) -> int:
-        cost = self.cell.model.size(self.cell.params, self.cell.n)
+        cost = self.cell.model.execution.size(self.cell.params, self.cell.n)
         if self.fitter.problem.density.formula is None:
             cost *= SLOWNESS
         return min(max(OBSERVATIONS // cost, LEAST_DATA_SETS), MOST_DATA_SETS)

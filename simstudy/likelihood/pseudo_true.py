@@ -22,14 +22,8 @@ from simstudy.likelihood.optima import Status
 from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.search import BROAD
 from simstudy.likelihood.space import space_of
-from simstudy.model import Cell, Likelihood, Theory
+from simstudy.model import Cell, Theory
 
-# Of the models that have a density and do not fit it with the fitter.
-DENSITIES = {
-    "gaussian_mixture": Likelihood(
-        "log(sum(weights / sigmas * exp(-((x - means) / sigmas)^2 / 2))) - log(2 * pi) / 2"
-    ),
-}
 NOMINAL_SIZE = 1000  # the sample size that a quadrature rule is fitted as, for the tolerances' sake
 
 
@@ -61,9 +55,9 @@ class PseudoTruth:
 def pseudo_truth(cell: Cell, problem: Problem) -> PseudoTruth | None:
     """None if the real distribution is not known, as that of the user's function is not."""
     model, median = cell.model, cell.population.median if cell.population else math.nan
-    if model.name == "empirical":
-        return _among_rows(problem, cell.params["values"].tobytes(), median)
-    if (likelihood := model.likelihood or DENSITIES.get(model.name)) is None:
+    if model.members:
+        return _among_rows(problem, model.members(cell.params).tobytes(), median)
+    if (likelihood := model.likelihood or model.density) is None:
         return None
     space = space_of(model, cell.params)
     values = tuple(space.point(cell.params)[0].tolist())

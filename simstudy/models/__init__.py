@@ -13,8 +13,12 @@ from pkgutil import iter_modules
 from typing import Any
 
 from simstudy import distributions
+from simstudy.distributions import scipy_stats
 from simstudy.errors import Invalid, listed, misspelt, shown, unknown
-from simstudy.model import Model
+from simstudy.estimators.likelihood import completed
+from simstudy.model import Execution, Model
+from simstudy.models import _density, statements
+from simstudy.models._of_distribution import model_of, with_likelihood_fits
 from simstudy.params import Scope
 
 OTHERS = (
@@ -45,12 +49,10 @@ def find(name: str, params: Mapping[str, Any] | None = None) -> Model:
 
 
 def _unknown_model(name: str, key: str) -> str:
-    from simstudy.distributions.scipy_stats import FAMILIES
-
     family, bracket, _ = key.partition("(")
     if bracket and (family := distributions.canonical(family)) in names():
         return f'write `model: {family}` with its values under `params`, or model: ["x ~ {name}"]'
-    if key in FAMILIES:
+    if key in scipy_stats.FAMILIES:
         return f"unknown model {shown(name)}; SciPy's distribution of that name is scipy.{key}"
     if misspelt(key, names()):
         return unknown("model", key, names())
@@ -65,9 +67,6 @@ def _variants(key: str) -> Mapping[str, Model]:
 
 @cache
 def _built_in(key: str, variant: str | None) -> Model:
-    from simstudy.estimators.likelihood import completed
-    from simstudy.models._of_distribution import model_of, with_likelihood_fits
-
     if variant:
         model = _variants(key)[variant]
     elif key in _files():
@@ -78,11 +77,9 @@ def _built_in(key: str, variant: str | None) -> Model:
 
 
 def _from_scipy(written: str, params: Mapping[str, Any] | None) -> Model:
-    from simstudy.distributions import scipy_stats
-    from simstudy.models._of_distribution import model_of, with_likelihood_fits
-
     family = scipy_stats.find(written, params)
-    model = with_likelihood_fits(model_of(family, identity=family.name.removeprefix("scipy.")))
+    execution = Execution(identity=family.name.removeprefix("scipy."))
+    model = with_likelihood_fits(model_of(family, execution=execution))
     return model if "mle" in model.estimators else replace(model, usual=("mean",))
 
 
@@ -101,9 +98,9 @@ def resolve(written: Any, params: Mapping[str, Any] | None, scope: Scope) -> Mod
     if isinstance(written, Model):
         return written
     if are_statements(written):
-        return import_module(f"{__name__}.statements").model(written, params)
+        return statements.model(written, params)
     if isinstance(written, Mapping):
-        return import_module(f"{__name__}._density").model(written, params, scope)
+        return _density.model(written, params, scope)
     if not isinstance(written, str):
         raise Invalid(
             f"model is {shown(written)}; it must be a name, a list of statements or a map with a "

@@ -19,7 +19,7 @@ from simstudy.likelihood.densities import Density, density_of
 from simstudy.likelihood.expectations import TOTAL_TOLERANCE, Values, panels_of
 from simstudy.likelihood.implied_bounds import implied_bounds
 from simstudy.likelihood.space import read_range, space_of
-from simstudy.model import Likelihood, Model, Params, Population
+from simstudy.model import DataKind, Execution, Likelihood, Model, Params, Population
 from simstudy.models._written_params import BOUNDS, bounded_by, depth
 from simstudy.params import (
     FLAG,
@@ -99,7 +99,14 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
         constraints=tuple(each.text for each in keys["constraints"]),
         normalised=False,
     )
-    bare = Model("log_density", "", params, lambda *_: None, likelihood=likelihood)
+    bare = Model(
+        "log_density",
+        "",
+        params,
+        lambda *_: None,
+        likelihood=likelihood,
+        data_kind=DataKind.OBSERVATIONS,
+    )
     kind = "log-probability" if keys["discrete"] else "log-density"
     return completed(
         replace(
@@ -109,7 +116,7 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
             sample=partial(_sample, bare),
             population=lambda params: _population(*_located(bare, params)),
             prepare=partial(_prepare, bare),
-            identity=(formula.text, keys["support"], keys["discrete"]),
+            execution=Execution(identity=(formula.text, keys["support"], keys["discrete"])),
         )
     )
 

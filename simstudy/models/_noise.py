@@ -38,7 +38,7 @@ class Noise:
 
     @property
     def identity(self) -> Any:
-        model = self.model.name, self.model.identity
+        model = self.model.name, self.model.execution.identity
         return model, sorted(self.params.items()), self.scale, self.factor
 
     @property
@@ -149,7 +149,7 @@ def _read(value: Any, name: str, scope: Scope) -> Noise:
         model = models.resolve(written or "normal", given, scope)
     except Invalid as error:
         raise Invalid(str(error), ("model", *error.place)) from None
-    if model.population is None or model.user_code:
+    if model.population is None or model.execution.user_code:
         message = f"{model.name} cannot be the noise: that takes a model of single numbers"
         raise Invalid(f"{message} whose mean or median is known", ("model",))
     try:

@@ -14,7 +14,7 @@ from simstudy.errors import SimstudyError
 from simstudy.estimators.likelihood import completed
 from simstudy.estimators.moment_matching import method_of_moments
 from simstudy.formula import Formula
-from simstudy.model import Cell, Estimator, Method, Model, Params, Theory
+from simstudy.model import Cell, DataKind, Estimator, Method, Model, Params, Theory
 from simstudy.params import Number
 from simstudy.streams import Stream
 
@@ -32,6 +32,7 @@ def model_of(
         params=distribution.params,
         example=distribution.example,
         sample=distribution.draw,
+        data_kind=DataKind.OBSERVATIONS,
         sample_each=partial(_sample_each, distribution),
         population=distribution.population,
         formulas=_with_both_spreads(distribution.formulas) | fields.pop("formulas", {}),

@@ -12,7 +12,18 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.distributions.numerical.counts import binomial
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Model, Params, Theory
+from simstudy.model import (
+    Block,
+    Cell,
+    DataKind,
+    Estimate,
+    Estimator,
+    Execution,
+    Method,
+    Model,
+    Params,
+    Theory,
+)
 from simstudy.models._categories import category_score
 from simstudy.models._conjugate import dirichlet_weights, posterior_methods
 from simstudy.models._network import Node, ancestral_order, network, read_nodes, row_chances
@@ -153,10 +164,13 @@ MODEL = Model(
     },
     prepare=prepare,
     sample=sample,
+    data_kind=DataKind.OBSERVATIONS,
     truths=truths,
     bound=bound,
     score=score,
-    size=lambda params, n: sum(n // 4 + node.table.size for node in params["net"]),
+    execution=Execution(
+        size=lambda params, n: sum(n // 4 + node.table.size for node in params["net"])
+    ),
     estimators={
         "mle": Method(
             "each state's share of the cases with those parents; undefined where there are none",

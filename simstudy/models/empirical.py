@@ -12,7 +12,7 @@ from numpy import ndarray
 from simstudy.datafiles import read_sample, version
 from simstudy.distributions import discrete_uniform
 from simstudy.errors import Invalid
-from simstudy.model import Model, Params, Population
+from simstudy.model import DataKind, Model, Params, Population
 from simstudy.params import FLAG, TEXT, Custom, Param, Scope
 from simstudy.streams import Stream
 
@@ -80,7 +80,9 @@ MODEL = Model(
     example={"file": "clinic_waits.csv", "column": "minutes"},
     prepare=prepare,
     sample=sample,
+    data_kind=DataKind.OBSERVATIONS,
     population=lambda params: params["population"],
+    members=lambda params: params["values"],
     truths=lambda params: {},
     usual=("mean", "median", "sd"),
     mistaken={

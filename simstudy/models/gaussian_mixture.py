@@ -10,7 +10,16 @@ from simstudy import kernels
 from simstudy.errors import Invalid, shown
 from simstudy.estimators.mixture import components, em, information, kmeans
 from simstudy.estimators.mixture.components import Mixture
-from simstudy.model import Block, Model, Params, Population, spelled
+from simstudy.model import (
+    Block,
+    DataKind,
+    Execution,
+    Likelihood,
+    Model,
+    Params,
+    Population,
+    spelled,
+)
 from simstudy.models import _mixture_truths
 from simstudy.params import POSITIVE, PROBABILITY, Param
 from simstudy.streams import Stream
@@ -154,12 +163,16 @@ MODEL = Model(
     example={"weights": [0.4, 0.6], "means": [0, 6], "sigmas": [1, 1.5]},
     prepare=prepare,
     sample=sample,
+    data_kind=DataKind.OBSERVATIONS,
     population=population,
+    density=Likelihood(
+        "log(sum(weights / sigmas * exp(-((x - means) / sigmas)^2 / 2))) - log(2 * pi) / 2"
+    ),
     truths=truths,
     bound=bound,
     score=score,
     scales=scales,
-    size=size,
+    execution=Execution(size=size),
     estimators={"em": em.METHOD, "kmeans": kmeans.METHOD},
     usual=("em",),
     mistaken={

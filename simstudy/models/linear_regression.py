@@ -17,8 +17,10 @@ from simstudy.likelihood.fitter import Fitter
 from simstudy.model import (
     Block,
     Cell,
+    DataKind,
     Estimate,
     Estimator,
+    Execution,
     Method,
     Model,
     Params,
@@ -212,6 +214,7 @@ MODEL = Model(
     },
     example={"intercept": 1, "coefs": [2, -0.5], "sigma": 1.5},
     sample=sample,
+    data_kind=DataKind.OBSERVATIONS,
     sample_each=sample,
     prepare=prepare,
     truths=truths,
@@ -219,7 +222,7 @@ MODEL = Model(
     bound=bound,
     score=score,
     scales=lambda params: _regression.per_unit(params, params["noise"].unit),
-    size=_regression.size,
+    execution=Execution(size=_regression.size),
     usual=("ols",),
     estimators={
         "ols": Method(

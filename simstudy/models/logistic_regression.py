@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.model import Model, Params
+from simstudy.model import DataKind, Execution, Model, Params
 from simstudy.models import _regression
 from simstudy.models._glm import Family
 from simstudy.models._regression import Data, draw_covariates
@@ -38,13 +38,14 @@ MODEL = Model(
     params=_regression.PARAMS,
     example={"intercept": -0.5, "coefs": [1, -0.5]},
     sample=sample,
+    data_kind=DataKind.OBSERVATIONS,
     sample_each=sample,
     prepare=_regression.prepare,
     truths=_regression.coefficients,
     bound=FAMILY.bound,
     score=FAMILY.score,
     scales=lambda params: _regression.per_unit(params, 1.0),
-    size=_regression.size,
+    execution=Execution(size=_regression.size),
     estimators=FAMILY.estimators,
     mistaken=_regression.MISTAKEN
     | dict.fromkeys(("sigma", "noise"), "the coin flip that decides y is all the noise there is"),

@@ -16,6 +16,7 @@ from simstudy.model import (
     DataKind,
     Estimate,
     Estimator,
+    Execution,
     Method,
     Model,
     Params,
@@ -143,7 +144,7 @@ MODEL = Model(
     bound=bound,
     score=lambda block, params: category_score(block.data, params["probs"]),
     likelihood=replace(DIE.likelihood, start=start),
-    size=lambda params, n: len(params["probs"]),
+    execution=Execution(size=lambda params, n: len(params["probs"])),
     data_kind=DataKind.COUNTS,
     estimators={
         "mle": Method("each category's share of the rolls, with Wald intervals", mle),

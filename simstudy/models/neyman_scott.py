@@ -7,7 +7,19 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Model, Params, Theory, shared
+from simstudy.model import (
+    Block,
+    Cell,
+    DataKind,
+    Estimate,
+    Estimator,
+    Execution,
+    Method,
+    Model,
+    Params,
+    Theory,
+    shared,
+)
 from simstudy.params import POSITIVE, Param, whole
 from simstudy.streams import Stream
 
@@ -62,10 +74,11 @@ MODEL = Model(
     },
     example={"sigma": 2, "per_group": 2},
     sample=sample,
+    data_kind=DataKind.OBSERVATIONS,
     truths=lambda params: {"variance": params["sigma"] * params["sigma"]},
     bound=bound,
     score=score,
-    size=lambda params, n: n * params["per_group"],
+    execution=Execution(size=lambda params, n: n * params["per_group"]),
     estimators={
         "mle": Method(
             "maximum likelihood: the squares within groups over n * per_group",

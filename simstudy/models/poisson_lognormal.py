@@ -21,7 +21,17 @@ from simstudy.likelihood.densities import Density, NumericalLikelihood
 from simstudy.likelihood.objective import ROUNDING, Evaluation, Objective, tensors
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.search import QUICK
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Model, Params, Population
+from simstudy.model import (
+    Block,
+    Cell,
+    DataKind,
+    Estimate,
+    Estimator,
+    Method,
+    Model,
+    Params,
+    Population,
+)
 from simstudy.params import NON_NEGATIVE, Param, whole
 from simstudy.streams import Stream
 
@@ -177,6 +187,7 @@ MODEL = Model(
     example={"mu": 1, "sigma": 0.8},
     prepare=prepare,
     sample=sample,
+    data_kind=DataKind.OBSERVATIONS,
     population=population,
     likelihood=NumericalLikelihood(
         "log E[Poisson(x | exp(mu + sigma Z))]",

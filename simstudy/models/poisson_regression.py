@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from simstudy.distributions import poisson
 from simstudy.errors import Invalid
-from simstudy.model import Model, Params
+from simstudy.model import DataKind, Execution, Model, Params
 from simstudy.models import _regression
 from simstudy.models._glm import Family
 from simstudy.models._regression import Data, draw_covariates
@@ -50,13 +50,14 @@ MODEL = Model(
     params=_regression.PARAMS,
     example={"intercept": 1, "coefs": [0.5, -0.25]},
     sample=sample,
+    data_kind=DataKind.OBSERVATIONS,
     sample_each=sample,
     prepare=prepare,
     truths=_regression.coefficients,
     bound=FAMILY.bound,
     score=FAMILY.score,
     scales=lambda params: _regression.per_unit(params, 1.0),
-    size=_regression.size,
+    execution=Execution(size=_regression.size),
     estimators=FAMILY.estimators,
     mistaken=_regression.MISTAKEN
     | dict.fromkeys(("sigma", "noise"), "a count's variance is its mean")

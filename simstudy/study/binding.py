@@ -66,7 +66,7 @@ def _check_without_cell(
     document: Document, entry: Entry, entries: list[Entry], model: Model, scope: Scope
 ) -> None:
     try:
-        if (formula := entry.keys["formula"]) and not model.user_code:
+        if (formula := entry.keys["formula"]) and not model.execution.user_code:
             formula, references = lifted(formula.text, {each.name for each in entries})
             own = document.values.get("params")
             names = [*model.params, *(own if isinstance(own, Mapping) else ()), *entry.choice]
@@ -101,7 +101,8 @@ def _try_with_drawn_params(
         (each.entry.name, id(setting.cell.model)): (each, setting.cell)
         for setting, fits in zip(settings, bound, strict=True)
         for each in fits
-        if setting.cell.drawn and not (each.estimator.user_code or setting.cell.model.user_code)
+        if setting.cell.drawn
+        and not (each.estimator.user_code or setting.cell.model.execution.user_code)
     }
     for each, cell in () if document.problems else trials.values():
         with document.at(*each.entry.place):
@@ -117,9 +118,9 @@ def _try_formulas(document: Document, settings: list[Setting], bound: list[list[
             fit, key = each.estimator.fit, f"{each.entry.name} {id(cell.model)}"
             if not isinstance(fit, FormulaFit) or errors.get(key, True) is None:
                 continue
-            if cell.model.size(cell.params, cell.n) > 10**7:
+            if cell.model.execution.size(cell.params, cell.n) > 10**7:
                 continue
-            if cell.model.user_code and not cell.population:
+            if cell.model.execution.user_code and not cell.population:
                 continue
             block = Block(np.ones((1, cell.n))) if cell.population else cell.draw(Stream(""), 1)
             try:

@@ -138,7 +138,7 @@ def stand_ins(values: Params, rules: Rules, model: Model, probability: float) ->
     for name, rule in rules.items():
         if isinstance(rule, Prior):
             text = rule.quantile(probability)
-            found[name] = {"formula": text} if model.user_code else text
+            found[name] = {"formula": text} if model.execution.user_code else text
     return found
 
 
@@ -158,7 +158,7 @@ class ParamDraws:
     extremes: tuple[Params, ...]
 
     def __call__(self, rng: Stream, rows: int) -> Block:
-        if self.model.rowwise:  # any range of rows must give the same draws
+        if self.model.execution.rowwise:  # any range of rows must give the same draws
             each = [self.params(rng.child(row), 1) for row in range(rows)]
             drawn = {name: np.concatenate([one[name] for one in each]) for name in self.rules}
         else:
@@ -187,14 +187,16 @@ class ParamDraws:
         return drawn
 
     def one_data_set(self, rng: Stream, drawn: Mapping[str, ndarray], row: int) -> Block:
-        stream = Stream(rng.key, rng.position + row) if self.model.rowwise else rng
+        stream = Stream(rng.key, rng.position + row) if self.model.execution.rowwise else rng
         return _as_block(self.model.sample(stream, 1, self.n, self.prepared(drawn, row)))
 
     def prepared(self, drawn: Mapping[str, ndarray], row: int) -> Params:
         """The model's params in one replication, as its sampler and its truths take them."""
         model = self.model
         own = {k: self.typed(k, value[row]) for k, value in drawn.items() if k in model.params}
-        if model.user_code or not model.prepare:  # the user's model is prepared by a trial call
+        if (
+            model.execution.user_code or not model.prepare
+        ):  # the user's model is prepared by a trial call
             return {**self.typical, **own}
         try:
             return model.prepare({k: own.get(k, self.fixed.get(k)) for k in model.params}, self.n)
@@ -203,7 +205,7 @@ class ParamDraws:
 
     def typed(self, name: str, value: ndarray) -> Any:
         """A drawn value, of the type that the model's reader would have given."""
-        if self.model.user_code:
+        if self.model.execution.user_code:
             return (value.astype(int) if (value % 1 == 0).all() else value).tolist()
         is_whole = getattr(self.model.params[name].domain, "whole", False)
         value = value.astype(int) if is_whole else value

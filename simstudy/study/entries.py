@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from simstudy import estimators, limits
+from simstudy import limits
+from simstudy.catalogue.methods import methods_of
 from simstudy.errors import Invalid, Place, as_text, shown, unknown
 from simstudy.estimators.from_formula import (
     UNCERTAINTY,
@@ -28,6 +29,7 @@ from simstudy.study.document import Document
 from simstudy.study.keys import ENTRY
 from simstudy.study.scenarios import read_truth
 from simstudy.user.code import is_function
+from simstudy.user.estimator import method_of_function
 
 STATISTIC = "statistic"
 """The target of a formula that estimates nothing."""
@@ -234,15 +236,13 @@ def _method(
         named = isinstance(keys["truth"], Mapping)
         targets = tuple(keys["truth"]) if named else (keys["name"] or "estimate",)
     if is_function(keys["use"]):
-        from simstudy.user.estimator import method
-
         function = scope.code.function(keys["use"])
         stated = tuple(name for name in truths if name.partition("[")[0] not in model.params)
-        targets = targets or (stated if model.user_code and len(stated) == 1 else ())
-        return function, method(scope.code, function, options, targets, keys["timeout"])
+        targets = targets or (stated if model.execution.user_code and len(stated) == 1 else ())
+        return function, method_of_function(scope.code, function, options, targets, keys["timeout"])
     if formula := keys["formula"]:
         return _formula_method(formula, targets, options, model, scope, context)
-    methods = estimators.available(model)
+    methods = methods_of(model)
     if (name := str(keys["use"]).strip().lower()) not in methods:
         raise Invalid(unknown(f"{model.name} estimator", keys["use"], methods), ("use",))
     return name, methods[name]

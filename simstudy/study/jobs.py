@@ -41,7 +41,7 @@ class Job:
 
     def user_code(self, source: Source) -> tuple[Function, ...]:
         """The user's functions that a source's estimates depend on."""
-        return (*self.cell.model.user_code, *source.estimator.user_code)
+        return (*self.cell.model.execution.user_code, *source.estimator.user_code)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from simstudy.analysis.measures import Combination, Measure
-from simstudy.analysis.user_measures import FIELDS, check_name, measures_with, user_measure
+from simstudy.analysis.measures.from_formula import FIELDS
+from simstudy.analysis.user_measures import check_name, measures_with, user_measure
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.formula import Formula
 from simstudy.params import TEXT, Scope

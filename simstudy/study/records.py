@@ -29,8 +29,10 @@ def cell_records(
             scales[setting.scenario] = natural_scales(setting)
         set_comparisons(series, scales[setting.scenario], keys)
         # The user's model is named after its file too, which must not decide the data.
-        own = (each.identity for each in cell.model.user_code if each.text == cell.model.name)
-        model = (next(own, cell.model.name), cell.model.identity)
+        own = (
+            each.identity for each in cell.model.execution.user_code if each.text == cell.model.name
+        )
+        model = (next(own, cell.model.name), cell.model.execution.identity)
         set_params = sorted((k, v) for k, v in setting.given.items() if v is not None)
         records.append(
             CellRecord(

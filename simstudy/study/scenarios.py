@@ -21,6 +21,7 @@ from simstudy.study.drawn_truths import truths_when_drawn
 from simstudy.study.keys import OVERRIDABLE, SAMPLE_SIZE, SCENARIO
 from simstudy.study.own_params import OWN, named_outside_params, names_in, needed_by, own_names
 from simstudy.user.code import is_function
+from simstudy.user.model import model_of_function
 
 TRIAL_ROWS = 2**15  # an argument that is out of range more rarely than this stops the run instead
 # Drawn params must be valid at these quantiles. A rarer draw that is not stops the run.
@@ -238,9 +239,7 @@ class Scenarios:
 
 def _model(written: Any, params: Params, scope: Scope) -> Model:
     if is_function(written) or (isinstance(written, Mapping) and "use" in written):
-        from simstudy.user.model import model
-
-        return model(scope.code, written, params)
+        return model_of_function(scope.code, written, params)
     return models.resolve(written, params, scope)
 
 
@@ -254,7 +253,7 @@ def _extremes(
 ) -> tuple[Params, ...]:
     """The model's params when the draws fall far out. Raises `Invalid` if they are not valid."""
     found = []
-    for probability in () if cell.model.user_code else EXTREME_QUANTILES:
+    for probability in () if cell.model.execution.user_code else EXTREME_QUANTILES:
         errors: list[Invalid] = []
         written = stand_ins(values, rules, cell.model, probability)
         given = read_params(cell.model, declared, written, scope, errors)

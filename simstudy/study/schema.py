@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from simstudy import estimators, models
+from simstudy import models
+from simstudy.catalogue.methods import methods_of
 from simstudy.model import Model
 from simstudy.models._density import KEYS as DENSITY
 from simstudy.params import ANY, REQUIRED, Param
@@ -51,7 +52,7 @@ def _words(words: Any) -> Schema:
 
 def _for_model(model: Model, definitions: dict[str, Schema]) -> Schema:
     """Estimators go into `definitions`, because many models share them."""
-    methods = estimators.available(model)
+    methods = methods_of(model)
     options = {name: each for method in methods.values() for name, each in method.options.items()}
     offered = {name: {"description": each.about} for name, each in options.items()}
     checks = []

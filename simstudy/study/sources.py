@@ -84,7 +84,7 @@ def _source(name: str, what: str, estimator: Estimator, key: str, common: str) -
 def _truth_source(target: str, truth: Drawn, setting: Setting, key: str, common: str) -> Source:
     fit = DrawnTruth(truth.formula, setting.cell, setting.variables, setting.truths)
     stated = {name: getattr(each, "formula", each) for name, each in setting.stated.items()}
-    estimator = Estimator((target,), fit, rowwise=setting.cell.model.rowwise)
+    estimator = Estimator((target,), fit, rowwise=setting.cell.model.execution.rowwise)
     return _source("truths", digest("truths", truth.formula, stated), estimator, key, common)
 
 

@@ -124,7 +124,7 @@ def _trial(fit: Fit, cell: Cell, attempt: int) -> tuple[tuple[str, ...], tuple[s
     return tuple(found), tuple(gives(name for each in found.values() for name in each))
 
 
-def method(
+def method_of_function(
     code: Code,
     function: Function,
     given: Mapping[str, Any],
@@ -136,7 +136,9 @@ def method(
     where = f"{signature.place}: {function.name}"
 
     def returns(fit: Fit, cell: Cell) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        key = digest(cell.model.name, cell.model.identity, cell.params, fit.options, fit.batched)
+        key = digest(
+            cell.model.name, cell.model.execution.identity, cell.params, fit.options, fit.batched
+        )
         lost, outcome = 0, None
         for attempt in range(TRIES):
             try:

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -195,8 +196,6 @@ class Interpreter:
 
     def visit(self, site: Site) -> None:
         """Enter a site whose files have come with it."""
-        from tempfile import TemporaryDirectory
-
         with self.lock:
             if site.token != self.site.token:
                 scratch = TemporaryDirectory(prefix="simstudy-", ignore_cleanup_errors=True)

@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import Invalid, SimstudyError
-from simstudy.estimators import FOR_SINGLE_NUMBERS
+from simstudy.estimators.general import FOR_SINGLE_NUMBERS
 from simstudy.estimators.single_numbers import as_single_numbers, is_single_numbers
 from simstudy.identity import digest
 from simstudy.isolation import Lost
 from simstudy.model import (
     Block,
     Cell,
+    DataKind,
     Estimate,
     Estimator,
+    Execution,
     Method,
     Model,
     Params,
@@ -143,7 +145,7 @@ def _checked(method: Method, cell: Cell, **options: Any) -> Estimator:
         found = estimator.fit(block, rng)
         return replace(found, failures={**failures, **found.failures})
 
-    return replace(estimator, fit=fit, rowwise=estimator.rowwise or cell.model.rowwise)
+    return replace(estimator, fit=fit, rowwise=estimator.rowwise or cell.model.execution.rowwise)
 
 
 def _numeric(params: Params) -> dict[str, float]:
@@ -156,7 +158,7 @@ def _numeric(params: Params) -> dict[str, float]:
     return spelled({name: value for name, value in params.items() if is_numbers(value)})
 
 
-def model(code: Code, written: Any, given: Mapping[str, Any]) -> Model:
+def model_of_function(code: Code, written: Any, given: Mapping[str, Any]) -> Model:
     keys = read_all(KEYS, written if isinstance(written, Mapping) else {"use": written}, Scope())
     function, batched = code.function(keys["use"]), keys["batched"]
     signature = code.signature(function, ("rng", "rows", "n") if batched else ("rng", "n"))
@@ -177,6 +179,7 @@ def model(code: Code, written: Any, given: Mapping[str, Any]) -> Model:
         about=signature.about,
         params=signature.params(given),
         sample=sample,
+        data_kind=DataKind.OBSERVATIONS,
         estimators={
             name: replace(each, bind=partial(_checked, each))
             for name, each in FOR_SINGLE_NUMBERS.items()
@@ -187,8 +190,10 @@ def model(code: Code, written: Any, given: Mapping[str, Any]) -> Model:
         drawn_truths=lambda params: params[SEEN][1],
         seen_columns=lambda params: tuple(map(Column, params[SEEN][2])),
         prepare=prepare,
-        size=lambda params, n: n if batched else max(n, 2**18 // ROWS),
-        identity=batched,
-        rowwise=not batched,
-        user_code=(function,),
+        execution=Execution(
+            size=lambda params, n: n if batched else max(n, 2**18 // ROWS),
+            identity=batched,
+            rowwise=not batched,
+            user_code=(function,),
+        ),
     )

@@ -11,10 +11,11 @@ from simstudy.analysis.sample import limits
 from simstudy.distributions.numerical.member import known_support
 from simstudy.engine.sheet import Sheet
 from simstudy.errors import InputError, Invalid, SimstudyError, listed
-from simstudy.estimators import FOR_TABLES, RESAMPLING
+from simstudy.estimators.general import RESAMPLING
 from simstudy.estimators.likelihood import MLE
+from simstudy.estimators.regression.tables import FOR_TABLES
 from simstudy.likelihood.fitter import MOST_PARAMS
-from simstudy.model import Block, Cell, DataKind, Estimate, Estimator, Model
+from simstudy.model import Block, Cell, DataKind, Estimate, Estimator, Execution, Model
 from simstudy.params import Scope
 from simstudy.store.index import KEPT
 from simstudy.store.parts import MESSAGES
@@ -196,7 +197,7 @@ def of_columns(
         "real data",
         {},
         lambda *_: table,
-        size=lambda params, n: n * len(columns),
+        execution=Execution(size=lambda params, n: n * len(columns)),
         data_kind=DataKind.TABLE,
         columns=tuple(map(Column, columns)),
     )

@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from simstudy.datafiles import Table, read_table
 from simstudy.errors import InputError, unknown
-from simstudy.estimators import FOR_TABLES
+from simstudy.estimators.regression.tables import FOR_TABLES
 from simstudy.formula import CONSTANTS, Name, written
 from simstudy.study.own_params import names_in
 from simstudy.table import indicator_name

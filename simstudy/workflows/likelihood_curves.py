@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy import estimators
+from simstudy.catalogue.methods import methods_of
 from simstudy.engine.blocks import BlockRunner
 from simstudy.errors import Invalid, unknown
 from simstudy.likelihood.plotting_grid import FLOOR, peak_grid, profile_at
@@ -61,7 +61,7 @@ def _add(record: CellRecord, job: Job, options: Mapping[str, Any]) -> None:
     cell, asked = job.cell, [*options.get("params", ())]
     if cell.drawn:
         raise Invalid("its params are drawn afresh for each data set")
-    mle = estimators.available(cell.model).get("mle")
+    mle = methods_of(cell.model).get("mle")
     if not (mle and (likelihood := mle(cell).likelihood)):
         raise Invalid("simstudy has no formula for it")
     fit = likelihood()

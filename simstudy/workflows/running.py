@@ -21,6 +21,7 @@ from simstudy.study.figures import figure_entries
 from simstudy.study.jobs import Job, Study
 from simstudy.workflows import last_run, tidying
 from simstudy.workflows.auditing import Auditor
+from simstudy.workflows.likelihood_curves import add_likelihoods
 
 
 class Run:
@@ -147,8 +148,6 @@ class Run:
     def _add_likelihoods(self) -> None:
         kinds = {each["kind"] for each in figure_entries(self.study.index.figures)}
         if kinds & {"likelihood", "all"}:
-            from simstudy.workflows.likelihood_curves import add_likelihoods  # it needs the fitter
-
             self.remarks += add_likelihoods(self.study)
 
     def _say(self, remarks: Iterable[str]) -> None:

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from simstudy.analysis.cases import is_named, sites_of
 from simstudy.analysis.statements import read_statement
 from simstudy.errors import InputError, Invalid, shown
@@ -157,8 +159,6 @@ def _try(
     progress: Callable[[float, float], None] | None,
 ) -> None:
     """Simulate a study in memory, and enter what each of its cells says of the condition."""
-    import numpy as np
-
     from simstudy.analysis.cells import samples_of
     from simstudy.analysis.claims import Claim
     from simstudy.analysis.evidence import compare

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simstudy.analysis.statements import read_statement
 from simstudy.datafiles import read_table
 from simstudy.errors import InputError, Invalid, shown, unknown
 from simstudy.identity import versions
+from simstudy.isolation import one_blas_thread
 from simstudy.params import REAL, Scope, read_all
 from simstudy.store.index import Index
 from simstudy.study.claims import read_claims
@@ -202,8 +204,6 @@ def _arranged(
 
 def _read_requests(index: Index, keys: Mapping[str, Any], figures: Any, paired: bool) -> None:
     """Check the measures, the claims and the figure options against the cells, and record them."""
-    from simstudy.analysis.statements import read_statement
-
     document, claims = Document("summarize", Path()), keys["claims"] or ()
     read_measures(document, keys, index)
     for at, claim in enumerate(claims):
@@ -235,7 +235,6 @@ def _analysed(
     index: Index, parts: Mapping[str, Iterator["Part"]], out: Any, figures: bool, remarks: list[str]
 ) -> "Results":
     from simstudy.analysis.findings import analyse
-    from simstudy.isolation import one_blas_thread
     from simstudy.results import Results
     from simstudy.store.estimates import Store
     from simstudy.store.folder import Folder

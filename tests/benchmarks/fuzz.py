@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 
 import simstudy
-from simstudy import examples
+from simstudy.catalogue import examples
 from simstudy.formula import FUNCTIONS, Formula
 from simstudy.formula.derivatives import SLOPES
 from simstudy.study.document import read_document

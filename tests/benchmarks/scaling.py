@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from simstudy import examples
+from simstudy.catalogue import examples
 from tests.benchmarks.timing import ENVIRONMENT, median, timed, timed_run
 
 STUDY = """

@@ -12,7 +12,7 @@ import typer
 from typer.testing import CliRunner
 
 import simstudy
-from simstudy import examples
+from simstudy.catalogue import examples
 from simstudy.cli import app
 from simstudy.study.document import read_document
 from tests.support import COMMAND, command, write

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy import distributions, estimators, models
+from simstudy import distributions, models
+from simstudy.catalogue.methods import methods_of
 from simstudy.distributions import exponential
 from simstudy.distributions.numerical.member import Member
 from simstudy.likelihood.densities import log_density
@@ -219,7 +220,7 @@ def test_the_truths_are_scipys_and_absent_where_a_moment_is(case):
 
 @cases(EXAMPLES)
 def test_it_has_an_mle_and_a_method_of_moments_if_it_has_a_mean(case):
-    available = estimators.available(models.find(case.name, case.params))
+    available = methods_of(models.find(case.name, case.params))
     assert "mle" in models.find(case.name, case.params).estimators
     assert ("moments" in available) == bool(np.isfinite(case.theirs.mean()))
 

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from simstudy import estimators, kernels, models
+from simstudy import kernels, models
 from simstudy.errors import InputError, Invalid
+from simstudy.estimators.general import RESAMPLING
 from simstudy.estimators.resamples import gathered
 from simstudy.model import Block, Cell, DataKind, Estimate, Estimator
 from simstudy.streams import Stream
@@ -30,7 +31,7 @@ def around(name, function, n, cell=None, inner=None, **options):
 
     estimator = Estimator(("value",), inner_fit, **inner or {})
     cell = cell or Cell(models.find("normal"), STANDARD, n)
-    return estimators.RESAMPLING[name](cell, of=lambda cell: estimator, **options)
+    return RESAMPLING[name](cell, of=lambda cell: estimator, **options)
 
 
 def resamples_of(x, count):
@@ -205,7 +206,7 @@ def test_the_jackknife_of_a_regression_is_that_of_least_squares_on_the_other_row
     assert found.se[2, :3] == pytest.approx(np.sqrt(11 * np.var(others, 0)))
 
 
-@pytest.mark.parametrize("name", estimators.RESAMPLING)
+@pytest.mark.parametrize("name", RESAMPLING)
 @pytest.mark.parametrize(
     ("n", "inner"), [(9, {"rowwise": True}), (9, {"user_code": ("theirs",)}), (600, {})]
 )
@@ -245,7 +246,9 @@ def test_data_without_a_row_for_each_observation_are_refused(data):
 
 
 def test_a_model_of_dependent_observations_is_refused():
-    cell = Cell(replace(models.find("normal"), data_kind=DataKind.OTHER), STANDARD, 10)
+    cell = Cell(
+        replace(models.find("normal"), data_kind=DataKind.OTHER, likelihood=None), STANDARD, 10
+    )
     with pytest.raises(Invalid, match="not independent observations"):
         around("bootstrap", None, 10, cell)
 

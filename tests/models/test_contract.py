@@ -16,7 +16,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy import estimators, models
+from simstudy import models
+from simstudy.catalogue.methods import methods_of
+from simstudy.estimators.general import FOR_SINGLE_NUMBERS
 from simstudy.formula import Formula
 from simstudy.model import Block, Cell, DataKind
 from simstudy.params import REQUIRED, Scope, read_all
@@ -90,7 +92,7 @@ OPTIONS = {
 
 def entry_of(model, name):
     options = OPTIONS.get(f"{model.name}.{name}", OPTIONS.get(name, {}))
-    declared = estimators.available(model)[name].options
+    declared = methods_of(model)[name].options
     if "log_prior" in declared and "prior" not in declared:
         options = {"log_prior": f"-{next(iter(model.params))}^2 / 10"}
     if "assume" in declared and declared["assume"].default is REQUIRED:
@@ -107,8 +109,8 @@ STAND_FOR_ALL = ("normal", "bernoulli", "cauchy", "empirical", "gaussian_mixture
 PAIRS = [
     (model.name, name)
     for model in MODELS
-    for name in estimators.available(model)
-    if name not in estimators.FOR_SINGLE_NUMBERS or model.name in STAND_FOR_ALL
+    for name in methods_of(model)
+    if name not in FOR_SINGLE_NUMBERS or model.name in STAND_FOR_ALL
 ]
 
 
@@ -168,9 +170,7 @@ class Case:
         self.model = models.find(model)
         self.entry = entry_of(self.model, name)
         with contextlib.chdir(CONFIGS):
-            judged = (
-                self.entry | {"truth": 0} if name in estimators.FOR_SINGLE_NUMBERS else self.entry
-            )
+            judged = self.entry | {"truth": 0} if name in FOR_SINGLE_NUMBERS else self.entry
             self.cell, self.estimator = bound(model, self.model.example, N, judged)
         self.block = self.cell.draw(Stream("data"), ROWS)
         self.fields = self.fit(self.block)
@@ -206,13 +206,13 @@ case = cache(Case)
 def test_the_declaration_is_complete(model):
     assert models.find(model.name) is model
     assert model.about and all(param.about for param in model.params.values())
-    assert set(model.usual) <= set(estimators.available(model))
+    assert set(model.usual) <= set(methods_of(model))
     assert not set(model.mistaken) & set(model.params)
-    for name, method in estimators.available(model).items():
+    for name, method in methods_of(model).items():
         required = {key for key, option in method.options.items() if option.default is REQUIRED}
         assert method.about and required <= set(entry_of(model, name))
     cell = cell_of(model)
-    assert cell.truths and model.size(cell.params, N) >= 1
+    assert cell.truths and model.execution.size(cell.params, N) >= 1
     assert not any(
         each <= 0 for each in (model.bound(cell.params, N) if model.bound else {}).values()
     )
@@ -349,10 +349,10 @@ def test_a_rowwise_fit_gives_the_same_bits_on_any_range_of_rows(model, name):
 def test_an_estimate_does_not_depend_on_the_true_params(model, name):
     each, rng = case(model, name), np.random.default_rng(0)
     other = cell_of(each.model, N, lambda _, value: nudged(value, 0.1, rng))
-    method = estimators.available(each.model)[name]
+    method = methods_of(each.model)[name]
 
     def inner(written):
-        return estimators.available(each.model)[written]
+        return methods_of(each.model)[written]
 
     options = {key: value for key, value in each.entry.items() if key != "use"}
     options = read_all(method.options, options, Scope({"n": N}, estimator=inner))
@@ -383,7 +383,7 @@ def test_estimators_can_be_bound_to_one_observation_less(model):
     block = mapped(lambda x: x[:, 1:] if x.shape[1:2] == (N,) else x, cell.draw(Stream("data"), 3))
     for name in model.usual:
         each = case(model.name, name)
-        smaller = estimators.available(model)[name](replace(cell, n=N - 1))
+        smaller = methods_of(model)[name](replace(cell, n=N - 1))
         assert smaller.targets == each.estimator.targets
         assert np.isfinite(each.fit(block, smaller)["value"]).any()
 
@@ -391,7 +391,7 @@ def test_estimators_can_be_bound_to_one_observation_less(model):
 @every_model
 def test_exact_theory_agrees_with_simulation(model):
     """Of the registry's 1,500 or so comparisons, one passes 5 mcse by chance in 1 seed of 1,000."""
-    names = [name for name in estimators.available(model) if name not in ("bootstrap", "jackknife")]
+    names = [name for name in methods_of(model) if name not in ("bootstrap", "jackknife")]
     cases = [case(model.name, name) for name in names]
     entries = [
         each.entry

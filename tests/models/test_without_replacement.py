@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy import estimators, models
+from simstudy import models
 from simstudy.errors import InputError
+from simstudy.estimators.general import FOR_SINGLE_NUMBERS
 from simstudy.model import Block
 from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, row, study
@@ -46,7 +47,7 @@ def assert_exact_theory_holds(cell, estimator, samples):
 def test_the_exact_theory_of_serial_numbers_is_that_of_all_samples(n, replace):
     serials, n = range(3, 10), min(n, 4) if replace else n
     own = [*models.find("discrete_uniform").estimators, *LOW_KNOWN]
-    for entry in [*own, *estimators.FOR_SINGLE_NUMBERS]:
+    for entry in [*own, *FOR_SINGLE_NUMBERS]:
         samples = (
             itertools.product(serials, repeat=n) if replace else itertools.combinations(serials, n)
         )
@@ -57,7 +58,7 @@ def test_the_exact_theory_of_serial_numbers_is_that_of_all_samples(n, replace):
 
 @pytest.mark.parametrize("n", [2, 4, 7])
 def test_the_exact_theory_of_a_files_rows_is_that_of_all_samples(n, rows_of_a_file):
-    for entry in estimators.FOR_SINGLE_NUMBERS:
+    for entry in FOR_SINGLE_NUMBERS:
         cell, estimator = bound("empirical", rows_of_a_file(VALUES), n, entry)
         assert_exact_theory_holds(cell, estimator, itertools.combinations(VALUES, n))
         assert np.isnan(list(estimator.theory().asymptotic.values())).all()

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import simstudy
-from simstudy import InputError, examples
+from simstudy import InputError
+from simstudy.catalogue import examples
 from tests.report.test_tables import cells, compiled, tables
 from tests.support import study
 

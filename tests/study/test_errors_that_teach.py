@@ -4,7 +4,7 @@ import pytest
 
 import simstudy
 from simstudy import InputError
-from simstudy.catalogue import listing
+from simstudy.catalogue.listing import listing
 from simstudy.errors import misspelt
 from tests.support import study, write
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import simstudy
-from simstudy import examples
+from simstudy.catalogue import examples
 from tests.support import assert_agrees, row, write
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import distributions
-from simstudy.distributions import Distribution
+from simstudy.distributions import Distribution, scipy_stats
+from simstudy.distributions.scipy_stats import public
 from simstudy.errors import Invalid, listed, unknown
 from simstudy.formula import Call, Formula, Keyword, Name, Node, Number, walk, written
 from simstudy.params import REQUIRED, Param, Scope
@@ -106,8 +107,6 @@ class DistributionCall:
         return found
 
     def _from_scipy(self, method: str, point: ndarray, values: Values) -> ndarray:
-        from simstudy.distributions.scipy_stats import public
-
         return public.called(self.distribution.name.removeprefix("scipy."), method, point, values)
 
 
@@ -193,8 +192,6 @@ def read_call(call: Call) -> DistributionCall:
 
 def _family(name: str, given: tuple[str, ...]) -> Distribution:
     if name.lower().startswith("scipy."):
-        from simstudy.distributions import scipy_stats
-
         return scipy_stats.find(name, given)
     if (key := distributions.canonical(name)) not in distributions.names():
         raise Invalid(unknown("distribution", name, distributions.names()))

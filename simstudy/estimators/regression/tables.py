@@ -286,7 +286,7 @@ def _censoring_of(cell: Cell, response: Formula) -> Formula | None:
     return None
 
 
-METHODS = {
+FOR_TABLES = {
     "ols": Method(
         "least squares, with t intervals", ols, {**COLUMNS, **CURVE, "se": linear.OLS_SE}
     ),

@@ -17,7 +17,17 @@ from simstudy.estimators.likelihood import completed
 from simstudy.formula import CONSTANTS
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.terms import param
-from simstudy.model import Audit, Cell, DataKind, Estimator, Method, Model, Params, spelled
+from simstudy.model import (
+    Audit,
+    Cell,
+    DataKind,
+    Estimator,
+    Execution,
+    Method,
+    Model,
+    Params,
+    spelled,
+)
 from simstudy.models._written_params import BOUNDS
 from simstudy.models.statements.arguments import check_arguments, check_lookup
 from simstudy.models.statements.graph import graph_of, param_leaves, shapes_of
@@ -96,10 +106,12 @@ def model(written: Any, named: Mapping[str, Any] | None) -> Model:
             likelihood=joint_likelihood(program),
             prepare=partial(prepare, program),
             mistaken=mistaken | {POSITION: "i is the position of the row; choose another name"},
-            size=lambda params, n: n * max(len(program.draws), 1),
+            execution=Execution(
+                size=lambda params, n: n * max(len(program.draws), 1),
+                identity=(program.texts, sorted(statements.bounds.items())),
+            ),
             data_kind=DataKind.TABLE,
             columns=program.columns,
-            identity=(program.texts, sorted(statements.bounds.items())),
         )
     )
     fits = {

@@ -16,7 +16,7 @@ from simstudy.formula import Number as Literal
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.terms import column, param
 from simstudy.formula.translation import Shapes
-from simstudy.model import Block, DataKind, Model, Params, shared
+from simstudy.model import Block, DataKind, Execution, Model, Params, shared
 from simstudy.models.statements import NAME, WrittenStatements, prepare
 from simstudy.models.statements.graph import (
     Conditional,
@@ -199,9 +199,11 @@ def model_for(statements: WrittenStatements, params: Params, n: int) -> tuple[Mo
         sample=lambda *_: None,
         likelihood=likelihood,
         prepare=partial(prepare, program),
-        size=lambda params, n: n * len(likelihood.columns),
+        execution=Execution(
+            size=lambda params, n: n * len(likelihood.columns),
+            identity=(program.texts, sorted(statements.bounds.items())),
+        ),
         data_kind=DataKind.TABLE,
         columns=program.given or (),
-        identity=(program.texts, sorted(statements.bounds.items())),
     )
     return model, prepared

@@ -12,6 +12,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.distributions import normal
 from simstudy.formula.derivatives import derivative, times, total
 from simstudy.formula.terms import ZERO, Term, apply, param, rebuilt
 from simstudy.likelihood.objective import CompiledSums
@@ -51,7 +52,11 @@ class LeastSquares:
 def least_squares_for(conditional: Conditional, space: Space) -> LeastSquares | None:
     """None unless the column is a plain normal, with a mean that is linear in unbounded params."""
     draw = conditional.draw
-    if conditional.distribution.name != "normal" or draw.is_censored or draw.truncation.nodes:
+    if (
+        conditional.distribution is not normal.DISTRIBUTION
+        or draw.is_censored
+        or draw.truncation.nodes
+    ):
         return None
     mean = conditional.arguments[MEAN].item()
     names = tuple(name for name in space.free if name in mean.params)

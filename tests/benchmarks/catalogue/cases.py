@@ -5,7 +5,9 @@ import sys
 from dataclasses import dataclass
 from functools import cached_property
 
-from simstudy import estimators, models
+from simstudy import models
+from simstudy.catalogue.methods import methods_of
+from simstudy.estimators.general import FOR_SINGLE_NUMBERS
 from simstudy.params import Scope
 from simstudy.study.reader import read_study
 from tests.benchmarks.catalogue import plain
@@ -27,9 +29,9 @@ RESAMPLES = 99
 def entries(name):
     """The entry for each estimator that has a plain version, as a model's usual ones must."""
     model, found = models.resolve(*WRITTEN[name], Scope()), {}
-    for use in estimators.available(model):
+    for use in methods_of(model):
         found[use] = entry_of(model, use) | ({"resamples": RESAMPLES} if use == "bootstrap" else {})
-        if name == "cauchy" and use in estimators.FOR_SINGLE_NUMBERS:
+        if name == "cauchy" and use in FOR_SINGLE_NUMBERS:
             found[use]["truth"] = 1  # it has no moments to judge them by
         try:
             plain.estimator(name, found[use])

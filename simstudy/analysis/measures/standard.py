@@ -1,175 +1,13 @@
-"""The record that defines a measure, and the built-in measures. None assumes normal estimates.
-
-`evaluation.py` turns any such record into a value and its Monte Carlo error.
-"""
+"""The standard measures of an estimator. None assumes that its estimates are normal."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from simstudy.analysis.sample import FEATURES, Sample
-from simstudy.formula import Formula
-from simstudy.store.index import Series
-
-Means = Mapping[str, Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Smooth:
-    """An analytic function of the means `m` of some features of a sample `s`.
-
-    The features, and so the result, are in units of the sample's scale. "location" stands for the
-    feature that has the estimates, with control variates if they are on.
-    """
-
-    function: Callable[[Means, Sample], Any]
-    features: tuple[str, ...]
-    divisor_drift: Callable[[float], float] | None = None
-    """From the value: R times what the divisor R, in place of R − 1, would add to it."""
-    needs_variation: bool = False
-    """Whether it is undefined for estimates that never vary."""
-
-    @cached_property
-    def orders(self) -> dict[str, int]:
-        """The highest moment that it takes of each variable."""
-        found: dict[str, int] = {}
-        for feature in (FEATURES["z" if name == "location" else name] for name in self.features):
-            if feature.variable:
-                found[feature.variable] = max(found.get(feature.variable, 0), feature.order)
-        return found
-
-
-@dataclass(frozen=True)
-class Rate:
-    """The share of replications in which the feature `hit` is true; with none, that failed."""
-
-    hit: str | None
-    about_the_mean: bool = False
-    """Whether a hit depends on the mean estimate, which has an error of its own."""
-
-
-@dataclass(frozen=True)
-class Quantile:
-    """A quantile of the errors, or of their absolute values."""
-
-    probability: float
-    absolute: bool = False
-
-
-@dataclass(frozen=True)
-class Aggregate:
-    """The mean, rate or quantile of a formula that each replication has a value of."""
-
-    statistic: Smooth | Rate | Quantile
-    expression: Formula
-
-
-@dataclass(frozen=True, eq=False)
-class Combination:
-    """Arithmetic on aggregates, which `formula` calls `#0`, `#1` and so on.
-
-    `divisors` are the denominators in it that hold an aggregate.
-    """
-
-    formula: Formula
-    aggregates: tuple[Aggregate, ...]
-    divisors: tuple[Formula, ...] = ()
-    params: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Measure:
-    """One way to sum up a series. `label` heads tables and axes, and `definition` is in words."""
-
-    name: str
-    label: str
-    definition: str
-    statistic: Smooth | Rate | Quantile | Combination
-    needs: tuple[str, ...] = ("estimate",)
-    """What a series must have, from the keys of `NEEDS`. A replication that lacks one of them
-    counts as failed for this measure."""
-    power: int = 0
-    """The measure is in the target's unit to this power."""
-    ideal: float | Callable[[float], float] | None = None
-    """The value that it is read against, or a function of the config's `level` that gives it."""
-    positive: bool = False
-    """Whether it can never be negative."""
-
-    @cached_property
-    def statistics(self) -> tuple[Smooth | Rate | Quantile, ...]:
-        if isinstance(self.statistic, Combination):
-            return tuple(each.statistic for each in self.statistic.aggregates)
-        return (self.statistic,)
-
-    @cached_property
-    def is_rate(self) -> bool:
-        if isinstance(self.statistic, Combination) and self.statistic.formula.text != "`#0`":
-            return False
-        return isinstance(self.statistics[0], Rate)
-
-    @cached_property
-    def counts_failures(self) -> bool:
-        """Whether it is the failure rate, which every replication has a part in."""
-        return self.statistic == Rate(None)
-
-    @cached_property
-    def needs_estimates(self) -> bool:
-        """Whether a test alone lacks it."""
-        return "estimate" in self.needs or "signed estimate" in self.needs
-
-    @cached_property
-    def is_moment(self) -> bool:
-        """Whether it rests on a mean of numbers that have no bound."""
-        return any(
-            isinstance(each, Smooth) or (isinstance(each, Rate) and each.about_the_mean)
-            for each in self.statistics
-        )
-
-    @cached_property
-    def order(self) -> int:
-        """The highest moment of the estimates that it takes; 1 if it takes none."""
-        return self.statistic.orders.get("estimate", 1) if isinstance(self.statistic, Smooth) else 1
-
-    @cached_property
-    def takes_control_variates(self) -> bool:
-        return isinstance(self.statistic, Smooth) and "location" in self.statistic.features
-
-    def lacks(self, series: Series, variables: Mapping[str, Any] | None = None) -> str:
-        """What a series would need to have this measure; empty if it has it.
-
-        `variables` are the params of its cell, which a measure of the user's may name.
-        """
-        for need in self.needs:
-            words, is_met = NEEDS[need]
-            if not is_met(series):
-                return words
-        if isinstance(self.statistic, Combination) and variables is not None:
-            for name in self.statistic.params:
-                if name not in variables:
-                    return f"the param {name}"
-        return ""
-
-
-NEEDS: dict[str, tuple[str, Callable[[Series], Any]]] = {
-    "estimate": ("a finite estimate", lambda s: True),
-    "signed estimate": ("an estimate, which may be infinite", lambda s: True),
-    "success": ("a fit that succeeded", lambda s: True),
-    "truth": ("a truth", lambda s: s.truth_source or not math.isnan(s.truth)),
-    "one truth": ("one truth for all replications", lambda s: not math.isnan(s.truth)),
-    "nonzero truth": ("one truth that is not 0", lambda s: s.truth != 0 and not s.truth_source),
-    "reference": ("a reference estimator of the same target", lambda s: s.reference is not None),
-    "epsilon": ("an epsilon", lambda s: not math.isnan(s.epsilon)),
-    "bound": ("a Cramér–Rao bound", lambda s: 0 < s.bound < math.inf),
-    "se": ("a standard error", lambda s: "se" in s.gives),
-    "interval": ("an interval", lambda s: "interval" in s.gives),
-    "p_value": ("a p-value", lambda s: "p_value" in s.gives),
-    "test": ("an interval or a p-value", lambda s: {"interval", "p_value"} & {*s.gives}),
-}
-"""Each need in words, and whether a series meets it."""
+from simstudy.analysis.measures.record import Means, Measure, Quantile, Rate, Smooth
+from simstudy.analysis.sample import Sample
 
 
 def mean(m: Means, s: Sample) -> Any:
@@ -241,7 +79,7 @@ _OF_ERRORS = ("truth", "estimate")
 _OF_SIGNED_ERRORS = ("truth", "signed estimate")
 _OF_SES = ("se", "estimate")
 
-_BUILT_IN = (
+_IN_ORDER = (
     Measure(
         "mean",
         "Mean estimate",
@@ -447,5 +285,5 @@ _BUILT_IN = (
     ),
 )
 
-MEASURES = {measure.name: measure for measure in _BUILT_IN}
-"""The built-in measures, in the order of the summary."""
+STANDARD = {measure.name: measure for measure in _IN_ORDER}
+"""They are in the order of the summary."""

@@ -1,18 +1,17 @@
-"""The models and estimators in words, from their declarations: `simstudy list`, and the docs' page.
-
-`python -m simstudy.catalogue docs/catalogue.md` writes that page.
-"""
+"""The models and estimators in words, for `simstudy list` and for the docs' page."""
 
 import re
-import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import starmap
-from pathlib import Path
 
-from simstudy import estimators, examples, models
+from simstudy import models
+from simstudy.catalogue import examples
+from simstudy.catalogue.methods import methods_of
 from simstudy.errors import InputError, Invalid, as_text, misspelt, unknown
+from simstudy.estimators.general import FOR_SINGLE_NUMBERS, RESAMPLING
+from simstudy.estimators.regression.tables import FOR_TABLES
 from simstudy.model import Cell, Method, Model
 from simstudy.params import REQUIRED, Param, Scope, read_all
 
@@ -21,9 +20,9 @@ Row = tuple[str, str, str]
 WIDTH = 100
 OPTION_HEADS = ("option", "meaning", "values")
 GENERAL = {
-    "Estimators for any model of single numbers": estimators.FOR_SINGLE_NUMBERS,
-    "Estimators for any table": estimators.FOR_TABLES,
-    "Estimators around any other": estimators.RESAMPLING,
+    "Estimators for any model of single numbers": FOR_SINGLE_NUMBERS,
+    "Estimators for any table": FOR_TABLES,
+    "Estimators around any other": RESAMPLING,
 }
 SHAPES = {0: "", 1: "a list", 2: "a matrix", 3: "a list of matrices"}
 
@@ -48,8 +47,8 @@ def listing(name: str | None = None) -> str:
     if key in titles:
         parts += [f"Example {key}: {titles[key]}\n  `simstudy init {key}` writes it."]
     if not parts:
-        methods = [each for model in every for each in estimators.available(model)]
-        methods += estimators.FOR_TABLES
+        methods = [each for model in every for each in methods_of(model)]
+        methods += FOR_TABLES
         known = dict.fromkeys([*models.names(), *methods, *titles])
         problem = unknown("model, estimator or example", name, known)
         raise InputError(problem if misspelt(name, known) else f"{problem}. {models.OTHERS}")
@@ -58,7 +57,7 @@ def listing(name: str | None = None) -> str:
 
 def _own(model: Model) -> dict[str, Method]:
     general = [method for methods in GENERAL.values() for method in methods.values()]
-    available = estimators.available(model).items()
+    available = methods_of(model).items()
     return {name: each for name, each in available if not any(each is one for one in general)}
 
 
@@ -138,7 +137,7 @@ def _model_text(model: Model) -> str:
     lines += [_wrapped(as_text(model.example), "  For example, ", 4)]
     lines += ["", "Targets", _wrapped(", ".join(_targets(model)), "  ", 2), "", "Estimators"]
     lines += [_method_text(name, method, 2) for name, method in _own(model).items()]
-    others = [name for name in estimators.available(model) if name not in _own(model)]
+    others = [name for name in methods_of(model) if name not in _own(model)]
     lines += [_wrapped(", ".join(others), "  Those of many models: ", 4)]
     return "\n".join([*lines, f"  If a config names none: {', '.join(model.usual)}"])
 
@@ -219,7 +218,3 @@ def _plain(text: str) -> str:
 
 def _code(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
-
-
-if __name__ == "__main__":
-    Path(sys.argv[1]).write_text(markdown(), encoding="utf-8", newline="\n")

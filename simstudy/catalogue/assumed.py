@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from simstudy import models
+from simstudy.catalogue.assumed_statements import under_statements
 from simstudy.errors import Invalid
 from simstudy.estimators.likelihood import MLE, chosen, own_fit
 from simstudy.estimators.likelihood_fits import LikelihoodFit, fitter_of, standard_errors_of
@@ -60,7 +61,9 @@ ASSUME = _Assumption(
 def _bind(own: Method | None, cell: Cell, assume: Any, **options: Any) -> Estimator:
     is_written = models.are_statements(assume)
     model = None if assume is None or is_written else _assumed(assume)
-    if own and (assume is None or (model and model.name == cell.model.name and not model.identity)):
+    if own and (
+        assume is None or (model and model.name == cell.model.name and not model.execution.identity)
+    ):
         if estimator := own_fit(own, cell, options):
             return estimator
         name = chosen({k: v for k, v in MLE.items() if k not in own.options}, options)[0]
@@ -70,8 +73,6 @@ def _bind(own: Method | None, cell: Cell, assume: Any, **options: Any) -> Estima
     ):
         raise Invalid(f"`{name}` cannot be used with `assume`", (name,))
     if is_written:
-        from simstudy.estimators.assumed_statements import under_statements
-
         return under_statements(cell, assume, {name: options[name] for name in MLE})
     if cell.columns and not cell.population:
         example = f'["{cell.columns[-1].name} ~ normal(mu, sigma)"]'
@@ -88,7 +89,7 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     model = replace(model, likelihood=replace(model.likelihood, normalised=True))
     # The example only gives the params their shapes; a fixed value can make a vector.
     params, fixed = read_all(model.params, model.example, Scope()), options["fixed"] or {}
-    if model.identity is not None:
+    if model.execution.identity is not None:
         params |= {name: value for name, value in fixed.items() if name in params}
     pretend = Cell(model, params, cell.n, cell.level)
     fitter = fitter_of(pretend, options)
@@ -103,7 +104,7 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     is_sandwich, prepared = options["se"] == "sandwich", partial(_numbers, cell.n)
     likelihood = LikelihoodFit(audited, errors, is_sandwich=is_sandwich, cell=pretend)
     inner = Estimator(problem.names, likelihood, ("se",), audit=audited.audit)
-    is_plain = model.identity is None and not problem.periods and not chosen(MLE, options)
+    is_plain = model.execution.identity is None and not problem.periods and not chosen(MLE, options)
     if is_plain and fitter.closed_form:  # the model's own may have exact intervals
         inner = replace(model.estimators["mle"](pretend), audit=None)
 

@@ -5,18 +5,17 @@ from pathlib import Path
 
 from simstudy.errors import InputError, unknown
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 # A wheel has them inside the package, and a checkout beside it.
 FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 STARTER = "study"
 
 
 def titles() -> dict[str, str]:
-    from simstudy.study.document import read_document
+    from ruamel.yaml import YAML
 
-    return {
-        path.stem: read_document(path).values["title"] for path in sorted(FOLDER.glob("*.yaml"))
-    }
+    reader = YAML(typ="safe")
+    return {path.stem: reader.load(path)["title"] for path in sorted(FOLDER.glob("*.yaml"))}
 
 
 def copy(name: str, folder: Path) -> list[Path]:

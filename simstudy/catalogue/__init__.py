@@ -1,0 +1,1 @@
+"""What ships with simstudy: the estimators of each model, the examples, and their listing."""

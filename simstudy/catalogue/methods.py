@@ -1,0 +1,16 @@
+"""The built-in estimators that each model has: its own, and those for its kind of data."""
+
+from simstudy.catalogue.assumed import with_assume
+from simstudy.estimators.general import FOR_SINGLE_NUMBERS, RESAMPLING
+from simstudy.estimators.inference import with_inference
+from simstudy.estimators.regression.tables import FOR_TABLES
+from simstudy.model import DataKind, Method, Model
+
+
+def methods_of(model: Model) -> dict[str, Method]:
+    """Every built-in estimator that a config may name for this model, its own first."""
+    general = FOR_SINGLE_NUMBERS if model.population else {}
+    if model.data_kind is DataKind.TABLE or model.seen_columns:
+        general = general | FOR_TABLES
+    methods = with_assume(model, {**model.estimators, **general, **RESAMPLING, **model.estimators})
+    return with_inference(model, methods)
