@@ -75,10 +75,10 @@ def draw_predictions(
                 xs, ys = np.array(pairs, float).T
                 seen = ys.clip(low - 20 * (high - low), high + 20 * (high - low))
                 # The line goes under the estimator's own, whose colour it would hide.
-                axes.plot(xs, seen, zorder=2.5, **style | {"marker": ""})
-                axes.plot(
-                    xs, seen, zorder=5, markevery=len(xs) // 12 + 1, **style | {"linestyle": ""}
-                )
+                line_only: Style = style | {"marker": ""}
+                markers_only: Style = style | {"linestyle": ""}
+                axes.plot(xs, seen, zorder=2.5, **line_only)
+                axes.plot(xs, seen, zorder=5, markevery=len(xs) // 12 + 1, **markers_only)
                 mark_out_of_range(layout, axes, xs, ys, INK, "y")
                 layout.line_key(_label(text), **style)
 
