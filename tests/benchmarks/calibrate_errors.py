@@ -13,10 +13,8 @@ from scipy import stats
 from simstudy.analysis import summary
 from simstudy.analysis.cells import samples_of
 from simstudy.analysis.measures import MEASURES
-from simstudy.analysis.precision import first_look, next_look
+from simstudy.analysis.precision import first_look
 from simstudy.analysis.tails import tails_of
-from simstudy.engine.scheduler import Scheduler
-from simstudy.store.estimates import Store
 from simstudy.study.reader import read_study
 from simstudy.workflows.solving import solve
 from tests.benchmarks.calibrate_claims import EXPONENTIAL, NORMAL, formula, simulated
@@ -35,6 +33,7 @@ def measured(index, store, count=None):
 def honesty(seeds, replications=5000):
     """The mean reported mcse over the real spread of the value, for 10 exponential draws."""
     estimators = ["var_unbiased", "var_mle", {"use": "mean", "null_value": 0.7}, "mle"]
+    estimators.append(formula("half", "mean(x[:5])"))
     config = EXPONENTIAL | {"sample_sizes": 10, "estimators": estimators}
     runs = defaultdict(list)
     for seed in range(seeds):
@@ -43,7 +42,7 @@ def honesty(seeds, replications=5000):
     return {
         key: np.mean(errors) / np.std(values, ddof=1)
         for key, (values, errors) in ((key, np.transpose(rows)) for key, rows in runs.items())
-        if np.std(values) > 0
+        if np.std(values) > 1e-12  # the ratio of the two variances varies only by rounding
     }
 
 
@@ -81,13 +80,8 @@ def sharpened(seeds, names=SHARPENED):
 
 def adaptive(config, seed):
     """The measures of one cell at the replication where `precision` stops it, and that count."""
-    study = read_study(config, seed=seed, replications=10**6)
-    index, store, (cell,) = study.index, Store(None), study.index.cells
-    count, following = 0, first_look(index, cell)
-    while following not in (None, count):
-        count = following
-        Scheduler(store, 1).complete(study.jobs, {cell.key: count})
-        following = next_look(index, store, cell, count)
+    index, store = simulated(config, seed=seed, replications=10**6)
+    count = index.cells[0].replications
     return measured(index, store, count), count
 
 
