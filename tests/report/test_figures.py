@@ -119,7 +119,8 @@ def test_the_default_is_at_most_six_kinds_that_follow_the_claims_and_the_design(
 
 
 def test_every_kind_that_a_config_may_name_is_drawn_without_a_fault(drawn):
-    assert {*KINDS} == {*kinds.DRAW} and {*KINDS} - {*drawn} == {"failures", "likelihood"}
+    assert {*KINDS} == {*kinds.DRAW}
+    assert {*KINDS} - {*drawn} == {"failures", "likelihood", "stated_density", "stated_qq"}
     assert {kind: found for kind, figure in drawn.items() if (found := faults(figure))} == {}
 
 
