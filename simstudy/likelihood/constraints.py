@@ -1,4 +1,4 @@
-"""Equality constraints c(θ) = 0, and the way back to them from a point that has left."""
+"""Equality constraints c(θ) = 0, and the projection of a point back onto them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,11 +18,16 @@ from simstudy.likelihood.objective import ROUNDING, tensors
 from simstudy.likelihood.space import Bounds, Space
 
 RESTORING_STEPS = 100
-MET = 1e-9  # how nearly true params, as people round them, must meet a constraint
+MET_TOLERANCE = 1e-9  # how nearly true params, as people round them, must meet a constraint
+PARAM_ROUNDING = 4e-16  # the relative error of a param itself: two units in the last place
+RANK_TOLERANCE = 1e-10  # a smaller singular value shows that a constraint repeats the others
 
 
 class ConstraintValues(NamedTuple):
-    """Each has points along its first axis, and constraints along its second."""
+    """These are the values of c(θ), their rounding errors and their derivatives.
+
+    Each array has points along its first axis, and constraints along its second.
+    """
 
     value: ndarray
     noise: ndarray
@@ -32,14 +37,17 @@ class ConstraintValues(NamedTuple):
 
 @dataclass(frozen=True)
 class Constraints:
-    """Terms in the params of `space` that must be 0."""
+    """A set of equality constraints is some terms, in the params of `space`, that must be 0."""
 
     space: Space
     terms: tuple[Term, ...] = ()
 
     @classmethod
     def read(cls, space: Space, texts: Iterable[str]) -> "Constraints":
-        """Each text is `left == right`, and its terms are left − right. Raises `Invalid`."""
+        """Read equations of the form `left == right`, as the terms left − right.
+
+        Raises `Invalid`.
+        """
         terms = []
         for text in texts:
             tree = Formula(text).tree
@@ -66,19 +74,20 @@ class Constraints:
             size, *values = map(np.ravel, interpret([_size(term), *wanted.values()], leaves))
             arrays = tensors(dict(zip(wanted, values, strict=True)), [len(theta)], theta.shape[1])
             value, gradient = arrays[:2]
-            noise = ROUNDING * size + 4e-16 * np.abs(gradient * theta).sum(1)
+            noise = ROUNDING * size + PARAM_ROUNDING * np.abs(gradient * theta).sum(1)
             found.append((value, noise, *arrays[1:]))
         value, noise, gradient, *second = (np.stack(each, 1) for each in zip(*found, strict=True))
         return ConstraintValues(value, noise, gradient, second[0] if hessian else None)
 
     def are_met(self, theta: ndarray) -> ndarray:
+        """Return whether each point meets all the constraints."""
         if not self:
             return np.ones(len(theta), bool)
         with np.errstate(all="ignore"):
-            return (np.abs(self(theta).value) < MET).all(1)
+            return (np.abs(self(theta).value) < MET_TOLERANCE).all(1)
 
     def restored(self, theta: ndarray, bounds: Bounds, scale: ndarray) -> ndarray:
-        """A point nearby that meets them, or NaN.
+        """Return, for each point, one nearby that meets the constraints, or NaN if none is found.
 
         The Gauss–Newton steps are least in units of `scale`, so a param of scale 0 stays put.
         """
@@ -87,16 +96,16 @@ class Constraints:
         theta, rows = theta.copy(), np.arange(len(theta))
         for _ in range(RESTORING_STEPS):
             found = self(theta[rows])
-            astray = ~(np.abs(found.value) <= found.noise).all(1)
-            hopeless = np.isnan(found.value).any(1)
-            theta[rows[hopeless]] = np.nan
-            astray &= ~hopeless
-            if not (rows := rows[astray]).size:
+            is_unmet = ~(np.abs(found.value) <= found.noise).all(1)
+            is_undefined = np.isnan(found.value).any(1)
+            theta[rows[is_undefined]] = np.nan
+            is_unmet &= ~is_undefined
+            if not (rows := rows[is_unmet]).size:
                 break
             within = bounds[rows]
-            normals = found.gradient[astray] * (within.slopes(theta[rows]) * scale[rows])[:, None]
+            normals = found.gradient[is_unmet] * (within.slopes(theta[rows]) * scale[rows])[:, None]
             step = -scale[rows] * np.einsum(
-                "rkc,rc->rk", pseudoinverse(normals), found.value[astray]
+                "rkc,rc->rk", pseudoinverse(normals), found.value[is_unmet]
             )
             step /= np.abs(step * within.bounded).max(1, keepdims=True).clip(2) / 2
             theta[rows] = within.moved(theta[rows], step)
@@ -109,25 +118,32 @@ _derivatives = cache(derivatives)
 
 @cache
 def _size(term: Term) -> Term:
+    """Return the sum of the absolute values of a term's summands, which bounds its rounding."""
     return added(apply("abs", apply("*", *pair)) for pair in summands(term))
 
 
 def pseudoinverse(normals: ndarray) -> ndarray:
-    """The pseudoinverse of each constraints × params matrix. Repeated constraints count once."""
+    """Return the pseudoinverse of each constraints × params matrix.
+
+    Repeated constraints count once.
+    """
     normals = np.nan_to_num(normals, posinf=0, neginf=0)
     length = np.linalg.norm(normals, axis=2, keepdims=True)
     length[length == 0] = 1
     unit = normals / length
-    inverse = unit.mT if unit.shape[1] == 1 else np.linalg.pinv(unit, rtol=1e-10)
+    inverse = unit.mT if unit.shape[1] == 1 else np.linalg.pinv(unit, rtol=RANK_TOLERANCE)
     return inverse / length.mT
 
 
 def tangent(normals: ndarray) -> ndarray:
-    """The projection onto the directions that keep the constraints, points × params × params."""
+    """Return the projection onto the constraints' tangent space, points × params × params."""
     return np.eye(normals.shape[2]) - pseudoinverse(normals) @ normals
 
 
 def multipliers(gradient: ndarray, normals: ndarray, units: ndarray) -> ndarray:
-    """Lagrange's λ that comes closest to ∇f = Σ λ·∇c, with each param measured in its unit."""
+    """Return the Lagrange multipliers λ that come closest to ∇f = Σ λ·∇c.
+
+    Each param is measured in its entry of `units`.
+    """
     scaled = np.where(units > 0, gradient * units, 0.0)
     return np.einsum("rk,rkc->rc", scaled, pseudoinverse(normals * units[:, None]))

@@ -36,7 +36,7 @@ class Kink:
 
 @dataclass(frozen=True)
 class TiedEnd:
-    """An end of the support that one coordinate decides, although that is not the end itself.
+    """A tied end is an end of the support that one coordinate decides without being that end.
 
     In [θ, 2θ] the upper end is tied to the lower. It meets the `EXTREME` observation where the
     coordinate at `position` equals `limit`, which bounds the coordinate from above or from below.
@@ -49,18 +49,21 @@ class TiedEnd:
 
 @dataclass
 class Coordinates:
-    """A new coordinate takes the position of the model's param that it replaces."""
+    """This is a change of variables from the model's params to the coordinates of the search.
+
+    A new coordinate takes the position of the model's param that it replaces.
+    """
 
     model_space: Space
     space: Space
     replaced: dict[Term, Term] = field(default_factory=dict)
-    """Each param that is gone, as a term in the coordinates."""
+    """This maps each param that is gone to its term in the coordinates."""
     added: dict[int, Term] = field(default_factory=dict)
-    """By position, each new coordinate as a term in the model's params."""
+    """This maps the position of each new coordinate to its term in the model's params."""
     edges: list[int | None] = field(default_factory=list)
-    """The positions of the lower and the upper end of the support, where they are coordinates."""
+    """These are the positions of the support's lower and upper end, where they are coordinates."""
     tied_ends: dict[int, TiedEnd] = field(default_factory=dict)
-    """Those that are not coordinates but follow one, by side: 0 for the lower, 1 for the upper."""
+    """These ends follow a coordinate. The key is 0 for the lower end, and 1 for the upper."""
     kinks: list[Kink] = field(default_factory=list)
     has_other_kinks: bool = False
     """Whether the objective has kinks that no coordinate stands for."""
@@ -76,7 +79,7 @@ class Coordinates:
         return {self.model_space.free.index(p.label): term for p, term in self.replaced.items()}
 
     def jacobian(self, points: ndarray) -> ndarray:
-        """The derivatives of the model's params, points × params × coordinates."""
+        """Return the derivatives of the model's params, points × params × coordinates."""
         found = np.tile(np.eye(points.shape[1]), (len(points), 1, 1))
         for j, term in self.replaced_by_position.items():
             slopes = {at: derivative(term, param(name)) for at, name in enumerate(self.space.free)}
@@ -118,7 +121,10 @@ class Coordinates:
         return None
 
     def tied_end(self, end: Term, side: int) -> TiedEnd | None:
-        """None unless the `end`, a term in the model's params, is monotone in one coordinate."""
+        """Return the `end`, a term in the model's params, as tied to one coordinate.
+
+        Returns None unless it is monotone in exactly one.
+        """
         current, ranges = substituted(end, self.replaced), Ranges(self.space.ranges)
         movers = [name for name in self.space.free if name in current.params]
         if len(movers) != 1:
@@ -132,6 +138,7 @@ class Coordinates:
 
 
 def coordinates_for(density: Density, log_prior: Term | None) -> Coordinates:
+    """Choose coordinates for the moving ends and the kinks of a density and its prior."""
     space = density.space
     found = Coordinates(space, space)
     for end, name in zip(density.ends, ("`least`", "`largest`"), strict=True):
@@ -164,7 +171,8 @@ def coordinates_for(density: Density, log_prior: Term | None) -> Coordinates:
 
 
 def breaks(formulas: list[Term], free: tuple[str, ...]) -> list[tuple[Term, bool]]:
-    """The terms at whose zeros the formulas have no derivative, and whether they can jump there.
+    """Return the terms at whose zeros the formulas have no derivative, and whether they can jump
+    there.
 
     A condition on the params alone is taken to choose between forms that join smoothly, as a
     series and its closed form do.
@@ -195,7 +203,7 @@ def _with_entry(entries: tuple[Any, ...], position: int, entry: Any) -> tuple[An
 
 
 def _with_columns(points: ndarray, terms: dict[int, Term], space: Space) -> ndarray:
-    """The points, with the values of the terms at them in place of some columns."""
+    """Return the points, with the values of the terms at them in place of some columns."""
     if not terms:
         return points
     changed = points.copy()

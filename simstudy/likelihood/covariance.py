@@ -12,7 +12,7 @@ from simstudy.likelihood.result import FitResult
 def inverse_information(
     information: ndarray, constraints: Constraints, theta: ndarray, pinned: ndarray
 ) -> ndarray:
-    """The inverse along the constraints, with the `pinned` params taken as known.
+    """Return the inverse information along the constraints, with `pinned` params known.
 
     It is NaN where the information is not positive definite.
     """
@@ -29,7 +29,7 @@ def inverse_information(
 
 
 def covariance_of(fit: FitResult, problem: Problem) -> ndarray:
-    """The covariance that trusts the model. A param on a bound has no variance."""
+    """Return the model-based covariance of a fit. A param on a bound has no variance."""
     if fit.known_covariance is not None:
         return fit.known_covariance
     if problem.has_kinks or problem.density.has_moving_support:

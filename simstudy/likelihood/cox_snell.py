@@ -21,7 +21,10 @@ RULE_TOLERANCE = 1e-7  # of a rule's total probability
 
 
 def corrected(fit: FitResult, bias: ndarray) -> Estimate:
-    """The fit less its `bias`. A limit, or a maximum on a bound, has no such bias and fails."""
+    """Return the estimates less their `bias`.
+
+    A limit, or a maximum on a bound, has no such bias and fails.
+    """
     plain = fit.estimate(None)
     is_regular = fit.status == Status.MAXIMUM
     failures: dict[str, Any] = dict(plain.failures)
@@ -40,7 +43,7 @@ def _by_row(mask: Any) -> Any:
 
 
 def first_order_bias(problem: Problem, fit: FitResult, observations: Observations) -> ndarray:
-    """The bias at each data set's estimate; NaN where its density defies quadrature."""
+    """Return the bias at each data set's estimate; NaN where its density defies quadrature."""
     theta, sizes = fit.params, observations.counts[:, None]
     if not problem.constraints and _has_constant_hessian(problem):
         one = Observations.of(observations.outcome[:, :1])
@@ -61,7 +64,10 @@ def first_order_bias(problem: Problem, fit: FitResult, observations: Observation
 
 
 def _has_constant_hessian(problem: Problem) -> bool:
-    """Whether ℓ″ is free of x, as in a natural exponential family, so needs no integral."""
+    """Return whether ℓ″ is free of x, as in a natural exponential family.
+
+    Its expectation then needs no integral.
+    """
     if not isinstance(problem.density, SymbolicDensity):
         return False
     found = derivatives(problem.density.term, problem.names, 2)

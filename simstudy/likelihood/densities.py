@@ -32,7 +32,7 @@ from simstudy.model import Likelihood, Model, Params
 
 @dataclass(frozen=True)
 class Density:
-    """A log-density over a `space` of params, with derivatives up to `order`.
+    """A density is a log-density over a `space` of params, with derivatives up to `order`.
 
     A subclass gives `pointwise`. `substitution` has the model's params as terms in those of the
     space, where `likelihood.coordinates` has replaced some of them.
@@ -44,20 +44,23 @@ class Density:
 
     order = 2
     derivative_noise = ROUNDING
-    """The relative error of the sums from which its derivatives come."""
+    """This is the relative error of the sums from which the derivatives come."""
 
     def pointwise(self, observations: Observations, theta: ndarray, order: int) -> list[ndarray]:
-        """Its value and its derivatives up to `order`, each data sets × observations × params..."""
+        """Return each observation's log-density and its derivatives up to `order`.
+
+        Each array is data sets × observations, with one more axis of params for each order.
+        """
         raise NotImplementedError
 
     @property
     def formula(self) -> Term | None:
-        """The log-density as it was written, if it has a formula."""
+        """Return the log-density as it was written, if it has a formula."""
         return None
 
     @cached_property
     def ends(self) -> list[Term]:
-        """The least and the largest possible outcome."""
+        """Return the least and the largest possible outcome."""
         return [
             substituted(_translated(end, self.space.shapes, ()), dict(self.substitution))
             if isinstance(end, str)
@@ -71,23 +74,23 @@ class Density:
         return moving and not self.likelihood.circular
 
     def support(self, theta: ndarray) -> ndarray:
-        """The values of the `ends`, points × 2."""
+        """Return the values of the `ends`, points × 2."""
         found = interpret(self.ends, self.space.leaves(theta))
         return np.hstack([np.broadcast_to(end, (len(theta), 1)) for end in found])
 
     def model_params(self, theta: ndarray) -> dict[str, Any]:
-        """The model's own params by name, each a number or a column."""
+        """Return the model's own params by name, each a number or a column."""
         replaced = interpret([term for _, term in self.substitution], self.space.leaves(theta))
         names = [each.label for each, _ in self.substitution]
         values = self.space.values(theta) | dict(zip(names, replaced, strict=True))
         return {name: value for name, value in values.items() if not name.startswith("`")}
 
     def nodes(self, theta: ndarray) -> Observations | None:
-        """A rule for expectations at one row of params, if it has one of its own."""
+        """Return the density's own quadrature rule at one row of params, or None if it has none."""
         return None
 
     def objective(self, observations: Observations) -> Objective:
-        """The log-likelihood, whether or not the observations lie within the support."""
+        """Return the log-likelihood, whether or not the observations lie within the support."""
 
         def log_likelihood(theta: ndarray, rows: ndarray, order: int) -> Evaluation:
             pieces = []
@@ -101,7 +104,7 @@ class Density:
         return log_likelihood
 
     def score_products(self, observations: Observations, theta: ndarray) -> ndarray:
-        """The sum over each data set of the outer product of its observations' scores."""
+        """Return the sum over each data set of the outer product of its observations' scores."""
         pieces = []
         for chunk in observations.chunks(len(theta)):
             scores = self.pointwise(observations[chunk], theta[chunk], 1)[1]
@@ -109,7 +112,7 @@ class Density:
         return np.concatenate(pieces)
 
     def at(self, x: ndarray, theta: ndarray) -> ndarray:
-        """The log-density of a vector at one row of params; −∞ for what cannot occur."""
+        """Return the log-density of a vector at one row of params; −∞ for what cannot occur."""
         with np.errstate(all="ignore"):
             low, high = (-np.inf, np.inf) if self.likelihood.circular else self.support(theta)[0]
             possible = (x >= low) & (x <= high) & np.isfinite(x)
@@ -125,10 +128,10 @@ class Density:
 
 @dataclass(frozen=True)
 class SymbolicDensity(Density):
-    """A log-density that is a formula. Its derivatives are exact, and its sums are compiled."""
+    """This log-density is a formula. Its derivatives are exact, and its sums are compiled."""
 
     stable_term: Term | None = None
-    """Set by `reparametrized`, since a formula is best rewritten in the model's own params."""
+    """`reparametrized` sets it, since a formula is best rewritten in the model's own params."""
 
     order = 3
 
@@ -141,7 +144,7 @@ class SymbolicDensity(Density):
 
     @cached_property
     def term(self) -> Term:
-        """The formula in the form in which it is computed."""
+        """Return the formula in the form in which it is computed."""
         if self.stable_term is not None:
             return self.stable_term
         ranges = self.space.ranges
@@ -175,7 +178,7 @@ class SymbolicDensity(Density):
 
 @dataclass(frozen=True)
 class NumericalLikelihood(Likelihood):
-    """A likelihood that brings a `Density` of its own. Its `log_density` only describes it."""
+    """This likelihood brings a `Density` of its own. Its `log_density` only describes it."""
 
     density: Callable[[Likelihood, Space], Density] = Density
 
@@ -192,7 +195,10 @@ def _rewritten(term: Term, ranges: tuple[Any, ...]) -> Term:
 
 @cache
 def _with_ones(term: Term, names: tuple[str, ...]) -> Term:
-    """The term with these params at 1, where a shape turns a power of the data into the data."""
+    """Return the term with these params set to 1.
+
+    A shape of 1 turns a power of the data into the data, which saves an exp and a log.
+    """
 
     def build(op: str, *args: Term) -> Term:
         if op == "exp" and args[0].op == "log" and args[0].args[0].op == "column":
@@ -213,13 +219,16 @@ _totals = cache(totals)
 
 
 def density_of(likelihood: Likelihood, space: Space) -> Density:
+    """Return the kind of `Density` that computes this likelihood."""
     if isinstance(likelihood, NumericalLikelihood | TableLikelihood):
         return likelihood.density(likelihood, space)
     return (BlackBoxDensity if likelihood.black_box else SymbolicDensity)(likelihood, space)
 
 
 def log_density(model: Model, params: Params, x: Any) -> ndarray:
-    """The log-density of each value in the vector `x`, for any model that has a likelihood."""
+    """Return the log-density of each value in the vector `x`, for any model that has a
+    likelihood.
+    """
     assert model.likelihood
     space = space_of(model, params)
     return density_of(model.likelihood, space).at(np.asarray(x, float), space.point(params))
@@ -227,7 +236,7 @@ def log_density(model: Model, params: Params, x: Any) -> ndarray:
 
 @dataclass(frozen=True)
 class BlackBoxDensity(Density):
-    """A log-density that is known only by its values, with derivatives by central differences."""
+    """This log-density is known only by its values, and is differentiated numerically."""
 
     derivative_noise = 2e-8  # the rounding in a second difference
 

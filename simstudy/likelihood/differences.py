@@ -9,16 +9,21 @@ from numpy import ndarray
 from simstudy.likelihood.objective import tensors
 
 STEP = 1e-4  # in units over which one observation's log-density has a second difference of 1
-TRIES = 4  # at a step that is short enough
+TRIES = 4  # how often a step may be shortened
 
 Values = Callable[[ndarray, ndarray], ndarray]
-"""(x, theta) → the log-density, data sets × observations."""
+"""Such a function maps (x, theta) to the log-density, data sets × observations."""
+
+TOO_LONG = 1000  # a second difference of so many times STEP² shows that its step was too long
 
 
 def central_differences(
     values: Values, x: ndarray, theta: ndarray, units: ndarray, order: int
 ) -> list[ndarray]:
-    """The values and their derivatives up to `order`. `units` guess at each param's size."""
+    """Return the log-density and its derivatives up to `order`.
+
+    `units` has a guess at each param's size, from which the first steps are chosen.
+    """
     centre, k = values(x, theta), theta.shape[1]
     x, steps = np.broadcast_to(x, centre.shape), STEP * units
     found: dict[tuple[int, ...], ndarray] = {(): centre}
@@ -41,7 +46,10 @@ def central_differences(
 def _along_one_param(
     values: Values, x: ndarray, theta: ndarray, centre: ndarray, steps: ndarray, j: int, tries: int
 ) -> tuple[ndarray, ndarray]:
-    """The first and second differences by the param j. It shortens `steps` that are too long."""
+    """Return the first and second differences by the param j.
+
+    Entries of `steps` that are too long are shortened in place.
+    """
     # A step that theta can take exactly adds no rounding.
     step = np.maximum(steps[:, j], 4 * np.spacing(np.abs(theta[:, j])))
     steps[:, j] = (theta[:, j] + step) - theta[:, j]
@@ -50,7 +58,7 @@ def _along_one_param(
     first, second = up - down, up + down - 2 * centre
     sizes = np.where(np.isfinite(centre), np.abs(second), 0)
     largest = np.nan_to_num(sizes, nan=np.inf, posinf=np.inf).max(1)
-    if tries > 1 and (rows := np.flatnonzero(largest > 1000 * STEP**2)).size:
+    if tries > 1 and (rows := np.flatnonzero(largest > TOO_LONG * STEP**2)).size:
         shorter = steps[rows]
         shorter[:, j] *= (3 * STEP / np.sqrt(largest[rows])).clip(1e-2)
         again = _along_one_param(values, x[rows], theta[rows], centre[rows], shorter, j, tries - 1)

@@ -1,6 +1,6 @@
-"""Climbs with the ends of the support held: on the extreme observations, or well clear of them.
+"""Ascents with the ends of the support held on the extreme observations, or well clear of them.
 
-A free climb approaches an observation ever more slowly, and may fall into a pole there on its way
+A free ascent approaches an observation ever more slowly, and may fall into a pole there on its way
 to a peak that lies further out.
 """
 
@@ -24,7 +24,9 @@ FLOATS_BESIDE, POLE_DROP = 1000, 0.02  # only a pole loses so much log-likelihoo
 
 @dataclass(frozen=True)
 class EdgeSearch:
-    """The search in the data sets `rows`, whose largest less their least observation is `ranges`.
+    """This searches the data sets `rows` for maxima near the ends of a moving support.
+
+    `ranges` has each data set's largest observation less its least.
 
     `edges` has the positions of the coordinates that are the lower and the upper end, or None.
     """
@@ -37,7 +39,10 @@ class EdgeSearch:
     ranges: ndarray
 
     def directions(self) -> Iterator[ndarray]:
-        """For each choice of ends, with all of them last: ±1 for the way to the data, else 0."""
+        """Yield a direction for each subset of the ends, with the whole set last.
+
+        It is ±1 for an end in the subset, pointing to the data, and 0 for every other param.
+        """
         ways = {j: way for j, way in zip(self.edges, (1, -1), strict=True) if j is not None}
         for count in range(1, len(ways) + 1):
             for chosen in combinations(ways, count):
@@ -46,7 +51,7 @@ class EdgeSearch:
                 yield direction
 
     def peaks_on_observations(self, start: ndarray, direction: ndarray) -> tuple[ndarray, Optima]:
-        """The maxima that have these ends on the data, with their data sets."""
+        """Return the data sets that have a maximum with these ends on the data, and the maxima."""
         held, ends = direction != 0, self.bounds.ends(direction)
         found = self.climb(np.where(held, np.nextafter(ends, -direction * np.inf), start), held)
         # The formula need not be a number on the bound of another param.
@@ -68,7 +73,7 @@ class EdgeSearch:
         return self.rows[is_peak], found[is_peak]
 
     def clear_of_observations(self, distance: float) -> ndarray:
-        """Points with every end `distance` ranges from the data, and NaN for the other params."""
+        """Return points with every end `distance` ranges from the data, and NaN elsewhere."""
         *_, direction = self.directions()
         points = self.bounds.ends(direction) - direction * distance * self.ranges[:, None]
         return np.where(direction != 0, points, np.nan)

@@ -10,15 +10,16 @@ from simstudy.likelihood.densities import Density
 from simstudy.likelihood.observations import Observations
 
 Values = tuple[float, ...]
-"""One row of free params, in a form that can be the key of a cache."""
+"""This is one row of free params, in a form that can be the key of a cache."""
 
 TOTAL_TOLERANCE = 1e-4  # of the total probability, which allows for a constant such as 0.9189
+NEGLIGIBLE_WEIGHT = 1e-40  # a node that weighs less changes no expectation
 
 
 @lru_cache(maxsize=256)
 @np.errstate(all="ignore")
 def panels_of(density: Density, values: Values) -> quadrature.Panels:
-    """The density at these params, cut into panels on which it is nearly a polynomial."""
+    """Return the density at these params, cut into panels on which it is nearly a polynomial."""
     theta, likelihood = np.array([values]), density.likelihood
     hints = [*values, *(value for _, value in density.space.known)]
     low, high = density.support(theta)[0]
@@ -30,7 +31,7 @@ def panels_of(density: Density, values: Values) -> quadrature.Panels:
 @lru_cache(maxsize=256)
 @np.errstate(all="ignore")
 def nodes_of(density: Density, values: Values) -> Observations | None:
-    """A rule for expectations at these params, or None if the density cannot be integrated."""
+    """Return a quadrature rule at these params, or None if the density cannot be integrated."""
     if (own := density.nodes(np.array([values]))) is not None:
         return own if own.width else None
     panels = panels_of(density, values)
@@ -43,34 +44,38 @@ def nodes_of(density: Density, values: Values) -> Observations | None:
 def rules_near_data(
     density: Density, theta: ndarray, observations: Observations, count: int
 ) -> Observations:
-    """For each data set, a rule of `count` nodes for the density at its row of `theta`.
+    """Return, for each data set, a rule of `count` nodes for the density at its `theta`.
 
     It is far cheaper than `nodes_of`, and is accurate if that density is smooth and fits the data.
     Where it is not, the weights do not sum to 1.
     """
     support = density.support(theta)
-    x, widths = (_whole_numbers if density.likelihood.discrete else _spreading_out)(
+    x, widths = (_integer_nodes if density.likelihood.discrete else _sinh_nodes)(
         observations, support[:, :1], support[:, 1:], count
     )
     weights = widths * np.exp(density.pointwise(Observations.of(x), theta, 0)[0])
     weights[~np.isfinite(weights)] = 0
     # A node that weighs nothing may overflow, so it is moved to where the weight is.
     heaviest = np.take_along_axis(x, weights.argmax(1)[:, None], 1)
-    return Observations.of(np.where(weights > 1e-40, x, heaviest), weights)
+    return Observations.of(np.where(weights > NEGLIGIBLE_WEIGHT, x, heaviest), weights)
 
 
-def _whole_numbers(
+def _integer_nodes(
     observations: Observations, low: ndarray, high: ndarray, count: int
 ) -> tuple[ndarray, ndarray]:
+    """Return `count` consecutive integers around each data set, and their weights of 1 or 0."""
     middle = np.rint(np.mean(observations.extremes, 0))[:, None]
     nodes = np.maximum(np.ceil(low), middle - count // 2) + np.arange(count)
     return np.minimum(nodes, high), 1.0 * (nodes <= high)
 
 
-def _spreading_out(
+def _sinh_nodes(
     observations: Observations, low: ndarray, high: ndarray, count: int
 ) -> tuple[ndarray, ndarray]:
-    """The support is mapped to the whole line, where the nodes leave the data as sinh does."""
+    """Return the nodes and their widths for a continuous density.
+
+    The support is mapped to the whole line, where the nodes leave the data as sinh does.
+    """
     x, (t, step) = observations.outcome, np.linspace(-7, 7, count, retstep=True)
     below, above = np.isfinite(low), np.isfinite(high)
     if not (below | above).any():

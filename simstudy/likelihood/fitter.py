@@ -46,7 +46,10 @@ def problem_of(
     constraints: Sequence[Formula] | None = None,
     log_prior: Formula | None = None,
 ) -> Problem:
-    """`params` give only the shapes. Raises `Invalid`, with the option at fault as the place."""
+    """Return what an entry with these options maximises for this model.
+
+    `params` give only the shapes. Raises `Invalid`, with the option at fault as the place.
+    """
     assert model.likelihood
     space = space_of(model, params, _fixed(model, space_of(model, params), fixed or {}))
     if not space.free:
@@ -68,7 +71,7 @@ def problem_of(
 
 
 def _fixed(model: Model, space: Space, fixed: Mapping[str, Any]) -> dict[str, float]:
-    """Each fixed entry by name, checked against the param's domain."""
+    """Return each fixed entry by name, checked against the param's domain."""
     values, names = spelled(fixed), [*space.free, *dict(space.known)]
     for name, value in values.items():
         if name not in names:
@@ -83,7 +86,9 @@ def _fixed(model: Model, space: Space, fixed: Mapping[str, Any]) -> dict[str, fl
 
 
 def observations_of(model: Model, block: Block) -> Observations:
-    """A block's data as a table with a column for each entry of the likelihood's variables."""
+    """Return a block's data as a table with a column for each entry of the likelihood's
+    variables.
+    """
     assert model.likelihood
     if isinstance(model.likelihood, TableLikelihood):
         return Observations(model.likelihood.table(block))
@@ -104,7 +109,9 @@ def observations_of(model: Model, block: Block) -> Observations:
 
 @dataclass(frozen=True)
 class Fitter:
-    """It holds nothing of the truth.
+    """A fitter turns a block of a model's data sets into their maximum-likelihood fits.
+
+    It knows nothing of the true params.
 
     `start` has formulas in the data. If not `guided`, the model's own starts are not used. A
     `closed_form` solves this very problem, and takes the place of the search.
@@ -124,8 +131,8 @@ class Fitter:
                 f"{count} params are left to estimate; the fitter's limit is {MOST_PARAMS}"
             )
         names = [*(name for name, _ in space.shapes), *space.free]
-        if strangers := sorted((self.start or {}).keys() - names):
-            raise Invalid(unknown("param", strangers[0], names), ("start",))
+        if unknown_names := sorted((self.start or {}).keys() - names):
+            raise Invalid(unknown("param", unknown_names[0], names), ("start",))
         data: Any = np.full((1, 1000), np.nan)
         if self.model.data_kind is DataKind.TABLE:
             data = DataTable(dict.fromkeys(stored_names(self.model.columns), data))
@@ -141,13 +148,16 @@ class Fitter:
 
     @property
     def searches(self) -> bool:
-        """Whether its estimates come from a search, which may be slow."""
+        """Return whether its estimates come from a search, which may be slow."""
         return self.closed_form is None
 
     def __call__(
         self, block: Block, effort: Effort, stand_in: Objective | None = None
     ) -> FitResult:
-        """`stand_in` replaces the log-likelihood, as one that is simulated does."""
+        """Fit every data set of the block.
+
+        A `stand_in`, such as a simulated log-likelihood, replaces the density's own.
+        """
         if self.closed_form:
             return self.result_of(self.closed_form(block), block)
         observations = (
@@ -162,6 +172,8 @@ class Fitter:
         return replace(found, failures={**found.failures, **failures})
 
     def result_of(self, found: Estimate, block: Block) -> FitResult:
+        """Return the estimates of a closed form as a `FitResult`."""
+
         def evaluate(theta: ndarray) -> Evaluation:
             objective = self.problem.density.objective(observations_of(self.model, block))
             return objective(theta, np.arange(block.rows), 2)
@@ -170,7 +182,7 @@ class Fitter:
         return FitResult.from_closed_form(names, bounds, found, block.rows, evaluate)
 
     def impossible(self, block: Block, unfitted: ndarray | bool = False) -> dict[str, ndarray]:
-        """The data sets that the model cannot have made, whatever its params, by the reason.
+        """Return the data sets that the model cannot have made, whatever its params, by the reason.
 
         A data set that touches an end of the support counts if it is also `unfitted`.
         """
@@ -200,6 +212,7 @@ class Fitter:
         return {reason: mask for reason, mask in found.items() if mask.any()}
 
     def written_start(self, block: Block) -> dict[str, ndarray]:
+        """Evaluate the user's `start` formulas on each data set."""
         shapes, found = dict(self.problem.density.space.shapes), {}
         for name, formula in (self.start or {}).items():
             data = block.variables
@@ -210,7 +223,7 @@ class Fitter:
         return found
 
     def starts(self, block: Block) -> list[ndarray]:
-        """The user's start over each of the model's own, with NaN for what neither gives."""
+        """Return the user's start over each of the model's own, with NaN for what neither gives."""
         own, names, written = self.likelihood, self.problem.names, self.written_start(block)
         rules = [own.start, *own.more_starts] if own.start and self.guided else []
         proposals = [{**rule(block), **written} for rule in rules[: 1 if written else None]]

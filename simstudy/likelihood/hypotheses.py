@@ -26,12 +26,13 @@ from simstudy.likelihood.optima import Optima
 from simstudy.likelihood.restricted import Restriction
 from simstudy.likelihood.surface import Surface
 
-PLACING = 32  # the data sets whose extremes place the nodes of a quadrature for all
+DATA_SETS_FOR_NODES = 32  # the data sets whose extremes place the nodes of a quadrature for all
 SINGULAR = 1e-10  # an eigenvalue of a correlation matrix that is only rounding
+RANK_TOLERANCE = 1e-7  # a smaller singular value shows that an equation repeats the others
 
 
 class Statistic(NamedTuple):
-    """The chi-squared statistic of each data set, and on which side of the null its estimate is."""
+    """This holds each data set's chi-squared statistic, and its estimate's side of the null."""
 
     value: ndarray
     sign: ndarray
@@ -47,13 +48,13 @@ class Statistic(NamedTuple):
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """That each of the `functions` equals its entry of `values`."""
+    """A hypothesis says that each of the `functions` equals its entry of `values`."""
 
     functions: tuple[ParamFunction, ...]
     values: tuple[float, ...]
 
     def degrees_of_freedom(self, constraints: Constraints) -> int:
-        """The number of equations that are independent of each other and of the `constraints`."""
+        """Count the equations that are independent of each other and of the `constraints`."""
         bounds = constraints.space.bounds()
         irregular = np.sin(np.arange(1, bounds.lower.shape[1] + 1))[None] / 2
         theta = bounds.moved(bounds.inside(np.ones(bounds.lower.shape), 1.0), irregular)
@@ -64,7 +65,10 @@ class Hypothesis:
         return _rank(np.vstack([own, given])) - _rank(given)
 
     def wald(self, theta: ndarray, covariance: ndarray, degrees_of_freedom: int) -> Statistic:
-        """gᵀ·(G·V·Gᵀ)⁻¹·g, where g is the functions less their values, and G their gradients."""
+        """Return the Wald statistic gᵀ·(G·V·Gᵀ)⁻¹·g.
+
+        Here g is the functions less their values, G their gradients, and V the `covariance`.
+        """
         levels, gradients = (
             np.stack(each, 1)
             for each in zip(*(f.derivatives(theta, 1) for f in self.functions), strict=True)
@@ -85,11 +89,14 @@ def _rank(gradients: ndarray) -> int:
     lengths = np.linalg.norm(gradients, axis=1, keepdims=True)
     if not lengths.any():
         return 0
-    return int(np.linalg.matrix_rank(gradients / np.where(lengths > 0, lengths, 1), 1e-7))
+    return int(np.linalg.matrix_rank(gradients / np.where(lengths > 0, lengths, 1), RANK_TOLERANCE))
 
 
 def _solved_for_param(function: ParamFunction, value: float) -> tuple[ParamFunction, float]:
-    """An equation such as exp(b) == 2 as b == log(2), since holding a param is quick and safe."""
+    """Rewrite an equation such as exp(b) == 2 as b == log(2), where that can be done.
+
+    Holding a param is quicker and safer than fitting along a constraint.
+    """
     if not isinstance(function, SymbolicFunction) or len(function.used) > 1:
         return function, value
     unknown = param(function.space.free[function.used[0]])
@@ -102,7 +109,7 @@ def _solved_for_param(function: ParamFunction, value: float) -> tuple[ParamFunct
 
 
 class NullFit:
-    """The fits under a hypothesis, which the likelihood-ratio and the score test share."""
+    """These are the fits under a hypothesis, which the likelihood-ratio and score tests share."""
 
     def __init__(self, surface: Surface, hypothesis: Hypothesis) -> None:
         simplest = map(_solved_for_param, hypothesis.functions, hypothesis.values)
@@ -118,11 +125,14 @@ class NullFit:
         return np.sign(self.first(self.surface.peak) - self.null_value)
 
     def likelihood_ratio(self) -> Statistic:
-        """Twice the log-likelihood that the hypothesis costs."""
+        """Return twice the log-likelihood that is lost by imposing the hypothesis."""
         return Statistic(2 * np.maximum(self.surface.top - self.fit.value, 0), self.sign)
 
     def score(self) -> Statistic:
-        """Uᵀ·I⁻¹·U at the fit under the hypothesis, where U is the score and I the information."""
+        """Return the score statistic Uᵀ·I⁻¹·U, at the fit under the hypothesis.
+
+        Here U is the score, and I the information.
+        """
         surface, fit, restriction = self.surface, self.fit, self.restriction
         here = surface.objective(fit.params, surface.every, 2)
         pinned, score = fit.direction != 0, here.gradient
@@ -139,7 +149,7 @@ class NullFit:
         return Statistic(value, np.where(fit.is_supremum, sign, self.sign))
 
     def _information(self, theta: ndarray, observed: ndarray) -> ndarray:
-        """The expected information where it is known, and else the observed."""
+        """Return the expected information where it is known, and else the observed."""
         surface, density = self.surface, self.surface.working.density
         if surface.expected_information:
             return surface.expected_information(theta)
@@ -147,7 +157,7 @@ class NullFit:
             return observed
         if not surface.problem.has_kinks and _is_hessian_free_of_data(density):
             return observed
-        least, largest = surface.observations[:PLACING].extremes
+        least, largest = surface.observations[:DATA_SETS_FOR_NODES].extremes
         typical = float(np.median(least)), float(np.median(largest))
         if self.restriction.only_holds and self.restriction.held.all():
             theta = theta[self.fit.is_supremum][:1] if self.fit.is_supremum.any() else theta[:1]
@@ -158,7 +168,10 @@ class NullFit:
 
 @cache
 def _is_hessian_free_of_data(density: SymbolicDensity) -> bool:
-    """Whether the observed information is the expected, as in a natural exponential family."""
+    """Return whether the observed information equals the expected, whatever the outcomes.
+
+    It does in a natural exponential family.
+    """
     found = derivatives(density.term, density.space.free, 2)
     second = [term for by, term in found.items() if len(by) == 2]
     return column(density.likelihood.columns[-1][0]) not in ordered(second)

@@ -31,7 +31,7 @@ def require_identified(problem: Problem, theta: ndarray, sample: Observations) -
     is_involved = np.ones(smooth.sum(), bool)
     for point in (inside, nudged):
         if is_involved.any():
-            is_involved &= _on_level_directions(problem, point, sample, smooth)
+            is_involved &= _in_linear_dependence(problem, point, sample, smooth)
     if not (involved := np.array(names)[smooth][is_involved].tolist()):
         return
     cause = "the likelihood is the same whatever its value"
@@ -43,10 +43,10 @@ def require_identified(problem: Problem, theta: ndarray, sample: Observations) -
     )
 
 
-def _on_level_directions(
+def _in_linear_dependence(
     problem: Problem, point: ndarray, sample: Observations, smooth: ndarray
 ) -> ndarray:
-    """Whether each `smooth` param has a part in a linear dependence among the rows' scores."""
+    """Return whether each `smooth` param is in a linear dependence among the rows' scores."""
     scores = problem.density.pointwise(sample, point, 1)[1][0][:, smooth]
     if not np.isfinite(scores).all():
         return np.zeros(smooth.sum(), bool)

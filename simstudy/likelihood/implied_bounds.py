@@ -8,7 +8,7 @@ from simstudy.formula.ranges import Range
 
 
 def implied_bounds(nodes: Sequence[Node]) -> dict[str, Range]:
-    """By name, the range that a formula's `nodes` leave to a variable.
+    """Return, by name, the range that a formula's `nodes` leave to each variable.
 
     `log(p)` puts p above 0, and `log(1 - p)` below 1. So do `sqrt`, `gamma` and `lgamma`, and a
     power such as `p^x` that is a factor inside `log`. A formula that chooses with `where` may use
@@ -31,7 +31,10 @@ def implied_bounds(nodes: Sequence[Node]) -> dict[str, Range]:
 
 
 def _bases_of_varying_powers(product: Node) -> Iterator[Node]:
-    """A negative base would change the product's sign, or leave it undefined, as x varies."""
+    """Yield the base of each factor of the product that is a power with x in its exponent.
+
+    A negative base would change the product's sign, or leave it undefined, as x varies.
+    """
     match product:
         case Operation("*" | "/", factors):
             for factor in factors:
@@ -43,7 +46,10 @@ def _bases_of_varying_powers(product: Node) -> Iterator[Node]:
 
 
 def _range_where_positive(node: Node) -> tuple[str, Range] | None:
-    """The variable of `p`, `2 * p`, `p / 2`, `1 - p` or `p[x]`, with its range, or else None."""
+    """Return the variable of `p`, `2 * p`, `p / 2`, `1 - p` or `p[x]`, with its range.
+
+    The range is where that expression is positive. Any other expression gives None.
+    """
     ends = (0.0, math.inf)
     if isinstance(node, Operation) and node.operator == "*":
         has_constant = isinstance(node.args[0], Number) or node.args[0] == Name("pi")

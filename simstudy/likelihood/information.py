@@ -20,21 +20,25 @@ from simstudy.likelihood.problem import Problem
 
 MOST_FOR_BIAS = 12  # params; there are k³ / 6 third derivatives
 SINGULAR = 1e-11  # an eigenvalue of the information, once that is scaled to a unit diagonal
+NEGLIGIBLE_WEIGHT = 1e-12  # a node that weighs less is left out if a derivative overflows there
 
 
 @dataclass(frozen=True)
 class Information:
-    """Each has a row for each point. NaN marks what is not known."""
+    """This holds A, V and the first-order bias, as the module defines them, at some points.
+
+    Each array has a row for each point. NaN marks what is not known.
+    """
 
     inverse: ndarray
     variance: ndarray
     bias: ndarray
     mean_score: ndarray
-    """E ℓ′, in units of its standard deviation."""
+    """This is E ℓ′, in units of its standard deviation."""
 
 
 def has_first_order_bias(problem: Problem) -> bool:
-    """Whether the formula for the bias applies, and can be computed."""
+    """Return whether the formula for the bias applies, and can be computed."""
     is_smooth = problem.density.order >= 3 and not problem.has_kinks
     return is_smooth and len(problem.names) <= MOST_FOR_BIAS and problem.constraints.linear
 
@@ -42,14 +46,18 @@ def has_first_order_bias(problem: Problem) -> bool:
 def information(
     problem: Problem, theta: ndarray, nodes: Observations, model_is_right: bool = True
 ) -> Information:
-    """At each row of `theta`, under its `nodes`, which are the density's own if it is right."""
+    """Return the large-sample theory at each row of `theta`.
+
+    Expectations are taken with the quadrature rule `nodes`, which is the density's own if the model
+    is right.
+    """
     order = 3 if has_first_order_bias(problem) else 1 if model_is_right else 2
     assert nodes.weights is not None
     _, first, *higher = problem.density.pointwise(nodes, theta, order)
     # Far out in a tail a derivative can overflow, where there is next to no probability.
     flattened = [each.reshape(*nodes.weights.shape, -1) for each in (first, *higher)]
     is_finite = np.all([np.isfinite(each).all(2) for each in flattened], 0)
-    weights = np.where(is_finite | (nodes.weights > 1e-12), nodes.weights, 0.0)
+    weights = np.where(is_finite | (nodes.weights > NEGLIGIBLE_WEIGHT), nodes.weights, 0.0)
     expectation = Observations(nodes.columns, weights).total
 
     squares = expectation(first[..., None] * first[..., None, :])
@@ -82,13 +90,16 @@ def information(
 @lru_cache(maxsize=1024)
 @np.errstate(all="ignore")
 def information_at(problem: Problem, values: Values) -> Information | None:
-    """Under the density itself, or None if that cannot be integrated."""
+    """Return the theory under the density itself, or None if that cannot be integrated."""
     nodes = nodes_of(problem.density, values)
     return None if nodes is None else information(problem, np.array([values]), nodes)
 
 
 def population_gradients(density: Density, values: Values, median: float) -> dict[str, ndarray]:
-    """The gradients of the mean, variance, sd and median: that of E g(x) is E g(x)·ℓ′."""
+    """Return the gradients of the mean, variance, sd and median by the params.
+
+    They follow from ∇E g(x) = E g(x)·ℓ′.
+    """
     nodes, theta = nodes_of(density, values), np.array([values])
     assert nodes is not None and nodes.weights is not None
     x, weights = nodes.outcome[0], nodes.weights[0]

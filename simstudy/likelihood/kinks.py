@@ -18,13 +18,13 @@ from simstudy.likelihood.observations import tallied
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.space import Bounds
 
-ITERATIONS = 50  # for each climb, which starts close to its end
+ITERATIONS = 50  # for each ascent, which starts close to its end
 NUDGE = 1e-4  # the share of a gap over which the slope beside a point is taken
 
 
 @dataclass
 class KinkSearch:
-    """The search along one kink, in the data sets `rows`. `data` has the kink's data for those.
+    """This searches along one kink, in the data sets `rows`. `data` has the kink's data for those.
 
     `held` marks params that sit at other kinks, and `beam` is how many places are looked into.
     """
@@ -45,7 +45,9 @@ class KinkSearch:
         self.last = (distinct.weights > 0).sum(1) - 1
 
     def peaks(self, start: ndarray, size: int) -> tuple[ndarray, Optima]:
-        """The local maxima that were found, with their positions in `rows`. `size` is n.
+        """Return the positions in `rows` of the local maxima that were found, and the maxima.
+
+        `size` is n.
 
         Midpoints come first, so that a level top is represented by its middle.
         """
@@ -81,10 +83,10 @@ class KinkSearch:
         return np.concatenate([at[is_peak], at[inner[is_smooth]]]), found
 
     def profile(self, start: ndarray, size: int) -> tuple[ndarray, ndarray, Optima]:
-        """The climbs at the best observations and at the gaps on both sides of them.
+        """Return the profile likelihood at the best observations and in the gaps beside them.
 
-        They come in pairs, an observation and the midpoint after it, with their positions in `rows`
-        and among the distinct observations.
+        The fits come in pairs, an observation and the midpoint after it. Before them come their
+        positions in `rows`, and among the distinct observations.
         """
         every = np.arange(len(self.rows))[:, None]
         grid = 4 + 4 * self.beam
@@ -92,18 +94,18 @@ class KinkSearch:
         new: ndarray = np.tile(np.arange(0, size + stride - 1, stride), (len(every), 1))
         parents = np.repeat(start[:, None], new.shape[1], 1)
         indices, slots = np.empty((len(every), 0), int), np.empty((len(every), 0), int)
-        climbs = Optima.unreached(start[[0, 0]])  # slot 0, for places that are left out
+        fits = Optima.unreached(start[[0, 0]])  # slot 0, for places that are left out
         while True:
             new = new.clip(0, self.last[:, None])
             indices = np.hstack([indices, new])
             earlier = np.tri(indices.shape[1], k=-1, dtype=bool)[-new.shape[1] :]
             fresh = ~((new[:, :, None] == indices[:, None]) & earlier).any(2)
             new_slots = np.zeros(new.shape, int)
-            new_slots[fresh] = len(climbs.value) // 2 + np.arange(fresh.sum())
+            new_slots[fresh] = len(fits.value) // 2 + np.arange(fresh.sum())
             slots = np.hstack([slots, new_slots])
-            held_climbs = self.climb_held(np.nonzero(fresh)[0], new[fresh], parents[fresh])
-            climbs = Optima.joined([climbs, held_climbs])
-            values = np.where(climbs.is_supremum, climbs.value, -np.inf).reshape(-1, 2)
+            held_fits = self.maximize_held(np.nonzero(fresh)[0], new[fresh], parents[fresh])
+            fits = Optima.joined([fits, held_fits])
+            values = np.where(fits.is_supremum, fits.value, -np.inf).reshape(-1, 2)
             top = np.argsort(-values.max(1)[slots], axis=1, kind="stable")[:, : self.beam]
             if stride == 0:
                 break
@@ -111,16 +113,16 @@ class KinkSearch:
             offsets = [-stride, stride] if stride else [-1]
             new = (indices[every, top][..., None] + offsets).reshape(len(every), -1)
             winners = 2 * slots[every, top] + values.argmax(1)[slots[every, top]]
-            tops = climbs.params[winners]
-            parents = np.where(climbs.is_estimate[winners][..., None], tops, start[:, None])
+            tops = fits.params[winners]
+            parents = np.where(fits.is_estimate[winners][..., None], tops, start[:, None])
             parents = np.repeat(parents, len(offsets), 1)
         best = indices[every, top]
         wanted = (indices[..., None] == np.hstack([best, best - 1])[:, None]).any(2) & (slots > 0)
         pairs = (2 * slots[wanted][:, None] + [0, 1]).ravel()
-        return np.nonzero(wanted)[0].repeat(2), indices[wanted].repeat(2), climbs[pairs]
+        return np.nonzero(wanted)[0].repeat(2), indices[wanted].repeat(2), fits[pairs]
 
-    def climb_held(self, at: ndarray, index: ndarray, start: ndarray) -> Optima:
-        """For each index, the climb at that observation and then at the midpoint after it."""
+    def maximize_held(self, at: ndarray, index: ndarray, start: ndarray) -> Optima:
+        """Maximise with the kink held at each indexed observation, and at the midpoint after it."""
         j, observation, following = (
             self.kink.position,
             self.place(at, index),
@@ -151,10 +153,11 @@ class KinkSearch:
         return newton(self.objective, start, rows, bounds, self.constraints, held, ITERATIONS)
 
     def place(self, at: ndarray, index: ndarray) -> ndarray:
+        """Return the distinct observation of each `index` in the data sets `at`."""
         return self.places[at, index.clip(0, self.last[at])]
 
     def beside(self, points: ndarray, at: ndarray, way: float) -> ndarray:
-        """The objective with the kink's param moved to the next float."""
+        """Return the objective with the kink's param moved to the next float."""
         moved = points.copy()
         moved[:, self.kink.position] = np.nextafter(moved[:, self.kink.position], way)
         return heights(self.objective, moved, self.rows[at])

@@ -39,6 +39,9 @@ REFUSALS = {
 DEFAULT_STARTS = (1.0, 0.5, 2.0, -1.0)  # the next is tried where the formula is level or undefined
 ITERATIONS = 3000
 ROW = np.zeros(1, int)
+MOST_RESTARTS = 10  # from beside a point of inflection
+UNIT_SHARE = 1e-6  # the unit of Newton's tolerances, as a share of the formula's size
+PROBE_SHARE = 1e-3  # how far beside a maximum is looked, as a share of the way from the start
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ def maximize(
     equations, within = Constraints.read(space, texts), space.bounds()
     with np.errstate(all="ignore"):
         first = _first_point(objective, np.array([list(flat.values())]), within)
-        top = _climb_past_inflections(objective, first, within, equations)
+        top = _maximize_past_inflections(objective, first, within, equations)
         has_kinks = bool(breaks([written], space.free))
         if has_kinks and top.status[0] not in (Status.MAXIMUM, Status.UNBOUNDED):
             top = nelder_mead(objective, first, ROW, within, equations, np.abs(first).clip(1) / 4)
@@ -105,7 +108,7 @@ def maximize(
 
 
 def _first_point(objective: Objective, given: ndarray, bounds: Bounds) -> ndarray:
-    """The start, with a default for each NaN: the first at which there is a slope to climb."""
+    """Return the start, with each NaN replaced by the first default that gives a slope."""
     points = np.vstack([np.where(np.isnan(given), each, given) for each in DEFAULT_STARTS])
     points = bounds.inside(points, 1.0)
     found = objective(points, ROW.repeat(len(points)), 2)
@@ -113,42 +116,47 @@ def _first_point(objective: Objective, given: ndarray, bounds: Bounds) -> ndarra
     return points[[has_slope.argmax()]]
 
 
-def _climb_past_inflections(
+def _maximize_past_inflections(
     objective: Objective, start: ndarray, bounds: Bounds, equations: Constraints
 ) -> Optima:
-    """Newton's method, with tolerances that suit a formula of any size.
+    """Run Newton's method, with tolerances that suit a formula of any size.
 
-    It also converges on a level point of inflection, so it goes on if a point beside is higher.
+    Newton's method also converges on a level point of inflection, so it is started again if a point
+    beside its result is higher.
     """
 
-    def climb_from(theta: ndarray) -> Optima:
+    def maximize_from(theta: ndarray) -> Optima:
         there = objective(theta, ROW, 2)
         size = there.noise[0] / ROUNDING + np.abs(there.gradient * theta).sum()
-        unit = 1e-6 * (size if 0 < size < math.inf else 1.0)
+        unit = UNIT_SHARE * (size if 0 < size < math.inf else 1.0)
         return newton(objective, theta, ROW, bounds, equations, False, ITERATIONS, unit)
 
-    top = climb_from(start)
-    for _ in range(10):
+    top = maximize_from(start)
+    for _ in range(MOST_RESTARTS):
         if top.status[0] != Status.MAXIMUM:
             break
-        if (closer := climb_from(top.params)).status[0] == Status.MAXIMUM:
+        if (closer := maximize_from(top.params)).status[0] == Status.MAXIMUM:
             top = closer
         axes = np.linalg.eigh(top.covariance[0])[1].T
-        steps = 1e-3 * np.abs(bounds.distance(start, top.params)).max() * np.vstack([axes, -axes])
+        steps = (
+            PROBE_SHARE
+            * np.abs(bounds.distance(start, top.params)).max()
+            * np.vstack([axes, -axes])
+        )
         rows = ROW.repeat(len(steps))
         beside = bounds.moved(top.params, steps)
         beside = equations.restored(beside, bounds[rows], np.ones(steps.shape))
         here, around = objective(top.params, ROW, 0), heights(objective, beside, rows)
         if not (around > here.value + here.noise).any():
             break
-        top = climb_from(beside[[around.argmax()]])
+        top = maximize_from(beside[[around.argmax()]])
     return top
 
 
 def _start(
     formula: str, texts: Sequence[str], start: Mapping[str, Any], bounds: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The first value of each variable, or NaN for one that `start` leaves out."""
+    """Return the first value of each variable, or NaN for one that `start` leaves out."""
     if not all(isinstance(text, str) for text in (formula, *texts)):
         raise Invalid('the formula and its constraints must be text, such as "-x^2 + y"')
     if not isinstance(start, Mapping) or not isinstance(bounds, Mapping):
@@ -158,8 +166,8 @@ def _start(
     )
     if not names:
         raise Invalid(f"{shown(formula)} has no variable")
-    if strangers := sorted({*start, *bounds} - {*names}):
-        raise Invalid(unknown("variable", strangers[0], names))
+    if unknown_names := sorted({*start, *bounds} - {*names}):
+        raise Invalid(unknown("variable", unknown_names[0], names))
     if vectors := sorted(_used_as_vectors([formula, *texts], start)):
         name = vectors[0]
         raise Invalid(
@@ -173,7 +181,7 @@ def _start(
 
 
 def _used_as_vectors(texts: Sequence[str], start: Mapping[str, Any]) -> set[str]:
-    """The variables without a start that are indexed, or are all that a sum is over."""
+    """Return the variables without a start that are indexed, or are all that a sum is over."""
     found = set()
     for node in (each for text in texts for each in walk(Formula(text).tree)):
         is_reduction = isinstance(node, Call) and node.function in ("sum", "prod", "mean")

@@ -32,7 +32,7 @@ def maximum_likelihood(
     likelihood: Objective | None = None,
     start_breaks_ties: bool = False,
 ) -> FitResult:
-    """The highest maximum that a search with this `effort` finds in each data set.
+    """Return the highest maximum that a search with this `effort` finds in each data set.
 
     `starts` have a row for each data set, with NaN where the data have to suggest a value.
     `likelihood` stands in for the density's own log-likelihood. Two equally high peaks leave no
@@ -46,15 +46,15 @@ def maximum_likelihood(
 def result_of(
     search: Search, likelihood: Objective | None = None, start_breaks_ties: bool = False
 ) -> FitResult:
-    """The best peaks of a search that has been run."""
+    """Return the highest peaks of a finished search, in the model's params."""
     problem, observations, best = search.problem, search.observations, search.best
     if not start_breaks_ties:
-        best.status[search.has_twin] = Status.NOT_UNIQUE
+        best.status[search.has_equal_peak] = Status.NOT_UNIQUE
     coordinates, space = problem.working.coordinates, problem.density.space
     params, covariance, ways = coordinates.to_model(best.params), best.covariance, None
     if best.status.any():
         covariance = _covariance_beside_bounds_and_kinks(search, best)
-        ways = _ways(search, best, params)
+        ways = _bound_directions(search, best, params)
     if coordinates.replaced:
         jacobian = coordinates.jacobian(best.params)
         covariance = jacobian @ covariance @ jacobian.mT
@@ -75,7 +75,7 @@ def result_of(
         covariance,
         failures={} if ways is None else {UNDETERMINED: _ceases_to_matter(search, ways)},
         warnings={HIGHER_ELSEWHERE: is_beaten},
-        limit=partial(_height_of_limit, search),
+        limit=partial(_supremum_at_infinity, search),
     )
 
 
@@ -95,11 +95,11 @@ def _ceases_to_matter(search: Search, ways: ndarray) -> ndarray:
     return found
 
 
-def _height_of_limit(search: Search, row: int) -> float:
-    """What the likelihood of a data set rises to, where its maximum is at infinity.
+def _supremum_at_infinity(search: Search, row: int) -> float:
+    """Return the supremum of one data set's log-likelihood, where that lies at infinity.
 
-    Rounding stops a climb a little short. On the way, the profile's rises shrink geometrically, so
-    the rest is the sum of that series (Aitken's method).
+    Rounding stops an ascent a little short. On the way, the profile's rises shrink geometrically,
+    so the rest is the sum of that series (Aitken's method).
     """
     rows, best = np.full(2, row), search.best[np.array([row])]
     bounds, last = search.bounds[rows], float(best.value[0])
@@ -112,6 +112,7 @@ def _height_of_limit(search: Search, row: int) -> float:
 
 
 def standard_errors(covariance: ndarray, ways: ndarray | None) -> ndarray:
+    """Return the roots of the variances: 0 on a bound, and NaN if there is none at a datum."""
     errors = np.sqrt(np.maximum(covariance.diagonal(0, 1, 2), 0))
     if ways is not None:
         errors[np.abs(ways) == 1] = 0.0
@@ -120,15 +121,18 @@ def standard_errors(covariance: ndarray, ways: ndarray | None) -> ndarray:
 
 
 def sandwich_errors(fit: FitResult, problem: Problem, observations: Observations) -> ndarray:
-    """White's standard errors, from A·B·A: A is the covariance, and B sums the scores' squares."""
+    """Return White's standard errors, from A·B·A.
+
+    A is the model-based covariance, and B sums the outer products of the scores.
+    """
     squares = problem.density.score_products(observations, fit.params)
     if fit.ways is not None:  # a param on a bound may have no score
         squares = np.where((fit.ways == 0)[:, None] & (fit.ways == 0)[..., None], squares, 0.0)
     return standard_errors(fit.covariance @ squares @ fit.covariance, fit.ways)
 
 
-def _ways(search: Search, best: Optima, params: ndarray) -> ndarray:
-    """`FitResult.ways`, from the directions of the working coordinates."""
+def _bound_directions(search: Search, best: Optima, params: ndarray) -> ndarray:
+    """Return `FitResult.bound_directions`, from the directions of the working coordinates."""
     coordinates, declared = search.working.coordinates, search.working.density.space.bounds()
     by_data = (best.direction != 0) & (
         search.bounds.ends(best.direction) != declared.ends(best.direction)
@@ -152,8 +156,11 @@ def _ways(search: Search, best: Optima, params: ndarray) -> ndarray:
 
 
 def _covariance_beside_bounds_and_kinks(search: Search, best: Optima) -> ndarray:
-    """A param on a bound has no variance. At a kink there is no Hessian, and the outer product of
-    the scores stands for the information."""
+    """Return the covariance of fits of which some are on a bound or at a kink.
+
+    A param on a bound has no variance. At a kink there is no Hessian, and the outer product of the
+    scores stands for the information.
+    """
     pinned = ((best.direction != 0) & (best.status == Status.ON_BOUND)[:, None]) | best.on_edge
     covariance = np.where(pinned[:, None] | pinned[..., None], 0.0, best.covariance)
     rows = np.flatnonzero((best.status == Status.KINK) & ~best.on_edge.any(1))

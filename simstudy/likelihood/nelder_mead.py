@@ -14,6 +14,9 @@ from simstudy.likelihood.space import Bounds
 SIDES = (1, -1e-2, 1e-4, -0.3, 1e-3, -1e-5, 0.1, -1e-3, 1e-6, -1e-1, 1e-2, -1e-4, 1e-5, -1e-6)
 FAR = 15.0  # on the log or logit scale: a param that has gone so far is on its way to a limit
 MOVES_PER_PARAM = 300
+LEAST_GAIN = 1e-9  # in log-likelihood; a simplex that gains less has found nothing new
+FAR_IN_UNITS = 1e9  # `FAR` for a param without bounds, in the lengths of its first side
+COLLAPSED = 1e-13  # the width, in first sides, at which rounding stops a simplex
 
 
 def nelder_mead(
@@ -36,13 +39,15 @@ def nelder_mead(
         if not (at := np.flatnonzero(np.isfinite(value) & (idle < 2))).size:
             break
         sides = units[at] * size
-        top, height, noise = _shrink(objective, theta[at], rows[at], bounds[at], constraints, sides)
-        gained = height > value[at] + noise
-        idle[at] = np.where(height > value[at] + noise + 1e-9, 0, idle[at] + 1)
-        theta[at[gained]], value[at[gained]] = top[gained], height[gained]
+        top, top_value, noise = _run_simplex(
+            objective, theta[at], rows[at], bounds[at], constraints, sides
+        )
+        gained = top_value > value[at] + noise
+        idle[at] = np.where(top_value > value[at] + noise + LEAST_GAIN, 0, idle[at] + 1)
+        theta[at[gained]], value[at[gained]] = top[gained], top_value[gained]
     found.status[idle > 0] = Status.KINK
     travel = bounds.distance(start, theta)
-    is_far = ~(np.abs(travel) < np.where(bounds.bounded, FAR, 1e9 * units))
+    is_far = ~(np.abs(travel) < np.where(bounds.bounded, FAR, FAR_IN_UNITS * units))
     is_far &= np.isfinite(value)[:, None]
     found.status[is_far.any(1)] = Status.AT_INFINITY
     found.direction[is_far] = np.sign(np.nan_to_num(travel))[is_far]
@@ -53,7 +58,7 @@ def nelder_mead(
     return found
 
 
-def _shrink(
+def _run_simplex(
     objective: Objective,
     centre: ndarray,
     rows: ndarray,
@@ -61,14 +66,17 @@ def _shrink(
     constraints: Constraints,
     sides: ndarray,
 ) -> tuple[ndarray, ndarray, ndarray]:
-    """The best vertex once all are level, its value, and the rounding in that."""
+    """Move each simplex until its vertices are level.
+
+    Returns the best vertex, its value, and the rounding error of that value.
+    """
     count, k = centre.shape
 
     def place(steps: ndarray, at: ndarray) -> ndarray:
         theta = bounds[at].moved(centre[at], steps * sides[at])
         return constraints.restored(theta, bounds[at], np.abs(sides[at]))
 
-    def height(steps: ndarray, at: ndarray) -> ndarray:
+    def value_at(steps: ndarray, at: ndarray) -> ndarray:
         if not at.size:
             return np.empty(0)
         theta = place(steps, at)
@@ -77,25 +85,25 @@ def _shrink(
 
     at, noise = np.arange(count), objective(centre, rows, 0).noise.clip(max=1e-9) / 10
     vertices = np.tile(np.eye(k + 1, k, -1), (count, 1, 1))
-    values = np.column_stack([height(vertices[:, j], at) for j in range(k + 1)])
+    values = np.column_stack([value_at(vertices[:, j], at) for j in range(k + 1)])
     for _ in range(MOVES_PER_PARAM * k):
         order = np.argsort(-values[at], axis=1, kind="stable")
         points, levels = vertices[at[:, None], order], values[at[:, None], order]
         vertices[at], values[at] = points, levels
         width = np.abs(points - points[:, :1]).max((1, 2))
-        going = (levels[:, 0] - levels[:, -1] > noise[at]) & (width > 1e-13)
+        going = (levels[:, 0] - levels[:, -1] > noise[at]) & (width > COLLAPSED)
         at, points, levels = at[going], points[going], levels[going]
         if not at.size:
             break
         # The worst vertex is reflected, and then expanded (2) or contracted out or in (±½).
         middle = points[:, :-1].mean(1)
         outward = middle - points[:, -1]
-        reach, best = np.ones(at.size), height(middle + outward, at)
+        reach, best = np.ones(at.size), value_at(middle + outward, at)
         second = np.select(
             [best > levels[:, 0], best > levels[:, -2], best > levels[:, -1]], [2, 0, 0.5], -0.5
         )
         again = np.flatnonzero(second)
-        other = height(middle[again] + second[again, None] * outward[again], at[again])
+        other = value_at(middle[again] + second[again, None] * outward[again], at[again])
         better = other > best[again]
         reach[again[better]], best[again[better]] = second[again[better]], other[better]
         moved = (best > levels[:, -1]) & ((second != 0.5) | (reach == 0.5))
@@ -104,6 +112,6 @@ def _shrink(
         shrunk = at[~moved]
         vertices[shrunk] = (vertices[shrunk] + vertices[shrunk, :1]) / 2
         for j in range(1, k + 1):
-            values[shrunk, j] = height(vertices[shrunk, j], shrunk)
+            values[shrunk, j] = value_at(vertices[shrunk, j], shrunk)
     every, top = np.arange(count), values.argmax(1)
     return place(vertices[every, top], every), values[every, top], noise

@@ -14,13 +14,16 @@ from simstudy.likelihood.space import Bounds
 from simstudy.likelihood.theory import ZERO_MEAN, information_at_truth
 from simstudy.model import Params
 
-EXCESS = 1e-3  # of the total probability. Quadrature can only miss some, so a lack must be larger
-LACK = 1e-2
+EXCESS = 1e-3  # a total probability that is so far above 1 is wrong
+LACK = 1e-2  # so is one so far below 1; it is larger, since quadrature can miss some probability
 REACH = 1.5  # how much further than the most extreme of some fits the fits of a long run may go
 RUNAWAY_REACH = 2.0  # on the log or logit scale, or else as a multiple of the param's size
-MOST_RUNAWAYS = 8  # climbs without a top that are followed; most go the same way
+MOST_RUNAWAYS = 8  # unbounded fits that are followed; most go the same way
 SCREENING_NODES = 512
 BISECTIONS = 14
+PROBE_STEP = 0.02  # in standard deviations of one observation's estimate
+CHANGED_TOTAL = 1e-6  # a change in the total probability that quadrature cannot explain
+SAME_TOTAL = 1e-8  # a change in the total probability that is only the error of quadrature
 
 
 @np.errstate(all="ignore")
@@ -33,9 +36,9 @@ def check_beside_truth(problem: Problem, params: Params) -> None:
     spread = np.sqrt(found.variance.diagonal(0, 1, 2)) / bounds.slopes(theta)
     spread = np.nan_to_num(spread, nan=1.0).clip(max=np.where(bounds.bounded, 1, np.inf))
     direction = np.nan_to_num(found.mean_score) / np.nanmax(np.abs(found.mean_score), initial=1e-4)
-    nearby = bounds.moved(theta, 0.02 * direction * spread)
+    nearby = bounds.moved(theta, PROBE_STEP * direction * spread)
     nearby = problem.constraints.restored(nearby, bounds, np.ones(theta.shape))
-    if abs(_total(problem, nearby[0]) - _total(problem, theta[0])) > 1e-6:
+    if abs(_total(problem, nearby[0]) - _total(problem, theta[0])) > CHANGED_TOTAL:
         names = listed(np.array(problem.names)[np.abs(found.mean_score[0]) >= ZERO_MEAN])
         raise Invalid(
             f"log_density has total probability 1 at the true params, but not when {names} "
@@ -83,18 +86,22 @@ def check_where_fits_go(
 
 
 def _on_the_way(truth: ndarray, ends: ndarray, bounds: Bounds) -> ndarray:
-    """Points towards the `ends` of climbs that found no top, near enough for quadrature to hold."""
+    """Return points towards the `ends` of unbounded fits, near enough for quadrature to hold."""
     steps = bounds.distance(truth, ends)
     longest = RUNAWAY_REACH * np.where(bounds.bounded, 1, np.abs(truth).clip(1))
     return bounds.moved(truth, steps / np.abs(steps / longest).max(1, keepdims=True).clip(1))
 
 
 def _total(problem: Problem, point: ndarray) -> float:
+    """Return the total probability of the density at one point."""
     return panels_of(problem.density, tuple(point.tolist())).total
 
 
 def _is_improper(problem: Problem, point: ndarray) -> bool:
-    """A formula that is nowhere a number does no harm, since no fit can end there."""
+    """Return whether the total probability at this point is clearly not 1.
+
+    A formula that is nowhere a number does no harm, since no fit can end there.
+    """
     total, density = _total(problem, point), problem.density
     if total > 1 + EXCESS or not 0 < total < 1 - LACK:
         return total > 1 + EXCESS
@@ -106,10 +113,11 @@ def _is_improper(problem: Problem, point: ndarray) -> bool:
 
 
 def _last_proper(problem: Problem, proper: ndarray, improper: ndarray) -> ndarray:
+    """Return, by bisection, the last point on the way to `improper` with a proper density."""
     at_start, step = _total(problem, proper), np.abs(improper - proper).max()
     for _ in range(BISECTIONS):
         middle = (proper + improper) / 2
-        if abs(_total(problem, middle) - at_start) < 1e-8:
+        if abs(_total(problem, middle) - at_start) < SAME_TOTAL:
             proper = middle
         else:
             improper = middle

@@ -14,13 +14,15 @@ from simstudy.formula.terms import Term, added, apply, number, ordered, param
 from simstudy.likelihood.observations import Observations
 
 ROUNDING = 2e-14  # of a sum, as a share of the size of its terms, with a wide margin
-ROUGH_ROUNDING = 3e-7  # the same in single precision, with little margin
+ROUGH_ROUNDING = 3e-7  # `ROUNDING` in single precision, with little margin
 ARITHMETIC = KINKS | {"+", "-", "*", "/", "scaled", "where", "pick"}
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """An objective at some points. Differences in `value` below `noise` are rounding.
+    """An evaluation holds an objective's values, and perhaps its derivatives, at some points.
+
+    Differences in `value` below `noise` are rounding.
 
     `packed` has a row for each point: the value and the noise, and then, if there are derivatives
     by `k` params, the gradient and the Hessian.
@@ -55,20 +57,22 @@ class Evaluation:
 
 
 Objective = Callable[[ndarray, ndarray, int], Evaluation]
-"""(theta, rows, order) → the objective at each point, for the data set that `rows` gives it.
+"""An objective maps (theta, rows, order) to its value at each point, on that point's data set.
 
 The order is 2 for a gradient and a Hessian too, or 0. A value of NaN counts as −∞.
 """
 
 
 def heights(objective: Objective, theta: ndarray, rows: ndarray) -> ndarray:
-    """The objective's values, with −∞ in place of NaN."""
+    """Return the objective's values, with −∞ in place of NaN."""
     values = objective(theta, rows, 0).value
     return np.where(np.isnan(values), -np.inf, values)
 
 
 def tensors(found: Mapping[tuple[int, ...], Any], shape: Sequence[int], k: int) -> list[ndarray]:
-    """Derivatives by position as one symmetric array for each order, with `shape` in front."""
+    """Return derivatives by position as one symmetric array for each order, with `shape` in
+    front.
+    """
     arrays = [np.empty((*[k] * order, *shape)) for order in range(max(map(len, found)) + 1)]
     for by, value in found.items():
         for place in set(permutations(by)):
@@ -77,7 +81,7 @@ def tensors(found: Mapping[tuple[int, ...], Any], shape: Sequence[int], k: int) 
 
 
 class CompiledSums:
-    """Some lists of terms with totals in them, ready to be evaluated on these observations.
+    """These are lists of terms with totals in them, compiled for one set of observations.
 
     What no free param changes is computed once, here: columns such as log x, and statistics such
     as their sums. `known` has the other params, each one number or one for each data set.
@@ -117,13 +121,13 @@ class CompiledSums:
         self.is_costly = plan.is_costly
 
     def __call__(self, at: int, theta: ndarray, rows: ndarray, rough: bool = False) -> ndarray:
-        """The values of one of the lists, points × terms; if `rough`, to about six digits."""
+        """Return the values of the list `at`, points × terms; if `rough`, to about six digits."""
         return self.compiled_list(at, rough)(theta, rows)
 
 
 @dataclass(frozen=True)
 class _Plan:
-    """The largest parts of some terms that have no free param, and what those are made from."""
+    """A plan lists the largest subterms that have no free param, and what they are made from."""
 
     columns: tuple[Term, ...]
     statistics: tuple[Term, ...]
@@ -159,14 +163,16 @@ def compiled_objective(
     known: Mapping[str, Any],
     observations: Observations = NO_OBSERVATIONS,
 ) -> Objective:
-    """The objective that is the sum of `parts`, which may hold totals over the observations."""
+    """Return the objective that is the sum of `parts`, which may hold totals over the
+    observations.
+    """
     lists = _value_and_derivatives(tuple(parts), free)
     return CompiledObjective(CompiledSums(lists, free, known, observations))
 
 
 @dataclass(frozen=True)
 class CompiledObjective:
-    """An `Objective` in machine code."""
+    """This is an `Objective` in machine code."""
 
     sums: CompiledSums
 
@@ -176,7 +182,9 @@ class CompiledObjective:
         return Evaluation(self.sums(1, theta, rows), theta.shape[1])
 
     def roughly(self, theta: ndarray, rows: ndarray) -> Evaluation:
-        """The value and its derivatives in single precision, which serves to approach a peak."""
+        """Return the value and its derivatives in single precision, which serves to approach a
+        peak.
+        """
         return Evaluation(self.sums(2, theta, rows, rough=True), theta.shape[1])
 
 
@@ -184,7 +192,11 @@ class CompiledObjective:
 def _value_and_derivatives(
     parts: tuple[Term, ...], free: tuple[str, ...]
 ) -> tuple[tuple[Term, ...], ...]:
-    """The columns of `Evaluation.packed`: without derivatives, with them, and if they are rough."""
+    """Return the terms for the columns of `Evaluation.packed`, as three lists.
+
+    The first has no derivatives, the second has them, and the third has them with the noise of
+    single precision.
+    """
     found, positions = derivatives(added(parts), free, 2), range(len(free))
     size = added(apply("abs", part) for part in parts)
     noise, rough_noise = (apply("*", number(each), size) for each in (ROUNDING, ROUGH_ROUNDING))

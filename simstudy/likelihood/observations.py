@@ -15,7 +15,7 @@ CHUNK = 2**15  # observations at a time, so that the arrays of a formula stay in
 
 @dataclass(frozen=True)
 class Observations:
-    """Named columns, each an array of data sets × observations. The last is the outcome.
+    """These are named columns, each an array of data sets × observations. The last is the outcome.
 
     With `weights`, each observation stands for that many, which may be 0. Weighted data sets of a
     single column are in rising order.
@@ -26,7 +26,7 @@ class Observations:
 
     @classmethod
     def of(cls, x: ndarray, weights: ndarray | None = None) -> "Observations":
-        """Data sets of single numbers."""
+        """Return data sets of single numbers, with one column that is called x."""
         return cls({"x": x}, weights)
 
     @property
@@ -35,43 +35,43 @@ class Observations:
 
     @property
     def rows(self) -> int:
-        """The number of data sets."""
+        """Return the number of data sets."""
         return len(self.outcome)
 
     @property
     def width(self) -> int:
-        """The number of observations that are listed for each data set."""
+        """Return the number of observations that are listed for each data set."""
         return self.outcome.shape[1]
 
     @property
     def counts(self) -> ndarray:
-        """The sample size of each data set."""
+        """Return the sample size of each data set."""
         if self.weights is None:
             return np.full(self.rows, float(self.width))
         return self.total(np.ones((1, 1)))
 
     @property
     def leaves(self) -> dict[Term, ndarray]:
-        """The columns, as `formula.interpreter` takes them."""
+        """Return the columns, as `formula.interpreter` takes them."""
         return {column(name): values for name, values in self.columns.items()}
 
     @cached_property
     def extremes(self) -> tuple[ndarray, ndarray]:
-        """The least and the largest outcome of each data set."""
+        """Return the least and the largest outcome of each data set."""
         return self.outcome.min(1), self.outcome.max(1)
 
     def __getitem__(self, rows: Any) -> "Observations":
-        """Some of the data sets."""
+        """Return the data sets at these positions."""
         columns = {name: values[rows] for name, values in self.columns.items()}
         return Observations(columns, None if self.weights is None else self.weights[rows])
 
     def chunks(self, count: int) -> Iterator[slice]:
-        """Ranges that cut `count` data sets like these into about `CHUNK` observations each."""
+        """Return slices that cut `count` such data sets into about `CHUNK` observations each."""
         step = max(CHUNK // self.width, 1)
         return (slice(first, first + step) for first in range(0, count, step))
 
     def total(self, values: ndarray) -> ndarray:
-        """Each data set's weighted sum of `values`, which are data sets × observations × ...
+        """Return each data set's weighted sum of `values`, which are data sets × observations × ...
 
         An observation of weight 0 adds nothing, even if it is infinite. A running sum is used with
         weights, so that the number of such observations cannot change the rounding.
@@ -83,7 +83,10 @@ class Observations:
 
 
 def tallied(x: ndarray, weights: ndarray | None = None) -> Observations:
-    """Each data set's distinct values, with their counts. Weights of 0 pad the shorter ones."""
+    """Return each data set's distinct values, with their counts.
+
+    Weights of 0 pad the shorter ones.
+    """
     ordered = np.sort(x, axis=1) if weights is None else x
     places = np.zeros(x.shape, int)
     np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=places[:, 1:])

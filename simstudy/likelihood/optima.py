@@ -1,4 +1,4 @@
-"""Where some climbs ended, and what kind of place each is."""
+"""Where some ascents ended, and what kind of point each is."""
 
 from dataclasses import dataclass, fields
 from enum import IntEnum
@@ -8,14 +8,14 @@ from numpy import ndarray
 
 
 class Status(IntEnum):
-    """How a fit ended. The first three give an estimate."""
+    """A status says how a fit ended. The first three give an estimate."""
 
     MAXIMUM = 0
-    """A stationary point whose second derivatives show it to be a maximum."""
+    """The fit is a stationary point whose second derivatives show it to be a maximum."""
     KINK = 1
-    """A maximum at which there are no second derivatives."""
+    """The fit is a maximum at which there are no second derivatives."""
     ON_BOUND = 2
-    """A maximum on a bound of the params, or where the support meets an observation."""
+    """The maximum is on a bound of the params, or where the support meets an observation."""
     AT_INFINITY = 3
     """The objective levels off as some params go to infinity or degenerate."""
     NOT_UNIQUE = 4
@@ -31,22 +31,23 @@ class Status(IntEnum):
 
 @dataclass
 class Optima:
-    """Each field has a row for each climb."""
+    """These are the end points of some ascents. Each field has a row for each ascent."""
 
     params: ndarray
     value: ndarray
     status: ndarray
     direction: ndarray
-    """±1 for a param that is on its upper or lower bound, or on its way there; else 0."""
+    """It is ±1 for a param that is on its upper or lower bound, or on its way there; else 0."""
     on_edge: ndarray
     """Whether a param sits where the density jumps at an observation, or between two jumps."""
     covariance: ndarray
-    """The inverse of minus the Hessian, along the constraints and with any held params known."""
+    """It is the inverse of minus the Hessian, along the constraints and with held params known."""
     plateau_start: ndarray
-    """Where the params were when there was last much to gain."""
+    """It is where the params were when there was last much to gain."""
 
     @classmethod
     def unreached(cls, start: ndarray) -> "Optima":
+        """Return optima that stand for no result yet, with a value of −∞."""
         count, k = start.shape
         return cls(
             start.copy(),
@@ -77,5 +78,5 @@ class Optima:
 
     @property
     def is_supremum(self) -> ndarray:
-        """Whether the objective has a finite local supremum there, attained or not."""
+        """Return whether the objective has a finite local supremum there, attained or not."""
         return self.status <= Status.NOT_UNIQUE

@@ -14,9 +14,9 @@ from simstudy.likelihood.surface import Surface
 DEPTH = 7.0
 """The grid reaches where the log-likelihood is this far below its maximum, if that is near."""
 FLOOR = -30.0
-"""It stands for all lower values, and for params that the data rule out."""
+"""This log-likelihood stands for all lower values, and for params that the data rule out."""
 POINTS = {1: (25, 161), 2: (13, 51)}
-"""By the number of params: the points along each while the peak is sought, and in the end."""
+"""By the number of params, these are the points along each axis of the coarse and final grid."""
 FIRST_REACH, MOST_DOUBLINGS, MOST_ROUNDS = 4.0, 4, 10
 INSET = 1e-9  # the share of the grid's width that it keeps from a bound, where formulas fail
 
@@ -25,10 +25,10 @@ def profile_at(surface: Surface, names: Sequence[str], points: ndarray) -> ndarr
     """Return the first data set's profile in some params, less its supremum, at points × params."""
     space = surface.problem.density.space
     functions = [SymbolicFunction(space, param(name)) for name in names]
-    heights = np.full(len(points), -np.inf)
+    log_ratios = np.full(len(points), -np.inf)
     possible = _can_meet_constraints(surface.problem, names, points)
-    heights[possible] = profile_log_likelihood(surface, functions, points[possible])
-    return heights
+    log_ratios[possible] = profile_log_likelihood(surface, functions, points[possible])
+    return log_ratios
 
 
 def _can_meet_constraints(problem: Problem, names: Sequence[str], points: ndarray) -> ndarray:
@@ -68,12 +68,14 @@ def peak_grid(
     def evaluated(count: int) -> tuple[list[ndarray], ndarray]:
         axes = [_axis(centre[j], units[j], reach[:, j], count) for j in range(len(centre))]
         points = np.stack(np.meshgrid(*axes, indexing="ij"), -1)
-        heights = log_likelihood(points.reshape(-1, len(axes))).reshape(points.shape[:-1])
-        return axes, np.maximum(heights, FLOOR)
+        log_ratios = log_likelihood(points.reshape(-1, len(axes))).reshape(points.shape[:-1])
+        return axes, np.maximum(log_ratios, FLOOR)
 
     for _ in range(MOST_ROUNDS):
-        axes, heights = evaluated(coarse)
-        needed = np.transpose([_needed_reach(axes, heights, centre, j) for j in range(len(axes))])
+        axes, log_ratios = evaluated(coarse)
+        needed = np.transpose(
+            [_needed_reach(axes, log_ratios, centre, j) for j in range(len(axes))]
+        )
         before, reach = reach, np.minimum(needed, furthest)
         if (reach <= before).all() and (2 * reach.sum(0) >= before.sum(0)).all():
             break
@@ -81,17 +83,20 @@ def peak_grid(
 
 
 def _axis(centre: float, unit: float, reach: ndarray, count: int) -> ndarray:
-    """The points lie evenly within a unit of the centre, and ever further apart beyond."""
+    """Return the grid's values along one param.
+
+    They lie evenly within a unit of the centre, and ever further apart beyond.
+    """
     ends = np.arcsinh(reach * (1 - INSET) / unit)
     below, above = unit * np.sinh(np.linspace(0, ends, count // 2 + 1).T)
     return np.unique([centre - below, centre + above])
 
 
 def _needed_reach(
-    axes: Sequence[ndarray], heights: ndarray, centre: ndarray, side: int
+    axes: Sequence[ndarray], log_ratios: ndarray, centre: ndarray, side: int
 ) -> tuple[float, float]:
     """Return the reach that each side needs: one point past the peak, or twice as far as now."""
-    along = heights if heights.ndim == 1 else np.fmax.reduce(heights, 1 - side)
+    along = log_ratios if log_ratios.ndim == 1 else np.fmax.reduce(log_ratios, 1 - side)
     distances = axes[side] - centre[side]
     inside = np.flatnonzero((along > -DEPTH) | (distances == 0))
     first, last = inside[0], inside[-1]

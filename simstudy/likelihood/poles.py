@@ -1,4 +1,4 @@
-"""The test for a pole, where the density is infinite at an observation and no climb can end."""
+"""The test for a pole, where the density is infinite at an observation and has no maximum."""
 
 import numpy as np
 from numpy import ndarray
@@ -15,7 +15,9 @@ ALIKE = 0.25  # the relative difference within which two drops are the same
 def is_on_pole(
     objective: Objective, theta: ndarray, rows: ndarray, bounds: Bounds, units: ndarray
 ) -> ndarray:
-    """Beside a pole, each hundredfold step away loses the same; beside a peak, ever more.
+    """Return whether each point is at a pole of the objective.
+
+    Beside a pole, each hundredfold step away loses the same amount; beside a peak, ever more.
 
     `units` are the params' natural sizes on their working scales.
     """

@@ -31,11 +31,17 @@ from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.space import Bounds
 
 SAMPLE_SIZE, LEAST, LARGEST = param("`n`"), param("`min(x)`"), param("`max(x)`")
+# A positive second derivative below this share of the largest is rounding.
+CONVEXITY_TOLERANCE = 1e-6
+WHOLE_TURN = 0.999  # the share of a period that counts as all of it, since people round π
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A log-likelihood, plus any `log_prior`, along the constraints; all in the model's params."""
+    """A problem is a log-likelihood, plus any `log_prior`, to be maximised under constraints.
+
+    All three are in the model's params.
+    """
 
     density: Density
     constraints: Constraints
@@ -63,7 +69,9 @@ class Problem:
 
     @property
     def lacks_curvature(self) -> bool:
-        """Whether all the curvature in some param lies in its kinks, as the Laplace's does."""
+        """Return whether all the curvature in some param lies in its kinks, as the Laplace's
+        does.
+        """
         if self.median_regression:
             return True
         if not (kinks := self.working.coordinates.kinks):
@@ -72,19 +80,22 @@ class Problem:
         return any(not second[:, kink.position].any() for kink in kinks)
 
     @cached_property
-    def is_bumpy(self) -> bool:
-        """Whether each observation raises a bump of its own in the likelihood.
+    def peaks_at_each_observation(self) -> bool:
+        """Return whether each observation raises a bump of its own in the likelihood.
 
         It does where only locations are free, and the tails are as heavy as the Cauchy's.
         """
         if len(self.working.locations) < len(self.names) or self.working.coordinates.kinks:
             return False
         second = self.second_derivatives
-        return bool((second > 1e-6 * np.abs(second).max(0)).any())
+        return bool((second > CONVEXITY_TOLERANCE * np.abs(second).max(0)).any())
 
     @property
     def second_derivatives(self) -> ndarray:
-        """Those of the log-density by each coordinate, at ordinary params and x of every size."""
+        """Return the log-density's second derivative by each coordinate, values of x × params.
+
+        They are taken at ordinary params, and at x of every size.
+        """
         bounds = self.working.density.space.bounds()
         theta, x = (
             bounds.inside(np.ones(bounds.lower.shape), 1.0),
@@ -103,8 +114,11 @@ class Problem:
 
     @cached_property
     def periods(self) -> dict[int, float]:
-        """By position, the period of each param that is an angle: one that occurs only inside sin,
-        cos and tan, and whose range, if it has one, goes all the way round."""
+        """Return, by position, the period of each param that is an angle.
+
+        An angle occurs only inside sin, cos and tan, and its range, if it has one, goes all the way
+        round.
+        """
         space, formulas = self.density.space, [self.density.formula, self.log_prior]
         every = [*filter(None, formulas), *self.constraints.terms]
         if self.density.has_moving_support:
@@ -120,13 +134,13 @@ class Problem:
             period = 2 * math.pi / frequencies.min()
             if (
                 np.allclose(multiples, multiples.round())
-                and space.upper[j] - space.lower[j] > 0.999 * period
+                and space.upper[j] - space.lower[j] > WHOLE_TURN * period
             ):
                 found[j] = period
         return found
 
     def on_first_turn(self, theta: ndarray) -> ndarray:
-        """The params with each angle within its range, or else within half a turn of 0."""
+        """Return the params with each angle within its range, or else within half a turn of 0."""
         for j, period in self.periods.items():
             low, high = self.density.space.lower[j], self.density.space.upper[j]
             first = low if low > -math.inf else high - period if high < math.inf else -period / 2
@@ -136,20 +150,25 @@ class Problem:
 
 @dataclass(frozen=True)
 class WorkingProblem:
-    """A problem in the `coordinates` in which it is searched."""
+    """This is a `Problem` in the `coordinates` in which it is searched."""
 
     coordinates: Coordinates
     density: Density
     constraints: Constraints
     penalties: tuple[Term, ...]
-    """What is added to the log-likelihood: the log-prior, and −∞ for params that are ruled out."""
+    """These are added to the log-likelihood: the log-prior, and −∞ for params that are ruled
+    out.
+    """
     locations: dict[int, Term]
-    """By position, each coordinate that shifts the data, with the term that it shifts."""
+    """This maps the position of each coordinate that shifts the data to the term that it shifts."""
 
     def objective(
         self, observations: Observations, likelihood: Objective | None = None
     ) -> Objective:
-        """`likelihood` stands in for the density's own."""
+        """Return the log-likelihood plus the penalties.
+
+        A `likelihood` that is given stands in for the density's own.
+        """
         log_likelihood = likelihood or self.density.objective(observations)
         if not self.penalties:
             return log_likelihood
@@ -165,7 +184,7 @@ class WorkingProblem:
         return penalised
 
     def bounds(self, observations: Observations) -> Bounds:
-        """The coordinates' bounds, drawn in to where an end of the support meets an observation."""
+        """Return the coordinates' bounds, narrowed so that the support holds every observation."""
         bounds = self.density.space.bounds(observations.rows)
         low_edge, high_edge = self.coordinates.edges
         if low_edge is not None:
@@ -225,6 +244,7 @@ def _working(problem: Problem) -> WorkingProblem:
 
 
 def _locations(density: Density) -> dict[int, Term]:
+    """Return, by position, each param that is subtracted from a term in the data, with it."""
     free = density.space.free
     if density.formula is None:
         return {free.index("loc"): column("x")} if "loc" in free else {}

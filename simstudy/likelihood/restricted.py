@@ -27,12 +27,15 @@ SHORTEST_STRIDE = 1e-4  # as a share of the remaining way; a shorter one means t
 ARRIVED = 1e-8  # the share of the way that may remain, where the formula fails at its very end
 LONGEST_PREDICTION = 2.0  # on the log or logit scale
 JITTER = 0.05  # on the working scale; it takes a start off a point at which a function has no slope
-HIGHER = 1e-7  # the difference in log-likelihood by which another peak must win
+WINNING_MARGIN = 1e-7  # the difference in log-likelihood by which another peak must win
 
 
 @dataclass(frozen=True)
 class _WithFunctions(Constraints):
-    """The problem's constraints, and that each function equals a further column of the point."""
+    """These are the problem's constraints, with one more equation for each function.
+
+    Each function must equal a further column of the point, which lets its value differ by data set.
+    """
 
     functions: tuple[ParamFunction, ...] = ()
 
@@ -66,7 +69,7 @@ class _WithFunctions(Constraints):
 
 
 class Restriction:
-    """The fits of a surface's data sets with each of some `functions` at a value.
+    """A restriction fits a surface's data sets with each of some `functions` at a given value.
 
     A function that is a coordinate is held. Any other becomes a constraint.
     """
@@ -93,15 +96,15 @@ class Restriction:
 
     @property
     def only_holds(self) -> bool:
-        """Whether every function is a coordinate."""
+        """Return whether every function is a coordinate."""
         return len(self.held) == self.k
 
     def values(self, theta: ndarray) -> ndarray:
-        """The functions, points × functions."""
+        """Return the functions' values, points × functions."""
         return np.column_stack([each(theta) for each in self.functions])
 
     def reach(self, rows: ndarray, wanted: ndarray) -> Optima:
-        """The fits at the `wanted` values, by strides from the supremum where need be.
+        """Return the fits at the `wanted` values, by strides from the supremum where need be.
 
         The value is −∞ where the data rule the restriction out, and NaN where the fit failed.
         """
@@ -139,13 +142,16 @@ class Restriction:
         return result
 
     def fit(self, rows: ndarray, values: ndarray, guess: ndarray, near: ndarray) -> Optima:
-        """The fits from a `guess`. Where one fails, it is tried from the point `near`, from beside
-        that, and from an ordinary point."""
-        found, tried = self._climb(rows, values, guess), guess
+        """Return the restricted fits from a `guess`.
+
+        Where one fails, it is tried again from the point `near`, from beside that, and from an
+        ordinary point.
+        """
+        found, tried = self._maximize(rows, values, guess), guess
         for start in self._other_starts(rows, near) if not found.is_supremum.all() else ():
             failed = ~(found.is_supremum | self._is_above_top(found, rows))
             if (again := np.flatnonzero(failed & (start != tried).any(1))).size:
-                other = self._climb(rows[again], values[again], start[again])
+                other = self._maximize(rows[again], values[again], start[again])
                 better = other.status < found.status[again]
                 found[again[better]] = other[better]
             tried = near
@@ -174,7 +180,9 @@ class Restriction:
         return within
 
     def _predicted(self, rows: ndarray, values: ndarray, start: ndarray) -> ndarray:
-        """Where the fit would be if the log-likelihood were a parabola on the working scale."""
+        """Return where the fit would be if the log-likelihood were quadratic on the working
+        scale.
+        """
         surface = self.surface
         if len(self.functions) > 1 or not self.only_holds or self.k == 1:
             return start
@@ -195,13 +203,18 @@ class Restriction:
             given=given[:, : self.k],
         )
         count = len(starts)
-        found = self._climb(np.tile(rows, count), np.tile(values, (count, 1)), np.vstack([*starts]))
+        found = self._maximize(
+            np.tile(rows, count), np.tile(values, (count, 1)), np.vstack([*starts])
+        )
         for first in range(0, count * len(rows), len(rows)):
             other = found[np.arange(first, first + len(rows))]
-            wins = other.is_supremum & (~best.is_supremum | (other.value > best.value + HIGHER))
+            wins = other.is_supremum & (
+                ~best.is_supremum | (other.value > best.value + WINNING_MARGIN)
+            )
             best[wins] = other[wins]
 
-    def _climb(self, rows: ndarray, values: ndarray, start: ndarray) -> Optima:
+    def _maximize(self, rows: ndarray, values: ndarray, start: ndarray) -> Optima:
+        """Maximise from each `start` with the functions at `values`."""
         bounds, extra = self.surface.bounds[rows], len(self.held) - self.k
         points = np.array(start)
         if extra:
@@ -212,9 +225,9 @@ class Restriction:
         points[:, self.columns] = values
         kinks = [k for k in self.surface.working.coordinates.kinks if not self.held[k.position]]
         if kinks:
-            found = self._climb_among_kinks(rows, points, bounds)
+            found = self._maximize_piecewise(rows, points, bounds)
         else:
-            found = self._climb_smoothly(rows, points, bounds)
+            found = self._maximize_smooth(rows, points, bounds)
         if not extra:
             return found
         own = np.s_[:, : self.k]
@@ -228,8 +241,11 @@ class Restriction:
             found.plateau_start[own],
         )
 
-    def _climb_smoothly(self, rows: ndarray, start: ndarray, bounds: Bounds) -> Optima:
-        """A climb that runs into rounding is made again, and stopped short of it."""
+    def _maximize_smooth(self, rows: ndarray, start: ndarray, bounds: Bounds) -> Optima:
+        """Maximise by Newton's method.
+
+        An ascent that runs into rounding is made again, and stopped short of it.
+        """
         surface, setting = self.surface, (self.constraints, self.held[None], ITERATIONS)
         if not self.only_holds:
             return newton(self._objective, start, rows, bounds, *setting)
@@ -244,8 +260,8 @@ class Restriction:
             )
         return found
 
-    def _climb_among_kinks(self, rows: ndarray, start: ndarray, bounds: Bounds) -> Optima:
-        """The highest point at the best observations, or in the gaps beside them."""
+    def _maximize_piecewise(self, rows: ndarray, start: ndarray, bounds: Bounds) -> Optima:
+        """Return the highest point at the best observations, or in the gaps beside them."""
         surface, best = self.surface, Optima.unreached(start)
         kinks = [k for k in surface.working.coordinates.kinks if not self.held[k.position]]
         part = surface.observations[rows]
@@ -277,7 +293,9 @@ class Restriction:
         return best
 
     def _objective(self, theta: ndarray, rows: ndarray, order: int) -> Evaluation:
-        """The surface's, of points that have further columns."""
+        """Evaluate the surface's objective at points that have further columns, which it
+        ignores.
+        """
         if not (extra := theta.shape[1] - self.k):
             return self.surface.precise_objective(theta, rows, order)
         found = self.surface.precise_objective(theta[:, : self.k], rows, order)
@@ -289,12 +307,12 @@ class Restriction:
 
 
 def inner_point(found: Optima) -> ndarray:
-    """Where the next climb may start: the params, unless some are on a bound or far out."""
+    """Return where the next ascent may start: the params, unless on a bound or far out."""
     return np.where(found.direction.any(1, keepdims=True), found.plateau_start, found.params)
 
 
 def predicted(bounds: Bounds, theta: ndarray, steps: ndarray) -> ndarray:
-    """The points after steps on the working scale, as far as those can be trusted."""
+    """Return the points after steps on the working scale, as far as those can be trusted."""
     steps = np.nan_to_num(steps, posinf=0, neginf=0)
     shortened = steps.clip(-LONGEST_PREDICTION, LONGEST_PREDICTION)
     return bounds.moved(theta, np.where(bounds.bounded, shortened, steps))

@@ -22,12 +22,14 @@ REASONS = {
     Status.NO_START: "no start has a finite likelihood and meets the constraints; try a `start`",
 }
 POLE = "the likelihood has no maximum: the density can be infinite at an observation"
-NO_WAY, TO_LOWER_BOUND, TO_UPPER_BOUND, TO_OBSERVATION = 0, -1, 1, 2
+INTERIOR, TO_LOWER_BOUND, TO_UPPER_BOUND, TO_OBSERVATION = 0, -1, 1, 2
 
 
 @dataclass
 class FitResult:
-    """The fits of a block of data sets. Each array has a row for each, and `names` are its params.
+    """This holds the maximum-likelihood fits of a block of data sets.
+
+    Each array has a row for each, and `names` are its params.
 
     A closed form or a tuned kernel gives the params and their standard errors. It leaves the
     log-likelihood, the score and the information to be computed if they are asked for.
@@ -36,20 +38,23 @@ class FitResult:
     names: tuple[str, ...]
     bounds: Bounds
     params: ndarray
-    """Where the search ended, which is an estimate only if the `status` says so."""
+    """This is where the search ended, which is an estimate only if the `status` says so."""
     status: ndarray
     standard_errors: ndarray | None
-    """Those that trust the model. They are 0 on a bound, and NaN at an observation."""
+    """These are the model-based standard errors.
+
+    They are 0 on a bound, and NaN at an observation.
+    """
     evaluate: Callable[[ndarray], Evaluation]
-    """Gives the log-likelihood of each data set, with its derivatives, at a row of params each."""
+    """It gives each data set's log-likelihood, with its derivatives, at a row of params each."""
     ways: ndarray | None = None
-    """For each param that is on a bound or on its way there, one of the `TO_` constants."""
+    """Each param that is on a bound, or on its way there, has one of the `TO_` constants."""
     known_covariance: ndarray | None = None
     failures: Mapping[str, Any] = field(default_factory=dict)
-    """The model's own reasons, where the status is `UNDEFINED`, and those of single params."""
+    """These are the model's own reasons for having no fit, where the status is `UNDEFINED`."""
     warnings: Mapping[str, Any] = field(default_factory=dict)
     limit: Callable[[int], float] | None = None
-    """Gives the height that a row's log-likelihood rises to, if its maximum is at infinity."""
+    """It gives the supremum of a row's log-likelihood, if that lies at infinity."""
     is_real: bool = False
     """Whether it is the fit of one real data set, whose reason can say how high a limit is."""
 
@@ -62,13 +67,16 @@ class FitResult:
         rows: int,
         evaluate: Callable[[ndarray], Evaluation],
     ) -> "FitResult":
-        """`found` has a column for each of the `names`, and the closed form's own failures."""
+        """Return the result for estimates that a closed form gave.
+
+        `found` has a column for each of the `names`, and the closed form's own failures.
+        """
         params = np.reshape(found.value, (rows, len(names)))
         errors = None if found.se is None else np.reshape(found.se, (rows, -1))
         status, ways = np.full(rows, Status.MAXIMUM, np.int8), None
         on_lower, on_upper = params == bounds.lower, params == bounds.upper
         if (on_bound := (on_lower | on_upper) & np.isfinite(params)).any():
-            ways = np.where(on_bound, np.where(on_lower, TO_LOWER_BOUND, TO_UPPER_BOUND), NO_WAY)
+            ways = np.where(on_bound, np.where(on_lower, TO_LOWER_BOUND, TO_UPPER_BOUND), INTERIOR)
             status[on_bound.any(1)] = Status.ON_BOUND
         for mask in found.failures.values():
             if np.any(mask):
@@ -82,7 +90,10 @@ class FitResult:
 
     @property
     def log_likelihood(self) -> ndarray:
-        """Without any prior. Where the maximum is at infinity, it is close to its limit."""
+        """Return the log-likelihood at the params, without any prior.
+
+        Where the maximum is at infinity, it is close to its limit.
+        """
         return self.at_params.value
 
     @property
@@ -91,12 +102,12 @@ class FitResult:
 
     @property
     def information(self) -> ndarray:
-        """The observed information: minus the Hessian of the log-likelihood."""
+        """Return the observed information: minus the Hessian of the log-likelihood."""
         return -self.at_params.hessian
 
     @cached_property
     def covariance(self) -> ndarray:
-        """The inverse of the information, with any prior and along any constraints."""
+        """Return the inverse of the information, with any prior and along any constraints."""
         if self.known_covariance is not None:
             return self.known_covariance
         return kernels.linalg.inverses(np.ascontiguousarray(self.information))
@@ -106,7 +117,7 @@ class FitResult:
         return self.status <= Status.ON_BOUND
 
     def estimate(self, standard_errors: ndarray | None) -> Estimate:
-        """The estimates, with a reason wherever there is none.
+        """Return the estimates, with a reason wherever there is none.
 
         A maximum on a bound is an estimate, with a warning. A param that goes to infinity fails
         and keeps its sign, and the others keep their limits.
@@ -117,7 +128,7 @@ class FitResult:
         failures |= {reason: self.status == status for status, reason in REASONS.items()}
         ways = np.zeros(value.shape, int) if self.ways is None else self.ways
         is_leaving, is_limit = np.abs(ways) == 1, self.status == Status.AT_INFINITY
-        for rows, words, reaches_infinity in self._ways_in_words(ways):
+        for rows, words, reaches_infinity in self._directions_in_words(ways):
             is_unbounded = rows & (self.status == Status.UNBOUNDED)
             failures[f"the likelihood has no maximum: it keeps rising as {words}"] = is_unbounded
             limit = f"the likelihood has no maximum: it levels off as {words}"
@@ -133,15 +144,18 @@ class FitResult:
         value = np.where(is_limit[:, None] & is_leaving, self.bounds.ends(ways), value)
         return Estimate(value, standard_errors, failures=failures, warnings=warnings)
 
-    def _ways_in_words(self, ways: ndarray) -> list[tuple[ndarray, str, bool]]:
-        """The rows that leave in each way, that way in words, and whether it leads to infinity."""
+    def _directions_in_words(self, ways: ndarray) -> list[tuple[ndarray, str, bool]]:
+        """Group the rows by the bounds that their params go to.
+
+        Each group has its mask of rows, the bounds in words, and whether one of them is infinite.
+        """
         groups = []
         for pattern in np.unique(ways[ways.any(1)], axis=0):
             ends = self.bounds.ends(pattern)[0]
             words = [
                 f"{name} → " + ("an observation" if way == TO_OBSERVATION else f"{end:g}")
                 for name, way, end in zip(self.names, pattern, ends, strict=True)
-                if way != NO_WAY
+                if way != INTERIOR
             ]
             reaches_infinity = bool(np.isinf(ends[np.abs(pattern) == 1]).any())
             groups.append(((ways == pattern).all(1), listed(words, 6), reaches_infinity))
@@ -149,5 +163,5 @@ class FitResult:
 
 
 def _any_param(mask: Any, rows: int) -> ndarray:
-    """A mask of an `Estimate`, as one of rows."""
+    """Return, for a mask of an `Estimate`, whether it holds for any param of each row."""
     return np.broadcast_to(np.any(mask, axis=1) if np.ndim(mask) == 2 else mask, rows)

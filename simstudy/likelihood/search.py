@@ -23,7 +23,12 @@ from simstudy.likelihood.starts import MOST_VARIED, Sketch, ranked_starts, value
 
 @dataclass(frozen=True, order=True)
 class Effort:
-    """How hard to search. Each kind of start is described where it is made."""
+    """An effort says how hard to search, by how many starts of each kind are tried.
+
+    The first three fields are the arguments of `starts.ranked_starts`. `profile_steps` are the
+    distances of `Search.along_profiles`, `places` is the number of order statistics that
+    `Search.along_locations` tries, and `beam` is how many of the best places are looked into.
+    """
 
     combinations: int
     best_starts: int
@@ -39,20 +44,17 @@ THOROUGH = Effort(512, 8, 3, (0.4, 0.6, 1.0, 1.0, 1.5, 2.5), 256, 16)
 EFFORTS = (QUICK, BROAD, THOROUGH)
 
 WIDE_PEAK = 1.0  # a standard error on the log or logit scale, beyond which other peaks are common
-WIDE_PEAK_OF_TWO = 2.0  # the same with one or two params, whose likelihoods have fewer peaks
+WIDE_PEAK_OF_TWO = 2.0  # `WIDE_PEAK` with one or two params, whose likelihoods have fewer peaks
 PROFILE_ITERATIONS = 20  # a point on a profile is only a start, and need not be exact
 HOPELESS = 4.0  # how far below the best a rising profile is no longer followed up
-CLEAR_OF_DATA = (
-    0.3,
-    3.0,
-    15.0,
-)  # distances of the support's ends from the data, in the data's range
+# These distances of the support's ends from the data are tried, in units of the data's range.
+CLEAR_OF_DATA = (0.3, 3.0, 15.0)
 ITERATIONS_AMONG_KINKS = 40  # after which a smooth climb is only bouncing on one
 NEARLY_AS_HIGH = 0.5  # a difference in log-likelihood
 TIE = 1e-9  # the difference in log-likelihood within which two peaks are equally high
 APART = 0.01  # in standard errors, from which two points are two peaks
 SAME_PLACE = 1e-3  # the relative difference within which two climbs have ended together
-RIDGE_TIE = 1e-6  # the same for a ridge or a limit, whose height is known less well
+RIDGE_TIE = 1e-6  # `TIE` for a ridge or a limit, whose height is known less well
 STOPPED_BY_POLES = (
     Status.AT_INFINITY,
     Status.NOT_UNIQUE,
@@ -62,7 +64,9 @@ STOPPED_BY_POLES = (
 
 
 class Search:
-    """The search in some data sets. `best` has the highest peak so far, in working coordinates.
+    """This searches some data sets for the highest peak of each one's likelihood.
+
+    `best` has the highest peak so far, in working coordinates.
 
     A finite peak beats a pole, and a limit at infinity competes with the peaks by its height.
     `likelihood` stands in for the density's own log-likelihood.
@@ -78,11 +82,13 @@ class Search:
         self.best: Optima
         self.unresolved = Optima.unreached(self.bounds.lower)
         """The highest of each data set's climbs that did not converge."""
-        self.has_twin = np.zeros(observations.rows, bool)
+        self.has_equal_peak = np.zeros(observations.rows, bool)
         """Whether another distribution has been found with the same likelihood as the best."""
 
     def run(self, effort: Effort, given: Sequence[ndarray] = ()) -> Optima:
-        """`given` are starts in the model's params, with NaN where the data have to suggest one.
+        """Search with this `effort`, and return the highest peaks.
+
+        `given` are starts in the model's params, with NaN where the data have to suggest one.
 
         A `QUICK` search is broadened in the data sets whose first peak is not plain and narrow.
         """
@@ -95,7 +101,7 @@ class Search:
         self.note_unresolved(self.every, self.best)
         self.improve([(self.every, each) for each in starts[1:]])
         self.search_kinks(self.every, first, effort)
-        rows = self.every if effort > QUICK else np.flatnonzero(self.is_doubtful())
+        rows = self.every if effort > QUICK else np.flatnonzero(self.may_have_higher_peak())
         if self.problem.is_unimodal:
             rows = np.flatnonzero(self.best.status > Status.AT_INFINITY)
         if rows.size:
@@ -103,38 +109,41 @@ class Search:
         return self.best
 
     def broaden(self, rows: ndarray, effort: Effort, first: ndarray, searched: Effort) -> None:
+        """Search the data sets `rows` again, from every kind of start that `effort` asks for."""
         part, bounds = self.observations[rows], self.bounds[rows]
         counts = effort.combinations, effort.best_starts, effort.extreme_starts
         self.improve([(rows, each) for each in ranked_starts(self.working, part, bounds, *counts)])
         self.search_edges(rows, first)
-        self.improve([*self.along_profiles(rows, effort), *self.other_hills(rows, effort)])
+        self.improve([*self.along_profiles(rows, effort), *self.along_locations(rows, effort)])
         restart = np.where(self.best.is_estimate[rows, None], self.best.params[rows], first)
         changed = (effort > searched) | (self.best.status[rows] != Status.KINK)
         self.search_kinks(rows[changed], restart[changed], effort)
         if self.working.coordinates.has_other_kinks:
             self.search_without_derivatives(rows)
 
-    def is_doubtful(self) -> ndarray:
+    def may_have_higher_peak(self) -> ndarray:
+        """Return whether each data set's first peak is of a kind that often has a higher rival."""
         best, coordinates = self.best, self.working.coordinates
-        doubtful = ~best.is_estimate
+        is_suspect = ~best.is_estimate
         if len(self.problem.names) > 2:
-            doubtful |= (best.status != Status.MAXIMUM) | bool(coordinates.kinks)
+            is_suspect |= (best.status != Status.MAXIMUM) | bool(coordinates.kinks)
         for j in np.flatnonzero(self.bounds[self.every[:1]].bounded[0]):
             theta = best.params[:, j]
             nearness = 1 / (theta - self.bounds.lower[:, j]) + 1 / (self.bounds.upper[:, j] - theta)
             widest = WIDE_PEAK if len(self.problem.names) > 2 else WIDE_PEAK_OF_TWO
             is_wide = best.covariance[:, j, j] * nearness * nearness > widest**2
-            doubtful |= is_wide & (best.direction[:, j] == 0)
-        return doubtful | coordinates.has_other_kinks | self.problem.is_bumpy
+            is_suspect |= is_wide & (best.direction[:, j] == 0)
+        return is_suspect | coordinates.has_other_kinks | self.problem.peaks_at_each_observation
 
     def first_start(self) -> ndarray:
+        """Return a start for each data set, from the table of starts if the problem has one."""
         table = _start_table(self.problem)
         if table is None or self.observations.weights is not None:
             return self.completed(np.full(self.bounds.lower.shape, np.nan))
         return self.completed(table(self.observations.outcome))
 
     def completed(self, start: ndarray) -> ndarray:
-        """The start within the bounds, with the best candidates in place of its NaNs."""
+        """Return the start within the bounds, with the best candidates in place of its NaNs."""
         if not (rows := np.flatnonzero(~self.bounds.contain(start).all(1))).size:
             return start
         start, bounds = start.copy(), self.bounds[rows]
@@ -149,6 +158,7 @@ class Search:
         return start
 
     def climb(self, rows: ndarray, start: ndarray, near_peaks: bool = False) -> Optima:
+        """Run Newton's method from each start, and mark the ascents that ended at a pole."""
         has_kinks = self.problem.has_kinks
         iterations = ITERATIONS_AMONG_KINKS if has_kinks else ITERATIONS
         bounds = self.bounds if rows is self.every else self.bounds[rows]
@@ -167,13 +177,13 @@ class Search:
         return found
 
     def improve(self, attempts: Sequence[tuple[ndarray, ndarray]]) -> None:
-        """Climb from each pair of rows and starts, all at once so as to share the iterations."""
+        """Maximise from each pair of rows and starts, all at once, and keep the highest peaks."""
         if any(rows.size for rows, _ in attempts):
             rows, starts = map(np.concatenate, zip(*attempts, strict=True))
             self.keep_highest(rows, self.climb(rows, starts))
 
     def keep_highest(self, rows: ndarray, found: Optima) -> None:
-        """Let each climb, in order, challenge the best of its data set."""
+        """Replace the best peak of each data set by any of those `found` that is better."""
         self.note_unresolved(rows, found)
         for challengers in _rounds(rows):
             own = rows[challengers]
@@ -186,29 +196,33 @@ class Search:
             higher = new.value + bonus > old.value + margin
             wins = (rank < old_rank) | ((rank == old_rank) & higher)
             self.best[own[wins]] = new[wins]
-            self.has_twin[own[wins]] = False
+            self.has_equal_peak[own[wins]] = False
             both_peaks = (new.status == Status.MAXIMUM) & (old.status == Status.MAXIMUM)
             apart = (new.params - old.params) ** 2 > APART**2 * old.covariance.diagonal(0, 1, 2)
             tied = both_peaks & apart.any(1) & (np.abs(new.value - old.value) < margin)
             if tied.any():
                 differ = ~self.same_distribution(own[tied], new.params[tied], old.params[tied])
-                self.has_twin[own[tied][differ]] = True
+                self.has_equal_peak[own[tied][differ]] = True
 
     def note_unresolved(self, rows: ndarray, found: Optima) -> None:
+        """Record each data set's highest ascent that did not converge."""
         stalled = np.flatnonzero(found.status == Status.NOT_CONVERGED)
         for some in _rounds(rows[stalled]):
-            climbs = stalled[some]
-            climbs = climbs[found.value[climbs] > self.unresolved.value[rows[climbs]]]
-            self.unresolved[rows[climbs]] = found[climbs]
+            ascents = stalled[some]
+            ascents = ascents[found.value[ascents] > self.unresolved.value[rows[ascents]]]
+            self.unresolved[rows[ascents]] = found[ascents]
 
     def same_distribution(self, rows: ndarray, one: ndarray, other: ndarray) -> ndarray:
-        """Whether two points give each observation the same density, as mirrored labels do."""
+        """Return whether two points give each observation the same density, as mirrored labels
+        do.
+        """
         part, density = self.observations[rows], self.working.density
         first, second = (density.pointwise(part, each, 0)[0] for each in (one, other))
         return ~(np.abs(first - second) > NEGLIGIBLE).any(1)
 
     def along_profiles(self, rows: ndarray, effort: Effort) -> list[tuple[ndarray, ndarray]]:
-        """Starts where a profile likelihood rises again, as it leads away from the best peak.
+        """Return starts where a profile likelihood rises again, as it leads away from the best
+        peak.
 
         Each param but the locations is held ever further out on both sides, while the others are
         refitted. That follows a ridge to another peak, or to a limit at infinity.
@@ -225,7 +239,7 @@ class Search:
         rows = np.tile(rows, len(paths))
         is_inside = (self.best.status[rows] == Status.MAXIMUM)[:, None]
         theta = np.where(is_inside, self.best.params[rows], self.best.plateau_start[rows])
-        height, trend, found = self.best.value[rows], np.zeros(theta.shape), []
+        last_value, trend, found = self.best.value[rows], np.zeros(theta.shape), []
         for distance in effort.profile_steps:
             bounds, steps = self.bounds[rows], distance * sides
             outward = np.sinh(np.arcsinh(theta) + steps)  # for a param without bounds
@@ -237,17 +251,17 @@ class Search:
                 start = np.where((going > staying)[:, None], onward, start)
             setting = (self.objective, start, rows, bounds, self.working.constraints)
             there = newton(*setting, held, PROFILE_ITERATIONS)
-            rises = (there.value > height) & (there.value > self.best.value[rows] - HOPELESS)
+            rises = (there.value > last_value) & (there.value > self.best.value[rows] - HOPELESS)
             previous, theta = theta, np.where(there.direction == 0, there.params, start)
             trend = bounds.distance(previous, theta) / distance
             found.append((rows[rises], theta[rises]))
             kept = there.value > self.best.value[rows] - 2 * HOPELESS
             rows, theta, held, sides = rows[kept], theta[kept], held[kept], sides[kept]
-            height, trend = there.value[kept], trend[kept]
+            last_value, trend = there.value[kept], trend[kept]
         return found
 
-    def other_hills(self, rows: ndarray, effort: Effort) -> list[tuple[ndarray, ndarray]]:
-        """Starts along each location, at order statistics that are higher than their neighbours.
+    def along_locations(self, rows: ndarray, effort: Effort) -> list[tuple[ndarray, ndarray]]:
+        """Return starts along each location, at order statistics that beat their neighbours.
 
         Each observation raises a bump in the likelihood if the tails are as heavy as the Cauchy's.
         """
@@ -270,7 +284,9 @@ class Search:
             values = np.pad(values.reshape(places.shape), ((0, 0), (1, 1)), constant_values=-np.inf)
             inner = values[:, 1:-1]
             is_top = (inner > values[:, :-2]) & (inner >= values[:, 2:])
-            if self.problem.is_bumpy:  # a hill can hide between two places that are nearly as high
+            if (
+                self.problem.peaks_at_each_observation
+            ):  # a hill can hide between two places that are nearly as high
                 is_top |= inner > self.best.value[rows, None] - NEARLY_AS_HIGH
             is_top &= places != theta[:, [j]]
             for top in np.argsort(np.where(is_top, -inner, np.inf), 1, kind="stable").T[
@@ -281,7 +297,7 @@ class Search:
         return found
 
     def search_edges(self, rows: ndarray, first: ndarray) -> None:
-        """Look again where there is no estimate yet, if the support moves with the params."""
+        """Search near the ends of a moving support, in the data sets that have no estimate yet."""
         edges, lacking = self.working.coordinates.edges, ~self.best.is_estimate[rows]
         if edges == [None, None] or self.problem.has_kinks or not lacking.any():
             return
@@ -302,7 +318,10 @@ class Search:
         self.improve(attempts)
 
     def search_kinks(self, rows: ndarray, start: ndarray, effort: Effort) -> None:
-        """With several kinks, each is searched twice in turn, while the others are held."""
+        """Search along each kink.
+
+        With several kinks, each is searched twice in turn, while the others are held.
+        """
         kinks = self.working.coordinates.kinks
         held = np.zeros(start.shape, bool)
         held[:, [kink.position for kink in kinks]] = True
@@ -336,14 +355,17 @@ class Search:
             self.keep_highest(rows, found)
 
 
-def _is_approach(climb: Optima, peak: Optima) -> ndarray:
-    """Whether a climb was only on its way to a peak on a bound, where it has no curvature."""
+def _is_approach(ascent: Optima, peak: Optima) -> ndarray:
+    """Return whether an ascent was only on its way to a peak on a bound.
+
+    It has no curvature there.
+    """
     slack = SAME_PLACE * np.where(peak.direction == 0, np.abs(peak.params), 10)
-    return (peak.status == Status.ON_BOUND) & (np.abs(climb.params - peak.params) <= slack).all(1)
+    return (peak.status == Status.ON_BOUND) & (np.abs(ascent.params - peak.params) <= slack).all(1)
 
 
 def _rounds(rows: ndarray) -> list[ndarray]:
-    """Positions in `rows`: the first of each data set, then the second of each, and so on."""
+    """Return positions in `rows`: the first of each data set, then the second, and so on."""
     order = np.argsort(rows, kind="stable")
     turns = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
     return [order[turns == turn] for turn in range(turns.max(initial=-1) + 1)]
@@ -351,7 +373,10 @@ def _rounds(rows: ndarray) -> list[ndarray]:
 
 @cache
 def _start_table(problem: Problem) -> StartTable | None:
-    """There is one for single continuous numbers whose support is the same for all params."""
+    """Return the problem's table of starts, or None if it cannot have one.
+
+    It needs single continuous numbers whose support is the same for all params.
+    """
     density = problem.density
     likelihood = density.likelihood
     if likelihood.discrete or likelihood.circular or problem.periods or len(likelihood.columns) > 1:
@@ -363,6 +388,7 @@ def _start_table(problem: Problem) -> StartTable | None:
 
 
 def _plain_maxima(problem: Problem, observations: Observations) -> ndarray:
+    """Return the params of each data set's quick fit, or NaN where it is no plain maximum."""
     search = Search(problem, observations)
     best = search.run(QUICK, [np.full(search.bounds.lower.shape, np.nan)])
     return np.where((best.status == Status.MAXIMUM)[:, None], best.params, np.nan)

@@ -18,9 +18,9 @@ from simstudy.params import Number, Scope, refuse
 
 @dataclass(frozen=True)
 class Space:
-    """The `free` params with their bounds, and the `known` ones with their values.
+    """A space has the `free` params with their bounds, and the `known` ones with their values.
 
-    Vectors are spelled out, so each name is that of a single number, such as `theta[0]`. Throughout
+    Vectors are flattened, so each name is that of a single number, such as `theta[0]`. Throughout
     this package, `theta` is an array of points × free params.
     """
 
@@ -31,27 +31,27 @@ class Space:
     known: tuple[tuple[str, float], ...] = ()
 
     def point(self, params: Params) -> ndarray:
-        """The free params' values, as one row."""
+        """Return the free params' values, as one row."""
         values = spelled({name: params[name] for name, _ in self.shapes})
         return np.array([[values[name] for name in self.free]])
 
     def values(self, theta: ndarray) -> dict[str, Any]:
-        """Every param by name, the free ones as the columns of `theta`."""
+        """Return every param by name, the free ones as the columns of `theta`."""
         known = {name: np.float64(value) for name, value in self.known}
         return known | {name: theta[:, at, None] for at, name in enumerate(self.free)}
 
     def leaves(self, theta: ndarray) -> dict[Term, Any]:
-        """The same values, as `formula.interpreter` takes them."""
+        """Return the values of the params, keyed as `formula.interpreter` takes them."""
         return {param(name): value for name, value in self.values(theta).items()}
 
     @property
     def variables(self) -> dict[str, ndarray]:
-        """The terms that each param's name stands for in a formula."""
+        """Return the terms that each param's name stands for in a formula."""
         return variables(self.shapes)
 
     @property
     def ranges(self) -> dict[Term, Range]:
-        """The bounds of each free param, and the sign of each known one."""
+        """Return the bounds of each free param, and the sign of each known one."""
         known = {
             name: (0.0, np.inf) if value >= 0 else (-np.inf, 0.0) for name, value in self.known
         }
@@ -63,7 +63,10 @@ class Space:
 
 
 def space_of(model: Model, params: Params, fixed: Mapping[str, float] | None = None) -> Space:
-    """All the model's params but the `fixed`. Whole numbers, such as trials, are known."""
+    """Return the space of all the model's params but the `fixed`.
+
+    Whole numbers, such as trials, are known.
+    """
     shapes = []
     ranges: dict[str, Range] = {}
     known: dict[str, float] = {}
@@ -86,7 +89,7 @@ def space_of(model: Model, params: Params, fixed: Mapping[str, float] | None = N
 
 
 def read_range(value: Any, name: str) -> Range:
-    """A pair of bounds, either of which may be infinite. Raises `Invalid`."""
+    """Read a pair of bounds, either of which may be infinite. Raises `Invalid`."""
     rule = "a lower and a higher end, such as [0, inf]"
     if not isinstance(value, list | tuple | ndarray) or len(value) != 2:
         raise refuse(f"the range of {name}", value, rule)
@@ -100,7 +103,7 @@ def read_range(value: Any, name: str) -> Range:
 
 @dataclass(frozen=True)
 class Bounds:
-    """The ends of each param's range, points × params.
+    """These are the ends of each param's range, points × params.
 
     Steps are taken on a param's *working scale*: the log of its distance from its one bound, the
     logit of its position between two, or the param itself if it has none. So no step leaves the
@@ -111,7 +114,10 @@ class Bounds:
     upper: ndarray
 
     def __getitem__(self, rows: ndarray) -> "Bounds":
-        """`rows` are positions. Taking them is several times as fast as indexing short rows."""
+        """Return the bounds at the positions `rows`.
+
+        Taking them is several times as fast as indexing short rows.
+        """
         return Bounds(self.lower.take(rows, 0), self.upper.take(rows, 0))
 
     @cached_property
@@ -119,36 +125,38 @@ class Bounds:
         return np.isfinite(self.lower) | np.isfinite(self.upper)
 
     def contain(self, theta: ndarray) -> ndarray:
-        """Whether each entry is strictly within its range."""
+        """Return whether each entry is strictly within its range."""
         return (theta > self.lower) & (theta < self.upper)
 
     def ends(self, direction: ndarray) -> ndarray:
-        """The upper bound where `direction` is positive, and the lower elsewhere."""
+        """Return the upper bound where `direction` is positive, and the lower elsewhere."""
         return np.where(direction > 0, self.upper, self.lower)
 
     def _nearness(self, theta: ndarray) -> tuple[ndarray, ndarray]:
         return 1 / (theta - self.lower), 1 / (self.upper - theta)
 
     def moved(self, theta: ndarray, step: ndarray) -> ndarray:
-        """The point after a step on the working scale."""
+        """Return the point after a step on the working scale."""
         below, above = self._nearness(theta)
         change = np.expm1(step) / (below + above * np.exp(step))
         return theta + np.where(self.bounded, change, step)
 
     def slopes(self, theta: ndarray) -> ndarray:
-        """The derivative of each param by its working scale."""
+        """Return the derivative of each param by its working scale."""
         below, above = self._nearness(theta)
         return np.where(self.bounded, 1 / (below + above), 1.0)
 
     def distance(self, start: ndarray, end: ndarray) -> ndarray:
-        """The step that leads from one point to the other."""
+        """Return the step that leads from one point to the other."""
         (below, above), (new_below, new_above) = self._nearness(start), self._nearness(end)
         rise = np.where(np.isfinite(self.lower), np.log(below) - np.log(new_below), 0.0)
         rise += np.where(np.isfinite(self.upper), np.log(new_above) - np.log(above), 0.0)
         return np.where(start == end, 0.0, np.where(self.bounded, rise, end - start))
 
     def inside(self, theta: ndarray, unit: Any) -> ndarray:
-        """The point, with each entry that is out of bounds put about a `unit` within them."""
+        """Return the point, with each entry that is out of bounds put about a `unit` within
+        them.
+        """
         inset = np.minimum(unit, (self.upper - self.lower) / 2)
         near_upper = (theta >= self.upper) | (np.isinf(self.lower) & np.isfinite(self.upper))
         instead = np.where(near_upper, self.upper - inset, self.lower + inset)

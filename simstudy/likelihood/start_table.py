@@ -26,14 +26,17 @@ SHAPE = _PROBABILITIES**0.07 - (1 - _PROBABILITIES) ** 0.07
 
 @dataclass
 class StartTable:
-    """`fit` gives the params of each of some data sets, or NaN. `support` is fixed."""
+    """This table keeps a start for each rounded centre and spread that has been seen.
+
+    `fit` gives the params of each of some data sets, or NaN. `support` is fixed.
+    """
 
     fit: Callable[[Observations], ndarray]
     support: tuple[float, float]
     starts: dict[int, ndarray] = field(default_factory=dict)
 
     def __call__(self, x: ndarray) -> ndarray:
-        """A start for each row of `x`, or NaN."""
+        """Return a start for each row of `x`, or NaN."""
         sample = np.sort(x[:, :: -(-x.shape[1] // SUBSAMPLE)], axis=1)
         low, high = map(self.to_line, _outer_means(sample))
         level = np.rint(STEPS_PER_DOUBLING * np.log2(high - low))
@@ -51,6 +54,7 @@ class StartTable:
         return found
 
     def artificial(self, keys: ndarray) -> Observations:
+        """Return, for each key, a sample with the centre and the spread that the key encodes."""
         place, level = np.divmod(keys, LEVELS)
         spread = 2 ** ((level - LEVELS // 2) / STEPS_PER_DOUBLING)
         low, high = _outer_means(SHAPE[None])
@@ -58,13 +62,14 @@ class StartTable:
         return Observations.of(self.from_line(spread[:, None] * standard))
 
     def to_line(self, x: ndarray) -> ndarray:
-        """The support mapped onto all the real numbers, by a log or a logit."""
+        """Map the support onto all the real numbers, by a log or a logit."""
         low, high = self.support
         if low == -np.inf:
             return x if high == np.inf else -np.log(high - x)
         return np.log(x - low) if high == np.inf else np.log((x - low) / (high - x))
 
     def from_line(self, y: ndarray) -> ndarray:
+        """Undo `to_line`."""
         low, high = self.support
         if low == -np.inf:
             return y if high == np.inf else high - np.exp(-y)
@@ -72,7 +77,7 @@ class StartTable:
 
 
 def _outer_means(ordered: ndarray) -> tuple[ndarray, ndarray]:
-    """The means of the sorted rows around their two quartiles."""
+    """Return the means of the sorted rows around their two quartiles."""
     n = ordered.shape[1]
     first, stop = n // 10, max(4 * n // 10, n // 10 + 1)
     parts = ordered[:, first:stop], ordered[:, n - stop : n - first]

@@ -25,7 +25,7 @@ MOST_VARIED = 6  # params that are each given starts of their own
 
 @dataclass(frozen=True)
 class Sketch:
-    """A few order statistics of each data set's outcome, and the sizes that they suggest."""
+    """A sketch is a few order statistics of each data set's outcome, and the sizes they suggest."""
 
     observations: Observations
 
@@ -34,7 +34,7 @@ class Sketch:
         return np.sort(self.observations.outcome, axis=1)
 
     def order_statistics(self, count: int) -> ndarray:
-        """At most `count` of them, at evenly spaced ranks from the least to the largest."""
+        """Return at most `count` order statistics, at even ranks from the least to the largest."""
         weights, sizes = self.observations.weights, self.observations.counts
         levels = np.linspace(0, 1, min(count, math.ceil(sizes.max())))
         if weights is None:
@@ -51,7 +51,9 @@ class Sketch:
         return self.order_statistics(SKETCH_SIZE)
 
     def quantile(self, probability: float) -> ndarray:
-        """An interpolated quantile, which is rarely an observation and so rarely on a kink."""
+        """Return an interpolated quantile, which is rarely an observation and so rarely on a
+        kink.
+        """
         place = probability * (self.few.shape[1] - 1)
         below, share = int(place), place % 1
         return self.few[:, below] * (1 - share) + self.few[:, below + (share > 0)] * share
@@ -69,21 +71,21 @@ class Sketch:
         return _first_positive(np.abs(self.quantile(0.5)), self.spread)
 
     def of_term(self, term: Term, problem: WorkingProblem) -> "Sketch":
-        """The sketch of a term in the data, such as log x."""
+        """Return the sketch of a term in the data, such as log x."""
         if term is column([*self.observations.columns][-1]):
             return self
         return Sketch(Observations.of(values_of(term, problem, self.thinned)))
 
     @cached_property
     def thinned(self) -> Observations:
-        """The sketch as a data set. A table of several columns is kept whole."""
+        """Return the sketch as a data set. A table of several columns is kept whole."""
         if len(self.observations.columns) > 1:
             return self.observations
         return Observations(dict.fromkeys(self.observations.columns, self.few))
 
 
 def values_of(term: Term, problem: WorkingProblem, observations: Observations) -> ndarray:
-    """The values of a term that has no free param, data sets × observations."""
+    """Return the values of a term that has no free param, data sets × observations."""
     space = problem.density.space
     known = space.leaves(np.zeros((1, len(space.free))))
     return interpret([term], known | observations.leaves)[0]
@@ -94,7 +96,7 @@ def _first_positive(first: ndarray, second: ndarray) -> ndarray:
 
 
 def _candidates(problem: WorkingProblem, sketch: Sketch, bounds: Bounds, j: int) -> ndarray:
-    """Values for one coordinate, candidates × data sets, with the likelier ones first."""
+    """Return values to try for the coordinate j, candidates × data sets, likelier ones first."""
     space, lower, upper = problem.density.space, bounds.lower[:, j], bounds.upper[:, j]
     one, spread, size = np.ones(len(lower)), sketch.spread, sketch.size
     if j in problem.coordinates.edges:
@@ -125,7 +127,10 @@ def _candidates(problem: WorkingProblem, sketch: Sketch, bounds: Bounds, j: int)
 
 @cache
 def _combinations(counts: tuple[int, ...], most: int) -> ndarray:
-    """A choice of candidate for each param: all, or a fixed scatter that favours the first ones."""
+    """Return at most `most` ways to choose a candidate for each param.
+
+    They are all the ways, or else a fixed scatter that favours the first candidates.
+    """
     if math.prod(counts) <= most:
         return np.array(list(np.ndindex(*counts)))
     scatter = np.random.default_rng(0).random((most, len(counts))) ** 1.5
@@ -141,7 +146,7 @@ def ranked_starts(
     extremes: int = 0,
     given: ndarray | None = None,
 ) -> ndarray:
-    """Starts for each data set, starts × data sets × params, from `tried` combinations.
+    """Return starts, as starts × data sets × params, from `tried` combinations of candidates.
 
     They are the `best` few, and then, so that they differ, the best that have a param at each of
     its `extremes` least and largest candidates. Entries of `given` that are not NaN are kept.

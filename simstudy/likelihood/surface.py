@@ -28,7 +28,9 @@ NOISE_GROWTH = 1e3  # or this many times that at an ordinary point, if that is m
 
 
 class Surface:
-    """Points are in the problem's working coordinates, and have a row for each data set.
+    """A surface is the log-likelihood of some data sets, with the supremum of each.
+
+    Points are in the problem's working coordinates, and have a row for each data set.
 
     `penalised` stands in for the log-likelihood, as Firth's does. With `has_several_peaks`,
     restricted fits look for other peaks than the nearest.
@@ -49,12 +51,12 @@ class Surface:
         self.objective, self.bounds, self.every = search.objective, search.bounds, search.every
         self.has_several_peaks = has_several_peaks
         self.expected_information = expected_information
-        """The information at a point for each data set, if the model has a formula for it."""
+        """It gives each data set's information at a point, if the model has a formula for it."""
 
         self.peak = np.array(self.working.coordinates.from_model(fit.params), order="C")
         self.at_peak = self.objective(self.peak, self.every, 2)
         self.top = np.where(fit.status <= Status.AT_INFINITY, self.at_peak.value, np.nan)
-        """The supremum, or NaN where there is none."""
+        """This is each data set's supremum, or NaN where there is none."""
         self.tolerable_noise = np.fmax(TOLERABLE_NOISE, NOISE_GROWTH * self.at_peak.noise)
         is_inside = fit.has_estimate & self.bounds.contain(self.peak).all(1) & np.isfinite(self.top)
         self.is_plain = is_inside & (fit.status == Status.MAXIMUM) & (not self.problem.has_kinks)
@@ -62,12 +64,15 @@ class Surface:
         self._elsewhere = np.flatnonzero(~is_inside)
         self._inner = self.peak[self._elsewhere]
         self.start = self.peak.copy()
-        """An ordinary point: the peak, or where a climb begins if that is far out or on a bound."""
+        """This is an ordinary point: the peak, or else where the search for the peak began."""
         if self._elsewhere.size:
-            self._climb_towards_supremum(fitter, block, fit)
+            self._approach_supremum(fitter, block, fit)
 
-    def _climb_towards_supremum(self, fitter: Fitter, block: Block, fit: FitResult) -> None:
-        """The climb passes a point within the bounds, and finds a limit that a kernel does not."""
+    def _approach_supremum(self, fitter: Fitter, block: Block, fit: FitResult) -> None:
+        """Maximise again in the data sets whose peak is not within the bounds.
+
+        The ascent passes a point within the bounds, and finds a limit that a tuned kernel does not.
+        """
         rows, starts = self._elsewhere, fitter.starts(block)
         start = np.full(self.peak.shape, np.nan)
         if starts:
@@ -82,20 +87,24 @@ class Surface:
         is_possible = np.ones(block.rows, bool)
         for mask in fitter.impossible(block).values():
             is_possible &= ~mask
-        lacks_height = (fit.status <= Status.AT_INFINITY) | (fit.status == Status.UNDEFINED)
-        lacks_height &= ~np.isfinite(self.top) & is_possible
-        taken = lacks_height[rows] & found.is_supremum
+        lacks_supremum = (fit.status <= Status.AT_INFINITY) | (fit.status == Status.UNDEFINED)
+        lacks_supremum &= ~np.isfinite(self.top) & is_possible
+        taken = lacks_supremum[rows] & found.is_supremum
         self.top[~np.isfinite(self.top)] = np.nan
         self.top[rows[taken]], self.peak[rows[taken]] = found.value[taken], found.params[taken]
 
     def precise_objective(self, theta: ndarray, rows: ndarray, order: int) -> Evaluation:
-        """The objective, but NaN where rounding swamps it, as it can on the way to a limit."""
+        """Return the objective, but NaN where rounding swamps it, as it can on the way to a
+        limit.
+        """
         found = self.objective(theta, rows, order)
         found.value[found.noise > self.tolerable_noise[rows]] = np.nan
         return found
 
     def departure(self, depth: float = NEARLY_AS_HIGH) -> ndarray:
-        """A point strictly within the bounds that is less than `depth` below the supremum."""
+        """Return a point strictly within the bounds that is less than `depth` below the
+        supremum.
+        """
         points, rows, inner = self.peak.copy(), self._elsewhere, self._inner
         for share in RETREATS:
             if not rows.size:
@@ -109,7 +118,9 @@ class Surface:
 
     @cached_property
     def covariance(self) -> ndarray:
-        """The inverse of the curvature at a plain peak, ignoring any constraints; else NaN."""
+        """Return the inverse of the curvature at a plain peak, ignoring any constraints; else
+        NaN.
+        """
         found = kernels.linalg.inverses(np.ascontiguousarray(-self.at_peak.hessian))
         found[~self.is_plain] = np.nan
         return found

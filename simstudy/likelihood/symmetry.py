@@ -24,7 +24,9 @@ SAME = 1e-9  # the relative difference within which two log-densities are equal
 
 @dataclass(frozen=True)
 class Symmetries:
-    """Maps θ → sign · θ[source] + offset that leave the problem as it is, the identity first.
+    """These are the maps θ → sign · θ[source] + offset that leave the problem as it is.
+
+    The identity comes first.
 
     Each of those three is maps × params. Distances from the `truth` are measured in `units`.
     """
@@ -40,7 +42,7 @@ class Symmetries:
         return len(self.source) > 1 or bool(self.periods)
 
     def nearest(self, fit: FitResult) -> FitResult:
-        """The fit at its equal peak that is nearest the truth."""
+        """Return the fit at its equal peak that is nearest the truth."""
         images = self.sign * fit.params[:, self.source] + self.offset
         for j, period in self.periods.items():
             images[..., j] -= period * np.rint((images[..., j] - self.truth[j]) / period)
@@ -61,6 +63,7 @@ class Symmetries:
         return changed
 
     def remark(self, names: tuple[str, ...]) -> str:
+        """Return a sentence that tells the user how the symmetries affect the results."""
         sentences = []
         if self.periods:
             angles = listed(names[j] for j in self.periods)
@@ -76,7 +79,10 @@ class Symmetries:
 
 
 def symmetries_of(problem: Problem, truth: ndarray, sample: Observations) -> Symmetries:
-    """Those that exchange or reflect params, found by trying each on one data set, `sample`."""
+    """Return the symmetries that exchange or reflect params.
+
+    They are found by trying each candidate on one data set, `sample`.
+    """
     density, bounds = problem.density, problem.density.space.bounds()
     squares = density.score_products(sample, truth)[0].diagonal()
     units = np.where((squares > 0) & np.isfinite(squares), squares**-0.5, 1.0)
@@ -102,7 +108,7 @@ def symmetries_of(problem: Problem, truth: ndarray, sample: Observations) -> Sym
 
 
 def _candidates(problem: Problem) -> list[ndarray]:
-    """The source, sign and offset of each map that keeps the params within their bounds."""
+    """Return the source, sign and offset of each map that keeps the params within their bounds."""
     space, groups, changes = problem.density.space, defaultdict(list), []
     for j, (low, high) in enumerate(zip(space.lower, space.upper, strict=True)):
         groups[low, high].append(j)

@@ -11,13 +11,19 @@ from simstudy.likelihood.information import Information, information_at, populat
 from simstudy.likelihood.problem import Problem
 from simstudy.model import Block, Cell, Model, Params, Theory, spelled
 
+ZERO_BIAS = 1e-9  # a first-order bias, in standard deviations, that is only rounding
 ZERO_MEAN = 1e-4  # the mean of a score, in standard deviations, that quadrature cannot tell from 0
 # The information is finite above a power of 1, and the first-order bias above 2, with a margin.
 FADING_POWER = 2.5
+RANK_TOLERANCE = 1e-10  # a smaller share of the largest singular value marks a repeated constraint
 
 
 def information_at_truth(problem: Problem, params: Params) -> Information | None:
-    """None unless the problem's assumptions hold, inside the bounds and with a fixed support."""
+    """Return the MLE's large-sample theory at the true params.
+
+    Returns None unless they meet the problem's assumptions, lie inside the bounds, and have a
+    support that does not move.
+    """
     space = problem.density.space
     truths, theta = spelled({name: params[name] for name, _ in space.shapes}), space.point(params)
     if not all(math.isclose(truths[name], value) for name, value in space.known):
@@ -30,8 +36,11 @@ def information_at_truth(problem: Problem, params: Params) -> Information | None
 
 
 def _support_moves_at(problem: Problem, theta: ndarray) -> bool:
-    """An end that is infinite at these params does not count, whatever its formula, and nor does
-    one at which the density fades away, as the GEV's does."""
+    """Return whether an end of the support moves with the params in a way that matters.
+
+    An end that is infinite at these params does not count, whatever its formula, and nor does one
+    at which the density fades away, as the GEV's does.
+    """
     density = problem.density
     if not density.has_moving_support:
         return False
@@ -46,7 +55,7 @@ def _support_moves_at(problem: Problem, theta: ndarray) -> bool:
 
 
 def _fades_at(problem: Problem, theta: ndarray, end: float, inward: int) -> bool:
-    """Whether the density falls to 0 at that end faster than the distance to `FADING_POWER`."""
+    """Return whether the density falls to 0 at that end faster than distance^`FADING_POWER`."""
     if problem.density.likelihood.discrete:
         return False
     distances = max(abs(end), np.abs(theta).max()) * np.array([1e-12, 1e-9])
@@ -55,17 +64,17 @@ def _fades_at(problem: Problem, theta: ndarray, end: float, inward: int) -> bool
 
 
 def regular_information(problem: Problem, params: Params) -> Information | None:
-    """None unless, besides, the score has mean 0, as the theory needs."""
+    """Return `information_at_truth` if the score has mean 0, as the theory needs; else None."""
     found = information_at_truth(problem, params)
     return found if found and (np.abs(found.mean_score) < ZERO_MEAN).all() else None
 
 
 def theory(cell: Cell, problem: Problem, corrected: bool = False) -> Theory:
-    """The limits of the MLE, or of the MLE `corrected` for its first-order bias."""
+    """Return the limits of the MLE, or of the MLE `corrected` for its first-order bias."""
     if not cell.has_truth or (found := regular_information(problem, cell.params)) is None:
         return Theory(bound=math.nan)
     variance, bias = found.variance[0].diagonal(), found.bias[0]
-    bias = np.where(np.abs(bias) < 1e-9 * np.sqrt(variance), 0.0, bias)
+    bias = np.where(np.abs(bias) < ZERO_BIAS * np.sqrt(variance), 0.0, bias)
     limits = {"bias": 0 * bias if corrected else bias / cell.n, "variance": variance / cell.n}
     if not corrected:
         limits["coverage"] = np.full(len(bias), cell.level)
@@ -73,7 +82,10 @@ def theory(cell: Cell, problem: Problem, corrected: bool = False) -> Theory:
 
 
 def bound(model: Model, params: Params, n: int) -> dict[str, float]:
-    """∇gᵀ·A·∇g / n for each param and, in a model of single numbers, each of its other targets."""
+    """Return the Cramér–Rao bound ∇gᵀ·A·∇g / n of each target g.
+
+    The targets are the params and, in a model of single numbers, the mean, variance, sd and median.
+    """
     try:
         problem = problem_of(model, params)
     except Invalid:
@@ -90,7 +102,7 @@ def bound(model: Model, params: Params, n: int) -> dict[str, float]:
 
 
 def score(model: Model, block: Block, params: Params) -> ndarray:
-    """The score at the true params. It has no columns where its mean would not be 0."""
+    """Return the score at the true params. It has no columns where its mean would not be 0."""
     try:
         problem = problem_of(model, params)
     except Invalid:
@@ -103,4 +115,4 @@ def score(model: Model, block: Block, params: Params) -> ndarray:
     if not problem.constraints:
         return gradient
     _, sizes, axes = np.linalg.svd(problem.constraints(theta[:1]).gradient[0])
-    return gradient @ axes[(sizes > 1e-10 * sizes[0]).sum() :].T
+    return gradient @ axes[(sizes > RANK_TOLERANCE * sizes[0]).sum() :].T
