@@ -132,8 +132,15 @@ class Queue:
         return max(min(int(seconds / pace.latest), STEP_GROWTH * pace.most_rows), 1)
 
     def give_back(self, task: Task) -> None:
+        """It goes first, but after earlier rows of its own: a partial report stops at a gap."""
         with self.lock:
-            self.waiting[task.supervised].appendleft(task)
+            waiting = self.waiting[task.supervised]
+            earlier = (
+                at
+                for at, each in enumerate(waiting, 1)
+                if each.group == task.group and each.start < task.start
+            )
+            waiting.insert(max(earlier, default=0), task)
 
     def finished(self, task: Task, stop: int, seconds: float) -> None:
         """Learn from a task that got as far as `stop`, and queue the rest of it again."""

@@ -162,3 +162,10 @@ def test_work_arrives_about_once_a_second_or_once_a_fit(for_a_row):
 
 def test_a_search_that_costs_the_same_for_many_rows_is_not_paid_for_each():
     assert sum(durations(job_of(*SLOW["em"]), 3000, 3, 0.001)) < 100
+
+
+def test_rows_that_are_given_back_are_taken_again_in_order():
+    queue = Queue([Task(job_of(*SLOW["em"]), 0, 3000)], 2)
+    for task in [queue.take(False) for _ in range(4)]:
+        queue.finished(task, task.start + 1, 0.5)
+    assert queue.take(False).start == 1
