@@ -19,7 +19,7 @@ from simstudy.formula.syntax import (
 
 
 def takes_distribution(node: Node) -> bool:
-    """Whether it is `cdf(d, x)` or `quantile(d, p)`, and not the quantile of a vector."""
+    """Return whether the node is `cdf(d, x)` or `quantile(d, p)`, and not a vector's quantile."""
     match node:
         case Call("cdf"):
             return True
@@ -31,7 +31,7 @@ def takes_distribution(node: Node) -> bool:
 
 
 def check(tree: Node, known: Sequence[str]) -> None:
-    """Raises `Invalid` for a name that is not `known`, or a call that cannot be made."""
+    """Raise `Invalid` for a name that is not `known`, or a call that cannot be made."""
     distributions = set()
     for node in walk(tree):
         if isinstance(node, Name) and (node.member or node.name not in known):
@@ -66,7 +66,10 @@ def _check_call(call: Call, known: Sequence[str]) -> None:
 
 
 def unknown_function(call: Call, known: Sequence[str]) -> str:
-    """The message for a call of what is no function, where `known` are the variables."""
+    """Return the message for a call of something that is no function.
+
+    `known` are the formula's variables.
+    """
     name = call.function
     if name in known and len(call.args) == 1:
         product = written(Operation("*", (Name(name), call.args[0])))

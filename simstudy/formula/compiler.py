@@ -41,8 +41,11 @@ LANES = 8  # the floats in the widest vector registers; narrower ones take two o
 
 
 @dataclass(frozen=True)
-class Signature:
-    """What compiled code computes, and from which terms. Any term may be an input."""
+class TermSignature:
+    """A signature says what compiled code computes, and from which terms.
+
+    Any term may be an input.
+    """
 
     outputs: tuple[Term, ...]
     params: tuple[Term, ...]
@@ -59,7 +62,7 @@ class Signature:
 
 
 class CompiledTerms:
-    """Compiled code, bound to some data sets.
+    """This is compiled code that is bound to some data sets.
 
     `statistics` is data sets × statistics. Each of `columns`, and `weights` if the signature has
     them, is data sets × observations. An observation of weight 0 adds nothing, even if it is NaN.
@@ -68,7 +71,7 @@ class CompiledTerms:
 
     def __init__(
         self,
-        signature: Signature,
+        signature: TermSignature,
         statistics: ndarray,
         columns: Sequence[ndarray],
         weights: ndarray | None,
@@ -90,7 +93,7 @@ class CompiledTerms:
         assert all(each.shape == (len(statistics), observations) for each in self.columns)
 
     def __call__(self, params: ndarray, rows: ndarray) -> ndarray:
-        """The outputs, points × outputs, at `params` (points × params) on the data sets `rows`."""
+        """Return the outputs, points × outputs, at `params` on the data sets `rows`."""
         params, rows = np.ascontiguousarray(params, float), np.ascontiguousarray(rows, np.int64)
         assert params.shape == (len(rows), len(self.signature.params))
         found = np.empty((len(rows), len(self.signature.outputs)))
@@ -104,27 +107,30 @@ _COMPILING = Lock()
 
 
 @cache
-def _compiled(signature: Signature) -> tuple[Callable[..., None], int]:
-    """The code, and how many floats of workspace it needs."""
+def _compiled(signature: TermSignature) -> tuple[Callable[..., None], int]:
+    """Return the code, and how many floats of workspace it needs."""
     writer = _Writer(signature)
     writer.write()
     return machine_code.load(writer.function), (writer.slots_used + 1) * LANES
 
 
 def _divided_once(op: str, *args: Term) -> Term:
-    """Division is slow, so a divisor's reciprocal is found once and shared."""
+    """Apply an operation, with a division by or of data as a product with a reciprocal.
+
+    Division is slow, and the reciprocal is found once and shared.
+    """
     if op == "/" and (args[0].varies or args[1].varies):
         return apply("*", args[0], apply("/", ONE, args[1]))
     return apply(op, *args)
 
 
 class _Writer:
-    """Writes the instructions for one signature.
+    """The writer builds the LLVM instructions for one signature.
 
     Values pass between the stages through slots of the workspace, each with a lane for each point.
     """
 
-    def __init__(self, signature: Signature) -> None:
+    def __init__(self, signature: TermSignature) -> None:
         inputs = (*signature.params, *signature.statistics, *signature.columns)
         primitive = in_primitives([*inputs, *signature.stored, *signature.outputs])
         terms = rebuilt(primitive, _divided_once, {each: each for each in primitive[: len(inputs)]})
@@ -164,7 +170,7 @@ class _Writer:
         self.zero = self.points.like(0, DOUBLE).in_every_lane(LANES)
 
     def reserve(self, count: int) -> int:
-        """The position in the workspace of the first of `count` new slots."""
+        """Reserve `count` slots of the workspace, and return the position of the first."""
         self.slots_used += count
         return (self.slots_used - count) * LANES
 
@@ -204,7 +210,7 @@ class _Writer:
                 self.workspace[lane + self.scalar_slots + at * LANES] = value
 
     def add_up(self, lane: Value, row: Value) -> None:
-        """Stage 2, for the point in one lane, whose data set is `row`."""
+        """Write stage 2, which finds the totals of the point in one lane, on the data set `row`."""
         precision, read = self.precision, len(self.columns) + self.signature.weighted
         values = {}
         for position, term in enumerate(self.shared):
@@ -242,7 +248,10 @@ class _Writer:
     def evaluate(
         self, terms: Sequence[Term], values: dict[Term, Value], zero: Value
     ) -> list[Value]:
-        """The terms as floats like `zero`. `values` has those that are known, and gains more."""
+        """Write the instructions for the terms, and return them as floats like `zero`.
+
+        `values` has those that are known, and gains more.
+        """
         for term in ordered(terms, values.__contains__):
             if term.op == "number":
                 values[term] = zero.like(term.label)
@@ -286,7 +295,7 @@ _FUNCTIONS |= {name: partial(lane_by_lane, name) for name in _C_LIBRARY.split()}
 
 
 def _operation(term: Term, args: list[Value]) -> Value:
-    """The instructions for one term, given the values of its arguments."""
+    """Write the instructions for one term, given the values of its arguments."""
     if term.op in _CONNECTIVES:
         return _CONNECTIVES[term.op](*map(_as_condition, args))
     if term.op == "where":

@@ -82,12 +82,12 @@ INCOMPLETE_INTEGRALS = {
 COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
 STEPS = COMPARISONS | {"sign", "floor", "ceil", "round", "and", "or", "not"}
 KINKS = STEPS | {"abs", "minimum", "maximum"}
-"""The operations that have no derivative at some points."""
+"""These operations have no derivative at some points."""
 
 
 @cache
 def _split(term: Term) -> tuple[Term, Term]:
-    """A factor that all observations share, and the rest."""
+    """Split a term into a factor that all observations share, and the rest."""
     if not term.varies:
         return term, ONE
     if term.op in ("*", "scaled") and (shared := [arg for arg in term.args if not arg.varies]):
@@ -100,7 +100,9 @@ def _split(term: Term) -> tuple[Term, Term]:
 
 
 def times(a: Term, b: Term) -> Term:
-    """A product with its shared factors kept outside, where they cost nothing per observation."""
+    """Return a product with its shared factors kept outside, where they cost nothing per
+    observation.
+    """
     if ZERO in (a, b):
         return ZERO
     factor, rest = (apply("*", *pair) for pair in zip(_split(a), _split(b), strict=True))
@@ -113,7 +115,9 @@ def plus(a: Term, b: Term) -> Term:
 
 
 def derivative(term: Term, by: Term) -> Term:
-    """The derivative by a param, or by any other term, as if that were a variable of its own."""
+    """Return the derivative by a param, or by any other term, as if that were a variable of its
+    own.
+    """
 
     def unaffected(each: Term) -> bool:
         return not by.params <= each.params or (by.op == "column" and not each.varies)
@@ -131,7 +135,7 @@ def derivative(term: Term, by: Term) -> Term:
 
 @cache
 def _chain_rule(term: Term, *slopes: Term) -> Term:
-    """A term's derivative from those of its arguments."""
+    """Return a term's derivative, given the derivatives of its arguments."""
     if all(slope is ZERO for slope in slopes):
         return ZERO
     a, b = term.args[0], term.args[-1]
@@ -164,7 +168,10 @@ def _chain_rule(term: Term, *slopes: Term) -> Term:
 
 
 def derivatives(term: Term, names: Sequence[str], order: int) -> dict[tuple[int, ...], Term]:
-    """All up to that order, by the positions in `names` that each is taken by, in rising order."""
+    """Return the term and all its derivatives up to `order`.
+
+    Each key has the positions in `names` of the params that it is taken by, in rising order.
+    """
     found: dict[tuple[int, ...], Term] = {(): term}
     for count in range(1, order + 1):
         for by in combinations_with_replacement(range(len(names)), count):
@@ -173,7 +180,7 @@ def derivatives(term: Term, names: Sequence[str], order: int) -> dict[tuple[int,
 
 
 def summands(term: Term) -> list[tuple[Term, Term]]:
-    """Pairs (c, t) with term = Σ c·t, where c is the same for all observations.
+    """Return pairs (c, t) with term = Σ c·t, where c is the same for all observations.
 
     `x − mu` stays whole, since its two sums would cancel for data far from 0.
     """
@@ -194,15 +201,19 @@ def summands(term: Term) -> list[tuple[Term, Term]]:
 
 
 def totals(term: Term) -> list[Term]:
-    """The parts of a term's sum over the observations. This finds any sufficient statistics."""
+    """Return the parts of a term's sum over the observations.
+
+    This finds any sufficient statistics.
+    """
     return [apply("*", factor, make("total", _regrouped(rest))) for factor, rest in summands(term)]
 
 
 def _regrouped(term: Term) -> Term:
-    """A product with its factors in a fixed order, so that it is summed only once however the
-    product rule arrived at it. The costliest come first, where other products share them.
+    """Return a product with its factors in a fixed order, the costliest first.
 
-    A product with a logarithm stays as it is, since 0 · log 0 is 0 only for the two together.
+    It is then summed only once however the product rule arrived at it, and other products can share
+    its first factors. A product with a logarithm stays as it is, since 0 · log 0 is 0 only for the
+    two together.
     """
     factors, waiting = [], [term]
     while waiting:

@@ -14,19 +14,22 @@ from simstudy.formula.syntax import Call, Node, written
 
 
 class NamedDistribution(Protocol):
-    """A distribution with a formula for each of its params, as `chi2(n - 1)` is."""
+    """This is a distribution with a formula for each of its params, as `chi2(n - 1)` is."""
 
     @property
     def arguments(self) -> Mapping[str, Node]:
-        """The formula of each param."""
+        """Return the formula of each param."""
 
     @property
     def vectors(self) -> frozenset[str]:
-        """The params that are vectors. All other values broadcast with `x` or `p`."""
+        """Return the names of the params that are vectors.
+
+        All other values broadcast with `x` or `p`.
+        """
 
     @property
     def cdf_formula(self) -> str | None:
-        """P(X ≤ x) as a formula in `x` and the params, where there is one."""
+        """Return P(X ≤ x) as a formula in `x` and the params, or None if there is none."""
 
     def cdf(self, x: ndarray, values: Mapping[str, ndarray]) -> ndarray: ...
 
@@ -35,7 +38,7 @@ class NamedDistribution(Protocol):
 
 _READERS: list[Callable[[Call], NamedDistribution]] = []
 NAMES: set[str] = set()
-"""Those of the catalogue's distributions."""
+"""These are the names of the catalogue's distributions."""
 
 
 def provide(reader: Callable[[Call], NamedDistribution], names: Iterable[str]) -> None:
@@ -45,7 +48,7 @@ def provide(reader: Callable[[Call], NamedDistribution], names: Iterable[str]) -
 
 
 def distribution_in(call: Call) -> NamedDistribution:
-    """That of a call of `cdf` or `quantile`. Raises `Invalid`."""
+    """Return the distribution in a call of `cdf` or `quantile`. Raises `Invalid`."""
     if len(call.args) != 2 or not isinstance(call.args[0], Call):
         example = "cdf(normal(0, 1), x)" if call.function == "cdf" else "quantile(chi2(4), 0.95)"
         raise Invalid(

@@ -17,14 +17,14 @@ BINARY_INVERSES = {
 
 
 class AnySign(Ranges):
-    """With these ranges any product is undone, for a solution that need not be continuous."""
+    """These ranges let `solved` undo any product, for a solution that need not be continuous."""
 
     def has_one_sign(self, term: Term) -> bool:
         return True
 
 
 def solved(left: Term, right: Term, unknown: Term, ranges: Ranges) -> Term | None:
-    """The `unknown` for which left == right, or None if the steps that undo `left` are not known.
+    """Solve left == right for `unknown`. Return None if a step of `left` cannot be undone.
 
     A product is undone only if its other factor keeps one sign, so that the solution is continuous.
     """

@@ -41,7 +41,10 @@ from simstudy.formula.syntax import (
 
 @dataclass(frozen=True)
 class Formula:
-    """A parsed formula. Raises `Invalid` for bad syntax, and for a misuse when it is evaluated."""
+    """A formula is text that has been parsed.
+
+    It raises `Invalid` for bad syntax, and for a misuse when it is evaluated.
+    """
 
     text: str
 
@@ -54,7 +57,7 @@ class Formula:
 
     @property
     def names(self) -> set[str]:
-        """The variables that it mentions."""
+        """Return the variables that the formula mentions."""
         return {node.name for node in walk(self.tree) if isinstance(node, Name)}
 
     def check(self, variables: Iterable[str]) -> "Formula":
@@ -66,11 +69,14 @@ class Formula:
         return self
 
     def __call__(self, variables: Mapping[str, Any]) -> ndarray:
-        """Its value, with no axis of replications: 0-dimensional for a single number."""
+        """Return the formula's value, with no axis of replications.
+
+        A single number is 0-dimensional.
+        """
         return self.batch(variables, {})[0, ...]
 
     def batch(self, variables: Mapping[str, Any], data: Mapping[str, ndarray]) -> ndarray:
-        """Its value in each replication; the arrays in `data` have replications first."""
+        """Return the value in each replication. The arrays in `data` have replications first."""
         self.check([*variables, *data])
         try:
             values = {
@@ -95,7 +101,7 @@ def _numeric(name: str, value: Any) -> ndarray:
 
 
 class _Evaluation:
-    """The nodes of a formula at some `values` of its names, of which `data` are the data set's."""
+    """This evaluates a formula's nodes at some `values`, of which `data` are the data set's."""
 
     def __init__(self, values: Mapping[str, Value], data: frozenset[str] = frozenset()) -> None:
         self.values, self.data = values, data
@@ -160,7 +166,10 @@ class _Evaluation:
         return array
 
     def refuse_column_as_index(self, subject: Node, subscripts: Sequence[Node]) -> None:
-        """`y[treated]` would pick y[0] and y[1] again and again, where a selection is meant."""
+        """Refuse one column as the index of another.
+
+        `y[treated]` would pick y[0] and y[1] again and again, where a selection is meant.
+        """
         match subject, *subscripts:
             case Name(name), Name(column) if name != column and {name, column} <= self.data:
                 vector, positions = as_array(self.values[name]), as_array(self.values[column])

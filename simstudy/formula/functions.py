@@ -13,19 +13,24 @@ from simstudy import limits
 from simstudy.errors import Invalid
 from simstudy.formula.selection import Selection, Value, as_array, entry_by_entry
 
+WHOLE_TOLERANCE = 1e-9  # a number so close to a whole one is that number, but for rounding
 
-class Function(NamedTuple):
-    """`counts` are the numbers of arguments that it takes; empty for any."""
+
+class BuiltinFunction(NamedTuple):
+    """This describes a function that formulas can call.
+
+    `counts` are the numbers of arguments that it takes, and are empty if any number will do.
+    """
 
     compute: Callable[..., Value] | str
-    """A function of the arguments, or a formula in the first two, as `u` and `v`."""
+    """This is a function of the arguments, or a formula in the first two, as `u` and `v`."""
     counts: tuple[int, ...] = (1,)
     of_vectors: bool = False
     """Whether each argument must be a vector, and neither a single number nor a matrix."""
 
 
 def _aligned(*args: ndarray) -> list[ndarray]:
-    """Arrays that broadcast as they would without their axis of replications."""
+    """Reshape the arrays to broadcast as they would without their axis of replications."""
     most = max(arg.ndim for arg in args)
     aligned = [a.reshape(len(a), *[1] * (most - a.ndim), *a.shape[1:]) for a in args]
     try:
@@ -39,7 +44,7 @@ def _aligned(*args: ndarray) -> list[ndarray]:
 
 
 def elementwise(function: Callable[..., Any]) -> Callable[..., Value]:
-    """A NumPy function of single numbers, as one of the values of formulas."""
+    """Wrap a NumPy function of single numbers so that it takes the values of formulas."""
 
     def of_arrays(*args: ndarray) -> ndarray:
         return np.asarray(function(*_aligned(*args)), float)
@@ -48,7 +53,7 @@ def elementwise(function: Callable[..., Any]) -> Callable[..., Value]:
 
 
 def _test(function: Callable[..., Any]) -> Callable[..., Value]:
-    """A comparison or a connective. An undefined argument leaves it undefined, not false."""
+    """Wrap a comparison or a connective. An undefined argument leaves it undefined, not false."""
 
     def tested(*args: ndarray) -> ndarray:
         return np.where(reduce(np.logical_or, map(np.isnan, args)), np.nan, function(*args))
@@ -74,7 +79,7 @@ def _reduced(pairwise: np.ufunc, neutral: float) -> Callable[[Value], ndarray]:
 
 
 def _extreme(pairwise: np.ufunc, neutral: float) -> Callable[..., Value]:
-    """`min(x)` is over the entries of x; `min(a, b)` is entry by entry."""
+    """Build `min` or `max`, which reduces one argument, and compares several entry by entry."""
 
     def extreme(x: Value, *others: Value) -> Value:
         if others:
@@ -115,7 +120,7 @@ def as_constant(x: Value, what: str) -> float:
 
 def as_whole(x: ndarray, what: str) -> ndarray:
     nearest = np.rint(x)
-    if not (fits := (np.abs(x - nearest) < 1e-9) & (np.abs(x) < 2**53)).all():
+    if not (fits := (np.abs(x - nearest) < WHOLE_TOLERANCE) & (np.abs(x) < 2**53)).all():
         raise Invalid(f"{what} is {x[~fits][0]:g}; it must be a whole number (see floor and ceil)")
     return nearest.astype(np.int64)
 
@@ -176,38 +181,38 @@ _SCIPY |= {"normal_cdf": "ndtr", "normal_quantile": "ndtri"}
 CONSTANTS = {"pi": math.pi, "inf": math.inf}
 
 FUNCTIONS = {
-    **{name: Function(elementwise(getattr(np, name))) for name in _NUMPY.split()},
-    **{name: Function(_special(theirs)) for name, theirs in _SCIPY.items()},
-    "factorial": Function("gamma(u + 1)"),
-    "choose": Function(_special("binom"), (2,)),
-    "mod": Function("u - v * floor(u / v)", (2,)),
-    "lbeta": Function(_special("betaln"), (2,)),
-    "bessel_i": Function(_special("iv"), (2,)),
-    "bessel_k": Function(_special("kv"), (2,)),
-    "gamma_cdf": Function(_special("gammainc"), (2,)),
-    "beta_cdf": Function(_special("betainc"), (3,)),
-    "where": Function(
+    **{name: BuiltinFunction(elementwise(getattr(np, name))) for name in _NUMPY.split()},
+    **{name: BuiltinFunction(_special(theirs)) for name, theirs in _SCIPY.items()},
+    "factorial": BuiltinFunction("gamma(u + 1)"),
+    "choose": BuiltinFunction(_special("binom"), (2,)),
+    "mod": BuiltinFunction("u - v * floor(u / v)", (2,)),
+    "lbeta": BuiltinFunction(_special("betaln"), (2,)),
+    "bessel_i": BuiltinFunction(_special("iv"), (2,)),
+    "bessel_k": BuiltinFunction(_special("kv"), (2,)),
+    "gamma_cdf": BuiltinFunction(_special("gammainc"), (2,)),
+    "beta_cdf": BuiltinFunction(_special("betainc"), (3,)),
+    "where": BuiltinFunction(
         elementwise(lambda c, a, b: np.where(np.isnan(c), c, np.where(c, a, b))), (3,)
     ),
-    "sum": Function(_reduced(np.add, 0)),
-    "prod": Function(_reduced(np.multiply, 1)),
-    "mean": Function(_mean),
-    "median": Function(_median),
-    "var": Function("sum((u - mean(u))^2) / max(len(u) - 1, 0)", of_vectors=True),
-    "sd": Function("sqrt(var(u))", of_vectors=True),
-    "cov": Function(
+    "sum": BuiltinFunction(_reduced(np.add, 0)),
+    "prod": BuiltinFunction(_reduced(np.multiply, 1)),
+    "mean": BuiltinFunction(_mean),
+    "median": BuiltinFunction(_median),
+    "var": BuiltinFunction("sum((u - mean(u))^2) / max(len(u) - 1, 0)", of_vectors=True),
+    "sd": BuiltinFunction("sqrt(var(u))", of_vectors=True),
+    "cov": BuiltinFunction(
         "sum((u - mean(u)) * (v - mean(v))) / max(len(u) - 1, 0)", (2,), of_vectors=True
     ),
-    "corr": Function("max(-1, min(cov(u, v) / sd(u) / sd(v), 1))", (2,), of_vectors=True),
-    "sort": Function(_sort),
-    "len": Function(_length),
-    "quantile": Function(_quantile, (2,)),
-    "min": Function(_extreme(np.minimum, math.inf), ()),
-    "max": Function(_extreme(np.maximum, -math.inf), ()),
-    "repeat": Function(_of_arrays(_repeat), (2,)),
-    "arange": Function(_of_arrays(_arange)),
-    "concat": Function(_of_arrays(_concat), ()),
-    "list": Function(_of_arrays(_list), ()),
-    "diag": Function(_of_arrays(_diag)),
+    "corr": BuiltinFunction("max(-1, min(cov(u, v) / sd(u) / sd(v), 1))", (2,), of_vectors=True),
+    "sort": BuiltinFunction(_sort),
+    "len": BuiltinFunction(_length),
+    "quantile": BuiltinFunction(_quantile, (2,)),
+    "min": BuiltinFunction(_extreme(np.minimum, math.inf), ()),
+    "max": BuiltinFunction(_extreme(np.maximum, -math.inf), ()),
+    "repeat": BuiltinFunction(_of_arrays(_repeat), (2,)),
+    "arange": BuiltinFunction(_of_arrays(_arange)),
+    "concat": BuiltinFunction(_of_arrays(_concat), ()),
+    "list": BuiltinFunction(_of_arrays(_list), ()),
+    "diag": BuiltinFunction(_of_arrays(_diag)),
 }
-"""All but `cdf` and `quantile` of a distribution, whose first argument is not a value."""
+"""These are all the functions but `cdf` and `quantile` of a distribution."""

@@ -18,7 +18,7 @@ SIGNS = {
     "\N{COMBINING MACRON}": "write mean(x) for the sample mean",
     "\N{COMBINING CIRCUMFLEX ACCENT}": "an estimator goes by its name, such as mle",
 }
-"""By the sign at which a formula stops making sense."""
+"""This gives advice by the sign at which a formula stops making sense."""
 
 _OF_A_SAMPLE = {
     **dict.fromkeys(("s", "sd", "std"), "sd(x)"),
@@ -57,11 +57,11 @@ FUNCTIONS = {
     "qchisq": "quantile(chi2(df), p)",
     "pchisq": "cdf(chi2(df), x)",
 }
-"""By a function's name elsewhere, in lower case."""
+"""This gives what to write, by the lower-case name that a function has in other languages."""
 
 
 def for_name(name: str, known: Collection[str]) -> str | None:
-    """What to write for a variable that is not among those `known`."""
+    """Return what to write for a variable that is not among those `known`."""
     for suffix in ("_bar", "bar", "_mean"):
         column = name.removesuffix(suffix)
         if column != name and (found := {column, column.lower()} & {*known}):
@@ -72,7 +72,7 @@ def for_name(name: str, known: Collection[str]) -> str | None:
 
 
 def for_function(name: str, functions: Collection[str]) -> str | None:
-    """What to write for a call of something that is not among the `functions`."""
+    """Return what to write for a call of something that is not among the `functions`."""
     owner, _, own = name.rpartition(".")
     if own not in functions:
         return FUNCTIONS.get(own.lower())

@@ -1,5 +1,7 @@
-"""The values of terms, computed with NumPy. It needs no compiling, so it serves where a formula is
-evaluated once: in checking a config, in quadrature, and for what depends on the data alone.
+"""The values of terms, computed with NumPy.
+
+The interpreter needs no compiling, so it serves where a formula is evaluated once: in checking a
+config, in quadrature, and for what depends on the data alone.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -18,7 +20,9 @@ LEAST_ZETA_ARGUMENT = -1000.0  # SciPy's zeta takes a step for each unit below 0
 
 
 def interpret(outputs: Iterable[Term], leaves: Mapping[Term, Any]) -> list[Any]:
-    """The value of each output, from arrays that broadcast together for its params and columns.
+    """Return the value of each output, given arrays for its params and columns.
+
+    The arrays must broadcast together.
 
     A product with a factor of 0 is 0 even if the other is infinite, as in 0 · log 0.
     """
@@ -36,7 +40,10 @@ def interpret(outputs: Iterable[Term], leaves: Mapping[Term, Any]) -> list[Any]:
 
 @cache
 def _steps(outputs: tuple[Term, ...]) -> tuple[list[Term], list[tuple[Term, set[Term]]]]:
-    """The outputs in primitives; and each operation, with the values that nothing later needs."""
+    """Return the outputs in primitives, and the operations that compute them in order.
+
+    Each operation comes with the values that nothing after it needs.
+    """
     primitive = in_primitives(outputs)
     terms = [term for term in ordered(primitive) if term.args or term.op == "number"]
     last_use = {arg: term for term in terms for arg in term.args}
@@ -52,7 +59,7 @@ def _multiply(a: Any, b: Any) -> Any:
 
 
 def _pick(position: Any, *choices: Any) -> ndarray:
-    """`theta[x]`; NaN where there is no such entry."""
+    """Return `choices[position]`, as in `theta[x]`, or NaN where there is no such entry."""
     picked = np.full(np.broadcast_shapes(*map(np.shape, (position, *choices))), np.nan)
     if all(np.ndim(choice) == 0 for choice in choices):
         inside = (position >= 0) & (position < len(choices)) & (position == np.floor(position))

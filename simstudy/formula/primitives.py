@@ -39,7 +39,9 @@ DEFINITIONS = {
 
 
 def expanded(rule: str, **arguments: Term) -> Term:
-    """The term of one of this package's own rules, such as "1 / u", for the given arguments."""
+    """Return the term of one of this package's own rules, such as "1 / u", for the given
+    arguments.
+    """
 
     def build(node: syntax.Node) -> Term:
         if isinstance(node, syntax.Number):
@@ -54,7 +56,7 @@ def expanded(rule: str, **arguments: Term) -> Term:
 
 
 def in_primitives(outputs: Iterable[Term]) -> list[Term]:
-    """The same terms, without any function of `DEFINITIONS`."""
+    """Return the terms with each function of `DEFINITIONS` replaced by its definition."""
 
     def build(op: str, *args: Term) -> Term:
         if op not in DEFINITIONS:
@@ -70,7 +72,7 @@ _FIRST, _SECOND = apply("argument", number(0)), apply("argument", number(1))
 
 
 def is_logarithm(term: Term) -> bool:
-    """Whether 0 times this term is 0 even where it is infinite, as in 0 · log 0."""
+    """Return whether 0 times this term is 0 even where it is infinite, as in 0 · log 0."""
     if term.op == "total":
         term = term.args[0]
     return term.op in ("log", "log1p")

@@ -22,7 +22,7 @@ _ROOTS = {"log": 1.0, "log1p": 0.0, "expm1": 0.0, "sinh": 0.0, "asinh": 0.0, "at
 
 
 class Ranges:
-    """Indexing it with a term gives a range that holds every value of the term that is a number.
+    """This maps a term to a range that holds all of its values that are numbers.
 
     `of_leaves` has the ranges of the params and columns that are bounded.
     """

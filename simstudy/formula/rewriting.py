@@ -54,12 +54,16 @@ LARGEST_MULTIPLIED_POWER = 8
 
 
 def rewritten(term: Term, ranges: Ranges) -> Term:
-    """A term with the same value wherever its params and columns are within their `ranges`."""
+    """Return a term with the same value wherever its params and columns are within their
+    `ranges`.
+    """
     return rebuilt([term], _Rewriter(ranges).apply)[0]
 
 
 def function_of_x(text: str, params: Mapping[str, Any]) -> Callable[[ndarray], ndarray]:
-    """A formula in `x` and these params, as a function of an array that does not overflow."""
+    """Return a formula in `x` and these params, as a function of an array that does not
+    overflow.
+    """
     shapes = tuple((name, np.shape(value)) for name, value in params.items())
     entries = {
         leaf: np.float64(entry)
@@ -110,7 +114,7 @@ class _Rewriter:
         return apply(op, *args)
 
     def power(self, base: Term, exponent: Term) -> Term:
-        """exp(b·log a), unless the exponent may be a whole number and the base negative."""
+        """Rewrite a^b as exp(b·log a), unless b may be a whole number and a negative."""
         if exponent.op == "number" and abs(exponent.label) <= LARGEST_MULTIPLIED_POWER:
             if exponent.label < 0:
                 return apply("/", ONE, self.power(base, number(-exponent.label)))
@@ -164,13 +168,16 @@ class _Rewriter:
 
 
 def _log_of_one_minus_exp(u: Term) -> Term:
-    """If u is −exp(v), as in the Weibull's distribution function, it is v where that underflows."""
+    """Return log(1 − exp(u)).
+
+    If u is −exp(v), as in the Weibull's distribution function, this is v where exp(v) underflows.
+    """
     if (size := apply("neg", u)).op == "exp":
         return expanded("where(v < -40, v, log1mexp(u))", u=u, v=size.args[0])
     return make("log1mexp", u)
 
 
 def _is_shifted_data(term: Term) -> bool:
-    """Whether one argument depends on the data alone, and the other on the params alone."""
+    """Return whether one argument depends on the data alone, and the other on the params alone."""
     kinds = {(arg.varies, bool(arg.params)) for arg in term.args}
     return kinds == {(True, False), (False, True)}

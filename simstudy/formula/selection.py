@@ -15,7 +15,10 @@ from simstudy.errors import Invalid
 
 @dataclass(frozen=True)
 class Selection:
-    """The `values` where `kept` is true. Both are replications × entries, or have a single row."""
+    """A selection is the `values` where `kept` is true.
+
+    Both are replications × entries, or have a single row.
+    """
 
     values: ndarray
     kept: ndarray
@@ -25,14 +28,14 @@ class Selection:
         return np.count_nonzero(self.kept, axis=1)
 
     def filled(self, neutral: float) -> ndarray:
-        """The values, with `neutral` in the place of those that are left out."""
+        """Return the values, with `neutral` in the place of those that are left out."""
         return np.where(self.kept, self.values, neutral)
 
     def unless_empty(self, summary: ndarray) -> ndarray:
         return np.where(self.count > 0, summary, np.nan)
 
     def packed(self) -> ndarray:
-        """The values, with those that are kept moved to the front in their order."""
+        """Return the values, with those that are kept moved to the front in their order."""
         values, kept = np.broadcast_arrays(self.values, self.kept)
         return np.take_along_axis(values, np.argsort(~kept, axis=1, kind="stable"), axis=1)
 
@@ -41,7 +44,7 @@ class Selection:
         return Selection(values, np.arange(values.shape[1]) < self.count[:, None])
 
     def entry(self, position: ndarray) -> ndarray:
-        """The one at a whole-number `position` of each replication; NaN where there is none."""
+        """Return each replication's kept entry at a whole `position`, or NaN if there is none."""
         position = np.where(position < 0, position + self.count, position)
         exists = (position >= 0) & (position < self.count)
         return np.where(exists, _at(self.packed(), np.where(exists, position, 0)), np.nan)
@@ -60,7 +63,7 @@ class Selection:
         return Selection(self.values, self.kept & within)
 
     def quantile(self, probability: float) -> ndarray:
-        """It interpolates between order statistics, as NumPy's does."""
+        """Return a quantile of the kept entries, interpolated as NumPy's is."""
         values, last = self.sorted().values, np.maximum(self.count - 1, 0)
         position = probability * last
         below, above = (_at(values, end(position).astype(int)) for end in (np.floor, np.ceil))
@@ -76,7 +79,10 @@ def _at(values: ndarray, positions: ndarray) -> ndarray:
 
 
 def select(vector: Value, condition: Value) -> Selection:
-    """`vector[condition]`. An entry whose condition is undefined is kept, and is undefined too."""
+    """Return `vector[condition]`.
+
+    An entry whose condition is undefined is kept, and is undefined too.
+    """
     match vector, condition:
         case Selection() as outer, Selection() as further if share_a_mask([outer, further]):
             inner = select(outer.values, further.values)
@@ -100,7 +106,7 @@ def share_a_mask(selections: Sequence[Selection]) -> bool:
 
 
 def as_array(value: Value) -> ndarray:
-    """A selection as an ordinary vector, which needs the same length in every replication."""
+    """Return a value as an array. A selection must have one length in every replication."""
     if not isinstance(value, Selection):
         return value
     if (value.count != value.count[0]).any():
@@ -113,7 +119,7 @@ def as_array(value: Value) -> ndarray:
 
 
 def entry_by_entry(function: Callable[..., ndarray], args: Sequence[Value]) -> Value:
-    """A function of arrays that works entry by entry, on arguments that may be selections."""
+    """Apply an elementwise function of arrays to arguments that may be selections."""
     selections = [arg for arg in args if isinstance(arg, Selection)]
     has_vector = any(isinstance(arg, ndarray) and arg.ndim > 1 for arg in args)
     if not selections or has_vector or not share_a_mask(selections):

@@ -1,4 +1,7 @@
-"""Text to a tree. Python's own parser will not do: it has `^` as xor and `lambda` as a keyword."""
+"""The parser of formulas, which turns text into a tree.
+
+Python's own parser will not do: it has `^` as xor and `lambda` as a keyword.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +22,10 @@ class Number:
 
 @dataclass(frozen=True)
 class Name:
-    """`sigma`; or, in a claim, `mle.coefs[0]`, whose member is `coefs[0]`."""
+    """A name is a variable such as `sigma`.
+
+    In a claim it can have a member: that of `mle.coefs[0]` is `coefs[0]`.
+    """
 
     name: str
     member: str | None = None
@@ -27,7 +33,10 @@ class Name:
 
 @dataclass(frozen=True)
 class Operation:
-    """`+ - * / ^ == != < <= > >= and or` on two arguments; `neg` and `not` on one."""
+    """An operation is `neg` or `not` of one argument, or an infix operator on two.
+
+    Those are `+ - * / ^ == != < <= > >= and or`.
+    """
 
     operator: str
     args: tuple["Node", ...]
@@ -35,7 +44,10 @@ class Operation:
 
 @dataclass(frozen=True)
 class Call:
-    """`f(a, b)`. A list `[a, b]` is a call of `list`, and `a if c else b` one of `where`."""
+    """A call is `f(a, b)`.
+
+    A list `[a, b]` is a call of `list`, and `a if c else b` one of `where`.
+    """
 
     function: str
     args: tuple["Node", ...]
@@ -43,7 +55,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Keyword:
-    """An argument given by name, as in `normal(0, sigma=2)`. `args` holds its one value."""
+    """A keyword is an argument given by name, as in `normal(0, sigma=2)`.
+
+    `args` holds its one value.
+    """
 
     name: str
     args: tuple["Node", ...]
@@ -56,7 +71,7 @@ class Slice:
 
 @dataclass(frozen=True)
 class Index:
-    """`args[0][args[1], args[2], ...]`."""
+    """An index node stands for `args[0][args[1], args[2], ...]`."""
 
     args: tuple["Node", ...]
 
@@ -84,7 +99,7 @@ _RESERVED = ("and", "or", "not", "if", "else")
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Node:
-    """The tree of a formula. Raises `Invalid`, saying where the text stops making sense."""
+    """Return the tree of a formula. Raises `Invalid`, saying where the text stops making sense."""
     parser = _Parser(text)
     tree = parser.expression()
     if parser.next != "":
@@ -93,7 +108,7 @@ def parse(text: str) -> Node:
 
 
 def written(node: Node | None, floor: int = 0) -> str:
-    """Text that parses to the tree; in brackets if it binds less tightly than `floor`."""
+    """Return text that parses to the tree, in brackets if it binds less tightly than `floor`."""
     match node:
         case Number(value):
             return repr(value).removesuffix(".0")
@@ -122,12 +137,12 @@ def written(node: Node | None, floor: int = 0) -> str:
 
 
 def is_indicator(node: Node) -> bool:
-    """Whether it is `observed(time)`, which is the name of a column of 0s and 1s."""
+    """Return whether the node is like `observed(time)`, which names a column of 0s and 1s."""
     return isinstance(node, Name) and node.name.startswith("observed(")
 
 
 def walk(node: Node) -> Iterator[Node]:
-    """The node and everything below it."""
+    """Yield the node and everything below it."""
     waiting = [node]
     while waiting:
         yield (node := waiting.pop())
@@ -138,7 +153,10 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 def entry_names(name: str, shape: Sequence[int]) -> tuple[str, ...]:
-    """`cov[0,0]`, `cov[0,1]`, ... in the order of `ravel`; just `name` for an empty shape."""
+    """Return the entries' names, such as `cov[0,1]`, in the order of `ravel`.
+
+    An empty shape gives just `name`.
+    """
     if not shape:
         return (name,)
     return tuple(f"{name}[{','.join(map(str, at))}]" for at in product(*map(range, shape)))

@@ -1,6 +1,6 @@
 """A formula as a graph of operations on single numbers, with each subexpression held once.
 
-This is the form in which a formula is rewritten, differentiated and compiled. Vectors are spelled
+This is the form in which a formula is rewritten, differentiated and compiled. Vectors are written
 out entry by entry, so the graph has no arrays.
 """
 
@@ -14,7 +14,9 @@ from zlib import crc32
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Term:
-    """An operation on other terms, or a leaf. Equal terms are one object, so `is` compares them.
+    """A term is an operation on other terms, or a leaf.
+
+    Equal terms are one object, so `is` compares them.
 
     A leaf is a "number", a "param" or a "column" of the data. A "total" sums its argument over the
     observations of a data set.
@@ -23,13 +25,13 @@ class Term:
     op: str
     args: tuple["Term", ...]
     label: Any
-    """The value of a number, or the name of a param or a column."""
+    """This is the value of a number, or the name of a param or a column."""
     params: frozenset[str]
-    """The names of the params that it depends on."""
+    """These are the names of the params that the term depends on."""
     varies: bool
     """Whether it differs between the observations of a data set."""
     digest: int
-    """Orders the arguments of + and *, and so the rounding of sums, alike in every process."""
+    """It orders the arguments of + and *, and so the rounding of sums, alike in every process."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(make, label=self.label), (self.op, *self.args)
@@ -39,7 +41,7 @@ _TERMS: dict[Any, Term] = {}
 
 
 def make(op: str, *args: Term, label: Any = None) -> Term:
-    """The term for exactly this operation. `apply` simplifies it too."""
+    """Return the term for exactly this operation. `apply` simplifies it too."""
     if op in ("+", "*"):
         args = tuple(sorted(args, key=lambda arg: arg.digest))
     if known := _TERMS.get(key := (op, args, label)):
@@ -64,11 +66,13 @@ def column(name: str) -> Term:
 
 ZERO, ONE, MINUS_ONE = number(0), number(1), number(-1)
 COUNT = make("total", ONE)
-"""The number of observations."""
+"""This term is the number of observations."""
 
 
 def ordered(outputs: Iterable[Term], leaf: Callable[[Term], bool] = lambda _: False) -> list[Term]:
-    """Every term that the outputs need, each after its arguments, going no deeper than a `leaf`."""
+    """Return every term that the outputs need, each after its arguments, going no deeper than a
+    `leaf`.
+    """
     done: dict[Term, None] = {}
     waiting = list(outputs)[::-1]
     while waiting:
@@ -81,7 +85,7 @@ def ordered(outputs: Iterable[Term], leaf: Callable[[Term], bool] = lambda _: Fa
 
 
 def apply(op: str, *args: Term) -> Term:
-    """An operation of the formula language, simplified where that loses no precision."""
+    """Return the term for an operation, simplified where that loses no precision."""
     a, b = args[0], args[-1]
     if op in _FOLDED and a.op == b.op == "number" and math.isfinite(a.label + b.label):
         return number(_FOLDED[op](a.label, b.label))
@@ -117,7 +121,7 @@ _FOLDED = {"+": float.__add__, "-": float.__sub__, "*": float.__mul__}
 
 
 def other_argument(term: Term, known: Term) -> Term:
-    """The argument of a sum or a product that is not the `known` one."""
+    """Return the argument of a sum or a product that is not the `known` one."""
     return term.args[1] if term.args[0] is known else term.args[0]
 
 
@@ -130,7 +134,7 @@ def rebuilt(
     build: Callable[..., Term] = apply,
     replacements: Mapping[Term, Term] | None = None,
 ) -> list[Term]:
-    """The outputs made anew from the leaves up by `build(op, *args)`, with some terms replaced."""
+    """Rebuild the outputs from the leaves up by `build(op, *args)`, with some terms replaced."""
     outputs, new = list(outputs), dict(replacements or {})
     for term in ordered(outputs, (replacements or {}).__contains__):
         if term not in new:

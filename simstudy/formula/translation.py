@@ -24,11 +24,13 @@ _THROUGH_LOGARITHMS = {
 }
 
 Shapes = tuple[tuple[str, tuple[int, ...]], ...]
-"""Names, each with the shape of its value."""
+"""This lists names, each with the shape of its value."""
+
+LONGEST_VECTOR = 10_000  # each entry becomes a term of its own, to be differentiated
 
 
 def variables(shapes: Shapes, leaf: Callable[[str], Term] = param) -> dict[str, ndarray]:
-    """For each name, an array of the params or the columns that stand for its entries."""
+    """Return, for each name, an array of the params or columns that stand for its entries."""
     return {
         name: np.array([leaf(each) for each in entry_names(name, shape)]).reshape(shape)
         for name, shape in shapes
@@ -36,7 +38,7 @@ def variables(shapes: Shapes, leaf: Callable[[str], Term] = param) -> dict[str, 
 
 
 def translate(text: str, known: Mapping[str, Any], node: Node | None = None) -> ndarray:
-    """The terms of a formula, or of a `node` of it, as an array. Raises `Invalid`.
+    """Return the terms of a formula, or of a `node` of it, as an array. Raises `Invalid`.
 
     `known` has a term, or an array of terms, for each name that the formula may use.
     """
@@ -50,7 +52,7 @@ def translate(text: str, known: Mapping[str, Any], node: Node | None = None) -> 
 
 
 def single_term(text: str, known: Mapping[str, Any]) -> Term:
-    """The term of a formula that gives one number. Raises `Invalid`."""
+    """Return the term of a formula that gives one number. Raises `Invalid`."""
     terms = translate(text, known)
     if terms.size != 1:
         raise Invalid(f"{shown(text)} gives {terms.size} numbers, not one; use sum or an index")
@@ -114,9 +116,9 @@ def _call(name: str, args: list[ndarray]) -> ndarray:
             return np.stack(args)
         case "concat":
             return np.concatenate([arg.ravel() for arg in args])
-        case "repeat" if 0 <= (times := _whole(args[1])) * first.size <= 10_000:
+        case "repeat" if 0 <= (times := _whole(args[1])) * first.size <= LONGEST_VECTOR:
             return np.tile(first, times)
-        case "arange" if 0 <= (count := _whole(args[0])) <= 10_000:
+        case "arange" if 0 <= (count := _whole(args[0])) <= LONGEST_VECTOR:
             return np.array([number(at) for at in range(count)])
         case (
             "median" | "quantile" | "sort" | "diag" | "repeat" | "arange" | "gamma_cdf" | "beta_cdf"

@@ -7,10 +7,16 @@ from numpy import ndarray
 
 from simstudy.kernels.compiler import REORDERED, kernel
 
+MOST_STEPS = 1000  # of Newton's method, which usually needs fewer than ten
+LARGEST_Z = 1e100  # standardised observations are clipped here, so that their squares are finite
+TOLERANCE = 1e-6  # the length of a last step, in scales; it leaves an error of about its square
+
 
 @kernel(fastmath=REORDERED)
 def maximum(ordered: ndarray) -> ndarray:
-    """Loc, scale and their standard errors, 4 × rows, from sorted rows; NaN if half are equal.
+    """Return loc, scale and their standard errors, 4 × rows, from sorted rows.
+
+    A row gives NaN if half of its observations are equal.
 
     Take loc + i·scale as a point of the hyperbolic half-plane. Each observation pulls on it with a
     unit vector u, and the curvature Σ(I − uuᵀ) is always positive. So Newton's steps along
@@ -26,10 +32,10 @@ def maximum(ordered: ndarray) -> ndarray:
         centre, shift, scale = x[half], 0.0, x[n - 1 - n // 4] / 2 - x[n // 4] / 2
         for i in range(n):  # apart, or reordering would round the shift to the centre's precision
             deviations[i] = x[i] - centre
-        for _ in range(0 if ties else 1000):
+        for _ in range(0 if ties else MOST_STEPS):
             across = up = across_up = across_across = 0.0
             for i in range(n):
-                z = min(max((deviations[i] - shift) * (1 / scale), -1e100), 1e100)
+                z = min(max((deviations[i] - shift) * (1 / scale), -LARGEST_Z), LARGEST_Z)
                 weight = 2 / (1 + z * z)
                 across += z * weight
                 up += 1 - weight
@@ -39,7 +45,7 @@ def maximum(ordered: ndarray) -> ndarray:
             a = (across_across * across + across_up * up) / determinant
             b = (across_up * across + (n - across_across) * up) / determinant
             length = math.sqrt(a * a + b * b)
-            if length < 1e-6:
+            if length < TOLERANCE:
                 found[0, row], found[1, row] = centre + (shift + scale * a), scale * (1 + b)
                 found[2, row] = scale * math.sqrt(across_across / determinant)
                 found[3, row] = scale * math.sqrt((n - across_across) / determinant)

@@ -38,8 +38,8 @@ def _squared_distances(x: ndarray, centre: ndarray, out: ndarray) -> None:
 
 
 @kernel(fastmath=REORDERED)
-def spread_out(x: ndarray, u: ndarray) -> ndarray:
-    """Centres by greedy k-means++, from uniform numbers that are rows × K × trials.
+def kmeans_plus_plus(x: ndarray, u: ndarray) -> ndarray:
+    """Choose starting centres by greedy k-means++, from uniforms that are rows × K × trials.
 
     Each trial picks a point with probability proportional to its squared distance from the
     centres so far. The one that leaves the least sum of those distances is kept.
@@ -77,7 +77,7 @@ def spread_out(x: ndarray, u: ndarray) -> ndarray:
 def lloyd(x: ndarray, centres: ndarray, steps: int) -> tuple[ndarray, ndarray, ndarray, ndarray]:
     """Move each centre to the mean of the points nearest to it, in place, until none changes sides.
 
-    Gives the labels, the clusters' sizes, the sum of squared distances, and whether it settled.
+    Returns the labels, the clusters' sizes, the sum of squared distances, and whether it settled.
     An empty cluster's centre stays where it is.
     """
     (rows, d, n), components = x.shape, centres.shape[1]
@@ -116,8 +116,11 @@ def lloyd(x: ndarray, centres: ndarray, steps: int) -> tuple[ndarray, ndarray, n
 
 @kernel
 def cheapest_pairing(costs: ndarray) -> ndarray:
-    """For each K × K table of finite costs, the row to pair with each column, by shortest
-    augmenting paths (the Hungarian method). Column K is a dummy at which each path starts."""
+    """Return, for each K × K table of finite costs, the row to pair with each column.
+
+    It uses shortest augmenting paths (the Hungarian method). Column K is a dummy at which each path
+    starts.
+    """
     tables, size, _ = costs.shape
     pairs = np.empty((tables, size), np.int64)
     row_price, column_price, slack = np.empty(size), np.empty(size + 1), np.empty(size + 1)

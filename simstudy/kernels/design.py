@@ -10,8 +10,11 @@ STRETCH = 1024  # observations at a time, so that a long design is read from mem
 
 @kernel(fastmath=REORDERED)
 def gram(z: ndarray, weights: ndarray, out: ndarray) -> None:
-    """out = z·diag(weights)·z'. Tiles of 3 × 3 sums stay in registers; BLAS took 9 times as long
-    at p = 6, and 1.7 times at p = 100."""
+    """Fill `out` with z·diag(weights)·z'.
+
+    Tiles of 3 × 3 sums stay in registers; BLAS took 9 times as long at p = 6, and 1.7 times at p =
+    100.
+    """
     p, n = z.shape
     for a in range(p):
         for b in range(p):
@@ -40,7 +43,7 @@ def gram(z: ndarray, weights: ndarray, out: ndarray) -> None:
 
 @kernel(fastmath=REORDERED)
 def project(z: ndarray, values: ndarray, out: ndarray) -> None:
-    """out = z·values."""
+    """Fill `out` with z·values."""
     p, n = z.shape
     for a in range(0, p, 3):
         a1, a2 = min(a + 1, p - 1), min(a + 2, p - 1)
@@ -56,7 +59,7 @@ def project(z: ndarray, values: ndarray, out: ndarray) -> None:
 
 @kernel(fastmath={"contract"})
 def predict(z: ndarray, coefs: ndarray, out: ndarray) -> None:
-    """out = z'·coefs."""
+    """Fill `out` with z'·coefs."""
     p, n = z.shape
     for i in range(n):
         out[i] = 0.0
@@ -69,7 +72,7 @@ def predict(z: ndarray, coefs: ndarray, out: ndarray) -> None:
 
 @kernel
 def predictions(designs: ndarray, coefs: ndarray, constant: float) -> ndarray:
-    """constant + z'·coefs for each of rows × p × n designs."""
+    """Return constant + z'·coefs for each of rows × p × n designs."""
     out = np.empty((len(designs), designs.shape[2]))
     for row in range(len(designs)):
         predict(designs[row], coefs, out[row])
@@ -80,7 +83,7 @@ def predictions(designs: ndarray, coefs: ndarray, constant: float) -> ndarray:
 
 @kernel
 def grams(designs: ndarray) -> ndarray:
-    """z·z' for each of rows × p × n designs."""
+    """Return z·z' for each of rows × p × n designs."""
     rows, p, n = designs.shape
     out, ones = np.empty((rows, p, p)), np.ones(n)
     for row in range(rows):
@@ -90,9 +93,10 @@ def grams(designs: ndarray) -> ndarray:
 
 @kernel(fastmath=REORDERED)
 def least_squares(designs: ndarray, inverses: ndarray, residuals: ndarray) -> ndarray:
-    """The coefficients, where `inverses` holds (zz')⁻¹. `residuals` comes in as the responses.
+    """Return the least-squares coefficients, where `inverses` holds (zz')⁻¹.
 
-    The residuals are fitted once more, which wins back the digits that the normal equations lose.
+    `residuals` comes in as the responses, and is overwritten. The residuals are fitted once more,
+    which wins back the digits that the normal equations lose.
     """
     (rows, n), p = residuals.shape, designs.shape[1]
     coefs, sums, step, fitted = np.zeros((rows, p)), np.empty(p), np.empty(p), np.empty(n)

@@ -1,9 +1,12 @@
-"""Draws from tables of chances, and counts of what was drawn."""
+"""Draws from tables of probabilities, and counts of what was drawn."""
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import kernel
+
+FEW_ENTRIES = 8  # up to this many, counting by comparison is the quicker
+LONG_RUN = 128  # provided that a data set has at least this many observations
 
 
 @kernel
@@ -21,7 +24,7 @@ def invert(u: ndarray, first: float, cumulative: ndarray, guide: ndarray) -> Non
 
 @kernel
 def _entries(states: ndarray, nodes: ndarray, steps: ndarray, out: ndarray) -> None:
-    """Each observation's place in a table: the sum of its states of `nodes`, times `steps`."""
+    """Fill `out` with each observation's place in a table: Σ state·step over the `nodes`."""
     out[:] = 0
     for at in range(nodes.size):
         column, step = states[nodes[at]], steps[at]
@@ -54,7 +57,9 @@ def count_node(states: ndarray, family: ndarray, steps: ndarray, counts: ndarray
     _entries(states, family, steps, entries)
     for row, seen in enumerate(entries.reshape(len(counts), -1)):
         tally = counts[row]
-        if tally.size <= 8 and seen.size >= 128:  # comparing is vectorised, and adding 1 is not
+        if (
+            tally.size <= FEW_ENTRIES and seen.size >= LONG_RUN
+        ):  # comparing is vectorised, and adding 1 is not
             for entry in range(tally.size):
                 total = np.int32(0)
                 for i in range(seen.size):
@@ -89,7 +94,7 @@ def without_replacement(u: ndarray, size: int) -> None:
 
 @kernel(inline="always")
 def _slot(places: ndarray, place: int) -> int:
-    """Where `place` is in the table, or else the empty slot in which it belongs."""
+    """Return where `place` is in the hash table, or else the empty slot in which it belongs."""
     slot = place & (places.size - 1)
     while places[slot] != place and places[slot] >= 0:
         slot = (slot + 1) & (places.size - 1)

@@ -15,7 +15,7 @@ from simstudy.kernels.compiler import kernel
 from simstudy.kernels.elementary import from_bits, inlined, log_of_normal, polynomial
 
 Numbers = float | ndarray
-"""One number for all the draws, or an array that broadcasts to rows × n."""
+"""This is one number for all the draws, or an array that broadcasts to rows × n."""
 
 LANES, BATCH = 64, 512
 BITS_OF_2_TO_52 = int(np.float64(2.0**52).view(np.int64))
@@ -24,7 +24,9 @@ COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, -1, -1
 
 
 def lanes(rng: Generator) -> ndarray:
-    """The four words of each lane's state, as all the first words, all the second, and so on."""
+    """Return the four words of each lane's state: all the first words, all the second, and so
+    on.
+    """
     return rng.bit_generator.random_raw(4 * LANES)
 
 
@@ -56,7 +58,10 @@ def uniform(rng: Generator, rows: int, n: int, low: Numbers = 0.0, high: Numbers
 
 @kernel
 def fill_bits(state: ndarray, out: ndarray) -> None:
-    """Words of 64 random bits, from each lane in turn. The size is a multiple of `LANES`."""
+    """Fill `out` with words of 64 random bits, from each lane in turn.
+
+    The size is a multiple of `LANES`.
+    """
     for first in range(0, out.size, LANES):
         words = out[first : first + LANES]
         for lane in range(words.size):
@@ -71,19 +76,25 @@ def fill_bits(state: ndarray, out: ndarray) -> None:
 
 @inlined
 def _as_float(whole: np.uint64) -> float:
-    """A whole number below 2⁵². Most processors have no vector instruction that converts one."""
+    """Convert a whole number below 2⁵² to a float.
+
+    Most processors have no vector instruction that converts one.
+    """
     return from_bits(np.int64(whole) | BITS_OF_2_TO_52) - 2.0**52
 
 
 @inlined
 def unit(word: np.uint64) -> float:
-    """A word as a uniform number strictly between 0 and 1."""
+    """Turn a random word into a uniform number strictly between 0 and 1."""
     return (_as_float(word >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 @inlined
 def _minus_log_unit(word: np.uint64) -> float:
-    """Up to 44.4: all 63 bits count near 0, where the tails come from."""
+    """Turn a random word into a standard exponential number, which is at most 44.4.
+
+    All 63 bits count near 0, where the tails come from.
+    """
     high, low = word >> np.uint64(33), (word >> np.uint64(1)) & np.uint64(2**32 - 1)
     u = (_as_float(high) * 2.0**32 + _as_float(low) + 0.5) * 2.0**-63
     return -log_of_normal(min(u, 1 - 2.0**-53))
@@ -111,7 +122,10 @@ def fill_exponential(state: ndarray, out: ndarray, scale: float = 1.0) -> None:
 
 @kernel(fastmath={"contract"})
 def fill_normal(state: ndarray, out: ndarray, mu: float = 0.0, sigma: float = 1.0) -> None:
-    """Box–Muller, which has no branch. Two spare bits turn an angle within ±π/4 into any."""
+    """Fill `out` with normal numbers by the Box–Muller transform, which has no branch.
+
+    Two spare bits turn an angle within ±π/4 into any.
+    """
     words, draws, half = np.empty(BATCH, np.uint64), np.empty(BATCH), BATCH // 2
     for first in range(0, out.size, BATCH):
         fill_bits(state, words)

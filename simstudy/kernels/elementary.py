@@ -1,5 +1,7 @@
-"""The exp and log of `transcendental` for numba's kernels, so that a loop which calls them is
-vectorised; and the access to a float's bits that such loops need."""
+"""The exp and log of `transcendental` for numba's kernels, and access to a float's bits.
+
+A loop that calls these is vectorised, as one that calls the C library's is not.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +17,9 @@ inlined = kernel(forceinline=True, fastmath={"contract"})
 
 
 def _in_kernels(write: Callable[[Value], Value], source: Any, target: Any) -> Any:
-    """A function that kernels can call, whose instructions `write` puts in place of the call."""
+    """Return a function that kernels can call, whose instructions `write` puts in place of the
+    call.
+    """
 
     def typer(context: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -35,7 +39,7 @@ log_of_normal = _in_kernels(transcendental.log_of_normal, types.float64, types.f
 
 @inlined
 def polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    """Horner's rule, from the highest power down."""
+    """Evaluate a polynomial by Horner's rule. The coefficients run from the highest power down."""
     total = coefficients[0]
     for at in range(1, len(coefficients)):
         total = total * x + coefficients[at]

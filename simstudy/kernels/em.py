@@ -19,11 +19,19 @@ from simstudy.kernels.elementary import exp
 CONVERGED, UNFINISHED, COLLAPSED = 0, 1, 2
 NARROWEST = 1e-11  # of the data's own sd: below it, a component's spread is rounding error
 TILE = 512
+LARGEST_LOG_RATIO = 300.0  # a smaller responsibility is raised to e⁻³⁰⁰, which avoids subnormals
+LEAST_COUNT = 1e-6  # a component that is expected to hold fewer points has collapsed
+LEAST_VARIANCE_SHARE = 1e-13  # a conditional variance below this share of the whole is rounding
+SHORTEST_EXTRAPOLATION = 1.01  # a shorter one gains nothing on the plain EM step
+ROUNDING = 1e-13  # of the log-likelihood, for each observation
 
 
 @kernel
 def _scratch(components: int, d: int) -> ndarray:
-    """For each component and a tile of points: z, the responsibility, and two spare rows."""
+    """Return a workspace for each component and a tile of points.
+
+    Its rows are z, the responsibility, and two spare rows.
+    """
     return np.empty((components, d + 3, TILE + 8))  # rows 4,096 bytes apart share cache sets
 
 
@@ -32,13 +40,13 @@ def _log_joint(x: ndarray, first: int, size: int, mixture: ndarray, work: ndarra
     """Fill in z and log(weight · density) of some points, but for the constant in 2π."""
     d, offset = x.shape[0], np.uint64(first)  # an index that may be negative stops vectorising
     for k in range(mixture.shape[0]):
-        height = math.log(mixture[k, 0, 0])
+        log_factor = math.log(mixture[k, 0, 0])
         for i in range(d):
-            height -= math.log(mixture[k, i + 1, i + 1])
+            log_factor -= math.log(mixture[k, i + 1, i + 1])
         mean, scale = mixture[k, 1, 0], 1 / mixture[k, 1, 1]
         for t in range(size):
             z = (x[0, offset + np.uint64(t)] - mean) * scale
-            work[k, 0, t], work[k, d, t] = z, height - 0.5 * z * z
+            work[k, 0, t], work[k, d, t] = z, log_factor - 0.5 * z * z
         for i in range(1, d):
             mean, scale = mixture[k, i + 1, 0], 1 / mixture[k, i + 1, i + 1]
             for t in range(size):
@@ -62,7 +70,7 @@ def _responsibilities(size: int, work: ndarray) -> float:
     if components == 2:  # the larger term is 1, which saves half of the exponentials
         for t in range(size):
             a, b = work[0, d, t], work[1, d, t]
-            less = exp(max(-abs(a - b), -300.0))
+            less = exp(max(-abs(a - b), -LARGEST_LOG_RATIO))
             more = 1 / (1 + less)
             tops += max(a, b)
             product *= 1 + less
@@ -76,7 +84,7 @@ def _responsibilities(size: int, work: ndarray) -> float:
             work[0, d + 1, t] = max(work[0, d + 1, t], work[k, d, t])
     for k in range(components):
         for t in range(size):
-            term = exp(max(work[k, d, t] - work[0, d + 1, t], -300.0))
+            term = exp(max(work[k, d, t] - work[0, d + 1, t], -LARGEST_LOG_RATIO))
             work[k, d, t] = term
             work[0, d + 2, t] += term
     for t in range(size):
@@ -91,7 +99,10 @@ def _responsibilities(size: int, work: ndarray) -> float:
 
 @kernel(fastmath=REORDERED)
 def _expect(x: ndarray, mixture: ndarray, work: ndarray, sums: ndarray) -> float:
-    """The log-likelihood. `sums` gets each component's Σ r·(1, z)(1, z)ᵀ, as a lower triangle."""
+    """Take the E step, and return the log-likelihood.
+
+    `sums` gets each component's Σ r·(1, z)(1, z)ᵀ, as a lower triangle.
+    """
     (d, n), components = x.shape, mixture.shape[0]
     tile = min(TILE, int(1000 / math.log2(components + 1)) // 32 * 32)
     sums.fill(0.0)
@@ -121,7 +132,9 @@ def _expect(x: ndarray, mixture: ndarray, work: ndarray, sums: ndarray) -> float
 
 @kernel
 def _maximize(mixture: ndarray, sums: ndarray, n: int, after: ndarray) -> float:
-    """The M step. It gives the largest change, in each component's own units; NaN on collapse.
+    """Take the M step, and put the new mixture in `after`.
+
+    Returns the largest change, in each component's own units, or NaN if a component collapses.
 
     The Cholesky factor of sums / count holds the new mean and L in terms of the old z.
     """
@@ -138,7 +151,7 @@ def _maximize(mixture: ndarray, sums: ndarray, n: int, after: ndarray) -> float:
                 for m in range(j):
                     rest -= sums[k, i, m] * sums[k, j, m]
                 if j == i:  # what cancels to nothing here is measured afresh by the next step
-                    rest = math.sqrt(max(rest, 1e-13 * whole))
+                    rest = math.sqrt(max(rest, LEAST_VARIANCE_SHARE * whole))
                 elif j:
                     rest /= sums[k, j, j]
                 sums[k, i, j] = rest
@@ -148,25 +161,26 @@ def _maximize(mixture: ndarray, sums: ndarray, n: int, after: ndarray) -> float:
                 for m in range(max(j, 1), i + 1):
                     entry += mixture[k, i, m] * sums[k, m, j]
                 after[k, i, j] = entry
-            if not (after[k, i, i] > NARROWEST and count > 1e-6):
+            if not (after[k, i, i] > NARROWEST and count > LEAST_COUNT):
                 return np.nan
     return change
 
 
 @kernel
 def _extrapolate(path: ndarray, longest: float) -> float:
-    """From path[0], two steps led to path[2]. Put SQUAREM's leap in path[3], and give its length.
+    """Put SQUAREM's extrapolation in path[3], and return its step length.
 
-    A length of 1 is path[2] itself. The leap is shortened until weights and sds are positive.
+    Two EM steps led from path[0] to path[2], and a length of 1 is path[2] itself. The step is
+    shortened until weights and sds are positive.
     """
     _, components, side, _ = path.shape
     flat = path.reshape(path.shape[0], -1)
-    speed, bend = 0.0, 0.0
+    first_squared, second_squared = 0.0, 0.0
     for at in range(flat.shape[1]):
-        speed += (flat[1, at] - flat[0, at]) ** 2
-        bend += (flat[2, at] - 2 * flat[1, at] + flat[0, at]) ** 2
-    length = min(math.sqrt(speed / (bend + 1e-300)), longest)
-    while length > 1.01:
+        first_squared += (flat[1, at] - flat[0, at]) ** 2
+        second_squared += (flat[2, at] - 2 * flat[1, at] + flat[0, at]) ** 2
+    length = min(math.sqrt(first_squared / (second_squared + 1e-300)), longest)
+    while length > SHORTEST_EXTRAPOLATION:
         for at in range(flat.shape[1]):
             step, next_step = flat[1, at] - flat[0, at], flat[2, at] - flat[1, at]
             flat[3, at] = flat[0, at] + length * (2 * step + length * (next_step - step))
@@ -190,29 +204,30 @@ def _copy(source: ndarray, target: ndarray) -> None:
 
 
 @kernel
-def climb(x: ndarray, mixtures: ndarray, steps: int, tolerance: float) -> tuple[ndarray, ndarray]:
-    """Run EM on each data set (of sd about 1) in place; give its log-likelihood and its status.
+def fit(x: ndarray, mixtures: ndarray, steps: int, tolerance: float) -> tuple[ndarray, ndarray]:
+    """Run EM on each data set in place, and return the log-likelihoods and the statuses.
 
-    A leap is kept only if its likelihood is no lower than before it, to rounding. A component
-    that ends with fewer than d + 1 points has collapsed, whatever its spread.
+    The data should have an sd of about 1. An extrapolation is kept only if its likelihood is no
+    lower than before it, to rounding. A component that ends with fewer than d + 1 points has
+    collapsed, whatever its spread.
     """
     (rows, d, n), components = x.shape, mixtures.shape[1]
     work, path = _scratch(components, d), np.zeros((5, components, d + 1, d + 1))
     sums = np.empty((components, d + 1, d + 1))
-    heights, status = np.empty(rows), np.full(rows, UNFINISHED)
+    log_likelihoods, status = np.empty(rows), np.full(rows, UNFINISHED)
     for row in range(rows):
         data, best = x[row], mixtures[row]
         _copy(best, path[0])
-        at, longest, length, height = 0, 4.0, 1.0, -np.inf
+        at, longest, length, log_likelihood = 0, 4.0, 1.0, -np.inf
         for _ in range(steps):
-            # Plain steps go from 0 to 1 and from 1 to 2; the step after a leap, from 3 to 4.
+            # Plain steps go from 0 to 1 and from 1 to 2; the step after extrapolating, from 3 to 4.
             reached = _expect(data, path[at], work, sums)
             change = _maximize(path[at], sums, n, path[at + 1])
-            if at == 3 and not (reached >= height - 1e-13 * n and change >= 0):
+            if at == 3 and not (reached >= log_likelihood - ROUNDING * n and change >= 0):
                 _copy(path[2], path[0])
                 at, longest = 0, max(length / 4, 2.0)
                 continue
-            height = reached
+            log_likelihood = reached
             _copy(path[at], best)
             if not change > tolerance:
                 status[row] = CONVERGED if change >= 0 else COLLAPSED
@@ -228,13 +243,13 @@ def climb(x: ndarray, mixtures: ndarray, steps: int, tolerance: float) -> tuple[
         for k in range(components):
             if status[row] == CONVERGED and best[k, 0, 0] * n < d + 1 - 1e-6:
                 status[row] = COLLAPSED
-        heights[row] = height
-    return heights, status
+        log_likelihoods[row] = log_likelihood
+    return log_likelihoods, status
 
 
 @kernel
 def weighted_sums(x: ndarray, mixtures: ndarray) -> ndarray:
-    """The sums of one E step for each data set, from which the score follows."""
+    """Return the sums of one E step for each data set, from which the score follows."""
     work, sums = _scratch(mixtures.shape[1], x.shape[1]), np.empty_like(mixtures)
     for row in range(x.shape[0]):
         _expect(x[row], mixtures[row], work, sums[row])
@@ -243,7 +258,7 @@ def weighted_sums(x: ndarray, mixtures: ndarray) -> ndarray:
 
 @kernel
 def likeliest(x: ndarray, mixtures: ndarray) -> ndarray:
-    """Each point's most probable component."""
+    """Return each point's most probable component."""
     (rows, d, n), components = x.shape, mixtures.shape[1]
     work, labels = _scratch(components, d), np.zeros((rows, n), np.int32)
     for row in range(rows):

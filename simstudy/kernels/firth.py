@@ -20,7 +20,7 @@ ROUNDING = 1e-5  # a change in η that rounding can hide or cause, where weights
 
 
 @kernel
-def _height(
+def _penalised_log_likelihood(
     z: ndarray,
     eta: ndarray,
     y: ndarray,
@@ -29,7 +29,10 @@ def _height(
     weights: ndarray,
     factor: ndarray,
 ) -> float:
-    """The objective. It leaves the residuals, the weights and the information's factor."""
+    """Return the penalised log-likelihood.
+
+    It also fills in the residuals, the weights and the information's Cholesky factor.
+    """
     respond(eta, y, poisson, residuals, weights)
     gram(z, weights, factor)
     if cholesky(factor) < FLAT:
@@ -61,7 +64,7 @@ def _add_coupling(z: ndarray, whitened: ndarray, slopes: ndarray, curvature: nda
 def fit(
     designs: ndarray, inverses: ndarray, ys: ndarray, offsets: ndarray, poisson: bool
 ) -> tuple[ndarray, ndarray]:
-    """The coefficients and the inverse of the information there; NaN where it did not converge.
+    """Return the coefficients and the inverse information there, or NaN without convergence.
 
     The first steps use the weights w·(1 + h), which bound the curvature and converge at a rate of
     about p/n. Where that is slow, as it is under separation, the exact curvature takes over.
@@ -80,8 +83,11 @@ def fit(
         coefs = begin(z, inverse, y, offset, poisson, trial)
         predict(z, coefs, eta)
         add(eta, 1.0, offset)
-        height, before = _height(z, eta, y, poisson, residuals, weights, factor), math.inf
-        for count in range(MOST_STEPS if height > -math.inf else 0):
+        objective, before = (
+            _penalised_log_likelihood(z, eta, y, poisson, residuals, weights, factor),
+            math.inf,
+        )
+        for count in range(MOST_STEPS if objective > -math.inf else 0):
             invert_factor(factor)
             spreads.fill(0.0)  # h / w
             for j in range(p):
@@ -95,8 +101,8 @@ def fit(
             exact = count > p and before > 100 * TOLERANCE
             if exact:
                 for i in range(n):
-                    bend = 1.0 if poisson else 1 - 6 * weights[i]
-                    trial[i] = weights[i] * (1 - spreads[i] * bend / 2)
+                    second_derivative = 1.0 if poisson else 1 - 6 * weights[i]
+                    trial[i] = weights[i] * (1 - spreads[i] * second_derivative / 2)
                 gram(z, trial, curvature)
                 _add_coupling(z, whitened, slopes, curvature)
             if not exact or cholesky(curvature) < FLAT:
@@ -108,14 +114,16 @@ def fit(
             solve(curvature, step)
             predict(z, step, change)
             before = reach = largest(change)
-            size, floor = min(1.0, LONGEST_STEP / reach), height - 1e-13 * abs(height)
+            size, floor = min(1.0, LONGEST_STEP / reach), objective - 1e-13 * abs(objective)
             while True:
                 move(eta, size, change, trial)
-                height = _height(z, trial, y, poisson, residuals, weights, factor)
-                if height >= floor or not size * reach > ROUNDING:
+                objective = _penalised_log_likelihood(
+                    z, trial, y, poisson, residuals, weights, factor
+                )
+                if objective >= floor or not size * reach > ROUNDING:
                     break
                 size /= 2
-            if not height > -math.inf:
+            if not objective > -math.inf:
                 break
             add(eta, size, change)
             add(coefs, size, step)

@@ -21,11 +21,16 @@ BERNOULLI = (7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)  # B14
 GAP_SERIES = tuple(each / (14 - 2 * at) for at, each in enumerate(BERNOULLI))
 SHIFT = 10  # from here on, those series are exact to rounding
 FRACTION, ONE = 2**52 - 1, 1023 << 52
+FRACTIONS_AT_ONCE = 1000  # each is below 2, so the product of this many is still finite
+CANCELLING_GAP = 1e-5  # a smaller gap has lost too many digits as a difference of logs
+SERIES_LIMIT = 1e-3  # below it, d − log(1 + d) comes from its series
 
 
 @kernel(fastmath={"contract"})
 def fill(state: ndarray, out: ndarray, shape: float, scale: float) -> None:
-    """Marsaglia and Tsang's method, on a batch of proposals d·(1 + y)³ at once.
+    """Fill `out` with gamma draws by Marsaglia and Tsang's method.
+
+    A batch of proposals d·(1 + y)³ is judged at once.
 
     The log of the chance of acceptance is −3d·∫₀ʸ t³/(1 + t) dt. A bound on that accepts all but a
     few in a hundred without a logarithm. The last proposal takes the place of a rejected one.
@@ -33,14 +38,20 @@ def fill(state: ndarray, out: ndarray, shape: float, scale: float) -> None:
     """
     d = (shape if shape >= 1 else shape + 1) - 1 / 3
     ys, words, filled = np.empty(BATCH), np.empty(BATCH, np.uint64), 0
-    doubtful, places, waits = np.empty(BATCH, np.uint8), np.empty(BATCH, np.uint64), np.empty(BATCH)
-    eights = doubtful.view(np.uint64)
+    needs_exact_test, places, waits = (
+        np.empty(BATCH, np.uint8),
+        np.empty(BATCH, np.uint64),
+        np.empty(BATCH),
+    )
+    eights = needs_exact_test.view(np.uint64)
     while filled < out.size:
         fill_normal(state, ys, 0.0, 1 / math.sqrt(9 * d))
         fill_bits(state, words)
         for i in range(BATCH):
             y = ys[i]
-            doubtful[i] = (1 - unit(words[i])) * min(1.0, 1 + y) <= 0.75 * d * (y * y) * (y * y)
+            needs_exact_test[i] = (1 - unit(words[i])) * min(1.0, 1 + y) <= 0.75 * d * (y * y) * (
+                y * y
+            )
         found, count = np.uint64(0), BATCH
         for group in range(BATCH // 8):
             places[found] = group
@@ -68,7 +79,7 @@ def fill(state: ndarray, out: ndarray, shape: float, scale: float) -> None:
 
 @kernel(fastmath=REORDERED)
 def mean_and_gap(x: ndarray) -> tuple[ndarray, ndarray]:
-    """Each row's mean, and log(mean) − mean(log x); NaN unless every x is positive.
+    """Return each row's mean, and log(mean) − mean(log x); NaN unless every x is positive.
 
     The logs are summed by multiplying the x's fractions and adding their exponents. Where that
     would cancel or meet a subnormal number, the gap is summed term by term.
@@ -78,8 +89,8 @@ def mean_and_gap(x: ndarray) -> tuple[ndarray, ndarray]:
     products, powers, least = np.ones(rows), np.zeros(rows), np.empty(rows, np.int64)
     for row in range(rows):
         total, product, power, low = 0.0, 1.0, 0, ONE
-        for first in range(0, n, 1000):
-            part = x[row, first : first + 1000]
+        for first in range(0, n, FRACTIONS_AT_ONCE):
+            part = x[row, first : first + FRACTIONS_AT_ONCE]
             for i in range(part.size):
                 bits = bits_of(part[i])
                 total += part[i]
@@ -94,19 +105,22 @@ def mean_and_gap(x: ndarray) -> tuple[ndarray, ndarray]:
     for row in range(rows):
         if least[row] <= 0:
             gaps[row] = np.nan
-        elif least[row] <= FRACTION or gaps[row] < 1e-5:
+        elif least[row] <= FRACTION or gaps[row] < CANCELLING_GAP:
             gaps[row] = _gap_by_terms(x[row], means[row])
     return means, gaps
 
 
 @kernel
 def _gap_by_terms(x: ndarray, mean: float) -> float:
-    """The mean of d − log(1 + d), for d = x / mean − 1; less the same for the mean's rounding."""
+    """Return log(mean) − mean(log x) without cancellation.
+
+    It is the mean of d − log(1 + d), for d = x / mean − 1, corrected for the rounding of the mean.
+    """
     total, drift = 0.0, 0.0
     for value in x:
         d = (value - mean) / mean
         drift += d
-        if abs(d) < 1e-3:
+        if abs(d) < SERIES_LIMIT:
             total += d * d * polynomial((1 / 6, -1 / 5, 1 / 4, -1 / 3, 1 / 2), d)
         else:
             total += d - (math.log1p(d) if d > -0.5 else math.log(value) - math.log(mean))
@@ -116,10 +130,11 @@ def _gap_by_terms(x: ndarray, mean: float) -> float:
 
 @inlined
 def _gap_and_excess(k: float) -> tuple[float, float]:
-    """log k − ψ(k) and k·ψ′(k) − 1, which would cancel at large k if they were formed so."""
-    p, slope, bend = 1.0, 0.0, 0.0  # of k(k + 1)...(k + SHIFT − 1), whose log has ψ's first terms
+    """Return log k − ψ(k) and k·ψ′(k) − 1, without their cancellation at large k."""
+    # The product k(k + 1)...(k + SHIFT − 1), whose log has ψ's first terms, and its derivatives.
+    p, slope, second_derivative = 1.0, 0.0, 0.0
     for j in range(SHIFT):
-        bend = bend * (k + j) + 2 * slope
+        second_derivative = second_derivative * (k + j) + 2 * slope
         slope = slope * (k + j) + p
         p *= k + j
     r = 1 / (k + SHIFT if k < SHIFT else k)
@@ -128,13 +143,13 @@ def _gap_and_excess(k: float) -> tuple[float, float]:
     inverse = 1 / p
     first = slope * inverse
     shifted_gap = gap + first + log_of_normal(k * r)
-    shifted_excess = k * (r * (1 + excess) + first * first - bend * inverse) - 1
+    shifted_excess = k * (r * (1 + excess) + first * first - second_derivative * inverse) - 1
     return (shifted_gap if k < SHIFT else gap), (shifted_excess if k < SHIFT else excess)
 
 
 @kernel(fastmath={"contract"})
 def shapes(gaps: ndarray) -> tuple[ndarray, ndarray]:
-    """The k with log k − ψ(k) = gap, and k·ψ′(k) − 1 there.
+    """Return the k with log k − ψ(k) = gap, and k·ψ′(k) − 1 there.
 
     The start is within 2% and the gap is nearly linear in 1/k, so three of Newton's steps in 1/k
     reach rounding error.

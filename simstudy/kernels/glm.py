@@ -18,6 +18,10 @@ from simstudy.kernels.steps import add, copy, largest, move
 UNFINISHED, CONVERGED, SEPARATED = 0, 1, 2
 TOLERANCE = 1e-6  # on the change in η; it leaves about its square in η, and half of it in an se
 FLAT = 1e-13  # a pivot below this is rounding, and so is the step that it would give
+SAFE_STEP = 1.75  # a step that moves no η by more is sure to rise; see `newton`
+DAMPING = 1e-8  # the share of its diagonal that is added to a curvature that is singular
+STALLED_STEP = 1e-4  # below it, steps in η that stop shrinking are only rounding
+LEAST_MARGIN = 1e-6  # in η, for an observation to count as rightly classified
 
 
 @kernel(fastmath={"contract"})
@@ -53,7 +57,7 @@ def log_likelihood(eta: ndarray, y: ndarray, poisson: bool) -> float:
 def begin(
     z: ndarray, inverse: ndarray, y: ndarray, offset: ndarray, poisson: bool, work: ndarray
 ) -> ndarray:
-    """A start by least squares, where `inverse` is (zz')⁻¹.
+    """Return starting coefficients by least squares, where `inverse` is (zz')⁻¹.
 
     Counts fit log(y + ½). Labels take the linear discriminant, held to twice Newton's first step
     from 0, which keeps its likelihood above that of 0.
@@ -76,10 +80,10 @@ def begin(
 
 
 @kernel
-def _log_prior(coefs: ndarray, precision: ndarray, pull: ndarray) -> float:
+def _log_prior(coefs: ndarray, precision: ndarray, linear_term: ndarray) -> float:
     total = 0.0
     for j in range(len(coefs)):
-        total += pull[j] * coefs[j]
+        total += linear_term[j] * coefs[j]
         for m in range(len(coefs)):
             total -= coefs[j] * precision[j, m] * coefs[m] / 2
     return total
@@ -89,7 +93,7 @@ def _log_prior(coefs: ndarray, precision: ndarray, pull: ndarray) -> float:
 def _classifies_all(eta: ndarray, offset: ndarray, y: ndarray) -> bool:
     right = 0
     for i in range(len(y)):
-        right += (2 * y[i] - 1) * (eta[i] - offset[i]) > 1e-6
+        right += (2 * y[i] - 1) * (eta[i] - offset[i]) > LEAST_MARGIN
     return right == len(y)
 
 
@@ -101,17 +105,17 @@ def newton(
     offsets: ndarray,
     poisson: bool,
     precisions: ndarray,
-    pulls: ndarray,
+    linear_terms: ndarray,
     starts: ndarray,
     most_steps: int,
 ) -> tuple[ndarray, ndarray, ndarray]:
-    """Maximise the log-likelihood + pull·β − β'·precision·β / 2.
+    """Maximise the log-likelihood + linear_term·β − β'·precision·β / 2.
 
     Returns the coefficients, the inverse of the curvature where they converged, and each status.
     A row of `starts` is used if it beats `begin`. A row whose inverse is NaN is left unfinished.
 
     For both families |∂³ℓ/∂η³| ≤ |∂²ℓ/∂η²|, so a step that moves no η by more than 1.79 is sure
-    to climb, and the likelihood itself is needed only for longer ones.
+    to rise, and the likelihood itself is needed only for longer ones.
     """
     (rows, n), p = ys.shape, designs.shape[1]
     found, covs = np.full((rows, p), math.nan), np.full((rows, p, p), math.nan)
@@ -120,7 +124,10 @@ def newton(
     step, proposal, curvature = np.empty(p), np.empty(p), np.empty((p, p))
     for row in range(rows):
         z, inverse, y = designs[row % len(designs)], inverses[row % len(inverses)], ys[row]
-        precision, pull = precisions[row % len(precisions)], pulls[row % len(pulls)]
+        precision, linear_term = (
+            precisions[row % len(precisions)],
+            linear_terms[row % len(linear_terms)],
+        )
         offset, start = offsets[row % len(offsets)], starts[row % len(starts)]
         if math.isnan(inverse[0, 0]):
             continue
@@ -130,8 +137,11 @@ def newton(
         if not math.isnan(start[0]):
             predict(z, start, trial)
             add(trial, 1.0, offset)
-            height = log_likelihood(eta, y, poisson) + _log_prior(coefs, precision, pull)
-            if log_likelihood(trial, y, poisson) + _log_prior(start, precision, pull) > height:
+            objective = log_likelihood(eta, y, poisson) + _log_prior(coefs, precision, linear_term)
+            if (
+                log_likelihood(trial, y, poisson) + _log_prior(start, precision, linear_term)
+                > objective
+            ):
                 copy(start, coefs)
                 copy(trial, eta)
         before, damping = math.inf, 0.0
@@ -140,35 +150,37 @@ def newton(
             gram(z, weights, curvature)
             project(z, trial, step)
             for j in range(p):
-                step[j] += pull[j]
+                step[j] += linear_term[j]
                 for m in range(p):
                     step[j] -= precision[j, m] * coefs[m]
                     curvature[j, m] += precision[j, m]
                 curvature[j, j] += damping * (curvature[j, j] + 1 / inverse[j, j])
             if cholesky(curvature) < FLAT:
-                damping = 1e-8
+                damping = DAMPING
                 continue
             solve(curvature, step)
             predict(z, step, change)
             reach, size = largest(change), 1.0
             # Where steps this short stop shrinking, rounding allows no better.
-            if not damping and (reach < TOLERANCE or before / 2 < reach < 1e-4):
+            if not damping and (reach < TOLERANCE or before / 2 < reach < STALLED_STEP):
                 add(coefs, 1.0, step)
                 invert(curvature, covs[row])
                 statuses[row] = CONVERGED
                 break
             if not reach < math.inf:
                 break
-            if reach > 1.75:
+            if reach > SAFE_STEP:
                 if not poisson and precision[-1, -1] == 0 and _classifies_all(eta, offset, y):
                     statuses[row] = SEPARATED
                     break
-                height = log_likelihood(eta, y, poisson) + _log_prior(coefs, precision, pull)
-                while size * reach > 1.75:
+                objective = log_likelihood(eta, y, poisson) + _log_prior(
+                    coefs, precision, linear_term
+                )
+                while size * reach > SAFE_STEP:
                     move(eta, size, change, trial)
                     move(coefs, size, step, proposal)
-                    prior = _log_prior(proposal, precision, pull)
-                    if log_likelihood(trial, y, poisson) + prior > height:
+                    prior = _log_prior(proposal, precision, linear_term)
+                    if log_likelihood(trial, y, poisson) + prior > objective:
                         break
                     size /= 2
             add(eta, size, change)
@@ -189,10 +201,12 @@ def gradient_ascent(
     step_size: float,
     wanted: ndarray,
 ) -> tuple[ndarray, ndarray]:
-    """β ← β + step_size · ∇ℓ/n in the `wanted` rows, and whether each ended below its start.
+    """Repeat β ← β + step_size · ∇ℓ/n in the `wanted` rows.
+
+    Returns the coefficients, and whether each row's likelihood ended below its start.
 
     A `step_size` of NaN is found as it goes: halved until the step stops short of the highest point
-    on its line, which makes it climb, and then lengthened by half.
+    on its line, which makes it rise, and then lengthened by half.
     """
     (rows, n), p = ys.shape, designs.shape[1]
     found, fell = np.full((rows, p), math.nan), np.zeros(rows, np.bool_)
@@ -203,7 +217,7 @@ def gradient_ascent(
         if not wanted[row]:
             continue
         z, y, offset = designs[row % len(designs)], ys[row], offsets[row % len(offsets)]
-        coefs, size, taken, height = found[row], 1.0 if adaptive else step_size, -1, 0.0
+        coefs, size, taken, objective = found[row], 1.0 if adaptive else step_size, -1, 0.0
         copy(start, proposal)
         while taken < steps and size > 0:
             predict(z, proposal, eta)
@@ -212,7 +226,7 @@ def gradient_ascent(
             project(z, residuals, next_slope)
             agreement, moved = 0.0, taken < 0
             if taken < 0:
-                height = log_likelihood(eta, y, poisson)
+                objective = log_likelihood(eta, y, poisson)
             else:
                 for j in range(p):
                     agreement += slope[j] * next_slope[j]
@@ -226,5 +240,5 @@ def gradient_ascent(
                 slope, next_slope = next_slope, slope
                 taken, size = taken + 1, size * 1.5 if adaptive else size
             move(coefs, size / n, slope, proposal)
-        fell[row] = not log_likelihood(eta, y, poisson) >= height - 1e-9 * abs(height)
+        fell[row] = not log_likelihood(eta, y, poisson) >= objective - 1e-9 * abs(objective)
     return found, fell

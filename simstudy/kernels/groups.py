@@ -8,7 +8,7 @@ from simstudy.kernels.compiler import REORDERED, kernel
 
 @kernel(fastmath=REORDERED)
 def within_squares(x: ndarray) -> ndarray:
-    """Each row's squared deviations from its groups' means, for x as rows × groups × members."""
+    """Return each row's within-group sum of squares, for x as rows × groups × members."""
     rows, groups, members = x.shape
     squares = np.empty(rows)
     for row in range(rows):

@@ -8,7 +8,7 @@ from simstudy.kernels.compiler import kernel
 
 @kernel(fastmath={"contract"})
 def log(x: ndarray) -> ndarray:
-    """`x` is contiguous."""
+    """Overwrite the contiguous array `x` with its logarithm, and return it."""
     flat = x.reshape(-1)
     for i in range(flat.size):
         flat[i] = elementary.log(flat[i])
@@ -17,7 +17,7 @@ def log(x: ndarray) -> ndarray:
 
 @kernel(fastmath={"contract"})
 def exp(x: ndarray) -> ndarray:
-    """`x` is contiguous."""
+    """Overwrite the contiguous array `x` with its exponential, and return it."""
     flat = x.reshape(-1)
     for i in range(flat.size):
         flat[i] = elementary.exp(flat[i])

@@ -37,8 +37,11 @@ def invert(u: ndarray, guide: ndarray, below: ndarray, panels: ndarray) -> None:
 def fill(
     state: ndarray, out: ndarray, slices: ndarray, guide: ndarray, below: ndarray, panels: ndarray
 ) -> None:
-    """A row of `slices` has the six coefficients of the quantile function on one of as many equal
-    slices of probability, or NaN where the panels must be searched. They number a power of 2."""
+    """Fill `out` with draws from the tabulated distribution.
+
+    A row of `slices` has the six coefficients of the quantile function on one of as many equal
+    slices of probability, or NaN where the panels must be searched. The rows number a power of 2.
+    """
     words, places, within = np.empty(BATCH, np.uint64), np.empty(BATCH, np.uint64), np.empty(BATCH)
     missed, flat, count = np.empty(BATCH, np.uint64), slices.ravel(), np.uint64(len(slices))
     for first in range(0, out.size, BATCH):

@@ -88,7 +88,7 @@ def invert(factor: ndarray, out: ndarray) -> None:
 
 @kernel
 def inverses(matrices: ndarray) -> ndarray:
-    """The inverse of each of rows × p × p matrices; NaN for those not positive definite."""
+    """Invert each of rows × p × p matrices. One that is not positive definite gives NaN."""
     factors, out = matrices.copy(), np.empty(matrices.shape)
     for row in range(len(factors)):
         if cholesky(factors[row]) > 0:

@@ -20,7 +20,7 @@ FUSED = ("contract",)
 
 
 class Value:
-    """A float, an integer or a condition, alone or in each lane of a vector.
+    """A value is a float, an integer or a condition, alone or in each lane of a vector.
 
     `precision` is the kind of the floats that it came from, `DOUBLE` or `SINGLE`.
     """
@@ -32,7 +32,7 @@ class Value:
 
     @property
     def lanes(self) -> int | None:
-        """The length of the vector, or None for a single number."""
+        """Return the length of the vector, or None for a single number."""
         return getattr(self.code.type, "count", None)
 
     @property
@@ -50,7 +50,7 @@ class Value:
         return Value(self.builder, code, self.precision)
 
     def like(self, other: "Value | float", kind: ir.Type | None = None) -> "Value":
-        """`other`, which if it is a Python number becomes a constant of this value's shape."""
+        """Return `other` as a `Value`. A Python number becomes a constant of this value's shape."""
         if isinstance(other, Value):
             return other
         kind = kind or self.kind
@@ -111,7 +111,7 @@ class Value:
         return self.intrinsic("fabs")
 
     def compare(self, sign: str, other: "Value | float") -> "Value":
-        """A condition, such as `x.compare("==", 0)`. It is false if either side is NaN."""
+        """Return a condition, such as `x.compare("==", 0)`. It is false if either side is NaN."""
         instruction = self.builder.fcmp_ordered if self.is_float else self.builder.icmp_signed
         return self._new(instruction(sign, self.code, self.like(other).code))
 
@@ -122,25 +122,25 @@ class Value:
         return self.compare(">", other)
 
     def choose(self, if_true: "Value | float", if_false: "Value | float") -> "Value":
-        """One of two values, by this condition. Both are computed, so there is no branch."""
+        """Return one of two values, by this condition. Both are computed, so there is no branch."""
         kinds = [each.kind for each in (if_true, if_false) if isinstance(each, Value)]
         kind = kinds[0] if kinds else self.precision
         first, second = self.like(if_true, kind), self.like(if_false, kind)
         return self._new(self.builder.select(self.code, first.code, second.code))
 
     def reinterpreted(self, kind: ir.Type) -> "Value":
-        """The same bits, as an integer or as a float."""
+        """Return this value's bits as an integer or as a float."""
         return self._new(self.builder.bitcast(self.code, self._of_kind(kind)))
 
     def in_precision(self, precision: ir.Type) -> "Value":
-        """This float, rounded to `SINGLE` or widened to `DOUBLE`."""
+        """Return this float, rounded to `SINGLE` or widened to `DOUBLE`."""
         if precision == self.kind:
             return self
         convert = self.builder.fpext if precision == DOUBLE else self.builder.fptrunc
         return self._new(convert(self.code, self._of_kind(precision)))
 
     def intrinsic(self, name: str) -> "Value":
-        """One of LLVM's own functions of a float, such as `sqrt` or `floor`."""
+        """Apply one of LLVM's own functions of a float, such as `sqrt` or `floor`."""
         suffix = f"v{self.lanes}" if self.lanes else ""
         suffix += "f64" if self.kind == DOUBLE else "f32"
         return self._new(call(self.builder, f"llvm.{name}.{suffix}", self.code.type, [self.code]))
@@ -151,7 +151,7 @@ class Value:
         return self._new(first).shuffled([0] * lanes)
 
     def shuffled(self, lanes: list[int]) -> "Value":
-        """The vector that has these lanes of this one."""
+        """Return the vector that has these lanes of this one."""
         mask = ir.Constant(ir.VectorType(LANE_INDEX, len(lanes)), lanes)
         return self._new(self.builder.shuffle_vector(self.code, self.code, mask))
 
@@ -159,7 +159,10 @@ class Value:
         return self._new(self.builder.extract_element(self.code, LANE_INDEX(at)))
 
     def sum_of_lanes(self) -> "Value":
-        """The halves are added until one lane is left, so the order is the same on any machine."""
+        """Return the sum of the lanes.
+
+        The halves are added until one lane is left, so the order is the same on any machine.
+        """
         rest = self
         while (half := (rest.lanes or 1) // 2) > 0:
             rest = rest.shuffled([*range(half)]) + rest.shuffled([*range(half, 2 * half)])
@@ -176,7 +179,7 @@ def call(builder: ir.IRBuilder, name: str, result: ir.Type, arguments: list[Any]
 
 
 def lane_by_lane(name: str, *vectors: Value, extra: tuple[ir.Value, ...] = ()) -> Value:
-    """A C function of single numbers, applied in each lane. `extra` are its last arguments."""
+    """Apply a C function of single numbers in each lane. `extra` are its last arguments."""
     doubles = [each.in_precision(DOUBLE) for each in vectors]
     builder, found = doubles[0].builder, doubles[0].code
     for at in range(doubles[0].lanes or 0):
@@ -188,7 +191,7 @@ def lane_by_lane(name: str, *vectors: Value, extra: tuple[ir.Value, ...] = ()) -
 
 
 class Array:
-    """A pointer to floats or integers. Indexing it reads or writes one of them."""
+    """An array is a pointer to floats or integers. Indexing it reads or writes one of them."""
 
     def __init__(self, builder: ir.IRBuilder, address: Value, kind: ir.Type = DOUBLE) -> None:
         self.builder = builder
@@ -202,16 +205,16 @@ class Array:
         return Value(self.builder, self.builder.load(self._pointer(at, self.kind)))
 
     def __setitem__(self, at: Value | int, value: Value) -> None:
-        """A vector fills the places from `at` onwards."""
+        """Write a value at the position `at`. A vector fills the places from there onwards."""
         self.builder.store(value.code, self._pointer(at, value.code.type), align=8)
 
     def vector(self, at: Value | int, lanes: int, kind: ir.Type | None = None) -> Value:
-        """The vector that was put at `at`, whose `kind` may be narrower than the array's."""
+        """Return the vector that was put at `at`, whose `kind` may be narrower than the array's."""
         pointer = self._pointer(at, ir.VectorType(kind or self.kind, lanes))
         return Value(self.builder, self.builder.load(pointer, align=8))
 
     def masked_vector(self, at: Value, wanted: Value) -> Value:
-        """Only the `wanted` lanes are read from memory, and the others are 1."""
+        """Read the `wanted` lanes from memory, and set the others to 1."""
         ones = wanted.like(1, DOUBLE).code
         arguments = [self._pointer(at, ones.type), LANE_INDEX(8), wanted.code, ones]
         name = f"llvm.masked.load.v{wanted.lanes}f64.p0"

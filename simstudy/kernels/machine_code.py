@@ -22,12 +22,12 @@ CHECKSUM_BYTES = 16
 
 
 def new_function(arguments: int) -> ir.Function:
-    """An empty function in a module of its own. Each argument is a count or an address."""
+    """Return an empty function in a module of its own. Each argument is a count or an address."""
     return ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), [INTEGER] * arguments), ENTRY)
 
 
 def load(function: ir.Function) -> Callable[..., None]:
-    """The function as machine code for this processor. Calling it releases the GIL."""
+    """Return the function as machine code for this processor. Calling it releases the GIL."""
     for declared in function.module.functions:
         if declared.name.startswith(SCIPY_PREFIX):
             binding.add_symbol(declared.name, _scipy_address(declared.name))
@@ -46,8 +46,11 @@ def cache_folder() -> Path:
 
 
 def _object_code(instructions: str) -> bytes:
-    """A file is named for all that decides its content, so it is never stale. One that is damaged
-    fails its checksum and is replaced, and a folder that cannot be written is done without."""
+    """Return the machine code of some instructions, from the cache if it is there.
+
+    A file is named for all that decides its content, so it is never stale. One that is damaged
+    fails its checksum and is replaced, and a folder that cannot be written is done without.
+    """
     name = blake2b(
         repr((instructions, _processor(), llvmlite.__version__)).encode(), digest_size=20
     )
@@ -73,7 +76,7 @@ def _checksum(code: bytes) -> bytes:
 
 @cache
 def _processor() -> tuple[str, str, str]:
-    """The system, the name and the instruction sets of this machine."""
+    """Return the system, the name and the instruction sets of this machine."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     features = binding.get_host_cpu_features().flatten()
@@ -86,7 +89,7 @@ def _target_machine() -> binding.TargetMachine:
 
 
 def _scipy_address(symbol: str) -> int:
-    """Of the version for real numbers of a function in SciPy's interface for compiled code."""
+    """Return the address of the real-valued version of a function in `cython_special`."""
     from numba.extending import get_cython_function_address
     from scipy.special import cython_special
 

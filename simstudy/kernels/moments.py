@@ -9,7 +9,9 @@ from simstudy.kernels.elementary import bits_of, from_bits
 
 @kernel(fastmath=REORDERED)
 def mean_and_squares(x: ndarray) -> tuple[ndarray, ndarray]:
-    """Each row's mean, and its sum of squared deviations by the corrected two-pass formula."""
+    """Return each row's mean, and its sum of squared deviations by the corrected two-pass
+    formula.
+    """
     rows, n = x.shape
     means, squares = np.empty(rows), np.empty(rows)
     for row in range(rows):
@@ -29,7 +31,7 @@ def mean_and_squares(x: ndarray) -> tuple[ndarray, ndarray]:
 
 @kernel
 def extremes(x: ndarray) -> tuple[ndarray, ndarray]:
-    """Each row's least and largest number, or NaN. For short rows, where NumPy is slow."""
+    """Return each row's least and largest number, or NaN. NumPy is slow on short rows."""
     least, most = x[:, 0].copy(), x[:, 0].copy()
     for row in range(len(x)):
         low, high, unknown = least[row], most[row], False
@@ -42,10 +44,11 @@ def extremes(x: ndarray) -> tuple[ndarray, ndarray]:
 
 @kernel(fastmath=REORDERED)
 def scaled_moments(x: ndarray, origins: ndarray, weights: ndarray) -> ndarray:
-    """4 × rows, of x less each row's origin: the mean, the largest distance from it, and the sums
-    of the squares and cubes of the distances over that, which no magnitude overflows.
+    """Return four weighted moments of each row of x less its origin, 4 × rows.
 
-    `weights` has one row for all, or one for each.
+    They are the mean, the largest distance from it, and the sums of the squares and of the cubes of
+    the distances divided by the largest, which cannot overflow. `weights` has one row for all, or
+    one for each.
     """
     found = np.empty((4, len(x)))
     for row in range(len(x)):
@@ -70,5 +73,5 @@ def scaled_moments(x: ndarray, origins: ndarray, weights: ndarray) -> ndarray:
 
 @kernel(fastmath=False)
 def _gap(a: float, b: float) -> float:
-    """A difference that is not reordered with the sums around it."""
+    """Return a − b, in a way that is not reordered with the sums around it."""
     return a - b

@@ -1,6 +1,6 @@
 """One iteration of `likelihood.newton`: judge each attempt's trial point, and choose its next.
 
-An *attempt* is one climb, from one start on one data set. All steps and curvatures here are on the
+An *attempt* is one ascent, from one start on one data set. All steps and curvatures here are on the
 params' working scales, which `likelihood.space.Bounds` describes.
 """
 
@@ -18,7 +18,7 @@ from simstudy.kernels.symmetric import (
     tangent_projection,
 )
 
-CLIMBING, CONVERGED, LEVELLED_OFF, STALLED = 0, 1, 2, 3
+RUNNING, CONVERGED, LEVELLED_OFF, STALLED = 0, 1, 2, 3
 
 ATTEMPT = np.dtype(
     [
@@ -57,20 +57,30 @@ SAFE_PIVOT = 1e-9  # below it, elimination gives way to eigenvalues
 WELL_CONDITIONED = 1e-3  # above this least curvature, one level iteration shows a maximum
 LEVEL_ITERATIONS = 4  # that it takes otherwise, to tell a maximum from a ridge or a limit
 MOST_CORRECTIONS = 3
-VALLEY_GAIN = 4.0  # a step that promised more has failed for other reasons than a bend
+VALLEY_GAIN = 4.0  # a step that promised more has failed for other reasons than a curved ridge
+
+# The matrices of `work`, each params × params. `GRADIENT` and `UNITS` use only their first row.
+CURVATURE, INVERSE, AXES, PROJECTION, GRADIENT, UNITS = range(6)
 
 # These loops allocate nothing, and counting references would be most of their time.
-lean = kernel(_nrt=False, forceinline=True)
+without_allocation = kernel(_nrt=False, forceinline=True)
+SERIES_STEP = 1e-4  # below it, exp(step) − 1 comes from its series
+PARAM_ROUNDING = 1e-15  # the relative error of a param itself, with a margin
+LEAST_CURVATURE_RATIO = 1e3  # a bounded param's curvature counts as at least its gradient over this
+SADDLE_GAIN = 1e3  # in tolerances; with less to gain, negative curvature shows a saddle
+NEGATIVE_ROUNDING = 1e-8  # a negative scaled curvature that is smaller in size is rounding
+POSITIVE_ROUNDING = 1e-11  # so is a positive one that is smaller than this
+STALLED_GAIN = 1e-16  # a shortened step that promises less cannot be told from no step
 
 
-@lean
+@without_allocation
 def _is_bounded(coordinate: np.void) -> bool:
     return coordinate["lower"] > -np.inf or coordinate["upper"] < np.inf
 
 
-@lean
-def _slope_and_bend(coordinate: np.void) -> tuple[float, float]:
-    """The derivative of a param by its working scale, and the second as a multiple of the first."""
+@without_allocation
+def _scale_derivatives(coordinate: np.void) -> tuple[float, float]:
+    """Return a param's derivative by its working scale, and the second over the first."""
     below, above = (
         coordinate["best"] - coordinate["lower"],
         coordinate["upper"] - coordinate["best"],
@@ -82,22 +92,22 @@ def _slope_and_bend(coordinate: np.void) -> tuple[float, float]:
     return below * (above / (below + above)), (above - below) / (below + above)
 
 
-@lean
+@without_allocation
 def _moved(coordinate: np.void, step: float) -> float:
-    """`Bounds.moved`, for one param."""
+    """Return one param after a step on its working scale, as `Bounds.moved` does."""
     best = coordinate["best"]
     if step == 0 or not _is_bounded(coordinate):
         return best + step
     below, above = best - coordinate["lower"], coordinate["upper"] - best
-    growth = step * (1 + step / 2 * (1 + step / 3)) if abs(step) < 1e-4 else exp(step) - 1
+    growth = step * (1 + step / 2 * (1 + step / 3)) if abs(step) < SERIES_STEP else exp(step) - 1
     if above == np.inf:
         return best + below * growth
     return best + growth / (1 / below + (1 + growth) / above)
 
 
-@lean
+@without_allocation
 def _is_usable(trial: ndarray, found: ndarray, coordinates: ndarray) -> bool:
-    """Whether the point is within bounds, with a finite value and finite derivatives."""
+    """Return whether the point is within bounds, with a finite value and finite derivatives."""
     k, total, inside = len(trial), found[0], True
     for i in range(k):
         if not coordinates[i]["held"]:
@@ -108,7 +118,7 @@ def _is_usable(trial: ndarray, found: ndarray, coordinates: ndarray) -> bool:
     return inside and math.isfinite(total)
 
 
-@lean
+@without_allocation
 def _scaled_problem(
     found: ndarray,
     coordinates: ndarray,
@@ -126,12 +136,15 @@ def _scaled_problem(
         curvature[i, i] = 1.0
         if not own["held"]:
             first, second = found[2 + i], found[2 + k + i * k + i]
-            rounding = 1e-15 * abs(own["best"])
+            rounding = PARAM_ROUNDING * abs(own["best"])
             # The root is for a param's product with a covariate, whose rounding differs by row.
             noise += rounding * (abs(first) + math.sqrt(abs(second)) + rounding * abs(second))
-            slope, bend = _slope_and_bend(own)
-            first, second = first * slope, -second * slope * slope - first * slope * bend
-            size = max(abs(second), abs(first) / 1e3 if _is_bounded(own) else 0.0)
+            slope, second_over_first = _scale_derivatives(own)
+            first, second = (
+                first * slope,
+                -second * slope * slope - first * slope * second_over_first,
+            )
+            size = max(abs(second), abs(first) / LEAST_CURVATURE_RATIO if _is_bounded(own) else 0.0)
             if size > 0:
                 # A param that constraints alone hold has no curvature to give it a scale.
                 most = 4 * own["scale"] if constrained and _is_bounded(own) else np.inf
@@ -145,17 +158,17 @@ def _scaled_problem(
     return noise
 
 
-@lean
+@without_allocation
 def _choose_step(
     attempt: np.void, coordinates: ndarray, normals: ndarray, work: ndarray, tolerance: float
 ) -> None:
-    """Newton's step along the constraints, with curvature of the wrong sign reversed.
+    """Choose Newton's step along the constraints, with curvature of the wrong sign reversed.
 
     `work` holds the scaled problem, and is left with the inverse of its curvature.
     """
     k = len(coordinates)
-    curvature, inverse, axes, along = work[0], work[1], work[2], work[3]
-    gradient, units = work[4, 0], work[5, 0]
+    curvature, inverse, axes, along = work[CURVATURE], work[INVERSE], work[AXES], work[PROJECTION]
+    gradient, units = work[GRADIENT, 0], work[UNITS, 0]
     if len(normals):
         tangent_projection(normals, units, along, axes)
         project_both_sides(along, curvature, axes)
@@ -177,9 +190,13 @@ def _choose_step(
         steepest = max(steepest, abs(gradient[i]))
         coordinates[i]["step"] = 0.0 if coordinates[i]["held"] else step * coordinates[i]["scale"]
     # Beside a curved ridge, the curvature along it is of the order of the gradient.
-    if abs(least) < min(10 * steepest, WELL_CONDITIONED) + (1e-8 if least < 0 else 1e-11):
+    if abs(least) < min(10 * steepest, WELL_CONDITIONED) + (
+        NEGATIVE_ROUNDING if least < 0 else POSITIVE_ROUNDING
+    ):
         least = 0.0
-    if least < 0 and gain < 1e3 * tolerance:  # a saddle, which is left along its rising axis
+    if (
+        least < 0 and gain < SADDLE_GAIN * tolerance
+    ):  # a saddle, which is left along its rising axis
         uphill = 0.0
         for i in range(k):
             uphill += axes[i, flattest] * gradient[i]
@@ -190,16 +207,16 @@ def _choose_step(
     attempt["gain"], attempt["least_curvature"] = gain, least
 
 
-@lean
+@without_allocation
 def _judge_step(attempt: np.void, coordinates: ndarray, tolerance: float, near: float) -> None:
-    """Decide whether the climb is over, and else how much of the step to try."""
+    """Decide whether the attempt is over, and else how much of the step to try."""
     moving, stretch = False, 0.0
     for i in range(len(coordinates)):
         own = coordinates[i]
         long, reach = LONG_STEP, 1.0
         if not _is_bounded(own):
             long = max(1e-2 * abs(own["best"] - own["plateau_start"]), 1e-3 * own["plateau_scale"])
-            long = max(long, 1e-15 * abs(own["best"]))
+            long = max(long, PARAM_ROUNDING * abs(own["best"]))
             reach = max(abs(own["best"]), 1.0, own["plateau_scale"])
         own["moving"] = abs(own["step"]) > long
         moving |= own["moving"]
@@ -230,7 +247,7 @@ def _correct(
     spare: tuple[ndarray, ndarray],
     work: ndarray,
 ) -> bool:
-    """Move a trial point that has left a bending ridge back onto it, if that promises a rise.
+    """Move a trial point that has left a curved ridge back onto it, if that promises a rise.
 
     The param that moved most stays where it is, and the others take a Newton step. Without this,
     steps along a narrow ridge, such as the one to a limit at infinity, become ever shorter.
@@ -247,7 +264,7 @@ def _correct(
     if free < 2:
         return False
     at_trial[leading]["held"] = True
-    _scaled_problem(found, at_trial, False, work[4, 0], work[0], work[5, 0])
+    _scaled_problem(found, at_trial, False, work[GRADIENT, 0], work[CURVATURE], work[UNITS, 0])
     _choose_step(corrector, at_trial, normals, work, 0.0)
     if not (corrector["least_curvature"] >= 0 and found[0] + corrector["gain"] > attempt["value"]):
         return False
@@ -264,7 +281,7 @@ def begin(
     k = starts.shape[1]
     for position in range(len(starts)):
         attempt = attempts[position]
-        attempt["state"], attempt["level_iterations"], attempt["corrections"] = CLIMBING, 0, 0
+        attempt["state"], attempt["level_iterations"], attempt["corrections"] = RUNNING, 0, 0
         attempt["value"], attempt["radius"] = -np.inf, FIRST_RADIUS
         attempt["noise"] = attempt["gain"] = attempt["least_curvature"] = attempt["length"] = 0.0
         for i in range(k):
@@ -303,8 +320,8 @@ def advance(
     `trials`, `evaluations` and the constraints' `normals` have a row for each active attempt. Those
     that go on are moved to the front of `active`, and their next points to the front of `trials`.
     `work` is 6 × params × params, and `spare` has room for one attempt and its coordinates.
-    Tolerances are multiples of `unit`. A climb to a plain maximum
-    may also end once its gain is below `near`.
+    Tolerances are multiples of `unit`. An attempt that nears a plain maximum may also end once its
+    gain is below `near`.
     """
     k, going_on, root_of_unit = trials.shape[1], 0, math.sqrt(unit)
     for at in range(len(active)):
@@ -315,14 +332,16 @@ def advance(
         if usable and rise >= SUFFICIENT_RISE * attempt["length"] * attempt["gain"]:
             for i in range(k):
                 coordinates[i]["best"] = trials[at, i]
-            constrained, units = normals.shape[1] > 0, work[5, 0]
-            noise = _scaled_problem(found, coordinates, constrained, work[4, 0], work[0], units)
+            constrained, units = normals.shape[1] > 0, work[UNITS, 0]
+            noise = _scaled_problem(
+                found, coordinates, constrained, work[GRADIENT, 0], work[CURVATURE], units
+            )
             attempt["value"], attempt["noise"] = found[0], noise
             tolerance = CONVERGED_GAIN * unit + noise
             _choose_step(attempt, coordinates, normals[at], work, tolerance)
             for i in range(k):
                 for j in range(k):
-                    covariances[position, i, j] = work[1, i, j] * units[i] * units[j]
+                    covariances[position, i, j] = work[INVERSE, i, j] * units[i] * units[j]
             if first or attempt["gain"] >= PLATEAU_GAIN * unit:
                 for i in range(k):
                     coordinates[i]["plateau_start"] = coordinates[i]["best"]
@@ -344,13 +363,13 @@ def advance(
         else:
             attempt["length"] /= 4 if usable else 8
             attempt["radius"] = FIRST_RADIUS
-            if first or not attempt["length"] ** 2 * attempt["gain"] > 1e-16 * unit:
+            if first or not attempt["length"] ** 2 * attempt["gain"] > STALLED_GAIN * unit:
                 attempt["state"] = STALLED
         attempt["corrections"] = 0
         if attempt["state"] == CONVERGED:
             for i in range(k):
                 coordinates[i]["best"] = _moved(coordinates[i], coordinates[i]["step"])
-        elif attempt["state"] == CLIMBING:
+        elif attempt["state"] == RUNNING:
             for i in range(k):
                 step = attempt["length"] * coordinates[i]["step"]
                 trials[going_on, i] = _moved(coordinates[i], step)

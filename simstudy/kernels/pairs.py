@@ -8,7 +8,10 @@ from simstudy.kernels.compiler import kernel
 
 @kernel
 def _split(x: ndarray, cut: float) -> tuple[int, float, float]:
-    """How many sums x[i] + x[j], i ≤ j, are at most `cut`; the largest such; the least other."""
+    """Count the sums x[i] + x[j], i ≤ j, that are at most `cut`.
+
+    Returns that count, the largest of those sums, and the least of the others.
+    """
     count, below, above, j = 0, -np.inf, np.inf, x.size - 1
     for i in range(x.size):
         while j >= i and x[i] + x[j] > cut:
@@ -24,7 +27,10 @@ def _split(x: ndarray, cut: float) -> tuple[int, float, float]:
 
 @kernel
 def median_of_averages(ordered: ndarray) -> ndarray:
-    """Narrows a bracket whose ends are sums themselves, by interpolation and bisection in turn."""
+    """Return the Hodges–Lehmann estimate of each sorted row, or NaN if it is not finite.
+
+    It narrows a bracket whose ends are sums themselves, by interpolation and bisection in turn.
+    """
     rows, n = ordered.shape
     pairs = n * (n + 1) // 2
     rank = (pairs + 1) // 2

@@ -14,27 +14,35 @@ from simstudy.kernels.elementary import exp
 
 DROP = 30.0  # in the log of the integrand, from its peak to where it is cut off
 MOST_NODES = 4096
+LARGEST_LOG_RATE = 300.0  # the square of such a rate is still finite
+PEAK_TOLERANCE = 1e-4  # the square of a last step towards the peak, in its sds
+STEP_IN_SDS = 0.65  # the longest step that resolves the peak
+STEP_IN_LOG_RATE = 0.33  # the longest step that resolves the edge of exp(−λ)
+LARGE_RATE = 30  # from here on, NumPy's rejection method is quicker than inversion
 
 
 @kernel(fastmath=REORDERED)
 def _average(x: float, mu: float, sigma: float, z: ndarray, prior: float, work: ndarray) -> None:
-    """Over the nodes z, each weighted by exp(−prior·z² / 2). Leaves six numbers at `work[2]`."""
+    """Average the likelihood of x over the nodes z, each weighted by exp(−prior·z² / 2).
+
+    `work[2]` gets the log of the sum, its gradient, and the three entries of its Hessian.
+    """
     rates, logs, top = work[0], work[1], -np.inf
     for s in range(z.size):
-        rates[s] = exp(min(mu + sigma * z[s], 300.0))
+        rates[s] = exp(min(mu + sigma * z[s], LARGEST_LOG_RATE))
         logs[s] = x * (mu + sigma * z[s]) - rates[s] - prior * z[s] * z[s] / 2
     for s in range(z.size):
         top = max(top, logs[s])
     total = by_mu = by_sigma = mu_mu = mu_sigma = sigma_sigma = 0.0
     for s in range(z.size):
         weight, residual = exp(logs[s] - top), x - rates[s]
-        bend = weight * (residual * residual - rates[s])
+        second_derivative = weight * (residual * residual - rates[s])
         total += weight
         by_mu += weight * residual
         by_sigma += weight * residual * z[s]
-        mu_mu += bend
-        mu_sigma += bend * z[s]
-        sigma_sigma += bend * z[s] * z[s]
+        mu_mu += second_derivative
+        mu_sigma += second_derivative * z[s]
+        sigma_sigma += second_derivative * z[s] * z[s]
     out, by_mu, by_sigma = work[2], by_mu / total, by_sigma / total
     out[0], out[1], out[2] = top + math.log(total) - math.lgamma(x + 1), by_mu, by_sigma
     out[3], out[4] = mu_mu / total - by_mu * by_mu, mu_sigma / total - by_mu * by_sigma
@@ -43,7 +51,7 @@ def _average(x: float, mu: float, sigma: float, z: ndarray, prior: float, work: 
 
 @kernel
 def _reach(x: float, mu: float, sigma: float) -> tuple[float, float, float]:
-    """The ends of the range of z that counts, and the sd of the peak between them.
+    """Return the ends of the range of z that counts, and the sd of the peak between them.
 
     The log of the integrand is concave, so Newton's method closes in on each from outside.
     """
@@ -53,7 +61,7 @@ def _reach(x: float, mu: float, sigma: float) -> tuple[float, float, float]:
         step = (sigma * (x - rate) - peak) / (1 + sigma * sigma * rate)
         peak += step
         rate = math.exp(mu + sigma * peak)
-        if not step * step * (1 + sigma * sigma * rate) > 1e-4:
+        if not step * step * (1 + sigma * sigma * rate) > PEAK_TOLERANCE:
             break
     sd = 1 / math.sqrt(1 + sigma * sigma * rate)
     left, right = -math.sqrt(2 * DROP), math.sqrt(2 * DROP) * sd
@@ -67,7 +75,7 @@ def _reach(x: float, mu: float, sigma: float) -> tuple[float, float, float]:
 
 @kernel
 def by_quadrature(x: ndarray, mu: ndarray, sigma: ndarray) -> ndarray:
-    """The value, the gradient and the Hessian's three entries, 6 × rows × observations.
+    """Return the value, the gradient and the Hessian's three entries, 6 × rows × observations.
 
     The trapezoid rule, with a step that resolves both the peak and the edge of exp(−λ), is exact
     to about 1e-10. Where it would need too many nodes the answer is NaN.
@@ -78,7 +86,7 @@ def by_quadrature(x: ndarray, mu: ndarray, sigma: ndarray) -> ndarray:
         for i in range(x.shape[1]):
             if i == 0 or x[row, i] != x[row, i - 1]:
                 low, high, sd = _reach(x[row, i], mu[row], sigma[row])
-                needed = (high - low) / min(0.65 * sd, 0.33 / sigma[row])
+                needed = (high - low) / min(STEP_IN_SDS * sd, STEP_IN_LOG_RATE / sigma[row])
                 if not 0 < needed < MOST_NODES - 8:
                     work[2, :6] = np.nan
                     continue
@@ -95,7 +103,7 @@ def by_quadrature(x: ndarray, mu: ndarray, sigma: ndarray) -> ndarray:
 
 @kernel
 def by_draws(x: ndarray, mu: ndarray, sigma: ndarray, z: ndarray, rows: ndarray) -> ndarray:
-    """The same from an average over each observation's own draws, `z[rows]`."""
+    """Return what `by_quadrature` does, by averaging each observation's draws, `z[rows]`."""
     found, work = np.empty((6, rows.size, x.shape[1])), np.empty((3, max(z.shape[2], 6)))
     for at in range(rows.size):
         for i in range(x.shape[1]):
@@ -108,12 +116,12 @@ def by_draws(x: ndarray, mu: ndarray, sigma: ndarray, z: ndarray, rows: ndarray)
 
 @kernel
 def counts(rng: np.random.Generator, rates: ndarray) -> ndarray:
-    """A Poisson count for each rate: by inversion if it is small, which takes one uniform."""
+    """Draw a Poisson count for each rate: by inversion if it is small, which takes one uniform."""
     x = np.empty(rates.shape)
     for row in range(rates.shape[0]):
         for i in range(rates.shape[1]):
             rate = rates[row, i]
-            if rate >= 30:
+            if rate >= LARGE_RATE:
                 x[row, i] = rng.poisson(rate)
                 continue
             u, k, chance = rng.random(), 0.0, exp(-rate)

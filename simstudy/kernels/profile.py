@@ -17,12 +17,12 @@ ARRIVED_STEP = 1e-8  # the square of a step in standard errors; the error after 
 LONGEST_STEP = 2.0  # on the log or logit scale
 STIFFNESS = 1e3  # curvature added along the target, so that only that across it must be positive
 
-lean = kernel(_nrt=False, forceinline=True)
+without_allocation = kernel(_nrt=False, forceinline=True)
 
 
-@lean
+@without_allocation
 def _factorised(a: ndarray) -> bool:
-    """Overwrite `a` with L and 1 / D, where a = L·D·Lᵀ. False unless it is positive definite."""
+    """Overwrite `a` with L and 1 / D, where a = L·D·Lᵀ. Returns False unless `a` is positive definite."""
     for j in range(len(a)):
         for i in range(j, len(a)):
             for m in range(j):
@@ -35,7 +35,7 @@ def _factorised(a: ndarray) -> bool:
     return True
 
 
-@lean
+@without_allocation
 def _solve(factor: ndarray, right: ndarray, out: ndarray) -> None:
     for i in range(len(out)):
         out[i] = right[i]
@@ -47,7 +47,7 @@ def _solve(factor: ndarray, right: ndarray, out: ndarray) -> None:
             out[i] -= factor[m, i] * out[m]
 
 
-@lean
+@without_allocation
 def _dot(a: ndarray, b: ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -55,7 +55,7 @@ def _dot(a: ndarray, b: ndarray) -> float:
     return total
 
 
-@lean
+@without_allocation
 def _quadratic(a: ndarray, matrix: ndarray, b: ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -107,9 +107,9 @@ def step(
                 units = slopes[i] * slopes[j]
                 hessian[i, j] = hessian[j, i] = evaluations[at, 2 + k + i * k + j] * units
                 curvature[i, j] = multiplier * hessians[own, i, j] * units - hessian[i, j]
-            bend = (below - above) * slopes[i]
-            hessian[i, i] += score[i] * bend
-            curvature[i, i] += (multiplier * normal[i] - score[i]) * bend
+            second_over_first = (below - above) * slopes[i]
+            hessian[i, i] += score[i] * second_over_first
+            curvature[i, i] += (multiplier * normal[i] - score[i]) * second_over_first
             spread += normal[i] * normal[i] / abs(curvature[i, i])
         for i in range(k):
             for j in range(i + 1):

@@ -11,7 +11,7 @@ TILE = 2048  # positions drawn at a time, so that they stay in the fastest cache
 
 @kernel
 def _tile(n: int) -> tuple[int, ndarray, ndarray]:
-    """How many resamples make a tile, and room for its random words and its positions."""
+    """Return how many resamples make a tile, and room for its random words and its positions."""
     count = max(TILE // n, 1)
     words = np.empty(-(-count * n // (2 * LANES)) * LANES, np.uint64)
     return count, words, np.empty(count * n, np.uint32)
@@ -19,7 +19,7 @@ def _tile(n: int) -> tuple[int, ndarray, ndarray]:
 
 @kernel
 def fill_positions(state: ndarray, words: ndarray, n: int, out: ndarray) -> None:
-    """Whole numbers below n, all exactly as likely, two from each word.
+    """Fill `out` with whole numbers below n, all exactly as likely, two from each word.
 
     Lemire's method: the high half of 32 random bits times n is the position. The few products
     whose low half is under 2³² mod n would favour some positions, and are drawn again.
@@ -46,7 +46,7 @@ def fill_positions(state: ndarray, words: ndarray, n: int, out: ndarray) -> None
 
 @kernel
 def positions(state: ndarray, rows: int, count: int, n: int) -> ndarray:
-    """`count` resamples of each row, as (rows · count) × n places among all the observations."""
+    """Draw `count` resamples of each row, as (rows · count) × n places in all the data."""
     out = np.empty((rows, count * n), np.intp)
     _, words, drawn = _tile(n)
     for row in range(rows):
@@ -60,7 +60,10 @@ def positions(state: ndarray, rows: int, count: int, n: int) -> ndarray:
 
 @kernel
 def bootstrap_means(state: ndarray, x: ndarray, count: int) -> ndarray:
-    """Of the resamples that `positions` would give. Four plain sums outrun a vector gather."""
+    """Return the means of the resamples that `positions` would give.
+
+    Four plain sums outrun a vector gather.
+    """
     rows, n = x.shape
     means = np.empty((rows, count))
     per_tile, words, drawn = _tile(n)
@@ -84,14 +87,17 @@ def bootstrap_means(state: ndarray, x: ndarray, count: int) -> ndarray:
 
 @kernel(inline="always")
 def _moments(origin: float, total: float, square: float, n: int) -> tuple[float, float]:
-    """From sums of deviations from one of the observations, so that equal ones give exactly 0."""
+    """Return a mean and a sum of squared deviations, from sums taken about `origin`.
+
+    The origin is one of the observations, so equal observations give exactly 0.
+    """
     squares = square - total * total / n
     return (n * origin + total) / n, 0.0 if squares < 0 else squares
 
 
 @kernel(fastmath=REORDERED)
 def bootstrap_moments(state: ndarray, x: ndarray, count: int) -> tuple[ndarray, ndarray]:
-    """The same means, and the sums of squared deviations from them."""
+    """Return the mean and the sum of squared deviations of each resample of `positions`."""
     rows, n = x.shape
     means, squares = np.empty((rows, count)), np.empty((rows, count))
     per_tile, words, drawn = _tile(n)
@@ -113,7 +119,7 @@ def bootstrap_moments(state: ndarray, x: ndarray, count: int) -> tuple[ndarray, 
 
 @kernel
 def jackknife_moments(x: ndarray) -> tuple[ndarray, ndarray]:
-    """The same with each observation left out in turn.
+    """Return the mean and the sum of squared deviations with each observation left out.
 
     It adds the sums before and after that observation; subtracting an outlier would cancel.
     """

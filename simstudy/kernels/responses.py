@@ -11,13 +11,17 @@ SMALL_MEAN, BATCH = 20.0, 128
 
 @kernel(fastmath={"contract"})
 def labels(u: ndarray, log_odds: ndarray) -> None:
+    """Turn uniform numbers, in place, into 0/1 labels with these log-odds."""
     for i in range(len(u)):
         u[i] = u[i] * (1 + exp(-log_odds[i])) < 1
 
 
 @kernel(fastmath={"contract"})
 def small_counts(u: ndarray, means: ndarray) -> None:
-    """Poisson counts by inversion, a batch in step so that it vectorises; 0 beyond `SMALL_MEAN`."""
+    """Turn uniform numbers, in place, into Poisson counts by inversion.
+
+    A batch moves in step, so that the loop vectorises. A mean beyond `SMALL_MEAN` gives 0.
+    """
     chances, left = np.empty(BATCH), np.empty(BATCH)
     for first in range(0, len(u), BATCH):
         counts, mean = u[first : first + BATCH], means[first : first + BATCH]

@@ -1,4 +1,4 @@
-"""Whether the likelihood of a logistic or Poisson regression climbs for ever in some direction.
+"""Whether the likelihood of a logistic or Poisson regression rises for ever in some direction.
 
 Let aᵢ be an observation's covariates, negated if y = 0. A positive count enters with both signs.
 The data are separated if some d has aᵢ·d ≥ 0 for every i and > 0 for one. By Stiemke's lemma, they
@@ -13,11 +13,14 @@ from numpy import ndarray
 from simstudy.kernels.compiler import REORDERED, kernel
 
 GOLDEN = (math.sqrt(5) - 1) / 2
+FEASIBLE = 1e-7  # the sum of the artificial variables below which they count as 0
 
 
 @kernel(fastmath=REORDERED)
 def _tableau(z: ndarray, y: ndarray, poisson: bool) -> ndarray:
-    """Σ μᵢ aᵢ = −Σ cᵢ aᵢ with λ = c + μ, free of units; the last column is the right side, ≥ 0.
+    """Return the simplex tableau of Σ μᵢ aᵢ = −Σ cᵢ aᵢ, where λ = c + μ.
+
+    It is free of units, and its last column is the right side, which is made non-negative.
 
     The floors c are irrational, so that tied data do not make the simplex method cycle.
     """
@@ -42,7 +45,10 @@ def _tableau(z: ndarray, y: ndarray, poisson: bool) -> ndarray:
 
 @kernel(fastmath=REORDERED)
 def _infeasible(table: ndarray, tie: float) -> bool:
-    """The first phase of the simplex method: pivot until no artificial variable is left."""
+    """Return whether the tableau has no solution, by the first phase of the simplex method.
+
+    That phase pivots until no artificial variable is left.
+    """
     p, last = table.shape[0], table.shape[1] - 1
     artificial, gains = np.ones(p, np.bool_), np.empty(last + 1)
     for _ in range(1000 + 100 * p):
@@ -53,7 +59,7 @@ def _infeasible(table: ndarray, tie: float) -> bool:
         entering, leaving, least = 0, -1, math.inf
         for i in range(last):
             entering = i if gains[i] > gains[entering] else entering
-        if gains[last] < 1e-7 or gains[entering] < tie:
+        if gains[last] < FEASIBLE or gains[entering] < tie:
             break
         for j in range(p):
             if table[j, entering] > tie / p and table[j, last] < least * table[j, entering]:
@@ -67,12 +73,14 @@ def _infeasible(table: ndarray, tie: float) -> bool:
                 table[j, i] -= weight * gains[i]
         for i in range(last + 1):
             table[leaving, i] = gains[i]
-    return gains[last] >= 1e-7
+    return gains[last] >= FEASIBLE
 
 
 @kernel
 def separated(designs: ndarray, ys: ndarray, poisson: bool, ties: ndarray) -> ndarray:
-    """For rows × p × n designs of full rank, or one for all rows, and rows × n responses.
+    """Return whether each data set is separated.
+
+    `designs` is rows × p × n and of full rank, or has one design for all rows. `ys` is rows × n.
 
     Classes that overlap by less than a design's `tie`, as a share of its size, only touch.
     """

@@ -8,7 +8,10 @@ from simstudy.kernels.elementary import bits_of, from_bits
 
 @kernel
 def largest(values: ndarray) -> float:
-    """max |value|, or NaN. Compared as integers, since a maximum of floats is not vectorised."""
+    """Return max |value|, or NaN if there is one.
+
+    The values are compared as integers, since a maximum of floats is not vectorised.
+    """
     most = 0
     for i in range(len(values)):
         most = max(most, bits_of(abs(values[i])))
@@ -23,13 +26,13 @@ def move(origin: ndarray, size: float, direction: ndarray, out: ndarray) -> None
 
 @kernel
 def add(values: ndarray, size: float, direction: ndarray) -> None:
-    """`move` in place, which would not be vectorised with `out` as its origin."""
+    """Add size·direction to `values`. `move` would not be vectorised with `out` as its origin."""
     for i in range(len(values)):
         values[i] += size * direction[i]
 
 
 @kernel
 def copy(values: ndarray, out: ndarray) -> None:
-    """`out[:] = values` takes seconds to compile."""
+    """Copy `values` into `out`, since `out[:] = values` takes seconds to compile."""
     for i in range(len(out)):
         out[i] = values[i]

@@ -9,11 +9,13 @@ from simstudy.kernels.compiler import kernel
 
 LEAST_EIGENVALUE = 1e-14  # of a matrix with a unit diagonal; anything smaller is rounding
 MOST_SWEEPS = 30
+REPEATED = 1e-20  # a normal with less than this share of its squared length left adds nothing
+DIAGONAL = 1e-17  # an entry below this share of its diagonal entries is already 0
 
 
 @kernel(_nrt=False)
 def project_both_sides(projection: ndarray, matrix: ndarray, spare: ndarray) -> None:
-    """matrix ← projection·matrix·projection."""
+    """Overwrite `matrix` with projection·matrix·projection."""
     k = len(matrix)
     for turn in range(2):
         source, out = (spare, matrix) if turn else (matrix, spare)
@@ -27,7 +29,7 @@ def project_both_sides(projection: ndarray, matrix: ndarray, spare: ndarray) -> 
 
 @kernel(_nrt=False)
 def tangent_projection(normals: ndarray, units: ndarray, out: ndarray, spare: ndarray) -> None:
-    """The projection onto the directions that are orthogonal to every normal times `units`."""
+    """Fill `out` with the projection orthogonal to every normal times `units`."""
     k = len(out)
     for i in range(k):
         for j in range(k):
@@ -40,7 +42,7 @@ def tangent_projection(normals: ndarray, units: ndarray, out: ndarray, spare: nd
                 total += out[i, j] * normals[c, j] * units[j]
             spare[0, i], remaining = total, remaining + total * total
             whole += (normals[c, i] * units[i]) ** 2
-        if remaining > 1e-20 * whole:  # else it repeats the earlier normals
+        if remaining > REPEATED * whole:  # else it repeats the earlier normals
             for i in range(k):
                 for j in range(k):
                     out[i, j] -= spare[0, i] * spare[0, j] / remaining
@@ -48,7 +50,10 @@ def tangent_projection(normals: ndarray, units: ndarray, out: ndarray, spare: nd
 
 @kernel(_nrt=False, forceinline=True)
 def invert_definite(matrix: ndarray, inverse: ndarray, spare: ndarray) -> float:
-    """The inverse by the sweep operator. It serves if the least pivot, returned, is positive."""
+    """Fill in the `inverse` by the sweep operator, and return the least pivot.
+
+    The inverse is valid only if that pivot is positive.
+    """
     k, least = len(matrix), np.inf
     if k == 2:  # the usual case, in a third of the time
         determinant = matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[0, 1]
@@ -75,7 +80,7 @@ def invert_definite(matrix: ndarray, inverse: ndarray, spare: ndarray) -> float:
 
 @kernel(_nrt=False)
 def invert_with_positive_eigenvalues(a: ndarray, inverse: ndarray, axes: ndarray) -> int:
-    """The inverse of `a` with its negative eigenvalues made positive, by Jacobi's rotations.
+    """Invert `a` with its negative eigenvalues made positive, by Jacobi's rotations.
 
     They leave the eigenvalues on the diagonal of `a`, and the eigenvectors in the columns of
     `axes`. Returns the position of the least.
@@ -88,7 +93,7 @@ def invert_with_positive_eigenvalues(a: ndarray, inverse: ndarray, axes: ndarray
         rotated = False
         for p in range(k):
             for q in range(p):
-                if not abs(a[p, q]) > 1e-17 * (abs(a[p, p]) + abs(a[q, q])):
+                if not abs(a[p, q]) > DIAGONAL * (abs(a[p, p]) + abs(a[q, q])):
                     continue
                 rotated, ratio = True, (a[q, q] - a[p, p]) / (2 * a[p, q])
                 t = math.copysign(1, ratio) / (abs(ratio) + math.sqrt(1 + ratio * ratio))

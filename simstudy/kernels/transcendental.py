@@ -25,7 +25,7 @@ ERFCX_CENTRE = 3.75  # the argument that is mapped to the middle of its polynomi
 
 @dataclass(frozen=True)
 class FloatFormat:
-    """How one kind of float is laid out, and the constants of exp and log to its precision."""
+    """A format gives the layout of one kind of float, and exp's and log's constants for it."""
 
     integer: ir.IntType
     mantissa_bits: int
@@ -33,14 +33,14 @@ class FloatFormat:
     exp_range: tuple[float, float]
     """Beyond these arguments, exp is 0 or infinite."""
     ln2_high: float
-    """The first digits of ln 2, few enough for their multiples to be exact."""
+    """These are the first digits of ln 2, few enough for their multiples to be exact."""
     ln2_low: float
     expm1_series: tuple[float, ...]
     atanh_series: tuple[float, ...]
 
     @property
     def rounder(self) -> float:
-        """Adding it to a float leaves the nearest integer in the low bits."""
+        """Return the number that, added to a float, leaves the nearest integer in the low bits."""
         return 1.5 * 2.0**self.mantissa_bits
 
     def bits(self, number: float) -> int:
@@ -73,7 +73,7 @@ FORMATS = {
 
 
 def polynomial(coefficients: Sequence[float], x: Value) -> Value:
-    """The polynomial with these coefficients, from the highest power down.
+    """Evaluate the polynomial with these coefficients, from the highest power down.
 
     Horner's rule would wait for each product in turn. Estrin's pairs the terms, so that a
     processor works on several at once. The last two steps are Horner's, which rounds less.
@@ -87,7 +87,7 @@ def polynomial(coefficients: Sequence[float], x: Value) -> Value:
 
 
 def _exp_parts(x: Value) -> tuple[Value, Value, Value]:
-    """eʳ − 1 and two halves of 2ᵏ, where x = k·ln 2 + r. Neither half overflows."""
+    """Return eʳ − 1 and two halves of 2ᵏ, where x = k·ln 2 + r. Neither half overflows."""
     floats = FORMATS[x.kind]
     least, largest = floats.exp_range
     x = (x > largest).choose(largest, x)
@@ -108,13 +108,15 @@ def exp(x: Value) -> Value:
 
 
 def expm1(x: Value) -> Value:
-    """LLVM computes the parts only once, here and for an `exp` of the same argument."""
+    """Return eˣ − 1. LLVM computes the parts only once, for this and an `exp` of the same x."""
     return (abs(x) < 0.34).choose(_exp_parts(x)[0], exp(x) - 1)  # k is 0 up to ln 2 / 2
 
 
 def log_of_normal(x: Value) -> Value:
-    """For x that is positive, finite and not subnormal: k·ln 2 + 2·atanh((m − 1) / (m + 1)),
-    where x = 2ᵏ·m and m is between √½ and √2."""
+    """Return log x, for x that is positive, finite and not subnormal.
+
+    It is k·ln 2 + 2·atanh((m − 1) / (m + 1)), where x = 2ᵏ·m and m is between √½ and √2.
+    """
     floats = FORMATS[x.kind]
     root_half = floats.bits(math.sqrt(0.5))
     bits = x.reinterpreted(floats.integer) + (floats.bits(1.0) - root_half)
@@ -139,21 +141,21 @@ def log(x: Value) -> Value:
 
 
 def log1p(x: Value) -> Value:
-    """log(1 + x), corrected for what the sum rounds away."""
+    """Return log(1 + x), corrected for what the sum rounds away."""
     rounded = 1 + x
     lost = x - (rounded - 1)
     return _with_special_cases(log_of_normal(rounded) + lost * (1 / rounded), rounded)
 
 
 def power(base: Value, exponent: Value) -> Value:
-    """A negative base has a power only if the exponent is a whole number."""
+    """Return base^exponent. A negative base has a power only if the exponent is a whole number."""
     size = exponent.compare("==", 0).choose(1.0, exp(exponent * log(abs(base))))
     whole, even = (each.compare("==", each.intrinsic("floor")) for each in (exponent, exponent / 2))
     return (base < 0).choose(whole.choose(even.choose(size, -size), math.nan), size)
 
 
 def polygamma(order: int, x: Value) -> Value:
-    """log|Γ(x)| for the order −1, the digamma function for 0, and its derivatives above that.
+    """Return log|Γ(x)| for the order −1, digamma for 0, and its derivatives above that.
 
     Γ(x + 1) = x·Γ(x) takes a small argument up to where Stirling's series holds.
     """
@@ -184,7 +186,7 @@ def _integer_power(x: Value, exponent: int) -> Value:
 
 
 def erfcx(x: Value) -> Value:
-    """exp(x²)·erfc(x) for x ≥ 0. Times 1 + 2x it is nearly constant in (x − c) / (x + c)."""
+    """Return exp(x²)·erfc(x) for x ≥ 0. Times 1 + 2x it is nearly constant in (x − c) / (x + c)."""
     t = 1 - 2 * ERFCX_CENTRE / (x + ERFCX_CENTRE)
     return polynomial(_erfcx_series(), t) / (1 + 2 * x)
 

@@ -8,7 +8,7 @@ from simstudy.kernels.compiler import REORDERED, kernel
 
 @kernel(fastmath=REORDERED)
 def centre(x: ndarray) -> tuple[ndarray, ndarray]:
-    """The means, rows × d, and the deviations from them, rows × d × n."""
+    """Return the means, rows × d, and the deviations from them, rows × d × n."""
     rows, n, d = x.shape
     means, deviations = np.empty((rows, d)), np.empty((rows, d, n))
     for row in range(rows):

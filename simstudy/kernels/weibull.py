@@ -8,10 +8,16 @@ from numpy import ndarray
 from simstudy.kernels.compiler import REORDERED, kernel
 from simstudy.kernels.elementary import exp
 
+MOST_STEPS = 200  # of Halley's method, or of bisection where that leaves the bracket
+TOLERANCE = 1e-4  # a last step, as a share of the shape
+
 
 @kernel(fastmath=REORDERED)
 def maximum(logs: ndarray, means: ndarray, squares: ndarray) -> ndarray:
-    """Shape, log scale, and the mean and variance of shape·log(x / scale) under the weights xᵏ.
+    """Return the MLE of each row, and two moments for its standard errors, 4 × rows.
+
+    They are the shape k, the log of the scale, and the mean and the variance of k·log(x / scale)
+    under the weights xᵏ.
 
     With y = log x less its mean, the shape k solves k·Σ y·eᵏʸ / Σ eᵏʸ = 1. The left side rises with
     k, so Newton's method is kept inside a bracket. `means` and `squares` are the logs' moments.
@@ -27,7 +33,7 @@ def maximum(logs: ndarray, means: ndarray, squares: ndarray) -> ndarray:
             top = max(top, y[i])
         low, high = 1 / (top - mean), np.inf
         k = max(math.pi / math.sqrt(6 * squares[row] / n), low)
-        for _ in range(200):
+        for _ in range(MOST_STEPS):
             total, first, second, third = 0.0, 0.0, 0.0, 0.0
             for i in range(n):
                 d = y[i] - top
@@ -42,7 +48,7 @@ def maximum(logs: ndarray, means: ndarray, squares: ndarray) -> ndarray:
             excess, slope = first + (top - mean) - 1 / k, variance + 1 / (k * k)
             step = -excess / slope
             step /= max(1 + step * (skew - 2 / (k * k * k)) / (2 * slope), 0.5)  # Halley's
-            if abs(step) < 1e-4 * k:  # the error that is left is of the order of its cube
+            if abs(step) < TOLERANCE * k:  # the error that is left is of the order of its cube
                 k += step
                 level = math.log(total / n) + step * (first + step * variance / 2)
                 first += step * (variance + step * skew / 2)

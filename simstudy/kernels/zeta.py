@@ -10,17 +10,20 @@ from simstudy.kernels.compiler import kernel
 SHIFT = 12
 BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 SERIES = tuple(each / math.factorial(2 * j) for j, each in enumerate(BERNOULLI, 1))
+MOST_TERMS = 1e6  # an argument further below 0 would need too many, and gives NaN
 
 
 @kernel
 def hurwitz(s: int, x: ndarray) -> ndarray:
-    """Σ (x + j)⁻ˢ over j ≥ 0, for a small whole s ≥ 2 and a vector x; ten times as fast as SciPy's.
+    """Return Σ (x + j)⁻ˢ over j ≥ 0, for a small whole s ≥ 2 and a vector x.
+
+    It is ten times as fast as SciPy's.
 
     The first terms are added up, and the rest come from Euler and Maclaurin's series.
     """
     found = np.zeros(x.size)
     for i in range(x.size):
-        shift = SHIFT if x[i] > 0 else SHIFT + int(-x[i]) if x[i] > -1e6 else 0
+        shift = SHIFT if x[i] > 0 else SHIFT + int(-x[i]) if x[i] > -MOST_TERMS else 0
         power = inverse = 0.0
         for j in range(shift + 1):
             power = inverse = 1 / (x[i] + j)

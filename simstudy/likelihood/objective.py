@@ -94,7 +94,7 @@ class CompiledSums:
         known: Mapping[str, Any],
         observations: Observations,
     ) -> None:
-        from simstudy.formula.compiler import CompiledTerms, Signature
+        from simstudy.formula.compiler import CompiledTerms, TermSignature
 
         plan, rows = _plan(lists, free), observations.rows
         known_values = np.empty((rows, len(plan.known)))
@@ -106,7 +106,7 @@ class CompiledSums:
         derived = tuple(each for each in plan.columns if each not in columns)
         statistics = np.empty((rows, 0))
         if plan.statistics or derived:
-            preparing = Signature(plan.statistics, plan.known, (), plan.data, weighted, derived)
+            preparing = TermSignature(plan.statistics, plan.known, (), plan.data, weighted, derived)
             prepare = CompiledTerms(preparing, statistics, [*columns.values()], *data)
             statistics = prepare(known_values, np.arange(rows))
             columns |= zip(derived, prepare.stored, strict=True)
@@ -114,7 +114,7 @@ class CompiledSums:
         @cache
         def compiled_list(at: int, rough: bool) -> CompiledTerms:
             inputs = (tuple(map(param, free)), plan.statistics, plan.columns)
-            signature = Signature(lists[at], *inputs, weighted, rough=rough)
+            signature = TermSignature(lists[at], *inputs, weighted, rough=rough)
             return CompiledTerms(signature, statistics, [columns[c] for c in plan.columns], *data)
 
         self.compiled_list = compiled_list

@@ -50,7 +50,7 @@ def log_likelihood(x, weights, means, covs):
 def test_likelihood_is_no_lower_than_scikit_learns_from_the_same_start(params):
     x, triangles = started(params, 600, 10)
     starts = Mixture.unpack(triangles.copy())
-    heights, status = kernels.em.climb(x, triangles, 10_000, em.TOLERANCE)
+    heights, status = kernels.em.fit(x, triangles, 10_000, em.TOLERANCE)
     assert (status == kernels.em.CONVERGED).all()
     ours = Mixture.unpack(triangles)
     for at, data in enumerate(x):
@@ -74,7 +74,7 @@ def test_likelihood_is_no_lower_than_scikit_learns_from_the_same_start(params):
 @pytest.mark.parametrize("params", [LINE, SPACE])
 def test_no_step_lowers_the_likelihood(params):
     x, start = started(params, 150, 100)
-    heights = [kernels.em.climb(x, start.copy(), steps, 0.0)[0] for steps in range(1, 50)]
+    heights = [kernels.em.fit(x, start.copy(), steps, 0.0)[0] for steps in range(1, 50)]
     assert np.diff(heights, axis=0).min() > -1e-10
 
 

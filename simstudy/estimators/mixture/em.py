@@ -50,7 +50,7 @@ def best_of(x: ndarray, starts: Iterator[ndarray], steps: int) -> tuple[ndarray,
     """The mixture and status of the likeliest start. A collapsed one is kept only if all are."""
     kept: list[ndarray] = []
     for triangles in starts:
-        heights, status = kernels.em.climb(x, triangles, steps, TOLERANCE)
+        heights, status = kernels.em.fit(x, triangles, steps, TOLERANCE)
         # One that is still creeping up to the same maximum does not displace one that is there.
         heights[status == kernels.em.UNFINISHED] -= 1e-6
         heights[status == kernels.em.COLLAPSED] = -np.inf

@@ -33,7 +33,7 @@ def at_random(x: ndarray, count: int, rng: Stream, start: int) -> ndarray:
     """Centres by k-means++, for the start of that number."""
     candidates = 2 + int(math.log(count))
     uniforms = rng.uniforms(len(x), count * candidates, f"start {start}")
-    return kernels.clusters.spread_out(x, uniforms.reshape(len(x), count, candidates))
+    return kernels.clusters.kmeans_plus_plus(x, uniforms.reshape(len(x), count, candidates))
 
 
 def partition(x: ndarray, count: int, starts: int, rng: Stream) -> tuple[ndarray, ...]:

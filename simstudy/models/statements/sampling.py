@@ -124,7 +124,7 @@ def _evaluated(forms: Mapping[Term, Term], leaves: Leaves, rows: int, n: int) ->
 
     Those that need a pass over a whole column share one pass in compiled code.
     """
-    from simstudy.formula.compiler import CompiledTerms, Signature
+    from simstudy.formula.compiler import CompiledTerms, TermSignature
 
     stored = tuple(dict.fromkeys(f for f in forms.values() if f.args and f.varies))
     rest = tuple(form for form in forms.values() if form not in stored)
@@ -136,7 +136,7 @@ def _evaluated(forms: Mapping[Term, Term], leaves: Leaves, rows: int, n: int) ->
         for at, each in enumerate(params):
             points[:, at : at + 1] = leaves[each]
         arrays = [_full(leaves[each], rows, n) for each in columns]
-        signature = Signature((), params, (), columns, stored=stored)
+        signature = TermSignature((), params, (), columns, stored=stored)
         compiled = CompiledTerms(signature, np.empty((rows, 0)), arrays, None, n)
         compiled(points, np.arange(rows))
         found |= zip(stored, compiled.stored, strict=True)
