@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from simstudy.errors import Invalid
 from simstudy.estimators.likelihood_fits import LikelihoodFit, fitter_of, standard_errors_of
-from simstudy.likelihood.audit import AuditedFitter, Findings
+from simstudy.likelihood.audit import AuditedFitter, SearchAudit
 from simstudy.likelihood.search import BROAD, QUICK, THOROUGH, Search
 from simstudy.model import Cell, Estimator, Theory, spelled
 from simstudy.models import statements
@@ -29,12 +29,12 @@ class AssumedFitter(AuditedFitter):
 
     @cached_property
     @np.errstate(all="ignore")
-    def findings(self) -> Findings:
+    def findings(self) -> SearchAudit:
         if not self.cell.has_truth:
-            return Findings(THOROUGH)
+            return SearchAudit(THOROUGH)
         limit = self.limit()
         if limit is None:
-            return Findings(BROAD)
+            return SearchAudit(BROAD)
         return AuditedFitter(self.fitter, self.cell, limit).findings
 
     def limit(self) -> ndarray | None:

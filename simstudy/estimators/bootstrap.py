@@ -14,15 +14,17 @@ from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory
 from simstudy.params import FLAG, Choice, Param, whole
 from simstudy.streams import Stream
 
+# These measures do not involve the interval, so the inner estimator's theory holds.
 OF_THE_VALUE = ("mean", "bias", "variance", "mse", "failure_rate")
 NO_BCA = (
     "the BCa interval is undefined: the estimates that leave one out fail or do not vary, or the "
     "resamples all lie on one side"
 )
+TIE_IN_ERRORS = 1e-10  # estimates within this share of a standard error differ only by rounding
 
 
 def quantile(ordered: ndarray, used: ndarray, probability: ndarray | float) -> ndarray:
-    """NumPy's default quantile of the first `used` values of each row. NaN gives NaN."""
+    """Return NumPy's default quantile of the first `used` values of each row. NaN gives NaN."""
     place = (used - 1) * probability
     below = np.where(place >= 0, place, 0).astype(np.intp)
     low, high = (
@@ -33,7 +35,7 @@ def quantile(ordered: ndarray, used: ndarray, probability: ndarray | float) -> n
 
 
 def mean_and_sd(estimates: ndarray, used: ndarray) -> tuple[ndarray, ndarray]:
-    """Of those that are not NaN, along the last axis."""
+    """Return the mean and the sd of the `used` estimates that are not NaN, along the last axis."""
     if (used < estimates.shape[-1]).any():
         means = np.nansum(estimates, -1) / used
         estimates = np.where(np.isnan(estimates), means[..., None], estimates)
@@ -44,9 +46,11 @@ def mean_and_sd(estimates: ndarray, used: ndarray) -> tuple[ndarray, ndarray]:
 def bca_probabilities(
     tails: list[float], below: ndarray, values: ndarray, others: ndarray, weights: ndarray
 ) -> list[ndarray]:
-    """Φ(z₀ + (z₀ + z)/(1 − a(z₀ + z))), where Φ(z₀) is the share of resamples `below` the estimate.
+    """Return the probabilities at which the BCa interval takes the resamples' quantiles.
 
-    The acceleration a is Σu³ / (6·(Σu²)^1.5), for u = θ̄ − θᵢ of the `others` that leave one out.
+    For each of the `tails`, with normal quantile z, it is Φ(z₀ + (z₀ + z)/(1 − a(z₀ + z))), where
+    Φ(z₀) is the share of resamples `below` the estimate. The acceleration a is Σu³ / (6·(Σu²)^1.5),
+    for u = θ̄ − θᵢ of the `others` that leave one out.
     """
     _, unit, squares, cubes = deviations(others, values, weights)
     acceleration = -cubes / (6 * squares**1.5)
@@ -59,15 +63,20 @@ def bca_probabilities(
 
 
 def share_below(estimates: ndarray, used: ndarray, values: ndarray, se: ndarray) -> ndarray:
-    """A tie counts half. The same data in another order tie, though their last bits differ."""
-    slack = 1e-10 * se + 2 * EPSILON * np.abs(values)
+    """Return the share of resamples whose estimate is below `values`.
+
+    A tie counts half. The same data in another order tie, though their last bits differ.
+    """
+    slack = TIE_IN_ERRORS * se + 2 * EPSILON * np.abs(values)
     under, up_to = (values - slack)[..., None], (values + slack)[..., None]
     counts = np.count_nonzero(estimates < under, -1) + np.count_nonzero(estimates <= up_to, -1)
     return counts / (2 * used)
 
 
 def bootstrap(cell: Cell, of: Recipe, resamples: int, interval: str, correct: bool) -> Estimator:
-    """The estimate is the inner one's, θ̂; or, to `correct` it, 2θ̂ − the mean over resamples.
+    """Bind the bootstrap of the estimator `of` to a cell.
+
+    The estimate is the inner one's, θ̂; or, to `correct` it, 2θ̂ − the mean over resamples.
 
     Resamples whose fit fails are left out, with a warning. If over half fail there is no standard
     error, interval or correction.

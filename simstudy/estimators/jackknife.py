@@ -15,14 +15,16 @@ from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory
 from simstudy.streams import Stream
 
 EPSILON = np.finfo(float).eps
+ROUNDING_MARGIN = 20  # the rounding error must be this many times smaller than the standard error
 
 
 def left_out(of: Recipe, cell: Cell) -> Refits:
+    """Return the refits of an estimator with each observation left out in turn."""
     return Refits(cell, bind_inner(of, cell, fewer=1), LeaveOneOut(cell), purpose=1)
 
 
 def deviations(others: ndarray, values: ndarray, weights: ndarray) -> ndarray:
-    """The `scaled_moments` of the estimates that leave one out: 4 × rows × targets."""
+    """Return the `scaled_moments` of the estimates that leave one out: 4 × rows × targets."""
     rows, targets, count = others.shape
     weights = np.array(weights[:, 0].repeat(targets if len(weights) > 1 else 1, axis=0), float)
     found = kernels.moments.scaled_moments(others.reshape(-1, count), values.flatten(), weights)
@@ -30,14 +32,19 @@ def deviations(others: ndarray, values: ndarray, weights: ndarray) -> ndarray:
 
 
 def jackknife(cell: Cell, of: Recipe) -> Estimator:
-    """θ̂ − (n − 1)(θ̄ − θ̂), where θ̄ is the mean of the n estimates θᵢ that leave one out.
+    """Bind the jackknife of the estimator `of` to a cell.
+
+    The estimate is θ̂ − (n − 1)(θ̄ − θ̂), where θ̄ is the mean of the n estimates θᵢ that leave one
+    out.
 
     The squared standard error is (n − 1)/n · Σ(θᵢ − θ̄)², and the t interval has n − 1 degrees of
     freedom. It fails where any θᵢ does.
     """
     n, inner, refits = cell.n, bind_inner(of, cell), left_out(of, cell)
     population = cell.population
-    if population and 0 < population.sd < 20 * n * math.sqrt(n) * EPSILON * abs(population.mean):
+    if population and 0 < population.sd < ROUNDING_MARGIN * n * math.sqrt(n) * EPSILON * abs(
+        population.mean
+    ):
         raise Invalid(
             f"the jackknife multiplies rounding errors by n ({n:,}), and these data's mean is too "
             "large beside their sd for that; move the mean towards 0"

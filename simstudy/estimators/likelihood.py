@@ -77,7 +77,7 @@ LOG_PRIOR = Param("the log of the prior density, as a formula in the params", FO
 
 
 def chosen(declared: Mapping[str, Param], options: Mapping[str, Any]) -> list[str]:
-    """The declared options that are not at their defaults."""
+    """Return the names of the declared options that are not at their defaults."""
     given = {name: options[name] for name in declared if options.get(name) is not None}
     return [
         k for k, v in given.items() if not isinstance(v, str | bool) or v != declared[k].default
@@ -85,7 +85,7 @@ def chosen(declared: Mapping[str, Param], options: Mapping[str, Any]) -> list[st
 
 
 def own_fit(own: Method | None, cell: Cell, options: Mapping[str, Any]) -> Estimator | None:
-    """The model's own estimator, unless an option needs the fitter."""
+    """Return the model's own estimator, or None if an option needs the general fitter."""
     if own is None:
         return None
     general = {**MLE, "log_prior": LOG_PRIOR}
@@ -118,7 +118,7 @@ def cox_snell(own: Method | None, cell: Cell, **options: Any) -> Estimator:
 
 
 def completed(model: Model) -> Model:
-    """The model with all that follows from its likelihood."""
+    """Return the model with the estimators, bound and score that its likelihood implies."""
     if model.likelihood is None:
         return model
 

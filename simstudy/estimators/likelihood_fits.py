@@ -30,31 +30,34 @@ from simstudy.streams import Stream
 Options = Mapping[str, Any]
 T = TypeVar("T")
 _AUDITED = WeakValueDictionary[Any, AuditedFitter]()
-"""The fitters in use, so that entries which differ only in their tests share one audit."""
+"""These are the fitters in use. Entries that differ only in their tests share one audit."""
 StandardErrors = Callable[[Block, FitResult], ndarray | None]
 
 
 @dataclass(frozen=True)
 class LikelihoodFit:
-    """The `fit` of an estimator whose estimates are those of a `FitResult`, and what its tests and
-    intervals are made from. Entries that have the same `result` share one fit of each block."""
+    """This is the `fit` of an estimator whose estimates come from a `FitResult`.
+
+    Its tests and intervals are made from it too. Entries that have the same `result` share one fit
+    of each block.
+    """
 
     result: Callable[[Block], FitResult]
     standard_errors: StandardErrors = lambda block, fit: fit.standard_errors
     _: KW_ONLY
     own_fitter: Fitter | None = None
-    """The fitter behind a `result` that is not an `AuditedFitter`."""
+    """This is the fitter behind a `result` that is not an `AuditedFitter`."""
     is_sandwich: bool = False
     cell: Cell | None = None
-    """A cell of the model that is fitted, if that is not the one that made the data."""
+    """This is a cell of the fitted model, if that is not the model that made the data."""
     prepared: Callable[[Block], Block] | None = None
-    """Gives a block in the form that the fitter takes, if that differs."""
+    """It puts a block in the form that the fitter takes, if that differs."""
     penalised: Callable[[Block], Objective] | None = None
-    """What is maximised in place of the log-likelihood."""
+    """It gives the objective that is maximised in place of the log-likelihood."""
     expected_information: Callable[[Block, ndarray], ndarray] | None = None
-    """At a row of params for each data set, if there is a formula for it."""
+    """It gives the information at a row of params for each data set, if that has a formula."""
     kernel_start: tuple[float, ...] | None = None
-    """Where a tuned kernel starts, if that is given."""
+    """This is where a tuned kernel starts, if the entry says."""
 
     def __call__(self, block: Block, rng: Stream) -> Estimate:
         fit = self.fit_result(block)
@@ -78,7 +81,7 @@ class LikelihoodFit:
         return self._shared(block, "data", self.prepared) if self.prepared else block
 
     def _shared(self, block: Block, what: str, compute: Callable[[Block], T]) -> T:
-        """Computed once for a block, whichever of the entries with this fitter asks."""
+        """Return `compute(block)`, which is computed once for all the entries with this fitter."""
         fitter = self.fitter
         start = sorted((name, each.text) for name, each in (fitter.start or {}).items())
         route = fitter.guided, bool(fitter.closed_form), bool(self.penalised), *start
@@ -91,13 +94,16 @@ class LikelihoodFit:
         return self._shared(self._own(block), "fit", self.result)
 
     def log_likelihood(self, block: Block) -> ndarray:
-        """Without any penalty. Where the maximum is at infinity, it is the limit."""
+        """Return each data set's maximised log-likelihood, without any penalty.
+
+        Where the maximum is at infinity, it is the limit.
+        """
         if self.penalised:
             return self.fit_result(block).log_likelihood
         return self.surface(block).top
 
     def covariance(self, block: Block) -> ndarray:
-        """That of the estimates, rows × params × params."""
+        """Return the covariance of the estimates, rows × params × params."""
         fit, own = self.fit_result(block), self._own(block)
         found = self._shared(own, "covariance", lambda _: covariance_of(fit, self.problem))
         if not self.is_sandwich:
@@ -120,7 +126,7 @@ class LikelihoodFit:
 
     @property
     def _has_several_peaks(self) -> bool:
-        """Whether the fit looks for several, and they are not mirror images of each other."""
+        """Return whether the fit looks for several peaks that are not mirror images."""
         if self.problem.is_unimodal or not isinstance(self.result, AuditedFitter):
             return False
         findings = self.result.findings
@@ -128,7 +134,10 @@ class LikelihoodFit:
 
 
 def fitter_of(cell: Cell, options: Options) -> Fitter:
-    """The model's closed form is used unless an option asks for another problem or a search."""
+    """Return the fitter that an entry's options ask for.
+
+    The model's closed form is used unless an option asks for another problem or a search.
+    """
     changes = [options.get(name) for name in ("fixed", "constraints", "log_prior")]
     problem = problem_of(cell.model, cell.params, *changes)
     if options.get("se") == "sandwich" and problem.lacks_curvature:
@@ -141,7 +150,10 @@ def fitter_of(cell: Cell, options: Options) -> Fitter:
 
 
 def audited_fitter(cell: Cell, options: Options) -> AuditedFitter:
-    """The fitter of the cell's own model. Raises `Invalid` if its estimates would mean nothing."""
+    """Return the fitter of the cell's own model.
+
+    Raises `Invalid` if its estimates would mean nothing.
+    """
     fitter = fitter_of(cell, options)
     key = id(cell), fitter.problem, fitter.guided, bool(fitter.closed_form), repr(fitter.start)
     if known := _AUDITED.get(key):
@@ -158,7 +170,7 @@ def audited_fitter(cell: Cell, options: Options) -> AuditedFitter:
 
 
 def standard_errors_of(fitter: Fitter, kind: str) -> StandardErrors:
-    """`kind` is the option `se`."""
+    """Return the function that gives standard errors of this `kind`, which is the option `se`."""
 
     def sandwich(block: Block, fit: FitResult) -> ndarray:
         return sandwich_errors(fit, fitter.problem, observations_of(fitter.model, block))
@@ -167,7 +179,7 @@ def standard_errors_of(fitter: Fitter, kind: str) -> StandardErrors:
 
 
 def likelihood_fit(cell: Cell, options: Options) -> LikelihoodFit:
-    """The MLE of the cell's own model."""
+    """Return the MLE of the cell's own model."""
     audited, kind = audited_fitter(cell, options), options.get("se", "model")
     errors = standard_errors_of(audited.fitter, kind)
     return LikelihoodFit(audited, errors, is_sandwich=kind == "sandwich")

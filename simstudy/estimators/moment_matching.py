@@ -16,6 +16,7 @@ from simstudy.streams import Stream
 
 STEP = 1e-4  # of a moment, in units of the sd to its order, for the delta method's derivatives
 FARTHEST_MEAN = 1e6  # in sds from 0; beyond it, those derivatives are lost in rounding
+TOTAL_TOLERANCE = 1e-6  # of the total probability of the quadrature rule
 
 
 def method_of_moments(distribution: Distribution) -> Method:
@@ -71,11 +72,17 @@ def _bind(distribution: Distribution, cell: Cell) -> Estimator:
 def _influence(
     distribution: Distribution, cell: Cell, order: int
 ) -> tuple[ndarray, ndarray, ndarray] | None:
-    """The true moments, a small step in each, and their influence functions at the nodes of a
-    quadrature rule, times the roots of its weights. None if the moments have no variance."""
+    """Return the true moments, a small step in each, and their influence functions.
+
+    The functions are given at the nodes of a quadrature rule, times the roots of its weights.
+    Returns None if the sample moments have no variance.
+    """
     panels = member_of(distribution.likelihood, cell.params).panels
     population = distribution.population(cell.params)
-    if not (abs(panels.total - 1) < 1e-6 and abs(population.mean) < FARTHEST_MEAN * population.sd):
+    if not (
+        abs(panels.total - 1) < TOTAL_TOLERANCE
+        and abs(population.mean) < FARTHEST_MEAN * population.sd
+    ):
         return None
     if not math.isfinite(panels.moment(population.mean, 2 * order)):
         return None

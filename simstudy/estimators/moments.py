@@ -18,7 +18,7 @@ __all__ = ["FOR_SINGLE_NUMBERS", "OfMean", "OfMoments", "log_c4", "row_extremes"
 
 @dataclass(frozen=True)
 class OfMoments:
-    """A fit that is a function of `row_moments` alone, so that resamples need never be formed."""
+    """This fit is a function of `row_moments` alone, so resamples need never be formed."""
 
     estimate: Callable[[ndarray, ndarray], Estimate]
 
@@ -27,7 +27,10 @@ class OfMoments:
 
 
 class OfMean(OfMoments):
-    """One whose value needs only the means. For resamples, the sums of squares are one NaN."""
+    """This fit needs only the means for its value.
+
+    For resamples, the sums of squares are one NaN.
+    """
 
 
 def mean(cell: Cell) -> Estimator:
@@ -53,7 +56,10 @@ def mean(cell: Cell) -> Estimator:
 
 
 def variance(cell: Cell, lost: int) -> Estimator:
-    """Σ(x − x̄)² / (n − lost). With divisor n − 1 its variance is σ⁴(κ/n + 2/(n − 1))."""
+    """Bind the estimator Σ(x − x̄)² / (n − lost) to a cell.
+
+    With divisor n − 1 its variance is σ⁴(κ/n + 2/(n − 1)).
+    """
     n, population = cell.n, cell.population or Population()
 
     def theory() -> Theory:
@@ -70,7 +76,7 @@ def variance(cell: Cell, lost: int) -> Estimator:
 
 
 def sd(cell: Cell, lost: int, corrected: bool = False) -> Estimator:
-    """√(Σ(x − x̄)² / (n − lost)), divided by c4(n) if `corrected`."""
+    """Bind the estimator √(Σ(x − x̄)² / (n − lost)), divided by c4(n) if `corrected`."""
     n, population = cell.n, cell.population or Population()
     correction = log_c4(n) if corrected and n > 1 else 0.0
 

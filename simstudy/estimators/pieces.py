@@ -12,12 +12,12 @@ NUMBERS = ("value", "se", "lower", "upper", "p_value", "df")
 
 
 def full(numbers: Any, rows: int, targets: int) -> ndarray:
-    """A field or a mask of an `Estimate`, as rows × targets."""
+    """Return a field or a mask of an `Estimate`, as rows × targets."""
     return np.broadcast_to(np.transpose(numbers), (targets, rows)).T
 
 
 def joined(pieces: Sequence[tuple[Estimate, int]], targets: int) -> Estimate:
-    """One estimate from those of consecutive rows, each given with its number of rows.
+    """Join the estimates of consecutive rows, each given with its number of rows.
 
     An entry keeps only its first failure and its first warning. Otherwise, the one that is recorded
     would depend on the order in which the other pieces brought theirs.

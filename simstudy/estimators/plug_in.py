@@ -20,6 +20,7 @@ from simstudy.streams import Stream
 NO_WALD_TEST = "there is no Wald test: the standard error is 0 or not a number"
 NO_TRANSFORMED_INTERVAL = "there is no transformed interval: the estimate is at an end of its range"
 NO_PROFILE = "a limit of the profile interval was not found: a restricted fit did not converge"
+LARGEST_EXPONENT = 700  # beyond it, exp overflows
 NO_TEST = {
     "wald": NO_WALD_TEST,
     "lr": "there is no test: the fit under the null hypothesis did not converge",
@@ -29,8 +30,11 @@ NO_TEST = {
 
 
 @dataclass
-class _Column:
-    """What is reported of one target. Each field has an entry for each data set, or is None."""
+class _TargetEstimate:
+    """This holds what is reported of one target.
+
+    Each field has an entry for each data set, or is None.
+    """
 
     value: ndarray
     se: ndarray | None = None
@@ -47,7 +51,9 @@ class _Column:
 
 @dataclass(frozen=True)
 class PlugIn:
-    """It has a column for each of the `functions` of the `estimator`, then for any `hypothesis`.
+    """This fit estimates functions of the params by plugging in the `estimator`'s estimates.
+
+    It has a column for each of the `functions`, and then one for any `hypothesis`.
 
     With no `interval`, the estimator's own is kept. `nulls` has the null value of each function
     that is to be tested.
@@ -69,7 +75,7 @@ class PlugIn:
 
     @property
     def has_errors(self) -> bool:
-        """Whether some function has a standard error."""
+        """Return whether some function has a standard error."""
         return "se" in self.estimator.gives and any(
             each.is_smooth and (self.has_covariance or len(each.used) == 1)
             for each in self.functions.values()
@@ -77,7 +83,7 @@ class PlugIn:
 
     @property
     def keeps_intervals(self) -> bool:
-        """Whether the intervals of the params themselves are the estimator's own."""
+        """Return whether the intervals of the params themselves are the estimator's own."""
         return not self.interval or (self.interval == "wald" and not self._has_own_limits)
 
     @property
@@ -86,7 +92,7 @@ class PlugIn:
 
     @property
     def _maps_limits(self) -> bool:
-        """Whether a function of one param gets the image of that param's own interval."""
+        """Return whether a function of one param gets the image of that param's own interval."""
         is_single = any(len(each.used) == 1 for each in self.functions.values())
         return self._has_own_limits and not self.interval and is_single
 
@@ -122,7 +128,7 @@ class PlugIn:
         return Estimate(**fields, df=found.df)
 
     def covariance(self, block: Block) -> ndarray:
-        """That of the functions, by the delta method."""
+        """Return the covariance of the functions' estimates, by the delta method."""
         theta = self._whole(self.estimator.fit(block, Stream("")).value, block)
         gradients = np.stack([each.derivatives(theta, 1)[1] for each in self.functions.values()], 1)
         return delta_method(gradients, self._covariance_of_params(block))
@@ -134,20 +140,20 @@ class PlugIn:
         return self.estimator.covariance(block)
 
     def _whole(self, numbers: Any, block: Block) -> ndarray:
-        """A field or a mask of the estimator's `Estimate`, as data sets × params."""
+        """Return a field or a mask of the estimator's `Estimate`, as data sets × params."""
         return np.broadcast_to(np.transpose(numbers), (len(self.estimator.targets), block.rows)).T
 
     def _inherited(self, masks: Mapping[str, Any], used: list[int], block: Block) -> dict:
-        """A function has the failures or the warnings of the params that it depends on."""
+        """Return a function's failures or warnings, which are those of the params it depends on."""
         present = {reason: mask for reason, mask in masks.items() if np.any(mask)}
         return {reason: self._whole(m, block)[:, used].any(1) for reason, m in present.items()}
 
-    def _of_function(self, name: str, found: Estimate, block: Block) -> _Column:
+    def _of_function(self, name: str, found: Estimate, block: Block) -> _TargetEstimate:
         function, theta = self.functions[name], self._whole(found.value, block)
         used = function.used
         wants_errors = found.se is not None and function.is_smooth
         value, *gradient = function.derivatives(theta, 1 if wants_errors else 0)
-        column = _Column(value)
+        column = _TargetEstimate(value)
         column.failures = self._inherited(found.failures, used, block)
         column.warnings = self._inherited(found.warnings, used, block)
         if wants_errors and len(used) == 1:
@@ -165,7 +171,7 @@ class PlugIn:
         return column
 
     def _add_interval(
-        self, column: _Column, function: ParamFunction, found: Estimate, block: Block
+        self, column: _TargetEstimate, function: ParamFunction, found: Estimate, block: Block
     ) -> None:
         z = NormalDist().inv_cdf(0.5 + self.level / 2)
         if self.interval == "profile":
@@ -178,7 +184,7 @@ class PlugIn:
             ends = Bounds(*map(np.array, function.range))
             half = np.where(ends.contain(column.value), z * column.se, np.nan)
             half /= ends.slopes(column.value)
-            half = np.minimum(half, 700) if ends.bounded else half  # beyond that, exp overflows
+            half = np.minimum(half, LARGEST_EXPONENT) if ends.bounded else half
             column.lower, column.upper = (ends.moved(column.value, s * half) for s in (-1, 1))
             _warn(column, NO_TRANSFORMED_INTERVAL, ~ends.contain(column.value) & ~column.failed)
         elif self._maps_limits and len(function.used) == 1:
@@ -192,7 +198,7 @@ class PlugIn:
         elif self._maps_limits and column.se is not None:
             column.lower, column.upper = column.value - z * column.se, column.value + z * column.se
 
-    def _add_test(self, column: _Column, hypothesis: Hypothesis, block: Block) -> None:
+    def _add_test(self, column: _TargetEstimate, hypothesis: Hypothesis, block: Block) -> None:
         assert self.test
         if self.test == "wald":
             errors = np.nan if column.se is None else np.where(column.se > 0, column.se, np.nan)
@@ -211,12 +217,14 @@ class PlugIn:
         null_fit: NullFit = block.cache[key]
         return null_fit.likelihood_ratio() if self.test == "lr" else null_fit.score()
 
-    def _of_hypothesis(self, hypothesis: Hypothesis, found: Estimate, block: Block) -> _Column:
+    def _of_hypothesis(
+        self, hypothesis: Hypothesis, found: Estimate, block: Block
+    ) -> _TargetEstimate:
         assert self.test
         used = sorted({j for each in hypothesis.functions for j in each.used})
         failures, count = self._inherited(found.failures, used, block), self.degrees_of_freedom
         if self.test == "wald":
-            failed = _Column(np.empty(block.rows), failures=failures).failed
+            failed = _TargetEstimate(np.empty(block.rows), failures=failures).failed
             theta = np.where(failed[:, None], np.nan, self._whole(found.value, block))
             statistic = hypothesis.wald(theta, self._covariance_of_params(block), count)
         else:
@@ -225,10 +233,10 @@ class PlugIn:
         failures = {reason: mask & is_missing for reason, mask in failures.items()}
         failures[NO_TEST[self.test]] = is_missing
         p_value = statistic.p_value(count, self.alternative)
-        return _Column(statistic.value, p_value=p_value, failures=failures)
+        return _TargetEstimate(statistic.value, p_value=p_value, failures=failures)
 
 
-def _warn(column: _Column, reason: str, mask: ndarray) -> None:
+def _warn(column: _TargetEstimate, reason: str, mask: ndarray) -> None:
     if mask.any():
         column.warnings = {reason: mask, **column.warnings}
 

@@ -16,6 +16,7 @@ from simstudy.model import Theory
 
 OF_INTERVALS = ("coverage", "interval_width", "bias_eliminated_coverage", "rejection")
 ROUNDING = 1e-7  # a bias below this share of the variance of one observation's influence is 0
+ATTAINS_BOUND = 1e-6  # the relative difference within which a variance equals its bound
 
 
 @np.errstate(all="ignore")
@@ -26,7 +27,7 @@ def theory_of_functions(
     limits: Theory,
     keeps_intervals: bool,
 ) -> Theory:
-    """An entry for each function; None stands for a target that has no theory.
+    """Return the theory with an entry for each function. None stands for a target without any.
 
     `own` is the theory of the estimator's own columns, whose true values are `truth`. `limits` has
     their large-sample theory, with a bound for each.
@@ -60,7 +61,7 @@ def _entries(values: Any, truth: ndarray) -> ndarray:
 def _by_delta_method(
     function: ParamFunction, truth: ndarray, limits: Theory
 ) -> tuple[dict[str, float], float]:
-    """The large-sample theory of one function, and its Cramér–Rao bound."""
+    """Return the large-sample theory of one function, and its Cramér–Rao bound."""
     used = function.used
     if not (function.is_smooth and np.isfinite(truth[used]).all()):
         return {}, math.nan
@@ -73,7 +74,9 @@ def _by_delta_method(
         least[0] = _entries(limits.bound, truth)[used]
     variances = _entries(limits.asymptotic.get("variance"), truth)[used]
     # An estimator whose variances attain the bound has its covariances too.
-    covariance = least if np.allclose(variances, least.diagonal(), 1e-6, 0) else least * np.nan
+    covariance = (
+        least if np.allclose(variances, least.diagonal(), ATTAINS_BOUND, 0) else least * np.nan
+    )
     if len(used) == 1:
         covariance = variances[None]
     biases = _entries(limits.asymptotic.get("bias"), truth)[used]

@@ -23,7 +23,7 @@ NOT_FINITE = "the estimate is not a finite number"
 
 Recipe = Callable[[Cell], Estimator]
 Reasons = dict[str, ndarray]
-"""Where each reason holds, as rows × targets."""
+"""This maps each reason to where it holds, as rows × targets."""
 
 
 def _read_inner(value: Any, name: str, scope: Scope) -> Recipe:
@@ -47,7 +47,7 @@ def bind_inner(of: Recipe, cell: Cell, fewer: int = 0) -> Estimator:
 
 
 def outcome(estimate: Estimate, rows: int, targets: int) -> tuple[ndarray, Reasons]:
-    """The values, with NaN for each failure, and the reasons that hold somewhere."""
+    """Return an estimate's values, with NaN for each failure, and the reasons that occur."""
     values = full(np.asarray(estimate.value, float), rows, targets)
     reasons = held(estimate.failures, rows, targets)
     if reasons or not np.isfinite(values).all():
@@ -58,6 +58,7 @@ def outcome(estimate: Estimate, rows: int, targets: int) -> tuple[ndarray, Reaso
 
 
 def held(masks: Mapping[str, Any], rows: int, targets: int) -> Reasons:
+    """Return the masks that are true somewhere, each as rows × targets."""
     return {
         why: full(mask, rows, targets).astype(bool) for why, mask in masks.items() if np.any(mask)
     }
@@ -65,7 +66,7 @@ def held(masks: Mapping[str, Any], rows: int, targets: int) -> Reasons:
 
 @dataclass(frozen=True)
 class Refits:
-    """An estimator, and the resamples that it is fitted to. `purpose` sets their streams apart."""
+    """This fits an estimator to the resamples of a `scheme`. `purpose` sets their streams apart."""
 
     cell: Cell
     inner: Estimator
@@ -84,20 +85,23 @@ class Refits:
 
     @property
     def by_position(self) -> bool:
-        """Whether each resample is drawn and fitted by its own position, so that any rows may be
-        taken together. That costs more for each number, which a `rowwise` built-in fit hides."""
+        """Return whether each resample is drawn and fitted by its own position in the stream.
+
+        Any rows may then be taken together. That costs more for each number, which a `rowwise`
+        built-in fit hides.
+        """
         model, inner = self.cell.model, self.inner
         is_built_in = not (inner.user_code or model.execution.rowwise)
         return inner.rowwise and is_built_in and model.data_kind is not DataKind.COUNTS
 
     @property
     def size(self) -> int:
-        """The numbers that one resample takes."""
+        """Return how many numbers one resample takes in memory."""
         data = 2 if self.fused else self.cell.model.execution.size(self.cell.params, self.cell.n)
         return max(data, len(self.inner.targets))
 
     def __call__(self, block: Block, rng: Stream) -> tuple[ndarray, Reasons]:
-        """The estimates as rows × targets × resamples, and why any of a row's are NaN."""
+        """Return the estimates as rows × targets × resamples, and why any of a row's are NaN."""
         rows, targets, count = block.rows, len(self.inner.targets), self.scheme.count
         values, reasons = np.empty((rows, targets, count)), Reasons()
         step = count if self.fused else max(CHUNK // (rows * self.size), 1)
@@ -127,7 +131,7 @@ class Refits:
 def wrapped(
     inner: Estimator, refits: list[Refits], improve: Callable[[Block, ndarray, Stream], Estimate]
 ) -> Estimator:
-    """The estimator that fits `inner`, and passes its values to `improve` with the data.
+    """Return the estimator that fits `inner`, and passes its values to `improve` with the data.
 
     It takes as many rows at a time as have resamples that fit in a chunk. Where that is one row,
     which has streams of its own, or where the resamples go by position, any range of rows gives the

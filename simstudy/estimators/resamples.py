@@ -14,23 +14,28 @@ from simstudy.streams import Stream
 
 
 class Scheme(Protocol):
-    """A way to make `count` data sets from each row of a block. Results have rows · count rows."""
+    """A scheme is a way to make `count` data sets from each row of a block.
+
+    Results have rows · count rows.
+    """
 
     @property
     def count(self) -> int: ...
 
     def blocks(self, block: Block, which: range, rng: Stream) -> Block:
-        """Those of each row's data sets that `which` numbers."""
+        """Return, for each row, the data sets that `which` numbers."""
 
     def blocks_by_position(self, block: Block, which: range, rng: Stream) -> Block:
-        """As `blocks`, where each data set that is made has a position of its own in `rng`."""
+        """Return what `blocks` does, with a position of its own in `rng` for each data set."""
 
     def moments(self, x: ndarray, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
-        """The `row_moments` of them all, for data that are single numbers."""
+        """Return the `row_moments` of all the data sets, for data that are single numbers."""
 
 
 @dataclass(frozen=True)
 class WithReplacement:
+    """This scheme draws n observations with replacement, as the bootstrap does."""
+
     cell: Cell
     count: int
 
@@ -58,7 +63,10 @@ class WithReplacement:
 
 @dataclass(frozen=True)
 class LeaveOneOut:
-    """Counts of k categories have only k such data sets, each standing for as many as its count."""
+    """This scheme leaves out each observation in turn, as the jackknife does.
+
+    Counts of k categories have only k such data sets, each standing for as many as its count.
+    """
 
     cell: Cell
 
@@ -72,7 +80,7 @@ class LeaveOneOut:
         )
 
     def weights(self, block: Block) -> ndarray:
-        """How many observations each data set stands for, as rows × 1 × count."""
+        """Return how many observations each data set stands for, as rows × 1 × count."""
         counted = self.cell.model.data_kind is DataKind.COUNTS
         return block.data[:, None] if counted else np.ones((1, 1, self.count))
 
@@ -96,7 +104,7 @@ class LeaveOneOut:
 
 
 def gathered(block: Block, places: ndarray, n: int) -> Block:
-    """A data set for each row of `places`, which count through all the block's observations.
+    """Return a data set for each row of `places`, which count through all the block's observations.
 
     What does not have an entry for each observation, such as a truth, is repeated.
     """
@@ -119,7 +127,7 @@ def _taken(part: Any, places: ndarray, n: int) -> Any:
 
 
 def _has_rows(data: Any, n: int, axis: int) -> bool:
-    """Whether some part has n entries along `axis`, and the rest are single values."""
+    """Return whether some part has n entries along `axis`, and the rest are single values."""
     if isinstance(data, Mapping | tuple):
         parts = list(data.values()) if isinstance(data, Mapping) else data
         sized = [each for each in parts if not np.isscalar(each) and _shape(each)[axis:] != ()]
@@ -136,7 +144,7 @@ def _shape(data: Any) -> tuple[int, ...]:
 
 
 def _picked(data: Any, places: ndarray, n: int) -> Any:
-    """Some observations of one data set, as the user's own model made it."""
+    """Return some observations of one data set, as the user's own model made it."""
     if isinstance(data, Mapping | tuple):
         return _rebuilt(data, lambda part: _picked(part, places, n))
     if _shape(data)[:1] != (n,):

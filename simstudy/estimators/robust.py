@@ -14,6 +14,7 @@ from simstudy.streams import Stream
 
 MAD_TO_SD = 1.4826
 FEW_FOR_PAIRS = 12  # observations, up to which sorting the pairs is quicker than searching them
+ROUNDING = 1e-9  # so that a product such as 0.29 · 100 is not rounded down to 28
 
 
 def _by_symmetry(population: Population) -> dict[str, float]:
@@ -32,7 +33,7 @@ def median(cell: Cell) -> Estimator:
 
 
 def trimmed_mean(cell: Cell, cut: float) -> Estimator:
-    dropped = min(math.floor(cut * cell.n + 1e-9), (cell.n - 1) // 2)
+    dropped = min(math.floor(cut * cell.n + ROUNDING), (cell.n - 1) // 2)
 
     def fit(block: Block, rng: Stream) -> Estimate:
         return Estimate(ordered(block)[:, dropped : cell.n - dropped].mean(1))
@@ -44,8 +45,11 @@ def trimmed_mean(cell: Cell, cut: float) -> Estimator:
 
 @cache
 def central_pairs(n: int) -> tuple[ndarray, ndarray, ndarray]:
-    """The pairs i ≤ j of n sorted numbers whose sums can be the middle two, and those two's ranks
-    among them. The other pairs have too many that are surely below them, or surely above."""
+    """Return the pairs i ≤ j of n sorted numbers whose sums can be the middle two.
+
+    With them come the ranks of the middle two among those pairs. Every other pair has too many that
+    are surely below it, or surely above.
+    """
     i, j = np.triu_indices(n)
     ranks = np.array([len(i) - 1, len(i)]) // 2
     beneath = (i[:, None] >= i) & (j[:, None] >= j)

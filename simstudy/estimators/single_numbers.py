@@ -11,7 +11,10 @@ def is_single_numbers(block: Block, n: int) -> bool:
 
 
 def as_single_numbers(block: Block, n: int) -> tuple[Block, dict[str, ndarray]]:
-    """The block as rows × n, and the failures of any other data sets, which zeros stand in for."""
+    """Return the block as rows × n, and a failure for each data set of another shape.
+
+    Zeros stand in for those.
+    """
     if is_single_numbers(block, n):
         return block, {}
     sets = block.data if isinstance(block.data, list | ndarray) else [None] * block.rows

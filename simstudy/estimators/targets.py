@@ -29,7 +29,7 @@ TYPICAL_TAIL = 0.01  # the probability beyond each of two values that are typica
 
 
 def as_formula(target: str) -> Formula | None:
-    """The formula that a target is, unless it is only a name, or an entry such as `coefs[0]`."""
+    """Return a target as a formula, or None if it is a name or an entry such as `coefs[0]`."""
     try:
         formula = Formula(target)
     except Invalid:
@@ -41,7 +41,7 @@ def as_formula(target: str) -> Formula | None:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """What a target of an estimator of the params may name.
+    """A vocabulary is all that a target of an estimator of the params may name.
 
     `columns` are the estimator's names for the free params of `space`. `cell` has the model that it
     fits, and `definitions` the config's `truth` as it was written.
@@ -53,7 +53,10 @@ class Vocabulary:
     definitions: Mapping[str, Any] = field(default_factory=dict)
 
     def functions(self, target: str) -> dict[str, ParamFunction]:
-        """By name, one for each entry of the target. Raises `Invalid`."""
+        """Return a function of the params for each entry of the target, by name.
+
+        Raises `Invalid`.
+        """
         if target in self.columns:
             return {target: SymbolicFunction(self.space, self._term_of(target))}
         if target in self._other_truths:
@@ -66,7 +69,10 @@ class Vocabulary:
         return {name: each for name, each in named.items() if each.used}
 
     def hypothesis(self, equations: tuple[Formula, ...]) -> Hypothesis:
-        """Raises `Invalid`. An equation between vectors is one for each entry."""
+        """Return the hypothesis that all the equations hold.
+
+        Raises `Invalid`. An equation between vectors is one for each entry.
+        """
         functions: list[ParamFunction] = []
         values: list[float] = []
         for node in (each for formula in equations for each in _conjuncts(formula.tree)):
@@ -89,7 +95,9 @@ class Vocabulary:
         return Hypothesis(tuple(functions), tuple(values))
 
     def names_only(self, target: str, params: Collection[str]) -> bool:
-        """Whether a target is a formula in these params and constants, and in no other truth."""
+        """Return whether a target is a formula in these params and constants, and in no other
+        truth.
+        """
         formula = as_formula(target)
         if formula is None or formula.names & {*self._formulas, *self._other_truths}:
             return False
@@ -122,7 +130,10 @@ class Vocabulary:
 
     @cached_property
     def _leaves(self) -> dict[str, ndarray]:
-        """The terms for each param and constant. An unestimated param has a term of its own."""
+        """Return the terms for each param and constant.
+
+        An unestimated param has a term of its own.
+        """
         cell, known, leaves = self.cell, dict(self.space.known), {}
         for name, value in cell.variables.items():
             if isinstance(value, bool) or not isinstance(value, int | float | ndarray):
@@ -145,14 +156,14 @@ class Vocabulary:
 
     @cached_property
     def _other_truths(self) -> list[str]:
-        """The model's truths that are not params and have no formula."""
+        """Return the model's truths that are not params and have no formula."""
         names = [*(OF_THE_POPULATION if self.cell.population else ()), *self.cell.truths]
         taken = {*self._leaves, *self.cell.model.formulas}
         return [name for name in dict.fromkeys(names) if name.partition("[")[0] not in taken]
 
     @cached_property
     def _formulas(self) -> dict[str, str]:
-        """The formula of each truth that has one: the model's own, or else the config's."""
+        """Return the formula of each truth that has one: the model's own, or else the config's."""
         taken = {*self._leaves, *self._other_truths}
         stated = {name: _text(each) for name, each in self.definitions.items()}
         every = stated | dict(self.cell.model.formulas)
@@ -163,7 +174,7 @@ class Vocabulary:
         return [*self._leaves, *self._formulas, *self._other_truths]
 
     def _read(self, text: str, target: str) -> tuple[list[ParamFunction], tuple[int, ...]]:
-        """A function for each entry of a formula, and its shape."""
+        """Return a function for each entry of a formula, and its shape."""
         try:
             terms = self._terms(text)
         except Invalid:  # it has no derivatives, or a fault that evaluating it will report
@@ -184,7 +195,7 @@ class Vocabulary:
             )
 
     def _reached(self, text: str) -> set[str]:
-        """The names that a formula reaches through others' formulas."""
+        """Return the names that a formula reaches through others' formulas."""
         names = Formula(text).names - (CONSTANTS.keys() - self._leaves.keys())
         through = (self._reached(self._formulas[n]) for n in names & self._formulas.keys())
         return names.union(*through)
@@ -231,7 +242,10 @@ class Vocabulary:
         return stacked.reshape(len(theta), *self._leaves[name].shape)
 
     def _truth_values(self, name: str, theta: ndarray) -> ndarray:
-        """By quadrature at all the params at once; and where that fails, as the model finds it."""
+        """Return a truth of the model at each row of params.
+
+        Quadrature finds them all at once. Where that fails, the model computes each in turn.
+        """
         found, model = np.full(len(theta), np.nan), self.cell.model
         rows = np.flatnonzero(np.isfinite(theta).all(1))
         if not rows.size:

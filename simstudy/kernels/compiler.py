@@ -41,17 +41,20 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 @cache
 def _stamp(module: str) -> str:
-    """A digest of a file of kernels and all that it reaches; empty if that is not known."""
+    """Return a digest of a file of kernels and all it reaches, or "" if that is not known."""
     code = reached_from([f"{module}.*"])
     return "" if code.was_replaced() else code.digest[:8]
 
 
 class _ForgivingCache(FunctionCache):
-    """numba's cache, except that a damaged file or a failed write only costs compiling again."""
+    """This is numba's cache, but a damaged file or a failed write only costs compiling again."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """numba's own would first import all that compiling needs, a seventh of a small study's
-        time. Machine code needs only the runtime that allocates its arrays."""
+        """Load cached machine code without importing numba's compiler.
+
+        numba's own method imports all that compiling needs, which takes a seventh of a small
+        study's time. Machine code needs only the runtime that allocates its arrays.
+        """
         rtsys.initialize(target_context)
         try:
             return self._load_overload(sig, target_context)

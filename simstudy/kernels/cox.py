@@ -20,13 +20,18 @@ CONVERGED, UNFINISHED, SINGULAR, NO_EVENTS = range(4)
 TOLERANCE = 1e-7  # the change in the linear predictor that a last step may make
 FLAT = 1e-11  # the share of a covariate's spread within the risk sets that is only rounding
 MOST_HALVINGS = 60
+OWN, BEFORE_TIES, AFTER_TIES = range(3)  # the rows of `ends`, which `_risk_sets` describes
 # Beyond any of these, two groups are left to the general method, which cuts its steps back.
 PLAIN_STEPS, LONGEST_PLAIN_STEP, LEAST_INFORMATION = 10, 3.0, 0.1
+LARGEST_EXPONENT = 300.0  # linear predictors are shifted down to this, so that their exp is finite
+ROUNDING = 1e-12  # the share by which an accepted step may lower the log-likelihood
 
 
 @kernel
 def tagged(times: ndarray, mask: int) -> ndarray:
-    """The times, with the position of each in its last bits, so that sorting carries it along."""
+    """Return the times, with the position of each in its last bits, so that sorting carries it
+    along.
+    """
     keys = np.empty(times.shape)
     for row in range(len(times)):
         for i in range(times.shape[1]):
@@ -38,7 +43,10 @@ def tagged(times: ndarray, mask: int) -> ndarray:
 def _latest_first(
     times: ndarray, observed: ndarray, rising: ndarray, mask: int, order: ndarray
 ) -> None:
-    """Fill `order` from a `rising` one, which may be wrong where times are all but equal."""
+    """Fill `order` with the positions from the latest time to the earliest, events last.
+
+    It starts from the `rising` order, which may be wrong where times are all but equal.
+    """
     n = len(times)
     for k in range(n):
         order[k] = rising[n - 1 - k] & mask
@@ -68,8 +76,11 @@ def _latest_first(
 def _risk_sets(
     times: ndarray, observed: ndarray, order: ndarray, ends: ndarray, shares: ndarray
 ) -> int:
-    """The number of events. For each, `ends` gets its own position and those before and after the
-    events at its time, and `shares` the k/m of Efron's rule."""
+    """Describe each event's risk set, and return the number of events.
+
+    `ends` gets each event's own position, and the positions before and after the events at its
+    time. `shares` gets the k/m of Efron's rule.
+    """
     events = 0
     for k in range(len(order)):
         ends[0, events], ends[1, events], ends[2, events], shares[events] = k, k, k + 1, 0.0
@@ -124,16 +135,18 @@ def _evaluate(
     information: ndarray,
     squares: ndarray,
 ) -> float:
-    """The log partial likelihood. It fills the score and the information, and `squares` with the
-    diagonal of the information before the risk sets' means are taken off."""
+    """Return the log partial likelihood, and fill in the score and the information.
+
+    `squares` gets the diagonal of the information before the risk sets' means are taken off.
+    """
     p, n = z.shape
     weights, totals, sums, inverses, ones = work[0, :n], work[1], work[2], work[3], work[4]
     predict(z, coefs, weights)
-    shift = max(largest(weights) - 300.0, 0.0)
+    shift = max(largest(weights) - LARGEST_EXPONENT, 0.0)
     for i in range(n):
         weights[i] = exp(weights[i] - shift)
     start = np.int64(ends[1, 0])  # those before it are in every risk set
-    height = -events * shift
+    log_likelihood = -events * shift
     for j in range(p):
         x = z[j]
         totals[start] = total = _dot(weights, ones, start)
@@ -149,7 +162,7 @@ def _evaluate(
             means[j, e] = (sums[after] + share * (sums[before] - sums[after])) * inverses[e]
             own += x[ends[0, e]]
         score[j] = own - _dot(means[j], ones, events)
-        height += coefs[j] * own
+        log_likelihood += coefs[j] * own
     # Each observation's weight is multiplied by the hazard that it was at risk of.
     totals[start:] = 0.0
     for e in range(events):
@@ -173,14 +186,14 @@ def _evaluate(
         for m in range(j + 1):
             information[j, m] -= _dot(means[j], means[m], events)
             information[m, j] = information[j, m]
-    return height + _sum_of_logs(inverses, events)
+    return log_likelihood + _sum_of_logs(inverses, events)
 
 
 @kernel
 def _count_two_groups(
     x: ndarray, order: ndarray, ends: ndarray, shares: ndarray, events: int, work: ndarray
 ) -> float:
-    """If `x` is only 0 or 1, the events among the 1s, and else NaN.
+    """Return the number of events among the 1s if `x` is only 0 or 1, and else NaN.
 
     The first two rows of `work` get the numbers of 1s and of 0s at risk of each event.
     """
@@ -205,7 +218,7 @@ def _count_two_groups(
 
 @kernel(fastmath=REORDERED)
 def _two_group_slopes(coef: float, events: int, work: ndarray) -> tuple[float, float]:
-    """The expected events among the 1s, and the information."""
+    """Return the expected events among the 1s, and the information."""
     ones_at_risk, zeros_at_risk, ratio = work[0], work[1], math.exp(coef)
     expected = information = 0.0
     for e in range(events):
@@ -220,7 +233,7 @@ def _two_group_slopes(coef: float, events: int, work: ndarray) -> tuple[float, f
 def _maximise_two_groups(
     own: float, events: int, work: ndarray
 ) -> tuple[float, float, float, float, float]:
-    """The coefficient of a single 0/1 covariate, or NaN if a few plain steps from 0 do not find it.
+    """Return the coefficient of a single 0/1 covariate, or NaN if a few steps do not find it.
 
     With it come the log partial likelihood, the score, the information, and that at 0. A risk set
     is just two counts here, which makes this, the two-arm trial, three times as fast.
@@ -233,11 +246,11 @@ def _maximise_two_groups(
             break
         coef += step
         if abs(step) < TOLERANCE:
-            height, ratio = coef * own, math.exp(coef)
+            log_likelihood, ratio = coef * own, math.exp(coef)
             ones_at_risk, zeros_at_risk = work[0], work[1]
             for e in range(events):
-                height -= log(ones_at_risk[e] * ratio + zeros_at_risk[e])
-            return coef, height, own - expected, information, first
+                log_likelihood -= log(ones_at_risk[e] * ratio + zeros_at_risk[e])
+            return coef, log_likelihood, own - expected, information, first
     return np.nan, 0.0, 0.0, 0.0, 0.0
 
 
@@ -250,7 +263,10 @@ def _newton_step(
     factor: ndarray,
     step: ndarray,
 ) -> bool:
-    """Fill `step`, which is 0 for a coefficient that is held. False if there is none to be had."""
+    """Fill in Newton's `step`, which is 0 for a coefficient that is held.
+
+    Returns False if the information is singular.
+    """
     for j in range(len(score)):
         if free[j] and not information[j, j] > FLAT * squares[j]:
             return False
@@ -274,14 +290,14 @@ def maximise(
     free: ndarray,
     most_steps: int,
 ) -> tuple[ndarray, ndarray, ndarray, ndarray, ndarray, ndarray]:
-    """Newton's method from `starts`, over the coefficients that are `free`.
+    """Run Newton's method from `starts`, over the coefficients that are `free`.
 
     `xs` is rows × p × n. `rising & mask` are the positions in order of time. It returns the
     coefficients, the log partial likelihood, the score and the information there, the diagonal of
     the information at the start, and the status.
     """
     rows, p, n = xs.shape
-    coefs, heights, status = starts.copy(), np.zeros(rows), np.full(rows, UNFINISHED)
+    coefs, log_likelihoods, status = starts.copy(), np.zeros(rows), np.full(rows, UNFINISHED)
     scores, informations, first = np.zeros((rows, p)), np.zeros((rows, p, p)), np.zeros((rows, p))
     order, ends, shares = np.empty(n, np.uint64), np.empty((3, n + 1), np.uint64), np.empty(n + 1)
     z, means, work = np.empty((p, n)), np.empty((p, n)), np.ones((5, n + 1))
@@ -298,13 +314,15 @@ def maximise(
             if not math.isnan(own):
                 found = _maximise_two_groups(own, events, work)
                 if not math.isnan(found[0]):
-                    coefs[row, 0], heights[row], scores[row, 0] = found[:3]
+                    coefs[row, 0], log_likelihoods[row], scores[row, 0] = found[:3]
                     informations[row, 0, 0], first[row, 0] = found[3:]
                     status[row] = CONVERGED
                     continue
         _centred(xs[row], order, z)
         here, score, information = coefs[row], scores[row], informations[row]
-        height = _evaluate(z, here, ends, shares, events, work, means, score, information, squares)
+        log_likelihood = _evaluate(
+            z, here, ends, shares, events, work, means, score, information, squares
+        )
         for j in range(p):
             reach[j], first[row, j] = largest(z[j]), information[j, j]
         for taken in range(most_steps):
@@ -319,29 +337,30 @@ def maximise(
                 copy(trial, here)
                 status[row] = CONVERGED
                 break
-            size, least = 1.0, height - 1e-12 * (abs(height) + 1)
+            size, least = 1.0, log_likelihood - ROUNDING * (abs(log_likelihood) + 1)
             for _ in range(MOST_HALVINGS):
                 move(here, size, step, trial)
-                height = _evaluate(
+                log_likelihood = _evaluate(
                     z, trial, ends, shares, events, work, means, score, information, squares
                 )
-                if math.isfinite(height) and height >= least:
+                if math.isfinite(log_likelihood) and log_likelihood >= least:
                     break
                 size /= 2
             copy(trial, here)
-        heights[row] = height
-    return coefs, heights, scores, informations, first, status
+        log_likelihoods[row] = log_likelihood
+    return coefs, log_likelihoods, scores, informations, first, status
 
 
 @kernel
 def differences(
     xs: ndarray, times: ndarray, observed: ndarray, rising: ndarray, mask: int
 ) -> tuple[ndarray, ndarray]:
-    """The likelihood rises for ever along d if each event has the largest x·d of its risk set.
+    """Return the differences of covariates that show whether the likelihood is monotone.
 
-    That holds if d has a product of at most 0 with each of these differences, rows × p × n, and of
-    exactly 0 with those that are marked as tied. Each is between an observation and an event at
-    the nearest earlier time, or at its own.
+    It rises for ever along d if each event has the largest x·d of its risk set. That holds if d has
+    a product of at most 0 with each of these differences, rows × p × n, and of exactly 0 with those
+    that are marked as tied. Each is between an observation and an event at the nearest earlier
+    time, or at its own.
     """
     rows, p, n = xs.shape
     found, tied, order = np.zeros((rows, p, n)), np.zeros((rows, n)), np.empty(n, np.uint64)

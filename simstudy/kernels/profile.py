@@ -22,7 +22,7 @@ without_allocation = kernel(_nrt=False, forceinline=True)
 
 @without_allocation
 def _factorised(a: ndarray) -> bool:
-    """Overwrite `a` with L and 1 / D, where a = L·D·Lᵀ. Returns False unless `a` is positive definite."""
+    """Overwrite `a` with L and 1 / D, where a = L·D·Lᵀ. Return whether it succeeded."""
     for j in range(len(a)):
         for i in range(j, len(a)):
             for m in range(j):

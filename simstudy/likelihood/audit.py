@@ -1,8 +1,8 @@
-"""The fitter's judge. A fit never sees the truth, but its judge does.
+"""The audit that checks, before a run, whether the fitter's search finds the highest peak.
 
-Before a run, some data sets are drawn in the cell, and fitted both as the run would fit them and by
-a climb from the true params. If that climb, or a harder search, finds a higher peak, the run
-searches harder: still from the data alone.
+A fit never sees the true params, but the audit does. It draws some data sets in the cell, and fits
+them both as the run would and by an ascent from the true params. If that ascent, or a harder
+search, finds a higher peak, the run searches harder, still from the data alone.
 """
 
 from dataclasses import dataclass, replace
@@ -30,16 +30,25 @@ from simstudy.streams import Stream
 MOST_DATA_SETS, LEAST_DATA_SETS = 256, 2
 OBSERVATIONS = 2**16  # in all the data sets together, which bounds the audit's time
 POOLED_ROWS = 2**14
-SLOWNESS = 16  # of a density that is not compiled, which gets so many times fewer
-STRAY_TWINS = 0.02  # the share of data sets whose top may be so flat that two points on it agree
-# In a param's standard errors, as they would be if all else were known. Its own error can be 0
-# along a curved constraint, and two climbs to one peak still differ by rounding.
+SLOWNESS = 16  # how many times slower a density is if it is not compiled
+# The share of data sets whose top may be so flat that two distant points on it have the same
+# density, in a model that is identified.
+TOLERATED_TIES = 0.02
+# The distance within which two fits are the same, in a param's standard errors as they would be if
+# all else were known. Its own error can be 0 along a curved constraint, and two ascents to one peak
+# still differ by rounding.
 SAME_POINT = 1e-3
 TOLERATED_MISSES = 0.01  # the share of fits at a lower peak beyond which no verdict is given
+SAME_LOG_DENSITY = 1e-6  # the difference within which two fits give an observation one density
 
 
 @dataclass(frozen=True)
-class Findings:
+class SearchAudit:
+    """An audit's result holds the effort that a cell needs and the symmetries of its likelihood.
+
+    `unreliable_reason` is empty unless even the hardest search misses the highest peak too often.
+    """
+
     effort: Effort
     symmetries: Symmetries | None = None
     unreliable_reason: str = ""
@@ -47,7 +56,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class AuditedFitter:
-    """A fitter with the effort that its cell needs.
+    """This fitter searches with the effort that the audit found its cell to need.
 
     `truth` is one row of params, or None where no params of this likelihood are true.
     """
@@ -72,27 +81,31 @@ class AuditedFitter:
 
     @cached_property
     @np.errstate(all="ignore")
-    def findings(self) -> Findings:
-        """They depend on the cell alone, so not on the seed or on the number of replications."""
+    def findings(self) -> SearchAudit:
+        """Audit the cell.
+
+        The result depends on the cell alone, so not on the seed or on the number of replications.
+        Raises `Invalid` if the params are not identified.
+        """
         fitter, problem = self.fitter, self.fitter.problem
         if not self.cell.has_truth:
-            return Findings(THOROUGH)
+            return SearchAudit(THOROUGH)
         if self.truth is None:
-            return Findings(BROAD)
+            return SearchAudit(BROAD)
         if isinstance(fitter.likelihood, TableLikelihood):
             require_identified(problem, self.truth, self.pooled_rows)
         needs_search = not (fitter.closed_form or problem.is_unimodal)
         if not needs_search and (len(fitter.likelihood.columns) > 1 or not problem.periods):
-            return Findings(QUICK)
+            return SearchAudit(QUICK)
         block = self.cell.draw(Stream("audit"), self.data_sets if needs_search else 1)
         observations = observations_of(fitter.model, block)
         is_table = isinstance(fitter.likelihood, TableLikelihood)
         sample = self.pooled_rows if is_table else observations[:1]
         symmetries = symmetries_of(problem, self.truth, sample)
         if not needs_search:
-            return Findings(QUICK, symmetries)
+            return SearchAudit(QUICK, symmetries)
 
-        from_truth = self.climbs_from_truth(observations)
+        from_truth = self.maxima_from_truth(observations)
         effort, search = self.least_sufficient_effort(
             observations, fitter.starts(block), from_truth
         )
@@ -102,16 +115,16 @@ class AuditedFitter:
             check_where_fits_go(problem, fits, observations, self.truth)
         self.check_identified(observations, fits, from_truth, symmetries)
         if missed.mean() <= TOLERATED_MISSES:
-            return Findings(effort, symmetries)
+            return SearchAudit(effort, symmetries)
         reason = (
             f"in {missed.sum()} of {block.rows} trial data sets the fit missed a higher peak of "
             "the likelihood, so these are not all maximum-likelihood estimates; give a `start`"
         )
-        return Findings(effort, symmetries, reason)
+        return SearchAudit(effort, symmetries, reason)
 
     @cached_property
     def pooled_rows(self) -> Observations:
-        """The rows of enough tables to show even a rare covariate, as one data set."""
+        """Return the rows of many tables as one data set, enough to show even a rare covariate."""
         block = self.cell.draw(Stream("pooled rows"), -(-POOLED_ROWS // self.cell.n))
         columns = observations_of(self.fitter.model, block).columns
         step = max(self.cell.n // (8 * POOLED_ROWS), 1)
@@ -121,12 +134,14 @@ class AuditedFitter:
 
     @property
     def data_sets(self) -> int:
+        """Return how many data sets the audit draws."""
         cost = self.cell.model.execution.size(self.cell.params, self.cell.n)
         if self.fitter.problem.density.formula is None:
             cost *= SLOWNESS
         return min(max(OBSERVATIONS // cost, LEAST_DATA_SETS), MOST_DATA_SETS)
 
-    def climbs_from_truth(self, observations: Observations) -> Optima:
+    def maxima_from_truth(self, observations: Observations) -> Optima:
+        """Return the local maximum that lies uphill of the true params in each data set."""
         assert self.truth is not None
         search = Search(self.fitter.problem, observations)
         truths = search.working.coordinates.from_model(self.truth).repeat(observations.rows, 0)
@@ -135,7 +150,11 @@ class AuditedFitter:
     def least_sufficient_effort(
         self, observations: Observations, starts: list[ndarray], from_truth: Optima
     ) -> tuple[Effort, Search]:
-        """The first effort that neither the next nor the truth improves on, and its search."""
+        """Return the least effort that is enough, and the search that was made with it.
+
+        An effort is enough if neither the next one nor an ascent from the truth finds a higher
+        peak.
+        """
 
         def searched(effort: Effort) -> Search:
             search = Search(self.fitter.problem, observations)
@@ -159,8 +178,10 @@ class AuditedFitter:
     ) -> None:
         """Refuse a model that has equal peaks which no known symmetry leads between."""
         problem = self.fitter.problem
-        climbed = replace(fits, params=problem.working.coordinates.to_model(from_truth.params))
-        other = symmetries.nearest(climbed).params
+        uphill_of_truth = replace(
+            fits, params=problem.working.coordinates.to_model(from_truth.params)
+        )
+        other = symmetries.nearest(uphill_of_truth).params
         assert fits.standard_errors is not None
         least_gap = np.maximum(fits.standard_errors, SAME_POINT * symmetries.units)
         is_apart = (np.abs(other - fits.params) > least_gap).any(1)
@@ -169,8 +190,8 @@ class AuditedFitter:
             return
         points = fits.params[rows], other[rows]
         one, two = (problem.density.pointwise(observations[rows], each, 0)[0] for each in points)
-        same = rows[(np.abs(one - two) < 1e-6).all(1)]
-        if same.size > STRAY_TWINS * observations.rows:
+        same = rows[(np.abs(one - two) < SAME_LOG_DENSITY).all(1)]
+        if same.size > TOLERATED_TIES * observations.rows:
             first, second = (
                 listed(
                     (f"{name} = {v:.3g}" for name, v in zip(problem.names, each, strict=True)), 8
@@ -184,5 +205,6 @@ class AuditedFitter:
 
 
 def _is_beaten(found: Optima, rival: Optima) -> ndarray:
+    """Return, for each data set, whether `rival` is a better maximum than `found`."""
     higher = rival.is_supremum & (rival.value > found.value + NEGLIGIBLE)
     return higher | (rival.is_estimate & ~found.is_supremum)

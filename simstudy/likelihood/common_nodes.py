@@ -17,6 +17,7 @@ from simstudy.likelihood.densities import Density, SymbolicDensity
 from simstudy.likelihood.objective import CompiledSums
 from simstudy.likelihood.observations import CHUNK, Observations
 
+# The numbers of nodes of the rules, in the order in which they are tried.
 SIZES = (64, 128, 512, 2048, 16384)
 REACH = 5.0  # the nodes leave the centre as sinh does, and stop at sinh(REACH) spreads
 TOTAL_TOLERANCE = 1e-6  # of a rule's total probability
@@ -26,16 +27,17 @@ LARGEST_WEIGHT = 0.08  # of a node, for a median; a normal density then has five
 _OFFSETS = np.arange(-4, 5)
 
 Typical = tuple[float, float]
-"""Two values of x between which most of the probability lies."""
+"""This pair holds two values of x between which most of the probability lies."""
 
 
 def has_common_nodes(density: Density) -> bool:
+    """Return whether one rule can serve all params, which needs a fixed support on the line."""
     likelihood = density.likelihood
     return len(likelihood.columns) == 1 and not (density.has_moving_support or likelihood.circular)
 
 
-def _places(density: Density, typical: Typical, t: ndarray) -> tuple[ndarray, ndarray]:
-    """The x at each t, and dx/dt. The support is first mapped to the whole line."""
+def _nodes_and_slopes(density: Density, typical: Typical, t: ndarray) -> tuple[ndarray, ndarray]:
+    """Return the node x at each t, and dx/dt. The support is first mapped to the whole line."""
     low, high = density.support(np.zeros((1, len(density.space.free))))[0]
     below, above, ends = np.isfinite(low), np.isfinite(high), np.array(typical)
     if not (below or above):
@@ -53,14 +55,14 @@ def _places(density: Density, typical: Typical, t: ndarray) -> tuple[ndarray, nd
 
 
 def _rule(density: Density, typical: Typical, count: int) -> Observations:
-    """The nodes as one data set, whose weights are the widths that they stand for."""
+    """Return a rule of `count` nodes as one data set, whose weights are the nodes' widths."""
     low, high = density.support(np.zeros((1, len(density.space.free))))[0]
     if density.likelihood.discrete:
         x = max(np.ceil(low), np.rint(np.mean(typical)) - count // 2) + np.arange(count)
         x = x[x <= high]
         return Observations.of(x[None], np.ones((1, len(x))))
     t, step = np.linspace(-REACH, REACH, count, retstep=True)
-    x, slopes = _places(density, typical, t)
+    x, slopes = _nodes_and_slopes(density, typical, t)
     inside = (low < x) & (x < high)
     return Observations.of(x[None, inside], slopes[None, inside] * step)
 
@@ -72,7 +74,10 @@ def _by_growing_rules(
     compute: Callable[[Observations, ndarray], ndarray],
     columns: int,
 ) -> ndarray:
-    """`compute(rule, theta)` gives points × `columns`, with NaN where the rule does not serve."""
+    """Return `compute(rule, theta)` by the smallest rule that is accurate at each point.
+
+    `compute` gives points × `columns`, with NaN where the rule is not accurate.
+    """
     found = np.full((len(theta), columns), np.nan)
     rows = np.flatnonzero(np.isfinite(theta).all(1))
     for count in SIZES:
@@ -84,7 +89,7 @@ def _by_growing_rules(
 
 
 def expected_information(density: SymbolicDensity, typical: Typical, theta: ndarray) -> ndarray:
-    """E ℓ′ℓ′ᵀ of one observation, points × params × params."""
+    """Return the information E ℓ′ℓ′ᵀ of one observation, points × params × params."""
     free, k = density.space.free, theta.shape[1]
 
     def compute(rule: Observations, points: ndarray) -> ndarray:
@@ -99,7 +104,7 @@ def expected_information(density: SymbolicDensity, typical: Typical, theta: ndar
 
 @cache
 def _weighted_score_products(log_density: Term, free: tuple[str, ...]) -> tuple[Term, ...]:
-    """The totals of the density, and of the density times each product of two scores."""
+    """Return the totals of the density, and of the density times each product of two scores."""
     counts = apply(">", log_density, number(NEGLIGIBLE_LOG_DENSITY))
     density = apply("exp", log_density)
     scores = [derivative(log_density, param(name)) for name in free]
@@ -108,7 +113,7 @@ def _weighted_score_products(log_density: Term, free: tuple[str, ...]) -> tuple[
 
 
 def population_value(density: Density, typical: Typical, name: str, theta: ndarray) -> ndarray:
-    """The "mean", "variance", "sd" or "median" of the density at each row of params."""
+    """Return the "mean", "variance", "sd" or "median" of the density at each row of params."""
     of_weights: Callable[[ndarray, ndarray], ndarray] = partial(_moment, name, density)
     if name == "median":
         of_weights = _median_of_counts if density.likelihood.discrete else _median
@@ -126,7 +131,10 @@ def population_value(density: Density, typical: Typical, name: str, theta: ndarr
 
 
 def _moment(name: str, density: Density, x: ndarray, weights: ndarray) -> ndarray:
-    """NaN unless the outermost nodes add next to nothing, and the odd and even ones agree."""
+    """Return the mean, variance or sd of `x` under each row of `weights`.
+
+    It is NaN unless the outermost nodes add next to nothing, and the odd and even ones agree.
+    """
     weights = weights / weights.sum(1, keepdims=True)
     mean = weights @ x
     deviations = np.where(weights > 0, x - mean[:, None], 0)
@@ -147,9 +155,10 @@ def _median_of_counts(x: ndarray, weights: ndarray) -> ndarray:
 
 
 def _median(x: ndarray, weights: ndarray) -> ndarray:
-    """By polynomials through the nine nodes around it, whose variable is a node's position.
+    """Return the median of `x` under each row of `weights`.
 
-    NaN unless those nodes are close enough together for the polynomials to be accurate.
+    It is interpolated by polynomials through the nine nodes around it, whose variable is a node's
+    position. It is NaN unless those nodes are close enough for the polynomials to be accurate.
     """
     weights = weights / weights.sum(1, keepdims=True)
     reach, rows = len(_OFFSETS) // 2, np.arange(len(weights))[:, None]

@@ -22,40 +22,43 @@ GRID, ZOOMS = 33, 7  # the points of a grid on which an extreme is sought, and h
 
 @dataclass(frozen=True)
 class ParamFunction:
-    """A function of the free params of `space`. Its methods take `theta`, points × params."""
+    """This is a function of the free params of `space`.
+
+    Its methods take `theta`, points × params.
+    """
 
     space: Space
 
     @property
     def used(self) -> list[int]:
-        """The positions of the params that it depends on."""
+        """Return the positions of the params that it depends on."""
         raise NotImplementedError
 
     @property
     def position(self) -> int | None:
-        """The position of the param that it is, if it is just one of them."""
+        """Return the position of a param if the function is just that param, and else None."""
         return None
 
     @property
     def range(self) -> Range:
-        """Two numbers between which all its values lie."""
+        """Return two numbers between which all the function's values lie."""
         raise NotImplementedError
 
     @property
     def is_smooth(self) -> bool:
-        """False for a function that moves in steps, such as the median of a count."""
+        """Return False for a function that moves in steps, such as the median of a count."""
         return True
 
     @property
     def precision(self) -> float:
-        """The relative error of its values."""
+        """Return the relative error of its values."""
         return 2e-14
 
     def __call__(self, theta: ndarray) -> ndarray:
         return self.derivatives(theta, 0)[0]
 
     def derivatives(self, theta: ndarray, order: int) -> list[ndarray]:
-        """The values and then, up to `order`, the gradients and the Hessians."""
+        """Return the values and then, up to `order`, the gradients and the Hessians."""
         found, used = self._by_used_params(theta, order), self.used
         arrays = tensors(found, [len(theta)], len(used))
         if len(used) == theta.shape[1]:
@@ -70,11 +73,11 @@ class ParamFunction:
         raise NotImplementedError
 
     def in_coordinates(self, coordinates: Coordinates) -> "ParamFunction":
-        """The same function of the coordinates in which a likelihood is searched."""
+        """Return this function in the coordinates in which a likelihood is searched."""
         raise NotImplementedError
 
     def image(self, lower: ndarray, upper: ndarray, inside: ndarray) -> tuple[ndarray, ndarray]:
-        """The least and the greatest value of a function of one param, over intervals of it.
+        """Return the least and the greatest value of a function of one param, over intervals of it.
 
         `inside` is a finite point in each interval, whose ends may be infinite.
         """
@@ -118,7 +121,7 @@ class ParamFunction:
 
 @dataclass(frozen=True)
 class SymbolicFunction(ParamFunction):
-    """One that is a term, and so has exact derivatives."""
+    """This function of the params is a term, and so has exact derivatives."""
 
     term: Term
 
@@ -149,7 +152,7 @@ _derivatives = cache(derivatives)
 
 @dataclass(frozen=True)
 class NumericalFunction(ParamFunction):
-    """One that is known only by its `values`, with derivatives by central differences."""
+    """This function is known only by its `values`, and is differentiated numerically."""
 
     values: Callable[[ndarray], ndarray]
     positions: tuple[int, ...]
@@ -210,7 +213,7 @@ class NumericalFunction(ParamFunction):
 
 
 def delta_method(gradients: ndarray, covariance: ndarray) -> ndarray:
-    """G·V·Gᵀ, for gradients that are points × functions × params.
+    """Return the covariance G·V·Gᵀ, for gradients G that are points × functions × params.
 
     A param that a function does not depend on adds nothing, even if its variance is not a number.
     """

@@ -13,14 +13,20 @@ from simstudy.likelihood.space import Bounds
 
 ITERATIONS = 400
 DRIFT = 1.0  # on the log or logit scale: a param that goes so far on a plateau is leaving
-DRIFT_IN_ERRORS = 4.0  # the same for a param without bounds, in its standard errors
+DRIFT_IN_ERRORS = 4.0  # `DRIFT` for a param without bounds, in its standard errors
 UNSETTLED = 20.0  # a param whose error is so many times its drift has not been seen to stop
-RUNAWAY = 8.0  # on the log or logit scale: a climb that goes so far and still gains has no top
+# On the log or logit scale: an ascent that goes so far and still gains has no maximum.
+RUNAWAY = 8.0
+RUNAWAY_FACTOR = 1e6  # `RUNAWAY` for a param without bounds, as a multiple of its start
 VAST_ERROR = 1e3  # on the log or logit scale: curvature that gives such an error is rounding
-BLURRED = 0.1  # so is curvature, on that scale, of less than the noise in the value over this
-NEGLIGIBLE = 1e-3  # a difference in log-likelihood
+# Curvature on the log or logit scale is rounding if it is less than the noise in the value divided
+# by this.
+NOISE_SHARE = 0.1
+NEGLIGIBLE = 1e-3  # a difference in log-likelihood that no inference would notice
 ROUGH_GAIN = 4e-5  # the square of a last rough step, after which one exact evaluation will do
 ROUGH_ITERATIONS = 10
+VAST_GROWTH = 1e3  # a param without bounds is allowed this many times `VAST_ERROR` plateau scales
+RELATIVE_NOISE = 1e-6  # the share of a large objective that may be rounding
 
 
 def newton(
@@ -34,7 +40,7 @@ def newton(
     unit: float = 1.0,
     near_peaks: bool = False,
 ) -> Optima:
-    """Climb from each `start` on the data set that `rows` gives it.
+    """Maximise by Newton's method from each `start`, on the data set that `rows` gives it.
 
     Params that are `held`, a mask like `start`, keep their values. Every climb has its own step
     and stops by its own rule, so none depends on the others. A step that does not raise the
@@ -57,7 +63,7 @@ def newton(
 
     trials = np.array(start, float, order="C")
     if near_peaks and not constraints and isinstance(objective, CompiledObjective):
-        _approach(objective, trials, rows, state, unit)
+        _approach_in_single_precision(objective, trials, rows, state, unit)
     kernel.begin(trials, *state[:3])
     active = np.arange(count)
     for _ in range(iterations if count else 0):
@@ -83,21 +89,23 @@ def newton(
     converged = attempts["state"] == kernel.CONVERGED
     if constraints and (which := np.flatnonzero(converged)).size:
         optima.params[which] = restored(optima.params[which], which)
-    doubtful = ~converged | (attempts["noise"] > NEGLIGIBLE * unit)
+    needs_classifying = ~converged | (attempts["noise"] > NEGLIGIBLE * unit)
     for own, is_bounded in zip(coordinates.T, bounds.bounded.T, strict=True):
-        doubtful |= own["scale"] > VAST_ERROR / math.sqrt(unit) * own["plateau_scale"]
+        needs_classifying |= own["scale"] > VAST_ERROR / math.sqrt(unit) * own["plateau_scale"]
         blur = attempts["noise"] * own["scale"] ** 2
-        doubtful |= is_bounded & (blur > BLURRED * kernel.WELL_CONDITIONED)
-    doubtful |= attempts["least_curvature"] < kernel.WELL_CONDITIONED
-    if (which := np.flatnonzero(doubtful)).size:
+        needs_classifying |= is_bounded & (blur > NOISE_SHARE * kernel.WELL_CONDITIONED)
+    needs_classifying |= attempts["least_curvature"] < kernel.WELL_CONDITIONED
+    if (which := np.flatnonzero(needs_classifying)).size:
         some = optima[which]
-        _classify(some, attempts[which], coordinates[which], start[which], bounds[which], unit)
+        _classify_optima(
+            some, attempts[which], coordinates[which], start[which], bounds[which], unit
+        )
         settle_on_bounds(some, objective, rows[which], bounds[which], unit)
         optima[which] = some
     return optima
 
 
-def _approach(
+def _approach_in_single_precision(
     objective: CompiledObjective,
     start: ndarray,
     rows: ndarray,
@@ -135,7 +143,7 @@ def _make_lagrangian(
     return np.ascontiguousarray(np.nan_to_num(values.gradient, posinf=0, neginf=0))
 
 
-def _classify(
+def _classify_optima(
     optima: Optima,
     attempts: ndarray,
     coordinates: ndarray,
@@ -143,7 +151,7 @@ def _classify(
     bounds: Bounds,
     unit: float,
 ) -> None:
-    """Set the status and the direction of climbs that did not end at a plain maximum.
+    """Set the status and the direction of the ascents that did not end at a plain maximum.
 
     On the way to a limit, params travel far while there is next to nothing to gain. On the way to
     a pole they travel far and keep gaining. On a ridge they do not travel.
@@ -160,11 +168,11 @@ def _classify(
     still_going |= leaving & still_going.any(1)[:, None] & (errors > UNSETTLED * np.abs(drift))
     leaving = np.where((is_exact & still_going.any(1))[:, None], still_going, leaving)
     travel = bounds.distance(start, optima.params)
-    runaway = np.abs(travel) > np.where(bounded, RUNAWAY, 1e6 * np.abs(start).clip(1))
-    vast = errors > VAST_ERROR * np.where(bounded, 1, 1e3 * coordinates["plateau_scale"])
-    vast |= bounded & (attempts["noise"][:, None] * errors**2 / unit > BLURRED)
+    runaway = np.abs(travel) > np.where(bounded, RUNAWAY, RUNAWAY_FACTOR * np.abs(start).clip(1))
+    vast = errors > VAST_ERROR * np.where(bounded, 1, VAST_GROWTH * coordinates["plateau_scale"])
+    vast |= bounded & (attempts["noise"][:, None] * errors**2 / unit > NOISE_SHARE)
     is_level = gain < kernel.PLATEAU_GAIN * unit
-    is_noisy = attempts["noise"] > NEGLIGIBLE * unit + 1e-6 * np.abs(optima.value)
+    is_noisy = attempts["noise"] > NEGLIGIBLE * unit + RELATIVE_NOISE * np.abs(optima.value)
 
     rules = {
         Status.NO_START: optima.value == -np.inf,
@@ -186,7 +194,9 @@ def _classify(
 def settle_on_bounds(
     optima: Optima, objective: Objective, rows: ndarray, bounds: Bounds, unit: float = 1.0
 ) -> None:
-    """A limit that lies on finite bounds is an estimate, unless the density degenerates there.
+    """Turn each limit that lies on finite bounds into an estimate on those bounds, in place.
+
+    A limit at which the density degenerates is marked as unbounded instead.
 
     Where one param alone reaches a bound at which the formula is not a number, as 1 / xi is not at
     0, the limit stands for the value.

@@ -25,17 +25,18 @@ BRACKETING_STEPS = 120
 TOLERANCE = 1e-7  # of the root of the likelihood-ratio statistic at a limit
 NARROWEST = 1e-9  # a step, as a share of the distance covered, that shows the profile to end there
 LONGEST_STEP = 4.0  # on the log or logit scale
-LEVEL = (
-    1e-3  # a profile has levelled off if a step closes less than this share of its gap to the cut
-)
+# A profile has levelled off if a step closes less than this share of its gap to the cut-off.
+LEVELLED_OFF = 1e-3
+LEAST_STEPS = 3  # before a profile can be said to have levelled off
 POLE = 0.01  # a restricted fit that is still rising this far above the supremum has found a pole
-LEAST_STEPS = 3  # before it can be said to have done so
+LEVELLING_RATIO = 0.75  # a profile that levels off falls by at most this share of its last fall
+LEAST_SHRINK = 0.05  # a smaller factor of Anderson and Björck's is replaced by the Illinois ½
 
 
 def profile_log_likelihood(
     surface: Surface, functions: Sequence[ParamFunction], values: ndarray, row: int = 0
 ) -> ndarray:
-    """One data set's profile less its supremum, at `values`, which are points × functions.
+    """Return one data set's profile less its supremum, at `values`, which are points × functions.
 
     It is −∞ at values that the data rule out, and NaN where the restricted fit fails.
     """
@@ -46,7 +47,7 @@ def profile_log_likelihood(
 def profile_interval(
     surface: Surface, function: ParamFunction, level: float
 ) -> tuple[ndarray, ndarray]:
-    """The lower and the upper limit in each data set; NaN where a fit on the way failed."""
+    """Return each data set's lower and upper limit, or NaN where a fit on the way failed."""
     z = NormalDist().inv_cdf(0.5 + level / 2)
     if len(function.used) == 1 and function.position is None:  # the interval is invariant
         (j,) = function.used
@@ -62,7 +63,7 @@ def profile_interval(
 
 
 def _solved_directly(restriction: Restriction, z: float, side: int) -> ndarray:
-    """The limits on one side that Newton's method finds from a plain peak; else NaN."""
+    """Return the limits on one side that Newton's method finds from a plain peak; else NaN."""
     surface, (function,), kernel = restriction.surface, restriction.functions, kernels.profile
     limits, k = np.full(len(surface.top), np.nan), restriction.k
     if surface.working.constraints or surface.has_several_peaks or surface.problem.periods:
@@ -102,8 +103,10 @@ def _solved_directly(restriction: Restriction, z: float, side: int) -> ndarray:
 
 
 class _Bracketing:
-    """The search for some limits by restricted fits: outwards until the cut is passed, and then by
-    false position (Anderson and Björck).
+    """This finds confidence limits by restricted fits, where Newton's method has failed.
+
+    It steps outwards until the cut-off is passed, and then uses false position (Anderson and
+    Björck).
 
     Places are distances from the start on the function's working scale. A gap is z less the root of
     the likelihood-ratio statistic, so it is positive within the interval and nearly linear.
@@ -123,7 +126,7 @@ class _Bracketing:
         self.was_inside = np.ones(len(rows), bool)
         self.drift = np.zeros(self.theta.shape)
         """How the params move on their working scales for each unit of place."""
-        self.height, self.last_step = surface.top[rows], np.zeros(len(rows))
+        self.last_value, self.last_step = surface.top[rows], np.zeros(len(rows))
         self.last_fall, self.successes = np.zeros(len(rows)), np.zeros(len(rows), int)
         self.found = np.full(len(rows), np.nan)
 
@@ -165,11 +168,11 @@ class _Bracketing:
         is_inside = (gap > 0) & (fit.is_supremum | (fit.status == Status.NOT_CONVERGED))
         is_outside, is_lost = fit.is_supremum & ~is_inside, ~(fit.is_supremum | is_inside)
 
-        fall = np.abs(self.height[going] - fit.value)
+        fall = np.abs(self.last_value[going] - fit.value)
         room = fit.value - (surface.top[rows] - self.z**2 / 2)
         is_level = is_inside & ~is_bracketed & (self.successes[going] >= LEAST_STEPS)
-        is_level &= (step >= self.last_step[going]) & (fall <= LEVEL * room)
-        is_level &= fall <= 0.75 * self.last_fall[going] + 1e-9
+        is_level &= (step >= self.last_step[going]) & (fall <= LEVELLED_OFF * room)
+        is_level &= fall <= LEVELLING_RATIO * self.last_fall[going] + 1e-9
         is_level |= is_inside & (fit.status == Status.AT_INFINITY) & (room > self.z**2 / 2 + POLE)
         at_end = is_level | (~ends.contain(value) & ~is_outside)
         is_unreachable = (fit.status == Status.NO_START) & ~at_end
@@ -188,7 +191,7 @@ class _Bracketing:
         self.drift[going[~is_lost]] = drift[~is_lost]
         self._narrow(going, is_inside, is_outside, inner + step, gap)
         moved = going[is_inside]
-        self.theta[moved], self.height[moved] = point[is_inside], fit.value[is_inside]
+        self.theta[moved], self.last_value[moved] = point[is_inside], fit.value[is_inside]
         self.last_fall[moved], self.last_step[moved] = fall[is_inside], step[is_inside]
         self.successes[moved] += 1
         longer = np.where(np.isnan(self.outer[going]), 2 * step, 2 * self.step[going])
@@ -196,7 +199,7 @@ class _Bracketing:
         return at_cut | at_end | is_shut | ~np.isnan(extreme)
 
     def _extreme_within(self, which: ndarray) -> ndarray:
-        """The function's own maximum or minimum, where that lies within the interval; else NaN.
+        """Return the function's own maximum or minimum where it is in the interval, and else NaN.
 
         An entropy's interval ends so if a fair die is plausible.
         """
@@ -226,6 +229,8 @@ class _Bracketing:
             which = going[mask]
             shrink = 1 - gap[mask] / own_gaps[which]
             is_repeat = self.was_inside[which] == inside
-            other_gaps[which] *= np.where(is_repeat, np.where(shrink > 0.05, shrink, 0.5), 1)
+            other_gaps[which] *= np.where(
+                is_repeat, np.where(shrink > LEAST_SHRINK, shrink, 0.5), 1
+            )
             own_places[which], own_gaps[which] = places[mask], gap[mask]
             self.was_inside[which] = inside

@@ -25,17 +25,24 @@ from simstudy.likelihood.space import space_of
 from simstudy.model import Cell, Theory
 
 NOMINAL_SIZE = 1000  # the sample size that a quadrature rule is fitted as, for the tolerances' sake
+IMPOSSIBLE_WEIGHT = 1e-100  # the assumed density may be 0 at a node that weighs less
+SAME_HEIGHT = 1e-8  # the difference within which two log-likelihoods are equal
+TAIL_SHARE = 1e-5  # a moment that owes more than this to the far tails is taken to be infinite
+ZERO_IN_SDS = 1e-10  # a param within so many standard deviations of 0 is 0
 
 
 @dataclass(frozen=True)
 class PseudoTruth:
-    """The pseudo-true params, NaN where there are none, and the theory about them."""
+    """This holds the pseudo-true params, NaN where there are none, and the theory about them."""
 
     params: ndarray
     information: Information | None = None
 
     def theory(self, cell: Cell, sandwich: bool) -> Theory:
-        """An interval that trusts the model has the wrong width, by the factor √(A / V)."""
+        """Return the large-sample bias, variance, standard error and coverage.
+
+        An interval that trusts the model has the wrong width, by the factor √(A / V).
+        """
         if (found := self.information) is None:
             return Theory(bound=math.nan)
         variance = found.variance[0].diagonal()
@@ -53,54 +60,61 @@ class PseudoTruth:
 
 
 def pseudo_truth(cell: Cell, problem: Problem) -> PseudoTruth | None:
-    """None if the real distribution is not known, as that of the user's function is not."""
+    """Return what the problem's MLE tends to under the distribution that the cell draws from.
+
+    Returns None if that distribution is not known, as that of the user's function is not.
+    """
     model, median = cell.model, cell.population.median if cell.population else math.nan
     if model.members:
-        return _among_rows(problem, model.members(cell.params).tobytes(), median)
+        return _under_empirical(problem, model.members(cell.params).tobytes(), median)
     if (likelihood := model.likelihood or model.density) is None:
         return None
     space = space_of(model, cell.params)
     values = tuple(space.point(cell.params)[0].tolist())
-    return _under(problem, density_of(likelihood, space), values, median)
+    return _under_density(problem, density_of(likelihood, space), values, median)
 
 
 @lru_cache(maxsize=16)
-def _among_rows(problem: Problem, values: bytes, median: float) -> PseudoTruth:
+def _under_empirical(problem: Problem, values: bytes, median: float) -> PseudoTruth:
     x, counts = np.unique(np.frombuffer(values), return_counts=True)
     nodes = Observations.of(x[None], counts[None] / counts.sum())
-    return _closest(problem, nodes, median, are_atoms=True, are_all=True)
+    return _pseudo_true_params(problem, nodes, median, are_atoms=True, are_all=True)
 
 
 @lru_cache(maxsize=1024)
-def _under(problem: Problem, real: Density, values: Values, median: float) -> PseudoTruth:
+def _under_density(problem: Problem, real: Density, values: Values, median: float) -> PseudoTruth:
     if (nodes := nodes_of(real, values)) is None:
         return PseudoTruth(np.full(len(problem.names), np.nan))
     discrete, is_bounded = (
         real.likelihood.discrete,
         np.isfinite(real.support(np.array([values]))).all(),
     )
-    return _closest(problem, nodes, median, discrete, bool(discrete and is_bounded))
+    return _pseudo_true_params(problem, nodes, median, discrete, bool(discrete and is_bounded))
 
 
 @np.errstate(all="ignore")
-def _closest(
+def _pseudo_true_params(
     problem: Problem, nodes: Observations, median: float, are_atoms: bool, are_all: bool
 ) -> PseudoTruth:
-    """The nodes are a quadrature rule, or some of the distribution's atoms, or all of them."""
+    """Maximise the expected log-density under `nodes`, and check that its theory holds.
+
+    The nodes are a quadrature rule, or some of the distribution's atoms if they `are_atoms`, or
+    every atom if they `are_all`.
+    """
     assert nodes.weights is not None
     density, weights = problem.density, nodes.weights[0]
     none = PseudoTruth(np.full(len(problem.names), np.nan))
     sample = Observations(nodes.columns, NOMINAL_SIZE * nodes.weights)
     fit = maximum_likelihood(problem, sample, BROAD)
     theta, is_possible = fit.params, np.isfinite(density.at(nodes.outcome[0], fit.params))
-    if not (fit.has_estimate[0] and is_possible[weights > 1e-100].all()):
+    if not (fit.has_estimate[0] and is_possible[weights > IMPOSSIBLE_WEIGHT].all()):
         return none
     # A kink or an edge would settle on a node, unless it is at the median, where the rule is cut.
     if on_node := fit.status[0] == Status.KINK:
         centred = theta.copy()
         centred[:, [*problem.working.locations][:1]] = median
         height = fit.evaluate(centred).value[0]
-        if problem.working.locations and height > fit.log_likelihood[0] - 1e-8:
+        if problem.working.locations and height > fit.log_likelihood[0] - SAME_HEIGHT:
             theta, on_node = centred, False
     if not are_all and ((on_node and not are_atoms) or density.has_moving_support):
         return none
@@ -109,15 +123,15 @@ def _closest(
     scores = np.nan_to_num(np.abs(density.pointwise(nodes, theta, 1)[1][0]), posinf=0)
 
     def has_moment(order: int) -> bool:
-        """Whether that moment of the score owes next to nothing to the far tails."""
+        """Return whether that moment of the score owes next to nothing to the far tails."""
         terms = np.exp(np.log(weights)[:, None] + order * np.log(scores))
         return bool(
-            (terms[in_tails].sum(0) <= 1e-5 * terms.sum(0)).all() & np.isfinite(terms).all()
+            (terms[in_tails].sum(0) <= TAIL_SHARE * terms.sum(0)).all() & np.isfinite(terms).all()
         )
 
     if not has_moment(1):
         return none
-    rounding = 1e-10 * np.sqrt(NOMINAL_SIZE * fit.covariance[0].diagonal())
+    rounding = ZERO_IN_SDS * np.sqrt(NOMINAL_SIZE * fit.covariance[0].diagonal())
     limit = np.where(np.abs(theta[0]) < rounding, 0.0, theta[0])
     if fit.status[0] != Status.MAXIMUM or not has_moment(2):
         return PseudoTruth(limit)

@@ -107,7 +107,7 @@ def bound(params: Params, n: int) -> dict[str, float]:
         return {}
     weights, means, sigmas = Mixture.of(params)
     truth, median = Mixture(weights, means - whole.mean, sigmas), whole.median - whole.mean
-    spell = components.speller(params)
+    spell = components.flattener(params)
 
     def estimands(mixture: Mixture) -> ndarray:
         w, mu, sigma = (each.ravel() for each in mixture)

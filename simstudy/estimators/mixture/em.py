@@ -18,10 +18,14 @@ TOLERANCE = 1e-8
 # EM creeps towards such a point, so it stops with them further apart than its tolerance.
 COINCIDENT = 0.01
 SE_UP_TO = 30  # params; the standard errors cost one pass over the data for each
+# A little less than all the variance between clusters is removed, so that the rest is positive
+# definite.
+BETWEEN_SHARE = 0.999
+UNFINISHED_PENALTY = 1e-6  # in log-likelihood
 
 
-def beginnings(x: ndarray, size: int, rng: Stream) -> Iterator[ndarray]:
-    """Starts without end, for standardised data and `size` components.
+def starting_mixtures(x: ndarray, size: int, rng: Stream) -> Iterator[ndarray]:
+    """Yield starts without end, for standardised data and `size` components.
 
     Most are partitions, with the pooled covariance so that none begins collapsed: k-means from the
     principal axis, then k-means++ centres with and without k-means in turn. The third is nested
@@ -42,28 +46,33 @@ def beginnings(x: ndarray, size: int, rng: Stream) -> Iterator[ndarray]:
             centres = kmeans.at_random(x, size, rng, start)
         sizes = kernels.clusters.lloyd(x, centres, 5 if start == 0 or start % 2 else 1)[1]
         between = (centres.mT * sizes[:, None]) @ centres / n
-        factors = np.linalg.cholesky(total - 0.999 * between)[:, None]
+        factors = np.linalg.cholesky(total - BETWEEN_SHARE * between)[:, None]
         yield Mixture((sizes + 1) / (n + size), centres, factors).pack()
 
 
 def best_of(x: ndarray, starts: Iterator[ndarray], steps: int) -> tuple[ndarray, ndarray]:
-    """The mixture and status of the likeliest start. A collapsed one is kept only if all are."""
+    """Return the mixture and the status that the best of the starts leads to.
+
+    A collapsed one is kept only if all are.
+    """
     kept: list[ndarray] = []
     for triangles in starts:
-        heights, status = kernels.em.fit(x, triangles, steps, TOLERANCE)
+        log_likelihoods, status = kernels.em.fit(x, triangles, steps, TOLERANCE)
         # One that is still creeping up to the same maximum does not displace one that is there.
-        heights[status == kernels.em.UNFINISHED] -= 1e-6
-        heights[status == kernels.em.COLLAPSED] = -np.inf
-        kept = kept or [heights, triangles, status]
-        better = heights > kept[0]
-        for best, new in zip(kept, (heights, triangles, status), strict=True):
+        log_likelihoods[status == kernels.em.UNFINISHED] -= UNFINISHED_PENALTY
+        log_likelihoods[status == kernels.em.COLLAPSED] = -np.inf
+        kept = kept or [log_likelihoods, triangles, status]
+        better = log_likelihoods > kept[0]
+        for best, new in zip(kept, (log_likelihoods, triangles, status), strict=True):
             best[better] = new[better]
     return kept[1], kept[2]
 
 
 def has_coincident_components(triangles: ndarray) -> ndarray:
-    """For each mixture, whether two of its components are the same, so that their weights are
-    arbitrary and it is really a mixture of fewer."""
+    """Return, for each mixture, whether two of its components are the same.
+
+    Their weights are then arbitrary, and it is really a mixture of fewer.
+    """
     shapes = triangles[:, :, 1:]
     spreads = np.linalg.norm(shapes[..., 1:], axis=-1, keepdims=True)
     found = np.zeros(len(triangles), bool)
@@ -74,7 +83,7 @@ def has_coincident_components(triangles: ndarray) -> ndarray:
 
 
 def em(cell: Cell, starts: int | None, steps: int, se: bool | None) -> Estimator:
-    truth, spell = Mixture.of(cell.params), components.speller(cell.params)
+    truth, flatten = Mixture.of(cell.params), components.flattener(cell.params)
     size, d = truth.means.shape
     names = (*components.targets(cell.params), "misassigned")
     starts = starts or 3 * size - 1  # local maxima multiply with the components
@@ -82,7 +91,7 @@ def em(cell: Cell, starts: int | None, steps: int, se: bool | None) -> Estimator
 
     def fit(block: Block, rng: Stream) -> Estimate:
         x, centre, scale = components.standardised(block)
-        triangles, status = best_of(x, islice(beginnings(x, size, rng), starts), steps)
+        triangles, status = best_of(x, islice(starting_mixtures(x, size, rng), starts), steps)
 
         def restored(unit: Mixture, shift: ndarray | float = 0.0) -> Mixture:
             means = unit.means * scale[:, None] + shift
@@ -90,12 +99,12 @@ def em(cell: Cell, starts: int | None, steps: int, se: bool | None) -> Estimator
 
         order = components.matching(restored(Mixture.unpack(triangles), centre[:, None]), truth)
         triangles = triangles[np.arange(len(x))[:, None], order]
-        values = spell(restored(Mixture.unpack(triangles), centre[:, None]))
+        values = flatten(restored(Mixture.unpack(triangles), centre[:, None]))
         wrong = components.misassigned(kernels.em.likeliest(x, triangles), block)
         errors, stopped_early = None, status == kernels.em.UNFINISHED
         if with_se:
             curvature = information.observed(x, triangles)
-            squares = information.variances(curvature, triangles, lambda m: spell(restored(m)))
+            squares = information.variances(curvature, triangles, lambda m: flatten(restored(m)))
             errors = np.column_stack([np.sqrt(squares), np.full(len(x), np.nan)])
             errors[stopped_early] = np.nan  # the curvature says nothing away from a maximum
         failures = {

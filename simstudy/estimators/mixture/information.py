@@ -17,7 +17,7 @@ STEP = 1e-6
 
 
 def score(x: ndarray, triangles: ndarray) -> ndarray:
-    """The gradient of the log-likelihood of each data set (rows × d × n), as rows × coordinates."""
+    """Return the score of each data set (rows × d × n), as rows × coordinates."""
     sums = kernels.em.weighted_sums(x, triangles)
     diagonal = np.arange(1, sums.shape[-1])
     sums[..., diagonal, diagonal] -= sums[..., :1, 0]
@@ -26,7 +26,7 @@ def score(x: ndarray, triangles: ndarray) -> ndarray:
 
 
 def nudged(triangles: ndarray) -> Iterator[ndarray]:
-    """The mixtures after one small step along each coordinate in turn."""
+    """Yield the mixtures after one small step along each coordinate in turn."""
     for k, i, j in np.ndindex(triangles.shape[1:]):
         if j <= i:
             moved, rows = triangles.copy(), slice(1, None) if i else slice(1)
@@ -35,15 +35,18 @@ def nudged(triangles: ndarray) -> Iterator[ndarray]:
 
 
 def observed(x: ndarray, triangles: ndarray) -> ndarray:
-    """Minus the Hessian of the log-likelihood at a maximum, by differences of the exact score."""
+    """Return the observed information at a maximum, by differences of the exact score."""
     at_maximum = score(x, triangles)
     slopes = np.stack([at_maximum - score(x, each) for each in nudged(triangles)], 1)
     return (slopes + slopes.mT) / (2 * STEP)
 
 
 def expected(truth: Mixture) -> ndarray:
-    """The Fisher information of one observation in one dimension, by Gauss–Legendre quadrature
-    on panels that are no wider than a quarter of the sd of any component within reach."""
+    """Return the Fisher information of one observation in one dimension.
+
+    It uses Gauss–Legendre quadrature, on panels that are no wider than a quarter of the sd of any
+    component within reach.
+    """
     weights, means, sigmas = (each.ravel() for each in truth)
     edges = np.unique(means[:, None] + sigmas[:, None] * np.linspace(-10, 10, 81))
     nodes, masses = np.polynomial.legendre.leggauss(8)
@@ -59,7 +62,7 @@ def expected(truth: Mixture) -> ndarray:
 def variances(
     information: ndarray, triangles: ndarray, function: Callable[[Mixture], ndarray]
 ) -> ndarray:
-    """Of each number that `function` gives, by the delta method; NaN away from a maximum."""
+    """Return the delta-method variance of each value of `function`; NaN away from a maximum."""
     at = function(Mixture.unpack(triangles))
     slopes = np.stack([function(Mixture.unpack(each)) - at for each in nudged(triangles)], 1)
     slopes /= STEP

@@ -17,12 +17,12 @@ STEPS = 10_000
 
 
 def covariance(x: ndarray) -> ndarray:
-    """Of data sets (rows × d × n) whose mean is 0."""
+    """Return the covariance of each data set (rows × d × n), whose mean must be 0."""
     return x @ x.mT / x.shape[2]
 
 
 def along_the_axis(covs: ndarray, count: int) -> ndarray:
-    """Centres at normal quantiles along the direction in which the data spread most."""
+    """Return centres at normal quantiles along the direction in which the data spread most."""
     values, vectors = np.linalg.eigh(np.nan_to_num(covs))
     axis = vectors[..., -1] * np.sqrt(values[:, -1:])
     quantiles = np.array([NormalDist().inv_cdf((k + 0.5) / count) for k in range(count)])
@@ -30,14 +30,17 @@ def along_the_axis(covs: ndarray, count: int) -> ndarray:
 
 
 def at_random(x: ndarray, count: int, rng: Stream, start: int) -> ndarray:
-    """Centres by k-means++, for the start of that number."""
+    """Return centres by k-means++, for the start of that number."""
     candidates = 2 + int(math.log(count))
     uniforms = rng.uniforms(len(x), count * candidates, f"start {start}")
     return kernels.clusters.kmeans_plus_plus(x, uniforms.reshape(len(x), count, candidates))
 
 
 def partition(x: ndarray, count: int, starts: int, rng: Stream) -> tuple[ndarray, ...]:
-    """The labels, sizes, settledness and centres of the start with the least sum of squares."""
+    """Run k-means from several starts, and keep the one with the least sum of squares.
+
+    Returns the labels, the clusters' sizes, whether it converged, and the centres.
+    """
     kept: list[ndarray] = []
     for start in range(starts):
         centres = at_random(x, count, rng, start) if start else along_the_axis(covariance(x), count)
@@ -51,8 +54,11 @@ def partition(x: ndarray, count: int, starts: int, rng: Stream) -> tuple[ndarray
 
 
 def kmeans(cell: Cell, starts: int) -> Estimator:
-    """Distances are Euclidean in the data's own units, and covariances have the divisor n_k."""
-    truth, spell = Mixture.of(cell.params), components.speller(cell.params)
+    """Bind k-means to a cell.
+
+    Distances are Euclidean in the data's own units, and covariances have the divisor n_k.
+    """
+    truth, flatten = Mixture.of(cell.params), components.flattener(cell.params)
     count, d = truth.means.shape
 
     def fit(block: Block, rng: Stream) -> Estimate:
@@ -70,7 +76,7 @@ def kmeans(cell: Cell, starts: int) -> Estimator:
         order, rows = components.matching(found, truth), np.arange(len(x))[:, None]
         wrong = components.misassigned(order.argsort(1).astype(np.int32)[rows, labels], block)
         return Estimate(
-            np.column_stack([spell(Mixture(*(part[rows, order] for part in found))), wrong]),
+            np.column_stack([flatten(Mixture(*(part[rows, order] for part in found))), wrong]),
             failures={
                 "a cluster is empty": ~sizes.all(1),
                 f"k-means did not settle in {STEPS:,} steps": ~settled,

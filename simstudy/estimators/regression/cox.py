@@ -21,20 +21,23 @@ MOST_TAGGED = 2**10  # observations; with more, the bits that hold a position bl
 
 
 class PartialFit(NamedTuple):
-    """Where Newton's method ended in each data set, with `kernels.cox`'s status."""
+    """This holds where Newton's method ended in each data set, with `kernels.cox`'s status."""
 
     coefs: ndarray
     log_likelihood: ndarray
     score: ndarray
     information: ndarray
     information_at_start: ndarray
-    """Its diagonal alone."""
+    """Only its diagonal is kept."""
     status: ndarray
 
 
 @dataclass(frozen=True)
 class SurvivalData:
-    """`x` is rows × covariates × n. `observed` is 1 for an event, and 0 for a censored time."""
+    """These are the covariates, times and events of a block.
+
+    `x` is rows × covariates × n. `observed` is 1 for an event, and 0 for a censored time.
+    """
 
     x: ndarray
     times: ndarray
@@ -42,7 +45,7 @@ class SurvivalData:
 
     @cached_property
     def _order(self) -> tuple[ndarray, int]:
-        """Integers whose bits under a mask are the positions in order of time.
+        """Return integers, and a mask under which their bits are the positions in order of time.
 
         Sorting floats that carry their positions takes a third of the time of `argsort`.
         """
@@ -62,11 +65,15 @@ class SurvivalData:
     def maximise(
         self, rows: ndarray | slice, starts: ndarray, free: ndarray, steps: int
     ) -> PartialFit:
-        """Over the coefficients that are `free`. The others stay at their `starts`."""
+        """Maximise the partial likelihood over the coefficients that are `free`.
+
+        The others stay at their `starts`.
+        """
         return PartialFit(*kernels.cox.maximise(*self._arrays(rows), starts, free, steps))
 
     def infinite_coefficients(self, rows: ndarray) -> tuple[ndarray, ndarray]:
-        """Which of the `rows` have a monotone likelihood, and the limits of their coefficients.
+        """Return which of the `rows` have a monotone likelihood, and the limits of their
+        coefficients.
 
         That is the question whether a Poisson regression on some differences is separated.
         """
@@ -80,15 +87,17 @@ class SurvivalData:
 
     @cached_property
     def maximum(self) -> tuple[PartialFit, Estimate]:
-        """The fit of every data set, and its estimates with their Wald standard errors."""
+        """Return the fit of every data set, and its estimates with their Wald standard errors."""
         count, p = self.x.shape[:2]
         free, codes = np.ones(p, bool), kernels.cox
         fit = self.maximise(slice(None), np.zeros((count, p)), free, FIRST_STEPS)
         variances = diagonals(kernels.linalg.inverses(fit.information))
         is_flat = ~(variances * fit.information_at_start < MOST_INFLATION).all(1)
-        is_doubtful = (fit.status == codes.UNFINISHED) | (is_flat & (fit.status == codes.CONVERGED))
+        may_be_monotone = (fit.status == codes.UNFINISHED) | (
+            is_flat & (fit.status == codes.CONVERGED)
+        )
         monotone, value = np.zeros(count, bool), fit.coefs
-        if (rows := np.flatnonzero(is_doubtful)).size:
+        if (rows := np.flatnonzero(may_be_monotone)).size:
             monotone[rows], limits = self.infinite_coefficients(rows)
             rows = rows[~monotone[rows]]
             further = self.maximise(rows, fit.coefs[rows], free, glm.MOST_STEPS)
@@ -108,6 +117,6 @@ class SurvivalData:
 
 @shared
 def survival_data(block: Block) -> SurvivalData:
-    """Of a regression's data, in which `y` marks the events, with their `time` as a third part."""
+    """Return the survival data of a block (x, y, time), in which `y` marks the events."""
     x, observed, times = block.data
     return SurvivalData(*map(np.ascontiguousarray, (x.mT, times, observed)))

@@ -11,18 +11,27 @@ from simstudy.model import Block, shared, target_names
 
 SINGULAR = "the design is singular: some covariates are constant or collinear, or n is too small"
 WELL_CONDITIONED = 1e4  # the largest variance inflation factor that needs no change of coordinates
-LOST_IN_ROUNDING = 1e12
+LOST_IN_ROUNDING = 1e12  # a design that magnifies its rounding errors this much is singular
+RAW_ROUNDING = 1e-11  # the share of a well-conditioned design that could be rounding error
+LARGEST_LOG10 = 100  # a sum of squares with a larger exponent risks overflow or underflow
+UNIT_ROUNDING = 1e-15  # the relative error of a covariate, with a margin
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The coefficients of a regression, the intercept first. `fixed` holds some at given values."""
+    """These are the coefficients of a regression, the intercept first.
+
+    `fixed` holds some at given values.
+    """
 
     intercept: bool
     covariates: int
     fixed: tuple[tuple[str, float], ...] = ()
     points: tuple[tuple[float, ...], ...] | None = None
-    """Rows of a design. If they are given, the predictions there replace the coefficients."""
+    """These are rows of a design.
+
+    If they are given, the predictions there replace the coefficients.
+    """
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -44,7 +53,9 @@ class Terms:
 
 @dataclass(frozen=True)
 class Design:
-    """`z` is rows × p × n, and the coefficients are `back` times those of `z`.
+    """A design holds a block's covariates in the coordinates in which they are fitted.
+
+    `z` is rows × p × n, and the coefficients are `back` times those of `z`.
 
     A design that is the same in every replication has one row. `back` is None where `z` is still
     `raw`. `inverse` is that of `gram`, zz', and NaN for a singular design. `rounding` is the share
@@ -63,7 +74,10 @@ class Design:
 
     @property
     def to_targets(self) -> ndarray | None:
-        """`back`, followed by the step to any predictions at the terms' `points`."""
+        """Return the map from the coefficients of `z` to the targets, or None for the identity.
+
+        It is `back`, followed by the step to any predictions at the terms' `points`.
+        """
         if self.points is None:
             return self.back
         return self.points[None] if self.back is None else self.points @ self.back
@@ -77,17 +91,22 @@ class Design:
         return own if back is None else np.einsum("...jm,...m->...j", back, own)
 
     def variances(self, covs: ndarray) -> ndarray:
-        """The coefficients' variances, from covariance matrices in the coordinates of `z`."""
+        """Return the coefficients' variances, from covariance matrices in the coordinates of
+        `z`.
+        """
         back = self.to_targets
         return diagonals(covs) if back is None else ((back @ covs) * back).sum(2)
 
     def influences(self, covs: ndarray) -> ndarray:
-        """How far each residual moves each coefficient, squared: a sandwich is this times e²."""
+        """Return the square of how far each residual moves each coefficient.
+
+        A sandwich variance is this times e².
+        """
         back = self.to_targets
         return np.square((covs if back is None else back @ covs) @ self.z)
 
     def penalty(self, weights: ndarray) -> ndarray:
-        """The matrix of Σ weight·β² in the coordinates of `z`."""
+        """Return the matrix of Σ weight·β² in the coordinates of `z`."""
         if self.back is None:
             return np.diag(weights)[None]
         return self.back.transpose(0, 2, 1) * weights @ self.back
@@ -98,7 +117,7 @@ def diagonals(matrices: ndarray) -> ndarray:
 
 
 def inflation(matrices: ndarray, inverses: ndarray) -> ndarray:
-    """The largest variance inflation factor of each matrix, which is free of units."""
+    """Return the largest variance inflation factor of each matrix, which is free of units."""
     return np.multiply(diagonals(matrices).T, diagonals(inverses).T, order="C").max(0)
 
 
@@ -114,21 +133,21 @@ def as_given(block: Block, terms: Terms) -> Design:
         offset = np.array([held.get(name, 0.0) for name in terms.names]) @ z
         z = np.ascontiguousarray(z[:, terms.free])
     gram = kernels.design.grams(z)
-    inverse, rounding = kernels.linalg.inverses(gram), np.full(len(z), 1e-11)
+    inverse, rounding = kernels.linalg.inverses(gram), np.full(len(z), RAW_ROUNDING)
     y, points = np.array(y, float, order="C"), np.array(terms.points) if terms.points else None
     return Design(z, z, gram, inverse, None, rounding, offset, y, points)
 
 
 @shared
 def conditioned(block: Block, terms: Terms, penalised: bool) -> Design:
-    """The design, with those of its rows that are ill-conditioned made orthonormal.
+    """Return the design, with those of its rows that are ill-conditioned made orthonormal.
 
     The others stay as they are, since their exact zeros let Newton's method resolve likelihoods
     that are flatter than rounding. A `penalised` fit needs no full rank, so its rows are only
     centred.
     """
     design = as_given(block, terms)
-    moderate = (np.abs(np.log10(diagonals(design.gram).T, order="C")) < 100).all(0)
+    moderate = (np.abs(np.log10(diagonals(design.gram).T, order="C")) < LARGEST_LOG10).all(0)
     poor = ~(moderate & (inflation(design.gram, design.inverse) < WELL_CONDITIONED))
     if not poor.any():
         return design
@@ -138,14 +157,14 @@ def conditioned(block: Block, terms: Terms, penalised: bool) -> Design:
         z[poor], back[poor] = centred(z[poor], terms.fits_intercept)
     else:
         z[poor], back[poor], gain = orthonormal(z[poor], terms.fits_intercept)
-        rounding[poor] = np.maximum(rounding[poor], 1e-15 * gain)
+        rounding[poor] = np.maximum(rounding[poor], UNIT_ROUNDING * gain)
     gram[poor] = kernels.design.grams(z[poor])
     inverse[poor] = kernels.linalg.inverses(gram[poor])
     return replace(design, z=z, gram=gram, inverse=inverse, back=back, rounding=rounding)
 
 
 def centred(z: ndarray, intercept: bool) -> tuple[ndarray, ndarray]:
-    """Designs about their means, where an intercept can absorb those, and the way back."""
+    """Return the designs less their means, if an intercept can absorb those, and the map back."""
     back = np.tile(np.eye(z.shape[1]), (len(z), 1, 1))
     means = z.mean(2) * intercept
     means[:, 0] = 0
@@ -154,7 +173,7 @@ def centred(z: ndarray, intercept: bool) -> tuple[ndarray, ndarray]:
 
 
 def orthonormal(z: ndarray, intercept: bool) -> tuple[ndarray, ndarray, ndarray]:
-    """Designs with zz' = I, the way back, and the factor by which that magnifies their rounding.
+    """Return designs with zz' = I, the map back, and the factor that magnifies their rounding.
 
     A design is singular, and becomes zero, if that factor passes `LOST_IN_ROUNDING`. A covariate's
     unit cancels from it.
@@ -177,7 +196,7 @@ def orthonormal(z: ndarray, intercept: bool) -> tuple[ndarray, ndarray, ndarray]
 
 
 def graded(z: ndarray, weights: ndarray, rounding: ndarray) -> tuple[ndarray, ndarray]:
-    """Designs in coordinates where the heaviest observations have exact zeros, and the way back.
+    """Return designs in which the heaviest observations have exact zeros, and the map back.
 
     A direction that only weights of 1e-20 bear on is otherwise drowned by the rounding of the
     rest. This is Gaussian elimination that pivots on the heaviest entry and keeps ties as ties.

@@ -26,10 +26,12 @@ FIRST_STEPS, MOST_STEPS = 15, 1000
 MOST_SIGNED = 8  # coefficients; finding their signs under separation takes two programs for each
 
 Start = tuple[float, ...] | None
+MOST_INFLATION = 1e6  # of a variance; beyond it the curvature has all but vanished
+SHORT_OF_MAXIMUM = 1e-6  # the square of a distance in standard errors
 
 
-class Maximum(NamedTuple):
-    """`coefs` and `covs` are in the design's coordinates."""
+class GlmFit(NamedTuple):
+    """This holds the fits of a block, with `coefs` and `covs` in the design's coordinates."""
 
     design: Design
     coefs: ndarray
@@ -50,18 +52,18 @@ class Maximum(NamedTuple):
         return Estimate(self.design.coefficients(self.coefs), errors, failures=self.failures)
 
 
-def _some(array: ndarray, rows: ndarray) -> ndarray:
+def _rows_of(array: ndarray, rows: ndarray) -> ndarray:
     return array if len(array) == 1 else array[rows]
 
 
-def _climb(
+def _newton(
     design: Design,
     poisson: bool,
     prior: tuple[ndarray, ndarray],
     starts: ndarray,
     separates: Callable[[ndarray], ndarray],
-) -> Maximum:
-    """Newton's method, with `separates` as the judge of the rows that it leaves in doubt.
+) -> GlmFit:
+    """Maximise by Newton's method, and ask `separates` about the rows that it leaves in doubt.
 
     A Newton step that moves every predictor by less than 1 proves that the maximum exists. Rounding
     can fake that only where the curvature has all but vanished.
@@ -70,15 +72,17 @@ def _climb(
     coefs, covs, status = kernels.glm.newton(*data, poisson, *prior, starts, FIRST_STEPS)
     separated = status == kernels.glm.SEPARATED
     flatness = inflation(design.gram, covs) * (np.maximum(design.y.mean(1), 1) if poisson else 1)
-    if (rows := np.flatnonzero(~(flatness < 1e6) & ~separated & ~design.singular)).size:
+    if (rows := np.flatnonzero(~(flatness < MOST_INFLATION) & ~separated & ~design.singular)).size:
         separated[rows] = separates(rows)
         rows = rows[~separated[rows] & (status[rows] == kernels.glm.UNFINISHED)]
     if rows.size:
-        z, inverse, y, offset, precisions, pulls = (_some(each, rows) for each in (*data, *prior))
-        coefs[rows], covs[rows], _ = kernels.glm.newton(
-            z, inverse, y, offset, poisson, precisions, pulls, coefs[rows], MOST_STEPS
+        z, inverse, y, offset, precisions, linear_terms = (
+            _rows_of(each, rows) for each in (*data, *prior)
         )
-    return Maximum(design, coefs, covs, separated)
+        coefs[rows], covs[rows], _ = kernels.glm.newton(
+            z, inverse, y, offset, poisson, precisions, linear_terms, coefs[rows], MOST_STEPS
+        )
+    return GlmFit(design, coefs, covs, separated)
 
 
 def _starts(design: Design, start: Start) -> ndarray:
@@ -88,19 +92,19 @@ def _starts(design: Design, start: Start) -> ndarray:
 
 
 @shared
-def maximum(block: Block, terms: Terms, poisson: bool, start: Start) -> Maximum:
+def maximum(block: Block, terms: Terms, poisson: bool, start: Start) -> GlmFit:
     design, p = conditioned(block, terms, False), len(terms.free)
 
     def separates(rows: ndarray) -> ndarray:
-        z, ties = _some(design.z, rows), _some(design.rounding, rows)
+        z, ties = _rows_of(design.z, rows), _rows_of(design.rounding, rows)
         return kernels.separation.separated(z, design.y[rows], poisson, ties)
 
     flat = np.zeros((1, p, p)), np.zeros((1, p))
-    found = _climb(design, poisson, flat, _starts(design, start), separates)
+    found = _newton(design, poisson, flat, _starts(design, start), separates)
     if (rows := np.flatnonzero(found.unfinished & ~found.separated & ~design.singular)).size:
-        z, offset, y = _some(design.z, rows), _some(design.offset, rows), design.y[rows]
+        z, offset, y = _rows_of(design.z, rows), _rows_of(design.offset, rows), design.y[rows]
         weights = _respond(found.coefs[rows], z, offset, y, poisson)[1]
-        z, back = graded(z, weights, _some(design.rounding, rows))
+        z, back = graded(z, weights, _rows_of(design.rounding, rows))
         inverse = kernels.linalg.inverses(kernels.design.grams(z))
         starts = np.linalg.solve(back, found.coefs[rows, :, None])[..., 0].copy()
         own, covs, _ = kernels.glm.newton(z, inverse, y, offset, poisson, *flat, starts, MOST_STEPS)
@@ -110,14 +114,17 @@ def maximum(block: Block, terms: Terms, poisson: bool, start: Start) -> Maximum:
 
 
 def _respond(coefs: ndarray, z: ndarray, offset: ndarray, y: ndarray, poisson: bool) -> ndarray:
-    """The residuals and the weights, as 2 × rows × n."""
+    """Return the residuals and the weights, as 2 × rows × n."""
     eta, both = np.einsum("...j,...ji->...i", coefs, z) + offset, np.empty((2, *y.shape))
     kernels.glm.respond(eta.ravel(), y.ravel(), poisson, *both.reshape(2, -1))
     return both
 
 
 def mle(terms: Terms, poisson: bool, start: Start, block: Block) -> Estimate:
-    """Where the data are separated, a coefficient is ±∞ if its sign is certain, and else NaN."""
+    """Return the maximum-likelihood estimates, with Wald standard errors.
+
+    Where the data are separated, a coefficient is ±∞ if its sign is certain, and else NaN.
+    """
     found = maximum(block, terms, poisson, start)
     estimate = found.estimate()
     if not (rows := np.flatnonzero(found.separated)).size:
@@ -128,15 +135,17 @@ def mle(terms: Terms, poisson: bool, start: Start, block: Block) -> Estimate:
 
 
 def infinite_coefficients(design: Design, rows: ndarray, poisson: bool) -> ndarray:
-    """A coefficient goes to +∞ if the data are no longer separated once it may not rise.
+    """Return the limits of the coefficients in separated `rows`: ±∞, or NaN if not certain.
+
+    A coefficient goes to +∞ if the data are no longer separated once it may not rise.
 
     One more observation, with y = 0 and that covariate alone, forbids it to rise.
     """
     p = design.z.shape[1]
     found = np.full((len(rows), p), math.nan)
-    z = np.broadcast_to(_some(design.z, rows), (len(rows), *design.z.shape[1:]))
-    axes = np.eye(p)[None] if design.back is None else _some(design.back, rows)
-    y, ties = np.pad(design.y[rows], ((0, 0), (0, 1))), _some(design.rounding, rows)
+    z = np.broadcast_to(_rows_of(design.z, rows), (len(rows), *design.z.shape[1:]))
+    axes = np.eye(p)[None] if design.back is None else _rows_of(design.back, rows)
+    y, ties = np.pad(design.y[rows], ((0, 0), (0, 1))), _rows_of(design.rounding, rows)
     for j in range(p if p <= MOST_SIGNED else 0):
         axis = np.broadcast_to(axes[:, j], (len(rows), p))
         axis = axis / np.abs(axis / np.abs(z).max(2)).max(1, keepdims=True)
@@ -149,27 +158,33 @@ def infinite_coefficients(design: Design, rows: ndarray, poisson: bool) -> ndarr
 
 
 def sandwich_errors(terms: Terms, poisson: bool, start: Start, block: Block, fit: Any) -> ndarray:
-    """White's standard errors of the MLE."""
+    """Return White's standard errors of the MLE."""
     design, coefs, covs, _ = maximum(block, terms, poisson, start)
     residuals = _respond(coefs, design.z, design.offset, design.y, poisson)[0]
     return np.sqrt(np.einsum("rji,ri->rj", design.influences(covs), residuals * residuals))
 
 
 def firth(terms: Terms, poisson: bool, block: Block, rng: Stream) -> Estimate:
-    """A mode under Jeffreys' prior, finite for every design of full rank. Logistic data that are
-    separated now and then have two; this is the one uphill from the least-squares start."""
+    """Return Firth's estimate, the mode under Jeffreys' prior, which full rank makes finite.
+
+    Logistic data that are separated now and then have two; this is the one uphill from the
+    least-squares start.
+    """
     design = conditioned(block, terms, False)
     coefs, covs = kernels.firth.fit(design.z, design.inverse, design.y, design.offset, poisson)
-    return Maximum(design, coefs, covs, np.zeros(len(coefs), bool)).estimate()
+    return GlmFit(design, coefs, covs, np.zeros(len(coefs), bool)).estimate()
 
 
 def posterior_mode(
     terms: Terms, poisson: bool, means: ndarray, precisions: ndarray, block: Block, rng: Stream
 ) -> Estimate:
-    """Under independent normal priors. Only the intercept's precision may be 0, for a flat one."""
+    """Return the posterior mode under independent normal priors.
+
+    Only the intercept's precision may be 0, for a flat one.
+    """
     design = conditioned(block, terms, True)
-    precision, pull = design.penalty(precisions), precisions * means
-    pulls = pull[None] if design.back is None else pull @ design.back
+    precision, linear_term = design.penalty(precisions), precisions * means
+    linear_terms = linear_term[None] if design.back is None else linear_term @ design.back
     # Logistic weights are at most 1/4, so this is the curvature at 0 in the units of zz'.
     inverse = kernels.linalg.inverses(design.gram + 4 * precision)
     design = replace(design, inverse=inverse)
@@ -178,7 +193,9 @@ def posterior_mode(
         y = design.y[rows]
         return (precisions[0] == 0) & (~y.any(1) | (y.all(1) & (not poisson)))
 
-    return _climb(design, poisson, (precision, pulls), _starts(design, None), separates).estimate()
+    return _newton(
+        design, poisson, (precision, linear_terms), _starts(design, None), separates
+    ).estimate()
 
 
 def gradient_ascent(
@@ -190,7 +207,10 @@ def gradient_ascent(
     block: Block,
     rng: Stream,
 ) -> Estimate:
-    """Where the steps end. Newton's method says only whether there is a maximum, and how far."""
+    """Return the coefficients at which `steps` of gradient ascent end.
+
+    Newton's method says only whether there is a maximum, and how far.
+    """
     best = maximum(block, terms, poisson, None)
     design, wanted = best.design, ~(best.design.singular | best.separated)
     first = np.array(start or [0.0] * len(terms.free))
@@ -198,7 +218,7 @@ def gradient_ascent(
         design.raw, design.y, design.offset, poisson, first, steps, step_size or math.nan, wanted
     )
     gaps = np.square(coefs - design.coefficients(best.coefs)) / design.variances(best.covs)
-    short = (gaps > 1e-6).any(1) & ~fell
+    short = (gaps > SHORT_OF_MAXIMUM).any(1) & ~fell
     return Estimate(
         coefs,
         failures={

@@ -25,9 +25,14 @@ OLS_SE = Param(
     "classical",
 )
 PENALTY = Param("what multiplies the sum of squared coefs; the intercept is free", NON_NEGATIVE)
+FULL_LEVERAGE_GAP = 1e-10  # a leverage this close to 1 is 1, but for rounding
+EXACT_FIT = 1e-30  # a residual sum of squares below this share of Σy² is only rounding
+MOST_INFLATION = 1e12  # a variance inflation factor beyond which the penalty is lost in rounding
 
 
-class Solution(NamedTuple):
+class LeastSquaresFit(NamedTuple):
+    """This holds the least-squares fits of a block. `squares` is each residual sum of squares."""
+
     design: Design
     coefs: ndarray
     squared_residuals: ndarray
@@ -35,12 +40,14 @@ class Solution(NamedTuple):
 
 
 @shared
-def solution(block: Block, terms: Terms) -> Solution:
+def solution(block: Block, terms: Terms) -> LeastSquaresFit:
     design = conditioned(block, terms, False)
     residuals = design.y - design.offset
     own = kernels.design.least_squares(design.z, design.inverse, residuals)
     np.square(residuals, out=residuals)
-    return Solution(design, design.coefficients(own), residuals, np.einsum("ri->r", residuals))
+    return LeastSquaresFit(
+        design, design.coefficients(own), residuals, np.einsum("ri->r", residuals)
+    )
 
 
 @shared
@@ -60,10 +67,10 @@ def leverages(z: ndarray, inverse: ndarray) -> ndarray:
 
 
 def correction(se: str, leverage: ndarray, p: int) -> ndarray | float:
-    """What a sandwich multiplies each squared residual by; NaN for a leverage of 1."""
+    """Return what a sandwich multiplies each squared residual by, or NaN for a leverage of 1."""
     if se in ("hc0", "hc1"):
         return 1.0 if se == "hc0" else leverage.shape[-1] / (leverage.shape[-1] - p)
-    factor = 1 / np.where(leverage < 1 - 1e-10, 1 - leverage, math.nan)
+    factor = 1 / np.where(leverage < 1 - FULL_LEVERAGE_GAP, 1 - leverage, math.nan)
     return factor if se == "hc2" else factor * factor
 
 
@@ -75,7 +82,10 @@ def _sandwich(block: Block, terms: Terms, se: str) -> ndarray:
 
 
 def ols(terms: Terms, se: str, block: Block, rng: Stream) -> Estimate:
-    """β̂ = (X'X)⁻¹X'y. Every kind of standard error gets a t interval with n − p df."""
+    """Return the least-squares estimate β̂ = (X'X)⁻¹X'y.
+
+    Every kind of standard error gets a t interval with n − p df.
+    """
     design, coefs, _, squares = solution(block, terms)
     failures = {SINGULAR: design.singular}
     if (df := design.y.shape[1] - len(terms.free)) < 1:
@@ -97,14 +107,14 @@ def residual_variance(terms: Terms, unbiased: bool, block: Block, rng: Stream) -
 
 
 def mle(terms: Terms, sigma: float | None, block: Block) -> Estimate:
-    """Under normal noise: least squares, and σ̂² = Σe²/n unless `sigma` is given."""
+    """Return the MLE under normal noise: least squares, and σ̂² = Σe²/n unless `sigma` is given."""
     design, coefs, _, squares = solution(block, terms)
     n, failures = design.y.shape[1], {SINGULAR: design.singular}
     variance = (squares / n if sigma is None else np.full(len(coefs), sigma * sigma))[:, None]
     variances = design.variances(design.inverse) * variance
     if sigma is not None:
         return Estimate(coefs, np.sqrt(variances), failures=failures)
-    exact = squares <= 1e-30 * np.einsum("ri,ri->r", design.y, design.y)
+    exact = squares <= EXACT_FIT * np.einsum("ri,ri->r", design.y, design.y)
     return Estimate(
         np.hstack([coefs, np.sqrt(variance)]),
         np.sqrt(np.hstack([variances, variance / (2 * n)])),
@@ -113,7 +123,7 @@ def mle(terms: Terms, sigma: float | None, block: Block) -> Estimate:
 
 
 def sandwich_errors(terms: Terms, sigma: float | None, block: Block, fit: Any) -> ndarray:
-    """White's standard errors of the MLE."""
+    """Return White's standard errors of the MLE."""
     _, _, squared, squares = solution(block, terms)
     variances = _sandwich(block, terms, "hc0")
     if sigma is None:
@@ -132,7 +142,7 @@ def _cross_products(block: Block, terms: Terms) -> ndarray:
 
 
 def ridge(terms: Terms, penalty: float, block: Block, rng: Stream) -> Estimate:
-    """The minimum of Σe² + penalty·Σ coefs², in the covariates' own units."""
+    """Return the coefficients that minimise Σe² + penalty·Σ coefs², in the covariates' units."""
     if not penalty:
         design, coefs, *_ = solution(block, terms)
         return Estimate(coefs, failures={SINGULAR: design.singular})
@@ -140,6 +150,6 @@ def ridge(terms: Terms, penalty: float, block: Block, rng: Stream) -> Estimate:
     penalised = design.gram + design.penalty(ridge_weights(terms, penalty))
     inverse = kernels.linalg.inverses(penalised)
     own = np.einsum("...jm,...m->...j", inverse, _cross_products(block, terms))
-    lost = np.broadcast_to(~(inflation(penalised, inverse) < 1e12), len(own))
+    lost = np.broadcast_to(~(inflation(penalised, inverse) < MOST_INFLATION), len(own))
     reason = "the design is singular, and the penalty is lost in rounding beside it"
     return Estimate(design.coefficients(own), failures={reason: lost})

@@ -27,7 +27,7 @@ from simstudy.params import Scope, read_all
 
 
 def is_asked(options: Mapping[str, Any]) -> bool:
-    """Whether an entry's options call for more than the Wald intervals of the plain fit."""
+    """Return whether an entry's options call for more than the Wald intervals of the plain fit."""
     wants_test = options["test"] or options[HYPOTHESIS] or options["alternative"] != "two_sided"
     return bool(wants_test or options["interval"] not in (None, "wald"))
 
@@ -40,7 +40,7 @@ def with_tests(
     request: Request,
     options: Mapping[str, Any],
 ) -> Estimator:
-    """An estimator of a regression's data, whose coefficients have the `names`.
+    """Return an estimator of a regression's data, whose coefficients have the `names`.
 
     `family` is "logistic" or "poisson" for Firth's estimator, or else "cox".
     """
@@ -51,43 +51,52 @@ def with_tests(
     regression = Cell(model, params, cell.n, cell.level, has_truth=False)
     firth = model.estimators["firth"]
     method = Method("", partial(_cox, firth)) if family == "cox" else firth
-    theirs = dict(zip(names, terms.targets, strict=True))
-    equations = tuple(_in_their_names(each, theirs, cell) for each in options[HYPOTHESIS] or ())
+    builtin_names = dict(zip(names, terms.targets, strict=True))
+    equations = tuple(
+        _in_builtin_names(each, builtin_names, cell) for each in options[HYPOTHESIS] or ()
+    )
     try:
         found = of_params(method, True)(
             regression,
-            request=_their_request(request, theirs),
+            request=_builtin_request(request, builtin_names),
             **{**options, HYPOTHESIS: equations},
         )
     except Invalid as error:
         message = str(error)
-        for name, their_name in theirs.items():
-            message = message.replace(their_name, name)
+        for name, builtin_name in builtin_names.items():
+            message = message.replace(builtin_name, name)
         raise Invalid(message, error.place) from None
-    ours = dict(zip(terms.targets, names, strict=True))
-    targets = tuple(ours.get(each, each) for each in found.targets)
+    table_names = dict(zip(terms.targets, names, strict=True))
+    targets = tuple(table_names.get(each, each) for each in found.targets)
     return Estimator(
         targets, found.fit, found.gives, rowwise=found.rowwise, statistics=found.statistics
     )
 
 
-def _their_request(request: Request, theirs: Mapping[str, str]) -> Request:
-    """A `target` that names no coefficient renames them all, in order."""
-    picks = set(request.targets) <= theirs.keys()
-    renamed = {} if picks else dict(zip(request.targets, theirs.values(), strict=False))
+def _builtin_request(request: Request, builtin_names: Mapping[str, str]) -> Request:
+    """Return the request in the built-in regression's names for the coefficients.
+
+    A `target` that names no coefficient renames them all, in order.
+    """
+    picks = set(request.targets) <= builtin_names.keys()
+    renamed = {} if picks else dict(zip(request.targets, builtin_names.values(), strict=False))
     null_value = request.null_value
     if isinstance(null_value, Mapping):
-        null_value = {{**renamed, **theirs}.get(k, k): v for k, v in null_value.items()}
-    wanted = [theirs[each] for each in request.targets] if picks else theirs.values()
+        null_value = {{**renamed, **builtin_names}.get(k, k): v for k, v in null_value.items()}
+    wanted = [builtin_names[each] for each in request.targets] if picks else builtin_names.values()
     return Request(tuple(wanted), {}, null_value)
 
 
-def _in_their_names(equation: Formula, theirs: Mapping[str, str], cell: Cell) -> Formula:
-    """A coefficient goes by its covariate's name, and any other name is a constant."""
+def _in_builtin_names(equation: Formula, builtin_names: Mapping[str, str], cell: Cell) -> Formula:
+    """Return an equation in the built-in regression's names for the coefficients.
+
+    In the given equation a coefficient goes by its covariate's name, and any other name is a
+    constant.
+    """
 
     def renamed(node: Node) -> Node:
-        if isinstance(node, Name) and node.name in theirs:
-            return parse(theirs[node.name])
+        if isinstance(node, Name) and node.name in builtin_names:
+            return parse(builtin_names[node.name])
         if isinstance(node, Name):
             return parse(str(Formula(written(node))(cell.variables).tolist()))
         if isinstance(node, Number | Slice):
@@ -95,13 +104,13 @@ def _in_their_names(equation: Formula, theirs: Mapping[str, str], cell: Cell) ->
         return replace(node, args=tuple(map(renamed, node.args)))
 
     try:
-        return Formula(written(renamed(equation.check([*theirs, *cell.variables]).tree)))
+        return Formula(written(renamed(equation.check([*builtin_names, *cell.variables]).tree)))
     except Invalid as error:
         raise Invalid(str(error), (HYPOTHESIS,)) from None
 
 
 def _cox(firth: Method, cell: Cell) -> Estimator:
-    """It borrows the params, and nothing else, of the Poisson regression's `firth`."""
+    """Bind Cox's estimator, with the params, and nothing else, of the Poisson `firth`."""
     borrowed = firth(cell)
     assert borrowed.likelihood
     fitter = replace(
@@ -123,10 +132,10 @@ def _partial_likelihood(block: Block) -> Objective:
 
     def objective(theta: ndarray, rows: ndarray, order: int) -> Evaluation:
         at = data.maximise(rows, np.array(theta, order="C"), np.ones(theta.shape[1], bool), 0)
-        height = np.where(np.isfinite(at.log_likelihood), at.log_likelihood, np.nan)
-        noise = ROUNDING * data.times.shape[1] * (1 + np.abs(height))
+        value = np.where(np.isfinite(at.log_likelihood), at.log_likelihood, np.nan)
+        noise = ROUNDING * data.times.shape[1] * (1 + np.abs(value))
         hessian = -at.information.reshape(-1, theta.shape[1] ** 2)
-        return Evaluation(np.column_stack([height, noise, at.score, hessian]), theta.shape[1])
+        return Evaluation(np.column_stack([value, noise, at.score, hessian]), theta.shape[1])
 
     return objective
 

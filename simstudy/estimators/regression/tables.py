@@ -47,8 +47,11 @@ CURVE = {
 
 
 @dataclass(frozen=True)
-class Variables:
-    """The formulas of a regression's columns. `known` has the constants that they may name."""
+class RegressionColumns:
+    """These are the formulas of a regression's columns.
+
+    `known` has the constants that they may name.
+    """
 
     response: Formula
     covariates: tuple[Formula, ...]
@@ -57,8 +60,8 @@ class Variables:
 
 
 @shared
-def columns_of(block: Block, variables: Variables) -> tuple[list[ndarray], ndarray]:
-    """The response, the covariates and any event indicator; and where any is not finite.
+def columns_of(block: Block, variables: RegressionColumns) -> tuple[list[ndarray], ndarray]:
+    """Return the response, covariates and any event indicator, and the data sets not finite.
 
     Each is rows × n, or has one row if it is the same in all. Zeros replace what is not finite.
     """
@@ -82,15 +85,17 @@ def columns_of(block: Block, variables: Variables) -> tuple[list[ndarray], ndarr
 
 
 @shared
-def regression_block(block: Block, variables: Variables) -> Block:
-    """The data as a built-in regression has them: x is rows × n × covariates, and y rows × n."""
+def regression_block(block: Block, variables: RegressionColumns) -> Block:
+    """Return the data as a built-in regression has them: x is rows × n × covariates, and y rows ×
+    n.
+    """
     (y, *covariates), _ = columns_of(block, variables)
     return _as_block(block.rows, covariates, y=y)
 
 
 @shared
-def survival_block(block: Block, variables: Variables) -> Block:
-    """The data as `survival_data` takes them."""
+def survival_block(block: Block, variables: RegressionColumns) -> Block:
+    """Return the data as `survival_data` takes them."""
     (time, *rest), _ = columns_of(block, variables)
     observed = rest.pop() if variables.event else np.ones((1, time.shape[1]))
     return _as_block(block.rows, rest, y=observed, time=time)
@@ -107,15 +112,15 @@ def _as_block(rows: int, covariates: list[ndarray], **others: ndarray) -> Block:
 
 
 Check = Callable[[list[ndarray]], dict[str, ndarray]]
-"""From the `columns_of` a block to the reasons why some of its data sets cannot be fitted."""
+"""A check maps the `columns_of` a block to the reasons why data sets cannot be fitted."""
 
 
 @dataclass(frozen=True)
 class TableFit:
-    """`fit` takes what `arrange` makes of a block of tables."""
+    """This fit applies a built-in regression's `fit` to what `arrange` makes of a table."""
 
-    variables: Variables
-    arrange: Callable[[Block, Variables], Block]
+    variables: RegressionColumns
+    arrange: Callable[[Block, RegressionColumns], Block]
     fit: Callable[[Block, Stream], Estimate]
     check: Check | None = None
 
@@ -134,7 +139,7 @@ class TableFit:
 
 
 def _formula(cell: Cell, text: str, option: str) -> Formula:
-    """The formula of a column, whose name need not be a word. Raises `Invalid`."""
+    """Return the formula of a column, whose name need not be a word. Raises `Invalid`."""
     columns = stored_names(cell.columns)
     try:
         formula = Formula(written(Name(text)) if text in columns else text)
@@ -156,8 +161,8 @@ def _variables(
     covariates: tuple[str, ...],
     degree: int = 1,
     event: str | None = None,
-) -> tuple[Variables, tuple[str, ...]]:
-    """The variables, and the name of each covariate's coefficient."""
+) -> tuple[RegressionColumns, tuple[str, ...]]:
+    """Return the variables, and the name of each covariate's coefficient."""
     if not cell.columns:
         raise Invalid(f"this estimator needs a table, which {cell.model.name} does not return")
     terms: dict[str, Formula] = {}
@@ -173,7 +178,7 @@ def _variables(
     indicator = _formula(cell, event, "event") if event else None
     named = {name for each in (formulas[0], *formulas[1], indicator) if each for name in each.names}
     known = {name: value for name, value in cell.variables.items() if name in named}
-    return Variables(*formulas, indicator, known), tuple(terms)
+    return RegressionColumns(*formulas, indicator, known), tuple(terms)
 
 
 def _linear(
@@ -183,13 +188,17 @@ def _linear(
     intercept: bool,
     degree: int,
     at: ndarray | None,
-) -> tuple[Variables, Terms, tuple[str, ...]]:
-    """The variables, the terms and the targets of a least-squares fit."""
+) -> tuple[RegressionColumns, Terms, tuple[str, ...]]:
+    """Return the variables, the terms and the targets of a least-squares fit."""
     variables, names = _variables(cell, response, covariates, degree)
     if not (names or intercept):
         raise Invalid("degree 0 without an intercept leaves nothing to fit", ("degree",))
     if at is None:
-        return variables, Terms(intercept, len(names)), (*["intercept"] * intercept, *names)
+        return (
+            variables,
+            Terms(intercept, len(names)),
+            ("intercept", *names) if intercept else names,
+        )
     points = at.reshape(len(at), -1)
     if points.shape[1] != len(covariates):
         raise Invalid(f"each row of `at` needs {len(covariates)} numbers, one a covariate", ("at",))
@@ -271,7 +280,10 @@ def cox(
 
 
 def _censoring_of(cell: Cell, response: Formula) -> Formula | None:
-    """The indicator of the times, where the entry gives no `event`. Raises `Invalid`."""
+    """Return the event indicator of the times, where the entry gives no `event`.
+
+    Raises `Invalid`.
+    """
     censored = [each for each in cell.columns if each.is_censored and each.name in response.names]
     if any(each.censored_below for each in censored):
         raise Invalid("cox cannot take times that are censored from below", ("response",))
