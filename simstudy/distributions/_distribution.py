@@ -61,6 +61,9 @@ class Distribution:
     formulas: Mapping[str, str] = field(default_factory=dict)
     """The population's `mean`, `median`, and `variance` or `sd`, where they have short formulas. A
     target that is one of them is then quick to estimate."""
+    information: Mapping[str, str] = field(default_factory=dict)
+    """The Fisher information on each param in one observation, for params whose scores are
+    uncorrelated. For a vector it is that on each entry, which the vector's name then stands for."""
     moments: MomentEquations | None = None
     prepare: Callable[[Params, int], Params] | None = None
     scales: Callable[[Params], Mapping[str, float]] | None = None

@@ -66,6 +66,7 @@ DISTRIBUTION = Distribution(
     distribution_function="1 - p * (1 - x)",
     sample=sample,
     population=population,
+    information={"p": "1 / (p * (1 - p))"},
     formulas={"mean": "p", "variance": "p * (1 - p)"},
     moments=MomentEquations(1, lambda mean: {"p": mean}),
     mistaken={

@@ -45,6 +45,7 @@ DISTRIBUTION = Distribution(
     distribution_function="where(x < trials, beta_cdf(trials - x, x + 1, 1 - p), 1)",
     sample=sample,
     population=population,
+    information={"p": "trials / (p * (1 - p))"},
     formulas={"mean": "trials * p", "variance": "trials * p * (1 - p)"},
     moments=MomentEquations(1, lambda mean, trials: {"p": mean / trials}),
     mistaken=bernoulli.P_HINTS | same_value("trials", "n", "n_", "N", "m", "size"),

@@ -74,6 +74,7 @@ DISTRIBUTION = Distribution(
     distribution_function=None,
     sample=sample,
     population=population,
+    information={"probs": "1 / probs"},
     prepare=prepare,
     mistaken={
         **same_value("probs", "p", "pvals", "prob", "probabilities", "theta", "θ"),

@@ -72,6 +72,7 @@ DISTRIBUTION = Distribution(
     distribution_function="-expm1(-rate * x)",
     sample=sample,
     population=population,
+    information={"rate": "1 / rate^2"},
     formulas={"mean": "1 / rate", "sd": "1 / rate", "median": "log(2) / rate"},
     moments=MOMENTS,
     mistaken={

@@ -55,6 +55,7 @@ DISTRIBUTION = Distribution(
     distribution_function="normal_cdf((x - mu) / sigma)",
     sample=sample,
     population=population,
+    information={"mu": "1 / sigma^2", "sigma": "2 / sigma^2"},
     formulas={"mean": "mu", "sd": "sigma", "median": "mu"},
     moments=MOMENTS,
     scales=lambda params: {"mu": params["sigma"]},

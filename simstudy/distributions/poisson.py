@@ -70,6 +70,7 @@ DISTRIBUTION = Distribution(
     distribution_function="1 - gamma_cdf(x + 1, rate)",
     sample=sample,
     population=population,
+    information={"rate": "1 / rate"},
     formulas={"mean": "rate", "variance": "rate"},
     moments=MomentEquations(1, lambda mean: {"rate": mean}),
     mistaken=same_value("rate", "lambda", "lam", "λ", "mu", "mean"),

@@ -89,6 +89,10 @@ class Density:
         """Return the density's own quadrature rule at one row of params, or None if it has none."""
         return None
 
+    def expected_information(self, observations: Observations, theta: ndarray) -> ndarray | None:
+        """That of each data set, given its covariates, if it has a formula for it."""
+        return None
+
     def objective(self, observations: Observations) -> Objective:
         """Return the log-likelihood, whether or not the observations lie within the support."""
 

@@ -153,6 +153,8 @@ class NullFit:
         surface, density = self.surface, self.surface.working.density
         if surface.expected_information:
             return surface.expected_information(theta)
+        if (given := density.expected_information(surface.observations, theta)) is not None:
+            return given
         if not (isinstance(density, SymbolicDensity) and has_common_nodes(density)):
             return observed
         if not surface.problem.has_kinks and _is_hessian_free_of_data(density):

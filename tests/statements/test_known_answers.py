@@ -184,3 +184,32 @@ def test_tests_intervals_and_resampling_work_on_statements(run):
     for name in ("own", "assumed"):
         assert_agrees(row(results, "rejection", estimator=name), 0.053811)
     assert_agrees(row(results, "mean", estimator="jackknife"), 5 * 5 / 4 - 4 * 4 / 3)
+
+
+@pytest.mark.parametrize("model", ["bernoulli", "x ~ bernoulli(p)"])
+def test_a_rare_coins_profile_interval_and_score_test(run, model):
+    results = run(f"""
+        model: {model}
+        params: {{p: 0.1}}
+        sample_sizes: 20
+        replications: 8000
+        estimators: [{{use: mle, target: p, interval: profile, test: score, null_value: p}}]
+    """)
+    assert_agrees(row(results, "coverage"), 0.867170)
+    assert_agrees(row(results, "rejection"), 0.043174)
+
+
+def test_the_likelihood_ratio_of_two_small_arms_counts_the_separated_data_sets(run):
+    results = run("""
+        model:
+          - treated = i >= 15
+          - y ~ bernoulli(expit(a + b * treated))
+        params: {a: logit(0.05), chance: [0.05, 0.4], b: logit(chance) - a}
+        sample_sizes: 30
+        replications: 2000
+        estimators: [{use: mle, target: b, test: lr}]
+    """)
+    for chance, rate in ((0.05, 0.033582), (0.4, 0.724694)):
+        found = row(results, "rejection", chance=chance)
+        assert found.used == 2000
+        assert_agrees(found, rate)

@@ -144,3 +144,33 @@ def test_a_column_called_n_is_not_the_sample_size():
 def test_data_that_do_not_suit_the_statements_are_refused(model, words):
     with pytest.raises(simstudy.InputError, match=words):
         simstudy.estimate("mle", TIMES, model=model)
+
+
+@pytest.mark.parametrize(
+    ("statement", "family", "response"),
+    [
+        ("bernoulli(normal_cdf(a + b * x))", sm.families.Binomial(sm.families.links.Probit()), 1),
+        ("poisson((a + b * x)^2)", sm.families.Poisson(sm.families.links.Sqrt()), 9),
+        ("exponential(exp(a + b * x))", sm.families.Gamma(sm.families.links.Log()), np.inf),
+    ],
+)
+def test_the_score_test_uses_the_expected_information_given_the_covariates(
+    statement, family, response
+):
+    rng = np.random.default_rng(3)
+    x, y = rng.uniform(size=30), rng.exponential(2, 30)
+    y = y if response == np.inf else y.round().clip(max=response)
+    score = (x - x.mean()) @ (y - y.mean())
+    statistic = score**2 / (30 * x.var() * family.variance(y.mean()))
+    options = {"target": "b", "test": "score", "start": {"a": 1}}
+    found = simstudy.estimate("mle", {"x": x, "y": y}, model=f"y ~ {statement}", **options)
+    assert found.p_value == pytest.approx(scipy.stats.chi2.sf(statistic, 1), rel=1e-5)
+
+
+def test_the_score_test_of_categories_is_pearsons():
+    counts = [10, 3, 7]
+    options = {"model": "y ~ categorical([p, q, 1 - p - q])", "test": "score"}
+    options["hypothesis"] = ["p == 0.25", "q == 0.5"]
+    found = simstudy.estimate("mle", {"y": np.repeat([0, 1, 2], counts)}, **options)
+    expected = scipy.stats.chisquare(counts, [5, 10, 5]).pvalue
+    assert found.p_value == pytest.approx(expected)

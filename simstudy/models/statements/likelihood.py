@@ -16,6 +16,7 @@ from simstudy.likelihood.space import Space
 from simstudy.likelihood.tables import TableLikelihood
 from simstudy.model import Block, Likelihood
 from simstudy.models.statements.graph import Conditional, Graph, graph_of
+from simstudy.models.statements.information import conditional_information
 from simstudy.models.statements.log_densities import AsWritten, log_density
 from simstudy.models.statements.program import POSITION, SIZE, Program
 from simstudy.models.statements.quadrature import rule_for
@@ -63,6 +64,9 @@ class JointDensity(SymbolicDensity):
 
     def nodes(self, theta: ndarray) -> Observations | None:
         return rule_for(self, self.graph, theta)
+
+    def expected_information(self, observations: Observations, theta: ndarray) -> ndarray | None:
+        return conditional_information(self, self.graph, observations, theta)
 
 
 @lru_cache(maxsize=256)

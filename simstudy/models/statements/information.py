@@ -1,0 +1,54 @@
+"""The expected information of a table, each drawn column's given the columns before it."""
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.formula.derivatives import derivative
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.primitives import expanded
+from simstudy.formula.terms import Term, param, substituted
+from simstudy.likelihood.densities import Density
+from simstudy.likelihood.observations import Observations
+from simstudy.models.statements.graph import Graph
+
+
+def conditional_information(
+    density: Density, graph: Graph, observations: Observations, theta: ndarray
+) -> ndarray | None:
+    """Data sets × params × params, or None unless every distribution has a formula for its own."""
+    if (arguments := _arguments(density, graph)) is None:
+        return None
+    free = density.space.free
+    found = np.zeros((len(theta), len(free), len(free)))
+    for argument, information in arguments:
+        terms = [information, *(derivative(argument, param(name)) for name in free)]
+        for chunk in observations.chunks(len(theta)):
+            part = observations[chunk]
+            values = interpret(terms, density.space.leaves(theta[chunk]) | part.leaves)
+            weight, *each = (np.broadcast_to(v, (part.rows, part.width)) for v in values)
+            # A chance that has rounded to 0 or 1 is on a flat part of its link, and adds nothing.
+            weight = np.where(np.isinf(weight), 0.0, weight)
+            weight = weight if part.weights is None else weight * part.weights
+            slopes = np.stack(each, 1)
+            found[chunk] += (slopes * weight[:, None]) @ slopes.mT
+    return found
+
+
+def _arguments(density: Density, graph: Graph) -> list[tuple[Term, Term]] | None:
+    """Each argument that changes with the free params, and the information on it in one row."""
+    found, substitution = [], dict(density.substitution)
+    for each in graph.informative:
+        formulas, draw = each.distribution.information, each.draw
+        if draw.is_censored or draw.truncation.nodes:
+            return None
+        numbers = {name: terms.item() for name, terms in each.arguments.items() if not terms.ndim}
+        for name, terms in each.arguments.items():
+            for entry in terms.flat:
+                argument = substituted(entry, substitution)
+                if argument.params.isdisjoint(density.space.free):
+                    continue
+                if name not in formulas:
+                    return None
+                information = expanded(formulas[name], **{**numbers, name: entry})
+                found.append((argument, substituted(information, substitution)))
+    return found
