@@ -18,9 +18,11 @@ from simstudy.estimators.from_formula import (
     from_formula,
     lifted,
 )
+from simstudy.estimators.general import FOR_SINGLE_NUMBERS
 from simstudy.estimators.inference import MethodOfParams, Request
 from simstudy.estimators.targets import as_formula
 from simstudy.formula import Formula
+from simstudy.formula.functions import FUNCTIONS
 from simstudy.identity import digest
 from simstudy.model import Cell, Estimator, Method, Model
 from simstudy.params import Param, Scope, is_drawn, read_all
@@ -244,7 +246,14 @@ def _method(
         return _formula_method(formula, targets, options, model, scope, context)
     methods = methods_of(model)
     if (name := str(keys["use"]).strip().lower()) not in methods:
-        raise Invalid(unknown(f"{model.name} estimator", keys["use"], methods), ("use",))
+        problem = unknown(f"{model.name} estimator", keys["use"], methods)
+        if name in FOR_SINGLE_NUMBERS and model.columns:
+            function, column = name if name in FUNCTIONS else "mean", model.columns[-1].name
+            problem = (
+                f"{name} needs single numbers, and these data are a table; name the column in a "
+                f"formula, as in {{name: {function}, formula: {function}({column})}}"
+            )
+        raise Invalid(problem, ("use",))
     return name, methods[name]
 
 

@@ -19,7 +19,13 @@ from simstudy.model import Block, Model, Params
 from simstudy.models import statements
 from simstudy.models.statements.given import GivenColumns, model_for, stand_ins
 from simstudy.models.statements.program import POSITION, SIZE, Program
-from simstudy.models.statements.syntax import Draw, Source, read_statement, statement_texts
+from simstudy.models.statements.syntax import (
+    Definition,
+    Draw,
+    Source,
+    read_statement,
+    statement_texts,
+)
 from simstudy.table import Column, DataTable, indicator_name
 from simstudy.workflows.fit_input import DROP_MISSING
 
@@ -52,6 +58,7 @@ def read_described(
     """`values` has the known params, and may give the sizes of others. Raises `Invalid`."""
     texts = statement_texts(written["statements"] if isinstance(written, Mapping) else written)
     draws = [read_statement(Source(*each)) for each in enumerate(texts)]
+    _refuse_transformed_outcomes(draws)
     source = _with_all_columns(data, [each for each in draws if isinstance(each, Draw)])
     source, texts = _without_reserved_names(source, texts)
     censored = [each.name for each in draws if isinstance(each, Draw) and each.is_censored]
@@ -94,6 +101,17 @@ def require_params_identified(described: DescribedTable, fixed: Mapping[str, Any
     except Invalid as error:
         columns = listed(described.source.columns)
         raise InputError(f"{error}. Every name is a param but the columns: {columns}") from None
+
+
+def _refuse_transformed_outcomes(statements: list[Draw | Definition]) -> None:
+    derived = {each.name for each in statements if isinstance(each, Definition)}
+    for each in statements:
+        if isinstance(each, Draw) and each.name in derived:
+            raise each.source.fault(
+                f"another statement defines {each.name}, and only a column of the data can have a "
+                f"distribution; add {each.name} to the data, or give the distribution of the "
+                "column itself, as lognormal does for one whose logarithm is normal"
+            )
 
 
 def _with_all_columns(data: Any, draws: list[Draw]) -> Table:

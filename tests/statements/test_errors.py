@@ -69,3 +69,15 @@ def test_a_covariate_far_from_zero_is_not_taken_for_a_constant():
 def test_a_fit_that_sees_a_column_which_looks_hidden_says_so():
     results = study(["z ~ normal(m, 1)", "y = z > 0"], {"m": 0}, 10, replications=50)
     assert results.summary.note.str.contains("the fit sees z").any()
+
+
+def test_an_estimator_of_single_numbers_is_shown_as_a_formula():
+    with pytest.raises(simstudy.InputError, match=r"formula: median\(y\)"):
+        study(["y ~ normal(m, 1)"], {"m": 0}, 20, ["median"])
+
+
+@pytest.mark.parametrize("stray", [-1, 0.5])
+def test_a_group_that_picks_no_entry_is_named(stray):
+    data = {"g": [0, 0, 1, stray, 1], "y": [1, 2, 4, 3, 6]}
+    with pytest.raises(simstudy.InputError, match=r"row 4: g is .*whole number from 0 to 1"):
+        simstudy.estimate("mle", data, model="y ~ normal(mu[g], s)")

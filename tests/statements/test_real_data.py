@@ -138,6 +138,7 @@ def test_a_column_called_n_is_not_the_sample_size():
             "row 8: time is 12; it lies beyond the limit",
         ),
         ("time ~ censored(exponential(r))", "observed=status"),
+        ("z = log(time); z ~ normal(m, s)", "another statement defines z.*lognormal"),
         ("time ~ binomial(m, p)", "m is not a column, and cannot be estimated"),
     ],
 )

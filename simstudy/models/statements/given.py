@@ -14,7 +14,7 @@ from simstudy.errors import InputError, Invalid, listed
 from simstudy.formula import Call, Formula, Index, Name
 from simstudy.formula import Number as Literal
 from simstudy.formula.interpreter import interpret
-from simstudy.formula.terms import column, param
+from simstudy.formula.terms import column, ordered, param
 from simstudy.formula.translation import Shapes
 from simstudy.model import Block, DataKind, Execution, Model, Params, shared
 from simstudy.models.statements import NAME, WrittenStatements, prepare
@@ -115,6 +115,13 @@ def _faults(conditional: Conditional, leaves: Leaves, estimated: frozenset[str])
     if conditional.draw.is_censored:
         neither = np.broadcast_to((observed != 0) & (observed != 1), x.shape)
         yield Fault(indicator_name(name), "is neither 0 nor 1", neither)
+    for term in ordered(conditional.terms):
+        if term.op == "pick" and term.args[0].op == "column":
+            position, count = term.args[0], len(term.args) - 1
+            reason = (
+                f"picks an entry of a vector, so it must be a whole number from 0 to {count - 1}"
+            )
+            yield Fault(position.label, reason, ~np.isin(leaves[position], np.arange(count)))
     if likelihood.discrete:
         reason = f"is not a whole number, as {distribution.name} needs"
         yield Fault(name, reason, (x != np.floor(x)) & (observed == 1))
