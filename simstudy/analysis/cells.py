@@ -1,17 +1,24 @@
 """The samples of one cell, read from the store a few columns at a time."""
 
-from functools import cached_property, partial
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import partial
 from itertools import groupby
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.analysis.caching import cached_property
 from simstudy.analysis.controls import Controls
-from simstudy.analysis.series_data import Rows, SeriesData, intersection
+from simstudy.analysis.passes import Passes, Rows, intersection
+from simstudy.analysis.series_data import SeriesData
 from simstudy.store.estimates import Store
 from simstudy.store.index import CellRecord, Index, Series
+from simstudy.store.spans import Fields, Span
 
-READ_TOGETHER, KEPT = 2**21, 2**24  # replications × series
+READ_TOGETHER, KEPT = 2**21, 2**23  # replications × series
+KEPT_IF_LONG = 16
+"""A long series holds no estimates, but some megabytes of order statistics."""
 
 
 class CellSamples:
@@ -28,24 +35,29 @@ class CellSamples:
         count: int | None = None,
         controlled: bool = False,
         common: bool = False,
+        pool: Executor | None = None,
     ) -> None:
         """`count` takes only the first replications, and `controlled` asks for control variates.
 
         `common` restricts every measure to the replications in which all the series succeeded.
+        The threads of `pool` share the passes over a long cell.
         """
         self.store, self.cell, self.level = store, cell, level
         self.count = store.done(cell) if count is None else count
-        self.together = max(READ_TOGETHER // max(self.count, 1), 1)
+        self.passes = Passes(self.count, pool)
+        self.together = 1 if self.passes.is_long else max(READ_TOGETHER // max(self.count, 1), 1)
+        self._most = KEPT_IF_LONG if self.passes.is_long else max(KEPT // max(self.count, 1), 1)
         self.controls = None
         if controlled:
-            read = partial(_scores, store, cell, self.count)
-            self.controls = Controls(cell.score_count, self.count, read)
+            scores = [(cell.score_source or "", str(at)) for at in range(cell.score_count)]
+            read = partial(_scores, store, cell.key, scores, self.passes)
+            self.controls = Controls(cell.score_count, self.passes, read)
         targets = {
             target: at for at, target in enumerate(dict.fromkeys(s.target for s in cell.series))
         }
         self.in_order = sorted(cell.series, key=lambda series: targets[series.target])
         self._places = {(s.estimator, s.target): at for at, s in enumerate(self.in_order)}
-        self._all_fit = len(cell.series) * self.count <= KEPT
+        self._all_fit = len(cell.series) <= self._most
         self._loaded: dict[tuple[str, str], SeriesData] = {}
         self._variables = cell.variables
         self._scope: Rows = None
@@ -79,7 +91,7 @@ class CellSamples:
             first = self._places[name]
             self._load(self.in_order[first : first + self.together])
         self._loaded[name] = sample = self._loaded.pop(name)
-        while len(self._loaded) > max(KEPT // max(self.count, 1), 1):
+        while len(self._loaded) > self._most:
             del self._loaded[next(iter(self._loaded))]
         return sample
 
@@ -87,23 +99,39 @@ class CellSamples:
         wanted = [each for each in wanted if (each.estimator, each.target) not in self._loaded]
         columns = [(each.source, each.column) for each in wanted]
         columns += [(each.truth_source, each.target) for each in wanted if each.truth_source]
-        stored = self.store.read(self.cell.key, columns, self.count)
+        stored = _fields(self.store, self.cell.key, columns, self.passes)
         truths = iter(stored[len(wanted) :])
         for series, replications in zip(wanted, stored, strict=False):
-            own = next(truths).value if series.truth_source else None
+            own = next(truths) if series.truth_source else None
             self._loaded[series.estimator, series.target] = SeriesData(
-                series, replications, self.level, own, self.controls, self._variables
+                series, replications, self.level, self.passes, own, self.controls, self._variables
             )
 
 
 def samples_of(
-    index: Index, store: Store, cell: CellRecord, count: int | None = None
+    index: Index,
+    store: Store,
+    cell: CellRecord,
+    count: int | None = None,
+    pool: Executor | None = None,
 ) -> CellSamples:
     """The samples of a cell, as the study's `control_variates` and `failures` ask."""
     controlled = bool(cell.score_source or index.config.get("control_variates"))
-    return CellSamples(store, cell, index.level, count, controlled, index.failures == "common")
+    return CellSamples(
+        store, cell, index.level, count, controlled, index.failures == "common", pool
+    )
 
 
-def _scores(store: Store, cell: CellRecord, count: int) -> ndarray:
-    columns = [(cell.score_source or "", str(at)) for at in range(cell.score_count)]
-    return np.array([each.value for each in store.read(cell.key, columns, count)])
+def _fields(
+    store: Store, key: str, columns: Sequence[tuple[str, str]], passes: Passes
+) -> Sequence[Fields]:
+    """Some (source, column) pairs: read now, or a span at a time if the cell is long."""
+    if passes.is_long:
+        return [store.reader(key, source, column, passes.total) for source, column in columns]
+    return store.read(key, columns, passes.total)
+
+
+def _scores(
+    store: Store, key: str, columns: Sequence[tuple[str, str]], passes: Passes, span: Span
+) -> ndarray:
+    return np.array([each.field("value", span) for each in _fields(store, key, columns, passes)])

@@ -11,40 +11,63 @@ from numpy import ndarray
 
 from simstudy.analysis.measured import Measured, Z, blank, with_limits
 from simstudy.analysis.measures import MEASURES, Aggregate, Combination, Quantile, Rate, Smooth
+from simstudy.analysis.passes import Rows
 from simstudy.analysis.propagation import UNDEFINED, propagate
 from simstudy.analysis.quantiles import quantile_measure
 from simstudy.analysis.quantities import Quantity
-from simstudy.analysis.rates import share
-from simstudy.analysis.sample import Sample, limits
-from simstudy.analysis.series_data import Rows, SeriesData, intersection
+from simstudy.analysis.rates import rate_measures
+from simstudy.analysis.sample import limits
+from simstudy.analysis.series_data import SeriesData, sample_of
 from simstudy.analysis.smooth import smooth_measures
 from simstudy.errors import Invalid, shown
 from simstudy.formula import Formula
+from simstudy.store.spans import Span
 
 MOST_ROUNDING = 1e-3
 """A measure has no value if rounding may have moved it by more than its mcse and this share."""
 
 
-def _field(data: SeriesData, name: str) -> Any:
+def _field(data: SeriesData, name: str, span: Span) -> Any:
     stored = data.stored
     if name == "truth":
-        return np.array([data.series.truth]) if data.truths is None else data.truths
+        truths = data.truths
+        return np.array([data.series.truth]) if truths is None else truths.field("value", span)
     if name in ("lower", "upper"):
-        ends = limits(stored.value, stored.se, stored.lower, stored.upper, stored.df, data.level)
-        return np.atleast_1d(ends[name == "upper"])
-    field = getattr(stored, name)
+        value, se, lower, upper, df = (
+            stored.field(each, span) for each in ("value", "se", "lower", "upper", "df")
+        )
+        return np.atleast_1d(limits(value, se, lower, upper, df, data.level)[name == "upper"])
+    field = stored.field(name, span)
     return np.array([math.nan]) if field is None else field
 
 
-def expression_values(expression: Formula, data: SeriesData) -> ndarray:
-    """A formula's value in every replication; NaN where it is undefined. Raises `Invalid`."""
-    if expression not in data.memo:
+class _Expression:
+    """The `Fields` of a series whose "value" is a formula's; NaN where that is undefined."""
+
+    def __init__(self, expression: Formula, data: SeriesData) -> None:
+        self.expression, self.data = expression, data
+
+    def field(self, name: str, span: Span) -> Any:
+        """Raises `Invalid`."""
+        if name != "value":
+            return None
+        expression, data = self.expression, self.data
+        if expression in data.memo:
+            return data.memo[expression]
         names = expression.names & {"value", "truth", "se", "lower", "upper", "p_value"}
-        values = expression.batch(data.variables, {name: _field(data, name) for name in names})
+        values = expression.batch(data.variables, {n: _field(data, n, span) for n in names})
         if values.ndim > 1:
             raise Invalid(f"{shown(expression.text)} must be one number, not a vector")
-        data.memo[expression] = np.broadcast_to(values, data.total)
-    return data.memo[expression]
+        values = np.broadcast_to(values, span.stop - span.start)
+        if not data.passes.is_long:
+            data.memo[expression] = values
+        return values
+
+    def has(self, name: str) -> bool:
+        return name == "value"
+
+    def surely_finite(self, name: str) -> bool:
+        return False
 
 
 def defined_rows(combination: Combination, data: SeriesData) -> Rows:
@@ -53,13 +76,18 @@ def defined_rows(combination: Combination, data: SeriesData) -> Rows:
     An infinite value counts in a rate or a quantile. A mean leaves it out if the fit failed, as the
     built-in means leave out an infinite estimate.
     """
-    masks = []
-    for aggregate in combination.aggregates:
-        values = expression_values(aggregate.expression, data)
-        masks.append(~np.isnan(values))
-        if isinstance(aggregate.statistic, Smooth) and data.succeeded is not None:
-            masks.append(data.succeeded | ~np.isinf(values))
-    return intersection(masks)
+    succeeded = data.succeeded
+
+    def is_defined(span: Span) -> ndarray:
+        defined = np.ones(span.stop - span.start, bool)
+        for aggregate in combination.aggregates:
+            values = _Expression(aggregate.expression, data).field("value", span)
+            defined &= ~np.isnan(values)
+            if isinstance(aggregate.statistic, Smooth) and succeeded is not None:
+                defined &= succeeded.mask(span) | ~np.isinf(values)
+        return defined
+
+    return data.passes.rows_where(is_defined)
 
 
 def combination_measure(
@@ -131,19 +159,21 @@ def _combined(
 def _aggregate(name: str, aggregate: Aggregate, data: SeriesData, rows: Rows) -> Measured:
     """The formula's values are treated as estimates, so they get all the checks that those do."""
     statistic, text = aggregate.statistic, aggregate.expression.text
-    values = expression_values(aggregate.expression, data)
+    values = _Expression(aggregate.expression, data)
     series = replace(
         data.series,
         estimator=f"{text} for {data.series.estimator}",
         truth=0.0 if isinstance(statistic, Quantile) else math.nan,
         exact={},
     )
-    sample = Sample(series, replace(data.stored, value=values), data.level, rows=rows)
+    sample = sample_of(series, values, data.level, data.passes, rows=rows)
     if isinstance(statistic, Rate):
-        return share(sample.value != 0, rows)
+        return rate_measures([statistic], sample)[0]
     if isinstance(statistic, Quantile):
+        sample.main_quantile = statistic.probability
         return quantile_measure(name, statistic, sample)
-    if infinite := np.count_nonzero(np.isinf(sample.value)):
+    if math.isinf(sample.ordered[0]) or math.isinf(sample.ordered[-1]):
+        infinite = sample.sum(lambda chunk: np.count_nonzero(np.isinf(chunk["x"])))
         note = f"{text} is infinite in {infinite:,} of the replications"
         return blank(note, f"for {data.series.estimator}, {note}", sample.count)
     (found,) = smooth_measures([MEASURES["mean"]], sample)

@@ -1,10 +1,14 @@
 """Control variates: the model's score at the true params, whose mean is known to be zero."""
 
 from collections.abc import Callable
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
+
+from simstudy.analysis.caching import cached_property
+from simstudy.analysis.passes import Passes
+from simstudy.store.spans import Span
 
 FEWEST, PER_COLUMN, MOST_COLUMNS = 2000, 100, 256
 """Fitting k slopes moves the intercept by about √(2k/R) mcse, hence 100 replications for each."""
@@ -15,11 +19,19 @@ def fewest_replications(columns: int) -> int:
     return max(FEWEST, PER_COLUMN * columns) if 0 < columns <= MOST_COLUMNS else 0
 
 
-class Controls:
-    """The scores of one cell. `read` gives them as `columns` × `count`, if they are needed."""
+class Regression(NamedTuple):
+    """The mean of some values, and their slopes on the centred scores."""
 
-    def __init__(self, columns: int, count: int, read: Callable[[], ndarray]) -> None:
-        self.columns, self.count, self.read = columns, count, read
+    mean: float
+    slopes: ndarray
+
+
+class Controls:
+    """The scores of one cell. `read` gives a new array of them, `columns` × a span's length."""
+
+    def __init__(self, columns: int, passes: Passes, read: Callable[[Span], ndarray]) -> None:
+        self.columns, self.passes, self.count, self.read = columns, passes, passes.total, read
+        self._held: ndarray | None = None
 
     @cached_property
     def obstacle(self) -> str:
@@ -30,14 +42,15 @@ class Controls:
             return f"the score has over {MOST_COLUMNS} entries"
         if self.count < fewest:
             return f"they need {fewest:,} replications"
-        self.scores = self.read()
-        sizes = np.maximum(self.scores.max(1), -self.scores.min(1))
-        if not np.isfinite(sizes).all():
+        sizes, means = zip(*self.passes.each(self._sizes_and_means), strict=True)
+        largest = np.max(sizes, axis=0)
+        if not np.isfinite(largest).all():
             return "the score is not finite in every replication"
-        self.scores /= np.where(sizes > 0, sizes, 1)[:, None]
-        self.means = self.scores.mean(1)
-        self.scores -= self.means[:, None]
-        products = self.scores @ self.scores.T
+        self.units = np.where(largest > 0, largest, 1)
+        self.means = np.sum(means, axis=0) / self.units
+        if self._held is not None:
+            self._centre(self._held)
+        products = self.passes.sum(lambda span: (scores := self._centred(span)) @ scores.T)
         lengths = np.sqrt(products.diagonal())
         varies = lengths > 1e-9 * np.sqrt(self.count)
         if not varies.any():
@@ -48,20 +61,45 @@ class Controls:
         units = np.where(varies, 1 / np.where(varies, lengths, 1), 0)
         units = units[:, None] * units
         self.inverse = np.linalg.pinv(products * units, 1e-10, hermitian=True) * units
-        self.weights = 1 - self.count * (self.inverse @ self.means) @ self.scores
-        self.weights *= np.sqrt((self.count - 1) / (self.count - 1 - self.columns))
         return ""
 
-    def sharpen(self, values: ndarray) -> ndarray:
-        """Values whose mean is the intercept of the regression of `values` on the scores.
+    def _sizes_and_means(self, span: Span) -> tuple[ndarray, ndarray]:
+        """Each score's largest size in a span, and the span's part of its mean."""
+        scores = self.read(span)
+        if not self.passes.is_long:
+            self._held = scores
+        shares = np.full(scores.shape[1], 1 / self.count)
+        return np.maximum(scores.max(1), -scores.min(1)), scores @ shares
+
+    def _centre(self, scores: ndarray) -> ndarray:
+        scores /= self.units[:, None]
+        scores -= self.means[:, None]
+        return scores
+
+    def _centred(self, span: Span) -> ndarray:
+        return self._centre(self.read(span)) if self._held is None else self._held
+
+    def regression(self, values: Callable[[Span], ndarray]) -> Regression:
+        """The least-squares regression on the scores of some values of every replication."""
+
+        def sums(span: Span) -> ndarray:
+            own = values(span)
+            return np.append(self._centred(span) @ own, own.sum())
+
+        found = self.passes.sum(sums)
+        return Regression(found[-1] / self.count, self.inverse @ found[:-1])
+
+    def sharpen(self, values: ndarray, regression: Regression, span: Span) -> ndarray:
+        """For a span, values whose mean over all spans is the intercept of the `regression`.
 
         They are that intercept plus each residual times its weight in it, so the usual standard
         error of their mean is the intercept's sandwich error.
         """
-        mean = values.mean()
+        scores, (mean, slopes) = self._centred(span), regression
+        weights = 1 - self.count * (self.inverse @ self.means) @ scores
+        weights *= np.sqrt((self.count - 1) / (self.count - 1 - self.columns))
         residuals = values - mean
-        slopes = self.inverse @ (self.scores @ residuals)
-        residuals -= slopes @ self.scores
-        residuals *= self.weights
+        residuals -= slopes @ scores
+        residuals *= weights
         residuals += mean - slopes @ self.means
         return residuals

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +20,12 @@ from simstudy.analysis.far_tail import (
     lingering_levels,
     log_ratio,
 )
-from simstudy.analysis.quantiles import Interval, quantile, ranked_distance, ranked_error
+from simstudy.analysis.order_statistics import Ordered, count_between
+from simstudy.analysis.passes import intersection
+from simstudy.analysis.quantiles import Interval, quantile
 from simstudy.analysis.quantities import Quantity
 from simstudy.analysis.sample import Sample
-from simstudy.analysis.series_data import SeriesData, intersection
+from simstudy.analysis.series_data import SeriesData
 from simstudy.analysis.statements import Part
 from simstudy.store.index import CellRecord
 
@@ -87,7 +88,7 @@ def sizes_for(kind: str, sizes: Collection[int]) -> tuple[int, ...]:
 
 def error_size(sample: Sample, z: float, failed: int = 0) -> Interval:
     """The 0.9 quantile of |error|."""
-    return quantile(partial(ranked_distance, sample), sample.count, 0.9, z, failed)
+    return quantile(sample.ranked_distance, sample.count, 0.9, z, failed)
 
 
 def with_rates(cells: Sequence[CellRecord], sizes: Sequence[tuple]) -> list[tuple]:
@@ -125,22 +126,23 @@ def _errors(part: Part, data: SeriesData, n: int, criteria: Criteria) -> Errors:
     found = Errors(n, sample.count, sample.total, failed)
     if sample.count == 0:
         return found
-    ties = np.count_nonzero(sample.ordered == sample.centre)
-    if 2 * ties > sample.count and sample.may_miss_events and math.isfinite(sample.centre):
+    centre = sample.centre
+    ties = count_between(sample.ordered, centre, centre) if math.isfinite(centre) else 0
+    if 2 * ties > sample.count and sample.may_miss_events:
         return found
     if of_shape:
         return found._replace(distance=distance_from_normal(sample.ordered))
     return found._replace(
         size=error_size(sample, criteria.z, failed),
-        median=quantile(partial(ranked_error, sample), sample.count, 0.5, criteria.z, failed),
+        median=quantile(sample.ranked_error, sample.count, 0.5, criteria.z, failed),
         tail=distances_of(sample, failed),
     )
 
 
-def distance_from_normal(ordered: np.ndarray) -> float:
+def distance_from_normal(ordered: Ordered) -> float:
     """Kolmogorov's distance, after scaling by the median and IQR/1.349; to within 1/16,384."""
     count = len(ordered)
-    low, middle, high = (ordered[(count - 1) * quarter // 4] for quarter in (1, 2, 3))
+    low, middle, high = ordered[(count - 1) * np.array([1, 2, 3]) // 4]
     if not high > low:
         return math.nan
     ranks = np.arange(0, count, max(count // 2**14, 1))

@@ -7,9 +7,9 @@ from simstudy.analysis.cases import Case, evaluated
 from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.evaluation import rows_for
 from simstudy.analysis.failures import Criteria, claimed
+from simstudy.analysis.passes import Rows, intersection
 from simstudy.analysis.propagation import Difference, propagate
 from simstudy.analysis.quantities import Quantity, weighted_sum
-from simstudy.analysis.series_data import Rows, intersection
 from simstudy.analysis.statements import Arithmetic, Term
 
 
@@ -71,7 +71,8 @@ def _total(
     rows: Mapping[str, Rows],
 ) -> Quantity:
     """A sum over targets, a few at a time so that memory does not grow with their number."""
-    weight, step = 1 / len(cases) if arithmetic.average else 1.0, samples.together
+    weight = 1 / len(cases) if arithmetic.average else 1.0
+    step = len(cases) if samples.passes.is_long else samples.together  # long series are not held
     total: list[Quantity] = []
     for at in range(0, len(cases), step):
         some = cases[at : at + step]

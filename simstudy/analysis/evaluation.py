@@ -1,17 +1,20 @@
 """The one evaluator of measures. The summary, contrasts, claims, `precision` and `solve` use it."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy import ndarray
 
 from simstudy.analysis.combinations import combination_measure, defined_rows
+from simstudy.analysis.failed_fits import commonest_reason
 from simstudy.analysis.measured import FEWEST, Flag, Measured, blank
 from simstudy.analysis.measures import Combination, Measure, Quantile, Rate, Smooth
+from simstudy.analysis.passes import Rows, intersection
 from simstudy.analysis.quantiles import quantile_measure
-from simstudy.analysis.rates import rate_measures, share
-from simstudy.analysis.series_data import Rows, SeriesData, intersection, rows_key
+from simstudy.analysis.rates import failure_rate, rate_measures
+from simstudy.analysis.sample import Chunk
+from simstudy.analysis.series_data import SeriesData
 from simstudy.analysis.smooth import smooth_measures
 from simstudy.analysis.theory import theory_of
 from simstudy.errors import Invalid
@@ -54,21 +57,21 @@ def evaluate(measures: Sequence[Measure], data: SeriesData, among: Rows = None) 
 
     `among` narrows those further. Results are kept with the series, and must not be changed.
     """
-    keys, waiting = [], dict[bytes | None, tuple[Rows, list[Measure]]]()
+    keys, waiting = [], dict[Rows, list[Measure]]()
     for measure in measures:
         rows = rows_for(measure, data, among)
-        keys.append(key := (measure, rows_key(rows)))
+        keys.append(key := (measure, rows))
         if key not in data.memo:
-            waiting.setdefault(key[1], (rows, []))[1].append(measure)
+            waiting.setdefault(rows, []).append(measure)
     has_theory = bool(data.series.exact or data.series.asymptotic)
-    for name, (rows, some) in waiting.items():
+    for rows, some in waiting.items():
         for measure, found in _evaluate_together(some, data, rows):
             usable = usable_rows(measure, data)
             _add_notes(measure, data, found, usable)
             if has_theory and found.quantity.used == data.count(usable):
                 _compare_with_theory(measure, data, found)
             _pass_on_unreliable(measure, data, found)
-            data.memo[measure, name] = found
+            data.memo[measure, rows] = found
     return [data.memo[key] for key in keys]
 
 
@@ -85,9 +88,7 @@ def _evaluate_together(
             case Smooth():
                 smooth.append(measure)
             case Rate(hit=None):
-                succeeded = data.succeeded
-                failed = np.zeros(data.total, bool) if succeeded is None else ~succeeded
-                yield measure, share(failed, None)
+                yield measure, failure_rate(data.succeeded, data.passes)
             case Rate():
                 rates[measure] = statistic
             case Quantile():
@@ -101,21 +102,24 @@ def _evaluate_together(
         sample = data.sample(rows)
         if data.reference and any("reference" in measure.needs for measure in smooth):
             sample.reference = data.reference.sample(rows)
-        yield from zip(smooth, smooth_measures(smooth, sample), strict=True)
+        hits = [str(rate.hit) for rate in rates.values()]
+        yield from zip(smooth, smooth_measures(smooth, sample, hits), strict=True)
     if rates:
         yield from zip(rates, rate_measures([*rates.values()], data.sample(rows)), strict=True)
 
 
 def _without_replications(measure: Measure, data: SeriesData) -> Measured:
-    name, reasons = data.series.estimator, data.reasons
+    name = data.series.estimator
     if data.count(usable_rows(measure, data)):
         note = "the estimators never all succeeded in one replication"
         return blank(note, note)
     if data.is_test and measure.needs_estimates:
         return blank("a test gives no estimates", f"{name} is a test, and gives no estimates")
     if data.count(data.succeeded) == 0:
-        commonest = Counter(() if reasons is None else filter(None, reasons)).most_common(1)
-        note = f"no estimates: {commonest[0][0]}" if commonest else "no estimates"
+        if "commonest reason" not in data.memo:
+            data.memo["commonest reason"] = commonest_reason(data)
+        reason = data.memo["commonest reason"]
+        note = f"no estimates: {reason}" if reason else "no estimates"
         return blank(note, f"{name} has no estimates")
     return blank("", f"no replication of {name} has what the {measure.name} needs")
 
@@ -132,7 +136,7 @@ def _add_notes(measure: Measure, data: SeriesData, found: Measured, usable: Rows
         return
     if usable is None:
         return
-    if lacking := data.count(intersection([data.succeeded, ~usable])):
+    if lacking := data.count(data.succeeded) - data.count(intersection([data.succeeded, usable])):
         if isinstance(measure.statistic, Combination):
             found.add_note(f"the formula is undefined for {lacking} of the fits that succeeded")
         elif need := next((each for each in measure.needs if each in _LACKS), None):
@@ -177,9 +181,20 @@ def _misses_variance(data: SeriesData) -> bool:
         if sample.count >= FEWEST and 0 < exact < math.inf:
             least = exact / sample.scale / sample.scale / MISSING_VARIANCE
             # A few of the estimates nearly always show enough variance, and spare a pass.
-            missing = all((x / sample.scale).var() < least for x in (sample.x[:FEWEST], sample.x))
+            first = _sums(sample.head(FEWEST)[0], FEWEST)
+            missing = _variance(first) < least and _variance(sample.sum(_sums)) < least
         data.memo["misses variance"] = missing
     return data.memo["misses variance"]
+
+
+def _sums(chunk: Chunk, most: int | None = None) -> ndarray:
+    z = chunk["z"][:most]
+    return np.array([len(z), z.sum(), z @ z])
+
+
+def _variance(sums: ndarray) -> float:
+    count, total, squares = sums.tolist()
+    return squares / count - (total / count) ** 2
 
 
 def _pass_on_unreliable(measure: Measure, data: SeriesData, found: Measured) -> None:

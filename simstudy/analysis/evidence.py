@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +13,13 @@ from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.differences import is_single, simulated
 from simstudy.analysis.evaluation import THEORY_ROUNDING
 from simstudy.analysis.failures import Criteria, percent
+from simstudy.analysis.passes import intersection
 from simstudy.analysis.propagation import Difference
 from simstudy.analysis.quantities import student
-from simstudy.analysis.series_data import SeriesData, intersection
+from simstudy.analysis.sample import Sample
+from simstudy.analysis.series_data import SeriesData
 from simstudy.analysis.statements import Part, Term
+from simstudy.store.spans import Span
 
 SUPPORTED, REFUTED, INCONCLUSIVE = ("supported", "refuted", "inconclusive")
 UNSTATED_SIZE = 100
@@ -210,21 +215,19 @@ def same(
         if a.count == 0:
             each.note = "the two never both succeeded"
             continue
-        gaps = np.abs(a.value - b.value)
-        typical = float(a.ordered[a.count * 9 // 10] - a.ordered[a.count // 10]) / 2
+        low, high = a.ordered[np.array([a.count // 10, a.count * 9 // 10])]
+        typical = float(high - low) / 2
         each.tolerance = 1e-5 * typical + 1e-13 * abs(a.centre) if within is None else within[at]
-        apart = np.flatnonzero(gaps > each.tolerance)
-        if within is None:  # an estimate far out in the tail is known less exactly
-            apart = apart[gaps[apart] > 1e-5 * np.abs(a.x[apart] - a.centre)]
-        worst = int(apart[gaps[apart].argmax()] if len(apart) else gaps.argmax())
-        each.left, each.right = float(a.value[worst]), float(b.value[worst])
-        each.lower, each.upper = -float(gaps.max()), float(gaps.max())
-        each.weight = len(apart) / a.count + min(each.upper / (typical or 1), 1) / a.count
-        if len(apart):
+        by_span = a.passes.each(partial(_gaps, a, b, each.tolerance, within is None))
+        gaps = [own for own in by_span if own]
+        worst = max(gaps, key=lambda own: (own.apart > 0, own.worst))
+        apart, largest = sum(own.apart for own in gaps), max(own.largest for own in gaps)
+        each.left, each.right, each.lower, each.upper = worst.left, worst.right, -largest, largest
+        each.weight = apart / a.count + min(each.upper / (typical or 1), 1) / a.count
+        if apart:
             each.verdict = REFUTED
-            replication = worst if rows is None else np.flatnonzero(rows)[worst]
-            each.note = f"they differ in {len(apart):,} of {a.count:,} replications, by up to "
-            each.note += f"{gaps[worst]:.3g} (replication {replication})"
+            each.note = f"they differ in {apart:,} of {a.count:,} replications, by up to "
+            each.note += f"{worst.worst:.3g} (replication {worst.replication})"
         elif a.constant and a.may_miss_events:
             each.note = "the estimates did not vary"
         elif not criteria.given_success and (unlike := _failing_unlike(first, second)):
@@ -237,8 +240,37 @@ def same(
     return found
 
 
+class _Gaps(NamedTuple):
+    """How two series differ in a span: in how many replications they are `apart`, and the
+    `largest` gap. The rest is about the worst of those that are apart, or of all if none is."""
+
+    apart: int
+    largest: float
+    worst: float
+    left: float
+    right: float
+    replication: int
+
+
+def _gaps(a: Sample, b: Sample, tolerance: float, is_relative: bool, span: Span) -> _Gaps | None:
+    left, right = a.read("value", span), b.read("value", span)
+    if not len(gaps := np.abs(left - right)):
+        return None
+    apart = np.flatnonzero(gaps > tolerance)
+    if is_relative:  # an estimate far out in the tail is known less exactly
+        apart = apart[gaps[apart] > 1e-5 * np.abs(a.read("x", span)[apart] - a.centre)]
+    worst = int(apart[gaps[apart].argmax()] if len(apart) else gaps.argmax())
+    place = worst if a.rows is None else int(np.flatnonzero(a.rows.mask(span))[worst])
+    numbers = map(float, (gaps.max(), gaps[worst], left[worst], right[worst]))
+    largest, gap, own, theirs = numbers
+    return _Gaps(len(apart), largest, gap, own, theirs, span.start + place)
+
+
 def _failing_unlike(first: SeriesData, second: SeriesData) -> int:
     """In how many replications just one of two series fails, or they are opposite infinities."""
-    a, b = first.stored.value, second.stored.value
-    opposite = np.isinf(a) & (a == -b)
-    return int(np.count_nonzero((np.isfinite(a) != np.isfinite(b)) | opposite))
+
+    def unlike(span: Span) -> np.ndarray:
+        a, b = first.values(span), second.values(span)
+        return (np.isfinite(a) != np.isfinite(b)) | (np.isinf(a) & (a == -b))
+
+    return first.passes.count(unlike)

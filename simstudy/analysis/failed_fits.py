@@ -1,66 +1,113 @@
 """Failures and warnings counted by fit: a replication counts once, whichever targets it touches."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 from numpy import ndarray
 
 from simstudy.analysis.series_data import SeriesData
 from simstudy.store.index import CellRecord, Series
+from simstudy.store.spans import Span
 
 COLUMNS = ("cell", "estimator", "kind", "message", "count", "first", "targets")
 """`targets` is empty where the message was always given for all of the estimator's targets."""
+KINDS = ("failure", "warning")
 
 
 @dataclass
 class _Occurrences:
-    """The replications in which one estimator gave one message, and the targets it was for."""
+    """How often one estimator gave one message, and for which targets."""
 
-    replications: ndarray
-    targets: list[str] = field(default_factory=list)
-    differs_by_target: bool = False
+    first: int
+    count: int = 0
+    span_start: int = 0
+    in_span: ndarray | None = None
+    """The replications that have it in the latest span, for any target."""
+    by_target: Counter[str] = field(default_factory=Counter)
+
+    def add(self, target: str, span: Span, replications: ndarray) -> None:
+        self.by_target[target] += len(replications)
+        self.first = min(self.first, int(replications[0]))
+        if self.in_span is not None and self.span_start == span.start:
+            self.count -= len(self.in_span)
+            if not np.array_equal(self.in_span, replications):
+                replications = np.union1d(self.in_span, replications)
+        self.span_start, self.in_span = span.start, replications
+        self.count += len(replications)
 
 
 class FailedFits:
-    """A tally for one cell, to which each series is added in turn."""
+    """A tally for one cell, to which the series are added in turn, or all at once if it is long."""
 
     def __init__(self, cell: CellRecord) -> None:
         self._target_counts = Counter(series.estimator for series in cell.series)
         self._seen: dict[tuple[str, str, str], _Occurrences] = {}
+        self._firsts: dict[tuple[str, str], dict[tuple[str, str], int]] = {}
 
-    def add(self, series: Series, data: SeriesData) -> list[tuple[str, str, int, int]]:
-        """Return the series' own rows: a kind, a message, its count and its first replication."""
+    def add(self, some: Sequence[SeriesData]) -> None:
+        some = [data for data in some if _has_messages(data)]
+        for span in some[0].passes.spans() if some else ():
+            for data in some:
+                both = (data.reasons(span), data.stored.field("warning", span))
+                for kind, messages in zip(KINDS, both, strict=True):
+                    self._add_messages(data.series, kind, messages, span)
+
+    def _add_messages(
+        self, series: Series, kind: str, messages: ndarray | None, span: Span
+    ) -> None:
+        firsts = self._firsts.setdefault((series.estimator, series.target), {})
+        for message, places in _by_message(messages):
+            first = firsts.setdefault((kind, message), span.start + int(places[0]))
+            seen = self._seen.setdefault((series.estimator, kind, message), _Occurrences(first))
+            seen.add(series.target, span, span.start + places)
+
+    def of_series(self, series: Series) -> list[tuple[str, str, int, int]]:
+        """Return a kind, a message, its count and its first replication; the commonest first."""
+        rows = [
+            (kind, text, self._seen[series.estimator, kind, text].by_target[series.target], first)
+            for (kind, text), first in self._firsts.get(
+                (series.estimator, series.target), {}
+            ).items()
+        ]
+        return sorted(rows, key=lambda row: (row[0], -row[2], row[3]))
+
+    def rows(self, in_order: Sequence[Series]) -> list[tuple]:
+        """Return the `COLUMNS` but the first, in the order in which some series have them."""
+        targets: dict[tuple[str, str, str], list[str]] = {}
+        for series in in_order:
+            for kind, message, _, _ in self.of_series(series):
+                targets.setdefault((series.estimator, kind, message), []).append(series.target)
         rows = []
-        for kind, messages in (("failure", data.reasons), ("warning", data.stored.warning)):
-            for message, replications in _by_message(messages):
-                rows.append((kind, message, len(replications), int(replications[0])))
-                key = (series.estimator, kind, message)
-                seen = self._seen.setdefault(key, _Occurrences(replications))
-                seen.targets.append(series.target)
-                if not np.array_equal(seen.replications, replications):
-                    seen.replications = np.union1d(seen.replications, replications)
-                    seen.differs_by_target = True
+        for key, own in targets.items():
+            seen = self._seen[key]
+            is_partial = seen.by_target.total() < seen.count * self._target_counts[key[0]]
+            rows.append((*key, seen.count, seen.first, tuple(own) if is_partial else ()))
         return rows
 
-    def rows(self) -> list[tuple]:
-        """Return the `COLUMNS` but the first."""
-        rows = []
-        for key, seen in self._seen.items():
-            is_partial = seen.differs_by_target or len(seen.targets) < self._target_counts[key[0]]
-            targets = tuple(seen.targets) if is_partial else ()
-            rows.append((*key, len(seen.replications), int(seen.replications[0]), targets))
-        return rows
+
+def _has_messages(data: SeriesData) -> bool:
+    stored = data.stored
+    return stored.has("reason") or stored.has("warning") or data.succeeded is not None
+
+
+def commonest_reason(data: SeriesData) -> str:
+    """Why most of a series' failed fits failed; empty if none says."""
+    counts = Counter[str]()
+    for span in data.passes.spans():
+        for message, places in _by_message(data.reasons(span)):
+            counts[message] += len(places)
+    return max(counts, key=counts.__getitem__, default="")
 
 
 def _by_message(messages: ndarray | None) -> Iterator[tuple[str, ndarray]]:
-    """Yield each message with the replications that have it, the commonest first."""
+    """Yield each message with the places that have it, in the order of their first."""
     if messages is None or not (places := np.flatnonzero(messages)).size:
         return
+    import pandas as pd  # checking a config must not wait for it
+
     codes, texts = pd.factorize(messages[places])
     counts = np.bincount(codes)
     groups = np.split(places[np.argsort(codes, kind="stable")], np.cumsum(counts)[:-1])
-    for code in np.argsort(-counts, kind="stable"):
-        yield texts[code], groups[code]
+    yield from zip(texts, groups, strict=True)

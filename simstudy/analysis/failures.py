@@ -7,8 +7,10 @@ import numpy as np
 
 from simstudy.analysis.evaluation import evaluate, rows_for
 from simstudy.analysis.measures import Measure
+from simstudy.analysis.passes import Rows
 from simstudy.analysis.quantities import Quantity
-from simstudy.analysis.series_data import Rows, SeriesData
+from simstudy.analysis.series_data import SeriesData
+from simstudy.store.spans import Span
 
 MOST_FAILED = 0.01
 """With a larger share of the replications failed, no claim on a moment is decided."""
@@ -67,10 +69,15 @@ def claimed(measure: Measure, data: SeriesData, criteria: Criteria, among: Rows 
 
 def _infinite(measure: Measure, data: SeriesData) -> int:
     """In how many of the replications that a measure lacks something that it needs is infinite."""
-    rows = rows_for(measure, data)
-    infinite = np.isinf(data.stored.value)
-    if "se" in measure.needs and data.stored.se is not None:
-        infinite |= np.isinf(data.stored.se)
-    if "reference" in measure.needs and data.reference:
-        infinite |= np.isinf(data.reference.stored.value)
-    return 0 if rows is None else int(np.count_nonzero(infinite & ~rows))
+    if (rows := rows_for(measure, data)) is None:
+        return 0
+
+    def is_infinite(span: Span) -> np.ndarray:
+        infinite = np.isinf(data.values(span))
+        if "se" in measure.needs and data.stored.has("se"):
+            infinite |= np.isinf(data.stored.field("se", span))
+        if "reference" in measure.needs and data.reference:
+            infinite |= np.isinf(data.reference.values(span))
+        return infinite & ~rows.mask(span)
+
+    return data.passes.count(is_infinite)

@@ -38,10 +38,9 @@ class Distances(NamedTuple):
 
 
 def distances_of(sample: Sample, failed: int) -> Distances:
-    falling = np.sort(np.abs(sample.x - sample.truth))[::-1]
     steps = np.arange(math.ceil(100 * math.log(sample.count)) + 1)
     counts = np.unique(np.minimum(np.exp(steps / 100).round().astype(int), sample.count))
-    return Distances(counts, falling[counts - 1], sample.count + failed)
+    return Distances(counts, sample.distances[sample.count - counts], sample.count + failed)
 
 
 class Level(NamedTuple):

@@ -1,19 +1,21 @@
 """One pass over the store, cell by cell, that yields every table of a study."""
 
 import math
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 
 from simstudy.analysis import claims, convergence, failed_fits, summary
 from simstudy.analysis.cells import samples_of
 from simstudy.analysis.measured import Z
 from simstudy.analysis.measures import Measure
-from simstudy.analysis.series_data import SeriesData, intersection
+from simstudy.analysis.passes import intersection
+from simstudy.analysis.series_data import SeriesData
 from simstudy.analysis.user_measures import measures_with
 from simstudy.store.estimates import Store
 from simstudy.store.index import CellRecord, Index
@@ -85,9 +87,16 @@ def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
     # Threads only get in each other's way when the arrays are short.
     long = max(cell.replications for cell in index.cells) >= 50_000
     trial = claims.Trial(index, index.claims)
-    cells = Parallel((jobs or -1) if long else 1, "threading", batch_size=1)(
-        delayed(_analyse_cell)(index, store, at, trial) for at in range(len(index.cells))
-    )
+    threads = effective_n_jobs(jobs or -1) if long else 1
+    # The threads of the pool do the passes over long cells, while those of the cells wait.
+    pool = ThreadPoolExecutor(threads) if threads > 1 else None
+    try:
+        cells = Parallel(min(threads, len(index.cells)), "threading", batch_size=1)(
+            delayed(_analyse_cell)(index, store, at, trial, pool) for at in range(len(index.cells))
+        )
+    finally:
+        if pool:
+            pool.shutdown(wait=False, cancel_futures=True)
     verdicts, evidence = trial.tables()
     sizes = convergence.with_rates(index.cells, [row for each in cells for row in each.sizes])
     return Findings(
@@ -106,12 +115,16 @@ def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
     )
 
 
-def _analyse_cell(index: Index, store: Store, at: int, trial: claims.Trial) -> _CellFindings:
+def _analyse_cell(
+    index: Index, store: Store, at: int, trial: claims.Trial, pool: Executor | None
+) -> _CellFindings:
     cell, measures = index.cells[at], measures_with(index.measures)
     contrasted = [measures[name] for name in index.contrasts]
-    samples = samples_of(index, store, cell)
+    samples = samples_of(index, store, cell, pool=pool)
     tables, contrasts, failures, sizes = {}, {}, [], []
     tally = failed_fits.FailedFits(cell)
+    if samples.passes.is_long:
+        tally.add([samples[series.estimator, series.target] for series in samples.in_order])
     for slab, due in zip(samples.slabs, trial.agenda(at, samples), strict=True):
         for series in slab:
             data = samples[series.estimator, series.target]
@@ -119,7 +132,9 @@ def _analyse_cell(index: Index, store: Store, at: int, trial: claims.Trial) -> _
             differences = summary.contrast_rows(contrasted, data) if contrasted else []
             contrasts[id(series)] = _noted(differences, index, cell, data)
             place = (at, cell.scenario, cell.n, series.estimator, series.target)
-            failures += [(*place, *row) for row in tally.add(series, data)]
+            if not samples.passes.is_long:
+                tally.add([data])
+            failures += [(*place, *row) for row in tally.of_series(series)]
             sample = data.sample(intersection([data.having("signed estimate"), data.scope]))
             if cell.n and sample.count and not math.isnan(sample.truth):
                 sizes.append(
@@ -132,7 +147,7 @@ def _analyse_cell(index: Index, store: Store, at: int, trial: claims.Trial) -> _
         [contrasts[id(series)] for series in cell.series],
         failures,
         sizes,
-        [(at, *row) for row in tally.rows()],
+        [(at, *row) for row in tally.rows(samples.in_order)],
     )
 
 

@@ -8,6 +8,7 @@ constant), whatever the distribution is. So the true distance is within as much 
 import math
 from collections.abc import Sequence
 from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -16,7 +17,9 @@ from simstudy.analysis.cases import Case, evaluated
 from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.evidence import REFUTED, SUPPORTED, Evidence
 from simstudy.analysis.failures import Criteria
-from simstudy.analysis.series_data import intersection
+from simstudy.analysis.order_statistics import Ordered, OrderStatistics
+from simstudy.analysis.passes import intersection
+from simstudy.analysis.series_data import sample_of
 from simstudy.analysis.statements import Part
 from simstudy.errors import Invalid
 
@@ -43,34 +46,27 @@ def _evidence(part: Part, case: Case, samples: CellSamples, criteria: Criteria) 
     (series,) = case.bound
     data = samples[series.estimator, series.target]
     rows = data.succeeded if criteria.given_success else data.having("signed estimate")
-    rows = intersection([rows, data.scope])
-    x = np.sort(data.stored.value if rows is None else data.stored.value[rows])
-    x = x[~np.isnan(x)]
-    found = Evidence(part, case, used=len(x), total=data.total)
-    if not len(x):
+    rows = intersection([rows, data.scope, data.given("value")])
+    used = data.count(rows)
+    found = Evidence(part, case, used=used, total=data.total)
+    if not used:
         found.note = f"{series.estimator} gave no estimate"
         return found
+    failed = 0 if criteria.given_success else data.total - used
+    count, risk = used + failed, 2 * NormalDist().cdf(-criteria.z)
+    # A sample of its own has the estimates even where the truth differs by replication.
+    ordered = sample_of(series, data.stored, data.level, data.passes, rows=rows).ordered
+    ways = [_Placing(used, 0, 0), _Placing(count, 0, failed), _Placing(count, failed, 0)]
     try:
-        before, through = _on_either_side(part, case, x)
+        seen, least, most = _distances(part, case, ordered, ways)
     except Invalid:
-        before = through = np.array([np.nan])
-    if np.isnan(before).any() or np.isnan(through).any():
+        seen = least = most = math.nan
+    if math.isnan(seen):
         found.note = f"{part.texts[1]} is not a distribution here"
         return found
-
-    def distance(count: int, added_below: int, added_above: int) -> float:
-        """The distance if so many of `count` replications were beyond all the others, each way."""
-        ranks = np.arange(len(x))
-        too_many = (ranks + 1 + added_below) / count - through
-        too_few = before - (ranks + added_above) / count
-        return float(max(too_many.max(), too_few.max(), 0.0))
-
-    found.failed = failed = 0 if criteria.given_success else data.total - len(x)
-    count, risk = len(x) + failed, 2 * NormalDist().cdf(-criteria.z)
     band = math.sqrt(math.log(2 / risk) / (2 * count))
-    found.left, found.right = distance(len(x), 0, 0), 0.0
-    found.lower = max(distance(count, 0, failed) - band, 0.0)
-    found.upper = min(distance(count, failed, 0) + band, 1.0)
+    found.failed, found.left, found.right = failed, seen, 0.0
+    found.lower, found.upper = max(least - band, 0.0), min(most + band, 1.0)
     within = evaluated(part.arithmetic.sides[2:], [case], np.zeros((1, 1, 1)))
     allowed = float(within[0][0, 0]) if within else 0.0
     found.tolerance = allowed if within else TOLERANCE
@@ -92,11 +88,49 @@ def _evidence(part: Part, case: Case, samples: CellSamples, criteria: Criteria) 
     return found
 
 
-def _on_either_side(part: Part, case: Case, x: ndarray) -> tuple[ndarray, ndarray]:
-    """P(X < x) and P(X ≤ x) under the stated distribution, for ordered values."""
+class _Placing(NamedTuple):
+    """Of `total` replications, so many that failed are taken to lie below all others, or above."""
+
+    total: int
+    added_below: int
+    added_above: int
+
+    def distances(self, below: Any, through: Any, before: ndarray, at: ndarray) -> ndarray:
+        """The gap at values with so many `below` and `through` them, and these probabilities."""
+        too_many = (through + self.added_below) / self.total - at
+        return np.maximum(too_many, before - (below + self.added_above) / self.total)
+
+
+def _distances(part: Part, case: Case, ordered: Ordered, ways: Sequence[_Placing]) -> list[float]:
+    """The Kolmogorov distance under each placing of the failed replications. Raises `Invalid`.
+
+    Of a long sample only some order statistics are known. More are found between any two of them
+    where the distance could be larger than any seen.
+    """
+    some = ordered.subsample if isinstance(ordered, OrderStatistics) else ordered
+    finite = some[np.isfinite(some)]
+    spread = finite[3 * len(finite) // 4] - finite[len(finite) // 4] if len(finite) else 0.0
+    while True:
+        if isinstance(ordered, OrderStatistics):
+            x, below, through = ordered.knots
+        else:
+            x, below, through = ordered, np.arange(len(ordered)), np.arange(1, len(ordered) + 1)
+        before, at = _on_either_side(part, case, x, spread)
+        found = [float(way.distances(below, through, before, at).max(initial=0)) for way in ways]
+        if not isinstance(ordered, OrderStatistics):
+            return found
+        could_exceed = np.zeros(len(x) - 1, bool)
+        for way, largest in zip(ways, found, strict=True):
+            could_exceed |= way.distances(through[:-1], below[1:], before[1:], at[:-1]) > largest
+        if not len(gaps := 1 + np.flatnonzero(could_exceed & (through[:-1] < below[1:]))):
+            return found
+        ordered.split(gaps)
+
+
+def _on_either_side(part: Part, case: Case, x: ndarray, spread: float) -> tuple[ndarray, ndarray]:
+    """P(X < x) and P(X ≤ x) under the stated distribution, for values with about this spread."""
     is_finite = np.isfinite(x)
     finite = x[is_finite]
-    spread = finite[3 * len(finite) // 4] - finite[len(finite) // 4] if len(finite) else 0.0
     slack = ROUNDING * np.maximum(np.abs(finite), spread) + 1e-300
     sides = np.tile(1.0 * (x > 0), (2, 1))
     if len(finite):

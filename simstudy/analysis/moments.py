@@ -1,14 +1,16 @@
 """The means of a sample's features, and the delta method for functions of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy.analysis.sample import CHUNK, FEATURES, Chunk, Sample
+from simstudy.analysis.long_sample import LongSample
+from simstudy.analysis.long_scan import scan_long
+from simstudy.analysis.sample import CHUNK, POWERS, Chunk, Sample
 
 STEP = 1e-100
 PILOT = 1024
@@ -31,17 +33,29 @@ class Moments(NamedTuple):
     weights: ndarray
 
 
-def moments(sample: Sample, features: Sequence[str]) -> Moments:
-    """Features are shifted by the pilot's mean, so that one which hardly varies keeps digits."""
+def moments(
+    sample: Sample,
+    features: Sequence[str],
+    together: Collection[Sequence[str]],
+    hits: Collection[str] = (),
+) -> Moments:
+    """Features are shifted by a pilot's mean, so that one which hardly varies keeps digits.
+
+    A long sample has covariances only of features that are `together` in some group. To save a
+    pass, it also counts the true values of the features `hits`.
+    """
     count, k = sample.count, len(features)
-    stride = count // PILOT if count > 4 * PILOT else 1
-    pilot = _table(Chunk(sample, slice(None, None, stride)), features, -(-count // stride))
-    shift = pilot[:k].mean(1, keepdims=True)
-    pilot[:k] -= shift
-    if stride == 1:
-        products, probes, weights = pilot @ pilot.T, pilot[:k], np.ones(count)
+    if isinstance(sample, LongSample):
+        shift, products, probes, weights = scan_long(sample, features, together, hits)
     else:
-        products, probes, weights = _scan(sample, features, pilot[:k], shift)
+        stride = count // PILOT if count > 4 * PILOT else 1
+        pilot = _table(Chunk(sample, slice(None, None, stride)), features, -(-count // stride))
+        shift = pilot[:k].sum(1, keepdims=True) / pilot.shape[1]
+        pilot[:k] -= shift
+        if stride == 1:
+            products, probes, weights = pilot @ pilot.T, pilot[:k], np.ones(count)
+        else:
+            products, probes, weights = _scan(sample, features, pilot[:k], shift)
     means = products[k, :k] / count
     covariance = products[:k, :k] / count - means[:, None] * means
     covariance /= count - 1 if count > 1 else math.nan
@@ -63,13 +77,13 @@ def _scan(
 ) -> tuple[ndarray, ndarray, ndarray]:
     """The sums of products of the shifted features, the probes, and their weights."""
     k = len(features)
-    watched = [at for at, name in enumerate(features) if FEATURES[name].watched]
+    watched = [at for at, name in enumerate(features) if POWERS[name].watched]
     sizes = np.abs(pilot[watched])
     cuts = np.partition(sizes, -PILOT_EXTREMES)[:, [-PILOT_EXTREMES]] * (1 + 1e-9)
     bulk = pilot[:, ~(sizes > cuts).any(0)]
     products, extremes = np.zeros((1, 1)), []
     for chunk in sample.chunks():
-        table = _table(chunk, features, min(sample.count - chunk.rows.start, CHUNK))
+        table = _table(chunk, features, min(sample.count - chunk.place.start, CHUNK))
         table[:k] -= shift
         products = products + table @ table.T
         extremes.append(table[:k, np.flatnonzero((np.abs(table[watched]) > cuts).any(0))])

@@ -94,7 +94,7 @@ def propagate(
 def _dragged(row: Sequence[Quantity], z: float) -> ndarray:
     """Entry (i, j) is how far quantity j is expected to move when i moves by z mcse."""
     moves = np.zeros((len(row), len(row)))
-    starts = {at: q.influence()[:CHUNK] for at, q in enumerate(row) if q.mcse and q.influence}
+    starts = {at: q.influence.first(CHUNK) for at, q in enumerate(row) if q.mcse and q.influence}
     if varying := list(starts):
         first = np.array(list(starts.values()), np.float64)
         products = first @ first.T

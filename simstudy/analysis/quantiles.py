@@ -2,38 +2,23 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache
 
-import numpy as np
 from numpy import ndarray
 
+from simstudy.analysis.influence import Influence
 from simstudy.analysis.measured import FEWEST, Measured, Z
 from simstudy.analysis.measures import Quantile
+from simstudy.analysis.passes import padded
 from simstudy.analysis.quantities import Quantity
-from simstudy.analysis.sample import Sample, padded
+from simstudy.analysis.sample import Sample
+from simstudy.store.spans import Span
 
 Ranked = Callable[[int], float]
 """Gives the value that has so many smaller ones."""
 
 Interval = tuple[float, float, float]
 """A value, and its lower and upper limits."""
-
-
-def ranked_error(sample: Sample, rank: int) -> float:
-    return float(sample.ordered[rank] - sample.truth)
-
-
-def ranked_distance(sample: Sample, rank: int) -> float:
-    """The nearest rank + 1 estimates are a window of the sorted ones, found by bisection."""
-    x, truth = sample.ordered.data, sample.truth
-    first, last = 0, sample.count - rank - 1
-    while first < last:
-        middle = (first + last) // 2
-        if truth - x[middle] <= x[middle + rank + 1] - truth:
-            last = middle
-        else:
-            first = middle + 1
-    return max(abs(x[first] - truth), abs(x[first + rank] - truth))
 
 
 def quantile(ranked: Ranked, count: int, probability: float, z: float, failed: int = 0) -> Interval:
@@ -60,7 +45,7 @@ def quantile(ranked: Ranked, count: int, probability: float, z: float, failed: i
 
 def quantile_measure(name: str, statistic: Quantile, sample: Sample) -> Measured:
     """The mcse is the width of the 95% limits over 2 × 1.96. The sample is not empty."""
-    ranked = partial(ranked_distance if statistic.absolute else ranked_error, sample)
+    ranked = sample.ranked_distance if statistic.absolute else sample.ranked_error
     count, probability = sample.count, statistic.probability
     value, lower, upper = quantile(ranked, count, probability, Z)
     if not math.isfinite(upper - lower):
@@ -76,7 +61,7 @@ def quantile_measure(name: str, statistic: Quantile, sample: Sample) -> Measured
     # Where estimates tie at the quantile, it moves in jumps that no influence describes.
     rank = round(probability * (count - 1))
     if ranked(max(rank - 1, 0)) < ranked(rank) < ranked(min(rank + 1, count - 1)):
-        quantity.influence = partial(_influence, name, statistic, sample, value)
+        quantity.influence = _influence(statistic, sample, value)
 
     def slack(z: float, failed: int) -> tuple[float, float]:
         _, lowest, highest = quantile(ranked, count, probability, z, failed)
@@ -85,12 +70,17 @@ def quantile_measure(name: str, statistic: Quantile, sample: Sample) -> Measured
     return Measured(quantity, lower, upper, slack=slack)
 
 
-def _influence(name: str, statistic: Quantile, sample: Sample, value: float) -> ndarray:
+def _influence(statistic: Quantile, sample: Sample, value: float) -> Influence:
     """A replication's influence is the side of the quantile on which it falls."""
-    if name not in sample.influences:
-        errors = sample.x - sample.truth
-        above = (np.abs(errors) if statistic.absolute else errors) > value
-        sides = above - np.float32(above.mean())
-        norm = math.sqrt(above.sum() * (1 - above.mean())) or 1.0
-        sample.influences[name] = padded(sides * np.float32(1 / norm), sample.rows)
-    return sample.influences[name]
+
+    def above(span: Span) -> ndarray:
+        chunk = sample.chunk(span)
+        return (chunk["distance"] if statistic.absolute else chunk["x"] - sample.truth) > value
+
+    @cache
+    def share_above() -> float:
+        return sample.passes.count(above) / sample.count
+
+    return Influence(
+        sample.passes, lambda span: padded(above(span) - share_above(), sample.rows, span)
+    )

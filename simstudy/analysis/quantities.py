@@ -1,15 +1,10 @@
 """A simulated number with all that is known of its error, and sums of such numbers."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import iadd
 
-import numpy as np
-from numpy import ndarray
-
-from simstudy.analysis.sample import CHUNK
+from simstudy.analysis.influence import Influence, combined
 
 
 @dataclass(slots=True)
@@ -18,9 +13,8 @@ class Quantity:
 
     value: float = math.nan
     mcse: float = 0.0
-    influence: Callable[[], ndarray] | None = None
-    """Gives each replication's share of the error, with squares that add up to 1. It is computed
-    only to pair one quantity with another. None if no such shares describe the error."""
+    influence: Influence | None = None
+    """Each replication's share of the error. None if no such shares describe it."""
     skewness: float = 0.0
     """The skewness of the value over runs: that of the influence, over √R."""
     understated: float = 1.0
@@ -80,19 +74,6 @@ def student(z: float, count: int) -> float:
     return z + (z**3 + z) / (4 * max(count - 1, 1))
 
 
-def normalized(pieces: Iterable[ndarray], count: int) -> tuple[ndarray, float, float]:
-    """From consecutive pieces of centred values: the influence, their norm, and its skewness."""
-    influence, at, squares, cubes = np.empty(count, np.float32), 0, 0.0, 0.0
-    for piece in pieces:
-        squares, cubes = squares + float(piece @ piece), cubes + float(piece * piece @ piece)
-        influence[at : at + len(piece)] = piece
-        at += len(piece)
-    if not 1e-70 < squares < 1e70:
-        return np.zeros(count, np.float32), math.sqrt(squares), 0.0
-    influence *= squares**-0.5
-    return influence, math.sqrt(squares), cubes / squares**1.5
-
-
 def weighted_sum(quantities: Sequence[Quantity], weights: Sequence[float]) -> Quantity:
     """A weighted sum of quantities from one cell. Its error uses their pairing by replication."""
     parts = [_scaled(each, weight) for each, weight in zip(quantities, weights, strict=True)]
@@ -119,18 +100,15 @@ def weighted_sum(quantities: Sequence[Quantity], weights: Sequence[float]) -> Qu
         doubt_is_failures=doubtful.doubt_is_failures,
     )
     paired = [
-        (weight * q.mcse, q.influence())
+        (weight * q.mcse, q.influence)
         for q, weight in zip(quantities, weights, strict=True)
         if abs(weight * q.mcse) > 0 and q.influence
     ]
     if paired:
-        size, count = max(abs(weight) for weight, _ in paired), len(paired[0][1])
-        pieces = (
-            reduce(iadd, (weight / size * each[at : at + 4 * CHUNK] for weight, each in paired))
-            for at in range(0, count, 4 * CHUNK)
-        )
-        influence, norm, total.skewness = normalized(pieces, count)
-        total.influence, total.mcse = lambda: influence, norm * size
+        size = max(abs(weight) for weight, _ in paired)
+        total.influence = combined([(weight / size, each) for weight, each in paired])
+        norm, total.skewness = total.influence.measure()
+        total.mcse = norm * size
         total.rounding += 1e-6 * size  # influences have single precision
     # An error that cannot be paired with the others is taken to move with them.
     total.mcse += sum(q.mcse for q in parts if not q.influence)
@@ -157,5 +135,5 @@ def _scaled(q: Quantity, weight: float) -> Quantity:
         scaled.skewness, scaled.selection = -q.skewness, scaled.selection[::-1]
         scaled.below, scaled.above = scaled.above, scaled.below
         if influence := q.influence:
-            scaled.influence = lambda: -influence()
+            scaled.influence = -influence
     return scaled

@@ -1,7 +1,7 @@
 """Measures that are shares of the replications."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import NormalDist
 
@@ -9,46 +9,60 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.analysis.influence import Influence
 from simstudy.analysis.measured import Flag, Measured, Z
 from simstudy.analysis.measures import Rate
+from simstudy.analysis.order_statistics import OrderStatistics
+from simstudy.analysis.passes import Passes, Rows, padded
 from simstudy.analysis.quantities import Quantity
-from simstudy.analysis.sample import Chunk, Sample, padded
+from simstudy.analysis.sample import Sample
+from simstudy.store.spans import Span
 
 FEW_HITS = 3
 """Up to this many hits, Wilson's lower limit is too high, and Poisson's takes its place."""
-CHUNKS_FOR_SLOPE = 8
+FOR_SLOPE = 2**16
+"""This many replications give the slope of coverage to within a few percent."""
 
 
 def rate_measures(rates: Sequence[Rate], sample: Sample) -> list[Measured]:
-    """Some rates of a sample that is not empty, in one pass over it."""
-    hits = {rate.hit: np.empty(sample.count, bool) for rate in rates if rate.hit}
-    first: list[Chunk] = []
-    for chunk in sample.chunks():
-        if len(first) < CHUNKS_FOR_SLOPE:
-            first.append(chunk)
-        for feature, own in hits.items():
-            own[chunk.rows] = chunk[feature]
+    """Some rates of a sample that is not empty, in at most one pass over it."""
+    if uncounted := [rate.hit for rate in rates if rate.hit and rate.hit not in sample.hits]:
+        counts = sample.sum(lambda c: np.array([np.count_nonzero(c[each]) for each in uncounted]))
+        sample.hits.update(zip(uncounted, counts.tolist(), strict=True))
     results = []
     for rate in rates:
-        own = hits[str(rate.hit)]
-        factor = _moving_mean(sample, first) if rate.about_the_mean else 1.0
-        results.append(found := share(own, sample.rows, factor))
+        hits = partial(_hits, sample, str(rate.hit))
+        factor = _moving_mean(sample) if rate.about_the_mean else 1.0
+        found = share(sample.hits[str(rate.hit)], hits, sample.passes, sample.rows, factor)
         if rate.about_the_mean and (reason := sample.tails("estimate").for_means):
             found.distrust(Flag.HEAVY_TAILS, reason, f"{sample.series.estimator} has {reason}")
+        results.append(found)
     return results
 
 
-def share(hits: ndarray, rows: ndarray | None, factor: float = 1.0) -> Measured:
-    """The share of true values in `hits`, which has one for each replication in the mask `rows`.
+def _hits(sample: Sample, feature: str, span: Span) -> ndarray:
+    return sample.chunk(span)[feature]
+
+
+def failure_rate(succeeded: Rows, passes: Passes) -> Measured:
+    """The share of the replications that are not among those that `succeeded`."""
+    if succeeded is None:
+        return share(0, lambda span: np.zeros(span.stop - span.start, bool), passes)
+    return share(passes.total - succeeded.size, lambda span: ~succeeded.mask(span), passes)
+
+
+def share(
+    k: int, hits: Callable[[Span], ndarray], passes: Passes, rows: Rows = None, factor: float = 1.0
+) -> Measured:
+    """The share of the replications `rows` that are hits. There are k, and `hits` says which.
 
     The summary's limits are Wilson's, and those of claims are Clopper and Pearson's. `factor`
     multiplies the binomial error.
     """
-    k, count = int(np.count_nonzero(hits)), len(hits)
+    count = passes.total if rows is None else rows.size
     rate = k / count
     mcse = math.sqrt(rate * (1 - rate) / count)
-    # Only the bits are kept, since few rates are ever paired with another.
-    influence = partial(_influence, np.packbits(hits), count, rows)
+    influence = Influence(passes, lambda span: padded(hits(span) - rate, rows, span), mcse * count)
     quantity = Quantity(rate, mcse * factor, influence, used=count)
     lower, upper = (
         _wilson_lower(k, count, Z * factor),
@@ -80,21 +94,17 @@ def _slack(hits: int, count: int, mcse: float, z: float, failed: int) -> tuple[f
     return rate - lower - z * mcse, upper - rate - z * mcse
 
 
-def _influence(bits: ndarray, count: int, rows: ndarray | None) -> ndarray:
-    hits = np.unpackbits(bits, count=count)
-    rate = np.count_nonzero(hits) / count
-    norm = math.sqrt(rate * (1 - rate) * count) or 1.0
-    return padded((hits - np.float32(rate)) * np.float32(1 / norm), rows)
-
-
-def _moving_mean(sample: Sample, chunks: list[Chunk]) -> float:
+def _moving_mean(sample: Sample) -> float:
     """The factor on the binomial mcse of the coverage of the mean, which moves from run to run.
 
     The slope of coverage in the point to be covered is a central difference, from the first
-    `chunks` of the sample.
+    replications of the sample.
     """
+    chunks = sample.head(FOR_SLOPE)
     z, covers = (np.concatenate([chunk[name] for chunk in chunks]) for name in ("z", "covers_mean"))
-    quartiles = sample.ordered[[sample.count // 4, 3 * sample.count // 4]]
+    ordered = sample.ordered
+    some = ordered.subsample if isinstance(ordered, OrderStatistics) else ordered
+    quartiles = some[len(some) // 4], some[3 * len(some) // 4]
     reach = float(quartiles[1] - quartiles[0]) * len(z) ** -0.2
     if not reach or covers.all() or not covers.any():
         return 1.0

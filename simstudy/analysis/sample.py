@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache, partial
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy.analysis.controls import Controls
+from simstudy.analysis.caching import cached_property
+from simstudy.analysis.controls import Controls, Regression
+from simstudy.analysis.order_statistics import Ordered, count_between
+from simstudy.analysis.passes import Passes, Rows
 from simstudy.analysis.tails import Tails, stated_tails, tails_of_unsorted
 from simstudy.store.index import Series
-
-if TYPE_CHECKING:
-    from simstudy.store.estimates import Replications
+from simstudy.store.spans import Fields, Span
 
 CHUNK = 2**13
 """Features are summed over chunks of this many replications, however the store was filled."""
@@ -28,44 +29,108 @@ IN_STEP = 0.9
 
 
 class Sample:
-    """A series in the replications that the mask `rows` picks, or in all of them.
+    """A series in the replications `rows`, held in memory. `LongSample` is one that is not.
 
     Where the truth differs by replication, `x` holds the errors and `truth` is 0. Features are in
     units of `scale`, a power of two, so that no size of estimate overflows or loses digits.
     """
 
+    main_quantile = 0.5
+    """The quantile that a long sample finds in its first pass."""
+
     def __init__(
         self,
         series: Series,
-        stored: "Replications",
+        stored: Fields,
         level: float,
-        truths: ndarray | None = None,
-        rows: ndarray | None = None,
+        passes: Passes,
+        truths: Fields | None = None,
+        rows: Rows = None,
         controls: Controls | None = None,
     ) -> None:
-        self.series, self.stored, self.level, self.rows = series, stored, level, rows
-        self.total = len(stored.value)
-        self.truths, self.truth = self.kept(truths), series.truth if truths is None else 0.0
-        self.value = self.kept(stored.value)
-        self.count = len(self.value)
-        self.x = self.value if truths is None else self.value - self.truths
+        self.series, self.stored, self.level, self.passes = series, stored, level, passes
+        self.truths, self.truth = truths, series.truth if truths is None else 0.0
+        self.rows, self.total = rows, passes.total
+        self.count = self.total if rows is None else rows.size
         self.controls = controls
         self.reference: Sample | None = None
         """The reference estimator in the same replications, once a measure has needed it."""
-        self.influences: dict[str, ndarray] = {}
+        self.hits: dict[str, int] = {}
+        """In how many replications a feature is true, for those that have been counted."""
         self._tails: dict[str, Tails] = {}
+        self._held: dict[str, Any] = {}
 
-    def kept(self, field: Any) -> Any:
-        return field if self.rows is None or np.ndim(field) == 0 else field[self.rows]
+    def read(self, name: str, span: Span) -> Any:
+        """A stored field, "truth" or "x", in those of a span's replications that the sample has."""
+        if name == "truth":
+            field = 0.0 if self.truths is None else self.truths.field("value", span)
+        else:
+            field = self.stored.field("value" if name == "x" else name, span)
+            if name == "x" and self.truths is not None:
+                field = field - self.truths.field("value", span)
+        if self.rows is None or not isinstance(field, ndarray):
+            return field
+        return field[self.rows.mask(span)]
+
+    def whole(self, name: str) -> Any:
+        """What `read` gives, for all the replications at once."""
+        assert not self.passes.is_long
+        if name not in self._held:
+            self._held[name] = self.read(name, Span(0, self.total, {}))
+        return self._held[name]
+
+    @property
+    def value(self) -> ndarray:
+        return self.whole("value")
+
+    @property
+    def x(self) -> ndarray:
+        return self.whole("x")
+
+    def field(self, name: str, place: Any) -> Any:
+        """What `read` gives, at the `place` of a chunk. Here that is a slice of the sample."""
+        field = self.whole(name)
+        return field[place] if isinstance(field, ndarray) else field
+
+    def chunk(self, span: Span) -> "Chunk":
+        """Those of a span's replications that the sample has."""
+        return Chunk(self, slice(None))
+
+    def chunks(self) -> Iterator["Chunk"]:
+        """All of the sample in order, in pieces that suit the CPU's cache."""
+        return (Chunk(self, slice(at, at + CHUNK)) for at in range(0, self.count, CHUNK))
+
+    def head(self, size: int) -> list["Chunk"]:
+        """Chunks that hold the first `size` replications, or all if there are fewer."""
+        return [Chunk(self, slice(size))]
+
+    def sum(self, term: Callable[["Chunk"], Any]) -> Any:
+        """The sum over the sample of a number, or of an array, that each chunk gives."""
+        return sum(map(term, self.chunks()))
 
     @cached_property
-    def fields(self) -> dict[str, Any]:
-        names = ("se", "lower", "upper", "p_value", "df")
-        return {name: self.kept(getattr(self.stored, name)) for name in names}
-
-    @cached_property
-    def ordered(self) -> ndarray:
+    def ordered(self) -> Ordered:
         return np.sort(self.x)
+
+    @cached_property
+    def distances(self) -> Ordered:
+        """The absolute errors in rising order."""
+        return np.sort(np.abs(self.x - self.truth))
+
+    def ranked_error(self, rank: int) -> float:
+        return float(self.ordered[rank]) - self.truth
+
+    def ranked_distance(self, rank: int) -> float:
+        """The nearest rank + 1 estimates are a window of the sorted ones, found by bisection."""
+        x, truth = np.asarray(self.ordered).data, self.truth
+        first, last = 0, self.count - rank - 1
+        while first < last:
+            middle = (first + last) // 2
+            if truth - x[middle] <= x[middle + rank + 1] - truth:
+                last = middle
+            else:
+                first = middle + 1
+        return max(abs(x[first] - truth), abs(x[first + rank] - truth))
 
     @cached_property
     def centre(self) -> float:
@@ -79,15 +144,13 @@ class Sample:
     def mostly_tied(self) -> bool:
         """Whether over half of the estimates have one value, as when they hang on a rare event."""
         near = SAME_VALUE * self.scale
-        first = self.ordered.searchsorted(self.centre - near)
-        return bool(
-            2 * (self.ordered.searchsorted(self.centre + near, "right") - first) > self.count
-        )
+        return 2 * count_between(self.ordered, self.centre - near, self.centre + near) > self.count
 
     @cached_property
     def distinct(self) -> int:
         """How many different values the estimates take."""
-        return 1 + int(np.count_nonzero(np.diff(self.ordered) > SAME_VALUE * self.scale))
+        gaps = np.diff(np.asarray(self.ordered))
+        return 1 + int(np.count_nonzero(gaps > SAME_VALUE * self.scale))
 
     @property
     def may_miss_events(self) -> bool:
@@ -95,34 +158,45 @@ class Sample:
         return self.centre != self.truth and self.series.exact.get("variance") != 0
 
     def tails(self, variable: str) -> Tails:
-        """The tails of a variable that features are made from. See `Feature.variable`."""
+        """The tails of a variable that features are made from. See `Scaled.variable`."""
         if variable not in self._tails:
             self._tails[variable] = self._find_tails(variable)
         return self._tails[variable]
 
     def _find_tails(self, variable: str) -> Tails:
-        fields = self.fields
         if variable == "estimate":
             return stated_tails(self.series.exact, self.ordered)
         if variable == "reference":
             return (self.reference or self).tails("estimate")
-        if variable == "se":
-            return self._tails_of_errors(fields["se"])
-        if fields["lower"] is None and fields["upper"] is None and np.ndim(fields["df"]) == 0:
-            return self.tails("se")  # the widths are a multiple of the standard errors
-        return self._tails_of_errors(Chunk(self, slice(None))["raw_width"])
-
-    def _tails_of_errors(self, errors: ndarray) -> Tails:
-        """Standard errors or widths that grow in step with the estimates have their tails too.
-
-        That passes on what theory says of the estimates, which no sample shows as surely.
-        """
-        found = tails_of_unsorted(errors)
-        if not found.for_means and (theirs := self.tails("estimate")).for_spreads:
-            distances = np.abs(self.x - self.centre) / self.scale
-            if np.corrcoef(distances, errors / self.scale)[0, 1] > IN_STEP:
-                found.for_means, found.for_spreads = theirs.for_means, theirs.for_spreads
+        if variable == "width" and self._has_widths_in_proportion():
+            return self.tails("se")
+        found = self._unsorted_tails(variable, SCALED[variable].raw)
+        # Standard errors or widths that grow in step with the estimates have their tails too. That
+        # passes on what theory says of the estimates, which no sample shows as surely.
+        theirs = self.tails("estimate")
+        if not found.for_means and theirs.for_spreads and self._correlation(variable) > IN_STEP:
+            found.for_means, found.for_spreads = theirs.for_means, theirs.for_spreads
         return found
+
+    def _has_widths_in_proportion(self) -> bool:
+        """Whether the widths of the intervals are one multiple of the standard errors."""
+        df = self.stored.field("df", next(self.passes.spans()))
+        return not (self.stored.has("lower") or self.stored.has("upper") or isinstance(df, ndarray))
+
+    def _unsorted_tails(self, variable: str, name: str) -> Tails:
+        return tails_of_unsorted(Chunk(self, slice(None))[name])
+
+    def _correlation(self, feature: str) -> float:
+        """The correlation of a feature with the estimates' distances from their centre."""
+        first = self.head(1)[0][feature][0]
+
+        def products(chunk: Chunk) -> ndarray:
+            table = np.array([np.abs(chunk["z"]), chunk[feature] - first, np.ones(len(chunk["z"]))])
+            return table @ table.T
+
+        sums = self.sum(products) / self.count
+        covariance = sums[:2, :2] - np.outer(sums[2, :2], sums[2, :2])
+        return float(covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1]))
 
     @cached_property
     def scale(self) -> float:
@@ -138,12 +212,14 @@ class Sample:
     def resolution(self) -> float:
         """What rounding may do to a mean, in units of `scale`."""
         in_the_sum = 0.0 if self.constant else 1e-14
-        return in_the_sum + 1e-15 * float(np.fmax(abs(self.centre), 0)) / self.scale
+        return in_the_sum + 1e-15 * max(0.0, abs(self.centre)) / self.scale
 
     @cached_property
     def mean(self) -> float:
-        total = sum(float(chunk["z"].sum()) for chunk in self.chunks())
-        return self.centre + total / self.count * self.scale
+        return self._mean_about_centre()
+
+    def _mean_about_centre(self) -> float:
+        return self.centre + float(self.sum(lambda c: c["z"].sum())) / self.count * self.scale
 
     @cached_property
     def control_note(self) -> str:
@@ -163,21 +239,18 @@ class Sample:
         return "controlled" if self.controlled else "z"
 
     @cached_property
-    def with_control_variates(self) -> ndarray:
+    def regression(self) -> Regression:
+        """That of the feature "z" on the control variates."""
         assert self.controls is not None
-        return self.controls.sharpen((self.x - self.centre) * (1 / self.scale))
+        return self.controls.regression(lambda span: self.chunk(span)["z"])
 
-    def chunks(self) -> Iterator["Chunk"]:
-        return (Chunk(self, slice(at, at + CHUNK)) for at in range(0, self.count, CHUNK))
-
-
-def padded(values: ndarray, rows: ndarray | None) -> ndarray:
-    """The values of the replications in the mask `rows`, with zeros for all the others."""
-    if rows is None:
-        return values
-    everywhere = np.zeros(len(rows), values.dtype)
-    everywhere[rows] = values
-    return everywhere
+    def with_control_variates(self, place: Any) -> ndarray:
+        if "controlled" not in self._held:
+            assert self.controls is not None
+            span = Span(0, self.total, {})
+            sharpened = self.controls.sharpen(self.chunk(span)["z"], self.regression, span)
+            self._held["controlled"] = sharpened
+        return self._held["controlled"][place]
 
 
 def _power_of_two(size: float) -> float:
@@ -187,16 +260,17 @@ def _power_of_two(size: float) -> float:
 class Chunk(dict[str, Any]):
     """Some replications of a sample. `chunk[name]` computes a feature, once."""
 
-    def __init__(self, sample: Sample, rows: slice) -> None:
-        self.sample, self.rows = sample, rows
+    __slots__ = ("place", "sample")
+
+    def __init__(self, sample: Sample, place: Any) -> None:
+        self.sample, self.place = sample, place
 
     def __missing__(self, name: str) -> Any:
-        self[name] = FEATURES[name].compute(self, self.sample)
-        return self[name]
+        self[name] = feature = FEATURES[name](self, self.sample)
+        return feature
 
     def field(self, name: str) -> Any:
-        field = self.sample.fields[name]
-        return field[self.rows] if isinstance(field, ndarray) else field
+        return self.sample.field(name, self.place)
 
     def covers(self, point: Any) -> ndarray:
         lower, upper = self["limits"]
@@ -226,14 +300,17 @@ def limits(value: ndarray, se: Any, lower: Any, upper: Any, df: Any, level: floa
 
 
 def _limits(chunk: Chunk, sample: Sample) -> Any:
-    se, lower, upper, df = map(chunk.field, ("se", "lower", "upper", "df"))
-    return limits(sample.value[chunk.rows], se, lower, upper, df, sample.level)
+    lower, upper, df = map(chunk.field, ("lower", "upper", "df"))
+    se = chunk["raw_se"] if lower is None and upper is None else None
+    value = chunk["x"] if sample.truths is None else chunk.field("value")
+    return limits(value, se, lower, upper, df, sample.level)
 
 
 def _raw_width(chunk: Chunk, sample: Sample) -> ndarray:
     """An interval whose lower limit is above its upper one is empty, and has a width of 0."""
     lower, upper = chunk["limits"]
-    return np.fmax(upper - lower, 0)
+    width = upper - lower
+    return width if width.min(initial=0) >= 0 else np.fmax(width, 0)
 
 
 def _rejects(chunk: Chunk, sample: Sample) -> ndarray:
@@ -242,18 +319,46 @@ def _rejects(chunk: Chunk, sample: Sample) -> ndarray:
     return ~chunk.covers(sample.series.null_value)
 
 
-def _standardized(sample: Sample, rows: slice) -> ndarray:
-    return (sample.x[rows] - sample.centre) * (1 / sample.scale)
+def _distance(chunk: Chunk, sample: Sample) -> ndarray:
+    errors = chunk["x"] - sample.truth
+    return np.abs(errors, out=errors)
 
 
-class Feature(NamedTuple):
-    """A number that each replication has. One that is averaged is a power of some variable."""
+class Scaled(NamedTuple):
+    """The feature `raw`, less an origin and in some unit, both of which depend on the sample."""
 
-    compute: Callable[[Chunk, Sample], Any]
-    variable: str = ""
-    """One of "estimate", "reference" (the reference's estimate), "se" or "width"."""
+    raw: str
+    variable: str
+    """Whose tails it has: "estimate", "reference" (the reference's estimate), "se" or "width"."""
+    origin: Callable[[Sample], float] = lambda sample: 0.0
+    unit: Callable[[Sample], float] = lambda sample: sample.scale
+
+
+SCALED = {
+    "z": Scaled("x", "estimate", lambda s: s.centre),
+    "controlled": Scaled("raw_controlled", "estimate", unit=lambda s: 1.0),
+    "abs_error": Scaled("distance", "estimate"),
+    "reference_z": Scaled(
+        "reference_x",
+        "reference",
+        lambda s: (s.reference or s).centre,
+        lambda s: (s.reference or s).scale,
+    ),
+    "shift": Scaled("truth", ""),
+    "se": Scaled("raw_se", "se"),
+    "width": Scaled("raw_width", "width"),
+}
+
+
+class Power(NamedTuple):
+    """A feature that is averaged: one of `SCALED`, to some power. Its mean is a moment."""
+
+    of: str
     order: int = 1
-    """The power: the mean of the feature is a moment of this order."""
+
+    @property
+    def variable(self) -> str:
+        return SCALED[self.of].variable
 
     @property
     def watched(self) -> bool:
@@ -261,24 +366,40 @@ class Feature(NamedTuple):
         return bool(self.variable) and self.order == 1
 
 
-FEATURES = {
-    "z": Feature(lambda c, s: _standardized(s, c.rows), "estimate"),
-    "controlled": Feature(lambda c, s: s.with_control_variates[c.rows], "estimate"),
-    "z2": Feature(lambda c, s: c["z"] * c["z"], "estimate", 2),
-    "z3": Feature(lambda c, s: c["z2"] * c["z"], "estimate", 3),
-    "z4": Feature(lambda c, s: c["z2"] * c["z2"], "estimate", 4),
-    "abs_error": Feature(lambda c, s: np.abs(c["z"] + s.offset), "estimate"),
-    "reference_z": Feature(lambda c, s: _standardized(s.reference or s, c.rows), "reference"),
-    "reference_z2": Feature(lambda c, s: c["reference_z"] * c["reference_z"], "reference", 2),
-    "truth": Feature(lambda c, s: 0.0 if s.truths is None else s.truths[c.rows]),
-    "shift": Feature(lambda c, s: c["truth"] / s.scale),
-    "se": Feature(lambda c, s: c.field("se") * (1 / s.scale), "se"),
-    "se2": Feature(lambda c, s: c["se"] * c["se"], "se", 2),
-    "limits": Feature(_limits),
-    "raw_width": Feature(_raw_width),
-    "width": Feature(lambda c, s: c["raw_width"] * (1 / s.scale), "width"),
-    "covers": Feature(lambda c, s: c.covers(s.truth + c["truth"])),
-    "covers_mean": Feature(lambda c, s: c.covers(s.mean + c["truth"])),
-    "rejects": Feature(_rejects),
-    "misses": Feature(lambda c, s: np.abs(s.x[c.rows] - s.truth) > s.series.epsilon * (1 + 1e-12)),
+POWERS = {name: Power(name) for name in SCALED} | {
+    "z2": Power("z", 2),
+    "z3": Power("z", 3),
+    "z4": Power("z", 4),
+    "reference_z2": Power("reference_z", 2),
+    "se2": Power("se", 2),
 }
+
+
+def _power(power: Power, chunk: Chunk, sample: Sample) -> Any:
+    if power.order == 1:
+        scaled = SCALED[power.of]
+        raw, origin = chunk[scaled.raw], scaled.origin(sample)
+        return (raw - origin if origin else raw) * (1 / scaled.unit(sample))
+    if power.order == 2:
+        return chunk[power.of] * chunk[power.of]
+    square = chunk[f"{power.of}2"]
+    return square * (chunk[power.of] if power.order == 3 else square)
+
+
+FEATURES: dict[str, Callable[[Chunk, Sample], Any]] = {
+    "x": lambda c, s: c.field("x"),
+    "truth": lambda c, s: c.field("truth"),
+    "raw_se": lambda c, s: c.field("se"),
+    "reference_x": lambda c, s: (s.reference or s).field("x", c.place),
+    "raw_controlled": lambda c, s: s.with_control_variates(c.place),
+    "distance": _distance,
+    "limits": _limits,
+    "raw_width": _raw_width,
+    "covers": lambda c, s: c.covers(s.truth + c["truth"]),
+    "covers_mean": lambda c, s: c.covers(s.mean + c["truth"]),
+    "rejects": _rejects,
+    "misses": lambda c, s: c["distance"] > s.series.epsilon * (1 + 1e-12),
+    "true": lambda c, s: c["x"] != 0,
+    **{name: partial(_power, power) for name, power in POWERS.items()},
+}
+"""How to compute each number that every replication has."""

@@ -14,8 +14,7 @@ import numpy as np
 from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.failures import Criteria, percent
-from simstudy.analysis.sample import Chunk
-from simstudy.analysis.series_data import intersection
+from simstudy.analysis.passes import intersection
 from simstudy.analysis.verdicts import fact, typeset
 
 SURE = 2.576
@@ -54,7 +53,7 @@ def degenerate_widths(evidence: Sequence[Evidence], samples: CellSamples) -> str
         for series in found.case.all_series():
             data = samples[series.estimator, series.target]
             sample = data.sample(intersection([data.having("interval"), data.succeeded]))
-            zeros = int(np.count_nonzero(Chunk(sample, slice(None))["raw_width"] == 0))
+            zeros = int(sample.sum(lambda chunk: np.count_nonzero(chunk["raw_width"] == 0)))
             if 2 * zeros > sample.count and series.exact.get("variance") != 0:
                 return f"{percent(zeros, sample.count)} of the intervals there have a width of 0"
     return ""

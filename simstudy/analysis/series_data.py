@@ -1,34 +1,18 @@
 """Every replication of one series, and which of them each kind of measure can use."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.analysis.caching import cached_property
 from simstudy.analysis.controls import Controls
+from simstudy.analysis.long_sample import LongSample
+from simstudy.analysis.passes import Passes, Rows, intersection
 from simstudy.analysis.sample import Sample
 from simstudy.store.index import Series
-
-if TYPE_CHECKING:
-    from simstudy.store.estimates import Replications
-
-Rows = ndarray | None
-"""A mask over the replications. None stands for all of them, which is usual and saves time."""
-
-
-def intersection(masks: Iterable[Rows]) -> Rows:
-    """The replications that are in every mask."""
-    common = None
-    for mask in masks:
-        if mask is not None:
-            common = mask if common is None else common & mask
-    return None if common is None or common.all() else common
-
-
-def rows_key(rows: Rows) -> bytes | None:
-    return None if rows is None else np.packbits(rows).tobytes()
+from simstudy.store.spans import Fields, Span
 
 
 class SeriesData:
@@ -41,44 +25,57 @@ class SeriesData:
     def __init__(
         self,
         series: Series,
-        stored: "Replications",
+        stored: Fields,
         level: float,
-        truths: ndarray | None = None,
+        passes: Passes,
+        truths: Fields | None = None,
         controls: Controls | None = None,
         variables: Mapping[str, Any] | None = None,
     ) -> None:
         self.series, self.stored, self.level, self.truths = series, stored, level, truths
         self.controls, self.variables = controls, variables or {}
-        self.total = len(stored.value)
+        self.passes, self.total = passes, passes.total
         self.scope: Rows = None
         self.reference: SeriesData | None = None
         """The series that this one is compared with, unless it is its own reference."""
         self.memo: dict[Any, Any] = {}
 
+    def values(self, span: Span) -> ndarray:
+        """The estimates in a span, which are NaN or infinite where the fit failed."""
+        return self.stored.field("value", span)
+
+    def _errors(self, span: Span) -> ndarray:
+        values = self.values(span)
+        return values if self.truths is None else values - self.truths.field("value", span)
+
     @cached_property
     def is_test(self) -> bool:
         """Whether the estimator offers p-values or intervals alone, and never an estimate."""
-        value, reason = self.stored.value, self.stored.reason
-        if not (self.series.gives and self.total and np.isnan(value[0]) and np.isnan(value).all()):
+        if not (self.series.gives and self.total) or self.count(self.having("signed estimate")):
             return False
-        return reason is None or not reason.astype(bool).all()
+        if self.passes.count(lambda span: ~np.isnan(self.values(span))):
+            return False
+        return self.count(self._without_reason) > 0
+
+    @cached_property
+    def _without_reason(self) -> Rows:
+        if not self.stored.has("reason"):
+            return None
+        return self.passes.rows_where(lambda span: ~self.stored.field("reason", span).astype(bool))
 
     @cached_property
     def succeeded(self) -> Rows:
         """The replications in which the fit did not fail."""
-        if self.is_test:
-            reason = self.stored.reason
-            return None if reason is None else intersection([~reason.astype(bool)])
-        return self.having("estimate")
+        return self._without_reason if self.is_test else self.having("estimate")
 
-    @cached_property
-    def reasons(self) -> ndarray | None:
+    def reasons(self, span: Span) -> ndarray | None:
         """Why each fit failed, including those that gave only a test where others gave more."""
-        reasons, missing = self.stored.reason, self.having("signed estimate")
-        if missing is None or self.is_test:
+        reasons = self.stored.field("reason", span)
+        if self.having("signed estimate") is None or self.is_test:
             return reasons
-        reasons = np.full(self.total, None) if reasons is None else reasons.copy()
-        reasons[np.isnan(self.stored.value) & ~reasons.astype(bool)] = "gave no estimate"
+        missing = np.flatnonzero(np.isnan(self.values(span)))
+        reasons = np.full(span.stop - span.start, None) if reasons is None else reasons.copy()
+        reasons[missing[~reasons[missing].astype(bool)]] = "gave no estimate"
         return reasons
 
     @cached_property
@@ -87,49 +84,80 @@ class SeriesData:
         return self.sample(self.having("estimate"))
 
     def count(self, rows: Rows) -> int:
-        return self.total if rows is None else int(np.count_nonzero(rows))
+        return self.total if rows is None else rows.size
 
     def having(self, need: str) -> Rows:
         """The replications that meet one of a measure's needs. See `measures.Measure.needs`."""
         if need not in self.memo:
-            self.memo[need] = intersection([self._having(need)])
+            self.memo[need] = self._having(need) if self.total else None
         return self.memo[need]
 
     def _having(self, need: str) -> Rows:
-        stored, truths = self.stored, self.truths
+        stored, truths, where = self.stored, self.truths, self.passes.rows_where
         match need:
             case "estimate":
-                return np.isfinite(stored.value if truths is None else stored.value - truths)
-            case "signed estimate":
-                return ~np.isnan(stored.value if truths is None else stored.value - truths)
+                if truths is None and stored.surely_finite("value"):
+                    return None
+                return where(lambda span: np.isfinite(self._errors(span)))
+            case "signed estimate" if self.having("estimate") is not None:
+                return where(lambda span: ~np.isnan(self._errors(span)))
             case "success":
                 return self.succeeded
-            case "truth":
-                return None if truths is None else np.isfinite(truths)
-            case "se":
-                return np.zeros(self.total, bool) if stored.se is None else stored.se < np.inf
+            case "truth" if truths is not None:
+                return where(lambda span: np.isfinite(truths.field("value", span)))
+            case "se" if not stored.has("se"):
+                return self.passes.no_rows()
+            case "se" if not stored.surely_finite("se"):
+                return where(lambda span: stored.field("se", span) < np.inf)
             case "interval":
                 return self._having_interval()
             case "test":
-                p_value = stored.p_value
-                return self.having("interval") if p_value is None else ~np.isnan(p_value)
-            case "reference":
-                return self.reference.having("estimate") if self.reference else None
+                return self.given("p_value") if stored.has("p_value") else self.having("interval")
+            case "reference" if self.reference:
+                return self.reference.having("estimate")
         return None
 
+    def given(self, name: str) -> Rows:
+        """The replications in which a field is not NaN."""
+        if self.stored.surely_finite(name):
+            return None
+        return self.passes.rows_where(lambda span: ~np.isnan(self.stored.field(name, span)))
+
     def _having_interval(self) -> Rows:
-        stored = self.stored
-        if given := [each for each in (stored.lower, stored.upper) if each is not None]:
-            return intersection(~np.isnan(each) for each in given)
-        if stored.se is None:
-            return np.zeros(self.total, bool)
-        known = np.isfinite(stored.value) & ~np.isnan(stored.se)
-        return known if stored.df is None else known & ~np.less_equal(stored.df, 0)
+        stored, where = self.stored, self.passes.rows_where
+        if given := [name for name in ("lower", "upper") if stored.has(name)]:
+            return intersection(map(self.given, given))
+        if not stored.has("se"):
+            return self.passes.no_rows()
+        known = [self.given("se")]
+        if self.truths is None:
+            known.append(self.having("estimate"))
+        else:
+            known.append(where(lambda span: np.isfinite(self.values(span))))
+        if isinstance(df := stored.field("df", next(self.passes.spans())), ndarray):
+            known.append(where(lambda span: ~(stored.field("df", span) <= 0)))
+        elif df is not None and df <= 0:
+            return self.passes.no_rows()
+        return intersection(known)
 
     def sample(self, rows: Rows) -> Sample:
         """The series in some of its replications."""
-        if (key := ("sample", rows_key(rows))) not in self.memo:
-            self.memo[key] = Sample(
-                self.series, self.stored, self.level, self.truths, rows, self.controls
+        if (key := ("sample", rows)) not in self.memo:
+            self.memo[key] = sample_of(
+                self.series, self.stored, self.level, self.passes, self.truths, rows, self.controls
             )
         return self.memo[key]
+
+
+def sample_of(
+    series: Series,
+    stored: Fields,
+    level: float,
+    passes: Passes,
+    truths: Fields | None = None,
+    rows: Rows = None,
+    controls: Controls | None = None,
+) -> Sample:
+    """A sample of the kind that suits the length of its cell."""
+    kind = LongSample if passes.is_long else Sample
+    return kind(series, stored, level, passes, truths, rows, controls)

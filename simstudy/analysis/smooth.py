@@ -1,7 +1,7 @@
 """Measures that are smooth functions of means, evaluated together in one pass over a sample."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, partial, reduce
 from operator import iadd
 from typing import NamedTuple
@@ -9,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from simstudy.analysis.influence import Influence
 from simstudy.analysis.measured import FEWEST, Flag, Measured, blank, with_limits
 from simstudy.analysis.measures import Measure, Smooth
 from simstudy.analysis.moments import delta_method, moments, stepped
-from simstudy.analysis.quantities import Quantity, normalized
-from simstudy.analysis.sample import Chunk, Sample, padded
+from simstudy.analysis.passes import padded
+from simstudy.analysis.quantities import Quantity
+from simstudy.analysis.sample import POWERS, Sample
+from simstudy.store.spans import Span
 
 FEWEST_BY_ORDER = {1: FEWEST, 2: 2000, 3: 10_000, 4: 10_000}
 """The replications below which a moment of the estimates of that order decides no claim."""
@@ -56,22 +59,35 @@ _NOUNS = {"se": "standard errors", "width": "interval widths"}
 
 
 @cache
-def _features(statistics: tuple[Smooth, ...], location: str) -> tuple[str, ...]:
-    names = (name for statistic in statistics for name in statistic.features)
-    return tuple(dict.fromkeys(location if name == "location" else name for name in names))
+def _features(
+    statistics: tuple[Smooth, ...], location: str, has_reference: bool
+) -> tuple[tuple[str, ...], list[list[str]]]:
+    """The features that some statistics need, and those that each of them does."""
+    groups = [
+        [location if name == "location" else name for name in each.features] for each in statistics
+    ]
+    names = [name for group in groups for name in group]
+    if "controlled" in names:
+        names.append("z")
+    wanted = (name for name in names if has_reference or POWERS[name].variable != "reference")
+    return tuple(dict.fromkeys(wanted)), groups
 
 
-def smooth_measures(measures: Sequence[Measure], sample: Sample) -> list[Measured]:
-    """Each measure's value, with its error by the delta method. The sample is not empty."""
+def smooth_measures(
+    measures: Sequence[Measure], sample: Sample, hits: Collection[str] = ()
+) -> list[Measured]:
+    """Each measure's value, with its error by the delta method. The sample is not empty.
+
+    `hits` are features that rates will count next, and that a long sample counts in the same pass.
+    """
     statistics = tuple(each.statistic for each in measures if isinstance(each.statistic, Smooth))
-    wanted_location = any(each.takes_control_variates for each in measures)
-    features = _features(statistics, sample.location if wanted_location else "z")
-    if "controlled" in features and "z" not in features:
-        features += ("z",)
-    found = moments(sample, features)
+    location = sample.location if any(each.takes_control_variates for each in measures) else "z"
+    features, groups = _features(statistics, location, sample.reference is not None)
+    found = moments(sample, features, groups, hits)
     means = dict(zip(features, stepped(found.means), strict=True))
     linear = delta_method(np.array([each.function(means, sample) for each in statistics]), found)
-    results = []
+    results, is_long = [], sample.passes.is_long
+    pairs = math.sqrt(sample.count * (sample.count - 1))
     sizes = np.abs(linear.gradients).max(1)
     sizes[sizes == 0] = 1
     columns = (linear.values, linear.errors, linear.skewness, linear.least, linear.greatest, sizes)
@@ -81,7 +97,8 @@ def smooth_measures(measures: Sequence[Measure], sample: Sample) -> list[Measure
         if problem := _without_value(measure, statistic, sample, value):
             results.append(problem)
             continue
-        influence = partial(_influence, measure.name, sample, features, gradient, found.means)
+        unscaled = partial(_influence, sample, features, gradient, size, found.means)
+        influence = Influence(sample.passes, unscaled, mcse / size * pairs if is_long else None)
         quantity = Quantity(value, mcse, influence, skewness, used=sample.count)
         quantity.rounding = (1 if sample.constant else size) * sample.resolution
         quantity.rounding += 1e-15 * abs(value)
@@ -226,18 +243,16 @@ def _obstacle_to_limits(statistic: Smooth, sample: Sample, found: Measured) -> s
 
 
 def _influence(
-    name: str, sample: Sample, features: Sequence[str], gradient: ndarray, means: ndarray
+    sample: Sample,
+    features: Sequence[str],
+    gradient: ndarray,
+    size: float,
+    means: ndarray,
+    span: Span,
 ) -> ndarray:
-    if name not in sample.influences:
-        size = float(np.abs(gradient).max()) or 1.0
-        used = np.flatnonzero(gradient)
-        weights = [(features[at], gradient[at] / size) for at in used.tolist()]
-        centre = float(gradient[used] @ means[used]) / size
-
-        def piece(chunk: Chunk) -> ndarray:
-            terms = (chunk[each] if w == 1 else w * chunk[each] for each, w in weights)
-            return reduce(iadd, terms, np.full(len(sample.x[chunk.rows]), -centre))
-
-        influence, _, _ = normalized(map(piece, sample.chunks()), sample.count)
-        sample.influences[name] = padded(influence, sample.rows)
-    return sample.influences[name]
+    """The centred features times the gradient, whose largest entry has this `size`."""
+    used, chunk = np.flatnonzero(gradient), sample.chunk(span)
+    weights = [(features[at], gradient[at] / size) for at in used.tolist()]
+    centre = float(gradient[used] @ means[used]) / size
+    terms = (chunk[each] if w == 1 else w * chunk[each] for each, w in weights)
+    return padded(reduce(iadd, terms, np.full(len(chunk["x"]), -centre)), sample.rows, span)

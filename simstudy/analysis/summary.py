@@ -9,8 +9,9 @@ import numpy as np
 from simstudy.analysis.evaluation import evaluate, rows_for
 from simstudy.analysis.measured import Measured, Z, with_limits
 from simstudy.analysis.measures import Measure
+from simstudy.analysis.passes import intersection
 from simstudy.analysis.quantities import weighted_sum
-from simstudy.analysis.series_data import SeriesData, intersection
+from simstudy.analysis.series_data import SeriesData
 
 
 class Row(NamedTuple):
@@ -48,8 +49,11 @@ def rows(measures: Iterable[Measure], data: SeriesData) -> list[Row]:
 
 
 def _warned(*series: SeriesData) -> int:
-    warnings = [s.stored.warning.astype(bool) for s in series if s.stored.warning is not None]
-    return int(np.count_nonzero(np.any(warnings, axis=0))) if warnings else 0
+    if not (warning := [each.stored for each in series if each.stored.has("warning")]):
+        return 0
+    return series[0].passes.count(
+        lambda span: np.any([each.field("warning", span).astype(bool) for each in warning], axis=0)
+    )
 
 
 def _row(measure: Measure, data: SeriesData, found: Measured, warned: int) -> Row:

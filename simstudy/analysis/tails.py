@@ -7,10 +7,12 @@ says that moments from the order 1/ξ up do not exist.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
+
+from simstudy.analysis.caching import cached_property
+from simstudy.analysis.order_statistics import Ordered, OrderStatistics
 
 FEWEST_IN_TAIL = 5
 FEWEST_STEPS = 3
@@ -25,13 +27,15 @@ LIGHT = 1.9
 enough to need no fit."""
 THINNED = 1500
 """This many evenly spaced order statistics stand for a sample in the fit to its outer fifth."""
+CLEAR_MARGIN = 0.2
+"""The outer shape of a long sample's subsample is within this of the whole's: 8 standard errors."""
 
 
 @dataclass
 class Tails:
     """The tails of some sorted values."""
 
-    ordered: ndarray
+    ordered: Ordered
     """All of the values, or enough evenly spaced ones for `outer_shape`."""
     for_means: str = ""
     """Why a mean of them cannot be trusted; empty if it can."""
@@ -72,13 +76,13 @@ class Tails:
         return far / near * (1 + 4 / math.sqrt(len(ordered))) if near else math.inf
 
 
-def _thinned(ordered: ndarray) -> ndarray:
+def _thinned(ordered: Ordered) -> ndarray:
     if len(ordered) < 2 * THINNED:
-        return ordered
+        return ordered[:]
     return ordered[((np.arange(THINNED) + 0.5) * (len(ordered) / THINNED)).astype(int)]
 
 
-def stated_tails(exact: Mapping[str, float], ordered: ndarray) -> Tails:
+def stated_tails(exact: Mapping[str, float], ordered: Ordered) -> Tails:
     """The tails of some sorted estimates, given the exact theory of their estimator."""
     if any(math.isinf(exact.get(name, 0)) for name in ("bias", "variance")):
         reason = "heavy tails: in theory the variance is infinite"
@@ -91,17 +95,32 @@ def stated_tails(exact: Mapping[str, float], ordered: ndarray) -> Tails:
     return found
 
 
+def tail_size(count: int) -> int:
+    """How many of the largest distances the tail is judged from."""
+    return int(min(count / 5, 3 * math.sqrt(count)))
+
+
+def is_light(some: ndarray, largest: float, count: int) -> bool:
+    """Whether the largest of `count` positive values is nearer than an exponential's would be.
+
+    `some` of the values, evenly spaced, give their mean and spread.
+    """
+    mean = some.sum() / len(some)
+    deviations = some - mean
+    spread = np.sqrt((deviations * deviations).sum() / len(some))
+    return not largest - mean > 0.7 * math.log(count) * spread
+
+
 def tails_of_unsorted(values: ndarray) -> Tails:
-    """Positive values are not sorted if the largest is nearer than an exponential's would be."""
-    some = values[:: max(len(values) // 1024, 1)]
-    if not values.max() - some.mean() > 0.7 * math.log(len(values)) * some.std():
+    """Positive values are not sorted if their tail `is_light`."""
+    if is_light(values[:: max(len(values) // 1024, 1)], values.max(), len(values)):
         return Tails(np.empty(0))
     found = tails_of(np.sort(values))
     found.ordered = _thinned(found.ordered)
     return found
 
 
-def tails_of(ordered: ndarray) -> Tails:
+def tails_of(ordered: Ordered) -> Tails:
     """The tails of R sorted values, from the M = min(R/5, 3√R) largest distances.
 
     Means are not trusted if ξ exceeds max(0.4, 0.2 + 2.5/√M). The error of a spread needs a fourth
@@ -111,7 +130,7 @@ def tails_of(ordered: ndarray) -> Tails:
     if it is over 0.5.
     """
     count, found = len(ordered), Tails(ordered)
-    excess = _excesses(ordered, int(min(count / 5, 3 * math.sqrt(count))), FEWEST_STEPS)
+    excess = _excesses(ordered, tail_size(count), FEWEST_STEPS)
     if not len(excess) * (excess @ excess) > LIGHT * excess.sum() ** 2:
         return found
     shape, noise = pareto_shape(excess), 1 / math.sqrt(len(excess))
@@ -119,15 +138,25 @@ def tails_of(ordered: ndarray) -> Tails:
         found.for_means = found.for_spreads = _reason(shape)
     elif shape > 0.25 + 2.5 * noise:
         found.for_spreads = _reason(shape)
-    elif count >= 1000:
+    elif count >= 1000 and not _is_clearly_within(
+        ordered, shape, most := min(0.49 - 3.5 * noise, 0.36)
+    ):
         pooled = shape if math.isnan(found.outer_shape) else (shape + found.outer_shape) / 2
-        found.may_lack_variance = pooled > min(0.49 - 3.5 * noise, 0.36)
+        found.may_lack_variance = pooled > most
         if pooled > 0.5:
             found.for_means = found.for_spreads = _reason(pooled)
     return found
 
 
-def _excesses(ordered: ndarray, size: int, fewest_steps: int) -> ndarray:
+def _is_clearly_within(ordered: Ordered, shape: float, most: float) -> bool:
+    """Whether the pooled shape is surely under `most`, which spares a long sample some passes."""
+    if not isinstance(ordered, OrderStatistics) or shape > most:
+        return False
+    rough = Tails(ordered.subsample).outer_shape
+    return (shape + rough + CLEAR_MARGIN) / 2 < most
+
+
+def _excesses(ordered: Ordered, size: int, fewest_steps: int) -> ndarray:
     """How far the `size` largest distances from the median exceed the next, with the largest as 1.
 
     Discrete values are made continuous: those that tie are spread over the gap below them, and

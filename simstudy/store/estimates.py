@@ -12,6 +12,8 @@ from numpy import ndarray
 from simstudy.store.files import UNFINISHED
 from simstudy.store.index import CellRecord
 from simstudy.store.parts import FILE_NAME, MESSAGES, NUMBERS, Part
+from simstudy.store.reader import SeriesReader
+from simstudy.store.spans import Span
 
 # Small parts stay in memory too, because opening a file costs more than analysing them.
 SMALL_PART, KEPT_IN_MEMORY = 2**18, 2**28
@@ -33,6 +35,16 @@ class Replications:
     df: ndarray | float | None = None
     reason: ndarray | None = None
     warning: ndarray | None = None
+
+    def field(self, name: str, span: Span) -> Any:
+        found = getattr(self, name)
+        return found[span.start : span.stop] if isinstance(found, ndarray) else found
+
+    def has(self, name: str) -> bool:
+        return getattr(self, name) is not None
+
+    def surely_finite(self, name: str) -> bool:
+        return bool(np.isfinite(getattr(self, name)).all())
 
 
 class Store:
@@ -65,6 +77,7 @@ class Store:
 
     def add(self, key: str, part: Part) -> None:
         parts = self.parts(key)
+        part.note_finite()
         if self.root:
             part.save(self.root / key)
             size = sum(array.nbytes for array in (part.arrays or {}).values())
@@ -119,6 +132,10 @@ class Store:
                     _clear(fields[at], rows)
                 _place(fields[at], piece, part.sources[columns[at][0]].get("df"), rows, count)
         return [Replications(**{"value": np.empty(0)} | each) for each in fields]
+
+    def reader(self, key: str, source: str, column: str, count: int) -> SeriesReader:
+        """What `read` gives for one series, to be read a span at a time."""
+        return SeriesReader(self.parts(key), source, column, count)
 
     def repeats(self, key: str, part: Part) -> bool:
         """Whether a part in memory has just the failures that are stored for its replications."""

@@ -46,6 +46,8 @@ class Part:
     arrays: dict[Name, ndarray] | None = None
     path: Path | None = None
     places: dict[Name, int] = field(default_factory=dict)
+    finite: set[Name] = field(default_factory=set)
+    """The arrays that are known to hold only finite numbers."""
 
     def __post_init__(self) -> None:
         order: dict[tuple[str, str], int] = {}
@@ -65,6 +67,12 @@ class Part:
     def series_in_a_group(self) -> int:
         return max(GROUP_ROWS // self.rows, 1)
 
+    def note_finite(self) -> None:
+        """Look at the arrays while they are in memory, which spares the analysis a pass."""
+        for name, array in (self.arrays or {}).items():
+            if self.rows >= GROUP_ROWS and name[1] in NUMBERS and np.isfinite(array).all():
+                self.finite.add(name)
+
     def read(self, wanted: Iterable[Name]) -> Mapping[Name, ndarray]:
         """At least those of the wanted arrays that it has."""
         if self.arrays is not None:
@@ -73,7 +81,7 @@ class Part:
         for name in filter(self.places.__contains__, wanted):
             groups.setdefault(self.places[name] // self.series_in_a_group, []).append(name)
         found = {}
-        with pq.ParquetFile(self.path) as file:
+        with pq.ParquetFile(self.path, memory_map=True, pre_buffer=False) as file:
             for group, names in groups.items():
                 fields = list({name[1] for name in names})
                 table = file.read_row_group(group, fields, use_threads=False)

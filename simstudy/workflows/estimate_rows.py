@@ -12,6 +12,7 @@ from simstudy.analysis.series_data import SeriesData
 from simstudy.datafiles import exports
 from simstudy.store.estimates import Store
 from simstudy.store.index import CellRecord, Index, Series
+from simstudy.store.spans import Span
 
 BATCH_ROWS = 2**17  # enough to make the cost of a DataFrame small, in some tens of megabytes
 
@@ -29,13 +30,14 @@ def estimate_rows(
     for cell in index.cells:
         samples = CellSamples(store, cell, index.level)
         for series in cell.series:
-            if samples.count and wanted(cell, series):
+            is_wanted = samples.count and wanted(cell, series)
+            for span in samples.passes.spans() if is_wanted else ():
                 positions.append(position)
-                batch.append(_fields(samples[series.estimator, series.target]))
-                rows += samples.count
-            if rows >= BATCH_ROWS:
-                yield from _frames(heads, positions, batch)
-                positions, batch, rows = [], [], 0
+                batch.append(_fields(samples[series.estimator, series.target], span))
+                rows += span.stop - span.start
+                if rows >= BATCH_ROWS:
+                    yield from _frames(heads, positions, batch)
+                    positions, batch, rows = [], [], 0
             position += 1
     if batch:
         yield from _frames(heads, positions, batch)
@@ -62,25 +64,17 @@ def _heads(index: Index) -> pd.DataFrame:
     )
 
 
-def _fields(data: SeriesData) -> dict[str, ndarray]:
-    stored = data.stored
-    lower, upper = limits(
-        stored.value, stored.se, stored.lower, stored.upper, stored.df, data.level
-    )
-    numbers = {
-        "truth": data.series.truth if data.truths is None else data.truths,
-        "value": stored.value,
-        "se": stored.se,
-        "lower": lower,
-        "upper": upper,
-        "p_value": stored.p_value,
-        "df": stored.df,
-    }
+def _fields(data: SeriesData, span: Span) -> dict[str, ndarray]:
+    names = ("value", "se", "lower", "upper", "df")
+    numbers = {name: data.stored.field(name, span) for name in names}
+    numbers["lower"], numbers["upper"] = limits(**numbers, level=data.level)
+    numbers["p_value"] = data.stored.field("p_value", span)
+    numbers["truth"] = data.truths.field("value", span) if data.truths else data.series.truth
     fields = {name: np.asarray(np.nan if v is None else v, float) for name, v in numbers.items()}
-    fields["reason"] = np.asarray(data.reasons, object)
-    fields["warning"] = np.asarray(stored.warning, object)
-    fields["replication"] = np.arange(data.total)
-    return {name: np.broadcast_to(field, data.total) for name, field in fields.items()}
+    fields["reason"] = np.asarray(data.reasons(span), object)
+    fields["warning"] = np.asarray(data.stored.field("warning", span), object)
+    fields["replication"] = np.arange(span.start, span.stop)
+    return {name: np.broadcast_to(field, span.stop - span.start) for name, field in fields.items()}
 
 
 def _frames(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from simstudy.analysis.sample import FEATURES, Sample
+from simstudy.analysis.sample import POWERS, Sample
 from simstudy.formula import Formula
 from simstudy.store.index import Series
 
@@ -35,7 +35,7 @@ class Smooth:
     def orders(self) -> dict[str, int]:
         """The highest moment that it takes of each variable."""
         found: dict[str, int] = {}
-        for feature in (FEATURES["z" if name == "location" else name] for name in self.features):
+        for feature in (POWERS["z" if name == "location" else name] for name in self.features):
             if feature.variable:
                 found[feature.variable] = max(found.get(feature.variable, 0), feature.order)
         return found

@@ -11,6 +11,7 @@ from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, sh
 from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.phrases import percent
 from simstudy.rounding import rounded
+from simstudy.store.spans import Span
 
 INTERVALS, PAIRS = 500, 1000
 
@@ -29,9 +30,9 @@ def zip_plot(view: StudyView) -> CaptionedFigure:
     for at, (axes, part) in enumerate(panels):
         (point,) = part.points
         sample = view.sample(point)
-        fields = {name: sample.fields[name] for name in ("se", "lower", "upper", "df")}
+        fields = {name: sample.whole(name) for name in ("se", "lower", "upper", "df")}
         ends = np.broadcast_arrays(*limits(sample.value, **fields, level=level), sample.value)
-        table = np.array(ends) - (sample.truth if sample.truths is None else sample.truths)
+        table = np.array(ends) - (sample.truth + sample.whole("truth"))
         lower, upper, error = table[:, ~np.isnan(table).any(0)][:, :INTERVALS]
         misses = (lower > 0) | (upper < 0)
         if (empty := lower > upper).any():
@@ -95,7 +96,8 @@ def paired(view: StudyView) -> CaptionedFigure:
     for at, (axes, part) in enumerate(panels):
         (point,) = part.points
         rival, mark = rivals[point.at], view.styles[point.series.estimator]
-        both = np.array([view.sample(each).stored.value[:PAIRS] for each in (rival, point)])
+        first = Span(0, PAIRS, {})
+        both = np.array([view.sample(each).stored.field("value", first) for each in (rival, point)])
         both = both[:, np.isfinite(both).all(0)]
         truths = [rival.series.truth, point.series.truth]
         windows = [window_of([each], [truth]) for each, truth in zip(both, truths, strict=True)]

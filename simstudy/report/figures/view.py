@@ -7,8 +7,9 @@ from typing import Any
 
 from simstudy.analysis.cells import samples_of
 from simstudy.analysis.findings import Findings, param_column
+from simstudy.analysis.passes import Passes, intersection
 from simstudy.analysis.sample import Sample
-from simstudy.analysis.series_data import SeriesData, intersection
+from simstudy.analysis.series_data import SeriesData
 from simstudy.errors import listed
 from simstudy.report.descriptions import assignments, params_of
 from simstudy.report.figures.style import COLOURS, Theme, estimator_style
@@ -165,7 +166,7 @@ class StudyView:
         columns = [(series.source, series.column)]
         columns += [(series.truth_source, series.target)] if series.truth_source else []
         stored, *truths = findings.store.read(point.cell.key, columns, count)
-        return SeriesData(series, stored, findings.index.level, truths[0].value if truths else None)
+        return SeriesData(series, stored, findings.index.level, Passes(count), *truths[:1])
 
     def others(self, *used: str | None) -> list[str]:
         """The dimensions that make panels when these are used within one; facets go last."""

@@ -1,0 +1,130 @@
+"""The sums of products of a long sample's features, and its probes, in one compiled pass."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.analysis.long_sample import LongSample
+from simstudy.analysis.sample import POWERS, SCALED
+from simstudy.store.spans import Span
+
+BULK = 4096
+"""About this many evenly spaced replications stand for those that are not extreme."""
+EXTREMES = 256
+"""This many of the least and of the greatest values of each variable are extreme."""
+
+
+def scan_long(
+    sample: LongSample,
+    features: Sequence[str],
+    together: Collection[Sequence[str]],
+    hits: Collection[str],
+) -> tuple[ndarray, ndarray, ndarray, ndarray]:
+    """The shifts of the features, the sums of their shifted products, the probes and their weights.
+
+    Products are taken only of features that are `together` in some statistic. The same pass counts
+    the true values of the features `hits`, and leaves the counts with the sample.
+    """
+    head = sample.head(1)[0]
+    shifts = np.array([np.mean(np.atleast_1d(head[name])[:BULK]) for name in features])
+    for (
+        name
+    ) in hits:  # whatever they need of the whole sample is found once, before the lanes start
+        head[name]
+    varying = [at for at, name in enumerate(features) if np.ndim(head[name])]
+    names = [features[at] for at in varying]
+    scan = _Scan(sample, names, shifts[varying], together, hits)
+    pilot = np.array([head[name][:BULK] for name in names]).T - shifts[varying]
+    scan.start_from(np.column_stack([pilot, head.place.start + np.arange(len(pilot))]))
+    sums, bulks, extremes, counts = zip(*sample.passes.in_lanes(scan.lane), strict=True)
+    sample.hits.update({name: sum(each[name] for each in counts) for name in hits})
+
+    bulk, extreme = np.concatenate(bulks), scan.extreme_among(np.concatenate(extremes))
+    for at in scan.watched:
+        if len(bulk):
+            sample.glimpses[SCALED[names[at]].variable] = bulk[:, at], extreme[:, at].max()
+    bulk = bulk[~np.isin(bulk[:, -1], extreme[:, -1])]
+    k, probes = len(features), np.zeros((len(features), len(bulk) + len(extreme)))
+    probes[varying] = np.concatenate([bulk, extreme])[:, :-1].T
+    weights = np.ones(probes.shape[1])
+    weights[: len(bulk)] += (sample.count - len(weights)) / max(len(bulk), 1)
+    products = np.zeros((k + 1, k))
+    products[np.ix_([*varying, k], varying)] = sum(sums)
+    products[:k] += np.triu(products[:k], 1).T
+    return shifts[:, None], products, probes, weights
+
+
+class _Scan:
+    """What the lanes have in common. A probe is a row of shifted features, and then its number."""
+
+    def __init__(
+        self,
+        sample: LongSample,
+        names: Sequence[str],
+        shifts: ndarray,
+        together: Collection[Sequence[str]],
+        hits: Collection[str],
+    ) -> None:
+        self.sample, self.hits, self.spacing = sample, hits, max(sample.count // BULK, 1)
+        powers = [POWERS[name] for name in names]
+        scaled = [SCALED[each.of] for each in powers]
+        self.columns = list(dict.fromkeys(each.raw for each in scaled))
+        self.sources = np.array([self.columns.index(each.raw) for each in scaled])
+        self.recipes = np.array(
+            [
+                (each.origin(sample), 1 / each.unit(sample), power.order, shift, -np.inf, np.inf)
+                for each, power, shift in zip(scaled, powers, shifts, strict=True)
+            ]
+        )
+        self.watched = [at for at, power in enumerate(powers) if power.watched]
+        pairs = [
+            (a, b)
+            for a, b in combinations(range(len(names)), 2)
+            if any(names[a] in group and names[b] in group for group in together)
+        ]
+        self.pairs = np.array(pairs, np.int64).reshape(-1, 2)
+
+    def start_from(self, pilot: ndarray) -> None:
+        """Set the first cuts from some probes, so that few of the replications lie beyond them."""
+        self.first_extremes = self.extreme_among(pilot, self.recipes)
+
+    def extreme_among(self, probes: ndarray, recipes: ndarray | None = None) -> ndarray:
+        """The probes that are extreme in some variable. It moves the cuts of `recipes` to them."""
+        probes = probes[np.unique(probes[:, -1], return_index=True)[1]]
+        keep = np.zeros(len(probes), bool)
+        for at in self.watched:
+            if len(probes) <= 2 * EXTREMES:
+                cuts, keep[:] = (np.inf, -np.inf), True
+            else:
+                order = probes[:, at].argpartition([EXTREMES - 1, -EXTREMES])
+                keep[order[:EXTREMES]] = keep[order[-EXTREMES:]] = True
+                cuts = probes[order[EXTREMES - 1], at], probes[order[-EXTREMES], at]
+            if recipes is not None:
+                recipes[at, 4:] = cuts
+        return probes[keep]
+
+    def lane(self, spans: Iterator[Span]) -> tuple[ndarray, ndarray, ndarray, Counter[str]]:
+        """A lane's sums of products, its evenly spaced probes, its extreme ones, and its hits."""
+        k, recipes, counts = len(self.sources), self.recipes.copy(), Counter[str]()
+        products, found = np.zeros((k + 1, k)), np.empty((0, k + 1))
+        bulk, extremes, waiting = [found.copy()], [self.first_extremes], 0
+        for span in spans:
+            chunk = self.sample.chunk(span)
+            columns = [kernels.scans.frozen(chunk[name]) for name in self.columns]
+            if len(found) < len(columns[0]):
+                found = np.empty((span.stop - span.start, k + 1))
+            # numba compiles the loop anew for each length of the tuple.
+            columns += columns[:1] * (len(SCALED) - len(columns))
+            recipe = (tuple(columns), self.sources, recipes, self.pairs)
+            size = kernels.scans.add_products(*recipe, products, span.start, self.spacing, found)
+            extremes.append(new := found[:size].copy())
+            bulk.append(new[new[:, -1] % self.spacing == 0])
+            if (waiting := waiting + size) > 4 * EXTREMES * len(self.watched):
+                extremes, waiting = [self.extreme_among(np.concatenate(extremes), recipes)], 0
+            for name in self.hits:
+                counts[name] += int(np.count_nonzero(chunk[name]))
+        return products, np.concatenate(bulk), np.concatenate(extremes), counts

@@ -1,0 +1,277 @@
+"""Exact order statistics of more values than memory holds.
+
+One pass keeps the values in a few windows, around the ranks that are sure to be wanted, and narrows
+the windows as it goes (Munro and Paterson's selection). Any other rank takes further passes, and so
+does one that a window lost because the values came in no random order.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.analysis.passes import Passes
+from simstudy.store.spans import Span
+
+WINDOWS = 3
+"""The number of windows that the kernel sifts for."""
+MARGIN = 5
+"""A window reaches this many standard errors beyond the ranks that it is for."""
+LIMITS = 5
+"""The window of a quantile holds its confidence limits up to this normal quantile."""
+SUBSAMPLE = 2**14
+"""About this many evenly spaced values are kept, to give the rough shape of the distribution."""
+BATCH = 2**20
+"""A further pass sorts this many values at a time."""
+COLLECTED = 2**19
+"""A further pass keeps up to this many values."""
+SPLITS = 2**16
+"""Gaps that hold more than `COLLECTED` values are cut at this many of them, or more."""
+
+Shares = tuple[float, float]
+"""A range of ranks, as shares of the number of values."""
+
+
+def around(probability: float, count: int) -> Shares:
+    """The ranks of a quantile and its confidence limits."""
+    reach = (LIMITS * math.sqrt(probability * (1 - probability) * count) + 2) / count
+    return max(probability - reach, 0), min(probability + reach, 1)
+
+
+def ends(size: int, count: int) -> list[Shares]:
+    """The ranks of the `size` smallest values, and of as many of the largest."""
+    share = min(size / count, 1)
+    return [(0, share), (1 - share, 1)]
+
+
+class Knots(NamedTuple):
+    """Some of the values in rising order, with how many are `below` each, and `through` it."""
+
+    values: ndarray
+    below: ndarray
+    through: ndarray
+
+
+def _joined(knots: Sequence[Knots]) -> Knots:
+    values, below, through = map(np.concatenate, zip(*knots, strict=True))
+    order = values.argsort(kind="stable")
+    order = order[_firsts(values[order])]
+    return Knots(values[order], below[order], through[order])
+
+
+def _firsts(ordered: ndarray) -> ndarray:
+    """Where each distinct value first occurs."""
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return np.flatnonzero(is_first)
+
+
+def _tallied(tallies: Sequence[tuple[ndarray, ndarray]]) -> tuple[ndarray, ndarray]:
+    """The distinct values and their counts, from several such pairs."""
+    values, counts = map(np.concatenate, zip(*tallies, strict=True))
+    order = values.argsort(kind="stable")
+    values = values[order]
+    firsts = _firsts(values)
+    return values[firsts], np.add.reduceat(counts[order], firsts)
+
+
+class Sieve:
+    """The values of one lane that lie in some windows, and how many lie below each window.
+
+    With an `origin`, the values are the distances from it of those that are added.
+    """
+
+    def __init__(self, shares: Sequence[Shares], count: int, origin: float = math.nan) -> None:
+        self.shares, self.origin, self.seen = shares, origin, 0
+        self.lows, self.highs = np.full((2, WINDOWS), np.nan)
+        self.lows[: len(shares)], self.highs[: len(shares)] = -np.inf, np.inf
+        self.below = np.zeros(WINDOWS, np.int64)
+        self.values, self.counts = np.empty(0), np.empty(0, np.int64)
+        self.stride, self.subsample = max(count // SUBSAMPLE, 1), [np.empty(0)]
+        self._waiting: list[ndarray] = []
+        self._room = 0
+
+    def add(self, values: ndarray) -> None:
+        """Take the next values, none of which is NaN."""
+        values = kernels.scans.frozen(values)
+        inside = kernels.scans.sift(values, self.origin, self.lows, self.highs, self.below)
+        self._waiting.append(inside)
+        self.subsample.append(values[-self.seen % self.stride :: self.stride].copy())
+        self.seen += len(values)
+        self._room -= len(inside)
+        if self._room < 0:
+            self.narrow()
+
+    def narrow(self) -> None:
+        """Shrink each window to the values that may yet have the ranks that it is for."""
+        new = np.unique(np.concatenate([np.empty(0), *self._waiting]), return_counts=True)
+        self.values, self.counts = _tallied([(self.values, self.counts), new])
+        self._waiting, keep = [], np.zeros(len(self.values), bool)
+        for at, (first, last) in enumerate(self.shares):
+            members = self.members(self.lows[at], self.highs[at])
+            values, through = self.values[members], self.counts[members].cumsum() + self.below[at]
+            if not len(values):
+                continue
+            lowest, highest = self._rank(first, -1), self._rank(last, 1)
+            start, stop = np.minimum(through.searchsorted([lowest, highest]), len(values) - 1)
+            if start:
+                self.lows[at], self.below[at] = values[start], through[start - 1]
+            if highest < through[-1]:
+                self.highs[at] = values[stop]
+            keep[members.start + start : members.start + stop + 1] = True
+        self.values, self.counts = self.values[keep], self.counts[keep]
+        self._room = 3 * len(self.values) + 1000
+
+    def _rank(self, share: float, side: int) -> float:
+        """The furthest rank among the values so far of the one that will end at this share."""
+        noise = math.sqrt(share * (1 - share) * self.seen)
+        return share * self.seen + side * MARGIN * (noise + MARGIN)
+
+    def members(self, low: float, high: float) -> slice:
+        return slice(self.values.searchsorted(low), self.values.searchsorted(high, "right"))
+
+
+def _knots_of(sieves: Sequence[Sieve]) -> Knots:
+    """The values in the part of each window that all the lanes have kept."""
+    found = [Knots(np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))]
+    for at in range(len(sieves[0].shares)):
+        low, high = max(s.lows[at] for s in sieves), min(s.highs[at] for s in sieves)
+        if low > high:
+            continue
+        below, tallies = 0, []
+        for sieve in sieves:
+            members = sieve.members(low, high)
+            passed = slice(sieve.values.searchsorted(sieve.lows[at]), members.start)
+            below += sieve.below[at] + sieve.counts[passed].sum()
+            tallies.append((sieve.values[members], sieve.counts[members]))
+        values, counts = _tallied(tallies)
+        through = below + counts.cumsum()
+        found.append(Knots(values, through - counts, through))
+    return _joined(found)
+
+
+class OrderStatistics:
+    """Some values as if they were a sorted array. `read` gives those of a span, in any order.
+
+    `sieves` are from a first pass, one for each lane, and have been narrowed at its end.
+    """
+
+    def __init__(
+        self, passes: Passes, read: Callable[[Span], ndarray], sieves: Sequence[Sieve]
+    ) -> None:
+        self._passes, self._read = passes, read
+        self._count = sum(sieve.seen for sieve in sieves)
+        self.knots = _knots_of(sieves)
+        self._subsample = np.concatenate([each for s in sieves for each in s.subsample])
+        if not math.isnan(origin := sieves[0].origin):
+            self._subsample = np.abs(self._subsample - origin)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def subsample(self) -> ndarray:
+        """The values of some evenly spaced replications, sorted."""
+        return np.sort(self._subsample)
+
+    def __getitem__(self, ranks: Any) -> Any:
+        """The value that has so many before it; or those of a slice or an array of ranks."""
+        if isinstance(ranks, slice):
+            ranks = np.arange(*ranks.indices(self._count))
+        ranks = np.asarray(ranks) % self._count
+        if len(self._gaps_with(ranks)):
+            # One rank seldom comes alone: those of its confidence limits follow.
+            reach = 0 if ranks.ndim else int(LIMITS * math.sqrt(self._count))
+            near = ranks.reshape(-1, 1) + np.arange(-reach, reach + 1)
+            self._find(near.ravel().clip(0, self._count - 1))
+        return self.knots.values[self.knots.through.searchsorted(ranks, "right")]
+
+    def searchsorted(self, points: Any) -> ndarray:
+        """How many of the values are below each of a few points."""
+        points, (values, below, through) = np.asarray(points), self.knots
+        at = values.searchsorted(points)
+        most, least = np.append(below, self._count)[at], np.append(0, through)[at]
+        if ((most == least) | (np.append(values, np.nan)[at] == points)).all():
+            return most
+
+        def counts(span: Span) -> ndarray:
+            return np.count_nonzero(self._read(span) < points[:, None], axis=1)
+
+        return self._passes.sum(counts)
+
+    def _gaps_with(self, ranks: ndarray) -> ndarray:
+        """The gaps that hold any of these ranks. Gap i lies just below knot i."""
+        at = self.knots.through.searchsorted(ranks.ravel(), "right")
+        unknown = at == len(self.knots.below)
+        unknown[~unknown] = self.knots.below[at[~unknown]] > ranks.ravel()[~unknown]
+        return np.unique(at[unknown])
+
+    def _find(self, ranks: ndarray) -> None:
+        """Add knots for some ranks. Of the others that turn up, few enough stay to bound memory."""
+        before = self.knots
+        while len(gaps := self._gaps_with(ranks)):
+            self.split(gaps)
+        wanted = self.knots.through.searchsorted(ranks, "right")
+        spaced = np.arange(0, len(self.knots.values), len(self.knots.values) // SPLITS + 1)
+        kept = np.union1d(wanted, spaced)
+        self.knots = _joined([before, Knots(*(each[kept] for each in self.knots))])
+
+    def split(self, gaps: ndarray) -> None:
+        """Add knots within some gaps, which are in order: all their values, if those are few."""
+        values, below, through = self.knots
+        lows, highs = np.append(np.nan, values)[gaps], np.append(values, np.nan)[gaps]
+        before = np.append(0, through)[gaps]
+        sizes = np.append(below, self._count)[gaps] - before
+        total = int(sizes.sum())
+        step = 1 if total <= COLLECTED else -(-total // min(SPLITS + 16 * len(gaps), COLLECTED))
+
+        def members(ordered: ndarray) -> ndarray:
+            # NaN stands for no bound, and sorts after everything.
+            starts = np.where(np.isnan(lows), 0, ordered.searchsorted(lows, "right"))
+            lengths = ordered.searchsorted(highs) - starts
+            reached = lengths.cumsum()
+            picks = np.arange(0, reached[-1], step)
+            return ordered[
+                picks + (starts + lengths - reached)[reached.searchsorted(picks, "right")]
+            ]
+
+        lanes = self._passes.in_lanes(lambda spans: [*map(members, self._sorted_batches(spans))])
+        new, counts = np.unique(np.concatenate([*chain(*lanes)]), return_counts=True)
+        if step == 1:
+            outside = before - (sizes.cumsum() - sizes)
+            reached = counts.cumsum()
+            reached += outside[sizes.cumsum().searchsorted(reached)]
+            self.knots = _joined([self.knots, Knots(new, reached - counts, reached)])
+            return
+
+        def ranks(ordered: ndarray) -> ndarray:
+            return np.array([ordered.searchsorted(new), ordered.searchsorted(new, "right")])
+
+        counted = self._passes.in_lanes(lambda spans: sum(map(ranks, self._sorted_batches(spans))))
+        self.knots = _joined([self.knots, Knots(new, *np.asarray(sum(counted)))])
+
+    def _sorted_batches(self, spans: Iterator[Span]) -> Iterator[ndarray]:
+        batch, size = np.empty(min(BATCH, self._count)), 0
+        for values in map(self._read, spans):
+            if size + len(values) > len(batch):
+                batch[:size].sort()
+                yield batch[:size]
+                size = 0
+            batch[size : size + len(values)] = values
+            size += len(values)
+        batch[:size].sort()
+        yield batch[:size]
+
+
+Ordered = ndarray | OrderStatistics
+"""Values in rising order."""
+
+
+def count_between(ordered: Ordered, low: float, high: float) -> int:
+    """How many of some ordered values lie from `low` to `high`, of which `high` is finite."""
+    first, last = ordered.searchsorted([low, math.nextafter(high, math.inf)])
+    return int(last - first)

@@ -1,0 +1,124 @@
+"""Passes over the replications of a cell, and sets of those replications.
+
+A cell that is held in memory is one span. A long one is cut into spans and lanes by position alone,
+so no result depends on the number of threads or on how the store was filled.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from functools import reduce
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.store.spans import Span
+
+IN_MEMORY = 2**19
+"""Up to this many replications, a series is held and sorted whole, which needs no compiled code."""
+SPAN = 2**16
+"""Long enough that Python's share of the time is small, and short enough for the CPU's cache."""
+LANE, MOST_LANES = 2**22, 16
+"""Each lane has some fixed cost, so there are more than two only if each has this many rows."""
+
+T = TypeVar("T")
+
+_thread = threading.local()
+
+
+class Subset(NamedTuple):
+    """Some of a cell's replications, as one bit for each."""
+
+    bits: bytes
+    size: int
+
+    def mask(self, span: Span) -> ndarray:
+        """Which replications of a span it has. The span starts at a multiple of 8."""
+        packed = np.frombuffer(self.bits, np.uint8, offset=span.start // 8)
+        return np.unpackbits(packed, count=span.stop - span.start).view(bool)
+
+
+Rows = Subset | None
+"""None stands for all of the replications, which is usual and saves time."""
+
+
+def intersection(subsets: Iterable[Rows]) -> Rows:
+    """The replications that are in every subset."""
+    distinct = {each for each in subsets if each is not None}
+    if len(distinct) <= 1:
+        return next(iter(distinct), None)
+    bits = reduce(np.bitwise_and, (np.frombuffer(each.bits, np.uint8) for each in distinct))
+    return Subset(bits.tobytes(), int(np.bitwise_count(bits).sum()))
+
+
+def padded(values: ndarray, rows: Rows, span: Span) -> ndarray:
+    """The values of those replications of a span that are in `rows`, with zeros for the others."""
+    if rows is None:
+        return values
+    everywhere = np.zeros(span.stop - span.start, values.dtype)
+    everywhere[rows.mask(span)] = values
+    return everywhere
+
+
+class Passes:
+    """The way through `total` replications. The threads of `pool` share the lanes of a long one."""
+
+    def __init__(self, total: int, pool: Executor | None = None) -> None:
+        self.total, self.pool, self.is_long = total, pool, total > IN_MEMORY
+
+    def spans(self, start: int = 0, stop: int | None = None) -> Iterator[Span]:
+        """The spans in order."""
+        stop = self.total if stop is None else stop
+        if not self.is_long:
+            return iter([Span(start, stop, {})])
+        decoded: dict[Any, Any] = {}
+        return (Span(at, min(at + SPAN, stop), decoded) for at in range(start, stop, SPAN))
+
+    def in_lanes(self, work: Callable[[Iterator[Span]], T]) -> list[T]:
+        """The results of `work` on each lane, which is a stretch of consecutive spans."""
+        if not self.is_long:
+            return [work(self.spans())]
+        lanes = min(max(self.total // LANE // 2 * 2, 2), MOST_LANES)
+        starts = [self.total * lane // lanes // SPAN * SPAN for lane in range(lanes)]
+
+        def in_turn(ends: tuple[int, int]) -> T:
+            with np.errstate(all="ignore"):
+                return work(self.spans(*ends))
+
+        def in_the_pool(ends: tuple[int, int]) -> T:
+            _thread.is_in_a_lane = True
+            return in_turn(ends)
+
+        ends = pairwise([*starts, self.total])
+        # A lane may need something that takes a pass, and must not wait for the pool that it is in.
+        if self.pool is None or hasattr(_thread, "is_in_a_lane"):
+            return list(map(in_turn, ends))
+        return list(self.pool.map(in_the_pool, ends))
+
+    def each(self, function: Callable[[Span], T]) -> list[T]:
+        """A small result for each span."""
+        lanes = self.in_lanes(lambda spans: [function(span) for span in spans])
+        return [result for lane in lanes for result in lane]
+
+    def sum(self, term: Callable[[Span], Any]) -> Any:
+        """The sum over the spans of a number, or of an array."""
+        return sum(self.in_lanes(lambda spans: sum(map(term, spans))))
+
+    def count(self, condition: Callable[[Span], ndarray]) -> int:
+        """How many replications meet a condition."""
+        return int(self.sum(lambda span: np.count_nonzero(condition(span))))
+
+    def rows_where(self, condition: Callable[[Span], ndarray]) -> Rows:
+        """The replications that meet a condition."""
+
+        def packed(span: Span) -> tuple[bytes, int]:
+            mask = condition(span)
+            return np.packbits(mask).tobytes(), int(np.count_nonzero(mask))
+
+        bits, sizes = zip(*self.each(packed), strict=True)
+        return None if sum(sizes) == self.total else Subset(b"".join(bits), sum(sizes))
+
+    def no_rows(self) -> Rows:
+        return Subset(bytes(-(-self.total // 8)), 0) if self.total else None

@@ -1,0 +1,74 @@
+"""One stored series, read a span at a time so that memory does not grow with its length."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.store.parts import GROUP_ROWS, MESSAGES, NUMBERS, Part
+from simstudy.store.spans import Span
+
+
+class SeriesReader:
+    """The `Fields` of one column of a source, in the first `count` replications of some parts.
+
+    Where a replication was tried more than once, the last attempt counts.
+    """
+
+    def __init__(self, parts: Iterable[Part], source: str, column: str, count: int) -> None:
+        own = (part for part in parts if source in part.sources and part.start < count)
+        self._parts = sorted(own, key=lambda part: part.attempt)
+        self._starts = np.array([part.start for part in self._parts])
+        self._stops = np.array([part.stop for part in self._parts])
+        self._source, self._column = source, column
+        self._stored = {
+            name
+            for name in NUMBERS + MESSAGES
+            if any((source, name, column) in part.places for part in self._parts)
+        }
+        self._stated_df = {part.sources[source].get("df") for part in self._parts} - {None}
+
+    def has(self, name: str) -> bool:
+        return name in self._stored or (name == "df" and bool(self._stated_df))
+
+    def surely_finite(self, name: str) -> bool:
+        key = (self._source, name, self._column)
+        unknown = [part for part in self._parts if key not in part.finite]
+        # A run begins with small parts, which are not worth a look unless the series is long.
+        return all(
+            key in part.places
+            and part.rows < GROUP_ROWS
+            and np.isfinite(part.read([key])[key]).all()
+            for part in unknown
+        )
+
+    def field(self, name: str, span: Span) -> Any:
+        if not self.has(name):
+            return None
+        if name not in self._stored and len(self._stated_df) == 1:
+            return next(iter(self._stated_df))
+        touched = np.flatnonzero((self._starts < span.stop) & (self._stops > span.start))
+        blank, found = None if name in MESSAGES else np.nan, None
+        for part in (self._parts[at] for at in touched):
+            start, stop = max(part.start, span.start), min(part.stop, span.stop)
+            piece: Any = blank
+            if (self._source, name, self._column) in part.places:
+                piece = self._decoded(part, name, span)[start - part.start : stop - part.start]
+                if len(touched) == 1 and len(piece) == span.stop - span.start:
+                    return piece
+            elif name == "df":
+                piece = part.sources[self._source].get("df", blank)
+            if found is None:
+                found = np.full(span.stop - span.start, blank)
+            found[start - span.start : stop - span.start] = piece
+        return np.full(span.stop - span.start, blank) if found is None else found
+
+    def _decoded(self, part: Part, field: str, span: Span) -> ndarray:
+        """A part's array. The span keeps it until the pass has gone beyond the part."""
+        name = (self._source, field, self._column)
+        if (key := (part.stop, id(part), name)) not in span.decoded:
+            for passed in [each for each in span.decoded if each[0] <= span.start]:
+                del span.decoded[passed]
+            span.decoded[key] = part.read([name])[name]
+        return span.decoded[key]
