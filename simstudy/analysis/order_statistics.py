@@ -23,7 +23,7 @@ MARGIN = 5
 """A window reaches this many standard errors beyond the ranks that it is for."""
 LIMITS = 5
 """The window of a quantile holds its confidence limits up to this normal quantile."""
-SUBSAMPLE = 2**14
+SUBSAMPLE = 2**15
 """About this many evenly spaced values are kept, to give the rough shape of the distribution."""
 BATCH = 2**20
 """A further pass sorts this many values at a time."""

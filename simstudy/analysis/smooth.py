@@ -180,7 +180,9 @@ def _in_units(
 
 def _understatement(statistic: Smooth, sample: Sample) -> float:
     """The factor by which the tails suggest that a spread is more skewed than this run shows."""
-    weights = [sample.tails(each).weight for each, order in statistic.orders.items() if order == 2]
+    weights = [
+        sample.tails(each).rough_weight for each, order in statistic.orders.items() if order == 2
+    ]
     weight = max((each for each in weights if each > MODERATE_WEIGHT), default=MODERATE_WEIGHT)
     return min(weight, LONG_TAILS[2].weight) / MODERATE_WEIGHT
 
@@ -236,8 +238,7 @@ def _obstacle_to_limits(statistic: Smooth, sample: Sample, found: Measured) -> s
         most = LONG_TAILS[min(order, 3)]
         if abs(found.quantity.skewness) <= most.skewness and sample.count >= most.fewest:
             continue
-        tails = sample.tails(variable)
-        if tails.weight > most.weight or tails.outer_shape > most.shape:
+        if sample.tails(variable).are_longer(most.weight, most.shape):
             return "the tails are too long for limits, and the mcse may be too small"
     return ""
 

@@ -27,8 +27,9 @@ LIGHT = 1.9
 enough to need no fit."""
 THINNED = 1500
 """This many evenly spaced order statistics stand for a sample in the fit to its outer fifth."""
-CLEAR_MARGIN = 0.2
-"""The outer shape of a long sample's subsample is within this of the whole's: 8 standard errors."""
+CLEAR_MARGIN, CLEAR_FACTOR = 0.15, 1.25
+"""The outer shape of a long sample's subsample is within this margin of the whole's, and its weight
+within this factor. Both are 6 standard errors or more."""
 
 
 @dataclass
@@ -46,6 +47,34 @@ class Tails:
 
     def reason(self, order: int) -> str:
         return self.for_means if order == 1 else self.for_spreads
+
+    def are_longer(self, weight: float, shape: float) -> bool:
+        """Whether they exceed this `weight` or this `outer_shape`.
+
+        A long sample is spared the passes for those if its subsample leaves no doubt.
+        """
+        if isinstance(self.ordered, OrderStatistics):
+            rough = self._rough
+            if rough.are_longer(weight * CLEAR_FACTOR, shape + CLEAR_MARGIN):
+                return True
+            if rough.weight < weight / CLEAR_FACTOR and rough.outer_shape < shape - CLEAR_MARGIN:
+                return False
+        return self.weight > weight or self.outer_shape > shape
+
+    def is_clearly_below(self, shape: float) -> bool:
+        """Whether they are a long sample's, whose subsample shows `outer_shape` to be less."""
+        is_long = isinstance(self.ordered, OrderStatistics)
+        return is_long and self._rough.outer_shape < shape - CLEAR_MARGIN
+
+    @property
+    def rough_weight(self) -> float:
+        """The `weight`; for a long sample that of its subsample, which is within a few percent."""
+        return (self._rough if isinstance(self.ordered, OrderStatistics) else self).weight
+
+    @cached_property
+    def _rough(self) -> "Tails":
+        assert isinstance(self.ordered, OrderStatistics)
+        return Tails(self.ordered.subsample)
 
     @cached_property
     def outer_shape(self) -> float:
@@ -138,22 +167,15 @@ def tails_of(ordered: Ordered) -> Tails:
         found.for_means = found.for_spreads = _reason(shape)
     elif shape > 0.25 + 2.5 * noise:
         found.for_spreads = _reason(shape)
-    elif count >= 1000 and not _is_clearly_within(
-        ordered, shape, most := min(0.49 - 3.5 * noise, 0.36)
-    ):
+    elif count >= 1000:
+        most = min(0.49 - 3.5 * noise, 0.36)
+        if shape <= most and found.is_clearly_below(2 * most - shape):
+            return found
         pooled = shape if math.isnan(found.outer_shape) else (shape + found.outer_shape) / 2
         found.may_lack_variance = pooled > most
         if pooled > 0.5:
             found.for_means = found.for_spreads = _reason(pooled)
     return found
-
-
-def _is_clearly_within(ordered: Ordered, shape: float, most: float) -> bool:
-    """Whether the pooled shape is surely under `most`, which spares a long sample some passes."""
-    if not isinstance(ordered, OrderStatistics) or shape > most:
-        return False
-    rough = Tails(ordered.subsample).outer_shape
-    return (shape + rough + CLEAR_MARGIN) / 2 < most
 
 
 def _excesses(ordered: Ordered, size: int, fewest_steps: int) -> ndarray:

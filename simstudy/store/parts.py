@@ -11,6 +11,7 @@ import re
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ NUMBERS = ("value", "se", "lower", "upper", "p_value", "df")
 MESSAGES = ("reason", "warning")
 FILE_NAME = re.compile(r"(\d{10})-(\d{10})-([0-9a-f]{16}|[0-9a-f]{8})\.parquet")
 GROUP_ROWS = 2**14
+PAGE_BYTES = 2**30
+"""A column of a row group is one page, unless it is longer than this."""
 
 Name = tuple[str, str, str]
 """The source, the field and the source's name for the target."""
@@ -48,6 +51,8 @@ class Part:
     places: dict[Name, int] = field(default_factory=dict)
     finite: set[Name] = field(default_factory=set)
     """The arrays that are known to hold only finite numbers."""
+    has_single_pages: bool = False
+    """Whether each column of each row group of the file is one page, with its numbers in a row."""
 
     def __post_init__(self) -> None:
         order: dict[tuple[str, str], int] = {}
@@ -91,9 +96,41 @@ class Part:
                     found[name] = columns[name[1]][first : first + self.rows]
         return found
 
+    def read_rows(self, name: Name, start: int, stop: int) -> ndarray | None:
+        """Some rows of one array, or None if they cannot be had without a `read` of all of it."""
+        if self.arrays is not None:
+            return self.arrays[name][start:stop]
+        if (offset := self._offsets.get(name)) is None:
+            return None
+        numbers = np.empty(stop - start, "<f8")
+        with open(str(self.path), "rb") as file:
+            file.seek(offset + 8 * start)
+            return numbers if file.readinto(numbers.data) == numbers.nbytes else None
+
+    @cached_property
+    def _offsets(self) -> dict[Name, int]:
+        """Where in the file each array of numbers starts, for those that lie there as they are.
+
+        Reading from there is four times as fast as decoding. A plain page ends with its numbers,
+        and has none for a series that lacks the field.
+        """
+        if not self.has_single_pages:
+            return {}
+        metadata = pq.read_metadata(self.path)
+        columns, ends, offsets = metadata.schema.names, dict[tuple[int, str], int](), {}
+        for name in sorted(self.places, key=self.places.__getitem__, reverse=True):
+            if name[1] in NUMBERS:
+                group = self.places[name] // self.series_in_a_group
+                if (group, name[1]) not in ends:
+                    column = metadata.row_group(group).column(columns.index(name[1]))
+                    ends[group, name[1]] = column.data_page_offset + column.total_compressed_size
+                offsets[name] = ends[group, name[1]] = ends[group, name[1]] - 8 * self.rows
+        return offsets
+
     def save(self, folder: Path) -> None:
         """The name holds the range, and a checksum of the whole file."""
         stem = f"{self.start:010}-{self.stop:010}"
+        self.has_single_pages = 8 * self.rows < PAGE_BYTES // 2
         with drafted(folder / f"{stem}-{os.urandom(4).hex()}.parquet") as draft:
             # Dictionaries and compression would cost more than simulating small samples does.
             with pa.OSFile(str(draft), "wb") as sink:
@@ -104,6 +141,8 @@ class Part:
                     use_dictionary=list(MESSAGES),
                     write_statistics=False,
                     write_batch_size=1 << 16,
+                    data_page_size=PAGE_BYTES,
+                    max_rows_per_page=PAGE_BYTES,
                     row_group_size=self.rows * self.series_in_a_group,
                 )
             self.path = draft.replace(folder / f"{stem}-{_checksum(draft)}.parquet")
@@ -123,6 +162,7 @@ class Part:
                 fields.append(pa.field(name, kind, nullable=absent > 0 or name in MESSAGES))
         about = {
             "sources": self.sources,
+            "single_pages": self.has_single_pages,
             "series": [[*key, list(own)] for key, own in series.items()],
         }
         return pa.table(columns, schema=pa.schema(fields, metadata={"simstudy": json.dumps(about)}))
@@ -141,7 +181,9 @@ class Part:
             for at, (source, target, names) in enumerate(about["series"])
             for name in names
         }
-        return cls(int(start), int(stop), about["sources"], None, path, places)
+        part = cls(int(start), int(stop), about["sources"], None, path, places)
+        part.has_single_pages = about.get("single_pages", False)
+        return part
 
     def without(self, sources: set[str]) -> "Part":
         names = [name for name in self.places if name[0] not in sources]

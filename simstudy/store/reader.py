@@ -9,6 +9,9 @@ from numpy import ndarray
 from simstudy.store.parts import GROUP_ROWS, MESSAGES, NUMBERS, Part
 from simstudy.store.spans import Span
 
+FEW_PARTS = 32
+"""Small parts are not known to be finite. Up to this many, a look at them is cheaper than a pass."""
+
 
 class SeriesReader:
     """The `Fields` of one column of a source, in the first `count` replications of some parts.
@@ -35,12 +38,10 @@ class SeriesReader:
     def surely_finite(self, name: str) -> bool:
         key = (self._source, name, self._column)
         unknown = [part for part in self._parts if key not in part.finite]
-        # A run begins with small parts, which are not worth a look unless the series is long.
+        if len(unknown) > FEW_PARTS or any(key not in part.places for part in unknown):
+            return False
         return all(
-            key in part.places
-            and part.rows < GROUP_ROWS
-            and np.isfinite(part.read([key])[key]).all()
-            for part in unknown
+            part.rows < GROUP_ROWS and np.isfinite(part.read([key])[key]).all() for part in unknown
         )
 
     def field(self, name: str, span: Span) -> Any:
@@ -48,13 +49,13 @@ class SeriesReader:
             return None
         if name not in self._stored and len(self._stated_df) == 1:
             return next(iter(self._stated_df))
-        touched = np.flatnonzero((self._starts < span.stop) & (self._stops > span.start))
+        touched = ((self._starts < span.stop) & (self._stops > span.start)).nonzero()[0].tolist()
         blank, found = None if name in MESSAGES else np.nan, None
-        for part in (self._parts[at] for at in touched):
+        for part in map(self._parts.__getitem__, touched):
             start, stop = max(part.start, span.start), min(part.stop, span.stop)
             piece: Any = blank
             if (self._source, name, self._column) in part.places:
-                piece = self._decoded(part, name, span)[start - part.start : stop - part.start]
+                piece = self._rows(part, name, start - part.start, stop - part.start, span)
                 if len(touched) == 1 and len(piece) == span.stop - span.start:
                     return piece
             elif name == "df":
@@ -64,11 +65,13 @@ class SeriesReader:
             found[start - span.start : stop - span.start] = piece
         return np.full(span.stop - span.start, blank) if found is None else found
 
-    def _decoded(self, part: Part, field: str, span: Span) -> ndarray:
-        """A part's array. The span keeps it until the pass has gone beyond the part."""
+    def _rows(self, part: Part, field: str, start: int, stop: int, span: Span) -> ndarray:
+        """Some rows of a part. An array that is decoded whole is kept until the pass leaves it."""
         name = (self._source, field, self._column)
+        if (rows := part.read_rows(name, start, stop)) is not None:
+            return rows
         if (key := (part.stop, id(part), name)) not in span.decoded:
             for passed in [each for each in span.decoded if each[0] <= span.start]:
                 del span.decoded[passed]
             span.decoded[key] = part.read([name])[name]
-        return span.decoded[key]
+        return span.decoded[key][start:stop]
