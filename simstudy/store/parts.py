@@ -100,10 +100,10 @@ class Part:
         """Some rows of one array, or None if they cannot be had without a `read` of all of it."""
         if self.arrays is not None:
             return self.arrays[name][start:stop]
-        if (offset := self._offsets.get(name)) is None:
+        if self.path is None or (offset := self._offsets.get(name)) is None:
             return None
         numbers = np.empty(stop - start, "<f8")
-        with open(str(self.path), "rb") as file:
+        with self.path.open("rb") as file:
             file.seek(offset + 8 * start)
             return numbers if file.readinto(numbers.data) == numbers.nbytes else None
 

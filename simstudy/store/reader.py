@@ -10,7 +10,7 @@ from simstudy.store.parts import GROUP_ROWS, MESSAGES, NUMBERS, Part
 from simstudy.store.spans import Span
 
 FEW_PARTS = 32
-"""Small parts are not known to be finite. Up to this many, a look at them is cheaper than a pass."""
+"""Small parts are not known to be finite. A look at up to this many is cheaper than a pass."""
 
 
 class SeriesReader:
