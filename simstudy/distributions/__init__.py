@@ -20,7 +20,7 @@ ALIASES |= {"chisq": "chi2", "log_normal": "lognormal"}
 
 
 def canonical(name: str) -> str:
-    """A name as the catalogue spells it, however it was capitalised or hyphenated."""
+    """Return a name as the catalogue spells it, however it was capitalised or hyphenated."""
     key = name.strip().lower().replace("-", "_").replace(" ", "_")
     return ALIASES.get(key, key)
 
@@ -32,7 +32,7 @@ def names() -> list[str]:
 
 
 def find(name: str, given: Collection[str] = ()) -> Distribution:
-    """The distribution of one of the `names`, or that of its `VARIANTS` whose param is `given`."""
+    """Return the distribution of this name, or the one of its `VARIANTS` whose param is `given`."""
     module = import_module(f"{__name__}.{name}")
     variants = getattr(module, "VARIANTS", {})
     return next((variants[param] for param in given if param in variants), module.DISTRIBUTION)

@@ -7,7 +7,9 @@ LOG_ROOT_2PI = "log(2 * pi) / 2"
 
 
 def log1p_over(c: str, z: str, terms: int = 7, within: float = 1e-3) -> str:
-    """log(1 + c·z) / c, which is z at c = 0. Near there its derivatives cancel, so it is a series.
+    """Return a formula for log(1 + c·z) / c, which is z at c = 0.
+
+    Near there its derivatives cancel, so it is a series.
 
     `c` is a name with or without a minus sign, and `z` a name, a call or a formula in parentheses.
     """
@@ -18,5 +20,5 @@ def log1p_over(c: str, z: str, terms: int = 7, within: float = 1e-3) -> str:
 
 
 def log_choose(total: str, chosen: str) -> str:
-    """The logarithm of a binomial coefficient."""
+    """Return a formula for the logarithm of a binomial coefficient."""
     return f"(-log({total} + 1) - lbeta({total} - ({chosen}) + 1, {chosen} + 1))"

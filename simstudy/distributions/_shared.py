@@ -10,19 +10,19 @@ from numpy import ndarray
 from simstudy.model import Params, Population
 
 Numbers = float | ndarray
-"""One number for all the draws, or an array that broadcasts to rows × n."""
+"""This is one number for all the draws, or an array that broadcasts to rows × n."""
 
 ALL_EQUAL = "the observations are all equal, so the maximum is at infinity"
 NOT_POSITIVE = "an observation is not above 0"
 
 
 def on_a_bound(param: str, bound: float) -> str:
-    """The warning for an MLE at an end of its range, in the words of the general fitter."""
+    """Return the warning for an MLE at an end of its range, in the words of the general fitter."""
     return f"the maximum is on a bound: {param} → {bound:g}"
 
 
 def same_value(param: str, *others: str) -> dict[str, str]:
-    """Advice for the names that other conventions give a param."""
+    """Return the hints for `others`, which are names that other conventions give a param."""
     return dict.fromkeys(others, f"use {param}, with the same value")
 
 
@@ -30,17 +30,17 @@ LOC_AND_SCALE_HINTS = same_value("loc", "mu", "location", "μ") | same_value("sc
 
 
 def scale_of_loc(params: Params) -> Mapping[str, float]:
-    """The natural unit of a location is the scale."""
+    """Return the natural unit of `loc`, which is the scale."""
     return {"loc": params.get("scale") or 1.0}
 
 
 def any_array(*values: Numbers) -> bool:
-    """Whether some of a sampler's params differ between its draws."""
+    """Return whether some of a sampler's params differ between its draws."""
     return any(isinstance(value, ndarray) for value in values)
 
 
 def shifted(x: ndarray, loc: Numbers, scale: Numbers) -> ndarray:
-    """loc + scale · x, in place."""
+    """Overwrite x with loc + scale · x, and return it."""
     if any_array(scale) or scale != 1:
         x *= scale
     if any_array(loc) or loc != 0:
@@ -49,7 +49,7 @@ def shifted(x: ndarray, loc: Numbers, scale: Numbers) -> ndarray:
 
 
 def shifted_population(standard: Population, loc: float, scale: float) -> Population:
-    """That of loc + scale · X."""
+    """Return the population of loc + scale · X, given that of X."""
     return replace(
         standard,
         mean=loc + scale * standard.mean,
@@ -60,7 +60,10 @@ def shifted_population(standard: Population, loc: float, scale: float) -> Popula
 
 
 def with_tail_index(population: Population, index: float) -> Population:
-    """Without the moments of that order and above, whatever a formula gave for them."""
+    """Return the population without its moments of order `index` and above.
+
+    They become infinite or NaN, whatever a formula gave for them.
+    """
 
     def moment(value: float, order: int) -> float:
         if index > order:
@@ -76,7 +79,7 @@ def with_tail_index(population: Population, index: float) -> Population:
 
 
 def inverse(rising: Callable[[ndarray], ndarray], values: ndarray, grid: ndarray) -> ndarray:
-    """Where a smooth function takes each value; NaN if that is beyond the ends of a fine grid."""
+    """Return where a smooth rising function takes each value, or NaN beyond a fine `grid`."""
     table = rising(grid)
     at = np.searchsorted(table, values).clip(1, grid.size - 1)
     root = np.interp(values, table, grid, left=np.nan, right=np.nan)

@@ -37,7 +37,7 @@ def share_se(shares: ndarray, trials: ndarray | float) -> ndarray:
 
 
 def mle_from_total(k: ndarray, trials: int) -> Estimate:
-    """p̂ = k / trials for k successes, with standard error √(p̂(1 − p̂) / trials)."""
+    """Return p̂ = k / trials for k successes, with standard error √(p̂(1 − p̂) / trials)."""
     warnings = {on_a_bound("p", 0): k == 0, on_a_bound("p", 1): k == trials}
     return Estimate(k / trials, share_se(k / trials, trials), warnings=warnings)
 

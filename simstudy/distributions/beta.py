@@ -13,11 +13,16 @@ from simstudy.model import Likelihood, Params, Population
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
+SMALL_SHAPE = 0.1  # below it, a gamma draw can underflow to 0
+
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    """G / (G + H) for gammas of shapes a and b. Small ones are drawn as logs, for underflow."""
+    """Draw G / (G + H), for gammas G and H of shapes a and b.
+
+    Those of a small shape are drawn as logs, since they can underflow.
+    """
     a, b = params["a"], params["b"]
-    if np.minimum(a, b).min() >= 0.1:
+    if np.minimum(a, b).min() >= SMALL_SHAPE:
         x, other = gamma.draw(rng, rows, n, a), gamma.draw(rng, rows, n, b)
         other += x
         return np.divide(x, other, out=x)

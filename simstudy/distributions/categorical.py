@@ -13,13 +13,18 @@ from simstudy.params import PROBABILITY, Param
 from simstudy.streams import Stream
 
 MOST_NAMED = 24  # categories, up to which a warning names the empty one
+SUM_TOLERANCE = 1e-6  # people write probabilities to about six decimals
+ROUNDED_FRACTIONS = 0.03  # a sum this near 1 probably comes from writing 0.33 for 1/3
 
 
 def normalised(probs: ndarray, name: str, place: Place) -> ndarray:
-    """Chances that sum to 1 exactly, from those that do so to six decimals. Raises `Invalid`."""
+    """Return probabilities that sum to 1 exactly, from those that do so to six decimals.
+
+    Raises `Invalid`.
+    """
     total = float(probs.sum())
-    if abs(total - 1) > 1e-6:
-        hint = "; a fraction may be written as 1/3" if abs(total - 1) < 0.03 else ""
+    if abs(total - 1) > SUM_TOLERANCE:
+        hint = "; a fraction may be written as 1/3" if abs(total - 1) < ROUNDED_FRACTIONS else ""
         raise Invalid(f"{name} sums to {shown(round(total, 9))}; it must sum to 1{hint}", place)
     return probs / total if abs(total - 1) > 1e-15 else probs
 
@@ -30,7 +35,7 @@ def prepare(params: Params, n: int) -> Params:
     return {"probs": normalised(params["probs"], "probs", ("probs",))}
 
 
-def _table(probs: bytes) -> counts.Table:
+def _table(probs: bytes) -> counts.MassTable:
     chances = np.frombuffer(probs)
     return np.arange(float(chances.size)), chances
 
@@ -48,7 +53,7 @@ def population(params: Params) -> Population:
 
 
 def mle_from_counts(seen: ndarray, n: int) -> Estimate:
-    """Each category's share, from rows × k counts, with standard error √(p̂(1 − p̂)/n)."""
+    """Return each category's share, from rows × k counts, with standard error √(p̂(1 − p̂)/n)."""
     empty = seen == 0
     if seen.shape[1] > MOST_NAMED:
         warnings = {on_a_bound("an entry of probs", 0): empty.any(1)}

@@ -25,13 +25,19 @@ def population(params: Params) -> Population:
 
 
 def quartiles(block: Block) -> dict[str, ndarray]:
-    """The median and half the interquartile range. With both params free there is one hill."""
+    """Return the median and half the interquartile range, as a start.
+
+    With both params free the likelihood has one peak.
+    """
     x, quarter = ordered(block), block.data.shape[1] // 4
     return {"loc": middle(x), "scale": x[:, -1 - quarter] / 2 - x[:, quarter] / 2}
 
 
 def closed_form(block: Block) -> Estimate:
-    """It needs three observations: with two, a whole semicircle of params shares the maximum."""
+    """Return the MLE of both params.
+
+    It needs three observations: with two, a whole semicircle of params shares the maximum.
+    """
     found = kernels.cauchy.maximum(np.ascontiguousarray(ordered(block)))
     tied = "there is no single maximum: half the observations are equal, or all but equal"
     return Estimate(found[:2].T, found[2:].T, failures={tied: np.isnan(found[0])})

@@ -11,12 +11,18 @@ from simstudy.distributions.numerical.statistics import logs, row_moments
 from simstudy.model import Block, Likelihood
 from simstudy.params import POSITIVE, Param
 
+CROSSOVER = 2.22  # minus the value of ψ at which its two approximations are equally good
+
 
 def start(block: Block) -> dict[str, ndarray]:
-    """The likelihood equation is ψ(df/2) = mean(log(x/2)), and ψ(k) is near log(k − 1/2), or −1/k
-    for a small k."""
+    """Return an approximate root of the likelihood equation ψ(df/2) = mean(log(x/2)).
+
+    ψ(k) is near log(k − 1/2), or near −1/k for a small k.
+    """
     level = row_moments(logs(block))[0] - math.log(2)
-    return {"df": 2 * np.where(level > -2.22, np.exp(level) + 0.5, -1 / (level + np.euler_gamma))}
+    return {
+        "df": 2 * np.where(level > -CROSSOVER, np.exp(level) + 0.5, -1 / (level + np.euler_gamma))
+    }
 
 
 DISTRIBUTION = Distribution(

@@ -32,7 +32,7 @@ def check_enough(members: int, params: Params, n: int) -> None:
 
 
 def places(rng: Stream, rows: int, n: int, members: int, params: Params) -> ndarray:
-    """Which of the members are drawn, counted from 0, as floats."""
+    """Return which of the members are drawn, counted from 0, as floats."""
     if is_replaced(params):
         x = kernels.draws.uniform(rng, rows, n, 0, members)
         return np.minimum(np.floor(x, out=x), members - 1, out=x)
@@ -42,7 +42,7 @@ def places(rng: Stream, rows: int, n: int, members: int, params: Params) -> ndar
 
 
 def as_drawn(population: Population, members: int, params: Params) -> Population:
-    """The population, which is finite if its members are not replaced."""
+    """Return the population, which is finite if its members are not replaced."""
     return population if is_replaced(params) else FinitePopulation(**vars(population), size=members)
 
 

@@ -27,7 +27,7 @@ def population(params: Params) -> Population:
 
 
 def mle_from_mean(means: ndarray, n: int) -> Estimate:
-    """λ̂ = 1/x̄, with standard error λ̂/√n."""
+    """Return λ̂ = 1/x̄, with standard error λ̂/√n."""
     return Estimate(1 / means, 1 / (means * math.sqrt(n)))
 
 
@@ -36,7 +36,10 @@ def closed_form(block: Block) -> Estimate:
 
 
 def shifted_closed_form(block: Block) -> Estimate:
-    """The shift is the least observation, and has no information to give a standard error."""
+    """Return the MLE of the rate and the shift.
+
+    The shift is the least observation, and has no information to give a standard error.
+    """
     least, most = row_extremes(block)
     rate = mle_from_mean(row_moments(block)[0] - least, block.data.shape[1])
     return Estimate(
@@ -47,7 +50,7 @@ def shifted_closed_form(block: Block) -> Estimate:
 
 
 def shifted_start(block: Block) -> dict[str, ndarray]:
-    """The unbiased estimates, which leave every observation inside the support."""
+    """Return the unbiased estimates, which leave every observation inside the support."""
     rate, least = shifted_closed_form(block).value.T
     return {"rate": rate, "shift": least - 1 / (rate * block.data.shape[1])}
 

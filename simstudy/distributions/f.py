@@ -33,7 +33,10 @@ def population(params: Params) -> Population:
 
 
 def start(block: Block) -> dict[str, ndarray]:
-    """log x has about the mean 1/df2 − 1/df1, and the variance 2/df1 + 2/df2."""
+    """Return a start from the moments of log x.
+
+    Its mean is about 1/df2 − 1/df1, and its variance about 2/df1 + 2/df2.
+    """
     mean, variance = central_moments(logs(block), 2)
     first, second = (np.maximum(variance / 4 + side * mean / 2, variance / 40) for side in (-1, 1))
     return {"df1": 1 / first, "df2": 1 / second}

@@ -34,17 +34,17 @@ def population(params: Params) -> Population:
 
 @shared
 def mean_and_gap(block: Block) -> tuple[ndarray, ndarray]:
-    """The sufficient statistics: x̄, and log x̄ − mean(log x)."""
+    """Return the sufficient statistics: x̄, and log x̄ − mean(log x)."""
     return kernels.gamma.mean_and_gap(np.ascontiguousarray(block.data, float))
 
 
 def variances(k: ndarray, scale: ndarray, excess: ndarray) -> ndarray:
-    """The diagonal of the inverse information of one observation; `excess` is k·ψ′(k) − 1."""
+    """Return the diagonal of one observation's inverse information. `excess` is k·ψ′(k) − 1."""
     return np.array([k / excess, scale * scale * (1 + 1 / excess) / k])
 
 
 def closed_form(block: Block) -> Estimate:
-    """k̂ solves log k − ψ(k) = log x̄ − mean(log x), and θ̂ = x̄ / k̂."""
+    """Return the MLE: k̂ solves log k − ψ(k) = log x̄ − mean(log x), and θ̂ = x̄ / k̂."""
     means, gaps = mean_and_gap(block)
     k, excess = kernels.gamma.shapes(gaps)
     value = np.array([k, means / k])

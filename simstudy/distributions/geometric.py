@@ -15,7 +15,7 @@ from simstudy.streams import Stream
 
 
 def _hazard(p: float) -> float:
-    """The rate of the exponential waiting time that rounds up to the count."""
+    """Return the rate of the exponential waiting time that rounds up to the count."""
     return -math.log1p(-p) if p < 1 else math.inf
 
 
@@ -39,7 +39,7 @@ def start(block: Block) -> dict[str, ndarray]:
 
 
 def mle_from_total(total: ndarray, n: int) -> Estimate:
-    """p̂ = n / Σx, with standard error p̂·√((1 − p̂) / n)."""
+    """Return p̂ = n / Σx, with standard error p̂·√((1 − p̂) / n)."""
     p = n / total
     return Estimate(p, p * np.sqrt((1 - p) / n), warnings={on_a_bound("p", 1): total == n})
 

@@ -29,29 +29,32 @@ from simstudy.streams import Stream
 NEARLY_GUMBEL = 1e-4  # a shape below which the third and fourth moments would be mostly rounding
 GUMBEL_SKEWNESS = 1.1395470994046486
 SHAPES = 1 / 3 - np.geomspace(10, 1e-4, 4000)  # from a skewness of −40,000 to one of 4,000
+ZERO_SHAPE = 1e-100  # a shape this small stands for 0, and can be divided by
+SERIES_SHAPE = 1e-5  # below it, log Γ(1 − shape) comes from its series
+GUMBEL_SHAPE = 1e-8  # below it, the skewness is the Gumbel's to rounding
 
 
-def bent(x: ndarray, shape: Numbers) -> ndarray:
-    """(exp(shape · x) − 1) / shape in place, which is x at shape 0."""
+def apply_shape(x: ndarray, shape: Numbers) -> ndarray:
+    """Overwrite x with (exp(shape · x) − 1) / shape, which is x at shape 0, and return it."""
     if isinstance(shape, ndarray):
-        shape = np.where(np.abs(shape) < 1e-100, 1e-100, shape)
-    elif abs(shape) < 1e-100:
+        shape = np.where(np.abs(shape) < ZERO_SHAPE, ZERO_SHAPE, shape)
+    elif abs(shape) < ZERO_SHAPE:
         return x
     x *= shape
     return shifted(np.expm1(x, out=x), 0, 1 / shape)
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    x = bent(gumbel.draw(rng, rows, n, 0, 1), params["shape"])
+    x = apply_shape(gumbel.draw(rng, rows, n, 0, 1), params["shape"])
     return shifted(x, params["loc"], params["scale"])
 
 
 @np.errstate(all="ignore")
 def mean_and_sd(shape: ndarray) -> tuple[ndarray, ndarray]:
-    """At loc 0 and scale 1."""
-    shape = np.where(np.abs(shape) < 1e-100, 1e-100, shape)
+    """Return the mean and the sd at loc 0 and scale 1."""
+    shape = np.where(np.abs(shape) < ZERO_SHAPE, ZERO_SHAPE, shape)
     series = shape * (np.euler_gamma + weibull.ZETA_2 / 2 * shape)
-    log_gamma = np.where(np.abs(shape) < 1e-5, series, scipy.special.gammaln(1 - shape))
+    log_gamma = np.where(np.abs(shape) < SERIES_SHAPE, series, scipy.special.gammaln(1 - shape))
     variation = np.sqrt(np.expm1(weibull.log_moment(-shape, 2)))
     return np.expm1(log_gamma) / shape, np.exp(log_gamma) * variation / np.abs(shape)
 
@@ -60,7 +63,7 @@ def mean_and_sd(shape: ndarray) -> tuple[ndarray, ndarray]:
 def skewness(shape: ndarray) -> ndarray:
     second, third = (np.expm1(weibull.log_moment(-shape, order)) for order in (2, 3))
     found = np.sign(shape) * (third - 3 * second) / second**1.5
-    return np.where(np.abs(shape) < 1e-8, GUMBEL_SKEWNESS, found)
+    return np.where(np.abs(shape) < GUMBEL_SHAPE, GUMBEL_SKEWNESS, found)
 
 
 @np.errstate(all="ignore")
@@ -71,7 +74,7 @@ def population(params: Params) -> Population:
     if abs(shape) > NEARLY_GUMBEL:
         log_moments = [weibull.log_moment(np.array(-shape), order) for order in (2, 3, 4)]
         kurtosis = weibull.variation_and_kurtosis(log_moments)[1]
-    median = float(bent(np.array([gumbel.MEDIAN]), shape)[0])
+    median = float(apply_shape(np.array([gumbel.MEDIAN]), shape)[0])
     peak = float(np.power(math.log(2), 1 + shape)) / 2
     standard = Population(float(mean), float(sd), median, kurtosis, peak)
     standard = with_tail_index(standard, 1 / shape if shape > 0 else math.inf)
@@ -79,7 +82,7 @@ def population(params: Params) -> Population:
 
 
 def start(block: Block) -> dict[str, ndarray]:
-    """Hosking's estimates by L-moments, with a shape that leaves the data inside the support."""
+    """Return Hosking's L-moment estimates, with a shape that leaves the data in the support."""
     mean, second, third = l_moments(block)
     c = 2 / (3 + third / second) - math.log(2) / math.log(3)
     shape = np.clip(-7.859 * c - 2.9554 * c * c, -0.5, 0.9)

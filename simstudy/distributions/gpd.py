@@ -16,7 +16,7 @@ from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    x = gev.bent(kernels.draws.exponential(rng, rows, n, 1.0), params["shape"])
+    x = gev.apply_shape(kernels.draws.exponential(rng, rows, n, 1.0), params["shape"])
     return shifted(x, 0, params["scale"])
 
 
@@ -25,7 +25,7 @@ def population(params: Params) -> Population:
     shape = np.float64(params["shape"])
     mean = 1 / (1 - shape)
     fourth = 3 * (1 - 2 * shape) * (2 * shape**2 + shape + 3) / ((1 - 3 * shape) * (1 - 4 * shape))
-    median = float(gev.bent(np.array([math.log(2)]), shape)[0])
+    median = float(gev.apply_shape(np.array([math.log(2)]), shape)[0])
     peak = float(0.5 ** (1 + shape))
     standard = Population(mean, mean / np.sqrt(1 - 2 * shape), median, fourth - 3, peak)
     standard = with_tail_index(standard, 1 / shape if shape > 0 else math.inf)
@@ -33,7 +33,7 @@ def population(params: Params) -> Population:
 
 
 def start(block: Block) -> dict[str, ndarray]:
-    """Hosking's estimates by L-moments, with a shape that leaves the data inside the support."""
+    """Return Hosking's L-moment estimates, with a shape that leaves the data in the support."""
     mean, second, _ = l_moments(block)
     shape = np.clip(2 - mean / second, -0.5, 0.9)
     scale = mean * (1 - shape)

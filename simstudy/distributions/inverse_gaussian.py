@@ -32,7 +32,10 @@ CDF = (
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    """Michael, Schucany and Haas: λ(x − μ)²/(μ²x) is χ² with 1 df, and has roots μ/r and μ·r."""
+    """Draw by the method of Michael, Schucany and Haas.
+
+    λ(x − μ)²/(μ²x) is χ² with 1 df. One of its two roots, μ/r and μ·r, is chosen at random.
+    """
     y = kernels.draws.normal(rng, rows, n, 0, np.sqrt(params["mu"] / (2 * params["shape"])))
     y *= y
     r = np.sqrt(y * (y + 2))
@@ -50,7 +53,10 @@ def population(params: Params) -> Population:
 
 
 def closed_form(block: Block) -> Estimate:
-    """μ̂ = x̄ and 1/λ̂ = mean(1/x − 1/x̄), in a form that does not cancel. They are independent."""
+    """Return μ̂ = x̄ and 1/λ̂ = mean(1/x − 1/x̄), in a form that does not cancel.
+
+    They are independent.
+    """
     mu, n = row_moments(block)[0], block.data.shape[1]
     relative = block.data / mu[:, None] - 1
     spread = np.einsum("ij,ij->i", relative, relative / block.data) / n

@@ -27,7 +27,7 @@ def population(params: Params) -> Population:
 
 
 def maximum(block: Block) -> dict[str, ndarray]:
-    """The median, and the mean distance from it.
+    """Return the MLE, which is the median and the mean distance from it.
 
     At an even n, every point between the middle two is a maximum; this is their midpoint.
     """
@@ -38,7 +38,7 @@ def maximum(block: Block) -> dict[str, ndarray]:
 
 
 def closed_form(block: Block) -> Estimate:
-    """Each param has the standard error scale / √n."""
+    """Return the MLE, in which each param has the standard error scale / √n."""
     loc, scale = maximum(block).values()
     se = scale / math.sqrt(block.data.shape[1])
     failures = {"the maximum is on the bound scale = 0": scale == 0}

@@ -22,7 +22,10 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 
 def log_moment(shape: ndarray, order: int) -> ndarray:
-    """log(E Xʳ / (E X)ʳ). X is the ratio of two independent Weibull variables."""
+    """Return log(E Xʳ / (E X)ʳ) for r = `order`.
+
+    X is the ratio of two independent Weibull variables.
+    """
     return weibull.log_moment(1 / shape, order) + weibull.log_moment(-1 / shape, order)
 
 

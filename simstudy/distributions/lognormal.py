@@ -16,11 +16,13 @@ from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
 ON_THE_LOG_SCALE = "mu and sigma are the mean and sd of log(x)"
+LARGEST_LOG_SD = 345  # the square of a larger sd, or of its inverse, is beyond a float
+LARGEST_VARIANCE = 170  # of log x; beyond it, the kurtosis overflows
 
 
 def prepare(params: Params, n: int) -> Params:
     mu, sigma = params["mu"], params["sigma"]
-    if mu + sigma * sigma > 345 or mu < -345:
+    if mu + sigma * sigma > LARGEST_LOG_SD or mu < -LARGEST_LOG_SD:
         raise Invalid(
             f"mu is {shown(mu)} and sigma {shown(sigma)}, so the data's variance cannot be "
             f"represented; {ON_THE_LOG_SCALE}",
@@ -39,7 +41,7 @@ def population(params: Params) -> Population:
     square, median = sigma * sigma, math.exp(mu)
     sd = math.exp(mu + square) * (math.sqrt(-math.expm1(-square)) or sigma)
     kurtosis = math.nan
-    if square < 170:
+    if square < LARGEST_VARIANCE:
         kurtosis = math.expm1(4 * square) + 2 * math.expm1(3 * square) + 3 * math.expm1(2 * square)
     peak = 1 / median / (sigma * math.sqrt(2 * math.pi))
     return Population(math.exp(mu + square / 2), sd, median, kurtosis, peak)

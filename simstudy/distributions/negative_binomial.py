@@ -34,7 +34,7 @@ def prepare(params: Params, n: int) -> Params:
 
 
 def population(params: Params) -> Population:
-    """The median is within one sd of the mean, and is found there by bisection."""
+    """Return the population, whose median is found by bisection within one sd of the mean."""
     size, p = params["size"], params["p"]
     mean, sd = size * (1 - p) / p, math.sqrt(size * (1 - p)) / p
     values = range(max(math.floor(mean - sd), 0), math.ceil(mean + sd) + 2)
@@ -50,7 +50,7 @@ def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
 
 
 def start(block: Block) -> dict[str, ndarray]:
-    """By moments, with a variance that is kept above the mean."""
+    """Return the method-of-moments estimates, with a variance that is kept above the mean."""
     mean, variance = central_moments(block, 2)
     mean = np.maximum(mean, 0.5 / block.data.shape[1])
     return from_moments(mean, np.maximum(variance, 1.05 * mean))

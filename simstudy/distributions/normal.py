@@ -26,7 +26,7 @@ def population(params: Params) -> Population:
 
 
 def mle_from_squares(means: ndarray, squares: ndarray, n: int) -> Estimate:
-    """μ̂ = x̄ and σ̂² = Σ(x − x̄)²/n, with standard errors σ̂/√n and σ̂/√(2n)."""
+    """Return μ̂ = x̄ and σ̂² = Σ(x − x̄)²/n, with standard errors σ̂/√n and σ̂/√(2n)."""
     sigma = np.sqrt(squares / n)
     return Estimate(
         np.array([means, sigma]).T,

@@ -34,7 +34,10 @@ def start(block: Block) -> dict[str, ndarray]:
 
 
 def closed_form(block: Block) -> Estimate:
-    """The scale is the least observation itself, which exp(log x) might round to above."""
+    """Return the MLE.
+
+    The scale is the least observation itself, since exp(log x) might round to above it.
+    """
     of_logs, least = exponential.shifted_closed_form(logs(block)), row_extremes(block)[0]
     value = np.column_stack([of_logs.value[:, 0], least])
     return Estimate(value, of_logs.se, failures={NOT_POSITIVE: least <= 0, **of_logs.failures})

@@ -15,6 +15,8 @@ from simstudy.model import Block, Estimate, Likelihood, Params, Population
 from simstudy.params import Number, Param
 from simstudy.streams import Stream
 
+LARGEST_TABULATED_RATE = 1e6  # beyond it, the table of probabilities would not fit the cache
+
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     if isinstance(params["rate"], ndarray):
@@ -24,13 +26,16 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
         large = means > kernels.responses.SMALL_MEAN
         x[large] = rng.poisson(means[large])
         return x
-    if params["rate"] > 1e6:  # the table would not fit the cache
+    if params["rate"] > LARGEST_TABULATED_RATE:
         return rng.poisson(params["rate"], (rows, n)).astype(float)
     return counts.draw(rng, rows, n, counts.poisson, params["rate"])
 
 
 def population(params: Params) -> Population:
-    """The median lies between λ − log 2 and λ + 1/3, which seldom leaves two whole numbers."""
+    """Return the population.
+
+    The median lies between λ − log 2 and λ + 1/3, which seldom leaves two whole numbers.
+    """
     rate = params["rate"]
     median = math.ceil(rate - math.log(2))
     if median + 1 < rate + 1 / 3 and scipy.special.pdtr(median, rate) < 0.5:
@@ -43,7 +48,7 @@ def start(block: Block) -> dict[str, ndarray]:
 
 
 def mle_from_total(total: ndarray, n: int) -> Estimate:
-    """λ̂ = x̄, with standard error √(λ̂/n). Data that are all 0 estimate 0."""
+    """Return λ̂ = x̄, with standard error √(λ̂/n). Data that are all 0 estimate 0."""
     return Estimate(total / n, np.sqrt(total) / n, warnings={on_a_bound("rate", 0): total == 0})
 
 

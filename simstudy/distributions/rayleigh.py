@@ -24,7 +24,7 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 
 def closed_form(block: Block) -> Estimate:
-    """The root of half the mean square, with standard error scale / (2√n)."""
+    """Return the MLE, the root of half the mean square, with standard error scale / (2√n)."""
     mean, variance = central_moments(block, 2)
     scale = np.sqrt((mean * mean + variance) / 2)
     return Estimate(scale, scale / (2 * math.sqrt(block.data.shape[1])))

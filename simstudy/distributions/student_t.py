@@ -21,7 +21,7 @@ from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    """A normal over the root of an independent χ² / df."""
+    """Draw a normal over the root of an independent χ² / df."""
     x = kernels.draws.normal(rng, rows, n, 0, params["scale"])
     squares = gamma.draw(rng, rows, n, params["df"] / 2, 2 / params["df"])
     x /= np.sqrt(squares, out=squares)
@@ -36,13 +36,17 @@ def population(params: Params) -> Population:
     return with_tail_index(Population(loc, sd, loc, 6 / (df - 4), peak, symmetric=True), df)
 
 
-def heavy(block: Block) -> dict[str, ndarray]:
+def heavy_tailed_start(block: Block) -> dict[str, ndarray]:
+    """Return a start with heavy tails, from the quartiles."""
     start = cauchy.quartiles(block)
     return {"loc": start["loc"], "scale": 1.3 * start["scale"], "df": np.full(block.rows, 3.0)}
 
 
-def light(block: Block) -> dict[str, ndarray]:
-    """Nearly normal. The likelihood can have a hill at a small df and rise again beyond it."""
+def light_tailed_start(block: Block) -> dict[str, ndarray]:
+    """Return a start that is nearly normal.
+
+    The likelihood can have a peak at a small df and rise again beyond it.
+    """
     mean, variance = central_moments(block, 2)
     return {"loc": mean, "scale": np.sqrt(variance), "df": np.full(block.rows, 100.0)}
 
@@ -67,8 +71,8 @@ DISTRIBUTION = Distribution(
     likelihood=Likelihood(
         "lgamma((df + 1) / 2) - lgamma(df / 2) - log(pi * df) / 2 - log(scale)"
         " - (df + 1) / 2 * log1p(((x - loc) / scale)^2 / df)",
-        start=heavy,
-        more_starts=(light,),
+        start=heavy_tailed_start,
+        more_starts=(light_tailed_start,),
     ),
     distribution_function=(
         "(x > loc) + (1 / 2 - (x > loc))"

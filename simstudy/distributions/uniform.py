@@ -33,14 +33,17 @@ def population(params: Params) -> Population:
 
 
 def start(block: Block) -> dict[str, ndarray]:
-    """The extremes, moved outward by about one gap."""
+    """Return the extremes, moved outward by about one gap."""
     least, most = row_extremes(block)
     gap = (most - least) / block.data.shape[1]
     return {"low": least - gap, "high": most + gap}
 
 
 def closed_form(block: Block) -> Estimate:
-    """The least and the largest observation. There is no information to give standard errors."""
+    """Return the MLE, which is the least and the largest observation.
+
+    There is no information to give standard errors.
+    """
     least, most = row_extremes(block)
     failures = {"the observations are all equal, so the likelihood has no maximum": least == most}
     value = np.column_stack([least, most])

@@ -17,7 +17,7 @@ from simstudy.streams import Stream
 
 
 def start(block: Block) -> dict[str, ndarray]:
-    """The mean direction, which is the MLE, and Banerjee's approximation to the MLE of κ."""
+    """Return the mean direction, which is the MLE, and Banerjee's approximation to that of κ."""
     sine, cosine = np.sin(block.data).mean(1), np.cos(block.data).mean(1)
     square = np.clip(sine * sine + cosine * cosine, 1e-12, 1 - 1e-15)
     return {"mu": np.arctan2(sine, cosine), "kappa": np.sqrt(square) * (2 - square) / (1 - square)}

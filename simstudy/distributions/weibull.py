@@ -15,6 +15,7 @@ from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
 ZETA_2 = math.pi**2 / 6
+SERIES_LIMIT = 2e-3  # for a smaller |1 / shape|, the log-gammas of a moment cancel
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
@@ -25,7 +26,7 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 
 def log_moment(t: ndarray, order: int) -> ndarray:
-    """log(E Xʳ / (E X)ʳ) for X = Eᵗ with E exponential, which is a Weibull of shape 1 / t.
+    """Return log(E Xʳ / (E X)ʳ) for X = Eᵗ with E exponential, a Weibull of shape 1 / t.
 
     Near t = 0 its terms cancel, so there it is a series.
     """
@@ -33,11 +34,11 @@ def log_moment(t: ndarray, order: int) -> ndarray:
     series = scipy.special.zeta(powers) * (order**powers - order) / powers
     near = np.polynomial.polynomial.polyval(-t, [0, 0, *series])
     direct = scipy.special.gammaln(1 + order * t) - order * scipy.special.gammaln(1 + t)
-    return np.where(np.abs(t) < 2e-3, near, direct)
+    return np.where(np.abs(t) < SERIES_LIMIT, near, direct)
 
 
 def variation_and_kurtosis(log_moments: list[ndarray]) -> tuple[float, float]:
-    """The sd over the mean, and the excess kurtosis, from log(E Xʳ / (E X)ʳ) at r = 2, 3 and 4."""
+    """Return the sd over the mean, and the excess kurtosis, from `log_moment` at r = 2, 3, 4."""
     second, third, fourth = np.expm1(log_moments)
     return float(np.sqrt(second)), float((fourth - 4 * third + 6 * second) / second**2 - 3)
 
@@ -53,7 +54,7 @@ def population(params: Params) -> Population:
 
 
 def variances(k: ndarray, scale: ndarray, mean: ndarray, variance: ndarray) -> ndarray:
-    """The diagonal of the inverse information, from the weighted moments of k·log(x / λ)."""
+    """Return the inverse information's diagonal, from the weighted moments of k·log(x / λ)."""
     return np.array([k * k / (1 + variance), (scale / k) ** 2 * (1 + mean * mean / (1 + variance))])
 
 
@@ -68,7 +69,7 @@ def closed_form(block: Block) -> Estimate:
 
 
 def start(block: Block) -> dict[str, ndarray]:
-    """By the moments of −log x, which is a Gumbel variable."""
+    """Return a start from the moments of −log x, which is a Gumbel variable."""
     mean, variance = central_moments(logs(block), 2)
     minus_log = gumbel.from_moments(-mean, variance)
     return {"shape": 1 / minus_log["scale"], "scale": np.exp(-minus_log["loc"])}

@@ -108,7 +108,8 @@ def posterior_mode(own: Method | None, cell: Cell, **options: Any) -> Estimator:
     if own and options["prior"] is None and options["log_prior"] is None:
         raise Invalid(f"the option 'prior' is missing: {own.options['prior'].about}")
     if own and options["log_prior"] is None:
-        if others := chosen({k: v for k, v in FITTER.items() if k not in own.options}, options):
+        others = chosen({k: v for k, v in FITTER.items() if k not in own.options}, options)
+        if others:
             raise Invalid(f"`{others[0]}` goes with a `log_prior`, not with `prior`", (others[0],))
     return own_fit(own, cell, options) or likelihood_fits.posterior_mode(cell, options)
 

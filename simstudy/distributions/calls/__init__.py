@@ -18,7 +18,7 @@ from simstudy.params import REQUIRED, Param, Scope
 from simstudy.params import Number as NumberDomain
 
 Values = Mapping[str, ndarray]
-"""A value of each param. All but vectors broadcast together, and with `x` or `p`."""
+"""This maps each param to its value. All but vectors broadcast together, and with `x` or `p`."""
 
 # A step of a distribution function that rounding leaves this share short of p still reaches p.
 STEP_TOLERANCE = 1e-12
@@ -26,7 +26,7 @@ STEP_TOLERANCE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class DistributionCall:
-    """A distribution, with the formula of each param that is given or has a default."""
+    """This is a distribution with the formula of each param that is given or has a default."""
 
     distribution: Distribution
     arguments: Mapping[str, Node]
@@ -37,7 +37,7 @@ class DistributionCall:
 
     @cached_property
     def cdf_formula(self) -> str | None:
-        """P(X ≤ x) for any finite x, within the support or not."""
+        """Return a formula for P(X ≤ x) at any finite x, within the support or not."""
         if not (text := self.distribution.distribution_function):
             return None
         likelihood = self.distribution.likelihood
@@ -50,7 +50,7 @@ class DistributionCall:
 
     @np.errstate(all="ignore")
     def cdf(self, x: ndarray, values: Values) -> ndarray:
-        """P(X ≤ x). It is NaN where a param is outside its range."""
+        """Return P(X ≤ x). It is NaN where a param is outside its range."""
         if self.distribution.name.startswith("scipy."):
             return self._from_scipy("cdf", x, values)
         if self.cdf_formula:
@@ -62,7 +62,10 @@ class DistributionCall:
 
     @np.errstate(all="ignore")
     def quantile(self, p: ndarray, values: Values) -> ndarray:
-        """The least x with P(X ≤ x) ≥ p. It is NaN where p or a param is outside its range."""
+        """Return the least x with P(X ≤ x) ≥ p.
+
+        It is NaN where p or a param is outside its range.
+        """
         if self.distribution.name.startswith("scipy."):
             return self._from_scipy("ppf", p, values)
         numbers = [name for name in values if name not in self.vectors]
@@ -75,7 +78,7 @@ class DistributionCall:
         )
 
     def allows(self, values: Values) -> ndarray:
-        """Where every param is within its range, and the support is not empty."""
+        """Return where every param is within its range, and the support is not empty."""
         low, high = self.support(values)
         allowed = np.asarray(low <= high)
         for name, value in values.items():
@@ -89,7 +92,9 @@ class DistributionCall:
         return low, high
 
     def _for_each_member(self, x: ndarray, values: Values) -> ndarray:
-        """The distribution function by quadrature, once for each distinct choice of params."""
+        """Return the distribution function by quadrature, once for each distinct choice of
+        params.
+        """
         numbers = [name for name in values if name not in self.vectors]
         x, allowed, *columns = np.broadcast_arrays(
             x, self.allows(values), *[values[name] for name in numbers]
@@ -116,7 +121,7 @@ def _quantiles(
     cases: bytes,
     vectors: tuple[tuple[str, tuple[float, ...]], ...],
 ) -> ndarray:
-    """For each row of `cases`, which holds p and then the params that have the `names`."""
+    """Return the quantile for each row of `cases`, which holds p and then the params `names`."""
     p, *columns = np.frombuffer(cases).reshape(-1, len(names) + 1).T
     values = dict(zip(names, columns, strict=True)) | {k: np.array(v) for k, v in vectors}
     discrete = call.distribution.likelihood.discrete
@@ -140,7 +145,9 @@ _remembered_quantiles = lru_cache(maxsize=4096)(_quantiles)
 
 
 def _least_float(holds: Callable[[ndarray], ndarray], count: int) -> ndarray:
-    """Where each of `count` rising conditions first holds, by bisecting the ranks of floats."""
+    """Return where each of `count` rising conditions first holds, by bisecting the ranks of
+    floats.
+    """
 
     def at(rank: ndarray) -> ndarray:
         return np.copysign(np.abs(rank).view(float), rank)
@@ -208,7 +215,9 @@ def _usage(distribution: Distribution) -> str:
 
 
 def _checked(distribution: Distribution, name: str, param: Param, node: Node) -> Node:
-    """The argument, which is refused at once if it is a constant outside the param's range."""
+    """Return the argument, which is refused at once if it is a constant outside the param's
+    range.
+    """
     if isinstance(param.domain, NumberDomain) and not any(isinstance(n, Name) for n in walk(node)):
         param.read(written(node), f"{distribution.name}'s {name}", Scope(), {})
     return node

@@ -1,4 +1,4 @@
-"""Tables of the chances of a count, for its draws, its median and exact theory by summation."""
+"""Tables of a count's probabilities, for its draws, its median and exact theory by summation."""
 
 import math
 from collections.abc import Callable
@@ -12,39 +12,49 @@ from simstudy.distributions.numerical.inversion import guide
 from simstudy.model import Population
 from simstudy.streams import Stream
 
-Table = tuple[ndarray, ndarray]
-"""The values that a count takes, bar those with a total chance below 1e-19, and their chances."""
+MassTable = tuple[ndarray, ndarray]
+"""This pair holds the values of a count and their probabilities.
+
+Values whose total probability is below 1e-19 are left out.
+"""
 
 LARGEST_VARIANCE = 1e8  # of a count whose values are still few enough to sum over
+ROUNDING = 1e-13  # of a cumulative probability
 
 
-def binomial(n: int, p: float) -> Table:
+def binomial(n: int, p: float) -> MassTable:
     if p in (0, 1):
         return np.array([float(n * p)]), np.ones(1)
     k = _likely(n * p, n * p * (1 - p), 0, n)
     return k, _from_ratios((n - k[:-1]) / k[1:] * (p / (1 - p)))
 
 
-def poisson(mean: float) -> Table:
+def poisson(mean: float) -> MassTable:
     if mean == 0:
         return np.zeros(1), np.ones(1)
     k = _likely(mean, mean, 0, math.inf)
     return k, _from_ratios(mean / k[1:])
 
 
-def negative_binomial(size: float, p: float) -> Table:
-    """The failures before `size` successes. See `is_short_negative_binomial`."""
+def negative_binomial(size: float, p: float) -> MassTable:
+    """Return the table of the failures before `size` successes.
+
+    Check `is_short_negative_binomial` first.
+    """
     mean = size * (1 - p) / p
     k = _likely(mean, mean / p, 0, math.inf, step=1.5 / p)
     return k, _from_ratios((size + k[:-1]) / k[1:] * (1 - p))
 
 
 def is_short_negative_binomial(size: float, p: float) -> bool:
-    """Whether its table is short enough to build. A small size leaves the tail as long."""
+    """Return whether a negative binomial's table is short enough to build.
+
+    A small size leaves the tail as long.
+    """
     return max(size, 1) * (1 - p) <= LARGEST_VARIANCE * p * p
 
 
-def hypergeometric(population: int, successes: int, draws: int) -> Table:
+def hypergeometric(population: int, successes: int, draws: int) -> MassTable:
     share, spare = successes / population, population - successes - draws
     variance = min(draws, population - draws) * share * (1 - share)
     k = _likely(draws * share, variance, max(-spare, 0), min(successes, draws))
@@ -52,14 +62,20 @@ def hypergeometric(population: int, successes: int, draws: int) -> Table:
 
 
 def _likely(mean: float, variance: float, least: int, most: float, step: float = 1.0) -> ndarray:
-    """Bernstein's inequality bounds the chance left out, for a sum of terms of about `step`."""
+    """Return the values that hold all but a negligible probability.
+
+    Bernstein's inequality bounds what is left out, for a sum of terms of about `step`.
+    """
     reach = 9.5 * math.sqrt(variance) + 31 * step
     first = max(math.floor(mean - reach), least)
     return np.arange(first, min(mean + reach, most + 1), dtype=float)
 
 
 def _from_ratios(ratios: ndarray) -> ndarray:
-    """Chances from the ratio of each to the one before; log-factorials would cancel at large n."""
+    """Return probabilities, given the ratio of each to the one before.
+
+    Log-factorials would cancel at large n.
+    """
     with np.errstate(divide="ignore"):
         logs = np.concatenate([[0], np.cumsum(np.log(ratios))])
     chances = np.exp(logs - logs.max())
@@ -67,8 +83,12 @@ def _from_ratios(ratios: ndarray) -> ndarray:
 
 
 def median(values: ndarray, chances: ndarray) -> float:
-    """Where exactly half lies below a gap, its middle, on which the sample's centres."""
-    either_side = np.searchsorted(np.cumsum(chances), [0.5 - 1e-13, 0.5 + 1e-13])
+    """Return the median of a table.
+
+    Where exactly half lies below a gap, it is the middle of the gap, on which the sample median
+    centres.
+    """
+    either_side = np.searchsorted(np.cumsum(chances), [0.5 - ROUNDING, 0.5 + ROUNDING])
     return float(values[either_side].mean())
 
 
@@ -80,8 +100,10 @@ def population(values: ndarray, chances: ndarray) -> Population:
     return Population(mean, math.sqrt(variance), median(values, chances), kurtosis)
 
 
-def draw(rng: Stream, rows: int, n: int, table: Callable[..., Table], *params: object) -> ndarray:
-    """Counts from `table(*params)`, which is kept for the next call."""
+def draw(
+    rng: Stream, rows: int, n: int, table: Callable[..., MassTable], *params: object
+) -> ndarray:
+    """Draw counts from `table(*params)`, which is kept for the next call."""
     x = kernels.draws.uniform(rng, rows, n)
     kernels.discrete.invert(x.reshape(-1), *_cumulative(table, params))
     return x
@@ -89,7 +111,7 @@ def draw(rng: Stream, rows: int, n: int, table: Callable[..., Table], *params: o
 
 @lru_cache(maxsize=16)
 def _cumulative(
-    table: Callable[..., Table], params: tuple[object, ...]
+    table: Callable[..., MassTable], params: tuple[object, ...]
 ) -> tuple[float, ndarray, ndarray]:
     values, chances = table(*params)
     cumulative = np.cumsum(chances)

@@ -19,18 +19,21 @@ SLICE_TOLERANCE = 2e-10  # of the probability below a draw, which is about the p
 
 
 def guide(cumulative: ndarray) -> ndarray:
-    """Where the search for a uniform draw starts: how many are ≤ each of some even steps from 0."""
+    """Return a guide table, which says where the search for each uniform draw starts.
+
+    It counts the `cumulative` probabilities that are at most each of some even steps from 0.
+    """
     size = 1 << (8 * len(cumulative)).bit_length()
     return np.searchsorted(cumulative, np.arange(size) / size, "right")
 
 
 def _chebyshev_points(count: int) -> ndarray:
-    """From 0 to 1, with both ends, so that no jump hides beside one."""
+    """Return points from 0 to 1, with both ends, so that no jump hides beside one."""
     return (1 - np.cos(np.linspace(0, np.pi, count))) / 2
 
 
 class Inversion:
-    """A sampler for the distribution of some `Panels`. Building it takes some 20 ms."""
+    """This samples the distribution of some `Panels`. Building it takes some 20 ms."""
 
     @np.errstate(all="ignore")
     def __init__(self, panels: Panels) -> None:
@@ -54,7 +57,7 @@ class Inversion:
         return x
 
     def _polynomials(self, fine: Panels) -> ndarray:
-        """Each slice's coefficients, from the constant up; NaN where no polynomial will do."""
+        """Return each slice's coefficients, from the constant up, or NaN if none will do."""
         nodes, checks = _chebyshev_points(DEGREE + 1), _chebyshev_points(3 * DEGREE + 1)
         starts = np.arange(SLICES)[:, None]
         x = np.minimum((starts + nodes) / SLICES, np.nextafter(1, 0))

@@ -19,7 +19,10 @@ Items = tuple[tuple[str, float], ...]
 
 @dataclass(frozen=True)
 class Member:
-    """One member of a family. It evaluates formulas with NumPy, so it compiles nothing."""
+    """A member is one distribution of a family.
+
+    It evaluates formulas with NumPy, so it compiles nothing.
+    """
 
     likelihood: Likelihood
     params: Params
@@ -34,7 +37,7 @@ class Member:
 
     @np.errstate(all="ignore")
     def log_density(self, x: ndarray) -> ndarray:
-        """At each entry of a vector; −∞ outside the support."""
+        """Return the log-density at each entry of a vector, or −∞ outside the support."""
         low, high = self.support
         inside, found = (low <= x) & (x <= high), np.full(x.shape, -np.inf)
         if not inside.any():
@@ -62,7 +65,7 @@ class Member:
 
 
 def known_support(likelihood: Likelihood, known: Params) -> tuple[float, float]:
-    """The two ends, with NaN for one that depends on a param that is not `known`."""
+    """Return the support's ends, with NaN for one that depends on a param that is not `known`."""
 
     def value(end: float | str) -> float:
         if not isinstance(end, str):
@@ -75,19 +78,19 @@ def known_support(likelihood: Likelihood, known: Params) -> tuple[float, float]:
 
 
 def member_of(likelihood: Likelihood, params: Params) -> Member:
-    """The member, with its panels kept for later calls if each param is a single number."""
+    """Return the member, with its panels kept for later calls if each param is a single number."""
     if any(isinstance(value, ndarray) for value in params.values()):
         return Member(likelihood, params)
     return _member(likelihood, tuple(params.items()))
 
 
 def population_of(likelihood: Likelihood, params: Params) -> Population:
-    """By quadrature. Each param is a single number."""
+    """Return the population's moments and median, by quadrature. Each param is a single number."""
     return _population(likelihood, tuple(params.items()))
 
 
 def ends_of(likelihood: Likelihood, params: Params) -> Ends:
-    """Of a continuous density. Each param is a single number."""
+    """Return the ends of a continuous density's support. Each param is a single number."""
     return _ends(likelihood, tuple(params.items()))
 
 

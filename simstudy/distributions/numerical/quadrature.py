@@ -26,12 +26,25 @@ MOST_PANELS = 400_000
 HOPELESS_TOTAL = 1e30  # of probability, which no coarseness of the panels can explain
 
 LogDensity = Callable[[ndarray], ndarray]
-"""The log-density at each entry of a vector, with −∞ outside the support."""
+"""Such a function gives the log-density at each entry of a vector, and −∞ off the support."""
+
+NEGLIGIBLE_MASS = 1e-19  # a panel with less probability is not refined for its shape
+ROUNDING = 1e-13  # of a cumulative probability
+FAR_TAIL = 1e6  # in spreads from the centre
+TAIL_SHARE = 1e-7  # a moment that owes more than this to the far tail has not converged
+ZERO_IN_SPREADS = 1e-10  # a mean or a median this near 0 is 0
+MOST_HINTS = 12  # each adds thousands of edges
+NEGLIGIBLE_LOG_SHARE = 50  # a panel is dropped if it adds less than e⁻⁵⁰ to the fourth moment
+PANEL_TOLERANCE = 1e-12  # of the probability that a polynomial may miss on one panel
+MOST_MODES = 6  # each adds thousands of edges too
 
 
 @dataclass(frozen=True)
 class Panels:
-    """Intervals in rising order, from each `left` to its `right`, that hold all the probability."""
+    """Panels are intervals, from each `left` to its `right`, that hold all the probability.
+
+    They are in rising order.
+    """
 
     log_density: LogDensity
     discrete: bool
@@ -39,7 +52,7 @@ class Panels:
     right: ndarray
 
     def points(self, nodes: ndarray = NODES) -> ndarray:
-        """Where the nodes of a rule on [−1, 1] fall in each panel: panels × nodes."""
+        """Return where the nodes of a rule on [−1, 1] fall in each panel: panels × nodes."""
         x = self.left[:, None] + (self.right - self.left)[:, None] * (nodes + 1) / 2
         if self.discrete:
             return np.rint(x).clip(self.left[:, None] + 0.5, self.right[:, None] - 0.5)
@@ -48,7 +61,10 @@ class Panels:
     @cached_property
     @np.errstate(all="ignore")
     def log_masses(self) -> ndarray:
-        """The log of density × width at each node. A pole, being a single point, counts as 0."""
+        """Return the log of density × width at each node.
+
+        A pole, being a single point, counts as 0.
+        """
         x = self.points()
         logs = self.log_density(x.ravel()).reshape(x.shape)
         return np.where(logs < np.inf, logs, -np.inf) + np.log(self.right - self.left)[:, None]
@@ -56,7 +72,10 @@ class Panels:
     @cached_property
     @np.errstate(all="ignore")
     def series(self) -> ndarray:
-        """Legendre coefficients of density × width on each panel. The first is its probability."""
+        """Return the Legendre coefficients of density × width on each panel.
+
+        The first is its probability.
+        """
         return np.exp(self.log_masses) @ TO_SERIES.T
 
     @property
@@ -65,8 +84,11 @@ class Panels:
 
     @np.errstate(all="ignore")
     def refined(self, degree: int, tolerance: float) -> "Panels":
-        """Halved until polynomials of that degree miss at most `tolerance` of probability on each,
-        and a hundredth of the panel's own, which keeps the tails in shape."""
+        """Return the panels, halved until polynomials of that degree fit the density on each.
+
+        A polynomial may miss at most `tolerance` of probability, and a hundredth of the panel's
+        own, which keeps the tails in shape.
+        """
         panels, count, lefts, rights = self, 0, [], []
         if self.total > HOPELESS_TOTAL:
             return self
@@ -75,7 +97,7 @@ class Panels:
             middle = panels.left / 2 + panels.right / 2
             middle = np.floor(middle) + 0.5 if self.discrete else middle
             narrowest = 1.5 if self.discrete else 4e-16 * np.abs(middle) + POWERS[0]
-            rough = (error > tolerance) | ((error > 0.01 * mass) & (mass > 1e-19))
+            rough = (error > tolerance) | ((error > 0.01 * mass) & (mass > NEGLIGIBLE_MASS))
             rough &= panels.right - panels.left > narrowest
             rough &= (panels.left < middle) & (middle < panels.right)
             count += rough.sum()
@@ -90,10 +112,10 @@ class Panels:
         return Panels(self.log_density, self.discrete, left, right)
 
     def quantile(self, probability: float) -> float:
-        """Where a gap or a step leaves a choice, the middle of the choices."""
+        """Return a quantile. Where a gap or a step leaves a choice, it is the middle one."""
         below = np.cumsum(self.series[:, 0]) / self.total
         ends = []
-        for level in (probability - 1e-13, probability + 1e-13):
+        for level in (probability - ROUNDING, probability + ROUNDING):
             at = min(int(np.searchsorted(below, level)), below.size - 1)
             integral = legendre.legint(self.series[at] / self.total / 2, lbnd=1)
             low, high = -1.0, 1.0
@@ -105,7 +127,7 @@ class Panels:
         return float(np.mean(ends))
 
     def probability_below(self, x: ndarray) -> ndarray:
-        """The distribution function at each entry of a vector."""
+        """Return the distribution function at each entry of a vector."""
         at = (np.searchsorted(self.left, x, "right") - 1).clip(0)
         place = 2 * (x - self.left[at]) / (self.right - self.left)[at] - 1
         from_right = legendre.legint(self.series.T / 2, lbnd=1)[:, at]
@@ -114,7 +136,9 @@ class Panels:
 
     @np.errstate(all="ignore")
     def nodes(self, cut: float = math.nan) -> tuple[ndarray, ndarray]:
-        """Points and their weights, as a rule for expectations, with no panel across `cut`."""
+        """Return points and their weights, as a rule for expectations, with no panel across
+        `cut`.
+        """
         inner = (self.left < cut) & (cut < self.right) & (not self.discrete)
         cuts = np.full(inner.sum(), cut)
         panels = self.between(*(np.sort(np.append(e, cuts)) for e in (self.left, self.right)))
@@ -127,11 +151,11 @@ class Panels:
 
     @cached_property
     def spread(self) -> float:
-        """A unit of length that every distribution has."""
+        """Return a unit of length that every distribution has."""
         return self.quantile(0.9) - self.quantile(0.1) or 1.0
 
     def moment(self, centre: float, order: int) -> float:
-        """E[((X − centre) / spread)^order].
+        """Return E[((X − centre) / spread)^order].
 
         If the far end of a long tail still adds to it, it is infinite where the order is even and
         the tail is seen to fall too slowly, and NaN otherwise.
@@ -143,8 +167,11 @@ class Panels:
         shares, reach = terms.sum(1), np.abs(z).max(1)
         converged = np.isfinite(shares.sum())
         for side in (z[:, 0] < 0, z[:, -1] > 0):
-            outer = side & (reach > max(reach[side & (shares > 0)].max(initial=0) / 8, 1e6))
-            if outer.any() and not shares[outer].sum() <= 1e-7 * shares[shares < np.inf].sum():
+            outer = side & (reach > max(reach[side & (shares > 0)].max(initial=0) / 8, FAR_TAIL))
+            if (
+                outer.any()
+                and not shares[outer].sum() <= TAIL_SHARE * shares[shares < np.inf].sum()
+            ):
                 converged = False
                 farthest = x[outer][reach[outer].argmin(), 0]
                 if order % 2 == 0 and self._tail_index(centre, farthest) <= order:
@@ -152,7 +179,7 @@ class Panels:
         return float((terms * np.sign(z) ** order).sum()) if converged else math.nan
 
     def _tail_index(self, centre: float, far: float) -> float:
-        """The α of a tail whose density falls as 1 / |x|^(α + 1) out to `far`."""
+        """Return the α of a tail whose density falls as 1 / |x|^(α + 1) out to `far`."""
         ratio = 1024
         inner, outer = self.log_density(centre + (far - centre) / np.array([ratio * 8, 8]))
         rounding = 0.05 if self.discrete else -1e-9  # large counts' lgammas keep few digits
@@ -164,8 +191,10 @@ class Panels:
         median, spread = self.quantile(0.5), self.spread
 
         def rounded(value: float) -> float:
-            """A truth of 0 must be 0, or a bias would be given relative to rounding error."""
-            return 0.0 if abs(value) < 1e-10 * spread else value
+            """Round a value that is nearly 0 to 0, or a bias would be relative to rounding
+            error.
+            """
+            return 0.0 if abs(value) < ZERO_IN_SPREADS * spread else value
 
         mean = median + spread * self.moment(median, 1)
         variance = math.nan if math.isnan(mean) else self.moment(mean, 2)
@@ -185,7 +214,9 @@ def panels(
     hints: Iterable[float],
     circular: bool = False,
 ) -> Panels:
-    """`hints` are places where the density may have a peak or a kink, such as its params.
+    """Cut a density's support into panels.
+
+    `hints` are places where the density may have a peak or a kink, such as its params.
 
     The support of a `circular` density is one turn, and a hint may lie on any other.
     """
@@ -194,7 +225,7 @@ def panels(
         hints = [each - (high - low) * ((each - low) // (high - low)) for each in hints]
     if discrete:
         low, high = max(np.ceil(low), -LARGEST_COUNT), min(np.floor(high), LARGEST_COUNT)
-    anchors = [each for each in (low, high, 0.0, *list(hints)[:12]) if low <= each <= high]
+    anchors = [each for each in (low, high, 0.0, *list(hints)[:MOST_HINTS]) if low <= each <= high]
     anchors = [each for each in anchors if math.isfinite(each)]
 
     def around(centres: list[float]) -> ndarray:
@@ -209,30 +240,32 @@ def panels(
 
     modes = _modes(logs, around(anchors))
     edges = around([*anchors, *modes])
-    heights = logs(edges)
+    log_densities = logs(edges)
     if discrete:
         left = np.unique(np.append(edges - 0.5, edges[:-1] + 0.5))
         edges = np.append(left, edges[-1:] + 0.5)
-        heights = np.maximum(logs(edges - 0.5), logs(edges + 0.5))
+        log_densities = np.maximum(logs(edges - 0.5), logs(edges + 0.5))
     left, right = edges[:-1], edges[1:]
-    heights[heights == np.inf] = -np.inf
-    masses = np.maximum(heights[:-1], heights[1:]) + np.log(right - left)
+    log_densities[log_densities == np.inf] = -np.inf
+    masses = np.maximum(log_densities[:-1], log_densities[1:]) + np.log(right - left)
     if not np.isfinite(masses).any():
         return Panels(logs, discrete, left[:0], right[:0])
     top = masses.argmax()
     reach = np.log(np.abs(right - right[top]) + right[top] - left[top]) - np.log(
         right[top] - left[top]
     )
-    kept = masses + 4 * reach >= masses[top] - 50  # as far out as the fourth moment needs
-    return Panels(logs, discrete, left[kept], right[kept]).refined(NODES.size - 3, 1e-12)
+    kept = (
+        masses + 4 * reach >= masses[top] - NEGLIGIBLE_LOG_SHARE
+    )  # as far out as the fourth moment needs
+    return Panels(logs, discrete, left[kept], right[kept]).refined(NODES.size - 3, PANEL_TOLERANCE)
 
 
 def _modes(log_density: LogDensity, x: ndarray) -> list[float]:
-    """The highest few peaks that the places x straddle, each closed in on."""
-    heights = log_density(x)
-    inner = heights[1:-1]
-    tops = np.flatnonzero((inner > heights[:-2]) & (inner >= heights[2:]))
-    tops = tops[np.argsort(-(inner[tops] + np.log(x[tops + 2] - x[tops])))[:6]]
+    """Return the highest few modes that the places x straddle, each found by zooming in."""
+    log_densities = log_density(x)
+    inner = log_densities[1:-1]
+    tops = np.flatnonzero((inner > log_densities[:-2]) & (inner >= log_densities[2:]))
+    tops = tops[np.argsort(-(inner[tops] + np.log(x[tops + 2] - x[tops])))[:MOST_MODES]]
     low, high, every = x[tops], x[tops + 2], np.arange(tops.size)
     for _ in range(9 * bool(tops.size)):
         grid = np.linspace(low, high, 129, axis=1)

@@ -19,24 +19,28 @@ from simstudy.errors import Invalid
 NEVER_DRAWN = 1e-20  # a share of the draws that no study will meet
 HARMLESS_BIAS = 1e-3  # in standard errors of one fit: it takes 10⁷ replications to see
 SMALLEST, LARGEST = sys.float_info.min, sys.float_info.max
+POLE_RISE = 0.1  # in log-density, between the two `_probes`
 
 
 @dataclass(frozen=True)
 class Ends:
-    """The two ends of a continuous distribution's support."""
+    """These are the two ends of a continuous distribution's support."""
 
     log_density: LogDensity
     support: tuple[float, float]
 
     @cached_property
     def shares(self) -> tuple[float, float]:
-        """The probability that is lost in rounding at the lower end, and at the upper."""
+        """Return the probability that is lost in rounding at the lower end, and at the upper."""
         low, high = self.support
         return self._share(low, inward=1), self._share(high, inward=-1)
 
     @np.errstate(all="ignore")
     def _share(self, end: float, inward: int) -> float:
-        """The density near an end is taken for a power of the distance, fitted at two points."""
+        """Return the probability that rounds to this end.
+
+        The density near an end is taken for a power of the distance, fitted at two points.
+        """
         if math.isinf(end):
             limit, distances = LARGEST, np.array([1e300, 1e290])
             x = -inward * distances
@@ -52,12 +56,14 @@ class Ends:
         return 0.0 if np.isnan(share) else min(float(share), 1.0)
 
     def _is_steep(self, end: float, inward: int) -> bool:
-        """Whether the density has a pole there, which the end itself may miss by rounding."""
+        """Return whether the density has a pole at this end, which rounding may hide at the end."""
         near, far = self.log_density(end + inward * _probes(end))
-        return bool(near - far > 0.1)
+        return bool(near - far > POLE_RISE)
 
     def keep_inside(self, x: ndarray) -> ndarray:
-        """The draws, with any that rounded to an end moved in place to the nearest float within."""
+        """Return the draws, with any that rounded to an end moved in place to the nearest float
+        within.
+        """
         low, high = self.support
         if math.isfinite(low) and self.shares[0] > NEVER_DRAWN:
             np.maximum(x, low + _gap(low), out=x)
@@ -83,7 +89,7 @@ class Ends:
 
 
 def strictly_between(x: ndarray, low: float, high: float) -> ndarray:
-    """The draws, with any on a finite end moved in place to the nearest float within."""
+    """Return the draws, with any on a finite end moved in place to the nearest float within."""
     if math.isfinite(low) and x.min() < low + _gap(low):
         np.maximum(x, low + _gap(low), out=x)
     if math.isfinite(high) and x.max() > high - _gap(high):
@@ -92,10 +98,10 @@ def strictly_between(x: ndarray, low: float, high: float) -> ndarray:
 
 
 def _gap(end: float) -> float:
-    """The least distance from the end that a float holds to full precision."""
+    """Return the least distance from the end that a float holds to full precision."""
     return max(abs(end) - math.nextafter(abs(end), 0), SMALLEST)
 
 
 def _probes(end: float) -> ndarray:
-    """Two distances, far enough from the end to survive the rounding in a log-density."""
+    """Return two distances, far enough from the end to survive the rounding in a log-density."""
     return max(64 * math.ulp(end), 1e-290) * np.array([1.0, 4096.0])

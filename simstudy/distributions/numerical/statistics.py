@@ -8,22 +8,25 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.model import Block, shared
 
+LONG_ROW = 100  # from this many observations, NumPy is quicker than the kernel
+SERIES_SIZE = 200  # above this sample size, the series for c4 is exact to rounding
+
 
 @shared
 def row_moments(block: Block) -> tuple[ndarray, ndarray]:
-    """Each data set's mean, and its sum of squared deviations from that mean."""
+    """Return each data set's mean, and its sum of squared deviations from that mean."""
     return kernels.moments.mean_and_squares(np.ascontiguousarray(block.data, float))
 
 
 @shared
 def row_extremes(block: Block) -> tuple[ndarray, ndarray]:
-    """Each data set's least and largest observation."""
+    """Return each data set's least and largest observation."""
     x = np.ascontiguousarray(block.data, float)
-    return kernels.moments.extremes(x) if x.shape[1] < 100 else (x.min(1), x.max(1))
+    return kernels.moments.extremes(x) if x.shape[1] < LONG_ROW else (x.min(1), x.max(1))
 
 
 def central_moments(block: Block, order: int) -> list[ndarray]:
-    """Each data set's mean, and then its central moments up to `order`, with divisor n."""
+    """Return each data set's mean, and then its central moments up to `order`, with divisor n."""
     means, squares = row_moments(block)
     moments = [means, squares / block.data.shape[1]]
     if order > 2:
@@ -37,26 +40,29 @@ def central_moments(block: Block, order: int) -> list[ndarray]:
 
 @shared
 def logs(block: Block) -> Block:
-    """The logarithms of the data."""
+    """Return the logarithms of the data."""
     return Block(np.log(np.ascontiguousarray(block.data, float)))
 
 
 @shared
 def ordered(block: Block) -> ndarray:
-    """Each data set in rising order. NumPy's vectorised sort beats its selection of a median."""
+    """Return each data set in rising order.
+
+    NumPy's vectorised sort beats its selection of a median.
+    """
     rows = np.sort(np.asarray(block.data, float), axis=1)
     rows[np.isnan(rows[:, -1])] = np.nan
     return rows
 
 
 def middle(rows: ndarray) -> ndarray:
-    """The median of each of some sorted rows."""
+    """Return the median of each of some sorted rows."""
     n = rows.shape[1]
     return rows[:, (n - 1) // 2] / 2 + rows[:, n // 2] / 2
 
 
 def l_moments(block: Block) -> tuple[ndarray, ndarray, ndarray]:
-    """Hosking's first three, with plotting positions, so that they exist at any n."""
+    """Return Hosking's first three L-moments, with plotting positions so that any n will do."""
     x = ordered(block)
     p = (np.arange(x.shape[1]) + 0.5) / x.shape[1]
     means, centred = row_moments(block)[0], x - middle(x)[:, None]
@@ -68,7 +74,7 @@ def l_moments(block: Block) -> tuple[ndarray, ndarray, ndarray]:
 
 
 def log_c4(n: float) -> float:
-    """log(E[s] / σ) for n normal observations. The series avoids cancellation at large n."""
-    if n > 200:
+    """Return log(E[s] / σ) for n normal observations. The series avoids cancellation at large n."""
+    if n > SERIES_SIZE:
         return -1 / (4 * (n - 1)) + 1 / (24 * (n - 1) ** 3) - 1 / (20 * (n - 1) ** 5)
     return math.log(2 / (n - 1)) / 2 + math.lgamma(n / 2) - math.lgamma((n - 1) / 2)

@@ -31,9 +31,9 @@ LOST_PROBABILITY = 1e-7  # the most that quadrature may miss, for its draws and 
 
 
 def find(written: str, given: Collection[str] | None) -> Distribution:
-    """The family, whose params are its shapes, and `loc` and `scale` if they are `given`.
+    """Return a SciPy family, whose params are its shapes, and `loc` and `scale` if `given`.
 
-    For None it has those of the two that can be estimated beside the shapes. Raises `Invalid`.
+    If `given` is None, it has those of the two that can be estimated beside the shapes. Raises `Invalid`.
     """
     key = written.lower().removeprefix("scipy.").removeprefix("stats.")
     if key == "poisson_binom":
@@ -97,7 +97,7 @@ def _params(name: str, given: frozenset[str] | None) -> dict[str, Param]:
 
 @lru_cache(maxsize=1024)
 def _likelihood(name: str, placed: tuple[str, ...]) -> Likelihood:
-    """That of the family with those of loc and scale that are `placed`."""
+    """Return the family's likelihood, with those of loc and scale that are `placed`."""
     family = _family(name)
     text, black_box = f"scipy.stats.{name}", partial(_log_density, name)
     if family.log_density:
@@ -120,7 +120,7 @@ def _likelihood(name: str, placed: tuple[str, ...]) -> Likelihood:
 
 @np.errstate(all="ignore")
 def _log_density(name: str, x: ndarray, params: Params) -> ndarray:
-    """That of a family without a formula."""
+    """Return the log-density of a family that has no formula."""
     if not (own := _family(name).black_box):
         return public.log_density(name, x, params)
     scale = params.get("scale", 1.0)
@@ -128,7 +128,7 @@ def _log_density(name: str, x: ndarray, params: Params) -> ndarray:
 
 
 def _end(end: End, otherwise: float, placed: Collection[str]) -> float | str:
-    """loc + scale · end. It is a number if no param moves it."""
+    """Return an end of the support, loc + scale · end. It is a number if no param moves it."""
     if isinstance(end, EndIf):
         return f"where({end.condition}, {_end(end.end, otherwise, placed)}, {otherwise})"
     if not isinstance(end, str) and math.isinf(end):
@@ -157,7 +157,10 @@ def _shapes(name: str, params: Params) -> dict[str, float]:
 
 
 def _loc_and_scale(name: str, params: Params) -> tuple[float, float]:
-    """Those that move the standard member. An angle's loc turns it instead."""
+    """Return the loc and the scale that move the family's standard member.
+
+    An angle's loc turns it instead.
+    """
     if _family(name).circular:
         return 0.0, 1.0
     return params.get("loc") or 0.0, params.get("scale") or 1.0
@@ -192,7 +195,7 @@ def _population(name: str, params: tuple[tuple[str, float], ...]) -> Population:
 def _source(
     name: str, items: tuple[tuple[str, float], ...]
 ) -> tuple[Distribution | Standard | Likelihood | None, Params]:
-    """What gives the draws and truths of the standard member, with the params that it takes.
+    """Return what gives the standard member's draws and truths, and the params that it takes.
 
     That is the catalogue's distribution or the family's own functions, or else quadrature of a
     likelihood, or else SciPy.

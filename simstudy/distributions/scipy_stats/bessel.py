@@ -11,7 +11,7 @@ from numpy import ndarray
 
 
 def _log_k_over_power(order: ndarray, u: ndarray) -> ndarray:
-    """log(K(order, u) / u^order), which for a negative order has a limit at u = 0."""
+    """Return log(K(order, u) / u^order), which for a negative order has a limit at u = 0."""
     at_zero = np.where(order < 0, scipy.special.gammaln(-order) - (order + 1) * math.log(2), np.nan)
     return np.where(u == 0, at_zero, np.log(scipy.special.kve(order, u)) - u - order * np.log(u))
 

@@ -25,7 +25,7 @@ def _positive(**examples: float) -> dict[str, tuple[Number, float]]:
 
 
 def _log_normal_mass(low: str, high: str) -> str:
-    """log(Φ(high) − Φ(low)), which keeps its digits in the lower tail."""
+    """Return a formula for log(Φ(high) − Φ(low)) that keeps its digits in the lower tail."""
     top = f"log(normal_cdf({high}))"
     return f"{top} + log(-expm1(log(normal_cdf({low})) - {top}))"
 

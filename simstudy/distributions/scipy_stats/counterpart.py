@@ -21,7 +21,10 @@ STEP = 1e-6  # in standard errors or in units of an estimate, for the delta meth
 
 @dataclass(frozen=True)
 class Counterpart:
-    """`params` are those of SciPy's that the model has."""
+    """This is the catalogue's distribution that stands in for a SciPy family.
+
+    `params` are those of SciPy's params that the model has.
+    """
 
     same_as: SameAs
     params: frozenset[str] = frozenset()
@@ -32,11 +35,11 @@ class Counterpart:
 
     @property
     def is_whole(self) -> bool:
-        """Whether the model has just the freedom that the catalogue's distribution has."""
+        """Return whether the model has just the freedom that the catalogue's distribution has."""
         return bool(self.params) and self.params == self.same_as.back.keys()
 
     def member(self, params: Params) -> tuple[Distribution, Params] | None:
-        """The distribution and its params at loc 0 and scale 1; None if it has no such member."""
+        """Return the distribution and its params at loc 0 and scale 1, or None if it has none."""
         ours, scope = self.distribution, Scope({"loc": 0.0, **params})
         try:
             own = read_all(ours.params, self.same_as.params, scope)
@@ -45,7 +48,9 @@ class Counterpart:
             return None
 
     def guiding(self, likelihood: Likelihood) -> Likelihood:
-        """SciPy's likelihood, with the catalogue's starts and closed form where they apply."""
+        """Return SciPy's likelihood, with the catalogue's starts and closed form where they
+        apply.
+        """
         ours = self.distribution.likelihood
         if not (ours.start and self.same_as.back):
             return likelihood
@@ -80,13 +85,13 @@ class Counterpart:
         return self._renamed(rule(block))
 
     def _start_after_shift(self, rule: Start, block: Block) -> dict[str, ndarray]:
-        """For a support that begins at loc, which is put a little below the least observation."""
+        """Return a start for a support that begins at loc, a little below the least observation."""
         least = row_extremes(block)[0]
         loc = least - (row_moments(block)[0] - least) / np.sqrt(block.data.shape[1])
         return self._start(rule, Block(block.data - loc[:, None])) | {"loc": loc}
 
     def _closed_form(self, closed_form: Callable[[Block], Estimate], block: Block) -> Estimate:
-        """The MLE of a function of the params is that function of their MLE."""
+        """Return the MLE of SciPy's params, as that function of the MLE of the catalogue's."""
         found = closed_form(block)
         value, se = (np.reshape(each, (block.rows, -1)).T for each in (found.value, found.se))
         names = self.distribution.params
@@ -112,7 +117,7 @@ class Counterpart:
 def _delta_method(
     formula: Formula, values: Mapping[str, ndarray], errors: Mapping[str, ndarray]
 ) -> ndarray:
-    """The standard error of a formula in estimates that are uncorrelated."""
+    """Return the standard error of a formula in estimates that are uncorrelated."""
     squares = []
     for name in sorted(formula.names):
         step = STEP * np.maximum(errors[name], np.abs(values[name]))

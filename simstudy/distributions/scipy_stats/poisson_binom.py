@@ -16,14 +16,14 @@ from simstudy.params import PROBABILITY, Param
 NO_FIT = "a total does not tell the trials apart, so their chances are not identified"
 
 
-def _table(p: bytes) -> counts.Table:
+def _table(p: bytes) -> counts.MassTable:
     chances = reduce(np.convolve, ([1 - each, each] for each in np.frombuffer(p)), np.ones(1))
     return np.arange(float(chances.size)), chances
 
 
 @np.errstate(divide="ignore")
 def _log_density(x: ndarray, params: Params) -> ndarray:
-    """`params` has `p` whole, or its entries one by one."""
+    """Return the log-probability of x. `params` has `p` whole, or its entries one by one."""
     values, chances = _table(np.hstack([np.ravel(each) for each in params.values()]).tobytes())
     return np.log(np.interp(x, values, chances, left=0, right=0))
 

@@ -1,4 +1,7 @@
-"""What SciPy itself is asked, through its public methods alone. Shapes have our names."""
+"""Calls to SciPy's own distributions, through their public methods alone.
+
+Shapes have simstudy's names here, with `n_` for SciPy's `n`.
+"""
 
 import math
 from collections.abc import Callable
@@ -23,7 +26,7 @@ LIKELY_SHAPES = (2.0, 0.5, 5.0, -0.5)  # what is tried, to find an example of an
 
 
 def names() -> list[str]:
-    """All of SciPy's families, but for the one whose param is a list."""
+    """Return the names of all SciPy's families, but for the one whose param is a list."""
     kinds = scipy.stats.rv_continuous | scipy.stats.rv_discrete
     found = [name for name, each in vars(scipy.stats).items() if isinstance(each, kinds)]
     return [name for name in found if name != "poisson_binom"]
@@ -45,8 +48,10 @@ def allows(name: str, shapes: Params) -> bool:
 
 @cache
 def described(name: str) -> Family:
-    """A family that is newer than our tables. Outside its domains and support SciPy gives NaN and
-    −∞, which stand in for both."""
+    """Describe a family that is newer than this package's tables.
+
+    Outside its domains and support SciPy gives NaN and −∞, which stand in for both.
+    """
     theirs = getattr(scipy.stats, name)
     keys = ["n_" if key == "n" else key for key in (theirs.shapes or "").replace(",", " ").split()]
     for values in product(LIKELY_SHAPES, repeat=len(keys)):
@@ -59,7 +64,7 @@ def described(name: str) -> Family:
 
 @np.errstate(all="ignore")
 def log_density(name: str, x: ndarray, params: Params) -> ndarray:
-    """It is NaN where SciPy cannot compute it, which counts as a density of 0."""
+    """Return SciPy's log-density, or NaN where SciPy cannot compute it, which counts as −∞."""
     theirs, keywords = getattr(scipy.stats, name), _keywords(params)
     function = theirs.logpmf if _is_discrete(name) else theirs.logpdf
     z = (x - keywords.get("loc", 0)) / keywords.get("scale", 1)
@@ -73,7 +78,7 @@ def log_density(name: str, x: ndarray, params: Params) -> ndarray:
 
 
 def _in_halves(function: Callable[..., ndarray], x: ndarray, params: Params) -> ndarray:
-    """The function at each entry of a vector, with NaN for those few at which it overflows."""
+    """Return the function at each entry of a vector, with NaN for the few where it overflows."""
     try:
         return function(x, **params)
     except OverflowError:
@@ -88,7 +93,7 @@ def _in_halves(function: Callable[..., ndarray], x: ndarray, params: Params) -> 
 
 @np.errstate(all="ignore")
 def called(name: str, method: str, point: ndarray, params: Params) -> ndarray:
-    """A method such as `cdf`, at arrays that broadcast together."""
+    """Call a family's method, such as `cdf`, on arrays that broadcast together."""
     keywords = _keywords(params)
     point, *values = np.broadcast_arrays(point, *keywords.values())
     flat = {key: value.ravel() for key, value in zip(keywords, values, strict=True)}
@@ -102,8 +107,11 @@ def sample(name: str, rng: Stream, rows: int, n: int, shapes: Params) -> ndarray
 
 @np.errstate(all="ignore")
 def population(name: str, shapes: Params, tail_index: str | None) -> Population:
-    """SciPy can give a number for a moment that does not exist, so only those are asked for that
-    the `tail_index` or a bounded support vouches for."""
+    """Return the population's moments and median, as SciPy computes them.
+
+    SciPy can give a number for a moment that does not exist, so only those are asked for that the
+    `tail_index` or a bounded support vouches for.
+    """
     frozen = getattr(scipy.stats, name)(**_keywords(shapes))
     index = math.inf if np.isfinite(frozen.support()).all() else 0.0
     if tail_index:

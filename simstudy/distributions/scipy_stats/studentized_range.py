@@ -17,7 +17,7 @@ WIDEST_RANGE = 24.0  # in sds; even for k = 10¹⁵ the chance of a wider one is
 
 
 def sample(rng: Stream, rows: int, n: int, shapes: Params) -> ndarray:
-    """The largest of k uniforms, and the least of the k − 1 below it, as normal quantiles."""
+    """Draw the largest of k uniforms and the least of the others, as normal quantiles."""
     k, df = shapes["k"], shapes["df"]
     log_top = -kernels.draws.exponential(rng, rows, n, 1 / k)
     share = -np.expm1(-kernels.draws.exponential(rng, rows, n, 1 / (k - 1)))
@@ -26,7 +26,10 @@ def sample(rng: Stream, rows: int, n: int, shapes: Params) -> ndarray:
 
 
 def _range_moments(k: float, orders: ndarray) -> ndarray:
-    """E Wʳ = ∫ r·w^(r − 1)·P(W > w) dw, where P(W ≤ w) = k·∫ φ(z)·(Φ(z) − Φ(z − w))^(k − 1) dz."""
+    """Return the moments E Wʳ = ∫ r·w^(r − 1)·P(W > w) dw of the range W of k normals.
+
+    Here P(W ≤ w) = k·∫ φ(z)·(Φ(z) − Φ(z − w))^(k − 1) dz.
+    """
     t, weights = np.polynomial.legendre.leggauss(200)
     w, steps = WIDEST_RANGE * (t + 1) ** 2 / 4, WIDEST_RANGE * (t + 1) / 2 * weights
     z = np.linspace(-WIDEST_RANGE / 2, WIDEST_RANGE / 2, 1001)

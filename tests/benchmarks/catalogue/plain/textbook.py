@@ -172,7 +172,7 @@ def of_generator(method, *arguments):
     )
 
 
-def bent(draw):
+def apply_shape(draw):
     return lambda rows, n: 20 * np.expm1(0.1 * draw(rows, n))
 
 
@@ -192,8 +192,8 @@ FITS = {
         of_generator("geometric", 0.3),
         of_mean(lambda m, n: Fit([1 / m], [np.sqrt((1 - 1 / m) / n) / m])),
     ),
-    "gev": (lambda rows, n: 10 + bent(of_generator("gumbel"))(rows, n), gev_mle),
-    "gpd": (bent(of_generator("standard_exponential")), gpd_mle),
+    "gev": (lambda rows, n: 10 + apply_shape(of_generator("gumbel"))(rows, n), gev_mle),
+    "gpd": (apply_shape(of_generator("standard_exponential")), gpd_mle),
     "gumbel": (of_generator("gumbel", 10, 2), gumbel_mle),
     "hypergeometric": (of_generator("hypergeometric", 30, 70, 20), hypergeometric_mle),
     "inverse_gaussian": (of_generator("wald", 2, 6), inverse_gaussian_mle),
