@@ -16,7 +16,7 @@ from simstudy.analysis.measures import Measure
 from simstudy.analysis.statements import Arithmetic, Term
 from simstudy.analysis.user_measures import measures_with
 from simstudy.errors import Invalid, listed, shown, unknown
-from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, parse, written
+from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, parse, unparse
 from simstudy.store.index import CellRecord, Index, Series
 
 Given = dict[tuple[str, str], set[str]]
@@ -220,7 +220,7 @@ class Condition:
             for name, value in site.variables.items():
                 if isinstance(value, str):
                     self.choices.setdefault(name, []).append(value)
-        self.formula = Formula(written(self._lifted(parse(re.sub("[\"'“”‘’]", "`", text)))))
+        self.formula = Formula(unparse(self._lifted(parse(re.sub("[\"'“”‘’]", "`", text)))))
         tests = [f"#{at}" for at in range(len(self.tests))]
         self.formula.check({*(name for site in sites for name in site.variables), *tests})
 
@@ -246,7 +246,7 @@ class Condition:
         if isinstance(node, Operation) and node.operator in ("and", "or"):
             join = all if node.operator == "and" else any
             return join(self._holds(each, known) for each in node.args)
-        formula = Formula(written(node))
+        formula = Formula(unparse(node))
         if not formula.names <= {*known, *CONSTANTS}:
             return False
         met = formula(known)

@@ -68,11 +68,11 @@ class Evidence:
 
     def needed_within(self, tolerance: float) -> float:
         """The replications that should bring the interval that near, if the claim is true."""
-        room = tolerance + max(-self.departure, 0)
+        room = tolerance + max(-self.interior_start, 0)
         return _needed(self, room) if room > 0 else math.nan
 
     @property
-    def departure(self) -> float:
+    def interior_start(self) -> float:
         difference = self.left - self.right
         return {"<": difference, ">": -difference, "=": abs(difference)}[self.part.operator[0]]
 
@@ -132,7 +132,7 @@ def weigh(
     allowed = difference.tolerance if given else 0.0
     least = {"<": lower, ">": -upper, "=": max(lower, -upper)}[operator[0]]
     half = (upper - lower) / 2 if math.isfinite(error.value) else 1.0
-    found.weight = (found.departure - allowed) / (half or 1e-300)
+    found.weight = (found.interior_start - allowed) / (half or 1e-300)
     strict = operator in ("<", ">")
     if not (given or strict or part.kind == "rate"):
         found.tolerance, found.fine = _tolerances(found, difference, origin)
@@ -147,7 +147,7 @@ def weigh(
     elif limit != allowed:
         found.needed = found.needed_within(limit)
     elif half > 2 * error.rounding:
-        found.needed = _needed(found, max(abs(found.departure - allowed), half / z))
+        found.needed = _needed(found, max(abs(found.interior_start - allowed), half / z))
     else:
         found.note = "the two sides were equal in every replication"
     _respect_theory(found, difference, allowed, limit)
@@ -157,16 +157,16 @@ def weigh(
 def _respect_theory(found: Evidence, difference: Difference, allowed: float, limit: float) -> None:
     """Withdraw a verdict that exact theory contradicts. Theory never gives a verdict itself."""
     exact = difference.error.theory
-    departure = {"<": exact, ">": -exact, "=": abs(exact)}[found.part.operator[0]]
+    interior_start = {"<": exact, ">": -exact, "=": abs(exact)}[found.part.operator[0]]
     rounding = THEORY_ROUNDING * (abs(found.left) + abs(found.right))
     if found.verdict == REFUTED:
         # Two sides that are equal in theory do refute a strict inequality.
         strict = found.part.operator in ("<", ">")
-        against = departure < allowed + (-rounding if strict else rounding)
+        against = interior_start < allowed + (-rounding if strict else rounding)
         against &= not found.lower <= exact <= found.upper
     else:
         against = found.verdict == SUPPORTED and not found.lower <= exact <= found.upper
-        against &= departure > limit - (rounding if limit == 0 else -rounding)
+        against &= interior_start > limit - (rounding if limit == 0 else -rounding)
     if against:
         found.verdict, found.fine = INCONCLUSIVE, math.inf
         found.note = (

@@ -78,7 +78,7 @@ def _fails(found: Evidence) -> bool:
 def _worst_departure(found: Evidence) -> float:
     """The departure from the condition, if the failed fits are as bad as they may be."""
     down, up = found.selection
-    return found.departure + (up if found.part.operator[0] == "<" else down)
+    return found.interior_start + (up if found.part.operator[0] == "<" else down)
 
 
 def _holds(found: Evidence) -> bool:
@@ -170,7 +170,7 @@ class Search:
         found = []
         judged = [(n, each) for n, each in sorted(self.tried.items()) if not _blocked(each)]
         for (small, a), (large, b) in combinations(judged, 2):
-            rise = b.departure - a.departure
+            rise = b.interior_start - a.interior_start
             errors = math.hypot(a.upper - a.lower, b.upper - b.lower) / (2 * SURE)
             alike = (a.part.texts, a.case.target) == (b.part.texts, b.case.target)
             crosses = _holds(a) and _fails(b)
@@ -232,7 +232,9 @@ class Search:
     def _crossing(self, first: int, lower: int, upper: int) -> int:
         """Where a line in log n, through sizes from `first` to `upper`, meets the limit."""
         points = {n: e for n, e in self.tried.items() if first <= n <= upper}
-        if lower == upper or any(not math.isfinite(e.departure) or e.note for e in points.values()):
+        if lower == upper or any(
+            not math.isfinite(e.interior_start) or e.note for e in points.values()
+        ):
             return upper
         alike = len({(each.part.texts, each.case.target) for each in points.values()}) == 1
         heights = [_worst_departure(each) if alike else each.weight for each in points.values()]

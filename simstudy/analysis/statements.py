@@ -20,12 +20,12 @@ from simstudy.formula import (
     Keyword,
     Name,
     Node,
-    Number,
+    NumberLiteral,
     Operation,
     parse,
     takes_distribution,
+    unparse,
     walk,
-    written,
 )
 from simstudy.formula.checks import unknown_function
 from simstudy.formula.distributions import distribution_in
@@ -38,7 +38,7 @@ ACROSS_SIZES = ("rate", "consistent", "asymptotically_normal", "efficient")
 _NOTATIONS = {"E": "mean", "var": "variance", "Var": "variance", "sd": "empirical_se"}
 _NOTATIONS |= {"SD": "empirical_se", "MSE": "mse", "Bias": "bias"}
 _SYNONYMS = {"se": "empirical_se", "power": "rejection"}
-_ZERO = Number(0.0)
+_ZERO = NumberLiteral(0.0)
 
 
 class Term(NamedTuple):
@@ -110,11 +110,11 @@ def _distribution_part(text: str, within: str | None, lift: "_Lifter") -> Part:
     if lift.simulated(_in_measures(stated, lift.estimators)):
         raise Invalid(f"{written(stated)} must be stated in n and the params, not in measures")
     lifted = Call(stated.function, tuple(map(lift.lifted, stated.args)))
-    lift.made.sides = [Formula(written(Call(f, (lifted, point)))) for f in ("cdf", "quantile")]
+    lift.made.sides = [Formula(unparse(Call(f, (lifted, point)))) for f in ("cdf", "quantile")]
     distribution_in(Call("cdf", (stated, point)))
     if within:
-        lift.made.sides.append(lift.side(_tolerance(within, Number(1.0))))
-    return Part(DISTRIBUTION, "==", lift.made, (written(subject), written(stated)))
+        lift.made.sides.append(lift.side(_tolerance(within, NumberLiteral(1.0))))
+    return Part(DISTRIBUTION, "==", lift.made, (unparse(subject), unparse(stated)))
 
 
 def _in_measures(node: Node, estimators: Collection[str]) -> Node:
@@ -147,7 +147,11 @@ def _part(node: Node, within: str | None, lift: "_Lifter") -> Part:
             kind, operator, sides = "comparison", "==", [Call("bias", args), _ZERO]
             _subjects(node, 1)
         case Call("efficient", args):
-            kind, operator, sides = "efficient", "==", [Call("efficiency", args), Number(1.0)]
+            kind, operator, sides = (
+                "efficient",
+                "==",
+                [Call("efficiency", args), NumberLiteral(1.0)],
+            )
             _subjects(node, 1)
             within = within or "0.05"
         case Call(kind) if kind in NAMED:
@@ -183,7 +187,7 @@ def _part(node: Node, within: str | None, lift: "_Lifter") -> Part:
         kind, within = "rate", within or ("0.05" if operator == "==" else None)
     if within:
         made.sides.append(lift.side(_tolerance(within, sides[1])))
-    return Part(kind, operator, made, (written(sides[0]), written(sides[1])))
+    return Part(kind, operator, made, (unparse(sides[0]), unparse(sides[1])))
 
 
 def _subjects(call: Call, count: int) -> list[Name]:
@@ -199,7 +203,7 @@ def _tolerance(within: str, right: Node) -> Node:
     try:
         if not within.rstrip().endswith("%"):
             return parse(within)
-        share = Operation("/", (parse(within.rstrip()[:-1]), Number(100.0)))
+        share = Operation("/", (parse(within.rstrip()[:-1]), NumberLiteral(100.0)))
     except Invalid as error:
         raise Invalid(str(error), ("within",)) from None
     if right == _ZERO:
@@ -228,7 +232,7 @@ class _Lifter:
         return any(self.is_term(each) and each.function != "truth" for each in calls)
 
     def side(self, node: Node) -> Formula:
-        return Formula(written(self.lifted(node)))
+        return Formula(unparse(self.lifted(node)))
 
     def lifted(self, node: Node, whole: bool = False) -> Node:
         """Under an index or a sum, a vector param stands for the `whole` of it."""
@@ -276,7 +280,7 @@ class _Lifter:
             case Operation(operator, args):
                 lifted = Operation(operator, tuple(self.lifted(each, whole) for each in args))
                 if operator == "/" and self.simulated(args[1]):
-                    made.divisors.append(Formula(written(lifted.args[1])))
+                    made.divisors.append(Formula(unparse(lifted.args[1])))
                 return lifted
             case Name(name, None) if not whole and name not in CONSTANTS:
                 return _slot(made.knowns, name, "$")

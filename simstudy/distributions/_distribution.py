@@ -19,48 +19,62 @@ from simstudy.streams import Stream
 
 @dataclass(frozen=True)
 class FinitePopulation(Population):
-    """One of `size` members, drawn without replacement, so that the draws are not independent."""
+    """This population has `size` members, which are drawn without replacement.
+
+    The draws are therefore not independent.
+    """
 
     size: int = field(kw_only=True)
 
     def correction(self, n: int) -> float:
-        """The variance of a mean of n draws, over what it would be if they were independent."""
+        """Return the finite-population correction (N − n) / (N − 1) to the variance of a mean."""
         return (self.size - n) / max(self.size - 1, 1)
 
 
 @dataclass(frozen=True)
 class MomentEquations:
-    """The params that have given moments."""
+    """These equations give the params of a distribution from its moments."""
 
     order: int
     solve: Callable[..., Mapping[str, ndarray]]
-    """It takes the mean and then the central moments up to `order`, and by name any params that are
-    whole numbers. Where no params have those moments, it gives NaN or values out of range."""
+    """This function takes the mean, the central moments up to `order`, and by name any params that
+    are whole numbers.
+
+    Where no params have those moments, it gives NaN or values out of range.
+    """
 
     def __call__(self, block: Block, **known: int) -> Mapping[str, ndarray]:
-        """The params that have each data set's moments."""
+        """Return the params that have each data set's moments."""
         return self.solve(*central_moments(block, self.order), **known)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Distribution:
-    """A family of distributions of one number. Fields that `Model` has too mean the same there."""
+    """A distribution is a parametric family for one number.
+
+    Fields that `Model` has too mean the same there.
+    """
 
     name: str
     about: str
     params: Mapping[str, Param]
     example: Params
     likelihood: Likelihood
-    """The log-density and the support, with the starts and any closed form of the MLE."""
+    """This has the log-density and the support, with the starts and any closed form of the MLE."""
     distribution_function: str | None
-    """P(X ≤ x) as a formula, for an x that can occur; None where it has no short one."""
+    """This is P(X ≤ x) as a formula, for an x that can occur, or None if it has no short one."""
     sample: Callable[[Stream, int, int, Params], ndarray]
-    """(rng, rows, n, params) → rows × n draws. A param may be an array that broadcasts to that
-    shape; one that is a vector then has its entries along one more axis, the last."""
+    """It maps (rng, rows, n, params) to rows × n draws.
+
+    A param may be an array that broadcasts to that shape; one that is a vector then has its entries
+    along one more axis, the last.
+    """
     population: Callable[[Params], Population]
     formulas: Mapping[str, str] = field(default_factory=dict)
-    """The population's `mean`, `median`, and `variance` or `sd`, where they have short formulas. A
-    target that is one of them is then quick to estimate."""
+    """These give the `mean`, `median`, and `variance` or `sd`, where they have short formulas.
+
+    A target that is one of them is then quick to estimate.
+    """
     information: Mapping[str, str] = field(default_factory=dict)
     """The Fisher information on each param in one observation, for params whose scores are
     uncorrelated. For a vector it is that on each entry, which the vector's name then stands for."""
@@ -70,7 +84,7 @@ class Distribution:
     mistaken: Mapping[str, str] = field(default_factory=dict)
 
     def draw(self, rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-        """A `sample` in which no draw has rounded onto a pole at an end of the support."""
+        """Return a `sample` in which no draw has rounded onto a pole at an end of the support."""
         x = self.sample(rng, rows, n, params)
         if self.likelihood.discrete or self.likelihood.black_box:
             return x
@@ -80,7 +94,7 @@ class Distribution:
         return ends_of(self.likelihood, params).keep_inside(x)
 
     def cdf(self, x: ndarray, params: Params) -> ndarray:
-        """P(X ≤ x) at each entry of a vector."""
+        """Return P(X ≤ x) at each entry of a vector."""
         member = member_of(self.likelihood, params)
         x = np.floor(x) if self.likelihood.discrete else x
         if self.distribution_function:

@@ -13,7 +13,7 @@ from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Formula, Index, Name, Node, Operation
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import EVERYTHING, NON_NEGATIVE
-from simstudy.formula.syntax import written
+from simstudy.formula.syntax import unparse
 from simstudy.formula.terms import Term, number, param
 from simstudy.formula.translation import translate
 from simstudy.likelihood.common_nodes import has_common_nodes, population_value
@@ -81,9 +81,9 @@ class Vocabulary:
                     f"the hypothesis {shown(written(node))} must be an equation, such as a == b; "
                     "a one-sided test has `alternative: less` or `greater`"
                 )
-            Formula(written(node)).check(self._names)
-            difference, shape = self._read(written(Operation("-", node.args)), written(node))
-            left, right = (self._read(written(side), written(node))[0] for side in node.args)
+            Formula(unparse(node)).check(self._names)
+            difference, shape = self._read(unparse(Operation("-", node.args)), unparse(node))
+            left, right = (self._read(unparse(side), unparse(node))[0] for side in node.args)
             if not all(each.used for each in difference):
                 raise Invalid(f"{shown(written(node))} says nothing of {listed(self.columns, 8)}")
             if len(left) == len(difference) and not any(each.used for each in right):

@@ -13,12 +13,12 @@ from simstudy.formula.syntax import (
     Keyword,
     Name,
     Node,
-    Number,
+    NumberLiteral,
     Operation,
     Slice,
     parse,
+    unparse,
     walk,
-    written,
 )
 
 __all__ = [
@@ -31,11 +31,11 @@ __all__ = [
     "Keyword",
     "Name",
     "Node",
-    "Number",
+    "NumberLiteral",
     "Operation",
     "Slice",
     "parse",
     "takes_distribution",
+    "unparse",
     "walk",
-    "written",
 ]

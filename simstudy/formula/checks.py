@@ -13,8 +13,8 @@ from simstudy.formula.syntax import (
     Node,
     Operation,
     is_indicator,
+    unparse,
     walk,
-    written,
 )
 
 
@@ -72,7 +72,7 @@ def unknown_function(call: Call, known: Sequence[str]) -> str:
     """
     name = call.function
     if name in known and len(call.args) == 1:
-        product = written(Operation("*", (Name(name), call.args[0])))
+        product = unparse(Operation("*", (Name(name), call.args[0])))
         return f"{name} is not a function; write {product} for a product, or use [ ] for an entry"
     if advice := hints.for_function(name, FUNCTIONS):
         return f"unknown function {shown(name)}; write {advice}"

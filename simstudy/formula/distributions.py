@@ -10,7 +10,7 @@ from typing import Protocol
 from numpy import ndarray
 
 from simstudy.errors import Invalid, shown
-from simstudy.formula.syntax import Call, Node, written
+from simstudy.formula.syntax import Call, Node
 
 
 class NamedDistribution(Protocol):

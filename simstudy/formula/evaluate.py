@@ -30,7 +30,7 @@ from simstudy.formula.syntax import (
     Index,
     Name,
     Node,
-    Number,
+    NumberLiteral,
     Operation,
     Slice,
     is_indicator,
@@ -109,11 +109,11 @@ class _Evaluation:
 
     def of(self, node: Node) -> Value:
         match node:
-            case Number(value):
+            case NumberLiteral(value):
                 return np.array([value])
             case Name(name):
                 return self.values[name]
-            case Operation("^", (base, Number(2.0))):
+            case Operation("^", (base, NumberLiteral(2.0))):
                 return _SQUARE(self.of(base))
             case Operation(operator, args):
                 return OPERATORS[operator](*map(self.of, args))

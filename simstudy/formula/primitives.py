@@ -44,7 +44,7 @@ def expanded(rule: str, **arguments: Term) -> Term:
     """
 
     def build(node: syntax.Node) -> Term:
-        if isinstance(node, syntax.Number):
+        if isinstance(node, syntax.NumberLiteral):
             return number(node.value)
         if isinstance(node, syntax.Name):
             return arguments.get(node.name) or number(CONSTANTS[node.name])

@@ -16,7 +16,7 @@ from simstudy.formula import hints
 
 
 @dataclass(frozen=True)
-class Number:
+class NumberLiteral:
     value: float
 
 
@@ -76,7 +76,7 @@ class Index:
     args: tuple["Node", ...]
 
 
-Node = Number | Name | Operation | Call | Keyword | Slice | Index
+Node = NumberLiteral | Name | Operation | Call | Keyword | Slice | Index
 
 # What a word processor or a paper puts in place of the keyboard's signs.
 TYPESET = str.maketrans(
@@ -107,10 +107,10 @@ def parse(text: str) -> Node:
     return tree
 
 
-def written(node: Node | None, floor: int = 0) -> str:
+def unparse(node: Node | None, floor: int = 0) -> str:
     """Return text that parses to the tree, in brackets if it binds less tightly than `floor`."""
     match node:
-        case Number(value):
+        case NumberLiteral(value):
             return repr(value).removesuffix(".0")
         case Name(name, member):
             plain = name.replace(".", "_").isidentifier() or is_indicator(node)
@@ -123,13 +123,13 @@ def written(node: Node | None, floor: int = 0) -> str:
         case Index((array, *subscripts)):
             return f"{written(array, _POWER + 1)}[{', '.join(map(written, subscripts))}]"
         case Slice(parts):
-            return ":".join(map(written, parts))
+            return ":".join(map(unparse, parts))
         case Operation(operator, args):
             level = (_BINDING | {"not": _NOT, "neg": _SIGN, "^": _POWER})[operator]
             floors = (level + 1 if operator in _COMPARISONS else level, level + 1)
             if operator == "^":
                 floors = (_POWER + 1, _SIGN)
-            texts = [written(each, least) for each, least in zip(args, floors, strict=False)]
+            texts = [unparse(each, least) for each, least in zip(args, floors, strict=False)]
             sign = "^" if operator == "^" else f" {operator} "
             text = {"neg": "-", "not": "not "}.get(operator, "") + sign.join(texts)
             return f"({text})" if level < floor else text
@@ -148,7 +148,7 @@ def walk(node: Node) -> Iterator[Node]:
         yield (node := waiting.pop())
         if isinstance(node, Slice):
             waiting.extend(part for part in node.parts if part is not None)
-        elif not isinstance(node, Number | Name):
+        elif not isinstance(node, NumberLiteral | Name):
             waiting.extend(reversed(node.args))
 
 
@@ -162,9 +162,9 @@ def entry_names(name: str, shape: Sequence[int]) -> tuple[str, ...]:
     return tuple(f"{name}[{','.join(map(str, at))}]" for at in product(*map(range, shape)))
 
 
-def _token(match: re.Match[str]) -> Number | Name | str:
+def _token(match: re.Match[str]) -> NumberLiteral | Name | str:
     if match["number"]:
-        return Number(float(match["number"]))
+        return NumberLiteral(float(match["number"]))
     if match["sign"]:
         return "^" if match["sign"] == "**" else match["sign"]
     if match["name"] in _RESERVED and not match["member"]:
@@ -182,7 +182,7 @@ class _Parser:
         self.tokens = [*map(_token, self.matches), ""]
 
     @property
-    def next(self) -> Number | Name | str:
+    def next(self) -> NumberLiteral | Name | str:
         return self.tokens[self.position]
 
     def accept(self, sign: str) -> bool:

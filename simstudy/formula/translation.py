@@ -13,7 +13,7 @@ from simstudy.formula.distributions import distribution_in
 from simstudy.formula.evaluate import Formula
 from simstudy.formula.functions import CONSTANTS, FUNCTIONS
 from simstudy.formula.syntax import Call, Index, Name, Node, Operation, Slice, entry_names, parse
-from simstudy.formula.syntax import Number as Literal
+from simstudy.formula.syntax import NumberLiteral as Literal
 from simstudy.formula.terms import Term, apply, make, number, param
 
 _JOINED = {"sum": "+", "mean": "+", "prod": "*", "min": "minimum", "max": "maximum"}

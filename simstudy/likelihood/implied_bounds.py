@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from simstudy.formula import Call, Index, Name, Node, Number, Operation, parse, walk
+from simstudy.formula import Call, Index, Name, Node, NumberLiteral, Operation, parse, walk
 from simstudy.formula.ranges import Range
 
 
@@ -39,7 +39,7 @@ def _bases_of_varying_powers(product: Node) -> Iterator[Node]:
         case Operation("*" | "/", factors):
             for factor in factors:
                 yield from _bases_of_varying_powers(factor)
-        case Operation("^", (_, Operation("*", (Number(multiple), _)))) if multiple % 2 == 0:
+        case Operation("^", (_, Operation("*", (NumberLiteral(multiple), _)))) if multiple % 2 == 0:
             return  # an even power hides the sign
         case Operation("^", (base, exponent)) if Name("x") in walk(exponent):
             yield base
@@ -52,9 +52,13 @@ def _range_where_positive(node: Node) -> tuple[str, Range] | None:
     """
     ends = (0.0, math.inf)
     if isinstance(node, Operation) and node.operator == "*":
-        has_constant = isinstance(node.args[0], Number) or node.args[0] == Name("pi")
+        has_constant = isinstance(node.args[0], NumberLiteral) or node.args[0] == Name("pi")
         node = node.args[1] if has_constant else node
-    if isinstance(node, Operation) and node.operator == "/" and isinstance(node.args[1], Number):
+    if (
+        isinstance(node, Operation)
+        and node.operator == "/"
+        and isinstance(node.args[1], NumberLiteral)
+    ):
         node = node.args[0]
     if isinstance(node, Operation) and node.operator == "-" and node.args[0] == parse("1"):
         node, ends = node.args[1], (-math.inf, 1.0)

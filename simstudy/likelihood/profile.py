@@ -52,7 +52,7 @@ def profile_interval(
     if len(function.used) == 1 and function.position is None:  # the interval is invariant
         (j,) = function.used
         itself = SymbolicFunction(function.space, param(function.space.free[j]))
-        inside = surface.working.coordinates.to_model(surface.departure(z * z / 4))[:, j]
+        inside = surface.working.coordinates.to_model(surface.interior_start(z * z / 4))[:, j]
         return function.image(*profile_interval(surface, itself, level), inside)
     restriction = Restriction(surface, [function])
     limits = np.array([_solved_directly(restriction, z, side) for side in (-1, 1)])
@@ -115,7 +115,7 @@ class _Bracketing:
     def __init__(self, restriction: Restriction, z: float, rows: ndarray, sides: ndarray) -> None:
         self.restriction, self.z, self.rows, self.sides = restriction, z, rows, sides
         surface, (function,) = restriction.surface, restriction.functions
-        self.theta = surface.departure(z * z / 4)[rows]
+        self.theta = surface.interior_start(z * z / 4)[rows]
         self.origin, gradient = function.derivatives(self.theta, 1)
         self.range = self._range(function)
         error = np.sqrt(delta_method(gradient[:, None], surface.covariance[rows])[:, 0, 0])

@@ -108,7 +108,7 @@ class Restriction:
 
         The value is −∞ where the data rule the restriction out, and NaN where the fit failed.
         """
-        theta = self.surface.departure().take(rows, 0)
+        theta = self.surface.interior_start().take(rows, 0)
         here = self.values(theta)
         whole_way, share = np.abs(wanted - here), np.ones(len(rows))
         result = Optima.unreached(theta)

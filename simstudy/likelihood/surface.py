@@ -101,7 +101,7 @@ class Surface:
         found.value[found.noise > self.tolerable_noise[rows]] = np.nan
         return found
 
-    def departure(self, depth: float = NEARLY_AS_HIGH) -> ndarray:
+    def interior_start(self, depth: float = NEARLY_AS_HIGH) -> ndarray:
         """Return a point strictly within the bounds that is less than `depth` below the
         supremum.
         """

@@ -39,8 +39,10 @@ def names() -> list[str]:
 
 
 def find(name: str, params: Mapping[str, Any] | None = None) -> Model:
-    """The built-in model of that name, however it is capitalised, for these params as they were
-    written. Raises `Invalid`."""
+    """Return the built-in model of that name, however it is capitalised. Raises `Invalid`.
+
+    `params` are as they were written, and may choose one of the model's `VARIANTS`.
+    """
     key = distributions.canonical(name)
     if key not in names():
         raise Invalid(_unknown_model(name, key))
@@ -84,14 +86,16 @@ def _from_scipy(written: str, params: Mapping[str, Any] | None) -> Model:
 
 
 def are_statements(written: Any) -> bool:
-    """Whether a `model` is written as statements: a list, a text with ~ in it, or the long form."""
+    """Return whether a `model` is written as statements: a list, a text with ~ in it, or the long
+    form.
+    """
     if isinstance(written, Mapping):
         return "statements" in written
     return isinstance(written, list | tuple) or (isinstance(written, str) and "~" in written)
 
 
 def resolve(written: Any, params: Mapping[str, Any] | None, scope: Scope) -> Model:
-    """The model that a config's `model` key stands for, beside the `params` as they were written.
+    """Return the model that a config's `model` key stands for, beside its written `params`.
 
     With None for the params, it has every param that a fit can tell apart, and an example of each.
     """

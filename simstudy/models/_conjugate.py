@@ -16,7 +16,7 @@ from simstudy.params import POSITIVE, Param
 def posterior_methods(
     bind: Callable[..., Estimator], options: Mapping[str, Param], under: str
 ) -> dict[str, Method]:
-    """`map` and `posterior_mean`, from `bind(cell, mode, **options)`."""
+    """Return the methods `map` and `posterior_mean`, from `bind(cell, mode, **options)`."""
     return {
         "map": Method(f"the posterior mode under {under}", partial(bind, mode=True), options),
         "posterior_mean": Method(
@@ -32,7 +32,7 @@ def pair(prior: ndarray, meaning: str) -> tuple[float, float]:
 
 
 def tails(level: float) -> tuple[float, float]:
-    """The probabilities below the two ends of an equal-tailed interval."""
+    """Return the probabilities below the two ends of an equal-tailed interval."""
     return (1 - level) / 2, (1 + level) / 2
 
 
@@ -46,13 +46,13 @@ UNDER_GAMMA = "a gamma prior, with the equal-tailed credible interval"
 
 
 def from_gamma(shape: ndarray | float, rate: ndarray | float, mode: bool, level: float) -> Estimate:
-    """The mode or the mean of a gamma posterior, with its credible interval."""
+    """Return the mode or the mean of a gamma posterior, with its credible interval."""
     lower, upper = (scipy.special.gammaincinv(shape, each) / rate for each in tails(level))
     return Estimate(np.maximum(shape - mode, 0) / rate, None, lower, upper)
 
 
 def dirichlet_weights(counts: ndarray, prior: ndarray | float, mode: bool) -> ndarray:
-    """The mean or the mode of Dirichlet(counts + prior), up to its sum.
+    """Return the mean or the mode of Dirichlet(counts + prior), up to its sum.
 
     Where counts + prior is below 1 the density grows without bound as that share nears 0, and the
     mode puts the share at 0.

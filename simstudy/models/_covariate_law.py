@@ -11,16 +11,19 @@ from simstudy.model import Params
 from simstudy.models._covariates import Covariates, cut
 from simstudy.models._regression import coefficients, predictor
 
+# The most normal components, the Gauss–Legendre nodes on each side of a binary covariate's cut, and
+# the sds out to which those nodes reach.
 MOST_COMPONENTS, NODES, FAR = 4096, 32, 7.0
 
 
 @dataclass(frozen=True)
 class Law:
-    """One observation's free terms are N(centres[g], cov) with chance weights[g].
+    """This is the joint distribution of one observation's covariates and linear predictor.
 
-    The predictor is then N(etas[g], spread²), and `lean` is its covariance with the terms, over
-    `spread`. A `fixed` design has a component for each observation, in orthonormal coordinates;
-    the coefficients are `back` times those.
+    The free terms are N(centres[g], cov) with probability weights[g]. The predictor is then
+    N(etas[g], spread²), and `loadings` are the terms' covariances with it, divided by `spread`. A
+    `fixed` design has a component for each observation, in orthonormal coordinates; the
+    coefficients are `back` times those.
     """
 
     weights: ndarray
@@ -28,7 +31,7 @@ class Law:
     cov: ndarray
     etas: ndarray
     spread: float
-    lean: ndarray
+    loadings: ndarray
     back: ndarray
     fixed: bool
 
@@ -41,7 +44,11 @@ class Law:
 
 
 def law_of(params: Params, n: int, terms: Terms) -> Law | None:
-    """None if the design is singular or too intricate, or `terms` holds a value that is false."""
+    """Return the distribution of the covariates, or None if theory cannot use it.
+
+    That is so if the design is singular or needs too many components, or if `terms` holds a
+    coefficient at a false value.
+    """
     truths, covariates, k = coefficients(params), params["covariates"], terms.covariates
     if any(truths[name] != value for name, value in terms.fixed):
         return None
@@ -51,22 +58,27 @@ def law_of(params: Params, n: int, terms: Terms) -> Law | None:
         weights, centres, cov = mixture
     else:
         return None
-    etas, lean = predictor(params, centres.T), cov @ params["coefs"]
-    spread = math.sqrt(max(params["coefs"] @ lean, 0))
+    etas, loadings = predictor(params, centres.T), cov @ params["coefs"]
+    spread = math.sqrt(max(params["coefs"] @ loadings, 0))
     first, free = (int(terms.intercept), 0), terms.free
     centres = np.pad(centres, ((0, 0), first), constant_values=1)[:, free]
-    cov, lean = np.pad(cov, first)[np.ix_(free, free)], np.pad(lean / (spread or 1), first)[free]
+    cov, loadings = (
+        np.pad(cov, first)[np.ix_(free, free)],
+        np.pad(loadings / (spread or 1), first)[free],
+    )
     back = np.eye(len(free))
     if design is not None:
         (z,), (back,), (gain,) = orthonormal(centres.T[None], terms.fits_intercept)
         if not gain < LOST_IN_ROUNDING:
             return None
         centres = z.T
-    return Law(weights, centres, cov, etas, spread, lean, back, design is not None)
+    return Law(weights, centres, cov, etas, spread, loadings, back, design is not None)
 
 
 def _mixture(covariates: Covariates, k: int, n: int) -> tuple[ndarray, ndarray, ndarray] | None:
-    """Given the normals behind the binary covariates, the others are normal.
+    """Return the weights, centres and common covariance of the mixture, or None if too large.
+
+    Given the normals behind the binary covariates, the others are normal.
 
     Each of those is integrated on either side of its cut: by Gauss–Legendre if it is correlated
     with anything, and else as one point.

@@ -17,11 +17,12 @@ from simstudy.params import TEXT, Custom, Number, Param, Scope, read_all, refuse
 from simstudy.streams import Stream
 
 EXAMPLE = "{correlation: 0.5}, {binary: {0: 0.1}} or {file: design.csv, columns: [dose, age]}"
+SYMMETRY_TOLERANCE = 1e-12  # of the entries of a correlation matrix
 
 
 @dataclass(frozen=True)
 class Covariates:
-    """Standard normals with a `correlation`, of which the binary ones are then cut in two.
+    """Covariates are standard normals with a `correlation`, of which some are cut into 0 and 1.
 
     By position, `chances` has the probability of a 1, and `counts` the exact number of them.
     `table`, k × n, replaces all that with a fixed design. `root` is the correlation's factor.
@@ -40,17 +41,17 @@ class Covariates:
         return self.correlation, binary, self.table
 
     def shares(self, n: int) -> dict[int, float]:
-        """The mean of each binary covariate."""
+        """Return the mean of each binary covariate."""
         return {**self.chances, **{at: count / n for at, count in self.counts.items()}}
 
     def fixed(self, k: int, n: int) -> ndarray | None:
-        """The k × n design, where every data set has the same one but for its order."""
+        """Return the k × n design, where every data set has the same one but for its order."""
         if self.table is not None:
             return np.tile(self.table, n // self.table.shape[1])
         return (np.arange(n) < self.counts[0])[None] * 1.0 if k == 1 and self.counts else None
 
     def draw(self, rng: Stream, rows: int, k: int, n: int) -> ndarray:
-        """rows × k × n; a fixed design has one row."""
+        """Draw the covariates, rows × k × n. A fixed design has one row."""
         if self.table is not None:
             return np.tile(self.table, (1, 1, n // self.table.shape[1]))
         x = kernels.draws.normal(rng, rows, k * n, 0.0, 1.0).reshape(rows, k, n)
@@ -62,7 +63,7 @@ class Covariates:
         return x
 
     def checked(self, k: int, n: int) -> "Covariates":
-        """Ready to draw k covariates of n observations. Raises `Invalid`."""
+        """Return the covariates, ready to draw k of them for n observations. Raises `Invalid`."""
         if self.table is not None:
             columns, length = self.table.shape
             if columns != k:
@@ -83,7 +84,7 @@ class Covariates:
 
 
 def cut(chance: float) -> float:
-    """What a standard normal exceeds with this chance."""
+    """Return the value that a standard normal exceeds with this probability."""
     return -NormalDist().inv_cdf(chance)
 
 
@@ -99,7 +100,7 @@ def _root(correlation: Any, k: int) -> ndarray | None:
     if correlation.shape != (k, k):
         size = " × ".join(map(str, correlation.shape))
         raise Invalid(f"correlation is {size}; with {k} coefs it must be {k} × {k}", place)
-    if not np.allclose(correlation, np.where(np.eye(k), 1, correlation.T), 0, 1e-12):
+    if not np.allclose(correlation, np.where(np.eye(k), 1, correlation.T), 0, SYMMETRY_TOLERANCE):
         raise Invalid("correlation must be symmetric, with 1 all along its diagonal", place)
     try:
         return np.linalg.cholesky(correlation)
@@ -121,7 +122,7 @@ def _correlation(value: Any, name: str, scope: Scope) -> Any:
 
 
 def _share(value: Any, name: str, scope: Scope) -> float | int:
-    """A chance as a float, or a count as an int."""
+    """Read a binary covariate's probability as a float, or its exact count as an int."""
     no_grid(value, name, "covariates: [{binary: {0: 0.1}}, {binary: {0: 0.5}}]")
     if isinstance(value, Mapping):
         return read_all({"count": Param("how many are 1", whole(1))}, value, scope)["count"]

@@ -72,7 +72,8 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
     names = dict.fromkeys(
         name for name in (*(given or ()), *names) if name in names.keys() - constants
     )
-    for taken in names.keys() & {"n", "x"}:
+    if reserved := sorted(names.keys() & {"n", "x"}):
+        taken = reserved[0]
         meaning = "the sample size" if taken == "n" else "the observation"
         raise Invalid(f"{taken} is {meaning}; give this param another name", ("log_density",))
     bases = [node.args[0] for node in nodes if isinstance(node, Operation) and node.operator == "^"]
@@ -80,8 +81,8 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
         raise Invalid("e would be a param here; write exp(u) for e^u", ("log_density",))
     if not names:
         raise Invalid(f"{shown(formula.text)} has no param to estimate", ("log_density",))
-    for stranger in bounds.keys() - names:
-        raise Invalid(unknown("param", stranger, names), ("bounds", stranger))
+    if extra := sorted(bounds.keys() - names):
+        raise Invalid(unknown("param", extra[0], names), ("bounds", extra[0]))
     bounds = {k: v for k, v in implied_bounds(nodes).items() if k in names} | bounds
     dimensions = _dimensions([*nodes, *(n for c in keys["constraints"] for n in walk(c.tree))])
     params = {
@@ -114,7 +115,7 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
             about=f"independent draws whose {kind} is {formula.text}",
             example={name: float(np.clip(1, *bounds.get(name, (1, 1)))) for name in names},
             sample=partial(_sample, bare),
-            population=lambda params: _population(*_located(bare, params)),
+            population=lambda params: _population(*_density_and_values(bare, params)),
             prepare=partial(_prepare, bare),
             execution=Execution(identity=(formula.text, keys["support"], keys["discrete"])),
         )
@@ -122,7 +123,7 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
 
 
 def _dimensions(nodes: list[Any]) -> dict[str, tuple[int, int]]:
-    """The least and the most dimensions that each param can have, by how it is used."""
+    """Return the least and the most dimensions that each param can have, by how it is used."""
     found: dict[str, tuple[int, int]] = {}
     for node in nodes:
         if isinstance(node, Call) and node.function in ("sum", "prod", "mean", "len"):
@@ -133,7 +134,7 @@ def _dimensions(nodes: list[Any]) -> dict[str, tuple[int, int]]:
     return found
 
 
-def _located(model: Model, params: Params) -> tuple[Density, Values]:
+def _density_and_values(model: Model, params: Params) -> tuple[Density, Values]:
     assert model.likelihood
     space = space_of(model, params)
     return density_of(model.likelihood, space), tuple(space.point(params)[0].tolist())
@@ -141,7 +142,7 @@ def _located(model: Model, params: Params) -> tuple[Density, Values]:
 
 @np.errstate(all="ignore")
 def _prepare(model: Model, params: Params, n: int) -> Params:
-    density, values = _located(model, params)
+    density, values = _density_and_values(model, params)
     assert model.likelihood
     for text in model.likelihood.constraints:
         if not Constraints.read(density.space, [text]).are_met(np.array([values])).all():
@@ -178,7 +179,7 @@ def _sampler(density: Density, values: Values) -> tuple[Inversion, Ends]:
 
 
 def _sample(model: Model, rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    density, values = _located(model, params)
+    density, values = _density_and_values(model, params)
     inversion, ends = _sampler(density, values)
     x = inversion.draw(rng, rows, n)
     return x if density.likelihood.discrete else ends.keep_inside(x)

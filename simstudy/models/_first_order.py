@@ -10,7 +10,10 @@ from simstudy.streams import Stream
 
 
 def less_bias(mle: Method, bias: Callable[..., Any]) -> Method:
-    """`bias` gives n times the first-order bias, rows × params, from a column for each param."""
+    """Return the method that subtracts the estimated first-order bias from an `mle`.
+
+    `bias` gives n times that bias, rows × params, from a column for each param.
+    """
 
     def bind(cell: Cell) -> Estimator:
         uncorrected = mle.bind(cell)

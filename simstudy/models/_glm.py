@@ -42,44 +42,57 @@ ASCENT = {
         None,
     ),
 }
+WIDEST_PREDICTOR = 100  # the sd of the linear predictor beyond which the grid would be too long
+SINGULAR = 1e-12  # an eigenvalue of the scaled information that is only rounding
 
 
 @dataclass(frozen=True)
-class Family:
-    """`cumulants(η)` gives the mean, the variance and the third cumulant of y."""
+class GlmFamily:
+    """This is the response distribution of a generalised linear model, with its estimators.
+
+    `cumulants(η)` gives the mean, the variance and the third cumulant of y.
+    """
 
     poisson: bool
     density: ResponseDensity
     cumulants: Callable[[ndarray], tuple[ndarray, ndarray, ndarray]]
 
     def first_order(self, params: Params, n: int, terms: Terms) -> tuple[ndarray, ndarray]:
-        """The MLE's bias −A·E[κ₃·x·x'Ax] / 2n and covariance A/n, where A⁻¹ = E[κ₂·xx'].
+        """Return the MLE's bias −A·E[κ₃·x·x'Ax] / 2n and covariance A/n, where A⁻¹ = E[κ₂·xx'].
 
-        Within a component of the law, x = centre + lean·t + what is independent of the predictor,
-        for one standard normal t, so each expectation is a sum over a grid of t.
+        Within a component of the covariates' distribution, x = centre + loadings·t + what is
+        independent of the predictor, for one standard normal t. So each expectation is a sum over a
+        grid of t. Both results are NaN where the information is singular or cannot be computed.
         """
         p = len(terms.free)
         unknown = np.full(p, math.nan), np.full((p, p), math.nan)
-        if (law := law_of(params, n, terms)) is None or law.spread > 100:
+        if (law := law_of(params, n, terms)) is None or law.spread > WIDEST_PREDICTOR:
             return unknown
         far, gap = 9 + law.spread * self.poisson, 0.5 / max(law.spread, 1)
         t = np.arange(-far, far, gap) if law.spread else np.zeros(1)
         density = np.exp(-t * t / 2)
         powers = (density / density.sum())[:, None] * np.vander(t, 4, increasing=True)
         _, second, third = self.cumulants(law.etas[:, None] + law.spread * t)
-        centres, lean, rest = law.centres, law.lean, law.cov - np.outer(law.lean, law.lean)
+        centres, loadings, rest = (
+            law.centres,
+            law.loadings,
+            law.cov - np.outer(law.loadings, law.loadings),
+        )
         w0, w1, w2, _ = law.weights * (second @ powers).T
-        mixed = np.outer(w1 @ centres + w2.sum() * lean / 2, lean)
+        mixed = np.outer(w1 @ centres + w2.sum() * loadings / 2, loadings)
         information = centres.T * w0 @ centres + mixed + mixed.T + w0.sum() * rest
         scale = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
-        if not (scale > 0).all() or not np.linalg.eigvalsh(information / scale)[0] > 1e-12:
+        if not (scale > 0).all() or not np.linalg.eigvalsh(information / scale)[0] > SINGULAR:
             return unknown
         inverse = np.linalg.inv(information / scale) / scale
         s0, s1, s2, s3 = law.weights * (third @ powers).T
         a = (centres @ inverse * centres).sum(1) + (inverse * rest).sum()
-        b, c = 2 * centres @ (inverse @ lean), lean @ inverse @ lean  # x'Ax ≈ a + bt + ct²
-        skew = (a * s0 + b * s1 + c * s2) @ centres + (a * s1 + b * s2 + c * s3).sum() * lean
-        skew += 2 * rest @ (inverse @ (s0 @ centres + s1.sum() * lean))
+        b, c = (
+            2 * centres @ (inverse @ loadings),
+            loadings @ inverse @ loadings,
+        )  # x'Ax ≈ a + bt + ct²
+        skew = (a * s0 + b * s1 + c * s2) @ centres + (a * s1 + b * s2 + c * s3).sum() * loadings
+        skew += 2 * rest @ (inverse @ (s0 @ centres + s1.sum() * loadings))
         return law.back @ (inverse @ skew) / (-2 * n), law.back @ inverse @ law.back.T / n
 
     def bound(self, params: Params, n: int) -> dict[str, float]:
@@ -93,7 +106,10 @@ class Family:
         return _regression.score(x, y - means, params)
 
     def theory(self, cell: Cell, terms: Terms, bias_kept: float | None) -> Theory:
-        """`bias_kept` is the share of the MLE's first-order bias; None states only the bound."""
+        """Return an estimator's large-sample theory.
+
+        `bias_kept` is its share of the MLE's first-order bias. With None, only the bound is stated.
+        """
         bias, covariance = self.first_order(cell.params, cell.n, terms)
         variance = covariance.diagonal()
         if bias_kept is None:
@@ -139,7 +155,10 @@ class Family:
         return Estimator(terms.targets, fit, ("se",), limits, rowwise=fitter.searches)
 
     def cox_snell(self, cell: Cell, fixed: Params | None, constraints: Equations) -> Estimator:
-        """The bias given the design is −A·Σ κ₃·x·x'Ax / 2, where A is the MLE's covariance."""
+        """Bind the MLE less its estimated bias.
+
+        The bias given the design is −A·Σ κ₃·x·x'Ax / 2, where A is the MLE's covariance.
+        """
         terms = terms_of(cell.params, fixed)
         fitter = self.fitter(cell, terms, constraints)
         require_linear_constraints_on_coefs(fitter)
@@ -169,7 +188,7 @@ class Family:
         return Estimator(terms.targets, fit, ("se",), limits, likelihood=likelihood)
 
     def firth_fit(self, cell: Cell, terms: Terms) -> LikelihoodFit:
-        """Its tests and profile intervals are those of the penalised likelihood."""
+        """Return Firth's fit, whose tests and profile intervals use the penalised likelihood."""
         kernel = partial(glm.firth, terms, self.poisson, rng=Stream(""))
         fitter = self.density.fitter(cell, terms, None, kernel)
         return LikelihoodFit(
@@ -237,7 +256,7 @@ class Family:
 
 
 def _normal(prior: ndarray | None, name: str) -> tuple[float, float]:
-    """A prior's mean and precision."""
+    """Return a prior's mean and precision."""
     if prior is None:
         return 0.0, 0.0
     if len(prior) != 2:

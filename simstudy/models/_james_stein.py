@@ -10,7 +10,7 @@ from simstudy.streams import Stream
 
 
 def james_stein(cell: Cell, sigma: float | None, positive_part: bool) -> Estimator:
-    """(1 − (d − 2)σ²/(n‖x̄‖²))·x̄."""
+    """Bind the estimator (1 − (d − 2)σ²/(n‖x̄‖²))·x̄ to a cell."""
     n, d = cell.n, len(cell.params["mean"])
     if d < 3:
         raise Invalid(f"james_stein needs at least 3 dimensions, and mean has {d}")
@@ -19,27 +19,30 @@ def james_stein(cell: Cell, sigma: float | None, positive_part: bool) -> Estimat
             "james_stein takes the sd of each coordinate as known, and cov is not the identity; "
             "give it as the option `sigma`"
         )
-    pull = (d - 2) * (sigma or 1) * (sigma or 1) / n
+    shrinkage = (d - 2) * (sigma or 1) * (sigma or 1) / n
 
     def fit(block: Block, rng: Stream) -> Estimate:
         means = np.ones(n) @ block.data / n
-        factor = 1 - pull / np.einsum("rd,rd->r", means, means)
+        factor = 1 - shrinkage / np.einsum("rd,rd->r", means, means)
         return Estimate(means * (np.maximum(factor, 0) if positive_part else factor)[:, None])
 
     return Estimator(
-        target_names("mean", (d,)), fit, (), Theory if positive_part else lambda: theory(cell, pull)
+        target_names("mean", (d,)),
+        fit,
+        (),
+        Theory if positive_part else lambda: theory(cell, shrinkage),
     )
 
 
-def theory(cell: Cell, pull: float) -> Theory:
-    """Exact where cov is a multiple of the identity.
+def theory(cell: Cell, shrinkage: float) -> Theory:
+    """Return the exact bias and variance, which are known if cov is a multiple of the identity.
 
     In units of the sd of x̄, ‖x̄‖² is χ² with d + 2K degrees of freedom, where K is Poisson with
     mean ‖θ‖²/2. A factor xᵢ under an expectation gives θᵢ and adds 2 degrees.
     """
     mean, cov = cell.params["mean"], cell.params["cov"]
     d, unit = len(mean), cov[0, 0] / cell.n
-    squares, c = mean * mean / unit, pull / unit
+    squares, c = mean * mean / unit, shrinkage / unit
     if not np.array_equal(cov, cov[0, 0] * np.eye(d)) or squares.sum() > LARGEST_VARIANCE:
         return Theory()
     k, chances = poisson(squares.sum() / 2)

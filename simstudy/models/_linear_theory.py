@@ -13,15 +13,17 @@ from simstudy.model import Cell, Params, Theory
 from simstudy.models._covariate_law import Law, law_of
 from simstudy.models._regression import coefficients
 
+LEAST_VARIANCE_RATIO = 1e-12  # an observation with a smaller share of the largest variance has none
 
-def _holds(params: Params, terms: Terms) -> bool:
-    """Whether the fitted mean is the true one."""
+
+def _mean_is_correct(params: Params, terms: Terms) -> bool:
+    """Return whether the fitted mean is the true one."""
     truths = coefficients(params)
     return params["noise"].has_mean and all(truths[name] == value for name, value in terms.fixed)
 
 
 def _noise_variances(params: Params, n: int) -> ndarray:
-    """Of each observation in a fixed design."""
+    """Return the variance of the noise of each observation in a fixed design."""
     noise, design = params["noise"], params["covariates"].fixed(len(params["coefs"]), n)
     return np.square(noise.scales(design.T) * noise.population.sd)
 
@@ -31,24 +33,30 @@ def bound(params: Params, n: int, terms: Terms) -> ndarray:
 
 
 def bound_matrix(params: Params, n: int, terms: Terms) -> ndarray:
-    """(X'Σ⁻¹X)⁻¹ for normal noise, unless its scale follows random covariates."""
+    """Return the Cramér–Rao bound (X'Σ⁻¹X)⁻¹ for normal noise.
+
+    It is NaN for other noise, and if the noise's scale follows random covariates.
+    """
     noise, law = params["noise"], law_of(params, n, terms)
     if law and noise.population.normal and noise.scale is None:
         return noise.sd * noise.sd * law.back @ np.linalg.inv(law.second_moments) @ law.back.T / n
     if law and noise.population.normal and law.fixed:
         variances = _noise_variances(params, n)
-        if variances.min() > 1e-12 * variances.max():
+        if variances.min() > LEAST_VARIANCE_RATIO * variances.max():
             return law.back @ np.linalg.inv(law.centres.T / variances @ law.centres) @ law.back.T
     return np.full((len(terms.free),) * 2, math.nan)
 
 
 def ols(cell: Cell, terms: Terms, se: str | None) -> Theory:
-    """`se` is the kind of standard error of a t interval; None says nothing of intervals."""
+    """Return the theory of least squares.
+
+    `se` is the kind of standard error of a t interval. With None, nothing is said of intervals.
+    """
     params, n, p, noise = cell.params, cell.n, len(terms.free), cell.params["noise"]
     theory = Theory(bound=bound(params, n, terms))
     law = law_of(params, n, terms)
     fixed = params["covariates"].fixed(terms.covariates, n) is not None
-    if not _holds(params, terms) or (law is None if fixed else n <= p):
+    if not _mean_is_correct(params, terms) or (law is None if fixed else n <= p):
         return theory
     exact: dict[str, ndarray | float] = {"bias": 0.0}
     limits: dict[str, ndarray | float] = {}
@@ -70,7 +78,7 @@ def ols(cell: Cell, terms: Terms, se: str | None) -> Theory:
 
 
 def _inverse_wishart(n: int, p: int, intercept: bool) -> ndarray:
-    """How far E[(X'X)⁻¹] exceeds (E[X'X])⁻¹ for normal covariates."""
+    """Return the factors by which E[(X'X)⁻¹] exceeds (E[X'X])⁻¹ for normal covariates."""
     factors = np.full(p, n / (n - p - 1) if n > p + 1 else math.inf)
     if intercept:
         factors[0] = factors[0] * (n - 2) / n if p > 1 else 1
@@ -78,7 +86,7 @@ def _inverse_wishart(n: int, p: int, intercept: bool) -> ndarray:
 
 
 def _fixed_design(law: Law, variances: ndarray, se: str | None) -> dict[str, ndarray]:
-    """The variance, and the root of the mean of each kind of estimate of it, from E[e²]."""
+    """Return the exact variance, and the root of the mean of its estimate, from E[e²]."""
     z = law.centres.T
     (p, n), influences = z.shape, np.square(law.back @ z)
     known = {"variance": influences @ variances}
@@ -94,9 +102,12 @@ def _fixed_design(law: Law, variances: ndarray, se: str | None) -> dict[str, nda
 
 
 def residual_variance(cell: Cell, terms: Terms, unbiased: bool) -> Theory:
-    """The residual sum of squares has mean σ²(n − p), and is σ²χ² under normal noise."""
+    """Return the theory of the residual variance.
+
+    The residual sum of squares has mean σ²(n − p), and is σ²χ² under normal noise.
+    """
     noise, df = cell.params["noise"], cell.n - len(terms.free)
-    if noise.scale or not _holds(cell.params, terms):
+    if noise.scale or not _mean_is_correct(cell.params, terms):
         return Theory(bound=math.nan)
     square, divisor = noise.sd * noise.sd, df if unbiased else cell.n
     exact = {"bias": square * (df - divisor) / divisor}
@@ -106,10 +117,10 @@ def residual_variance(cell: Cell, terms: Terms, unbiased: bool) -> Theory:
 
 
 def mle(cell: Cell, terms: Terms, sigma: float | None, sandwich: bool) -> Theory:
-    """The coefficients are those of least squares, and σ̂ is σ·χ/√n."""
+    """Return the theory of the MLE, whose coefficients are least squares and whose σ̂ is σ·χ/√n."""
     noise, n, p = cell.params["noise"], cell.n, len(terms.free)
     slopes = ols(cell, terms, None)
-    valid = _holds(cell.params, terms) and math.isfinite(noise.sd)
+    valid = _mean_is_correct(cell.params, terms) and math.isfinite(noise.sd)
     trusted = noise.scale is None and sigma in (None, noise.sd)
     limits = {
         **slopes.asymptotic,
@@ -135,7 +146,9 @@ def mle(cell: Cell, terms: Terms, sigma: float | None, sandwich: bool) -> Theory
 
 
 def ridge(cell: Cell, terms: Terms, penalty: float) -> Theory:
-    """With G = X'X and S = (G + Λ)⁻¹: bias b = −SΛβ and variance S·X'ΣX·S.
+    """Return the theory of ridge regression.
+
+    With G = X'X and S = (G + Λ)⁻¹, the bias is b = −SΛβ and the variance S·X'ΣX·S.
 
     A random G is taken at its mean. For normal covariates its scatter adds S(b'Gb·G + Gbb'G)S / n.
     """
@@ -146,12 +159,15 @@ def ridge(cell: Cell, terms: Terms, penalty: float) -> Theory:
     if law is None or not noise.has_mean:
         return Theory(bound=limit)
     truths, weights = coefficients(params), ridge_weights(terms, penalty)
-    gram, pull = n * law.second_moments, weights * [truths[name] for name in terms.targets]
+    gram, penalised_truths = (
+        n * law.second_moments,
+        weights * [truths[name] for name in terms.targets],
+    )
     # In the law's coordinates the penalty may be ill-conditioned, so its square root is factored.
     stacked = np.vstack([np.linalg.cholesky(gram).T, np.sqrt(weights)[:, None] * law.back])
     root = np.linalg.inv(np.linalg.qr(stacked, "r"))
     smoother = law.back @ root @ root.T
-    known = {"bias": -smoother @ (pull @ law.back)}
+    known = {"bias": -smoother @ (penalised_truths @ law.back)}
     if law.fixed:
         known["variance"] = np.square(smoother @ law.centres.T) @ _noise_variances(params, n)
         return Theory(known, bound=limit)

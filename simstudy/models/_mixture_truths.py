@@ -1,4 +1,4 @@
-"""What is true of a mixture of normal distributions, where that takes more than a line."""
+"""The truths of a mixture of normal distributions that have no short formula."""
 
 import itertools
 import math
@@ -12,6 +12,8 @@ from simstudy.estimators.mixture.components import Mixture
 from simstudy.model import Population
 
 _erfc = np.vectorize(math.erfc, otypes=[float])
+FARTHEST = 40  # in sds along a line; no probability lies beyond
+TIE = 1e-12  # log-odds this near 0 are a tie
 
 
 def normal_cdf(z: ndarray) -> ndarray:
@@ -42,7 +44,10 @@ def population(weights: ndarray, means: ndarray, sigmas: ndarray) -> Population:
 
 
 def _median(weights: ndarray, means: ndarray, sigmas: ndarray) -> float:
-    """By bisection. Tails are summed apart from whole weights, or a wide gap would lose them."""
+    """Return the mixture's median, by bisection.
+
+    Tails are summed apart from whole weights, or a wide gap would lose them.
+    """
     low, high = float(means.min()), float(means.max())
     parts = list(zip(weights.tolist(), means.tolist(), sigmas.tolist(), strict=True))
     for _ in range(80):
@@ -60,7 +65,7 @@ def _median(weights: ndarray, means: ndarray, sigmas: ndarray) -> float:
 
 
 def bayes_error(truth: Mixture) -> float:
-    """The share of points that the true params themselves would give the wrong label.
+    """Return the share of points that the true params themselves would give the wrong label.
 
     Along a line, the log-odds of two components is a quadratic, so its roots give the error there
     exactly. That is all there is in one dimension. In more, parallel lines towards the nearest
@@ -68,7 +73,7 @@ def bayes_error(truth: Mixture) -> float:
     """
     weights, means, factors = (each[truth.weights > 0] for each in truth)
     count, d = means.shape
-    heights = np.log(weights) - np.log(np.einsum("kii->ki", factors)).sum(1)
+    log_peaks = np.log(weights) - np.log(np.einsum("kii->ki", factors)).sum(1)
     offsets = _quasi_normal(max(2**19 // count**2, 2**13), d - 1) if d > 1 else np.zeros((1, 0))
     error = 0.0
     for k in range(count * (count > 1)):
@@ -84,16 +89,18 @@ def bayes_error(truth: Mixture) -> float:
         # Twice the log-odds of k against each rival is a·t² + b·t + c along each line.
         a = (slope**2).sum(1)[:, None] - 1
         b = 2 * (start @ slope[..., None])[..., 0]
-        c = (start**2).sum(2) - (across**2).sum(1) + 2 * (heights[k] - heights[rivals])[:, None]
+        c = (start**2).sum(2) - (across**2).sum(1) + 2 * (log_peaks[k] - log_peaks[rivals])[:, None]
         with np.errstate(all="ignore"):
             q = -(b + np.copysign(np.sqrt(b * b - 4 * a * c), b)) / 2
-            roots = np.nan_to_num(np.vstack([q / a, c / q]), nan=40).clip(-40, 40)
-        edges = np.pad(np.sort(roots, 0), ((1, 1), (0, 0)), constant_values=((-40, 40), (0, 0)))
+            roots = np.nan_to_num(np.vstack([q / a, c / q]), nan=FARTHEST).clip(-FARTHEST, FARTHEST)
+        edges = np.pad(
+            np.sort(roots, 0), ((1, 1), (0, 0)), constant_values=((-FARTHEST, FARTHEST), (0, 0))
+        )
         t = (edges[1:] + edges[:-1]) / 2
         loses = np.zeros(t.shape, bool)
         for j in range(count - 1):  # a tie goes to the component that is listed first
             odds = (a[j] * t + b[j]) * t + c[j]
-            loses |= odds <= 1e-12 if j < k else odds < -1e-12
+            loses |= odds <= TIE if j < k else odds < -TIE
         low, high = edges[:-1][loses], edges[1:][loses]
         low, high = np.where(low > 0, [-high, -low], [low, high])  # upper tails keep their digits
         error += weights[k] * (normal_cdf(high) - normal_cdf(low)).sum() / len(offsets)
@@ -102,7 +109,7 @@ def bayes_error(truth: Mixture) -> float:
 
 @lru_cache(maxsize=4)
 def _quasi_normal(count: int, d: int) -> ndarray:
-    """Evenly spread standard normal points, from a Halton sequence with permuted digits.
+    """Return evenly spread standard normal points, from a Halton sequence with permuted digits.
 
     SciPy's sequences would add most of a second to the checking of a config.
     """

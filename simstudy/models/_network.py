@@ -20,7 +20,9 @@ LARGEST_JOINT = 2**22
 
 @dataclass(frozen=True)
 class Node:
-    """`table` is combinations of parents × own states, and `targets` names its entries in order.
+    """A node is one variable of a Bayes net, with its table of conditional probabilities.
+
+    `table` is combinations of parents × own states, and `targets` names its entries in order.
 
     `family` has the columns of the parents and then its own. Their states times `steps` add up to
     a place in the flattened table.
@@ -33,7 +35,7 @@ class Node:
 
 
 def _word(value: Any, name: str, scope: Scope) -> str:
-    """A name, which must not blur the spelling of a target."""
+    """Read the name of a node or a state, which must not blur the spelling of a target."""
     text = shown(value) if isinstance(value, bool | int | float) else value
     if not isinstance(text, str) or not text.strip() or re.search(r"[][|=,`]", text):
         raise refuse(name, value, "a word without any of [ ] | = , `")
@@ -53,7 +55,7 @@ MISTAKEN = {
 
 
 def read_nodes(value: Any, name: str, scope: Scope) -> dict[str, dict[str, Any]]:
-    """Each node's `states`, `parents` and `table`, checked. Raises `Invalid`."""
+    """Read and check each node's `states`, `parents` and `table`. Raises `Invalid`."""
     if not isinstance(value, Mapping) or not value:
         raise refuse(name, value, "a map, such as {rain: {states: [yes, no], table: [0.2, 0.8]}}")
     nodes: dict[str, dict[str, Any]] = {}
@@ -94,7 +96,7 @@ def _check_names(node: Mapping[str, Any], nodes: Mapping[str, Any]) -> None:
 
 
 def _read_table(node: Mapping[str, Any], nodes: Mapping[str, Any], scope: Scope) -> ndarray:
-    """Its rows may be in one list, nested by parent, or run together."""
+    """Read a node's table, whose rows may be in one list, nested by parent, or run together."""
     sizes = [len(nodes[parent]["states"]) for parent in node["parents"]]
     rows, count, ndim, first = math.prod(sizes), len(node["states"]), 0, node["table"]
     if not isinstance(first, list | str):
@@ -121,13 +123,16 @@ def _read_table(node: Mapping[str, Any], nodes: Mapping[str, Any], scope: Scope)
 
 
 def _conditions(node: Mapping[str, Any], nodes: Mapping[str, Any]) -> list[str]:
-    """`|rain=no,hose=on` for each row of its table; the last parent varies fastest."""
+    """Return a label such as `|rain=no,hose=on` for each row of a node's table.
+
+    The last parent varies fastest.
+    """
     choices = [[f"{each}={state}" for state in nodes[each]["states"]] for each in node["parents"]]
     return ["|" + ",".join(choice) if choice else "" for choice in product(*choices)]
 
 
 def ancestral_order(nodes: Mapping[str, Any]) -> list[int]:
-    """The nodes' columns, parents before children."""
+    """Return the nodes' columns, parents before children."""
     columns = {name: at for at, name in enumerate(nodes)}
     order = TopologicalSorter({name: node["parents"] for name, node in nodes.items()})
     return [columns[name] for name in order.static_order()]
@@ -152,7 +157,7 @@ def network(nodes: Mapping[str, Any]) -> tuple[Node, ...]:
 
 
 def row_chances(net: tuple[Node, ...], order: list[int]) -> list[ndarray]:
-    """For each node, the chance of each combination of its parents' states.
+    """Return, for each node, the probability of each combination of its parents' states.
 
     It carries the joint distribution of the nodes that still have children to come. Once that
     outgrows `LARGEST_JOINT`, the rest is NaN.

@@ -22,7 +22,7 @@ GRID = "noise: [{model: ..., params: {df: 3}}, {model: ..., params: {df: 10}}]"
 
 @dataclass(frozen=True)
 class Noise:
-    """factor · varying(x) · (draw − centre), where the centre is the mean, or else the median.
+    """The noise is factor · scale(x) · (draw − centre), with the mean or median as the centre.
 
     `scale` is as it was written. Once `checked`, it is None unless it depends on the covariates,
     `known` has the values of its other names, and a constant one has become `factor`.
@@ -47,17 +47,17 @@ class Noise:
 
     @property
     def sd(self) -> float:
-        """Before any scale that depends on the covariates."""
+        """Return the noise's sd, before any scale that depends on the covariates."""
         return self.factor * self.population.sd
 
     @property
     def unit(self) -> float:
-        """The sd, or where there is none, a spread from the density at the median."""
+        """Return the sd, or where there is none, a spread from the density at the median."""
         density = self.population.density_at_median or math.nan
         return self.sd if math.isfinite(self.sd) else self.factor / (density * math.pi)
 
     def scales(self, x: ndarray) -> ndarray:
-        """The scale of each observation, for x that is ... × k."""
+        """Return the scale of each observation, for x that is ... × k."""
         if self.scale is None:
             return np.full(x.shape[:-1], self.factor)
         # Each covariate stays contiguous, and each observation is a data set to the formula.
@@ -69,7 +69,7 @@ class Noise:
         return np.broadcast_to(values.ravel(), len(flat)).reshape(x.shape[:-1])
 
     def draw(self, rng: Stream, x: ndarray) -> ndarray:
-        """rows × n, for x that is rows × n × k."""
+        """Draw the noise, rows × n, for x that is rows × n × k."""
         rows, n, _ = x.shape
         centre = self.population.mean if self.has_mean else self.population.median
         noise = Cell(self.model, self.params, n).draw(rng, rows).data - centre
@@ -78,7 +78,7 @@ class Noise:
         return noise
 
     def checked(self, regression: Params, n: int) -> "Noise":
-        """Ready to draw n at a time. Raises `Invalid`."""
+        """Return the noise, ready to draw n at a time. Raises `Invalid`."""
         try:
             params = self.model.prepare(self.params, n) if self.model.prepare else self.params
         except Invalid as error:
@@ -102,8 +102,10 @@ class Noise:
         noise = replace(self, known={k: v for k, v in known.items() if v is not None})
         x = _probes(regression["covariates"], len(regression["coefs"]))
         values = noise.scales(x)
-        for at in np.flatnonzero(~(np.isfinite(values) & (values >= 0))):
-            where = f" at x = {shown(x[at].round(2).tolist())}" * ("x" in self.scale.names)
+        if (impossible := np.flatnonzero(~(np.isfinite(values) & (values >= 0)))).size:
+            at, where = impossible[0], ""
+            if "x" in self.scale.names:
+                where = f" at x = {shown(x[at].round(2).tolist())}"
             raise Invalid(
                 f"scale is {shown(self.scale.text)}, which is {values[at]:.3g}{where}; it must be "
                 "finite and at least 0 for every x: try abs or exp"
@@ -112,7 +114,9 @@ class Noise:
 
 
 def _probes(covariates: Covariates, k: int) -> ndarray:
-    """Covariates as far out as a study reaches, observations × k, the ordinary ones first."""
+    """Return covariates as far out as a study reaches, observations × k, the ordinary ones
+    first.
+    """
     if covariates.table is not None:
         return covariates.table.T
     x = np.random.default_rng(0).standard_normal((2000, k))

@@ -24,7 +24,10 @@ LIKELIHOOD_FITS = ("mle", "map", "cox_snell")
 def model_of(
     distribution: Distribution, estimators: Mapping[str, Method] | None = None, **fields: Any
 ) -> Model:
-    """`estimators` are those beyond the general ones, and `fields` are more of the `Model`'s."""
+    """Return the model of independent draws from a distribution.
+
+    `estimators` are those beyond the general ones, and `fields` are more of the `Model`'s.
+    """
     general = {"moments": method_of_moments(distribution)} if distribution.moments else {}
     return Model(
         name=distribution.name,
@@ -48,7 +51,7 @@ def model_of(
 def _sample_each(
     distribution: Distribution, rng: Stream, rows: int, n: int, params: Params
 ) -> ndarray:
-    """A param that has a value for each row gains the axis of the observations."""
+    """Draw with params that differ by row. Each such param gains the axis of the observations."""
     drawn = {
         name: params[name][:, None]
         for name, param in distribution.params.items()
@@ -73,7 +76,7 @@ def closed_form_mle(
     about: str = "maximum likelihood, with Wald intervals",
     min_n: int = 2,
 ) -> Method:
-    """The distribution's own closed form, for a model that has its theory as a formula too."""
+    """Return the method that uses a distribution's closed form, with its `theory` as a formula."""
     closed_form = distribution.likelihood.closed_form
     assert closed_form
 
@@ -87,13 +90,13 @@ def closed_form_mle(
 
 
 def has_real_params(model: Model) -> bool:
-    """Whether the general fitter has anything to estimate, as it takes whole numbers as known."""
+    """Return whether the general fitter has anything to estimate. Whole numbers are known."""
     domains = (param.domain for param in model.params.values())
     return any(isinstance(domain, Number) and not domain.whole for domain in domains)
 
 
 def with_likelihood_fits(model: Model) -> Model:
-    """A model of a distribution, with the fits that follow from its likelihood.
+    """Return a distribution's model, with the fits that follow from its likelihood.
 
     They refuse params at which the rounding of the draws would bias them.
     """

@@ -14,7 +14,7 @@ ENTRIES_AT_ONCE = 2**18  # of an array of points × coefficients² × observatio
 
 
 def _cumulants(eta: ndarray, poisson: bool) -> tuple[ndarray, ...]:
-    """The cumulant function at η, and its first four derivatives."""
+    """Return the cumulant function at η, and its first four derivatives."""
     if poisson:
         return (np.exp(eta),) * 5
     odds = np.exp(-np.abs(eta))
@@ -26,7 +26,7 @@ def _cumulants(eta: ndarray, poisson: bool) -> tuple[ndarray, ...]:
 def _in_chunks(
     block: Block, terms: Terms, evaluate: Callable[[ndarray, ndarray, ndarray], ndarray]
 ) -> Callable[[ndarray, ndarray], ndarray]:
-    """`evaluate(z, η, y)` as a function of the coefficients and the data sets' rows."""
+    """Wrap `evaluate(z, η, y)` as a function of the coefficients and the data sets' rows."""
     design = as_given(block, terms)
     _, p, n = design.z.shape
     step = max(ENTRIES_AT_ONCE // (p * p * n), 1)
@@ -44,11 +44,14 @@ def _in_chunks(
 
 
 def firth_objective(terms: Terms, poisson: bool, block: Block) -> Objective:
-    """With weights w and A = I⁻¹, the penalty's gradient is ½·Σ w′·zᵀAz·z, and its Hessian is
-    ½·Σ w″·zᵀAz·zzᵀ − ½·tr(A·∂ⱼI·A·∂ₘI). Constants of the likelihood are left out."""
+    """Return Firth's penalised log-likelihood of a block, with its derivatives.
+
+    With weights w and A = I⁻¹, the penalty's gradient is ½·Σ w′·zᵀAz·z, and its Hessian is ½·Σ
+    w″·zᵀAz·zzᵀ − ½·tr(A·∂ⱼI·A·∂ₘI). Constants of the likelihood are left out.
+    """
 
     def packed(z: ndarray, eta: ndarray, y: ndarray) -> ndarray:
-        cumulant, mean, weight, slope, bend = _cumulants(eta, poisson)
+        cumulant, mean, weight, slope, second_derivative = _cumulants(eta, poisson)
         information = (z * weight[:, None]) @ z.mT
         inverse = kernels.linalg.inverses(information)
         value = (y * eta - cumulant).sum(1) + np.linalg.slogdet(information)[1] / 2
@@ -57,7 +60,7 @@ def firth_objective(terms: Terms, poisson: bool, block: Block) -> Objective:
         spreads = np.einsum("rji,rji->ri", solved, z)
         gradient = np.einsum("rji,ri->rj", z, y - mean + slope * spreads / 2)
         changes = (solved[:, None] * (z * slope[:, None])[:, :, None]) @ z.mT[:, None]
-        hessian = (z * (bend * spreads / 2 - weight)[:, None]) @ z.mT
+        hessian = (z * (second_derivative * spreads / 2 - weight)[:, None]) @ z.mT
         hessian -= np.einsum("rjab,rmba->rjm", changes, changes) / 2
         value[np.isnan(inverse[:, 0, 0])] = np.nan
         return np.column_stack([value, noise, gradient, hessian.reshape(-1, z.shape[1] ** 2)])
@@ -67,7 +70,7 @@ def firth_objective(terms: Terms, poisson: bool, block: Block) -> Objective:
 
 
 def glm_information(terms: Terms, poisson: bool, block: Block, theta: ndarray) -> ndarray:
-    """Σ w·zzᵀ, at a row of coefficients for each data set."""
+    """Return the information Σ w·zzᵀ, at a row of coefficients for each data set."""
 
     def information(z: ndarray, eta: ndarray, y: ndarray) -> ndarray:
         return (z * _cumulants(eta, poisson)[2][:, None]) @ z.mT

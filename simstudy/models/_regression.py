@@ -19,7 +19,10 @@ MOST_COVARIATES = 5000
 
 
 class Data(NamedTuple):
-    """`x` is n × k, without a column for the intercept, and `y` has n entries."""
+    """These are a regression's data.
+
+    `x` is n × k, without a column for the intercept, and `y` has n entries.
+    """
 
     x: ndarray
     y: ndarray
@@ -66,7 +69,7 @@ def coefficients(params: Params) -> dict[str, float]:
 
 
 def per_unit(params: Params, unit: float) -> dict[str, float]:
-    """The change in each coefficient that moves the linear predictor by about `unit`."""
+    """Return the change in each coefficient that moves the linear predictor by about `unit`."""
     covariates, spreads = params["covariates"], np.ones(len(params["coefs"]))
     if covariates.table is not None:
         spreads = covariates.table.std(1)
@@ -75,14 +78,16 @@ def per_unit(params: Params, unit: float) -> dict[str, float]:
 
 
 def predictor(params: Params, x: ndarray) -> ndarray:
-    """intercept + x·coefs, for x that is ... × k × n."""
+    """Return the linear predictor, intercept + x·coefs, for x that is ... × k × n."""
     eta = np.einsum("j,...ji->...i", params["coefs"], x)
     eta += params["intercept"] or 0.0
     return eta
 
 
 def predictor_range(params: Params, sds: float) -> tuple[float, float]:
-    """The least and greatest predictor, with the normal covariates' part within so many sds."""
+    """Return the least and greatest predictor, with the normal covariates' part within so many
+    sds.
+    """
     covariates, coefs = params["covariates"], np.array(params["coefs"])
     with np.errstate(all="ignore"):
         if covariates.table is not None:
@@ -97,7 +102,10 @@ def predictor_range(params: Params, sds: float) -> tuple[float, float]:
 
 
 def draw_covariates(rng: Stream, rows: int, n: int, params: Params) -> tuple[ndarray, ndarray]:
-    """The covariates as `Data` has them, and the predictor, which has one row if they are fixed."""
+    """Draw the covariates as `Data` has them, and return them with the linear predictor.
+
+    The predictor has one row if they are fixed.
+    """
     coefs, k = np.array(params["coefs"]), params["coefs"].shape[-1]
     intercept = 0.0 if params["intercept"] is None else params["intercept"]
     x = params["covariates"].draw(rng, rows, k, n)
@@ -110,7 +118,7 @@ def draw_covariates(rng: Stream, rows: int, n: int, params: Params) -> tuple[nda
 
 
 def score(x: ndarray, residuals: ndarray, params: Params) -> ndarray:
-    """Σ residual · (1, x), rows × coefficients."""
+    """Return Σ residual · (1, x), rows × coefficients."""
     slopes = np.einsum("rij,ri->rj", x, residuals)
     return slopes if params["intercept"] is None else np.column_stack([residuals.sum(1), slopes])
 

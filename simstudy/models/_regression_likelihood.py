@@ -26,7 +26,7 @@ Equations = Sequence[Formula] | None
 
 @dataclass(frozen=True)
 class ResponseDensity:
-    """The log-density of y, with `{eta}` where the linear predictor goes.
+    """This is the log-density of y, with `{eta}` where the linear predictor goes.
 
     `start` gives the params other than the coefs, which start at 0.
     """
@@ -44,7 +44,10 @@ class ResponseDensity:
         kernel: Callable[[Block], Estimate],
         sigma: float | None = None,
     ) -> Fitter:
-        """`kernel` is the fit without constraints, and `sigma` that of normal noise, if known."""
+        """Return the fitter of a cell's regression.
+
+        `kernel` is the fit without constraints, and `sigma` the sd of normal noise, if known.
+        """
         likelihood = _likelihood(self, terms.intercept, terms.covariates)
         model, fixed = replace(cell.model, likelihood=likelihood), dict(terms.fixed)
         shapes = {**cell.params, "sigma": 1.0}
@@ -68,7 +71,7 @@ def _likelihood(density: ResponseDensity, has_intercept: bool, covariates: int) 
 
 
 def ols_covariance(terms: Terms, se: str, block: Block) -> ndarray:
-    """That of least squares, with the kind of standard error that `se` names."""
+    """Return the covariance of least squares, with the kind of standard error that `se` names."""
     design, _, squared_residuals, squares = linear.solution(block, terms)
     spare = design.y.shape[1] - len(terms.free)
     back = np.eye(len(terms.free)) if design.back is None else design.back
@@ -83,7 +86,7 @@ def ols_covariance(terms: Terms, se: str, block: Block) -> ndarray:
 
 
 def normal_information(terms: Terms, sigma: float | None, block: Block, theta: ndarray) -> ndarray:
-    """The expected information under normal noise: ZᵀZ / σ², and 2n / σ² for a σ that is free."""
+    """Return the expected information under normal noise: ZᵀZ / σ², and 2n / σ² for a free σ."""
     design, p = as_given(block, terms), len(terms.free)
     if sigma is not None:
         return np.broadcast_to(design.gram / sigma**2, (block.rows, p, p))
@@ -99,7 +102,11 @@ def fit_result(fitter: Fitter, terms: Terms) -> Callable[[Block], FitResult]:
 
 
 def _searched(fitter: Fitter, terms: Terms, block: Block) -> FitResult:
-    """Constraints can identify a singular design's coefs, so only a failure is blamed on it."""
+    """Fit by the general search.
+
+    Constraints can identify a singular design's coefs, so only a fit that fails is blamed on the
+    design.
+    """
     found = fitter(block, QUICK)
     singular = conditioned(block, terms, False).singular & ~found.has_estimate
     found.status[singular] = Status.UNDEFINED
@@ -107,7 +114,7 @@ def _searched(fitter: Fitter, terms: Terms, block: Block) -> FitResult:
 
 
 def require_linear_constraints_on_coefs(fitter: Fitter) -> None:
-    """The formulas for a regression's first-order bias need that."""
+    """Raise `Invalid` for constraints that the formulas for the first-order bias do not allow."""
     constraints = fitter.problem.constraints
     if not constraints.linear or any("sigma" in term.params for term in constraints.terms):
         message = "cox_snell needs constraints that are linear, and in the coefficients alone"

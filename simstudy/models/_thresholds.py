@@ -14,7 +14,7 @@ from simstudy.models._conjugate import tails
 
 
 def rate_theory(rate: float, n: int, shape: int) -> dict[str, float]:
-    """The bias and variance of n·λ / G, where G is gamma of that shape."""
+    """Return the bias and variance of n·λ / G, where G is gamma of that shape."""
     if shape <= 1:
         return {"bias": math.inf, "variance": math.inf}
     mean = n * rate / (shape - 1)
@@ -23,7 +23,9 @@ def rate_theory(rate: float, n: int, shape: int) -> dict[str, float]:
 
 
 def with_exact_intervals(found: Estimate, n: int, level: float) -> Estimate:
-    """For the MLE of the rate and the threshold. The threshold's standard error is 1 / (n·λ̂).
+    """Add exact intervals to the MLE of the rate and the threshold.
+
+    The threshold's standard error is 1 / (n·λ̂).
 
     The rate's interval has equal tails. The threshold's ends at the least observation, which is
     beyond it by more than t / λ̂ with probability (1 + t)^(1 − n).

@@ -12,7 +12,9 @@ from simstudy.models._conjugate import z_value
 
 
 def of_total(estimate: Callable[[ndarray], Estimate], n: int) -> OfMean:
-    """The fit that applies `estimate` to the sum of n whole numbers, once for each distinct sum."""
+    """Return the fit that applies `estimate` to the sum of n whole numbers, once for each distinct
+    sum.
+    """
 
     def fit(means: ndarray, squares: ndarray) -> Estimate:
         totals = np.rint(means * n)
@@ -33,13 +35,13 @@ def with_wald_interval(estimate: Estimate, level: float) -> Estimate:
 
 
 def moment_theory(values: ndarray, chances: ndarray, truth: float) -> dict[str, float]:
-    """The bias and variance of estimates that occur with these chances."""
+    """Return the bias and variance of estimates that occur with these chances."""
     bias = float(chances @ (values - truth))
     return {"bias": bias, "variance": float(chances @ (values - truth - bias) ** 2)}
 
 
 def interval_theory(estimate: Estimate, chances: ndarray, truth: float) -> dict[str, float]:
-    """The exact coverage and width of intervals that occur with these chances."""
+    """Return the exact coverage and width of intervals that occur with these chances."""
     covered = (estimate.lower <= truth) & (truth <= estimate.upper)
     return {
         "coverage": min(float(chances @ covered), 1.0),

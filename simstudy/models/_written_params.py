@@ -25,12 +25,15 @@ BOUNDS = Param(
 
 
 def bounded_by(low: float, high: float) -> Number:
-    """The numbers from `low` to `high`, with those ends that are finite."""
+    """Return the numbers from `low` to `high`, with those ends that are finite."""
     return Number(low, high, (low > -math.inf, high < math.inf))
 
 
 def depth(name: str, least: int, most: int, beside: Mapping[str, Any]) -> int:
-    """A list is a vector if the formula indexes the param or sums over it, and else a grid."""
+    """Return a param's number of dimensions, between `least` and `most`.
+
+    A list is a vector if the formula indexes the param or sums over it, and else a grid.
+    """
     value = beside.get(name)
     if isinstance(value, str) and least < most:
         try:

@@ -48,7 +48,10 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 
 def counts(block: Block, net: tuple[Node, ...]) -> list[ndarray]:
-    """For each node, rows × the shape of its table. A block has one net, so this is shared."""
+    """Return each node's counts, rows × the shape of its table.
+
+    A block has one net, so this is shared.
+    """
     if counts not in block.cache:
         states = np.ascontiguousarray(block.data.transpose(2, 0, 1), np.int32).reshape(len(net), -1)
         tallies = [np.zeros((block.rows, node.table.size), np.int32) for node in net]
@@ -70,7 +73,7 @@ def truths(params: Params) -> dict[str, float]:
 
 
 def table_rows(params: Params) -> Iterator[tuple[ndarray, float]]:
-    """Each row of each table, with the chance that an observation falls in it."""
+    """Yield each row of each table, with the chance that an observation falls in it."""
     chances = row_chances(params["net"], params["order"])
     for node, each in zip(params["net"], chances, strict=True):
         yield from zip(node.table, each.tolist(), strict=True)
@@ -94,7 +97,9 @@ def score(block: Block, params: Params) -> ndarray:
 
 
 def tables(cell: Cell, mode: bool, prior: float) -> Estimator:
-    """(count + α)/(N + kα) in a row of k states that was seen N times; the mode has α − 1 for α.
+    """Bind the estimator (count + α)/(N + kα) of a row of k states that was seen N times.
+
+    The `mode` has α − 1 in place of α.
 
     The mode under α = 1 is the MLE. It fails, for that row alone, when N is 0.
     """
@@ -118,7 +123,10 @@ def tables(cell: Cell, mode: bool, prior: float) -> Estimator:
 
 
 def row_theory(n: int, probs: ndarray, chance: float, added: float) -> ndarray:
-    """The bias, variance and failure rate of (count + added)/(N + k·added), over N binomial."""
+    """Return the bias, variance and failure rate of (count + added)/(N + k·added).
+
+    N, the count of the row, is binomial.
+    """
     if np.isnan(chance) or not (chance or added):
         return np.full((3, len(probs)), [[np.nan], [np.nan], [1 - chance]])
     seen, chances = binomial(n, chance)
@@ -129,10 +137,10 @@ def row_theory(n: int, probs: ndarray, chance: float, added: float) -> ndarray:
         totals[defined],
         chances[defined] / chances[defined].sum(),
     )
-    pull, inverse = added * (1 - len(probs) * probs), chances @ (1 / totals)
+    bias_numerator, inverse = added * (1 - len(probs) * probs), chances @ (1 / totals)
     variance = probs * (1 - probs) * (chances @ (seen / totals**2))
-    variance += pull * pull * (chances @ (1 / totals - inverse) ** 2)
-    return np.array([pull * inverse + 0.0, variance, np.full(len(probs), failure)])
+    variance += bias_numerator * bias_numerator * (chances @ (1 / totals - inverse) ** 2)
+    return np.array([bias_numerator * inverse + 0.0, variance, np.full(len(probs), failure)])
 
 
 NODES = Param(

@@ -35,31 +35,31 @@ def score(block: Block, params: Params) -> ndarray:
 
 
 def wald(k: ndarray, n: float, level: float) -> Ends:
-    """p̂ ± z·√(p̂(1 − p̂)/n), which may reach outside [0, 1]."""
+    """Return Wald's interval, p̂ ± z·√(p̂(1 − p̂)/n), which may reach outside [0, 1]."""
     half = z_value(level) * bernoulli.share_se(k / n, n)
     return k / n - half, k / n + half
 
 
 def agresti_coull(k: ndarray, n: int, level: float) -> Ends:
-    """Wald's, after z²/2 more heads and as many tails."""
+    """Return Wald's interval after adding z²/2 heads and as many tails."""
     square = z_value(level) ** 2
     return wald(k + square / 2, n + square, level)
 
 
 def wilson(k: ndarray, n: int, level: float) -> Ends:
-    """The p that the score test accepts."""
+    """Return Wilson's interval, which holds each p that the score test accepts."""
     z = z_value(level)
     centre, half = k + z * z / 2, z * np.sqrt(k * (n - k) / n + z * z / 4)
     return _closed(k, n, (centre - half) / (n + z * z), (centre + half) / (n + z * z))
 
 
 def jeffreys(k: ndarray, n: int, level: float) -> Ends:
-    """The equal-tailed credible interval under Beta(1/2, 1/2)."""
+    """Return the equal-tailed credible interval under Beta(1/2, 1/2)."""
     return _closed(k, n, *_credible(k + 0.5, n - k + 0.5, level))
 
 
 def clopper_pearson(k: ndarray, n: int, level: float) -> Ends:
-    """The p that neither exact one-sided test rejects."""
+    """Return the interval that holds each p that neither exact one-sided test rejects."""
     low, high = tails(level)
     quantile = scipy.special.betaincinv
     return _closed(k, n, quantile(k, n - k + 1, low), quantile(k + 1, n - k, high))
@@ -71,7 +71,7 @@ def _credible(a: ndarray, b: ndarray, level: float) -> Ends:
 
 
 def _closed(k: ndarray, n: int, lower: ndarray, upper: ndarray) -> Ends:
-    """With no heads an interval starts at 0, and with no tails it ends at 1."""
+    """Return the limits, but from 0 if there are no heads, and up to 1 if there are no tails."""
     return np.where(k == 0, 0, lower), np.where(k == n, 1, upper)
 
 
@@ -81,12 +81,12 @@ INTERVALS: dict[str, Callable[[ndarray, int, float], Ends]] = {
 
 
 def _tosses(cell: Cell) -> int:
-    """Those behind a whole data set. A binomial count stands for several."""
+    """Return the number of tosses behind a data set. A binomial count stands for several."""
     return cell.n * cell.params.get("trials", 1)
 
 
 def _by_summation(cell: Cell, estimate: Callable[[ndarray], Estimate]) -> dict[str, float]:
-    """Exact theory, unless k has too many likely values."""
+    """Return exact theory by summing over k, or none if k has too many likely values."""
     tosses, p = _tosses(cell), cell.params["p"]
     if tosses * p * (1 - p) > counts.LARGEST_VARIANCE:
         return {}
@@ -110,7 +110,10 @@ def mle(cell: Cell, interval: str) -> Estimator:
 
 
 def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
-    """Beta(k + a, n − k + b) has mean (k + a)/(n + a + b) and mode (k + a − 1)/(n + a + b − 2)."""
+    """Bind the mean or the mode of the posterior, Beta(k + a, n − k + b).
+
+    The mean is (k + a)/(n + a + b), and the mode (k + a − 1)/(n + a + b − 2).
+    """
     n, (a, b) = _tosses(cell), pair(prior, "[a, b], the two params of a beta distribution")
 
     def estimate(k: ndarray) -> Estimate:

@@ -17,7 +17,10 @@ from simstudy.streams import Stream
 
 @shared
 def tallied(block: Block, categories: int) -> Block:
-    """The counts, rows × categories. A value that is no category is left out."""
+    """Return the count of each category, rows × categories.
+
+    A value that is no category is left out.
+    """
     x = np.asarray(block.data)
     places = x.astype(np.intp).clip(0, categories) + (categories + 1) * np.arange(len(x))[:, None]
     seen = np.bincount(places.ravel(), minlength=len(x) * (categories + 1))
@@ -30,8 +33,8 @@ def _on_counts(method: Method, cell: Cell, **options: Any) -> Estimator:
     def fit(block: Block, rng: Stream) -> Estimate:
         seen = tallied(block, categories)
         found = of_counts.fit(seen, rng)
-        strangers = {"an observation is beyond the last category": seen.data.sum(1) < cell.n}
-        return replace(found, failures={**strangers, **found.failures})
+        out_of_range = {"an observation is beyond the last category": seen.data.sum(1) < cell.n}
+        return replace(found, failures={**out_of_range, **found.failures})
 
     return replace(of_counts, fit=fit)
 

@@ -22,12 +22,12 @@ MOST_SUMMED = 10**7  # the largest N for which exact theory is summed
 
 
 def unseen_beyond(span: ndarray, n: int, ends: int, replaced: bool) -> ndarray:
-    """An unbiased estimate of a gap, when that many ends are free and the data span so many."""
+    """Return an unbiased estimate of a gap, when `ends` are free and the data cover `span`."""
     if not replaced:
         return (span - n) / (n + 1 - ends)
 
     def log_missed(count: ndarray) -> ndarray:
-        """Of the chance that n draws from `count` numbers all miss the last."""
+        """Return the log of the probability that n draws from `count` numbers miss the last."""
         return n * np.log1p(-1 / np.maximum(count, 1))
 
     odds = np.expm1(-log_missed(span))
@@ -35,7 +35,7 @@ def unseen_beyond(span: ndarray, n: int, ends: int, replaced: bool) -> ndarray:
 
 
 def gap_moments(size: int, n: int, replaced: bool) -> tuple[float, float]:
-    """The mean and the variance of a gap."""
+    """Return the mean and the variance of a gap."""
     if not replaced:
         mean = (size - n) / (n + 1)
         return mean, mean * n * (size + 1) / ((n + 1) * (n + 2))
@@ -48,7 +48,7 @@ def gap_moments(size: int, n: int, replaced: bool) -> tuple[float, float]:
 
 
 def from_extremes(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator:
-    """The least and the largest observation, each moved outward by a gap if `unbiased`."""
+    """Bind the least and the largest observation, each moved outward by a gap if `unbiased`."""
     n, known = cell.n, fixed or {}
     free, replaced = free_ends(known), discrete_uniform.is_replaced(cell.params)
     outward = np.array([OUTWARD[end] for end in free])
@@ -79,7 +79,10 @@ def from_extremes(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator
 
 
 def from_mean(cell: Cell, fixed: Params | None) -> Estimator:
-    """The ends with the sample's mean and variance; with one fixed, its mirror image in x̄."""
+    """Bind the ends that match the sample's mean and variance.
+
+    With one end fixed, the other is its mirror image in x̄.
+    """
     known = fixed or {}
 
     @OfMoments

@@ -19,7 +19,7 @@ from simstudy.streams import Stream
 
 @dataclass(frozen=True)
 class File:
-    """Known by its name as written, so that moving a config with its data changes no number."""
+    """A data file is known by its name as written, so that moving a config changes no number."""
 
     text: str
     path: Path
@@ -47,7 +47,10 @@ def prepare(params: Params, n: int) -> Params:
 
 @lru_cache(maxsize=8)
 def _read(path: Path, stamp: Any, column: str, drop_missing: bool) -> tuple[ndarray, Population]:
-    """In rising order, so that the order of the rows changes no number."""
+    """Return the column's values and their population.
+
+    The values are sorted, so that the order of the rows changes no number.
+    """
     values = np.sort(read_sample(path, column, drop_missing, "`drop_missing: true`")[0])
     values.flags.writeable = False
     if not (reach := float(np.ptp(values))):

@@ -27,7 +27,7 @@ from simstudy.streams import Stream
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
-    """A target that is a multiple of λᵏ has the bound (k · truth)² / n."""
+    """Return the Cramér–Rao bounds. That of a multiple of λᵏ is (k · truth)² / n."""
     rate, mean = params["rate"], 1 / params["rate"]
     slopes = {"rate": rate, "mean": mean, "sd": mean, "median": math.log(2) * mean}
     slopes["variance"] = 2 * mean * mean
@@ -39,7 +39,7 @@ def score(block: Block, params: Params) -> ndarray:
 
 
 def mle(cell: Cell) -> Estimator:
-    """It has a mean from n = 2 and a variance from n = 3."""
+    """Bind the MLE 1/x̄, which has a mean from n = 2 and a variance from n = 3."""
     n = cell.n
 
     def theory() -> Theory:
@@ -50,7 +50,10 @@ def mle(cell: Cell) -> Estimator:
 
 
 def shifted_mle(cell: Cell) -> Estimator:
-    """The least observation exceeds the shift by an exponential of rate n·λ."""
+    """Bind the MLE of the rate and the shift.
+
+    The least observation exceeds the shift by an exponential of rate n·λ.
+    """
     n = cell.n
 
     def fit(block: Block, rng: Stream) -> Estimate:
@@ -71,7 +74,10 @@ def shifted_mle(cell: Cell) -> Estimator:
 
 
 def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
-    """Gamma(a + n, b + Σx) has mean (a + n)/(b + Σx); its mode has a − 1 in place of a."""
+    """Bind the mean or the mode of the posterior, Gamma(a + n, b + Σx).
+
+    The mean is (a + n)/(b + Σx), and the mode has a − 1 in place of a.
+    """
     n, (a, b) = cell.n, pair(prior, GAMMA_MEANING)
 
     @OfMean

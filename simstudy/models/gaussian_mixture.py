@@ -24,6 +24,11 @@ from simstudy.models import _mixture_truths
 from simstudy.params import POSITIVE, PROBABILITY, Param
 from simstudy.streams import Stream
 
+SUM_TOLERANCE = 1e-9  # of the weights
+LEAST_RELATIVE_SD = 1e-13  # a smaller share of its mean is lost in rounding
+ROUNDING = 1e-12  # of an entry or an eigenvalue of a correlation matrix
+LARGEST_CONDITION = 1e12  # of the information; beyond it the components cannot be told apart
+
 
 def prepare(params: Params, n: int) -> Params:
     weights, means, sigmas, covs = (params[name] for name in MODEL.params)
@@ -32,7 +37,7 @@ def prepare(params: Params, n: int) -> Params:
             "give either sigmas, for one dimension, or covs, for any number",
             () if covs is None else ("covs",),
         )
-    if abs(weights.sum() - 1) > 1e-9:
+    if abs(weights.sum() - 1) > SUM_TOLERANCE:
         raise Invalid(
             f"weights sum to {weights.sum():.12g}; they must sum to 1 (1/3 may be written so)",
             ("weights",),
@@ -51,7 +56,7 @@ def prepare(params: Params, n: int) -> Params:
     if (
         spreads.min() < 1e-150
         or spreads.max() > 1e150
-        or (spreads < 1e-13 * abs(truth.means)).any()
+        or (spreads < LEAST_RELATIVE_SD * abs(truth.means)).any()
     ):
         raise Invalid(
             "a component's spread is lost in rounding; bring the means nearer to 0, and every "
@@ -65,9 +70,9 @@ def _check_cov(cov: ndarray, d: int, k: int) -> None:
     rule, sds = "", np.sqrt(abs(np.diag(cov)))
     if cov.shape != (d, d):
         rule = f"{d} × {d}, as each mean has {d} entries"
-    elif (abs(cov - cov.T) > 1e-12 * np.outer(sds, sds)).any():
+    elif (abs(cov - cov.T) > ROUNDING * np.outer(sds, sds)).any():
         rule = "symmetric"
-    elif not sds.all() or np.linalg.eigvalsh(cov / sds / sds[:, None])[0] < 1e-12:
+    elif not sds.all() or np.linalg.eigvalsh(cov / sds / sds[:, None])[0] < ROUNDING:
         rule = "positive definite"
     if rule:
         raise Invalid(f"covs[{k}] is {shown(cov.tolist())}; it must be {rule}", ("covs", k))
@@ -101,13 +106,13 @@ def _bayes_error(triangles: bytes, shape: tuple[int, ...]) -> float:
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
-    """In one dimension, for components that can be told apart."""
+    """Return the Cramér–Rao bounds, in one dimension and for components that can be told apart."""
     whole = population(params)
     if whole is None or not params["weights"].all():
         return {}
     weights, means, sigmas = Mixture.of(params)
     truth, median = Mixture(weights, means - whole.mean, sigmas), whole.median - whole.mean
-    spell = components.flattener(params)
+    flatten = components.flattener(params)
 
     def estimands(mixture: Mixture) -> ndarray:
         w, mu, sigma = (each.ravel() for each in mixture)
@@ -115,11 +120,11 @@ def bound(params: Params, n: int) -> dict[str, float]:
         # To first order, the median moves by minus the change in the share below it, over f.
         below = w @ _mixture_truths.normal_cdf((median - mu) / sigma)
         shift = below / (whole.density_at_median or math.nan)
-        return np.append(spell(mixture), [[w @ mu, variance, np.sqrt(variance), shift]], axis=1)
+        return np.append(flatten(mixture), [[w @ mu, variance, np.sqrt(variance), shift]], axis=1)
 
     with np.errstate(all="ignore"):
         fisher = n * information.expected(truth)
-        if not np.isfinite(fisher).all() or np.linalg.cond(fisher) > 1e12:
+        if not np.isfinite(fisher).all() or np.linalg.cond(fisher) > LARGEST_CONDITION:
             return {}
         (least,) = information.variances(fisher[None], truth.pack()[None], estimands)
     names = (*components.targets(params), "mean", "variance", "sd", "median")
@@ -129,7 +134,10 @@ def bound(params: Params, n: int) -> dict[str, float]:
 
 
 def score(block: Block, params: Params) -> ndarray:
-    """In each component's own units, without the first weight's, which the others imply."""
+    """Return the score, in each component's own units.
+
+    The first weight's is left out, since the others imply it.
+    """
     triangles = Mixture.of(params).pack()[params["weights"] > 0]
     x = np.array(components.points(block), float, order="C")
     return information.score(x, np.tile(triangles, (len(x), 1, 1, 1)))[:, 1:]

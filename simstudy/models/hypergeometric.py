@@ -23,8 +23,8 @@ from simstudy.streams import Stream
 NO_RECAPTURE = "the maximum is at infinity: population → inf"
 
 
-def _last_rise(slope: Callable[[ndarray], ndarray], low: ndarray, high: ndarray) -> ndarray:
-    """The peak of a likelihood of one whole number from `low` to `high`, by bisection.
+def _integer_maximum(slope: Callable[[ndarray], ndarray], low: ndarray, high: ndarray) -> ndarray:
+    """Return the whole number from `low` to `high` with the highest likelihood, by bisection.
 
     `slope(k)` is its log at k less its log at k − 1. Of two equal peaks, this is the larger.
     """
@@ -36,7 +36,10 @@ def _last_rise(slope: Callable[[ndarray], ndarray], low: ndarray, high: ndarray)
 
 
 def mle(cell: Cell, unknown: str) -> Estimator:
-    """From one count x, these are ⌊(population + 1)·x / draws⌋ and ⌊successes·draws / x⌋."""
+    """Bind the MLE of the `unknown` param.
+
+    From one count x, it is ⌊(population + 1)·x / draws⌋ or ⌊successes·draws / x⌋.
+    """
     size, marked, draws = hypergeometric.urn(cell.params)
 
     def of_successes(block: Block, rng: Stream) -> Estimate:
@@ -47,7 +50,7 @@ def mle(cell: Cell, unknown: str) -> Estimator:
 
         high = size - draws + least
         failures = {"no number of successes can give all these counts": most > high}
-        return Estimate(_last_rise(slope, np.minimum(most, high), high), failures=failures)
+        return Estimate(_integer_maximum(slope, np.minimum(most, high), high), failures=failures)
 
     def of_population(block: Block, rng: Stream) -> Estimate:
         x, least = block.data, row_extremes(block)[0]
@@ -58,7 +61,7 @@ def mle(cell: Cell, unknown: str) -> Estimator:
         low, means = marked + draws - least, row_moments(block)[0]
         # Beyond it, the terms of the counts that are above 0 outweigh those of the zeros.
         high = np.minimum(np.ceil(2 * (marked * draws / means + marked + draws)), 2.0**52)
-        found = _last_rise(slope, low, np.where(means > 0, high, low))
+        found = _integer_maximum(slope, low, np.where(means > 0, high, low))
         return Estimate(np.where(means > 0, found, np.inf), failures={NO_RECAPTURE: means == 0})
 
     fit = of_successes if unknown == "successes" else of_population
@@ -66,7 +69,10 @@ def mle(cell: Cell, unknown: str) -> Estimator:
 
 
 def _one_count_theory(cell: Cell, fit: Callable[[Block, Stream], Estimate], unknown: str) -> Theory:
-    """By summation, for a data set that is one count. A failed fit is left out, as in a study."""
+    """Return exact theory by summation, for a data set that is one count.
+
+    A failed fit is left out, as in a study.
+    """
     if cell.n > 1:
         return Theory()
     values, chances = counts.hypergeometric(*hypergeometric.urn(cell.params))
@@ -81,7 +87,10 @@ def _one_count_theory(cell: Cell, fit: Callable[[Block, Stream], Estimate], unkn
 
 
 def from_mean(cell: Cell, unknown: str) -> Estimator:
-    """The mean count is draws · successes / population. For the population, that is Petersen's."""
+    """Bind the estimator that solves mean count = draws · successes / population.
+
+    For the population, that is Petersen's.
+    """
     size, marked, draws = hypergeometric.urn(cell.params)
 
     @OfMean

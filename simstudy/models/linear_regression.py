@@ -49,6 +49,8 @@ from simstudy.models._regression_likelihood import (
 from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
+LEAST_RELATIVE_NOISE = 1e-12  # noise that is a smaller share of y is lost in rounding
+
 
 def prepare(params: Params, n: int) -> Params:
     sigma, noise = params["sigma"], params["noise"]
@@ -65,7 +67,7 @@ def prepare(params: Params, n: int) -> Params:
         raise Invalid(str(error), ("noise", *error.place)) from None
     reach = max(map(abs, _regression.predictor_range(prepared, sds=1)))
     place = ("sigma" if sigma else "noise",)
-    if noise.scale is None and noise.unit < 1e-12 * reach:
+    if noise.scale is None and noise.unit < LEAST_RELATIVE_NOISE * reach:
         message = f"the noise's spread ({noise.unit:g}) is lost in rounding beside y ({reach:g})"
         raise Invalid(f"{message}; make it larger, or the coefficients smaller", place)
     if noise.unit <= 1e-150 or noise.unit >= 1e150:
@@ -84,7 +86,7 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> Data:
 
 
 def truths(params: Params) -> dict[str, float]:
-    """The noise has a `sigma` and a `variance` only if they are the same for every x."""
+    """Return the true coefs, and the noise's `sigma` and `variance` if those do not vary with x."""
     sd = math.nan if params["noise"].scale else params["noise"].sd
     return _regression.coefficients(params) | {"sigma": sd, "variance": sd * sd}
 
@@ -98,7 +100,10 @@ def bound(params: Params, n: int) -> dict[str, float]:
 
 
 def score(block: Block, params: Params) -> ndarray:
-    """That of normal noise. Its mean is zero under any noise, which is all that a control needs."""
+    """Return the score of normal noise.
+
+    Its mean is zero under any noise, which is all that a control needs.
+    """
     (x, y), noise = block.data, params["noise"]
     if not math.isfinite(noise.sd):
         return np.empty((len(y), 0))
@@ -118,7 +123,10 @@ def ols(cell: Cell, se: str, fixed: Params | None) -> Estimator:
 
 
 def _with_covariance(stated: Callable[[], Theory], cell: Cell, terms: Terms) -> Theory:
-    """The theory with its bound as a matrix. An estimate of sigma is independent of the coefs'."""
+    """Return the theory with its bound as a matrix.
+
+    An estimate of sigma is independent of the coefs'.
+    """
     found, p = stated(), len(terms.free)
     matrix = np.diag(np.array(found.bound, float))
     matrix[:p, :p] = theory.bound_matrix(cell.params, cell.n, terms)
@@ -149,7 +157,7 @@ DENSITY = ResponseDensity(
 def _fitter(
     cell: Cell, fixed: Params | None, constraints: Equations
 ) -> tuple[Fitter, Terms, float | None]:
-    """The fitter, the coefficients that it fits, and sigma if that is fixed."""
+    """Return the fitter, the coefficients that it fits, and sigma if that is fixed."""
     held = dict(fixed or {})
     if (sigma := held.pop("sigma", None)) is not None and sigma <= 0:
         raise Invalid(f"sigma is {shown(sigma)}; it must be above 0", ("fixed", "sigma"))
@@ -180,7 +188,10 @@ def mle(cell: Cell, fixed: Params | None, constraints: Equations, se: str) -> Es
 
 
 def cox_snell(cell: Cell, fixed: Params | None, constraints: Equations) -> Estimator:
-    """The coefs have no bias. That of σ̂ is −σ·(2p + 1) / 4n, where p of them are free to vary."""
+    """Bind the MLE less its first-order bias.
+
+    The coefs have none. That of σ̂ is −σ·(2p + 1) / 4n, where p of them are free to vary.
+    """
     fitter, terms, sigma = _fitter(cell, fixed, constraints)
     require_linear_constraints_on_coefs(fitter)
     result, names, free = fit_result(fitter, terms), fitter.problem.names, len(terms.free)

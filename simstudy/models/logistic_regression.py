@@ -6,7 +6,7 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.model import DataKind, Execution, Model, Params
 from simstudy.models import _regression
-from simstudy.models._glm import Family
+from simstudy.models._glm import GlmFamily
 from simstudy.models._regression import Data, draw_covariates
 from simstudy.models._regression_likelihood import ResponseDensity
 from simstudy.streams import Stream
@@ -30,7 +30,7 @@ def cumulants(eta: ndarray) -> tuple[ndarray, ndarray, ndarray]:
 DENSITY = ResponseDensity(
     "y * {eta} - log(1 + exp({eta}))", (0, 1), True, lambda block: {"intercept": np.zeros(1)}
 )
-FAMILY = Family(False, DENSITY, cumulants)
+FAMILY = GlmFamily(False, DENSITY, cumulants)
 
 MODEL = Model(
     name="logistic_regression",

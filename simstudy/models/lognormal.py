@@ -12,7 +12,7 @@ from simstudy.models._of_distribution import closed_form_mle, model_of
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
-    """A target t has the bound σ²/n · ((∂t/∂μ)² + (∂t/∂σ)²/2)."""
+    """Return the Cramér–Rao bounds. That of a target t is σ²/n · ((∂t/∂μ)² + (∂t/∂σ)²/2)."""
     sigma, each = params["sigma"], lognormal.population(params)
     growth = sigma * (1 - 1 / math.expm1(-sigma * sigma))  # of log(sd) with sigma
     variance = each.sd * each.sd

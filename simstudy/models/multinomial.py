@@ -31,6 +31,8 @@ from simstudy.params import POSITIVE, Param
 from simstudy.streams import Stream
 
 DIE = categorical.DISTRIBUTION
+FAIR_DIE = 1e-24  # a variance of −log p that is only rounding
+ROUNDING = 1e-13  # a bias below this share of the prior's weight is 0
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
@@ -38,7 +40,7 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 
 def entropy_terms(shares: ndarray) -> ndarray:
-    """−p·log p, which is 0 at p = 0."""
+    """Return −p·log p, which is 0 at p = 0."""
     return 0 - shares * np.log(np.maximum(shares, 1e-300))
 
 
@@ -47,10 +49,13 @@ def truths(params: Params) -> dict[str, float]:
 
 
 def surprise_variance(probs: ndarray) -> float:
-    """The variance of −log p of one roll. NaN for a fair die, where first-order theory fails."""
+    """Return the variance of −log p of one roll.
+
+    It is NaN for a fair die, where first-order theory fails.
+    """
     probs = probs[probs > 0]
     variance = float(probs @ (np.log(probs) + entropy_terms(probs).sum()) ** 2)
-    return variance if variance > 1e-24 else math.nan
+    return variance if variance > FAIR_DIE else math.nan
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
@@ -78,7 +83,7 @@ def mle(cell: Cell) -> Estimator:
 
 
 def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
-    """(counts + α)/(n + Σα) is the mean; the mode has α − 1 in place of α."""
+    """Bind the posterior mean (counts + α)/(n + Σα), or the mode, which has α − 1 for α."""
     n, probs = cell.n, cell.params["probs"]
     if len(prior) not in (1, len(probs)):
         message = f"prior has {len(prior)} numbers; give one, or one for each of the "
@@ -93,8 +98,8 @@ def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
         if added.min() < 0:
             return Theory()
         total = n + added.sum()
-        pull = added - added.sum() * probs
-        bias = np.where(np.abs(pull) > 1e-13 * added, pull, 0) / total
+        bias_numerator = added - added.sum() * probs
+        bias = np.where(np.abs(bias_numerator) > ROUNDING * added, bias_numerator, 0) / total
         return Theory({"bias": bias, "variance": n * probs * (1 - probs) / (total * total)})
 
     return Estimator(target_names("probs", probs.shape), fit, (), theory)
@@ -106,7 +111,10 @@ def plugin_entropy(block: Block) -> ndarray:
 
 
 def entropy(cell: Cell, corrected: bool = False) -> Estimator:
-    """−Σ p̂·log p̂; Miller and Madow add (m − 1)/(2n), where m categories were seen."""
+    """Bind the entropy −Σ p̂·log p̂ of the observed shares.
+
+    If `corrected`, it adds Miller and Madow's (m − 1)/(2n), where m categories were seen.
+    """
     n = cell.n
 
     def fit(block: Block, rng: Stream) -> Estimate:

@@ -30,15 +30,23 @@ from simstudy.models._conjugate import z_value
 from simstudy.params import Param
 from simstudy.streams import Stream
 
+SYMMETRY_TOLERANCE = 1e-12  # of the entries of the correlation matrix
+SINGULAR = 1e-14  # an eigenvalue of the correlation matrix below this times d is only rounding
+LEAST_RELATIVE_SD = 1e-13  # a smaller share of its mean is lost in rounding
+
 
 def prepare(params: Params, n: int) -> Params:
-    """Adds each coordinate's `sds`, their `correlation`, and `root`, the Cholesky factor of cov."""
+    """Check cov, and add the `sds`, the `correlation` and `root`, its Cholesky factor."""
     mean, cov = params["mean"], params["cov"]
     if cov.shape != (len(mean), len(mean)):
         rule = f"it must be {len(mean)} × {len(mean)}, as mean has {len(mean)} entries"
         raise Invalid(f"cov is {len(cov)} × {cov.shape[1]}; {rule}", ("cov",))
     for i, variance in enumerate(np.diag(cov).tolist()):
-        if not (least := max(1e-300, min(abs(mean[i]) * 1e-13, 1e149) ** 2)) < variance < 1e300:
+        if (
+            not (least := max(1e-300, min(abs(mean[i]) * LEAST_RELATIVE_SD, 1e149) ** 2))
+            < variance
+            < 1e300
+        ):
             rule = (
                 "above 0"
                 if variance <= 0
@@ -49,11 +57,12 @@ def prepare(params: Params, n: int) -> Params:
             )
     sds = np.sqrt(np.diag(cov))
     correlation = cov / np.outer(sds, sds)
-    for i, j in np.argwhere(np.abs(correlation - correlation.T) > 1e-12).tolist():
+    if asymmetric := np.argwhere(np.abs(correlation - correlation.T) > SYMMETRY_TOLERANCE).tolist():
+        i, j = asymmetric[0]
         entries = f"cov[{i},{j}] is {shown(cov[i, j])} and cov[{j},{i}] is {shown(cov[j, i])}"
         raise Invalid(f"{entries}; cov must be symmetric", ("cov", i))
     np.fill_diagonal(correlation, 1)
-    if np.linalg.eigvalsh(correlation)[0] < 1e-14 * len(cov):
+    if np.linalg.eigvalsh(correlation)[0] < SINGULAR * len(cov):
         least = f"its least eigenvalue is {np.linalg.eigvalsh(cov)[0]:.3g}"
         message = f"cov is {shown(cov.tolist())}; it must be positive definite, and {least}"
         raise Invalid(message, ("cov",))
@@ -74,7 +83,7 @@ def truths(params: Params) -> dict[str, float]:
 
 
 def products(cov: ndarray) -> ndarray:
-    """The variance of xᵢ·xⱼ for centred x."""
+    """Return the variance of xᵢ·xⱼ for centred x."""
     return cov * cov + np.outer(np.diag(cov), np.diag(cov))
 
 
@@ -93,25 +102,25 @@ def scales(params: Params) -> dict[str, float]:
 
 @shared
 def centred(block: Block) -> tuple[ndarray, ndarray]:
-    """The means, rows × d, and the deviations from them, rows × d × n."""
+    """Return the means, rows × d, and the deviations from them, rows × d × n."""
     return kernels.vectors.centre(np.ascontiguousarray(block.data, float))
 
 
 @shared
 def scatter(block: Block) -> ndarray:
-    """Σ(x − x̄)(x − x̄)ᵀ, as rows × d × d."""
+    """Return the scatter matrix Σ(x − x̄)(x − x̄)ᵀ, rows × d × d."""
     deviations = centred(block)[1]
     return deviations @ deviations.swapaxes(1, 2)
 
 
 def score(block: Block, params: Params) -> ndarray:
-    """In the mean and the upper triangle of cov."""
+    """Return the score by the mean and by the upper triangle of cov."""
     (_, n, d), precision = block.data.shape, np.linalg.inv(params["cov"])
-    pull = (centred(block)[0] - params["mean"]) @ precision
+    by_mean = (centred(block)[0] - params["mean"]) @ precision
     slope = precision @ scatter(block) @ precision
-    slope += n * (pull[:, :, None] * pull[:, None] - precision)
+    slope += n * (by_mean[:, :, None] * by_mean[:, None] - precision)
     i, j = np.triu_indices(d)
-    return np.hstack([n * pull, slope[:, i, j] / (1 + (i == j))])
+    return np.hstack([n * by_mean, slope[:, i, j] / (1 + (i == j))])
 
 
 def triangle(name: str, d: int, above: int) -> tuple[ndarray, ndarray, tuple[str, ...]]:
@@ -132,7 +141,10 @@ def mean(cell: Cell) -> Estimator:
 
 
 def covariance(cell: Cell, lost: int = 1) -> Estimator:
-    """The scatter over n − lost. The scatter is Wishart, with n − 1 degrees of freedom."""
+    """Bind the scatter matrix over n − lost.
+
+    The scatter is Wishart, with n − 1 degrees of freedom.
+    """
     n, cov = cell.n, cell.params["cov"]
     i, j, targets = triangle("cov", len(cov), 0)
 
@@ -147,7 +159,10 @@ def covariance(cell: Cell, lost: int = 1) -> Estimator:
 
 
 def mle(cell: Cell) -> Estimator:
-    """x̄ and the scatter over n. With n ≤ d that matrix is singular, which is a warning."""
+    """Bind x̄ and the scatter matrix over n.
+
+    With n ≤ d that matrix is singular, which is a warning.
+    """
     n, d = cell.n, len(cell.params["mean"])
     parts = mean(cell), covariance(cell, lost=0)
     targets = parts[0].targets + parts[1].targets
@@ -169,7 +184,7 @@ def mle(cell: Cell) -> Estimator:
 
 
 def correlation(cell: Cell) -> Estimator:
-    """Pearson's r. From n = 4 it has Fisher's interval, tanh(atanh(r) ± z/√(n − 3))."""
+    """Bind Pearson's r. From n = 4 it has Fisher's interval, tanh(atanh(r) ± z/√(n − 3))."""
     n, d = cell.n, len(cell.params["mean"])
     if d < 2:
         raise Invalid("a correlation needs at least two dimensions")

@@ -25,7 +25,7 @@ from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    """rows × n × m. The mean of group i is i·σ."""
+    """Draw rows × n × m observations. The mean of group i is i·σ."""
     m, sigma = params["per_group"], params["sigma"]
     x = kernels.draws.normal(rng, rows, n * m, 0.0, sigma)
     x += np.repeat(sigma * np.arange(n), m)
@@ -34,7 +34,7 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 @shared
 def within_squares(block: Block) -> ndarray:
-    """Σᵢⱼ (xᵢⱼ − x̄ᵢ)², which is σ² times a χ² with n(m − 1) degrees of freedom."""
+    """Return Σᵢⱼ (xᵢⱼ − x̄ᵢ)², which is σ² times a χ² with n(m − 1) degrees of freedom."""
     return kernels.groups.within_squares(block.data)
 
 
@@ -44,14 +44,14 @@ def bound(params: Params, n: int) -> dict[str, float]:
 
 
 def score(block: Block, params: Params) -> ndarray:
-    """In σ alone: the estimators do not depend on the means."""
+    """Return the score by σ alone, since the estimators do not depend on the means."""
     (rows, n, m), sigma = block.data.shape, params["sigma"]
     z = block.data.reshape(rows, -1) / sigma - np.repeat(np.arange(n), m)
     return (np.einsum("ri,ri->r", z, z)[:, None] - n * m) / sigma
 
 
 def pooled(cell: Cell, lost: int) -> Estimator:
-    """The within-group sum of squares over n(m − `lost`)."""
+    """Bind the within-group sum of squares over n(m − `lost`)."""
     m, square = cell.params["per_group"], cell.params["sigma"] * cell.params["sigma"]
     divisor, df = cell.n * (m - lost), cell.n * (m - 1)
 

@@ -46,7 +46,7 @@ def mle_theory(cell: Cell) -> Theory:
 
 
 def first_order_bias(mu: ndarray, sigma: ndarray) -> ndarray:
-    """n times the bias of the MLE."""
+    """Return n times the first-order bias of the MLE."""
     return (sigma * [[0], [-0.75]]).T
 
 
@@ -62,18 +62,24 @@ def posterior(cell: Cell, mode: bool, prior: ndarray, fixed: Params | None) -> E
 
 
 def with_known_sigma(cell: Cell, sigma: float, m: float, s: float) -> Estimator:
-    """The posterior is normal, so its mode is its mean: x̄ moved a share σ²/(σ² + ns²) towards m."""
+    """Bind the posterior mean of μ, which is x̄ moved a share σ²/(σ² + ns²) towards m.
+
+    The posterior is normal, so that is its mode too.
+    """
     error = sigma / math.sqrt(cell.n)
-    pull, kept = (np.array([error, s]) / math.hypot(error, s)) ** 2
+    prior_weight, kept = (np.array([error, s]) / math.hypot(error, s)) ** 2
     spread = error * math.sqrt(kept)
     half = z_value(cell.level) * spread
 
     @OfMoments
     def fit(means: ndarray, squares: ndarray) -> Estimate:
-        return Estimate(kept * means + pull * m, spread)
+        return Estimate(kept * means + prior_weight * m, spread)
 
     def theory() -> Theory:
-        bias, sd = pull * (m - cell.params["mu"]), kept * cell.params["sigma"] / math.sqrt(cell.n)
+        bias, sd = (
+            prior_weight * (m - cell.params["mu"]),
+            kept * cell.params["sigma"] / math.sqrt(cell.n),
+        )
         coverage = scipy.special.ndtr((half - bias) / sd) - scipy.special.ndtr((-half - bias) / sd)
         return Theory({"bias": bias, "variance": sd * sd, "coverage": coverage})
 
@@ -81,18 +87,20 @@ def with_known_sigma(cell: Cell, sigma: float, m: float, s: float) -> Estimator:
 
 
 def with_unknown_sigma(cell: Cell, mode: bool, m: float, k: float, a: float, b: float) -> Estimator:
-    """σ² is inverse gamma with shape a + n/2 and scale b + (Σ(x − x̄)² + kn(x̄ − m)²/(k + n))/2.
+    """Bind the posterior mean or mode of μ and σ², under the normal-inverse-gamma prior.
+
+    σ² is inverse gamma with shape a + n/2 and scale b + (Σ(x − x̄)² + kn(x̄ − m)²/(k + n))/2.
 
     The joint mode of (μ, σ²) divides that scale by shape + 3/2, and the mean by shape − 1.
     """
     n = cell.n
-    shape, pull = a + n / 2, k / (k + n)
+    shape, prior_weight = a + n / 2, k / (k + n)
     divisor = shape + 1.5 if mode else shape - 1
 
     @OfMoments
     def fit(means: ndarray, squares: ndarray) -> Estimate:
-        mu = n / (k + n) * means + pull * m
-        scale = b + (squares + n * pull * (means - m) ** 2) / 2
+        mu = n / (k + n) * means + prior_weight * m
+        scale = b + (squares + n * prior_weight * (means - m) ** 2) / 2
         t = scipy.special.stdtrit(2 * shape, tails(cell.level)[1])
         half = t * np.sqrt(scale / (shape * (k + n)))
         precision = from_gamma(shape, scale, mode, cell.level)
@@ -104,9 +112,13 @@ def with_unknown_sigma(cell: Cell, mode: bool, m: float, k: float, a: float, b: 
 
     def theory() -> Theory:
         square, off = cell.params["sigma"] * cell.params["sigma"], m - cell.params["mu"]
-        scale = b + ((n - 1) * square + pull * (square + n * off * off)) / 2
-        spread = square * ((n - 1) * square + pull * pull * (square + 2 * n * off * off)) / 2
-        bias = [pull * off, scale / divisor - square]
+        scale = b + ((n - 1) * square + prior_weight * (square + n * off * off)) / 2
+        spread = (
+            square
+            * ((n - 1) * square + prior_weight * prior_weight * (square + 2 * n * off * off))
+            / 2
+        )
+        bias = [prior_weight * off, scale / divisor - square]
         return Theory({"bias": bias, "variance": [n * square / (k + n) ** 2, spread / divisor**2]})
 
     estimator = Estimator(("mu", "variance"), fit, ("interval",), theory)

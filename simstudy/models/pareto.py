@@ -13,7 +13,7 @@ from simstudy.streams import Stream
 
 
 def mle(cell: Cell) -> Estimator:
-    """The least observation is Pareto too, with n times the shape."""
+    """Bind the MLE. The least observation is Pareto too, with n times the shape."""
     n = cell.n
 
     def fit(block: Block, rng: Stream) -> Estimate:

@@ -29,7 +29,7 @@ def score(block: Block, params: Params) -> ndarray:
 
 
 def by_summation(cell: Cell, estimate: Callable[[ndarray], Estimate]) -> dict[str, float]:
-    """Exact theory, unless the total has too many likely values."""
+    """Return exact theory by summing over the total, or none if it has too many likely values."""
     rate = cell.params["rate"]
     if cell.n * rate > counts.LARGEST_VARIANCE:
         return {}
@@ -52,7 +52,10 @@ def mle(cell: Cell) -> Estimator:
 
 
 def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
-    """Gamma(a + Σx, b + n) has mean (a + Σx)/(b + n); its mode has a − 1 in place of a."""
+    """Bind the mean or the mode of the posterior, Gamma(a + Σx, b + n).
+
+    The mean is (a + Σx)/(b + n), and the mode has a − 1 in place of a.
+    """
     n, (a, b) = cell.n, pair(prior, GAMMA_MEANING)
 
     def estimate(totals: ndarray) -> Estimate:

@@ -54,6 +54,8 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 @dataclass(frozen=True)
 class ByQuadrature(Density):
+    """This log-density integrates the rate out by quadrature."""
+
     derivative_noise = 1e-10
 
     def pointwise(self, observations: Observations, theta: ndarray, order: int) -> list[ndarray]:
@@ -83,7 +85,9 @@ class ByQuadrature(Density):
         return total
 
     def nodes(self, theta: ndarray) -> Observations:
-        """Each count up to 2,000; beyond that the probabilities are smooth in log x."""
+        """Return a rule with each count up to 2,000, beyond which probabilities are smooth in log
+        x.
+        """
         mu, sigma = (each.item() for each in self.both(theta, 1))
         x, widths = np.arange(2001.0), np.ones(2001)
         if (top := mu + 9 * sigma) > 6:
@@ -102,7 +106,7 @@ class ByQuadrature(Density):
 
 @lru_cache(maxsize=4096)
 def median(mu: float, sigma: float) -> float:
-    """The least k with P(X ≤ k) ≥ 1/2, where X ≤ k if a gamma of shape k + 1 exceeds the rate."""
+    """Return the least k with P(X ≤ k) ≥ 1/2."""
     if sigma == 0:
         z, weights = np.zeros(1), np.ones(1)
     else:
@@ -116,7 +120,7 @@ def median(mu: float, sigma: float) -> float:
 
 
 def population(params: Params) -> Population:
-    """From the cumulants of the rate, which are the count's factorial cumulants."""
+    """Return the population, from the rate's cumulants, which are the count's factorial ones."""
     mu, sigma = params["mu"], params["sigma"]
     mean, e = math.exp(mu + sigma * sigma / 2), math.expm1(sigma * sigma)
     second, third = mean**2 * e, mean**3 * e * e * (e + 3)
@@ -126,7 +130,10 @@ def population(params: Params) -> Population:
 
 
 def log_variance(block: Block) -> tuple[ndarray, ndarray]:
-    """x̄, and the σ² that matches the variance with divisor n. It is negative if that is below x̄."""
+    """Return x̄, and the σ² that matches the variance with divisor n.
+
+    It is negative if that is below x̄.
+    """
     means, squares = row_moments(block)
     return means, np.log1p((squares / block.data.shape[1] / means - 1) / means)
 
@@ -151,7 +158,10 @@ def moments(cell: Cell) -> Estimator:
 
 
 def simulated_mle(cell: Cell, draws: int) -> Estimator:
-    """Each observation has its own draws of Z, which stay the same throughout the search."""
+    """Bind the maximum of a simulated likelihood.
+
+    Each observation has its own draws of Z, which stay the same throughout the search.
+    """
     if cell.n * draws > MOST_DRAWS:
         raise Invalid(f"n × draws is {cell.n * draws:,}; the limit is {MOST_DRAWS:,}", ("draws",))
     fitter, step = fitter_of(cell, {}), max(DRAWS_AT_ONCE // (cell.n * draws), 1)

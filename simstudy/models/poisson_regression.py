@@ -7,7 +7,7 @@ from simstudy.distributions import poisson
 from simstudy.errors import Invalid
 from simstudy.model import DataKind, Execution, Model, Params
 from simstudy.models import _regression
-from simstudy.models._glm import Family
+from simstudy.models._glm import GlmFamily
 from simstudy.models._regression import Data, draw_covariates
 from simstudy.models._regression_likelihood import ResponseDensity
 from simstudy.streams import Stream
@@ -42,7 +42,7 @@ DENSITY = ResponseDensity(
     True,
     lambda block: {"intercept": np.log(block.variables["y"].mean(1) + 0.1)},
 )
-FAMILY = Family(True, DENSITY, cumulants)
+FAMILY = GlmFamily(True, DENSITY, cumulants)
 
 MODEL = Model(
     name="poisson_regression",

@@ -16,7 +16,7 @@ from simstudy.streams import Stream
 
 
 def from_extremes(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator:
-    """The least and the largest observation, each moved outward by one mean gap if `unbiased`.
+    """Bind the least and the largest observation, moved outward by one mean gap if `unbiased`.
 
     The gap between an end and its extreme is the width times a Beta(1, n) variable, and is
     independent of the data's shape. That gives the standard error and an exact interval.
@@ -56,7 +56,7 @@ def from_extremes(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator
 
 
 def from_mean(cell: Cell, fixed: Params | None) -> Estimator:
-    """x̄ ∓ √3·σ̂; with one end fixed, its mirror image in x̄."""
+    """Bind the estimator x̄ ∓ √3·σ̂. With one end fixed, the other is its mirror image in x̄."""
     known = fixed or {}
 
     @OfMoments

@@ -6,7 +6,7 @@ from simstudy.models._of_distribution import model_of
 
 
 def from_moments(cell: Cell) -> Estimator:
-    """The means of cos x and sin x are sufficient, so the MLE is what matches them."""
+    """Bind the MLE, which matches the means of cos x and sin x, since those are sufficient."""
     return cell.model.estimators["mle"](cell)
 
 

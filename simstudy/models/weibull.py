@@ -12,7 +12,7 @@ ZETA_2, ZETA_3, DIGAMMA_2 = weibull.ZETA_2, 1.2020569031595943, 1 - np.euler_gam
 
 
 def first_order_bias(k: ndarray, scale: ndarray) -> ndarray:
-    """n times the bias, by Cox and Snell's formula."""
+    """Return n times the MLE's bias, by Cox and Snell's formula."""
     by_shape = (3 * ZETA_2 - ZETA_3) / ZETA_2**2
     by_log_scale = (DIGAMMA_2 * (2 - ZETA_3 / ZETA_2) + 1 / 2) / ZETA_2 - 1
     spread = 1 + DIGAMMA_2**2 / ZETA_2

@@ -10,7 +10,7 @@ from numpy import ndarray
 from simstudy import limits
 from simstudy.distributions.calls import DistributionCall, read_call
 from simstudy.errors import Invalid, SimstudyError, as_text, shown
-from simstudy.formula import Call, Formula, written
+from simstudy.formula import Call, Formula, unparse
 from simstudy.model import Block, Model, Params
 from simstudy.params import FORMULA, Number, Param, Scope, read_all, whole
 from simstudy.streams import Stream
@@ -37,7 +37,7 @@ class Prior:
 
     @property
     def names(self) -> set[str]:
-        return names_in(written(self.call))
+        return names_in(unparse(self.call))
 
     @property
     def distribution(self) -> DistributionCall:
@@ -52,7 +52,7 @@ class Prior:
         """Its value in each of some replications, given the other params."""
         call, values = self.distribution, dict[str, Any]()
         for name, node in call.arguments.items():
-            formula = Formula(written(node))
+            formula = Formula(unparse(node))
             value, ndim = formula.batch(fixed, drawn), int(name in call.vectors)
             if formula.names & drawn.keys() or value.ndim > 1 + ndim:
                 values[name] = value if value.ndim > 1 + ndim else value[:, None]

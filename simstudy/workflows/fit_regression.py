@@ -12,7 +12,7 @@ from numpy import ndarray
 from simstudy.datafiles import Table, read_table
 from simstudy.errors import InputError, unknown
 from simstudy.estimators.regression.tables import FOR_TABLES
-from simstudy.formula import CONSTANTS, Name, written
+from simstudy.formula import CONSTANTS, Name
 from simstudy.study.own_params import names_in
 from simstudy.table import indicator_name
 from simstudy.workflows.table_input import complete_rows, with_indicators

@@ -22,7 +22,7 @@ from simstudy.models.statements.program import POSITION, SIZE, Program
 from simstudy.models.statements.syntax import (
     Definition,
     Draw,
-    Source,
+    StatementText,
     read_statement,
     statement_texts,
 )
@@ -57,7 +57,7 @@ def read_described(
 ) -> DescribedTable:
     """`values` has the known params, and may give the sizes of others. Raises `Invalid`."""
     texts = statement_texts(written["statements"] if isinstance(written, Mapping) else written)
-    draws = [read_statement(Source(*each)) for each in enumerate(texts)]
+    draws = [read_statement(StatementText(*each)) for each in enumerate(texts)]
     _refuse_transformed_outcomes(draws)
     source = _with_all_columns(data, [each for each in draws if isinstance(each, Draw)])
     source, texts = _without_reserved_names(source, texts)

@@ -7,7 +7,7 @@ from scipy import stats
 import simstudy
 from simstudy.analysis import cells
 from simstudy.errors import InputError
-from simstudy.formula import parse, written
+from simstudy.formula import parse, unparse
 from tests.analysis.given import analysed
 from tests.benchmarks import calibrate_claims
 from tests.support import row, study
@@ -239,7 +239,7 @@ def test_a_mistaken_claim_is_a_config_error_that_names_the_cause(claim, message)
     ],
 )
 def test_a_written_tree_parses_to_itself(text):
-    assert parse(written(parse(text))) == parse(text)
+    assert parse(unparse(parse(text))) == parse(text)
 
 
 @pytest.mark.parametrize("name", ["normal", "skewed", "rare"])

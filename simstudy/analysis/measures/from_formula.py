@@ -22,12 +22,12 @@ from simstudy.formula import (
     Index,
     Name,
     Node,
-    Number,
+    NumberLiteral,
     Operation,
     parse,
     takes_distribution,
+    unparse,
     walk,
-    written,
 )
 
 FIELDS = {
@@ -64,7 +64,7 @@ def measure_from_formula(name: str, text: str, **fields: Any) -> Measure:
     formula.
     """
     tree, reader = parse(text), _Reader()
-    formula = Formula(written(reader.outside(tree)))
+    formula = Formula(unparse(reader.outside(tree)))
     if not reader.aggregates:
         raise Invalid(
             f"{shown(text)} does not depend on the estimates; a measure is made of the mean, "
@@ -118,7 +118,7 @@ class _Reader:
                         "a measure with something, write a claim"
                     )
                 lifted = Operation(operator, tuple(map(self.outside, args)))
-                if operator == "/" and "#" in (divisor := written(lifted.args[1])):
+                if operator == "/" and "#" in (divisor := unparse(lifted.args[1])):
                     self.divisors.append(Formula(divisor))
                 return lifted
             case Index() if _varies(node):
@@ -153,11 +153,11 @@ def _aggregate(call: Call) -> Aggregate:
         statistic = Rate("true")
     else:
         statistic = STANDARD["mean"].statistics[0]
-    return Aggregate(statistic, Formula(written(_inside(inner))))
+    return Aggregate(statistic, Formula(unparse(_inside(inner))))
 
 
 def _probability(node: Node) -> float:
-    formula = Formula(written(node))
+    formula = Formula(unparse(node))
     if formula.names <= CONSTANTS.keys() and (value := formula({})).ndim == 0 and 0 < value < 1:
         return float(value)
     raise Invalid(
@@ -168,7 +168,7 @@ def _probability(node: Node) -> float:
 def _inside(node: Node) -> Node:
     """A part of the formula that has a value for each replication."""
     if node == _WIDTH:  # that of an empty interval is 0
-        return Call("max", (node, Number(0.0)))
+        return Call("max", (node, NumberLiteral(0.0)))
     match node:
         case Call(name) if _is_aggregate(node):
             raise Invalid(

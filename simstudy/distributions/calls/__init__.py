@@ -13,9 +13,9 @@ from simstudy import distributions
 from simstudy.distributions import Distribution, scipy_stats
 from simstudy.distributions.scipy_stats import public
 from simstudy.errors import Invalid, listed, unknown
-from simstudy.formula import Call, Formula, Keyword, Name, Node, Number, walk, written
+from simstudy.formula import Call, Formula, Keyword, Name, Node, NumberLiteral, unparse, walk
 from simstudy.params import REQUIRED, Param, Scope
-from simstudy.params import Number as NumberDomain
+from simstudy.params import NumberLiteral as NumberDomain
 
 Values = Mapping[str, ndarray]
 """This maps each param to its value. All but vectors broadcast together, and with `x` or `p`."""
@@ -193,7 +193,7 @@ def read_call(call: Call) -> DistributionCall:
         if name in given:
             arguments[name] = _checked(distribution, name, param, given[name])
         elif param.default is not None:
-            arguments[name] = Number(float(param.default))
+            arguments[name] = NumberLiteral(float(param.default))
     return DistributionCall(distribution, arguments)
 
 
@@ -219,5 +219,5 @@ def _checked(distribution: Distribution, name: str, param: Param, node: Node) ->
     range.
     """
     if isinstance(param.domain, NumberDomain) and not any(isinstance(n, Name) for n in walk(node)):
-        param.read(written(node), f"{distribution.name}'s {name}", Scope(), {})
+        param.read(unparse(node), f"{distribution.name}'s {name}", Scope(), {})
     return node

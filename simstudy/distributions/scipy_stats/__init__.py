@@ -33,7 +33,8 @@ LOST_PROBABILITY = 1e-7  # the most that quadrature may miss, for its draws and 
 def find(written: str, given: Collection[str] | None) -> Distribution:
     """Return a SciPy family, whose params are its shapes, and `loc` and `scale` if `given`.
 
-    If `given` is None, it has those of the two that can be estimated beside the shapes. Raises `Invalid`.
+    If `given` is None, it has those of the two that can be estimated beside the shapes. Raises
+    `Invalid`.
     """
     key = written.lower().removeprefix("scipy.").removeprefix("stats.")
     if key == "poisson_binom":

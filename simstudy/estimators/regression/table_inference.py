@@ -18,7 +18,7 @@ from simstudy.estimators.inference import HYPOTHESIS, Request, of_params
 from simstudy.estimators.likelihood_fits import LikelihoodFit
 from simstudy.estimators.regression.cox import survival_data
 from simstudy.estimators.regression.design import Terms
-from simstudy.formula import Formula, Name, Node, Number, Slice, parse, written
+from simstudy.formula import Formula, Name, Node, NumberLiteral, Slice, parse, unparse
 from simstudy.likelihood.objective import ROUNDING, Evaluation, Objective
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import QUICK
@@ -98,13 +98,13 @@ def _in_builtin_names(equation: Formula, builtin_names: Mapping[str, str], cell:
         if isinstance(node, Name) and node.name in builtin_names:
             return parse(builtin_names[node.name])
         if isinstance(node, Name):
-            return parse(str(Formula(written(node))(cell.variables).tolist()))
-        if isinstance(node, Number | Slice):
+            return parse(str(Formula(unparse(node))(cell.variables).tolist()))
+        if isinstance(node, NumberLiteral | Slice):
             return node
         return replace(node, args=tuple(map(renamed, node.args)))
 
     try:
-        return Formula(written(renamed(equation.check([*builtin_names, *cell.variables]).tree)))
+        return Formula(unparse(renamed(equation.check([*builtin_names, *cell.variables]).tree)))
     except Invalid as error:
         raise Invalid(str(error), (HYPOTHESIS,)) from None
 

@@ -18,7 +18,7 @@ from simstudy.estimators.regression import glm, linear
 from simstudy.estimators.regression.cox import survival_data
 from simstudy.estimators.regression.design import Terms
 from simstudy.estimators.regression.table_inference import is_asked, with_tests
-from simstudy.formula import Formula, Name, Number, Operation, written
+from simstudy.formula import Formula, Name, NumberLiteral, Operation, unparse
 from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, shared, target_names
 from simstudy.params import FLAG, TEXT, Choice, Param, whole
 from simstudy.streams import Stream
@@ -142,7 +142,7 @@ def _formula(cell: Cell, text: str, option: str) -> Formula:
     """Return the formula of a column, whose name need not be a word. Raises `Invalid`."""
     columns = stored_names(cell.columns)
     try:
-        formula = Formula(written(Name(text)) if text in columns else text)
+        formula = Formula(unparse(Name(text)) if text in columns else text)
         formula.check([*columns, *cell.variables])
         if not formula.names & {*columns}:
             raise Invalid(f"{shown(text)} names no column; choose from {', '.join(columns)}")
@@ -169,7 +169,7 @@ def _variables(
     for text in covariates:
         formula = _formula(cell, text, "covariates")
         for power in range(1, degree + 1):
-            raised = written(Operation("^", (formula.tree, Number(power))))
+            raised = unparse(Operation("^", (formula.tree, NumberLiteral(power))))
             name = text if power == 1 else raised
             if name in (*terms, response, "intercept"):
                 raise Invalid(f"{name} is already in this regression", ("covariates",))
@@ -288,7 +288,7 @@ def _censoring_of(cell: Cell, response: Formula) -> Formula | None:
     if any(each.censored_below for each in censored):
         raise Invalid("cox cannot take times that are censored from below", ("response",))
     if len(censored) == 1 and isinstance(response.tree, Name):
-        return Formula(written(Name(indicator_name(censored[0].name))))
+        return Formula(unparse(Name(indicator_name(censored[0].name))))
     is_drawn_here = any(each.name in response.names and each.is_sampled for each in cell.columns)
     if censored or not (is_drawn_here and isinstance(response.tree, Name)):
         raise Invalid(

@@ -35,7 +35,7 @@ from simstudy.models.statements.likelihood import joint_likelihood
 from simstudy.models.statements.params import declared_params
 from simstudy.models.statements.program import POSITION, SIZE, Program, row_lookup
 from simstudy.models.statements.refusals import added_noise, coarsened
-from simstudy.models.statements.sampling import Sampler
+from simstudy.models.statements.sampling import TableSampler
 from simstudy.models.statements.syntax import statement_texts
 from simstudy.params import ANY, Number, Param, Scope, read_all
 from simstudy.table import Column
@@ -47,7 +47,7 @@ MISTAKEN = {"params": "put `params` beside `model`, not inside it"}
 
 @dataclass(frozen=True)
 class WrittenStatements:
-    """The statements of a `model` or an `assume`, with the bounds of the long form."""
+    """These are the statements of a `model` or an `assume`, with the bounds of the long form."""
 
     program: Program
     bounds: Mapping[str, tuple[float, float]]
@@ -76,20 +76,23 @@ def read(
         raise Invalid(
             str(error), ("statements", *error.place) if is_long else error.place
         ) from None
-    if strangers := [name for name in keys["bounds"] if name not in params]:
-        raise Invalid(unknown("param", strangers[0], params), ("bounds", strangers[0]))
+    if unknown_names := [name for name in keys["bounds"] if name not in params]:
+        raise Invalid(unknown("param", unknown_names[0], params), ("bounds", unknown_names[0]))
     return WrittenStatements(program, keys["bounds"])
 
 
 def model(written: Any, named: Mapping[str, Any] | None) -> Model:
-    """The model that draws its tables by the statements. `named` are the params as written."""
+    """Return the model that draws its tables by the statements.
+
+    `named` are the params as written.
+    """
     statements = read(written, named)
     program, params = statements.program, statements.params
     declared = []
     for name, each in params.items():
         assert isinstance(each.domain, Number)
         declared.append((name, each.dimensions(named or {}), (each.domain.low, each.domain.high)))
-    sampler = Sampler(program, tuple(declared))
+    sampler = TableSampler(program, tuple(declared))
     mistaken = {
         step.name: f"{shown(step.source.text)} defines it, so take it out of one or the other"
         for step in program.steps
@@ -127,7 +130,7 @@ def _lookups(program: Program) -> list[tuple[str, tuple[int, ...]]]:
 
 
 def _truths(program: Program, params: Params) -> dict[str, float]:
-    """Every param is a target, but for those with an entry for each row."""
+    """Return every param as a target, but for those with an entry for each row."""
     per_row = {name for name, _ in _lookups(program)} - program.estimated
     return spelled({name: params[name] for name in program.params if name not in per_row})
 
@@ -150,8 +153,10 @@ def prepare(program: Program, params: Params, n: int) -> Params:
 
 
 def _bind(program: Program, method: Method, cell: Cell, **options: Any) -> Estimator:
-    """A fit of the joint likelihood, which sees every drawn column. It says so where the
-    statements suggest that some are meant to be hidden."""
+    """Bind a fit of the joint likelihood, which sees every drawn column.
+
+    It says so where the statements suggest that some are meant to be hidden.
+    """
     fixed = {name.partition("[")[0] for name in options.get("fixed") or ()}
     for column, noise, known in added_noise(program):
         if not fixed.issuperset(known):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import Invalid, shown
-from simstudy.formula import written
 from simstudy.formula.terms import Term
 from simstudy.models.statements.graph import Conditional
 from simstudy.params import Number
@@ -61,7 +60,10 @@ def _check_within(conditional: Conditional, subject: str, value: Any, domain: Nu
 
 
 def _with_empty_count(conditional: Conditional, domain: Number) -> Number:
-    """A row may have no trials or no exposure, and then has a count of 0."""
+    """Return the domain with 0 allowed, if it is that of a count's trials or exposure.
+
+    A row that has none has a count of 0.
+    """
     is_size = domain.low == 1 if domain.whole else domain.low == 0 and domain.high > 1
     if is_size and conditional.distribution.likelihood.support[0] == 0:
         return replace(domain, low=0, closed=(True, domain.closed[1]))

@@ -1,5 +1,7 @@
-"""Statements that describe columns which were made in some other way: real data, or the data of
-another model under `assume`."""
+"""Statements that describe columns which were made in some other way.
+
+Those are real data, or the data of another model under `assume`.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +14,7 @@ from numpy import ndarray
 from simstudy.distributions.numerical.member import Member
 from simstudy.errors import InputError, Invalid, listed
 from simstudy.formula import Call, Formula, Index, Name
-from simstudy.formula import Number as Literal
+from simstudy.formula import NumberLiteral as Literal
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.terms import column, ordered, param
 from simstudy.formula.translation import Shapes
@@ -29,7 +31,7 @@ from simstudy.models.statements.graph import (
 )
 from simstudy.models.statements.likelihood import columns_read, joint_likelihood
 from simstudy.models.statements.program import POSITION, SIZE, Program
-from simstudy.params import Number, Param, Scope
+from simstudy.params import NumberLiteral, Param, Scope
 from simstudy.table import indicator_name
 
 LIMIT_TOLERANCE = 1e-9  # relative, for a value that was recorded at a limit which is computed
@@ -37,7 +39,7 @@ LIMIT_TOLERANCE = 1e-9  # relative, for a value that was recorded at a limit whi
 
 @dataclass(frozen=True)
 class Fault:
-    """The rows in which a column has a value that the statements cannot give, and why."""
+    """A fault marks the rows in which a column has an impossible value, and says why."""
 
     column: str
     reason: str
@@ -46,7 +48,10 @@ class Fault:
 
 @dataclass(frozen=True, eq=False)
 class GivenColumns:
-    """Reads a block for the likelihood. Of the `params`, only the known ones are looked at."""
+    """This reads a block's columns for the likelihood.
+
+    Of the `params`, only the known ones are looked at.
+    """
 
     program: Program
     params: Params
@@ -75,7 +80,7 @@ class GivenColumns:
 
     @np.errstate(all="ignore")
     def faults(self, block: Block) -> list[Fault]:
-        """All that is wrong with the data, whatever the estimated params."""
+        """Return all that is wrong with the data, whatever the estimated params."""
         leaves, found = _leaves(block, self), []
         for name, values in self.table(block).items():
             if name != POSITION and not np.isfinite(values.sum()):
@@ -87,7 +92,7 @@ class GivenColumns:
 
 @shared
 def _leaves(block: Block, given: GivenColumns) -> Leaves:
-    """The given columns, those derived from them as data, and the params."""
+    """Return the given columns, those derived from them as data, and the params."""
     variables, program = block.variables, given.program
     try:
         arrays = {name: np.asarray(variables[name], float) for name in program.inputs}
@@ -146,14 +151,14 @@ def _faults(conditional: Conditional, leaves: Leaves, estimated: frozenset[str])
 
 
 def written_shapes(start: Mapping[str, Formula] | None) -> dict[str, ndarray]:
-    """A stand-in for each param whose `start` is a list."""
+    """Return a stand-in for each param whose `start` is a list."""
     trees = {name: formula.tree for name, formula in (start or {}).items()}
     lists = {k: v for k, v in trees.items() if isinstance(v, Call) and v.function == "list"}
     return {name: np.zeros(len(tree.args)) for name, tree in lists.items()}
 
 
 def stand_ins(statements: WrittenStatements, values: Mapping[str, Any]) -> dict[str, Any]:
-    """A value of each param. Raises `Invalid` if `values` lacks one that is known.
+    """Return a value of each param. Raises `Invalid` if `values` lacks one that is known.
 
     Those of the estimated params give only their shapes.
     """
@@ -175,7 +180,7 @@ def stand_ins(statements: WrittenStatements, values: Mapping[str, Any]) -> dict[
 
 def _stand_in(program: Program, name: str, declared: Param, like: Any) -> Any:
     domain = declared.domain
-    assert isinstance(domain, Number)
+    assert isinstance(domain, NumberLiteral)
     ends = [end for end in (domain.low, domain.high) if np.isfinite(end)]
     value = float(np.mean(ends) if len(ends) == 2 else np.clip(1, domain.low + 1, domain.high - 1))
     if not (ndim := declared.dimensions({name: like})):
@@ -194,7 +199,7 @@ def _stand_in(program: Program, name: str, declared: Param, like: Any) -> Any:
 
 
 def model_for(statements: WrittenStatements, params: Params, n: int) -> tuple[Model, Params]:
-    """A model with the likelihood of the given columns and no sampler, and its prepared params."""
+    """Return a model of the given columns, which has no sampler, and its prepared params."""
     program = statements.program
     prepared = prepare(program, params, n)
     given = GivenColumns(program, prepared)

@@ -10,33 +10,36 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.distributions import Distribution
-from simstudy.formula import Node, written
+from simstudy.formula import Node, unparse
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import Range, Ranges
 from simstudy.formula.syntax import entry_names
 from simstudy.formula.terms import ZERO, Term, apply, column, number, param
 from simstudy.formula.translation import Shapes, single_term, translate, variables
 from simstudy.models.statements.program import POSITION, SIZE, Program, row_lookup
-from simstudy.models.statements.syntax import Definition, Draw, Limits, Source
+from simstudy.models.statements.syntax import Definition, Draw, Limits, StatementText
 from simstudy.table import indicator_name
 
 Leaves = dict[Term, Any]
-"""The value of each param and column, as `formula.interpreter` takes them."""
+"""This maps each param and column to its value, as `formula.interpreter` takes them."""
 
 MINUS_INFINITY, INFINITY = number(-math.inf), number(math.inf)
 
 
 @dataclass(frozen=True, eq=False)
 class Conditional:
-    """The distribution of a drawn column, given the earlier ones. Absent limits are infinite."""
+    """This is the distribution of a drawn column, given the earlier ones.
+
+    Absent limits are infinite.
+    """
 
     draw: Draw
     arguments: Mapping[str, ndarray]
-    """An array of terms for each of the distribution's params."""
+    """This has an array of terms for each of the distribution's params."""
     truncation: tuple[Term, Term]
     censoring: tuple[Term, Term]
     is_drawn: bool
-    """False for given data, whose censored values need not all be at the limit."""
+    """It is False for given data, whose censored values need not all be at the limit."""
 
     @property
     def distribution(self) -> Distribution:
@@ -52,7 +55,7 @@ class Conditional:
 
     @cached_property
     def support(self) -> tuple[Term, Term]:
-        """That of the distribution itself, before any truncation."""
+        """Return the support of the distribution itself, before any truncation."""
         low, high = (
             single_term(end, self.arguments) if isinstance(end, str) else number(end)
             for end in self.distribution.likelihood.support
@@ -61,12 +64,14 @@ class Conditional:
 
     @property
     def terms(self) -> list[Term]:
-        """All that a draw needs: the entries of the arguments, the support and the limits."""
+        """Return all that a draw needs: the entries of the arguments, the support and the
+        limits.
+        """
         entries = [term for each in self.arguments.values() for term in each.flat]
         return [*entries, *self.support, *self.truncation, *self.censoring]
 
     def argument_values(self, values: Mapping[Term, Any]) -> dict[str, Any]:
-        """The arguments as a sampler takes them, from the values of the `terms`."""
+        """Return the arguments as a sampler takes them, from the values of the `terms`."""
         found = {}
         for name, terms in self.arguments.items():
             entries = [values[term] for term in terms.flat]
@@ -76,7 +81,10 @@ class Conditional:
 
 @dataclass(frozen=True, eq=False)
 class Derived:
-    """A derived column. It has no `term` if it is looked up in a param, as `se[i]` is."""
+    """This is a column that is computed from others.
+
+    It has no `term` if it is looked up in a param, as `se[i]` is.
+    """
 
     definition: Definition
     term: Term | None
@@ -86,7 +94,7 @@ class Derived:
         return column(self.definition.name)
 
     def computed(self, leaves: Leaves, params: Mapping[str, Any]) -> Any:
-        """Its values by plain floating-point arithmetic, so that a rounding falls as written."""
+        """Return the column by plain floating-point arithmetic, so that it rounds as written."""
         if self.term is not None:
             with np.errstate(all="ignore"):
                 return interpret([self.term], leaves)[0]
@@ -96,7 +104,10 @@ class Derived:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Each step's terms are in the params, the drawn columns and the derived ones that are data."""
+    """A graph has the terms of each statement.
+
+    They are in the params, the drawn columns and the derived ones that are data.
+    """
 
     program: Program
     steps: list[Conditional | Derived]
@@ -107,7 +118,7 @@ class Graph:
 
     @property
     def informative(self) -> list[Conditional]:
-        """Those whose densities make up the likelihood."""
+        """Return the conditionals whose densities make up the likelihood."""
         names = {draw.name for draw in self.program.informative}
         return [each for each in self.conditionals if each.draw.name in names]
 
@@ -118,11 +129,15 @@ class Graph:
 
     @cached_property
     def params(self) -> set[str]:
-        """The names of those that the terms use, which leaves out any with an entry per row."""
+        """Return the names of the params in the terms, which leaves out any with an entry per
+        row.
+        """
         return {entry.partition("[")[0] for term in self.terms for entry in term.params}
 
     def ranges(self, of_params: Mapping[Term, Range]) -> Ranges:
-        """The range of every term, when the columns lie within their distributions' supports."""
+        """Return the range of every term, when the columns lie within their distributions'
+        supports.
+        """
         ranges = Ranges({**of_params, column(POSITION): (0, math.inf), param(SIZE): (1, math.inf)})
         for step in self.steps:
             if isinstance(step, Derived):
@@ -145,7 +160,10 @@ def shapes_of(program: Program, params: Mapping[str, Any]) -> Shapes:
 
 @lru_cache(maxsize=256)
 def graph_of(program: Program, shapes: Shapes) -> Graph:
-    """Raises `Invalid`, with a statement's position as the place."""
+    """Translate the statements into terms, for params of these shapes.
+
+    Raises `Invalid`, with a statement's position as the place.
+    """
     formulas = [node for step in program.steps for node in step.nodes if not row_lookup(node)]
     used = program.names_in(formulas)
     known: dict[str, Any] = variables(tuple(each for each in shapes if each[0] in used))
@@ -177,10 +195,10 @@ def _is_lookup(definition: Definition, shapes: Shapes) -> bool:
 Reader = Callable[[Node, int | None], ndarray]
 
 
-def _reader(source: Source, known: Mapping[str, Any]) -> Reader:
+def _reader(source: StatementText, known: Mapping[str, Any]) -> Reader:
     def read(node: Node, ndim: int | None) -> ndarray:
         with source.blamed():
-            terms = translate(written(node), known)
+            terms = translate(unparse(node), known)
         if ndim == 0 and terms.size != 1:
             raise source.fault(f"{written(node)} gives {terms.size} numbers for a row, not one")
         if ndim == 1 and (terms.ndim != 1 or terms.size < 2):
@@ -205,8 +223,10 @@ def _conditional(draw: Draw, read: Reader, is_drawn: bool) -> Conditional:
 
 
 def param_leaves(graph: Graph, params: Mapping[str, Any], shapes: Shapes) -> Leaves:
-    """The value of each entry of a param that the terms use: a number, or rows × 1 if it has one
-    more axis in front than its shape."""
+    """Return the value of each entry of a param that the terms use.
+
+    It is a number, or rows × 1 if the param has one more axis in front than its shape.
+    """
     leaves: Leaves = {}
     for name, shape in shapes:
         if name in graph.params:
@@ -218,6 +238,6 @@ def param_leaves(graph: Graph, params: Mapping[str, Any], shapes: Shapes) -> Lea
 
 
 def without_zeros(op: str, *args: Term) -> Term:
-    """As `terms.apply`, but a product with a factor of 0 is 0 whatever the other."""
+    """Do as `terms.apply` does, but make a product with a factor of 0 be 0 whatever the other."""
     vanishes = (op == "*" and ZERO in args) or (op == "/" and args[0] is ZERO)
     return ZERO if vanishes else apply(op, *args)

@@ -21,11 +21,12 @@ from simstudy.likelihood.space import Space
 from simstudy.models.statements.graph import Conditional, without_zeros
 
 MEAN, SD = "mu", "sigma"
+ROUNDING = 1e-13  # of a sum of squares
 
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """The regression of `response` on what multiplies each of the params that have the `names`."""
+    """This regresses `response` on what multiplies each of the params that have the `names`."""
 
     names: tuple[str, ...]
     regressors: tuple[Term, ...]
@@ -37,7 +38,10 @@ class LeastSquares:
         return tuple(total(times(a, b)) for a, b in product(every, every))
 
     def __call__(self, table: Mapping[str, ndarray], space: Space) -> tuple[ndarray, ndarray]:
-        """The coefficients, rows × names, and the residuals' sd. NaN marks a singular design."""
+        """Return the coefficients, rows × names, and the residuals' sd.
+
+        NaN marks a singular design.
+        """
         observations, k = Observations(table), len(self.names)
         sums = CompiledSums((self.products,), (), dict(space.known), observations)
         found = sums(0, np.empty((observations.rows, 0)), np.arange(observations.rows))
@@ -46,11 +50,14 @@ class LeastSquares:
         coefs = np.einsum("rjk,rk->rj", inverses, across)
         squares = found[:, k, k] - np.einsum("rj,rj->r", coefs, across)
         # Far from 0 the two cancel, and what is left is no less than their rounding.
-        return coefs, np.sqrt(np.maximum(squares, 1e-13 * found[:, k, k]) / observations.width)
+        return coefs, np.sqrt(np.maximum(squares, ROUNDING * found[:, k, k]) / observations.width)
 
 
 def least_squares_for(conditional: Conditional, space: Space) -> LeastSquares | None:
-    """None unless the column is a plain normal, with a mean that is linear in unbounded params."""
+    """Return the regression that starts a column's fit, or None if it has none.
+
+    The column must be a plain normal, with a mean that is linear in unbounded params.
+    """
     draw = conditional.draw
     if (
         conditional.distribution is not normal.DISTRIBUTION

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy import ndarray
 
-from simstudy.formula import Name, written
+from simstudy.formula import Name
 from simstudy.formula.ranges import Range
 from simstudy.formula.terms import Term, added, number, substituted
 from simstudy.likelihood.densities import Density, SymbolicDensity
@@ -31,7 +31,10 @@ MOST_FOR_BIAS = 4  # params, beyond which third derivatives at every node take t
 
 @dataclass(frozen=True)
 class JointDensity(SymbolicDensity):
-    """The log-density of one row. It leaves out the columns whose densities have no params."""
+    """This is the log-density of one row of a table.
+
+    It leaves out the columns whose densities have no params.
+    """
 
     graph: Graph = field(kw_only=True)
 
@@ -79,7 +82,7 @@ def _joint_term(
 
 
 def _last_draw(program: Program) -> Draw:
-    """The column that the fitter takes for the outcome, whose support may move with the params."""
+    """Return the column that the fitter takes for the outcome, whose support may move."""
     return (moving_support(program) or program.informative or program.draws)[-1]
 
 
@@ -90,7 +93,7 @@ def _outcome(graph: Graph) -> Conditional:
 
 @dataclass(frozen=True)
 class _Hooks:
-    """The functions that a `Likelihood` needs of the statements."""
+    """These are the functions that a `Likelihood` needs of the statements."""
 
     program: Program
 
@@ -101,7 +104,9 @@ class _Hooks:
         return JointDensity(replace(likelihood, start=start), space, graph=graph)
 
     def table(self, block: Block) -> dict[str, ndarray]:
-        """The likelihood's columns, from a table that the statements themselves have made."""
+        """Return the likelihood's columns, from a table that the statements themselves have
+        made.
+        """
         return columns_read(joint_likelihood(self.program), block.variables)
 
     def refusal(self, free: Collection[str]) -> str | None:
@@ -131,7 +136,7 @@ def joint_likelihood(program: Program) -> TableLikelihood:
 
 
 def columns_read(likelihood: Likelihood, table: Mapping[str, ndarray]) -> dict[str, ndarray]:
-    """Those of a table's columns that the likelihood reads, with the position of each row."""
+    """Return the columns of a table that the likelihood reads, with the position of each row."""
     shape = table[likelihood.columns[-1][0]].shape
     every = {POSITION: np.broadcast_to(np.arange(float(shape[1])), shape), **table}
     return {name: every[name] for name, _ in likelihood.columns}
@@ -145,7 +150,7 @@ def _is_data(program: Program, name: str) -> bool:
 
 
 def _constraints(program: Program) -> list[str]:
-    """Chances that are params, as in `categorical(probs)`, must add up to 1."""
+    """Return an equation for each vector of probabilities that are params: it must sum to 1."""
     found = []
     for draw in program.informative:
         for name in draw.call.vectors:

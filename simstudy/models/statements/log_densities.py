@@ -35,12 +35,14 @@ SYMMETRIC = ("expit", "normal_cdf")
 
 
 class AsWritten(Ranges):
-    """Ranges with which a log-density is not rewritten. Its stable form joins smooth pieces by
-    conditions, which the fitter must not take for kinks."""
+    """With these ranges, a log-density is not rewritten.
+
+    Its stable form joins smooth pieces by conditions, which the fitter must not take for kinks.
+    """
 
 
 def log_density(conditional: Conditional, ranges: Ranges) -> Term:
-    """The log-density where the value was observed, and else the log of its tail's probability."""
+    """Return the log-density where the value was observed, and else its tail's log-probability."""
     draw, x, (lower, upper) = conditional.draw, conditional.value, conditional.truncation
     found = plain_log_density(conditional, ranges)
     if draw.is_censored:
@@ -61,8 +63,11 @@ def log_density(conditional: Conditional, ranges: Ranges) -> Term:
 
 
 def _where_censored(conditional: Conditional, limit: Term) -> Term:
-    """The value of a censored row. Where all such rows have one tail, it is the limit, so that the
-    tail's probability is computed only once."""
+    """Return the value of a censored row.
+
+    Where all such rows have one tail, it is the limit, so that the tail's probability is computed
+    only once.
+    """
     arguments = [term for each in conditional.arguments.values() for term in each.flat]
     is_shared = not any(term.varies for term in (limit, *arguments, *conditional.truncation))
     if is_shared and conditional.is_drawn and limit not in (MINUS_INFINITY, INFINITY):
@@ -71,7 +76,7 @@ def _where_censored(conditional: Conditional, limit: Term) -> Term:
 
 
 def plain_log_density(conditional: Conditional, ranges: Ranges) -> Term:
-    """That of the distribution itself, at a value within its support."""
+    """Return the log-density of the distribution itself, at a value within its support."""
     likelihood, x = conditional.distribution.likelihood, conditional.value
     if conditional.draw.call.vectors:
         (chances,) = conditional.arguments.values()
@@ -87,14 +92,21 @@ def plain_log_density(conditional: Conditional, ranges: Ranges) -> Term:
 
 
 def _of_categories(x: Term, chances: Sequence[Term], ranges: Ranges) -> Term:
-    """It is not a number where any chance is negative, even that of a category not observed."""
+    """Return the log-probability of the category x.
+
+    It is not a number where any probability is negative, even that of a category not observed.
+    """
     cases = [
         (apply("==", x, number(at)), _stable(apply("log", chance), ranges))
         for at, chance in enumerate(chances)
     ]
-    doubtful = [chance for chance in chances if not ranges.is_non_negative(chance)]
-    doubtful = [chance for chance in doubtful if not _is_complement_of_exp(chance, ranges)]
-    return added([_piecewise(cases), *(expanded("0 * sqrt(u)", u=each) for each in doubtful)])
+    may_be_negative = [chance for chance in chances if not ranges.is_non_negative(chance)]
+    may_be_negative = [
+        chance for chance in may_be_negative if not _is_complement_of_exp(chance, ranges)
+    ]
+    return added(
+        [_piecewise(cases), *(expanded("0 * sqrt(u)", u=each) for each in may_be_negative)]
+    )
 
 
 def _is_complement_of_exp(chance: Term, ranges: Ranges) -> bool:
@@ -103,7 +115,7 @@ def _is_complement_of_exp(chance: Term, ranges: Ranges) -> bool:
 
 
 def complement(chance: Term) -> Term:
-    """1 − chance."""
+    """Return 1 − chance, in a form that keeps its precision."""
     if chance.op == "-" and chance.args[0] is ONE:
         return chance.args[1]
     if chance.op == "*" and MINUS_ONE in chance.args:
@@ -115,7 +127,7 @@ def complement(chance: Term) -> Term:
 
 
 def _stable(term: Term, ranges: Ranges) -> Term:
-    """The term rewritten, with 1 − p found without cancellation where p is a link function."""
+    """Rewrite a term, with 1 − p found without cancellation where p is a link function."""
 
     def build(op: str, *args: Term) -> Term:
         if op == "-" and args[0] is ONE and args[1].op in SYMMETRIC:
@@ -130,14 +142,14 @@ def _stable(term: Term, ranges: Ranges) -> Term:
 
 
 def distribution_function(conditional: Conditional, x: Term) -> Term:
-    """P(X ≤ x) before any truncation, for an x within the support."""
+    """Return P(X ≤ x) before any truncation, for an x within the support."""
     text = conditional.distribution.distribution_function
     assert text
     return expanded(text, x=x, **{k: terms.item() for k, terms in conditional.arguments.items()})
 
 
 def _log_chance(conditional: Conditional, lower: Term, upper: Term, ranges: Ranges) -> Term:
-    """log P(lower ≤ X ≤ upper), before any truncation.
+    """Return log P(lower ≤ X ≤ upper), before any truncation.
 
     A limit beyond the support is as good as none. A censored value is taken to be within it.
     """
@@ -162,7 +174,7 @@ def _log_chance(conditional: Conditional, lower: Term, upper: Term, ranges: Rang
     up_to_upper = log_of(distribution_function(conditional, last))
 
     def if_cuts(limit: Term, low: Term, high: Term, then: Term, otherwise: Term) -> Term:
-        """`then` where low < high, which says that the limit cuts off a part of the support."""
+        """Return `then` where low < high, which says that the limit cuts the support."""
         if limit in (MINUS_INFINITY, INFINITY) or ranges[low][0] >= ranges[high][1]:
             return otherwise
         is_continuous_value = limit is conditional.value and not is_discrete
@@ -180,8 +192,10 @@ def _log_chance(conditional: Conditional, lower: Term, upper: Term, ranges: Rang
 
 
 def _summands(term: Term) -> list[tuple[Term, Term]]:
-    """As `derivatives.summands`, with data times a sum of logarithms multiplied out, since
-    0 · log 0 is 0 only for the two together."""
+    """Return `derivatives.summands`, with data times a sum of logarithms multiplied out.
+
+    0 · log 0 is 0 only for the two together.
+    """
     found = []
     for factor, each in summands(term):
         data = [arg for arg in each.args if each.op == "*" and not arg.params]
@@ -194,7 +208,7 @@ def _summands(term: Term) -> list[tuple[Term, Term]]:
 
 
 def _piecewise(cases: Sequence[tuple[Term, Term]]) -> Term:
-    """The term of whichever case's condition holds.
+    """Return the term of whichever case's condition holds.
 
     What the cases have in common is taken out, and the rest is masked summand by summand. That
     leaves the sufficient statistics, such as the number of events, in plain sight.

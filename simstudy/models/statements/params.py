@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 
 from simstudy.formula import Call, Index, Name, Node, Operation
-from simstudy.formula import Number as Literal
+from simstudy.formula import NumberLiteral as Literal
 from simstudy.models._written_params import bounded_by, depth
 from simstudy.models.statements.program import OVER_ENTRIES, Program, is_step
-from simstudy.params import NON_NEGATIVE, POSITIVE, REAL, Number, Param
+from simstudy.params import NON_NEGATIVE, POSITIVE, REAL, NumberLiteral, Param
 
 ABOUT = "no statement defines it, so give it a value in `params`, or draw it before it is used"
 DOMAINS_OF_FUNCTIONS = {
     **dict.fromkeys(("log", "log2", "log10", "lgamma"), POSITIVE),
-    **dict.fromkeys(("logit", "normal_quantile"), Number(0, 1)),
+    **dict.fromkeys(("logit", "normal_quantile"), NumberLiteral(0, 1)),
     "sqrt": NON_NEGATIVE,
 }
 NON_NEGATIVE_FUNCTIONS = ("exp", "expit", "sqrt", "abs", "normal_cdf")
@@ -23,7 +23,7 @@ NON_NEGATIVE_FUNCTIONS = ("exp", "expit", "sqrt", "abs", "normal_cdf")
 def declared_params(
     program: Program, bounds: Mapping[str, tuple[float, float]]
 ) -> dict[str, Param]:
-    """`bounds` are the user's, which take the place of the implied ones."""
+    """Declare the statements' params. The user's `bounds` take the place of the implied ones."""
     domains = _ImpliedDomains(program).found | {k: bounded_by(*v) for k, v in bounds.items()}
     dimensions = _dimensions(program)
     return {
@@ -35,7 +35,7 @@ def declared_params(
 
 
 def _dimensions(program: Program) -> dict[str, tuple[int, int]]:
-    """The least and the most dimensions that each name can have, by how it is used."""
+    """Return the least and the most dimensions that each name can have, by how it is used."""
     nodes = list(program.reachable([node for step in program.steps for node in step.nodes]))
     vectors = [draw.call.arguments[name] for draw in program.draws for name in draw.call.vectors]
     summed = [
@@ -63,7 +63,7 @@ def _names_outside_lists(program: Program, node: Node) -> set[str]:
 
 
 class _ImpliedDomains:
-    """Carries each range that a formula must lie in back to the params in it.
+    """This carries each range that a formula must lie in back to the params in it.
 
     The factors of what must be positive are each taken to be positive. That is what people mean,
     and `bounds` can say otherwise.
@@ -71,12 +71,12 @@ class _ImpliedDomains:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.found: dict[str, Number] = {}
-        self.required: set[tuple[str, Number]] = set()
+        self.found: dict[str, NumberLiteral] = {}
+        self.required: set[tuple[str, NumberLiteral]] = set()
         for draw in program.draws:
             arguments = draw.call.arguments
             for name, node in arguments.items():
-                if isinstance(domain := draw.call.distribution.params[name].domain, Number):
+                if isinstance(domain := draw.call.distribution.params[name].domain, NumberLiteral):
                     self.require(node, domain)
             low, high = (arguments.get(str(e)) for e in draw.call.distribution.likelihood.support)
             if low and high and not draw.call.distribution.likelihood.discrete:
@@ -93,7 +93,7 @@ class _ImpliedDomains:
             return value % 1 != 0
         return isinstance(power, Operation | Name) and bool(self.program.params_in([power]))
 
-    def require(self, node: Node, domain: Number) -> None:
+    def require(self, node: Node, domain: NumberLiteral) -> None:
         match node:
             case Name(name) if name in self.program.params:
                 self.found[name] = _intersection(self.found.get(name, REAL), domain)
@@ -109,7 +109,9 @@ class _ImpliedDomains:
             case Operation(operator, args) if not domain.whole:
                 self.require_of_operation(operator, args, domain)
 
-    def require_of_operation(self, operator: str, args: tuple[Node, ...], domain: Number) -> None:
+    def require_of_operation(
+        self, operator: str, args: tuple[Node, ...], domain: NumberLiteral
+    ) -> None:
         first, last = _constant(args[0]), _constant(args[-1])
         if operator == "neg":
             self.require(args[0], _preimage(domain, -1, 0))
@@ -123,7 +125,7 @@ class _ImpliedDomains:
             self.require(args[0], _preimage(domain, last if operator == "*" else 1 / last, 0))
         elif operator == "^" and last == 2 and 0 < domain.high < math.inf and domain.low < 0:
             root = math.sqrt(domain.high)
-            self.require(args[0], Number(-root, root, (domain.closed[1],) * 2))
+            self.require(args[0], NumberLiteral(-root, root, (domain.closed[1],) * 2))
         elif operator in "*/" and domain.low >= 0:
             known = [arg for arg in args if not self.program.params_in([arg])]
             for at, arg in enumerate(args if all(map(self.is_non_negative, known)) else ()):
@@ -132,7 +134,7 @@ class _ImpliedDomains:
                     self.require(arg, NON_NEGATIVE if may_be_0 else POSITIVE)
 
     def is_non_negative(self, node: Node) -> bool:
-        """Whether a formula without params is known never to be negative."""
+        """Return whether a formula without params is known never to be negative."""
         match node:
             case Literal():
                 return True
@@ -158,7 +160,7 @@ def _is_non_negative_call(node: Node) -> bool:
 
 
 def _constant(node: Node | None) -> float | None:
-    """The value of a number, a negated one or a fraction."""
+    """Return the value of a number, a negated one or a fraction."""
     match node:
         case Literal(value):
             return value
@@ -169,15 +171,15 @@ def _constant(node: Node | None) -> float | None:
     return None
 
 
-def _preimage(domain: Number, slope: float, shift: float) -> Number:
-    """The x for which slope · x + shift lies in the domain."""
+def _preimage(domain: NumberLiteral, slope: float, shift: float) -> NumberLiteral:
+    """Return the x for which slope · x + shift lies in the domain."""
     low, high = ((end - shift) / slope + 0.0 for end in (domain.low, domain.high))
     if slope > 0:
         return replace(domain, low=low, high=high)
-    return Number(high, low, domain.closed[::-1])
+    return NumberLiteral(high, low, domain.closed[::-1])
 
 
-def _intersection(one: Number, other: Number) -> Number:
+def _intersection(one: NumberLiteral, other: NumberLiteral) -> NumberLiteral:
     low, is_low_open = max((each.low, not each.closed[0]) for each in (one, other))
     high, is_high_closed = min((each.high, each.closed[1]) for each in (one, other))
-    return Number(low, high, (not is_low_open, is_high_closed), one.whole or other.whole)
+    return NumberLiteral(low, high, (not is_low_open, is_high_closed), one.whole or other.whole)

@@ -10,11 +10,11 @@ from functools import cached_property, lru_cache
 
 from simstudy.distributions.calls import DistributionCall
 from simstudy.errors import Invalid, listed
-from simstudy.formula import CONSTANTS, TESTS, Call, Index, Name, Node, Operation, Slice, written
-from simstudy.formula import Number as Literal
+from simstudy.formula import CONSTANTS, TESTS, Call, Index, Name, Node, Operation, Slice, unparse
+from simstudy.formula import NumberLiteral as Literal
 from simstudy.formula.checks import check
 from simstudy.formula.syntax import is_indicator, walk
-from simstudy.models.statements.syntax import Definition, Draw, Source, read_statement
+from simstudy.models.statements.syntax import Definition, Draw, StatementText, read_statement
 from simstudy.table import Column, indicator_name, stored_names
 
 POSITION, SIZE = "i", "n"
@@ -24,7 +24,7 @@ OVER_ENTRIES = ("sum", "prod", "mean", "len", "min", "max", "var", "sd")
 
 @dataclass(frozen=True)
 class Program:
-    """Statements that make a table, or that describe the `given` columns of one.
+    """A program is the statements that make a table, or describe the `given` columns of one.
 
     `texts` are the statements. `constants` are the names, such as `pi`, that are not params here.
     """
@@ -35,12 +35,12 @@ class Program:
 
     @property
     def steps(self) -> list[Draw | Definition]:
-        """The statements, after any definitions that they imply."""
+        """Return the statements, after any definitions that they imply."""
         return self._resolved.steps
 
     @property
     def params(self) -> list[str]:
-        """In the order of their first use."""
+        """Return the names of the params, in the order of their first use."""
         return list(self._resolved.params)
 
     @property
@@ -55,19 +55,19 @@ class Program:
         return self._resolved.definitions.get(name)
 
     def reachable(self, nodes: Iterable[Node], through_data: bool = False) -> Iterator[Node]:
-        """Every node of these formulas, and of the definitions that they use."""
+        """Yield every node of these formulas, and of the definitions that they use."""
         return self._resolved.reachable(nodes, through_data)
 
     def names_in(self, nodes: Iterable[Node], through_data: bool = False) -> set[str]:
         return _names(self.reachable(nodes, through_data))
 
     def params_in(self, nodes: Iterable[Node]) -> set[str]:
-        """The params that these formulas change with, while the data stay as they are."""
+        """Return the params that these formulas change with, while the data stay as they are."""
         return self.names_in(nodes).intersection(self.params)
 
     @cached_property
     def estimated(self) -> frozenset[str]:
-        """The params that some density depends on. Limits and whole numbers are known."""
+        """Return the params that some density depends on. Limits and whole numbers are known."""
         real: set[str] = set()
         whole: set[str] = set()
         for draw in self.draws:
@@ -78,7 +78,7 @@ class Program:
 
     @cached_property
     def informative(self) -> list[Draw]:
-        """The draws whose densities make up the likelihood."""
+        """Return the draws whose densities make up the likelihood."""
         return [
             draw
             for draw in self.draws
@@ -91,7 +91,7 @@ class Program:
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        """Those of the table that the statements make."""
+        """Return the columns of the table that the statements make."""
         read_by_fits = self.names_in(node for draw in self.informative for node in draw.nodes)
         found = [Column(POSITION)] if POSITION in self.mentioned else []
         for step in self.steps:
@@ -106,14 +106,14 @@ class Program:
 
     @cached_property
     def inputs(self) -> list[str]:
-        """The given columns that the statements read."""
+        """Return the given columns that the statements read."""
         drawn = stored_names(Column(d.name, censored_above=d.is_censored) for d in self.draws)
         used = self.mentioned.union(drawn) - self._resolved.definitions.keys()
         return [name for name in stored_names(self.given or ()) if name in used]
 
 
 def row_lookup(node: Node) -> tuple[str, tuple[int, ...]] | None:
-    """For `se[i]` or `design[i, 2]`, the name of the param and the indices that follow `i`."""
+    """For `se[i]` or `design[i, 2]`, return the param's name and the indices that follow `i`."""
     match node:
         case Index((Name(name), Name("i"), *rest)):
             entries = [each.value for each in rest if isinstance(each, Literal)]
@@ -123,7 +123,9 @@ def row_lookup(node: Node) -> tuple[str, tuple[int, ...]] | None:
 
 
 def is_step(node: Node) -> bool:
-    """Whether it is a comparison or a rounding, which small changes in a param leave as it is."""
+    """Return whether it is a comparison or a rounding, which small changes in a param leave as it
+    is.
+    """
     if isinstance(node, Operation):
         return node.operator in TESTS
     return isinstance(node, Call) and node.function in STEP_FUNCTIONS
@@ -141,7 +143,7 @@ def _names(nodes: Iterable[Node]) -> set[str]:
 
 @lru_cache(maxsize=256)
 def _resolved(program: Program) -> "_Resolver":
-    statements = [read_statement(Source(*each)) for each in enumerate(program.texts)]
+    statements = [read_statement(StatementText(*each)) for each in enumerate(program.texts)]
     resolver = _Resolver(program, statements)
     for statement in statements:
         resolver.add(statement)
@@ -151,7 +153,7 @@ def _resolved(program: Program) -> "_Resolver":
 
 
 class _Resolver:
-    """Goes through the statements in order, and finds what each name stands for."""
+    """The resolver goes through the statements in order, and finds what each name stands for."""
 
     def __init__(self, program: Program, statements: list[Draw | Definition]) -> None:
         self.program = program
@@ -257,7 +259,10 @@ class _Resolver:
             )
 
     def add_censored_given(self, draw: Draw) -> None:
-        """The indicator comes from `observed=`, else from the data, else from the limits."""
+        """Add a given column that is censored.
+
+        Its indicator comes from `observed=`, else from the data, else from the limits.
+        """
         column, limits, indicator = self.given[draw.name], draw.censoring, draw.indicator
         if indicator is not None:
             self.note_names(indicator, draw)
@@ -288,7 +293,7 @@ class _Resolver:
         through_data: bool,
         enters: Callable[[Node], bool] = lambda _: True,
     ) -> Iterator[Node]:
-        """The nodes in the order of the text, going below only those that it `enters`."""
+        """Yield the nodes in the order of the text, going below only those that it `enters`."""
         waiting, seen = list(nodes)[::-1], set()
         while waiting:
             yield (node := waiting.pop())
@@ -301,7 +306,7 @@ class _Resolver:
                     waiting.append(definition.value)
 
     def varies(self, node: Node) -> bool:
-        """Whether it differs between rows."""
+        """Return whether it differs between rows."""
         return not _names(self.reachable([node], True)).isdisjoint({POSITION, *self.random})
 
     def is_lookup(self, node: Node) -> bool:
@@ -318,8 +323,11 @@ class _Resolver:
         return self.varies(node) or any(map(is_step, reached))
 
     def is_design(self, node: Node) -> bool:
-        """Whether it is a step that must be a column of its own, since a fit would otherwise take
-        its params for unknown, or might round a quotient in it differently."""
+        """Return whether the node is a step function that must be a column of its own.
+
+        A fit would otherwise take its params for unknown, or might round a quotient in it
+        differently.
+        """
         if not is_step(node) or self.dimensions(node) or not self.varies(node):
             return False
         reached = list(self.reachable([node], False))
@@ -327,10 +335,10 @@ class _Resolver:
             return _names(self.reachable([node], True)).isdisjoint(self.random)
         return any(isinstance(each, Operation) and each.operator == "/" for each in reached)
 
-    def hoisted(self, node: Node, source: Source, lookups_only: bool = False) -> Node:
-        """The formula, with a name in place of each part that is data, such as `se[i]`."""
+    def hoisted(self, node: Node, source: StatementText, lookups_only: bool = False) -> Node:
+        """Return the formula, with a name in place of each part that is data, such as `se[i]`."""
         if self.is_lookup(node) or (not lookups_only and self.is_design(node)):
-            if (name := written(node)) not in self.definitions:
+            if (name := unparse(node)) not in self.definitions:
                 value = node if self.is_lookup(node) else self.hoisted(node, source, True)
                 self.define(Definition(name, source, value, is_data=True))
                 self.implied.add(name)
@@ -340,7 +348,7 @@ class _Resolver:
         return replace(node, args=tuple(self.hoisted(a, source, lookups_only) for a in node.args))
 
     def dimensions(self, node: Node) -> int:
-        """Those of a formula's value in one row, counting a param as a single number."""
+        """Return the dimensions of a formula's value in one row, counting a param as a number."""
         match node:
             case Name(name) if name in self.definitions:
                 return self.defined_dimensions[name]

@@ -38,6 +38,8 @@ LOST_MASS = 1e-10  # of the values of a count that are left out
 LEVEL, POINT = column("`level`"), column("`point`")
 
 NO_RULE = Observations.of(np.empty((1, 0)))
+TOTAL_TOLERANCE = 1e-6  # of the total weight of a rule
+BEFORE_PRUNING = 32  # how many times the most nodes may exist before negligible ones are dropped
 
 
 class NoRuleError(Exception):
@@ -46,7 +48,7 @@ class NoRuleError(Exception):
 
 @np.errstate(all="ignore")
 def rule_for(density: Density, graph: Graph, theta: ndarray) -> Observations:
-    """The rule at one row of params, or one without nodes if the information did not settle."""
+    """Return the rule at one row of params. It has no nodes if the information did not settle."""
     if graph.program.given is not None:  # the distribution of the covariates is not known
         return NO_RULE
     values = {name: float(np.ravel(v)[0]) for name, v in density.model_params(theta).items()}
@@ -68,7 +70,7 @@ def rule_for(density: Density, graph: Graph, theta: ndarray) -> Observations:
 
 
 def _variances(density: Density, rule: Observations, theta: ndarray) -> ndarray:
-    """The diagonal of the inverse information."""
+    """Return the diagonal of the inverse information."""
     assert rule.weights is not None
     scores = density.pointwise(rule, theta, 1)[1][0]
     scores = np.where(np.isfinite(scores), scores, 0.0)
@@ -81,7 +83,10 @@ def _variances(density: Density, rule: Observations, theta: ndarray) -> ndarray:
 
 @dataclass
 class _RuleBuilder:
-    """With `points`, the columns without params come from that many points of a Halton sequence."""
+    """This builds one rule of a given `order`.
+
+    With `points`, the columns without params come from that many points of a Halton sequence.
+    """
 
     density: Density
     graph: Graph
@@ -120,7 +125,7 @@ class _RuleBuilder:
         return self.params | self.columns
 
     def arrays(self) -> dict[str, ndarray]:
-        """The params that are vectors or matrices."""
+        """Return the params that are vectors or matrices."""
         return {
             name: np.reshape([self.values[each] for each in entry_names(name, shape)], shape)
             for name, shape in self.density.space.shapes
@@ -128,7 +133,9 @@ class _RuleBuilder:
         }
 
     def evaluate(self, terms: list[Term], extra: Leaves | None = None) -> list[Any]:
-        """The value of each term: a number, or nodes × 1, or nodes × the branches of `extra`."""
+        """Return the value of each term: a number, or nodes × 1, or nodes × the branches of
+        `extra`.
+        """
         columns = {leaf: values[:, None] for leaf, values in self.columns.items()}
         return interpret(terms, self.params | columns | (extra or {}))
 
@@ -160,19 +167,21 @@ class _RuleBuilder:
 
     def branch(self, leaf: Term, x: ndarray, chances: ndarray) -> None:
         """Replace each node by one for each entry along the last axis of `x`."""
-        if len(self.weights) * chances.shape[-1] > 32 * self.most:
+        if len(self.weights) * chances.shape[-1] > BEFORE_PRUNING * self.most:
             raise NoRuleError
         weights = self.weights[:, None] * chances
         parents, children = np.nonzero(weights > NEGLIGIBLE)
-        if len(parents) > self.most or not abs(weights.sum() - 1) < 1e-6:
+        if len(parents) > self.most or not abs(weights.sum() - 1) < TOTAL_TOLERANCE:
             raise NoRuleError
         self.columns = {each: values[parents] for each, values in self.columns.items()}
         self.columns[leaf] = np.broadcast_to(x, weights.shape)[parents, children]
         self.weights = weights[parents, children]
 
     def halton_levels(self) -> ndarray:
-        """The next coordinate of each node's point, nodes × 1, replaced by its rank so that the
-        levels are evenly spread."""
+        """Return the next Halton coordinate of each node's point, nodes × 1.
+
+        Each is replaced by its rank, so that the levels are evenly spread.
+        """
         base, left, levels = next(self.bases), np.arange(self.points + 1), 0.0
         digits = np.random.default_rng(base).permutation(base)
         for place in range(1, int(np.log(self.points) / np.log(base)) + 2):
@@ -182,7 +191,7 @@ class _RuleBuilder:
         return ((ranks + 0.5) / self.points)[self.columns[POINT], None]
 
     def counts(self, conditional: Conditional, values: Leaves) -> tuple[ndarray, ndarray]:
-        """The values of a discrete column and their chances, each nodes × values."""
+        """Return the values of a discrete column and their chances, each nodes × values."""
         if conditional.distribution.likelihood.black_box:
             raise NoRuleError
         term = plain_log_density(conditional, self.ranges)
@@ -190,7 +199,7 @@ class _RuleBuilder:
         width = int(min(np.max(most - least) + 1, 16))
         while True:
             x = np.atleast_2d(least + np.arange(float(width)))
-            if len(self.weights) * width > 32 * self.most or not np.isfinite(x).all():
+            if len(self.weights) * width > BEFORE_PRUNING * self.most or not np.isfinite(x).all():
                 raise NoRuleError
             (logs,) = self.evaluate([term], {conditional.value: np.minimum(x, most)})
             chances = np.where(x <= most, np.exp(logs), 0.0)
@@ -205,7 +214,10 @@ class _RuleBuilder:
     def continuous(
         self, conditional: Conditional, values: Leaves, is_halton: bool
     ) -> tuple[ndarray, ndarray]:
-        """The values of a continuous column and their weights. Each censored tail is one node."""
+        """Return the values of a continuous column and their weights.
+
+        Each censored tail is one node.
+        """
         call, arguments = conditional.draw.call, conditional.argument_values(values)
 
         def level_of(end: Term) -> ndarray:
@@ -232,7 +244,10 @@ class _RuleBuilder:
         return x, weights / (last - first)
 
     def order_for(self, conditional: Conditional) -> int:
-        """The scores of a plain normal are polynomials, which a low order integrates exactly."""
+        """Return the number of nodes for a column.
+
+        The scores of a plain normal are polynomials, which a low order integrates exactly.
+        """
         if conditional not in self.graph.informative:
             return self.order
         has_limits = conditional.draw.is_censored or conditional.draw.truncation.nodes
@@ -240,7 +255,9 @@ class _RuleBuilder:
         return self.order + (2 if is_normal and not has_limits else EXTRA_ORDER)
 
     def quantiles(self, conditional: Conditional, levels: ndarray, arguments: Any) -> ndarray:
-        """By undoing the distribution function's formula if possible, and else by bisection."""
+        """Return quantiles by inverting the distribution function's formula, or else by
+        bisection.
+        """
         if conditional.distribution.distribution_function:
             term = rewritten(distribution_function(conditional, conditional.value), self.ranges)
             if inverse := solved(term, LEVEL, conditional.value, AnySign(self.ranges.known)):

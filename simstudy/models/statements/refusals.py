@@ -16,7 +16,7 @@ from simstudy.models.statements.syntax import Definition, Draw
 
 
 def moving_support(program: Program) -> list[Draw]:
-    """The draws whose range depends on an estimated param, and must be enforced by the fitter."""
+    """Return the draws whose range depends on an estimated param, which the fitter enforces."""
     return [
         draw
         for draw in program.informative
@@ -26,7 +26,7 @@ def moving_support(program: Program) -> list[Draw]:
 
 
 def _support_nodes(draw: Draw) -> list[Node]:
-    """The formulas of the arguments that the ends of the support depend on."""
+    """Return the formulas of the arguments that the ends of the support depend on."""
     if draw.call.vectors:
         return []
     ends = [end for end in draw.call.distribution.likelihood.support if isinstance(end, str)]
@@ -35,7 +35,7 @@ def _support_nodes(draw: Draw) -> list[Node]:
 
 
 def _varies(program: Program, draw: Draw) -> bool:
-    """Whether its support differs between rows."""
+    """Return whether the draw's support differs between rows."""
     names = program.names_in(_support_nodes(draw), through_data=True)
     return bool(names & {POSITION, *program.inputs, *(each.name for each in program.draws)})
 
@@ -43,7 +43,9 @@ def _varies(program: Program, draw: Draw) -> bool:
 @cache
 @np.errstate(all="ignore")
 def _guards_itself(name: str) -> bool:
-    """Whether the formula of the log-density is not a number beyond the ends of the support."""
+    """Return whether the formula of the log-density is not a number beyond the ends of the
+    support.
+    """
     if name not in distributions.names():
         return False
     distribution: Distribution = distributions.find(name)
@@ -56,7 +58,7 @@ def _guards_itself(name: str) -> bool:
 
 
 def reason_for_no_fit(program: Program, free: set[str]) -> str | None:
-    """Why these params cannot be estimated, or None if they can."""
+    """Return why these params cannot be estimated, or None if they can."""
     return next(_reasons(program, free), None)
 
 
@@ -84,8 +86,11 @@ def _reasons(program: Program, free: set[str]) -> Iterator[str]:
 
 
 def added_noise(program: Program) -> Iterator[tuple[Definition, Draw, list[str]]]:
-    """Each column that is built from a draw and from params that are in no density, as y is in
-    y = a + b * x + e, where nothing else uses that draw. It comes with the draw and the params."""
+    """Yield each column that adds a draw to params that are in no density.
+
+    Such is y in y = a + b * x + e, where nothing else uses e. It comes with the draw and the
+    params.
+    """
     in_densities = program.names_in((n for d in program.draws for n in d.nodes), through_data=True)
     for step in program.steps:
         if isinstance(step, Draw) or step.is_data or step.name in in_densities:
@@ -98,7 +103,7 @@ def added_noise(program: Program) -> Iterator[tuple[Definition, Draw, list[str]]
 
 
 def coarsened(program: Program) -> list[str]:
-    """The informative draws from which a column is derived that no density uses."""
+    """Return the informative draws from which a column is derived that no density uses."""
     in_densities = program.names_in((n for d in program.draws for n in d.nodes), through_data=True)
     unused = [
         step.value

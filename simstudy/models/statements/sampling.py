@@ -31,14 +31,17 @@ from simstudy.table import DataTable, stored_names
 
 
 @dataclass(frozen=True)
-class Sampler:
-    """`declared` has each param's name, its dimensions in one replication, and its range."""
+class TableSampler:
+    """This draws tables by a program's statements.
+
+    `declared` has each param's name, its dimensions in one replication, and its range.
+    """
 
     program: Program
     declared: tuple[tuple[str, int, Range], ...]
 
     def __call__(self, rng: Stream, rows: int, n: int, params: Params) -> DataTable:
-        """A param may have one more axis in front, with its value in each replication."""
+        """Draw `rows` tables of n rows. A param may have an axis of replications in front."""
         shapes = tuple(
             (name, np.shape(params[name])[np.ndim(params[name]) - ndim :])
             for name, ndim, _ in self.declared
@@ -103,8 +106,8 @@ def _censor(conditional: Conditional, values: Mapping[Term, Any], leaves: Leaves
 
 
 @lru_cache(maxsize=256)
-def _fast_forms(sampler: Sampler, shapes: Shapes) -> dict[Term, Term]:
-    """Terms rewritten to need fewer logarithms, where that cannot change a power of a negative."""
+def _fast_forms(sampler: TableSampler, shapes: Shapes) -> dict[Term, Term]:
+    """Return terms rewritten to need fewer logarithms, where no power has a negative base."""
     graph = graph_of(sampler.program, shapes)
     declared = {name: ends for name, _, ends in sampler.declared} | {SIZE: (1, np.inf)}
     entries = _inputs(tuple(graph.terms))[0]
@@ -120,7 +123,7 @@ def _fast_forms(sampler: Sampler, shapes: Shapes) -> dict[Term, Term]:
 
 
 def _evaluated(forms: Mapping[Term, Term], leaves: Leaves, rows: int, n: int) -> dict[Term, Any]:
-    """The value of each term, from the form in which it is computed.
+    """Return the value of each term, from the form in which it is computed.
 
     Those that need a pass over a whole column share one pass in compiled code.
     """
@@ -145,7 +148,7 @@ def _evaluated(forms: Mapping[Term, Term], leaves: Leaves, rows: int, n: int) ->
 
 @lru_cache(maxsize=256)
 def _inputs(terms: tuple[Term, ...]) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
-    """The params and the columns that some terms are made of."""
+    """Return the params and the columns that some terms are made of."""
     every = ordered(terms)
     params, columns = (tuple(t for t in every if t.op == kind) for kind in ("param", "column"))
     return params, columns

@@ -29,7 +29,10 @@ MOST_BRANCHES = 64  # of an argument that picks its formula by a column
 
 @dataclass(frozen=True)
 class MarginalStart:
-    """A `model.Start` for these free params. It leaves out those that it cannot solve for."""
+    """This is a `model.Start` for these free params.
+
+    It leaves out those that it cannot solve for.
+    """
 
     graph: Graph
     space: Space
@@ -70,7 +73,7 @@ def _regression(conditional: Conditional, space: Space) -> LeastSquares | None:
 
 
 def _coefficient(name: str) -> Term:
-    """The leaf that stands for a param's value by least squares."""
+    """Return the leaf that stands for a param's value by least squares."""
     return param(f"`least squares {name}`")
 
 
@@ -89,7 +92,7 @@ def _whole_arguments(conditional: Conditional) -> dict[str, Term]:
 
 
 def _entries(conditional: Conditional) -> dict[tuple[str, int], Term]:
-    """The terms of the arguments that a marginal fit estimates, by name and entry."""
+    """Return the terms of the arguments that a marginal fit estimates, by name and entry."""
     distribution = conditional.distribution
     if not (distribution.likelihood.start or distribution.moments or conditional.draw.call.vectors):
         return {}
@@ -102,7 +105,7 @@ def _entries(conditional: Conditional) -> dict[tuple[str, int], Term]:
 
 
 def _estimate(conditional: Conditional, entry: tuple[str, int]) -> Term:
-    """The leaf that stands for the marginal fit of an argument."""
+    """Return the leaf that stands for the marginal fit of an argument."""
     return param(f"`{conditional.draw.name} {entry}`")
 
 
@@ -124,7 +127,7 @@ def _marginal_fit(
 
 @lru_cache(maxsize=256)
 def _solutions(graph: Graph, space: Space) -> dict[str, Term]:
-    """The start of each param, as a term in the marginal fits and the columns' means."""
+    """Return the start of each param, as a term in the marginal fits and the columns' means."""
     ranges = AnySign(graph.ranges(space.ranges).known)
     found: dict[Term, Term] = {}
     for conditional in graph.informative:
@@ -148,7 +151,7 @@ def _solutions(graph: Graph, space: Space) -> dict[str, Term]:
 
 
 def _branches(term: Term) -> list[Term]:
-    """The term in each of the cases that a column chooses between, as in `mu[group]`."""
+    """Return the term in each of the cases that a column chooses between, as in `mu[group]`."""
     found: list[Term] = []
     waiting = [term]
     while waiting and len(found) < MOST_BRANCHES:
@@ -162,7 +165,7 @@ def _branches(term: Term) -> list[Term]:
 
 
 def _slopes(terms: list[Term], space: Space) -> Iterator[Term]:
-    """The free params that multiply a function of the data alone, and that may be 0."""
+    """Yield the free params that multiply a function of the data alone, and that may be 0."""
     for term in ordered(terms):
         for one, other in (term.args, term.args[::-1]) if term.op == "*" else ():
             if one.op == "param" and one.label in space.free:

@@ -9,7 +9,7 @@ from typing import Any
 from simstudy import distributions
 from simstudy.distributions.calls import DistributionCall, read_call
 from simstudy.errors import Invalid, shown
-from simstudy.formula import Call, Keyword, Name, Node, parse, walk, written
+from simstudy.formula import Call, Keyword, Name, Node, parse, walk
 
 EXAMPLE = "y ~ normal(a + b * x, sigma)"
 WRAPPERS = ("censored", "truncated")
@@ -24,8 +24,8 @@ _STATEMENT = re.compile(
 
 
 @dataclass(frozen=True)
-class Source:
-    """A statement as it was written, and its position in the list."""
+class StatementText:
+    """This is a statement as it was written, and its position in the list."""
 
     position: int
     text: str
@@ -35,7 +35,7 @@ class Source:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """An `Invalid` that is raised inside gets this statement as its place."""
+        """Give this statement as its place to any `Invalid` that is raised inside."""
         try:
             yield
         except Invalid as error:
@@ -44,7 +44,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Limits:
-    """The formulas of a lower and an upper limit, either of which may be absent."""
+    """These are the formulas of a lower and an upper limit, either of which may be absent."""
 
     lower: Node | None = None
     upper: Node | None = None
@@ -56,17 +56,17 @@ class Limits:
 
 @dataclass(frozen=True)
 class Draw:
-    """`name ~ distribution(...)`, perhaps truncated, and then perhaps censored."""
+    """A draw is `name ~ distribution(...)`, perhaps truncated, and then perhaps censored."""
 
     name: str
-    source: Source
+    source: StatementText
     call: DistributionCall
     truncation: Limits = Limits()
     censoring: Limits = Limits()
     censored_below: bool = False
     censored_above: bool = False
     indicator: Node | None = None
-    """The formula after `observed=`, which tells the rows of given data that are not censored."""
+    """This is the formula after `observed=`, which marks the given rows that are not censored."""
 
     @property
     def is_censored(self) -> bool:
@@ -74,16 +74,16 @@ class Draw:
 
     @property
     def nodes(self) -> list[Node]:
-        """The formulas of its arguments and its limits."""
+        """Return the formulas of the draw's arguments and limits."""
         return [*self.call.arguments.values(), *self.truncation.nodes, *self.censoring.nodes]
 
 
 @dataclass(frozen=True)
 class Definition:
-    """`name = formula`."""
+    """A definition is `name = formula`."""
 
     name: str
-    source: Source
+    source: StatementText
     value: Node
     is_data: bool = False
     """Whether a fit takes its values as they are, and not as a function of the params."""
@@ -94,7 +94,7 @@ class Definition:
 
 
 def statement_texts(given: Any) -> tuple[str, ...]:
-    """Each statement of a list, or of a text with line breaks or semicolons between them."""
+    """Split a list, or a text with line breaks or semicolons, into its statements."""
     if isinstance(given, str):
         lines = (line.partition("#")[0] for line in given.splitlines())
         given = [each for line in lines for each in line.split(";") if each.strip()]
@@ -107,8 +107,8 @@ def statement_texts(given: Any) -> tuple[str, ...]:
     return tuple(each.strip() for each in given)
 
 
-def read_statement(source: Source) -> Draw | Definition:
-    """Raises `Invalid`, with the statement's position as the place."""
+def read_statement(source: StatementText) -> Draw | Definition:
+    """Read one statement. Raises `Invalid`, with the statement's position as the place."""
     if not (match := _STATEMENT.fullmatch(source.text)):
         problem = f"{shown(source.text)} is not a statement; write name = formula, or {EXAMPLE}"
         raise Invalid(problem, (source.position,))
@@ -125,7 +125,10 @@ def read_statement(source: Source) -> Draw | Definition:
 
 
 def names_distribution(node: Node) -> bool:
-    """Whether it is a call such as `normal(0, 1)`. `gamma` of one argument is the function."""
+    """Return whether it is a call such as `normal(0, 1)`.
+
+    `gamma` of one argument is the function.
+    """
     if not isinstance(node, Call) or (node.function == "gamma" and len(node.args) == 1):
         return False
     name = distributions.canonical(node.function)
@@ -133,13 +136,13 @@ def names_distribution(node: Node) -> bool:
 
 
 def _outside_cdf(tree: Node) -> list[Node]:
-    """The nodes of a formula, without the distributions that `cdf` and `quantile` are given."""
+    """Return a formula's calls, without the distributions that `cdf` and `quantile` are given."""
     calls = [node for node in walk(tree) if isinstance(node, Call)]
     allowed = [call.args[0] for call in calls if call.function in ("cdf", "quantile")]
     return [call for call in calls if call not in allowed]
 
 
-def _column_name(text: str, source: Source) -> str:
+def _column_name(text: str, source: StatementText) -> str:
     try:
         node = parse(text)
     except Invalid:
@@ -156,7 +159,7 @@ def _column_name(text: str, source: Source) -> str:
     raise source.fault(problem)
 
 
-def _draw(name: str, node: Node, source: Source) -> Draw:
+def _draw(name: str, node: Node, source: StatementText) -> Draw:
     if not isinstance(node, Call) or node.function in ("list", "where"):
         raise source.fault(
             f"after ~ comes one distribution, with any arithmetic in its arguments, as in {EXAMPLE}"
@@ -187,8 +190,8 @@ def _draw(name: str, node: Node, source: Source) -> Draw:
     )
 
 
-def _limits(wrapper: str, args: tuple[Node, ...], source: Source) -> dict[str, Node]:
-    """The arguments of `censored` or `truncated` that follow the distribution, by name."""
+def _limits(wrapper: str, args: tuple[Node, ...], source: StatementText) -> dict[str, Node]:
+    """Return the arguments of `censored` or `truncated` that follow the distribution, by name."""
     if len(args) == 2 and not any(isinstance(arg, Keyword) for arg in args):
         return {"lower": args[0], "upper": args[1]}
     allowed = ("lower", "upper", "observed") if wrapper == "censored" else ("lower", "upper")

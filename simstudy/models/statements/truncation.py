@@ -22,7 +22,10 @@ def draw_truncated(
     rows: int,
     n: int,
 ) -> ndarray:
-    """Draws outside the limits are made again. Any that are still outside come by inversion."""
+    """Draw within the limits, by drawing again those that fall outside.
+
+    Any that are still outside come by inversion.
+    """
     distribution, vectors = draw.call.distribution, draw.call.vectors
     x = distribution.draw(rng, rows, n, arguments)
     outside = np.nonzero((x < limits[0]) | (x > limits[1]))

@@ -8,7 +8,7 @@ from simstudy.models.statements.graph import Graph
 
 
 def binary_columns(graph: Graph) -> set[Term]:
-    """The drawn columns that can only be 0 or 1."""
+    """Return the drawn columns that can only be 0 or 1."""
     return {
         each.value
         for each in graph.conditionals
@@ -18,7 +18,7 @@ def binary_columns(graph: Graph) -> set[Term]:
 
 
 def by_arm(term: Term, binary: Collection[Term]) -> Term:
-    """A term in one binary column alone, as a choice between its two values."""
+    """Return a term in one binary column alone, as a choice between its two values."""
     columns = [each for each in ordered([term]) if each.op == "column"]
     if not term.args or len(columns) != 1 or columns[0] not in binary:
         return term
@@ -26,7 +26,7 @@ def by_arm(term: Term, binary: Collection[Term]) -> Term:
 
 
 def with_totals_by_arm(term: Term, binary: Collection[Term], free: Collection[str]) -> Term:
-    """The term, with each exp(a + b · arm + data) as exp(a + b) or exp(a) times exp(data).
+    """Rewrite each exp(a + b · arm + data) as exp(a + b) or exp(a), times exp(data).
 
     Its sum over the rows then needs only each arm's total of exp(data), which is found once.
     """
