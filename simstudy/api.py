@@ -51,9 +51,9 @@ def run(
     figures : bool
         Whether to write figures and the report.
     fresh : bool
-        Delete the stored estimates of this config's cells, once new ones have begun to arrive.
+        Whether to delete the stored estimates of this config's cells, once new ones arrive.
     prune : bool
-        At the end, delete the stored estimates that this run did not use.
+        Whether to delete, at the end, the stored estimates that this run did not use.
     scheduler : str, optional
         The address of a Dask cluster to run on.
     patience : float
@@ -66,6 +66,7 @@ def run(
     Returns
     -------
     Results
+        The measures, verdicts and estimates.
 
     Raises
     ------
@@ -120,22 +121,33 @@ def dry_run(
     seed: int | None = None,
     fresh: bool = False,
 ) -> "Forecast":
-    """The cells, time, disk and memory that `run` would take here. Nothing is written.
+    """Forecast the time, disk and memory that `run` would take here. Nothing is written.
 
     Parameters
     ----------
-    config, out, jobs, replications, seed, fresh
-        As in `run`. Stored estimates count as reusable just as they do there.
+    config : path or dict
+        A YAML file, or a dict with the same keys.
+    out : path, optional
+        The results folder. What `run` would reuse there is left out of the forecast.
+    jobs : int, optional
+        The number of workers; by default one for each core.
+    replications, seed : int, optional
+        These override the config's.
+    fresh : bool
+        Whether to forecast a run that reuses nothing.
 
     Returns
     -------
     Forecast
-        Print it to read it.
+        Print it to read it. It has the numbers of `cells`, `fits` and `missing_fits`, the `seconds`
+        without figures, the bytes of `disk` and `memory`, and `remarks` on what would be
+        recomputed.
 
     Examples
     --------
     >>> config = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": [5, 50]}
-    >>> forecast = simstudy.dry_run(config, replications=100)
+    >>> simstudy.dry_run(config, replications=100).fits
+    200
     """
     study = read_study(config, replications=replications, seed=seed)
 
@@ -167,7 +179,7 @@ def _file(config: Config) -> Path | None:
 
 
 def load(folder: Place) -> "Results":
-    """The results of the last run in a folder, even partial ones. Nothing is simulated or written.
+    """Open the results of the last run in a folder, even partial ones. Nothing is written.
 
     Parameters
     ----------
@@ -215,6 +227,7 @@ def redraw(folder: Place, *, figures: bool = True) -> "Results":
     Returns
     -------
     Results
+        Their `remarks` name any figure that could not be drawn.
 
     Examples
     --------

@@ -13,11 +13,31 @@ SHORT_NAME, LONG_NAME = 3, 7
 
 
 class SimstudyError(Exception):
-    """A run that could not finish. The message is complete without a traceback."""
+    """Work could not be finished. The message is complete without a traceback.
+
+    Examples
+    --------
+    >>> try:
+    ...     simstudy.maximize("x^2")
+    ... except simstudy.SimstudyError as error:
+    ...     print("has no maximum" in str(error))
+    True
+    """
 
 
 class InputError(SimstudyError):
-    """Bad input. Each line of the message names a place and a cause."""
+    """The input is wrong. Each line of the message names a place and a cause.
+
+    It is a kind of `SimstudyError`, and covers a config, a data file and any wrong argument.
+
+    Examples
+    --------
+    >>> try:
+    ...     simstudy.run({"model": "exponential", "params": {"rate": -1}, "sample_sizes": 5})
+    ... except simstudy.InputError as error:
+    ...     print(error)
+    config['params']['rate']: rate is -1; it must be above 0
+    """
 
 
 class Invalid(InputError):

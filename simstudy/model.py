@@ -29,12 +29,40 @@ T = TypeVar("T")
 class Estimate:
     """An estimate, with whatever is known of its uncertainty.
 
-    The user's function gives one number in each field. For a block, each field is rows × targets,
-    or just rows when there is one target, or one number for all. An `se` alone means a normal
-    interval, or a t interval with `df`. A NaN in any field but `value` keeps the estimate.
+    An estimator of your own returns one, and so does `estimate`. For one data set, each field is a
+    number, or a vector with an entry for each target. For a batch of data sets, each field is
+    rows × targets, or just rows when there is one target, or one number for all. A NaN in any
+    field but `value` keeps the estimate.
 
-    `failures` and `warnings` map a reason to where it holds: a mask of rows, or of rows × targets.
-    A failure drops the estimate and is counted; the first reason that holds is the one recorded.
+    Parameters
+    ----------
+    value : float or array, optional
+        The estimate. One that is not finite is a counted failure. A test may leave it out.
+    se : float or array, optional
+        Its standard error. Without limits it gives a normal interval, or a t interval with `df`.
+    lower, upper : float or array, optional
+        The limits of its interval. One alone gives a one-sided interval.
+    p_value : float or array, optional
+        The p-value, which the measure `rejection` then uses in place of the interval.
+    df : float or array, optional
+        The degrees of freedom of `se`.
+    failures, warnings : dict, optional
+        These are for built-in estimators; a function of your own raises or warns instead. Each
+        maps a reason to where it holds: a mask of rows, or of rows × targets. A failure drops the
+        estimate and is counted, under the first reason that holds.
+    log_likelihood : float, optional
+        The log-likelihood at the estimate. `estimate` sets it for a fit that maximises one.
+    covariance : array, optional
+        The covariance of all the fit's targets, in order. `estimate` sets it where it is known.
+
+    Examples
+    --------
+    >>> def sample_mean(x):
+    ...     return simstudy.Estimate(x.mean(), se=x.std(ddof=1) / len(x) ** 0.5, df=len(x) - 1)
+    >>> config = {"model": "normal", "params": {"mu": 0, "sigma": 1}, "sample_sizes": 5}
+    >>> config["estimators"] = [{"use": sample_mean, "target": "mean"}]
+    >>> "coverage" in simstudy.run(config, replications=100).summary.measure.tolist()
+    True
     """
 
     value: Any = None
@@ -46,9 +74,7 @@ class Estimate:
     failures: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
     warnings: Mapping[str, Any] = field(default_factory=dict, kw_only=True, repr=False)
     log_likelihood: Any = field(default=None, kw_only=True, repr=False)
-    """From `simstudy.estimate`, for a fit that maximises a likelihood: its value there."""
     covariance: Any = field(default=None, kw_only=True, repr=False, compare=False)
-    """From `simstudy.estimate`, where it is known: that of all the fit's targets, in order."""
 
 
 @dataclass(frozen=True)

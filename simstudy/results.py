@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Results:
-    """What `run`, `load`, `redraw` and `summarize` return. Print it, or show it in a notebook.
+    """The results of a study, as `run`, `load`, `redraw` and `summarize` return them.
+
+    Printing them gives the terminal's table, and a notebook shows them as HTML.
 
     Attributes
     ----------
@@ -83,7 +85,7 @@ class Results:
         n: int | None = None,
         scenario: str | None = None,
     ) -> pd.DataFrame:
-        """A row for each replication, estimator and target.
+        """Return the estimates, with a row for each replication, estimator and target.
 
         Parameters
         ----------

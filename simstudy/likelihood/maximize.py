@@ -62,13 +62,42 @@ def maximize(
     constraints: str | Sequence[str] = (),
     bounds: Mapping[str, Sequence[float]] | None = None,
 ) -> Maximum:
-    """The local maximum of a formula that is uphill of `start`, confirmed by second derivatives.
+    """Find the local maximum of a formula that is uphill of a starting point.
 
-    Every name in the formula is a variable. One that `start` gives a list is a vector. One that
-    it leaves out starts at 1, or near there if the formula has no slope at 1.
-    `constraints` are equations, such as "x + y == 1", and `bounds` gives variables a range, such as
-    {"x": [0, inf]}. Raises `InputError` for what cannot be read, and `SimstudyError` if there is no
-    maximum.
+    It uses the optimiser of the likelihood fits, and confirms the maximum by second derivatives.
+
+    Parameters
+    ----------
+    formula : str
+        What to maximise. Every name in it is a variable.
+    start : dict, optional
+        The first value of any variable. A list makes it a vector, so a vector needs one. A variable
+        that is left out starts at 1, or near there if the formula has no slope at 1.
+    constraints : str or list of str, optional
+        Equations that the variables must meet, such as "x + y == 1".
+    bounds : dict, optional
+        The least and greatest value of any variable, such as `{"x": [0, 10]}`. Bounds are also
+        implied as in a `log_density`, unless `start` lies beyond them.
+
+    Returns
+    -------
+    Maximum
+        Its `point` is a dict of the variables, and its `value` is the formula's there. Its
+        `multipliers` has a Lagrange multiplier for each constraint, which is what the maximum gains
+        for each unit that is added to the constraint's right side.
+
+    Raises
+    ------
+    InputError
+        If the formula or another argument cannot be read.
+    SimstudyError
+        If the search ends at a minimum, a saddle or a ridge, or the formula never stops rising.
+
+    Examples
+    --------
+    >>> best = simstudy.maximize("x * y", constraints="x + 2 * y == 20")
+    >>> round(best.point["x"], 6), round(best.point["y"], 6), round(best.multipliers[0], 6)
+    (10.0, 5.0, 5.0)
     """
     texts = (constraints,) if isinstance(constraints, str) else tuple(constraints or ())
     given = _start(formula, texts, start or {}, bounds or {})

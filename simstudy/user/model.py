@@ -48,7 +48,24 @@ ROWS = 64  # in a block; few, because a data set may take long to draw
 
 @dataclass(frozen=True)
 class Draw:
-    """What a model returns if the truth differs by replication: `Draw(data, {"mu": mu})`."""
+    """A data set with its own truth, for a model of yours whose truth differs by replication.
+
+    Parameters
+    ----------
+    data : object
+        The data set, which is what the estimators get.
+    truth : dict
+        The true value of each target in this replication.
+
+    Examples
+    --------
+    >>> def random_mean(rng, n):
+    ...     mu = rng.normal()
+    ...     return simstudy.Draw(rng.normal(mu, 1, n), {"mean": mu})
+    >>> config = {"model": random_mean, "sample_sizes": 5, "estimators": ["mean"]}
+    >>> simstudy.run(config, replications=100).estimates().truth.nunique()
+    100
+    """
 
     data: Any
     truth: Mapping[str, Any] = field(default_factory=dict)

@@ -82,7 +82,8 @@ def replay(
     Returns
     -------
     Replay
-        It has the `data`, the `fits` and any `tracebacks`.
+        Its `data` is the data set. Its `fits` has, by estimator and target, the fields that came
+        back and the `stored` value. Its `tracebacks` has that of each estimator that raised.
 
     Examples
     --------

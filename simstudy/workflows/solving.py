@@ -40,7 +40,7 @@ def solve(
     given: str | None = None,
     progress: Callable[[float, float], None] | None = None,
 ) -> "pd.DataFrame":
-    """The smallest n in each scenario at which a condition holds.
+    """Find the smallest n in each scenario at which a condition holds.
 
     Parameters
     ----------
@@ -50,8 +50,10 @@ def solve(
         A claim, such as "rejection(mean) >= 0.8".
     out : path, optional
         A folder to write the result into, as solution.csv.
-    jobs, replications, seed, progress : optional
-        As in `run`; `progress` starts again with each round of the search.
+    jobs, replications, seed : int, optional
+        As in `run`.
+    progress : callable, optional
+        As in `run`, but it starts again with each round of the search.
     given : {"success"}, optional
         Ask about the fits that succeeded alone. Without it, a size will not do if its failed fits
         could change the answer.

@@ -91,10 +91,25 @@ def summarize(
     replication : str, optional
         The column that names each row's data set. Estimators in different rows are paired by it,
         and without it not at all.
-    claims, measures, contrasts, epsilon, reference, title, labels, tables, author, notes : optional
-        As in a config.
+    claims : str or list, optional
+        The claims to judge, each a statement or a dict, as in a config.
+    measures : dict, optional
+        Your own measures, as formulas by name.
+    contrasts : str or list, optional
+        The measures to give as differences from the reference.
+    reference : str, optional
+        The estimator that contrasts and relative measures compare with.
+    epsilon : float, optional
+        The distance from the truth beyond which `miss_rate` counts an estimate.
+    title, author, notes : str, optional
+        Your own text for the report.
+    labels : dict, optional
+        What the outputs call factors, targets and measures.
+    tables : list or dict, optional
+        The tables to write, as in a config.
     failures : {"own", "common"}, optional
-        As in a config; "own" by default.
+        Whether a measure uses the replications in which its own estimator succeeded, which is the
+        default, or those in which all did.
     level : float, optional
         The level of intervals and tests; 0.95 by default.
     null_value : float, optional
@@ -107,6 +122,7 @@ def summarize(
     Returns
     -------
     Results
+        The same measures and verdicts as a run gives, without theory.
 
     Raises
     ------
