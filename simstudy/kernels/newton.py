@@ -119,6 +119,17 @@ def _is_usable(trial: ndarray, found: ndarray, coordinates: ndarray) -> bool:
 
 
 @without_allocation
+def _noise_of_products(point: ndarray, found: ndarray, coordinates: ndarray) -> float:
+    """Return the noise in the value from the params' products with covariates, whose rounding
+    differs by row. It is large where those products cancel, as for a covariate far from 0."""
+    k, noise = len(point), 0.0
+    for i in range(k):
+        if not coordinates[i]["held"]:
+            noise += PARAM_ROUNDING * abs(point[i]) * math.sqrt(abs(found[2 + k + i * k + i]))
+    return noise
+
+
+@without_allocation
 def _scaled_problem(
     found: ndarray,
     coordinates: ndarray,
@@ -328,7 +339,9 @@ def advance(
         position = active[at]
         attempt, coordinates, found = attempts[position], all_coordinates[position], evaluations[at]
         usable, first = _is_usable(trials[at], found, coordinates), attempt["value"] == -np.inf
-        rise = found[0] - attempt["value"] + min(found[1], attempt["noise"])
+        rise = found[0] - attempt["value"]
+        products = _noise_of_products(trials[at], found, coordinates) if usable else 0.0
+        rise += min(found[1] + products, attempt["noise"])
         if usable and rise >= SUFFICIENT_RISE * attempt["length"] * attempt["gain"]:
             for i in range(k):
                 coordinates[i]["best"] = trials[at, i]
