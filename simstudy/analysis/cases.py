@@ -147,7 +147,7 @@ def cases(arithmetic: Arithmetic, site: Site, left_out: Counter[str]) -> list[Ca
     for target, series in pairings:
         for at, measure in own:
             if need := site.lacks(series[at], measure):
-                left_out[f"{measure}({written(subjects[at])}) needs {need}"] += 1
+                left_out[f"{measure}({unparse(subjects[at])}) needs {need}"] += 1
                 break
         else:
             bound = [series[each] if isinstance(each, int) else each for each in terms]

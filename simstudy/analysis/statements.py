@@ -108,7 +108,7 @@ def _distribution_part(text: str, within: str | None, lift: "_Lifter") -> Part:
         )
     point = lift.term(Term(DISTRIBUTION, subject))
     if lift.simulated(_in_measures(stated, lift.estimators)):
-        raise Invalid(f"{written(stated)} must be stated in n and the params, not in measures")
+        raise Invalid(f"{unparse(stated)} must be stated in n and the params, not in measures")
     lifted = Call(stated.function, tuple(map(lift.lifted, stated.args)))
     lift.made.sides = [Formula(unparse(Call(f, (lifted, point)))) for f in ("cdf", "quantile")]
     distribution_in(Call("cdf", (stated, point)))
@@ -126,7 +126,7 @@ def _in_measures(node: Node, estimators: Collection[str]) -> Node:
                 return Call(_NOTATIONS[name], (subject,))
         case Call("E") | Index((Name("E"), *_)):
             raise Invalid(
-                f"in {written(node)}, E takes an estimator alone, as in E(mle); for the mean of a "
+                f"in {unparse(node)}, E takes an estimator alone, as in E(mle); for the mean of a "
                 "function of it, write a measure such as `measures: {second: mean(value^2)}`"
             )
         case Call(_, args) | Operation(_, args):
@@ -175,7 +175,7 @@ def _part(node: Node, within: str | None, lift: "_Lifter") -> Part:
             raise Invalid(unknown("claim", name, NAMED))
         case _:
             raise Invalid(
-                f"{shown(written(node))} states nothing; compare it, as in bias(mle) == 0, "
+                f"{shown(unparse(node))} states nothing; compare it, as in bias(mle) == 0, "
                 f"or use one of {', '.join(NAMED)}"
             )
     made = lift.made

@@ -78,14 +78,14 @@ class Vocabulary:
         for node in (each for formula in equations for each in _conjuncts(formula.tree)):
             if not isinstance(node, Operation) or node.operator != "==":
                 raise Invalid(
-                    f"the hypothesis {shown(written(node))} must be an equation, such as a == b; "
+                    f"the hypothesis {shown(unparse(node))} must be an equation, such as a == b; "
                     "a one-sided test has `alternative: less` or `greater`"
                 )
             Formula(unparse(node)).check(self._names)
             difference, shape = self._read(unparse(Operation("-", node.args)), unparse(node))
             left, right = (self._read(unparse(side), unparse(node))[0] for side in node.args)
             if not all(each.used for each in difference):
-                raise Invalid(f"{shown(written(node))} says nothing of {listed(self.columns, 8)}")
+                raise Invalid(f"{shown(unparse(node))} says nothing of {listed(self.columns, 8)}")
             if len(left) == len(difference) and not any(each.used for each in right):
                 functions += left
                 values += np.resize([_constant(each) for each in right], len(left)).tolist()

@@ -80,7 +80,7 @@ def unknown_function(call: Call, known: Sequence[str]) -> str:
         as_function = "; the beta function is exp(lbeta(a, b))" if name == "beta" else ""
         return (
             f"{name} is a distribution; it belongs in cdf(d, x) or quantile(d, p), after the ~ of "
-            f'a statement, or in a param that is drawn: {{draw: "{written(call)}"}}{as_function}'
+            f'a statement, or in a param that is drawn: {{draw: "{unparse(call)}"}}{as_function}'
         )
     return unknown("function", name, [*FUNCTIONS, "cdf"])
 
@@ -88,6 +88,6 @@ def unknown_function(call: Call, known: Sequence[str]) -> str:
 def _refuse_keywords(call: Call) -> None:
     if named := [arg for arg in call.args if isinstance(arg, Keyword)]:
         raise Invalid(
-            f"{call.function} takes no arguments by name, such as {written(named[0])}; "
+            f"{call.function} takes no arguments by name, such as {unparse(named[0])}; "
             "write == to compare"
         )

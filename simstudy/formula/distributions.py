@@ -10,7 +10,7 @@ from typing import Protocol
 from numpy import ndarray
 
 from simstudy.errors import Invalid, shown
-from simstudy.formula.syntax import Call, Node
+from simstudy.formula.syntax import Call, Node, unparse
 
 
 class NamedDistribution(Protocol):
@@ -52,7 +52,7 @@ def distribution_in(call: Call) -> NamedDistribution:
     if len(call.args) != 2 or not isinstance(call.args[0], Call):
         example = "cdf(normal(0, 1), x)" if call.function == "cdf" else "quantile(chi2(4), 0.95)"
         raise Invalid(
-            f"{shown(written(call))} must have a distribution and then one value, as in {example}"
+            f"{shown(unparse(call))} must have a distribution and then one value, as in {example}"
         )
     if not _READERS:
         raise Invalid(f"{call.function} of a distribution cannot be used here")

@@ -117,11 +117,11 @@ def unparse(node: Node | None, floor: int = 0) -> str:
             quoted = name if plain and name not in _RESERVED else f"`{name}`"
             return f"{quoted}.{member}" if member else quoted
         case Call(name, args):
-            return f"{name}({', '.join(map(written, args))})"
+            return f"{name}({', '.join(map(unparse, args))})"
         case Keyword(name, (value,)):
-            return f"{name}={written(value)}"
+            return f"{name}={unparse(value)}"
         case Index((array, *subscripts)):
-            return f"{written(array, _POWER + 1)}[{', '.join(map(written, subscripts))}]"
+            return f"{unparse(array, _POWER + 1)}[{', '.join(map(unparse, subscripts))}]"
         case Slice(parts):
             return ":".join(map(unparse, parts))
         case Operation(operator, args):

@@ -33,7 +33,7 @@ class Prior:
     @property
     def text(self) -> str:
         count = f"{self.size.text} draws" if self.size else "a draw"
-        return f"{count} from {written(self.call)}"
+        return f"{count} from {unparse(self.call)}"
 
     @property
     def names(self) -> set[str]:
@@ -45,7 +45,7 @@ class Prior:
 
     def quantile(self, probability: float) -> str:
         """A formula for a value that it may take."""
-        one = f"quantile({written(self.call)}, {probability})"
+        one = f"quantile({unparse(self.call)}, {probability})"
         return f"repeat({one}, {self.size.text})" if self.size else one
 
     def draw(self, rng: Stream, rows: int, fixed: Params, drawn: Mapping[str, ndarray]) -> ndarray:

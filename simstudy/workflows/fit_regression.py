@@ -12,7 +12,7 @@ from numpy import ndarray
 from simstudy.datafiles import Table, read_table
 from simstudy.errors import InputError, unknown
 from simstudy.estimators.regression.tables import FOR_TABLES
-from simstudy.formula import CONSTANTS, Name
+from simstudy.formula import CONSTANTS, Name, unparse
 from simstudy.study.own_params import names_in
 from simstudy.table import indicator_name
 from simstudy.workflows.table_input import complete_rows, with_indicators
@@ -31,7 +31,7 @@ class RegressionInput:
     def resampling(self) -> dict[str, Any]:
         """The keys of a config whose data sets are these rows, drawn with replacement."""
         lookups = [
-            f"{written(Name(name))} = column_{at}[drawn_row]"
+            f"{unparse(Name(name))} = column_{at}[drawn_row]"
             for at, name in enumerate(self.columns)
         ]
         return {

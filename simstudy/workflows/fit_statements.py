@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.formula import Call, Keyword, Name, parse
-from simstudy.formula.syntax import entry_names
+from simstudy.formula.syntax import entry_names, unparse
 from simstudy.likelihood.fitter import observations_of
 from simstudy.model import Block, Estimate, Params
 from simstudy.models.statements.syntax import Draw
@@ -59,7 +59,7 @@ def simulated(described: DescribedTable, params: Params, seed: int) -> Simulated
         texts[draw.source.position] = _with_limits(draw, limit)
     needed = program.mentioned - drawn
     columns = {name: values[0] for name, values in real.items() if name in needed} | columns
-    lookups = [f"{written(Name(k))} = {written(Name(f'{k}_data'))}[i]" for k in columns]
+    lookups = [f"{unparse(Name(k))} = {unparse(Name(f'{k}_data'))}[i]" for k in columns]
     bounds = {k: [str(end) for end in ends] for k, ends in described.unparse.bounds.items()}
     model = {"statements": [*lookups, *texts], "bounds": bounds}
     return Simulated(
@@ -73,7 +73,7 @@ def _with_limits(draw: Draw, limit: str | None) -> str:
     assert isinstance(call, Call)
     kept = [arg for arg in call.args if not (isinstance(arg, Keyword) and arg.name == "observed")]
     added = [Keyword("upper", (Name(limit),))] if limit else []
-    return f"{written(Name(draw.name))} ~ {written(replace(call, args=(*kept, *added)))}"
+    return f"{unparse(Name(draw.name))} ~ {unparse(replace(call, args=(*kept, *added)))}"
 
 
 def _limits(described: DescribedTable, draw: Draw, rng: Stream) -> ndarray:

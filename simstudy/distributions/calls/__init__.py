@@ -183,10 +183,10 @@ def read_call(call: Call) -> DistributionCall:
     free = [name for name in declared.params if name not in given]
     needed = [name for name in free if _is_needed(declared, name)]
     if len(in_order) > len(free):
-        raise Invalid(f"{written(call)} has too many arguments; {usage}")
+        raise Invalid(f"{unparse(call)} has too many arguments; {usage}")
     given |= zip(needed if len(in_order) == len(needed) else free, in_order, strict=False)
     if missing := [name for name in needed if name not in given]:
-        raise Invalid(f"{written(call)} lacks {listed(missing)}; {usage}")
+        raise Invalid(f"{unparse(call)} lacks {listed(missing)}; {usage}")
     distribution = _family(call.function, tuple(given))
     arguments = {}
     for name, param in distribution.params.items():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import Invalid, shown
+from simstudy.formula import unparse
 from simstudy.formula.terms import Term
 from simstudy.models.statements.graph import Conditional
 from simstudy.params import Number
@@ -20,7 +21,7 @@ def check_arguments(conditional: Conditional, values: Mapping[Term, Any]) -> Non
     for name, terms in conditional.arguments.items():
         domain = distribution.params[name].domain
         assert isinstance(domain, Number)
-        subject = f"{distribution.name}'s {name}, {written(draw.call.arguments[name])},"
+        subject = f"{distribution.name}'s {name}, {unparse(draw.call.arguments[name])},"
         for term in terms.flat:
             if term in values:
                 _check_within(conditional, subject, values[term], domain)

@@ -200,9 +200,9 @@ def _reader(source: StatementText, known: Mapping[str, Any]) -> Reader:
         with source.blamed():
             terms = translate(unparse(node), known)
         if ndim == 0 and terms.size != 1:
-            raise source.fault(f"{written(node)} gives {terms.size} numbers for a row, not one")
+            raise source.fault(f"{unparse(node)} gives {terms.size} numbers for a row, not one")
         if ndim == 1 and (terms.ndim != 1 or terms.size < 2):
-            raise source.fault(f"{written(node)} must be a list, such as [0.2, 0.3, 0.5]")
+            raise source.fault(f"{unparse(node)} must be a list, such as [0.2, 0.3, 0.5]")
         return terms.reshape(()) if ndim == 0 else terms
 
     return read

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy import ndarray
 
-from simstudy.formula import Name
+from simstudy.formula import Name, unparse
 from simstudy.formula.ranges import Range
 from simstudy.formula.terms import Term, added, number, substituted
 from simstudy.likelihood.densities import Density, SymbolicDensity
@@ -160,5 +160,5 @@ def _constraints(program: Program) -> list[str]:
             entries = [node] if isinstance(node, Name) else getattr(node, "args", ())
             is_list = isinstance(node, Name) or getattr(node, "function", "") == "list"
             if is_list and all(isinstance(e, Name) and e.name in program.params for e in entries):
-                found.append(f"sum({written(node)}) == 1")
+                found.append(f"sum({unparse(node)}) == 1")
     return list(dict.fromkeys(found))

@@ -9,7 +9,7 @@ from typing import Any
 from simstudy import distributions
 from simstudy.distributions.calls import DistributionCall, read_call
 from simstudy.errors import Invalid, shown
-from simstudy.formula import Call, Keyword, Name, Node, parse, walk
+from simstudy.formula import Call, Keyword, Name, Node, parse, unparse, walk
 
 EXAMPLE = "y ~ normal(a + b * x, sigma)"
 WRAPPERS = ("censored", "truncated")
@@ -118,9 +118,9 @@ def read_statement(source: StatementText) -> Draw | Definition:
     if match["sign"] in "~∼":
         return _draw(name, right, source)
     if names_distribution(right):
-        raise source.fault(f"a column is drawn with ~; write {name} ~ {written(right)}")
+        raise source.fault(f"a column is drawn with ~; write {name} ~ {unparse(right)}")
     if inner := next(filter(names_distribution, _outside_cdf(right)), None):
-        raise source.fault(f"draw it in a statement of its own, such as e ~ {written(inner)}")
+        raise source.fault(f"draw it in a statement of its own, such as e ~ {unparse(inner)}")
     return Definition(name, source, right)
 
 
@@ -198,7 +198,7 @@ def _limits(wrapper: str, args: tuple[Node, ...], source: StatementText) -> dict
     given = {}
     for arg in args:
         if not isinstance(arg, Keyword):
-            raise source.fault(f"say which limit {written(arg)} is, with lower= or upper=")
+            raise source.fault(f"say which limit {unparse(arg)} is, with lower= or upper=")
         if arg.name not in allowed:
             meant = LIMIT_HINTS.get(arg.name)
             advice = f"{meant}=" if meant in allowed else "lower= or upper="
