@@ -16,14 +16,14 @@ from simstudy.errors import InputError
 from simstudy.store.estimates import KEPT_IN_MEMORY, SMALL_PART
 from simstudy.study.jobs import Job
 
-# These were measured as docs/performance.md describes.
+# These were measured on the machine of docs/performance.md.
 PROCESS_BYTES, WORKER_BYTES = 250e6, 120e6  # with the libraries loaded; for the user's code
 COPIES_OF_A_BLOCK = 3  # the data, and what an estimator derives from them
-ANALYSIS_BYTES = 100  # for each replication of the series at hand, and of its reference
+ANALYSIS_BYTES, MOST_ANALYSIS_BYTES = 30, 170e6  # for each estimate in a cell; for any cell
 SERIES_BYTES = 15_000  # in memory, for its rows of the tables
 SERIES_DISK, FILE_DISK = 3_000, 4_096  # for its rows of the summary and the index; for a footer
 START_SECONDS, WORKER_SECONDS = 1.5, 1.0  # for importing the libraries; in worker processes
-NUMBER_SECONDS, SERIES_SECONDS = 4e-8, 1.2e-3  # for storing and analysing each
+NUMBER_SECONDS, SERIES_SECONDS = 4e-8, 2e-3  # for storing and analysing each
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,9 @@ def sizes(
         kept = min(sum(t.size for t in tasks if t.size <= SMALL_PART), KEPT_IN_MEMORY)
     else:
         kept = estimates
-    analysing = ANALYSIS_BYTES * max(wanted.values()) * min(scheduler.workers, len(wanted))
+    largest = max(count * _series(jobs[key]) for key, count in wanted.items())
+    analysing = min(ANALYSIS_BYTES * largest, MOST_ANALYSIS_BYTES)
+    analysing *= min(scheduler.workers, len(wanted))
     held = PROCESS_BYTES + kept + SERIES_BYTES * series
     return Forecast(
         cells=len(wanted),

@@ -19,6 +19,7 @@ from simstudy.store.estimates import Store
 from simstudy.store.folder import Folder
 from simstudy.store.index import CellRecord, Index, Series
 from simstudy.store.parts import MESSAGES, NUMBERS, Name
+from simstudy.store.spans import Span
 from simstudy.study.document import Document, parsed
 from simstudy.study.jobs import Job
 from simstudy.study.reader import read_study
@@ -165,8 +166,8 @@ def _stored_values(
     for each in (each for each in cell.series if each.estimator == estimator):
         gaps = store.missing(cell.key, each.source, replication + 1)
         if not any(stop > replication for _, stop in gaps):
-            (found,) = store.read(cell.key, [(each.source, each.column)], replication + 1)
-            values[each.target] = found.value[replication]
+            reader = store.reader(cell.key, each.source, each.column, replication + 1)
+            values[each.target] = reader.field("value", Span(replication, replication + 1, {}))[0]
     return values
 
 
