@@ -19,6 +19,7 @@ from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.space import Bounds
 
 ITERATIONS = 50  # for each ascent, which starts close to its end
+CUSP_RISE = 0.01  # the most that the log-likelihood gains over the last float before a cusp
 NUDGE = 1e-4  # the share of a gap over which the slope beside a point is taken
 
 
@@ -143,8 +144,14 @@ class KinkSearch:
         found = self.climb(at, start, bounds, held)
         # On a cusp, such as that of |x − loc|^shape, the derivatives hold 0 · log 0.
         if (on := np.flatnonzero((found.status == Status.NO_START) & ~np.isnan(start[:, j]))).size:
-            start[on, j] = np.nextafter(start[on, j], np.inf)
-            found[on] = self.climb(at[on], start[on], bounds[on], held[on])
+            cusps = start[on, j]
+            start[on, j] = np.nextafter(cusps, np.inf)
+            beside = self.climb(at[on], start[on], bounds[on], held[on])
+            beside.params[:, j] = cusps
+            # At a pole or a zero of the density, the value there is far from the one beside it.
+            jump = heights(self.objective, beside.params, self.rows[at[on]]) - beside.value
+            is_cusp = np.abs(jump) < CUSP_RISE
+            found[on[is_cusp]] = beside[is_cusp]
         found.status[np.isnan(start[:, j])] = Status.NO_START
         return found
 

@@ -38,7 +38,7 @@ CARDIOID = {
 
 def test_a_double_gamma_gets_the_best_gap_between_its_observations():
     """Its density is 0 at loc, so every gap has a peak of its own."""
-    x = draws(stats.dgamma(3, 1, 2), 12, 60)
+    x = draws(stats.dgamma(5, 1, 2), 12, 40)
     found = fit("scipy.dgamma", {"a": 3, "loc": 1, "scale": 2}, "mle", x)
     assert not failed(found).any()
     for data, value in zip(np.sort(x), found.value, strict=True):
@@ -47,6 +47,7 @@ def test_a_double_gamma_gets_the_best_gap_between_its_observations():
         rivals = [(a, loc, scale) for (a, _, scale), loc in zip(fits, places, strict=True) if a > 1]
         best = max(stats.dgamma.logpdf(data, *each).sum() for each in rivals)
         assert stats.dgamma.logpdf(data, *value).sum() > best - 1e-9
+        assert value[0] >= 1  # below it the density has a pole at loc, which is no estimate
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ def _hard_to_search(*params: str) -> Refusal:
 
 
 REFUSALS: dict[str, list[Refusal]] = {
+    "beta": [_hard_to_search("a", "b", "loc", "scale")],
     "dpareto_lognorm": [_redundant_scale("u"), _hard_to_search("a", "b", "loc")],
     "gausshyper": [_hard_to_search("a", "b", "c", "z")],
     "genexpon": [_redundant_scale("a", "b", "c")],
