@@ -12,9 +12,9 @@ from simstudy.analysis.long_sample import LongSample
 from simstudy.analysis.sample import POWERS, SCALED
 from simstudy.store.spans import Span
 
-BULK = 4096
+BULK = 2048
 """About this many evenly spaced replications stand for those that are not extreme."""
-EXTREMES = 256
+EXTREMES = 128
 """This many of the least and of the greatest values of each variable are extreme."""
 
 
@@ -81,12 +81,8 @@ class _Scan:
             ]
         )
         self.watched = [at for at, power in enumerate(powers) if power.watched]
-        pairs = [
-            (a, b)
-            for a, b in combinations(range(len(names)), 2)
-            if any(names[a] in group and names[b] in group for group in together)
-        ]
-        self.pairs = np.array(pairs, np.int64).reshape(-1, 2)
+        groups = [[at for at, name in enumerate(names) if name in group] for group in together]
+        self.fours = _fours(groups)
 
     def start_from(self, pilot: ndarray) -> None:
         """Set the first cuts from some probes, so that few of the replications lie beyond them."""
@@ -111,6 +107,7 @@ class _Scan:
         """A lane's sums of products, its evenly spaced probes, its extreme ones, and its hits."""
         k, recipes, counts = len(self.sources), self.recipes.copy(), Counter[str]()
         products, found = np.zeros((k + 1, k)), np.empty((0, k + 1))
+        own, crossed = np.zeros((k, 2)), np.zeros((len(self.fours), 6))
         bulk, extremes, waiting = [found.copy()], [self.first_extremes], 0
         for span in spans:
             chunk = self.sample.chunk(span)
@@ -119,12 +116,28 @@ class _Scan:
                 found = np.empty((span.stop - span.start, k + 1))
             # numba compiles the loop anew for each length of the tuple.
             columns += columns[:1] * (len(SCALED) - len(columns))
-            recipe = (tuple(columns), self.sources, recipes, self.pairs)
-            size = kernels.scans.add_products(*recipe, products, span.start, self.spacing, found)
+            recipe = (tuple(columns), self.sources, recipes, self.fours)
+            sums = np.zeros_like(own), np.zeros_like(crossed)  # short sums lose fewer digits
+            size = kernels.scans.add_products(*recipe, *sums, span.start, self.spacing, found)
+            own, crossed = own + sums[0], crossed + sums[1]
             extremes.append(new := found[:size].copy())
             bulk.append(new[new[:, -1] % self.spacing == 0])
             if (waiting := waiting + size) > 4 * EXTREMES * len(self.watched):
                 extremes, waiting = [self.extreme_among(np.concatenate(extremes), recipes)], 0
             for name in self.hits:
                 counts[name] += int(np.count_nonzero(chunk[name]))
+        for four, six in zip(self.fours, crossed, strict=True):
+            for (a, b), product in zip(combinations(four, 2), six, strict=True):
+                products[a, b] = product
+        products[k], products[range(k), range(k)] = own.T
         return products, np.concatenate(bulk), np.concatenate(extremes), counts
+
+
+def _fours(groups: Sequence[Sequence[int]]) -> ndarray:
+    """Rows of four features, such that any two that are in a group are in a row."""
+    rows: list[Sequence[int]] = []
+    for group in sorted(groups, key=len, reverse=True):
+        for four in combinations(group, min(len(group), 4)):
+            if len(four) > 1 and not any({*four} <= {*row} for row in rows):
+                rows.append([*four, *four[-1:] * (4 - len(four))])
+    return np.array(rows, np.int64).reshape(-1, 4)

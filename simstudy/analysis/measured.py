@@ -60,7 +60,8 @@ class Measured:
         return found
 
     def add_note(self, note: str) -> None:
-        self.note = "; ".join(filter(None, (self.note, note)))
+        if note:
+            self.note = f"{self.note}; {note}" if self.note else note
 
     def distrust(self, flag: Flag, note: str, doubt: str) -> None:
         """Blank the limits, put `note` first, and keep the value from deciding any claim."""

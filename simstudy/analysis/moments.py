@@ -139,7 +139,8 @@ def delta_method(results: ndarray, found: Moments) -> Linearized:
     squares = influences * influences
     sums = squares @ found.weights
     squares *= influences
-    skewness = np.nan_to_num(squares @ found.weights / sums**1.5, posinf=0, neginf=0)
+    skewness = squares @ found.weights / sums**1.5
+    skewness[~np.isfinite(skewness)] = 0
     return Linearized(
         results.real[:, 0], errors, gradients, skewness, least * size, greatest * size
     )

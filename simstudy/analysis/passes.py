@@ -18,7 +18,7 @@ from simstudy.store.spans import Span
 
 IN_MEMORY = 2**19
 """Up to this many replications, a series is held and sorted whole, which needs no compiled code."""
-SPAN = 2**16
+SPAN = 2**17
 """Long enough that Python's share of the time is small, and short enough for the CPU's cache."""
 LANE, MOST_LANES = 2**22, 16
 """Each lane has some fixed cost, so there are more than two only if each has this many rows."""
@@ -46,10 +46,10 @@ Rows = Subset | None
 
 def intersection(subsets: Iterable[Rows]) -> Rows:
     """The replications that are in every subset."""
-    distinct = {each for each in subsets if each is not None}
+    distinct = set(subsets) - {None}
     if len(distinct) <= 1:
-        return next(iter(distinct), None)
-    bits = reduce(np.bitwise_and, (np.frombuffer(each.bits, np.uint8) for each in distinct))
+        return distinct.pop() if distinct else None
+    bits = reduce(np.bitwise_and, (np.frombuffer(each.bits, np.uint8) for each in distinct if each))
     return Subset(bits.tobytes(), int(np.bitwise_count(bits).sum()))
 
 

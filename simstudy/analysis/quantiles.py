@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 
 from numpy import ndarray
 
@@ -77,10 +76,11 @@ def _influence(statistic: Quantile, sample: Sample, value: float) -> Influence:
         chunk = sample.chunk(span)
         return (chunk["distance"] if statistic.absolute else chunk["x"] - sample.truth) > value
 
-    @cache
-    def share_above() -> float:
-        return sample.passes.count(above) / sample.count
+    def sides(span: Span) -> ndarray:
+        nonlocal share_above
+        if share_above is None:
+            share_above = sample.passes.count(above) / sample.count
+        return padded(above(span) - share_above, sample.rows, span)
 
-    return Influence(
-        sample.passes, lambda span: padded(above(span) - share_above(), sample.rows, span)
-    )
+    share_above: float | None = None
+    return Influence(sample.passes, sides)

@@ -200,7 +200,7 @@ class Sample:
 
     @cached_property
     def scale(self) -> float:
-        reach = max(self.ordered[-1] - self.centre, self.centre - self.ordered[0])
+        reach = max(float(self.ordered[-1]) - self.centre, self.centre - float(self.ordered[0]))
         return _power_of_two(reach or abs(self.centre - self.truth))
 
     @cached_property

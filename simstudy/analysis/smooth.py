@@ -86,8 +86,8 @@ def smooth_measures(
     found = moments(sample, features, groups, hits)
     means = dict(zip(features, stepped(found.means), strict=True))
     linear = delta_method(np.array([each.function(means, sample) for each in statistics]), found)
-    results, is_long = [], sample.passes.is_long
-    pairs = math.sqrt(sample.count * (sample.count - 1))
+    results = []
+    norm_per_mcse = math.sqrt(sample.count * (sample.count - 1))
     sizes = np.abs(linear.gradients).max(1)
     sizes[sizes == 0] = 1
     columns = (linear.values, linear.errors, linear.skewness, linear.least, linear.greatest, sizes)
@@ -98,7 +98,7 @@ def smooth_measures(
             results.append(problem)
             continue
         unscaled = partial(_influence, sample, features, gradient, size, found.means)
-        influence = Influence(sample.passes, unscaled, mcse / size * pairs if is_long else None)
+        influence = Influence(sample.passes, unscaled, mcse / size * norm_per_mcse)
         quantity = Quantity(value, mcse, influence, skewness, used=sample.count)
         quantity.rounding = (1 if sample.constant else size) * sample.resolution
         quantity.rounding += 1e-15 * abs(value)
@@ -180,10 +180,10 @@ def _in_units(
 
 def _understatement(statistic: Smooth, sample: Sample) -> float:
     """The factor by which the tails suggest that a spread is more skewed than this run shows."""
-    weights = [
-        sample.tails(each).rough_weight for each, order in statistic.orders.items() if order == 2
-    ]
-    weight = max((each for each in weights if each > MODERATE_WEIGHT), default=MODERATE_WEIGHT)
+    weight = MODERATE_WEIGHT
+    for variable, order in statistic.orders.items():
+        if order == 2:
+            weight = max(weight, sample.tails(variable).rough_weight)  # which passes over NaN
     return min(weight, LONG_TAILS[2].weight) / MODERATE_WEIGHT
 
 

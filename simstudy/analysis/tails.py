@@ -66,7 +66,7 @@ class Tails:
         is_long = isinstance(self.ordered, OrderStatistics)
         return is_long and self._rough.outer_shape < shape - CLEAR_MARGIN
 
-    @property
+    @cached_property
     def rough_weight(self) -> float:
         """The `weight`; for a long sample that of its subsample, which is within a few percent."""
         return (self._rough if isinstance(self.ordered, OrderStatistics) else self).weight
@@ -211,10 +211,11 @@ def pareto_shape(excess: ndarray) -> float:
     points = 30 + int(math.sqrt(size))
     spread = np.sqrt(points / (np.arange(points) + 0.5)) - 1
     thetas = spread / (3 * excess[int(size / 4 + 0.5) - 1]) - 1 / excess[-1]
-    shapes = np.log1p(thetas[:, None] * excess).mean(1)
+    products = thetas[:, None] * excess
+    shapes = np.log1p(products, out=products).sum(1) / size
     likelihoods = size * (np.log(thetas / shapes) - shapes)
     weights = np.exp(likelihoods - likelihoods.max())
-    return float(np.log1p(thetas @ weights / weights.sum() * excess).mean())
+    return float(np.log1p(thetas @ weights / weights.sum() * excess).sum() / size)
 
 
 def _reason(shape: float) -> str:

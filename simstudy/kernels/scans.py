@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from simstudy.kernels.compiler import REORDERED, kernel
 
-TILE = 256
+TILE = 512
 """The features of this many replications stay in the CPU's first cache."""
 
 
@@ -48,45 +48,60 @@ def sift(x: ndarray, origin: float, lows: ndarray, highs: ndarray, below: ndarra
     return found[:size] if signed else np.abs(found[:size] - origin)
 
 
-@kernel(fastmath=REORDERED)
-def _dot(a: ndarray, b: ndarray, size: int) -> float:
-    total = 0.0
-    for i in range(size):
-        total += a[i] * b[i]
-    return total
-
-
-@kernel(fastmath=REORDERED)
-def _sums(a: ndarray, size: int) -> tuple[float, float]:
-    total = squares = 0.0
-    for i in range(size):
-        total += a[i]
-        squares += a[i] * a[i]
-    return total, squares
-
-
-@kernel
-def _shifted_power(x: ndarray, recipe: ndarray, out: ndarray) -> int:
-    """Fill `out` with a feature, and count its values that lie beyond the recipe's two cuts."""
-    origin, factor, order, shift = recipe[0], recipe[1], recipe[2], recipe[3]
-    low, high, beyond = recipe[4], recipe[5], 0
+@kernel(fastmath=False)
+def _shifted_power(x: float, origin: float, factor: float, order: int, shift: float) -> float:
+    """Its steps are never reordered, since that would lose the digits that they keep."""
+    z = (x - origin) * factor
     if order == 1:
-        for i in range(len(x)):
-            out[i] = value = (x[i] - origin) * factor - shift
+        return z - shift
+    return (z * z if order == 2 else z * z * z if order == 3 else (z * z) * (z * z)) - shift
+
+
+@kernel(fastmath=REORDERED, inline="always")
+def _fill(x: ndarray, recipe: ndarray, order: int, out: ndarray) -> tuple[float, float, int]:
+    """Fill `out` with a feature. Return its sum, its sum of squares and how many are extreme."""
+    origin, factor, shift, low, high = recipe[0], recipe[1], recipe[3], recipe[4], recipe[5]
+    total, squares, beyond = 0.0, 0.0, 0
+    for i in range(len(x)):
+        out[i] = value = _shifted_power(x[i], origin, factor, order, shift)
+        total += value
+        squares += value * value
+        if order == 1:
             beyond += (value < low) | (value > high)
-    elif order == 2:
-        for i in range(len(x)):
-            z = (x[i] - origin) * factor
-            out[i] = z * z - shift
-    elif order == 3:
-        for i in range(len(x)):
-            z = (x[i] - origin) * factor
-            out[i] = z * z * z - shift
-    else:
-        for i in range(len(x)):
-            z = (x[i] - origin) * factor
-            out[i] = (z * z) * (z * z) - shift
-    return beyond
+    return total, squares, beyond
+
+
+@kernel(fastmath=REORDERED, _nrt=False)
+def _fill_row(
+    x: ndarray, start: int, size: int, recipes: ndarray, table: ndarray, j: int
+) -> tuple[float, float, int]:
+    """`_fill` row j of the table, by a loop that is compiled for the feature's order."""
+    some, recipe, row = x[start : start + size], recipes[j], table[j]
+    if recipe[2] == 1:
+        return _fill(some, recipe, 1, row)
+    if recipe[2] == 2:
+        return _fill(some, recipe, 2, row)
+    if recipe[2] == 3:
+        return _fill(some, recipe, 3, row)
+    return _fill(some, recipe, 4, row)
+
+
+@kernel(fastmath=REORDERED, _nrt=False)
+def _add_pairs(table: ndarray, size: int, fours: ndarray, sums: ndarray) -> None:
+    """Add to `sums` the six products among each four features, which share their loads."""
+    for at in range(len(fours)):
+        a, b, c, d = fours[at, 0], fours[at, 1], fours[at, 2], fours[at, 3]
+        row_a, row_b, row_c, row_d = table[a], table[b], table[c], table[d]
+        ac = ad = bc = bd = ab = cd = 0.0
+        for i in range(size):
+            ab += row_a[i] * row_b[i]
+            ac += row_a[i] * row_c[i]
+            ad += row_a[i] * row_d[i]
+            bc += row_b[i] * row_c[i]
+            bd += row_b[i] * row_d[i]
+            cd += row_c[i] * row_d[i]
+        for place, product in enumerate((ab, ac, ad, bc, bd, cd)):
+            sums[at, place] += product
 
 
 @kernel
@@ -94,8 +109,9 @@ def add_products(
     columns: tuple[ndarray, ...],
     sources: ndarray,
     recipes: ndarray,
-    pairs: ndarray,
-    products: ndarray,
+    fours: ndarray,
+    own: ndarray,
+    crossed: ndarray,
     first: int,
     spacing: int,
     probes: ndarray,
@@ -103,38 +119,31 @@ def add_products(
     """Add to the sums of products of k features, and return how many `probes` it wrote.
 
     Feature j is ((x − origin) × factor)^order − shift, of x = `columns[sources[j]]`. Row j of
-    `recipes` has those four numbers and two cuts. `products` gets the squares, the `pairs` of
-    features, and in row k the plain sums. A probe is the features of a replication and then its
-    number, counted from `first`. One is written if the number is a multiple of `spacing`, or if a
-    feature of order 1 lies beyond its cuts.
+    `recipes` has those four numbers and two cuts. Row j of `own` gets its sum and its sum of
+    squares, and `crossed` the products in each row of `fours`. A probe is the features of a
+    replication and then its number, counted from `first`. One is written if the number is a
+    multiple of `spacing`, or if a feature of order 1 lies beyond its cuts.
     """
     k, count, written = len(sources), len(columns[0]), 0
     table, marked = np.empty((k, TILE)), np.zeros(TILE, np.bool_)
-    sums = np.zeros_like(products)
     for start in range(0, count, TILE):
         size = min(TILE, count - start)
         spaced = -(first + start) % spacing
         any_marked = spaced < size
         marked[spaced:size:spacing] = True
         for j in range(k):
-            row = table[j]
-            if _shifted_power(columns[sources[j]][start : start + size], recipes[j], row):
-                any_marked, low, high = True, recipes[j, 4], recipes[j, 5]
+            total, squares, beyond = _fill_row(columns[sources[j]], start, size, recipes, table, j)
+            own[j, 0] += total
+            own[j, 1] += squares
+            if beyond:
+                any_marked, row, low, high = True, table[j], recipes[j, 4], recipes[j, 5]
                 for i in range(size):
                     marked[i] |= (row[i] < low) | (row[i] > high)
-            total, squares = _sums(row, size)
-            sums[k, j] += total
-            sums[j, j] += squares
-        for pair in range(len(pairs)):
-            a, b = pairs[pair, 0], pairs[pair, 1]
-            sums[a, b] += _dot(table[a], table[b], size)
+        _add_pairs(table, size, fours, crossed)
         for i in range(size if any_marked else 0):
             if marked[i]:
                 for j in range(k):
                     probes[written, j] = table[j, i]
                 probes[written, k], marked[i] = first + start + i, False
                 written += 1
-    for a in range(k + 1):
-        for b in range(k):
-            products[a, b] += sums[a, b]
     return written

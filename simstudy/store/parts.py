@@ -103,7 +103,7 @@ class Part:
         if self.path is None or (offset := self._offsets.get(name)) is None:
             return None
         numbers = np.empty(stop - start, "<f8")
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=0) as file:
             file.seek(offset + 8 * start)
             return numbers if file.readinto(numbers.data) == numbers.nbytes else None
 
@@ -194,7 +194,7 @@ class Part:
 
 def _checksum(path: Path) -> str:
     with path.open("rb", buffering=0) as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 def _checksum_of_format_1(path: Path) -> str:

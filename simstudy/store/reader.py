@@ -16,7 +16,8 @@ FEW_PARTS = 32
 class SeriesReader:
     """The `Fields` of one column of a source, in the first `count` replications of some parts.
 
-    Where a replication was tried more than once, the last attempt counts.
+    The parts hold all of those replications. Where one was tried more than once, the last attempt
+    counts.
     """
 
     def __init__(self, parts: Iterable[Part], source: str, column: str, count: int) -> None:
@@ -61,7 +62,7 @@ class SeriesReader:
             elif name == "df":
                 piece = part.sources[self._source].get("df", blank)
             if found is None:
-                found = np.full(span.stop - span.start, blank)
+                found = np.empty(span.stop - span.start, object if blank is None else float)
             found[start - span.start : stop - span.start] = piece
         return np.full(span.stop - span.start, blank) if found is None else found
 

@@ -212,7 +212,7 @@ def test_rows_read_straight_from_a_file_are_those_that_parquet_decodes(rows, tmp
 
 
 def test_memory_is_a_small_part_of_the_estimates():
-    x = np.random.default_rng(1).normal(size=2**23)
+    x = np.random.default_rng(1).normal(size=2**24)
     index, store = stored({5: {"e": x}}, ["mse(e) > 2 * variance(e)"])
     analyse(*stored({5: {"e": x[: 2**20]}}), 1)  # which loads the kernels
     tracemalloc.start()
