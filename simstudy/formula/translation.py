@@ -12,8 +12,17 @@ from simstudy.formula.checks import takes_distribution
 from simstudy.formula.distributions import distribution_in
 from simstudy.formula.evaluate import Formula
 from simstudy.formula.functions import CONSTANTS, FUNCTIONS
-from simstudy.formula.syntax import Call, Index, Name, Node, Operation, Slice, entry_names, parse
-from simstudy.formula.syntax import NumberLiteral as Literal
+from simstudy.formula.syntax import (
+    Call,
+    Index,
+    Name,
+    Node,
+    NumberLiteral,
+    Operation,
+    Slice,
+    entry_names,
+    parse,
+)
 from simstudy.formula.terms import Term, apply, make, number, param
 
 _JOINED = {"sum": "+", "mean": "+", "prod": "*", "min": "minimum", "max": "maximum"}
@@ -65,7 +74,7 @@ def _each(op: str, args: list[ndarray]) -> ndarray:
 
 def _array(node: Node, known: Mapping[str, Any]) -> ndarray:
     match node:
-        case Literal(value):
+        case NumberLiteral(value):
             return np.asarray(number(value))
         case Name(name):
             return np.asarray(known[name] if name in known else number(CONSTANTS[name]))

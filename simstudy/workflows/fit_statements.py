@@ -36,7 +36,7 @@ def fitted_params(
 ) -> dict[str, Any]:
     """Every param, at its estimate or at its known value. `fixed` has single entries."""
     values, found = {**fixed, **{name: each.value for name, each in estimates.items()}}, {}
-    for name in described.unparse.program.params:
+    for name in described.written.program.params:
         given = np.asarray(described.params[name])
         entries = zip(entry_names(name, given.shape), given.ravel().tolist(), strict=True)
         found[name] = np.reshape([values.get(*each) for each in entries], given.shape).tolist()
@@ -44,7 +44,7 @@ def fitted_params(
 
 
 def simulated(described: DescribedTable, params: Params, seed: int) -> Simulated:
-    program, real = described.unparse.program, described.data.columns
+    program, real = described.written.program, described.data.columns
     texts, columns, remarks = list(program.texts), {}, []
     drawn = {name for draw in program.draws for name in (draw.name, indicator_name(draw.name))}
     for draw in (draw for draw in program.draws if draw.is_censored):
@@ -60,7 +60,7 @@ def simulated(described: DescribedTable, params: Params, seed: int) -> Simulated
     needed = program.mentioned - drawn
     columns = {name: values[0] for name, values in real.items() if name in needed} | columns
     lookups = [f"{unparse(Name(k))} = {unparse(Name(f'{k}_data'))}[i]" for k in columns]
-    bounds = {k: [str(end) for end in ends] for k, ends in described.unparse.bounds.items()}
+    bounds = {k: [str(end) for end in ends] for k, ends in described.written.bounds.items()}
     model = {"statements": [*lookups, *texts], "bounds": bounds}
     return Simulated(
         model, {**params, **{f"{k}_data": v.tolist() for k, v in columns.items()}}, remarks

@@ -14,8 +14,7 @@ from simstudy.distributions import Distribution, scipy_stats
 from simstudy.distributions.scipy_stats import public
 from simstudy.errors import Invalid, listed, unknown
 from simstudy.formula import Call, Formula, Keyword, Name, Node, NumberLiteral, unparse, walk
-from simstudy.params import REQUIRED, Param, Scope
-from simstudy.params import NumberLiteral as NumberDomain
+from simstudy.params import REQUIRED, Number, Param, Scope
 
 Values = Mapping[str, ndarray]
 """This maps each param to its value. All but vectors broadcast together, and with `x` or `p`."""
@@ -82,7 +81,7 @@ class DistributionCall:
         low, high = self.support(values)
         allowed = np.asarray(low <= high)
         for name, value in values.items():
-            if isinstance(domain := self.distribution.params[name].domain, NumberDomain):
+            if isinstance(domain := self.distribution.params[name].domain, Number):
                 inside = domain.contains(value)
                 allowed = allowed & (inside.all() if name in self.vectors else inside)
         return allowed
@@ -218,6 +217,6 @@ def _checked(distribution: Distribution, name: str, param: Param, node: Node) ->
     """Return the argument, which is refused at once if it is a constant outside the param's
     range.
     """
-    if isinstance(param.domain, NumberDomain) and not any(isinstance(n, Name) for n in walk(node)):
+    if isinstance(param.domain, Number) and not any(isinstance(n, Name) for n in walk(node)):
         param.read(unparse(node), f"{distribution.name}'s {name}", Scope(), {})
     return node

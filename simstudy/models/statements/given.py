@@ -13,8 +13,7 @@ from numpy import ndarray
 
 from simstudy.distributions.numerical.member import Member
 from simstudy.errors import InputError, Invalid, listed
-from simstudy.formula import Call, Formula, Index, Name
-from simstudy.formula import NumberLiteral as Literal
+from simstudy.formula import Call, Formula, Index, Name, NumberLiteral
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.terms import column, ordered, param
 from simstudy.formula.translation import Shapes
@@ -31,7 +30,7 @@ from simstudy.models.statements.graph import (
 )
 from simstudy.models.statements.likelihood import columns_read, joint_likelihood
 from simstudy.models.statements.program import POSITION, SIZE, Program
-from simstudy.params import NumberLiteral, Param, Scope
+from simstudy.params import Number, Param, Scope
 from simstudy.table import indicator_name
 
 LIMIT_TOLERANCE = 1e-9  # relative, for a value that was recorded at a limit which is computed
@@ -180,7 +179,7 @@ def stand_ins(statements: WrittenStatements, values: Mapping[str, Any]) -> dict[
 
 def _stand_in(program: Program, name: str, declared: Param, like: Any) -> Any:
     domain = declared.domain
-    assert isinstance(domain, NumberLiteral)
+    assert isinstance(domain, Number)
     ends = [end for end in (domain.low, domain.high) if np.isfinite(end)]
     value = float(np.mean(ends) if len(ends) == 2 else np.clip(1, domain.low + 1, domain.high - 1))
     if not (ndim := declared.dimensions({name: like})):
@@ -189,7 +188,7 @@ def _stand_in(program: Program, name: str, declared: Param, like: Any) -> Any:
         return np.full(np.shape(like), value)
     nodes = list(program.reachable([node for step in program.steps for node in step.nodes]))
     uses = [n.args[1:] for n in nodes if isinstance(n, Index) and n.args[0] == Name(name)]
-    entries = [[s.value for s in each if isinstance(s, Literal)] for each in uses]
+    entries = [[s.value for s in each if isinstance(s, NumberLiteral)] for each in uses]
     if not entries or any(len(each) < ndim for each in entries):
         raise Invalid(
             f"it is not known how many entries {name} has; give it a `start` with that many, as "

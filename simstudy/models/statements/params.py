@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from simstudy.formula import Call, Index, Name, Node, Operation
-from simstudy.formula import NumberLiteral as Literal
+from simstudy.formula import Call, Index, Name, Node, NumberLiteral, Operation
 from simstudy.models._written_params import bounded_by, depth
 from simstudy.models.statements.program import OVER_ENTRIES, Program, is_step
-from simstudy.params import NON_NEGATIVE, POSITIVE, REAL, NumberLiteral, Param
+from simstudy.params import NON_NEGATIVE, POSITIVE, REAL, Number, Param
 
 ABOUT = "no statement defines it, so give it a value in `params`, or draw it before it is used"
 DOMAINS_OF_FUNCTIONS = {
     **dict.fromkeys(("log", "log2", "log10", "lgamma"), POSITIVE),
-    **dict.fromkeys(("logit", "normal_quantile"), NumberLiteral(0, 1)),
+    **dict.fromkeys(("logit", "normal_quantile"), Number(0, 1)),
     "sqrt": NON_NEGATIVE,
 }
 NON_NEGATIVE_FUNCTIONS = ("exp", "expit", "sqrt", "abs", "normal_cdf")
@@ -71,12 +70,12 @@ class _ImpliedDomains:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.found: dict[str, NumberLiteral] = {}
-        self.required: set[tuple[str, NumberLiteral]] = set()
+        self.found: dict[str, Number] = {}
+        self.required: set[tuple[str, Number]] = set()
         for draw in program.draws:
             arguments = draw.call.arguments
             for name, node in arguments.items():
-                if isinstance(domain := draw.call.distribution.params[name].domain, NumberLiteral):
+                if isinstance(domain := draw.call.distribution.params[name].domain, Number):
                     self.require(node, domain)
             low, high = (arguments.get(str(e)) for e in draw.call.distribution.likelihood.support)
             if low and high and not draw.call.distribution.likelihood.discrete:
@@ -93,7 +92,7 @@ class _ImpliedDomains:
             return value % 1 != 0
         return isinstance(power, Operation | Name) and bool(self.program.params_in([power]))
 
-    def require(self, node: Node, domain: NumberLiteral) -> None:
+    def require(self, node: Node, domain: Number) -> None:
         match node:
             case Name(name) if name in self.program.params:
                 self.found[name] = _intersection(self.found.get(name, REAL), domain)
@@ -101,7 +100,9 @@ class _ImpliedDomains:
                 if (name, domain) not in self.required:
                     self.required.add((name, domain))
                     self.require(definition.value, domain)
-            case Index((array, *subscripts)) if not any(isinstance(s, Literal) for s in subscripts):
+            case Index((array, *subscripts)) if not any(
+                isinstance(s, NumberLiteral) for s in subscripts
+            ):
                 self.require(array, domain)
             case Call("list", entries) | Call("where", (_, *entries)):
                 for entry in entries:
@@ -109,9 +110,7 @@ class _ImpliedDomains:
             case Operation(operator, args) if not domain.whole:
                 self.require_of_operation(operator, args, domain)
 
-    def require_of_operation(
-        self, operator: str, args: tuple[Node, ...], domain: NumberLiteral
-    ) -> None:
+    def require_of_operation(self, operator: str, args: tuple[Node, ...], domain: Number) -> None:
         first, last = _constant(args[0]), _constant(args[-1])
         if operator == "neg":
             self.require(args[0], _preimage(domain, -1, 0))
@@ -125,7 +124,7 @@ class _ImpliedDomains:
             self.require(args[0], _preimage(domain, last if operator == "*" else 1 / last, 0))
         elif operator == "^" and last == 2 and 0 < domain.high < math.inf and domain.low < 0:
             root = math.sqrt(domain.high)
-            self.require(args[0], NumberLiteral(-root, root, (domain.closed[1],) * 2))
+            self.require(args[0], Number(-root, root, (domain.closed[1],) * 2))
         elif operator in "*/" and domain.low >= 0:
             known = [arg for arg in args if not self.program.params_in([arg])]
             for at, arg in enumerate(args if all(map(self.is_non_negative, known)) else ()):
@@ -136,7 +135,7 @@ class _ImpliedDomains:
     def is_non_negative(self, node: Node) -> bool:
         """Return whether a formula without params is known never to be negative."""
         match node:
-            case Literal():
+            case NumberLiteral():
                 return True
             case Name(name) if (definition := self.program.definition(name)) is not None:
                 return self.is_non_negative(definition.value)
@@ -162,24 +161,26 @@ def _is_non_negative_call(node: Node) -> bool:
 def _constant(node: Node | None) -> float | None:
     """Return the value of a number, a negated one or a fraction."""
     match node:
-        case Literal(value):
+        case NumberLiteral(value):
             return value
         case Operation("neg", (inner,)) if (negated := _constant(inner)) is not None:
             return -negated
-        case Operation("/", (above, Literal(below))) if below and _constant(above) is not None:
+        case Operation("/", (above, NumberLiteral(below))) if (
+            below and _constant(above) is not None
+        ):
             return (_constant(above) or 0.0) / below
     return None
 
 
-def _preimage(domain: NumberLiteral, slope: float, shift: float) -> NumberLiteral:
+def _preimage(domain: Number, slope: float, shift: float) -> Number:
     """Return the x for which slope · x + shift lies in the domain."""
     low, high = ((end - shift) / slope + 0.0 for end in (domain.low, domain.high))
     if slope > 0:
         return replace(domain, low=low, high=high)
-    return NumberLiteral(high, low, domain.closed[::-1])
+    return Number(high, low, domain.closed[::-1])
 
 
-def _intersection(one: NumberLiteral, other: NumberLiteral) -> NumberLiteral:
+def _intersection(one: Number, other: Number) -> Number:
     low, is_low_open = max((each.low, not each.closed[0]) for each in (one, other))
     high, is_high_closed = min((each.high, each.closed[1]) for each in (one, other))
-    return NumberLiteral(low, high, (not is_low_open, is_high_closed), one.whole or other.whole)
+    return Number(low, high, (not is_low_open, is_high_closed), one.whole or other.whole)

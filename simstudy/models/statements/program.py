@@ -10,8 +10,18 @@ from functools import cached_property, lru_cache
 
 from simstudy.distributions.calls import DistributionCall
 from simstudy.errors import Invalid, listed
-from simstudy.formula import CONSTANTS, TESTS, Call, Index, Name, Node, Operation, Slice, unparse
-from simstudy.formula import NumberLiteral as Literal
+from simstudy.formula import (
+    CONSTANTS,
+    TESTS,
+    Call,
+    Index,
+    Name,
+    Node,
+    NumberLiteral,
+    Operation,
+    Slice,
+    unparse,
+)
 from simstudy.formula.checks import check
 from simstudy.formula.syntax import is_indicator, walk
 from simstudy.models.statements.syntax import Definition, Draw, StatementText, read_statement
@@ -116,7 +126,7 @@ def row_lookup(node: Node) -> tuple[str, tuple[int, ...]] | None:
     """For `se[i]` or `design[i, 2]`, return the param's name and the indices that follow `i`."""
     match node:
         case Index((Name(name), Name("i"), *rest)):
-            entries = [each.value for each in rest if isinstance(each, Literal)]
+            entries = [each.value for each in rest if isinstance(each, NumberLiteral)]
             if len(entries) == len(rest) and all(each % 1 == 0 for each in entries):
                 return name, tuple(map(int, entries))
     return None
@@ -134,7 +144,7 @@ def is_step(node: Node) -> bool:
 def _children(node: Node) -> list[Node]:
     if isinstance(node, Slice):
         return [part for part in node.parts if part is not None]
-    return [] if isinstance(node, Name | Literal) else list(node.args)
+    return [] if isinstance(node, Name | NumberLiteral) else list(node.args)
 
 
 def _names(nodes: Iterable[Node]) -> set[str]:
@@ -280,8 +290,8 @@ class _Resolver:
                 "that is 1 where it is not, as in observed=status"
             )
         else:
-            above = Operation(">", (Name(draw.name), limits.lower or Literal(-float("inf"))))
-            below = Operation("<", (Name(draw.name), limits.upper or Literal(float("inf"))))
+            above = Operation(">", (Name(draw.name), limits.lower or NumberLiteral(-float("inf"))))
+            below = Operation("<", (Name(draw.name), limits.upper or NumberLiteral(float("inf"))))
             indicator = Operation("and", (above, below))
         self.steps.append(draw)
         if indicator is not None:
@@ -343,7 +353,7 @@ class _Resolver:
                 self.define(Definition(name, source, value, is_data=True))
                 self.implied.add(name)
             return Name(name)
-        if isinstance(node, Name | Literal | Slice):
+        if isinstance(node, Name | NumberLiteral | Slice):
             return node
         return replace(node, args=tuple(self.hoisted(a, source, lookups_only) for a in node.args))
 
