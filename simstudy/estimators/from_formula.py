@@ -27,6 +27,12 @@ UNCERTAINTY = {
     "p_value": Param("the p-value, as a formula that may name `value` and `se`", FORMULA, None),
 }
 
+NEGATIVE_SE = "the formula for `se` is negative, so it is not used"
+NEGATIVE_P = "the formula for `p_value` is negative, so it is not used"
+ABOVE_ONE = "the formula for `p_value` is above 1, which counts as not rejecting"
+CROSSED_LIMITS = "`lower` is above `upper`, which counts as an empty interval"
+ROUNDING = 1e-9  # how far a p-value such as 1 - cdf(...) may stray from [0, 1]
+
 _WORD = r"`[^`]+`|[^\W\d]\w*(?:\.[0-9]\w*)*"
 _ENTRY = rf"(?P<name>{_WORD})(?:\.(?P<member>(?:{_WORD})(?:\[[\d, ]+\])?))?"
 _REFERENCE = re.compile(
@@ -146,7 +152,7 @@ class FormulaFit:
             return Estimate(math.nan, failures={str(error): True})
         if failures and (failed := np.any([*failures.values()], 0)).any():
             fields = {name: np.where(failed[:, None], np.nan, v) for name, v in fields.items()}
-        return Estimate(**fields, failures=failures)
+        return _without_impossible_values(fields, failures)
 
     def evaluate(self, block: Block, earlier: Mapping[str, ndarray]) -> dict[str, ndarray]:
         """Each field as rows × targets. Raises `Invalid`, with the option at fault as the place."""
@@ -178,6 +184,21 @@ class FormulaFit:
             for name, reference in self.references.items()
         }
         self.evaluate(block, stand_ins)
+
+
+def _without_impossible_values(fields: dict[str, Any], failures: dict[str, Any]) -> Estimate:
+    """Return the estimate, with a warning wherever a formula gave what its field cannot be."""
+    warnings = {}
+    for name, least, warning in (("se", 0, NEGATIVE_SE), ("p_value", -ROUNDING, NEGATIVE_P)):
+        if name in fields and (wrong := fields[name] < least).any():
+            fields[name], warnings[warning] = np.where(wrong, np.nan, fields[name]), wrong
+    # A doubled tail of a count can pass 1, and leaving those out would raise the rejection rate.
+    if "p_value" in fields and (above := fields["p_value"] > 1 + ROUNDING).any():
+        warnings[ABOVE_ONE] = above
+    crossed = np.greater(fields.get("lower", -math.inf), fields.get("upper", math.inf))
+    if crossed.any():
+        warnings[CROSSED_LIMITS] = crossed
+    return Estimate(**fields, failures=failures, warnings=warnings)
 
 
 def _field(found: Estimate, name: str, level: float) -> Any:

@@ -19,8 +19,10 @@ from simstudy.estimators.plug_in import PlugIn
 from simstudy.estimators.plug_in_theory import theory_of_functions
 from simstudy.estimators.targets import Vocabulary, as_formula
 from simstudy.likelihood import theory
+from simstudy.likelihood.constraints import MET_TOLERANCE, Constraints
 from simstudy.likelihood.fitter import MOST_PARAMS, problem_of
 from simstudy.likelihood.functions import ParamFunction
+from simstudy.likelihood.hypotheses import Hypothesis
 from simstudy.likelihood.space import Space, space_of
 from simstudy.model import Cell, Estimator, Method, Model, Theory, spelled
 from simstudy.params import FORMULA, Choice, Number, Param
@@ -277,13 +279,48 @@ def _check(plug_in: PlugIn) -> None:
     for function, value in zip(hypothesis.functions, hypothesis.values, strict=True):
         if not (function.is_smooth and _is_possible(function, value, likelihood)):
             names = listed(problem.names[j] for j in function.used)
+            if function.position is None and value in function.range:
+                raise Invalid(
+                    f"this hypothesis puts a function of {names} at an end of its range, where it "
+                    "has no test; write the equation in the params themselves",
+                    (HYPOTHESIS,),
+                )
             raise Invalid(f"no possible value of {names} meets this hypothesis", (HYPOTHESIS,))
+    if _is_contradictory(hypothesis, problem.constraints):
+        others = " or the model's constraints" if problem.constraints else ""
+        advice = "; write a fraction as 1/6, and not as 0.167" if problem.constraints else ""
+        problem_text = f"the equations of this hypothesis contradict each other{others}{advice}"
+        raise Invalid(problem_text, (HYPOTHESIS,))
     if (count := plug_in.degrees_of_freedom) == 0:
         raise Invalid(
             "the model's constraints leave this hypothesis nothing to test", (HYPOTHESIS,)
         )
     if count > 1 and plug_in.alternative != "two_sided":
         raise Invalid(f"a one-sided test takes one equation, not {count}", ("alternative",))
+
+
+@np.errstate(all="ignore")
+def _is_contradictory(hypothesis: Hypothesis, constraints: Constraints) -> bool:
+    """Return whether the linear ones among the equations and the constraints have no solution."""
+    bounds = constraints.space.bounds()
+    steps = np.sin(np.outer([1, 2], np.arange(1, bounds.lower.shape[1] + 1))) / 2
+    theta = bounds.moved(bounds.inside(np.ones(steps.shape), 1.0), steps)
+    found = [each.derivatives(theta, 1) for each in hypothesis.functions]
+    misses = np.stack([each[0] for each in found], 1) - hypothesis.values
+    gradients = np.stack([each[1] for each in found], 1)
+    if constraints:
+        given = constraints(theta)
+        misses = np.concatenate([misses, given.value], 1)
+        gradients = np.concatenate([gradients, given.gradient], 1)
+    lengths = np.linalg.norm(gradients[0], axis=1)
+    is_linear = (gradients[0] == gradients[1]).all(1) & (lengths > 0)
+    is_linear &= np.isfinite(misses[0] + lengths)
+    if is_linear.sum() < 2:
+        return False
+    matrix = gradients[0, is_linear] / lengths[is_linear, None]
+    miss = misses[0, is_linear] / lengths[is_linear]
+    left = miss - matrix @ np.linalg.lstsq(matrix, miss)[0]
+    return bool(np.abs(left).max() > MET_TOLERANCE * max(np.abs(miss).max(), 1))
 
 
 def _is_possible(function: ParamFunction, value: float, likelihood: LikelihoodFit) -> bool:

@@ -36,7 +36,11 @@ def covariance_of(fit: FitResult, problem: Problem) -> ndarray:
         # There is no Hessian. In each closed form of this kind, the estimate at the kink or at the
         # end of the support is independent of the others in large samples.
         assert fit.standard_errors is not None
-        variances = np.nan_to_num(np.broadcast_to(fit.standard_errors, fit.params.shape) ** 2)
+        variances = np.broadcast_to(fit.standard_errors, fit.params.shape) ** 2
+        # An end converges faster than a param that has a standard error, so beside one it counts as
+        # known. Where there are only ends, as in a uniform, there is no covariance.
+        has_errors = ~np.isnan(variances).all(1, keepdims=True)
+        variances = np.where(has_errors, np.nan_to_num(variances), np.nan)
         return variances[:, None] * np.eye(len(fit.names))
     pinned = np.zeros(fit.params.shape, bool) if fit.ways is None else fit.ways != 0
     return inverse_information(fit.information, problem.constraints, fit.params, pinned)

@@ -5,24 +5,26 @@ import sys
 
 import pandas as pd
 
+from simstudy.model import Cell
 from simstudy.report.encoding import printable
 from simstudy.report.phrases import percent
-from simstudy.report.tables.terminal import WIDTH, as_terminal, wrapped
+from simstudy.report.tables.terminal import WIDTH, as_terminal, fits, wrapped
 from simstudy.report.tables.text_table import simple_table
 from simstudy.rounding import plain, plus_minus, rounded
-from simstudy.store.index import Index
 
 
 def described(
     table: pd.DataFrame,
     log_likelihood: float,
-    index: Index,
+    title: str,
+    cell: Cell,
+    replications: int,
     remarks: list[str],
     is_profile: bool,
     resamples_rows: bool,
 ) -> str:
-    """`index` is that of the simulation."""
-    level = percent(index.level)
+    """Return the fit as text. `replications` is 0 where nothing was simulated."""
+    level = percent(cell.level)
     titles = ["param", "estimate", "se", f"{level} interval", "bias", "corrected", "coverage"]
     rows = []
     for each in table.itertuples():
@@ -38,18 +40,31 @@ def described(
         se = "" if math.isnan(each.se) else se
         rows.append([each.param, value, se, interval, bias, corrected, coverage])
     source = "drawn from the fit, so they hold if the model is right"
-    size = f"n = {index.cells[0].n:,}"
+    size = f"n = {cell.n:,}"
     if resamples_rows:
         source = "drawn from the rows with replacement"
     else:
         size += f"; log-likelihood {plain(log_likelihood)}"
     about = (
-        f"Bias and coverage are from {index.cells[0].replications:,} data sets of this size "
+        f"Bias and coverage are from {replications:,} data sets of this size "
         f"{source}. ± is one Monte Carlo standard error, "
         "and corrected is estimate − bias, if the param can have that value."
     )
+    about = about if replications else ""
     if is_profile:
         about = f"The intervals are those of the profile likelihood. {about}"
     notes = [line for each in (about, *remarks) for line in wrapped(each, WIDTH)]
-    lines = [index.title, size, "", as_terminal(simple_table(titles, rows)), "", *notes]
+    lines = [title, size, "", _tables(titles, rows, bool(replications)), "", *notes]
     return printable("\n".join(lines), sys.stdout)
+
+
+def _tables(titles: list[str], rows: list[list[str]], is_simulated: bool) -> str:
+    """Return one table if it fits, or else one from the data and one from the simulation."""
+    if is_simulated and fits(whole := simple_table(titles, rows), WIDTH):
+        return as_terminal(whole)
+    split = titles.index("bias")
+    tables = [simple_table(titles[:split], [row[:split] for row in rows])]
+    if is_simulated:
+        head, *rest = ([row[0], *row[split:]] for row in (titles, *rows))
+        tables.append(simple_table(head, rest))
+    return "\n\n".join(map(as_terminal, tables))

@@ -216,7 +216,8 @@ def add_theory(
     position = {name: at for at, name in enumerate(estimator.targets)}
 
     def entry(values: Any, each: Series) -> float:
-        return float(values[position[each.column]] if np.ndim(values) else values)
+        # Adding 0 turns −0.0, which the CSV files would print with its sign, into 0.0.
+        return float(values[position[each.column]] if np.ndim(values) else values) + 0.0
 
     for each in series:
         shift = estimator.truths.get(each.column, truths.get(each.column, math.nan)) - each.truth

@@ -46,7 +46,8 @@ class Fit:
 
     table: "pd.DataFrame"
     log_likelihood: float
-    simulation: "Results"
+    simulation: "Results | None"
+    """It is None where the fit is on a bound from which the model draws nothing."""
     cell: Cell
     data: ndarray
     column: str
@@ -59,6 +60,8 @@ class Fit:
     """For statements: all the columns that they describe, of which `data` is the last drawn."""
     resamples_rows: bool = False
     """For a regression on a table, which has no figures, and a `log_likelihood` of NaN."""
+    title: str = ""
+    """It is given only where there is no `simulation`, which has its own."""
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
@@ -78,10 +81,20 @@ class Fit:
     def __repr__(self) -> str:
         from simstudy.report.fit_text import described
 
-        index = self.simulation.findings.index
+        title, replications = self.title, 0
+        if self.simulation is not None:
+            index = self.simulation.findings.index
+            title, replications = index.title, index.cells[0].replications
         is_profile = self.options.get("interval") == "profile"
         return described(
-            self.table, self.log_likelihood, index, self.remarks, is_profile, self.resamples_rows
+            self.table,
+            self.log_likelihood,
+            title,
+            self.cell,
+            replications,
+            self.remarks,
+            is_profile,
+            self.resamples_rows,
         )
 
 
@@ -202,16 +215,25 @@ def fit(
         "level": level,
         "control_variates": True,
     }
-    cell = _fitted_cell(config, estimates)
-    results, cost = run(config)
-    summed = _table(family, estimates, results)
+    results: Results | None = None
+    if ends := _at_open_ends(family, estimates):
+        cell = Cell(
+            models.resolve(model, example, Scope()), example | known | values, x.size, level
+        )
+        cost = [f"There is no bias or coverage: {family.name} draws nothing at {listed(ends)}."]
+    else:
+        cell = _fitted_cell(config, estimates)
+        results, cost = run(config)
     height = float(log_density(cell.model, cell.params, x).sum())
+    summed = _table(family, estimates, results)
     if sampled.faces:
         summed["param"] = [f"P({face})" for face in sampled.faces]
     remarks = sampled.remarks + _remarks(estimates, summed, results) + cost
     if was_frozen:
         remarks.append("The frozen distribution's values are not used; `fixed` holds a param.")
     fitted = Fit(summed, height, results, cell, x, column, remarks, sampled.faces, options)
+    if results is None:
+        fitted = replace(fitted, title=str(config["title"]))
     if out is not None:
         _write(fitted, Path(out), figures)
     return fitted
@@ -344,6 +366,19 @@ def _check_support(
         raise table.fault(column, int(wrong.argmax()), cause)
 
 
+def _at_open_ends(model: Model, estimates: Mapping[str, Estimate]) -> list[str]:
+    """Return each estimate on a bound that a true value cannot have, written as "rate = 0"."""
+    if any(each.failures for each in estimates.values()):
+        return []
+    return [
+        f"{name} = {each.value:g}"
+        for name, each in estimates.items()
+        if each.se == 0
+        and isinstance(domain := getattr(model.params.get(name), "domain", None), Number)
+        and not domain.contains(np.array(each.value))
+    ]
+
+
 def _fitted_cell(config: Mapping[str, Any], estimates: Mapping[str, Estimate]) -> Cell:
     for name, each in estimates.items():
         for reason in each.failures:
@@ -358,15 +393,21 @@ def _fitted_cell(config: Mapping[str, Any], estimates: Mapping[str, Estimate]) -
     return job.cell
 
 
-def _table(model: Model, estimates: Mapping[str, Estimate], results: "Results") -> "pd.DataFrame":
+def _table(
+    model: Model, estimates: Mapping[str, Estimate], results: "Results | None"
+) -> "pd.DataFrame":
     import pandas as pd
 
-    summary, rows = results.summary.set_index(["target", "measure"]), []
+    measures, rows = ["bias", "empirical_se", "coverage", "failure_rate"], []
     for name, each in estimates.items():
         row = {"param": name, "estimate": each.value}
         for part in ("se", "lower", "upper"):
             row[part] = math.nan if getattr(each, part) is None else getattr(each, part)
-        own = summary.loc[name].reindex(["bias", "empirical_se", "coverage", "failure_rate"])
+        if results is None:
+            own = pd.DataFrame({"value": math.nan, "mcse": math.nan, "note": ""}, index=measures)
+        else:
+            summary = results.summary
+            own = summary[summary.target == name].set_index("measure").reindex(measures)
         for measure, value, mcse in own[["value", "mcse"]].itertuples():
             row |= {measure: value, f"{measure}_mcse": mcse}
         try:
@@ -381,10 +422,10 @@ def _table(model: Model, estimates: Mapping[str, Estimate], results: "Results") 
 
 
 def _remarks(
-    estimates: Mapping[str, Estimate], summed: "pd.DataFrame", results: "Results"
+    estimates: Mapping[str, Estimate], summed: "pd.DataFrame", results: "Results | None"
 ) -> list[str]:
     remarks = [f"Warning: {text}." for each in estimates.values() for text in each.warnings]
-    if (share := summed.failure_rate.max()) > 0:
+    if results is not None and (share := summed.failure_rate.max()) > 0:
         failures = results.failures[results.failures.kind == "failure"]
         reason = failures.message[failures["count"].idxmax()]
         remarks.append(

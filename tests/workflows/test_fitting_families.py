@@ -91,11 +91,20 @@ def test_shapes_that_constrain_each_other_are_fitted_at_least_as_well_as_by_scip
 ):
     family = getattr(stats, name)
     x = family.rvs(*shapes, size=200, random_state=0)
-    found = fitted(x, f"scipy.{name}", 2, **fixed)
+    stand_ins = dict(zip(family.shapes.split(", "), shapes, strict=True)) | {"loc": 0, "scale": 1}
+    # `fit` would add a profile of every param, which takes several times as long as the maximum.
+    found = simstudy.estimate("mle", x, model=f"scipy.{name}", params=stand_ins, fixed=fixed)
     theirs = family.fit(x, *shapes, **{f"f{key}": value for key, value in fixed.items()})
+    values = {key: each.value for key, each in found.items()}
     assert found.log_likelihood > family.logpdf(x, *theirs).sum() - 1e-6
     inside = np.sort(x)[1:-1]  # an end of the support is at an extreme, to within rounding
-    assert np.isfinite(family.logpdf(inside, **estimates(found), **fixed)).all()
+    assert np.isfinite(family.logpdf(inside, **values, **fixed)).all()
+
+
+def test_fit_takes_shapes_that_constrain_each_other():
+    x = stats.truncnorm.rvs(-1.5, 2, size=30, random_state=0)
+    found = fitted(x, "scipy.truncnorm", 2, loc=0, scale=1)
+    assert estimates(found) == pytest.approx({"a": x.min(), "b": x.max()})
 
 
 def test_estimate_refuses_more_successes_than_trials():
