@@ -11,7 +11,7 @@ from numpy import ndarray
 from simstudy.formula.derivatives import derivatives
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import EVERYTHING, Range, Ranges
-from simstudy.formula.terms import Term, param, substituted
+from simstudy.formula.terms import Term, number, param, substituted
 from simstudy.likelihood.coordinates import Coordinates
 from simstudy.likelihood.objective import tensors
 from simstudy.likelihood.space import Bounds, Space
@@ -144,7 +144,10 @@ class SymbolicFunction(ParamFunction):
         return dict(zip(wanted, interpret(wanted.values(), leaves), strict=True))
 
     def in_coordinates(self, coordinates: Coordinates) -> ParamFunction:
-        return SymbolicFunction(coordinates.space, substituted(self.term, coordinates.replaced))
+        # A replaced param may be written in fixed ones, as an end of the support is in its scale.
+        known = {param(name): number(value) for name, value in coordinates.space.known}
+        term = substituted(substituted(self.term, coordinates.replaced), known)
+        return SymbolicFunction(coordinates.space, term)
 
 
 _derivatives = cache(derivatives)

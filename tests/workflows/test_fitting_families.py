@@ -93,7 +93,8 @@ def test_shapes_that_constrain_each_other_are_fitted_at_least_as_well_as_by_scip
     x = family.rvs(*shapes, size=200, random_state=0)
     stand_ins = dict(zip(family.shapes.split(", "), shapes, strict=True)) | {"loc": 0, "scale": 1}
     # `fit` would add a profile of every param, which takes several times as long as the maximum.
-    found = simstudy.estimate("mle", x, model=f"scipy.{name}", params=stand_ins, fixed=fixed)
+    options = {"fixed": fixed} if fixed else {}
+    found = simstudy.estimate("mle", x, model=f"scipy.{name}", params=stand_ins, **options)
     theirs = family.fit(x, *shapes, **{f"f{key}": value for key, value in fixed.items()})
     values = {key: each.value for key, each in found.items()}
     assert found.log_likelihood > family.logpdf(x, *theirs).sum() - 1e-6
@@ -102,9 +103,11 @@ def test_shapes_that_constrain_each_other_are_fitted_at_least_as_well_as_by_scip
 
 
 def test_fit_takes_shapes_that_constrain_each_other():
-    x = stats.truncnorm.rvs(-1.5, 2, size=30, random_state=0)
+    x = stats.truncnorm.rvs(-1, 1, size=30, random_state=0)
     found = fitted(x, "scipy.truncnorm", 2, loc=0, scale=1)
     assert estimates(found) == pytest.approx({"a": x.min(), "b": x.max()})
+    mass = np.ptp(stats.norm.cdf(x)) * np.exp(stats.chi2.ppf(0.95, 1) / 60)
+    assert found.table.lower[0] == pytest.approx(stats.norm.ppf(stats.norm.cdf(x.max()) - mass))
 
 
 def test_estimate_refuses_more_successes_than_trials():
