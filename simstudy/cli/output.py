@@ -23,7 +23,7 @@ def say(text: str, err: bool = False) -> None:
 
 
 def show(results: "Results", check: bool = False, quiet: bool = False) -> None:
-    """Exits with 1 if an estimator never succeeded, and with 3 if `check` meets a surprise."""
+    """Exits with 1 if an estimator never succeeded, and with 3 if `check` does not pass."""
     from simstudy.report.terminal import overview
 
     if not quiet:
@@ -47,7 +47,10 @@ def show(results: "Results", check: bool = False, quiet: bool = False) -> None:
     if hopeless := list(totals.index[(totals.failed == totals.used) & (totals.used > 0)]):
         say(f"{', '.join(hopeless)} failed in every replication of every cell.", err=True)
         raise typer.Exit(1)
-    if check and len(results.claims):
+    if check and not len(results.claims):
+        say("--check has nothing to check: no claims were given.", err=True)
+        raise typer.Exit(3)
+    if check:
         surprises = results.claims[results.claims.verdict != results.claims.expected]
         for at, each in zip(surprises.index, surprises.itertuples(), strict=True):
             if results.findings.index.claims[at].get("expect"):

@@ -8,6 +8,7 @@ from functools import cache
 from simstudy.analysis.findings import Findings, param_column
 from simstudy.analysis.statements import ACROSS_SIZES, NAMED
 from simstudy.report.markup import Text
+from simstudy.store.index import CellRecord
 
 TITLES = {name: name.capitalize() for name in ("estimator", "target", "scenario", "measure")}
 
@@ -48,6 +49,21 @@ class Labels:
             return Text.of(self.quantity(vector), bracket + position)
         return Text.of(name)
 
+    def scenario(self, name: str) -> Text:
+        """Return a name such as "skewed, df=3", or a place such as "n=5", with its labels."""
+        return self._with_settings(name, after="^|, ")
+
+    def place(self, cell: CellRecord) -> Text:
+        """Return a cell's scenario and its n, as in "sigma=2, n=5"."""
+        size = "" if cell.n is None else f"n={cell.n}"
+        return self.scenario(", ".join(filter(None, (cell.scenario, size))))
+
+    def _with_settings(self, text: str, after: str) -> Text:
+        """Label the param or n in each "name=value" that follows a match of `after`."""
+        names = "|".join(map(re.escape, ["n", *self._params.values()]))
+        pieces = re.split(rf"({after})({names})(?==[^=])", text)
+        return Text.of(*(self.quantity(x) if at % 3 == 2 else x for at, x in enumerate(pieces)))
+
     def measure(self, name: str) -> Text:
         if name in self._given and name not in self._taken:
             return Text.with_maths(self._given[name], name)
@@ -71,7 +87,12 @@ class Labels:
 
     def _level(self, dimension: str, level: str) -> Text:
         """Return a level as it stands under its dimension's title."""
-        named = {"estimator": self.estimator, "target": self.quantity, "measure": self.measure}
+        named = {
+            "estimator": self.estimator,
+            "target": self.quantity,
+            "measure": self.measure,
+            "scenario": self.scenario,
+        }
         return named[dimension](level) if level and dimension in named else Text.of(level)
 
     def _heading(self, dimension: str, level: str) -> Text:
@@ -89,6 +110,17 @@ class Labels:
             elif level:
                 parts.append(self.heading(dimension, level))
         return Text.joined(", ", parts)
+
+    def in_finding(self, text: str) -> Text:
+        """Return a claim's finding, with labels for its estimators and in the cells it names."""
+        parts = self.in_claim(text).parts
+        own = set(self._estimators.values())
+        return Text.of(
+            *(
+                self._with_settings(x, after=" ") if isinstance(x, str) and x not in own else x
+                for x in parts
+            )
+        )
 
     def in_claim(self, text: str) -> Text:
         """Return a claim or its finding, with labels for the estimators that its measures name."""

@@ -64,8 +64,8 @@ def _data(grid: Grid) -> MethodsSection:
     findings, index = grid.findings, grid.findings.index
     scenarios = counted(len({cell.scenario for cell in index.cells}), "scenario")
     design = f"{scenarios} in {counted(len(index.cells), 'cell')}, with {replications(findings)}"
-    models = dict.fromkeys(cell.model for cell in index.cells if cell.model)
-    terms = [_term(f"Model {model}", index.models.get(model, "")) for model in models]
+    models = _model_names(index.cells)
+    terms = [_term(f"Model {name}", about) for (_, about), name in models.items()]
     arrangement, settings = _design(grid)
     terms += settings
     if skip := index.config.get("skip"):
@@ -86,6 +86,24 @@ def _data(grid: Grid) -> MethodsSection:
     return MethodsSection("Data generation", Text.of(sentences(text)), terms)
 
 
+def _model(cell: CellRecord) -> tuple[str, str]:
+    """Return what tells a cell's model from the others: its name and its description."""
+    return cell.model, cell.model_about
+
+
+def _model_names(cells: Sequence[CellRecord]) -> dict[tuple[str, str], str]:
+    """Return what to call each model. Different models of one name are numbered."""
+    kinds: dict[str, dict[str, None]] = defaultdict(dict)
+    for cell in cells:
+        if cell.model:
+            kinds[cell.model][cell.model_about] = None
+    return {
+        (name, about): f"{name} {number}" if len(descriptions) > 1 else name
+        for name, descriptions in kinds.items()
+        for number, about in enumerate(descriptions, 1)
+    }
+
+
 def _settings(cell: CellRecord) -> dict[str, Any]:
     """Return what makes a cell: its params, and its n if it has one."""
     return params_of(cell) if cell.n is None else params_of(cell) | {"n": cell.n}
@@ -103,7 +121,7 @@ def _values(cells: Sequence[CellRecord]) -> dict[str, list[Any]]:
 def _is_crossed(cells: Sequence[CellRecord]) -> bool:
     """Return whether the cells are every combination of their params' values and sizes."""
     values = _values(cells)
-    is_uniform = len({(cell.model, *_settings(cell)) for cell in cells}) == 1
+    is_uniform = len({(_model(cell), *_settings(cell)) for cell in cells}) == 1
     return is_uniform and math.prod(map(len, values.values())) == len(cells)
 
 
@@ -137,12 +155,13 @@ def _design(grid: Grid) -> tuple[str, list[Definition]]:
     common = [k for k, v in values.items() if len(v) == 1 and all(k in _settings(c) for c in cells)]
     if len(groups) + len(common) > MOST_TERMS - 4 and len(named) == 1:
         return "The cells have only some combinations of the values below.", listing(values)
-    has_models = len({cell.model for cell in cells}) > 1
+    models = _model_names(cells)
     terms = listing(common)
     for name, group in groups.items():
         description = _scenario(labels, group, common)
-        model = f"model {group[0].model}" if has_models else ""
-        terms.append(_term(f"Scenario {name}", Text.joined("; ", [model, *description])))
+        model = f"model {models[_model(group[0])]}" if len(models) > 1 else ""
+        title = Text.of("Scenario ", labels.scenario(name))
+        terms.append(_term(title, Text.joined("; ", [model, *description])))
     return "Each scenario is listed with what sets it apart.", terms
 
 

@@ -96,12 +96,14 @@ def _heads(labels: Labels, summary: pd.DataFrame, series: Excerpt) -> TextTable:
     for (scenario, estimator, target, n), by_measure in series.items():
         name = short_label(labels, estimator)
         if targets[estimator] > 1:
-            name = Text.of(name, "." if name.plain == estimator else ": ", target)
+            quantity = labels.quantity(target)
+            is_as_in_claims = (name.plain, quantity.plain) == (estimator, target)
+            name = Text.of(name, "." if is_as_in_claims else ": ", quantity)
         if reference := next(iter(by_measure.values())).get("reference"):
             name = Text.of(name, " - ", short_label(labels, reference))
         keys = (name, Text.of("" if pd.isna(n) else f"{n:.0f}")) if has_sizes else (name,)
-        rows.append(TableRow(keys, [], Text.of(scenario if has_sections else "")))
-    titles = ["estimator", "n"] if has_sizes else ["estimator"]
+        rows.append(TableRow(keys, [], labels.scenario(scenario if has_sections else "")))
+    titles: list[str | Text] = ["estimator", labels.quantity("n")] if has_sizes else ["estimator"]
     return TextTable([*map(Text.of, titles)], [], rows, plus_minus=True)
 
 

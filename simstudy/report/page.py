@@ -145,7 +145,7 @@ def _answer(findings: Findings, labels: Labels) -> dict[str, Any]:
         expected = entry.get("expect")
         texts = {
             "claim": labels.in_claim(found["claim"]),
-            "finding": labels.in_claim(_finding(found)),
+            "finding": labels.in_finding(_finding(found)),
         }
         surprising = expected not in (None, found["verdict"])
         claims.append(found | texts | {"expected": expected, "surprising": surprising})
@@ -179,7 +179,7 @@ def _contrast_table(grid: Grid) -> TextTable:
     for row in grid.findings.contrasts.head(MOST_CONTRASTS).itertuples():
         value, mcse, lower, upper = rounded(row.value, row.mcse, row.lower, row.upper)
         size = "" if pd.isna(row.n) else f"{row.n:.0f}"
-        setting = [row.scenario, labels.heading("n", size)]
+        setting = [labels.scenario(row.scenario), labels.heading("n", size)]
         cells: list[NumberCell | Text] = [
             labels.quantity(row.target),
             labels.measure(row.measure),
@@ -199,7 +199,8 @@ def _failure_table(grid: Grid) -> TextTable:
     for each in message_counts(grid.findings):
         targets = listed((labels.quantity(target).plain for target in each.targets), 12)
         cell = each.worst_cell
-        place = Text.joined(", ", [cell.scenario, labels.heading("n", str(cell.n or ""))])
+        size = labels.heading("n", str(cell.n or ""))
+        place = Text.joined(", ", [labels.scenario(cell.scenario), size])
         cells: list[NumberCell | Text] = [
             Text.of(each.kind),
             Text.of(shortened(each.message, 400), f" (for {targets})" if targets else ""),

@@ -35,7 +35,7 @@ def result_rows(grid: Grid) -> dict[str, Any]:
         theory = "0" if row.theory == 0 else theory
         by_column = {
             "measure": measure,
-            "scenario": shortened(point.cell.scenario, 100),
+            "scenario": shortened(labels.level("scenario", point.cell.scenario).plain, 100),
             "estimator": shortened(labels.level("estimator", point.series.estimator).plain, 100),
             "target": shortened(labels.level("target", point.series.target).plain, 100),
             "n": _number(point.of("n"), point.cell.n),
@@ -58,6 +58,9 @@ def result_rows(grid: Grid) -> dict[str, Any]:
         labels.level(d, name).plain: name
         for d in ("estimator", "target")
         for name in grid.levels[d]
+    }
+    names |= {
+        labels.level("scenario", p.cell.scenario).plain: p.cell.scenario for p in series.points
     }
     return {
         "columns": columns,

@@ -54,7 +54,11 @@ def cautions(findings: Findings) -> list[str]:
 def _names_of_labels(findings: Findings) -> list[str]:
     """Return a sentence with the names that messages, commands and CSV files use."""
     labels = Labels(findings)
-    pairs = ((labels.estimator(name).plain, name) for name in findings.index.estimators)
+    pairs = [(labels.estimator(name).plain, name) for name in findings.index.estimators]
+    cells = findings.index.cells
+    targets = (each.target.partition("[")[0] for cell in cells for each in cell.series)
+    params = (name for cell in cells for name in cell.varying)
+    pairs += [(labels.quantity(name).plain, name) for name in dict.fromkeys([*params, *targets])]
     told = [f"{label} is {name}" for label, name in pairs if label != name]
     more = [f"and {len(told) - MOST_MESSAGES} more"] if len(told) > MOST_MESSAGES else []
     return [f"In the config, {'; '.join([*told[:MOST_MESSAGES], *more])}."] if told else []
@@ -70,7 +74,8 @@ def _heading(findings: Findings) -> list[str]:
     ]
     if findings.index.failures == "common":
         lines.append("Measures use the replications in which every estimator succeeded.")
-    if capped := [f"{cell.scenario}, n={cell.n}" for cell in cells if cell.capped]:
+    labels = Labels(findings)
+    if capped := [labels.place(cell).plain for cell in cells if cell.capped]:
         more = f"; and {len(capped) - 5} more" if len(capped) > 5 else ""
         lines.append(f"At the cap before reaching the precision: {'; '.join(capped[:5])}{more}.")
     elif findings.index.precision and not findings.partial:
@@ -80,10 +85,10 @@ def _heading(findings: Findings) -> list[str]:
 
 def _remarks(findings: Findings) -> list[str]:
     """The remarks on each estimator's series, each once, with the cells that it concerns."""
-    cells = findings.index.cells
+    cells, labels = findings.index.cells, Labels(findings)
     places: dict[tuple[str, str], dict[str, None]] = {}
     for cell in cells:
-        place = cell.scenario if cell.n is None else f"{cell.scenario}, n={cell.n}"
+        place = labels.place(cell).plain
         for series in cell.series:
             for remark in filter(None, (series.unreliable_reason, series.remark)):
                 places.setdefault((series.estimator, remark), {})[place] = None
@@ -168,5 +173,5 @@ def _verdicts(findings: Findings, width: int) -> list[str]:
         if each.expected != "supported":
             words.append(f"(expected: {each.expected})")
         lines += wrapped(" ".join(words), width, hang="      ")
-        lines += wrapped(labels.in_claim(each.finding).plain, width, "  ", "    ")
+        lines += wrapped(labels.in_finding(each.finding).plain, width, "  ", "    ")
     return lines

@@ -64,6 +64,8 @@ class CellRecord:
     replications: int
     series: list[Series]
     model: str = ""
+    model_about: str = ""
+    """What the model is, in words. Models that a config writes out share a name, but not this."""
     params: dict[str, Any] = field(default_factory=dict)
     """The params that are numbers, text, or lists of numbers."""
     varying: dict[str, Any] = field(default_factory=dict)
@@ -90,8 +92,6 @@ class Index:
     cells: list[CellRecord]
     level: float = 0.95
     seed: int | None = None
-    models: dict[str, str] = field(default_factory=dict)
-    """What each model is, in words."""
     estimators: dict[str, dict[str, Any]] = field(default_factory=dict)
     """In the config's order: each estimator's "label" for figures, and "about" in words.
 
@@ -132,4 +132,7 @@ class Index:
             CellRecord(**cell | {"series": [Series(**series) for series in cell["series"]]})
             for cell in fields.pop("cells")
         ]
+        by_name = fields.pop("models", {})  # format 1 has one description for each model's name
+        for cell in cells:
+            cell.model_about = by_name.get(cell.model, cell.model_about)
         return cls(cells=cells, **fields)

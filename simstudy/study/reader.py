@@ -45,7 +45,6 @@ def read_study(
         cells=cell_records(scenarios.settings, bound, keys),
         level=keys.get("level", 0.95),
         seed=keys.get("seed"),
-        models={model.name: model.about for model in scenarios.models},
         estimators={entry.name: estimator_record(entry) for entry in entries},
         precision=keys.get("precision") or {},
         config_text=document.text,

@@ -42,6 +42,7 @@ def cell_records(
                 replications=keys.get("replications", 2),
                 series=series,
                 model=cell.model.name,
+                model_about=cell.model.about,
                 params={name: value for name, value in given.items() if value is not None},
                 varying={
                     name: _short(given.get(name), setting.written.get(name)) for name in varying

@@ -52,6 +52,7 @@ def test_init_overwrites_nothing(tmp_path):
         (STUDY, ["--replications", 2.5], 2, "replications is 2.5"),
         (STUDY.replace("5", "1") + "estimators: [sd, mean]", [], 1, "sd failed in every"),
         (STUDY + "claims: unbiased(mle.sigma)", [], 0, ""),
+        (STUDY, ["--check"], 3, "--check has nothing to check"),
         (STUDY + "claims: unbiased(mle.sigma)", ["--check"], 3, "unbiased(mle.sigma) is refuted"),
     ],
 )

@@ -59,5 +59,5 @@ def outside(gauss):
     unknown = {"truth": float("nan"), "exact": {}, "asymptotic": {}, "reference": None}
     series = [replace(each, **unknown) for each in cell.series]
     cell = replace(cell, n=None, model="", params={}, series=series)
-    index = replace(gauss.index, cells=[cell], claims=[], models={}, seed=None)
+    index = replace(gauss.index, cells=[cell], claims=[], seed=None)
     return analyse(index, gauss.store, 1)

@@ -210,10 +210,9 @@ class StudyView:
         index, said = self.findings.index, []
         if cell.model:
             # A model that the config writes out has no name of its own, and is told by its text.
-            is_written_out = isinstance(index.config.get("model"), list | dict)
-            if any("model" in each for each in index.config.get("scenarios") or ()):
-                is_written_out = False  # the index has one text for all models of a kind
-            model = f"{index.models[cell.model]}," if is_written_out else cell.model
+            places = [index.config, *(index.config.get("scenarios") or ())]
+            is_written_out = any(isinstance(each.get("model"), list | dict) for each in places)
+            model = f"{cell.model_about}," if is_written_out else cell.model
             words = (
                 f"{shortened(model, 160)} with {told(params)}"
                 if told(params)

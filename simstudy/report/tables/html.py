@@ -5,9 +5,10 @@ from html import escape
 from simstudy.report.markup import Text
 from simstudy.report.tables.text_table import TableCell, TextTable
 
-# A notebook has no style sheet of ours, so the alignment is written into each cell.
-LEFT = 'style="text-align: left"'
-RIGHT = 'class="number" style="text-align: right; white-space: nowrap"'
+# A notebook has no style sheet of ours, so each cell has its alignment, and the gap without
+# which the numbers of neighbouring columns would read as one.
+LEFT = 'style="text-align: left; padding-inline: .5rem"'
+RIGHT = 'class="number" style="text-align: right; padding-inline: .5rem; white-space: nowrap"'
 
 
 def as_html(table: TextTable) -> str:
@@ -25,7 +26,7 @@ def as_html(table: TextTable) -> str:
 
     lines = ["<table>"]
     if table.caption:
-        lines.append(f"<caption {LEFT}>{table.caption.__html__()}</caption>")
+        lines.append(f'<caption style="text-align: left">{table.caption.__html__()}</caption>')
     lines.append("<thead>")
     for level in range(depth):
         if level < depth - 1:
