@@ -1,6 +1,6 @@
 """Drawing a block of data sets, and fitting a range of its replications."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class BlockRunner:
         self.job = job
         self.stream = Stream("")
         self.range = (0, 0)
-        self.block: Block
+        self.block = Block(())
         self._last_cut: dict[Range, Block] = {}
         """Sources that are fitted to the same rows share their statistics through this."""
 
@@ -35,15 +35,24 @@ class BlockRunner:
         cell = self.job.cell
         if not self.range[0] <= start < stop <= self.range[1]:
             first, last = (start, stop) if cell.model.execution.rowwise else block_at(cell, start)
-            self.block, self._last_cut = Block(()), {}  # frees the last one first
+            self.release()
             self.block = cell.draw(self.seek(self.job.key, first), last - first)
             self.range = (first, last)
         if self.range == (start, stop):
             return self.block
         if (start, stop) not in self._last_cut:
             first = self.range[0]
+            _forget(self._last_cut.values())
             self._last_cut = {(start, stop): self.block[start - first : stop - first]}
         return self._last_cut[start, stop]
+
+    def release(self) -> None:
+        """Free the block that was drawn last, with all that was computed from it."""
+        _forget([self.block, *self._last_cut.values()])
+        self.block, self._last_cut, self.range = Block(()), {}, (0, 0)
+
+    def __del__(self) -> None:
+        self.release()
 
     def seek(self, key: str, position: int) -> Stream:
         self.stream.key = key
@@ -55,3 +64,13 @@ class BlockRunner:
             block = self.draw(first, last)
             estimate = source.estimator.fit(block, self.seek(source.stream, first))
         yield estimate, first, start, stop
+
+
+def _forget(blocks: Iterable[Block]) -> None:
+    """Empty their caches. What those hold may refer to the block, and Python is slow to free such
+    cycles: it counts objects, and not their bytes."""
+    for block in blocks:
+        _forget(
+            each for each in block.cache.values() if isinstance(each, Block) and each is not block
+        )
+        block.cache.clear()

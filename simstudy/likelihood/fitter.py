@@ -174,9 +174,13 @@ class Fitter:
     def result_of(self, found: Estimate, block: Block) -> FitResult:
         """Return the estimates of a closed form as a `FitResult`."""
 
+        # The result is kept in the block's cache. If it held the block itself, neither would be
+        # freed before the next collection of cycles, gigabytes later.
+        uncached = Block(block.data, block.hidden)
+
         def evaluate(theta: ndarray) -> Evaluation:
-            objective = self.problem.density.objective(observations_of(self.model, block))
-            return objective(theta, np.arange(block.rows), 2)
+            objective = self.problem.density.objective(observations_of(self.model, uncached))
+            return objective(theta, np.arange(uncached.rows), 2)
 
         names, bounds = self.problem.names, self.problem.density.space.bounds()
         return FitResult.from_closed_form(names, bounds, found, block.rows, evaluate)

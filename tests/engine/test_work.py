@@ -1,5 +1,6 @@
 """A study of R replications does about R fits, and how they are divided changes no bit."""
 
+import gc
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from simstudy.engine import scheduler
 from simstudy.engine.pacing import Queue
 from simstudy.engine.plan import Task
 from simstudy.engine.worker import compute
+from simstudy.model import Block
 from simstudy.streams import Stream
 from simstudy.study.reader import read_study
 from tests.support import write
@@ -169,3 +171,20 @@ def test_rows_that_are_given_back_are_taken_again_in_order():
     for task in [queue.take(False) for _ in range(4)]:
         queue.finished(task, task.start + 1, 0.5)
     assert queue.take(False).start == 1
+
+
+@pytest.mark.parametrize("entry", ["mle", PROFILED, {"use": "jackknife", "of": "mle"}])
+def test_no_data_outlive_their_task_without_the_garbage_collector(entry):
+    def blocks():
+        return sum(isinstance(each, Block) for each in gc.get_objects())
+
+    job = job_of("logistic_regression", 20, [entry])
+    compute(Task(job, 0, 1))
+    gc.collect()
+    gc.disable()
+    try:
+        before = blocks()
+        compute(Task(job, 250, 260))
+        assert blocks() == before
+    finally:
+        gc.enable()
