@@ -20,7 +20,7 @@ IN_MEMORY = 2**19
 """Up to this many replications, a series is held and sorted whole, which needs no compiled code."""
 SPAN = 2**17
 """Long enough that Python's share of the time is small, and short enough for the CPU's cache."""
-LANE, MOST_LANES = 2**22, 16
+LANE, MOST_LANES = 2**23, 16
 """Each lane has some fixed cost, so there are more than two only if each has this many rows."""
 
 T = TypeVar("T")
