@@ -72,6 +72,8 @@ def quantile_measure(name: str, statistic: Quantile, sample: Sample) -> Measured
 def _influence(statistic: Quantile, sample: Sample, value: float) -> Influence:
     """A replication's influence is the side of the quantile on which it falls."""
 
+    share_above: float | None = None
+
     def above(span: Span) -> ndarray:
         chunk = sample.chunk(span)
         return (chunk["distance"] if statistic.absolute else chunk["x"] - sample.truth) > value
@@ -82,5 +84,4 @@ def _influence(statistic: Quantile, sample: Sample, value: float) -> Influence:
             share_above = sample.passes.count(above) / sample.count
         return padded(above(span) - share_above, sample.rows, span)
 
-    share_above: float | None = None
     return Influence(sample.passes, sides)

@@ -109,8 +109,13 @@ class Sample:
         return sum(map(term, self.chunks()))
 
     @cached_property
-    def ordered(self) -> Ordered:
+    def sorted_x(self) -> ndarray:
         return np.sort(self.x)
+
+    @cached_property
+    def ordered(self) -> Ordered:
+        """The order statistics of `x`, which a long sample has too."""
+        return self.sorted_x
 
     @cached_property
     def distances(self) -> Ordered:
@@ -122,7 +127,7 @@ class Sample:
 
     def ranked_distance(self, rank: int) -> float:
         """The nearest rank + 1 estimates are a window of the sorted ones, found by bisection."""
-        x, truth = np.asarray(self.ordered).data, self.truth
+        x, truth = self.sorted_x.data, self.truth
         first, last = 0, self.count - rank - 1
         while first < last:
             middle = (first + last) // 2
@@ -149,7 +154,7 @@ class Sample:
     @cached_property
     def distinct(self) -> int:
         """How many different values the estimates take."""
-        gaps = np.diff(np.asarray(self.ordered))
+        gaps = np.diff(self.sorted_x)
         return 1 + int(np.count_nonzero(gaps > SAME_VALUE * self.scale))
 
     @property

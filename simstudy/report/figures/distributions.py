@@ -83,7 +83,7 @@ def distributions(view: StudyView) -> CaptionedFigure:
 
     def window(points: list[Point]) -> tuple[float, float]:
         samples = [*map(view.sample, points)]
-        return window_of([each.ordered for each in samples], [each.truth for each in samples])
+        return window_of([each.sorted_x for each in samples], [each.truth for each in samples])
 
     # Estimators of one target share an axis, unless it would leave one of them a sliver.
     common = [each for each in dimensions if each != "estimator"]
@@ -100,10 +100,14 @@ def distributions(view: StudyView) -> CaptionedFigure:
         for point in part.points:
             sample, base = view.sample(point), len(rows) - 1 - rows.index(point.of(down))
             _ridge(
-                axes, sample.ordered, base, view.styles[point.series.estimator].colour, theme.weight
+                axes,
+                sample.sorted_x,
+                base,
+                view.styles[point.series.estimator].colour,
+                theme.weight,
             )
             if sample.count:
-                outside = max(outside, np.mean((sample.x < low) | (sample.x > high)))
+                outside = max(outside, float(np.mean((sample.x < low) | (sample.x > high))))
             centre = view.grid.row(point, "bias" if point.series.truth_source else "mean")
             marks.append((base, sample.truth, math.nan if centre.flagged else centre.value))
         bases, truths, means = np.array(marks, float).T
@@ -143,7 +147,7 @@ def distributions(view: StudyView) -> CaptionedFigure:
 
 def qq(view: StudyView) -> CaptionedFigure:
     def spread(point: Point) -> float:
-        return quartile_spread(view.sample(point).ordered)
+        return quartile_spread(view.sample(point).sorted_x)
 
     theme, chosen = view.theme, with_estimates(view).at_most(["n"], MOST_LINES)
     dimensions = by_series(view, *chosen.varying(["n"]))
@@ -173,7 +177,7 @@ def qq(view: StudyView) -> CaptionedFigure:
                 continue
             sample, (amount, dashes) = view.sample(point), styles[point.of("n")]
             within = np.abs(shares - 0.5) <= 0.5 - 0.5 / sample.count
-            scaled = (np.quantile(sample.ordered, shares[within]) - sample.centre) / spread(point)
+            scaled = (np.quantile(sample.sorted_x, shares[within]) - sample.centre) / spread(point)
             colour = shade(view.styles[point.series.estimator].colour, amount)
             axes.plot(normal[within], scaled.clip(-99, 99), color=colour, linestyle=dashes)
             if np.abs(scaled).max() > axes.get_ylim()[1]:

@@ -34,7 +34,7 @@ def standardized(view: StudyView) -> CaptionedFigure:
 
     def standard_units(point: Point) -> ndarray:
         """Return the ordered estimates in standard units, or none if they do not vary."""
-        ordered = view.sample(point).ordered
+        ordered = view.sample(point).sorted_x
         if not (ordered.size and np.ptp(ordered)):
             return ordered[:0]
         units = (ordered - np.median(ordered)) / np.ptp(ordered)  # whose squares cannot overflow

@@ -166,7 +166,9 @@ class StudyView:
         columns = [(series.source, series.column)]
         columns += [(series.truth_source, series.target)] if series.truth_source else []
         stored, *truths = findings.store.read(point.cell.key, columns, count)
-        return SeriesData(series, stored, findings.index.level, Passes(count), *truths[:1])
+        return SeriesData(
+            series, stored, findings.index.level, Passes(count), truths[0] if truths else None
+        )
 
     def others(self, *used: str | None) -> list[str]:
         """The dimensions that make panels when these are used within one; facets go last."""
