@@ -3,8 +3,10 @@
 import doctest
 import inspect
 import pickle
-import re
+import runpy
+from pathlib import Path
 
+import griffe
 import pytest
 
 import simstudy
@@ -19,19 +21,26 @@ METHODS = [
 ]
 PUBLIC = {name: getattr(simstudy, name) for name in simstudy.__all__}
 PUBLIC |= {f"Results.{name}": getattr(simstudy.Results, name) for name in METHODS}
-WITH_EXAMPLES = [name for name, each in PUBLIC.items() if ">>>" in (each.__doc__ or "")]
 
 
-@pytest.mark.parametrize("name", WITH_EXAMPLES)
+def test_the_reference_has_every_public_name_and_is_what_the_docstrings_give():
+    script = runpy.run_path(str(Path(__file__).parents[1] / "docs" / "make_api.py"))
+    assert script["public_objects"]().keys() == PUBLIC.keys()
+    assert script["PAGE"].read_text("utf-8") == script["markdown"](), "run: python docs/make_api.py"
+
+
+@pytest.mark.parametrize("name", PUBLIC)
 def test_a_docstring_names_every_parameter_and_its_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = inspect.getdoc(PUBLIC[name])
-    if inspect.isfunction(PUBLIC[name]):
-        listed = " ".join(re.findall(r"(?m)^([\w*, ]+)(?: : .*)?\n    ", text))
-        parameters = set(inspect.signature(PUBLIC[name]).parameters) - {"self"}
-        assert parameters <= set(re.findall(r"\w+", listed))
-    names = {"simstudy": simstudy, name: PUBLIC[name]}
+    if not name.endswith("Error"):
+        sections = griffe.Docstring(text).parse("numpy", warnings=False)
+        tables = [each for each in sections if each.kind.value in ("parameters", "attributes")]
+        listed = {item.name.lstrip("*") for each in tables for item in each.value}
+        assert set(inspect.signature(PUBLIC[name]).parameters) - {"self"} <= listed
+    names = {"simstudy": simstudy, "__name__": "__main__"}
     example = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
+    assert example.examples
     assert doctest.DocTestRunner().run(example).failed == 0
 
 
