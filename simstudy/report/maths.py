@@ -18,11 +18,12 @@ COMMANDS = _GREEK | _SIGNS
 _SYMBOLS = [*COMMANDS.values(), "varepsilon", "vartheta", "varphi", "ell", "le"]
 _SYMBOLS += ["ge", "sim", "star", "ast", "mid", "prime"]
 _NOT_IN_SCRIPTS = ("[", r"\,", r"\;", "\\ ", r"\%", r"\sum", r"\log", r"\exp", r"\min", r"\max")
-_SEQUENCE = r"(?:[ab](?:\^a(?:_a)?|_a(?:\^a)?)?)*"
-# Each rule shortens well-formed maths: "a" may stand anywhere, and "b" anywhere but in a script.
+_SEQUENCE = r"(?:[abc](?:\^[ac](?:_[ac])?|_[ac](?:\^[ac])?)?)*"
+# Each rule shortens well-formed maths: "a" may stand anywhere. Without braces around them, "c" may
+# be a script but not a command's argument, and "b" may be neither.
 _RULES = [
     (rf"\{{{_SEQUENCE}\}}", "a"),
-    (r"\\(?:mathrm|mathbf|mathit|mathsf|mathcal) a|\\frac aa", "a"),
+    (r"\\(?:mathrm|mathbf|mathit|mathsf|mathcal) a|\\frac aa", "c"),
     (r"\\(?:hat|widehat|bar|overline|tilde|widetilde|check|dot|vec|sqrt) a", "b"),
 ]
 

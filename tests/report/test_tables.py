@@ -113,6 +113,11 @@ def test_pdflatex_accepts_any_character_and_any_maths_that_is_called_portable(tm
     compiled(tmp_path, "\n\n".join([text, *(f"a ${each}$" for each in sorted(accepted))]))
 
 
+def test_a_command_is_portable_as_a_script_but_as_an_argument_only_in_braces():
+    assert all(map(is_portable, [r"\sigma_\mathrm{ML}", r"n^\frac12", r"\frac 1{\frac 2 3}"]))
+    assert not any(map(is_portable, [r"\frac 1 \frac 2 3", r"\frac 1 \mathrm{x}"]))
+
+
 def test_tables_alone_do_not_import_matplotlib(tmp_path):
     code = (
         "import sys, simstudy; from simstudy.report.outputs import outputs;"
