@@ -64,7 +64,7 @@ class CellRecord:
     replications: int
     series: list[Series]
     model: str = ""
-    model_about: str = ""
+    model_about: str = field(default="", kw_only=True)
     """What the model is, in words. Models that a config writes out share a name, but not this."""
     params: dict[str, Any] = field(default_factory=dict)
     """The params that are numbers, text, or lists of numbers."""

@@ -53,3 +53,11 @@ def test_each_scenario_is_described_by_its_own_statements(tmp_path):
         model = terms[terms[f"Scenario {scenario}"].partition(";")[0].capitalize()]
         caption = results.figures("bias", scenarios=scenario)["bias"].caption
         assert all(own in text and other not in text for text in (model, caption))
+
+
+def test_estimates_made_elsewhere_keep_their_factors_and_have_no_model():
+    fits = {"estimate": [0.9, 1.2, 1.8, 2.1], "dose": [1, 1, 2, 2]}
+    results = simstudy.summarize(fits, truth=1, by="dose", claims=["bias(estimate) == dose - 1"])
+    cells = results.findings.index.cells
+    assert [cell.params for cell in cells] == [{"dose": 1}, {"dose": 2}]
+    assert not any(cell.model_about for cell in cells)
