@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 Place = tuple[str | int, ...]
-"""Keys and list positions that lead to a value in a config, such as ("params", "sigma")."""
+"""A place is the keys and list positions that lead to a value, as in ("params", "sigma")."""
 
 MOST_LISTED = 24
 # A name of up to 3 letters is one slip from too many others. One of 7 or more can bear two.
@@ -41,15 +41,33 @@ class InputError(SimstudyError):
 
 
 class Invalid(InputError):
-    """One bad value. `place` leads to it from whatever was being read; the reader adds the rest."""
+    """One value is bad.
+
+    `place` leads to it from whatever was being read; the reader adds the rest.
+    """
 
     def __init__(self, message: str, place: Place = ()) -> None:
         super().__init__(message)
         self.place = place
 
 
+class UndefinedName(Invalid):
+    """A formula mentions a `name` that stands for nothing."""
+
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
+
+
+def undefined_name_behind(error: BaseException | None) -> str | None:
+    """Return the undefined name that led to an error, however readers have since reworded it."""
+    while error is not None and not isinstance(error, UndefinedName):
+        error = error.__context__
+    return error.name if error else None
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
-    """The message for a name that does not exist: what it misspells, or else the choices."""
+    """Return the message for a name that does not exist, with what it misspells or the choices."""
     names, typed = list(known), str(name)[:100]
     message = f"unknown {kind} {shown(name)}"
     if meant := misspelt(typed, names):
@@ -60,13 +78,13 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 
 def misspelt(name: str, known: Iterable[str]) -> str | None:
-    """The known name that this is a slip of the fingers for, if there is one.
+    """Return the known name of which this one is a typing error, or None.
 
     A name that is only alike means something else, as `binomial` and `multinomial` do. So do short
     ones that differ in a letter, as `mle` and `mse`, and any that differ in a digit.
     """
     typed = name.lower()
-    slips = {}
+    distances = {}
     for each in known:
         other = each.lower()
         if abs(len(typed) - len(other)) > 2 or _digits(typed) != _digits(other):
@@ -76,17 +94,20 @@ def misspelt(name: str, known: Iterable[str]) -> str | None:
         else:
             is_scrambled = sorted(typed) == sorted(other)
             allowed = int(max(len(typed), len(other)) > SHORT_NAME or is_scrambled)
-        if (count := _slips(typed, other, allowed)) <= allowed:
-            slips[each] = count
-    return min(slips, key=slips.__getitem__, default=None)
+        if (count := _edit_distance(typed, other, allowed)) <= allowed:
+            distances[each] = count
+    return min(distances, key=distances.__getitem__, default=None)
 
 
 def _digits(name: str) -> list[str]:
     return [character for character in name if character.isdigit()]
 
 
-def _slips(a: str, b: str, most: int) -> int:
-    """The fewest letters added, dropped, changed or swapped that turn a into b; or over `most`."""
+def _edit_distance(a: str, b: str, most: int) -> int:
+    """Return the edit distance from a to b, or any number over `most` if it is larger.
+
+    An edit adds, drops or changes a letter, or swaps two.
+    """
     while a and b and a[0] == b[0]:
         a, b = a[1:], b[1:]
     if not (a and b) or most == 0:
@@ -94,17 +115,17 @@ def _slips(a: str, b: str, most: int) -> int:
     rests = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])]
     if a[:2] == b[1::-1]:
         rests.append((a[2:], b[2:]))
-    return 1 + min(_slips(*rest, most - 1) for rest in rests)
+    return 1 + min(_edit_distance(*rest, most - 1) for rest in rests)
 
 
 def listed(names: Iterable[str], most: int = MOST_LISTED) -> str:
-    """Names with commas between them, cut short when there are many."""
+    """Join names with commas, and cut the list short when there are many."""
     every = list(names)
     return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
 
 
 def shown(value: object) -> str:
-    """A value as a message quotes it."""
+    """Return a value as a message quotes it."""
     if value is None:
         return "empty"
     if isinstance(value, bool):
@@ -116,7 +137,7 @@ def shown(value: object) -> str:
 
 
 def as_text(value: Any) -> str:
-    """A written value, much as it was written."""
+    """Return a written value, much as it was written."""
     if isinstance(value, Mapping):
         if list(value) == ["formula"]:
             return as_text(value["formula"])

@@ -14,7 +14,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.datafiles import delimited, frames, workbooks
-from simstudy.datafiles.header import MissingColumn, Request
+from simstudy.datafiles.header import ColumnRequest, MissingColumn
 from simstudy.datafiles.table import Table
 from simstudy.errors import Invalid
 
@@ -42,12 +42,12 @@ NOT_READ = {
 def read_table(
     source: Any, columns: Sequence[str], as_text: Sequence[str] = (), others: bool = False
 ) -> Table:
-    """The named columns of a file, a DataFrame or a dict of columns. An array is one column.
+    """Read the named columns of a file, a DataFrame or a dict of columns. An array is one column.
 
     A name's case matters only to tell two apart. The columns in `as_text` are known to hold names,
     which saves reading them twice. With `others`, the rest of the columns come too, as text.
     """
-    request = Request(tuple(dict.fromkeys(columns)), frozenset(as_text), others)
+    request = ColumnRequest(tuple(dict.fromkeys(columns)), frozenset(as_text), others)
     if is_path(source):
         path = Path(source).expanduser()
         try:
@@ -61,7 +61,7 @@ def read_table(
     return table
 
 
-def _read_file(path: Path, request: Request) -> Table:
+def _read_file(path: Path, request: ColumnRequest) -> Table:
     suffix = path.suffix.lower()
     if suffix in NOT_READ:
         raise Invalid(f"{path}: {suffix} files are not read; {NOT_READ[suffix]}")
@@ -73,7 +73,10 @@ def _read_file(path: Path, request: Request) -> Table:
 
 
 def read_sample(source: Any, column: str, drop_missing: bool, option: str) -> tuple[ndarray, Table]:
-    """One column as observations. `option` is how the user asks for missing ones to be dropped."""
+    """Read one column as observations.
+
+    `option` is how the user asks for missing ones to be dropped.
+    """
     table = read_table(source, [column])
     if drop_missing:
         table = table.only(~np.isnan(table.numbers(column)))
@@ -83,7 +86,7 @@ def read_sample(source: Any, column: str, drop_missing: bool, option: str) -> tu
 
 
 def read_columns(path: str | Path, columns: Sequence[str]) -> dict[str, ndarray]:
-    """Columns of finite numbers, by name."""
+    """Read columns of finite numbers, by name."""
     table = read_table(path, columns)
     return {name: table.finite(name) for name in columns}
 
@@ -93,12 +96,15 @@ def is_path(source: Any) -> bool:
 
 
 def short_name(path: Path) -> str:
-    """The name of a file without its kind: "fits" for fits.csv and for fits.csv.gz."""
+    """Return a file's name without its kind: "fits" for fits.csv and for fits.csv.gz."""
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
 def version(path: Path) -> object:
-    """What changes when a file does, to key a cache. None if it is absent; reading says why."""
+    """Return a value that changes when a file does, as the key of a cache.
+
+    It is None if the file is absent, and reading it then says why.
+    """
     try:
         status = path.stat()
     except OSError:

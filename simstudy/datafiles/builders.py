@@ -7,12 +7,12 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.datafiles import numerals
-from simstudy.datafiles.table import Text, narrowed
+from simstudy.datafiles.table import TextColumn, narrowed
 from simstudy.errors import Invalid
 
 
 class TextBuilder:
-    """Keeps each distinct text once."""
+    """This gathers a column of text, and keeps each distinct text once."""
 
     def __init__(self) -> None:
         self._codes = array("I")
@@ -34,12 +34,12 @@ class TextBuilder:
         own = [self._code_of.setdefault(text.strip(), len(self._code_of)) for text in texts]
         self._codes.frombytes(np.array(own, np.uintc)[codes].tobytes())
 
-    def column(self) -> Text:
-        return Text(narrowed(np.frombuffer(self._codes, np.uintc)), self.texts)
+    def column(self) -> TextColumn:
+        return TextColumn(narrowed(np.frombuffer(self._codes, np.uintc)), self.texts)
 
 
 class NumberBuilder:
-    """Keeps the numbers alone, and gives up at a block that cannot be read as numbers by itself.
+    """This gathers a column of numbers, and gives up at a block that is not plainly numbers.
 
     `usual_mark` is the decimal mark that is assumed for cells such as 1.234 until one is proved.
     """
@@ -74,7 +74,7 @@ class NumberBuilder:
             self._all_are_counts = bool((values == values.clip(0, 2**32 - 1).round()).all())
 
     def is_sure(self, mark_of_file: str) -> bool:
-        """Whether every block was read, and with the decimal mark that the whole column has."""
+        """Return whether every block was read, and with the decimal mark of the whole column."""
         return self._values is not None and self._marks <= {self.proved_mark or mark_of_file}
 
     def column(self) -> ndarray:

@@ -57,7 +57,7 @@ def fill(
 
 
 def _is_plain(text: str, block: Any, delimiter: str) -> bool:
-    """Whether each line is a row that is not blank, and each quoted cell is well formed."""
+    """Return whether each line is a row that is not blank, and each quoted cell is well formed."""
     if block.num_rows != text.count("\n") + 1 or text.count('"') % 2:
         return False
     # The `csv` module skips the spaces at the start of a cell, and Arrow does not.
@@ -67,7 +67,7 @@ def _is_plain(text: str, block: Any, delimiter: str) -> bool:
 
 
 def _numbers(cells: Any) -> numerals.Numbers | None:
-    """None unless each cell is missing or a bare number, and they have one decimal mark."""
+    """Return the cells as numbers, or None unless each is missing or bare and with one mark."""
     sample = cells[:PROOF_CELLS].to_pylist()
     if pc.min(pc.binary_length(cells)).as_py() <= len("NA"):
         cells = pc.replace_substring_regex(cells, r"^(|NA|\.)$", "nan")

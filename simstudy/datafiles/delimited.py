@@ -14,9 +14,9 @@ from typing import Any, TextIO
 
 from simstudy.datafiles import layouts
 from simstudy.datafiles.builders import NumberBuilder, TextBuilder
-from simstudy.datafiles.header import Request
+from simstudy.datafiles.header import ColumnRequest
 from simstudy.datafiles.numerals import proved_mark
-from simstudy.datafiles.table import Table, Text
+from simstudy.datafiles.table import Table, TextColumn
 from simstudy.errors import Invalid, shown
 
 ENCODING = "utf-8-sig"
@@ -25,8 +25,8 @@ LONG_FILE = 2**22  # the characters from which Arrow saves more time than import
 TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
 
 
-def opened(path: Path, request: Request) -> "DelimitedFile":
-    """A text file, which may be compressed with gzip."""
+def opened(path: Path, request: ColumnRequest) -> "DelimitedFile":
+    """Open a text file, which may be compressed with gzip."""
     content = None if path.is_file() else path.read_bytes()  # a pipe can be read only once
 
     def open_text() -> TextIO:
@@ -42,13 +42,16 @@ def opened(path: Path, request: Request) -> "DelimitedFile":
 
 
 class DelimitedFile:
-    """Making one finds the header and the columns in it; `table` reads the rows."""
+    """This is a file of delimited text.
+
+    Making one finds the header and the columns in it, and `table` reads the rows.
+    """
 
     def __init__(
         self,
         source: str,
         open_text: Callable[[], TextIO],
-        request: Request,
+        request: ColumnRequest,
         delimiters: str = layouts.DELIMITERS,
     ) -> None:
         self.source, self._open_text, self.request = source, open_text, request
@@ -71,7 +74,7 @@ class DelimitedFile:
 
     @contextmanager
     def _reader(self) -> Iterator[Any]:
-        """A `csv.reader` of the lines below the header."""
+        """Give a `csv.reader` of the lines below the header."""
         with self._stream() as stream:
             lines: Iterator[str] = islice(stream, self.layout.lines_before_rows, None)
             if self.width == 1:  # where a line of spaces would pass for a missing value
@@ -81,7 +84,10 @@ class DelimitedFile:
             )
 
     def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row with its line. This is the slow way through the file, which names any fault."""
+        """Yield each row with its line.
+
+        This is the slow way through the file, which names any fault.
+        """
         above = line = self.layout.lines_before_rows
         with self._reader() as reader:
             try:
@@ -97,7 +103,7 @@ class DelimitedFile:
                 raise Invalid(f"{self.source}:{line + 1}: {message}") from None
 
     def _blocks(self) -> Iterator[list[list[str]]]:
-        """The same rows, many at a time and without their lines."""
+        """Yield the rows many at a time, without their lines."""
         with self._reader() as reader:
             try:
                 while rows := list(islice(reader, BLOCK_ROWS)):
@@ -132,12 +138,12 @@ class DelimitedFile:
         return f"this row {counts}; {advice}"
 
     def locate(self, row: int) -> tuple[int, Mapping[str, str]]:
-        """The line that a row is on, and its cells by column."""
+        """Return the line that a row is on, and its cells by column."""
         line, cells = next(islice(self._numbered_rows(), row, None))
         return line, {name: cells[at].strip() for name, at in self.positions.items()}
 
-    def text(self, name: str) -> Text:
-        """A column as it is spelled."""
+    def text(self, name: str) -> TextColumn:
+        """Return a column as it is spelled in the file."""
         builder = TextBuilder()
         self._fill({name: builder})
         return builder.column()
@@ -154,7 +160,10 @@ class DelimitedFile:
     def _fill_in_bulk(
         self, builders: Mapping[str, NumberBuilder | TextBuilder]
     ) -> list[str] | None:
-        """As `_fill`, for a long and plain file. None for any other."""
+        """Do as `_fill` does for a long and plain file, and return None for any other.
+
+        None for any other.
+        """
         by_position = {self.positions[name]: each for name, each in builders.items()}
         delimiter = self.layout.delimiter
         if not self._is_long or self.width == 1 or len(by_position) < len(builders):
@@ -174,7 +183,9 @@ class DelimitedFile:
         return numeric, textual
 
     def table(self) -> Table:
-        """The columns: as numbers where that is sure, and else as text for `Table` to judge."""
+        """Read the columns: as numbers where that is sure, and else as text for `Table` to
+        judge.
+        """
         usual = "," if self.layout.delimiter == ";" and self.width > 1 else "."
         numeric, textual = self._builders(usual)
         if (last := self._fill_in_bulk(numeric | textual)) is None:
@@ -184,16 +195,18 @@ class DelimitedFile:
         proofs = [each.proved_mark for each in numeric.values()]
         proofs += [proved_mark(each.texts[:BLOCK_ROWS]) for each in textual.values()]
         mark = next(filter(None, proofs), usual)
-        if doubtful := {name: TextBuilder() for name in numeric if not numeric[name].is_sure(mark)}:
-            self._fill(doubtful)
-        builders = numeric | textual | doubtful
+        if ambiguous := {
+            name: TextBuilder() for name in numeric if not numeric[name].is_sure(mark)
+        }:
+            self._fill(ambiguous)
+        builders = numeric | textual | ambiguous
         columns = {name: builders[name].column() for name in self.positions}
         table = Table(self.source, columns, self, mark)
         self._refuse_a_repeated_header(table)
         return table
 
     def _refuse_a_total(self, last: list[str]) -> None:
-        """A word such as "mean" marks a total only if no other row has it."""
+        """Refuse a last row that is marked by a word such as "mean", which no other row has."""
         for position, cell in enumerate(map(str.strip, last)):
             if cell.lower().rstrip(":") in TOTALS:
                 lines = (at for at, row in self._numbered_rows() if row[position].strip() == cell)
@@ -204,10 +217,13 @@ class DelimitedFile:
                     )
 
     def _refuse_a_repeated_header(self, table: Table) -> None:
-        """Joined files have their names twice, and a list such as H, T, H has none at all."""
+        """Refuse a row that repeats the column names.
+
+        Joined files have their names twice, and a list such as H, T, H has none at all.
+        """
         for name, column in table.columns.items():
             written = self.layout.header[self.positions[name]].strip()
-            if not isinstance(column, Text) or written not in column.texts:
+            if not isinstance(column, TextColumn) or written not in column.texts:
                 return
             row = column.first_row(column.texts.index(written))
         raise Invalid(

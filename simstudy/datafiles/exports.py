@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.datafiles import delimited
 from simstudy.datafiles.frames import STATA_INFINITY
-from simstudy.datafiles.header import Request
+from simstudy.datafiles.header import ColumnRequest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 PLACE = ("scenario", "n", "estimator", "target", "replication")
 ESTIMATE = ("truth", "value", "se", "lower", "upper", "p_value", "df", "reason", "warning")
 SETTINGS = ("level", "null_value", "miss_distance", "reference", "failures", "gives")
-"""What the measures depend on besides the estimates."""
+"""These columns hold what the measures depend on besides the estimates."""
 COLUMNS = (*PLACE, *ESTIMATE, *SETTINGS)
 """The params that vary have a column each too, after `scenario`."""
 
@@ -28,7 +28,7 @@ GZIP_LEVEL = 1  # higher levels take several times as long, and save a tenth
 
 
 def param_column(name: str) -> str:
-    """A param's column, which must not take the name of another."""
+    """Return the name of a param's column, which must not be that of another column."""
     return f"param_{name}" if name in COLUMNS else name
 
 
@@ -38,7 +38,7 @@ def param_name(column: str) -> str:
 
 
 def protected(text: str) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text}" if FORMULA_START.match(text) else text
 
 
@@ -49,19 +49,19 @@ def unprotected(text: str) -> str:
 Writer = Callable[[Iterable["pd.DataFrame"], Path], None]
 
 
-def _arrow_table(frame: "pd.DataFrame", spell: Callable[[str], str] = str) -> Any:
-    """Each column has the same type in every batch, even where it is empty."""
+def _arrow_table(frame: "pd.DataFrame", escape: Callable[[str], str] = str) -> Any:
+    """Convert a batch of rows, so that each column has one type in all batches, even if empty."""
     import pandas as pd
     import pyarrow as pa
 
     columns = {}
     for name, cells in frame.items():
         if pd.api.types.is_numeric_dtype(cells):
-            columns[spell(name)] = pa.array(cells, from_pandas=True)
+            columns[escape(name)] = pa.array(cells, from_pandas=True)
         else:
             codes, distinct = pd.factorize(cells)
-            texts = [spell(str(each)).encode(errors="replace") for each in distinct]
-            columns[spell(name)] = pa.array(texts, pa.string()).take(
+            texts = [escape(str(each)).encode(errors="replace") for each in distinct]
+            columns[escape(name)] = pa.array(texts, pa.string()).take(
                 pa.array(codes, mask=codes < 0)
             )
     return pa.table(columns)
@@ -109,12 +109,12 @@ WRITERS: dict[str, Writer] = {
 
 
 def kind_of(path: Path) -> str | None:
-    """The key of `WRITERS` that a file's name ends in."""
+    """Return the key of `WRITERS` that a file's name ends in."""
     return next((kind for kind in WRITERS if path.name.lower().endswith(kind)), None)
 
 
 def is_export(path: Path) -> bool:
-    """Whether a file has just the columns of an export at its end, so that none was added."""
+    """Return whether a file ends with just the columns of an export, so that none was added."""
     import pandas as pd
     import pyarrow.parquet as pq
 
@@ -125,7 +125,7 @@ def is_export(path: Path) -> bool:
             with pd.read_stata(path, iterator=True) as reader:
                 names = list(reader.variable_labels())
         else:
-            names = delimited.opened(path, Request(COLUMNS)).layout.header
+            names = delimited.opened(path, ColumnRequest(COLUMNS)).layout.header
     except Exception:  # whatever cannot be read is no export
         return False
     return tuple(names[1 - len(COLUMNS) :]) == COLUMNS[1:]

@@ -10,16 +10,16 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.datafiles import numerals
-from simstudy.datafiles.header import Request
-from simstudy.datafiles.table import Table, Text, as_written, narrowed
+from simstudy.datafiles.header import ColumnRequest
+from simstudy.datafiles.table import Table, TextColumn, as_written, narrowed
 from simstudy.errors import Invalid
 
 STATA_INFINITY = 8.988465674311579e307
 """Stata has no infinity. Its largest number stands for it, in both directions."""
 
 
-def read_object(data: Any, request: Request, source: str = "") -> Table:
-    """The columns of a DataFrame or a dict. An array is the one column that is asked for."""
+def read_object(data: Any, request: ColumnRequest, source: str = "") -> Table:
+    """Read the columns of a DataFrame or a dict. An array is the one column that is asked for."""
     import pandas as pd
 
     if hasattr(data, "to_pandas"):
@@ -44,23 +44,23 @@ def read_object(data: Any, request: Request, source: str = "") -> Table:
     return Table(source, {name: _column(frame.iloc[:, at]) for name, at in positions.items()})
 
 
-def _column(cells: Any) -> ndarray | Text:
+def _column(cells: Any) -> ndarray | TextColumn:
     if cells.dtype.kind in "iufb":
         return cells.to_numpy(float, na_value=np.nan)
     return _text(cells)
 
 
-def _text(cells: Any) -> Text:
+def _text(cells: Any) -> TextColumn:
     import pandas as pd
 
     if cells.dtype == object:
         cells = cells.map(str, na_action="ignore")
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     texts = ["" if pd.isna(each) else str(each).strip() for each in distinct]
-    return Text(narrowed(codes), texts)
+    return TextColumn(narrowed(codes), texts)
 
 
-def read_file(path: Path, request: Request) -> Table:
+def read_file(path: Path, request: ColumnRequest) -> Table:
     suffix = path.suffix.lower()
     path.stat()  # for the system's own words on a file that is absent
     try:
@@ -72,7 +72,7 @@ def read_file(path: Path, request: Request) -> Table:
         raise Invalid(f"{path}: cannot be read as a {suffix} file: {error}") from None
 
 
-def _parquet(path: Path, request: Request) -> Table:
+def _parquet(path: Path, request: ColumnRequest) -> Table:
     import pandas as pd
     import pyarrow.parquet as pq
 
@@ -82,8 +82,8 @@ def _parquet(path: Path, request: Request) -> Table:
     return read_object(pd.read_parquet(path, columns=wanted), request, str(path))
 
 
-def _stata(path: Path, request: Request) -> Table:
-    """A column with value labels gives its numbers as numbers, and its labels as labels."""
+def _stata(path: Path, request: ColumnRequest) -> Table:
+    """Read a Stata file. A column with value labels gives both its numbers and its labels."""
     import pandas as pd
 
     with pd.read_stata(path, convert_categoricals=False, iterator=True) as reader:
@@ -91,7 +91,7 @@ def _stata(path: Path, request: Request) -> Table:
     table = read_object(frame, request, str(path))
     columns, value_labels = dict(table.columns), {}
     for name, at in request.positions(str(path), list(frame.columns)).items():
-        if isinstance(numbers := columns[name], Text):
+        if isinstance(numbers := columns[name], TextColumn):
             continue
         columns[name] = np.where(
             abs(numbers) == STATA_INFINITY, np.copysign(np.inf, numbers), numbers
@@ -104,8 +104,8 @@ def _stata(path: Path, request: Request) -> Table:
     return replace(table, columns=columns, value_labels=value_labels)
 
 
-def _value_labels(path: Path, column: str) -> Text | None:
-    """None if the column has none, or if two of its values share one."""
+def _value_labels(path: Path, column: str) -> TextColumn | None:
+    """Return a column's value labels, or None if it has none or two values share one."""
     import pandas as pd
 
     try:
@@ -117,8 +117,8 @@ def _value_labels(path: Path, column: str) -> Text | None:
     return _text(cells.map(lambda each: as_written(each) if isinstance(each, float) else each))
 
 
-def _are_other_numbers(labels: Text, numbers: ndarray) -> bool:
-    """Whether the labels are the data, as when a factor of 50 and 100 is coded as 1 and 2."""
+def _are_other_numbers(labels: TextColumn, numbers: ndarray) -> bool:
+    """Return whether the labels are the data, as when 50 and 100 are coded as 1 and 2."""
     codes, first_rows = np.unique(labels.codes, return_index=True)
     return any(
         numerals.is_number(text) and text not in (str(number), str(as_written(number)))
@@ -128,8 +128,8 @@ def _are_other_numbers(labels: Text, numbers: ndarray) -> bool:
     )
 
 
-def _rds(path: Path, request: Request) -> Table:
-    """A data frame or a tibble, a matrix with column names, a named list, or one vector."""
+def _rds(path: Path, request: ColumnRequest) -> Table:
+    """Read R's data frame or tibble, matrix with column names, named list, or single vector."""
     import rdata
 
     classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "integer64": _integer64}
@@ -138,12 +138,12 @@ def _rds(path: Path, request: Request) -> Table:
 
 
 def _integer64(doubles: ndarray, attributes: Any) -> ndarray:
-    """R's long integers are kept in the bits of doubles, and the least of them means NA."""
+    """Convert R's long integers, which are kept in the bits of doubles. The least means NA."""
     integers = np.asarray(doubles, float).view(np.int64)
     return np.where(integers == np.iinfo(np.int64).min, np.nan, integers)
 
 
-READERS: dict[str, Callable[[Path, Request], Table]] = {
+READERS: dict[str, Callable[[Path, ColumnRequest], Table]] = {
     ".parquet": _parquet,
     ".pq": _parquet,
     ".dta": _stata,

@@ -1,4 +1,4 @@
-"""Finds the columns that were asked for among the names that a file has."""
+"""The matching of the columns that were asked for to the names that a file has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,22 +11,25 @@ class MissingColumn(Invalid):
 
 
 @dataclass(frozen=True)
-class Request:
-    """The columns that are wanted. The fields are the arguments of `read_table`."""
+class ColumnRequest:
+    """This says which columns are wanted. The fields are the arguments of `read_table`."""
 
     columns: tuple[str, ...]
     as_text: frozenset[str] = frozenset()
     others: bool = False
 
     def count_in(self, header: Sequence[str]) -> int:
-        """How many of the columns a header has."""
+        """Return how many of the columns a header has."""
         return sum(bool(_matches(header, name)) for name in self.columns)
 
     def wants_text(self, name: str) -> bool:
         return name in self.as_text or name not in self.columns
 
     def positions(self, source: str, header: Sequence[str]) -> dict[str, int]:
-        """Where each column is in the header. Raises `Invalid` unless it is there just once."""
+        """Return where each column is in the header.
+
+        Raises `Invalid` unless it is there just once.
+        """
         names = [cell.strip() for cell in header]
         positions = {}
         for name in self.columns:

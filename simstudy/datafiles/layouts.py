@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from simstudy.datafiles.header import Request
+from simstudy.datafiles.header import ColumnRequest
 from simstudy.datafiles.numerals import is_number
 from simstudy.errors import Invalid, shown
 
@@ -19,15 +19,21 @@ SPARSEST_ROW_NUMBERS = 10  # row numbers that rise faster than this, on average,
 
 
 class Layout(NamedTuple):
-    """`header` has a name for each cell of a row; that of R's row names is empty."""
+    """A layout is a text file's header and delimiter, and the line at which its rows begin.
+
+    `header` has a name for each cell of a row; that of R's row names is empty.
+    """
 
     header: list[str]
     delimiter: str
     lines_before_rows: int
 
 
-def find(source: str, head: str, request: Request, delimiters: str) -> Layout:
-    """The layout of a file that begins with `head`. Raises `Invalid` where it is in doubt."""
+def find(source: str, head: str, request: ColumnRequest, delimiters: str) -> Layout:
+    """Return the layout of a file that begins with `head`.
+
+    Raises `Invalid` where it is in doubt.
+    """
     if not head.strip():
         raise Invalid(f"{source}: the file is empty")
     lines = list(islice(io.StringIO(head), 2 * HEAD_LINES))
@@ -61,8 +67,8 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _header_line(lines: Sequence[str], request: Request, delimiters: str) -> tuple[int, str]:
-    """How many lines stand above the column names, and the delimiter.
+def _header_line(lines: Sequence[str], request: ColumnRequest, delimiters: str) -> tuple[int, str]:
+    """Return how many lines stand above the column names, and the delimiter.
 
     The names are on the line that holds most of those asked for. Spaces part the columns only
     where they do so on the first line or between quotes, since a title may well mention a column.
@@ -87,8 +93,8 @@ def _header_line(lines: Sequence[str], request: Request, delimiters: str) -> tup
     return layout
 
 
-def _is_data(header: Sequence[str], line: str, request: Request) -> bool:
-    """Whether the line that was taken for the column names is a row of numbers instead."""
+def _is_data(header: Sequence[str], line: str, request: ColumnRequest) -> bool:
+    """Return whether the line that was taken for the column names is a row of numbers instead."""
     numbers = sum(is_number(cell.strip()) for cell in header)
     if not header or '"' in line[:1]:
         return False
@@ -99,7 +105,7 @@ def _is_data(header: Sequence[str], line: str, request: Request) -> bool:
 
 
 def _delimiter_after_row_names(header: Sequence[str], delimiter: str, row: str) -> str:
-    """The delimiter, if a row starts with a quoted name that the header lacks, as R writes it."""
+    """Return the delimiter if a row starts with a quoted name that the header lacks, as in R."""
     if not (start := QUOTED_FIRST_CELL.match(row)) or (len(header) > 1 and start[1] != delimiter):
         return ""
     cells = _cells(row, start[1])
@@ -112,7 +118,7 @@ def _delimiter_after_row_names(header: Sequence[str], delimiter: str, row: str) 
 
 
 def _may_have_row_numbers(rows: Sequence[str]) -> bool:
-    """Whether the rows under one name, such as 1,15 and 2,23, begin as row numbers would."""
+    """Return whether rows under one name, such as 1,15 and 2,23, begin as row numbers would."""
     starts = [NUMBER_THEN_MORE.match(row) for row in rows]
     numbers = [int(start[1]) for start in starts if start]
     if len(numbers) < max(len(rows), 2):

@@ -23,8 +23,11 @@ NAMES = {".": "point", ",": "comma"}
 
 
 class Numbers(NamedTuple):
-    """`values` is NaN where a cell is missing. `mark` is the decimal mark that they were read
-    with, or empty if it made no difference, and `is_proved` says whether some cell proves it."""
+    """These are a column's numbers, with NaN in `values` where a cell is missing.
+
+    `mark` is the decimal mark that they were read with, or empty if it made no difference, and
+    `is_proved` says whether some cell proves it.
+    """
 
     values: ndarray
     mark: str
@@ -32,7 +35,7 @@ class Numbers(NamedTuple):
 
 
 def read(cells: Sequence[str], usual_mark: str) -> Numbers:
-    """A column's cells as floats. `Invalid` has the position of the cell as its place.
+    """Read a column's cells as floats. `Invalid` has the position of the cell as its place.
 
     A column has one decimal mark. The other mark groups thousands only where some cell proves it,
     as 1,234.5 does. Cells that are all like 1,234 are read only if theirs is the `usual_mark`.
@@ -49,7 +52,7 @@ def is_number(cell: str) -> bool:
 
 
 def proved_mark(cells: Iterable[str]) -> str:
-    """The decimal mark of the first cell that proves one, or nothing."""
+    """Return the decimal mark of the first cell that proves one, or ""."""
     return next(filter(None, (_mark(_plain(cell)) for cell in cells)), "")
 
 
@@ -86,7 +89,7 @@ def _plain(cell: str) -> str:
 
 
 def _mark(cell: str) -> str:
-    """The decimal mark that this cell proves, if it proves one."""
+    """Return the decimal mark that this cell proves, if it proves one."""
     if EITHER.fullmatch(cell):
         return ""
     if match := GROUPED.fullmatch(cell):
@@ -97,7 +100,7 @@ def _mark(cell: str) -> str:
 
 
 def _assumed_mark(written: Sequence[str], usual_mark: str) -> str:
-    """The decimal mark of a column in which no cell proves one."""
+    """Return the decimal mark of a column in which no cell proves one."""
     cells = list(map(_plain, written))
     row = next((at for at, cell in enumerate(cells) if EITHER.fullmatch(cell)), None)
     if row is None:

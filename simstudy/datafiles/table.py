@@ -18,8 +18,11 @@ FLAGS = {
 }
 
 
-class Text(NamedTuple):
-    """A column of text: row i has `texts[codes[i]]`. The texts are in the order of the file."""
+class TextColumn(NamedTuple):
+    """This is a column of text, in which row i has `texts[codes[i]]`.
+
+    The texts are in the order of the file.
+    """
 
     codes: ndarray
     texts: list[str]
@@ -27,52 +30,55 @@ class Text(NamedTuple):
     def first_row(self, code: int) -> int:
         return int((self.codes == code).argmax())
 
-    def only(self, rows: ndarray) -> "Text":
+    def only(self, rows: ndarray) -> "TextColumn":
         used, codes = np.unique(self.codes[rows], return_inverse=True)
-        return Text(narrowed(codes), [self.texts[code] for code in used])
+        return TextColumn(narrowed(codes), [self.texts[code] for code in used])
 
 
 def narrowed(codes: ndarray) -> ndarray:
-    """Whole numbers from 0, in the fewest bytes that hold them."""
+    """Return whole numbers from 0, in the fewest bytes that hold them."""
     return codes.astype(np.min_scalar_type(int(codes.max(initial=0))))
 
 
 class Rereadable(Protocol):
-    """A text file. Its lines and the spelling of its numbers are looked up again when needed."""
+    """This is a text file whose lines and spellings are looked up again when they are needed.
+
+    Its lines and the spelling of its numbers are looked up again when needed.
+    """
 
     def locate(self, row: int) -> tuple[int, Mapping[str, str]]:
-        """The line that a row is on, and its cells by column."""
+        """Return the line that a row is on, and its cells by column."""
 
-    def text(self, name: str) -> Text:
-        """A column as it is spelled."""
+    def text(self, name: str) -> TextColumn:
+        """Return a column as it is spelled in the file."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """Some columns of a file, each held as numbers or as text."""
+    """A table holds some columns of a file, each as numbers or as text."""
 
     source: str
-    columns: Mapping[str, ndarray | Text]
+    columns: Mapping[str, ndarray | TextColumn]
     file: Rereadable | None = None
     decimal_mark: str = "."
-    """The mark to assume in a column whose own cells, such as 1,234, prove neither."""
-    value_labels: Mapping[str, Text] = field(default_factory=dict)
-    """The names that a Stata file gives to the numbers in some columns."""
+    """This mark is assumed in a column whose own cells, such as 1,234, prove neither."""
+    value_labels: Mapping[str, TextColumn] = field(default_factory=dict)
+    """These are the names that a Stata file gives to the numbers in some columns."""
     kept: ndarray | None = None
-    """After `only`: the position in the file of each row that is left."""
+    """After `only`, this has the position in the file of each row that is left."""
     dropped: int = 0
 
     def __len__(self) -> int:
         column = next(iter(self.columns.values()))
-        return len(column.codes if isinstance(column, Text) else column)
+        return len(column.codes if isinstance(column, TextColumn) else column)
 
     def only(self, rows: ndarray) -> "Table":
-        """The rows of a mask. The others are counted in `dropped`."""
+        """Return the table with the rows of a mask. The others are counted in `dropped`."""
         kept = np.flatnonzero(rows) if self.kept is None else self.kept[rows]
         return replace(
             self,
             columns={
-                name: each.only(rows) if isinstance(each, Text) else each[rows]
+                name: each.only(rows) if isinstance(each, TextColumn) else each[rows]
                 for name, each in self.columns.items()
             },
             value_labels={name: each.only(rows) for name, each in self.value_labels.items()},
@@ -84,16 +90,16 @@ class Table:
         return int(row if self.kept is None else self.kept[row])
 
     def place(self, row: int) -> str:
-        """The file with a row's line, or with its count from 1 if the file has no lines."""
+        """Return the file with a row's line, or with its count from 1 if the file has no lines."""
         if self.file is None:
             return f"{self.source}, row {self._row_in_file(row) + 1}"
         return f"{self.source}:{self.file.locate(self._row_in_file(row))[0]}"
 
     def fault(self, name: str, row: int, cause: str) -> Invalid:
-        """The error for one cell, with its place and its value."""
+        """Return the error for one cell, with its place and its value."""
         column = self.columns[name]
         cell: str | float | None
-        if isinstance(column, Text):
+        if isinstance(column, TextColumn):
             cell = column.texts[column.codes[row]] or None
         elif self.file:
             cell = self.file.locate(self._row_in_file(row))[1][name] or None
@@ -102,42 +108,42 @@ class Table:
         return Invalid(f"{self.place(row)}: {name} is {shown(cell)}; {cause}")
 
     def numbers(self, name: str) -> ndarray:
-        """A column as floats, with NaN for a cell that is marked as missing."""
+        """Return a column as floats, with NaN for a cell that is marked as missing."""
         column = self.columns[name]
-        if not isinstance(column, Text):
+        if not isinstance(column, TextColumn):
             return column.astype(float, copy=False)
         return self._numbers_of_texts(name, column)[column.codes]
 
-    def _numbers_of_texts(self, name: str, column: Text) -> ndarray:
+    def _numbers_of_texts(self, name: str, column: TextColumn) -> ndarray:
         try:
             return numerals.read(column.texts, self.decimal_mark).values
         except Invalid as error:
             raise self.fault(name, column.first_row(int(error.place[0])), str(error)) from None
 
     def finite(self, name: str, advice: str = "fill it in, or remove the row") -> ndarray:
-        """A column in which every cell must be a finite number."""
+        """Return a column as floats. Raises `Invalid` unless every cell is a finite number."""
         values = self.numbers(name)
         if (bad := np.flatnonzero(~np.isfinite(values))).size:
             cause = f"a value is missing: {advice}" if np.isnan(values[bad[0]]) else ""
             raise self.fault(name, bad[0], cause or "it must be a finite number")
         return values
 
-    def text(self, name: str) -> Text:
-        """A column as text, in which a missing value of a file without lines is empty."""
+    def text(self, name: str) -> TextColumn:
+        """Return a column as text, in which a missing value of a file without lines is empty."""
         column = self.value_labels.get(name, self.columns[name])
-        if isinstance(column, Text):
+        if isinstance(column, TextColumn):
             return column
         if self.file:
-            spelled = self.file.text(name)
-            return spelled if self.kept is None else spelled.only(self.kept)
+            as_text = self.file.text(name)
+            return as_text if self.kept is None else as_text.only(self.kept)
         distinct, codes = np.unique(column, return_inverse=True)
         texts = ["" if np.isnan(each) else str(as_written(each)) for each in distinct.tolist()]
-        return Text(narrowed(codes), texts)
+        return TextColumn(narrowed(codes), texts)
 
     def flags(self, name: str) -> ndarray:
-        """A column of true and false, as booleans. A missing cell is false."""
+        """Return a column of true and false, as booleans. A missing cell is false."""
         column = self.columns[name]
-        if isinstance(column, Text):
+        if isinstance(column, TextColumn):
             meanings = [FLAGS.get(text.lower(), -1) for text in column.texts]
             codes = np.array(meanings, np.int8)[column.codes]
         else:
@@ -148,20 +154,20 @@ class Table:
         return codes == 1
 
     def sort_keys(self, name: str) -> ndarray:
-        """Numbers that are equal, and in order, where the column's labels are."""
+        """Return numbers that are equal, and in order, where the column's labels are."""
         column = self.columns[name]
-        if isinstance(column, Text) or not np.isfinite(column).all():
+        if isinstance(column, TextColumn) or not np.isfinite(column).all():
             return self.labels(name)[0]
         return column
 
     def labels(self, name: str) -> tuple[ndarray, list[Any]]:
-        """Each row's position among a column's distinct values, and those values.
+        """Return each row's position among a column's distinct values, and those values.
 
         They are rising numbers if every cell is one, and else text in the order of the file. Two
         that differ only in case are more likely a slip than two groups, and are refused.
         """
         column = self.value_labels.get(name, self.columns[name])
-        if not isinstance(column, Text) and np.isfinite(column).all():
+        if not isinstance(column, TextColumn) and np.isfinite(column).all():
             return _ranked(column)
         column = self.text(name)
         if "" in column.texts:
@@ -192,7 +198,10 @@ def _ranked(numbers: ndarray) -> tuple[ndarray, list[Any]]:
 
 
 def as_written(number: float) -> float:
-    """A whole number as an int. Stata's single precision would turn 0.1 into 0.10000000149."""
+    """Return a number as it was probably typed: an int if it is whole.
+
+    Stata's single precision would turn 0.1 into 0.10000000149.
+    """
     if float(number).is_integer():
         return int(number) if abs(number) < 2**53 else number
     with np.errstate(over="ignore"):

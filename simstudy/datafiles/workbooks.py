@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.datafiles.delimited import DelimitedFile
-from simstudy.datafiles.header import MissingColumn, Request
+from simstudy.datafiles.header import ColumnRequest, MissingColumn
 from simstudy.datafiles.table import Table
 from simstudy.errors import Invalid, listed, shown
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def read(path: Path, request: Request) -> Table:
-    """The columns, from the one visible sheet that has them all."""
+def read(path: Path, request: ColumnRequest) -> Table:
+    """Read the columns from the one visible sheet that has them all."""
     sheets = _sheets(path)
     if not sheets:
         raise Invalid(f"{path}: the file is empty")
@@ -37,7 +37,7 @@ def read(path: Path, request: Request) -> Table:
 
 
 def _sheets(path: Path) -> dict[str, str]:
-    """The text of each visible sheet that is not empty, by name."""
+    """Return the text of each visible sheet that is not empty, by name."""
     import python_calamine as calamine
 
     path.stat()  # for the system's own words on a file that is absent

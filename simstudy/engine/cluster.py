@@ -27,7 +27,7 @@ from simstudy.isolation import one_blas_thread
 from simstudy.provenance.own_code import sources_digest
 from simstudy.store.parts import Part
 from simstudy.user.code import Code
-from simstudy.user.functions import Site, interpreter
+from simstudy.user.functions import CodeSite, interpreter
 from simstudy.user.inputs import Kind, files_in, split
 
 MOST_BYTES = 2**26
@@ -45,7 +45,7 @@ class Cluster:
 
     address: str
     patience: float
-    site: Site
+    site: CodeSite
     client: Any = None
 
     @contextmanager
@@ -141,7 +141,7 @@ def _without_dask_logs() -> Iterator[None]:
             each.setLevel(level)
 
 
-def with_files(code: Code) -> Site:
+def with_files(code: Code) -> CodeSite:
     """What the trials loaded or named, and the Python files beside that, for a later import."""
     site = code.site
     paths = set(code.modules)

@@ -42,7 +42,7 @@ _REFERENCE = re.compile(
 
 @dataclass(frozen=True)
 class Reference:
-    """`mle.shape` or `se(mle)`: a field of an earlier entry's estimates, for one target or all."""
+    """A reference, such as `mle.shape` or `se(mle)`, names a field of an earlier estimate."""
 
     entry: str
     member: str | None
@@ -50,12 +50,14 @@ class Reference:
 
 
 def data_names(columns: Sequence[Column]) -> list[str]:
-    """The names by which a formula reads a data set, which has these columns if it is a table."""
+    """Return the names by which a formula reads a data set, which has these columns if it is a
+    table.
+    """
     return [*stored_names(columns), "i"] if columns else ["x", "y"]
 
 
-def lifted(text: str, entries: set[str]) -> tuple[Formula, dict[str, Reference]]:
-    """The formula with each mention of one of the `entries` as a single name, and those by name."""
+def extract_references(text: str, entries: set[str]) -> tuple[Formula, dict[str, Reference]]:
+    """Return the formula with each mention of an earlier entry as one name, and the references."""
     references = {}
 
     def replace(match: re.Match[str]) -> str:
@@ -70,16 +72,22 @@ def lifted(text: str, entries: set[str]) -> tuple[Formula, dict[str, Reference]]
 
 
 @dataclass(frozen=True)
-class Earlier:
-    """An earlier entry in a cell. `columns` has the estimator's own name for each of its targets,
-    and `stream` names its random draws, so that a formula sees the estimates that it stores."""
+class EarlierEntry:
+    """This is an earlier entry of a cell, whose estimates a formula reads.
+
+    `columns` has the estimator's own name for each of its targets. `stream` names its random draws,
+    so that a formula sees the very estimates that are stored.
+    """
 
     estimator: Estimator
     columns: Mapping[str, str]
     stream: str
 
     def positions(self, reference: Reference) -> list[int] | int:
-        """Those of the estimator's columns that a reference means. Raises `Invalid`."""
+        """Return the positions of the estimator's columns that a reference means.
+
+        Raises `Invalid`.
+        """
         entry, member, columns = reference.entry, reference.member, self.columns
         needed = "interval" if reference.field in ("lower", "upper") else reference.field
         if needed not in ("value", *gives(self.estimator.gives)):
@@ -96,12 +104,14 @@ class Earlier:
         return found if len(found) > 1 else found[0]
 
     def estimate(self, block: Block, rng: Stream) -> Estimate:
-        if (key := (Earlier, self.stream, self.estimator.targets)) not in block.cache:
+        if (key := (EarlierEntry, self.stream, self.estimator.targets)) not in block.cache:
             block.cache[key] = self._in_its_batches(block, rng.sibling(self.stream))
         return block.cache[key]
 
     def _in_its_batches(self, block: Block, rng: Stream) -> Estimate:
-        """So that it draws the same random numbers as in its own entry."""
+        """Fit in the entry's own batches, so that it draws the same random numbers as it does
+        there.
+        """
         fit, batches, first = self.estimator.fit, self.estimator.batches, rng.position
         if batches is None:
             return fit(block, rng)
@@ -114,9 +124,11 @@ class Earlier:
 
 @dataclass(frozen=True)
 class FormulaFit:
-    """`formulas` has "value", and any of `UNCERTAINTY`. `known` has the constants.
+    """This fit evaluates formulas on each data set.
 
-    A formula that cannot be evaluated in a cell, `x[5]` at n=3 say, fails there with why.
+    `formulas` has "value", and any of `UNCERTAINTY`. `known` has the constants.
+
+    A formula that cannot be evaluated in a cell, `x[5]` at n=3 say, fails there with the reason.
     """
 
     formulas: Mapping[str, Formula]
@@ -124,7 +136,7 @@ class FormulaFit:
     targets: int
     level: float
     references: Mapping[str, Reference] = field(default_factory=dict)
-    earlier: Mapping[str, Earlier] = field(default_factory=dict)
+    earlier: Mapping[str, EarlierEntry] = field(default_factory=dict)
 
     def __call__(self, block: Block, rng: Stream) -> Estimate:
         data, failures = {}, dict[str, Any]()
@@ -155,7 +167,10 @@ class FormulaFit:
         return _without_impossible_values(fields, failures)
 
     def evaluate(self, block: Block, earlier: Mapping[str, ndarray]) -> dict[str, ndarray]:
-        """Each field as rows × targets. Raises `Invalid`, with the option at fault as the place."""
+        """Return each field as rows × targets.
+
+        Raises `Invalid`, with the option at fault as the place.
+        """
         data, fields = {**block.variables, **earlier}, {}
         if isinstance(block.data, DataTable):
             data.setdefault("i", np.arange(block.data[0].shape[1])[None])
@@ -178,7 +193,7 @@ class FormulaFit:
         return fields
 
     def try_on(self, block: Block) -> None:
-        """Evaluate it on one data set, with stand-ins for the earlier estimates."""
+        """Evaluate the formulas on one data set, with stand-ins for the earlier estimates."""
         stand_ins = {
             name: np.ones((1, *np.shape(self.earlier[reference.entry].positions(reference))))
             for name, reference in self.references.items()
@@ -202,7 +217,10 @@ def _without_impossible_values(fields: dict[str, Any], failures: dict[str, Any])
 
 
 def _field(found: Estimate, name: str, level: float) -> Any:
-    """A standard error alone stands for a normal or a t interval."""
+    """Return one field of an estimate, such as "lower".
+
+    A standard error alone stands for a normal or a t interval.
+    """
     if (own := getattr(found, name)) is not None:
         return np.asarray(own, float)
     if name not in ("lower", "upper"):
@@ -217,13 +235,16 @@ def _field(found: Estimate, name: str, level: float) -> Any:
 def from_formula(
     formulas: Mapping[str, Formula],
     references: Mapping[str, Reference],
-    sources: Mapping[str, Earlier],
+    sources: Mapping[str, EarlierEntry],
     targets: tuple[str, ...],
     is_statistic: bool,
     cell: Cell,
     constants: Mapping[str, float],
 ) -> Estimator:
-    """Raises `Invalid` for a formula that would read the truth in place of the data."""
+    """Return the estimator that these formulas define in a cell.
+
+    Raises `Invalid` for a formula that would read the truth in place of the data.
+    """
     known = {"level": cell.level, **cell.variables, **constants}
     allowed = [*known, *references, *data_names(cell.columns)]
     for name, formula in formulas.items():
@@ -267,7 +288,10 @@ def from_formula(
 
 
 def _batches(inner: Sequence[Estimator]) -> Batches | None:
-    """Those of a formula in some estimators. Only whole blocks suit two with different batches."""
+    """Return the batches of a formula in some estimators.
+
+    Only whole blocks suit two with different batches.
+    """
     kinds = {each.batches for each in inner if each.batches}
     if kinds:
         return kinds.pop() if len(kinds) == 1 else None

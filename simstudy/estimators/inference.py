@@ -28,7 +28,7 @@ from simstudy.model import Cell, Estimator, Method, Model, Theory, spelled
 from simstudy.params import FORMULA, Choice, Number, Param
 
 HYPOTHESIS = "hypothesis"
-"""The target of a test of equations. Its value is the statistic."""
+"""This is the name of the target of a test of equations. Its value is the statistic."""
 
 INTERVALS = ("wald", "transformed", "profile")
 OPTIONS = {
@@ -53,8 +53,8 @@ MAXIMISERS = ("mle", "firth")
 
 
 @dataclass(frozen=True)
-class Request:
-    """What an entry asks of an estimator of the params, beyond its options.
+class InferenceRequest:
+    """A request is what an entry asks of an estimator of the params, beyond its options.
 
     `definitions` is the config's `truth` as it was written. `null_value` is a number, an array with
     an entry for each target, or a map by target.
@@ -65,7 +65,10 @@ class Request:
     null_value: Any = None
 
     def identity_in(self, model: Model, options: Mapping[str, Any]) -> list[Any]:
-        """All of it that decides the estimates. A choice among the params decides nothing."""
+        """Return the parts of the request that decide the estimates.
+
+        A choice among the params decides nothing.
+        """
         is_test = bool(options.get("test"))
         picks = all(not as_formula(t) and t.partition("[")[0] in model.params for t in self.targets)
         texts = [*self.targets, *(each.text for each in options.get(HYPOTHESIS) or ())]
@@ -75,11 +78,11 @@ class Request:
 
 
 class MethodOfParams(Method):
-    """A method that may estimate the model's params. Its `bind` also takes a `request`."""
+    """This kind of method may estimate the model's params. Its `bind` also takes a `request`."""
 
 
 def of_params(method: Method, maximises_likelihood: bool) -> Method:
-    """The method with targets; and with intervals and tests, if it maximises a likelihood."""
+    """Add targets to a method, and intervals and tests too if it maximises a likelihood."""
     options = dict(method.options)
     if maximises_likelihood:
         options = {**OPTIONS, **options} if "interval" in options else {**options, **OPTIONS}
@@ -92,7 +95,7 @@ def of_params(method: Method, maximises_likelihood: bool) -> Method:
 
 
 def with_inference(model: Model, methods: Mapping[str, Method]) -> dict[str, Method]:
-    """The methods, with all this added to the model's own and to `mle`."""
+    """Return the methods, with `of_params` applied to the model's own and to `mle`."""
     return {
         name: of_params(method, name in MAXIMISERS and bool({"se", "fixed"} & {*method.options}))
         if name in model.estimators or name == "mle"
@@ -102,7 +105,10 @@ def with_inference(model: Model, methods: Mapping[str, Method]) -> dict[str, Met
 
 
 def null_values(given: Any, targets: list[str]) -> dict[str, float]:
-    """By target, from a `Request.null_value`. A target that it leaves out has 0."""
+    """Return the null value of each target, from a `InferenceRequest.null_value`.
+
+    A target that it leaves out has 0.
+    """
     nulls = dict.fromkeys(targets, 0.0)
     if isinstance(given, Mapping):
         for name, value in spelled(given).items():
@@ -122,10 +128,10 @@ def _bind(
     method: Method,
     maximises_likelihood: bool,
     cell: Cell,
-    request: Request | None = None,
+    request: InferenceRequest | None = None,
     **options: Any,
 ) -> Estimator:
-    request = request or Request()
+    request = request or InferenceRequest()
     asked = {name: options.pop(name) for name in OPTIONS} if maximises_likelihood else {}
     if asked and (own := method.options.get("interval")):
         is_own = asked["interval"] not in INTERVALS[1:]
@@ -156,14 +162,14 @@ def _bind(
 
 
 def _has_fitter(cell: Cell, estimator: Estimator) -> bool:
-    """Whether the general fitter can estimate these params, which whole numbers rule out."""
+    """Return whether the general fitter can estimate these params, which whole numbers rule out."""
     if cell.model.likelihood is None:
         return False
     return set(estimator.targets) <= set(space_of(cell.model, cell.params).free)
 
 
 def _columns_of(target: str, estimator: Estimator) -> list[str]:
-    """The estimator's own columns that a target names: one, or the entries of a vector."""
+    """Return the estimator's own columns that a target names: one, or the entries of a vector."""
     return [name for name in estimator.targets if target in (name, name.partition("[")[0])]
 
 
@@ -178,7 +184,7 @@ def _fits_true_model(cell: Cell, options: Mapping[str, Any]) -> bool:
 def _with_targets(
     estimator: Estimator,
     cell: Cell,
-    request: Request,
+    request: InferenceRequest,
     options: Mapping[str, Any],
     asked: Mapping[str, Any],
 ) -> Estimator:
@@ -233,7 +239,7 @@ def _vocabulary(
     estimator: Estimator,
     likelihood: LikelihoodFit | None,
     cell: Cell,
-    request: Request,
+    request: InferenceRequest,
     options: Mapping[str, Any],
 ) -> Vocabulary:
     names = estimator.targets
@@ -248,7 +254,7 @@ def _vocabulary(
 
 
 def _check(plug_in: PlugIn) -> None:
-    """Raises `Invalid` for an interval or a test that cannot be had."""
+    """Raise `Invalid` for an interval or a test that cannot be computed."""
     option = "interval" if plug_in.interval else "test"
     if not (plug_in.interval or plug_in.test):
         return
@@ -324,7 +330,10 @@ def _is_contradictory(hypothesis: Hypothesis, constraints: Constraints) -> bool:
 
 
 def _is_possible(function: ParamFunction, value: float, likelihood: LikelihoodFit) -> bool:
-    """A param may be at an end of its range only if its domain is closed there."""
+    """Return whether a function can take this value.
+
+    A param may be at an end of its range only if its domain is closed there.
+    """
     if function.position is not None:
         name = function.space.free[function.position].partition("[")[0]
         declared = likelihood.fitter.model.params.get(name)
@@ -341,7 +350,7 @@ def _truths(
     estimator: Estimator,
     truth: ndarray,
 ) -> dict[str, float]:
-    """The value at the params' truths of each function that the cell has no truth of.
+    """Return the value at the params' truths of each function that the cell has no truth of.
 
     Under an assumed model those are the pseudo-true params. A target that the true model has too,
     such as the mean, is left to be judged against that.
@@ -384,7 +393,7 @@ def _theory(plug_in: PlugIn, cell: Cell, options: Mapping[str, Any], truth: ndar
 
 
 def _of_the_mle(cell: Cell, estimator: Estimator, options: Mapping[str, Any]) -> Theory | None:
-    """The large-sample theory of the MLE of the same params, if it has any."""
+    """Return the large-sample theory of the MLE of the same params, if it has any."""
     if cell.model.likelihood is None:
         return None
     try:
@@ -398,11 +407,11 @@ def _of_the_mle(cell: Cell, estimator: Estimator, options: Mapping[str, Any]) ->
 
 
 def bound_of(cell: Cell, target: str, definitions: Mapping[str, Any]) -> dict[str, float]:
-    """The Cramér–Rao bound of each entry of a function of the params, where there is one."""
+    """Return the Cramér–Rao bound of each entry of a function of the params, where there is one."""
     if not (cell.has_truth and (mle := cell.model.estimators.get("mle"))):
         return {}
     try:
-        estimator = of_params(mle, False)(cell, request=Request((target,), definitions))
+        estimator = of_params(mle, False)(cell, request=InferenceRequest((target,), definitions))
     except Invalid:
         return {}
     if not isinstance(estimator.fit, PlugIn):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from simstudy.errors import Invalid, shown, unknown
+from simstudy.errors import Invalid, UndefinedName, shown, unknown
 from simstudy.formula import hints
 from simstudy.formula.distributions import NAMES, distribution_in
 from simstudy.formula.functions import FUNCTIONS
@@ -35,7 +35,7 @@ def check(tree: Node, known: Sequence[str]) -> None:
     distributions = set()
     for node in walk(tree):
         if isinstance(node, Name) and (node.member or node.name not in known):
-            raise Invalid(_unknown_name(node, known))
+            raise UndefinedName(_unknown_name(node, known), "" if node.member else node.name)
         if not isinstance(node, Call) or id(node) in distributions:
             continue
         if takes_distribution(node):

@@ -13,7 +13,7 @@ from numpy import ndarray
 
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.newton import newton
-from simstudy.likelihood.objective import Objective, heights
+from simstudy.likelihood.objective import Objective, objective_values
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.space import Bounds
 
@@ -56,15 +56,15 @@ class EdgeSearch:
         found = self.climb(np.where(held, np.nextafter(ends, -direction * np.inf), start), held)
         # The formula need not be a number on the bound of another param.
         peak = np.where(found.direction == 0, found.params, found.plateau_start)
-        top, is_peak = self.heights(peak), found.is_estimate
-        is_peak &= self.heights(np.where(held, ends, peak)) < np.inf
+        top, is_peak = self.objective_values(peak), found.is_estimate
+        is_peak &= self.objective_values(np.where(held, ends, peak)) < np.inf
         for j in np.flatnonzero(held[0]):
             beside, inside = peak.copy(), peak.copy()
             beside[:, j] += FLOATS_BESIDE * (peak[:, j] - ends[:, j])
             inside[:, j] -= direction[:, j] * STEP_INSIDE * self.ranges
             # Far from 0, the step inside can be less than the gap between two floats.
-            falls = (self.heights(inside) < top) | (inside[:, j] == peak[:, j])
-            is_peak &= (self.heights(beside) > top - POLE_DROP) & falls
+            falls = (self.objective_values(inside) < top) | (inside[:, j] == peak[:, j])
+            is_peak &= (self.objective_values(beside) > top - POLE_DROP) & falls
         found.params, found.direction = (
             np.where(held, ends, found.params),
             found.direction + direction,
@@ -82,5 +82,5 @@ class EdgeSearch:
         setting = (self.objective, start, self.rows, self.bounds, self.constraints)
         return newton(*setting, held, ITERATIONS)
 
-    def heights(self, points: ndarray) -> ndarray:
-        return heights(self.objective, points, self.rows)
+    def objective_values(self, points: ndarray) -> ndarray:
+        return objective_values(self.objective, points, self.rows)

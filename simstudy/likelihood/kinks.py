@@ -13,7 +13,7 @@ from numpy import ndarray
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.coordinates import Kink
 from simstudy.likelihood.newton import NEGLIGIBLE, newton
-from simstudy.likelihood.objective import Objective, heights
+from simstudy.likelihood.objective import Objective, objective_values
 from simstudy.likelihood.observations import tallied
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.space import Bounds
@@ -65,7 +65,9 @@ class KinkSearch:
             nudged = profile.params.copy()
             nudged[:, j] += side * np.maximum(NUDGE * gap, 2 * np.spacing(np.abs(place)))
             allowed = self.bounds[at].contain(nudged)[:, j]
-            sides.append(np.where(allowed, heights(self.objective, nudged, self.rows[at]), -np.inf))
+            sides.append(
+                np.where(allowed, objective_values(self.objective, nudged, self.rows[at]), -np.inf)
+            )
         is_peak = np.maximum(*sides) <= np.fmax(here.value + here.noise, profile.value)
         profile.status[is_peak & (profile.status == Status.MAXIMUM)] = Status.KINK
         if self.kink.can_jump:
@@ -134,7 +136,7 @@ class KinkSearch:
         start[1::2, j][observation == following] = np.nan
         if self.kink.can_jump:  # the observation itself may be on the lower side
             points, own = start[0::2], at[0::2]
-            value = heights(self.objective, points, self.rows[own])
+            value = objective_values(self.objective, points, self.rows[own])
             for way in (-np.inf, np.inf):
                 higher = self.beside(points, own, way) > value + NEGLIGIBLE
                 points[higher, j] = np.nextafter(observation[higher], way)
@@ -149,7 +151,7 @@ class KinkSearch:
             beside = self.climb(at[on], start[on], bounds[on], held[on])
             beside.params[:, j] = cusps
             # At a pole or a zero of the density, the value there is far from the one beside it.
-            jump = heights(self.objective, beside.params, self.rows[at[on]]) - beside.value
+            jump = objective_values(self.objective, beside.params, self.rows[at[on]]) - beside.value
             is_cusp = np.abs(jump) < CUSP_RISE
             found[on[is_cusp]] = beside[is_cusp]
         found.status[np.isnan(start[:, j])] = Status.NO_START
@@ -167,4 +169,4 @@ class KinkSearch:
         """Return the objective with the kink's param moved to the next float."""
         moved = points.copy()
         moved[:, self.kink.position] = np.nextafter(moved[:, self.kink.position], way)
-        return heights(self.objective, moved, self.rows[at])
+        return objective_values(self.objective, moved, self.rows[at])

@@ -20,7 +20,7 @@ from simstudy.likelihood.coordinates import breaks
 from simstudy.likelihood.implied_bounds import implied_bounds
 from simstudy.likelihood.nelder_mead import nelder_mead
 from simstudy.likelihood.newton import newton
-from simstudy.likelihood.objective import ROUNDING, Objective, compiled_objective, heights
+from simstudy.likelihood.objective import ROUNDING, Objective, compiled_objective, objective_values
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.space import Bounds, Space, read_range
 from simstudy.model import spelled
@@ -175,7 +175,7 @@ def _maximize_past_inflections(
         rows = ROW.repeat(len(steps))
         beside = bounds.moved(top.params, steps)
         beside = equations.restored(beside, bounds[rows], np.ones(steps.shape))
-        here, around = objective(top.params, ROW, 0), heights(objective, beside, rows)
+        here, around = objective(top.params, ROW, 0), objective_values(objective, beside, rows)
         if not (around > here.value + here.noise).any():
             break
         top = maximize_from(beside[[around.argmax()]])

@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.newton import settle_on_bounds
-from simstudy.likelihood.objective import Objective, heights
+from simstudy.likelihood.objective import Objective, objective_values
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.poles import is_on_pole
 from simstudy.likelihood.space import Bounds
@@ -33,7 +33,7 @@ def nelder_mead(
     """
     found = Optima.unreached(constraints.restored(start, bounds, units))
     theta, value, idle = found.params, found.value, np.zeros(len(start), int)
-    value[:] = heights(objective, theta, rows)
+    value[:] = objective_values(objective, theta, rows)
     found.status[np.isfinite(value)] = Status.NOT_CONVERGED
     for size in SIDES:
         if not (at := np.flatnonzero(np.isfinite(value) & (idle < 2))).size:

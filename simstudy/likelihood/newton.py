@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.likelihood.constraints import Constraints, multipliers
-from simstudy.likelihood.objective import CompiledObjective, Evaluation, Objective, heights
+from simstudy.likelihood.objective import CompiledObjective, Evaluation, Objective, objective_values
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.space import Bounds
 
@@ -206,7 +206,7 @@ def settle_on_bounds(
     if not (which := np.flatnonzero(finite)).size:
         return
     theta = np.where(leaving, ends, optima.params)[which]
-    value = heights(objective, theta, rows[which])
+    value = objective_values(objective, theta, rows[which])
     attained = np.abs(value - optima.value[which]) < NEGLIGIBLE * unit
     alone = (leaving[which].sum(1) == 1) & (value == -np.inf)
     optima.status[which[value == np.inf]] = Status.UNBOUNDED

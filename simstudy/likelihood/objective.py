@@ -63,7 +63,7 @@ The order is 2 for a gradient and a Hessian too, or 0. A value of NaN counts as 
 """
 
 
-def heights(objective: Objective, theta: ndarray, rows: ndarray) -> ndarray:
+def objective_values(objective: Objective, theta: ndarray, rows: ndarray) -> ndarray:
     """Return the objective's values, with −∞ in place of NaN."""
     values = objective(theta, rows, 0).value
     return np.where(np.isnan(values), -np.inf, values)

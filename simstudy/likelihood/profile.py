@@ -14,7 +14,7 @@ from simstudy import kernels
 from simstudy.formula.terms import param
 from simstudy.likelihood.functions import ParamFunction, SymbolicFunction, delta_method
 from simstudy.likelihood.newton import newton
-from simstudy.likelihood.objective import Evaluation, heights
+from simstudy.likelihood.objective import Evaluation, objective_values
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.restricted import Restriction, inner_point, predicted
 from simstudy.likelihood.space import Bounds
@@ -213,7 +213,8 @@ class _Bracketing:
         setting = np.arange(len(rows)), surface.bounds[rows], surface.working.constraints
         found = newton(signed, self.theta[which], *setting, iterations=DIRECT_STEPS * 2)
         is_within = (
-            heights(surface.objective, found.params, rows) >= surface.top[rows] - self.z**2 / 2
+            objective_values(surface.objective, found.params, rows)
+            >= surface.top[rows] - self.z**2 / 2
         )
         return np.where(
             is_within & (found.status == Status.MAXIMUM), function(found.params), np.nan

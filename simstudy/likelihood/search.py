@@ -12,7 +12,7 @@ from simstudy.likelihood.edges import EdgeSearch
 from simstudy.likelihood.kinks import KinkSearch
 from simstudy.likelihood.nelder_mead import nelder_mead
 from simstudy.likelihood.newton import ITERATIONS, NEGLIGIBLE, newton
-from simstudy.likelihood.objective import Objective, heights
+from simstudy.likelihood.objective import Objective, objective_values
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.poles import is_on_pole
@@ -247,7 +247,9 @@ class Search:
             start = np.where(held, outward, theta)
             if trend.any():  # the other params may do better to go on as they were going
                 onward = np.where(held, outward, bounds.moved(theta, distance * trend))
-                staying, going = (heights(self.objective, each, rows) for each in (start, onward))
+                staying, going = (
+                    objective_values(self.objective, each, rows) for each in (start, onward)
+                )
                 start = np.where((going > staying)[:, None], onward, start)
             setting = (self.objective, start, rows, bounds, self.working.constraints)
             there = newton(*setting, held, PROFILE_ITERATIONS)
@@ -278,7 +280,7 @@ class Search:
             places = np.sort(np.column_stack([places, theta[:, j]]), axis=1)
             points = np.repeat(theta[:, None], places.shape[1], 1)
             points[..., j] = places
-            values = heights(
+            values = objective_values(
                 self.objective, points.reshape(-1, theta.shape[1]), rows.repeat(places.shape[1])
             )
             values = np.pad(values.reshape(places.shape), ((0, 0), (1, 1)), constant_values=-np.inf)

@@ -13,7 +13,7 @@ from numpy import ndarray
 
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.terms import Term, column
-from simstudy.likelihood.objective import heights
+from simstudy.likelihood.objective import objective_values
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.problem import WorkingProblem
 from simstudy.likelihood.space import Bounds
@@ -165,7 +165,7 @@ def ranked_starts(
     for first in range(0, len(choices), step):
         some = choices[first : first + step]
         points = np.stack([candidates[j][some[:, j]] for j in range(k)], -1).reshape(-1, k)
-        found = heights(objective, points, np.tile(every, len(some)))
+        found = objective_values(objective, points, np.tile(every, len(some)))
         values[first : first + step] = found.reshape(len(some), rows)
     values = np.where(np.isfinite(values), values, -np.finfo(float).max)
 

@@ -13,7 +13,7 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.likelihood.fitter import Fitter, observations_of
 from simstudy.likelihood.newton import newton
-from simstudy.likelihood.objective import Evaluation, Objective, heights
+from simstudy.likelihood.objective import Evaluation, Objective, objective_values
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import Search
@@ -111,7 +111,7 @@ class Surface:
                 break
             peak = self.peak[rows]
             points[rows] = peak + share * (inner - peak) if share < 1 else inner
-            found = heights(self.objective, points[rows], rows)
+            found = objective_values(self.objective, points[rows], rows)
             too_low = found < self.top[rows] - min(depth, NEARLY_AS_HIGH)
             rows, inner = rows[too_low], inner[too_low]
         return points

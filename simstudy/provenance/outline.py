@@ -14,27 +14,30 @@ DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 class Statement(NamedTuple):
-    """One top-level statement. An import of several names counts as one statement for each."""
+    """This describes one top-level statement.
+
+    An import of several names counts as one statement for each.
+    """
 
     kind: str
-    """"definition", "import", "assignment", or "effect" for one that may change anything."""
+    """It is "definition", "import", "assignment", or "effect" if it may change anything."""
     digest: str
-    """Of the parsed code, so comments, docstrings and layout do not count."""
+    """This is a digest of the parsed code, so comments, docstrings and layout do not count."""
     first_line: int
     last_line: int
     defines: list[str]
     uses: list[str]
-    """Global and imported names with the attributes taken from them, such as `np.linalg.inv`."""
+    """These are the global and imported names that it uses, such as `np.linalg.inv`."""
     imports: list[list[str]]
-    """For each import in it: the name that is bound, what that stands for, and what is loaded."""
+    """Each import in it gives the name that is bound, what that stands for, and what is loaded."""
     texts: list[str]
-    """Its string literals."""
+    """These are its string literals."""
     alters: list[str]
-    """The global names that its functions assign to, or whose items or attributes they set."""
+    """Its functions assign to these global names, or set their items or attributes."""
 
 
 def outline(file: Path) -> list[Statement]:
-    """The statements of a file as it is now. One that cannot be read has none."""
+    """Return the statements of a file as it is now. One that cannot be read has none."""
     try:
         return parse(file.read_bytes())
     except OSError:
@@ -42,7 +45,7 @@ def outline(file: Path) -> list[Statement]:
 
 
 def file_digest(file: Path) -> str:
-    """A digest of all the parsed code in a file, including what only runs in a script."""
+    """Return a digest of all the parsed code in a file, including what only runs in a script."""
     source = file.read_bytes()
     tree = _syntax_tree(source)
     return _digest(source if tree is None else ast.unparse(tree).encode())
@@ -53,7 +56,7 @@ def _digest(content: bytes) -> str:
 
 
 def _syntax_tree(source: bytes) -> ast.Module | None:
-    """The code without its docstrings, or None if it is not valid Python."""
+    """Return the code without its docstrings, or None if it is not valid Python."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -80,7 +83,7 @@ def parse(source: bytes) -> list[Statement]:
 
 
 def _run_on_import(node: ast.stmt) -> list[ast.stmt]:
-    """The statement without what only a script runs, and with an import split by name."""
+    """Return the statement without what only a script runs, and with an import split by name."""
     if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
         return node.orelse
     if isinstance(node, ast.Import):
@@ -153,7 +156,9 @@ def _kind(node: ast.stmt) -> str:
 
 
 def _has_effect(node: ast.AST) -> bool:
-    """Whether a statement does more than give names their values, print, or stop the import."""
+    """Return whether a statement does more than give names their values, print, or stop the
+    import.
+    """
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
         inside = (each for target in targets for each in ast.walk(target))
@@ -179,7 +184,7 @@ def _imports(node: ast.AST) -> Iterator[list[str]]:
 
 
 def _drop_signature_annotations(node: ast.stmt) -> None:
-    """A function does not run the code of a class that it only names as a type."""
+    """Remove annotations, since a function does not run a class that it only names as a type."""
     for each in ast.walk(node):
         if isinstance(each, ast.arg):
             each.annotation = None
@@ -197,7 +202,7 @@ def _global_names(scope: symtable.SymbolTable) -> Iterator[str]:
 
 
 def _chains(node: ast.AST) -> Iterator[str]:
-    """Each name that is read, with as many attributes as follow it."""
+    """Yield each name that is read, with as many attributes as follow it."""
     waiting = [node]
     while waiting:
         each, attributes = waiting.pop(), []

@@ -22,13 +22,13 @@ _LOADED_AT = time.time()
 
 
 class OwnCode(NamedTuple):
-    """Some of simstudy's code: a digest of it once parsed, and the files that it is in."""
+    """This is a digest of some of simstudy's parsed code, with the files that the code is in."""
 
     digest: str
     files: list[str]
 
     def was_replaced(self) -> bool:
-        """Whether one of the files has changed since this process loaded simstudy.
+        """Return whether one of the files has changed since this process loaded simstudy.
 
         The process may then run a mixture of old and new code, which no digest describes.
         """
@@ -40,7 +40,7 @@ class OwnCode(NamedTuple):
 
 
 def reached_from(names: Iterable[str]) -> OwnCode:
-    """The code that some dotted names in simstudy reach."""
+    """Return the code that some dotted names in simstudy reach."""
     return _reached_from(tuple(sorted(names)))
 
 
@@ -56,7 +56,9 @@ def _reached_from(names: tuple[str, ...]) -> OwnCode:
 
 @cache
 def whole_code_digest() -> str:
-    """A digest of all the parsed code of simstudy, so comments and docstrings do not count."""
+    """Return a digest of all the parsed code of simstudy, so comments and docstrings do not
+    count.
+    """
     return _remembered(
         digest(str(PACKAGE)),
         sources_digest(),
@@ -66,7 +68,7 @@ def whole_code_digest() -> str:
 
 @cache
 def sources_digest() -> str:
-    """A digest of the text of all of simstudy's files, which needs no parsing."""
+    """Return a digest of the text of all of simstudy's files, which needs no parsing."""
     return sha256(b"\0".join(_sources().values()).replace(b"\r\n", b"\n")).hexdigest()
 
 
@@ -91,7 +93,7 @@ def _outline(file: Path) -> list[Statement]:
 
 
 def _remembered(name: str, stamp: str, compute: Callable[[], Any]) -> Any:
-    """The value that the cache has under a name and a stamp; or a new one, saved if possible."""
+    """Return the cached value under a name and a stamp, or compute it and try to save it."""
     from platformdirs import user_cache_path
 
     file = user_cache_path("simstudy") / "code" / f"{name}.{sys.implementation.cache_tag}.json"

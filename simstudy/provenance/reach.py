@@ -11,17 +11,17 @@ from simstudy.identity import digest
 from simstudy.provenance.outline import Statement, outline
 
 PACKAGE = Path(__file__).parents[1]
-"""The folder of simstudy's own code."""
+"""This is the folder of simstudy's own code."""
 
 EVERYTHING = "*"
-"""In place of a name: all that a module defines."""
+"""In place of a name, this stands for all that a module defines."""
 
 # Code that uses one of these finds names while it runs, so it may reach anything in its module.
 LOOKUPS = {"globals", "eval", "exec", "sys.modules", "sys.modules.get"}
 
 
 class Reach:
-    """A growing set of top-level statements, closed under the names that they use.
+    """A reach is a growing set of top-level statements, closed under the names that they use.
 
     A module is the path of its file, or of its folder if it has no `__init__.py`. Imports are
     followed into the files for which `follows` is true; `outside` gathers the dotted names that
@@ -39,7 +39,7 @@ class Reach:
         self.reached: dict[Path, set[int]] = {}
         self.outside: set[str] = set()
         self.compiled: set[Path] = set()
-        """Extension modules among the followed files, which have no code to parse."""
+        """These followed files are extension modules, which have no code to parse."""
         self._asked: set[tuple[object, ...]] = set()
         self._waiting: list[tuple[Path, int]] = []
 
@@ -60,7 +60,10 @@ class Reach:
                 yield module, self.outlines[module][at]
 
     def module_digest(self, module: Path) -> str:
-        """The order of functions and imports counts only where two have the same name."""
+        """Return the digest of a module's reached statements.
+
+        The order of functions and imports counts only where two have the same name.
+        """
         statements = [self.outlines[module][at] for at in sorted(self.reached[module])]
         counts = Counter(name for each in statements for name in each.defines)
         movable: list[str] = []
@@ -72,7 +75,7 @@ class Reach:
         return digest(" ".join(sorted(movable)), " ".join(ordered))
 
     def digest(self) -> str:
-        """Of all the reached code, wherever its files are."""
+        """Return the digest of all the reached code, wherever its files are."""
         return digest(sorted(self.module_digest(m) for m, found in self.reached.items() if found))
 
     def _complete(self) -> "Reach":
@@ -93,7 +96,7 @@ class Reach:
                 self._find_catalogue(module)
 
     def _find_catalogue(self, module: Path) -> None:
-        """Simstudy imports by a computed name only from the importer's own package."""
+        """Reach all the modules beside one of simstudy's that imports by a computed name."""
         for each in sorted(module.parent.glob("*.py")) + sorted(
             module.parent.glob("*/__init__.py")
         ):
@@ -123,7 +126,10 @@ class Reach:
         return known
 
     def _find_name(self, module: Path, chain: str, attribute: bool = True) -> None:
-        """`attribute` is whether the name is taken from outside the module, not used within it."""
+        """Reach the statements that define or alter a name.
+
+        `attribute` is whether the name is taken from outside the module, not used within it.
+        """
         if self._asked_before("name", module, chain, attribute):
             return
         name, statements = chain.partition(".")[0], self._load(module)
@@ -179,7 +185,7 @@ class Reach:
             module, names = inner, names[1:]
 
     def _find_loaded_submodules(self, package: Path) -> None:
-        """A package that is handed around as a whole brings its modules with it."""
+        """Reach all the modules of a package that is handed around as a whole."""
         if folder := _folder_of(package):
             for each in sorted(folder.glob("*.py")):
                 self._find_name(each, EVERYTHING)
@@ -210,7 +216,7 @@ def is_simstudy(file: str) -> bool:
 
 
 def locate(name: str) -> Path | None:
-    """The file or folder that `import name` would load, or None if there is none."""
+    """Return the file or folder that `import name` would load, or None if there is none."""
     if name in sys.builtin_module_names or not name.isidentifier():
         return None
     try:
@@ -229,7 +235,7 @@ def _as_module(folder: Path) -> Path | None:
 
 
 def _folder_of(module: Path) -> Path | None:
-    """Where a package's modules are; None for a module that is no package."""
+    """Return the folder of a package's modules, or None for a module that is no package."""
     if module.name == "__init__.py":
         return module.parent
     return None if module.suffix == ".py" else module

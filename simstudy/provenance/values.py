@@ -34,7 +34,7 @@ LARGEST_SEED = 2**96
 
 
 class ValueDigests:
-    """Digests that are the same for equal objects in any process.
+    """This computes digests that are the same for equal objects in any process.
 
     Code that lives in a file is not digested here: its dotted name joins `references`, for
     `Reach` to follow. `texts` gathers the strings that were met. Any of the `places` is cut out
@@ -46,7 +46,7 @@ class ValueDigests:
         self.references: set[str] = set()
         self.texts: set[str] = set()
         self._known: dict[int, tuple[Any, str, set[str]]] = {}
-        """By `id`: each object that was met, its digest, and the references inside it."""
+        """This has, by `id`, each object that was met, its digest, and the references in it."""
 
     def leave_out(self, value: Any) -> None:
         """Do not look into this object, wherever it is met."""
@@ -106,7 +106,7 @@ class ValueDigests:
         return [self(kind), self(self._contents(value))]
 
     def _contents(self, value: Any) -> Any:
-        """What an instance holds, as simpler objects."""
+        """Return what an instance holds, as simpler objects."""
         if isinstance(value, partial):
             return value.func, value.args, value.keywords
         if isinstance(value, MethodType):
@@ -143,7 +143,7 @@ class ValueDigests:
         return [list(each) if isinstance(each, Iterator) else each for each in recipe]
 
     def _declared_contents(self, value: Any) -> Any:
-        """Of simstudy's own objects, only what they were made with: the rest is caches.
+        """Return what one of simstudy's own objects was made with, since the rest is caches.
 
         One that works out its own `identity` is taken at its word, and the code in it is noted.
         """
@@ -162,7 +162,7 @@ class ValueDigests:
         return value.identity
 
     def _contents_of_wrapper(self, wrapper: Any) -> dict[str, Any]:
-        """The settings of a wrapper whose class is the user's own."""
+        """Return the settings of a wrapper whose class is the user's own."""
         if _has_file(type(wrapper).__module__, type(wrapper)):
             return {}
         return {name: each for name, each in vars(wrapper).items() if name not in BOOKKEEPING}
@@ -183,7 +183,10 @@ class ValueDigests:
         return [self(code), self(held), self(used), self(vars(function))]
 
     def _globals(self, code: CodeType, namespace: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-        """The global variables that some code reads. Of a module, only what is taken from it."""
+        """Yield the global variables that some code reads.
+
+        Of a module, only what is taken from it.
+        """
         steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
         for step, following in pairwise(steps):
             if isinstance(step.argval, CodeType):
@@ -199,7 +202,7 @@ class ValueDigests:
                 yield step.argval, value
 
     def _code(self, code: CodeType) -> list[str]:
-        """The instructions, which hold no line numbers and no docstring."""
+        """Return a code object's instructions, which hold no line numbers and no docstring."""
         steps = [f"{each.opname} {self(each.argval)}" for each in dis.get_instructions(code)]
         arguments = code.co_varnames, code.co_argcount, code.co_kwonlyargcount
         return [*steps, self(arguments), self(code.co_exceptiontable)]
@@ -212,7 +215,7 @@ class ValueDigests:
 
 
 def _has_file(module: str, kind: type | None = None) -> bool:
-    """Whether another process could import it, as it cannot a notebook's or a script's code."""
+    """Return whether another process could import a module, as it cannot a notebook's code."""
     if module == "__main__" or (kind and "<locals>" in kind.__qualname__):
         return False
     loaded = sys.modules.get(module)
@@ -220,7 +223,7 @@ def _has_file(module: str, kind: type | None = None) -> bool:
 
 
 def _is_imported(module: ModuleType) -> bool:
-    """A module that was made by hand, or loaded from a path, is pickled with its contents."""
+    """Return whether a module was imported. One made by hand is pickled with its contents."""
     return module.__name__ in sys.modules
 
 

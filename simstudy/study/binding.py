@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.errors import Invalid
-from simstudy.estimators.from_formula import FormulaFit, data_names, lifted
+from simstudy.errors import Invalid, undefined_name_behind
+from simstudy.estimators.from_formula import FormulaFit, data_names, extract_references
 from simstudy.model import Block, Estimator, Model
 from simstudy.params import Scope
 from simstudy.store.index import Series
@@ -19,10 +19,12 @@ from simstudy.study.entries import Context, Entry, Recipe, read_entries, recipe
 from simstudy.study.scenarios import Scenarios, Setting
 from simstudy.study.series import add_bounds_of_functions, judged, with_formula_targets
 
+LARGEST_TRIAL = 10**7  # numbers in a data set; a larger one would make checking a config slow
+
 
 @dataclass(frozen=True)
-class Bound:
-    """An entry in one cell."""
+class BoundEntry:
+    """This is an entry that has been bound to one cell."""
 
     entry: Entry
     recipe: Recipe
@@ -30,8 +32,8 @@ class Bound:
     series: list[Series]
 
 
-def bind_all(scenarios: Scenarios) -> tuple[list[Entry], list[list[Bound]]]:
-    """The entries, and for each setting those that could be bound in it."""
+def bind_all(scenarios: Scenarios) -> tuple[list[Entry], list[list[BoundEntry]]]:
+    """Return the entries, and for each setting those that could be bound in it."""
     document, settings = scenarios.document, scenarios.settings
     entries = _entries(document, scenarios.config, scenarios)
     # Backwards, so that the user's functions are tried at the largest size, where they fail least.
@@ -50,7 +52,10 @@ def bind_all(scenarios: Scenarios) -> tuple[list[Entry], list[list[Bound]]]:
 def _entries(
     document: Document, keys: Mapping[str, Any], scenarios: Scenarios
 ) -> dict[int, list[Entry]]:
-    """By the model's `id`. A model without a valid cell still has its entries' options checked."""
+    """Return each model's entries, by the model's `id`.
+
+    A model without a valid cell still has its entries' options checked.
+    """
     first = {id(each.cell.model): each.variables for each in reversed(scenarios.settings)}
     entries = {}
     for model in scenarios.models:
@@ -67,17 +72,19 @@ def _check_without_cell(
 ) -> None:
     try:
         if (formula := entry.keys["formula"]) and not model.execution.user_code:
-            formula, references = lifted(formula.text, {each.name for each in entries})
+            formula, references = extract_references(formula.text, {each.name for each in entries})
             own = document.values.get("params")
             names = [*model.params, *(own if isinstance(own, Mapping) else ()), *entry.choice]
             formula.check([*names, *references, "n", "level", *data_names(model.columns)])
         recipe(entry, model, scope, Context())
     except Invalid as error:
-        if not any(f"unknown name '{name}'" in str(error) for name in model.params):
+        if undefined_name_behind(error) not in model.params:  # without a cell, those have no value
             document.report((*entry.place, *grids.placed(error.place, entry.choice)), str(error))
 
 
-def _bind(document: Document, setting: Setting, entries: list[Entry], scope: Scope) -> list[Bound]:
+def _bind(
+    document: Document, setting: Setting, entries: list[Entry], scope: Scope
+) -> list[BoundEntry]:
     bound, scope = [], replace(scope, variables=setting.variables)
     earlier: dict[str, tuple[Recipe, Mapping[str, str]]] = {}
     for entry in entries:
@@ -86,7 +93,7 @@ def _bind(document: Document, setting: Setting, entries: list[Entry], scope: Sco
             context = Context(own.truths, setting.definitions, earlier)
             made = recipe(entry, setting.cell.model, scope, context)
             estimator = made(setting.cell)
-            bound.append(Bound(entry, made, estimator, judged(entry, estimator, own)))
+            bound.append(BoundEntry(entry, made, estimator, judged(entry, estimator, own)))
             earlier[entry.name] = made, {each.target: each.column for each in bound[-1].series}
         except Invalid as error:
             document.report((*entry.place, *grids.placed(error.place, entry.choice)), str(error))
@@ -94,9 +101,9 @@ def _bind(document: Document, setting: Setting, entries: list[Entry], scope: Sco
 
 
 def _try_with_drawn_params(
-    document: Document, settings: list[Setting], bound: list[list[Bound]]
+    document: Document, settings: list[Setting], bound: list[list[BoundEntry]]
 ) -> None:
-    """Each built-in estimator is tried once for each model, at the last of its cells."""
+    """Try each built-in estimator once for each model, at the last of its cells."""
     trials = {
         (each.entry.name, id(setting.cell.model)): (each, setting.cell)
         for setting, fits in zip(settings, bound, strict=True)
@@ -109,8 +116,10 @@ def _try_with_drawn_params(
             check_is_not_told(each.recipe, each.estimator, cell)
 
 
-def _try_formulas(document: Document, settings: list[Setting], bound: list[list[Bound]]) -> None:
-    """A formula that works in no cell is a mistake in the config, not a finding."""
+def _try_formulas(
+    document: Document, settings: list[Setting], bound: list[list[BoundEntry]]
+) -> None:
+    """Report each formula that works in no cell, which is a mistake and not a finding."""
     errors: dict[str, tuple[Entry, Invalid] | None] = {}
     for setting, fits in sorted(zip(settings, bound, strict=True), key=lambda each: each[0].cell.n):
         cell = setting.cell
@@ -118,7 +127,7 @@ def _try_formulas(document: Document, settings: list[Setting], bound: list[list[
             fit, key = each.estimator.fit, f"{each.entry.name} {id(cell.model)}"
             if not isinstance(fit, FormulaFit) or errors.get(key, True) is None:
                 continue
-            if cell.model.execution.size(cell.params, cell.n) > 10**7:
+            if cell.model.execution.size(cell.params, cell.n) > LARGEST_TRIAL:
                 continue
             if cell.model.execution.user_code and not cell.population:
                 continue

@@ -39,7 +39,10 @@ MISTAKEN = {
 
 
 def read_claims(document: Document, written: Sequence[Any], index: Index) -> list[dict[str, Any]]:
-    """Where the document already has problems, `index` may lack cells, series and theory."""
+    """Read and check the `claims`.
+
+    Where the document already has problems, `index` may lack cells, series and theory.
+    """
     complete, claims = not document.problems, []
     sites = sites_of(index)
     for position, each in enumerate(written):
@@ -59,7 +62,10 @@ def _entry(written: Any) -> dict[str, Any]:
 def check_claim(
     entry: Mapping[str, Any], sites: list[Site], index: Index, complete: bool = True
 ) -> None:
-    """Raises `Invalid`. Unless the index is `complete`, only the wording and names are checked."""
+    """Raise `Invalid` for a claim that cannot be judged in this study.
+
+    Unless the index is `complete`, only the wording and names are checked.
+    """
     parts = read_statement(entry["claim"], entry.get("within"), index.estimators, index.measures)
     for arithmetic in (each for part in parts for each in part.arithmetic.nested()):
         for _, subject in arithmetic.own:

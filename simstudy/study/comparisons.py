@@ -8,15 +8,18 @@ from typing import Any
 from simstudy.store.index import Series
 
 
-def a_tenth(*scales: float) -> float:
-    """The default epsilon: a tenth of the first scale that is a size, to two digits."""
+def default_epsilon(*scales: float) -> float:
+    """Return the default epsilon: a tenth of the first positive scale, to two digits."""
     return float(f"{next((each for each in scales if 0 < each < math.inf), 1) / 10:.2g}")
 
 
 def set_comparisons(
     series: list[Series], scales: Mapping[str, float], keys: Mapping[str, Any]
 ) -> None:
-    """For the series of one cell, from the config's `keys` and the natural scales of targets."""
+    """Set the reference and the epsilon of each series in one cell.
+
+    They come from the config's `keys`, and from the natural `scales` of the targets.
+    """
     epsilon, wanted = keys.get("epsilon"), keys.get("reference")
     rivals = Counter(each.target for each in series)
     references = {s.target: s.estimator for s in reversed(series) if wanted in (None, s.estimator)}
@@ -26,4 +29,4 @@ def set_comparisons(
         if isinstance(epsilon, Mapping):
             given = epsilon.get(each.target, epsilon.get(each.target.partition("[")[0]))
         if given or math.isnan(each.epsilon):
-            each.epsilon = given or a_tenth(scales.get(each.target, 0), abs(each.truth))
+            each.epsilon = given or default_epsilon(scales.get(each.target, 0), abs(each.truth))

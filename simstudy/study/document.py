@@ -18,9 +18,14 @@ from simstudy import limits
 from simstudy.errors import InputError, Invalid, Place, shown
 from simstudy.study.scipy_objects import with_named_model
 
+MOST_PROBLEMS = 40  # that one error lists
+MOST_DIGITS = 300  # of an integer that a float can still hold
+
 
 @dataclass
 class Document:
+    """A document is a config's values, their lines, and the problems found in them so far."""
+
     name: str
     folder: Path
     values: Any = None
@@ -52,12 +57,16 @@ class Document:
             where = f"{self.name}:{self.line(place)}" if self.text else f"{self.name}{path}"
             messages.append(f"{where}: {message}")
         if messages := list(dict.fromkeys(messages)):
-            more = [f"{self.name}: and {len(messages) - 40} more problems"] * (len(messages) > 40)
-            raise InputError("\n".join(messages[:40] + more))
+            if (more := len(messages) - MOST_PROBLEMS) > 0:
+                messages[MOST_PROBLEMS:] = [f"{self.name}: and {more} more problems"]
+            raise InputError("\n".join(messages))
 
 
 def read_document(config: str | PathLike[str] | Mapping[str, Any]) -> Document:
-    """Raises `InputError` for a file that is not YAML; lesser faults are left in `problems`."""
+    """Read a config from a file or a map.
+
+    Raises `InputError` for a file that is not YAML. Lesser faults are left in `problems`.
+    """
     if isinstance(config, Mapping):
         return Document("config", Path.cwd(), _plain(config, 0))
     path = Path(config)
@@ -74,13 +83,13 @@ def read_document(config: str | PathLike[str] | Mapping[str, Any]) -> Document:
 
 
 def parsed(document: Document) -> Document:
-    """The document, with its values read from its text."""
-    _Reader(document).read()
+    """Return the document, with its values read from its text."""
+    _YamlReader(document).read()
     return document
 
 
 def _plain(value: Any, depth: int) -> Any:
-    """A config made in Python, with its tuples, ranges and arrays as lists."""
+    """Return a config made in Python, with its tuples, ranges and arrays as lists."""
     if depth > limits.CONFIG_DEPTH:
         raise InputError(f"config: values are nested more than {limits.CONFIG_DEPTH} deep")
     if isinstance(value, Mapping):
@@ -103,8 +112,8 @@ _WORDS |= {".inf": np.inf, "+.inf": np.inf, "-.inf": -np.inf}  # type: ignore[di
 _CURLY = re.compile("[“”„](.*)[“”]|[‘’](.*)[‘’]")
 
 
-class _Reader:
-    """Works from YAML's nodes, because they still know their line and their spelling."""
+class _YamlReader:
+    """This reads values from YAML's nodes, which still know their line and their spelling."""
 
     def __init__(self, document: Document) -> None:
         self.document, self.count = document, 0
@@ -187,7 +196,9 @@ class _Reader:
         return merged | values
 
     def check_commas(self, items: list[Node], place: Place) -> None:
-        """`[100, 1,000]` is three numbers to YAML, and `[0,5, 1,5]` four."""
+        """Report commas inside numbers: `[100, 1,000]` is three numbers to YAML, `[0,5, 1,5]`
+        four.
+        """
         pairs = [
             (a.value, b.value, b.start_mark.index - a.end_mark.index == 1)
             for a, b in pairwise(items)
@@ -219,11 +230,11 @@ def _unquoted(text: str) -> str:
 
 
 def _scalar(node: ScalarNode) -> Any:
-    """YAML 1.2's core types, without dates: `no` is text, and `1e5` a number."""
+    """Convert a scalar by YAML 1.2's core types, without dates: `no` is text, `1e5` a number."""
     if node.style:
         return node.value
     text = node.value.replace("−", "-")
-    if _INTEGER.fullmatch(text) and len(text) < 300:
+    if _INTEGER.fullmatch(text) and len(text) < MOST_DIGITS:
         return int(text)
     if _FLOAT.fullmatch(text):
         return float(text)

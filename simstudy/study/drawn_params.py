@@ -25,7 +25,10 @@ SIZE = whole(1, limits.VECTOR_LENGTH)
 
 @dataclass(frozen=True)
 class Prior:
-    """The distribution of a drawn param. With a `size`, that of each entry of a vector."""
+    """A prior is the distribution of a drawn param.
+
+    With a `size`, it is that of each entry of a vector.
+    """
 
     call: Call
     size: Formula | None
@@ -44,12 +47,12 @@ class Prior:
         return read_call(self.call)
 
     def quantile(self, probability: float) -> str:
-        """A formula for a value that it may take."""
+        """Return a formula for a quantile, which is a value that the param may take."""
         one = f"quantile({unparse(self.call)}, {probability})"
         return f"repeat({one}, {self.size.text})" if self.size else one
 
     def draw(self, rng: Stream, rows: int, fixed: Params, drawn: Mapping[str, ndarray]) -> ndarray:
-        """Its value in each of some replications, given the other params."""
+        """Draw the param for each of some replications, given the other params."""
         call, values = self.distribution, dict[str, Any]()
         for name, node in call.arguments.items():
             formula = Formula(unparse(node))
@@ -69,7 +72,7 @@ class Prior:
 
 
 Rules = Mapping[str, Prior | Formula]
-"""How each param that differs by replication is found, after those that it depends on."""
+"""This says how each param that differs by replication is found, in order of dependence."""
 
 
 def is_draw(value: Any) -> bool:
@@ -77,7 +80,10 @@ def is_draw(value: Any) -> bool:
 
 
 def read_rules(values: Params, declared: Mapping[str, Param]) -> Rules:
-    """Those of the params that are drawn, or are formulas in some that are. Raises `Invalid`."""
+    """Return the rule of each param that is drawn, or is a formula in some that are.
+
+    Raises `Invalid`.
+    """
     waiting: dict[str, Prior | Formula] = {}
     for name in values.keys() & declared.keys():
         try:
@@ -133,7 +139,7 @@ def _formula_of(name: str, value: Any) -> str:
 
 
 def stand_ins(values: Params, rules: Rules, model: Model, probability: float) -> dict[str, Any]:
-    """The written params, with a quantile of its distribution in the place of each draw."""
+    """Return the written params, with a quantile of its distribution in place of each draw."""
     found = dict(values)
     for name, rule in rules.items():
         if isinstance(rule, Prior):
@@ -144,7 +150,7 @@ def stand_ins(values: Params, rules: Rules, model: Model, probability: float) ->
 
 @dataclass(frozen=True)
 class ParamDraws:
-    """Draws the params of each replication, and then its data. It is a cell's `drawn`.
+    """This draws the params of each replication, and then its data. It is a cell's `drawn`.
 
     `fixed` has `n` and the params that are not drawn. `typical` has the model's prepared params at
     the median of each draw, and `extremes` those far out in either tail.
@@ -191,12 +197,11 @@ class ParamDraws:
         return _as_block(self.model.sample(stream, 1, self.n, self.prepared(drawn, row)))
 
     def prepared(self, drawn: Mapping[str, ndarray], row: int) -> Params:
-        """The model's params in one replication, as its sampler and its truths take them."""
+        """Return the model's params in one replication, as its sampler and its truths take them."""
         model = self.model
         own = {k: self.typed(k, value[row]) for k, value in drawn.items() if k in model.params}
-        if (
-            model.execution.user_code or not model.prepare
-        ):  # the user's model is prepared by a trial call
+        # The user's model is prepared by a trial call.
+        if model.execution.user_code or not model.prepare:
             return {**self.typical, **own}
         try:
             return model.prepare({k: own.get(k, self.fixed.get(k)) for k in model.params}, self.n)
@@ -204,7 +209,7 @@ class ParamDraws:
             raise SimstudyError(f"at the params drawn for one replication, {error}") from None
 
     def typed(self, name: str, value: ndarray) -> Any:
-        """A drawn value, of the type that the model's reader would have given."""
+        """Convert a drawn value to the type that the model's reader would have given."""
         if self.model.execution.user_code:
             return (value.astype(int) if (value % 1 == 0).all() else value).tolist()
         is_whole = getattr(self.model.params[name].domain, "whole", False)
@@ -217,7 +222,7 @@ def _as_block(drawn: Any) -> Block:
 
 
 def _joined(blocks: list[Block]) -> Block:
-    """One block from blocks of one row."""
+    """Join blocks of one row into one block."""
 
     def join(parts: list[Any]) -> Any:
         first = parts[0]

@@ -15,10 +15,11 @@ from simstudy.streams import Stream
 from simstudy.study.drawn_params import ParamDraws
 
 TRIAL_ROWS = 8
+SAME_ESTIMATE = 1e-6  # the relative difference within which two fits agree
 
 
 def truths_when_drawn(cell: Cell, variables: Params) -> dict[str, float]:
-    """The truth of each of the model's targets, in a cell whose params are drawn.
+    """Return the truth of each of the model's targets, in a cell whose params are drawn.
 
     One that is a param, or a formula in some, is fixed if they are. Any other is taken to vary.
     """
@@ -37,7 +38,7 @@ def truths_when_drawn(cell: Cell, variables: Params) -> dict[str, float]:
 
 
 def _reached(name: str, cell: Cell) -> set[str]:
-    """The params that one of the model's `formulas` leads to."""
+    """Return the params that one of the model's `formulas` leads to."""
     if name in cell.model.params or name not in cell.model.formulas:
         return {name}
     names = Formula(cell.model.formulas[name]).names
@@ -46,7 +47,7 @@ def _reached(name: str, cell: Cell) -> set[str]:
 
 @dataclass(frozen=True)
 class DrawnTruth:
-    """Gives a truth in each replication. The engine stores it as it would any estimate.
+    """This fit computes a truth in each replication. The engine stores it as it would any estimate.
 
     Its `formula` may name params, which come first, and other `truths`.
     """
@@ -72,7 +73,7 @@ class DrawnTruth:
         return formula.batch({**self.truths, **self.variables}, varying)
 
     def of_model(self, target: str, block: Block) -> ndarray:
-        """A truth that the model returned with the data, or that follows from its params."""
+        """Return a truth that the model returned with the data, or that follows from its params."""
         cell = self.cell
         if target in cell.drawn_truths or not isinstance(cell.drawn, ParamDraws):
             return block.hidden["truths"].get(target, np.full(block.rows, np.nan))
@@ -103,7 +104,9 @@ def check_is_not_told(bind: Callable[[Cell], Estimator], estimator: Estimator, c
             other = bind(replace(cell, params=params))
         except Invalid:  # such as for params at which rounding would bias it
             continue
-        if not np.allclose(estimates(estimator), estimates(other), 1e-6, 0, equal_nan=True):
+        if not np.allclose(
+            estimates(estimator), estimates(other), SAME_ESTIMATE, 0, equal_nan=True
+        ):
             names = [name for name in cell.drawn.rules if name in cell.model.params]
             unestimated = [
                 name

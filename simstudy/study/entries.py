@@ -12,14 +12,14 @@ from simstudy.catalogue.methods import methods_of
 from simstudy.errors import Invalid, Place, as_text, shown, unknown
 from simstudy.estimators.from_formula import (
     UNCERTAINTY,
-    Earlier,
+    EarlierEntry,
     Reference,
     data_names,
+    extract_references,
     from_formula,
-    lifted,
 )
 from simstudy.estimators.general import FOR_SINGLE_NUMBERS
-from simstudy.estimators.inference import MethodOfParams, Request
+from simstudy.estimators.inference import InferenceRequest, MethodOfParams
 from simstudy.estimators.targets import as_formula
 from simstudy.formula import Formula
 from simstudy.formula.functions import FUNCTIONS
@@ -34,19 +34,22 @@ from simstudy.user.code import is_function
 from simstudy.user.estimator import method_of_function
 
 STATISTIC = "statistic"
-"""The target of a formula that estimates nothing."""
+"""This is the name of the target of a formula that estimates nothing."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One estimator of a study: `keys` are those in `ENTRY`, and `choice` has its options."""
+    """An entry is one estimator of a study.
+
+    `keys` are those in `ENTRY`, and `choice` its options.
+    """
 
     name: str
     keys: Mapping[str, Any]
     choice: Mapping[str, grids.Written]
     place: Place = ()
     shared_target: str | None = None
-    """The name of its target, if other entries have the same formula as their `truth`."""
+    """This is the name of its target, if other entries have the same formula as their `truth`."""
 
     @property
     def options(self) -> dict[str, Any]:
@@ -59,17 +62,20 @@ class Entry:
 
 @dataclass(frozen=True)
 class Recipe:
-    """An entry with its options read. Calling it with a cell gives the `Estimator`."""
+    """A recipe is an entry whose options have been read.
+
+    Calling it with a cell gives the `Estimator`.
+    """
 
     what: Any
     method: Method
     options: Mapping[str, Any]
-    request: Request | None = None
+    request: InferenceRequest | None = None
     request_identity: tuple[Any, ...] = ()
 
     @property
     def identity(self) -> Any:
-        """All that decides its estimates. An option at its default is as good as absent."""
+        """Return all that decides the estimates. An option at its default is as good as absent."""
         declared = self.method.options
         changed = [
             (name, value)
@@ -86,7 +92,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Context:
-    """What an entry may refer to in a cell.
+    """A context is what an entry may refer to in a cell.
 
     `definitions` is the config's `truth` as it was written. `earlier` has the entries before this
     one by name, each with its estimator's own name for each of its targets.
@@ -98,14 +104,14 @@ class Context:
 
 
 def read_entries(document: Document, written: Any, model: Model, scope: Scope) -> list[Entry]:
-    """The entries for one model, with each grid of options spread out and every name unique."""
+    """Read the entries for one model, with each grid of options expanded and each name unique."""
     entries: list[Entry] = []
     if not (written or model.usual):
         document.report((), "the key 'estimators' is missing; this model has no usual ones")
     for position, each in enumerate(written or model.usual):
         place: Place = ("estimators", position) if written else ("model",)
         with document.at(*place):
-            entries += _spread(each, model, scope, place)
+            entries += _expand_grid(each, model, scope, place)
             if len(entries) > limits.ESTIMATORS:
                 raise Invalid(f"this makes over {limits.ESTIMATORS:,} estimators")
     entries = entries[: limits.ESTIMATORS]
@@ -118,7 +124,7 @@ def read_entries(document: Document, written: Any, model: Model, scope: Scope) -
 
 
 def _sharing_targets(entries: list[Entry]) -> list[Entry]:
-    """Entries that have one formula, however it is spaced, as a `truth` or a `target` share it."""
+    """Give one target to the entries whose `truth` or `target` is one formula, however spaced."""
 
     def tree_of(text: Any) -> Any:
         try:
@@ -146,7 +152,7 @@ def _sharing_targets(entries: list[Entry]) -> list[Entry]:
 
 
 def read_null_value(written: Any, variables: Mapping[str, Any]) -> Any:
-    """As `Request.null_value` has it."""
+    """Read a `null_value` as a number, an array, or a map of those by target."""
 
     def read(each: Any) -> Any:
         try:
@@ -172,7 +178,7 @@ def recipe(entry: Entry, model: Model, scope: Scope, context: Context) -> Recipe
             given = {**{key: entry.keys[key] for key in ("target", "truth", "name")}, **given}
         elif entry.keys["target"]:
             given = {"target": entry.keys["target"], **given}
-        found = _spread(given, model, scope, ())
+        found = _expand_grid(given, model, scope, ())
         if len(found) > 1:
             raise Invalid("an estimator inside another cannot have a grid; write an entry for each")
         return recipe(found[0], model, scope, context)
@@ -183,19 +189,19 @@ def recipe(entry: Entry, model: Model, scope: Scope, context: Context) -> Recipe
     if not isinstance(method, MethodOfParams):
         return Recipe(what, method, options)
     null_value = read_null_value(entry.keys["null_value"], {**context.truths, **scope.variables})
-    request = Request(
+    request = InferenceRequest(
         tuple(map(_tidied, entry.keys["target"] or ())), context.definitions, null_value
     )
     return Recipe(what, method, options, request, tuple(request.identity_in(model, options)))
 
 
 def _tidied(target: str) -> str:
-    """`cov[0, 1]` is `cov[0,1]`."""
+    """Remove the spaces in an entry's name, so that `cov[0, 1]` is `cov[0,1]`."""
     return target if as_formula(target) else re.sub(r", +(?=\d)", ",", target)
 
 
 def expand_targets(names: Iterable[str], known: Mapping[str, Any] | tuple[str, ...]) -> list[str]:
-    """`probs` stands for `probs[0]`, `probs[1]`, ... where those are known."""
+    """Replace each name such as `probs` by `probs[0]`, `probs[1]`, ... where those are known."""
     expanded = []
     for name in map(_tidied, names):
         entries = [] if name in known else [each for each in known if each.startswith(f"{name}[")]
@@ -203,7 +209,7 @@ def expand_targets(names: Iterable[str], known: Mapping[str, Any] | tuple[str, .
     return list(dict.fromkeys(expanded))
 
 
-def _spread(written: Any, model: Model, scope: Scope, place: Place) -> list[Entry]:
+def _expand_grid(written: Any, model: Model, scope: Scope, place: Place) -> list[Entry]:
     given = written if isinstance(written, Mapping) else {"use": written}
     inner = given["of"] if isinstance(given.get("of"), Mapping) else {}
     judged_by = {key: inner[key] for key in ("target", "truth", "null_value") if key in inner}
@@ -231,7 +237,7 @@ def _method(
     scope: Scope,
     context: Context,
 ) -> tuple[Any, Method]:
-    """What the entry uses, and that as a method."""
+    """Return what the entry uses, and that as a method."""
     truths = context.truths
     targets = tuple(expand_targets(keys["target"] or (), truths))
     if not targets and keys["truth"] is not None:
@@ -265,7 +271,10 @@ def _formula_method(
     scope: Scope,
     context: Context,
 ) -> tuple[Any, Method]:
-    """Options that the formulas name are constants. Those and the data hide an earlier entry."""
+    """Return the identity and the method of an entry that is a formula.
+
+    Options that the formulas name are constants. Those and the data hide an earlier entry.
+    """
     uncertainty = [name for name in UNCERTAINTY if name in options and name not in formula.names]
     texts = [formula.text]
     for name in uncertainty:
@@ -273,7 +282,7 @@ def _formula_method(
     words = {word for text in texts for word in re.findall(r"\w+", text)} | formula.names
     constants = {n: Param("a constant") for n in options if n in words and n not in uncertainty}
     entries = context.earlier.keys() - {*constants, *scope.variables, *data_names(model.columns)}
-    used = {each.entry for text in texts for each in lifted(text, entries)[1].values()}
+    used = {each.entry for text in texts for each in extract_references(text, entries)[1].values()}
     earlier = {name: context.earlier[name] for name in sorted(used)}
     what: tuple[Any, ...] = (formula, targets or (STATISTIC,))
     what += tuple((name, made.identity, columns) for name, (made, columns) in earlier.items())
@@ -295,10 +304,10 @@ def _bind_formula(
     }
     formulas, references = {}, dict[str, Reference]()
     for name, each in {"value": formula, **given}.items():
-        formulas[name], found = lifted(each.text, set(earlier))
+        formulas[name], found = extract_references(each.text, set(earlier))
         references |= found
     sources = {
-        name: Earlier(made(cell), columns, digest(made.identity))
+        name: EarlierEntry(made(cell), columns, digest(made.identity))
         for name, (made, columns) in earlier.items()
     }
     values = {name: options[name] for name in constants}
@@ -308,7 +317,7 @@ def _bind_formula(
 
 
 def _full_name(entry: Entry, entries: list[Entry]) -> str:
-    """Its name, extended by the options that tell it from the others of that name."""
+    """Return an entry's name, extended by the options that tell it from others of that name."""
 
     def written(each: Entry) -> dict[str, Any]:
         return {**each.options, **({"target": each.keys["target"]} if each.keys["target"] else {})}

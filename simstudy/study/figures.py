@@ -37,7 +37,7 @@ OF_SINGLE_SERIES = (
     "stated_density",
     "stated_qq",
 )
-"""The kinds that show more than measures, and so have no `x` to choose and no `average`."""
+"""These kinds show more than measures, and so have no `x` to choose and no `average`."""
 
 WIDTHS = {"column": 3.5, "page": 7.0}
 SLIDE = "slide"
@@ -89,7 +89,7 @@ OPTIONS = {
     "dpi": Param("dots per inch in PNG files; by default 300", whole(50, 600), None),
     "notes": Param("say under a figure what it shows, clips or leaves out", FLAG, True),
 }
-"""The options that may be given for all figures, or for one."""
+"""These options may be given for all figures, or for one."""
 
 FIGURES = {
     "kinds": Param("the figures to draw; by default up to six that suit the study", ANY, None),
@@ -107,7 +107,7 @@ KINDS_OF_OPTION = {
     "measure": ("lollipop", "heatmap", "nested_loop"),
     **dict.fromkeys(("params", "data_sets", "log"), ("likelihood",)),
 }
-"""The options that only some kinds have."""
+"""Only some kinds have these options."""
 
 HINTS = {
     **SINGULARS,

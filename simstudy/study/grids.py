@@ -20,11 +20,11 @@ RANGE = {
 }
 
 Written = tuple[Any, Place]
-"""One value of a grid, and where it is within what was written for the grid."""
+"""This is one value of a grid, and where it is within what was written for the grid."""
 
 
 def alternatives(value: Any, param: Param, ndim: int, scope: Scope) -> list[Written]:
-    """The values that `value` stands for: several if it has more levels of list than `ndim`."""
+    """Return the values that `value` stands for: several if it is nested deeper than `ndim`."""
     numeric = isinstance(param.domain, Number)
     if isinstance(value, Mapping) and list(value) == ["value"]:
         return [(value["value"], ())]
@@ -53,7 +53,10 @@ def alternatives(value: Any, param: Param, ndim: int, scope: Scope) -> list[Writ
 def combinations(
     given: Mapping[str, Any], declared: Mapping[str, Param], scope: Scope
 ) -> list[dict[str, Written]]:
-    """Every choice of one value for each name. Undeclared names pass through, to be refused."""
+    """Return every choice of one value for each name.
+
+    Undeclared names pass through, to be refused.
+    """
     axes = []
     for name, value in given.items():
         param = declared.get(name)
@@ -67,7 +70,7 @@ def combinations(
 
 
 def placed(place: Place, choice: Mapping[str, Written]) -> Place:
-    """A place within one choice from a grid, as a place within the grid as it was written."""
+    """Translate a place within one choice from a grid into a place in the grid as written."""
     if place and place[0] in choice:
         return (place[0], *choice[str(place[0])][1], *place[1:])
     return place
@@ -79,7 +82,10 @@ def _limit(count: int) -> None:
 
 
 def _depth(value: Any, scope: Scope | None) -> int:
-    """Levels of list. With a scope, a formula counts as the vector or matrix that it gives."""
+    """Return how deeply a value's lists are nested.
+
+    With a scope, a formula counts as the vector or matrix that it gives.
+    """
     if isinstance(value, list):
         return 1 + max((_depth(each, scope) for each in value), default=0)
     if isinstance(value, str) and scope:

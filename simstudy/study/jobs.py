@@ -12,7 +12,9 @@ from simstudy.user.functions import Function
 
 @dataclass(frozen=True)
 class Source:
-    """An estimator bound to a cell. Its `fingerprint` is a digest of what the config says of it.
+    """A source is an estimator bound to a cell, as the engine runs it and the store keeps it.
+
+    Its `fingerprint` is a digest of what the config says of it.
 
     A run that has a results folder extends the fingerprint with the version that it chose.
     """
@@ -28,28 +30,34 @@ class Source:
 
 @dataclass(frozen=True)
 class Job:
-    """A cell and all that is computed on its data. `key` names its data's stream and its folder."""
+    """A job is a cell and all that is computed on its data.
+
+    `key` names its data's stream and its folder.
+    """
 
     key: str
     cell: Cell
     sources: tuple[Source, ...]
     recipes: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """By fingerprint, the `Recipe` of each source that has one. Workers are not sent these."""
+    """This has, by fingerprint, the `Recipe` of each source that has one.
+
+    Workers are not sent these.
+    """
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"recipes": {}}
 
     def user_code(self, source: Source) -> tuple[Function, ...]:
-        """The user's functions that a source's estimates depend on."""
+        """Return the user's functions that a source's estimates depend on."""
         return (*self.cell.model.execution.user_code, *source.estimator.user_code)
 
 
 @dataclass(frozen=True)
 class Study:
-    """`jobs` has the work behind each cell of `index`, by key."""
+    """A study is a checked config. `jobs` has the work behind each cell of `index`, by key."""
 
     index: Index
     jobs: Mapping[str, Job]
     code: Code
     name: str
-    """How a message calls its config."""
+    """This is what a message calls the config."""

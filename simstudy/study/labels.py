@@ -12,7 +12,10 @@ from simstudy.study.entries import Entry
 from simstudy.study.selections import Report, params_of, targets_of
 
 MATHS = re.compile(r"(?<!\\)\$(?=\S)([^$]+)(?<=[^\s\\])\$(?!\d)")
-"""As in Pandoc, so that "$5 or $6" is text. Splitting puts the maths at the odd positions."""
+"""This finds maths as Pandoc does, so that "$5 or $6" is text.
+
+Splitting puts the maths at the odd positions.
+"""
 
 # In maths, braces after a command such as \mathrm hold a word, and never stand for an option.
 _PLACEHOLDER = re.compile(r"(\\(?:math|text|operator)[a-z]*\{\w+\})|\{(\w+)\}")
@@ -77,7 +80,7 @@ def estimator_record(entry: Entry) -> dict[str, Any]:
 
 
 def _label(entry: Entry, template: str) -> str:
-    """A label that a grid shares is extended by the values that it does not hold already."""
+    """Return an entry's label. One that a grid shares is extended by the values that it lacks."""
     if not template:
         return entry.name
     varied = [

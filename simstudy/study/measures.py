@@ -45,7 +45,7 @@ def read_measures(document: Document, keys: Mapping[str, Any], index: Index) -> 
 
 
 def _check_case(name: str, index: Index) -> None:
-    """Measures name files, which some systems tell apart only by more than their case."""
+    """Refuse names that differ only in case. Measures name files, and some systems ignore case."""
     for other in index.measures:
         if other != name and other.lower() == name.lower():
             raise Invalid(f"{name} and {other} differ only in case; rename one")
@@ -92,7 +92,7 @@ def _check_contrast(measure: Measure, index: Index) -> None:
 
 
 def check_precision(document: Document, index: Index) -> None:
-    """Where the document already has problems, only the names are checked."""
+    """Check the `precision` key. If the document already has problems, only names are checked."""
     complete, measures = not document.problems, measures_with(index.measures)
     accepted = [name for name, measure in measures.items() if measure.order <= 2]
     for name in index.precision:

@@ -1,6 +1,6 @@
 """Params that a config adds to its model's, as `rho` in `cov: [[1, rho], [rho, 1]]`.
 
-Such a param must be named in a formula. Any other stranger is a mistake, which would otherwise
+Such a param must be named in a formula. Any other unknown param is a mistake, which would otherwise
 leave an optional param at its default without a word.
 """
 
@@ -31,7 +31,7 @@ OWN = Param("a param of your own", Custom(_read, "a number, a formula or {value:
 
 
 def names_in(written: Any) -> set[str]:
-    """The variables of every formula within a written value."""
+    """Return the variables of every formula within a written value."""
     return {name for text in _texts(written) for name in _variables(text)}
 
 
@@ -57,7 +57,7 @@ def _variables(text: str) -> set[str]:
 
 
 def _subjects(claims: Any) -> set[str]:
-    """The estimators that claims name, as `mean` in `unbiased(mean)`."""
+    """Return the estimators that claims name, as `mean` in `unbiased(mean)`."""
     found = set()
     for text in _texts(claims):
         with suppress(Invalid):
@@ -69,7 +69,7 @@ def _subjects(claims: Any) -> set[str]:
 
 
 def named_outside_params(config: Mapping[str, Any]) -> set[str]:
-    """The variables of a config's truths, estimators, claims, conditions and measures."""
+    """Return the variables of a config's truths, estimators, claims, conditions and measures."""
     written = {key: getattr(config.get(key), "text", config.get(key)) for key in _HOLD_FORMULAS}
     written["estimators"] = [e for e in written["estimators"] or () if isinstance(e, Mapping)]
     written["claims"] = list(written["claims"] or ())
@@ -78,7 +78,7 @@ def named_outside_params(config: Mapping[str, Any]) -> set[str]:
 
 
 def needed_by(names: Collection[str], params: Mapping[str, Any]) -> set[str]:
-    """Those `names` that are params, with all the params that their formulas lead to."""
+    """Return the `names` that are params, with all the params that their formulas lead to."""
     found: set[str] = set()
     waiting = set(names) & params.keys()
     while waiting:
@@ -88,7 +88,7 @@ def needed_by(names: Collection[str], params: Mapping[str, Any]) -> set[str]:
 
 
 def own_names(model: Model, params: Mapping[str, Any], named_elsewhere: set[str]) -> list[str]:
-    """The params that are not the model's, and that a formula uses.
+    """Return the params that are not the model's, and that a formula uses.
 
     A name that other conventions give to a param of the model must be used by one of its params.
     """

@@ -1,4 +1,4 @@
-"""Reads a whole config, and reports all of its problems together."""
+"""The reader of a whole config, which reports all of its problems together."""
 
 import os
 from collections.abc import Mapping
@@ -24,12 +24,15 @@ from simstudy.study.sources import make_jobs
 from simstudy.user.code import Code
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
+SIMILAR = 0.75  # difflib's ratio from which a name is taken for a misspelling
 
 
 def read_study(
     config: Config | Document, remote: bool = False, has_truth: bool = True, **overrides: Any
 ) -> Study:
-    """`overrides` that are not None replace keys, in every scenario. Raises `InputError`.
+    """Read and check a config.
+
+    `overrides` that are not None replace keys, in every scenario. Raises `InputError`.
 
     `has_truth` is False when the estimators are to be applied to real data.
     """
@@ -68,7 +71,7 @@ def read_study(
 
 
 def _keys(document: Document, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """The top level. A key whose value was refused is absent."""
+    """Read the keys at the top level. A key whose value was refused is absent."""
     try:
         read_all(CONFIG, overrides, Scope())
     except Invalid as error:
@@ -89,7 +92,7 @@ def _keys(document: Document, overrides: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check_names(document: Document, keys: Mapping[str, Any], index: Index) -> None:
-    """Keys that name estimators or targets."""
+    """Check the keys that name estimators or targets."""
     if (name := keys.get("reference")) and index.estimators and name not in index.estimators:
         document.report(("reference",), unknown("estimator", name, index.estimators))
     if isinstance(epsilon := keys.get("epsilon"), Mapping) and not document.problems:
@@ -101,7 +104,7 @@ def _check_names(document: Document, keys: Mapping[str, Any], index: Index) -> N
 def _check_truths(
     document: Document, keys: Mapping[str, Any], settings: list[Setting], index: Index
 ) -> None:
-    """A misspelt truth would leave its target judged against the model's, without a word."""
+    """Report a misspelt truth, which would leave its target judged against the model's."""
     layers = [((), keys)] + [
         (("scenarios", at), s) for at, s in enumerate(keys.get("scenarios") or ())
     ]
@@ -117,5 +120,5 @@ def _check_truths(
     known = judged.union(*{each.scenario: each.cell.truths for each in settings}.values())
     known |= {name.partition("[")[0] for name in known}
     for *place, name in stated:
-        if name not in known and get_close_matches(name.lower(), known, cutoff=0.75):
+        if name not in known and get_close_matches(name.lower(), known, cutoff=SIMILAR):
             document.report((*place, name), unknown("target", name, sorted(known)))

@@ -9,14 +9,14 @@ import numpy as np
 from simstudy.errors import as_text
 from simstudy.identity import digest
 from simstudy.store.index import CellRecord
-from simstudy.study.binding import Bound
+from simstudy.study.binding import BoundEntry
 from simstudy.study.comparisons import set_comparisons
 from simstudy.study.scenarios import Setting
 from simstudy.study.series import natural_scales
 
 
 def cell_records(
-    settings: list[Setting], bound: list[list[Bound]], keys: Mapping[str, Any]
+    settings: list[Setting], bound: list[list[BoundEntry]], keys: Mapping[str, Any]
 ) -> list[CellRecord]:
     params = [as_json(each.given) for each in settings]
     names = dict.fromkeys(name for each in params for name in each)
@@ -53,14 +53,14 @@ def cell_records(
 
 
 def _short(value: Any, written: Any) -> Any:
-    """A param as its column in the summary has it."""
+    """Return a param's value as its column in the summary has it."""
     if value is None or isinstance(value, int | float):
         return value
     return as_text(value if written is None else written)
 
 
 def as_json(value: Any) -> Any:
-    """Plain values as they are, and anything else as text."""
+    """Return plain values as they are, and anything else as text."""
     if isinstance(value, Mapping):
         return {str(key): as_json(each) for key, each in value.items()}
     if isinstance(value, np.ndarray | np.generic):

@@ -26,11 +26,14 @@ from simstudy.user.model import model_of_function
 TRIAL_ROWS = 2**15  # an argument that is out of range more rarely than this stops the run instead
 # Drawn params must be valid at these quantiles. A rarer draw that is not stops the run.
 EXTREME_QUANTILES = (1e-9, 1 - 1e-9)
+SAME_VALUE = 1e-9  # the relative difference within which a param equals a truth
+LEAST_RELATIVE_SD = 1e-13  # a smaller share of the mean is lost in rounding
+LONGEST_LABEL = 40  # in characters
 
 
 @dataclass(frozen=True)
 class Setting:
-    """A cell with what the config says about it.
+    """A setting is a cell with what the config says about it.
 
     `given` has its params before `prepare`, and the text of those that differ by replication.
     `truths` are the model's, under those that are `stated`. Any that differs is a `Drawn`.
@@ -43,11 +46,11 @@ class Setting:
     truths: Mapping[str, float]
     stated: Mapping[str, float]
     definitions: Mapping[str, Any] = field(default_factory=dict)
-    """The stated truths as they were written."""
+    """These are the stated truths as they were written."""
 
     @property
     def variables(self) -> dict[str, Any]:
-        """What a formula in the config may name."""
+        """Return what a formula in the config may name."""
         cell = self.cell
         drawn = cell.drawn.rules if isinstance(cell.drawn, ParamDraws) else ()
         entries = {name: drawn_entries(name, np.shape(cell.variables[name])) for name in drawn}
@@ -56,7 +59,10 @@ class Setting:
 
 @dataclass
 class Scenarios:
-    """Reads them all. `models` lists even those whose params were refused."""
+    """This reads all the scenarios of a config into `settings`.
+
+    `models` lists even those whose params were refused.
+    """
 
     document: Document
     config: Mapping[str, Any]
@@ -68,7 +74,7 @@ class Scenarios:
         self.models: list[Model] = []
         self.count = 0
         self.homes: dict[int, Place] = {}
-        """Where each model is written, by its `id`."""
+        """This has the place at which each model is written, by its `id`."""
         names = set()
         for position, written in enumerate(self.config.get("scenarios") or ()):
             with self.document.at("scenarios", position):
@@ -83,7 +89,7 @@ class Scenarios:
             self.document.report(("skip",), "skip leaves out every cell")
 
     def read(self, own: Mapping[str, Any], place: Place) -> None:
-        """One entry of `scenarios`, or the top level when there are none."""
+        """Read one entry of `scenarios`, or the top level when there are none."""
         homes = {key: (*place, key) if own.get(key) is not None else (key,) for key in OVERRIDABLE}
         written = {
             key: self.config.get(key) if own.get(key) is None else own[key] for key in OVERRIDABLE
@@ -109,7 +115,7 @@ class Scenarios:
         return named_outside_params(self.config)
 
     def inherited(self, written: Any, overrides: Params, scope: Scope) -> dict[str, Any]:
-        """The params at the top level that a scenario with a model of its own takes.
+        """Return the params at the top level that a scenario with a model of its own takes.
 
         They are those that its model has, those that their formulas need, and the user's own.
         """
@@ -132,7 +138,7 @@ class Scenarios:
                     cell.draw(Stream("trial"), -(-TRIAL_ROWS // cell.n))
 
     def sizes(self, written: Any, home: Place, place: Place) -> list[int]:
-        """Those that are valid, or one stand-in, so that the rest can still be checked."""
+        """Return the valid sample sizes, or one stand-in so that the rest can still be checked."""
         sizes = set()
         if written is None:
             self.document.report(place, "the key 'sample_sizes' is missing; try [10, 100, 1000]")
@@ -193,7 +199,7 @@ class Scenarios:
         n: int,
         errors: list[Invalid],
     ) -> Iterator[tuple[Cell, Params]]:
-        """The cell and its `given` params, unless it is skipped or has `errors`."""
+        """Yield the cell and its `given` params, unless it is skipped or has `errors`."""
         scope = replace(self.scope, variables={"n": n})
         try:
             rules = read_rules(values, declared)
@@ -251,7 +257,10 @@ def _prepared(model: Model, given: Params, n: int) -> Params:
 def _extremes(
     cell: Cell, declared: Mapping[str, Param], values: Params, rules: Rules, scope: Scope
 ) -> tuple[Params, ...]:
-    """The model's params when the draws fall far out. Raises `Invalid` if they are not valid."""
+    """Return the model's params when the draws fall far out.
+
+    Raises `Invalid` if they are not valid.
+    """
     found = []
     for probability in () if cell.model.execution.user_code else EXTREME_QUANTILES:
         errors: list[Invalid] = []
@@ -267,7 +276,7 @@ def _extremes(
 
 
 def _truths(cell: Cell, variables: Params) -> dict[str, float]:
-    """The model's truths, and the user's own params, which are targets too."""
+    """Return the model's truths, and the user's own params, which are targets too."""
     own = spelled({name: variables[name] for name in cell.own_params})
     of_model = truths_when_drawn(cell, variables) if cell.drawn else cell.truths
     return own | of_model | {name: Drawn(f"`{name}`") for name in cell.drawn_truths}
@@ -276,7 +285,7 @@ def _truths(cell: Cell, variables: Params) -> dict[str, float]:
 def read_params(
     model: Model, declared: Mapping[str, Param], values: Params, scope: Scope, errors: list[Invalid]
 ) -> Params:
-    """Params may be formulas in each other, so reading is repeated while it gets further."""
+    """Read the params. They may be formulas in each other, so it repeats while it gets further."""
     known: dict[str, Any] = {}
     mistaken = {"n": "the sample size goes in sample_sizes", **model.mistaken}
     while True:
@@ -289,7 +298,7 @@ def read_params(
 
 
 def read_truth(written: Any, variables: Mapping[str, Any], name: str = "the truth") -> Any:
-    """A number or an array, from a number, a formula or a list of them.
+    """Read a truth as a number or an array, from a number, a formula or a list of them.
 
     Where it differs by replication, it is a `Drawn` or a list of them.
     """
@@ -303,10 +312,10 @@ def read_truth(written: Any, variables: Mapping[str, Any], name: str = "the trut
 
 
 def _check_own_names(cell: Cell) -> None:
-    """A name must mean one number, whether it is read as a param or as a target."""
+    """Refuse a param of the user's own that has a target's name and another value."""
     truths = cell.truths if cell.own_params else {}
     for name, value in spelled(cell.own_params).items():
-        if name in truths and not np.isclose(value, truths[name], 1e-9, 0):
+        if name in truths and not np.isclose(value, truths[name], SAME_VALUE, 0):
             raise Invalid(
                 f"{name} is {shown(value)} here, but it is also a target of {cell.model.name}, "
                 f"whose truth is {truths[name]:g}; give your param another name",
@@ -315,8 +324,10 @@ def _check_own_names(cell: Cell) -> None:
 
 
 def _check_resolution(cell: Cell) -> None:
-    """Data whose spread is lost in rounding would give clean-looking nonsense."""
-    if (population := cell.population) and 0 < population.sd < abs(population.mean) * 1e-13:
+    """Refuse data whose spread is lost in rounding, which would give clean-looking nonsense."""
+    if (population := cell.population) and 0 < population.sd < abs(
+        population.mean
+    ) * LEAST_RELATIVE_SD:
         raise Invalid(
             f"the data's sd ({population.sd:g}) is lost in rounding beside their mean "
             f"({population.mean:g}); move the mean towards 0"
@@ -329,6 +340,6 @@ def _check_resolution(cell: Cell) -> None:
 
 
 def _label(value: Any, place: Place) -> str:
-    """A grid value as a scenario's name shows it; a long one by its place in the list."""
+    """Return a grid value as a scenario's name shows it: a long one by its place in the list."""
     text = as_text(value)
-    return text if len(text) <= 40 or not place else f"#{int(place[0]) + 1}"
+    return text if len(text) <= LONGEST_LABEL or not place else f"#{int(place[0]) + 1}"

@@ -20,16 +20,17 @@ Schema = dict[str, Any]
 
 
 def _some(item: Schema) -> Schema:
-    """One, or a list of them."""
+    """Return the schema of one item or a list of them."""
     return {"anyOf": [item, {"type": "array", "items": item}]}
 
 
 def _value(param: Param, grid: bool) -> Schema:
     one = param.domain.schema()
-    forms = [one, *[{"type": "array"}] * (grid or param.ndim != 0)]
+    forms = [one, {"type": "array"}] if grid or param.ndim != 0 else [one]
     if param.ndim == 1 and not grid:
         forms[1]["items"] = one
-    forms += [{"$ref": "#/definitions/grid"}] * grid
+    if grid:
+        forms.append({"$ref": "#/definitions/grid"})
     schema = {"description": param.about, **({"anyOf": forms} if len(forms) > 1 else one)}
     if param.default is not REQUIRED and isinstance(param.default, str | int | float):
         schema["default"] = param.default
@@ -37,7 +38,7 @@ def _value(param: Param, grid: bool) -> Schema:
 
 
 def _map(declared: Mapping[str, Param], grid: bool = False, **own: Schema) -> Schema:
-    """`own` has the schemas of keys whose values another reader checks."""
+    """Return the schema of a map. `own` has those of keys whose values another reader checks."""
     properties = {
         name: {"description": param.about, **own[name]} if name in own else _value(param, grid)
         for name, param in declared.items()
@@ -46,12 +47,15 @@ def _map(declared: Mapping[str, Param], grid: bool = False, **own: Schema) -> Sc
 
 
 def _words(words: Any) -> Schema:
-    """Any text, with some for an editor to offer."""
+    """Return the schema of any text, with some words for an editor to offer."""
     return {"anyOf": [{"enum": sorted(words)}, {"type": "string"}]}
 
 
 def _for_model(model: Model, definitions: dict[str, Schema]) -> Schema:
-    """Estimators go into `definitions`, because many models share them."""
+    """Return the schema that applies to one model.
+
+    Estimators go into `definitions`, because many models share them.
+    """
     methods = methods_of(model)
     options = {name: each for method in methods.values() for name, each in method.options.items()}
     offered = {name: {"description": each.about} for name, each in options.items()}

@@ -8,7 +8,10 @@ from simstudy.errors import InputError
 
 
 def model_name(model: Any) -> Any:
-    """`scipy.NAME` for one of SciPy's distributions, frozen or not. Anything else is unchanged."""
+    """Return `scipy.NAME` for one of SciPy's distributions, frozen or not.
+
+    Anything else is unchanged.
+    """
     stats = sys.modules.get("scipy.stats")  # nobody has such an object before importing it
     family = getattr(model, "dist", model)
     if stats is None or not isinstance(family, (stats.rv_continuous, stats.rv_discrete)):
@@ -23,7 +26,7 @@ def model_name(model: Any) -> Any:
 
 
 def with_named_model(keys: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The keys of a config or a scenario, with a SciPy distribution as a name and its params.
+    """Return a config's or a scenario's keys, with a SciPy distribution as a name and params.
 
     The `params` beside a frozen distribution override those that it was frozen with.
     """

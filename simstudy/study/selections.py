@@ -10,7 +10,7 @@ from simstudy.store.index import Index
 from simstudy.study.entries import expand_targets
 
 Report = Callable[[Invalid], None]
-"""Takes each fault that a reader finds. It may raise, or let the reader go on."""
+"""Such a function takes each fault that a reader finds. It may raise, or let the reader go on."""
 
 SELECTION = {
     "estimators": Param("show only these estimators", TEXT, (), ndim=1),
@@ -25,7 +25,7 @@ SINGULARS = {
     "scenario": "use scenarios",
     "n": "use sample_sizes",
 }
-"""Advice for the names that people write in place of those in `SELECTION`."""
+"""This gives advice for the names that people write in place of those in `SELECTION`."""
 
 
 def _file_name(value: Any, name: str, scope: Scope) -> str:
@@ -39,7 +39,7 @@ FILE_NAME = Custom(_file_name, "letters, digits, _ and -", {"type": ["string", "
 
 
 class Names(Choice):
-    """A choice that includes the user's own measures, whose case matters."""
+    """This choice includes the user's own measures, whose case matters."""
 
     def read(self, value: Any, name: str, scope: Scope) -> str:
         return value if value in self.words else super().read(value, name, scope)

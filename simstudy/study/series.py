@@ -14,16 +14,18 @@ from simstudy.estimators.targets import as_formula
 from simstudy.formula import CONSTANTS, Formula
 from simstudy.model import Estimator, Population, spelled
 from simstudy.store.index import Series, gives
-from simstudy.study.comparisons import a_tenth
+from simstudy.study.comparisons import default_epsilon
 from simstudy.study.entries import Entry, expand_targets, read_null_value
 from simstudy.study.scenarios import Setting, read_truth
 
 # Measures whose theory holds whatever the estimate is judged against.
 FREE_OF_THE_TRUTH = ("mean", "variance", "skewness", "kurtosis", "model_se", "mean_se")
+SAME_VALUE = 1e-9  # the relative difference within which two functions agree
+SAME_TRUTH = 1e-12  # the relative difference within which two truths are one
 
 
 def _variables(setting: Setting) -> dict[str, Any]:
-    """What a truth's formula may name: the params, and the truths that have names."""
+    """Return what a truth's formula may name: the params, and the truths that have names."""
     stated = {}
     for name, written in setting.definitions.items():
         with suppress(Invalid):  # which has been reported
@@ -37,7 +39,7 @@ def _judged_against(entry: Entry) -> list[str]:
 
 
 def with_formula_targets(setting: Setting, entry: Entry) -> Setting:
-    """The setting with the truth of each of the entry's targets that is a formula in its params."""
+    """Return the setting with the truth of each target of the entry that is a formula."""
     found: dict[str, float] = {}
     for target in filter(as_formula, _judged_against(entry)):
         if target not in setting.truths:
@@ -47,7 +49,7 @@ def with_formula_targets(setting: Setting, entry: Entry) -> Setting:
 
 
 def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]:
-    """A series for each target that the entry is judged on, still without its source."""
+    """Return a series for each target that the entry is judged on, still without its source."""
     columns = _columns(entry.keys["target"], estimator, setting.truths)
     foreign = {
         t: estimator.truths[t] for t, own in columns.items() if t == own and t in estimator.truths
@@ -77,7 +79,9 @@ def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]
             column=column,
             truth=truths.get(target, math.nan),
             gives=gives(estimator.gives) if target in estimands else _test_alone(estimator),
-            epsilon=a_tenth(abs(truths.get(target, 0)), spread) if target in foreign else math.nan,
+            epsilon=default_epsilon(abs(truths.get(target, 0)), spread)
+            if target in foreign
+            else math.nan,
             null_value=nulls.get(column if by_own_name else target, 0.0),
         )
         for target, column in columns.items()
@@ -85,7 +89,10 @@ def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]
 
 
 def _test_alone(estimator: Estimator) -> list[str]:
-    """What a statistic carries. The intervals beside a hypothesis are the other targets'."""
+    """Return the fields that a test statistic carries.
+
+    The intervals beside a hypothesis are the other targets'.
+    """
     return gives(estimator.gives) if estimator.statistics == estimator.targets else ["p_value"]
 
 
@@ -114,7 +121,7 @@ def _require_truths(
 def _refuse_another_function(
     entry: Entry, given: Mapping[str, float], truths: Mapping[str, float], setting: Setting
 ) -> None:
-    """An estimate of one function of the params, judged against another, is nonsense."""
+    """Refuse to judge an estimate of one function of the params against another function."""
     written, params = entry.keys["truth"], setting.cell.model.params
     # Two functions can agree at the true params, as rate and 1 / rate do at 1.
     nearby = {
@@ -130,9 +137,9 @@ def _refuse_another_function(
         )
         if not isinstance(text, str) or Formula(text).names.isdisjoint([*params, *setting.truths]):
             continue
-        agrees = math.isclose(value, truths.get(target, math.nan), rel_tol=1e-9)
+        agrees = math.isclose(value, truths.get(target, math.nan), rel_tol=SAME_VALUE)
         if agrees and target in nearby and Formula(text).names <= {*nearby, *CONSTANTS}:
-            agrees = bool(np.isclose(Formula(text)(nearby), nearby[target], 1e-9, 0).all())
+            agrees = bool(np.isclose(Formula(text)(nearby), nearby[target], SAME_VALUE, 0).all())
         if not agrees and target in truths:
             raise Invalid(
                 f"{entry.name} estimates {target}, and this truth is another function of the "
@@ -142,7 +149,10 @@ def _refuse_another_function(
 
 
 def _columns(wanted: Any, estimator: Estimator, truths: Mapping[str, float]) -> dict[str, str]:
-    """The estimator's own name for each target. `target:` picks among them, or renames them."""
+    """Return the estimator's own name for each target.
+
+    `target:` picks among them, or renames them.
+    """
     own = estimator.targets
     if not wanted:
         return {name: name for name in own}
@@ -176,8 +186,8 @@ def _own_truths(written: Any, targets: list[str], setting: Setting) -> dict[str,
     variables = _variables(setting)
     if isinstance(written, Mapping):
         truths = spelled({k: read_truth(v, variables) for k, v in written.items()})
-        for stranger in truths.keys() - targets:
-            raise Invalid(unknown("target of this estimator", stranger, targets), ("truth",))
+        if extra := sorted(truths.keys() - targets):
+            raise Invalid(unknown("target of this estimator", extra[0], targets), ("truth",))
         return truths
     values = list(spelled({"truth": read_truth(written, variables)}).values())
     if len(values) not in (1, len(targets)):
@@ -186,7 +196,7 @@ def _own_truths(written: Any, targets: list[str], setting: Setting) -> dict[str,
 
 
 def add_bounds_of_functions(fits: list[tuple[Entry, list[Series]]], setting: Setting) -> None:
-    """The Cramér–Rao bound of targets that are formulas, whatever estimates them."""
+    """Set the Cramér–Rao bound of the targets that are formulas, whatever estimates them."""
     cell, known = setting.cell, dict[str, dict[str, float]]()
 
     def bounds(target: str) -> dict[str, float]:
@@ -211,7 +221,10 @@ def add_theory(
     truths: Mapping[str, float],
     bounds: Mapping[str, float],
 ) -> None:
-    """Theory is stated against the model's own `truths`; a series may be judged against another."""
+    """Add an estimator's theory to its series.
+
+    Theory is stated against the model's own `truths`, and a series may be judged against another.
+    """
     theory = estimator.theory()
     position = {name: at for at, name in enumerate(estimator.targets)}
 
@@ -221,7 +234,7 @@ def add_theory(
 
     for each in series:
         shift = estimator.truths.get(each.column, truths.get(each.column, math.nan)) - each.truth
-        shift = 0 if abs(shift) <= 1e-12 * abs(each.truth) else shift
+        shift = 0 if abs(shift) <= SAME_TRUTH * abs(each.truth) else shift
         for stated, kept in ((theory.exact, each.exact), (theory.asymptotic, each.asymptotic)):
             values = {measure: entry(values, each) for measure, values in stated.items()}
             if shift != 0:
@@ -237,7 +250,9 @@ def add_theory(
 
 
 def natural_scales(setting: Setting) -> dict[str, float]:
-    """The unit of each target: the model's word for it, else the size of the truth, else 1."""
+    """Return the unit of each target: the model's word for it, else the size of the truth, else
+    1.
+    """
     cell = setting.cell
     scales = {target: abs(truth) for target, truth in setting.truths.items()}
     if population := cell.population:

@@ -12,7 +12,7 @@ from simstudy.model import Cell, Estimate, Estimator
 from simstudy.params import Drawn
 from simstudy.store.index import Index
 from simstudy.streams import Stream
-from simstudy.study.binding import Bound
+from simstudy.study.binding import BoundEntry
 from simstudy.study.drawn_truths import DrawnTruth
 from simstudy.study.jobs import Job, Source
 from simstudy.study.scenarios import Setting
@@ -21,9 +21,9 @@ from simstudy.user.functions import Function
 
 
 def make_jobs(
-    settings: list[Setting], bound: list[list[Bound]], index: Index, keys: Mapping[str, Any]
+    settings: list[Setting], bound: list[list[BoundEntry]], index: Index, keys: Mapping[str, Any]
 ) -> dict[str, Job]:
-    """This also completes the index, with each series' source and theory."""
+    """Return the job of each cell, by key, and add each series' source and theory to the index."""
     jobs: dict[str, Job] = {}
     for setting, fits, record in zip(settings, bound, index.cells, strict=True):
         cell, truths = setting.cell, setting.cell.truths
@@ -58,7 +58,9 @@ def make_jobs(
     return jobs
 
 
-def _fit_source(fit: Bound, cell: Cell, key: str, common: str, earlier: list[Source]) -> Source:
+def _fit_source(
+    fit: BoundEntry, cell: Cell, key: str, common: str, earlier: list[Source]
+) -> Source:
     is_users_function = isinstance(fit.recipe.what, Function)
     takes_level = not is_users_function or "level" in getattr(fit.estimator.fit, "options", ())
     common = digest(common, cell.level if takes_level else None)
@@ -73,7 +75,7 @@ def _fit_source(fit: Bound, cell: Cell, key: str, common: str, earlier: list[Sou
 
 
 def _source(name: str, what: str, estimator: Estimator, key: str, common: str) -> Source:
-    """Its stream depends on what it is, and its fingerprint on the cell's params too."""
+    """Return a source whose stream depends on what it is, and its fingerprint on the params too."""
     fingerprint = digest(what, common, "\n".join(estimator.targets))
     return Source(name, fingerprint, f"{key} {what}", estimator)
 

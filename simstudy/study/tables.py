@@ -23,7 +23,7 @@ from simstudy.study.selections import (
 )
 
 DIMENSIONS = ("estimator", "target", "measure", "n", "scenario")
-"""What may go down the rows or across the columns, besides the params."""
+"""These may go down the rows or across the columns, besides the params."""
 
 TABLE = {
     "name": Param("the name of its files, and of its LaTeX label", FILE_NAME, None),

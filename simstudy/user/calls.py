@@ -18,13 +18,16 @@ from simstudy.user.functions import Function, described, interpreter
 PROBE = 0x5EED_CAFE
 UNTOUCHED = np.random.RandomState(PROBE).random(), random.Random(PROBE).random()
 
-# The next run may not meet these on the same data: a package, memory, a disk or a server.
-OF_THE_SURROUNDINGS = (ImportError, MemoryError, OSError, subprocess.TimeoutExpired)
+# The next run may not meet these errors on the same data, since they come from a package, memory, a
+# disk or a server.
+TRANSIENT_ERRORS = (ImportError, MemoryError, OSError, subprocess.TimeoutExpired)
+MOST_KEPT_ERRORS = 100  # exceptions that are kept, so that `replay` can raise them again
+LONGEST_WARNING = 200  # in characters
 
 
 @dataclass
 class Outcomes:
-    """What each call returned; and by row, any error and the first of any warnings."""
+    """This holds what each call returned and, by row, any error and the first of any warnings."""
 
     returned: list[Any] = field(default_factory=list)
     errors: dict[int, str] = field(default_factory=dict)
@@ -90,15 +93,15 @@ def _loop(
                     ) from None
                 keep(None)
                 outcomes.errors[row] = reason = described(error)
-                if len(here.errors) > 100:
+                if len(here.errors) > MOST_KEPT_ERRORS:
                     here.errors.clear()
                 here.errors[reason] = error
-                if isinstance(error, OF_THE_SURROUNDINGS):
+                if isinstance(error, TRANSIENT_ERRORS):
                     here.passing_failures.add(reason)
                 if isinstance(error, ImportError):
                     here.tracker.excuse_import(error.name or "")
             if log:
-                first = str(log[0].message).strip().partition("\n")[0][:200]
+                first = str(log[0].message).strip().partition("\n")[0][:LONGEST_WARNING]
                 outcomes.warnings[row] = f"{log[0].category.__name__}: {first}"
                 log.clear()
     return outcomes

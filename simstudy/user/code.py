@@ -18,7 +18,7 @@ from simstudy.isolation import Lost, Process
 from simstudy.params import ANY, REQUIRED, Custom, Param, Scope, evaluated
 from simstudy.provenance.values import ValueDigests
 from simstudy.user.dependencies import digest_of_value
-from simstudy.user.functions import Function, Site, interpreter
+from simstudy.user.functions import CodeSite, Function, interpreter
 from simstudy.user.inputs import SCRATCH, Kind, digest_of, package_digest, split
 
 T = TypeVar("T")
@@ -27,7 +27,9 @@ _TRIALS = Process()  # kept between runs, which saves a notebook its start-up
 atexit.register(_TRIALS.kill)
 
 _LOADED_PACKAGES: dict[str, str] = {}
-"""The digests of the packages that the user's code has had in any worker of this process."""
+"""This has the digest of each package that the user's code has loaded in any worker."""
+
+WHOLE_TOLERANCE = 1e-9  # a formula's value this near a whole number is passed as an int
 
 
 def is_function(written: Any) -> bool:
@@ -37,8 +39,11 @@ def is_function(written: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Signature:
-    """`defaults` has every parameter after the positional ones that simstudy fills."""
+class FunctionSignature:
+    """This describes the parameters of a user's function.
+
+    `defaults` has every parameter after the positional ones that simstudy fills.
+    """
 
     place: str
     about: str
@@ -46,10 +51,10 @@ class Signature:
     defaults: Mapping[str, Any]
     takes_any: bool
     filled: tuple[str, ...] = ()
-    """The function's own names for the positional parameters."""
+    """These are the function's own names for the positional parameters."""
 
     def params(self, given: Mapping[str, Any], *filled: str) -> dict[str, Param]:
-        """Declarations of what a config may pass: every value stays as it was written."""
+        """Declare the params that a config may pass. Every value stays as it was written."""
         names = [*self.defaults, *(given if self.takes_any else ())]
         return {
             name: Param(f"a parameter of the function at {self.place}", AS_WRITTEN, default)
@@ -67,7 +72,9 @@ def _as_written(value: Any, name: str, scope: Scope) -> Any:
         return ANY.read(value, name, scope)
     number = evaluated(str(value["formula"]), name, scope)
     is_whole = (
-        isinstance(number, float) and abs(number) < 2**53 and abs(number - round(number)) < 1e-9
+        isinstance(number, float)
+        and abs(number) < 2**53
+        and abs(number - round(number)) < WHOLE_TOLERANCE
     )
     return round(number) if is_whole and (round(number) or not number) else number
 
@@ -76,29 +83,29 @@ AS_WRITTEN = Custom(_as_written, "anything; {formula: ...} is evaluated")
 
 
 class Code:
-    """The functions of one config, and the present digests of their inputs."""
+    """This holds the user's functions of one config, and the present digests of their inputs."""
 
     def __init__(self, folder: Path) -> None:
         search_path = tuple(Path(each).absolute() for each in sys.path)
         folder = Path(os.path.normpath(folder))
-        self.site = Site(os.urandom(8).hex(), folder, Path.cwd(), search_path)
+        self.site = CodeSite(os.urandom(8).hex(), folder, Path.cwd(), search_path)
         self.digests: dict[str, str] = {}
-        """By name, each input that has been seen or asked about, as this run first found it."""
+        """This has the digest of each input, by name, as this run first found it."""
         self.used: set[str] = set()
-        """Those among them that this run's code has used; an older version used the others."""
+        """This run's code has used these inputs. An older version used the other `digests`."""
         self.modules: dict[Path, set[str]] = defaultdict(set)
-        """By file, the digests of the statements that the functions reach."""
+        """This has, by file, the digests of the statements that the functions reach."""
         self.needed_to_load: set[str] = set()
-        """The names of all that their modules read when imported, whether it matters or not."""
+        """This names all that the modules read when imported, whether it matters or not."""
         self.data_files: dict[Path, str] = {}
-        """The digest of each file that the config names for a built-in model to read."""
+        """This has the digest of each file that the config names for a built-in model to read."""
         self._values: dict[str, dict[str, str]] = {}
         self._values_again: dict[str, dict[str, str]] = {}
         self._functions: dict[Any, Function] = {}
         self._trials: dict[Any, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Models and methods hold on to this, and workers have no use for the trials."""
+        """Pickle the site alone: models and methods hold on to this, and workers need no trials."""
         return Code, (self.site.folder,), {"site": self.site}
 
     def note_data_file(self, path: Path) -> None:
@@ -139,7 +146,10 @@ class Code:
     def trial(
         self, key: Any, function: Function, call: Callable[[], T], timeout: float | None = None
     ) -> T:
-        """What `call` returns in another process, once for each key. Raises `Invalid` or `Lost`."""
+        """Return what `call` returns in another process, where it is made once for each key.
+
+        Raises `Invalid` or `Lost`.
+        """
         if (key := (function.text, key)) not in self._trials:
             try:
                 self._load(function)  # which does not count against a timeout
@@ -172,11 +182,13 @@ class Code:
                 _LOADED_PACKAGES.setdefault(name, state)
 
     def values(self, function: Function) -> dict[str, str]:
-        """The inputs of a function that workers do not report: objects that it reaches."""
+        """Return the digests of the objects that a function reaches, which workers do not
+        report.
+        """
         return self._values[function.label]
 
     def present(self, function: Function, names: Iterable[str]) -> Mapping[str, str]:
-        """The digests of at least these inputs of a function, as a worker would find them now.
+        """Return the digests of at least these inputs of a function, as a worker would find them.
 
         Code and values that the function no longer reaches have none.
         """
@@ -186,7 +198,10 @@ class Code:
         return self.digests
 
     def differs_with_each_loading(self, function: Function, name: str) -> bool:
-        """Whether a value, such as the time of day, says nothing of what has been changed."""
+        """Return whether a value differs whenever it is loaded, as the time of day does.
+
+        Such a value says nothing of what has been changed.
+        """
         if function.label not in self._values_again:
             again = replace(function, site=replace(self.site, token=os.urandom(8).hex()))
             found, _ = self._ask(_with_inputs, again, again.description)
@@ -199,7 +214,7 @@ class Code:
         except Lost as error:
             raise SimstudyError(f"loading {function.text} {error}") from None
 
-    def signature(self, function: Function, positional: tuple[str, ...]) -> Signature:
+    def signature(self, function: Function, positional: tuple[str, ...]) -> FunctionSignature:
         try:
             return self.trial(positional, function, lambda: _signature(function, positional))
         except Lost as error:
@@ -207,7 +222,7 @@ class Code:
 
 
 def _call_twice_if_lost(call: Callable[..., T], *args: Any) -> T:
-    """The process of the trials has been idle, and may have been killed from outside."""
+    """Call in the process of the trials, and again if that was killed while it was idle."""
     with suppress(Lost):
         return _TRIALS.call(call, *args)
     return _TRIALS.call(call, *args)
@@ -233,7 +248,7 @@ def _check_constants(function: Function, in_workers: Mapping[tuple[str, str], st
 
 
 def _replace_outdated_processes() -> None:
-    """Workers outlive a run, and would go on with a package that has since been upgraded."""
+    """Restart the workers if a package has been upgraded, since they outlive a run."""
     importlib.invalidate_caches()
     if any(package_digest(split(name)[1]) != state for name, state in _LOADED_PACKAGES.items()):
         _LOADED_PACKAGES.clear()
@@ -254,7 +269,7 @@ def _digests_now(function: Function, names: list[str]) -> dict[str, str]:
     return {name: here.site.digest_now(name, here.tracker.environment) for name in names}
 
 
-def _signature(function: Function, positional: tuple[str, ...]) -> Signature:
+def _signature(function: Function, positional: tuple[str, ...]) -> FunctionSignature:
     with function.loaded() as loaded:
         about = (
             (inspect.getdoc(loaded) or "").partition("\n")[0] if inspect.isfunction(loaded) else ""
@@ -263,7 +278,7 @@ def _signature(function: Function, positional: tuple[str, ...]) -> Signature:
         try:
             signature = inspect.signature(loaded)
         except (TypeError, ValueError):  # written in C
-            return Signature(function.text, about, positional, {}, takes_any=True)
+            return FunctionSignature(function.text, about, positional, {}, takes_any=True)
     try:
         filled = signature.bind_partial(*positional).arguments
     except TypeError:
@@ -283,13 +298,15 @@ def _signature(function: Function, positional: tuple[str, ...]) -> Signature:
         if name not in filled and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
     }
     takes_any = any(each.kind == each.VAR_KEYWORD for each in signature.parameters.values())
-    return Signature(function.place(), about, positional, defaults, takes_any, tuple(filled))
+    return FunctionSignature(
+        function.place(), about, positional, defaults, takes_any, tuple(filled)
+    )
 
 
 def wrong_signature(
     place: str, function: Function, positional: tuple[str, ...], own: Iterable[str]
 ) -> str:
-    """The message for a function whose `own` parameters do not begin with those that are filled."""
+    """Return the message for a function whose `own` parameters do not begin as they must."""
     parameters = ", ".join(dict.fromkeys([*positional, *own]))
     advice = f"write def {function.name}({parameters})"
     if "rng" in positional:

@@ -27,7 +27,7 @@ MOST_SCRATCH_NAMES = 100  # that are stored with the estimates
 
 
 class Dependencies:
-    """The inputs of a function, as far as this process has seen them.
+    """These are the inputs of a function, as far as this process has seen them.
 
     The function is given by its file and its name there, or by the dotted `references` and the
     `texts` that it holds; it is then also given as the object `passed`, if it came as one. `label`
@@ -52,7 +52,7 @@ class Dependencies:
         self._passed_generators = generators_in(passed)
         self._generators: dict[str, Generator] = {}
         self._generators_at = -1
-        """The tracker's count of executions when they were last looked for."""
+        """This is the tracker's count of executions when generators were last looked for."""
 
     def _follow_code(self) -> None:
         self._executions = self.tracker.executions
@@ -69,7 +69,10 @@ class Dependencies:
         self._reads_environment = any("environ" in name or "getenv" in name for name in uses)
 
     def inputs(self) -> dict[Input, str]:
-        """The digest of each input. That of a file which the code only names may be `SCRATCH`."""
+        """Return the digest of each input.
+
+        That of a file which the code only names may be `SCRATCH`.
+        """
         if self._executions != self.tracker.executions:
             self._follow_code()
         seen = self._charged(self.reach) | self.tracker.charges[self.label]
@@ -109,7 +112,7 @@ class Dependencies:
         return found
 
     def _scripts(self, seen: set[Input]) -> Reach:
-        """Python files that the code found only as it ran. Each counts as a whole."""
+        """Return the Python files that the code found only as it ran. Each counts as a whole."""
         scripts = Reach(is_users, self.tracker.outline).add_dotted(self.reach.outside)
         for file in self.tracker.executed:
             ran = self._imports_dynamically or (Kind.FILE, str(file)) in seen
@@ -131,13 +134,13 @@ class Dependencies:
         }
 
     def _named_variables(self) -> set[str]:
-        """Those that the code may take from a copy of the environment, which is not watched."""
+        """Return the variables that the code may take from an unwatched copy of the environment."""
         names = {text for text, _ in self._literals()} if self._reads_environment else set()
         likely = filter(re.compile(r"[A-Z][A-Z0-9_]+").fullmatch, names)
         return {name for name in likely if not IGNORED_VARIABLES.fullmatch(name)}
 
     def _globals(self) -> Iterator[tuple[Path, Statement, str, dict[str, Any]]]:
-        """Each reached name of a loaded module: its file, a statement, and its namespace."""
+        """Yield the file, statement, name and namespace of each reached name of a loaded module."""
         namespaces = dict(_namespaces(self.tracker))
         for module, statement in self.reach.statements():
             for name in statement.defines if statement.kind != "import" else ():
@@ -145,7 +148,9 @@ class Dependencies:
                     yield module, statement, name, namespaces[module]
 
     def generators(self) -> dict[str, Generator]:
-        """The random generators that the function keeps, by names that all processes agree on."""
+        """Return the random generators that the function keeps, by names that all processes agree
+        on.
+        """
         if self._generators_at != self.tracker.executions:
             self._generators_at, holders = self.tracker.executions, {"": self._passed_generators}
             with self.tracker.watched(""):
@@ -160,7 +165,7 @@ class Dependencies:
         return self._generators
 
     def constants(self) -> dict[tuple[str, str], str]:
-        """By module and name, the digests of the reached variables that a literal has set.
+        """Return, by module and name, the digests of the reached variables that a literal has set.
 
         Counters and caches are left out, since any call of the function may change them.
         """
@@ -177,8 +182,8 @@ class Dependencies:
                 found[namespace["__name__"], name] = digest_of_value(ValueDigests(), value)
         return found
 
-    def values(self, variables: "Variables") -> dict[Input, str]:
-        """The digests of the global variables that the function reaches."""
+    def values(self, variables: "GlobalVariables") -> dict[Input, str]:
+        """Return the digests of the global variables that the function reaches."""
         found = defaultdict(list)
         for module, statement in self.reach.statements():
             for name in statement.defines if statement.kind in ("assignment", "effect") else ():
@@ -187,8 +192,8 @@ class Dependencies:
         return {each: digest(sorted(set(states))) for each, states in found.items()}
 
 
-class Variables:
-    """The global variables of the user's modules, as they stood before any function was called.
+class GlobalVariables:
+    """These are the global variables of the user's modules, before any function was called.
 
     They show what the code cannot: a number from a server, or a function added to a registry.
     """
@@ -222,7 +227,9 @@ class Variables:
 
 
 def _namespaces(tracker: Tracker) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """The file and the global variables of each of the user's modules that this run has loaded."""
+    """Yield the file and the global variables of each of the user's modules that this run has
+    loaded.
+    """
     for module in list(sys.modules.values()):
         namespace = getattr(module, "__dict__", {})
         file = namespace.get("__file__")
@@ -233,7 +240,7 @@ def _namespaces(tracker: Tracker) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 
 def digest_of_value(digests: Callable[[Any], str], value: Any) -> str:
-    """An object that is nested too deeply to digest equals no other."""
+    """Return an object's digest. One that is nested too deeply to digest equals no other."""
     try:
         return digest(digests(value))
     except RecursionError:
@@ -241,7 +248,7 @@ def digest_of_value(digests: Callable[[Any], str], value: Any) -> str:
 
 
 def code_digests(reach: Reach, label: str, home: Path | None) -> dict[Input, str]:
-    """A digest for each module, so that a message can name the one that changed.
+    """Return a digest for each module, so that a message can name the one that changed.
 
     The function's own module goes under no name, since renaming its file changes no number.
     """

@@ -20,9 +20,9 @@ from simstudy.table import DataTable
 from simstudy.user.calls import Outcomes, call_rows
 from simstudy.user.code import Code
 from simstudy.user.functions import Function
-from simstudy.user.returns import NUMBERS, PLAIN, UNNAMED, Table, columns
+from simstudy.user.returns import NUMBERS, PLAIN, UNNAMED, EstimateBuilder, columns
 
-TRIES = 20
+TRIES = 20  # trial calls, of which one must give an estimate
 
 
 def _read_batched(value: Any, name: str, scope: Scope) -> bool | int:
@@ -38,7 +38,9 @@ BATCHED = Param(
 
 
 @dataclass(frozen=True)
-class Fit:
+class FunctionFit:
+    """This fit calls the user's function on each data set, or on a batch of them."""
+
     function: Function
     options: Mapping[str, Any]
     takes_rng: bool
@@ -46,7 +48,7 @@ class Fit:
     targets: tuple[str, ...] = ()
 
     def __call__(self, block: Block, rng: Stream) -> Estimate:
-        table = Table(self.targets, block.rows)
+        table = EstimateBuilder(self.targets, block.rows)
         if self.batched:
             together = self.call(lambda: [_copied(block.data)], rng)
             if not together.errors:
@@ -98,7 +100,7 @@ def _copied(data: Any) -> Any:
 
 
 def data_sets(block: Block) -> Iterable[Any]:
-    """A copy of each data set, for the function to do with as it likes."""
+    """Return a copy of each data set, for the function to do with as it likes."""
     if isinstance(block.data, DataTable):
         return block.data.frames()
     if isinstance(block.data, tuple):
@@ -107,16 +109,26 @@ def data_sets(block: Block) -> Iterable[Any]:
     return block.data.copy() if isinstance(block.data, np.ndarray) else map(_copied, block.data)
 
 
-def _trial(fit: Fit, cell: Cell, attempt: int) -> tuple[tuple[str, ...], tuple[str, ...]] | str:
-    """The names of what the function returns and the fields that come with them, or its error."""
+@dataclass(frozen=True)
+class _FailedTrial:
+    """This says why a trial call gave no estimate."""
+
+    reason: str
+    returned_none: bool = False
+
+
+def _trial(
+    fit: FunctionFit, cell: Cell, attempt: int
+) -> tuple[tuple[str, ...], tuple[str, ...]] | _FailedTrial:
+    """Call the function once, and return its targets and the fields that come with them."""
     rows = 3 if fit.batched and cell.n != 3 else 4 if fit.batched else 1
     block = cell.draw(Stream(f"trial {attempt}"), rows)
     items = (lambda: [_copied(block.data)]) if fit.batched else partial(data_sets, block)
     outcomes = fit.call(items, Stream("trial"))
     if outcomes.errors:
-        return outcomes.errors[0]
+        return _FailedTrial(outcomes.errors[0])
     if outcomes.returned[0] is None:
-        return f"returned None ({fit.function.place()})"
+        return _FailedTrial(f"returned None ({fit.function.place()})", returned_none=True)
     try:
         found = columns(outcomes.returned[0], rows if fit.batched else None)
     except Invalid as error:
@@ -131,33 +143,37 @@ def method_of_function(
     wanted: tuple[str, ...],
     timeout: float | None,
 ) -> Method:
-    """`wanted` has the targets of numbers that the function does not name itself."""
+    """Return the method that applies a user's function.
+
+    `wanted` has the targets of numbers that the function does not name itself.
+    """
     signature = code.signature(function, ("data",))
     where = f"{signature.place}: {function.name}"
 
-    def returns(fit: Fit, cell: Cell) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def returns(fit: FunctionFit, cell: Cell) -> tuple[tuple[str, ...], tuple[str, ...]]:
         key = digest(
             cell.model.name, cell.model.execution.identity, cell.params, fit.options, fit.batched
         )
-        lost, outcome = 0, None
+        lost = 0
         for attempt in range(TRIES):
             try:
                 call = partial(_trial, fit, cell, attempt)
                 outcome = code.trial((key, attempt), function, call, timeout and timeout + 5)
             except Lost as error:
-                lost, outcome = lost + 1, str(error)
+                lost, outcome = lost + 1, _FailedTrial(str(error))
             if isinstance(outcome, tuple):
                 return outcome
             if lost == 2:
                 break
-        if wanted and "returned None" not in str(outcome):  # the run counts the failures
+        assert isinstance(outcome, _FailedTrial)
+        if wanted and not outcome.returned_none:  # the run counts the failures
             return wanted, tuple(gives(NUMBERS))
-        raise Invalid(f"{where} gave no estimate in {attempt + 1} trial calls: {outcome}")
+        raise Invalid(f"{where} gave no estimate in {attempt + 1} trial calls: {outcome.reason}")
 
     def bind(cell: Cell, batched: bool | int, **options: Any) -> Estimator:
         options = {k: v for k, v in options.items() if k in given}
         level = {"level": cell.level} if "level" in signature.defaults else {}
-        fit = Fit(function, options | level, "rng" in signature.defaults, bool(batched))
+        fit = FunctionFit(function, options | level, "rng" in signature.defaults, bool(batched))
         targets, carried = returns(fit, cell)
         if all(name.partition("[")[0] == UNNAMED for name in targets):
             if not wanted:

@@ -22,14 +22,18 @@ import numpy as np
 
 from simstudy.errors import Invalid, unknown
 from simstudy.provenance.values import ValueDigests
-from simstudy.user.dependencies import Dependencies, Variables, digest_of_value
+from simstudy.user.dependencies import Dependencies, GlobalVariables, digest_of_value
 from simstudy.user.inputs import AS_AN_OBJECT, PATH_KINDS, Kind, digest_of, is_users, split
 from simstudy.user.tracker import Input, Tracker
 
+LONGEST_MESSAGE = 200  # in characters
+
 
 @dataclass(frozen=True)
-class Site:
-    """Where one run's code lives. `token` is new for each run, so that workers load it afresh.
+class CodeSite:
+    """This says where one run's code lives.
+
+    `token` is new for each run, so that workers load it afresh.
 
     On a worker without this disk, `files` is unpacked and the paths under `root` move there.
     """
@@ -41,9 +45,9 @@ class Site:
     root: Path | None = None
     files: Mapping[Path, bytes] = field(default_factory=dict, repr=False)
     moved_to: Path | None = None
-    """Where `root` has been unpacked."""
+    """This is where `root` has been unpacked."""
 
-    def unpacked(self, into: Path) -> "Site":
+    def unpacked(self, into: Path) -> "CodeSite":
         def moved(path: Path) -> Path:
             inside = self.root and path.is_relative_to(self.root)
             return (
@@ -61,7 +65,7 @@ class Site:
         return replace(self, folder=folder, cwd=cwd, search_path=search_path, moved_to=into)
 
     def name_of(self, each: Input) -> str:
-        """An input's name, which stays the same when the project is moved or sent to a worker.
+        """Return an input's name, which stays the same when the project is moved to another place.
 
         A path is relative to the config's folder, or starts with `./` if the code gave it
         relative to the working directory.
@@ -78,12 +82,12 @@ class Site:
         return f"{kind} {Path(relative).as_posix()}"
 
     def path_of(self, subject: str) -> Path:
-        """The file that the subject of an input's name stands for."""
+        """Return the file that the subject of an input's name stands for."""
         start = self.cwd if subject.startswith("./") else self.folder
         return Path(os.path.normpath(start / subject))
 
     def digest_now(self, name: str, environment: Mapping[str, str]) -> str:
-        """The present digest of an input other than code and values."""
+        """Return the present digest of an input other than code and values."""
         kind, subject = split(name)
         subject = str(self.path_of(subject)) if kind in PATH_KINDS else subject
         return digest_of(kind, subject, environment)
@@ -91,25 +95,31 @@ class Site:
 
 @dataclass(frozen=True)
 class Function:
-    """`text` is `file.py:name` or `module:name`; or the `label`, if the function is `pickled`."""
+    """This refers to a user's function, without loading it.
+
+    `text` is `file.py:name` or `module:name`; or the `label`, if the function is `pickled`.
+    """
 
     text: str
     name: str
     label: str
-    """Its name, with a number if the study has an earlier function of that name."""
-    site: Site = field(repr=False)
+    """This is its name, with a number if the study has an earlier function of that name."""
+    site: CodeSite = field(repr=False)
     pickled: bytes | None = field(default=None, repr=False)
     file: str = ""
-    """Where a pickled function was written, which pickling forgets."""
+    """This is where a pickled function was written, which pickling forgets."""
 
     @property
     def identity(self) -> str:
-        """What its random streams are keyed by. Renaming its file changes no number."""
+        """Return the key of the function's random streams. Renaming its file changes no number."""
         return self.label
 
     @contextmanager
     def loaded(self) -> Iterator[Callable[..., Any]]:
-        """The function, while its reads are watched. Raises `Invalid` if it cannot be loaded."""
+        """Give the function itself, and watch what it reads.
+
+        Raises `Invalid` if it cannot be loaded.
+        """
         with (here := interpreter()).lock:
             here.enter(self.site)
             if self.label not in here.functions:
@@ -118,13 +128,13 @@ class Function:
                 yield here.functions[self.label]
 
     def inputs(self) -> dict[str, str]:
-        """By name, the digest of all that it has been seen to depend on in this process."""
+        """Return, by name, the digest of all that it has been seen to depend on in this process."""
         with self.loaded(), (here := interpreter()).tracker.watched(""):
             found = here.dependencies[self.label].inputs()
             return {here.site.name_of(each): state for each, state in found.items()}
 
     def description(self) -> "Description":
-        """Only the process that makes the trial calls can give this."""
+        """Return what loading the function shows. Only the process of the trial calls can do so."""
         with self.loaded():
             here = interpreter()
         values = {here.site.name_of(k): v for k, v in here.values[self.label].items()}
@@ -136,45 +146,48 @@ class Function:
         return Description(values, modules, read, here.constants[self.label])
 
     def place(self) -> str:
-        """`mine.py:12`, where it is defined."""
+        """Return where the function is defined, as in `mine.py:12`."""
         with self.loaded() as function:
             code = getattr(inspect.unwrap(function), "__code__", None)
         return f"{Path(code.co_filename).name}:{code.co_firstlineno}" if code else self.text
 
 
 class Description(NamedTuple):
-    """What loading a function shows of it."""
+    """A description is what loading a function shows of it."""
 
     values: dict[str, str]
-    """The digests of its inputs that are objects in memory."""
+    """These are the digests of the function's inputs that are objects in memory."""
     modules: dict[Path, set[str]]
-    """By file, the digests of the statements that it reaches."""
+    """This has, by file, the digests of the statements that the function reaches."""
     read: set[str]
-    """The names of all that has been read so far, even by statements that it does not reach."""
+    """This names all that has been read so far, even by statements that it does not reach."""
     constants: dict[tuple[str, str], str]
-    """If it was passed as an object, the digests of its modules' constants, by module and name."""
+    """For a function passed as an object, this has the digests of its modules' constants."""
 
 
 class Interpreter:
-    """This process's share of the user's code. Global state makes it one thread at a time."""
+    """This holds the user's code as it is loaded in this process.
+
+    It has global state, so only one thread may use it at a time.
+    """
 
     def __init__(self) -> None:
         self.lock, self.tracker = threading.RLock(), Tracker()
         self.own_modules, self.own_path = set(sys.modules), list(sys.path)
-        self.site = Site("", Path(), Path(), ())
+        self.site = CodeSite("", Path(), Path(), ())
         self.scratch: Any = None
         self.functions: dict[str, Callable[..., Any]] = {}
         self.dependencies: dict[str, Dependencies] = {}
         self.makes_trials = False
-        self.variables = Variables(self.tracker)
+        self.variables = GlobalVariables(self.tracker)
         self.values: dict[str, dict[Input, str]] = {}
         self.constants: dict[str, dict[tuple[str, str], str]] = {}
         self.passing_failures: set[str] = set()
-        """The reasons of failures that the surroundings caused, and not the data."""
+        """These are the reasons of failures that the surroundings caused, and not the data."""
         self.draws_globally: set[str] = set()
         self.errors: dict[str, BaseException] = {}
 
-    def enter(self, site: Site) -> None:
+    def enter(self, site: CodeSite) -> None:
         """Forget the last run's code, which may have been edited since."""
         if site.token == self.site.token:
             return
@@ -192,9 +205,9 @@ class Interpreter:
         importlib.invalidate_caches()
         os.chdir(site.cwd)
         self.tracker.begin(site.folder)
-        self.variables = Variables(self.tracker)
+        self.variables = GlobalVariables(self.tracker)
 
-    def visit(self, site: Site) -> None:
+    def visit(self, site: CodeSite) -> None:
         """Enter a site whose files have come with it."""
         with self.lock:
             if site.token != self.site.token:
@@ -203,7 +216,7 @@ class Interpreter:
                 self.scratch = scratch
 
     def load(self, function: Function) -> None:
-        """Raises `Invalid`."""
+        """Import a function and start to follow its dependencies. Raises `Invalid`."""
         try:
             with self.tracker.watched(function.label):
                 found, module = self._find(function)
@@ -234,7 +247,7 @@ class Interpreter:
         self.functions[function.label], self.dependencies[function.label] = found, own
 
     def _find(self, function: Function) -> tuple[Callable[..., Any], ModuleType | None]:
-        """The function, and the module that it was named in."""
+        """Return the function, and the module that it was named in."""
         # What a module draws as it is imported must be the same in every worker.
         np.random.seed(0)
         random.seed(0)
@@ -264,7 +277,7 @@ def interpreter() -> Interpreter:
 
 
 def _module_in(path: Path) -> Any:
-    """Under its own name where that is free, so that a neighbour's import finds the same module."""
+    """Import a file, under its own name if that is free, so that other imports find it too."""
     if not path.is_file():
         nearby = [each.name for each in path.parent.glob("*.py")]
         raise Invalid(f"in {path.parent}: {unknown('file', path.name, nearby)}")
@@ -286,7 +299,7 @@ def _module_in(path: Path) -> Any:
 
 
 def described(error: BaseException) -> str:
-    """`ValueError: the message (mine.py:12)`, with the deepest line that is the user's."""
+    """Return `ValueError: the message (mine.py:12)`, with the deepest line that is the user's."""
     lines = [
         (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
     ]
@@ -294,6 +307,7 @@ def described(error: BaseException) -> str:
     if isinstance(error, SyntaxError) and error.filename:
         lines, message = [(error.filename, error.lineno or 1)], error.msg
     own = [f" ({Path(file).name}:{line})" for file, line in lines if is_users(file)]
-    first = message.strip().partition("\n")[0][:200]
-    text = f"{type(error).__name__}{': ' * bool(first)}{first}{''.join(own[-1:])}"
+    first = message.strip().partition("\n")[0][:LONGEST_MESSAGE]
+    text = f"{type(error).__name__}: {first}" if first else type(error).__name__
+    text += own[-1] if own else ""
     return text.encode(errors="replace").decode()

@@ -19,7 +19,7 @@ LARGEST_SEARCHED = 1000  # items; a larger collection is data
 
 
 def generators_in(value: Any) -> list[Generator]:
-    """The generators that an object holds at any depth, other than the two global ones."""
+    """Return the generators that an object holds at any depth, other than the two global ones."""
     search = _Search()
     for function in (np.random.random, random.random):
         search.leave_out(getattr(function, "__self__", None))
@@ -29,7 +29,7 @@ def generators_in(value: Any) -> list[Generator]:
 
 
 class _Search(ValueDigests):
-    """It walks through an object as a digest does, but passes over data."""
+    """This walks through an object as a digest does, to find generators, but passes over data."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -24,32 +24,34 @@ from simstudy.provenance.reach import PACKAGE, locate
 
 
 class Kind(StrEnum):
+    """These are the kinds of input that a function can depend on."""
+
     CODE = "code"
-    """The statements that a function reaches in one of the user's modules."""
+    """The input is the statements that a function reaches in one of the user's modules."""
     VALUE = "value"
-    """A global variable that it reaches, as it stands once the module is loaded."""
+    """The input is a global variable that it reaches, as that stands once the module is loaded."""
     FILE = "file"
     NAMED = "named"
-    """A file or a folder that the code names, and may read in a way that cannot be seen."""
+    """The input is a file or a folder that the code names, and may read unseen."""
     EXISTS = "exists"
     LISTING = "listing"
-    """The names of the files that match a pattern."""
+    """The input is the names of the files that match a pattern."""
     VARIABLE = "variable"
     PACKAGE = "package"
     IMPORT = "import"
-    """Whether a module can be found, for code that carries on without it."""
+    """The input is whether a module can be found, for code that carries on without it."""
 
 
 PATH_KINDS = (Kind.FILE, Kind.NAMED, Kind.EXISTS, Kind.LISTING)
 
 AS_AN_OBJECT = "<object>"
-"""In place of a module's name, for the code of a function that was passed as an object."""
+"""This stands for the module's name of a function that was passed as an object."""
 
 ABSENT = "absent"
 SCRATCH = "scratch"
-"""In place of a digest: the function writes this file itself, so it is no input."""
+"""This stands for the digest of a file that the function writes itself, so is no input."""
 UNSTEADY = "changed"
-"""In place of a digest: the input changed while the estimates were being made."""
+"""This stands for the digest of an input that changed while the estimates were being made."""
 
 _NOT_THE_USERS = tuple(
     str(Path(each)) + os.sep
@@ -64,7 +66,7 @@ _NOT_THE_USERS = tuple(
 
 @lru_cache(maxsize=4096)
 def is_users(file: str) -> bool:
-    """Whether a file is the user's own, and not part of Python, a library or the system."""
+    """Return whether a file is the user's own, and not part of Python, a library or the system."""
     path = Path(file).absolute()
     if file.startswith("<") or str(path).startswith(_NOT_THE_USERS) or path.suffix == ".pyc":
         return False
@@ -72,13 +74,13 @@ def is_users(file: str) -> bool:
 
 
 def split(name: str) -> tuple[str, str]:
-    """An input's kind and its subject."""
+    """Return an input's kind and its subject."""
     kind, _, subject = name.partition(" ")
     return kind, subject
 
 
 def in_words(name: str) -> str:
-    """An input as a message calls it."""
+    """Return what a message calls an input."""
     kind, subject = split(name)
     function, _, part = subject.partition("|")
     words: dict[str, str] = {
@@ -95,7 +97,7 @@ def in_words(name: str) -> str:
 
 
 def digest_of(kind: str, subject: str, environment: Mapping[str, str]) -> str:
-    """The digest of an input as it is now. The subject of a file is its full path."""
+    """Return the digest of an input as it is now. The subject of a file is its full path."""
     if kind == Kind.VARIABLE:
         return digest(environment[subject]) if subject in environment else ABSENT
     if kind == Kind.PACKAGE:
@@ -110,7 +112,10 @@ def digest_of(kind: str, subject: str, environment: Mapping[str, str]) -> str:
 
 
 def _listing_digest(pattern: Path) -> str:
-    """The names count from the pattern's first wildcard on, so that a project can be moved."""
+    """Return the digest of the names that match a pattern.
+
+    They count from the pattern's first wildcard on, so that a project can be moved.
+    """
     fixed = len(list(takewhile(lambda part: not glob.has_magic(part), pattern.parent.parts)))
     matches = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207
     names = (each.parts[fixed:] for each in matches if each.is_file() or _holds_data(each))
@@ -118,7 +123,9 @@ def _listing_digest(pattern: Path) -> str:
 
 
 def _holds_data(folder: Path) -> bool:
-    """Whether a folder has a file at any depth, other than what a run itself leaves behind."""
+    """Return whether a folder has a file at any depth, other than what a run itself leaves
+    behind.
+    """
     for place, folders, files in os.walk(folder):
         if Path(place).name in ("__pycache__", "estimates") or "estimates" in folders:
             folders.clear()
@@ -146,7 +153,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def package_digest(name: str) -> str:
-    """Of an installed package, by its name as it is imported or as it is installed.
+    """Return the digest of an installed package, given its import name or its installed name.
 
     It comes from the installer's record of the Python files, which is the same on every machine.
     """
@@ -164,7 +171,9 @@ def package_digest(name: str) -> str:
 
 
 def packages_behind(modules: Iterable[str]) -> set[str]:
-    """The installed packages that provide some top-level modules, and those that they require."""
+    """Return the installed packages that provide some top-level modules, and those that they
+    require.
+    """
     wanted = set(modules) - sys.stdlib_module_names
     return {package for name in wanted if locate(name) for package in _packages_behind(name)}
 

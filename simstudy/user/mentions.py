@@ -19,10 +19,13 @@ VARIABLE = re.compile(
 )
 PYTHON_IMPORT = re.compile(r"^\s*(?:from|import) ([\w.]+)", re.MULTILINE)
 LARGEST_SCRIPT = 2**18  # bytes; a larger file is data, and is not searched for names
+LONGEST_PATH = 300  # in characters
 
 
 def files_in_text(text: str, folders: Sequence[Path]) -> Iterator[Path]:
-    """The user's files that a text names, as a whole or by a word, from any of some folders."""
+    """Yield the user's files that a text names, as a whole or by a word, from any of some
+    folders.
+    """
     for word in _possible_paths(text):
         for folder in folders:
             path = os.path.normpath(folder / word)
@@ -36,13 +39,15 @@ def _possible_paths(text: str) -> list[str]:
     words |= {f"{name.replace('.', '/')}.py" for name in PYTHON_IMPORT.findall(text)}
     # In "$HERE/helper.sh", what follows the variable is likely to be relative to the script.
     words |= {word.partition("/")[2] for word in words}
-    return sorted(each for each in words if re.search(r"\.[A-Za-z]|/\w", each) and len(each) < 300)
+    return sorted(
+        each for each in words if re.search(r"\.[A-Za-z]|/\w", each) and len(each) < LONGEST_PATH
+    )
 
 
 def in_command(
     words: Sequence[str], cwd: Path, scratch: Container[str]
 ) -> tuple[list[Path], set[str]]:
-    """The files and variables that a command names, and that the scripts among those files do."""
+    """Return the files and variables that a command names, or that the scripts it names do."""
     files: list[Path] = []
     variables: set[str] = set()
     program = shutil.which(words[0]) if words else None
@@ -61,7 +66,7 @@ def in_command(
 
 
 def _script_text(file: Path) -> str:
-    """A file's text; or nothing, if it is large, binary or cannot be read."""
+    """Return a file's text, or "" if it is large, binary or cannot be read."""
     try:
         return file.read_text("utf-8") if file.stat().st_size <= LARGEST_SCRIPT else ""
     except (OSError, UnicodeDecodeError):

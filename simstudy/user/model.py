@@ -44,6 +44,7 @@ KEYS = {
 }
 SEEN = "what the trial saw"  # a key among the params that no function can have as a parameter
 ROWS = 64  # in a block; few, because a data set may take long to draw
+MOST_WARNINGS = 5  # that one process shows of a model
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class Sampler:
+class FunctionSampler:
     function: Function
     batched: bool
 
@@ -92,7 +93,7 @@ class Sampler:
             message = f"the model {self.function.text} failed at n={n}"
             raise SimstudyError(f"{message}, replication {rng.position + row}: {reason}")
         for message in set(outcomes.warnings.values()) - _WARNED:
-            if len(_WARNED) < 5:
+            if len(_WARNED) < MOST_WARNINGS:
                 _WARNED.add(message)
                 warnings.showwarning(message, UserWarning, self.function.text, 0, line="")
         try:
@@ -138,9 +139,12 @@ def _from_batch(draws: list[Draw], rows: int) -> Block:
 
 
 def _trial(
-    sample: Sampler, n: int, params: Params
+    sample: FunctionSampler, n: int, params: Params
 ) -> tuple[bool, tuple[str, ...], tuple[str, ...]]:
-    """Whether the data are single numbers, the truths that come with them, and any columns."""
+    """Call the model once, to see what it returns.
+
+    Returns whether the data are single numbers, the truths that come with them, and any columns.
+    """
     try:
         block = sample(Stream("trial"), (3 if n != 3 else 4) if sample.batched else 1, n, params)
     except SimstudyError as error:
@@ -150,7 +154,7 @@ def _trial(
 
 
 def _checked(method: Method, cell: Cell, **options: Any) -> Estimator:
-    """An estimator of single numbers, on data that nothing promises to be that."""
+    """Bind an estimator of single numbers, on data that nothing promises to be such."""
     if not cell.population:
         raise Invalid(
             f"this estimator needs an array of n numbers, which {cell.model.name} does not return"
@@ -182,7 +186,7 @@ def model_of_function(code: Code, written: Any, given: Mapping[str, Any]) -> Mod
     if given.keys() & {*signature.filled} - {*signature.positional}:  # a param in the place of rng
         own = (*signature.filled, *signature.defaults)
         raise Invalid(wrong_signature(signature.place, function, signature.positional, own))
-    sample = Sampler(function, batched)
+    sample = FunctionSampler(function, batched)
 
     def prepare(params: Params, n: int) -> Params:
         try:

@@ -1,4 +1,4 @@
-"""Packs a function that was passed as an object, for a worker process."""
+"""The pickling of a function that was passed as an object, for a worker process."""
 
 import functools
 import io
@@ -18,7 +18,9 @@ def pickled_function(function: Callable[..., Any]) -> bytes:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        """A function under `functools.cache` is pickled by name, which finds no notebook's."""
+        """Pickle a notebook's function under `functools.cache` by value, since its name finds
+        none.
+        """
         if type(value) is _CACHED_FUNCTION and (
             value.__module__ == "__main__" or "<locals>" in getattr(value, "__qualname__", "")
         ):

@@ -16,11 +16,14 @@ UNNAMED = "value"
 PLAIN = {float, np.float64, np.float32, int, np.int64, bool, np.bool_}
 
 Columns = dict[str, dict[str, Any]]
-"""By target and then by field: a number, or for a batched function one number for each row."""
+"""This maps target and then field to a number, or for a batch to one number for each row."""
 
 
 def columns(returned: Any, rows: int | None = None) -> Columns:
-    """Raises `Invalid`, with what was returned, for anything that is not estimates."""
+    """Return a function's result by target and field.
+
+    Raises `Invalid`, with what was returned, for anything that is not estimates.
+    """
     labels = returned.columns if hasattr(returned, "columns") else getattr(returned, "index", None)
     labelled = hasattr(returned, "to_numpy") and all(isinstance(each, str) for each in labels)  # type: ignore[union-attr]
     by_name = returned if isinstance(returned, Mapping) or labelled else {UNNAMED: returned}
@@ -58,7 +61,7 @@ def columns(returned: Any, rows: int | None = None) -> Columns:
 
 
 def _are_plain(values: Iterable[Any], rows: int | None) -> bool:
-    """Whether they are one target's numbers as they stand, which is usual and saves time."""
+    """Return whether the values are one target's numbers as they stand, which saves time."""
     if rows is None:
         return set(map(type, values)) <= PLAIN
     return all(type(v) is ndarray and v.shape == (rows,) and v.dtype == float for v in values)
@@ -77,8 +80,11 @@ def _not_estimates(what: str) -> str:
     return f"returned {what}, not a number, a simstudy.Estimate or a dict of those"
 
 
-class Table:
-    """Gathers the returns of some rows. Unnamed numbers fill the targets in order."""
+class EstimateBuilder:
+    """This gathers what the calls on some rows return into one `Estimate`.
+
+    Unnamed numbers fill the targets in order.
+    """
 
     def __init__(self, targets: tuple[str, ...], rows: int) -> None:
         self.targets, self.shape = targets, (rows, len(targets))
@@ -86,7 +92,7 @@ class Table:
         self.failures: dict[str, ndarray] = {}
         self.warnings: dict[str, ndarray] = {}
         self.tests = np.zeros(self.shape, bool)
-        """Where the function gave a p-value or an interval, and meant to give no estimate."""
+        """This marks where the function gave a p-value or an interval, and no estimate."""
 
     def mark(self, marks: dict[str, ndarray], message: str, where: Any) -> None:
         if message not in marks:
@@ -112,7 +118,8 @@ class Table:
                 if name not in self.fields:
                     self.fields[name] = np.full(self.shape, np.nan)
                 self.fields[name][where, at] = numbers
-        for target in list(found)[:1]:
+        if found:
+            target = next(iter(found))
             message = f"returned {shown(target)}, which the trial call did not; it is not kept"
             self.mark(self.warnings, message, where)
 

@@ -1,4 +1,4 @@
-"""Watches what the user's code reads, writes, runs and imports in this process."""
+"""The watch on what the user's code reads, writes, runs and imports in this process."""
 
 import fnmatch
 import os
@@ -21,10 +21,10 @@ from simstudy.user import mentions
 from simstudy.user.inputs import SCRATCH, UNSTEADY, Kind, digest_of, files_in, is_users
 
 Input = tuple[Kind, str]
-"""A kind and a subject. A path stays relative where the code gave it so."""
+"""An input is a kind and a subject. A path stays relative where the code gave it so."""
 
 Reader = str | tuple[str, int]
-"""What is charged with an input: the function that was called, or a file and a line in it."""
+"""A reader is what an input is charged to: the called function, or a file and a line in it."""
 
 STANDARD_LIBRARY = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
 
@@ -35,7 +35,7 @@ MOST_SCRATCH_FILES = 1000  # that are remembered after they have been removed
 
 
 class Route(Enum):
-    """What lies on the stack between an event and the user's nearest line."""
+    """A route says what lies on the stack between an event and the user's nearest line."""
 
     STANDARD_LIBRARY = 1
     LIBRARY = 2
@@ -43,7 +43,7 @@ class Route(Enum):
 
 
 class Tracker:
-    """Charges each input to the user's lines on the stack, while a function is being `watched`.
+    """The tracker charges each input to the user's lines on the stack, while it is `watched`.
 
     Python's audit events show most of what code does. A library written in C opens files unseen,
     but its Python side first passes the path through `os.fspath`, so that is wrapped too.
@@ -53,9 +53,9 @@ class Tracker:
         self.function, self._caller = "", 0
         self._lock = threading.RLock()
         self._frame: FrameType | None = None
-        """Where the event that is being handled came from."""
+        """This is the frame that the event which is being handled came from."""
         self.loaded_packages: dict[str, str] = {}
-        """Digests that last as long as this process, which cannot load a package twice."""
+        """These digests last as long as this process, which cannot load a package twice."""
         self.begin(Path.cwd())
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._opened,
@@ -89,17 +89,17 @@ class Tracker:
         """Forget the last run's code. `folder` is where the new config is."""
         self.folder, self.cwd, self.environment = folder, Path.cwd(), dict(os.environ)
         self.digests: dict[Input, str] = {}
-        """Each is taken when the input is first seen."""
+        """Each digest is taken when its input is first seen."""
         self.charges: dict[Reader, set[Input]] = defaultdict(set)
         self.executed: set[Path] = set()
-        """The user's Python files that have been run. `executions` counts their versions."""
+        """These Python files of the user's have been run. `executions` counts their versions."""
         self.executions = 0
         self._outlines: dict[Path, list[Statement]] = {}
         self.scratch: set[str] = set()
         self._states: dict[str, Any] = {}
         self._suspects: set[str] = set()
         self._bystanders = {each.ident for each in threading.enumerate()}
-        """Threads that the user's code did not start, such as a Dask worker's own."""
+        """The user's code did not start these threads, such as a Dask worker's own."""
         self._set_variables: set[str] = set()
         self._copier: tuple[int, int] | None = None
         self._begin_stretch()
@@ -127,7 +127,7 @@ class Tracker:
             self.function = before
 
     def outline(self, file: Path) -> list[Statement]:
-        """A file's statements as they were when it was run, or else when first asked for."""
+        """Return a file's statements as they were when it was run, or else when first asked for."""
         if file not in self._outlines:
             self._outlines[file] = outline(file)
         return self._outlines[file]
@@ -136,7 +136,7 @@ class Tracker:
         return os.path.normpath(os.path.join(self.cwd, subject))
 
     def digest(self, each: Input) -> str:
-        """An input's digest when it was first seen, or `SCRATCH` if the code itself writes it."""
+        """Return an input's digest when it was first seen, or `SCRATCH` if the code writes it."""
         kind, subject = each
         if kind == Kind.PACKAGE:
             if subject not in self.loaded_packages:
@@ -163,7 +163,7 @@ class Tracker:
         return is_folder and any(each.startswith(path + os.sep) for each in self.scratch)
 
     def must_repeat(self, trial: bool = False) -> bool:
-        """Look for files that changed since the last look. True if the work must be done again.
+        """Look for files that changed since the last look, and return whether to redo the work.
 
         The function may have written such a file through a library or another program, or someone
         may have edited it. Doing the same work again tells which: only the function's own file
@@ -191,7 +191,7 @@ class Tracker:
                 self.digests[kind, subject] = UNSTEADY
 
     def _forget_removed_scratch(self) -> None:
-        """A function may use a new temporary file in each of a million calls."""
+        """Forget deleted scratch files: a function may use a new one in each of a million calls."""
         if len(self.scratch) > MOST_SCRATCH_FILES:
             gone = {path for path in self.scratch if _state(path) is None}
             for inputs in self.charges.values():
@@ -202,7 +202,7 @@ class Tracker:
             self.scratch -= gone
 
     def excuse_import(self, module: str) -> None:
-        """An import that ended in a counted failure is tried again with it, and is no input."""
+        """Stop counting an import as an input. Its failure is counted, and it is tried again."""
         for inputs in self.charges.values():
             inputs.discard((Kind.IMPORT, module.partition(".")[0]))
 
@@ -240,7 +240,9 @@ class Tracker:
                 self._frame = None
 
     def _is_direct(self) -> bool:
-        """Whether a line of the user's caused the event, with no Python function in between."""
+        """Return whether a line of the user's caused the event, with no Python function in
+        between.
+        """
         return self._frame is not None and _is_users_code(self._frame.f_code.co_filename)
 
     def _route(self) -> Route:
@@ -256,7 +258,10 @@ class Tracker:
         return route
 
     def _charge(self, kind: Kind, subject: str) -> None:
-        """What a module reads as it is imported concerns only those who use that statement."""
+        """Charge an input to the lines on the stack.
+
+        What a module reads as it is imported concerns only those who use that statement.
+        """
         each = (kind, subject)
         if each not in self.digests and self.digest(each) == SCRATCH and kind != Kind.NAMED:
             return
@@ -268,7 +273,7 @@ class Tracker:
         self.charges[self.function].add(each)
 
     def _subject(self, given: Any) -> str | None:
-        """A path as an input names it, or None if it is not one of the user's."""
+        """Return a path as an input names it, or None if it is not one of the user's."""
         if not isinstance(given, str | bytes | os.PathLike) or not (text := os.fsdecode(given)):
             return None
         path = os.path.abspath(text)  # `..` must go, and links must stay
@@ -298,7 +303,7 @@ class Tracker:
             self._read(Kind.FILE, subject)
 
     def _is_module(self, subject: str) -> bool:
-        """Tracebacks and compilers read the source of modules, whose code is followed apart."""
+        """Return whether a path is a loaded module, whose source tracebacks and compilers read."""
         return subject.endswith(".py") and Path(self.full_path(subject)) in self.executed
 
     def _wrote(self, given: Any) -> None:
@@ -364,7 +369,7 @@ class Tracker:
             self._charge(Kind.IMPORT, module.partition(".")[0])
 
     def _ran(self, command: Any, cwd: Any = None) -> None:
-        """A program's input is what its command names, and what the scripts among those name."""
+        """Note the inputs of a program: what its command names, and what those scripts name."""
         if self._route() == Route.IMPORT:
             return
         words = [command] if isinstance(command, str | bytes | os.PathLike) else list(command)
@@ -378,7 +383,7 @@ class Tracker:
             self._variable(name)
 
     def _read_variable(self, _: Any, name: Any) -> None:
-        """Only the code's own reads count: libraries read dozens, such as HOME and LANG."""
+        """Note a variable that the user's own code reads. Libraries read dozens, such as HOME."""
         for frame in _stack(self._frame):
             if _is_users_code(frame.f_code.co_filename):
                 if (id(frame), frame.f_lasti) != self._copier:
@@ -388,7 +393,7 @@ class Tracker:
                 return
 
     def _copied_variables(self, _: Any) -> None:
-        """`dict(os.environ)` reads every variable, to pass them on and not to use them."""
+        """Note a copy such as `dict(os.environ)`, which reads every variable only to pass it on."""
         for frame in _stack(self._frame):
             if _is_users_code(frame.f_code.co_filename):
                 self._copier = (id(frame), frame.f_lasti)
@@ -406,12 +411,12 @@ def _stack(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 def _is_users_code(file: str) -> bool:
-    """A notebook's functions have no file."""
+    """Return whether code from this file is the user's. A notebook's functions have no file."""
     return is_users(file) or (file.startswith("<") and not file.startswith("<frozen "))
 
 
 def _state(path: str) -> Any:
-    """When a file was written and its size; a list of those for a folder; None if it is absent."""
+    """Return a file's time and size, a list of those for a folder, or None if it is absent."""
     with suppress(OSError):
         if os.path.isdir(path):
             return [_state(str(each)) for each in files_in(Path(path))]

@@ -8,7 +8,7 @@ from typing import Any
 from numpy import ndarray
 
 from simstudy.datafiles import MissingColumn, exports, numerals, read_table
-from simstudy.datafiles.table import Text, as_written
+from simstudy.datafiles.table import TextColumn, as_written
 from simstudy.errors import InputError
 from simstudy.params import Scope, read_all
 from simstudy.store.index import Series, gives
@@ -54,7 +54,7 @@ class Exported(Outside):
 
     def _text_in(self, column: str, row: int) -> str:
         cells = self.table.columns[column]
-        if isinstance(cells, Text):
+        if isinstance(cells, TextColumn):
             return exports.unprotected(cells.texts[cells.codes[row]])
         return "" if math.isnan(cells[row]) else repr(float(cells[row]))
 
@@ -68,9 +68,9 @@ class Exported(Outside):
         number = float(text.replace(",", "."))
         return as_written(number) if number.is_integer() else number
 
-    def text(self, column: str) -> Text:
+    def text(self, column: str) -> TextColumn:
         codes, texts = super().text(column)
-        return Text(codes, list(map(exports.unprotected, texts)))
+        return TextColumn(codes, list(map(exports.unprotected, texts)))
 
     def labels(self, column: str) -> Labels:
         if column == "n" and self._value("n", 0) is not None:

@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from simstudy import limits
 from simstudy.datafiles import Table, numerals
-from simstudy.datafiles.table import Text, narrowed
+from simstudy.datafiles.table import TextColumn, narrowed
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.identity import digest
 from simstudy.store.index import KEPT, CellRecord, Series, gives
@@ -25,7 +25,7 @@ RULES = {
     "df": (lambda x: x <= 0, "degrees of freedom must be above 0"),
 }
 
-Arrays = dict[Name, ndarray | Text]
+Arrays = dict[Name, ndarray | TextColumn]
 """Those of a `Part`, with its messages still in a byte or two for each replication."""
 Labels = tuple[ndarray, list[Any]]
 """Each row's position among the distinct values of a column, and those values."""
@@ -45,7 +45,7 @@ class Outside:
         self.remarks: list[str] = []
         self.numbers: dict[str, ndarray] = {}
         self.flags: dict[str, ndarray] = {}
-        self.messages: dict[str, Text] = {}
+        self.messages: dict[str, TextColumn] = {}
         for role, column in roles.uses():
             if role in ("estimate", "truth", *NUMBERS):
                 self.numbers[column] = table.numbers(column)
@@ -63,10 +63,12 @@ class Outside:
         if isinstance(roles.truth, Mapping):
             self._check_targets(roles.truth)
 
-    def text(self, column: str) -> Text:
+    def text(self, column: str) -> TextColumn:
         """A column of messages, in which a cell that is marked as missing is empty."""
         codes, texts = self.table.text(column)
-        return Text(codes, ["" if each.lower() in numerals.MISSING else each for each in texts])
+        return TextColumn(
+            codes, ["" if each.lower() in numerals.MISSING else each for each in texts]
+        )
 
     def labels(self, column: str) -> Labels:
         """The values of a column that says where each row belongs."""
@@ -227,8 +229,10 @@ class Outside:
             full[at] = values
             return full
 
-        def spread_text(codes: ndarray, texts: list[str], elsewhere: str) -> Text:
-            return Text(narrowed(spread(codes.astype(np.int32), len(texts))), [*texts, elsewhere])
+        def spread_text(codes: ndarray, texts: list[str], elsewhere: str) -> TextColumn:
+            return TextColumn(
+                narrowed(spread(codes.astype(np.int32), len(texts))), [*texts, elsewhere]
+            )
 
         estimator = _name_in(self.estimators, rows[0]) or columns.estimator
         target = _name_in(self.targets, rows[0]) or columns.target
@@ -248,7 +252,7 @@ class Outside:
             arrays[source, "reason", target] = spread_text(*reasons, "the replication has no row")
         if "warning" in fields:
             codes, texts = self.messages[fields["warning"]]
-            if _is_written(Text(codes[rows], texts)).any():
+            if _is_written(TextColumn(codes[rows], texts)).any():
                 arrays[source, "warning", target] = spread_text(codes[rows], texts, "")
         series = Series(estimator, target, source, target, gives=gives(given))
         truth = self.roles.truth
@@ -272,7 +276,7 @@ class Outside:
 
     def _failures(
         self, fields: Mapping[str, str], rows: ndarray, finite: ndarray
-    ) -> tuple[Text, ndarray]:
+    ) -> tuple[TextColumn, ndarray]:
         """Why each row failed, if it did, and whether its estimate, limits and p-value are kept.
 
         They are kept beside an estimate that is missing or infinite, as in a run. Where a column
@@ -293,18 +297,18 @@ class Outside:
                 codes[trusted & missing & ~np.isnan(self.numbers[fields[name]][rows])] = 0
             written = self.messages[fields["reason"]]
             own = written.codes[rows].astype(np.int32)
-            has_reason = _is_written(Text(own, written.texts))
+            has_reason = _is_written(TextColumn(own, written.texts))
             codes[has_reason] = len(texts) + own[has_reason]
             texts += written.texts
             trusted &= ~(has_reason & finite)
-        return Text(codes, texts), trusted
+        return TextColumn(codes, texts), trusted
 
 
 def _name_in(labels: Labels | None, row: int) -> str | None:
     return labels[1][labels[0][row]] if labels else None
 
 
-def _is_written(messages: Text) -> ndarray:
+def _is_written(messages: TextColumn) -> ndarray:
     return np.array([bool(text) for text in messages.texts])[messages.codes]
 
 
@@ -312,7 +316,7 @@ def _as_parts(count: int, arrays: Arrays) -> Iterator[Part]:
     """A cell's one part, made when it is stored, so that no two are in memory at full size."""
     stored = {
         name: np.array([text or None for text in each.texts], object)[each.codes]
-        if isinstance(each, Text)
+        if isinstance(each, TextColumn)
         else each
         for name, each in arrays.items()
     }

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.datafiles import MissingColumn, Table, is_path, numerals, read_table
-from simstudy.datafiles.table import FLAGS, Text
+from simstudy.datafiles.table import FLAGS, TextColumn
 from simstudy.errors import InputError, Invalid, listed, unknown
 from simstudy.estimators.likelihood import completed
 from simstudy.formula import Index, Name
@@ -143,9 +143,11 @@ def with_indicators(source: Table, censored: list[str]) -> Table:
     """Times such as 5+ are censored, and become a number and an indicator."""
     for name in censored:
         column = source.columns[name]
-        if isinstance(column, Text) and any(text.endswith("+") for text in column.texts):
+        if isinstance(column, TextColumn) and any(text.endswith("+") for text in column.texts):
             is_observed = np.array([not text.endswith("+") for text in column.texts], float)
-            times = Text(column.codes, [text.removesuffix("+").strip() for text in column.texts])
+            times = TextColumn(
+                column.codes, [text.removesuffix("+").strip() for text in column.texts]
+            )
             added = {name: times, indicator_name(name): is_observed[column.codes]}
             source = replace(source, columns={**source.columns, **added})
     return source
@@ -154,7 +156,7 @@ def with_indicators(source: Table, censored: list[str]) -> Table:
 def _numbers(source: Table, name: str) -> ndarray:
     """Yes and no, or true and false, are 1 and 0. A missing value is NaN."""
     column = source.columns[name]
-    if isinstance(column, Text) and all(text.lower() in FLAGS for text in column.texts):
+    if isinstance(column, TextColumn) and all(text.lower() in FLAGS for text in column.texts):
         words = [text.lower() for text in column.texts]
         values = [np.nan if word in numerals.MISSING else FLAGS[word] for word in words]
         return np.array(values, float)[column.codes]

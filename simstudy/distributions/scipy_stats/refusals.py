@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 
 class Refusal(NamedTuple):
-    """It applies when all the params in `when_free` are to be estimated: always, if it has none."""
+    """This is a reason to refuse a fit in which all the params `when_free` are estimated.
+
+    With no such params, it refuses every fit.
+    """
 
     reason: str
     when_free: tuple[str, ...] = ()
@@ -45,6 +48,6 @@ REFUSALS: dict[str, list[Refusal]] = {
 
 
 def refusal(name: str, free: Collection[str]) -> str | None:
-    """Why the `free` params of that family cannot be estimated, or None if they can."""
+    """Return why the `free` params of that family cannot be estimated, or None if they can."""
     applying = (each for each in REFUSALS.get(name, ()) if set(each.when_free) <= set(free))
     return next((each.reason for each in applying), None)

@@ -14,7 +14,7 @@ from numpy import ndarray
 
 from simstudy import kernels, models
 from simstudy.errors import Invalid
-from simstudy.estimators.inference import HYPOTHESIS, Request, of_params
+from simstudy.estimators.inference import HYPOTHESIS, InferenceRequest, of_params
 from simstudy.estimators.likelihood_fits import LikelihoodFit
 from simstudy.estimators.regression.cox import survival_data
 from simstudy.estimators.regression.design import Terms
@@ -37,7 +37,7 @@ def with_tests(
     terms: Terms,
     names: tuple[str, ...],
     cell: Cell,
-    request: Request,
+    request: InferenceRequest,
     options: Mapping[str, Any],
 ) -> Estimator:
     """Return an estimator of a regression's data, whose coefficients have the `names`.
@@ -73,7 +73,9 @@ def with_tests(
     )
 
 
-def _builtin_request(request: Request, builtin_names: Mapping[str, str]) -> Request:
+def _builtin_request(
+    request: InferenceRequest, builtin_names: Mapping[str, str]
+) -> InferenceRequest:
     """Return the request in the built-in regression's names for the coefficients.
 
     A `target` that names no coefficient renames them all, in order.
@@ -84,7 +86,7 @@ def _builtin_request(request: Request, builtin_names: Mapping[str, str]) -> Requ
     if isinstance(null_value, Mapping):
         null_value = {{**renamed, **builtin_names}.get(k, k): v for k, v in null_value.items()}
     wanted = [builtin_names[each] for each in request.targets] if picks else builtin_names.values()
-    return Request(tuple(wanted), {}, null_value)
+    return InferenceRequest(tuple(wanted), {}, null_value)
 
 
 def _in_builtin_names(equation: Formula, builtin_names: Mapping[str, str], cell: Cell) -> Formula:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.errors import Invalid, SimstudyError, shown
-from simstudy.estimators.inference import OPTIONS, MethodOfParams, Request
+from simstudy.estimators.inference import OPTIONS, InferenceRequest, MethodOfParams
 from simstudy.estimators.regression import glm, linear
 from simstudy.estimators.regression.cox import survival_data
 from simstudy.estimators.regression.design import Terms
@@ -237,7 +237,7 @@ def firth(
     covariates: tuple[str, ...],
     intercept: bool,
     family: str,
-    request: Request | None = None,
+    request: InferenceRequest | None = None,
     **asked: Any,
 ) -> Estimator:
     variables, names = _variables(cell, response, covariates)
@@ -245,7 +245,7 @@ def firth(
     names = ("intercept", *names) if intercept else names
     inner = Estimator(names, partial(glm.firth, terms, poisson), ("se",))
     if is_asked(asked):
-        inner = with_tests(family, terms, names, cell, request or Request(), asked)
+        inner = with_tests(family, terms, names, cell, request or InferenceRequest(), asked)
     check = partial(_check_response, poisson)
     return replace(inner, fit=TableFit(variables, regression_block, inner.fit, check))
 
@@ -263,7 +263,7 @@ def cox(
     response: str,
     covariates: tuple[str, ...],
     event: str | None,
-    request: Request | None = None,
+    request: InferenceRequest | None = None,
     **asked: Any,
 ) -> Estimator:
     given = None if event == EVERY_TIME else event
@@ -273,7 +273,7 @@ def cox(
     inner = Estimator(names, _partial_mle, ("se",))
     if is_asked(asked):
         inner = with_tests(
-            "cox", Terms(False, len(names)), names, cell, request or Request(), asked
+            "cox", Terms(False, len(names)), names, cell, request or InferenceRequest(), asked
         )
     check = _check_events if given else None
     return replace(inner, fit=TableFit(variables, survival_block, inner.fit, check))
