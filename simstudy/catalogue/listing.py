@@ -145,7 +145,7 @@ def _model_text(model: Model) -> str:
 def markdown() -> str:
     """The text of docs/catalogue.md."""
     parts = [
-        "# Models and estimators",
+        "# Catalogue of models and estimators",
         "<!-- Written by: python -m simstudy.catalogue docs/catalogue.md -->",
         "`simstudy list` prints this catalogue in brief, and `simstudy list NAME` one entry of it. "
         "The entries of a vector or a matrix are counted from 0. A model with the target `median` "
