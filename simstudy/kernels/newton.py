@@ -148,8 +148,7 @@ def _scaled_problem(
         if not own["held"]:
             first, second = found[2 + i], found[2 + k + i * k + i]
             rounding = PARAM_ROUNDING * abs(own["best"])
-            # The root is for a param's product with a covariate, whose rounding differs by row.
-            noise += rounding * (abs(first) + math.sqrt(abs(second)) + rounding * abs(second))
+            noise += rounding * (abs(first) + rounding * abs(second))
             slope, second_over_first = _scale_derivatives(own)
             first, second = (
                 first * slope,
@@ -341,12 +340,13 @@ def advance(
         usable, first = _is_usable(trials[at], found, coordinates), attempt["value"] == -np.inf
         rise = found[0] - attempt["value"]
         products = _noise_of_products(trials[at], found, coordinates) if usable else 0.0
+        products *= root_of_unit
         rise += min(found[1] + products, attempt["noise"])
         if usable and rise >= SUFFICIENT_RISE * attempt["length"] * attempt["gain"]:
             for i in range(k):
                 coordinates[i]["best"] = trials[at, i]
             constrained, units = normals.shape[1] > 0, work[UNITS, 0]
-            noise = _scaled_problem(
+            noise = products + _scaled_problem(
                 found, coordinates, constrained, work[GRADIENT, 0], work[CURVATURE], units
             )
             attempt["value"], attempt["noise"] = found[0], noise

@@ -188,9 +188,11 @@ class AuditedFitter:
         rows = np.flatnonzero(is_apart & (fits.status + from_truth.status == Status.MAXIMUM))
         if not rows.size:
             return
-        points = fits.params[rows], other[rows]
-        one, two = (problem.density.pointwise(observations[rows], each, 0)[0] for each in points)
-        same = rows[(np.abs(one - two) < SAME_LOG_DENSITY).all(1)]
+        points = fits.params[rows], other[rows], (fits.params[rows] + other[rows]) / 2
+        one, two, between = (problem.density.pointwise(observations[rows], p, 0)[0] for p in points)
+        # Points on the plateau towards a limit agree too, but have no valley between them.
+        has_valley = ~(np.abs(one - between) < 10 * SAME_LOG_DENSITY).all(1)
+        same = rows[(np.abs(one - two) < SAME_LOG_DENSITY).all(1) & has_valley]
         if same.size > TOLERATED_TIES * observations.rows:
             first, second = (
                 listed(

@@ -18,6 +18,7 @@ from simstudy.likelihood.objective import ROUNDING, tensors
 from simstudy.likelihood.space import Bounds, Space
 
 RESTORING_STEPS = 100
+IDLE_STEPS = 5  # steps that come no closer, after which a point is given up
 MET_TOLERANCE = 1e-9  # how nearly true params, as people round them, must meet a constraint
 PARAM_ROUNDING = 4e-16  # the relative error of a param itself: two units in the last place
 RANK_TOLERANCE = 1e-10  # a smaller singular value shows that a constraint repeats the others
@@ -94,12 +95,16 @@ class Constraints:
         if not self:
             return theta
         theta, rows = theta.copy(), np.arange(len(theta))
+        least, idle = np.full(len(theta), np.inf), np.zeros(len(theta), int)
         for _ in range(RESTORING_STEPS):
             found = self(theta[rows])
             is_unmet = ~(np.abs(found.value) <= found.noise).all(1)
-            is_undefined = np.isnan(found.value).any(1)
-            theta[rows[is_undefined]] = np.nan
-            is_unmet &= ~is_undefined
+            miss = np.abs(found.value).sum(1)
+            idle[rows] += ~(miss < least[rows])
+            least[rows] = np.minimum(least[rows], miss)
+            is_hopeless = np.isnan(miss) | (is_unmet & (idle[rows] > IDLE_STEPS))
+            theta[rows[is_hopeless]] = np.nan
+            is_unmet &= ~is_hopeless
             if not (rows := rows[is_unmet]).size:
                 break
             within = bounds[rows]
