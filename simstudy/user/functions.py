@@ -191,9 +191,13 @@ class Interpreter:
         """Forget the last run's code, which may have been edited since."""
         if site.token == self.site.token:
             return
-        for name in sys.modules.keys() - self.own_modules:
-            about = getattr(sys.modules[name], "__dict__", {})
-            if (file := about.get("__file__") or "").endswith(".py") and is_users(file):
+        forgotten: set[str] = set()
+        for name in sorted(sys.modules.keys() - self.own_modules):
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+            # A folder with no __init__.py has no file, and cannot outlive the package it is in.
+            is_orphan = not file and name.rpartition(".")[0] in forgotten
+            if is_orphan or (file.endswith(".py") and is_users(file)):
+                forgotten.add(name)
                 del sys.modules[name]
         self.functions.clear()
         self.draws_globally.clear()
