@@ -164,7 +164,7 @@ def dry_run(
 
 
 def default_folder(config: Path) -> Path:
-    """`results/<config name>`. Raises `InputError` if another config's results are there."""
+    """Return `results/<config name>`. Raises `InputError` if another config's results are there."""
     out = Path("results") / config.stem
     if out.exists():
         from simstudy.store.folder import Folder

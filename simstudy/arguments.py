@@ -1,4 +1,4 @@
-"""Checks the types of the arguments of the API, so that a wrong one is an `InputError`.
+"""The check on the types of the API's arguments, so that a wrong one is an `InputError`.
 
 An argument's name means the same in every function, so each has one rule here. Whether a value of
 the right type is in range, or names something that exists, is for the code that uses it to say.
@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Rule(NamedTuple):
-    """`words` follows "it must be"."""
+    """A rule tests an argument. Its `words` follow "it must be" in the message."""
 
     accepts: Callable[[Any], bool]
     words: str
@@ -59,7 +59,7 @@ def _is_columns(value: Any) -> bool:
 
 
 def _is_entries(value: Any) -> bool:
-    """Whether it is what a config has under `claims` or `figures`."""
+    """Return whether a value is like what a config has under `claims` or `figures`."""
     return isinstance(value, str | list | tuple | Mapping)
 
 
@@ -115,20 +115,22 @@ EXCEPTIONS = {
         "True or False, or the figures as a config has them",
     ),
 }
-"""By function and argument, the few that mean something else there."""
+"""These rules, by function and argument, are for the few names that mean something else."""
 
 
 def checked(function: Function) -> Function:
-    """The function, raising `InputError` for an argument that is unknown, missing or mistyped."""
+    """Wrap a function to raise `InputError` for an unknown, missing or mistyped argument."""
     signature, own_name = inspect.signature(function), function.__name__
     parameters = signature.parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
-        if not takes_any and (strangers := [name for name in keywords if name not in parameters]):
+        if not takes_any and (
+            unknown_names := [name for name in keywords if name not in parameters]
+        ):
             known = [name for name in parameters if name != "self"]
-            raise InputError(f"{own_name}: {unknown('argument', strangers[0], known)}")
+            raise InputError(f"{own_name}: {unknown('argument', unknown_names[0], known)}")
         try:
             given = signature.bind(*args, **keywords).arguments
         except TypeError as error:

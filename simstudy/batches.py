@@ -7,17 +7,19 @@ GROWTH = 4  # a growing batch has at most a quarter as many rows as there are re
 LEAST_GROWING = 2  # code for batches often breaks on one row, by squeezing its axis away
 
 Range = tuple[int, int]
-"""The first of some consecutive replications, and the one after the last."""
+"""A range is the first of some consecutive replications, and the one after the last."""
 
 
 def power_of_two(at_most: int) -> int:
-    """The largest power of two up to a number, and at least 1."""
+    """Return the largest power of two up to a number, and at least 1."""
     return 1 << (max(at_most, 1).bit_length() - 1)
 
 
 @dataclass(frozen=True)
 class Batches:
-    """Ranges of replications that are always fitted together. They depend on position alone.
+    """Batches are ranges of replications that are always fitted together.
+
+    They depend on position alone.
 
     With `grow`, they start small and double, so that a study of any length fits few surplus rows.
     `most` is the largest number of rows in one.
@@ -27,7 +29,7 @@ class Batches:
     most: int | None = None
 
     def at(self, position: int, block: Range) -> Range:
-        """The batch that holds a replication, within the block that holds it."""
+        """Return the batch that holds a replication, within the block that holds it."""
         start, stop = block
         if self.grow:
             rows = power_of_two(max(position // GROWTH, LEAST_GROWING))
@@ -39,7 +41,7 @@ class Batches:
         return start, stop
 
     def within(self, block: Range) -> Iterator[Range]:
-        """Each batch of a block, in order. A range that is one batch gives itself."""
+        """Yield each batch of a block, in order. A range that is one batch gives itself."""
         position = block[0]
         while position < block[1]:
             batch = self.at(position, block)

@@ -19,7 +19,7 @@ def digest(*values: Any) -> str:
 
 
 def _canonical(value: Any) -> Any:
-    """Built-in types whose `repr` is the same for equal values, in any process and on any day."""
+    """Convert a value to built-in types whose `repr` is the same for equal values, anywhere."""
     if value is None or isinstance(value, str | bool | int | bytes):
         return value
     if isinstance(value, float | np.number):

@@ -29,7 +29,10 @@ class Died(Lost):
 
 
 class Process:
-    """Makes one call at a time. After a call is `Lost`, the next starts a new process."""
+    """This is a worker process that makes one call at a time.
+
+    After a call is `Lost`, the next starts a new process.
+    """
 
     def __init__(self) -> None:
         self.executor: Any = None
@@ -75,8 +78,11 @@ class Process:
 
 
 def origin() -> tuple[int, int]:
-    """The arguments of `follow`. A worker is replaced when they change, so that the user's code
-    never sees environment variables that are out of date."""
+    """Return the arguments of `follow`.
+
+    A worker is replaced when they change, so that the user's code never sees environment variables
+    that are out of date.
+    """
     return os.getpid(), hash((frozenset(os.environ.items()), _generation))
 
 
@@ -106,7 +112,10 @@ def children_allowed() -> Iterator[None]:
 
 
 def end_with_this_process(shut_down: Callable[[], None]) -> None:
-    """A child of `multiprocessing` waits for its own children before it runs any `atexit`."""
+    """Arrange for `shut_down` to run when this process ends.
+
+    A child of `multiprocessing` waits for its own children before it runs any `atexit`.
+    """
     import multiprocessing.util
 
     if multiprocessing.parent_process():
@@ -129,7 +138,10 @@ def follow(parent: int, environment: int) -> None:
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """Takes effect at once. More threads would change the last bits of results."""
+    """Limit BLAS to one thread, from now until the returned context is left.
+
+    More threads would change the last bits of results.
+    """
     if os.environ.get("OPENBLAS_NUM_THREADS") != "1":  # which limits one that is loaded later
         import scipy.linalg  # noqa: F401 - its BLAS can be limited only once it is loaded
 
@@ -138,7 +150,7 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 @lru_cache(maxsize=1)
 def _libraries(modules: int) -> Any:
-    """Finding them takes milliseconds, and need be done again only after an import."""
+    """Return the loaded BLAS libraries. Finding them is slow, and is redone after an import."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

@@ -79,7 +79,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Block:
-    """The data sets of some consecutive replications, which every estimator sees and none alters.
+    """A block is the data sets of some consecutive replications. No estimator may alter it.
 
     `data` is an array, a named tuple of arrays or a `DataTable`, with observations along the second
     axis; or a list of any objects. `hidden` is what the model knows and a fit must not use, such as
@@ -102,7 +102,7 @@ class Block:
 
     @property
     def variables(self) -> dict[str, Any]:
-        """What a formula reads: the data, as `x` or by field or column, and any drawn params."""
+        """Return what a formula reads: the data, as `x` or by field or column, and drawn params."""
         data = self.data._asdict() if hasattr(self.data, "_asdict") else {"x": self.data}
         if isinstance(self.data, list):
             data |= _columns_of_frames(self)
@@ -138,7 +138,9 @@ def _columns_of_frames(block: Block) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Theory:
-    """What is known of an estimator without simulating: measure → one number, or one per target.
+    """This is what is known of an estimator without simulating.
+
+    Each mapping gives, by measure, one number or one for each target.
 
     NaN means unknown. `bias` and `variance` imply `mean`, `mse` and the like. `bound` replaces the
     model's Cramér–Rao bound, for an estimator that is told some of the params.
@@ -148,21 +150,26 @@ class Theory:
     asymptotic: Mapping[str, Any] = field(default_factory=dict)
     bound: Any = None
     covariance: ndarray | None = None
-    """The bound as a matrix, from which that of any function of the targets follows."""
+    """This is the bound as a matrix, from which that of any function of the targets follows."""
 
 
 @dataclass(frozen=True)
 class Audit:
-    """What a check of the fitter in one cell has to tell the user. Either text may be empty."""
+    """An audit is what a check of the fitter in one cell has to tell the user.
+
+    Either text may be empty.
+    """
 
     remark: str = ""
     unreliable_reason: str = ""
-    """Why no verdict may rest on the estimates."""
+    """This says why no verdict may rest on the estimates."""
 
 
 @dataclass(frozen=True)
 class Estimator:
-    """A method bound to a cell. `fit` sees the data and its own random stream, never the truth.
+    """An estimator is a method that has been bound to a cell.
+
+    `fit` sees the data and its own random stream, never the truth.
 
     `gives` lists which of "se", "interval" and "p_value" its estimates carry. `theory` is called
     once, and only for a study that runs. `user_code` makes it run in worker processes.
@@ -178,28 +185,39 @@ class Estimator:
     theory: Callable[[], Theory] = Theory
     rowwise: bool = False
     batches: Batches | None = None
-    """The ranges of a block that a fit which is not `rowwise` is given, one at a time."""
+    """These are the ranges of a block that a fit which is not `rowwise` is given in turn."""
     user_code: tuple[Any, ...] = ()
     truths: Mapping[str, float] = field(default_factory=dict)
-    """For judging only: those of targets that are not the model's, such as an assumed model's."""
+    """These are the truths of targets that are not the model's, such as an assumed model's.
+
+    They are for judging only.
+    """
     audit: Callable[[], Audit] | None = None
-    """Tries the fit against the truth before a run. Raises `Invalid` if it would mislead."""
+    """It tries the fit against the truth before a run.
+
+    It raises `Invalid` if the fit would mislead.
+    """
     ranges: Mapping[str, tuple[float, float]] | None = None
-    """The least and the largest value of those targets that are bounded params. An estimate at or
-    beyond either is kept, with a counted warning. A `Method` fills this in if it is None."""
+    """These are the least and the largest value of each target that is a bounded param.
+
+    An estimate at or beyond either is kept, with a counted warning. A `Method` fills this in if it
+    is None.
+    """
     fits_true_model: bool = False
     """Whether it estimates the params of the very model that made the data, or their functions."""
     statistics: tuple[str, ...] = ()
-    """The targets that estimate nothing, such as a test's statistic, and so need no truth."""
+    """These targets estimate nothing, as a test's statistic does not, and so need no truth."""
     likelihood: Callable[[], Any] | None = None
     """If it maximises a likelihood, this gives its `estimators.likelihood_fits.LikelihoodFit`."""
     covariance: Callable[[Block], ndarray] | None = None
-    """The estimates' covariance, rows × targets × targets, if no `likelihood` gives it."""
+    """It gives the estimates' covariance, rows × targets × targets, if no `likelihood` does."""
 
 
 @dataclass(frozen=True)
 class Method:
-    """An estimator as the catalogue lists it. `bind(cell, **options)` gives the `Estimator`.
+    """A method is an estimator as the catalogue lists it.
+
+    `bind(cell, **options)` gives the `Estimator`.
 
     Binding happens while a config is checked, so it is quick and imports nothing heavy. It raises
     `Invalid`, with the option's name as the place, for options that do not suit the cell.
@@ -219,7 +237,7 @@ class Method:
 
 
 def _ranges(model: "Model", targets: Collection[str]) -> dict[str, tuple[float, float]]:
-    """The ends of the domain of each target that is a bounded param, or an entry of one."""
+    """Return the ends of the domain of each target that is a bounded param, or an entry of one."""
     ranges = {}
     for target in targets:
         param = model.params.get(target.partition("[")[0])
@@ -230,20 +248,22 @@ def _ranges(model: "Model", targets: Collection[str]) -> dict[str, tuple[float, 
 
 
 def undefined(estimator: Estimator, reason: str) -> Estimator:
-    """The estimator in a cell where it does not exist: every replication fails, for `reason`."""
+    """Return the estimator for a cell where it does not exist: every fit fails, for `reason`."""
     failed = Estimate(math.nan, failures={reason: True})
     return replace(estimator, fit=lambda block, rng: failed, theory=Theory)
 
 
 def from_size(least: int, estimator: Estimator, cell: "Cell") -> Estimator:
-    """The estimator, which is `undefined` at an n below `least`."""
+    """Return the estimator, which is `undefined` at an n below `least`."""
     reason = f"undefined: it needs n of at least {least}"
     return estimator if cell.n >= least else undefined(estimator, reason)
 
 
 @dataclass(frozen=True)
 class Population:
-    """The distribution of a single number. NaN marks what does not exist or is not known.
+    """A population is the distribution of a single number.
+
+    NaN marks what does not exist or is not known.
 
     It gives a model the targets `mean`, `variance`, `sd` and `median`, and the estimators that
     serve any such model, with their theory if the draws are independent. `kurtosis` is the excess.
@@ -259,12 +279,12 @@ class Population:
 
 
 Start = Callable[[Block], Mapping[str, ndarray]]
-"""A rule that gives a value of each param for each data set of a block, from the data alone."""
+"""A start gives a value of each param for each data set of a block, from the data alone."""
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    """The log-density of one observation `x`, as a formula in the model's params.
+    """This is the log-density of one observation `x`, as a formula in the model's params.
 
     It is all that the likelihood fitter needs. The params' bounds are their domains, and params
     that are whole numbers are known. The ends of `support` may be formulas in the params.
@@ -274,17 +294,22 @@ class Likelihood:
     support: tuple[float | str, float | str] = (-math.inf, math.inf)
     discrete: bool = False
     start: Start | None = None
-    """Where the search begins. Without it, the fitter looks for starts of its own."""
+    """The search begins here. Without it, the fitter looks for starts of its own."""
     _: KW_ONLY
     more_starts: tuple[Start, ...] = ()
-    """Further starts, for a likelihood that often has several peaks."""
+    """These are further starts, for a likelihood that often has several peaks."""
     closed_form: Callable[[Block], Estimate] | None = None
-    """The MLE of all the params that are not known, with its standard errors and failures, by a
-    formula or a kernel that is faster than the fitter."""
+    """It gives the MLE of all the unknown params, with its standard errors and failures.
+
+    It is a formula or a kernel that is faster than the fitter.
+    """
     constraints: tuple[str, ...] = ()
-    """Equations that the params always meet."""
+    """The params always meet these equations."""
     columns: tuple[tuple[str, tuple[int, ...]], ...] = (("x", ()),)
-    """The name and the shape of each variable of an observation. `support` is that of the last."""
+    """This has the name and the shape of each variable of an observation.
+
+    `support` is that of the last.
+    """
     unimodal: bool = False
     """Whether every likelihood has a single peak, so that no other need be looked for."""
     normalised: bool = True
@@ -292,89 +317,107 @@ class Likelihood:
     circular: bool = False
     """Whether `x` is an angle. Draws lie within `support`, but data may be on any turn."""
     black_box: Callable[[ndarray, Mapping[str, Any]], ndarray] | None = None
-    """(x, params) → the log-density where it has no formula, and `log_density` only describes it.
-    `x` is rows × observations, and each param is a number or rows × 1."""
+    """It maps (x, params) to a log-density that has no formula.
+
+    `log_density` then only describes it. `x` is rows × observations, and each param is a number or
+    rows × 1.
+    """
     refusal: Callable[[Collection[str]], str | None] | None = None
-    """Given the params to be estimated, the reason why they cannot be, or None if they can."""
+    """It maps the params to be estimated to the reason why they cannot be, or else to None."""
     cox_snell: bool = True
-    """False where the MLE has no bias to remove, or there are no third derivatives."""
+    """It is False where the MLE has no bias to remove, or there are no third derivatives."""
 
 
 class DataKind(Enum):
-    """What a model's data sets are, which decides how they are resampled and what theory holds."""
+    """The kind of a model's data decides how they are resampled, and what theory holds."""
 
     OBSERVATIONS = auto()
-    """Independent observations, along the data's second axis."""
+    """The data are independent observations, along their second axis."""
     COUNTS = auto()
-    """How many of n independent observations were 0, 1, ..."""
+    """The data count how many of n independent observations were 0, 1, and so on."""
     TABLE = auto()
-    """A `DataTable` of n independent rows, which has the model's `columns`."""
+    """The data are a `DataTable` of n independent rows, which has the model's `columns`."""
     OTHER = auto()
-    """None of these, as a time series is not. The data cannot be resampled, and the theory for
-    independent draws does not apply to them."""
+    """The data are none of these, as a time series is not.
+
+    The data cannot be resampled, and the theory for independent draws does not apply to them.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Execution:
-    """What the engine needs in order to schedule and store the drawing of a model's data."""
+    """This is what the engine needs in order to schedule and store a model's draws."""
 
     size: Callable[[Params, int], int] = lambda params, n: n
-    """(params, n) → roughly how many numbers one replication holds. It sets the rows of a block."""
+    """It maps (params, n) to roughly how many numbers one replication holds.
+
+    It sets the rows of a block.
+    """
     identity: Any = None
-    """What decides the data besides the model's name and params, such as a written formula."""
+    """This is what decides the data besides the model's name and params, such as a formula."""
     rowwise: bool = False
     """Whether each replication has a stream of its own, so that any range can be drawn alone."""
     user_code: tuple[Any, ...] = ()
-    """The user's functions that draw the data. They run only in worker processes."""
+    """These are the user's functions that draw the data. They run only in worker processes."""
 
 
 @dataclass(frozen=True)
 class Model:
-    """A way to generate data, with what is true of it and the estimators that are its own."""
+    """A model is a way to generate data, with what is true of it and its own estimators."""
 
     name: str
     about: str
     params: Mapping[str, Param]
     sample: Callable[[Stream, int, int, Params], Any]
-    """(rng, rows, n, params) → the data of a `Block`, or the block itself."""
+    """It maps (rng, rows, n, params) to the data of a `Block`, or to the block itself."""
     _: KW_ONLY
     data_kind: DataKind
     sample_each: Callable[[Stream, int, int, Params], Any] | None = None
-    """As `sample`, but a param may have one more axis in front, with its value in each row. Without
-    it, params that are drawn for each replication take a call of `sample` each."""
+    """It is like `sample`, but a param may have an axis in front, with its value in each row.
+
+    Without it, params that are drawn for each replication take a call of `sample` each.
+    """
     example: Params = field(default_factory=dict)
-    """Params as a config would give them, for the catalogue and the contract tests."""
+    """These are params as a config would give them, for the catalogue and the contract tests."""
     estimators: Mapping[str, Method] = field(default_factory=dict)
     usual: tuple[str, ...] = ("mle",)
-    """The estimators that run when a config names none."""
+    """These estimators run when a config names none."""
     population: Callable[[Params], Population | None] | None = None
-    """For a model of single numbers, whose data are rows × n."""
+    """It gives the distribution of a model of single numbers, whose data are rows × n."""
     truths: Callable[[Params], Mapping[str, float]] | None = None
-    """Truth by target, beyond the population's. By default the numeric params, `spelled` out."""
+    """It gives the truth of each target beyond the population's.
+
+    By default those are the entries of the numeric params.
+    """
     formulas: Mapping[str, str] = field(default_factory=dict)
-    """Truths as formulas in the params, so that estimates of them are quick to plug in."""
+    """These are truths as formulas in the params, so that their estimates are quick to compute."""
     bound: Callable[[Params, int], Mapping[str, float]] | None = None
-    """The Cramér–Rao bound by target, for n observations, where there is one."""
+    """It gives the Cramér–Rao bound of each target that has one, for n observations."""
     score: Callable[[Block, Params], ndarray] | None = None
-    """The gradient of the log-likelihood at the true params, rows × k: the control variates."""
+    """It gives the score at the true params, rows × k, whose columns are the control variates."""
     likelihood: Likelihood | None = None
     density: Likelihood | None = None
-    """The density of one observation, for a model that has no `likelihood` to be fitted by. It
-    says what the fit of another, assumed model tends to."""
+    """This is the density of one observation, for a model with no `likelihood` to be fitted by.
+
+    It says what the fit of another, assumed model tends to.
+    """
     members: Callable[[Params], ndarray] | None = None
-    """The equally likely values of an observation, which serve in place of a `density`."""
+    """It gives the equally likely values of an observation, in place of a `density`."""
     scales: Callable[[Params], Mapping[str, float]] | None = None
-    """The natural unit of those targets, such as locations, whose own size says nothing of it."""
+    """It gives the natural unit of targets, such as locations, whose own size says nothing."""
     prepare: Callable[[Params, int], Params] | None = None
-    """(params, n) → params with any derived values. Raises `Invalid` for params that clash."""
+    """It maps (params, n) to the params with any derived values.
+
+    Raises `Invalid` for params that clash.
+    """
     mistaken: Mapping[str, str] = field(default_factory=dict)
-    """Advice for param names from other conventions: which to use, and how to convert."""
+    """This has advice for param names from other conventions: which to use, and how to convert."""
     columns: tuple[Column, ...] = ()
-    """The columns of a model whose data are tables."""
+    """These are the columns of a model whose data are tables."""
     seen_columns: Callable[[Params], tuple[Column, ...]] | None = None
-    """Those of the user's model, which are known only once it has returned a DataFrame."""
+    """It gives the columns of the user's model, which are known once it has returned a table."""
     drawn_truths: Callable[[Params], tuple[str, ...]] | None = None
-    """The targets whose truth differs by replication, and comes with each block."""
+    """It gives the targets whose truth differs by replication, and comes with each block."""
     execution: Execution = Execution()
 
     def __post_init__(self) -> None:
@@ -387,28 +430,30 @@ class Model:
 
 @dataclass(frozen=True)
 class Cell:
-    """One choice of params at one sample size. `level` is that of intervals and tests."""
+    """A cell is one choice of params at one sample size. `level` is that of intervals and tests."""
 
     model: Model
     params: Params
     n: int
     level: float = 0.95
     has_truth: bool = True
-    """False where the params are stand-ins that give only their shapes: for real data, and where
-    they are `drawn`."""
+    """It is False where the params are stand-ins that give only their shapes.
+
+    That is so for real data, and where the params are `drawn`.
+    """
     own_params: Params = field(default_factory=dict)
-    """Those that the config adds to the model's, for its formulas."""
+    """These are the params that the config adds to the model's, for its formulas."""
     drawn: Callable[[Stream, int], Block] | None = None
-    """(rng, rows) → a block, where params are drawn for each replication before its data."""
+    """It maps (rng, rows) to a block, where each replication draws its params before its data."""
 
     @property
     def variables(self) -> dict[str, Any]:
-        """What a formula may name, beside the `variables` of a block, which take precedence."""
+        """Return what a formula may name. The `variables` of a block take precedence over these."""
         return {**self.own_params, **self.params, "n": self.n}
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        """Empty unless the data are tables."""
+        """Return the columns of the data, of which there are none unless they are tables."""
         seen = self.model.seen_columns
         return seen(self.params) if seen else self.model.columns
 
@@ -418,7 +463,7 @@ class Cell:
 
     @property
     def truths(self) -> dict[str, float]:
-        """The truth of every target that exists."""
+        """Return the truth of every target that exists."""
         if self.model.truths:
             own = dict(self.model.truths(self.params))
         else:
@@ -445,7 +490,10 @@ class Cell:
 
 
 def spelled(values: Mapping[str, Any]) -> dict[str, float]:
-    """One number per target: {"probs": [0.2, 0.8]} → {"probs[0]": 0.2, "probs[1]": 0.8}."""
+    """Return one number for each target, with vectors and matrices flattened.
+
+    So {"probs": [0.2, 0.8]} becomes {"probs[0]": 0.2, "probs[1]": 0.8}.
+    """
     flat: dict[str, float] = {}
     for name, value in values.items():
         names = target_names(name, np.shape(value))

@@ -20,7 +20,7 @@ REQUIRED: Any = ...
 
 @dataclass(frozen=True)
 class Scope:
-    """What a value may refer to: `n` and params by name, and files beside the config.
+    """A scope is what a value may refer to: `n` and params by name, and files beside the config.
 
     `estimator` reads an estimator entry, as `of:` holds one, into a function from a `Cell` to an
     `Estimator`. `code` holds the user's functions.
@@ -32,7 +32,10 @@ class Scope:
     code: Any = None
 
     def data_file(self, written: str) -> Path:
-        """Where a data file is. The run notes it, so that a later change can be pointed out."""
+        """Return the path of a data file.
+
+        The run notes it, so that a later change can be pointed out.
+        """
         path = self.folder / Path(written).expanduser()
         if self.code:
             self.code.note_data_file(path)
@@ -40,7 +43,10 @@ class Scope:
 
 
 class Drawn(float):
-    """A number that differs by replication. It is NaN, and carries the formula that gives it."""
+    """This is a number that differs by replication.
+
+    It is NaN, and carries the formula that gives it.
+    """
 
     formula: str
 
@@ -54,28 +60,28 @@ class Drawn(float):
 
 
 def drawn_entries(formula: str, shape: tuple[int, ...]) -> Any:
-    """A `Drawn` for a formula of a single number, or nested lists of them for one of an array."""
+    """Return a `Drawn` for a formula of one number, or nested lists of them for an array."""
     if not shape:
         return Drawn(formula)
     return [drawn_entries(f"({formula})[{at}]", shape[1:]) for at in range(shape[0])]
 
 
 def is_drawn(value: Any) -> bool:
-    """Whether it is a `Drawn`, or a list that holds one."""
+    """Return whether a value is a `Drawn`, or a list that holds one."""
     return any(map(is_drawn, value)) if isinstance(value, list) else isinstance(value, Drawn)
 
 
 class Domain(Protocol):
-    """The values that a param may take."""
+    """A domain is the set of values that a param may take."""
 
     def read(self, value: Any, name: str, scope: Scope) -> Any:
-        """The value in the form that code uses. Raises `Invalid`."""
+        """Return the value in the form that code uses. Raises `Invalid`."""
 
     def describe(self) -> str:
-        """The rule, to follow "it must be"."""
+        """Return the rule in words that can follow "it must be"."""
 
     def schema(self) -> dict[str, Any]:
-        """The JSON Schema of one value."""
+        """Return the JSON Schema of one value."""
 
 
 def refuse(name: str, value: Any, rule: str) -> Invalid:
@@ -84,7 +90,10 @@ def refuse(name: str, value: Any, rule: str) -> Invalid:
 
 @dataclass(frozen=True)
 class Number:
-    """A number, written as one or as a formula. `closed` says whether each limit is allowed."""
+    """This domain holds numbers, written as such or as formulas.
+
+    `closed` says whether each limit is allowed.
+    """
 
     low: float = -math.inf
     high: float = math.inf
@@ -100,15 +109,18 @@ class Number:
         return int(number) if self.whole else float(number)
 
     def contains(self, number: Any) -> Any:
-        """Whether a number is allowed; or, for an array, whether each of its entries is."""
+        """Return whether a number is allowed; or, for an array, whether each of its entries is."""
         above = number >= self.low if self.closed[0] else number > self.low
         below = number <= self.high if self.closed[1] else number < self.high
         return above & below & (number % 1 == 0 if self.whole else True)
 
     def describe(self) -> str:
         low, high = (f"{end:,.0f}" if self.whole else f"{end:g}" for end in (self.low, self.high))
-        rules = [f"{'at least' if self.closed[0] else 'above'} {low}"] * (self.low > -math.inf)
-        rules += [f"{'at most' if self.closed[1] else 'below'} {high}"] * (self.high < math.inf)
+        rules = []
+        if self.low > -math.inf:
+            rules.append(f"at least {low}" if self.closed[0] else f"above {low}")
+        if self.high < math.inf:
+            rules.append(f"at most {high}" if self.closed[1] else f"below {high}")
         rule = " and ".join(rules)
         if self.whole:
             return f"a whole number, {rule}" if rule else "a whole number"
@@ -129,7 +141,7 @@ PROBABILITY = Number(0, 1, (True, True))
 
 
 def evaluated(text: str, name: str, scope: Scope) -> Any:
-    """A formula's value as a float or as nested lists."""
+    """Return a formula's value as a float or as nested lists."""
     if re.fullmatch(r"\s*[-−+]?[\d.]+(,[\d.]+)+\s*", text):
         raise Invalid(
             f"{name} is {shown(text)}; a comma cannot be part of a number: write 1000 or 0.5, "
@@ -146,7 +158,7 @@ def evaluated(text: str, name: str, scope: Scope) -> Any:
 
 @dataclass(frozen=True)
 class Choice:
-    """One of a few words, in any case."""
+    """This domain holds a few words, in any case."""
 
     words: tuple[str, ...]
 
@@ -165,7 +177,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Custom:
-    """Any other kind of value, read by a function of the value, its name and the scope."""
+    """This domain is read by a function of the value, its name and the scope."""
 
     reader: Callable[[Any, str, Scope], Any]
     rule: str
@@ -206,7 +218,7 @@ ANY = Custom(lambda value, name, scope: value, "anything")
 
 @dataclass(frozen=True)
 class Param:
-    """One declared value: `ndim` 1 is a vector and 2 a matrix, of values in `domain`.
+    """A param declares one value in `domain`, or a vector (`ndim` 1) or a matrix (2) of them.
 
     Vectors of numbers are read as arrays, others as tuples. `ndim` may be a function of the
     values written beside this one. A default of None makes the value optional.
@@ -268,7 +280,7 @@ def read_all(
     report: Callable[[Invalid], None] = _raise,
     mistaken: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """Every declared value from the mapping `given`, with defaults filled in.
+    """Return every declared value from the mapping `given`, with defaults filled in.
 
     Each fault goes to `report`, and its value is left out. `mistaken` has advice for names that
     people use in place of the declared ones.

@@ -4,7 +4,7 @@ import math
 
 
 def rounded(value: float, mcse: float, *others: float) -> list[str]:
-    """The value, its mcse to two digits, and any others, all to the same decimal place.
+    """Write the value, its mcse to two digits, and any others, all to the same decimal place.
 
     Very large and very small numbers share an exponent. NaN is blank.
     """
@@ -27,11 +27,11 @@ def rounded(value: float, mcse: float, *others: float) -> list[str]:
 
 
 def plus_minus(value: float, mcse: float) -> str:
-    """`-0.2004 ± 0.0013`."""
+    """Write a value with its mcse, as in `-0.2004 ± 0.0013`."""
     number, error = rounded(value, mcse)
     return f"{number} ± {error}" if number and error else number
 
 
 def plain(number: float) -> str:
-    """A number that has no Monte Carlo error."""
+    """Write a number that has no Monte Carlo error."""
     return "" if math.isnan(number) else f"{number + 0.0:.6g}"

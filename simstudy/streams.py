@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Stream(np.random.Generator):
-    """The NumPy generator for one purpose (`key`), placed at one replication (`position`).
+    """A stream is the NumPy generator for one purpose (`key`) at one replication (`position`).
 
     Code that works on a whole block draws from it as from any generator. Code that works on one
     data set at a time asks for each row's own stream, so that any range of rows gives the same
@@ -25,37 +25,44 @@ class Stream(np.random.Generator):
         return self
 
     def entropy(self, row: int, purpose: str) -> bytes:
-        """32 bytes that belong to the replication `row` places after this stream's position."""
+        """Return 32 bytes that belong to the replication `row` places after this position."""
         label = f"{self.key} {purpose} {self.position + row}"
         return blake2b(label.encode(), digest_size=32).digest()
 
     def generator(self, row: int = 0) -> np.random.Generator:
-        """A plain generator of that replication's own, fit to hand to the user's code."""
+        """Return a plain generator of that replication's own, fit to hand to the user's code."""
         words = np.frombuffer(self.entropy(row, "row"), "<u4")
         return np.random.Generator(np.random.SFC64(np.random.SeedSequence(words)))
 
     def at(self, row: int) -> "Stream":
-        """The same stream, placed `row` replications further on."""
+        """Return this stream, placed `row` replications further on."""
         return Stream(self.key, self.position + row)
 
     def uniforms(self, rows: int, count: int, purpose: str) -> np.ndarray:
-        """Rows × `count` numbers in [0, 1). A replication has the same in any range of rows."""
+        """Return rows × `count` numbers in [0, 1).
+
+        A replication has the same in any range of rows.
+        """
         seed = blake2b(f"{self.key} uniforms {purpose}".encode(), digest_size=16).digest()
         bits = np.random.PCG64DXSM(int.from_bytes(seed, "little"))
         return np.random.Generator(bits.advance(self.position * count)).random((rows, count))
 
     def subdivided(self, count: int, first: int, purpose: int) -> "Stream":
-        """A stream with `count` positions for each replication, as for its resamples, placed at
-        number `first` of them."""
+        """Return a stream with `count` positions for each replication, as for its resamples.
+
+        It is placed at number `first` of them.
+        """
         return Stream(f"{self.key} part {purpose}", self.position * count + first)
 
     def child(self, row: int = 0, number: int = 0) -> "Stream":
-        """An independent stream, for fits that are made inside a fit."""
+        """Return an independent stream, for fits that are made inside a fit."""
         return Stream(self.entropy(row, f"child {number}").hex())
 
     def sibling(self, name: str) -> "Stream":
-        """The stream of another estimator at this position. An estimator's key is that of its
-        cell, a space, and its own name."""
+        """Return the stream of another estimator at this position.
+
+        An estimator's key is that of its cell, a space, and its own name.
+        """
         return Stream(f"{self.key.partition(' ')[0]} {name}", self.position)
 
 

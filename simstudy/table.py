@@ -11,7 +11,7 @@ from numpy import ndarray
 
 @dataclass(frozen=True)
 class Column:
-    """A column that a model's tables have.
+    """This describes a column that a model's tables have.
 
     A censored column holds the limit wherever its value lay beyond it. It comes with an indicator,
     which the table keeps under `indicator_name(name)`.
@@ -29,12 +29,12 @@ class Column:
 
 
 def indicator_name(column: str) -> str:
-    """The name of the column that is 1 where `column` was observed, and 0 where it was censored."""
+    """Return the name of the column that is 1 where `column` was observed, and 0 if censored."""
     return f"observed({column})"
 
 
 def stored_names(columns: Iterable[Column]) -> list[str]:
-    """The names of a table's arrays: each column, followed by its indicator if it has one."""
+    """Return the names of a table's arrays: each column, and then any indicator that it has."""
     names = []
     for column in columns:
         names.append(column.name)
@@ -44,7 +44,7 @@ def stored_names(columns: Iterable[Column]) -> list[str]:
 
 
 class DataTable(tuple[ndarray, ...]):
-    """The tables of a block: for each column, an array of floats that is replications × n.
+    """This holds the tables of a block: for each column, floats that are replications × n.
 
     It behaves as a named tuple does, so whatever cuts or resamples such data serves it too. Unlike
     those of a named tuple, its names may be any text.
@@ -65,15 +65,15 @@ class DataTable(tuple[ndarray, ...]):
 
     @property
     def columns(self) -> dict[str, ndarray]:
-        """The arrays by name, with the indicators of the censored columns."""
+        """Return the arrays by name, with the indicators of the censored columns."""
         return dict(zip(self.names, self, strict=True))
 
     def observed(self, column: str) -> ndarray | None:
-        """The indicator of a column, or None if the column is not censored."""
+        """Return the indicator of a column, or None if the column is not censored."""
         return self.columns.get(indicator_name(column))
 
     def frames(self) -> Iterator[Any]:
-        """Each table as a pandas DataFrame of its own."""
+        """Yield each table as a pandas DataFrame of its own."""
         import pandas as pd
 
         names = pd.Index(self.names)
@@ -88,7 +88,7 @@ class DataTable(tuple[ndarray, ...]):
 
 
 def numeric_columns(data: Any) -> dict[str, ndarray]:
-    """Those of one data set that is a DataFrame or a dict of columns; none for any other."""
+    """Return the numeric columns of a DataFrame or a dict, and none for other data."""
     found = {}
     for name in data if isinstance(data, Mapping) or hasattr(data, "columns") else ():
         with suppress(TypeError, ValueError):  # text, dates and the like
@@ -98,7 +98,10 @@ def numeric_columns(data: Any) -> dict[str, ndarray]:
 
 
 def stacked_columns(data_sets: Sequence[Any]) -> dict[str, Any]:
-    """The `numeric_columns` that they all have, each as rows × n or, if n varies, as a list."""
+    """Return the `numeric_columns` that all the data sets have.
+
+    Each is rows × n or, if n varies, a list.
+    """
     first, *others = tables = [numeric_columns(each) for each in data_sets]
     found: dict[str, Any] = {}
     for name in (name for name in first if all(name in each for each in others)):

@@ -34,7 +34,7 @@ def _read(written: Any, name: str, scope: Scope) -> Any:
 
 
 class _Assumption(Param):
-    """A list of statements is one model, where a list of names is a grid."""
+    """For this option a list of statements is one model, whereas a list of names is a grid."""
 
     def dimensions(self, beside: Mapping[str, Any]) -> int:
         written = beside.get("assume")
@@ -68,10 +68,9 @@ def _bind(own: Method | None, cell: Cell, assume: Any, **options: Any) -> Estima
             return estimator
         name = chosen({k: v for k, v in MLE.items() if k not in own.options}, options)[0]
         raise Invalid(f"{cell.model.name}'s own mle has no `{name}`; it needs `assume`", (name,))
-    for name in chosen(
-        {k: v for k, v in own.options.items() if k not in MLE} if own else {}, options
-    ):
-        raise Invalid(f"`{name}` cannot be used with `assume`", (name,))
+    own_options = {k: v for k, v in own.options.items() if k not in MLE} if own else {}
+    if clashing := chosen(own_options, options):
+        raise Invalid(f"`{clashing[0]}` cannot be used with `assume`", (clashing[0],))
     if is_written:
         return under_statements(cell, assume, {name: options[name] for name in MLE})
     if cell.columns and not cell.population:
@@ -91,8 +90,8 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     params, fixed = read_all(model.params, model.example, Scope()), options["fixed"] or {}
     if model.execution.identity is not None:
         params |= {name: value for name, value in fixed.items() if name in params}
-    pretend = Cell(model, params, cell.n, cell.level)
-    fitter = fitter_of(pretend, options)
+    assumed_cell = Cell(model, params, cell.n, cell.level)
+    fitter = fitter_of(assumed_cell, options)
     problem = fitter.problem
     for name, _ in problem.density.space.known:
         if name not in fixed and getattr(model.params.get(name, ASSUME).domain, "whole", False):
@@ -102,11 +101,11 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     audited = AuditedFitter(fitter, cell, limit.params[None] if limit and is_known else None)
     errors = standard_errors_of(fitter, options["se"])
     is_sandwich, prepared = options["se"] == "sandwich", partial(_numbers, cell.n)
-    likelihood = LikelihoodFit(audited, errors, is_sandwich=is_sandwich, cell=pretend)
+    likelihood = LikelihoodFit(audited, errors, is_sandwich=is_sandwich, cell=assumed_cell)
     inner = Estimator(problem.names, likelihood, ("se",), audit=audited.audit)
     is_plain = model.execution.identity is None and not problem.periods and not chosen(MLE, options)
     if is_plain and fitter.closed_form:  # the model's own may have exact intervals
-        inner = replace(model.estimators["mle"](pretend), audit=None)
+        inner = replace(model.estimators["mle"](assumed_cell), audit=None)
 
     def fit(block: Block, rng: Stream) -> Estimate:
         block, failures = as_single_numbers(block, cell.n)
@@ -141,7 +140,7 @@ def _numbers(n: int, block: Block) -> Block:
 
 
 def with_assume(model: Model, methods: Mapping[str, Method]) -> dict[str, Method]:
-    """The methods, with `assume` among the options of `mle` for single numbers or a table."""
+    """Add `assume` to the options of `mle`, for a model of single numbers or of a table."""
     if model.population is None and model.data_kind is not DataKind.TABLE:
         return dict(methods)
     own = methods.get("mle")

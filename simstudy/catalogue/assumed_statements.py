@@ -22,7 +22,7 @@ from simstudy.table import Column
 
 @dataclass(frozen=True)
 class AssumedFitter(AuditedFitter):
-    """It is audited against the fit of one very long table, since no params of it need be true.
+    """This fitter is audited against its fit of one very long table, as no params need be true.
 
     `truth` has the true params of the same names, and NaN for the others.
     """
@@ -38,7 +38,7 @@ class AssumedFitter(AuditedFitter):
         return AuditedFitter(self.fitter, self.cell, limit).findings
 
     def limit(self) -> ndarray | None:
-        """Of several equal peaks, it finds the one that is nearest the true params."""
+        """Return the fit of the long table, at the peak that lies uphill of the true params."""
         assert self.truth is not None
         start, own = self.truth, self.fitter.starts(self.cell.draw(Stream("audit"), 1))
         if own:
@@ -51,7 +51,10 @@ class AssumedFitter(AuditedFitter):
 
 
 def under_statements(cell: Cell, written: Any, options: Mapping[str, Any]) -> Estimator:
-    """Each param is judged against the true one of its name. `options` are those of `mle`."""
+    """Bind the MLE of assumed statements.
+
+    Each param is judged against the true one of its name. `options` are those of `mle`.
+    """
     columns = cell.columns or ((Column("x"),) if cell.population else ())
     if not columns:
         problem = f"statements describe the columns of a table, and {cell.model.name} makes none"
@@ -65,12 +68,12 @@ def under_statements(cell: Cell, written: Any, options: Mapping[str, Any]) -> Es
         model, params = model_for(assumed, stand_ins(assumed, values), cell.n)
     except Invalid as error:
         raise Invalid(str(error), ("assume", *error.place)) from None
-    pretend = Cell(model, params, cell.n, cell.level, has_truth=False)
-    fitter = fitter_of(pretend, options)
+    assumed_cell = Cell(model, params, cell.n, cell.level, has_truth=False)
+    fitter = fitter_of(assumed_cell, options)
     names, by_name = fitter.problem.names, spelled(true_params)
     audited = AssumedFitter(fitter, cell, np.array([[by_name.get(k, math.nan) for k in names]]))
     errors, is_sandwich = standard_errors_of(fitter, options["se"]), options["se"] == "sandwich"
-    fit = LikelihoodFit(audited, errors, is_sandwich=is_sandwich, cell=pretend)
+    fit = LikelihoodFit(audited, errors, is_sandwich=is_sandwich, cell=assumed_cell)
     estimator = Estimator(names, fit, ("se",), lambda: Theory(bound=math.nan), audit=audited.audit)
     # The true model's ranges need not be those of these params. The fitter has its own warnings.
     return replace(estimator, rowwise=True, ranges={}, likelihood=fit.itself)

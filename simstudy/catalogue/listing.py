@@ -28,7 +28,10 @@ SHAPES = {0: "", 1: "a list", 2: "a matrix", 3: "a list of matrices"}
 
 
 def listing(name: str | None = None) -> str:
-    """Everything in brief, or one model, estimator or example in full. Raises `InputError`."""
+    """Describe everything in brief, or one model, estimator or example in full.
+
+    Raises `InputError`.
+    """
     if name is None:
         return _overview()
     key, parts = name.strip().lower().removesuffix(".yaml"), []
@@ -62,7 +65,7 @@ def _own(model: Model) -> dict[str, Method]:
 
 
 def _targets(model: Model) -> list[str]:
-    """Those of its example, with `cov[i,j]` standing for all the entries of cov."""
+    """Return the targets of a model's example, with `cov[i,j]` for all the entries of cov."""
     given = read_all(model.params, model.example, Scope({"n": 100}, examples.FOLDER))
     truths = Cell(model, model.prepare(given, 100) if model.prepare else given, 100).truths
     names = [re.sub(r"^.*\[\D.*", "node[state|parent=state]", name) for name in truths]
@@ -71,7 +74,7 @@ def _targets(model: Model) -> list[str]:
 
 
 def _values(param: Param) -> str:
-    """The values that it may take, and any default."""
+    """Describe the values that a param may take, and any default."""
     shape = "a list, or a list of lists" if callable(param.ndim) else SHAPES[param.ndim]
     rule = f"{shape}, each entry {param.domain.describe()}" if shape else param.domain.describe()
     if param.default is REQUIRED or param.default is None:
@@ -80,15 +83,13 @@ def _values(param: Param) -> str:
 
 
 def _rule(param: Param) -> str:
-    return (
-        _values(param)
-        + "; required" * (param.default is REQUIRED)
-        + "; optional" * (param.default is None)
-    )
+    if param.default is REQUIRED:
+        return f"{_values(param)}; required"
+    return f"{_values(param)}; optional" if param.default is None else _values(param)
 
 
 def _columns(rows: Iterable[tuple[str, str]], indent: int, least: int = 0) -> list[str]:
-    """Names, and beside them text that wraps."""
+    """Return lines of names, each with text beside it that wraps."""
     pairs = list(rows)
     edge = indent + max([least, *(len(name) for name, _ in pairs)]) + 2
     return [_wrapped(text, (" " * indent + name).ljust(edge), edge) for name, text in pairs]
@@ -143,7 +144,7 @@ def _model_text(model: Model) -> str:
 
 
 def markdown() -> str:
-    """The text of docs/catalogue.md."""
+    """Return the text of docs/catalogue.md."""
     parts = [
         "# Catalogue of models and estimators",
         "<!-- Written by: python -m simstudy.catalogue docs/catalogue.md -->",
@@ -177,7 +178,7 @@ def markdown() -> str:
 
 
 def _option_rows(methods: Mapping[str, Method]) -> dict[Row, list[str]]:
-    """Each distinct option, with the estimators that take it."""
+    """Return each distinct option, with the estimators that take it."""
     rows: dict[Row, list[str]] = {}
     for name, method in methods.items():
         for option, param in method.options.items():
@@ -186,12 +187,12 @@ def _option_rows(methods: Mapping[str, Method]) -> dict[Row, list[str]]:
 
 
 def _method_tables(methods: Mapping[str, Method], common: list[Row]) -> list[str]:
-    """The estimators, and their options but for the `common` ones, which are links."""
+    """Return tables of the estimators and of their options. The `common` options are links."""
 
     def mention(option: str, param: Param) -> str:
         linked = (f"`{option}`", param.about, _values(param)) in common
         text = f"[`{option}`](#shared-options)" if linked else f"`{option}`"
-        return text + " (required)" * (param.default is REQUIRED)
+        return f"{text} (required)" if param.default is REQUIRED else text
 
     rows = [
         (f"`{name}`", method.about, ", ".join(starmap(mention, method.options.items())))
@@ -212,7 +213,7 @@ def _table(heads: tuple[str, ...], rows: list[Row]) -> str:
 
 
 def _plain(text: str) -> str:
-    """Text that Markdown leaves as it is, but for its `code`."""
+    """Escape text so that Markdown leaves it as it is, but for its `code`."""
     return re.sub(r"(`[^`]*`)|([*<$])", lambda found: found[1] or f"\\{found[2]}", text)
 
 

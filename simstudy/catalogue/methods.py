@@ -8,7 +8,7 @@ from simstudy.model import DataKind, Method, Model
 
 
 def methods_of(model: Model) -> dict[str, Method]:
-    """Every built-in estimator that a config may name for this model, its own first."""
+    """Return every built-in estimator that a config may name for this model, its own first."""
     general = FOR_SINGLE_NUMBERS if model.population else {}
     if model.data_kind is DataKind.TABLE or model.seen_columns:
         general = general | FOR_TABLES

@@ -159,14 +159,14 @@ def export(
 
 
 def _once(option: str, values: Repeated) -> str | None:
-    """The value of an option that may not be repeated, since all but the last would be lost."""
+    """Return the value of an option that may not be repeated, since the rest would be lost."""
     if values and len(values) > 1:
         raise InputError(f"{option} is given {len(values)} times; it takes one column")
     return values[0] if values else None
 
 
 def _columns(option: str, entries: Repeated, is_wide: bool) -> Any:
-    """The columns of an option, which in a wide file may each be written as NAME=COLUMN."""
+    """Return the columns of an option, which in a wide file may each be written as NAME=COLUMN."""
     if not (entries and is_wide and any("=" in each for each in entries)):
         return entries
     if option == "--estimate":
@@ -181,7 +181,7 @@ def _truths(entries: list[str]) -> Any:
 
 
 def _named(option: str, entries: list[str], form: str) -> dict[str, str]:
-    """The values of a repeatable option that is written as NAME=VALUE."""
+    """Return the values of a repeatable option that is written as NAME=VALUE."""
     named = {}
     for each in entries:
         name, equals, value = (part.strip() for part in each.partition("="))
@@ -194,7 +194,7 @@ def _named(option: str, entries: list[str], form: str) -> dict[str, str]:
 
 
 def _written(option: str, text: str) -> Any:
-    """A map, written as in a config."""
+    """Parse a map that is written as in a config."""
     from simstudy.study.document import Document, parsed
 
     document = parsed(Document(option, Path(), text=text))
@@ -268,7 +268,7 @@ def fit(
 
 
 def _model_to_fit(text: str) -> tuple[Any, str]:
-    """What --model stands for, and its name in that of the results folder."""
+    """Return what --model stands for, and its part in the name of the results folder."""
     from simstudy.study.document import Document, parsed, read_document
 
     if text.lstrip().startswith("{"):

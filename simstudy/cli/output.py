@@ -23,7 +23,10 @@ def say(text: str, err: bool = False) -> None:
 
 
 def show(results: "Results", check: bool = False, quiet: bool = False) -> None:
-    """Exits with 1 if an estimator never succeeded, and with 3 if `check` does not pass."""
+    """Print the results.
+
+    Exits with 1 if an estimator never succeeded, and with 3 if `check` does not pass.
+    """
     from simstudy.report.terminal import overview
 
     if not quiet:
@@ -66,7 +69,7 @@ def show(results: "Results", check: bool = False, quiet: bool = False) -> None:
 
 @contextmanager
 def progress_bar(quiet: bool) -> Iterator[Callable[[float, float], None] | None]:
-    """Only on a terminal."""
+    """Give a function that shows progress, or None unless the output is a terminal."""
     if quiet or not sys.stderr.isatty():
         yield None
         return

@@ -14,11 +14,11 @@ from simstudy.study.jobs import Job, Source
 
 @dataclass
 class Auditor:
-    """Makes each audit of one study at most once. Messages call the study `name`."""
+    """The auditor makes each audit of one study at most once. Messages call the study `name`."""
 
     name: str
     outcomes: dict[str, list[str]] = field(default_factory=dict)
-    """The remark and the unreliable reason, by cell and source; at first, those of the last run."""
+    """This has each audit's remark and unreliable reason. At first they are the last run's."""
     _made: dict[int, Audit] = field(default_factory=dict)
 
     def audit(self, cells: list[CellRecord], jobs: Mapping[str, Job], store: Store) -> None:

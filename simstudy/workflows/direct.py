@@ -32,16 +32,18 @@ OF_TABLES = (*FOR_TABLES, *RESAMPLING)
 
 
 class Estimates(dict[str, Estimate]):
-    """The estimates of one fit, by target."""
+    """These are the estimates of one fit, by target."""
 
     @property
     def log_likelihood(self) -> float | None:
-        """Its value at the estimates, for a fit that maximises a likelihood."""
+        """Return the log-likelihood at the estimates, for a fit that maximises one."""
         return next(iter(self.values())).log_likelihood
 
     @property
     def covariance(self) -> np.ndarray | None:
-        """That of the estimates, in the order of the targets, where it is known."""
+        """Return the covariance of the estimates, in the order of the targets, where it is
+        known.
+        """
         return next(iter(self.values())).covariance
 
 
@@ -152,7 +154,7 @@ def _by_name(
 
 
 def _of_whole_fit(estimator: Estimator, block: Block) -> dict[str, Any]:
-    """The log-likelihood and the covariance, as far as the estimator has them."""
+    """Return the log-likelihood and the covariance, as far as the estimator has them."""
     found: dict[str, Any] = {}
     try:
         likelihood = estimator.likelihood() if estimator.likelihood else None
@@ -168,14 +170,14 @@ def _of_whole_fit(estimator: Estimator, block: Block) -> dict[str, Any]:
 
 
 def read_fixed(fixed: Any) -> dict[str, Any]:
-    """The option `fixed`, with its values as numbers or arrays."""
+    """Return the option `fixed`, with its values as numbers or arrays."""
     return MLE["fixed"].read(fixed, "fixed", Scope(), {}) if fixed else {}
 
 
 def of_described(
     entry: Mapping[str, Any], described: DescribedTable, level: float, seed: int
 ) -> dict[str, Estimate]:
-    """An estimator of the statements' params, on the columns that they describe."""
+    """Apply an estimator of the statements' params to the columns that they describe."""
     model, params = described.model, described.written_params
     config = {"model": model, "params": params, "sample_sizes": described.n, "level": level}
     if entry["use"] == "mle" and not entry.get("constraints"):
@@ -186,7 +188,7 @@ def of_described(
 def of_columns(
     entry: Mapping[str, Any], columns: Mapping[str, np.ndarray], level: float, seed: int
 ) -> dict[str, Estimate]:
-    """An estimator that needs no model, on the numeric columns of a DataFrame or a dict."""
+    """Apply an estimator that needs no model to the numeric columns of a DataFrame or a dict."""
     if len(lengths := set(map(len, columns.values()))) > 1:
         raise InputError(
             f"the columns must have one length, not {listed(map(str, sorted(lengths)))}"
@@ -210,7 +212,7 @@ def _is_pair(data: Any) -> bool:
 
 
 def _block(cell: Cell, parts: list[np.ndarray]) -> Block:
-    """The data in the form in which the model draws its own."""
+    """Return the data in the form in which the model draws its own."""
     drawn = cell.draw(Stream(""), 1).data
     own = list(drawn) if isinstance(drawn, tuple) else [drawn]
     shapes = [" and ".join(str(part.shape[1:]) for part in each) for each in (own, parts)]

@@ -22,7 +22,7 @@ def estimate_rows(
     store: Store,
     wanted: Callable[[CellRecord, Series], bool] = lambda cell, series: True,
 ) -> Iterator[pd.DataFrame]:
-    """The table of an export, in batches whose columns have the same types."""
+    """Yield the table of an export, in batches whose columns have the same types."""
     heads = _heads(index)
     positions: list[int] = []
     batch: list[dict[str, ndarray]] = []
@@ -44,7 +44,7 @@ def estimate_rows(
 
 
 def _heads(index: Index) -> pd.DataFrame:
-    """What is the same in every replication, with a row for each series of each cell."""
+    """Return what is the same in every replication, with a row for each series of each cell."""
     return pd.DataFrame(
         {
             "scenario": cell.scenario,

@@ -28,7 +28,9 @@ ROLES = Roles(
 
 
 class Exported(Outside):
-    """A run has already accepted these estimates, so their names and numbers are taken as they are.
+    """This is a table of estimates that `export` wrote.
+
+    A run has already accepted them, so their names and numbers are taken as they are.
 
     Of the `keys`, those that are None come from the file.
     """
@@ -59,7 +61,7 @@ class Exported(Outside):
         return "" if math.isnan(cells[row]) else repr(float(cells[row]))
 
     def _value(self, column: str, row: int) -> Any:
-        """A cell as a number if it is a finite one, as None if it is missing, and else as text."""
+        """Return a cell as a number if it is a finite one, as None if missing, and else as text."""
         text = self._text_in(column, row)
         if text in ("", "NA"):
             return None

@@ -21,7 +21,7 @@ SIDES = (
     ("t", "f"),
     ("success", "failure"),
 )
-"""The words for the two sides of a coin, with the one that counts as 1 first."""
+"""These are the words for the two sides of a coin, with the one that counts as 1 first."""
 MOST_FACES = 100  # a column with more distinct values than this is not the rolls of a die
 FULL_TURN = 6.3  # 2π, as a file with one decimal has it
 NOT_RADIANS = (
@@ -32,8 +32,10 @@ DROP_MISSING = "fill it in, or leave such rows out with --drop-missing (`drop_mi
 
 
 @dataclass(frozen=True)
-class Sampled:
-    """`x` has the observations as the model would draw them, and `table` says where each is from.
+class RealSample:
+    """These are the real observations that a model is fitted to.
+
+    `x` has them as the model would draw them, and `table` says where each is from.
 
     For a die, `faces` has the name of category 0, 1, ..., and `shapes` a stand-in for the vector of
     their chances.
@@ -48,8 +50,10 @@ class Sampled:
     shapes: dict[str, Any] = field(default_factory=dict)
 
 
-def read_observations(data: Any, column: str | None, family: Model, drop_missing: bool) -> Sampled:
-    """One column of a file or a DataFrame, or an array. Raises `InputError`."""
+def read_observations(
+    data: Any, column: str | None, family: Model, drop_missing: bool
+) -> RealSample:
+    """Read one column of a file or a DataFrame, or an array. Raises `InputError`."""
     name = _only_column(data) if column is None else column
     table = read_table(data, [name])
     description = f"{name} in {Path(table.source).name}"
@@ -71,17 +75,20 @@ def read_observations(data: Any, column: str | None, family: Model, drop_missing
         codes, faces = _rolls(table, name)
         remarks.append(f"The faces are the {len(faces)} that came up; any other has a share of 0.")
         shapes = {chances[0]: [1 / len(faces)] * len(faces)}
-        return Sampled(codes, table, name, description, remarks, faces, shapes)
+        return RealSample(codes, table, name, description, remarks, faces, shapes)
     if is_coin and (tosses := _tosses(table, name)):
-        return Sampled(tosses[0], table, name, description, [*remarks, tosses[1]])
+        return RealSample(tosses[0], table, name, description, [*remarks, tosses[1]])
     x = np.array(table.finite(name))
     if likelihood.circular and (beyond := np.abs(x) > FULL_TURN).any():
         raise table.fault(name, int(beyond.argmax()), NOT_RADIANS)
-    return Sampled(x, table, name, description, remarks)
+    return RealSample(x, table, name, description, remarks)
 
 
 def _only_column(data: Any) -> str:
-    """A file's column must be named, or a first value could pass for its header."""
+    """Return the name of the data's one column.
+
+    A file's column must be named, or a first value could pass for its header.
+    """
     names = list(data) if isinstance(data, dict) else list(getattr(data, "columns", ()))
     if is_path(data) or len(names) > 1:
         choices = f": one of {listed(map(str, names))}" if names else ""
@@ -90,7 +97,7 @@ def _only_column(data: Any) -> str:
 
 
 def _missing(table: Table, name: str) -> ndarray:
-    """Where a column that may hold words has no value. "None" may well be a category."""
+    """Return where a column that may hold words has no value. "None" may well be a category."""
     if isinstance(table.columns[name], ndarray):
         return np.isnan(table.numbers(name))
     codes, texts = table.text(name)
@@ -98,7 +105,7 @@ def _missing(table: Table, name: str) -> ndarray:
 
 
 def _rolls(table: Table, name: str) -> tuple[ndarray, list[str]]:
-    """Each roll's category and the faces, in numerical or else alphabetical order."""
+    """Return each roll's category and the faces, in numerical or else alphabetical order."""
     codes, labels = table.labels(name)
     if not 2 <= len(labels) <= MOST_FACES:
         raise Invalid(
@@ -110,7 +117,7 @@ def _rolls(table: Table, name: str) -> tuple[ndarray, list[str]]:
 
 
 def _tosses(table: Table, name: str) -> tuple[ndarray, str] | None:
-    """Words as 1 and 0, and a remark that says which is which. None if they are numbers."""
+    """Return the tosses as 1 and 0, with a remark on which is which, or None for numbers."""
     if isinstance(table.columns[name], ndarray):
         return None
     column = table.text(name)
@@ -130,6 +137,8 @@ def _tosses(table: Table, name: str) -> tuple[ndarray, str] | None:
     if set(words) == {"t"}:
         raise table.fault(name, 0, "that could be tails or true; write it out, or as 0 or 1")
     counts = [float(word == nearest[0]) for word in words]
-    spelled = dict(zip(counts, map(shown, column.texts), strict=True))
-    meaning = " and ".join(f"{text} as {count:g}" for count, text in sorted(spelled.items())[::-1])
+    words_by_count = dict(zip(counts, map(shown, column.texts), strict=True))
+    meaning = " and ".join(
+        f"{text} as {count:g}" for count, text in sorted(words_by_count.items())[::-1]
+    )
     return np.array(counts)[column.codes], f"The fit counts {meaning}."

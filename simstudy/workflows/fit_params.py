@@ -9,24 +9,26 @@ from simstudy.params import Number, Scope, read_all
 
 
 def whole_params(family: Model) -> dict[str, Number]:
-    """The params that are whole numbers, with their domains."""
+    """Return the params that are whole numbers, with their domains."""
     domains = {name: param.domain for name, param in family.params.items()}
     return {name: each for name, each in domains.items() if isinstance(each, Number) and each.whole}
 
 
 def never_estimated(family: Model) -> list[str]:
-    """The whole numbers that are no target of the model, such as a binomial's trials."""
+    """Return the whole numbers that are no target of the model, such as a binomial's trials."""
     whole = whole_params(family)
     targets = family.truths(family.example) if whole and family.truths else {}
     return [name for name in whole if name not in targets]
 
 
 def read_known(family: Model, fixed: Mapping[str, Any]) -> dict[str, Any]:
-    """The values of the `fixed` params. Raises `InputError` if one is wrong or missing."""
+    """Return the values of the `fixed` params. Raises `InputError` if one is wrong or missing."""
     numbers = [name for name, param in family.params.items() if isinstance(param.domain, Number)]
-    if strangers := sorted(fixed.keys() - numbers):
-        advice = family.mistaken.get(strangers[0]) or unknown("param", strangers[0], numbers)
-        raise InputError(f"{shown(strangers[0])} cannot be fixed in {family.name}: {advice}")
+    if unknown_names := sorted(fixed.keys() - numbers):
+        advice = family.mistaken.get(unknown_names[0]) or unknown(
+            "param", unknown_names[0], numbers
+        )
+        raise InputError(f"{shown(unknown_names[0])} cannot be fixed in {family.name}: {advice}")
     if missing := [name for name in never_estimated(family) if name not in fixed]:
         raise InputError(
             f"{missing[0]} is a whole number and is not fitted; give --fixed {missing[0]}=VALUE"
@@ -35,8 +37,11 @@ def read_known(family: Model, fixed: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def stand_ins(family: Model, known: Mapping[str, Any], n: int) -> dict[str, Any]:
-    """Params that the model allows, which an estimator reads only for their shapes and for the
-    known whole numbers. Other known values are left out, as they might clash with the example's."""
+    """Return params that the model allows, as stand-ins for the unknown true ones.
+
+    An estimator reads them only for their shapes and for the known whole numbers. Other known
+    values are left out, as they might clash with the example's.
+    """
     whole = whole_params(family)
     example = {**known, **family.example, **{name: known[name] for name in whole.keys() & known}}
     free = {name: domain for name, domain in whole.items() if name not in known}
@@ -54,7 +59,10 @@ def stand_ins(family: Model, known: Mapping[str, Any], n: int) -> dict[str, Any]
 
 
 def mle_options(family: Model, known: Mapping[str, Any], free: list[str]) -> dict[str, Any]:
-    """An `mle` with the option `unknown` estimates that param, and reads the rest in the cell."""
+    """Return the options that tell the model's `mle` which params are known.
+
+    An `mle` with the option `unknown` estimates that param, and reads the rest in the cell.
+    """
     if "unknown" in family.estimators["mle"].options:
         if len(free) > 1:
             raise InputError(

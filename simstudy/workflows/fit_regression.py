@@ -22,14 +22,14 @@ RESERVED = ("n", "i")  # statements cannot name a column so
 
 @dataclass(frozen=True)
 class RegressionInput:
-    """An estimator's `entry`, and the complete rows of the `columns` that it names."""
+    """This is an estimator's `entry`, with the complete rows of the `columns` that it names."""
 
     entry: Mapping[str, Any]
     columns: Mapping[str, ndarray]
     source: Table
 
     def resampling(self) -> dict[str, Any]:
-        """The keys of a config whose data sets are these rows, drawn with replacement."""
+        """Return the keys of a config whose data sets are these rows, drawn with replacement."""
         lookups = [
             f"{unparse(Name(name))} = column_{at}[drawn_row]"
             for at, name in enumerate(self.columns)
@@ -42,13 +42,18 @@ class RegressionInput:
 
 
 def is_regression(model: Any) -> bool:
-    """Whether `fit`'s model is an estimator's entry, or the bare name of one that needs more."""
+    """Return whether `fit`'s model is an estimator's entry, or the bare name of one that needs
+    more.
+    """
     name = model.get("use") if isinstance(model, Mapping) else model
     return isinstance(name, str) and name in FOR_TABLES
 
 
 def read_regression(data: Any, model: Any, drop_missing: bool) -> RegressionInput:
-    """Times such as 5+ are censored. Raises `InputError`."""
+    """Read the columns that a regression names.
+
+    Times such as 5+ are censored. Raises `InputError`.
+    """
     entry = dict(model) if isinstance(model, Mapping) else {"use": model}
     if not (isinstance(entry.get("response"), str) and entry.get("covariates")):
         raise InputError(

@@ -18,7 +18,10 @@ LEAST_REPLICATIONS = 20  # fewer would say nothing of a bias
 
 @dataclass(frozen=True)
 class Simulation:
-    """Runs such a study. It may lower the config's replications unless `is_length_given`."""
+    """This runs the study behind a fit.
+
+    It may lower the config's replications unless `is_length_given`.
+    """
 
     out: str | os.PathLike[str] | None
     jobs: int | None
@@ -26,7 +29,7 @@ class Simulation:
     is_length_given: bool
 
     def __call__(self, config: Mapping[str, Any]) -> tuple["Results", list[str]]:
-        """The results, and a remark if the replications were lowered."""
+        """Run the study, and return its results with a remark if the replications were lowered."""
         count, remarks = config["replications"], []
         if not self.is_length_given:
             forecast = api.dry_run(config, jobs=self.jobs)
@@ -46,6 +49,6 @@ class Simulation:
 
 
 def _rounded(count: float) -> int:
-    """To one digit, so that another run on the same machine often chooses the same."""
+    """Round to one digit, so that another run on the same machine often chooses the same."""
     count = max(count, LEAST_REPLICATIONS)
     return int(round(count, -math.floor(math.log10(count))))

@@ -24,7 +24,7 @@ NEVER = 1e300  # the limit of a row that could not have been censored; a param m
 
 @dataclass(frozen=True)
 class Simulated:
-    """The `model` and the `params` of a config, and what the user should know of them."""
+    """This has the `model` and the `params` of a config, and remarks on them for the user."""
 
     model: dict[str, Any]
     params: dict[str, Any]
@@ -34,7 +34,7 @@ class Simulated:
 def fitted_params(
     described: DescribedTable, estimates: Mapping[str, Estimate], fixed: Mapping[str, float]
 ) -> dict[str, Any]:
-    """Every param, at its estimate or at its known value. `fixed` has single entries."""
+    """Return every param, at its estimate or at its known value. `fixed` has single entries."""
     values, found = {**fixed, **{name: each.value for name, each in estimates.items()}}, {}
     for name in described.written.program.params:
         given = np.asarray(described.params[name])
@@ -68,7 +68,7 @@ def simulated(described: DescribedTable, params: Params, seed: int) -> Simulated
 
 
 def _with_limits(draw: Draw, limit: str | None) -> str:
-    """The statement without `observed=`, and with the column `limit` if it had no limits."""
+    """Return the statement without `observed=`, and with the column `limit` if it had no limits."""
     call = parse(draw.source.text.replace("∼", "~").partition("~")[2])
     assert isinstance(call, Call)
     kept = [arg for arg in call.args if not (isinstance(arg, Keyword) and arg.name == "observed")]
@@ -77,7 +77,7 @@ def _with_limits(draw: Draw, limit: str | None) -> str:
 
 
 def _limits(described: DescribedTable, draw: Draw, rng: Stream) -> ndarray:
-    """A limit for each row, as in the conditional bootstrap of Davison and Hinkley (1997, §3.5)."""
+    """Draw each row's limit, as in Davison and Hinkley's conditional bootstrap (1997, §3.5)."""
     columns = observations_of(described.model, Block(described.data)).columns
     real = {**described.data.columns, **columns}
     times, is_censored = real[draw.name][0], real[indicator_name(draw.name)][0] == 0

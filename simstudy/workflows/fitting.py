@@ -41,8 +41,11 @@ NAMES_FOR_ROLLS = dict.fromkeys(("die", "dice", "multinomial"), "categorical")
 
 @dataclass(frozen=True, repr=False)
 class Fit:
-    """`table` has a row for each fitted param, as in fit.csv. `simulation` is the study behind its
-    bias and coverage, in which the truth is the fit; `cell` is that model at those params."""
+    """This is a model that has been fitted to real data, with a simulation of that fit.
+
+    `table` has a row for each fitted param, as in fit.csv. `simulation` is the study behind its
+    bias and coverage, in which the truth is the fit; `cell` is that model at those params.
+    """
 
     table: "pd.DataFrame"
     log_likelihood: float
@@ -53,19 +56,19 @@ class Fit:
     column: str
     remarks: list[str]
     faces: list[str] = field(default_factory=list)
-    """For a die: the face that each of 0, 1, ... stands for, in `data` and in the simulation."""
+    """For a die, this has the face that each of 0, 1, ... stands for."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """Those of `mle`, with its `interval`."""
+    """These are the options of `mle`, with its `interval`."""
     described: DescribedTable | None = None
-    """For statements: all the columns that they describe, of which `data` is the last drawn."""
+    """For statements, this has all the columns that they describe. `data` is the last drawn."""
     resamples_rows: bool = False
-    """For a regression on a table, which has no figures, and a `log_likelihood` of NaN."""
+    """It is True for a regression on a table, which has no figures and no `log_likelihood`."""
     title: str = ""
     """It is given only where there is no `simulation`, which has its own."""
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
-        """Each param's profile under "likelihood", and the model against the data under "fit"."""
+        """Return each param's profile as "likelihood", and the model against the data as "fit"."""
         from simstudy.report import fit_faces
         from simstudy.report.fit_figures import figures, table_figures
 
@@ -224,14 +227,14 @@ def fit(
     else:
         cell = _fitted_cell(config, estimates)
         results, cost = run(config)
-    height = float(log_density(cell.model, cell.params, x).sum())
+    maximum_value = float(log_density(cell.model, cell.params, x).sum())
     summed = _table(family, estimates, results)
     if sampled.faces:
         summed["param"] = [f"P({face})" for face in sampled.faces]
     remarks = sampled.remarks + _remarks(estimates, summed, results) + cost
     if was_frozen:
         remarks.append("The frozen distribution's values are not used; `fixed` holds a param.")
-    fitted = Fit(summed, height, results, cell, x, column, remarks, sampled.faces, options)
+    fitted = Fit(summed, maximum_value, results, cell, x, column, remarks, sampled.faces, options)
     if results is None:
         fitted = replace(fitted, title=str(config["title"]))
     if out is not None:
@@ -248,7 +251,7 @@ def _fit_statements(
     given: Mapping[str, Any],
     run: Simulation,
 ) -> Fit:
-    """`given` has the seed, the level and the replications."""
+    """Fit statements to a table. `given` has the seed, the level and the replications."""
     from simstudy.workflows.direct import of_described, read_fixed
 
     known = read_fixed(fixed)
@@ -278,13 +281,15 @@ def _fit_statements(
     remarks = simulated.remarks + _remarks(estimates, summed, results) + cost
     if dropped := described.source.dropped:
         remarks.insert(0, f"Rows left out for a missing value: {dropped:,}.")
-    height = float(next(iter(estimates.values())).log_likelihood or 0.0)
+    maximum_value = float(next(iter(estimates.values())).log_likelihood or 0.0)
     values = described.data.columns[drawn[-1]][0]
-    return Fit(summed, height, results, cell, values, drawn[-1], remarks, [], options, described)
+    return Fit(
+        summed, maximum_value, results, cell, values, drawn[-1], remarks, [], options, described
+    )
 
 
 def _fit_regression(real: RegressionInput, given: Mapping[str, Any], run: Simulation) -> Fit:
-    """`given` has the seed, the level and the replications."""
+    """Fit a regression to a table. `given` has the seed, the level and the replications."""
     from simstudy.workflows.direct import of_columns
 
     entry = real.entry
@@ -316,7 +321,7 @@ def _fit_regression(real: RegressionInput, given: Mapping[str, Any], run: Simula
 
 
 def _interval(model: Any, params: Params, options: Params, n: int) -> dict[str, str]:
-    """The option for profile intervals, unless the model has none or has exact ones.
+    """Return the option for profile intervals, unless the model has none or has exact ones.
 
     Exact ones come with an end of the support, where the likelihood ratio is not chi-squared.
     """
@@ -381,7 +386,8 @@ def _at_open_ends(model: Model, estimates: Mapping[str, Estimate]) -> list[str]:
 
 def _fitted_cell(config: Mapping[str, Any], estimates: Mapping[str, Estimate]) -> Cell:
     for name, each in estimates.items():
-        for reason in each.failures:
+        if each.failures:
+            reason = next(iter(each.failures))
             raise SimstudyError(f"{config['title']}: {name} has no estimate: {reason}")
     try:
         (job,) = read_study(config).jobs.values()
@@ -435,12 +441,13 @@ def _remarks(
         remarks.append("An estimate with se 0 is on the edge of its range; do not trust that se.")
     for each in summed.itertuples():
         notes = [note for note in each.note.split("; ") if note and "control variates" not in note]
-        remarks += [f"The bias of {each.param}: {'; '.join(notes)}."] * bool(notes)
+        if notes:
+            remarks.append(f"The bias of {each.param}: {'; '.join(notes)}.")
     return list(dict.fromkeys(remarks))
 
 
 def _write(fitted: Fit, out: Path, figures: bool) -> None:
-    """Beside the simulation's folder, so that `simstudy report` on that leaves these alone."""
+    """Write fit.csv and the figures beside the simulation's folder, which `report` redraws."""
     from simstudy.report.data_files import csv
     from simstudy.store.folder import Folder
 

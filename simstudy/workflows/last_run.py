@@ -10,7 +10,7 @@ from simstudy.user.inputs import SCRATCH, Kind, digest_of, split
 
 
 def described(folder: Folder, config: Path | None, code: Code) -> LastRun:
-    """A record of a run's config, and of the code and the files that it has used so far."""
+    """Return a record of a run's config, and of the code and the files that it has used so far."""
     files = {
         folder.relative(code.site.path_of(split(name)[1])): state
         for name, state in code.digests.items()
@@ -23,7 +23,9 @@ def described(folder: Folder, config: Path | None, code: Code) -> LastRun:
 
 
 def changes_since(folder: Folder) -> list[str]:
-    """A remark if the user's files are no longer those that made the estimates. No code is run.
+    """Return a remark if the user's files have changed since the estimates were made.
+
+    No code is run.
 
     A file that is gone says nothing: results are often copied without their project.
     """

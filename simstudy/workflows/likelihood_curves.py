@@ -57,7 +57,7 @@ def _shown(cells: list[CellRecord], options: Mapping[str, Any]) -> list[CellReco
 
 
 def _add(record: CellRecord, job: Job, options: Mapping[str, Any]) -> None:
-    """The data sets are the cell's first replications. Raises `Invalid`."""
+    """Record the likelihoods of the cell's first replications. Raises `Invalid`."""
     cell, asked = job.cell, [*options.get("params", ())]
     if cell.drawn:
         raise Invalid("its params are drawn afresh for each data set")
@@ -67,8 +67,8 @@ def _add(record: CellRecord, job: Job, options: Mapping[str, Any]) -> None:
     fit = likelihood()
     space = fit.problem.density.space
     names = expand_targets(tuple(asked), space.free)
-    if strangers := [name for name in names if name not in space.free]:
-        raise Invalid(unknown("estimated param", strangers[0], space.free))
+    if unknown_names := [name for name in names if name not in space.free]:
+        raise Invalid(unknown("estimated param", unknown_names[0], space.free))
     dimension = len(space.free) - len(fit.problem.constraints.terms)
     names = names[:2] or [*space.free[: 2 if dimension == 2 else 1]]
     truths = spelled(

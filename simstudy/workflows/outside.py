@@ -26,14 +26,16 @@ RULES = {
 }
 
 Arrays = dict[Name, ndarray | TextColumn]
-"""Those of a `Part`, with its messages still in a byte or two for each replication."""
+"""These are the arrays of a `Part`, with messages still in a byte or two a replication."""
 Labels = tuple[ndarray, list[Any]]
-"""Each row's position among the distinct values of a column, and those values."""
+"""This pair has each row's position among a column's distinct values, and those values."""
 
 
 class Outside:
-    """A table of estimates. `keys` has the checked config keys that `summarize` was given, and its
-    `null_value`. Raises `Invalid`.
+    """This arranges a table of estimates that were made elsewhere.
+
+    `keys` has the checked config keys that `summarize` was given, and its `null_value`. Raises
+    `Invalid`.
 
     Estimators that cannot be paired get a cell each, so that nothing downstream can pair them.
     """
@@ -64,14 +66,14 @@ class Outside:
             self._check_targets(roles.truth)
 
     def text(self, column: str) -> TextColumn:
-        """A column of messages, in which a cell that is marked as missing is empty."""
+        """Return a column of messages, in which a cell that is marked as missing is empty."""
         codes, texts = self.table.text(column)
         return TextColumn(
             codes, ["" if each.lower() in numerals.MISSING else each for each in texts]
         )
 
     def labels(self, column: str) -> Labels:
-        """The values of a column that says where each row belongs."""
+        """Return the values of a column that says where each row belongs."""
         if column == self.size:  # whose numbers count, whatever Stata labels them
             return replace(self.table, value_labels={}).labels(column)
         return self.table.labels(column)
@@ -89,7 +91,7 @@ class Outside:
 
     @property
     def sources(self) -> dict[str, str]:
-        """Each estimator, in order, with the columns that hold its estimates."""
+        """Return each estimator, in order, with the columns that hold its estimates."""
         columns: dict[str, list[str]] = {}
         for each in self.roles.estimates:
             for name in self.estimators[1] if self.estimators else [each.estimator]:
@@ -115,7 +117,7 @@ class Outside:
             self._refuse(self.size, (sizes < 1) | (sizes % 1 != 0), cause)
 
     def _check_limits(self, lower: str, upper: str) -> None:
-        """An interval may be empty, but if most are, the two columns have been swapped."""
+        """Refuse limits that are crossed in most rows, as they are if the columns are swapped."""
         crossed = self.numbers[lower] > self.numbers[upper]
         if crossed.sum() > (self.numbers[lower] <= self.numbers[upper]).sum():
             self._refuse(lower, crossed, f"it is above {upper} in most rows; are the two swapped?")
@@ -127,13 +129,13 @@ class Outside:
 
     def _check_targets(self, truths: Mapping[str, Any]) -> None:
         targets = self.targets[1] if self.targets else [e.target for e in self.roles.estimates]
-        if strangers := [name for name in truths if name not in targets]:
-            raise Invalid(f"`truth` is given for an {unknown('target', strangers[0], targets)}")
+        if unknown_names := [name for name in truths if name not in targets]:
+            raise Invalid(f"`truth` is given for an {unknown('target', unknown_names[0], targets)}")
         if lacking := [name for name in targets if name not in truths]:
             raise Invalid(f"the target {shown(lacking[0])} has no `truth`")
 
     def cells(self) -> tuple[list[CellRecord], dict[str, Iterator[Part]]]:
-        """The cells, by scenario and then by n, and the estimates of each under its key."""
+        """Return the cells, by scenario and then by n, and the estimates of each under its key."""
         parting = [codes for codes, _ in self.factors.values()]
         names = [each[0] for each in (self.estimators, self.targets) if each]
         groups = _groups(len(self.table), parting + names)
@@ -164,7 +166,7 @@ class Outside:
             raise Invalid(f"{self.table.source}: each estimator has one row; measures need more")
 
     def describe(self, row: int) -> tuple[str, int | None, dict[str, Any]]:
-        """The scenario, the sample size and the params of the cell that a row is in."""
+        """Return the scenario, the sample size and the params of the cell that a row is in."""
         params = {name: labels[codes[row]] for name, (codes, labels) in self.factors.items()}
         n = params.pop(self.size) if self.size else None
         return ", ".join(f"{name}={value}" for name, value in params.items()) or "all", n, params
@@ -176,7 +178,10 @@ class Outside:
             each.null_value = self.keys["null_value"] or 0.0
 
     def _cell(self, groups: list[ndarray]) -> tuple[list[Series], int, Arrays]:
-        """Each group has the rows of one estimator and target."""
+        """Return a cell's series, its number of replications, and its arrays.
+
+        Each group has the rows of one estimator and target.
+        """
         if self.replications is None:
             count = len(groups[0])
             if any(len(rows) != count for rows in groups):
@@ -222,7 +227,10 @@ class Outside:
         count: int,
         arrays: Arrays,
     ) -> Series:
-        """The series in some rows, which are the replications `at`. It adds to `arrays`."""
+        """Return the series in some rows, which are the replications `at`, and add to `arrays`.
+
+        It adds to `arrays`.
+        """
 
         def spread(values: ndarray, elsewhere: Any = math.nan) -> ndarray:
             full = np.full(count, elsewhere, values.dtype)
@@ -277,7 +285,8 @@ class Outside:
     def _failures(
         self, fields: Mapping[str, str], rows: ndarray, finite: ndarray
     ) -> tuple[TextColumn, ndarray]:
-        """Why each row failed, if it did, and whether its estimate, limits and p-value are kept.
+        """Return why each row failed, if it did, and whether its estimate, limits and p-value are
+        kept.
 
         They are kept beside an estimate that is missing or infinite, as in a run. Where a column
         gives the reasons, a p-value or an interval with no estimate and no reason is a test.
@@ -313,7 +322,7 @@ def _is_written(messages: TextColumn) -> ndarray:
 
 
 def _as_parts(count: int, arrays: Arrays) -> Iterator[Part]:
-    """A cell's one part, made when it is stored, so that no two are in memory at full size."""
+    """Yield a cell's one part, made when it is stored so that no two are in memory at once."""
     stored = {
         name: np.array([text or None for text in each.texts], object)[each.codes]
         if isinstance(each, TextColumn)
@@ -324,13 +333,15 @@ def _as_parts(count: int, arrays: Arrays) -> Iterator[Part]:
 
 
 def _distinct(keys: ndarray) -> ndarray:
-    """Sorts `keys` in place, since `np.unique` takes several times their memory."""
+    """Return the distinct `keys`, by sorting in place: `np.unique` takes far more memory."""
     keys.sort()
     return keys[np.append(True, keys[1:] != keys[:-1])]
 
 
 def _groups(count: int, factors: list[ndarray]) -> list[ndarray]:
-    """The rows that share each combination of codes, with the first factor varying slowest."""
+    """Return the rows that share each combination of codes, with the first factor varying
+    slowest.
+    """
     if not factors:
         return [narrowed(np.arange(count))]
     rows = narrowed(np.lexsort(factors[::-1]))

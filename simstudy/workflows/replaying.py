@@ -26,10 +26,15 @@ from simstudy.study.reader import read_study
 from simstudy.user.functions import interpreter
 from simstudy.user.inputs import is_users
 
+MOST_TARGETS = 20  # that are printed for each estimator
+
 
 @dataclass(frozen=True)
 class Replay:
-    """`fits` has, by estimator and target, the fields that came back, with the `stored` value."""
+    """This is one replication, drawn and fitted again.
+
+    `fits` has, by estimator and target, the fields that came back, with the `stored` value.
+    """
 
     scenario: str
     n: int
@@ -46,11 +51,12 @@ class Replay:
                 "",
             ]
         for estimator, targets in self.fits.items():
-            for target, fields in list(targets.items())[:20]:
+            for target, fields in list(targets.items())[:MOST_TARGETS]:
                 lines.append(
                     f"{estimator}.{target}: " + ", ".join(f"{k} {v}" for k, v in fields.items())
                 )
-            lines += [f"and {len(targets) - 20} more targets"] * (len(targets) > 20)
+            if len(targets) > MOST_TARGETS:
+                lines.append(f"and {len(targets) - MOST_TARGETS} more targets")
             lines += filter(None, [self.tracebacks.get(estimator)])
         return "\n".join(lines)
 
@@ -132,8 +138,11 @@ def replay(
 
 
 def _attempts(job: Job) -> Iterator[Job]:
-    """The user's batched function is tried on the one data set. Its whole batch is fitted only if
-    that does not give what is stored, as when the function draws random numbers."""
+    """Yield the jobs to try, until one gives what is stored.
+
+    The user's batched function is first tried on the one data set. Its whole batch is needed only
+    if, for example, the function draws random numbers.
+    """
     estimators = [each.estimator for each in job.sources]
     if any(each.user_code and not each.rowwise for each in estimators):
         singly = (replace(s, estimator=replace(s.estimator, rowwise=True)) for s in job.sources)
@@ -144,7 +153,7 @@ def _attempts(job: Job) -> Iterator[Job]:
 def _fitted(
     process: Process, job: Job, series: list[Series], replication: int
 ) -> tuple[dict[str, dict[str, Any]], str]:
-    """The fields of each target, and the traceback of any error."""
+    """Return the fields of each target, and the traceback of any error."""
     limit = max((each.timeout + 0.5 for each in job.sources if each.timeout), default=None)
     try:
         process.call(_data, job, replication)
@@ -161,7 +170,7 @@ def _fitted(
 def _stored_values(
     store: Store, cell: CellRecord, estimator: str, replication: int
 ) -> dict[str, float]:
-    """By target, where the run got that far."""
+    """Return the stored estimate of each target, where the run got that far."""
     values = {}
     for each in (each for each in cell.series if each.estimator == estimator):
         gaps = store.missing(cell.key, each.source, replication + 1)
@@ -201,7 +210,10 @@ def _data(job: Job, replication: int) -> Any:
 
 
 def _fit(job: Job, replication: int) -> tuple[dict[Name, Any], str]:
-    """A crash or a hang prints the stack that it happened in."""
+    """Fit the replication, and return its arrays and any traceback.
+
+    A crash or a hang prints the stack that it happened in.
+    """
     faulthandler.enable()
     for source in job.sources:
         if source.timeout:

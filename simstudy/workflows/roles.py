@@ -9,9 +9,9 @@ from simstudy.errors import InputError, listed, shown
 from simstudy.params import REAL, Scope
 
 Columns = str | Sequence[str] | Mapping[str, str]
-"""One column; or, in a wide file, one for each estimate, in order or by its name."""
+"""This names one column; or, in a wide file, one for each estimate, in order or by name."""
 Truth = float | str
-"""A number, or the name of a column."""
+"""A truth is a number, or the name of a column."""
 
 MAY_BE_SHARED = ("df", "converged")
 HOLD_TEXT = ("converged", "reason", "warning")
@@ -20,7 +20,7 @@ UNNAMED = "estimate"  # the one target of a wide file's methods, or the one meth
 
 @dataclass(frozen=True)
 class EstimateColumns:
-    """A column of estimates, under "value" in `fields`, with its "se" and the rest.
+    """This names a column of estimates, under "value" in `fields`, with its "se" and the rest.
 
     `estimator` and `target` are its names, unless the file has a column for them.
     """
@@ -32,7 +32,10 @@ class EstimateColumns:
 
 @dataclass(frozen=True)
 class Roles:
-    """A long file has one entry in `estimates`, and a wide one several."""
+    """This says what each column of a file of estimates holds.
+
+    A long file has one entry in `estimates`, and a wide one several.
+    """
 
     estimates: Sequence[EstimateColumns]
     truth: Truth | Mapping[str, Truth]
@@ -43,7 +46,7 @@ class Roles:
 
     @property
     def is_paired(self) -> bool:
-        """Whether it is known which estimates come from one data set. Those in a row do."""
+        """Return whether it is known which estimates come from one data set. Those in a row do."""
         return self.replication is not None or self.estimator is None
 
     @property
@@ -52,7 +55,7 @@ class Roles:
         return [each for each in truths if isinstance(each, str)]
 
     def uses(self) -> list[tuple[str, str]]:
-        """Each role with a column that has it."""
+        """Return each pair of a role and a column that has it."""
         found = [
             ("estimate" if role == "value" else role, column)
             for each in self.estimates
@@ -79,7 +82,10 @@ def read_roles(
     replication: str | None,
     by: str | Sequence[str],
 ) -> Roles:
-    """`beside` has the argument for each field but the estimate. Raises `InputError`."""
+    """Read the columns' roles.
+
+    `beside` has the argument for each field but the estimate. Raises `InputError`.
+    """
     values = _named_estimates(estimate)
     if isinstance(truth, Mapping):
         truth = {str(name): _truth(each, f"the truth of {name}") for name, each in truth.items()}
@@ -120,7 +126,7 @@ def _truth(written: Any, name: str) -> Truth:
 
 
 def _named_estimates(given: Columns) -> dict[str, str]:
-    """An estimate that is given no name has that of its column."""
+    """Return each estimate's column by name. One that is given no name has that of its column."""
     columns = list(given.values()) if isinstance(given, Mapping) else _as_list(given)
     if not columns:
         raise InputError("`estimate` names no column")
@@ -134,13 +140,13 @@ def _as_list(given: str | Sequence[str]) -> list[str]:
 
 
 def _matched(role: str, given: Columns | None, values: Mapping[str, str]) -> Mapping[str, str]:
-    """The column of one field, by the name of the estimate that it goes with."""
+    """Return the column of one field, by the name of the estimate that it goes with."""
     if not given:
         return {}
     if isinstance(given, Mapping):
-        if strangers := [name for name in given if name not in values]:
+        if unknown_names := [name for name in given if name not in values]:
             raise InputError(
-                f"`{role}` is given for {shown(strangers[0])}, but the estimates are named "
+                f"`{role}` is given for {shown(unknown_names[0])}, but the estimates are named "
                 f"{listed(values)}"
             )
         return given
@@ -163,7 +169,7 @@ def _matched(role: str, given: Columns | None, values: Mapping[str, str]) -> Map
 
 
 def _stems(columns: Sequence[str]) -> list[str]:
-    """What tells some names apart: ols and ridge, for b_ols and b_ridge."""
+    """Return the parts that tell some names apart: ols and ridge, for b_ols and b_ridge."""
     backwards = [each[::-1] for each in _without_common_start(columns)]
     return [each[::-1] for each in _without_common_start(backwards)]
 
@@ -174,7 +180,7 @@ def _without_common_start(names: Sequence[str]) -> list[str]:
 
 
 def _estimator_and_target(name: str, targets: list[str], estimator: str | None) -> tuple[str, str]:
-    """An estimate is named TARGET, or METHOD.TARGET if no column has the methods."""
+    """Split an estimate's name, which is TARGET, or METHOD.TARGET if no column has methods."""
     if name in targets:
         return UNNAMED, name
     for target in sorted(targets, key=len, reverse=True):

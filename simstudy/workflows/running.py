@@ -25,7 +25,9 @@ from simstudy.workflows.likelihood_curves import add_likelihoods
 
 
 class Run:
-    """Call `decide` if there is a folder, and then `complete`, while the folder is locked.
+    """A run simulates one study, and reuses what its folder already holds.
+
+    Call `decide` if there is a folder, and then `complete`, while the folder is locked.
 
     Nothing on disk changes until the first new estimates have arrived, or the run is complete.
     `remarks` is for the user, and `notify` is given each of them that should not wait.
@@ -59,7 +61,7 @@ class Run:
         self.fresh = self.begun = False
         self._keeping = Lock()
         self.computed = 0
-        """Fits made, counting one for each estimator in each replication."""
+        """This counts the fits made, one for each estimator in each replication."""
         self.remarks: list[str] = []
         self.counts = {
             at: first_look(study.index, cell) if study.index.precision else cell.replications
@@ -70,7 +72,9 @@ class Run:
         return self.scheduler.cluster.connected() if self.scheduler.cluster else nullcontext()
 
     def wanted(self, counts: dict[int, int]) -> dict[str, int]:
-        """By key, which scenarios that differ only in name or truth have in common."""
+        """Return the replications wanted by key, which scenarios share if their data are the
+        same.
+        """
         return {self.cells[at].key: counts[at] for at in sorted(counts, key=counts.__getitem__)}
 
     def missing(self, counts: dict[int, int]) -> list[Task]:
@@ -106,7 +110,7 @@ class Run:
         self.auditor.audit(self.cells, self.decision.jobs, self.store)
 
     def forecast(self) -> forecast.Forecast:
-        """With `precision`, it is for a run in which every cell reaches the cap."""
+        """Forecast the run. With `precision`, it assumes that every cell reaches the cap."""
         self.counts = {at: cell.replications for at, cell in enumerate(self.cells)}
         sizes = replace(self.check_room(), remarks=tuple(self.decision.remarks))
         tasks = self.missing(self.counts) + self.decision.retries
@@ -157,7 +161,7 @@ class Run:
                 self.notify(each)
 
     def _begin(self) -> None:
-        """The first change to the folder. By now every check has passed, the workers' too."""
+        """Make the first change to the folder. By now every check has passed, the workers' too."""
         if self.begun or self.folder is None:
             return
         self.begun = True
@@ -186,7 +190,7 @@ class Run:
         self.store.add(task.job.key, part)
 
     def _keep_retried(self, task: Task, part: Part) -> None:
-        """A new attempt is stored over the old one, unless it failed in the same way."""
+        """Store a new attempt over the old one, unless it failed in the same way."""
         key, (source,) = task.job.key, part.sources
         if self.store.repeats(key, part):
             self.computed += part.rows
@@ -196,7 +200,7 @@ class Run:
         self._keep(task, part)
 
     def _next_looks(self, counts: dict[int, int]) -> dict[int, int]:
-        """The cells that need more replications for their precision, and are allowed more."""
+        """Return the new count of each cell that needs more replications and is allowed more."""
         looks = {}
         for at, count in counts.items():
             look = next_look(self.study.index, self.store, self.cells[at], count)
@@ -206,7 +210,7 @@ class Run:
         return looks
 
     def _note_what_was_given(self) -> None:
-        """A trial call cannot know what the user's function returns in every replication."""
+        """Record which fields the user's functions returned, which a trial call cannot know."""
         for cell in self.cells:
             sources = self.decision.jobs[cell.key].sources
             theirs = {each.fingerprint for each in sources if each.estimator.user_code}

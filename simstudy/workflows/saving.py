@@ -13,7 +13,10 @@ from simstudy.store.index import Index
 from simstudy.store.parts import Part
 
 OUTSIDE = "outside-"
-"""How the keys of such estimates begin. A run never reuses them, as it cannot vouch for them."""
+"""The keys of such estimates begin with this.
+
+A run never reuses them, as it cannot vouch for them.
+"""
 
 
 def publish(findings: Findings, folder: Folder, figures: bool) -> list[str]:
@@ -67,7 +70,7 @@ def save(
 
 
 def _used_parts(findings: Findings) -> dict[str, Iterator[Part]]:
-    """By cell, copies of the parts, without the estimates that the index does not name."""
+    """Return, by cell, copies of the parts without the estimates that the index does not name."""
     used: dict[str, set[str]] = {}
     for cell in findings.index.cells:
         for record in (cell, *cell.series):

@@ -127,7 +127,10 @@ def _study(
     sizes: Mapping[str, list[int]],
     **overrides: Any,
 ) -> Study:
-    """The study with only the wanted cells. No scenario is read at a size outside its range."""
+    """Return the study with only the wanted cells.
+
+    No scenario is read at a size outside its range.
+    """
 
     def sized(entry: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
         own = {n for name in names for n in (sizes[name][0], *wanted.get(name, ()))}

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 ANALYSIS_THREADS = 1  # each further one would hold another cell in memory
 IN_AN_EXPORT = ("level", "failures")
-"""The keys with a default that an export's own columns take the place of."""
+"""An export's own columns take the place of these keys' defaults."""
 
 
 def summarize(
@@ -169,7 +169,7 @@ def summarize(
 
 
 def _opened(data: Any, roles: Roles | None, keys: Mapping[str, Any]) -> "Outside":
-    """Without `roles`, the data must be an export."""
+    """Read the table of estimates. Without `roles`, it must be an export."""
     if roles is None:
         from simstudy.workflows.exported import Exported
 
@@ -184,7 +184,7 @@ def _opened(data: Any, roles: Roles | None, keys: Mapping[str, Any]) -> "Outside
 def _arranged(
     outside: "Outside", figures: Any
 ) -> tuple[Index, dict[str, Iterator["Part"]], list[str]]:
-    """The index of a study that would have made these estimates, its parts, and remarks."""
+    """Return the index of a study that would have made these estimates, its parts and remarks."""
     keys, roles, sources = outside.keys, outside.roles, outside.sources
     if not roles.is_paired and (keys["contrasts"] or keys["failures"] == "common"):
         what = "contrasts take" if keys["contrasts"] else "`failures: common` takes"

@@ -34,7 +34,7 @@ MOST_GROUPS = 1000  # a column with larger values is not the index of a param
 
 @dataclass(frozen=True)
 class DescribedTable:
-    """Real data, and the `model` of them, whose `params` are stand-ins but for the known ones."""
+    """These are real data with their `model`, whose unknown `params` are stand-ins."""
 
     written: statements.WrittenStatements
     model: Model
@@ -48,14 +48,17 @@ class DescribedTable:
 
     @property
     def written_params(self) -> dict[str, Any]:
-        """The params as a config would have them."""
+        """Return the params as a config would have them."""
         return {name: np.asarray(self.params[name]).tolist() for name in self.model.params}
 
 
 def read_described(
     data: Any, written: Any, values: Mapping[str, Any], drop_missing: bool = False
 ) -> DescribedTable:
-    """`values` has the known params, and may give the sizes of others. Raises `Invalid`."""
+    """Read the columns that some statements describe.
+
+    `values` has the known params, and may give the sizes of others. Raises `Invalid`.
+    """
     texts = statement_texts(written["statements"] if isinstance(written, Mapping) else written)
     draws = [read_statement(StatementText(*each)) for each in enumerate(texts)]
     _refuse_transformed_outcomes(draws)
@@ -71,13 +74,14 @@ def read_described(
     long_form = {**(written if isinstance(written, Mapping) else {}), "statements": texts}
     described = statements.read(long_form, values, columns)
     program = described.program
-    if strangers := [name for name in values if name.partition("[")[0] not in program.params]:
-        raise Invalid(unknown("param", strangers[0], program.params))
+    if unknown_names := [name for name in values if name.partition("[")[0] not in program.params]:
+        raise Invalid(unknown("param", unknown_names[0], program.params))
     source, arrays = complete_rows(source, program.inputs, drop_missing)
     table = DataTable({name: each[None].copy() for name, each in arrays.items()})
     params = stand_ins(described, _sizes_in_data(program, arrays) | dict(values))
     model, prepared = model_for(described, params, len(source))
-    for fault in GivenColumns(program, prepared).faults(Block(table))[:1]:
+    if faults := GivenColumns(program, prepared).faults(Block(table)):
+        fault = faults[0]
         row = int(fault.rows.argmax())
         if fault.column in source.columns:
             raise source.fault(fault.column, row, f"it {fault.reason}")
@@ -88,7 +92,10 @@ def read_described(
 
 
 def require_params_identified(described: DescribedTable, fixed: Mapping[str, Any] | None) -> None:
-    """A misspelt column becomes a param, so the error also says which names are columns."""
+    """Raise `InputError` unless the data identify the params.
+
+    A misspelt column becomes a param, so the error also says which names are columns.
+    """
     problem = problem_of(described.model, described.params, fixed)
     block, theta = Block(described.data), problem.density.space.point(described.params)
     start = problem.density.likelihood.start
@@ -115,7 +122,7 @@ def _refuse_transformed_outcomes(statements: list[Draw | Definition]) -> None:
 
 
 def _with_all_columns(data: Any, draws: list[Draw]) -> Table:
-    """An array stands for the one column that is drawn."""
+    """Read every column of the data. An array stands for the one column that is drawn."""
     if not draws:
         raise Invalid("no statement gives a column its distribution, as y ~ normal(mu, 1) does")
     if not (is_path(data) or isinstance(data, Mapping) or hasattr(data, "columns")):
@@ -130,7 +137,7 @@ def _with_all_columns(data: Any, draws: list[Draw]) -> Table:
 
 
 def _without_reserved_names(source: Table, texts: tuple[str, ...]) -> tuple[Table, tuple[str, ...]]:
-    """A column called n or i is meant by that name, so it becomes n_ or i_ on both sides."""
+    """Rename a column called n or i to n_ or i_, in both the table and the statements."""
     for name in (SIZE, POSITION):
         if name in source.columns:
             columns = {f"{name}_" if k == name else k: v for k, v in source.columns.items()}
@@ -140,7 +147,7 @@ def _without_reserved_names(source: Table, texts: tuple[str, ...]) -> tuple[Tabl
 
 
 def with_indicators(source: Table, censored: list[str]) -> Table:
-    """Times such as 5+ are censored, and become a number and an indicator."""
+    """Split each censored time such as 5+ into a number and an indicator."""
     for name in censored:
         column = source.columns[name]
         if isinstance(column, TextColumn) and any(text.endswith("+") for text in column.texts):
@@ -154,7 +161,10 @@ def with_indicators(source: Table, censored: list[str]) -> Table:
 
 
 def _numbers(source: Table, name: str) -> ndarray:
-    """Yes and no, or true and false, are 1 and 0. A missing value is NaN."""
+    """Return a column as numbers.
+
+    Yes and no, or true and false, are 1 and 0. A missing value is NaN.
+    """
     column = source.columns[name]
     if isinstance(column, TextColumn) and all(text.lower() in FLAGS for text in column.texts):
         words = [text.lower() for text in column.texts]
@@ -180,7 +190,7 @@ def complete_rows(
 
 
 def _sizes_in_data(program: Program, arrays: Mapping[str, ndarray]) -> dict[str, ndarray]:
-    """A stand-in for each param that has an entry for each value of a column, as mu[group] has."""
+    """Return a stand-in for each param with an entry for each value of a column, as mu[group]."""
     indexed = [
         (draw.call.arguments[name], draw.name)
         for draw in program.draws
