@@ -7,8 +7,8 @@ from pathlib import Path
 from PIL import Image
 
 import simstudy
+from simstudy.config.figures import figure_entries
 from simstudy.report.markup import markdown
-from simstudy.study.figures import figure_entries
 
 ROOT = Path(__file__).resolve().parent.parent
 SHOWCASE = ROOT / "results" / "showcase" / "gauss-bias.png"

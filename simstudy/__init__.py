@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simstudy.api import dry_run, load, redraw, run
+    from simstudy.api.direct import estimate
+    from simstudy.api.exporting import export
+    from simstudy.api.fitting import fit
+    from simstudy.api.replaying import replay
+    from simstudy.api.results import Results
+    from simstudy.api.solving import solve
+    from simstudy.api.studies import dry_run, load, redraw, run
+    from simstudy.api.summarizing import summarize
+    from simstudy.core.model import Estimate
     from simstudy.errors import InputError, SimstudyError
     from simstudy.likelihood.maximize import maximize
-    from simstudy.model import Estimate
-    from simstudy.results import Results
     from simstudy.user.model import Draw
-    from simstudy.workflows.direct import estimate
-    from simstudy.workflows.exporting import export
-    from simstudy.workflows.fitting import fit
-    from simstudy.workflows.replaying import replay
-    from simstudy.workflows.solving import solve
-    from simstudy.workflows.summarizing import summarize
 
 __all__ = [
     "Draw",
@@ -38,18 +38,18 @@ __all__ = [
 
 # Imported on first use, so that `simstudy --help` need not wait for NumPy.
 _HOMES = {
-    **dict.fromkeys(("run", "dry_run", "load", "redraw"), "api"),
+    **dict.fromkeys(("run", "dry_run", "load", "redraw"), "api.studies"),
     **dict.fromkeys(("InputError", "SimstudyError"), "errors"),
     "Draw": "user.model",
-    "Estimate": "model",
-    "Results": "results",
-    "estimate": "workflows.direct",
-    "export": "workflows.exporting",
-    "fit": "workflows.fitting",
+    "Estimate": "core.model",
+    "Results": "api.results",
+    "estimate": "api.direct",
+    "export": "api.exporting",
+    "fit": "api.fitting",
     "maximize": "likelihood.maximize",
-    "replay": "workflows.replaying",
-    "solve": "workflows.solving",
-    "summarize": "workflows.summarizing",
+    "replay": "api.replaying",
+    "solve": "api.solving",
+    "summarize": "api.summarizing",
 }
 
 
@@ -58,7 +58,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'simstudy' has no attribute '{name}'")
     found = getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
     if not isinstance(found, type):
-        found = import_module("simstudy.arguments").checked(found)
+        found = import_module("simstudy.api.arguments").checked(found)
         found.__module__ = __name__  # where pickle is to look for it
     return globals().setdefault(name, found)
 

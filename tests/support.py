@@ -7,9 +7,9 @@ import textwrap
 import numpy as np
 
 import simstudy
-from simstudy.model import Block
-from simstudy.streams import Stream
-from simstudy.study.reader import read_study
+from simstudy.config.reader import read_study
+from simstudy.core.model import Block
+from simstudy.core.streams import Stream
 
 
 def study(model, params, sample_sizes, estimators=None, **keys):

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import simstudy
 from simstudy.cli import app
-from simstudy.study.document import read_document
+from simstudy.config.document import read_document
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -13,12 +13,12 @@ from simstudy.analysis.measures import Combination, Measure, Quantile, Rate, Smo
 from simstudy.analysis.passes import Rows, intersection
 from simstudy.analysis.quantiles import quantile_measure
 from simstudy.analysis.rates import failure_rate, rate_measures
+from simstudy.analysis.rounding import plain
 from simstudy.analysis.sample import Chunk
 from simstudy.analysis.series_data import SeriesData
 from simstudy.analysis.smooth import smooth_measures
 from simstudy.analysis.theory import theory_of
 from simstudy.errors import Invalid
-from simstudy.rounding import plain
 
 Z_AGAINST_THEORY = 4.5
 """A right row is this far from its theory once in 150,000, so a large study has no false alarm."""

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from simstudy.analysis.differences import is_single
 from simstudy.analysis.evidence import INCONCLUSIVE, REFUTED, SUPPORTED, Evidence
 from simstudy.analysis.failures import percent
+from simstudy.analysis.rounding import plus_minus
 from simstudy.analysis.statements import DISTRIBUTION
-from simstudy.rounding import plus_minus
 
 _OF_ONE_CELL = ("comparison", "same", DISTRIBUTION)
 _WORDS = {"==": "", "<": "below ", ">": "above ", "<=": "at most ", ">=": "at least "}

@@ -9,15 +9,15 @@ import numpy as np
 
 from simstudy import models
 from simstudy.catalogue.assumed_statements import under_statements
+from simstudy.core.model import Block, Cell, DataKind, Estimate, Estimator, Method, Model, Theory
+from simstudy.core.params import Custom, Param, Scope, read_all
+from simstudy.core.streams import Stream
 from simstudy.errors import Invalid
 from simstudy.estimators.likelihood import MLE, chosen, own_fit
 from simstudy.estimators.likelihood_fits import LikelihoodFit, fitter_of, standard_errors_of
 from simstudy.estimators.single_numbers import as_single_numbers
 from simstudy.likelihood.audit import AuditedFitter
 from simstudy.likelihood.pseudo_true import pseudo_truth
-from simstudy.model import Block, Cell, DataKind, Estimate, Estimator, Method, Model, Theory
-from simstudy.params import Custom, Param, Scope, read_all
-from simstudy.streams import Stream
 
 
 def _assumed(written: Any) -> Model:

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Cell, Estimator, Theory, spelled
+from simstudy.core.streams import Stream
+from simstudy.core.table import Column
 from simstudy.errors import Invalid
 from simstudy.estimators.likelihood_fits import LikelihoodFit, fitter_of, standard_errors_of
 from simstudy.likelihood.audit import AuditedFitter, SearchAudit
 from simstudy.likelihood.search import BROAD, QUICK, THOROUGH, Search
-from simstudy.model import Cell, Estimator, Theory, spelled
 from simstudy.models import statements
 from simstudy.models.statements.given import model_for, stand_ins, written_shapes
-from simstudy.streams import Stream
-from simstudy.table import Column
 
 
 @dataclass(frozen=True)

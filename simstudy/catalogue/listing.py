@@ -9,11 +9,11 @@ from itertools import starmap
 from simstudy import models
 from simstudy.catalogue import examples
 from simstudy.catalogue.methods import methods_of
+from simstudy.core.model import Cell, Method, Model
+from simstudy.core.params import REQUIRED, Param, Scope, read_all
 from simstudy.errors import InputError, Invalid, as_text, misspelt, unknown
 from simstudy.estimators.general import FOR_SINGLE_NUMBERS, RESAMPLING
-from simstudy.estimators.regression.tables import FOR_TABLES
-from simstudy.model import Cell, Method, Model
-from simstudy.params import REQUIRED, Param, Scope, read_all
+from simstudy.models.regression.tables import FOR_TABLES
 
 Row = tuple[str, str, str]
 

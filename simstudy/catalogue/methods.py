@@ -1,10 +1,10 @@
 """The built-in estimators that each model has: its own, and those for its kind of data."""
 
 from simstudy.catalogue.assumed import with_assume
+from simstudy.core.model import DataKind, Method, Model
 from simstudy.estimators.general import FOR_SINGLE_NUMBERS, RESAMPLING
 from simstudy.estimators.inference import with_inference
-from simstudy.estimators.regression.tables import FOR_TABLES
-from simstudy.model import DataKind, Method, Model
+from simstudy.models.regression.tables import FOR_TABLES
 
 
 def methods_of(model: Model) -> dict[str, Method]:

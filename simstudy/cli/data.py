@@ -100,8 +100,8 @@ def summarize(
         --estimate ridge=b_ridge --se se_ridge
       simstudy summarize estimates.csv
     """
+    from simstudy.api import summarizing
     from simstudy.datafiles import short_name
-    from simstudy.workflows import summarizing
 
     is_wide = len(estimate or ()) > 1
     results = summarizing.summarize(
@@ -151,7 +151,7 @@ def export(
     Example:
       simstudy export results/gauss estimates.csv
     """
-    from simstudy.workflows import exporting
+    from simstudy.api import exporting
 
     written = exporting.export(folder, file)
     if not quiet:
@@ -195,7 +195,7 @@ def _named(option: str, entries: list[str], form: str) -> dict[str, str]:
 
 def _written(option: str, text: str) -> Any:
     """Parse a map that is written as in a config."""
-    from simstudy.study.document import Document, parsed
+    from simstudy.config.document import Document, parsed
 
     document = parsed(Document(option, Path(), text=text))
     document.raise_problems()
@@ -241,8 +241,8 @@ def fit(
       simstudy init real_data
       simstudy fit clinic_waits.csv --model gamma --column minutes
     """
+    from simstudy.api import fitting
     from simstudy.datafiles import short_name
-    from simstudy.workflows import fitting
 
     known = _named("--fixed", fixed or [], "PARAM=VALUE, such as df=4")
     written, name = _model_to_fit(model)
@@ -269,7 +269,7 @@ def fit(
 
 def _model_to_fit(text: str) -> tuple[Any, str]:
     """Return what --model stands for, and its part in the name of the results folder."""
-    from simstudy.study.document import Document, parsed, read_document
+    from simstudy.config.document import Document, parsed, read_document
 
     if text.lstrip().startswith("{"):
         document = parsed(Document("--model", Path.cwd(), text=text))

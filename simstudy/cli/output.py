@@ -13,7 +13,7 @@ import typer
 from simstudy.report.encoding import printable
 
 if TYPE_CHECKING:
-    from simstudy.results import Results
+    from simstudy.api.results import Results
 
 
 def say(text: str, err: bool = False) -> None:

@@ -52,12 +52,12 @@ def run(
     Example:
       simstudy run gauss.yaml --replications 1e6 --out results/long
     """
-    from simstudy import api
+    from simstudy.api import studies
 
-    out = out or api.default_folder(config)
+    out = out or studies.default_folder(config)
     shared: dict = {"jobs": jobs, "replications": replications, "seed": seed, "fresh": fresh}
     if dry_run:
-        say(str(api.dry_run(config, out, **shared)))
+        say(str(studies.dry_run(config, out, **shared)))
         return
     said: list[str] = []
 
@@ -67,7 +67,7 @@ def run(
 
     try:
         with progress_bar(quiet) as progress:
-            results = api.run(
+            results = studies.run(
                 config,
                 out,
                 figures=not no_figures,
@@ -124,9 +124,9 @@ def report(folder: ResultsFolder, no_figures: NoFigures = False, quiet: Quiet = 
     Example:
       simstudy report results/gauss
     """
-    from simstudy import api
+    from simstudy.api import studies
 
-    show(api.redraw(folder, figures=not no_figures), quiet=quiet)
+    show(studies.redraw(folder, figures=not no_figures), quiet=quiet)
 
 
 def replay(
@@ -142,7 +142,7 @@ def replay(
     Example:
       simstudy replay results/gauss --n 5 --replication 17
     """
-    from simstudy.workflows.replaying import replay
+    from simstudy.api.replaying import replay
 
     say(str(replay(folder, replication, n=n, scenario=scenario, estimator=estimator)))
 
@@ -165,10 +165,9 @@ def solve(
     Example:
       simstudy solve power.yaml "rejection(mean) >= 0.8"
     """
-    from simstudy import api
-    from simstudy.workflows import solving
+    from simstudy.api import solving, studies
 
-    out = out or api.default_folder(config)
+    out = out or studies.default_folder(config)
     shared: dict = {"jobs": jobs, "replications": replications, "seed": seed}
     with progress_bar(quiet) as progress:
         table = solving.solve(config, condition, out, given=given, progress=progress, **shared)
@@ -185,6 +184,6 @@ def schema() -> None:
     Example:
       simstudy schema > simstudy.schema.json
     """
-    from simstudy.study.schema import config_schema
+    from simstudy.config.schema import config_schema
 
     typer.echo(json.dumps(config_schema(), indent=1))

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Likelihood, Params, Population
+from simstudy.core.params import Param
+from simstudy.core.streams import Stream
 from simstudy.distributions._shared import any_array
 from simstudy.distributions.numerical.member import ends_of, member_of
 from simstudy.distributions.numerical.rounding import strictly_between
 from simstudy.distributions.numerical.statistics import central_moments
 from simstudy.formula import Formula
-from simstudy.model import Block, Likelihood, Params, Population
-from simstudy.params import Param
-from simstudy.streams import Stream
 
 
 @dataclass(frozen=True)

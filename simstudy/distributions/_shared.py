@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy import ndarray
 
-from simstudy.model import Params, Population
+from simstudy.core.model import Params, Population
 
 Numbers = float | ndarray
 """This is one number for all the draws, or an array that broadcasts to rows × n."""

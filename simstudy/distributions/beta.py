@@ -7,11 +7,11 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, gamma
 from simstudy.distributions._shared import same_value
-from simstudy.model import Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 SMALL_SHAPE = 0.1  # below it, a gamma draw can underflow to 0
 

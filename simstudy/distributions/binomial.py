@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Likelihood, Params, Population
+from simstudy.core.params import PROBABILITY, Param, whole
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, bernoulli
 from simstudy.distributions._formulas import log_choose
 from simstudy.distributions._shared import any_array, same_value
 from simstudy.distributions.numerical import counts
-from simstudy.model import Likelihood, Params, Population
-from simstudy.params import PROBABILITY, Param, whole
-from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:

@@ -4,13 +4,13 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Estimate, Likelihood, Params, Population
+from simstudy.core.params import PROBABILITY, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, bernoulli
 from simstudy.distributions._shared import on_a_bound, same_value
 from simstudy.distributions.numerical import counts
 from simstudy.errors import Invalid, Place, shown
-from simstudy.model import Estimate, Likelihood, Params, Population
-from simstudy.params import PROBABILITY, Param
-from simstudy.streams import Stream
 
 MOST_NAMED = 24  # categories, up to which a warning names the empty one
 SUM_TOLERANCE = 1e-6  # people write probabilities to about six decimals

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Likelihood
+from simstudy.core.params import POSITIVE, Param
 from simstudy.distributions import Distribution, MomentEquations, gamma
 from simstudy.distributions._shared import same_value
 from simstudy.distributions.numerical.statistics import logs, row_moments
-from simstudy.model import Block, Likelihood
-from simstudy.params import POSITIVE, Param
 
 CROSSOVER = 2.22  # minus the value of ψ at which its two approximations are equally good
 

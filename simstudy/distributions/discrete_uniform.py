@@ -6,12 +6,12 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Likelihood, Params, Population
+from simstudy.core.params import FLAG, Number, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, FinitePopulation
 from simstudy.distributions._shared import same_value, shifted
 from simstudy.errors import Invalid
-from simstudy.model import Likelihood, Params, Population
-from simstudy.params import FLAG, Number, Param
-from simstudy.streams import Stream
 
 
 def size(params: Params) -> int:

@@ -6,13 +6,13 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.core.model import Block, Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, gamma
 from simstudy.distributions._shared import same_value, with_tail_index
 from simstudy.distributions.numerical.member import Member
 from simstudy.distributions.numerical.statistics import central_moments, logs
-from simstudy.model import Block, Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:

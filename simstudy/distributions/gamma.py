@@ -7,11 +7,11 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Estimate, Likelihood, Params, Population, shared
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, Numbers, same_value, shifted
-from simstudy.model import Block, Estimate, Likelihood, Params, Population, shared
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 
 def draw(rng: Stream, rows: int, n: int, shape: Numbers, scale: Numbers = 1.0) -> ndarray:

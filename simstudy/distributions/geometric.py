@@ -6,12 +6,12 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.core.params import Number, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, bernoulli
 from simstudy.distributions._shared import any_array, on_a_bound, shifted
 from simstudy.distributions.numerical.statistics import row_moments
-from simstudy.model import Block, Estimate, Likelihood, Params, Population
-from simstudy.params import Number, Param
-from simstudy.streams import Stream
 
 
 def _hazard(p: float) -> float:

@@ -10,6 +10,9 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.core.model import Block, Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, gumbel, weibull
 from simstudy.distributions._formulas import log1p_over
 from simstudy.distributions._shared import (
@@ -22,9 +25,6 @@ from simstudy.distributions._shared import (
     with_tail_index,
 )
 from simstudy.distributions.numerical.statistics import l_moments, row_extremes
-from simstudy.model import Block, Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 NEARLY_GUMBEL = 1e-4  # a shape below which the third and fourth moments would be mostly rounding
 GUMBEL_SKEWNESS = 1.1395470994046486

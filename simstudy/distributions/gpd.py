@@ -6,13 +6,13 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, gev
 from simstudy.distributions._formulas import log1p_over
 from simstudy.distributions._shared import same_value, shifted, shifted_population, with_tail_index
 from simstudy.distributions.numerical.statistics import l_moments, row_extremes
-from simstudy.model import Block, Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:

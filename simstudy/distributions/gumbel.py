@@ -6,6 +6,9 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Likelihood, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._shared import (
     LOC_AND_SCALE_HINTS,
@@ -14,9 +17,6 @@ from simstudy.distributions._shared import (
     shifted,
     shifted_population,
 )
-from simstudy.model import Likelihood, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 SD, MEDIAN = math.pi / math.sqrt(6), -math.log(math.log(2))
 STANDARD = Population(np.euler_gamma, SD, MEDIAN, 2.4, math.log(2) / 2)

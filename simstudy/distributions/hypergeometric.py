@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Likelihood, Params, Population
+from simstudy.core.params import Param, whole
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
 from simstudy.distributions._formulas import log_choose
 from simstudy.distributions._shared import any_array, same_value
 from simstudy.distributions.numerical import counts
 from simstudy.errors import Invalid
-from simstudy.model import Likelihood, Params, Population
-from simstudy.params import Param, whole
-from simstudy.streams import Stream
 
 
 def urn(params: Params) -> tuple[int, int, int]:

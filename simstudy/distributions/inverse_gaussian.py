@@ -7,6 +7,9 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._formulas import LOG_ROOT_2PI
 from simstudy.distributions._shared import (
@@ -18,9 +21,6 @@ from simstudy.distributions._shared import (
 )
 from simstudy.distributions.numerical.member import population_of
 from simstudy.distributions.numerical.statistics import row_extremes, row_moments
-from simstudy.model import Block, Estimate, Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 NEAR, FAR = "(sqrt(shape / x) * (x / mu - 1))", "(sqrt(shape / x) * (x / mu + 1))"
 # The second term is exp(2λ/μ)·Φ(−far). Before Φ underflows, the series of Mills' ratio takes over.

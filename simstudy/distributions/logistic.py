@@ -6,11 +6,11 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Likelihood, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._shared import same_value, scale_of_loc, shifted, shifted_population
-from simstudy.model import Likelihood, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 SD = math.pi / math.sqrt(3)
 STANDARD = Population(0, SD, 0, 1.2, 0.25, symmetric=True)

@@ -6,12 +6,12 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, logistic, weibull
 from simstudy.distributions._shared import inverse, same_value, with_tail_index
 from simstudy.distributions.numerical.statistics import logs
-from simstudy.model import Block, Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 LOG_SHAPES_BEYOND_2 = np.linspace(-12, 25, 4000)  # of shape − 2; a variance exists above 2
 

@@ -6,14 +6,14 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, normal
 from simstudy.distributions._formulas import LOG_ROOT_2PI
 from simstudy.distributions._shared import same_value
 from simstudy.distributions.numerical.statistics import logs
 from simstudy.errors import Invalid, shown
-from simstudy.model import Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 ON_THE_LOG_SCALE = "mu and sigma are the mean and sd of log(x)"
 LARGEST_LOG_SD = 345  # the square of a larger sd, or of its inverse, is beyond a float

@@ -7,14 +7,14 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.core.model import Block, Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, gamma, geometric
 from simstudy.distributions._shared import any_array, same_value
 from simstudy.distributions.numerical import counts
 from simstudy.distributions.numerical.statistics import central_moments
 from simstudy.errors import Invalid, shown
-from simstudy.model import Block, Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 LARGEST_MEAN = 1e12  # NumPy's Poisson sampler loses accuracy beyond it
 

@@ -6,13 +6,13 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._formulas import LOG_ROOT_2PI
 from simstudy.distributions._shared import same_value
 from simstudy.distributions.numerical.statistics import row_moments
-from simstudy.model import Block, Estimate, Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:

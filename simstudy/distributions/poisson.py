@@ -7,13 +7,13 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.core.params import Number, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._shared import on_a_bound, same_value
 from simstudy.distributions.numerical import counts
 from simstudy.distributions.numerical.statistics import row_moments
-from simstudy.model import Block, Estimate, Likelihood, Params, Population
-from simstudy.params import Number, Param
-from simstudy.streams import Stream
 
 LARGEST_TABULATED_RATE = 1e6  # beyond it, the table of probabilities would not fit the cache
 

@@ -6,12 +6,12 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._shared import same_value, shifted, shifted_population
 from simstudy.distributions.numerical.statistics import central_moments
-from simstudy.model import Block, Estimate, Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 MEAN, MEDIAN = math.sqrt(math.pi / 2), math.sqrt(2 * math.log(2))
 KURTOSIS = (24 * math.pi - 6 * math.pi**2 - 16) / (4 - math.pi) ** 2

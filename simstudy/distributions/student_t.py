@@ -6,6 +6,9 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, cauchy, gamma
 from simstudy.distributions._shared import (
     LOC_AND_SCALE_HINTS,
@@ -15,9 +18,6 @@ from simstudy.distributions._shared import (
     with_tail_index,
 )
 from simstudy.distributions.numerical.statistics import central_moments, log_c4
-from simstudy.model import Block, Likelihood, Params, Population
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:

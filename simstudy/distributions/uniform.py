@@ -6,13 +6,13 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.core.params import Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._shared import same_value
 from simstudy.distributions.numerical.statistics import row_extremes
 from simstudy.errors import Invalid, shown
-from simstudy.model import Block, Estimate, Likelihood, Params, Population
-from simstudy.params import Param
-from simstudy.streams import Stream
 
 
 def prepare(params: Params, n: int) -> Params:

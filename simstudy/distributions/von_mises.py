@@ -8,12 +8,12 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Likelihood, Params
+from simstudy.core.params import Number, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
 from simstudy.distributions._shared import any_array, same_value
 from simstudy.distributions.numerical.member import member_of, population_of
-from simstudy.model import Block, Likelihood, Params
-from simstudy.params import Number, Param
-from simstudy.streams import Stream
 
 
 def start(block: Block) -> dict[str, ndarray]:

@@ -7,12 +7,12 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Estimate, Likelihood, Params, Population, shared
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, gumbel
 from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, same_value, shifted
 from simstudy.distributions.numerical.statistics import central_moments, logs, row_moments
-from simstudy.model import Block, Estimate, Likelihood, Params, Population, shared
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 ZETA_2 = math.pi**2 / 6
 SERIES_LIMIT = 2e-3  # for a smaller |1 / shape|, the log-gammas of a moment cancel

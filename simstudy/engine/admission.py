@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from simstudy import isolation
 from simstudy.engine.plan import Task
 from simstudy.errors import SimstudyError, listed
 from simstudy.store.parts import Part
+from simstudy.user import isolation
 from simstudy.user.code import Code
 from simstudy.user.inputs import SCRATCH, UNSTEADY, Kind, in_words, split
 

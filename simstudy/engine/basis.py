@@ -6,17 +6,17 @@ from collections.abc import Iterable
 from dataclasses import fields
 from functools import cache
 
+from simstudy.config.jobs import Job, Source
+from simstudy.core.model import Cell
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
 from simstudy.engine.blocks import BlockRunner
 from simstudy.engine.plan import batch_at, block_at
 from simstudy.engine.sheet import Sheet
-from simstudy.identity import digest, versions
-from simstudy.model import Cell
+from simstudy.provenance.identity import digest, versions
 from simstudy.provenance.own_code import reached_from
 from simstudy.provenance.reach import PACKAGE, Reach
 from simstudy.provenance.values import ValueDigests
-from simstudy.streams import Stream
-from simstudy.study.jobs import Job, Source
 from simstudy.user.dependencies import digest_of_value
 from simstudy.user.inputs import is_users
 

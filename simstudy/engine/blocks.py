@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from simstudy.batches import Range
+from simstudy.config.jobs import Job, Source
+from simstudy.core.batches import Range
+from simstudy.core.model import Block, Estimate
+from simstudy.core.streams import Stream
 from simstudy.engine.plan import batch_at, block_at
-from simstudy.model import Block, Estimate
-from simstudy.streams import Stream
-from simstudy.study.jobs import Job, Source
 
 Piece = tuple[Estimate, int, int, int]
 """An estimate, the replication of its first row, and the range of replications to take from it."""

@@ -22,13 +22,13 @@ from simstudy.engine.pacing import Queue
 from simstudy.engine.plan import Task
 from simstudy.engine.worker import compute
 from simstudy.errors import InputError, SimstudyError
-from simstudy.identity import versions
-from simstudy.isolation import one_blas_thread
+from simstudy.provenance.identity import versions
 from simstudy.provenance.own_code import sources_digest
 from simstudy.store.parts import Part
 from simstudy.user.code import Code
 from simstudy.user.functions import CodeSite, interpreter
 from simstudy.user.inputs import Kind, files_in, split
+from simstudy.user.isolation import one_blas_thread
 
 MOST_BYTES = 2**26
 CONNECTING_SECONDS = 10

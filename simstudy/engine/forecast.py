@@ -7,6 +7,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
+from simstudy.config.jobs import Job
 from simstudy.engine.machine import memory_limit
 from simstudy.engine.pacing import ROUND_BYTES, TASK_BYTES
 from simstudy.engine.plan import BLOCK_VALUES, Task, bytes_per_row
@@ -14,7 +15,6 @@ from simstudy.engine.scheduler import Scheduler
 from simstudy.engine.trial import Trial
 from simstudy.errors import InputError
 from simstudy.store.estimates import KEPT_IN_MEMORY, SMALL_PART
-from simstudy.study.jobs import Job
 
 # These were measured on the machine of docs/performance.md.
 PROCESS_BYTES, WORKER_BYTES = 250e6, 120e6  # with the libraries loaded; for the user's code

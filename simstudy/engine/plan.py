@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from simstudy.batches import GROWING, Batches, Range, power_of_two
-from simstudy.model import Cell, Estimator
+from simstudy.config.jobs import Job, Source
+from simstudy.core.batches import GROWING, Batches, Range, power_of_two
+from simstudy.core.model import Cell, Estimator
 from simstudy.store.estimates import Store
-from simstudy.study.jobs import Job, Source
 
 BLOCK_VALUES, FIRST_BLOCK, LARGEST_BLOCK = 2**18, 256, 4096
 LARGEST_LATE_BLOCK = 2**15  # rows of a few numbers each, which still fit in the processor's cache

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from simstudy.config.jobs import Job, Source, Study
 from simstudy.engine import spot_check
 from simstudy.engine.basis import Basis
 from simstudy.engine.plan import Task, batch_at
@@ -12,7 +13,6 @@ from simstudy.engine.scheduler import Scheduler
 from simstudy.errors import listed
 from simstudy.store.index import Index
 from simstudy.store.versions import Version, stretches, versions_in
-from simstudy.study.jobs import Job, Source, Study
 from simstudy.user.inputs import SCRATCH, Kind, in_words, split
 
 SPOT_CHECK = "stored replications came out differently, for a cause that simstudy cannot see"

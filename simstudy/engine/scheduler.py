@@ -20,9 +20,9 @@ from simstudy.engine.pacing import ROUND_BYTES, Queue
 from simstudy.engine.plan import Task
 from simstudy.engine.supervisor import Supervisor
 from simstudy.engine.worker import compute
-from simstudy.isolation import Process, children_allowed, end_with_this_process, follow, origin
 from simstudy.store.estimates import Store
 from simstudy.store.parts import Part
+from simstudy.user.isolation import Process, children_allowed, end_with_this_process, follow, origin
 
 Progress = Callable[[float, float], None]
 """Called with the share of the work that is done, and the seconds that should remain."""

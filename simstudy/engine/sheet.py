@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.model import Estimate
+from simstudy.config.jobs import Source
+from simstudy.core.model import Estimate
 from simstudy.store.index import KEPT, NOT_FINITE
 from simstudy.store.parts import NUMBERS, Name
-from simstudy.study.jobs import Source
 
 NO_WIDTH = "the interval has width 0"
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from simstudy import isolation
+from simstudy.config.jobs import Job, Source
 from simstudy.engine.plan import Task, batch_at, batches_of
 from simstudy.engine.scheduler import Scheduler
 from simstudy.errors import listed
 from simstudy.store.estimates import Store
 from simstudy.store.parts import NUMBERS, Part
 from simstudy.store.versions import Version, stretches, versions_in
-from simstudy.study.jobs import Job, Source
+from simstudy.user import isolation
 
 USUAL_SHARE, LARGEST_SHARE = 0.01, 0.02  # of a cell's replications; of an estimator's seconds
 FREE_SECONDS = 0.05  # what any estimator may spend, since no one notices it

@@ -4,15 +4,15 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from simstudy.config.jobs import Job, Source
+from simstudy.core.model import Estimate
+from simstudy.core.streams import Stream
 from simstudy.engine.blocks import Piece
 from simstudy.engine.plan import batch_at
 from simstudy.engine.worker import LocalFitter, Observed
 from simstudy.errors import SimstudyError
-from simstudy.isolation import Died, Lost, Process
-from simstudy.model import Estimate
-from simstudy.streams import Stream
-from simstudy.study.jobs import Job, Source
 from simstudy.user.inputs import SCRATCH, UNSTEADY
+from simstudy.user.isolation import Died, Lost, Process
 
 _fitter: LocalFitter  # in the watched process
 

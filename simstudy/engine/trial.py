@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simstudy.config.jobs import Job
 from simstudy.engine.pacing import USUAL_BYTES, Queue
 from simstudy.engine.plan import Task, bytes_per_row
 from simstudy.engine.scheduler import Scheduler
 from simstudy.store.parts import Part
-from simstudy.study.jobs import Job
 
 CELLS, LEAST_CELLS = 12, 3  # that are timed in all; and of each kind, if it has as many
 FITTING_SECONDS, LONGEST_TRIAL = 3.0, 0.4  # for all the cells; for one

@@ -8,11 +8,11 @@ from typing import Protocol
 
 import numpy as np
 
+from simstudy.config.jobs import Source
 from simstudy.engine.blocks import BlockRunner, Piece
 from simstudy.engine.plan import Task, batch_at, block_at
 from simstudy.engine.sheet import Sheet
 from simstudy.store.parts import Name, Part
-from simstudy.study.jobs import Source
 from simstudy.user.functions import interpreter
 
 # glibc hands a freed block back to the system, and the next one is faulted in afresh, at up to 40%

@@ -7,12 +7,12 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
+from simstudy.core.params import FLAG, Choice, Param, whole
+from simstudy.core.streams import Stream
 from simstudy.estimators.jackknife import EPSILON, deviations, left_out
 from simstudy.estimators.refitting import OF, Recipe, Refits, bind_inner, wrapped
 from simstudy.estimators.resamples import LeaveOneOut, WithReplacement
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory
-from simstudy.params import FLAG, Choice, Param, whole
-from simstudy.streams import Stream
 
 # These measures do not involve the interval, so the inner estimator's theory holds.
 OF_THE_VALUE = ("mean", "bias", "variance", "mse", "failure_rate")

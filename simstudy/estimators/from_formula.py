@@ -10,15 +10,15 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy.batches import GROWING, Batches
+from simstudy.core.batches import GROWING, Batches
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Theory
+from simstudy.core.params import FORMULA, Param
+from simstudy.core.streams import Stream
+from simstudy.core.table import Column, DataTable, stored_names
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.estimators.pieces import joined
 from simstudy.formula import CONSTANTS, Formula
-from simstudy.model import Block, Cell, Estimate, Estimator, Theory
-from simstudy.params import FORMULA, Param
 from simstudy.store.index import gives
-from simstudy.streams import Stream
-from simstudy.table import Column, DataTable, stored_names
 
 UNCERTAINTY = {
     "se": Param("the standard error, as a formula that may name `value`", FORMULA, None),

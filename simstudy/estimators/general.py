@@ -10,9 +10,9 @@ from pathlib import Path
 from pkgutil import iter_modules
 from typing import Any
 
+from simstudy.core.model import Cell, DataKind, Estimator, Method, Theory
 from simstudy.errors import Invalid
 from simstudy.estimators import bootstrap, jackknife
-from simstudy.model import Cell, DataKind, Estimator, Method, Theory
 
 
 def _of_single_numbers(name: str, method: Method, cell: Cell, **options: Any) -> Estimator:

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Cell, Estimator, Method, Model, Theory, spelled
+from simstudy.core.params import FORMULA, Choice, Number, Param
 from simstudy.errors import Invalid, listed, unknown
 from simstudy.estimators.likelihood_fits import LikelihoodFit, likelihood_fit
 from simstudy.estimators.plug_in import PlugIn
@@ -24,8 +26,6 @@ from simstudy.likelihood.fitter import MOST_PARAMS, problem_of
 from simstudy.likelihood.functions import ParamFunction
 from simstudy.likelihood.hypotheses import Hypothesis
 from simstudy.likelihood.space import Space, space_of
-from simstudy.model import Cell, Estimator, Method, Model, Theory, spelled
-from simstudy.params import FORMULA, Choice, Number, Param
 
 HYPOTHESIS = "hypothesis"
 """This is the name of the target of a test of equations. Its value is the statistic."""

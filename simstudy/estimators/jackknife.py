@@ -8,11 +8,11 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
+from simstudy.core.streams import Stream
 from simstudy.errors import Invalid
 from simstudy.estimators.refitting import OF, Recipe, Refits, bind_inner, wrapped
 from simstudy.estimators.resamples import LeaveOneOut
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory
-from simstudy.streams import Stream
 
 EPSILON = np.finfo(float).eps
 ROUNDING_MARGIN = 20  # the rounding error must be this many times smaller than the standard error

@@ -10,12 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.errors import Invalid
-from simstudy.estimators import likelihood_fits
-from simstudy.formula import Formula
-from simstudy.likelihood import theory
-from simstudy.model import Cell, Estimator, Method, Model
-from simstudy.params import (
+from simstudy.core.model import Cell, Estimator, Method, Model
+from simstudy.core.params import (
     FLAG,
     FORMULA,
     REQUIRED,
@@ -27,6 +23,10 @@ from simstudy.params import (
     read_all,
     refuse,
 )
+from simstudy.errors import Invalid
+from simstudy.estimators import likelihood_fits
+from simstudy.formula import Formula
+from simstudy.likelihood import theory
 
 
 def _by_name(value: Any, name: str) -> Mapping[str, Any]:

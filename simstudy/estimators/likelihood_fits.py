@@ -9,6 +9,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Theory
+from simstudy.core.streams import Stream
 from simstudy.distributions.numerical.rounding import Ends
 from simstudy.errors import Invalid
 from simstudy.likelihood import theory
@@ -24,8 +26,6 @@ from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import QUICK
 from simstudy.likelihood.surface import Surface
-from simstudy.model import Block, Cell, Estimate, Estimator, Theory
-from simstudy.streams import Stream
 
 Options = Mapping[str, Any]
 T = TypeVar("T")

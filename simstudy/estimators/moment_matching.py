@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
+from simstudy.core.params import Number
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
 from simstudy.distributions.numerical.member import member_of
 from simstudy.distributions.numerical.statistics import central_moments
 from simstudy.estimators.moments import OfMean, OfMoments
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory
-from simstudy.params import Number
-from simstudy.streams import Stream
 
 STEP = 1e-4  # of a moment, in units of the sd to its order, for the delta method's derivatives
 FARTHEST_MEAN = 1e6  # in sds from 0; beyond it, those derivatives are lost in rounding

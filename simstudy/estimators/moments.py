@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
+from simstudy.core.streams import Stream
 from simstudy.distributions import FinitePopulation
 from simstudy.distributions.numerical.statistics import log_c4, row_extremes, row_moments
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
-from simstudy.streams import Stream
 
 __all__ = ["FOR_SINGLE_NUMBERS", "OfMean", "OfMoments", "log_c4", "row_extremes", "row_moments"]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.model import Estimate
+from simstudy.core.model import Estimate
 
 NUMBERS = ("value", "se", "lower", "upper", "p_value", "df")
 

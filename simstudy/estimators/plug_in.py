@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Estimate, Estimator
+from simstudy.core.streams import Stream
 from simstudy.estimators.likelihood_fits import LikelihoodFit
 from simstudy.likelihood.functions import ParamFunction, delta_method
 from simstudy.likelihood.hypotheses import Hypothesis, NullFit, Statistic
 from simstudy.likelihood.profile import profile_interval
 from simstudy.likelihood.space import Bounds
-from simstudy.model import Block, Estimate, Estimator
-from simstudy.streams import Stream
 
 NO_WALD_TEST = "there is no Wald test: the standard error is 0 or not a number"
 NO_TRANSFORMED_INTERVAL = "there is no transformed interval: the estimate is at an end of its range"

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Theory
 from simstudy.likelihood.functions import ParamFunction
-from simstudy.model import Theory
 
 OF_INTERVALS = ("coverage", "interval_width", "bias_eliminated_coverage", "rejection")
 ROUNDING = 1e-7  # a bias below this share of the variance of one observation's influence is 0

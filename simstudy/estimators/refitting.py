@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.batches import Batches
+from simstudy.core.batches import Batches
+from simstudy.core.model import Block, Cell, DataKind, Estimate, Estimator
+from simstudy.core.params import Custom, Param, Scope
+from simstudy.core.streams import Stream
 from simstudy.errors import Invalid
 from simstudy.estimators.moments import OfMean, OfMoments
 from simstudy.estimators.pieces import full, joined
 from simstudy.estimators.resamples import Scheme
-from simstudy.model import Block, Cell, DataKind, Estimate, Estimator
-from simstudy.params import Custom, Param, Scope
-from simstudy.streams import Stream
 
 CHUNK = 2**18  # numbers of resampled data that exist at once
 MOST_VALUES = 2**27  # estimates from the resamples of one data set

@@ -8,9 +8,9 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Cell, DataKind
+from simstudy.core.streams import Stream
 from simstudy.errors import InputError
-from simstudy.model import Block, Cell, DataKind
-from simstudy.streams import Stream
 
 
 class Scheme(Protocol):

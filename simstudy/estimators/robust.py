@@ -7,10 +7,10 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
+from simstudy.core.params import Number, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions.numerical.statistics import middle, ordered
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
-from simstudy.params import Number, Param
-from simstudy.streams import Stream
 
 MAD_TO_SD = 1.4826
 FEW_FOR_PAIRS = 12  # observations, up to which sorting the pairs is quicker than searching them

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from simstudy.model import Block
+from simstudy.core.model import Block
 
 
 def is_single_numbers(block: Block, n: int) -> bool:

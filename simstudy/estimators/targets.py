@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Cell, target_names
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Formula, Index, Name, Node, Operation
 from simstudy.formula.interpreter import interpret
@@ -22,7 +23,6 @@ from simstudy.likelihood.expectations import panels_of
 from simstudy.likelihood.functions import NumericalFunction, ParamFunction, SymbolicFunction
 from simstudy.likelihood.hypotheses import Hypothesis
 from simstudy.likelihood.space import Space, space_of
-from simstudy.model import Cell, target_names
 
 OF_THE_POPULATION = ("mean", "variance", "sd", "median")
 TYPICAL_TAIL = 0.01  # the probability beyond each of two values that are typical of a distribution

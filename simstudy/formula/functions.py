@@ -9,8 +9,7 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy import limits
-from simstudy.errors import Invalid
+from simstudy.errors import Invalid, limits
 from simstudy.formula.selection import Selection, Value, as_array, entry_by_entry
 
 WHOLE_TOLERANCE = 1e-9  # a number so close to a whole one is that number, but for rounding

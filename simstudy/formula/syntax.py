@@ -10,8 +10,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NoReturn
 
-from simstudy import limits
-from simstudy.errors import Invalid, shown
+from simstudy.errors import Invalid, limits, shown
 from simstudy.formula import hints
 
 

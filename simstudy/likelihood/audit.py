@@ -12,6 +12,8 @@ from itertools import pairwise
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Audit, Block, Cell
+from simstudy.core.streams import Stream
 from simstudy.errors import Invalid, listed
 from simstudy.likelihood.fitter import Fitter, observations_of
 from simstudy.likelihood.identification import require_identified
@@ -24,8 +26,6 @@ from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import BROAD, EFFORTS, QUICK, THOROUGH, Effort, Search
 from simstudy.likelihood.symmetry import Symmetries, symmetries_of
 from simstudy.likelihood.tables import TableLikelihood
-from simstudy.model import Audit, Block, Cell
-from simstudy.streams import Stream
 
 MOST_DATA_SETS, LEAST_DATA_SETS = 256, 2
 OBSERVATIONS = 2**16  # in all the data sets together, which bounds the audit's time

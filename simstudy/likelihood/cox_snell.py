@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Estimate
 from simstudy.formula.derivatives import derivatives
 from simstudy.likelihood.densities import SymbolicDensity
 from simstudy.likelihood.expectations import rules_near_data
@@ -14,7 +15,6 @@ from simstudy.likelihood.observations import CHUNK, Observations
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.result import FitResult
-from simstudy.model import Estimate
 
 RULE_SIZES = (128, 512, 2048, 16384)  # each is tried on the data sets that the last did not serve
 RULE_TOLERANCE = 1e-7  # of a rule's total probability

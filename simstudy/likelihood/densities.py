@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Likelihood, Model, Params
 from simstudy.formula.derivatives import derivatives, times, total, totals
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import Ranges
@@ -27,7 +28,6 @@ from simstudy.likelihood.objective import (
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.space import Space, space_of
 from simstudy.likelihood.tables import TableLikelihood
-from simstudy.model import Likelihood, Model, Params
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,18 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import (
+    Block,
+    DataKind,
+    Estimate,
+    Likelihood,
+    Model,
+    Params,
+    spelled,
+    target_names,
+)
+from simstudy.core.params import Scope
+from simstudy.core.table import DataTable, stored_names
 from simstudy.distributions.numerical.statistics import row_extremes
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import Formula
@@ -22,18 +34,6 @@ from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import Effort
 from simstudy.likelihood.space import Space, space_of
 from simstudy.likelihood.tables import TableLikelihood
-from simstudy.model import (
-    Block,
-    DataKind,
-    Estimate,
-    Likelihood,
-    Model,
-    Params,
-    spelled,
-    target_names,
-)
-from simstudy.params import Scope
-from simstudy.table import DataTable, stored_names
 
 MOST_PARAMS = 60  # the compiled Hessian has k² / 2 entries
 LEAST_TALLIED = 32  # the sample size from which discrete data are counted before they are fitted

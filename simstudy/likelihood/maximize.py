@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import spelled
+from simstudy.core.params import Param, Scope
 from simstudy.errors import Invalid, SimstudyError, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, walk
 from simstudy.formula.derivatives import summands
@@ -23,8 +25,6 @@ from simstudy.likelihood.newton import newton
 from simstudy.likelihood.objective import ROUNDING, Objective, compiled_objective, objective_values
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.space import Bounds, Space, read_range
-from simstudy.model import spelled
-from simstudy.params import Param, Scope
 
 REMEDY = "give `bounds` or another `start`"
 REFUSALS = {

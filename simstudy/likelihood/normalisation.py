@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Params
 from simstudy.distributions.numerical.rounding import Ends
 from simstudy.errors import Invalid, listed
 from simstudy.likelihood.expectations import panels_of, rules_near_data
@@ -12,7 +13,6 @@ from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.space import Bounds
 from simstudy.likelihood.theory import ZERO_MEAN, information_at_truth
-from simstudy.model import Params
 
 EXCESS = 1e-3  # a total probability that is so far above 1 is wrong
 LACK = 1e-2  # so is one so far below 1; it is larger, since quadrature can miss some probability

@@ -12,6 +12,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Cell, Theory
 from simstudy.distributions import FinitePopulation
 from simstudy.likelihood.densities import Density, density_of
 from simstudy.likelihood.expectations import Values, nodes_of
@@ -22,7 +23,6 @@ from simstudy.likelihood.optima import Status
 from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.search import BROAD
 from simstudy.likelihood.space import space_of
-from simstudy.model import Cell, Theory
 
 NOMINAL_SIZE = 1000  # the sample size that a quadrature rule is fitted as, for the tolerances' sake
 IMPOSSIBLE_WEIGHT = 1e-100  # the assumed density may be 0 at a node that weighs less

@@ -9,11 +9,11 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Estimate
 from simstudy.errors import listed
 from simstudy.likelihood.objective import Evaluation
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.space import Bounds
-from simstudy.model import Estimate
 
 REASONS = {
     Status.NOT_UNIQUE: "the maximum is not unique: other params have the same likelihood",

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Model, Params, spelled
+from simstudy.core.params import Number, Scope, refuse
 from simstudy.formula.ranges import Range
 from simstudy.formula.terms import Term, param
 from simstudy.formula.translation import Shapes, variables
 from simstudy.likelihood.tables import TableLikelihood
-from simstudy.model import Model, Params, spelled
-from simstudy.params import Number, Scope, refuse
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Block
 from simstudy.likelihood.fitter import Fitter, observations_of
 from simstudy.likelihood.newton import newton
 from simstudy.likelihood.objective import Evaluation, Objective, objective_values
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.result import FitResult
 from simstudy.likelihood.search import Search
-from simstudy.model import Block
 
 # How far a point lies from a supremum on a bound or at infinity, as a share of the way to a point
 # well inside. The first that is nearly as high as the supremum is taken.

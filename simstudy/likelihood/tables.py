@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy import ndarray
 
-from simstudy.model import Block, Likelihood
+from simstudy.core.model import Block, Likelihood
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Model, Params, Theory, spelled
 from simstudy.errors import Invalid
 from simstudy.likelihood.fitter import MOST_PARAMS, observations_of, problem_of
 from simstudy.likelihood.information import Information, information_at, population_gradients
 from simstudy.likelihood.problem import Problem
-from simstudy.model import Block, Cell, Model, Params, Theory, spelled
 
 ZERO_BIAS = 1e-9  # a first-order bias, in standard deviations, that is only rounding
 ZERO_MEAN = 1e-4  # the mean of a score, in standard deviations, that quadrature cannot tell from 0

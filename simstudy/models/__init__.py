@@ -2,7 +2,8 @@
 
 A file holds one `MODEL`, and those that start with `_` serve several. A file with a distribution's
 name adds estimators and exact theory to it. Its `VARIANTS` are other models that take its place
-when a config gives some optional param.
+when a config gives some optional param. A folder holds a family with its estimators and theory, and
+lists as its `MODELS` those of its files that are models.
 """
 
 from collections.abc import Mapping
@@ -13,13 +14,13 @@ from pkgutil import iter_modules
 from typing import Any
 
 from simstudy import distributions
+from simstudy.core.model import Execution, Model
+from simstudy.core.params import Scope
 from simstudy.distributions import scipy_stats
 from simstudy.errors import Invalid, listed, misspelt, shown, unknown
 from simstudy.estimators.likelihood import completed
-from simstudy.model import Execution, Model
 from simstudy.models import _density, statements
 from simstudy.models._of_distribution import model_of, with_likelihood_fits
-from simstudy.params import Scope
 
 OTHERS = (
     'A model may also be statements, such as ["x ~ normal(mu, 1)", "y ~ poisson(exp(b * x))"]; '
@@ -29,13 +30,21 @@ OTHERS = (
 
 
 @cache
-def _files() -> set[str]:
-    found = {each.name for each in iter_modules(__path__) if not each.name.startswith("_")}
-    return found - {"statements"}
+def _modules() -> dict[str, str]:
+    """The module of each model that has a file."""
+    found: dict[str, str] = {}
+    for each in iter_modules(__path__):
+        module = f"{__name__}.{each.name}"
+        if each.ispkg:
+            family = getattr(import_module(module), "MODELS", ())
+            found |= {name: f"{module}.{name}" for name in family}
+        elif not each.name.startswith("_"):
+            found[each.name] = module
+    return found
 
 
 def names() -> list[str]:
-    return sorted({*_files(), *distributions.names()})
+    return sorted({*_modules(), *distributions.names()})
 
 
 def find(name: str, params: Mapping[str, Any] | None = None) -> Model:
@@ -64,15 +73,15 @@ def _unknown_model(name: str, key: str) -> str:
 
 
 def _variants(key: str) -> Mapping[str, Model]:
-    return getattr(import_module(f"{__name__}.{key}"), "VARIANTS", {}) if key in _files() else {}
+    return getattr(import_module(_modules()[key]), "VARIANTS", {}) if key in _modules() else {}
 
 
 @cache
 def _built_in(key: str, variant: str | None) -> Model:
     if variant:
         model = _variants(key)[variant]
-    elif key in _files():
-        model = import_module(f"{__name__}.{key}").MODEL
+    elif key in _modules():
+        model = import_module(_modules()[key]).MODEL
     else:
         model = model_of(distributions.find(key))
     return with_likelihood_fits(model) if key in distributions.names() else completed(model)

@@ -8,9 +8,9 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.core.model import Estimate, Estimator, Method
+from simstudy.core.params import POSITIVE, Param
 from simstudy.errors import Invalid
-from simstudy.model import Estimate, Estimator, Method
-from simstudy.params import POSITIVE, Param
 
 
 def posterior_methods(

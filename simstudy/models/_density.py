@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import DataKind, Execution, Likelihood, Model, Params, Population
+from simstudy.core.params import FLAG, FORMULA, Custom, Param, Scope, read_all, refuse
+from simstudy.core.streams import Stream
 from simstudy.distributions.numerical.inversion import Inversion
 from simstudy.distributions.numerical.rounding import Ends
 from simstudy.errors import Invalid, shown, unknown
@@ -19,18 +22,7 @@ from simstudy.likelihood.densities import Density, density_of
 from simstudy.likelihood.expectations import TOTAL_TOLERANCE, Values, panels_of
 from simstudy.likelihood.implied_bounds import implied_bounds
 from simstudy.likelihood.space import read_range, space_of
-from simstudy.model import DataKind, Execution, Likelihood, Model, Params, Population
 from simstudy.models._written_params import BOUNDS, bounded_by, depth
-from simstudy.params import (
-    FLAG,
-    FORMULA,
-    Custom,
-    Param,
-    Scope,
-    read_all,
-    refuse,
-)
-from simstudy.streams import Stream
 
 
 def _support(value: Any, name: str, scope: Scope) -> tuple[Any, ...]:

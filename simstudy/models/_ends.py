@@ -1,7 +1,7 @@
 """What the estimators of a uniform distribution's two ends share, be it continuous or discrete."""
 
-from simstudy.model import Params
-from simstudy.params import REAL, Custom, Param, Scope, read_all, refuse
+from simstudy.core.model import Params
+from simstudy.core.params import REAL, Custom, Param, Scope, read_all, refuse
 
 ENDS = ("low", "high")
 OUTWARD = {"low": -1, "high": 1}

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory
-from simstudy.streams import Stream
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
+from simstudy.core.streams import Stream
 
 
 def less_bias(mle: Method, bias: Callable[..., Any]) -> Method:

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Cell, DataKind, Estimator, Method, Model, Params, Theory
+from simstudy.core.params import Number
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
 from simstudy.distributions.numerical.member import ends_of
 from simstudy.errors import SimstudyError
 from simstudy.estimators.likelihood import completed
 from simstudy.estimators.moment_matching import method_of_moments
 from simstudy.formula import Formula
-from simstudy.model import Cell, DataKind, Estimator, Method, Model, Params, Theory
-from simstudy.params import Number
-from simstudy.streams import Stream
 
 LIKELIHOOD_FITS = ("mle", "map", "cox_snell")
 

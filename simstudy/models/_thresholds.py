@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from simstudy.model import Estimate
+from simstudy.core.model import Estimate
 from simstudy.models._conjugate import tails
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Estimate
 from simstudy.estimators.moments import OfMean
-from simstudy.model import Estimate
 from simstudy.models._conjugate import z_value
 
 

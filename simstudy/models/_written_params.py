@@ -6,9 +6,9 @@ from typing import Any
 
 from numpy import ndarray
 
+from simstudy.core.params import Custom, Number, Param, Scope, evaluated, refuse
 from simstudy.errors import Invalid
 from simstudy.likelihood.space import read_range
-from simstudy.params import Custom, Number, Param, Scope, evaluated, refuse
 
 
 def _bounds(value: Any, name: str, scope: Scope) -> dict[str, tuple[float, float]]:

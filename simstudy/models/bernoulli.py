@@ -7,14 +7,14 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
+from simstudy.core.params import POSITIVE, Choice, Param
 from simstudy.distributions import bernoulli
 from simstudy.distributions.numerical import counts
 from simstudy.distributions.numerical.statistics import row_moments
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
 from simstudy.models._conjugate import dirichlet_weights, pair, posterior_methods, tails, z_value
 from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import interval_theory, moment_theory, of_total
-from simstudy.params import POSITIVE, Choice, Param
 
 Ends = tuple[ndarray, ndarray]
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Params
 from simstudy.distributions import binomial
 from simstudy.distributions.numerical.statistics import row_moments
-from simstudy.model import Block, Params
 from simstudy.models._of_distribution import model_of
 from simstudy.models.bernoulli import ESTIMATORS
 

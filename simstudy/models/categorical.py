@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, shared
+from simstudy.core.streams import Stream
 from simstudy.distributions import categorical
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, shared
 from simstudy.models import multinomial
 from simstudy.models._categories import category_score
 from simstudy.models._of_distribution import model_of
-from simstudy.streams import Stream
 
 
 @shared

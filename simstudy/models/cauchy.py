@@ -1,7 +1,7 @@
 """The Cauchy's large-sample theory."""
 
+from simstudy.core.model import Cell, Params, Theory
 from simstudy.distributions import cauchy
-from simstudy.model import Cell, Params, Theory
 from simstudy.models._first_order import less_bias
 from simstudy.models._of_distribution import closed_form_mle, model_of
 

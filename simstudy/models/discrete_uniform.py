@@ -9,14 +9,14 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory, from_size
+from simstudy.core.streams import Stream
 from simstudy.distributions import discrete_uniform
 from simstudy.distributions.numerical.statistics import row_extremes
 from simstudy.estimators import moments
 from simstudy.estimators.moments import OfMoments
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory, from_size
 from simstudy.models._ends import BEYOND_FIXED, ENDS, OPTIONS, OUTWARD, free_ends
 from simstudy.models._of_distribution import model_of
-from simstudy.streams import Stream
 
 MOST_SUMMED = 10**7  # the largest N for which exact theory is summed
 

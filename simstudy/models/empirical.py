@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import DataKind, Model, Params, Population
+from simstudy.core.params import FLAG, TEXT, Custom, Param, Scope
+from simstudy.core.streams import Stream
 from simstudy.datafiles import read_sample, version
 from simstudy.distributions import discrete_uniform
 from simstudy.errors import Invalid
-from simstudy.model import DataKind, Model, Params, Population
-from simstudy.params import FLAG, TEXT, Custom, Param, Scope
-from simstudy.streams import Stream
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
+from simstudy.core.streams import Stream
 from simstudy.distributions import exponential
 from simstudy.distributions.numerical.statistics import row_moments
 from simstudy.estimators.moments import OfMean
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
 from simstudy.models import _thresholds
 from simstudy.models._conjugate import (
     GAMMA_MEANING,
@@ -23,7 +24,6 @@ from simstudy.models._conjugate import (
 from simstudy.models._first_order import less_bias
 from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import moment_theory
-from simstudy.streams import Stream
 
 
 def bound(params: Params, n: int) -> dict[str, float]:

@@ -4,8 +4,8 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Params, Theory
 from simstudy.distributions import gamma
-from simstudy.model import Block, Cell, Params, Theory
 from simstudy.models._first_order import less_bias
 from simstudy.models._of_distribution import closed_form_mle, model_of
 

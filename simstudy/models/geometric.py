@@ -2,9 +2,9 @@
 
 from numpy import ndarray
 
+from simstudy.core.model import Cell, Estimate, Estimator, Method, Theory
 from simstudy.distributions import geometric
 from simstudy.distributions.numerical import counts
-from simstudy.model import Cell, Estimate, Estimator, Method, Theory
 from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import interval_theory, moment_theory, of_total, with_wald_interval
 

@@ -9,16 +9,16 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
+from simstudy.core.params import Choice, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import hypergeometric
 from simstudy.distributions.numerical import counts
 from simstudy.distributions.numerical.statistics import row_extremes, row_moments
 from simstudy.estimators import moments
 from simstudy.estimators.moments import OfMean
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory
 from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import moment_theory
-from simstudy.params import Choice, Param
-from simstudy.streams import Stream
 
 NO_RECAPTURE = "the maximum is at infinity: population → inf"
 

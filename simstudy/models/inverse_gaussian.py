@@ -2,8 +2,8 @@
 
 import math
 
+from simstudy.core.model import Cell, Theory
 from simstudy.distributions import inverse_gaussian
-from simstudy.model import Cell, Theory
 from simstudy.models._of_distribution import closed_form_mle, model_of
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Params, Theory
 from simstudy.distributions import laplace
-from simstudy.model import Block, Cell, Params, Theory
 from simstudy.models._of_distribution import closed_form_mle, model_of
 
 

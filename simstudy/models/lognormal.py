@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
+from simstudy.core.model import Params
 from simstudy.distributions import lognormal
 from simstudy.distributions.numerical.statistics import logs
-from simstudy.model import Params
 from simstudy.models import normal as on_logs
 from simstudy.models._first_order import less_bias
 from simstudy.models._of_distribution import closed_form_mle, model_of

@@ -7,10 +7,7 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
-from simstudy.distributions import categorical
-from simstudy.distributions.numerical.counts import binomial
-from simstudy.errors import Invalid
-from simstudy.model import (
+from simstudy.core.model import (
     Block,
     Cell,
     DataKind,
@@ -25,10 +22,13 @@ from simstudy.model import (
     spelled,
     target_names,
 )
+from simstudy.core.params import POSITIVE, Param
+from simstudy.core.streams import Stream
+from simstudy.distributions import categorical
+from simstudy.distributions.numerical.counts import binomial
+from simstudy.errors import Invalid
 from simstudy.models._categories import category_score
 from simstudy.models._conjugate import dirichlet_weights, posterior_methods
-from simstudy.params import POSITIVE, Param
-from simstudy.streams import Stream
 
 DIE = categorical.DISTRIBUTION
 FAIR_DIE = 1e-24  # a variance of −log p that is only rounding

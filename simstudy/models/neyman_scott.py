@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.model import (
+from simstudy.core.model import (
     Block,
     Cell,
     DataKind,
@@ -20,8 +20,8 @@ from simstudy.model import (
     Theory,
     shared,
 )
-from simstudy.params import POSITIVE, Param, whole
-from simstudy.streams import Stream
+from simstudy.core.params import POSITIVE, Param, whole
+from simstudy.core.streams import Stream
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:

@@ -7,16 +7,16 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory, undefined
+from simstudy.core.params import Custom, Param, Scope, read_all
 from simstudy.distributions import normal
 from simstudy.distributions.numerical.statistics import row_moments
 from simstudy.errors import Invalid, shown
 from simstudy.estimators import moments
 from simstudy.estimators.moments import OfMoments
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory, undefined
 from simstudy.models._conjugate import from_gamma, posterior_methods, tails, z_value
 from simstudy.models._first_order import less_bias
 from simstudy.models._of_distribution import model_of
-from simstudy.params import Custom, Param, Scope, read_all
 
 
 def bound(params: Params, n: int) -> dict[str, float]:

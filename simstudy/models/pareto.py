@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
+from simstudy.core.streams import Stream
 from simstudy.distributions import pareto
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Theory
 from simstudy.models import _thresholds
 from simstudy.models._of_distribution import model_of
-from simstudy.streams import Stream
 
 
 def mle(cell: Cell) -> Estimator:

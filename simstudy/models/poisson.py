@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
 from simstudy.distributions import poisson
 from simstudy.distributions.numerical import counts
 from simstudy.distributions.numerical.statistics import row_moments
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
 from simstudy.models._conjugate import (
     GAMMA_MEANING,
     GAMMA_PRIOR,

@@ -13,15 +13,7 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.errors import Invalid
-from simstudy.estimators.likelihood_fits import fitter_of
-from simstudy.estimators.moments import row_moments
-from simstudy.estimators.pieces import joined
-from simstudy.likelihood.densities import Density, NumericalLikelihood
-from simstudy.likelihood.objective import ROUNDING, Evaluation, Objective, tensors
-from simstudy.likelihood.observations import Observations
-from simstudy.likelihood.search import QUICK
-from simstudy.model import (
+from simstudy.core.model import (
     Block,
     Cell,
     DataKind,
@@ -32,8 +24,16 @@ from simstudy.model import (
     Params,
     Population,
 )
-from simstudy.params import NON_NEGATIVE, Param, whole
-from simstudy.streams import Stream
+from simstudy.core.params import NON_NEGATIVE, Param, whole
+from simstudy.core.streams import Stream
+from simstudy.errors import Invalid
+from simstudy.estimators.likelihood_fits import fitter_of
+from simstudy.estimators.moments import row_moments
+from simstudy.estimators.pieces import joined
+from simstudy.likelihood.densities import Density, NumericalLikelihood
+from simstudy.likelihood.objective import ROUNDING, Evaluation, Objective, tensors
+from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.search import QUICK
 
 NAMES = ("mu", "sigma")
 PLACES = {(): 0, (0,): 1, (1,): 2, (0, 0): 3, (0, 1): 4, (1, 1): 5}  # in the kernels' answers

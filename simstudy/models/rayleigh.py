@@ -2,9 +2,9 @@
 
 import math
 
+from simstudy.core.model import Cell, Theory
 from simstudy.distributions import rayleigh
 from simstudy.distributions.numerical.statistics import log_c4
-from simstudy.model import Cell, Theory
 from simstudy.models._of_distribution import closed_form_mle, model_of
 
 

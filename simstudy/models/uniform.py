@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
+from simstudy.core.streams import Stream
 from simstudy.distributions import uniform
 from simstudy.distributions.numerical.statistics import row_extremes
 from simstudy.estimators.moments import OfMoments
-from simstudy.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
 from simstudy.models._ends import BEYOND_FIXED, ENDS, OPTIONS, OUTWARD, free_ends
 from simstudy.models._of_distribution import model_of
-from simstudy.streams import Stream
 
 
 def from_extremes(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator:

@@ -1,7 +1,7 @@
 """The von Mises distribution's method of moments, which is also its MLE."""
 
+from simstudy.core.model import Cell, Estimator, Method
 from simstudy.distributions import von_mises
-from simstudy.model import Cell, Estimator, Method
 from simstudy.models._of_distribution import model_of
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Cell, Theory
 from simstudy.distributions import weibull
-from simstudy.model import Cell, Theory
 from simstudy.models._first_order import less_bias
 from simstudy.models._of_distribution import closed_form_mle, model_of
 

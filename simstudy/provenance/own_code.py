@@ -14,7 +14,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simstudy.identity import digest
+from simstudy.provenance.identity import digest
 from simstudy.provenance.outline import Statement, parse
 from simstudy.provenance.reach import PACKAGE, Reach, is_simstudy
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from simstudy.identity import digest
+from simstudy.provenance.identity import digest
 from simstudy.provenance.outline import Statement, outline
 
 PACKAGE = Path(__file__).parents[1]
@@ -96,10 +96,12 @@ class Reach:
                 self._find_catalogue(module)
 
     def _find_catalogue(self, module: Path) -> None:
-        """Reach all the modules beside one of simstudy's that imports by a computed name."""
-        for each in sorted(module.parent.glob("*.py")) + sorted(
-            module.parent.glob("*/__init__.py")
-        ):
+        """Reach all that an import by a computed name can load.
+
+        Simstudy makes such imports only from the importer's own package and the folders in it.
+        """
+        folder = module.parent
+        for each in sorted([*folder.glob("*.py"), *folder.glob("*/*.py")]):
             self._find_name(each, EVERYTHING)
 
     def _load(self, module: Path) -> list[Statement]:

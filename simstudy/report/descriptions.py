@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from simstudy.analysis.rounding import plain
 from simstudy.errors import as_text, listed
 from simstudy.report.labels import Labels
 from simstudy.report.markup import Text
-from simstudy.rounding import plain
 from simstudy.store.index import CellRecord
 
 MOST_LISTED = 12

@@ -13,13 +13,15 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy import ndarray
 
+from simstudy.core.model import Block, Cell
+from simstudy.core.streams import Stream
+from simstudy.core.table import DataTable
 from simstudy.estimators.likelihood_fits import likelihood_fit
 from simstudy.formula.terms import param
 from simstudy.likelihood.densities import log_density
 from simstudy.likelihood.functions import SymbolicFunction
 from simstudy.likelihood.profile import profile_interval, profile_log_likelihood
 from simstudy.likelihood.surface import Surface
-from simstudy.model import Block, Cell
 from simstudy.report.figures.layout import FigureLayout
 from simstudy.report.figures.style import (
     INK,
@@ -31,8 +33,6 @@ from simstudy.report.figures.style import (
     styled,
 )
 from simstudy.report.phrases import percent
-from simstudy.streams import Stream
-from simstudy.table import DataTable
 
 DEPTH = 5.0  # how far below its maximum the log-likelihood is shown
 FARTHEST = (

@@ -5,12 +5,12 @@ import sys
 
 import pandas as pd
 
-from simstudy.model import Cell
+from simstudy.analysis.rounding import plain, plus_minus, rounded
+from simstudy.core.model import Cell
 from simstudy.report.encoding import printable
 from simstudy.report.phrases import percent
 from simstudy.report.tables.terminal import WIDTH, as_terminal, fits, wrapped
 from simstudy.report.tables.text_table import simple_table
-from simstudy.rounding import plain, plus_minus, rounded
 
 
 def described(

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from simstudy.config.labels import MATHS
 from simstudy.report import maths
-from simstudy.study.labels import MATHS
 
 _LATEX = {char: f"\\{char}" for char in "#$%&_{}"}
 _LATEX |= {char: f"$\\{name}$" for char, name in maths.COMMANDS.items()}

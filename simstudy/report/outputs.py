@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from simstudy.analysis.findings import Findings
+from simstudy.config.figures import read_figures, read_kinds
+from simstudy.config.tables import read_table
 from simstudy.errors import InputError, Invalid, unknown
 from simstudy.report.grid import Grid
 from simstudy.report.tables.layout import (
@@ -14,8 +16,6 @@ from simstudy.report.tables.layout import (
     usual_measures,
 )
 from simstudy.report.tables.result_table import ResultTable
-from simstudy.study.figures import read_figures, read_kinds
-from simstudy.study.tables import read_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

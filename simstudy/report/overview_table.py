@@ -9,11 +9,11 @@ import pandas as pd
 
 from simstudy.analysis.findings import Findings
 from simstudy.analysis.measured import Flag
+from simstudy.analysis.rounding import rounded
 from simstudy.report.labels import Labels
 from simstudy.report.markup import Text
 from simstudy.report.tables.terminal import fits
 from simstudy.report.tables.text_table import Column, NumberCell, TableRow, TextTable
-from simstudy.rounding import rounded
 
 MOST_ROWS = 30
 LONGEST_LABEL = 24  # beside a longer one there is no room for numbers, and the name is used

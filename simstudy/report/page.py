@@ -14,6 +14,7 @@ import jinja2
 import pandas as pd
 
 from simstudy.analysis.findings import Findings
+from simstudy.analysis.rounding import rounded
 from simstudy.errors import listed
 from simstudy.report.data_files import data_frames
 from simstudy.report.failures import message_counts
@@ -29,7 +30,6 @@ from simstudy.report.tables.layout import table_options
 from simstudy.report.tables.result_table import ResultTable
 from simstudy.report.tables.text_table import Column, NumberCell, TableRow, TextTable
 from simstudy.report.terminal import cautions, problems
-from simstudy.rounding import rounded
 
 IMAGE_BYTES = 2_400_000
 MOST_MESSAGES, MOST_CONTRASTS = 60, 200

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
+from simstudy.analysis.rounding import plain, rounded
 from simstudy.report.grid import Grid, Point
 from simstudy.report.markup import shortened
 from simstudy.report.tables.layout import usual_measures
-from simstudy.rounding import plain, rounded
 
 MOST_ROWS = 6000
 """More would make the page slow to open on a phone. summary.csv and tables/ have them all."""

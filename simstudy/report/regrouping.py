@@ -6,10 +6,10 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from simstudy.config.labels import mentions, with_options
 from simstudy.errors import as_text, listed
 from simstudy.report.grid import Grid, Point, Selection, SummaryRow
 from simstudy.report.labels import Labels
-from simstudy.study.labels import mentions, with_options
 
 AVERAGE = "average"
 """The target of a point that is the mean over several."""

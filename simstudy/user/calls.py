@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.core.streams import Stream
 from simstudy.errors import SimstudyError
-from simstudy.streams import Stream
 from simstudy.user import generators
 from simstudy.user.functions import Function, described, interpreter
 

@@ -12,14 +12,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from simstudy import isolation
+from simstudy.core.params import ANY, REQUIRED, Custom, Param, Scope, evaluated
 from simstudy.errors import Invalid, SimstudyError
-from simstudy.isolation import Lost, Process
-from simstudy.params import ANY, REQUIRED, Custom, Param, Scope, evaluated
 from simstudy.provenance.values import ValueDigests
+from simstudy.user import isolation
 from simstudy.user.dependencies import digest_of_value
 from simstudy.user.functions import CodeSite, Function, interpreter
 from simstudy.user.inputs import SCRATCH, Kind, digest_of, package_digest, split
+from simstudy.user.isolation import Lost, Process
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from simstudy.identity import digest
+from simstudy.provenance.identity import digest
 from simstudy.provenance.outline import Statement
 from simstudy.provenance.reach import EVERYTHING, Reach, locate
 from simstudy.provenance.values import ValueDigests

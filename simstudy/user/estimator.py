@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.batches import Batches
+from simstudy.core.batches import Batches
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method
+from simstudy.core.params import FLAG, Custom, Param, Scope, whole
+from simstudy.core.streams import Stream
+from simstudy.core.table import DataTable
 from simstudy.errors import Invalid, listed
-from simstudy.identity import digest
-from simstudy.isolation import Lost
-from simstudy.model import Block, Cell, Estimate, Estimator, Method
-from simstudy.params import FLAG, Custom, Param, Scope, whole
+from simstudy.provenance.identity import digest
 from simstudy.store.index import gives
-from simstudy.streams import Stream
-from simstudy.table import DataTable
 from simstudy.user.calls import Outcomes, call_rows
 from simstudy.user.code import Code
 from simstudy.user.functions import Function
+from simstudy.user.isolation import Lost
 from simstudy.user.returns import NUMBERS, PLAIN, UNNAMED, EstimateBuilder, columns
 
 TRIES = 20  # trial calls, of which one must give an estimate

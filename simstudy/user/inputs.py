@@ -17,7 +17,7 @@ from functools import cache, lru_cache
 from itertools import takewhile
 from pathlib import Path
 
-from simstudy.identity import digest
+from simstudy.provenance.identity import digest
 from simstudy.provenance.outline import file_digest
 from simstudy.provenance.own_code import whole_code_digest
 from simstudy.provenance.reach import PACKAGE, locate

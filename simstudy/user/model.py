@@ -10,12 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.errors import Invalid, SimstudyError
-from simstudy.estimators.general import FOR_SINGLE_NUMBERS
-from simstudy.estimators.single_numbers import as_single_numbers, is_single_numbers
-from simstudy.identity import digest
-from simstudy.isolation import Lost
-from simstudy.model import (
+from simstudy.core.model import (
     Block,
     Cell,
     DataKind,
@@ -29,12 +24,17 @@ from simstudy.model import (
     spelled,
     target_names,
 )
-from simstudy.params import ANY, FLAG, Param, Scope, read_all
-from simstudy.streams import Stream
-from simstudy.table import Column, stacked_columns
+from simstudy.core.params import ANY, FLAG, Param, Scope, read_all
+from simstudy.core.streams import Stream
+from simstudy.core.table import Column, stacked_columns
+from simstudy.errors import Invalid, SimstudyError
+from simstudy.estimators.general import FOR_SINGLE_NUMBERS
+from simstudy.estimators.single_numbers import as_single_numbers, is_single_numbers
+from simstudy.provenance.identity import digest
 from simstudy.user.calls import call_rows
 from simstudy.user.code import Code, wrong_signature
 from simstudy.user.functions import Function
+from simstudy.user.isolation import Lost
 
 KEYS = {
     "use": Param("a Python function, as file.py:name", ANY),

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Estimate, target_names
 from simstudy.errors import Invalid, shown
-from simstudy.model import Estimate, target_names
 from simstudy.store.index import KEPT, NOT_FINITE
 
 NUMBERS = tuple(each.name for each in fields(Estimate) if not each.kw_only)

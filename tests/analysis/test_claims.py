@@ -9,7 +9,7 @@ from simstudy.analysis import cells
 from simstudy.errors import InputError
 from simstudy.formula import parse, unparse
 from tests.analysis.given import analysed
-from tests.benchmarks import calibrate_claims
+from tests.calibration import calibrate_claims
 from tests.support import row, study
 
 NORMAL = ("normal", {"mu": 0, "sigma": [1, 2]})

@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 
 from tests.analysis.given import analysed
-from tests.benchmarks import calibrate_errors
+from tests.calibration import calibrate_errors
 from tests.support import assert_agrees, row, study
 
 RNG = np.random.default_rng(0)

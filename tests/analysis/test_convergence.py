@@ -5,7 +5,7 @@ from scipy import stats
 from simstudy.analysis.convergence import compared, distance_from_normal
 from simstudy.analysis.findings import analyse
 from tests.analysis.given import stored
-from tests.benchmarks import calibrate_claims, calibrate_failures
+from tests.calibration import calibrate_claims, calibrate_failures
 from tests.support import study
 
 

@@ -7,7 +7,7 @@ from scipy import special, stats
 import simstudy
 from simstudy.report.terminal import overview
 from tests.analysis.given import analysed
-from tests.benchmarks import calibrate_failures
+from tests.calibration import calibrate_failures
 from tests.support import assert_agrees, row, study, write
 
 X, NOISE = np.random.default_rng(0).normal(size=(2, 20_000))

@@ -4,7 +4,7 @@ from scipy import stats
 
 from simstudy.analysis.measures import MEASURES
 from tests.analysis.given import analysed
-from tests.benchmarks import calibrate_errors
+from tests.calibration import calibrate_errors
 from tests.support import row, study
 
 TRUTH, BOUND, NULL = 2.0, 0.3, 1.0

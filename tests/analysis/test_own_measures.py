@@ -8,8 +8,8 @@ from scipy import special, stats
 import simstudy
 from simstudy.errors import InputError
 from tests.analysis.given import analysed
-from tests.benchmarks import calibrate_limits
-from tests.benchmarks.calibrate_limits import CONTRASTS, OWN, by_numpy, rivals
+from tests.calibration import calibrate_limits
+from tests.calibration.calibrate_limits import CONTRASTS, OWN, by_numpy, rivals
 from tests.support import assert_agrees, row, study
 
 RIVALS = rivals(np.random.default_rng(0), 3000)

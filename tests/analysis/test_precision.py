@@ -3,7 +3,7 @@ import pytest
 
 import simstudy
 from simstudy.errors import InputError
-from tests.benchmarks import calibrate_errors
+from tests.calibration import calibrate_errors
 from tests.support import row, study
 
 NORMAL = ("normal", {"mu": 0, "sigma": 1})

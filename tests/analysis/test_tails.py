@@ -5,7 +5,7 @@ from scipy import stats
 from simstudy.analysis.tails import pareto_shape, tails_of
 from simstudy.report.terminal import overview
 from tests.analysis.given import analysed
-from tests.benchmarks import calibrate_limits
+from tests.calibration import calibrate_limits
 from tests.support import row, study
 
 

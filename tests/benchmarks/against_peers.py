@@ -16,7 +16,7 @@ from multiprocessing import get_context
 from statistics import geometric_mean, median
 
 import simstudy
-from simstudy.study.reader import read_study
+from simstudy.config.reader import read_study
 from tests.benchmarks.timing import HERE, timed, timed_run
 
 # Replications for JAX, the library loop and SimDesign: some seconds of each, or 0 for none.

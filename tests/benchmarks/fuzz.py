@@ -21,11 +21,11 @@ import numpy as np
 
 import simstudy
 from simstudy.catalogue import examples
+from simstudy.config.document import read_document
+from simstudy.config.keys import CONFIG, ENTRY
+from simstudy.config.reader import read_study
 from simstudy.formula import FUNCTIONS, Formula
 from simstudy.formula.derivatives import SLOPES
-from simstudy.study.document import read_document
-from simstudy.study.keys import CONFIG, ENTRY
-from simstudy.study.reader import read_study
 from tests.likelihood.test_compiler import objective_of
 
 VALUES = [None, True, 0, -1, 1, 2, 0.5, 1e308, 1e-320, 1e-30, 1e30, "inf", "", "x", "n", "1/0"]

@@ -12,8 +12,8 @@ import time
 import numpy as np
 from scipy import optimize, stats
 
-from simstudy.streams import Stream
-from simstudy.study.reader import read_study
+from simstudy.config.reader import read_study
+from simstudy.core.streams import Stream
 
 MODEL = {
     "log_density": "log(k / s) + (k - 1) * log(x / s) - 2 * log(1 + (x / s)^k)",

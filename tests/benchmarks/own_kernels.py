@@ -14,11 +14,11 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy import models
+from simstudy.core.model import Block, Cell
+from simstudy.core.streams import Stream
 from simstudy.distributions import gamma
 from simstudy.likelihood.fitter import Fitter, problem_of
 from simstudy.likelihood.search import QUICK
-from simstudy.model import Block, Cell
-from simstudy.streams import Stream
 
 WORTHWHILE = 1.5
 SIZES = (10, 50, 200, 1000)

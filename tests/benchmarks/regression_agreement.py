@@ -11,7 +11,7 @@ from collections import Counter
 
 import numpy as np
 
-from tests.estimators.regression import references as ref
+from tests.models.regression import references as ref
 
 
 def main(count=10_000):

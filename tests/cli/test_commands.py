@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import simstudy
 from simstudy.catalogue import examples
 from simstudy.cli import app
-from simstudy.study.document import read_document
+from simstudy.config.document import read_document
 from tests.support import COMMAND, command, write
 
 STUDY = "model: normal\nparams: {mu: 0, sigma: 1}\nsample_sizes: 5\n"

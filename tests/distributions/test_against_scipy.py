@@ -9,11 +9,11 @@ from scipy import stats
 
 from simstudy import distributions, models
 from simstudy.catalogue.methods import methods_of
+from simstudy.core.model import Block
+from simstudy.core.streams import Stream
 from simstudy.distributions import exponential
 from simstudy.distributions.numerical.member import Member
 from simstudy.likelihood.densities import log_density
-from simstudy.model import Block
-from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, row, study
 
 CHANCE = 1e-6  # of a false alarm in each of some 200 comparisons with draws

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from simstudy import distributions
+from simstudy.core.streams import Stream
 from simstudy.formula import Formula
-from simstudy.streams import Stream
 
 EVERY = [distributions.find(name) for name in distributions.names()]
 CASES = [

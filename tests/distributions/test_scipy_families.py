@@ -9,14 +9,14 @@ from scipy import stats
 
 import simstudy
 from simstudy import models
+from simstudy.core.params import Scope
+from simstudy.core.streams import Stream
 from simstudy.distributions import scipy_stats
 from simstudy.distributions.numerical.member import Member
 from simstudy.distributions.scipy_stats import FAMILIES, public
 from simstudy.distributions.scipy_stats.refusals import REFUSALS
 from simstudy.errors import InputError, Invalid
 from simstudy.likelihood.densities import log_density
-from simstudy.params import Scope
-from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, fit, row, study
 
 INSTALLED = sorted(FAMILIES.keys() & set(public.names()))

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import simstudy
+from simstudy.core.streams import Stream
 from simstudy.engine import pacing, plan
-from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, row, study
 
 CONFIG = {

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import simstudy
+from simstudy.api import fit_simulation
 from simstudy.engine import machine, scheduler, worker
-from simstudy.workflows import fit_simulation
 
 NORMAL = {"model": "normal", "params": {"mu": 0, "sigma": 1}, "estimators": ["mean"]}
 

@@ -9,14 +9,14 @@ from scipy import stats
 
 import simstudy
 from simstudy import models
-from simstudy.batches import GROWING, Batches
+from simstudy.config.reader import read_study
+from simstudy.core.batches import GROWING, Batches
+from simstudy.core.model import Block
+from simstudy.core.streams import Stream
 from simstudy.engine import scheduler
 from simstudy.engine.pacing import Queue
 from simstudy.engine.plan import Task
 from simstudy.engine.worker import compute
-from simstudy.model import Block
-from simstudy.streams import Stream
-from simstudy.study.reader import read_study
 from tests.support import write
 
 PROFILED = {"use": "mle", "interval": "profile", "test": "lr", "null_value": 1}

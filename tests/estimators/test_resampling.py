@@ -10,11 +10,11 @@ import pytest
 from scipy import stats
 
 from simstudy import kernels, models
+from simstudy.core.model import Block, Cell, DataKind, Estimate, Estimator
+from simstudy.core.streams import Stream
 from simstudy.errors import InputError, Invalid
 from simstudy.estimators.general import RESAMPLING
 from simstudy.estimators.resamples import gathered
-from simstudy.model import Block, Cell, DataKind, Estimate, Estimator
-from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, fit, row, study
 
 STANDARD = {"mu": 0, "sigma": 1}

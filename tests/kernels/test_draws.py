@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from simstudy.core.streams import Stream
 from simstudy.kernels import draws, elementary
-from simstudy.streams import Stream
 
 
 @numba.njit(fastmath={"reassoc", "contract", "nsz"})

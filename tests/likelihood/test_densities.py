@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 from simstudy import InputError
-from simstudy.streams import Stream
+from simstudy.core.streams import Stream
 from tests.support import assert_agrees, bound, fit, row, study
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:scipy")

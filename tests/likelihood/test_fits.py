@@ -5,9 +5,9 @@ import pytest
 from scipy import integrate, optimize, signal, special, stats
 
 from simstudy import InputError, models
+from simstudy.core.model import Block
+from simstudy.core.streams import Stream
 from simstudy.likelihood.densities import log_density
-from simstudy.model import Block
-from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, fit, row, study
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 
 import simstudy
 from simstudy import InputError
-from simstudy.streams import Stream
+from simstudy.core.streams import Stream
 from tests.likelihood.test_fits import draws, failed, reason
 from tests.support import assert_agrees, bound, fit, row, study
 

@@ -5,8 +5,8 @@ import pytest
 import scipy
 
 from simstudy import distributions
-from simstudy.params import Scope, read_all
-from simstudy.streams import Stream
+from simstudy.core.params import Scope, read_all
+from simstudy.core.streams import Stream
 
 DRAWS = 4000
 

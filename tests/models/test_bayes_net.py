@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import simstudy
+from simstudy.core.model import Block
+from simstudy.core.streams import Stream
 from simstudy.errors import InputError
-from simstudy.model import Block
-from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, row, study
 
 # A child comes before its parents, and one parent has three states.

@@ -18,11 +18,11 @@ from scipy import stats
 
 from simstudy import models
 from simstudy.catalogue.methods import methods_of
+from simstudy.core.model import Block, Cell, DataKind
+from simstudy.core.params import REQUIRED, Scope, read_all
+from simstudy.core.streams import Stream
 from simstudy.estimators.general import FOR_SINGLE_NUMBERS
 from simstudy.formula import Formula
-from simstudy.model import Block, Cell, DataKind
-from simstudy.params import REQUIRED, Scope, read_all
-from simstudy.streams import Stream
 from tests.support import bound, study
 
 CONFIGS = Path(__file__).parents[2] / "configs"  # where the files in examples are

@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
+from simstudy.core.model import Block
+from simstudy.core.streams import Stream
 from simstudy.distributions.numerical import counts
 from simstudy.errors import InputError
-from simstudy.model import Block
-from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, fit, row, study
 
 INTERVALS = {"wald": "normal", "wilson": "wilson", "agresti_coull": "agresti_coull"}

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from simstudy import InputError, models
+from simstudy.core.model import DataKind, Model, Population
+from simstudy.core.params import Number, Param
 from simstudy.estimators.general import FOR_SINGLE_NUMBERS
-from simstudy.model import DataKind, Model, Population
-from simstudy.params import Number, Param
 from tests.support import assert_agrees, row, study
 
 PHI, N = 0.8, 50

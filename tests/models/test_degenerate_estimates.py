@@ -6,8 +6,8 @@ from scipy import stats
 
 import simstudy
 from simstudy import models
+from simstudy.core.streams import Stream
 from simstudy.errors import InputError, SimstudyError
-from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, row, study
 
 REPLICATIONS = 4000

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from simstudy.core.model import Block
+from simstudy.core.streams import Stream
 from simstudy.errors import InputError
-from simstudy.model import Block
-from simstudy.models.multivariate_normal import MODEL
-from simstudy.streams import Stream
+from simstudy.models.multivariate.multivariate_normal import MODEL
 from tests.support import assert_agrees, bound, row, study
 
 

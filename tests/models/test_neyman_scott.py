@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from simstudy.streams import Stream
+from simstudy.core.streams import Stream
 from tests.support import assert_agrees, bound, row, study
 
 

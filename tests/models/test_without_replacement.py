@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 from simstudy import models
+from simstudy.core.model import Block
+from simstudy.core.streams import Stream
 from simstudy.errors import InputError
 from simstudy.estimators.general import FOR_SINGLE_NUMBERS
-from simstudy.model import Block
-from simstudy.streams import Stream
 from tests.support import assert_agrees, bound, row, study
 
 VALUES = [1.0, 2.0, 2.0, 5.0, 7.0, 8.0, 20.0]

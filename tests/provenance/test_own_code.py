@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import simstudy
-from simstudy import cli, kernels, streams
+from simstudy import cli, kernels
+from simstudy.core import streams
 from simstudy.engine.blocks import BlockRunner
 from simstudy.estimators.robust import median
 from simstudy.kernels import llvm

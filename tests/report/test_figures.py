@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 
 from simstudy import InputError
+from simstudy.config.figures import KINDS
 from simstudy.report.figures import kinds
 from simstudy.report.figures.view import DRAWN
 from simstudy.report.outputs import figures, outputs
-from simstudy.study.figures import KINDS
 from tests.report.layout import faults, texts
 from tests.support import study
 

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from simstudy.study.figures import KINDS
+from simstudy.config.figures import KINDS
 
 ROOT = Path(__file__).parents[2]
 

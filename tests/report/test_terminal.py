@@ -7,11 +7,11 @@ import sys
 import pytest
 from rich.cells import cell_len
 
+from simstudy.analysis.rounding import plus_minus
 from simstudy.cli.output import say
 from simstudy.report.data_files import data_files
 from simstudy.report.markup import Text
 from simstudy.report.terminal import overview
-from simstudy.rounding import plus_minus
 from tests.support import study
 
 NORMAL = {"mu": 0, "sigma": 2}

@@ -12,11 +12,11 @@ import psutil
 import pytest
 
 import simstudy
-from simstudy import InputError, SimstudyError, api
+from simstudy import InputError, SimstudyError
+from simstudy.api import studies, tidying
+from simstudy.config.entries import Recipe
+from simstudy.core.model import Audit
 from simstudy.errors import Invalid
-from simstudy.model import Audit
-from simstudy.study.entries import Recipe
-from simstudy.workflows import tidying
 from tests.support import write
 
 CONFIG = {"model": "exponential", "params": {"rate": 2}, "sample_sizes": [4, 9]}
@@ -59,12 +59,12 @@ def test_a_second_config_of_the_same_name_is_refused_the_default_folder(tmp_path
         Path(name).mkdir()
         write(Path(name), study_yaml=STUDY)
     first, second = Path("a/study.yaml"), Path("b/study.yaml")
-    simstudy.run(first, api.default_folder(first), figures=False)
-    assert api.default_folder(first.absolute()) == Path("results/study")
+    simstudy.run(first, studies.default_folder(first), figures=False)
+    assert studies.default_folder(first.absolute()) == Path("results/study")
     with pytest.raises(InputError, match=r"results of a.study\.yaml; .* --out"):
-        api.default_folder(second)
+        studies.default_folder(second)
     first.unlink()  # as when the config has been moved
-    assert api.default_folder(second) == Path("results/study")
+    assert studies.default_folder(second) == Path("results/study")
 
 
 def test_much_unused_work_is_mentioned_and_prune_says_what_went(tmp_path, monkeypatch):

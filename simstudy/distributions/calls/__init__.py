@@ -10,11 +10,11 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import distributions
+from simstudy.core.params import REQUIRED, Number, Param, Scope
 from simstudy.distributions import Distribution, scipy_stats
 from simstudy.distributions.scipy_stats import public
 from simstudy.errors import Invalid, listed, unknown
 from simstudy.formula import Call, Formula, Keyword, Name, Node, NumberLiteral, unparse, walk
-from simstudy.params import REQUIRED, Number, Param, Scope
 
 Values = Mapping[str, ndarray]
 """This maps each param to its value. All but vectors broadcast together, and with `x` or `p`."""

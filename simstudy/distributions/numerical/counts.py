@@ -8,9 +8,9 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Population
+from simstudy.core.streams import Stream
 from simstudy.distributions.numerical.inversion import guide
-from simstudy.model import Population
-from simstudy.streams import Stream
 
 MassTable = tuple[ndarray, ndarray]
 """This pair holds the values of a count and their probabilities.

@@ -10,8 +10,8 @@ from numpy import ndarray
 from numpy.polynomial import polynomial
 
 from simstudy import kernels
+from simstudy.core.streams import Stream
 from simstudy.distributions.numerical.quadrature import Panels
-from simstudy.streams import Stream
 
 SLICES, DEGREE = 512, 5  # their 24 kB of coefficients stay in the processor's first cache
 PANEL_TOLERANCE = 1e-9  # of probability that a straight line may misplace within one panel

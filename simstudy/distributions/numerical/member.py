@@ -6,13 +6,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Likelihood, Params, Population
 from simstudy.distributions.numerical.inversion import Inversion
 from simstudy.distributions.numerical.quadrature import LogDensity, Panels, panels
 from simstudy.distributions.numerical.rounding import Ends
 from simstudy.formula import Formula
 from simstudy.formula.functions import CONSTANTS
 from simstudy.formula.rewriting import function_of_x
-from simstudy.model import Likelihood, Params, Population
 
 Items = tuple[tuple[str, float], ...]
 

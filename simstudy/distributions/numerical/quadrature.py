@@ -15,7 +15,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.polynomial import legendre
 
-from simstudy.model import Population
+from simstudy.core.model import Population
 
 # Lobatto's rule has nodes on the edges, so no jump can hide between an edge and a node.
 NODES = np.concatenate([[-1], legendre.Legendre.basis(10).deriv().roots().real, [1]])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.model import Block, shared
+from simstudy.core.model import Block, shared
 
 LONG_ROW = 100  # from this many observations, NumPy is quicker than the kernel
 SERIES_SIZE = 200  # above this sample size, the series for c4 is exact to rounding

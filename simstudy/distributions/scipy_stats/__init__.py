@@ -12,6 +12,9 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Likelihood, Params, Population
+from simstudy.core.params import POSITIVE, REAL, REQUIRED, Number, Param
+from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
 from simstudy.distributions._shared import any_array, scale_of_loc, shifted, shifted_population
 from simstudy.distributions.numerical.member import member_of, population_of
@@ -21,9 +24,6 @@ from simstudy.distributions.scipy_stats.family import End, EndIf, Family, Standa
 from simstudy.distributions.scipy_stats.refusals import refusal
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.formula import Formula
-from simstudy.model import Likelihood, Params, Population
-from simstudy.params import POSITIVE, REAL, REQUIRED, Number, Param
-from simstudy.streams import Stream
 
 FAMILIES = continuous.FAMILIES | discrete.FAMILIES
 NEUTRAL = {"loc": 0.0, "scale": 1.0}

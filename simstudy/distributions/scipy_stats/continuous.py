@@ -6,6 +6,7 @@ formula language evaluates safely, as it does `log(normal_cdf(u))`.
 
 import math
 
+from simstudy.core.params import NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Number, whole
 from simstudy.distributions._formulas import LOG_ROOT_2PI, log1p_over
 from simstudy.distributions.scipy_stats import bessel, studentized_range
 from simstudy.distributions.scipy_stats.family import (
@@ -17,7 +18,6 @@ from simstudy.distributions.scipy_stats.family import (
     SameAs,
     Standard,
 )
-from simstudy.params import NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Number, whole
 
 
 def _positive(**examples: float) -> dict[str, tuple[Number, float]]:

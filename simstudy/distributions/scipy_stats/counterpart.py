@@ -8,13 +8,13 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import distributions
+from simstudy.core.model import Block, Estimate, Likelihood, Params, Start
+from simstudy.core.params import Scope, read_all
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions.numerical.statistics import row_extremes, row_moments
 from simstudy.distributions.scipy_stats.family import HALF_LINE, SameAs
 from simstudy.errors import Invalid
 from simstudy.formula import Formula
-from simstudy.model import Block, Estimate, Likelihood, Params, Start
-from simstudy.params import Scope, read_all
 
 STEP = 1e-6  # in standard errors or in units of an estimate, for the delta method's derivatives
 

@@ -3,9 +3,9 @@
 import math
 from functools import partial
 
+from simstudy.core.params import NON_NEGATIVE, POSITIVE, PROBABILITY, Number, whole
 from simstudy.distributions._formulas import log_choose
 from simstudy.distributions.scipy_stats.family import HALF_LINE, LINE, UNIT, Family, SameAs
-from simstudy.params import NON_NEGATIVE, POSITIVE, PROBABILITY, Number, whole
 
 Discrete = partial(Family, discrete=True)
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from numpy import ndarray
 
-from simstudy.model import Params, Population
-from simstudy.params import Number
-from simstudy.streams import Stream
+from simstudy.core.model import Params, Population
+from simstudy.core.params import Number
+from simstudy.core.streams import Stream
 
 
 class EndIf(NamedTuple):

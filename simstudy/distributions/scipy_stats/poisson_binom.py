@@ -8,10 +8,10 @@ from functools import reduce
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Likelihood, Params
+from simstudy.core.params import PROBABILITY, Param
 from simstudy.distributions import Distribution
 from simstudy.distributions.numerical import counts
-from simstudy.model import Likelihood, Params
-from simstudy.params import PROBABILITY, Param
 
 NO_FIT = "a total does not tell the trials apart, so their chances are not identified"
 

@@ -13,13 +13,13 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.core.model import Params, Population
+from simstudy.core.params import REAL
+from simstudy.core.streams import Stream
 from simstudy.distributions._shared import with_tail_index
 from simstudy.distributions.scipy_stats.family import LINE, Family
 from simstudy.errors import Invalid
 from simstudy.formula import Formula
-from simstudy.model import Params, Population
-from simstudy.params import REAL
-from simstudy.streams import Stream
 
 FARTHEST = 1e150  # in scales from loc; beyond it a square overflows, and SciPy's series run on
 LIKELY_SHAPES = (2.0, 0.5, 5.0, -0.5)  # what is tried, to find an example of an unlisted family

@@ -8,10 +8,10 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.model import Params, Population
+from simstudy.core.streams import Stream
 from simstudy.distributions import gamma
 from simstudy.distributions._shared import with_tail_index
-from simstudy.model import Params, Population
-from simstudy.streams import Stream
 
 WIDEST_RANGE = 24.0  # in sds; even for k = 10¹⁵ the chance of a wider one is below 10⁻¹⁵
 

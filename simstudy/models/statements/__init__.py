@@ -12,12 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.errors import Invalid, listed, shown, unknown
-from simstudy.estimators.likelihood import completed
-from simstudy.formula import CONSTANTS
-from simstudy.formula.interpreter import interpret
-from simstudy.formula.terms import param
-from simstudy.model import (
+from simstudy.core.model import (
     Audit,
     Cell,
     DataKind,
@@ -28,6 +23,13 @@ from simstudy.model import (
     Params,
     spelled,
 )
+from simstudy.core.params import ANY, Number, Param, Scope, read_all
+from simstudy.core.table import Column
+from simstudy.errors import Invalid, listed, shown, unknown
+from simstudy.estimators.likelihood import completed
+from simstudy.formula import CONSTANTS
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.terms import param
 from simstudy.models._written_params import BOUNDS
 from simstudy.models.statements.arguments import check_arguments, check_lookup
 from simstudy.models.statements.graph import graph_of, param_leaves, shapes_of
@@ -37,8 +39,6 @@ from simstudy.models.statements.program import POSITION, SIZE, Program, row_look
 from simstudy.models.statements.refusals import added_noise, coarsened
 from simstudy.models.statements.sampling import TableSampler
 from simstudy.models.statements.syntax import statement_texts
-from simstudy.params import ANY, Number, Param, Scope, read_all
-from simstudy.table import Column
 
 NAME = "statements"
 KEYS = {"statements": Param("a line for each column, as x ~ normal(mu, 1)", ANY), "bounds": BOUNDS}

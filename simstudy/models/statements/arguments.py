@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.core.params import Number
 from simstudy.errors import Invalid, shown
 from simstudy.formula import unparse
 from simstudy.formula.terms import Term
 from simstudy.models.statements.graph import Conditional
-from simstudy.params import Number
 
 SUM_TOLERANCE = 1e-6  # of chances that must add up to 1
 

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, DataKind, Execution, Model, Params, shared
+from simstudy.core.params import Number, Param, Scope
+from simstudy.core.table import indicator_name
 from simstudy.distributions.numerical.member import Member
 from simstudy.errors import InputError, Invalid, listed
 from simstudy.formula import Call, Formula, Index, Name, NumberLiteral
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.terms import column, ordered, param
 from simstudy.formula.translation import Shapes
-from simstudy.model import Block, DataKind, Execution, Model, Params, shared
 from simstudy.models.statements import NAME, WrittenStatements, prepare
 from simstudy.models.statements.graph import (
     Conditional,
@@ -30,8 +32,6 @@ from simstudy.models.statements.graph import (
 )
 from simstudy.models.statements.likelihood import columns_read, joint_likelihood
 from simstudy.models.statements.program import POSITION, SIZE, Program
-from simstudy.params import Number, Param, Scope
-from simstudy.table import indicator_name
 
 LIMIT_TOLERANCE = 1e-9  # relative, for a value that was recorded at a limit which is computed
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.table import indicator_name
 from simstudy.distributions import Distribution
 from simstudy.formula import Node, unparse
 from simstudy.formula.interpreter import interpret
@@ -18,7 +19,6 @@ from simstudy.formula.terms import ZERO, Term, apply, column, number, param
 from simstudy.formula.translation import Shapes, single_term, translate, variables
 from simstudy.models.statements.program import POSITION, SIZE, Program, row_lookup
 from simstudy.models.statements.syntax import Definition, Draw, Limits, StatementText
-from simstudy.table import indicator_name
 
 Leaves = dict[Term, Any]
 """This maps each param and column to its value, as `formula.interpreter` takes them."""

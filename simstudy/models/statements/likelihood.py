@@ -7,6 +7,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block, Likelihood
+from simstudy.core.table import indicator_name
 from simstudy.formula import Name, unparse
 from simstudy.formula.ranges import Range
 from simstudy.formula.terms import Term, added, number, substituted
@@ -14,7 +16,6 @@ from simstudy.likelihood.densities import Density, SymbolicDensity
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.space import Space
 from simstudy.likelihood.tables import TableLikelihood
-from simstudy.model import Block, Likelihood
 from simstudy.models.statements.graph import Conditional, Graph, graph_of
 from simstudy.models.statements.information import conditional_information
 from simstudy.models.statements.log_densities import AsWritten, log_density
@@ -24,7 +25,6 @@ from simstudy.models.statements.refusals import moving_support, reason_for_no_fi
 from simstudy.models.statements.starts import MarginalStart
 from simstudy.models.statements.syntax import Draw
 from simstudy.models.statements.two_arms import binary_columns, with_totals_by_arm
-from simstudy.table import indicator_name
 
 MOST_FOR_BIAS = 4  # params, beyond which third derivatives at every node take too long
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from simstudy.core.params import NON_NEGATIVE, POSITIVE, REAL, Number, Param
 from simstudy.formula import Call, Index, Name, Node, NumberLiteral, Operation
 from simstudy.models._written_params import bounded_by, depth
 from simstudy.models.statements.program import OVER_ENTRIES, Program, is_step
-from simstudy.params import NON_NEGATIVE, POSITIVE, REAL, Number, Param
 
 ABOUT = "no statement defines it, so give it a value in `params`, or draw it before it is used"
 DOMAINS_OF_FUNCTIONS = {

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
+from simstudy.core.table import Column, indicator_name, stored_names
 from simstudy.distributions.calls import DistributionCall
 from simstudy.errors import Invalid, listed
 from simstudy.formula import (
@@ -25,7 +26,6 @@ from simstudy.formula import (
 from simstudy.formula.checks import check
 from simstudy.formula.syntax import is_indicator, walk
 from simstudy.models.statements.syntax import Definition, Draw, StatementText, read_statement
-from simstudy.table import Column, indicator_name, stored_names
 
 POSITION, SIZE = "i", "n"
 STEP_FUNCTIONS = ("floor", "ceil", "round", "sign")

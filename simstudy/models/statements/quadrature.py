@@ -15,6 +15,7 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.core.table import indicator_name
 from simstudy.formula.equations import AnySign, solved
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.rewriting import rewritten
@@ -25,7 +26,6 @@ from simstudy.likelihood.observations import Observations
 from simstudy.models.statements.graph import Conditional, Derived, Graph, Leaves
 from simstudy.models.statements.log_densities import distribution_function, plain_log_density
 from simstudy.models.statements.program import POSITION, SIZE
-from simstudy.table import indicator_name
 
 ORDERS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 HALTON_SIZES = (2**11, 2**13, 2**15)

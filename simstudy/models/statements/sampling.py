@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Params
+from simstudy.core.streams import Stream
+from simstudy.core.table import DataTable, stored_names
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import Range
 from simstudy.formula.rewriting import rewritten
 from simstudy.formula.terms import Term, column, ordered, param
 from simstudy.formula.translation import Shapes
-from simstudy.model import Params
 from simstudy.models.statements.arguments import check_arguments
 from simstudy.models.statements.graph import (
     INFINITY,
@@ -26,8 +28,6 @@ from simstudy.models.statements.graph import (
 from simstudy.models.statements.program import POSITION, SIZE, Program
 from simstudy.models.statements.truncation import draw_truncated
 from simstudy.models.statements.two_arms import binary_columns, by_arm
-from simstudy.streams import Stream
-from simstudy.table import DataTable, stored_names
 
 
 @dataclass(frozen=True)

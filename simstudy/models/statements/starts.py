@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.core.model import Block
 from simstudy.formula.equations import AnySign, solved
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import Ranges
 from simstudy.formula.rewriting import rewritten
 from simstudy.formula.terms import ZERO, Term, ordered, param, rebuilt, substituted
 from simstudy.likelihood.space import Space
-from simstudy.model import Block
 from simstudy.models.statements.graph import Conditional, Graph, without_zeros
 from simstudy.models.statements.least_squares import MEAN, SD, LeastSquares, least_squares_for
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.core.streams import Stream
 from simstudy.models.statements.syntax import Draw
-from simstudy.streams import Stream
 
 REDRAWS = 256  # which together cost about as much as inverting the distribution function
 LEAST_CHANCE = 1e-9  # of an interval, as a share of P(X ≤ upper), for its draws to have 7 digits

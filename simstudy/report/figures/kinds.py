@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy.config.figures import GROUPS, figure_entries
 from simstudy.report.figures.claimed import stated_density, stated_qq
 from simstudy.report.figures.convergence import consistency
 from simstudy.report.figures.curves import curves
@@ -23,7 +24,6 @@ from simstudy.report.figures.style import CaptionedFigure, styled
 from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.grid import Selection
 from simstudy.report.tables.layout import free_name
-from simstudy.study.figures import GROUPS, figure_entries
 
 MOST_BY_DEFAULT = 6
 USUAL = ("bias", "variance", "mse", "coverage")

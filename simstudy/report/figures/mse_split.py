@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.patches import Patch
 
+from simstudy.config.figures import numeric_options
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats, mark_out_of_range
 from simstudy.report.figures.panels import Panels
@@ -10,7 +11,6 @@ from simstudy.report.figures.ranges import numbers
 from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, plain_text, shade
 from simstudy.report.figures.view import StudyView
 from simstudy.report.phrases import replications
-from simstudy.study.figures import numeric_options
 
 
 def mse_split(view: StudyView) -> CaptionedFigure:

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
+from simstudy.analysis.rounding import rounded
 from simstudy.analysis.sample import limits
 from simstudy.report.figures import scales
 from simstudy.report.figures.distributions import by_series, drawn_from, window_of
@@ -10,7 +11,6 @@ from simstudy.report.figures.panels import Panels
 from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, shade
 from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.phrases import percent
-from simstudy.rounding import rounded
 from simstudy.store.spans import Span
 
 INTERVALS, PAIRS = 500, 1000

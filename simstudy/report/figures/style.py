@@ -11,8 +11,8 @@ import matplotlib.style
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
+from simstudy.config.figures import SLIDE
 from simstudy.report.markup import shortened
-from simstudy.study.figures import SLIDE
 
 Style = dict[str, Any]
 

@@ -10,9 +10,9 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cbook import is_math_text
 from matplotlib.font_manager import FontProperties
 
+from simstudy.config.labels import MATHS
 from simstudy.report.figures.style import FONTS, Theme, plain_text, styled
 from simstudy.report.markup import Label, Text, one_line
-from simstudy.study.labels import MATHS
 
 
 def figure_text(text: Text, most: int) -> tuple[str, list[Label]]:

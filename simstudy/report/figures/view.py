@@ -10,6 +10,8 @@ from simstudy.analysis.findings import Findings, param_column
 from simstudy.analysis.passes import Passes, intersection
 from simstudy.analysis.sample import Sample
 from simstudy.analysis.series_data import SeriesData
+from simstudy.config.figures import OF_SINGLE_SERIES, OPTIONS, numeric_options
+from simstudy.config.tables import DIMENSIONS
 from simstudy.errors import listed
 from simstudy.report.descriptions import assignments, params_of
 from simstudy.report.figures.style import COLOURS, Theme, estimator_style
@@ -17,8 +19,6 @@ from simstudy.report.figures.text import figure_text
 from simstudy.report.grid import Grid, Point, Selection
 from simstudy.report.markup import Text, shortened
 from simstudy.report.regrouping import along_option, averaged_over_targets
-from simstudy.study.figures import OF_SINGLE_SERIES, OPTIONS, numeric_options
-from simstudy.study.tables import DIMENSIONS
 
 DRAWN = 10_000
 """Figures of raw estimates use the first so many replications, however many there are."""

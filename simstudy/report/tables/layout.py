@@ -9,13 +9,13 @@ import numpy as np
 
 from simstudy.analysis.findings import param_column
 from simstudy.analysis.measured import Flag
+from simstudy.analysis.rounding import rounded
+from simstudy.config.figures import figure_entries
+from simstudy.config.tables import DIMENSIONS
 from simstudy.report.grid import Grid, Point, SummaryRow
 from simstudy.report.markup import Text
 from simstudy.report.phrases import span
 from simstudy.report.tables.text_table import Column, NumberCell, TableRow, TextTable
-from simstudy.rounding import rounded
-from simstudy.study.figures import figure_entries
-from simstudy.study.tables import DIMENSIONS
 
 MOST_COLUMNS = 12
 """With more levels than this, n or a param goes down a table, unless it is asked for across."""

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import stats
 
+from simstudy.core.streams import Stream
 from simstudy.estimators.pieces import full
 from simstudy.estimators.refitting import outcome
-from simstudy.streams import Stream
 from tests.benchmarks.catalogue import plain
 
 RANDOMISED = ("bootstrap", "simulated_mle")

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from simstudy import models
 from simstudy.catalogue.methods import methods_of
+from simstudy.config.reader import read_study
+from simstudy.core.params import Scope
 from simstudy.estimators.general import FOR_SINGLE_NUMBERS
-from simstudy.params import Scope
-from simstudy.study.reader import read_study
 from tests.benchmarks.catalogue import plain
 from tests.models.test_contract import CONFIGS, entry_of
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.integrate import quad
 
-from simstudy.streams import Stream
+from simstudy.core.streams import Stream
 from tests.support import bound
 
 DRAWS = 100_000

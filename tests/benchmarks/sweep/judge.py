@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.model import Block
-from simstudy.streams import Stream
+from simstudy.core.model import Block
+from simstudy.core.streams import Stream
 from tests.benchmarks.sweep.classify import LEVEL, Candidates, classify
 from tests.benchmarks.sweep.search import TOLERANCE, Reference
 from tests.support import bound

@@ -1,0 +1,99 @@
+"""The entries under `claims`, checked against the estimators and cells that they name."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from simstudy.analysis.cases import Case, Condition, Site, cases, evaluated, sites_of
+from simstudy.analysis.statements import Arithmetic, read_statement
+from simstudy.config.document import Document
+from simstudy.core.params import TEXT, Choice, Param, Scope, read_all
+from simstudy.errors import Invalid, shown, unknown
+from simstudy.store.index import Index
+
+CLAIM = {
+    "claim": Param("the statement, such as bias(var_mle) == -sigma^2 / n", TEXT),
+    "when": Param("a condition on n, params or scenario; other cells are left out", TEXT, None),
+    "within": Param(
+        "the tolerance: a formula, or a share of the right side such as 5%", TEXT, None
+    ),
+    "given": Param(
+        "success: judge only the replications in which the claim's estimators succeeded",
+        Choice(("success",)),
+        None,
+    ),
+    "expect": Param(
+        "the verdict that --check wants; by default, supported",
+        Choice(("supported", "refuted", "inconclusive")),
+        None,
+    ),
+}
+MISTAKEN = {
+    "scenario": "write `when: scenario == NAME`",
+    **dict.fromkeys(("if", "where"), "use when"),
+    **dict.fromkeys(("tolerance", "tol"), "use within"),
+    **dict.fromkeys(("expected", "verdict"), "use expect"),
+}
+
+
+def read_claims(document: Document, written: Sequence[Any], index: Index) -> list[dict[str, Any]]:
+    """Read and check the `claims`.
+
+    Where the document already has problems, `index` may lack cells, series and theory.
+    """
+    complete, claims = not document.problems, []
+    sites = sites_of(index)
+    for position, each in enumerate(written):
+        with document.at("claims", position):
+            claims.append(_entry(each))
+            check_claim(claims[-1], sites, index, complete)
+    return claims
+
+
+def _entry(written: Any) -> dict[str, Any]:
+    given = {"claim": written} if isinstance(written, str) else written
+    if not isinstance(given, Mapping):
+        raise Invalid(f"the claim is {shown(written)}; write one such as unbiased(mle)")
+    return read_all(CLAIM, given, Scope(), mistaken=MISTAKEN)
+
+
+def check_claim(
+    entry: Mapping[str, Any], sites: list[Site], index: Index, complete: bool = True
+) -> None:
+    """Raise `Invalid` for a claim that cannot be judged in this study.
+
+    Unless the index is `complete`, only the wording and names are checked.
+    """
+    parts = read_statement(entry["claim"], entry.get("within"), index.estimators, index.measures)
+    for arithmetic in (each for part in parts for each in part.arithmetic.nested()):
+        for _, subject in arithmetic.own:
+            if index.estimators and subject.name not in index.estimators:
+                raise Invalid(unknown("estimator", subject.name, index.estimators))
+    if not complete:
+        return
+    admitted = sites
+    if entry.get("when"):
+        try:
+            admitted = list(filter(Condition(entry["when"], sites).admits, sites))
+        except Invalid as error:
+            raise Invalid(str(error), ("when",)) from None
+    for part in parts if admitted else ():
+        left_out = Counter[str]()
+        found = (cases(part.arithmetic, site, left_out) for site in admitted)
+        examples = {each[0].site.cell.model: each[0] for each in found if each}
+        if not examples:
+            raise Invalid(f"in {shown(entry['claim'])}: {next(iter(left_out))}")
+        for case in examples.values():
+            _try(part.arithmetic, case)
+
+
+def _try(arithmetic: Arithmetic, case: Case) -> None:
+    """Evaluate the formulas once, with a stand-in for each measure."""
+    _, _, *within = evaluated(arithmetic.sides, [case], np.ones((1, 1, len(arithmetic.terms))))
+    if within and within[0][0, 0] < 0:
+        raise Invalid(f"within is {within[0][0, 0]:g}; it cannot be below 0", ("within",))
+    for term, bound in zip(arithmetic.terms, case.bound, strict=True):
+        if isinstance(term, Arithmetic):
+            _try(term, bound[0])

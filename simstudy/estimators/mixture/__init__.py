@@ -1,1 +1,0 @@
-"""Estimators of a mixture of normal distributions."""

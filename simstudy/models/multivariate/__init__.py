@@ -1,0 +1,3 @@
+"""The multivariate normal distribution, with the James–Stein estimator of its mean."""
+
+MODELS = ("multivariate_normal",)
