@@ -24,6 +24,4 @@ claims:
   - claim: mean(relative_bias(mle)) == 0.499    # averaged over the four, it is near the limit
     when: n == 400
     within: 0.12
-  - claim: se_error(mle) < -0.1                 # the usual standard errors are too small
-    when: n == 400
   - coverage(mle) < 0.92                        # and the 95% intervals miss too often

@@ -8,10 +8,10 @@ from itertools import groupby
 import numpy as np
 from numpy import ndarray
 
-from simstudy.analysis.caching import cached_property
 from simstudy.analysis.controls import Controls
 from simstudy.analysis.passes import Passes, Rows, intersection
 from simstudy.analysis.series_data import SeriesData
+from simstudy.caching import cached_property
 from simstudy.store.estimates import Store
 from simstudy.store.index import CellRecord, Index, Series
 from simstudy.store.spans import Fields, Span

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from simstudy.analysis.caching import cached_property
 from simstudy.analysis.passes import Passes
+from simstudy.caching import cached_property
 from simstudy.store.spans import Span
 
 FEWEST, PER_COLUMN, MOST_COLUMNS = 2000, 100, 256

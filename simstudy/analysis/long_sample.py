@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.analysis.caching import cached_property
 from simstudy.analysis.order_statistics import OrderStatistics, Sieve, around, ends
 from simstudy.analysis.sample import SAME_VALUE, Chunk, Sample
 from simstudy.analysis.tails import Tails, is_light, tail_size, tails_of
+from simstudy.caching import cached_property
 from simstudy.store.spans import Span
 
 DISTANCES = (0.5, 0.9)

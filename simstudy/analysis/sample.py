@@ -10,11 +10,11 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy.analysis.caching import cached_property
 from simstudy.analysis.controls import Controls, Regression
 from simstudy.analysis.order_statistics import Ordered, count_between
 from simstudy.analysis.passes import Passes, Rows
 from simstudy.analysis.tails import Tails, stated_tails, tails_of_unsorted
+from simstudy.caching import cached_property
 from simstudy.store.index import Series
 from simstudy.store.spans import Fields, Span
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.analysis.caching import cached_property
 from simstudy.analysis.controls import Controls
 from simstudy.analysis.long_sample import LongSample
 from simstudy.analysis.passes import Passes, Rows, intersection
 from simstudy.analysis.sample import Sample
+from simstudy.caching import cached_property
 from simstudy.store.index import Series
 from simstudy.store.spans import Fields, Span
 

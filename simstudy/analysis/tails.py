@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from simstudy.analysis.caching import cached_property
 from simstudy.analysis.order_statistics import Ordered, OrderStatistics
+from simstudy.caching import cached_property
 
 FEWEST_IN_TAIL = 5
 FEWEST_STEPS = 3

@@ -14,6 +14,7 @@ from simstudy.config.tables import TABLE
 from simstudy.core.model import Model
 from simstudy.core.params import ANY, REQUIRED, Param
 from simstudy.models._density import KEYS as DENSITY
+from simstudy.models.statements import KEYS as STATEMENTS
 from simstudy.user.model import KEYS as FUNCTION
 
 Schema = dict[str, Any]
@@ -86,8 +87,9 @@ def _for_model(model: Model, definitions: dict[str, Schema]) -> Schema:
 
 
 def config_schema() -> Schema:
+    statements = {"type": "array"}, _map(STATEMENTS)
     cell: dict[str, Any] = {
-        "model": {"anyOf": [_words(models.names()), _map(DENSITY), _map(FUNCTION)]},
+        "model": {"anyOf": [_words(models.names()), *statements, _map(DENSITY), _map(FUNCTION)]},
         "sample_sizes": _value(SAMPLE_SIZE, grid=True),
     }
     entry = {**_map(ENTRY), "additionalProperties": True}

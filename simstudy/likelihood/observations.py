@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.formula.terms import Term, column
 
 CHUNK = 2**15  # observations at a time, so that the arrays of a formula stay in the cache

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.caching import cached_property
 from simstudy.core.model import Estimate
 from simstudy.errors import listed
 from simstudy.likelihood.objective import Evaluation

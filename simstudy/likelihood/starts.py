@@ -6,11 +6,12 @@ be for these data. Combinations of them are ranked by their likelihood on a sket
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.terms import Term, column
 from simstudy.likelihood.objective import objective_values

@@ -5,12 +5,12 @@ ratio exists all the same.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.caching import cached_property
 from simstudy.core.model import Block
 from simstudy.likelihood.fitter import Fitter, observations_of
 from simstudy.likelihood.newton import newton

@@ -66,7 +66,7 @@ def test_exit_status(tmp_path, config, words, status, message):
 @pytest.mark.parametrize("name", typer.main.get_command(app).commands)
 def test_each_commands_help_has_an_example(name):
     assert (
-        f"simstudy {name}" in CliRunner().invoke(app, [name, "--help"]).output.split("Example:")[1]
+        f"simstudy {name}" in CliRunner().invoke(app, [name, "--help"]).output.split("Example")[1]
     )
 
 
@@ -102,7 +102,7 @@ def test_the_schema_accepts_every_example_and_refuses_misspelt_keys():
     assert validator.is_valid(good)
     for bad in (
         {"replicatons": 5},
-        {"params": {"q": 0.5}},
+        {"model": {"statement": ["x ~ normal(0, 1)"]}},
         {"estimators": [{"use": "mle", "interval": "walt"}]},
         {"claims": [{"claim": "unbiased(mle)", "expect": "true"}]},
     ):

@@ -230,7 +230,7 @@ MINE = """
         ("{use: 'mine.py:hubber', target: mean}", "did you mean 'huber'"),
         ("{use: 'mien.py:huber', target: mean}", "did you mean 'mine.py'"),
         ("{use: mine.py, target: mean}", "write it as file.py:function"),
-        ("{use: 'mine.py:huber', target: mean, kk: 1}", "did you mean 'k'"),
+        ("{use: 'mine.py:huber', target: mean, kk: 1}", "timeout, batched, k"),
         ("'mine.py:huber'", "mine.py:3: huber returns unnamed numbers"),
         ("{use: 'mine.py:pair', target: mean}", "mine.py:6: pair returned 2 numbers for mean"),
         ("{use: 'mine.py:forgetful', target: mean}", "returned None (mine.py:9)"),

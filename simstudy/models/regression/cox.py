@@ -1,13 +1,13 @@
 """Cox's regression. Where the partial likelihood is monotone, the estimate is infinite."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.caching import cached_property
 from simstudy.core.model import Block, Estimate, shared
 from simstudy.models.regression import glm
 from simstudy.models.regression.design import Terms, conditioned, diagonals

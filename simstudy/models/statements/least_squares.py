@@ -5,13 +5,13 @@ With a constant variance it is the maximum itself, which Newton's method then on
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.caching import cached_property
 from simstudy.distributions import normal
 from simstudy.formula.derivatives import derivative, times, total
 from simstudy.formula.terms import ZERO, Term, apply, param, rebuilt

@@ -37,7 +37,7 @@ def started(params, n, rows):
     """Standardised data sets, and the first start for each."""
     cell, _ = bound("gaussian_mixture", params, n, "em")
     x = components.standardised(cell.draw(Stream("data"), rows))[0]
-    return x, next(em.beginnings(x, len(params["weights"]), Stream("starts")))
+    return x, next(em.starting_mixtures(x, len(params["weights"]), Stream("starts")))
 
 
 def log_likelihood(x, weights, means, covs):
