@@ -1,7 +1,7 @@
 """A `cached_property` that threads do not wait for.
 
 In Python 3.11 that of `functools` holds one lock for all instances of a class while it computes, so
-two threads could not fit two blocks, or sort two samples, at once. From 3.12 on it is the same as this one.
+two threads could not fit two blocks at once. From 3.12 on it is the same as this one.
 """
 
 from collections.abc import Callable

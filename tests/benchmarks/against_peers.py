@@ -60,7 +60,8 @@ def main():
     parser.add_argument("workloads", nargs="*", default=[*SHARES, "tiny", *GENERAL_FITS])
     parser.add_argument("--jax", help="a Python that has JAX")
     parser.add_argument("--rscript", help="an Rscript that has SimDesign, mclust and survival")
-    parser.add_argument("--quick", action="store_true", help="only the NumPy peer")
+    parser.add_argument("--quick", action="store_true", help="only the NumPy peer, on all cores")
+    parser.add_argument("--repeats", type=int, default=3, help="of simstudy and NumPy, in turn")
     args = parser.parse_args()
     others = {
         "JAX": (args.jax, "jax_vmap.py"),
@@ -79,7 +80,7 @@ def main():
                 timed_run(config, "--no-figures", "--fresh"),
                 peer(sys.executable, numpy_script, name, full),
             )
-            for _ in range(3)
+            for _ in range(args.repeats)
         ]
         ours = median(each.seconds for each, _ in pairs)
         theirs = {"NumPy": median(each for _, each in pairs)}
@@ -94,7 +95,7 @@ def main():
             f"{name}: simstudy {ours:.2f} s, {max(each.gigabytes for each, _ in pairs):.2f} GB;",
             *(f"{label} {seconds:.1f} s;" for label, seconds in theirs.items()),
             f"{leads[-1]:.1f}× the fastest;",
-            f"two workers {apart(two_over_one, config):.2f}× one",
+            "" if args.quick else f"two workers {apart(two_over_one, config):.2f}× one",
             flush=True,
         )
     print(f"geometric mean: {geometric_mean(leads):.1f}× the fastest")

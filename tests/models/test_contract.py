@@ -374,6 +374,11 @@ def test_an_estimate_follows_the_observations_in_its_block_in_any_order(model, n
             key: np.where(np.isnan(found[key] + own), own, found[key])
             for key, own in each.fields.items()
         }
+        # A resampled limit of a param that may be infinite has no variance, but its logarithm has.
+        for key, own in each.fields.items():
+            spread = np.nanmax(abs(np.arcsinh(again[key]) - np.arcsinh(own)), axis=0)
+            is_near = abs(np.arcsinh(found[key]) - np.arcsinh(own)) <= 5 * spread
+            found[key] = np.where(is_near, own, found[key])
     each.assert_close(found, slack=5 * noise)
 
 
