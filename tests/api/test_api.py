@@ -24,7 +24,7 @@ PUBLIC |= {f"Results.{name}": getattr(simstudy.Results, name) for name in METHOD
 
 
 def test_the_reference_has_every_public_name_and_is_what_the_docstrings_give():
-    script = runpy.run_path(str(Path(__file__).parents[1] / "docs" / "make_api.py"))
+    script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "make_api.py"))
     assert script["public_objects"]().keys() == PUBLIC.keys()
     assert script["PAGE"].read_text("utf-8") == script["markdown"](), "run: python docs/make_api.py"
 
