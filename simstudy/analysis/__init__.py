@@ -1,1 +1,1 @@
-"""From stored estimates to measures and verdicts. It reads only the store."""
+"""The analysis turns stored estimates into measures and verdicts, and reads only the store."""

@@ -1,4 +1,4 @@
-"""What a claim covers: the cells that `when` admits, and the series that pair up in each."""
+"""This module finds what a claim covers: the cells that `when` admits, and the series in each."""
 
 import math
 import re
@@ -13,22 +13,29 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.analysis.measures import Measure
-from simstudy.analysis.statements import Arithmetic, Term
+from simstudy.analysis.statements import Arithmetic, MeasureTerm
 from simstudy.analysis.user_measures import measures_with
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, parse, unparse
 from simstudy.store.index import CellRecord, Index, Series
 
 Given = dict[tuple[str, str], set[str]]
-"""For an estimator and a target, which of a standard error, an interval and a p-value it gives."""
+"""This says, by estimator and target, which of "se", "interval" and "p_value" are given."""
+
+SAME_TRUTH = 1e-12  # Truths with a smaller relative difference than this differ only by rounding.
 
 
 class Absent(Invalid):
-    """A cell lacks something that a claim names. It is a mistake only if every cell does."""
+    """This error says that a cell lacks something that a claim names.
+
+    It is a mistake only if every cell does.
+    """
 
 
-class Site:
-    """A cell as claims see it. `at` is its position in the index, and `measures` the study's.
+class ClaimCell:
+    """This wraps a cell with what claims need to look up in it.
+
+    `at` is its position in the index, and `measures` the study's.
 
     `gives` has what each estimator gives for each target in any cell of this one's model.
     """
@@ -47,7 +54,7 @@ class Site:
         return found
 
     def lacks(self, series: Series, term: str) -> str:
-        """What a series would need for a measure, or another kind of term; empty if it has it."""
+        """Return what a series lacks for a measure or another term, or "" if it lacks nothing."""
         if term == "truth":
             return "one truth for all replications" if math.isnan(series.truth) else ""
         measure = self.measures.get("bias" if term in ("rate", "consistent") else term)
@@ -57,7 +64,9 @@ class Site:
         return measure.lacks(series, self.variables) if measure else ""
 
     def targets(self, subject: Name) -> dict[str, Series]:
-        """All of an estimator's series, or the one that is named, or the entries of a vector."""
+        """Return all of an estimator's series, or the one that is named, or the entries of a
+        vector.
+        """
         if subject.name not in self.series:
             raise Absent(unknown("estimator", subject.name, self.series))
         own = self.series[subject.name]
@@ -76,7 +85,7 @@ class Site:
         return found
 
     def param(self, name: str, target: str) -> float:
-        """A param; of a vector, the entry that is the target."""
+        """Return a param's value; of a vector, the entry that is the target."""
         value = self.variables[name]
         if isinstance(value, list):
             if not (entry := re.fullmatch(rf"{re.escape(name)}\[([\d,]+)\]", target)):
@@ -88,24 +97,26 @@ class Site:
         return value
 
 
-def sites_of(index: Index) -> list[Site]:
+def claim_cells_of(index: Index) -> list[ClaimCell]:
     measures = measures_with(index.measures)
     by_model: dict[str, Given] = {}
     for cell in index.cells:
         given = by_model.setdefault(cell.model, {})
         for series in cell.series:
             given.setdefault((series.estimator, series.target), set()).update(series.gives)
-    return [Site(at, cell, measures, by_model[cell.model]) for at, cell in enumerate(index.cells)]
+    return [
+        ClaimCell(at, cell, measures, by_model[cell.model]) for at, cell in enumerate(index.cells)
+    ]
 
 
 @dataclass(slots=True, eq=False)
 class Case:
-    """An `Arithmetic` in one cell, for one target.
+    """A case is a claim's `Arithmetic` in one cell, for one target.
 
     `bound` follows its terms: a series for a measure, and a case for each target of a sum.
     """
 
-    site: Site
+    site: ClaimCell
     target: str
     bound: list[Any]
     knowns: list[float]
@@ -119,15 +130,19 @@ class Case:
 
     @property
     def unreliable_reason(self) -> str:
-        """Why one of its series cannot decide a claim, if so."""
+        """Return why one of the case's series cannot decide a claim, or "" if all can."""
         for series in self.all_series():
             if series.unreliable_reason:
                 return f"{series.estimator} is unreliable: {series.unreliable_reason}"
         return ""
 
 
-def cases(arithmetic: Arithmetic, site: Site, left_out: Counter[str]) -> list[Case]:
-    """Raises `Invalid` where estimators cannot be paired. What a cell lacks joins `left_out`."""
+def cases(arithmetic: Arithmetic, site: ClaimCell, left_out: Counter[str]) -> list[Case]:
+    """Return a case for each target that the claim's estimators share in a cell.
+
+    What the cell lacks is counted in `left_out`. Raises `Invalid` if the estimators cannot be
+    paired.
+    """
     subjects = list(dict.fromkeys(each.subject for each in arithmetic.own))
     try:
         _check_names(arithmetic, site)
@@ -140,9 +155,12 @@ def cases(arithmetic: Arithmetic, site: Site, left_out: Counter[str]) -> list[Ca
         return []
     own = [(subjects.index(each.subject), each.measure) for each in arithmetic.own]
     terms = [
-        subjects.index(t.subject) if isinstance(t, Term) else sums[t] for t in arithmetic.terms
+        subjects.index(t.subject) if isinstance(t, MeasureTerm) else sums[t]
+        for t in arithmetic.terms
     ]
-    knowns = [subjects.index(k.subject) if isinstance(k, Term) else k for k in arithmetic.knowns]
+    knowns = [
+        subjects.index(k.subject) if isinstance(k, MeasureTerm) else k for k in arithmetic.knowns
+    ]
     found = []
     for target, series in pairings:
         for at, measure in own:
@@ -158,7 +176,7 @@ def cases(arithmetic: Arithmetic, site: Site, left_out: Counter[str]) -> list[Ca
     return found
 
 
-def _check_names(arithmetic: Arithmetic, site: Site) -> None:
+def _check_names(arithmetic: Arithmetic, site: ClaimCell) -> None:
     for name in arithmetic.knowns:
         if isinstance(name, str) and name not in site.variables:
             if name in site.series:
@@ -166,8 +184,8 @@ def _check_names(arithmetic: Arithmetic, site: Site) -> None:
             raise Absent(unknown("name", name, [*site.variables, *CONSTANTS]))
 
 
-def _pairings(subjects: list[Name], site: Site) -> list[tuple[str, list[Series]]]:
-    """Each target, with the series of each subject."""
+def _pairings(subjects: list[Name], site: ClaimCell) -> list[tuple[str, list[Series]]]:
+    """Return each target, with the series of each subject."""
     if not subjects:
         return [("", [])]
     targets = {subject: site.targets(subject) for subject in subjects}
@@ -181,7 +199,7 @@ def _pairings(subjects: list[Name], site: Site) -> list[tuple[str, list[Series]]
     if any(len(own) > 1 for own in targets.values()):
         raise Invalid(f"{described}, so they share no target; name one of each, as in {example}")
     truths = [each.truth for each in single.values()]
-    agree = all(math.isclose(truth, truths[0], rel_tol=1e-12) for truth in truths)
+    agree = all(math.isclose(truth, truths[0], rel_tol=SAME_TRUTH) for truth in truths)
     if not agree and not all(subject.member for subject in subjects):
         raise Invalid(
             f"{described}, whose truths differ in {site.cell.scenario}; give them one `target`, "
@@ -191,7 +209,7 @@ def _pairings(subjects: list[Name], site: Site) -> list[tuple[str, list[Series]]
 
 
 def evaluated(formulas: Sequence[Formula], cases: Sequence[Case], points: ndarray) -> list[ndarray]:
-    """Each formula as cases × points, given the terms as cases × points × terms."""
+    """Return each formula's values as cases × points, from terms as cases × points × terms."""
     shape, knowns = points.shape[:2], np.array([case.knowns for case in cases], float)
     data = {f"#{at}": points[..., at].ravel() for at in range(points.shape[2])}
     data |= {f"${at}": column.repeat(shape[1]) for at, column in enumerate(knowns.T)}
@@ -206,13 +224,13 @@ def evaluated(formulas: Sequence[Formula], cases: Sequence[Case], points: ndarra
 
 
 class Condition:
-    """A claim's `when`: a formula in n and the params, which may also test names.
+    """A condition is a claim's `when`: a formula in n and the params, which may test names.
 
     `scenario == heavy`, `model != normal` and the like compare text, with or without quotes. A
     cell that lacks a param which the condition needs does not meet it.
     """
 
-    def __init__(self, text: str, sites: list[Site]) -> None:
+    def __init__(self, text: str, sites: list[ClaimCell]) -> None:
         self.text, self.tests = text, list[tuple[str, str, bool]]()
         self.choices = {"scenario": [site.cell.scenario for site in sites]}
         self.choices["model"] = [site.cell.model for site in sites]
@@ -220,11 +238,13 @@ class Condition:
             for name, value in site.variables.items():
                 if isinstance(value, str):
                     self.choices.setdefault(name, []).append(value)
-        self.formula = Formula(unparse(self._lifted(parse(re.sub("[\"'“”‘’]", "`", text)))))
+        self.formula = Formula(
+            unparse(self._with_text_tests_replaced(parse(re.sub("[\"'“”‘’]", "`", text))))
+        )
         tests = [f"#{at}" for at in range(len(self.tests))]
         self.formula.check({*(name for site in sites for name in site.variables), *tests})
 
-    def _lifted(self, node: Node) -> Node:
+    def _with_text_tests_replaced(self, node: Node) -> Node:
         match node:
             case Operation("==" | "!=", (Name(name), Name(text, None))) if name in self.choices:
                 if not any(is_named(each, text) for each in self.choices[name]):
@@ -233,10 +253,10 @@ class Condition:
                 self.tests.append((name, text, node.operator == "=="))
                 return Name(f"#{len(self.tests) - 1}")
             case Operation(operator, args):
-                return Operation(operator, tuple(map(self._lifted, args)))
+                return Operation(operator, tuple(map(self._with_text_tests_replaced, args)))
         return node
 
-    def admits(self, site: Site) -> bool:
+    def admits(self, site: ClaimCell) -> bool:
         known = {"scenario": site.cell.scenario, "model": site.cell.model, **site.variables}
         for at, (name, text, equal) in enumerate(self.tests):
             known[f"#{at}"] = is_named(str(known.get(name)), text) == equal
@@ -256,5 +276,8 @@ class Condition:
 
 
 def is_named(name: str, wanted: str) -> bool:
-    """The scenario `heavy` stands for all of its grid: `heavy, df=2`, `heavy, df=3`, ..."""
+    """Return whether a scenario has the wanted name, or belongs to its grid.
+
+    The name `heavy` stands for `heavy, df=2`, `heavy, df=3` and so on.
+    """
     return name == wanted or name.startswith(f"{wanted}, ")

@@ -1,4 +1,4 @@
-"""The samples of one cell, read from the store a few columns at a time."""
+"""This module reads the samples of one cell from the store, a few columns at a time."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -22,7 +22,7 @@ KEPT_IF_LONG = 16
 
 
 class CellSamples:
-    """`samples[estimator, target]`, over the `count` replications that the whole cell has.
+    """This gives `samples[estimator, target]`, over the replications that the whole cell has.
 
     Series are read in the order of `in_order`, which keeps those of one target together.
     """
@@ -37,10 +37,10 @@ class CellSamples:
         common: bool = False,
         pool: Executor | None = None,
     ) -> None:
-        """`count` takes only the first replications, and `controlled` asks for control variates.
+        """Prepare to read a cell, or only its first `count` replications.
 
-        `common` restricts every measure to the replications in which all the series succeeded.
-        The threads of `pool` share the passes over a long cell.
+        `controlled` asks for control variates. `common` restricts every measure to the replications
+        in which all the series succeeded. The threads of `pool` share the passes over a long cell.
         """
         self.store, self.cell, self.level = store, cell, level
         self.count = store.done(cell) if count is None else count
@@ -65,14 +65,14 @@ class CellSamples:
             self._scope = intersection(self._own(name).succeeded for name in self._places)
 
     @cached_property
-    def slabs(self) -> list[list[Series]]:
-        """`in_order`, cut between targets into stretches that are in memory together."""
-        slabs: list[list[Series]] = [[]]
+    def series_groups(self) -> list[list[Series]]:
+        """Return `in_order`, cut between targets into groups that are in memory together."""
+        series_groups: list[list[Series]] = [[]]
         for _, group in groupby(self.in_order, lambda series: series.target):
-            if len(slabs[-1]) >= self.together:
-                slabs.append([])
-            slabs[-1] += group
-        return slabs
+            if len(series_groups[-1]) >= self.together:
+                series_groups.append([])
+            series_groups[-1] += group
+        return series_groups
 
     def __contains__(self, name: tuple[str, str]) -> bool:
         return name in self._places
@@ -115,7 +115,7 @@ def samples_of(
     count: int | None = None,
     pool: Executor | None = None,
 ) -> CellSamples:
-    """The samples of a cell, as the study's `control_variates` and `failures` ask."""
+    """Return the samples of a cell, as the study's `control_variates` and `failures` ask."""
     controlled = bool(cell.score_source or index.config.get("control_variates"))
     return CellSamples(
         store, cell, index.level, count, controlled, index.failures == "common", pool
@@ -125,7 +125,7 @@ def samples_of(
 def _fields(
     store: Store, key: str, columns: Sequence[tuple[str, str]], passes: Passes
 ) -> Sequence[Fields]:
-    """Some (source, column) pairs: read now, or a span at a time if the cell is long."""
+    """Return some (source, column) pairs, read at once, or by span if the cell is long."""
     if passes.is_long:
         return [store.reader(key, source, column, passes.total) for source, column in columns]
     return store.read(key, columns, passes.total)

@@ -1,4 +1,4 @@
-"""A study's claims, tried on each cell while its samples are in memory."""
+"""This module checks a study's claims on each cell, while the cell's samples are in memory."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from simstudy.analysis import convergence
-from simstudy.analysis.cases import Case, Condition, Site, cases, sites_of
+from simstudy.analysis.cases import Case, ClaimCell, Condition, cases, claim_cells_of
 from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.evidence import INCONCLUSIVE, SUPPORTED, Evidence, compare, same
 from simstudy.analysis.failures import Criteria
 from simstudy.analysis.kolmogorov import compare_distributions
-from simstudy.analysis.statements import ACROSS_SIZES, DISTRIBUTION, Part, read_statement
+from simstudy.analysis.statements import ACROSS_SIZES, DISTRIBUTION, ClaimPart, read_statement
 from simstudy.analysis.verdicts import require_precision, verdict
 from simstudy.store.index import Index
 
 RISK = 0.001
-"""The chance that any of a claim's intervals misses."""
+"""This is the chance that any of a claim's intervals misses the true value."""
 
 COLUMNS = ("claim", "verdict", "expected", "bound", "finding", "when", "within", "given")
 CELL_COLUMNS = (
@@ -27,7 +27,7 @@ CELL_COLUMNS = (
     *("lower", "upper", "tolerance", "used", "verdict", "note"),
 )
 
-_EXAMINERS: dict[str, Callable[[Part, Sequence[Case], CellSamples, Criteria], list[Any]]] = {
+_EXAMINERS: dict[str, Callable[[ClaimPart, Sequence[Case], CellSamples, Criteria], list[Any]]] = {
     **dict.fromkeys(("comparison", "efficient"), compare),
     **dict.fromkeys(("rate", "consistent", "asymptotically_normal"), convergence.observe),
     "same": same,
@@ -36,17 +36,18 @@ _EXAMINERS: dict[str, Callable[[Part, Sequence[Case], CellSamples, Criteria], li
 
 
 class Claim:
-    """One entry of `Index.claims`. Its `questions` each have a part and the cases it needs.
+    """A claim holds one entry of `Index.claims`, and the evidence that is gathered for it.
 
-    That is one case; or for a claim across sizes two or three, or none if they span too little.
+    Each of its `questions` has a part of the claim and the cases that this needs. That is one case;
+    or for a claim across sizes two or three, or none if they span too little.
     """
 
-    def __init__(self, entry: Mapping[str, Any], sites: list[Site], index: Index) -> None:
+    def __init__(self, entry: Mapping[str, Any], sites: list[ClaimCell], index: Index) -> None:
         self.entry, self.left_out = entry, Counter[str]()
         if entry.get("when"):
             sites = list(filter(Condition(entry["when"], sites).admits, sites))
         estimators = {*index.estimators, *(name for site in sites for name in site.series)}
-        self.questions: list[tuple[Part, Case, Sequence[Case]]] = []
+        self.questions: list[tuple[ClaimPart, Case, Sequence[Case]]] = []
         for part in read_statement(entry["claim"], entry.get("within"), estimators, index.measures):
             found = [each for site in sites for each in cases(part.arithmetic, site, self.left_out)]
             if part.kind not in ACROSS_SIZES:
@@ -65,7 +66,7 @@ class Claim:
         self.seen: dict[Case, Any] = {}
         self.seen_among_successes: dict[Case, Any] = {}
 
-    def examine(self, part: Part, some: Sequence[Case], samples: CellSamples) -> None:
+    def examine(self, part: ClaimPart, some: Sequence[Case], samples: CellSamples) -> None:
         """Look at some cases of one cell; and again among the successes, where any fit failed."""
         examiner = _EXAMINERS[part.kind]
         self.seen.update(zip(some, examiner(part, some, samples, self.criteria), strict=True))
@@ -99,36 +100,44 @@ class Claim:
         return found
 
 
-class Trial:
-    """Give `examine` every slab of every cell, in any order and from any thread; then `tables`."""
+class ClaimChecker:
+    """The checker gathers the evidence for all of a study's claims.
+
+    Call `examine` for every group of series of every cell, in any order and from any thread. Then
+    `tables` gives the verdicts.
+    """
 
     def __init__(self, index: Index, entries: Iterable[Mapping[str, Any]]) -> None:
-        sites = sites_of(index)
+        sites = claim_cells_of(index)
         self.scenarios = len({cell.scenario for cell in index.cells})
         self.claims = [Claim(entry, sites, index) for entry in entries]
-        self.waiting: list[list[tuple[Claim, Part, Case]]] = [[] for _ in sites]
+        self.waiting: list[list[tuple[Claim, ClaimPart, Case]]] = [[] for _ in sites]
         for claim in self.claims:
             for part, _, needs in claim.questions:
                 for case in needs:
                     self.waiting[case.site.at].append((claim, part, case))
 
-    def agenda(self, at: int, samples: CellSamples) -> list[dict[tuple[Claim, Part], list[Case]]]:
-        """For each slab of a cell, the cases whose last series is in it."""
-        due: list[dict[tuple[Claim, Part], list[Case]]] = [{} for _ in samples.slabs]
-        slab = {id(series): at for at, each in enumerate(samples.slabs) for series in each}
+    def claim_schedule(
+        self, at: int, samples: CellSamples
+    ) -> list[dict[tuple[Claim, ClaimPart], list[Case]]]:
+        """Return, for each group of a cell's series, the cases whose last series is in it."""
+        due: list[dict[tuple[Claim, ClaimPart], list[Case]]] = [{} for _ in samples.series_groups]
+        group_of = {
+            id(series): at for at, each in enumerate(samples.series_groups) for series in each
+        }
         for claim, part, case in self.waiting[at]:
-            last = max(slab[id(each)] for each in case.all_series()) if len(due) > 1 else 0
+            last = max(group_of[id(each)] for each in case.all_series()) if len(due) > 1 else 0
             due[last].setdefault((claim, part), []).append(case)
         return due
 
     @staticmethod
-    def examine(due: Mapping[tuple[Claim, Part], list[Case]], samples: CellSamples) -> None:
+    def examine(due: Mapping[tuple[Claim, ClaimPart], list[Case]], samples: CellSamples) -> None:
         with np.errstate(all="ignore"):
             for (claim, part), some in due.items():
                 claim.examine(part, some, samples)
 
     def tables(self) -> tuple[list[tuple], list[tuple]]:
-        """Rows of `COLUMNS` and of `CELL_COLUMNS`."""
+        """Return the rows of `COLUMNS`, one for each claim, and those of `CELL_COLUMNS`."""
         rows, cell_rows = [], []
         for number, claim in enumerate(self.claims, 1):
             with np.errstate(all="ignore"):

@@ -1,4 +1,6 @@
-"""The user's measures: arithmetic on means, rates and quantiles of formulas."""
+"""This module evaluates the user's measures: arithmetic on means, rates and quantiles of
+formulas.
+"""
 
 import math
 from collections.abc import Sequence
@@ -42,13 +44,13 @@ def _field(data: SeriesData, name: str, span: Span) -> Any:
 
 
 class _Expression:
-    """The `Fields` of a series whose "value" is a formula's; NaN where that is undefined."""
+    """These `Fields` have a formula's value in each replication, and NaN where it has none."""
 
     def __init__(self, expression: Formula, data: SeriesData) -> None:
         self.expression, self.data = expression, data
 
     def field(self, name: str, span: Span) -> Any:
-        """Raises `Invalid`."""
+        """Return the formula's values in a span. Raises `Invalid` if it gives a vector."""
         if name != "value":
             return None
         expression, data = self.expression, self.data
@@ -71,7 +73,7 @@ class _Expression:
 
 
 def defined_rows(combination: Combination, data: SeriesData) -> Rows:
-    """The replications in which every aggregate has a value.
+    """Return the replications in which every aggregate has a value.
 
     An infinite value counts in a rate or a quantile. A mean leaves it out if the fit failed, as the
     built-in means leave out an infinite estimate.
@@ -93,7 +95,7 @@ def defined_rows(combination: Combination, data: SeriesData) -> Rows:
 def combination_measure(
     name: str, combination: Combination, data: SeriesData, rows: Rows
 ) -> Measured:
-    """The measure `name` over some of the `defined_rows`, of which there is at least one."""
+    """Return the measure `name` over some of the `defined_rows`, of which there is at least one."""
     terms = [_aggregate(name, each, data, rows) for each in combination.aggregates]
     if combination.formula.text == "`#0`":
         return terms[0]
@@ -104,8 +106,10 @@ def combination_measure(
     )
     quantity = combined(Z, 0)
     if not math.isfinite(quantity.value):
-        doubt = f"the {name} of {data.series.estimator} is not a finite number"
-        return blank("the formula does not give a finite number", doubt, data.count(rows))
+        unreliable_reason = f"the {name} of {data.series.estimator} is not a finite number"
+        return blank(
+            "the formula does not give a finite number", unreliable_reason, data.count(rows)
+        )
     if _is_lost_in_rounding(quantity, combination, terms):
         note = "its means cancel to within rounding; write value - truth in place of value"
         return blank(note, f"for the {name} of {data.series.estimator}, {note}", data.count(rows))
@@ -116,7 +120,7 @@ def combination_measure(
         return at_z.below + extra, at_z.above + extra
 
     found = with_limits(quantity, slack)
-    if quantity.doubt == UNDEFINED:
+    if quantity.unreliable_reason == UNDEFINED:
         found.lower, found.upper, found.note = math.nan, math.nan, UNDEFINED
     for term in terms:
         if math.isnan(term.lower):
@@ -130,7 +134,10 @@ def combination_measure(
 def _is_lost_in_rounding(
     quantity: Quantity, combination: Combination, terms: Sequence[Measured]
 ) -> bool:
-    """Whether large means cancel, as mean(value^2) and mean(value)^2 do for values far from 0."""
+    """Return whether large means cancel, so that rounding decides the result.
+
+    That happens to mean(value^2) - mean(value)^2 for values far from 0.
+    """
     varying_means = sum(
         isinstance(aggregate.statistic, Smooth) and term.quantity.mcse > 0
         for aggregate, term in zip(combination.aggregates, terms, strict=True)
@@ -157,7 +164,10 @@ def _combined(
 
 
 def _aggregate(name: str, aggregate: Aggregate, data: SeriesData, rows: Rows) -> Measured:
-    """The formula's values are treated as estimates, so they get all the checks that those do."""
+    """Return one mean, rate or quantile of a formula, with its error.
+
+    The formula's values are treated as estimates, so they get all the checks that those do.
+    """
     statistic, text = aggregate.statistic, aggregate.expression.text
     values = _Expression(aggregate.expression, data)
     series = replace(

@@ -1,4 +1,7 @@
-"""Claims on what happens as n grows. They compare the largest size with one near a tenth of it."""
+"""This module judges claims on what happens as n grows.
+
+They compare the largest size with one near a tenth of it.
+"""
 
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -15,7 +18,7 @@ from simstudy.analysis.failures import Criteria, percent
 from simstudy.analysis.far_tail import (
     FEWEST_BEYOND,
     Distances,
-    Level,
+    TailLevel,
     distances_of,
     lingering_levels,
     log_ratio,
@@ -26,20 +29,28 @@ from simstudy.analysis.quantiles import Interval, quantile
 from simstudy.analysis.quantities import Quantity
 from simstudy.analysis.sample import Sample
 from simstudy.analysis.series_data import SeriesData
-from simstudy.analysis.statements import Part
+from simstudy.analysis.statements import ClaimPart
 from simstudy.store.index import CellRecord
 
 COLUMNS = ("cell", "estimator", "target", "q", "lower", "upper", "rate", "rate_from", "rate_to")
 
+# The largest n must be at least this many times the smallest.
 SPAN = 100
+# Errors count as shrinking if they fall faster than n to the first of these powers, and as steady
+# if they fall more slowly than n to the second.
 SHRINKING, STEADY = -0.15, -0.1
+# These are the Kolmogorov distance that counts as normal, and the noise in such a distance times
+# the square root of the replications.
 NEAR_NORMAL, NOISE = 0.05, 1.5
 REGULAR = -0.4
 """Errors that fall this fast have about the usual rate of n^−1/2, whatever they did before."""
 
+LEAST_SUGGESTED = 2000  # An undecided claim is told to try at least this many replications.
+NORMAL_IQR = 1.349  # This is the interquartile range of the standard normal distribution.
+
 
 class Errors(NamedTuple):
-    """One series at one size: the 0.9 quantile of |error|, the median error, and its shape.
+    """This sums up one series at one n: the 0.9 quantile of |error|, the median error, the shape.
 
     The limits of the quantiles allow for any values in the `failed` replications.
     """
@@ -55,7 +66,7 @@ class Errors(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """The errors of each of a claim's terms, in one case."""
+    """An observation holds the errors of each of a claim's terms, in one case."""
 
     terms: list[Errors]
 
@@ -64,8 +75,10 @@ class Observation(NamedTuple):
         return max(each.failed for each in self.terms)
 
 
-def compared(sizes: Collection[int]) -> tuple[int, ...]:
-    """The size nearest a tenth of the largest, and the largest; none if they span too little."""
+def compared_sizes(sizes: Collection[int]) -> tuple[int, ...]:
+    """Return the n nearest a tenth of the largest, and the largest; or () if they span too
+    little.
+    """
     if not sizes or (largest := max(sizes)) < SPAN * min(sizes):
         return ()
     smaller = sorted(n for n in sizes if 3 * n <= largest)
@@ -73,12 +86,12 @@ def compared(sizes: Collection[int]) -> tuple[int, ...]:
 
 
 def sizes_for(kind: str, sizes: Collection[int]) -> tuple[int, ...]:
-    """The sizes that a kind of claim looks at, in rising order.
+    """Return the sizes that a kind of claim looks at, in rising order.
 
-    `consistent` also takes one well below the `compared` pair, if there is one, to see whether the
+    `consistent` also takes one well below the `compared_sizes`, if there is one, to see whether the
     errors have only begun to fall.
     """
-    pair = compared(sizes)
+    pair = compared_sizes(sizes)
     if kind == "efficient":
         return pair[1:]
     if kind == "consistent" and pair and (smaller := [n for n in sizes if 2 * n <= pair[0]]):
@@ -87,18 +100,18 @@ def sizes_for(kind: str, sizes: Collection[int]) -> tuple[int, ...]:
 
 
 def error_size(sample: Sample, z: float, failed: int = 0) -> Interval:
-    """The 0.9 quantile of |error|."""
+    """Return the 0.9 quantile of |error|, with its limits."""
     return quantile(sample.ranked_distance, sample.count, 0.9, z, failed)
 
 
 def with_rates(cells: Sequence[CellRecord], sizes: Sequence[tuple]) -> list[tuple]:
-    """Rows of `COLUMNS`, from rows of its first six."""
+    """Return rows of `COLUMNS`, adding the rates of convergence to rows of its first six."""
     groups: dict[tuple[str, str, str], dict[int, float]] = {}
     for at, estimator, target, size, _, _ in sizes:
         groups.setdefault((cells[at].scenario, estimator, target), {})[cells[at].n or 0] = size
     rates = dict.fromkeys(groups, (math.nan, math.nan, math.nan))
     for key, by_size in groups.items():
-        if (pair := compared(by_size)) and all(0 < by_size[n] < math.inf for n in pair):
+        if (pair := compared_sizes(by_size)) and all(0 < by_size[n] < math.inf for n in pair):
             early, late = pair
             rise = math.log(by_size[late]) - math.log(by_size[early])
             rates[key] = (rise / math.log(late / early), early, late)
@@ -106,9 +119,9 @@ def with_rates(cells: Sequence[CellRecord], sizes: Sequence[tuple]) -> list[tupl
 
 
 def observe(
-    part: Part, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
+    part: ClaimPart, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
 ) -> list[Observation]:
-    """What each case of one cell shows."""
+    """Return the observed errors for each case of one cell."""
     n = samples.cell.n or 0
     return [
         Observation(
@@ -118,7 +131,7 @@ def observe(
     ]
 
 
-def _errors(part: Part, data: SeriesData, n: int, criteria: Criteria) -> Errors:
+def _errors(part: ClaimPart, data: SeriesData, n: int, criteria: Criteria) -> Errors:
     of_shape = part.kind == "asymptotically_normal"
     need = "estimate" if of_shape or criteria.given_success else "signed estimate"
     sample = data.sample(intersection([data.having(need), data.scope]))
@@ -140,18 +153,20 @@ def _errors(part: Part, data: SeriesData, n: int, criteria: Criteria) -> Errors:
 
 
 def distance_from_normal(ordered: Ordered) -> float:
-    """Kolmogorov's distance, after scaling by the median and IQR/1.349; to within 1/16,384."""
+    """Return Kolmogorov's distance, after scaling by the median and IQR/1.349; to within
+    1/16,384.
+    """
     count = len(ordered)
     low, middle, high = ordered[(count - 1) * np.array([1, 2, 3]) // 4]
     if not high > low:
         return math.nan
     ranks = np.arange(0, count, max(count // 2**14, 1))
-    gaps = scipy.special.ndtr((ordered[ranks] - middle) * 1.349 / (high - low)) - ranks / count
+    gaps = scipy.special.ndtr((ordered[ranks] - middle) * NORMAL_IQR / (high - low)) - ranks / count
     return float(max(gaps.max(), 1 / count - gaps.min()))
 
 
 def slope(early: Errors, late: Errors, of: Callable[[Errors], Interval]) -> Interval:
-    """The log-log slope between two sizes of some quantile of the errors."""
+    """Return the log-log slope between two sizes of some quantile of the errors."""
     (a, a_low, a_high), (b, b_low, b_high) = logs = np.log(np.maximum([of(early), of(late)], 0))
     sizes = late.n / early.n
     # Sampling errors are independent, but what many failures hide may go against us at both sizes.
@@ -170,13 +185,13 @@ def _size(errors: Errors) -> Interval:
 
 
 def _offset(errors: Errors) -> Interval:
-    """The size of the median error."""
+    """Return the absolute value of the median error, with its limits."""
     value, lower, upper = errors.median
     return abs(value), max(lower, -upper, 0), max(-lower, upper)
 
 
-def conclude(part: Part, case: Case, by_size: Sequence[Observation], z: float) -> Evidence:
-    """The evidence of one scenario and target, from the observations at its `sizes_for`."""
+def conclude(part: ClaimPart, case: Case, by_size: Sequence[Observation], z: float) -> Evidence:
+    """Return the evidence of one scenario and target, from observations at its `sizes_for`."""
     *earlier, early, late = (each.terms for each in by_size)
     worst = min(*early, *late, key=lambda each: each.used / max(each.total, 1))
     found = Evidence(part, case, used=worst.used, total=worst.total, failed=worst.failed)
@@ -211,7 +226,7 @@ def _rate(blank: Evidence, terms: list[tuple[Errors, Errors]], z: float, span: s
         elif any(math.isinf(each.size[0]) for pair in terms for each in pair):
             cause = "infinite estimates"
         elif all(math.isfinite(value) for value, _, _ in slopes) and blank.used < 1000:
-            cause, blank.needed = "too few replications", 2000
+            cause, blank.needed = "too few replications", LEAST_SUGGESTED
         else:
             cause = "errors of 0 or infinity"
         blank.note = f"{span} {cause} leave no rate"
@@ -239,7 +254,10 @@ def _rate(blank: Evidence, terms: list[tuple[Errors, Errors]], z: float, span: s
 
 
 def _consistent(found: Evidence, early: Errors, late: Errors, span: str) -> None:
-    """The size of the errors must shrink. So must an offset, which noise would otherwise hide."""
+    """Record in `found` whether the errors shrink as a consistent estimator's do.
+
+    Their size must shrink. So must any offset of their median, which noise would otherwise hide.
+    """
     value, lower, upper = slope(early, late, _size)
     offset = _offset(late)
     _, offset_lower, offset_upper = slope(early, late, _offset)
@@ -260,13 +278,13 @@ def _consistent(found: Evidence, early: Errors, late: Errors, span: str) -> None
     elif upper >= SHRINKING:
         found.note = errors
         if not SHRINKING <= lower <= upper <= STEADY:
-            found.needed = max(4 * found.total, 2000)
+            found.needed = max(4 * found.total, LEAST_SUGGESTED)
     elif offset_upper < SHRINKING or not (has_offset or offset[2] > late.size[0] / 4):
         found.verdict, found.note = SUPPORTED, errors
     else:
         found.note = f"{errors}, but an offset may stay: {medians}"
         if offset_lower < STEADY:
-            found.needed = max(4 * found.total, 2000)
+            found.needed = max(4 * found.total, LEAST_SUGGESTED)
 
 
 def _allow_for_a_late_start(
@@ -305,8 +323,9 @@ def _check_for_a_floor(found: Evidence, earlier: Errors, early: Errors) -> None:
 def _check_infinite_errors(
     found: Evidence, early: Errors, late: Errors, z: float, span: str
 ) -> None:
-    """So many errors may be infinite that their 0.9 quantile says nothing. Their share then does.
+    """Refute consistency if the share of infinite errors does not fall.
 
+    So many errors may be infinite that their 0.9 quantile says nothing, and their share then does.
     If most are infinite, the estimator may only be waiting for a rare event.
     """
     infinite = late.tail.beyond(math.inf) if late.tail else 0
@@ -319,15 +338,15 @@ def _check_infinite_errors(
         found.note = f"{span} large errors stay: {_described(level)}"
 
 
-def _lingering_level(early: Errors, late: Errors, z: float) -> Level | None:
-    """The level of the tail that speaks most against consistency, if any does."""
+def _lingering_level(early: Errors, late: Errors, z: float) -> TailLevel | None:
+    """Return the level of the tail that speaks most against consistency, if any does."""
     if early.tail is None or late.tail is None:
         return None
     levels = lingering_levels(early.tail, late.tail, early.failed, late.n / early.n, SHRINKING, z)
     return max(levels, key=lambda level: (level.stays, level.late), default=None)
 
 
-def _described(level: Level) -> str:
+def _described(level: TailLevel) -> str:
     errors = (
         "infinite errors" if math.isinf(level.distance) else f"errors over {level.distance:.2g}"
     )
@@ -335,7 +354,10 @@ def _described(level: Level) -> str:
 
 
 def _check_far_tail(found: Evidence, early: Errors, late: Errors, z: float, span: str) -> None:
-    """Most of the errors shrink. The largest must too, or become rarer, as failures must."""
+    """Withdraw support unless the largest errors shrink too, or become rarer.
+
+    Failed fits must become rarer as well.
+    """
     level = _lingering_level(early, late, z)
     if level and level.stays:
         found.verdict, found.needed = REFUTED, math.nan

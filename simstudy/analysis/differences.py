@@ -1,4 +1,4 @@
-"""The two sides of a comparison in the cases of one cell, from the measures that it names."""
+"""This module evaluates the two sides of a comparison in the cases of one cell."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -6,17 +6,17 @@ from functools import partial
 from simstudy.analysis.cases import Case, evaluated
 from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.evaluation import rows_for
-from simstudy.analysis.failures import Criteria, claimed
+from simstudy.analysis.failures import Criteria, measure_for_claim
 from simstudy.analysis.passes import Rows, intersection
 from simstudy.analysis.propagation import Difference, propagate
 from simstudy.analysis.quantities import Quantity, weighted_sum
-from simstudy.analysis.statements import Arithmetic, Term
+from simstudy.analysis.statements import Arithmetic, MeasureTerm
 
 
-def simulated(
+def simulated_differences(
     arithmetic: Arithmetic, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
 ) -> list[Difference]:
-    """The difference in each of some cases of one cell."""
+    """Return left minus right, with its error, in each of some cases of one cell."""
     terms = zip(arithmetic.terms, cases[0].bound, strict=True)
     sums = {term: bound for term, bound in terms if isinstance(term, Arithmetic)}
     summed_rows: dict[str, Rows] = {}
@@ -34,12 +34,12 @@ def simulated(
 def _given_rows(
     arithmetic: Arithmetic, case: Case, samples: CellSamples, criteria: Criteria
 ) -> Rows:
-    """With `given: success`, the replications in which all the terms outside any sum succeeded."""
+    """Return the replications that `given: success` keeps for the terms outside any sum."""
     if not criteria.given_success:
         return None
     masks = []
     for term, series in zip(arithmetic.terms, case.bound, strict=True):
-        if isinstance(term, Term) and not case.site.measures[term.measure].counts_failures:
+        if isinstance(term, MeasureTerm) and not case.site.measures[term.measure].counts_failures:
             data = samples[series.estimator, series.target]
             masks += [data.succeeded, rows_for(case.site.measures[term.measure], data)]
     return intersection(masks)
@@ -59,7 +59,7 @@ def _quantities(
             found.append(totals[term])
         else:
             data = samples[series.estimator, series.target]
-            found.append(claimed(case.site.measures[term.measure], data, criteria, among))
+            found.append(measure_for_claim(case.site.measures[term.measure], data, criteria, among))
     return found
 
 
@@ -70,7 +70,7 @@ def _total(
     criteria: Criteria,
     rows: Mapping[str, Rows],
 ) -> Quantity:
-    """A sum over targets, a few at a time so that memory does not grow with their number."""
+    """Return a sum over targets, taking a few at a time so that memory does not grow."""
     weight = 1 / len(cases) if arithmetic.average else 1.0
     step = len(cases) if samples.passes.is_long else samples.together  # long series are not held
     total: list[Quantity] = []
@@ -85,12 +85,15 @@ def _total(
 def differences(
     arithmetic: Arithmetic, cases: Sequence[Case], quantities: list[list[Quantity]], z: float
 ) -> list[Difference]:
-    """`quantities` has a row for each case, and in it one for each term."""
+    """Return left minus right in each case, from the values of the terms.
+
+    `quantities` has a row for each case, and in it an entry for each term.
+    """
     formulas = partial(evaluated, arithmetic.sides + arithmetic.divisors, cases)
     return propagate(formulas, quantities, z, has_tolerance=len(arithmetic.sides) > 2)
 
 
-def is_single(arithmetic: Arithmetic) -> Term | None:
-    """The measure that the left side consists of, if it is nothing more."""
+def single_measure(arithmetic: Arithmetic) -> MeasureTerm | None:
+    """Return the measure that the left side consists of, or None if it is anything more."""
     first = arithmetic.terms[0]
-    return first if arithmetic.sides[0].text == "`#0`" and isinstance(first, Term) else None
+    return first if arithmetic.sides[0].text == "`#0`" and isinstance(first, MeasureTerm) else None

@@ -1,4 +1,7 @@
-"""The one evaluator of measures. The summary, contrasts, claims, `precision` and `solve` use it."""
+"""This module evaluates measures for the summary, contrasts, claims, `precision` and `solve`.
+
+The summary, contrasts, claims, `precision` and `solve` use it.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,7 +26,7 @@ from simstudy.errors import Invalid
 Z_AGAINST_THEORY = 4.5
 """A right row is this far from its theory once in 150,000, so a large study has no false alarm."""
 THEORY_ROUNDING = 1e-7
-"""The relative error of exact theory that is found by quadrature or by summing a series."""
+"""This is the relative error of exact theory from quadrature or from summing a series."""
 MISSING_VARIANCE = 10
 """Estimates with this many times less variance than theory gives lack some rare, large values."""
 
@@ -31,7 +34,7 @@ _LACKS = {"se": "standard error", "interval": "interval", "test": "test"}
 
 
 def usable_rows(measure: Measure, data: SeriesData) -> Rows:
-    """The replications that have all that a measure needs."""
+    """Return the replications that have all that a measure needs."""
     combination = measure.statistic if isinstance(measure.statistic, Combination) else None
     if (key := combination or measure.needs) not in data.memo:
         if combination:
@@ -45,7 +48,7 @@ def usable_rows(measure: Measure, data: SeriesData) -> Rows:
 
 
 def rows_for(measure: Measure, data: SeriesData, among: Rows = None) -> Rows:
-    """The replications over which `evaluate` takes a measure."""
+    """Return the replications over which `evaluate` takes a measure."""
     if measure.counts_failures:
         return None
     own = usable_rows(measure, data)
@@ -53,7 +56,7 @@ def rows_for(measure: Measure, data: SeriesData, among: Rows = None) -> Rows:
 
 
 def evaluate(measures: Sequence[Measure], data: SeriesData, among: Rows = None) -> list[Measured]:
-    """Some measures of one series, each over the replications that have what it needs.
+    """Return some measures of one series, each over the replications that have what it needs.
 
     `among` narrows those further. Results are kept with the series, and must not be changed.
     """
@@ -78,7 +81,10 @@ def evaluate(measures: Sequence[Measure], data: SeriesData, among: Rows = None) 
 def _evaluate_together(
     measures: Sequence[Measure], data: SeriesData, rows: Rows
 ) -> Iterator[tuple[Measure, Measured]]:
-    """Measures over the same replications. Those of one kind share a pass over them."""
+    """Yield measures that are taken over the same replications, each with its result.
+
+    Those of one kind share a pass over them.
+    """
     if data.count(rows) == 0:
         yield from ((measure, _without_replications(measure, data)) for measure in measures)
         return
@@ -125,7 +131,7 @@ def _without_replications(measure: Measure, data: SeriesData) -> Measured:
 
 
 def _add_notes(measure: Measure, data: SeriesData, found: Measured, usable: Rows) -> None:
-    """What the measure is taken against, and which of the fits that succeeded it lacks."""
+    """Note what the measure is taken against, and how many successful fits it leaves out."""
     if "epsilon" in measure.needs and found.quantity.used:
         found.add_note(f"epsilon = {data.series.epsilon:g}")
     if "reference" in measure.needs:
@@ -154,11 +160,11 @@ def _compare_with_theory(measure: Measure, data: SeriesData, found: Measured) ->
         return
     if not quantity.fewest and _is_ruled_out(found):
         note = f"exact theory gives {plain(found.theory)}, which these replications do not bear out"
-        doubt = (
+        unreliable_reason = (
             f"the {measure.name} of {name} is {quantity.value:.4g}, which its exact theory "
             f"({plain(found.theory)}) rules out"
         )
-        found.distrust(Flag.AGAINST_THEORY, note, doubt)
+        found.distrust(Flag.AGAINST_THEORY, note, unreliable_reason)
     elif measure.is_moment and _misses_variance(data):
         note = "far less variance than exact theory gives, so rare values are missing"
         found.distrust(Flag.AGAINST_THEORY, note, f"the estimates of {name} have {note}")
@@ -198,10 +204,10 @@ def _variance(sums: ndarray) -> float:
 
 
 def _pass_on_unreliable(measure: Measure, data: SeriesData, found: Measured) -> None:
-    """Estimates that the run itself distrusts decide nothing, whatever their error."""
+    """Flag a measure of estimates that the run found unreliable, so that it decides nothing."""
     reference = data.reference if "reference" in measure.needs else None
     for each in (reference, data):
         if each and (reason := each.series.unreliable_reason):
             found.flag = found.flag or Flag.UNRELIABLE
-            found.quantity.doubt = f"{each.series.estimator} is unreliable: {reason}"
+            found.quantity.unreliable_reason = f"{each.series.estimator} is unreliable: {reason}"
             found.quantity.fewest = 0

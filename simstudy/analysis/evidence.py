@@ -1,4 +1,4 @@
-"""What one cell says of a comparison, or of `same`."""
+"""This module weighs what one cell says of a comparison, or of a claim that two are the `same`."""
 
 import math
 from collections.abc import Sequence
@@ -10,27 +10,36 @@ import numpy as np
 
 from simstudy.analysis.cases import Case, evaluated
 from simstudy.analysis.cells import CellSamples
-from simstudy.analysis.differences import is_single, simulated
+from simstudy.analysis.differences import simulated_differences, single_measure
 from simstudy.analysis.evaluation import THEORY_ROUNDING
 from simstudy.analysis.failures import Criteria, percent
 from simstudy.analysis.passes import intersection
 from simstudy.analysis.propagation import Difference
-from simstudy.analysis.quantities import student
+from simstudy.analysis.quantities import t_quantile
 from simstudy.analysis.sample import Sample
 from simstudy.analysis.series_data import SeriesData
-from simstudy.analysis.statements import Part, Term
+from simstudy.analysis.statements import ClaimPart, MeasureTerm
 from simstudy.store.spans import Span
 
 SUPPORTED, REFUTED, INCONCLUSIVE = ("supported", "refuted", "inconclusive")
 UNSTATED_SIZE = 100
-"""The n that sets the tolerance of an equality with 0, for estimates that state none."""
+"""This n sets the tolerance of an equality with 0, for estimates that state no size."""
+
+# A suggested number of replications allows for an interval this many times as wide as expected.
+BAD_LUCK = 1.75
+# One cell of each scenario must show an equality to within this share of its right side.
+RELATIVE_TOLERANCE = 0.15
+UNSEEN_RATE_TOLERANCE = 0.01  # A rate that is claimed to be 0 or 1 must be shown to lie this near.
 
 
 @dataclass(slots=True)
 class Evidence:
-    """`lower` and `upper` are limits of left − right, simultaneous over the claim's cases."""
+    """The evidence is what one case shows about one part of a claim.
 
-    part: Part
+    `lower` and `upper` are limits of left − right, simultaneous over the claim's cases.
+    """
+
+    part: ClaimPart
     case: Case
     verdict: str = INCONCLUSIVE
     left: float = math.nan
@@ -42,58 +51,64 @@ class Evidence:
     used: int = 0
     total: int = 0
     note: str = ""
-    """In words, what the numbers do not say: a doubt, or the result of a named claim."""
+    """The note gives a reason for distrust, or the result of a named claim, in words."""
     weight: float = 0.0
-    """How strongly it speaks against the claim, in half-widths of the interval."""
+    """This is how strongly the case speaks against the claim, in half-widths of the interval."""
     needed: float = math.nan
-    """How many replications should settle it, if it is inconclusive and any number would."""
+    """This many replications should settle an inconclusive case; it is NaN if none would."""
     fine: float = math.inf
-    """The finer tolerance that one cell of each scenario must meet."""
+    """This is the finer tolerance that one cell of each scenario must meet."""
     failed: int = 0
-    """How many of the `total` replications it had to allow for, because a fit failed in them."""
+    """This many of the `total` replications had a failed fit that was allowed for."""
     selection: tuple[float, float] = (0.0, 0.0)
-    """How far the interval was widened for those, downwards and upwards."""
+    """The interval was widened this far for the failed fits, downwards and upwards."""
     infinite: bool = False
-    """Whether infinite estimates were allowed for as if they were only missing."""
+    """This is True if infinite estimates were allowed for as if they were only missing."""
     note_is_failures: bool = False
-    """Whether the note says that the failures leave it undecided."""
+    """This is True if the note says that the failures leave the case undecided."""
     among_successes: "Evidence | None" = None
-    """If it is undecided and some fits failed: what the others alone would say."""
+    """If failures leave the case undecided, this is what the successful fits alone say."""
 
     @property
     def excess(self) -> float:
-        """The largest departure from the claim that the interval allows."""
+        """Return the largest departure from the claim that the interval allows."""
         operator = self.part.operator[0]
         return {"<": self.upper, ">": -self.lower, "=": max(self.upper, -self.lower)}[operator]
 
     def needed_within(self, tolerance: float) -> float:
-        """The replications that should bring the interval that near, if the claim is true."""
-        room = tolerance + max(-self.interior_start, 0)
+        """Return the replications that should bring the interval within a tolerance."""
+        room = tolerance + max(-self.departure, 0)
         return _needed(self, room) if room > 0 else math.nan
 
     @property
-    def interior_start(self) -> float:
+    def departure(self) -> float:
+        """Return the estimated departure from the claim, which is negative if it holds with
+        room.
+        """
         difference = self.left - self.right
         return {"<": difference, ">": -difference, "=": abs(difference)}[self.part.operator[0]]
 
 
 def _needed(found: Evidence, room: float) -> float:
-    """Intervals shrink as 1/√R; three quarters of the half-width again allows for bad luck."""
+    """Return the replications that should shrink the interval's half-width to `room`.
+
+    Intervals shrink as 1/√R. It is NaN if the allowance for failed fits alone exceeds the room.
+    """
     half = (found.upper - found.lower - sum(found.selection)) / 2
     down, up = found.selection
     # No number of replications narrows the part of the interval that allows for failures.
     room -= max(down, up)
     if room <= 0:
         return math.nan
-    return found.total * max(min(1.75 * half / room, 1e100) ** 2, 1.5)
+    return found.total * max(min(BAD_LUCK * half / room, 1e100) ** 2, 1.5)
 
 
 def compare(
-    part: Part, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
+    part: ClaimPart, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
 ) -> list[Evidence]:
-    """The evidence in each of some cases of one cell."""
-    z = student(criteria.z, samples.count)
-    found = simulated(part.arithmetic, cases, samples, criteria._replace(z=z))
+    """Return the evidence in each of some cases of one cell."""
+    z = t_quantile(criteria.z, samples.count)
+    found = simulated_differences(part.arithmetic, cases, samples, criteria._replace(z=z))
     origins = _origins(part, cases)
     return [
         weigh(part, case, difference, z, samples.count, origin)
@@ -101,10 +116,12 @@ def compare(
     ]
 
 
-def _origins(part: Part, cases: Sequence[Case]) -> list[float]:
-    """What the right side's size is measured from, so that `mean == truth` is `bias == 0`."""
+def _origins(part: ClaimPart, cases: Sequence[Case]) -> list[float]:
+    """Return what the right side's size is measured from, so that `mean == truth` is `bias ==
+    0`.
+    """
     terms = part.arithmetic.terms
-    if all(isinstance(each, Term) and each.measure == "mean" for each in terms):
+    if all(isinstance(each, MeasureTerm) and each.measure == "mean" for each in terms):
         truths = np.array([[[series.truth for series in case.bound]] for case in cases])
         (origins,) = evaluated(part.arithmetic.sides[:1], cases, truths)
         return np.where(np.isfinite(origins), origins, 0)[:, 0].tolist()
@@ -112,19 +129,20 @@ def _origins(part: Part, cases: Sequence[Case]) -> list[float]:
 
 
 def weigh(
-    part: Part, case: Case, difference: Difference, z: float, total: int, origin: float = 0.0
+    part: ClaimPart, case: Case, difference: Difference, z: float, total: int, origin: float = 0.0
 ) -> Evidence:
+    """Return the evidence, with its verdict, that a simulated difference gives in one case."""
     error, operator = difference.error, part.operator
     lower, upper = error.limits(z) if math.isfinite(error.value) else (error.value,) * 2
     found = Evidence(
         *(part, case, INCONCLUSIVE, difference.left, difference.right, error.mcse, lower, upper),
-        *(difference.tolerance, error.used, total, error.doubt),
+        *(difference.tolerance, error.used, total, error.unreliable_reason),
     )
     found.failed, found.selection, found.infinite = error.failed, error.selection, error.infinite
-    if error.doubt or math.isnan(error.value):
-        found.note_is_failures = error.doubt_is_failures
+    if error.unreliable_reason or math.isnan(error.value):
+        found.note_is_failures = error.failures_make_unreliable
         found.lower = found.upper = math.nan
-        found.note = error.doubt or "the claim is undefined"
+        found.note = error.unreliable_reason or "the claim is undefined"
         if error.fewest:
             found.needed = error.fewest * max(total, 1) / max(error.used, 1)
         return found
@@ -132,7 +150,7 @@ def weigh(
     allowed = difference.tolerance if given else 0.0
     least = {"<": lower, ">": -upper, "=": max(lower, -upper)}[operator[0]]
     half = (upper - lower) / 2 if math.isfinite(error.value) else 1.0
-    found.weight = (found.interior_start - allowed) / (half or 1e-300)
+    found.weight = (found.departure - allowed) / (half or 1e-300)
     strict = operator in ("<", ">")
     if not (given or strict or part.kind == "rate"):
         found.tolerance, found.fine = _tolerances(found, difference, origin)
@@ -147,7 +165,7 @@ def weigh(
     elif limit != allowed:
         found.needed = found.needed_within(limit)
     elif half > 2 * error.rounding:
-        found.needed = _needed(found, max(abs(found.interior_start - allowed), half / z))
+        found.needed = _needed(found, max(abs(found.departure - allowed), half / z))
     else:
         found.note = "the two sides were equal in every replication"
     _respect_theory(found, difference, allowed, limit)
@@ -157,16 +175,16 @@ def weigh(
 def _respect_theory(found: Evidence, difference: Difference, allowed: float, limit: float) -> None:
     """Withdraw a verdict that exact theory contradicts. Theory never gives a verdict itself."""
     exact = difference.error.theory
-    interior_start = {"<": exact, ">": -exact, "=": abs(exact)}[found.part.operator[0]]
+    departure = {"<": exact, ">": -exact, "=": abs(exact)}[found.part.operator[0]]
     rounding = THEORY_ROUNDING * (abs(found.left) + abs(found.right))
     if found.verdict == REFUTED:
         # Two sides that are equal in theory do refute a strict inequality.
         strict = found.part.operator in ("<", ">")
-        against = interior_start < allowed + (-rounding if strict else rounding)
+        against = departure < allowed + (-rounding if strict else rounding)
         against &= not found.lower <= exact <= found.upper
     else:
         against = found.verdict == SUPPORTED and not found.lower <= exact <= found.upper
-        against &= interior_start > limit - (rounding if limit == 0 else -rounding)
+        against &= departure > limit - (rounding if limit == 0 else -rounding)
     if against:
         found.verdict, found.fine = INCONCLUSIVE, math.inf
         found.note = (
@@ -176,7 +194,7 @@ def _respect_theory(found: Evidence, difference: Difference, allowed: float, lim
 
 
 def _tolerances(found: Evidence, difference: Difference, origin: float) -> tuple[float, float]:
-    """How near an equality must come in every cell, and in one cell of each scenario."""
+    """Return how near an equality must come in every cell, and in one cell of each scenario."""
     error, root = difference.error, math.sqrt(found.used)
     sd, size = max(error.error, difference.widest) * root, abs(difference.right - origin)
     quarter = 1 / (4 * math.sqrt(found.case.site.cell.n or UNSTATED_SIZE))
@@ -186,12 +204,16 @@ def _tolerances(found: Evidence, difference: Difference, origin: float) -> tuple
         floor += 5 * error.unseen
     if error.mcse <= error.rounding and len(found.case.bound) > 1:
         floor += max(error.below - error.selection[0], error.above - error.selection[1], 0)
-    single = is_single(found.part.arithmetic)
+    single = single_measure(found.part.arithmetic)
     if single and found.case.site.measures[single.measure].is_rate and len(found.case.bound) == 1:
         size = min(size, abs(1 - size))
         if size == 0:  # a rate that is never seen has no spread of its own
-            return 0.01, math.inf
-    fine = 0.15 * size if size > difference.right_reach + floor else sd * error.gain * quarter
+            return UNSEEN_RATE_TOLERANCE, math.inf
+    fine = (
+        RELATIVE_TOLERANCE * size
+        if size > difference.right_reach + floor
+        else sd * error.gain * quarter
+    )
     estimators = {each.estimator for each in found.case.all_series()}
     measures = [found.case.site.measures.get(each.measure) for each in found.part.arithmetic.own]
     if len(estimators) > 1 or any(each and "reference" in each.needs for each in measures):
@@ -201,9 +223,13 @@ def _tolerances(found: Evidence, difference: Difference, origin: float) -> tuple
 
 
 def same(
-    part: Part, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
+    part: ClaimPart, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
 ) -> list[Evidence]:
-    """Two estimates are the same within 1e-5 of their spread, which a solver's error is."""
+    """Return the evidence that two estimators give the same estimates, in each case.
+
+    Unless the claim has `within`, estimates count as the same within `SOLVER_ERROR` of their
+    spread.
+    """
     given = part.arithmetic.sides[2:]
     within = evaluated(given, cases, np.zeros((len(cases), 1, 0)))[0][:, 0] if given else None
     found = []
@@ -241,8 +267,11 @@ def same(
 
 
 class _Gaps(NamedTuple):
-    """How two series differ in a span: in how many replications they are `apart`, and the
-    `largest` gap. The rest is about the worst of those that are apart, or of all if none is."""
+    """This records how two series differ in a span.
+
+    They are `apart` in so many replications, and `largest` is the largest gap. The other fields
+    describe the worst of those that are apart, or the worst of all if none is.
+    """
 
     apart: int
     largest: float
@@ -267,7 +296,7 @@ def _gaps(a: Sample, b: Sample, tolerance: float, is_relative: bool, span: Span)
 
 
 def _failing_unlike(first: SeriesData, second: SeriesData) -> int:
-    """In how many replications just one of two series fails, or they are opposite infinities."""
+    """Count the replications where just one series fails, or the two are opposite infinities."""
 
     def unlike(span: Span) -> np.ndarray:
         a, b = first.values(span), second.values(span)

@@ -1,4 +1,4 @@
-"""Failures and warnings counted by fit: a replication counts once, whichever targets it touches."""
+"""This module counts failures and warnings by fit: once per replication, whatever the targets."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,13 +18,13 @@ KINDS = ("failure", "warning")
 
 @dataclass
 class _Occurrences:
-    """How often one estimator gave one message, and for which targets."""
+    """This counts how often one estimator gave one message, and for which targets."""
 
     first: int
     count: int = 0
     span_start: int = 0
     in_span: ndarray | None = None
-    """The replications that have it in the latest span, for any target."""
+    """These replications of the latest span have the message, for any target."""
     by_target: Counter[str] = field(default_factory=Counter)
 
     def add(self, target: str, span: Span, replications: ndarray) -> None:
@@ -39,7 +39,10 @@ class _Occurrences:
 
 
 class FailedFits:
-    """A tally for one cell, to which the series are added in turn, or all at once if it is long."""
+    """This tallies the failures and warnings of one cell.
+
+    The series are added in turn, or all at once if the cell is long.
+    """
 
     def __init__(self, cell: CellRecord) -> None:
         self._target_counts = Counter(series.estimator for series in cell.series)
@@ -93,7 +96,7 @@ def _has_messages(data: SeriesData) -> bool:
 
 
 def commonest_reason(data: SeriesData) -> str:
-    """Why most of a series' failed fits failed; empty if none says."""
+    """Return the commonest reason for which a series' fits failed, or "" if none is given."""
     counts = Counter[str]()
     for span in data.passes.spans():
         for message, places in _by_message(data.reasons(span)):

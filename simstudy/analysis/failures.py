@@ -1,4 +1,4 @@
-"""A measure as a claim sees it: over all replications, those that failed included."""
+"""This module takes a measure as a claim sees it: over all replications, the failed included."""
 
 import math
 from typing import NamedTuple
@@ -17,23 +17,28 @@ MOST_FAILED = 0.01
 
 
 class Criteria(NamedTuple):
-    """How a claim is judged."""
+    """The criteria say how a claim is judged."""
 
     z: float
-    """The normal quantile of its intervals."""
+    """This is the normal quantile of the claim's intervals."""
     given_success: bool = False
-    """Whether it is about the replications in which its estimators all succeeded, and no others."""
+    """If True, the claim is only about replications in which all its estimators succeeded."""
     allows_infinite: bool = False
-    """Whether an infinite estimate is a failure like any other. If not, one is enough to leave a
-    moment undecided, since that moment is then infinite or undefined."""
+    """If True, an infinite estimate is a failure like any other.
+
+    If not, one is enough to leave a moment undecided, since that moment is then infinite or
+    undefined.
+    """
 
 
 def percent(part: int, whole: int) -> str:
     return f"{100 * part / whole:.3g}%"
 
 
-def claimed(measure: Measure, data: SeriesData, criteria: Criteria, among: Rows = None) -> Quantity:
-    """The measure, with an interval that allows for whatever the failed fits might have given.
+def measure_for_claim(
+    measure: Measure, data: SeriesData, criteria: Criteria, among: Rows = None
+) -> Quantity:
+    """Return a measure, with an interval that allows for whatever failed fits might have given.
 
     With `criteria.given_success`, it is over the replications `among` alone.
     """
@@ -41,8 +46,8 @@ def claimed(measure: Measure, data: SeriesData, criteria: Criteria, among: Rows 
     used, name = measured.quantity.used, data.series.estimator
     failed = 0 if criteria.given_success or not used else data.total - used
     found = measured.at(criteria.z, failed)
-    if not found.doubt and not math.isfinite(sum(measured.slack(criteria.z, 0))):
-        found.doubt = f"{used:,} replications are too few to judge the {measure.name}"
+    if not found.unreliable_reason and not math.isfinite(sum(measured.slack(criteria.z, 0))):
+        found.unreliable_reason = f"{used:,} replications are too few to judge the {measure.name}"
         found.fewest = 4 * used
     if not failed:
         return found
@@ -52,23 +57,27 @@ def claimed(measure: Measure, data: SeriesData, criteria: Criteria, among: Rows 
     infinite = _infinite(measure, data) if measure.is_moment else 0
     found.infinite = infinite > 0
     if infinite and not criteria.allows_infinite:
-        doubt = f"{lacks}, and {infinite:,} of those gave an infinite result"
+        unreliable_reason = f"{lacks}, and {infinite:,} of those gave an infinite result"
     elif measure.is_moment and failed > MOST_FAILED * data.total:
-        doubt = f"{lacks}, too many to judge a moment"
-    elif found.doubt:
+        unreliable_reason = f"{lacks}, too many to judge a moment"
+    elif found.unreliable_reason:
         return found
     elif not math.isfinite(found.below + found.above):
-        doubt = f"{lacks}, which could move it anywhere"
+        unreliable_reason = f"{lacks}, which could move it anywhere"
     elif measure.is_moment and not any(found.selection):
-        doubt = f"{lacks}, and the others do not vary"
+        unreliable_reason = f"{lacks}, and the others do not vary"
     else:
         return found
-    found.doubt, found.fewest, found.doubt_is_failures = doubt, 0, True
+    found.unreliable_reason, found.fewest, found.failures_make_unreliable = (
+        unreliable_reason,
+        0,
+        True,
+    )
     return found
 
 
 def _infinite(measure: Measure, data: SeriesData) -> int:
-    """In how many of the replications that a measure lacks something that it needs is infinite."""
+    """Count the replications that a measure leaves out because one of its inputs is infinite."""
     if (rows := rows_for(measure, data)) is None:
         return 0
 

@@ -1,4 +1,4 @@
-"""Whether large errors become rarer as n grows, as far into the tail as the replications allow."""
+"""This module checks that large errors become rarer as n grows, as far out as can be seen."""
 
 import math
 from collections.abc import Iterator
@@ -14,9 +14,11 @@ FEWEST_BEYOND = 5
 STEADY_SHARE = -0.2
 """A share of large errors that falls more slowly than n to this power is taken to stay."""
 
+CLUSTER_REACH = 0.8  # Errors down to this share of a level count as lying at that level.
+
 
 class Distances(NamedTuple):
-    """The distances of a sample from the truth, in little memory.
+    """This holds the distances of a sample from the truth, in little memory.
 
     `counts[i]` of the `total` replications are at least `distances[i]` away. The counts are every
     number up to 100, and then about 1% apart.
@@ -27,12 +29,12 @@ class Distances(NamedTuple):
     total: int
 
     def reached_by(self, share: float) -> float:
-        """The distance that this share of the replications reach."""
+        """Return the distance that this share of the replications reach."""
         at = int(self.counts.searchsorted(round(share * self.total)))
         return float(self.distances[min(at, len(self.counts) - 1)])
 
     def beyond(self, distance: float) -> int:
-        """How many replications are at least that far away."""
+        """Return how many replications are at least that far away."""
         at = np.count_nonzero(self.distances >= distance)
         return int(self.counts[at - 1]) if at else 0
 
@@ -43,20 +45,20 @@ def distances_of(sample: Sample, failed: int) -> Distances:
     return Distances(counts, sample.distances[sample.count - counts], sample.count + failed)
 
 
-class Level(NamedTuple):
-    """Errors of at least about `distance`, and their share of the replications at two sizes."""
+class TailLevel(NamedTuple):
+    """A level of the tail has the share of errors beyond `distance`, at two sample sizes."""
 
     distance: float
     early: float
     late: float
     stays: bool
-    """Whether the share is shown to stay. If not, it has only not been shown to fall."""
+    """This is True if the share is shown to stay. If not, it has only not been shown to fall."""
 
 
 def log_ratio(
     early: int, early_total: int, late: int, late_total: int, z: float
 ) -> tuple[float, float]:
-    """Limits for the logarithm of the late share over the early one."""
+    """Return confidence limits for the logarithm of the late share over the early one."""
     a, b = early + 0.5, late + 0.5
     variance = max(1 / a - 1 / early_total, 0) + max(1 / b - 1 / late_total, 0)
     middle = math.log(b / late_total) - math.log(a / early_total)
@@ -65,8 +67,8 @@ def log_ratio(
 
 def lingering_levels(
     early: Distances, late: Distances, early_failed: int, growth: float, shrinking: float, z: float
-) -> Iterator[Level]:
-    """The levels of the tail at which errors have become neither smaller nor rarer.
+) -> Iterator[TailLevel]:
+    """Return the levels of the tail at which errors have become neither smaller nor rarer.
 
     n has grown by the factor `growth`, and errors count as smaller if they fell faster than n to
     the power `shrinking`. Either is enough for consistency: an estimator that is far off in one
@@ -79,10 +81,10 @@ def lingering_levels(
         if distance == 0 or distance < growth**shrinking * early.reached_by(share):
             continue
         # A cluster of large errors has some spread, and all of it should count at both sizes.
-        before, after = (each.beyond(0.8 * distance) for each in (early, late))
+        before, after = (each.beyond(CLUSTER_REACH * distance) for each in (early, late))
         _, upper = log_ratio(before, early.total, after, late.total, z)
         if upper < 0:
             continue
         lower, _ = log_ratio(before + early_failed, early.total, after, late.total, z)
         stays = lower > STEADY_SHARE * math.log(growth)
-        yield Level(0.8 * distance, before / early.total, after / late.total, stays)
+        yield TailLevel(CLUSTER_REACH * distance, before / early.total, after / late.total, stays)

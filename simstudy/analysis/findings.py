@@ -1,4 +1,4 @@
-"""One pass over the store, cell by cell, that yields every table of a study."""
+"""This module makes every table of a study in one pass over the store, cell by cell."""
 
 import math
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -32,12 +32,16 @@ FAILURE_COLUMNS = (
     "count",
     "first",
 )
+FEWEST_FOR_THREADS = 50_000  # With fewer replications in every cell, the analysis uses one thread.
 
 
 @dataclass(frozen=True)
 class Findings:
-    """`failures` has a row for each series and message; `kind` is "failure" or "warning", and
-    `first` the first replication that has it. `done` has the replications analysed in each cell."""
+    """The findings are all the tables that the analysis makes of a study.
+
+    `failures` has a row for each series and message; its `kind` is "failure" or "warning", and
+    `first` is the first replication that has it. `done` has the replications analysed in each cell.
+    """
 
     index: Index
     store: Store
@@ -47,19 +51,19 @@ class Findings:
     claims: pd.DataFrame
     claim_cells: pd.DataFrame
     convergence: pd.DataFrame
-    """The 0.9 quantile `q` of each series' |error|, and the `rate` that claims would find."""
+    """This has the 0.9 quantile `q` of each series' |error|, and the `rate` at which it falls."""
     contrasts: pd.DataFrame
     failed_fits: pd.DataFrame
-    """The failures and warnings of each estimator in each cell, over all its targets."""
+    """This has the failures and warnings of each estimator in each cell, over all targets."""
 
     @cached_property
     def measures(self) -> dict[str, Measure]:
-        """The built-in measures and the study's own, by name."""
+        """Return the built-in measures and the study's own, by name."""
         return measures_with(self.index.measures)
 
     @property
     def partial(self) -> str:
-        """A sentence that says so, if the run did not finish."""
+        """Return a sentence that says that the run did not finish, or "" if it did."""
         wanted = sum(cell.replications for cell in self.index.cells)
         if (done := sum(self.done)) == wanted:
             return ""
@@ -67,13 +71,16 @@ class Findings:
 
 
 def param_column(name: str) -> str:
-    """A param's column in the summary, which must not take the name of another."""
+    """Return a param's column in the summary, which must not take the name of another."""
     taken = ("scenario", "n", "reference", *SERIES_COLUMNS, *summary.COLUMNS)
     return f"param_{name}" if name in taken else name
 
 
 class _CellFindings(NamedTuple):
-    """`tables` and `contrasts` have the rows of each series in turn."""
+    """This holds one cell's rows of each table.
+
+    `tables` and `contrasts` have the rows of each series in turn.
+    """
 
     done: int
     tables: list[list[summary.Row]]
@@ -85,19 +92,20 @@ class _CellFindings(NamedTuple):
 
 def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
     # Threads only get in each other's way when the arrays are short.
-    long = max(cell.replications for cell in index.cells) >= 50_000
-    trial = claims.Trial(index, index.claims)
+    long = max(cell.replications for cell in index.cells) >= FEWEST_FOR_THREADS
+    checker = claims.ClaimChecker(index, index.claims)
     threads = effective_n_jobs(jobs or -1) if long else 1
     # The threads of the pool do the passes over long cells, while those of the cells wait.
     pool = ThreadPoolExecutor(threads) if threads > 1 else None
     try:
         cells = Parallel(min(threads, len(index.cells)), "threading", batch_size=1)(
-            delayed(_analyse_cell)(index, store, at, trial, pool) for at in range(len(index.cells))
+            delayed(_analyse_cell)(index, store, at, checker, pool)
+            for at in range(len(index.cells))
         )
     finally:
         if pool:
             pool.shutdown(wait=False, cancel_futures=True)
-    verdicts, evidence = trial.tables()
+    verdicts, evidence = checker.tables()
     sizes = convergence.with_rates(index.cells, [row for each in cells for row in each.sizes])
     return Findings(
         index,
@@ -116,7 +124,7 @@ def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
 
 
 def _analyse_cell(
-    index: Index, store: Store, at: int, trial: claims.Trial, pool: Executor | None
+    index: Index, store: Store, at: int, checker: claims.ClaimChecker, pool: Executor | None
 ) -> _CellFindings:
     cell, measures = index.cells[at], measures_with(index.measures)
     contrasted = [measures[name] for name in index.contrasts]
@@ -125,8 +133,8 @@ def _analyse_cell(
     tally = failed_fits.FailedFits(cell)
     if samples.passes.is_long:
         tally.add([samples[series.estimator, series.target] for series in samples.in_order])
-    for slab, due in zip(samples.slabs, trial.agenda(at, samples), strict=True):
-        for series in slab:
+    for group, due in zip(samples.series_groups, checker.claim_schedule(at, samples), strict=True):
+        for series in group:
             data = samples[series.estimator, series.target]
             tables[id(series)] = _noted(summary.rows(measures.values(), data), index, cell, data)
             differences = summary.contrast_rows(contrasted, data) if contrasted else []
@@ -140,7 +148,7 @@ def _analyse_cell(
                 sizes.append(
                     (at, series.estimator, series.target, *convergence.error_size(sample, Z))
                 )
-        trial.examine(due, samples)
+        checker.examine(due, samples)
     return _CellFindings(
         samples.count,
         [tables[id(series)] for series in cell.series],
@@ -154,7 +162,7 @@ def _analyse_cell(
 def _noted(
     table: list[summary.Row], index: Index, cell: CellRecord, data: SeriesData
 ) -> list[summary.Row]:
-    """The rows of a series, with what the run has to say of it and of its cell."""
+    """Return the rows of a series, with the run's remarks on it and its cell added to the notes."""
     remarks = list(filter(None, (data.series.unreliable_reason, data.series.remark)))
     if partial := data.total < cell.replications:
         remarks.append(f"partial: {data.total} of {cell.replications} replications")
@@ -170,7 +178,7 @@ def _noted(
 
 
 def _contrast_table(index: Index, tables: list[list[list[summary.Row]]]) -> pd.DataFrame:
-    """The columns of the summary, with `reference` after `estimator`."""
+    """Return the contrasts, in the summary's columns with `reference` after `estimator`."""
     if not index.contrasts:
         return pd.DataFrame(
             columns=["scenario", "n", "estimator", "reference", "target", "truth", *summary.COLUMNS]

@@ -1,4 +1,4 @@
-"""Each replication's share of the error of a simulated number."""
+"""An influence gives each replication's share of the error of a simulated number."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,7 +13,9 @@ from simstudy.store.spans import Span
 
 
 class Influence:
-    """Shares of an error whose squares add up to 1. They are computed only to pair two errors.
+    """This holds the replications' shares of an error, scaled so that their squares add to 1.
+
+    They are computed only to pair two errors.
 
     `unscaled` gives the centred values of a span, to which the shares are proportional, and `norm`
     is the root of their sum of squares, if that is known. In a cell that is held in memory the
@@ -30,7 +32,10 @@ class Influence:
         self._kept: ndarray | None = None
 
     def measure(self) -> tuple[float, float]:
-        """The norm of the unscaled values, and their skewness over √R. Call it at most once."""
+        """Return the norm of the unscaled values, and their skewness over √R.
+
+        Call it at most once.
+        """
         squares, cubes = self.passes.sum(self._powers)
         self._norm = math.sqrt(squares)
         if self._kept is not None:
@@ -50,13 +55,16 @@ class Influence:
         return 1 / self._norm if self._norm and 1e-35 < self._norm < 1e35 else 0.0
 
     def prepared(self) -> "Influence":
-        """Itself, after any pass that it needs. That cannot be made from within another pass."""
+        """Return this influence, after making any pass that it needs.
+
+        That cannot be made from within another pass.
+        """
         if self._norm is None or not (self.passes.is_long or self._kept is not None):
             self.measure()
         return self
 
     def shares(self, span: Span) -> ndarray:
-        """The shares of the replications in a span. It must have been `prepared`."""
+        """Return the shares of the replications in a span. It must have been `prepared`."""
         if not self._factor:
             return np.zeros(span.stop - span.start, np.float32)
         if self._kept is not None:
@@ -65,7 +73,7 @@ class Influence:
         return self._unscaled(span) * self._factor
 
     def first(self, count: int) -> ndarray:
-        """The shares of the first replications."""
+        """Return the shares of the first replications."""
         return self.prepared().shares(next(self.passes.spans()))[:count]
 
     def __neg__(self) -> "Influence":
@@ -87,7 +95,7 @@ class _Negated(Influence):
 
 
 def combined(terms: Sequence[tuple[float, Influence]]) -> Influence:
-    """The influence of a weighted sum."""
+    """Return the influence of a weighted sum."""
     ready = [(weight, each.prepared()) for weight, each in terms]
 
     def unscaled(span: Span) -> ndarray:

@@ -1,4 +1,4 @@
-"""What one cell says of a claim such as `Q ~ chi2(n - 1)`.
+"""This module weighs what one cell says of a claim such as `Q ~ chi2(n - 1)`.
 
 The Kolmogorov distance is the largest gap between two distribution functions. That of the simulated
 estimates lies within a band around the true one (Dvoretzky, Kiefer and Wolfowitz, with Massart's
@@ -20,29 +20,29 @@ from simstudy.analysis.failures import Criteria
 from simstudy.analysis.order_statistics import Ordered, OrderStatistics
 from simstudy.analysis.passes import intersection
 from simstudy.analysis.series_data import sample_of
-from simstudy.analysis.statements import Part
+from simstudy.analysis.statements import ClaimPart
 from simstudy.errors import Invalid
 
 TOLERANCE = 0.05  # the distance that must be ruled out for support, unless `within` gives another
 ROUNDING = 1e-12  # the share of its size by which an estimate may miss a value that it stands for
 
 
-def stated_cdf(part: Part, case: Case, x: ndarray) -> ndarray:
-    """The distribution function that a claim states. Raises `Invalid`."""
+def stated_cdf(part: ClaimPart, case: Case, x: ndarray) -> ndarray:
+    """Return the distribution function that a claim states. Raises `Invalid`."""
     return evaluated(part.arithmetic.sides[:1], [case], x[None, :, None])[0][0]
 
 
-def stated_quantiles(part: Part, case: Case, probabilities: ndarray) -> ndarray:
+def stated_quantiles(part: ClaimPart, case: Case, probabilities: ndarray) -> ndarray:
     return evaluated(part.arithmetic.sides[1:2], [case], probabilities[None, :, None])[0][0]
 
 
 def compare_distributions(
-    part: Part, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
+    part: ClaimPart, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
 ) -> list[Evidence]:
     return [_evidence(part, case, samples, criteria) for case in cases]
 
 
-def _evidence(part: Part, case: Case, samples: CellSamples, criteria: Criteria) -> Evidence:
+def _evidence(part: ClaimPart, case: Case, samples: CellSamples, criteria: Criteria) -> Evidence:
     (series,) = case.bound
     data = samples[series.estimator, series.target]
     rows = data.succeeded if criteria.given_success else data.having("signed estimate")
@@ -56,9 +56,9 @@ def _evidence(part: Part, case: Case, samples: CellSamples, criteria: Criteria) 
     count, risk = used + failed, 2 * NormalDist().cdf(-criteria.z)
     # A sample of its own has the estimates even where the truth differs by replication.
     ordered = sample_of(series, data.stored, data.level, data.passes, rows=rows).ordered
-    ways = [_Placing(used, 0, 0), _Placing(count, 0, failed), _Placing(count, failed, 0)]
+    placings = [_Placing(used, 0, 0), _Placing(count, 0, failed), _Placing(count, failed, 0)]
     try:
-        seen, least, most = _distances(part, case, ordered, ways)
+        seen, least, most = _distances(part, case, ordered, placings)
     except Invalid:
         seen = least = most = math.nan
     if math.isnan(seen):
@@ -89,20 +89,28 @@ def _evidence(part: Part, case: Case, samples: CellSamples, criteria: Criteria) 
 
 
 class _Placing(NamedTuple):
-    """Of `total` replications, so many that failed are taken to lie below all others, or above."""
+    """A placing puts the failed ones of `total` replications below all the others, or above."""
 
     total: int
     added_below: int
     added_above: int
 
     def distances(self, below: Any, through: Any, before: ndarray, at: ndarray) -> ndarray:
-        """The gap at values with so many `below` and `through` them, and these probabilities."""
+        """Return the gaps between the empirical and the stated distribution functions.
+
+        Each point has `below` estimates under it and `through` at or under it. The stated function
+        is `before` just under the point, and `at` on it.
+        """
         too_many = (through + self.added_below) / self.total - at
         return np.maximum(too_many, before - (below + self.added_above) / self.total)
 
 
-def _distances(part: Part, case: Case, ordered: Ordered, ways: Sequence[_Placing]) -> list[float]:
-    """The Kolmogorov distance under each placing of the failed replications. Raises `Invalid`.
+def _distances(
+    part: ClaimPart, case: Case, ordered: Ordered, placings: Sequence[_Placing]
+) -> list[float]:
+    """Return the Kolmogorov distance under each placing of the failed replications.
+
+    Raises `Invalid`.
 
     Of a long sample only some order statistics are known. More are found between any two of them
     where the distance could be larger than any seen.
@@ -116,23 +124,30 @@ def _distances(part: Part, case: Case, ordered: Ordered, ways: Sequence[_Placing
         else:
             x, below, through = ordered, np.arange(len(ordered)), np.arange(1, len(ordered) + 1)
         before, at = _on_either_side(part, case, x, spread)
-        found = [float(way.distances(below, through, before, at).max(initial=0)) for way in ways]
+        found = [
+            float(placing.distances(below, through, before, at).max(initial=0))
+            for placing in placings
+        ]
         if not isinstance(ordered, OrderStatistics):
             return found
         could_exceed = np.zeros(len(x) - 1, bool)
-        for way, largest in zip(ways, found, strict=True):
-            could_exceed |= way.distances(through[:-1], below[1:], before[1:], at[:-1]) > largest
+        for placing, largest in zip(placings, found, strict=True):
+            could_exceed |= (
+                placing.distances(through[:-1], below[1:], before[1:], at[:-1]) > largest
+            )
         if not len(gaps := 1 + np.flatnonzero(could_exceed & (through[:-1] < below[1:]))):
             return found
         ordered.split(gaps)
 
 
-def _on_either_side(part: Part, case: Case, x: ndarray, spread: float) -> tuple[ndarray, ndarray]:
-    """P(X < x) and P(X ≤ x) under the stated distribution, for values with about this spread."""
+def _on_either_side(
+    part: ClaimPart, case: Case, x: ndarray, spread: float
+) -> tuple[ndarray, ndarray]:
+    """Return P(X < x) and P(X ≤ x) under the stated distribution, allowing for rounding in x."""
     is_finite = np.isfinite(x)
     finite = x[is_finite]
     slack = ROUNDING * np.maximum(np.abs(finite), spread) + 1e-300
     sides = np.tile(1.0 * (x > 0), (2, 1))
     if len(finite):
-        sides[:, is_finite] = [stated_cdf(part, case, finite + way * slack) for way in (-1, 1)]
+        sides[:, is_finite] = [stated_cdf(part, case, finite + sign * slack) for sign in (-1, 1)]
     return sides[0], sides[1]

@@ -1,4 +1,4 @@
-"""A sample of more replications than are held in memory."""
+"""A long sample has more replications than are held in memory."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -8,27 +8,27 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.analysis.order_statistics import OrderStatistics, Sieve, around, ends
+from simstudy.analysis.order_statistics import OrderStatistics, Sieve, ends, ranks_around
 from simstudy.analysis.sample import SAME_VALUE, Chunk, Sample
 from simstudy.analysis.tails import Tails, is_light, tail_size, tails_of
 from simstudy.caching import cached_property
 from simstudy.store.spans import Span
 
 DISTANCES = (0.5, 0.9)
-"""The quantiles of the absolute error that every study reports."""
+"""Every study reports these quantiles of the absolute error."""
 MANY_VALUES = 1000
 """Distinct values are counted no further than this."""
 
 
 class LongSample(Sample):
-    """It is never held `whole`, and reads a span whenever it is asked for one.
+    """This sample is never held `whole`, and reads a span whenever it is asked for one.
 
     A first pass finds the order statistics, and so the centre and the scale of the features.
     """
 
     @cached_property
-    def glimpses(self) -> dict[str, tuple[ndarray, float]]:
-        """By variable: some evenly spaced values and the largest, if a pass has come by them."""
+    def previews(self) -> dict[str, tuple[ndarray, float]]:
+        """Return some evenly spaced values and the largest, for each variable already scanned."""
         return {}
 
     def field(self, name: str, place: Any) -> Any:
@@ -54,13 +54,16 @@ class LongSample(Sample):
         return found
 
     def _sieve(self, probability: float) -> Sieve:
-        shares = [around(probability, self.count), *ends(tail_size(self.count) + 1, self.count)]
+        shares = [
+            ranks_around(probability, self.count),
+            *ends(tail_size(self.count) + 1, self.count),
+        ]
         return Sieve(shares, self.count)
 
     @cached_property
-    def _survey(self) -> tuple[OrderStatistics, OrderStatistics | None, float]:
-        """The ordered estimates, their ordered distances from any truth, and their mean."""
-        of_distances = [around(each, self.count) for each in DISTANCES]
+    def _first_pass(self) -> tuple[OrderStatistics, OrderStatistics | None, float]:
+        """Return the ordered estimates, their ordered distances from any truth, and their mean."""
+        of_distances = [ranks_around(each, self.count) for each in DISTANCES]
 
         def lane(spans: Iterator[Span]) -> tuple[list[Sieve], float]:
             sieves, mean = [self._sieve(self.main_quantile)], 0.0
@@ -90,7 +93,7 @@ class LongSample(Sample):
         return self.chunk(span)[name]
 
     def _in_order(self, name: str) -> OrderStatistics:
-        """A feature's order statistics, from a pass of its own."""
+        """Return a feature's order statistics, from a pass of its own."""
 
         def lane(spans: Iterator[Span]) -> Sieve:
             sieve = self._sieve(0.5)
@@ -105,23 +108,23 @@ class LongSample(Sample):
 
     @cached_property
     def ordered(self) -> OrderStatistics:
-        return self._survey[0]
+        return self._first_pass[0]
 
     @cached_property
     def distances(self) -> OrderStatistics:
-        return self._survey[1] or self._in_order("distance")
+        return self._first_pass[1] or self._in_order("distance")
 
     def ranked_distance(self, rank: int) -> float:
         return float(self.distances[rank])
 
     @cached_property
     def mean(self) -> float:
-        mean = self._survey[2]
+        mean = self._first_pass[2]
         return mean if math.isfinite(mean) and not self.constant else self._mean_about_centre()
 
     @cached_property
     def distinct(self) -> int:
-        """How many different values the estimates take, or `MANY_VALUES` or more."""
+        """Return how many different values the estimates take, or `MANY_VALUES` or more."""
 
         def steps(values: ndarray) -> ndarray:
             return np.unique(((values - self.centre) / (SAME_VALUE * self.scale)).round())
@@ -134,7 +137,7 @@ class LongSample(Sample):
         return 1 + int(np.count_nonzero(np.diff(seen) > 1))
 
     def _unsorted_tails(self, variable: str, name: str) -> Tails:
-        if variable in self.glimpses and is_light(*self.glimpses[variable], self.count):
+        if variable in self.previews and is_light(*self.previews[variable], self.count):
             return Tails(np.empty(0))
         ordered = self._in_order(name)
         if is_light(ordered.subsample, ordered[-1], self.count):
@@ -143,4 +146,4 @@ class LongSample(Sample):
 
     def with_control_variates(self, place: Any) -> ndarray:
         assert self.controls is not None
-        return self.controls.sharpen(self._feature("z", place), self.regression, place)
+        return self.controls.adjust(self._feature("z", place), self.regression, place)

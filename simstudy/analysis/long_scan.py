@@ -1,4 +1,6 @@
-"""The sums of products of a long sample's features, and its probes, in one compiled pass."""
+"""One compiled pass over a long sample gives the sums of products of its features, and its
+probes.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -24,16 +26,15 @@ def scan_long(
     together: Collection[Sequence[str]],
     hits: Collection[str],
 ) -> tuple[ndarray, ndarray, ndarray, ndarray]:
-    """The shifts of the features, the sums of their shifted products, the probes and their weights.
+    """Return the features' shifts, the sums of shifted products, the probes and their weights.
 
     Products are taken only of features that are `together` in some statistic. The same pass counts
     the true values of the features `hits`, and leaves the counts with the sample.
     """
     head = sample.head(1)[0]
     shifts = np.array([np.mean(np.atleast_1d(head[name])[:BULK]) for name in features])
-    for (
-        name
-    ) in hits:  # whatever they need of the whole sample is found once, before the lanes start
+    # Whatever these features need of the whole sample is found once, before the lanes start.
+    for name in hits:
         head[name]
     varying = [at for at, name in enumerate(features) if np.ndim(head[name])]
     names = [features[at] for at in varying]
@@ -46,7 +47,7 @@ def scan_long(
     bulk, extreme = np.concatenate(bulks), scan.extreme_among(np.concatenate(extremes))
     for at in scan.watched:
         if len(bulk):
-            sample.glimpses[SCALED[names[at]].variable] = bulk[:, at], extreme[:, at].max()
+            sample.previews[SCALED[names[at]].variable] = bulk[:, at], extreme[:, at].max()
     bulk = bulk[~np.isin(bulk[:, -1], extreme[:, -1])]
     k, probes = len(features), np.zeros((len(features), len(bulk) + len(extreme)))
     probes[varying] = np.concatenate([bulk, extreme])[:, :-1].T
@@ -59,7 +60,10 @@ def scan_long(
 
 
 class _Scan:
-    """What the lanes have in common. A probe is a row of shifted features, and then its number."""
+    """This holds what the lanes of a scan have in common.
+
+    A probe is a row of shifted features, and then its number.
+    """
 
     def __init__(
         self,
@@ -89,7 +93,10 @@ class _Scan:
         self.first_extremes = self.extreme_among(pilot, self.recipes)
 
     def extreme_among(self, probes: ndarray, recipes: ndarray | None = None) -> ndarray:
-        """The probes that are extreme in some variable. It moves the cuts of `recipes` to them."""
+        """Return the probes that are extreme in some variable.
+
+        It moves the cuts of `recipes` to them.
+        """
         probes = probes[np.unique(probes[:, -1], return_index=True)[1]]
         keep = np.zeros(len(probes), bool)
         for at in self.watched:
@@ -104,7 +111,9 @@ class _Scan:
         return probes[keep]
 
     def lane(self, spans: Iterator[Span]) -> tuple[ndarray, ndarray, ndarray, Counter[str]]:
-        """A lane's sums of products, its evenly spaced probes, its extreme ones, and its hits."""
+        """Return a lane's sums of products, its evenly spaced probes, its extreme ones, and its
+        hits.
+        """
         k, recipes, counts = len(self.sources), self.recipes.copy(), Counter[str]()
         products, found = np.zeros((k + 1, k)), np.empty((0, k + 1))
         own, crossed = np.zeros((k, 2)), np.zeros((len(self.fours), 6))
@@ -134,7 +143,7 @@ class _Scan:
 
 
 def _fours(groups: Sequence[Sequence[int]]) -> ndarray:
-    """Rows of four features, such that any two that are in a group are in a row."""
+    """Return rows of four features, such that any two that are in a group are in a row."""
     rows: list[Sequence[int]] = []
     for group in sorted(groups, key=len, reverse=True):
         for four in combinations(group, min(len(group), 4)):

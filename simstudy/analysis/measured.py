@@ -1,24 +1,27 @@
-"""What the evaluation of one measure of one series gives."""
+"""A `Measured` is the result of evaluating one measure of one series."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from simstudy.analysis.quantities import Quantity, student
+from simstudy.analysis.quantities import Quantity, t_quantile
 
 Z = 1.959963984540054
 """The summary's `lower` and `upper` are 95% Monte Carlo limits, whatever the config's `level`."""
 
 FEWEST = 100
-"""The replications below which no mean decides a claim."""
+"""With fewer replications than this, no mean decides a claim."""
 FEWEST_FOR_LIMITS = 30
 SLIGHT_SKEWNESS = 0.05
 """Up to this skewness of a value over runs, its 95% limits are symmetric."""
 
 
 class Flag(StrEnum):
-    """Why a row's value and mcse cannot be trusted. It is the summary's column `flag`."""
+    """A flag says why a row's value and mcse cannot be trusted.
+
+    It is the summary's column `flag`.
+    """
 
     NONE = ""
     HEAVY_TAILS = "heavy_tails"
@@ -27,8 +30,10 @@ class Flag(StrEnum):
 
 
 Slack = Callable[[float, int], tuple[float, float]]
-"""From a normal quantile z and a number of failed replications to allow for: how much further
-than z·mcse the true value may lie, below and above."""
+"""This function gives how much further than z·mcse the true value may lie, below and above.
+
+It takes a normal quantile z, and the number of failed replications to allow for.
+"""
 
 
 def _no_slack(z: float, failed: int) -> tuple[float, float]:
@@ -37,7 +42,7 @@ def _no_slack(z: float, failed: int) -> tuple[float, float]:
 
 @dataclass(slots=True)
 class Measured:
-    """A measure's value and error, with the 95% limits and the note that the summary shows."""
+    """This holds a measure's value and error, with the 95% limits and note for the summary."""
 
     quantity: Quantity
     lower: float = math.nan
@@ -50,7 +55,7 @@ class Measured:
     representable: bool = True
 
     def at(self, z: float, failed: int = 0) -> Quantity:
-        """The quantity with its interval at z, widened by what `failed` replications could do."""
+        """Return the quantity with its interval at z, widened for `failed` replications."""
         found = replace(self.quantity, failed=failed)
         found.below, found.above = self.slack(z, 0)
         if failed:
@@ -63,26 +68,28 @@ class Measured:
         if note:
             self.note = f"{self.note}; {note}" if self.note else note
 
-    def distrust(self, flag: Flag, note: str, doubt: str) -> None:
+    def distrust(self, flag: Flag, note: str, unreliable_reason: str) -> None:
         """Blank the limits, put `note` first, and keep the value from deciding any claim."""
         self.flag, self.lower, self.upper = flag, math.nan, math.nan
         self.note = "; ".join(filter(None, (note, self.note)))
-        self.quantity.doubt, self.quantity.fewest = doubt, 0
+        self.quantity.unreliable_reason, self.quantity.fewest = unreliable_reason, 0
 
 
-def blank(note: str, doubt: str, used: int = 0) -> Measured:
-    """A measure that has no value."""
-    return Measured(Quantity(mcse=math.nan, used=used, doubt=doubt), note=note)
+def blank(note: str, unreliable_reason: str, used: int = 0) -> Measured:
+    """Return the result of a measure that has no value."""
+    return Measured(
+        Quantity(mcse=math.nan, used=used, unreliable_reason=unreliable_reason), note=note
+    )
 
 
 def with_limits(quantity: Quantity, slack: Slack = _no_slack) -> Measured:
-    """A quantity from the delta method, with its 95% limits if they can be trusted."""
+    """Return a quantity from the delta method, with its 95% limits if they can be trusted."""
     found = Measured(quantity, slack=slack)
     excess = max(abs(quantity.skewness) - SLIGHT_SKEWNESS, 0) * quantity.understated
     if quantity.used < FEWEST_FOR_LIMITS:
         found.note = "too few estimates for limits"
     else:
-        z = Z if quantity.used >= 10 * FEWEST else student(Z, quantity.used)
+        z = Z if quantity.used >= 10 * FEWEST else t_quantile(Z, quantity.used)
         half = z * quantity.error
         extension = z * z * excess * (1 + 6 * z * excess) * quantity.mcse
         found.lower = quantity.value - half - quantity.below

@@ -1,4 +1,4 @@
-"""The means of a sample's features, and the delta method for functions of them."""
+"""This module finds the means of a sample's features, and applies the delta method to them."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -12,6 +12,7 @@ from simstudy.analysis.long_sample import LongSample
 from simstudy.analysis.long_scan import scan_long
 from simstudy.analysis.sample import CHUNK, POWERS, Chunk, Sample
 
+# This is the imaginary step of complex-step differentiation, which has no error of cancellation.
 STEP = 1e-100
 PILOT = 1024
 """About this many evenly spaced replications stand for the bulk of a large sample."""
@@ -20,7 +21,7 @@ PILOT_EXTREMES = 8
 
 
 class Moments(NamedTuple):
-    """The means of k features, and the covariance of those means.
+    """This holds the means of k features, and the covariance of those means.
 
     `probes` is k × m: the centred features of every extreme replication, and of a few of the
     others. `weights` says how many replications each stands for. That is enough to find the range
@@ -39,10 +40,11 @@ def moments(
     together: Collection[Sequence[str]],
     hits: Collection[str] = (),
 ) -> Moments:
-    """Features are shifted by a pilot's mean, so that one which hardly varies keeps digits.
+    """Return the means of some features of a sample, with their covariance.
 
-    A long sample has covariances only of features that are `together` in some group. To save a
-    pass, it also counts the true values of the features `hits`.
+    Features are shifted by a pilot's mean, so that one which hardly varies keeps its digits. A long
+    sample has covariances only of features that are `together` in some group. To save a pass, it
+    also counts the true values of the features `hits`.
     """
     count, k = sample.count, len(features)
     if isinstance(sample, LongSample):
@@ -63,7 +65,10 @@ def moments(
 
 
 def _table(chunk: Chunk, features: Sequence[str], length: int) -> ndarray:
-    """A row for each feature, then ones. BLAS is up to twice as fast on a multiple of 4 rows."""
+    """Return a matrix with a row for each feature, and then rows of ones.
+
+    BLAS is up to twice as fast on a multiple of 4 rows.
+    """
     k = len(features)
     table = np.empty((k + 4 - k % 4, length))
     table[k:] = 1
@@ -75,7 +80,7 @@ def _table(chunk: Chunk, features: Sequence[str], length: int) -> ndarray:
 def _scan(
     sample: Sample, features: Sequence[str], pilot: ndarray, shift: ndarray
 ) -> tuple[ndarray, ndarray, ndarray]:
-    """The sums of products of the shifted features, the probes, and their weights."""
+    """Return the sums of products of the shifted features, the probes, and their weights."""
     k = len(features)
     watched = [at for at, name in enumerate(features) if POWERS[name].watched]
     sizes = np.abs(pilot[watched])
@@ -93,8 +98,8 @@ def _scan(
     return products, probes, weights
 
 
-def stepped(means: ndarray) -> ndarray:
-    """Row i is mean i, with a tiny imaginary part in column i + 1.
+def with_complex_steps(means: ndarray) -> ndarray:
+    """Return a matrix whose row i is mean i, with a tiny imaginary part in column i + 1.
 
     An analytic function of the rows then has its value in column 0, and in the imaginary parts of
     the others its exact gradient, times `STEP`.
@@ -108,7 +113,9 @@ def _steps(count: int) -> ndarray:
 
 
 class Linearized(NamedTuple):
-    """Functions of the means, each replaced by its tangent. Every field has an entry for each.
+    """This holds some functions of the means, each replaced by its tangent.
+
+    Every field has an entry for each.
 
     One replication's influence is the gradient times its centred features. `least` and `greatest`
     are the range of that, and `skewness` is the skewness of the function's value over runs.
@@ -123,17 +130,20 @@ class Linearized(NamedTuple):
 
 
 def delta_method(results: ndarray, found: Moments) -> Linearized:
-    """`results` has a row for each function, computed from the `stepped` means."""
+    """Return the values of some functions of the means, with errors by the delta method.
+
+    `results` has a row for each function, computed from the `with_complex_steps` means.
+    """
     gradients = results.imag[:, 1:] / STEP
     covariance, probes = found.covariance, found.probes
     # A feature that a function does not use must not pass on an infinity of its own.
-    if (wild := ~np.isfinite(covariance.diagonal())).any():
-        covariance = np.where(wild | wild[:, None], 0, covariance)
-        probes = np.where(wild[:, None], 0, probes)
+    if (is_infinite := ~np.isfinite(covariance.diagonal())).any():
+        covariance = np.where(is_infinite | is_infinite[:, None], 0, covariance)
+        probes = np.where(is_infinite[:, None], 0, probes)
     size = np.abs(gradients).max(1) + 1e-300
     directions = gradients / size[:, None]
     variances = np.maximum((directions @ covariance * directions).sum(1), 0)
-    errors = np.where((gradients[:, wild] != 0).any(1), np.nan, np.sqrt(variances) * size)
+    errors = np.where((gradients[:, is_infinite] != 0).any(1), np.nan, np.sqrt(variances) * size)
     influences = directions @ probes
     least, greatest = influences.min(1), influences.max(1)
     squares = influences * influences

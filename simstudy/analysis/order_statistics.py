@@ -1,4 +1,4 @@
-"""Exact order statistics of more values than memory holds.
+"""This module finds exact order statistics of more values than memory holds.
 
 One pass keeps the values in a few windows, around the ranks that are sure to be wanted, and narrows
 the windows as it goes (Munro and Paterson's selection). Any other rank takes further passes, and so
@@ -18,7 +18,7 @@ from simstudy.analysis.passes import Passes
 from simstudy.store.spans import Span
 
 WINDOWS = 3
-"""The number of windows that the kernel sifts for."""
+"""The kernel sifts the values for this many windows."""
 MARGIN = 5
 """A window reaches this many standard errors beyond the ranks that it is for."""
 LIMITS = 5
@@ -33,23 +33,23 @@ SPLITS = 2**16
 """Gaps that hold more than `COLLECTED` values are cut at this many of them, or more."""
 
 Shares = tuple[float, float]
-"""A range of ranks, as shares of the number of values."""
+"""This is a range of ranks, given as shares of the number of values."""
 
 
-def around(probability: float, count: int) -> Shares:
-    """The ranks of a quantile and its confidence limits."""
+def ranks_around(probability: float, count: int) -> Shares:
+    """Return the ranks of a quantile and its confidence limits."""
     reach = (LIMITS * math.sqrt(probability * (1 - probability) * count) + 2) / count
     return max(probability - reach, 0), min(probability + reach, 1)
 
 
 def ends(size: int, count: int) -> list[Shares]:
-    """The ranks of the `size` smallest values, and of as many of the largest."""
+    """Return the ranks of the `size` smallest values, and of as many of the largest."""
     share = min(size / count, 1)
     return [(0, share), (1 - share, 1)]
 
 
 class Knots(NamedTuple):
-    """Some of the values in rising order, with how many are `below` each, and `through` it."""
+    """Knots are some of the values in rising order, with the counts `below` and `through` each."""
 
     values: ndarray
     below: ndarray
@@ -59,28 +59,28 @@ class Knots(NamedTuple):
 def _joined(knots: Sequence[Knots]) -> Knots:
     values, below, through = map(np.concatenate, zip(*knots, strict=True))
     order = values.argsort(kind="stable")
-    order = order[_firsts(values[order])]
+    order = order[_first_occurrences(values[order])]
     return Knots(values[order], below[order], through[order])
 
 
-def _firsts(ordered: ndarray) -> ndarray:
-    """Where each distinct value first occurs."""
+def _first_occurrences(ordered: ndarray) -> ndarray:
+    """Return where each distinct value first occurs."""
     is_first = np.ones(len(ordered), bool)
     is_first[1:] = ordered[1:] != ordered[:-1]
     return np.flatnonzero(is_first)
 
 
 def _tallied(tallies: Sequence[tuple[ndarray, ndarray]]) -> tuple[ndarray, ndarray]:
-    """The distinct values and their counts, from several such pairs."""
+    """Return the distinct values and their counts, from several such pairs."""
     values, counts = map(np.concatenate, zip(*tallies, strict=True))
     order = values.argsort(kind="stable")
     values = values[order]
-    firsts = _firsts(values)
+    firsts = _first_occurrences(values)
     return values[firsts], np.add.reduceat(counts[order], firsts)
 
 
 class Sieve:
-    """The values of one lane that lie in some windows, and how many lie below each window.
+    """A sieve keeps one lane's values that lie in some windows, and counts those below each.
 
     With an `origin`, the values are the distances from it of those that are added.
     """
@@ -127,7 +127,9 @@ class Sieve:
         self._room = 3 * len(self.values) + 1000
 
     def _rank(self, share: float, side: int) -> float:
-        """The furthest rank among the values so far of the one that will end at this share."""
+        """Return the furthest rank, among the values so far, of the one that will end at
+        `share`.
+        """
         noise = math.sqrt(share * (1 - share) * self.seen)
         return share * self.seen + side * MARGIN * (noise + MARGIN)
 
@@ -136,7 +138,7 @@ class Sieve:
 
 
 def _knots_of(sieves: Sequence[Sieve]) -> Knots:
-    """The values in the part of each window that all the lanes have kept."""
+    """Return the values in the part of each window that all the lanes have kept."""
     found = [Knots(np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))]
     for at in range(len(sieves[0].shares)):
         low, high = max(s.lows[at] for s in sieves), min(s.highs[at] for s in sieves)
@@ -155,7 +157,9 @@ def _knots_of(sieves: Sequence[Sieve]) -> Knots:
 
 
 class OrderStatistics:
-    """Some values as if they were a sorted array. `read` gives those of a span, in any order.
+    """This stands for a sorted array of values that are not all in memory.
+
+    `read` gives those of a span, in any order.
 
     `sieves` are from a first pass, one for each lane, and have been narrowed at its end.
     """
@@ -175,11 +179,11 @@ class OrderStatistics:
 
     @property
     def subsample(self) -> ndarray:
-        """The values of some evenly spaced replications, sorted."""
+        """Return the values of some evenly spaced replications, sorted."""
         return np.sort(self._subsample)
 
     def __getitem__(self, ranks: Any) -> Any:
-        """The value that has so many before it; or those of a slice or an array of ranks."""
+        """Return the value at a rank counted from 0, or those at a slice or an array of ranks."""
         if isinstance(ranks, slice):
             ranks = np.arange(*ranks.indices(self._count))
         ranks = np.asarray(ranks) % self._count
@@ -191,7 +195,7 @@ class OrderStatistics:
         return self.knots.values[self.knots.through.searchsorted(ranks, "right")]
 
     def searchsorted(self, points: Any) -> ndarray:
-        """How many of the values are below each of a few points."""
+        """Return how many of the values are below each of a few points."""
         points, (values, below, through) = np.asarray(points), self.knots
         at = values.searchsorted(points)
         most, least = np.append(below, self._count)[at], np.append(0, through)[at]
@@ -204,7 +208,7 @@ class OrderStatistics:
         return self._passes.sum(counts)
 
     def _gaps_with(self, ranks: ndarray) -> ndarray:
-        """The gaps that hold any of these ranks. Gap i lies just below knot i."""
+        """Return the gaps that hold any of these ranks. Gap i lies just below knot i."""
         at = self.knots.through.searchsorted(ranks.ravel(), "right")
         unknown = at == len(self.knots.below)
         unknown[~unknown] = self.knots.below[at[~unknown]] > ranks.ravel()[~unknown]
@@ -268,10 +272,12 @@ class OrderStatistics:
 
 
 Ordered = ndarray | OrderStatistics
-"""Values in rising order."""
+"""Either type gives values in rising order."""
 
 
 def count_between(ordered: Ordered, low: float, high: float) -> int:
-    """How many of some ordered values lie from `low` to `high`, of which `high` is finite."""
+    """Return how many of some ordered values lie from `low` to `high`, of which `high` is
+    finite.
+    """
     first, last = ordered.searchsorted([low, math.nextafter(high, math.inf)])
     return int(last - first)

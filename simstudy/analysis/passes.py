@@ -1,4 +1,4 @@
-"""Passes over the replications of a cell, and sets of those replications.
+"""This module makes passes over the replications of a cell, and keeps sets of replications.
 
 A cell that is held in memory is one span. A long one is cut into spans and lanes by position alone,
 so no result depends on the number of threads or on how the store was filled.
@@ -19,7 +19,7 @@ from simstudy.store.spans import Span
 IN_MEMORY = 2**19
 """Up to this many replications, a series is held and sorted whole, which needs no compiled code."""
 SPAN = 2**17
-"""Long enough that Python's share of the time is small, and short enough for the CPU's cache."""
+"""A span is long enough that Python's share of the time is small, and fits the CPU's cache."""
 LANE, MOST_LANES = 2**23, 16
 """Each lane has some fixed cost, so there are more than two only if each has this many rows."""
 
@@ -29,13 +29,16 @@ _thread = threading.local()
 
 
 class Subset(NamedTuple):
-    """Some of a cell's replications, as one bit for each."""
+    """A subset holds some of a cell's replications, as one bit for each."""
 
     bits: bytes
     size: int
 
     def mask(self, span: Span) -> ndarray:
-        """Which replications of a span it has. The span starts at a multiple of 8."""
+        """Return a mask of the replications of a span that are in the subset.
+
+        The span starts at a multiple of 8.
+        """
         packed = np.frombuffer(self.bits, np.uint8, offset=span.start // 8)
         return np.unpackbits(packed, count=span.stop - span.start).view(bool)
 
@@ -45,7 +48,7 @@ Rows = Subset | None
 
 
 def intersection(subsets: Iterable[Rows]) -> Rows:
-    """The replications that are in every subset."""
+    """Return the replications that are in every subset."""
     distinct = set(subsets) - {None}
     if len(distinct) <= 1:
         return distinct.pop() if distinct else None
@@ -54,7 +57,7 @@ def intersection(subsets: Iterable[Rows]) -> Rows:
 
 
 def padded(values: ndarray, rows: Rows, span: Span) -> ndarray:
-    """The values of those replications of a span that are in `rows`, with zeros for the others."""
+    """Return the values of a span's replications in `rows`, with zeros for the others."""
     if rows is None:
         return values
     everywhere = np.zeros(span.stop - span.start, values.dtype)
@@ -63,13 +66,16 @@ def padded(values: ndarray, rows: Rows, span: Span) -> ndarray:
 
 
 class Passes:
-    """The way through `total` replications. The threads of `pool` share the lanes of a long one."""
+    """This makes passes over `total` replications.
+
+    The threads of `pool` share the lanes of a long one.
+    """
 
     def __init__(self, total: int, pool: Executor | None = None) -> None:
         self.total, self.pool, self.is_long = total, pool, total > IN_MEMORY
 
     def spans(self, start: int = 0, stop: int | None = None) -> Iterator[Span]:
-        """The spans in order."""
+        """Return an iterator over the spans, in order."""
         stop = self.total if stop is None else stop
         if not self.is_long:
             return iter([Span(start, stop, {})])
@@ -77,7 +83,7 @@ class Passes:
         return (Span(at, min(at + SPAN, stop), decoded) for at in range(start, stop, SPAN))
 
     def in_lanes(self, work: Callable[[Iterator[Span]], T]) -> list[T]:
-        """The results of `work` on each lane, which is a stretch of consecutive spans."""
+        """Return the results of `work` on each lane, which is a stretch of consecutive spans."""
         if not self.is_long:
             return [work(self.spans())]
         lanes = min(max(self.total // LANE // 2 * 2, 2), MOST_LANES)
@@ -98,20 +104,20 @@ class Passes:
         return list(self.pool.map(in_the_pool, ends))
 
     def each(self, function: Callable[[Span], T]) -> list[T]:
-        """A small result for each span."""
+        """Return a function's result for each span; the results should be small."""
         lanes = self.in_lanes(lambda spans: [function(span) for span in spans])
         return [result for lane in lanes for result in lane]
 
     def sum(self, term: Callable[[Span], Any]) -> Any:
-        """The sum over the spans of a number, or of an array."""
+        """Return the sum over the spans of a number, or of an array."""
         return sum(self.in_lanes(lambda spans: sum(map(term, spans))))
 
     def count(self, condition: Callable[[Span], ndarray]) -> int:
-        """How many replications meet a condition."""
+        """Return how many replications meet a condition."""
         return int(self.sum(lambda span: np.count_nonzero(condition(span))))
 
     def rows_where(self, condition: Callable[[Span], ndarray]) -> Rows:
-        """The replications that meet a condition."""
+        """Return the replications that meet a condition."""
 
         def packed(span: Span) -> tuple[bytes, int]:
             mask = condition(span)

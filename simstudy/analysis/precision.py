@@ -1,4 +1,4 @@
-"""When a cell has replications enough for the mcse that `precision` asks for.
+"""This module decides when a cell has enough replications for the mcse that `precision` asks.
 
 The looks depend on the estimates alone, so a cell stops at the same replication however its work
 was divided or interrupted.
@@ -22,7 +22,12 @@ from simstudy.store.index import CellRecord, Index
 
 FEWEST, FEWEST_FOR_SPREAD = 1000, 5000
 MOST_SKEWNESS = 0.1
-"""The skewness of a measure's value over runs up to which its mcse may stop a run."""
+"""An mcse may stop a run only if the measure's skewness over runs is at most this."""
+
+# The next look aims a little beyond what seems needed, so that it is usually the last.
+OVERSHOOT = 1.03
+LEAST_GROWTH = 1.1  # Each look has at least this many times the replications of the one before.
+MOST_GROWTH = 16  # Each look has at most this many times the replications of the one before.
 
 
 def _targeted(index: Index) -> list[Measure]:
@@ -31,7 +36,7 @@ def _targeted(index: Index) -> list[Measure]:
 
 
 def first_look(index: Index, cell: CellRecord) -> int:
-    """How many replications to start with; at most the cap."""
+    """Return how many replications to start with, which is at most the cap."""
     return min(_minimum(index, cell), cell.replications)
 
 
@@ -44,7 +49,7 @@ def _minimum(index: Index, cell: CellRecord) -> int:
 
 
 def next_look(index: Index, store: Store, cell: CellRecord, count: int) -> int | None:
-    """None if the first `count` replications meet every target, else how many to look at next.
+    """Return how many replications to look at next, or None if `count` meet every target.
 
     That is never beyond the cap, so it is `count` itself for a cell that has reached it.
     """
@@ -57,17 +62,22 @@ def next_look(index: Index, store: Store, cell: CellRecord, count: int) -> int |
     if factor <= 1:
         return None
     # An mcse from few replications is rough, so a long way is gone in several steps.
-    return min(math.ceil(count * min(max(1.03 * factor, 1.1), 16) / 100) * 100, cell.replications)
+    return min(
+        math.ceil(count * min(max(OVERSHOOT * factor, LEAST_GROWTH), MOST_GROWTH) / 100) * 100,
+        cell.replications,
+    )
 
 
 def _shortfalls(index: Index, data: SeriesData) -> Iterator[float]:
-    """For each target, how many times the present replications it should take."""
+    """Yield factors by which the replications should grow to meet each target of precision."""
     measures = applicable(_targeted(index), data)
     for measure, measured in zip(measures, evaluate(measures, data), strict=True):
         found = measured.at(Z)
         if not found.used:  # nothing that more replications would sharpen
             continue
-        if found.doubt and not found.fewest:  # such as heavy tails, where an mcse means nothing
+        if (
+            found.unreliable_reason and not found.fewest
+        ):  # such as heavy tails, where an mcse means nothing
             yield math.inf
             continue
         # A rate of 0 has no mcse, but its interval says how little is known.

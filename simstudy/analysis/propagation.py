@@ -1,4 +1,4 @@
-"""Left minus right, with its error, for any arithmetic of quantities.
+"""This module finds left minus right, with its error, for any arithmetic of quantities.
 
 The error is the delta method's, from the quantities' joint influence, so it uses the pairing of
 estimators on the same data. Each side is also evaluated at the ends of each quantity's interval,
@@ -21,16 +21,19 @@ UNDEFINED = "the formula is undefined within the Monte Carlo error"
 
 @dataclass(slots=True)
 class Difference:
-    """`error` has left − right as its value. `tolerance` is NaN unless the claim gives one."""
+    """A difference holds the two sides of a comparison in one case.
+
+    `error` has left − right as its value. `tolerance` is NaN unless the claim gives one.
+    """
 
     left: float
     right: float
     tolerance: float
     error: Quantity
     widest: float = 0.0
-    """The largest mcse that one term brings, before any pairing."""
+    """This is the largest mcse that one term brings, before any pairing."""
     right_reach: float = 0.0
-    """How far the right side may be from its true value."""
+    """The right side may be this far from its true value."""
 
 
 def propagate(
@@ -39,7 +42,7 @@ def propagate(
     z: float,
     has_tolerance: bool = False,
 ) -> list[Difference]:
-    """The difference in each of some cases. `quantities` has a row of terms for each case.
+    """Return the difference in each of some cases. `quantities` has a row of terms for each case.
 
     `formulas` takes values of the terms as cases × points × terms. It gives, each as cases ×
     points: the left side, the right side, the tolerance if there is one, and then any divisors.
@@ -51,14 +54,14 @@ def propagate(
     steps = np.maximum(reach / z, 1e-9 * np.abs(values)) + 1e-300
     near, far = steps[:, None] * np.eye(k), reach[:, None] * np.eye(k)
     if k > 1:
-        far += np.array([_dragged(row, z) for row in quantities])
+        far += np.array([_correlated_moves(row, z) for row in quantities])
     points = values[:, None] + np.concatenate([0 * near[:, :1], near, -near, far, -far], 1)
     points[:, 0] = values
     try:
         results = formulas(np.concatenate([points, theory[:, None]], 1))
     except Invalid as problem:
         return [
-            Difference(math.nan, math.nan, math.nan, Quantity(doubt=str(problem)))
+            Difference(math.nan, math.nan, math.nan, Quantity(unreliable_reason=str(problem)))
             for _ in quantities
         ]
     in_theory = results[0][:, -1] - results[1][:, -1]
@@ -84,15 +87,15 @@ def propagate(
         error.theory = math.nan if any(math.isnan(q.theory) for q in row) else exact
         error.rounding += 4e-15 * (abs(a) + abs(b)) if math.isfinite(a - b) else 0
         if math.isnan(a - b + below + error.mcse) and not math.isinf(b):
-            error.doubt = error.doubt or UNDEFINED
+            error.unreliable_reason = error.unreliable_reason or UNDEFINED
         if has_tolerance and not tolerance >= 0:
-            error.doubt = error.doubt or f"`within` is {tolerance:g}"
+            error.unreliable_reason = error.unreliable_reason or f"`within` is {tolerance:g}"
         found.append(Difference(a, b, tolerance, error, widest, right_reach))
     return found
 
 
-def _dragged(row: Sequence[Quantity], z: float) -> ndarray:
-    """Entry (i, j) is how far quantity j is expected to move when i moves by z mcse."""
+def _correlated_moves(row: Sequence[Quantity], z: float) -> ndarray:
+    """Return a matrix whose entry (i, j) is the expected move of j when i moves by z mcse."""
     moves = np.zeros((len(row), len(row)))
     starts = {at: q.influence.first(CHUNK) for at, q in enumerate(row) if q.mcse and q.influence}
     if varying := list(starts):

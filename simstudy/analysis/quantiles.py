@@ -1,4 +1,7 @@
-"""Quantiles of the errors, with limits from order statistics. Infinite estimates count."""
+"""This module finds quantiles of the errors, with limits from order statistics.
+
+Infinite estimates count.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,14 +17,14 @@ from simstudy.analysis.sample import Sample
 from simstudy.store.spans import Span
 
 Ranked = Callable[[int], float]
-"""Gives the value that has so many smaller ones."""
+"""This function gives the value at a rank, counted from 0."""
 
 Interval = tuple[float, float, float]
-"""A value, and its lower and upper limits."""
+"""An interval is a value with its lower and upper limits."""
 
 
 def quantile(ranked: Ranked, count: int, probability: float, z: float, failed: int = 0) -> Interval:
-    """A quantile of `count` values, and its interval at the normal quantile `z`.
+    """Return a quantile of `count` values, and its interval at the normal quantile `z`.
 
     The interval allows `failed` more values to lie all below the others, or all above. A limit
     that lies beyond the replications is infinite.
@@ -43,17 +46,20 @@ def quantile(ranked: Ranked, count: int, probability: float, z: float, failed: i
 
 
 def quantile_measure(name: str, statistic: Quantile, sample: Sample) -> Measured:
-    """The mcse is the width of the 95% limits over 2 × 1.96. The sample is not empty."""
+    """Return a quantile of the errors of a sample that is not empty.
+
+    Its mcse is the width of the 95% limits over 2 × 1.96.
+    """
     ranked = sample.ranked_distance if statistic.absolute else sample.ranked_error
     count, probability = sample.count, statistic.probability
     value, lower, upper = quantile(ranked, count, probability, Z)
     if not math.isfinite(upper - lower):
         quantity = Quantity(value, math.nan, used=count)
         if math.isfinite(ranked(0) + ranked(count - 1)):
-            quantity.doubt = f"{count:,} replications are too few to judge the {name}"
+            quantity.unreliable_reason = f"{count:,} replications are too few to judge the {name}"
             quantity.fewest = max(FEWEST, round(30 / min(probability, 1 - probability)))
             return Measured(quantity, note="too few estimates for limits")
-        quantity.doubt = f"so many estimates are infinite that the {name} may be too"
+        quantity.unreliable_reason = f"so many estimates are infinite that the {name} may be too"
         return Measured(quantity, note="infinite estimates leave no limits")
     quantity = Quantity(value, (upper - lower) / (2 * Z), used=count)
     quantity.rounding = 1e-14 * max(abs(lower), abs(upper), abs(sample.truth))
@@ -70,7 +76,7 @@ def quantile_measure(name: str, statistic: Quantile, sample: Sample) -> Measured
 
 
 def _influence(statistic: Quantile, sample: Sample, value: float) -> Influence:
-    """A replication's influence is the side of the quantile on which it falls."""
+    """Return the influence of a quantile, which is the side of it on which a replication falls."""
 
     share_above: float | None = None
 

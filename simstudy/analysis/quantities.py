@@ -1,4 +1,4 @@
-"""A simulated number with all that is known of its error, and sums of such numbers."""
+"""This module has simulated numbers with all that is known of their errors, and sums of them."""
 
 import math
 from collections.abc import Sequence
@@ -9,47 +9,51 @@ from simstudy.analysis.influence import Influence, combined
 
 @dataclass(slots=True)
 class Quantity:
-    """A simulated number. At the normal quantile z, it may be z·mcse + `below` too large."""
+    """A quantity is a simulated number, with all that is known of its Monte Carlo error.
+
+    At the normal quantile z, the true value may be z·mcse + `below` lower, or z·mcse + `above`
+    higher.
+    """
 
     value: float = math.nan
     mcse: float = 0.0
     influence: Influence | None = None
-    """Each replication's share of the error. None if no such shares describe it."""
+    """This has each replication's share of the error. None if no such shares describe it."""
     skewness: float = 0.0
-    """The skewness of the value over runs: that of the influence, over √R."""
+    """This is the skewness of the value over runs: that of the influence, over √R."""
     understated: float = 1.0
-    """The factor by which a run that lacks its share of outliers may understate that skewness."""
+    """A run that lacks its share of outliers may understate the skewness by this factor."""
     below: float = 0.0
     above: float = 0.0
     selection: tuple[float, float] = (0.0, 0.0)
-    """The parts of `below` and `above` that allow for the replications that failed."""
+    """These parts of `below` and `above` allow for the replications that failed."""
     rounding: float = 0.0
     drift: float = 0.0
-    """What the divisor R, in place of R − 1, would add."""
+    """This is what the divisor R, in place of R − 1, would add to the value."""
     unseen: float = 0.0
-    """The least error to reckon with, because of events too rare to have come up."""
+    """This is the least error to reckon with, because of events too rare to have come up."""
     gain: float = 1.0
-    """The factor by which control variates cut the mcse."""
+    """Control variates cut the mcse by this factor."""
     theory: float = math.nan
-    """The value by exact theory."""
+    """This is the value by exact theory."""
     used: int = 0
     failed: int = 0
-    """How many replications it is meant to describe but lacks."""
+    """The quantity is meant to describe this many more replications, which it lacks."""
     infinite: bool = False
-    """Whether it is a moment, and some of those are infinite."""
-    doubt: str = ""
-    """Why the error cannot be trusted, if so."""
+    """This is True if the quantity is a moment, and some failed replications are infinite."""
+    unreliable_reason: str = ""
+    """This says why the error cannot be trusted, and is empty if it can."""
     fewest: int = 0
-    """How many replications would remove the doubt, if any would."""
-    doubt_is_failures: bool = False
+    """This many replications would make the error reliable; it is 0 if none would."""
+    failures_make_unreliable: bool = False
 
     @property
     def error(self) -> float:
-        """The standard error that intervals use."""
+        """Return the standard error that intervals use."""
         return max(self.mcse, self.unseen)
 
     def limits(self, z: float) -> tuple[float, float]:
-        """The interval at the normal quantile z, extended on its skewed side.
+        """Return the interval at the normal quantile z, extended on its skewed side.
 
         Where a few replications carry the error, a run that lacks them has too small a value, mcse
         and skewness λ all at once. The extension, z²λ(1 + 2zλ) mcse, is calibrated for that.
@@ -62,25 +66,31 @@ class Quantity:
         )
 
     def caution(self, z: float) -> float:
-        """How far beyond its skewed limit a number must lie to be ruled out.
+        """Return how far beyond its skewed limit a number must lie to be ruled out.
 
         A run that missed a heavy tail looks merely skewed.
         """
         return 3 * z**3 * self.skewness**2 * self.mcse
 
 
-def student(z: float, count: int) -> float:
-    """Nearly the quantile of Student's t for `count` replications that matches the normal one."""
+def t_quantile(z: float, count: int) -> float:
+    """Return, nearly, the quantile of t for `count` replications that matches the normal z."""
     return z + (z**3 + z) / (4 * max(count - 1, 1))
 
 
 def weighted_sum(quantities: Sequence[Quantity], weights: Sequence[float]) -> Quantity:
-    """A weighted sum of quantities from one cell. Its error uses their pairing by replication."""
+    """Return a weighted sum of quantities from one cell.
+
+    Its error uses their pairing by replication.
+    """
     parts = [_scaled(each, weight) for each, weight in zip(quantities, weights, strict=True)]
     if len(parts) == 1:
         return parts[0]
-    # The doubt to give is one that more replications would not remove.
-    doubtful = min(parts, key=lambda q: (not q.doubt, not q.doubt_is_failures, bool(q.fewest)))
+    # The reason to give is one that more replications would not remove.
+    least_reliable = min(
+        parts,
+        key=lambda q: (not q.unreliable_reason, not q.failures_make_unreliable, bool(q.fewest)),
+    )
     total = Quantity(
         value=sum(q.value for q in parts),
         below=sum(max(q.below, q.selection[0]) for q in parts),
@@ -95,9 +105,9 @@ def weighted_sum(quantities: Sequence[Quantity], weights: Sequence[float]) -> Qu
         used=min(q.used for q in parts),
         failed=max(q.failed for q in parts),
         infinite=any(q.infinite for q in parts),
-        doubt=doubtful.doubt,
-        fewest=doubtful.fewest,
-        doubt_is_failures=doubtful.doubt_is_failures,
+        unreliable_reason=least_reliable.unreliable_reason,
+        fewest=least_reliable.fewest,
+        failures_make_unreliable=least_reliable.failures_make_unreliable,
     )
     paired = [
         (weight * q.mcse, q.influence)

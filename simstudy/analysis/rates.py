@@ -1,4 +1,4 @@
-"""Measures that are shares of the replications."""
+"""This module evaluates the measures that are shares of the replications."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ FOR_SLOPE = 2**16
 
 
 def rate_measures(rates: Sequence[Rate], sample: Sample) -> list[Measured]:
-    """Some rates of a sample that is not empty, in at most one pass over it."""
+    """Return some rates of a sample that is not empty, in at most one pass over it."""
     if uncounted := [rate.hit for rate in rates if rate.hit and rate.hit not in sample.hits]:
         counts = sample.sum(lambda c: np.array([np.count_nonzero(c[each]) for each in uncounted]))
         sample.hits.update(zip(uncounted, counts.tolist(), strict=True))
@@ -45,7 +45,7 @@ def _hits(sample: Sample, feature: str, span: Span) -> ndarray:
 
 
 def failure_rate(succeeded: Rows, passes: Passes) -> Measured:
-    """The share of the replications that are not among those that `succeeded`."""
+    """Return the share of the replications that are not among those that `succeeded`."""
     if succeeded is None:
         return share(0, lambda span: np.zeros(span.stop - span.start, bool), passes)
     return share(passes.total - succeeded.size, lambda span: ~succeeded.mask(span), passes)
@@ -54,7 +54,9 @@ def failure_rate(succeeded: Rows, passes: Passes) -> Measured:
 def share(
     k: int, hits: Callable[[Span], ndarray], passes: Passes, rows: Rows = None, factor: float = 1.0
 ) -> Measured:
-    """The share of the replications `rows` that are hits. There are k, and `hits` says which.
+    """Return the share of the replications `rows` that are hits.
+
+    There are k, and `hits` says which.
 
     The summary's limits are Wilson's, and those of claims are Clopper and Pearson's. `factor`
     multiplies the binomial error.
@@ -88,14 +90,17 @@ def _exact_lower(hits: int, count: int, z: float) -> float:
 
 
 def _slack(hits: int, count: int, mcse: float, z: float, failed: int) -> tuple[float, float]:
-    """The failed replications may all be misses, or all hits."""
+    """Return how far the exact limits lie beyond z·mcse, below and above.
+
+    The failed replications may all be misses, or all hits.
+    """
     rate, total = hits / count, count + failed
     lower, upper = _exact_lower(hits, total, z), 1 - _exact_lower(count - hits, total, z)
     return rate - lower - z * mcse, upper - rate - z * mcse
 
 
 def _moving_mean(sample: Sample) -> float:
-    """The factor on the binomial mcse of the coverage of the mean, which moves from run to run.
+    """Return the factor on the binomial mcse of the coverage of the mean, which itself varies.
 
     The slope of coverage in the point to be covered is a central difference, from the first
     replications of the sample.

@@ -1,4 +1,4 @@
-"""One series in some of its replications, and the per-replication features of its measures."""
+"""A sample is one series in some of its replications, with the features that measures average."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -29,14 +29,14 @@ IN_STEP = 0.9
 
 
 class Sample:
-    """A series in the replications `rows`, held in memory. `LongSample` is one that is not.
+    """This holds a series in the replications `rows`, in memory. `LongSample` is one that is not.
 
     Where the truth differs by replication, `x` holds the errors and `truth` is 0. Features are in
     units of `scale`, a power of two, so that no size of estimate overflows or loses digits.
     """
 
     main_quantile = 0.5
-    """The quantile that a long sample finds in its first pass."""
+    """A long sample finds this quantile in its first pass."""
 
     def __init__(
         self,
@@ -54,14 +54,14 @@ class Sample:
         self.count = self.total if rows is None else rows.size
         self.controls = controls
         self.reference: Sample | None = None
-        """The reference estimator in the same replications, once a measure has needed it."""
+        """This is the reference estimator in the same replications, once it has been needed."""
         self.hits: dict[str, int] = {}
-        """In how many replications a feature is true, for those that have been counted."""
+        """For each feature that has been counted, this says in how many replications it holds."""
         self._tails: dict[str, Tails] = {}
         self._held: dict[str, Any] = {}
 
     def read(self, name: str, span: Span) -> Any:
-        """A stored field, "truth" or "x", in those of a span's replications that the sample has."""
+        """Return a stored field, "truth" or "x", in the sample's replications of a span."""
         if name == "truth":
             field = 0.0 if self.truths is None else self.truths.field("value", span)
         else:
@@ -73,7 +73,7 @@ class Sample:
         return field[self.rows.mask(span)]
 
     def whole(self, name: str) -> Any:
-        """What `read` gives, for all the replications at once."""
+        """Return what `read` gives, for all the replications at once."""
         assert not self.passes.is_long
         if name not in self._held:
             self._held[name] = self.read(name, Span(0, self.total, {}))
@@ -88,24 +88,27 @@ class Sample:
         return self.whole("x")
 
     def field(self, name: str, place: Any) -> Any:
-        """What `read` gives, at the `place` of a chunk. Here that is a slice of the sample."""
+        """Return what `read` gives, at the `place` of a chunk.
+
+        Here that is a slice of the sample.
+        """
         field = self.whole(name)
         return field[place] if isinstance(field, ndarray) else field
 
     def chunk(self, span: Span) -> "Chunk":
-        """Those of a span's replications that the sample has."""
+        """Return those of a span's replications that the sample has."""
         return Chunk(self, slice(None))
 
     def chunks(self) -> Iterator["Chunk"]:
-        """All of the sample in order, in pieces that suit the CPU's cache."""
+        """Return all of the sample in order, in pieces that suit the CPU's cache."""
         return (Chunk(self, slice(at, at + CHUNK)) for at in range(0, self.count, CHUNK))
 
     def head(self, size: int) -> list["Chunk"]:
-        """Chunks that hold the first `size` replications, or all if there are fewer."""
+        """Return chunks that hold the first `size` replications, or all if there are fewer."""
         return [Chunk(self, slice(size))]
 
     def sum(self, term: Callable[["Chunk"], Any]) -> Any:
-        """The sum over the sample of a number, or of an array, that each chunk gives."""
+        """Return the sum over the sample of a number, or of an array, that each chunk gives."""
         return sum(map(term, self.chunks()))
 
     @cached_property
@@ -114,19 +117,22 @@ class Sample:
 
     @cached_property
     def ordered(self) -> Ordered:
-        """The order statistics of `x`, which a long sample has too."""
+        """Return the order statistics of `x`, which a long sample has too."""
         return self.sorted_x
 
     @cached_property
     def distances(self) -> Ordered:
-        """The absolute errors in rising order."""
+        """Return the absolute errors in rising order."""
         return np.sort(np.abs(self.x - self.truth))
 
     def ranked_error(self, rank: int) -> float:
         return float(self.ordered[rank]) - self.truth
 
     def ranked_distance(self, rank: int) -> float:
-        """The nearest rank + 1 estimates are a window of the sorted ones, found by bisection."""
+        """Return the absolute error at a rank, counted from 0.
+
+        The nearest rank + 1 estimates are a window of the sorted ones, found by bisection.
+        """
         x, truth = self.sorted_x.data, self.truth
         first, last = 0, self.count - rank - 1
         while first < last:
@@ -147,23 +153,23 @@ class Sample:
 
     @cached_property
     def mostly_tied(self) -> bool:
-        """Whether over half of the estimates have one value, as when they hang on a rare event."""
+        """Return whether over half of the estimates have one value."""
         near = SAME_VALUE * self.scale
         return 2 * count_between(self.ordered, self.centre - near, self.centre + near) > self.count
 
     @cached_property
     def distinct(self) -> int:
-        """How many different values the estimates take."""
+        """Return how many different values the estimates take."""
         gaps = np.diff(self.sorted_x)
         return 1 + int(np.count_nonzero(gaps > SAME_VALUE * self.scale))
 
     @property
     def may_miss_events(self) -> bool:
-        """Whether estimates that tie at the centre may only be waiting for a rare event."""
+        """Return whether estimates that tie at the centre may only be waiting for a rare event."""
         return self.centre != self.truth and self.series.exact.get("variance") != 0
 
     def tails(self, variable: str) -> Tails:
-        """The tails of a variable that features are made from. See `Scaled.variable`."""
+        """Return the tails of a variable that features are made from. See `Scaled.variable`."""
         if variable not in self._tails:
             self._tails[variable] = self._find_tails(variable)
         return self._tails[variable]
@@ -184,7 +190,7 @@ class Sample:
         return found
 
     def _has_widths_in_proportion(self) -> bool:
-        """Whether the widths of the intervals are one multiple of the standard errors."""
+        """Return whether the widths of the intervals are one multiple of the standard errors."""
         df = self.stored.field("df", next(self.passes.spans()))
         return not (self.stored.has("lower") or self.stored.has("upper") or isinstance(df, ndarray))
 
@@ -192,7 +198,7 @@ class Sample:
         return tails_of_unsorted(Chunk(self, slice(None))[name])
 
     def _correlation(self, feature: str) -> float:
-        """The correlation of a feature with the estimates' distances from their centre."""
+        """Return the correlation of a feature with the estimates' distances from their centre."""
         first = self.head(1)[0][feature][0]
 
         def products(chunk: Chunk) -> ndarray:
@@ -210,12 +216,12 @@ class Sample:
 
     @cached_property
     def offset(self) -> float:
-        """The error of the centre, in units of `scale`."""
+        """Return the error of the centre, in units of `scale`."""
         return (self.centre - self.truth) / self.scale
 
     @cached_property
     def resolution(self) -> float:
-        """What rounding may do to a mean, in units of `scale`."""
+        """Return what rounding may do to a mean, in units of `scale`."""
         in_the_sum = 0.0 if self.constant else 1e-14
         return in_the_sum + 1e-15 * max(0.0, abs(self.centre)) / self.scale
 
@@ -228,7 +234,7 @@ class Sample:
 
     @cached_property
     def control_note(self) -> str:
-        """Whether control variates are on, if they were asked for."""
+        """Return a note on whether control variates are on, if they were asked for."""
         if self.controls is None:
             return ""
         obstacle = "some fits failed" if self.count < self.total else self.controls.obstacle
@@ -240,12 +246,12 @@ class Sample:
 
     @cached_property
     def location(self) -> str:
-        """The feature whose mean is that of the estimates."""
+        """Return the feature whose mean is that of the estimates."""
         return "controlled" if self.controlled else "z"
 
     @cached_property
     def regression(self) -> Regression:
-        """That of the feature "z" on the control variates."""
+        """Return the regression of the feature "z" on the control variates."""
         assert self.controls is not None
         return self.controls.regression(lambda span: self.chunk(span)["z"])
 
@@ -253,8 +259,8 @@ class Sample:
         if "controlled" not in self._held:
             assert self.controls is not None
             span = Span(0, self.total, {})
-            sharpened = self.controls.sharpen(self.chunk(span)["z"], self.regression, span)
-            self._held["controlled"] = sharpened
+            adjusted = self.controls.adjust(self.chunk(span)["z"], self.regression, span)
+            self._held["controlled"] = adjusted
         return self._held["controlled"][place]
 
 
@@ -263,7 +269,7 @@ def _power_of_two(size: float) -> float:
 
 
 class Chunk(dict[str, Any]):
-    """Some replications of a sample. `chunk[name]` computes a feature, once."""
+    """A chunk holds some replications of a sample. `chunk[name]` computes a feature, once."""
 
     __slots__ = ("place", "sample")
 
@@ -290,7 +296,7 @@ def _critical(level: float, df: float | None) -> float:
 
 
 def limits(value: ndarray, se: Any, lower: Any, upper: Any, df: Any, level: float) -> Any:
-    """The interval as it was given; where it was not, value ± a normal or t quantile × se."""
+    """Return the interval as it was given, or else value ± se × a normal or t quantile."""
     if lower is not None or upper is not None:
         return (-np.inf if lower is None else lower), (np.inf if upper is None else upper)
     if se is None:
@@ -312,7 +318,10 @@ def _limits(chunk: Chunk, sample: Sample) -> Any:
 
 
 def _raw_width(chunk: Chunk, sample: Sample) -> ndarray:
-    """An interval whose lower limit is above its upper one is empty, and has a width of 0."""
+    """Return the widths of the intervals.
+
+    One whose lower limit is above its upper one is empty, and has a width of 0.
+    """
     lower, upper = chunk["limits"]
     width = upper - lower
     return width if width.min(initial=0) >= 0 else np.fmax(width, 0)
@@ -330,11 +339,11 @@ def _distance(chunk: Chunk, sample: Sample) -> ndarray:
 
 
 class Scaled(NamedTuple):
-    """The feature `raw`, less an origin and in some unit, both of which depend on the sample."""
+    """This is the feature `raw`, less an origin and over a unit that depend on the sample."""
 
     raw: str
     variable: str
-    """Whose tails it has: "estimate", "reference" (the reference's estimate), "se" or "width"."""
+    """The feature has the tails of this: "estimate", "reference", "se" or "width"."""
     origin: Callable[[Sample], float] = lambda sample: 0.0
     unit: Callable[[Sample], float] = lambda sample: sample.scale
 
@@ -356,7 +365,7 @@ SCALED = {
 
 
 class Power(NamedTuple):
-    """A feature that is averaged: one of `SCALED`, to some power. Its mean is a moment."""
+    """This feature is a power of one of `SCALED`. Its mean is a moment."""
 
     of: str
     order: int = 1
@@ -367,7 +376,7 @@ class Power(NamedTuple):
 
     @property
     def watched(self) -> bool:
-        """Whether a replication in which this feature is extreme needs a closer look."""
+        """Return whether a replication in which this feature is extreme needs a closer look."""
         return bool(self.variable) and self.order == 1
 
 
@@ -407,4 +416,4 @@ FEATURES: dict[str, Callable[[Chunk, Sample], Any]] = {
     "true": lambda c, s: c["x"] != 0,
     **{name: partial(_power, power) for name, power in POWERS.items()},
 }
-"""How to compute each number that every replication has."""
+"""These functions compute each number that every replication has."""

@@ -1,4 +1,4 @@
-"""The search for the smallest n at which a condition holds, in one scenario.
+"""This module searches for the smallest n at which a condition holds, in one scenario.
 
 Each size is simulated by itself, and either surely fails, surely holds, or is too close to call.
 Bisection finds both ends of the stretch that is too close to call.
@@ -20,10 +20,13 @@ from simstudy.analysis.verdicts import fact, typeset
 SURE = 2.576
 """Each size is judged at 99%, so that the interval from all of them is good for 95%."""
 CHECKS = 12
-"""Sizes tried between half the answer and the answer, where a discrete measure shows its teeth."""
+"""This many sizes are tried below the answer, since a discrete measure zigzags in n."""
+
+# A larger size must do worse by this many standard errors to show that a measure is not monotone.
+REVERSAL_Z = 4.5
 
 
-class Solution(NamedTuple):
+class SampleSizeSolution(NamedTuple):
     n: int | None
     lower: int | None
     upper: int | None
@@ -31,7 +34,7 @@ class Solution(NamedTuple):
 
 
 def criteria_for(given_success: bool) -> Criteria:
-    """An infinite estimate counts as any failure does.
+    """Return the criteria of a search, under which an infinite estimate is an ordinary failure.
 
     Where one is possible, it is so at every n. A search for an n at which none came up would find
     one that only depends on the number of replications.
@@ -40,7 +43,7 @@ def criteria_for(given_success: bool) -> Criteria:
 
 
 def degenerate_widths(evidence: Sequence[Evidence], samples: CellSamples) -> str:
-    """A clause that says so, if a condition is on the size of intervals that mostly have none.
+    """Return a remark if the condition is on intervals that mostly have width 0, or else "".
 
     Such intervals come from data that do not vary yet. They widen with n before they narrow.
     """
@@ -60,25 +63,28 @@ def degenerate_widths(evidence: Sequence[Evidence], samples: CellSamples) -> str
 
 
 def _least(found: Evidence) -> float:
-    """The smallest departure from the condition that the interval allows."""
+    """Return the smallest departure from the condition that the interval allows."""
     return found.lower if found.part.operator[0] == "<" else -found.upper
 
 
 def _blocked(found: Evidence) -> bool:
-    """Whether it is the failed fits, and not the others, that keep a size from doing."""
+    """Return whether it is only the failed fits that keep a size from meeting the condition."""
     widening = sum(found.selection)
     return found.note_is_failures or _least(found) <= 0 < _least(found) + widening
 
 
 def _fails(found: Evidence) -> bool:
-    """A size cannot do if an estimator has no estimates there, or if its failures could matter."""
+    """Return whether a size surely does not meet the condition.
+
+    That includes a size at which an estimator has no estimates, or its failures could matter.
+    """
     return _least(found) > 0 or found.used == 0 or _blocked(found)
 
 
 def _worst_departure(found: Evidence) -> float:
-    """The departure from the condition, if the failed fits are as bad as they may be."""
+    """Return the departure from the condition, if the failed fits are as bad as they may be."""
     down, up = found.selection
-    return found.interior_start + (up if found.part.operator[0] == "<" else down)
+    return found.departure + (up if found.part.operator[0] == "<" else down)
 
 
 def _holds(found: Evidence) -> bool:
@@ -86,7 +92,7 @@ def _holds(found: Evidence) -> bool:
 
 
 def _failures(found: Evidence) -> str:
-    """The share of the replications that failed, unless the note gives it."""
+    """Return the share of the replications that failed, unless the note gives it."""
     if found.note_is_failures or not 0 < found.used < found.total:
         return ""
     share = percent(found.total - found.used, found.total)
@@ -102,8 +108,11 @@ def _shortfall(found: Evidence) -> float:
     return math.inf if math.isnan(found.excess) else found.weight
 
 
-class Search:
-    """Simulate the sizes that `wanted` gives and `enter` each, until it gives none."""
+class SampleSizeSearch:
+    """This is the state of a search for the smallest n.
+
+    Simulate the sizes that `wanted` gives and `enter` each, until it gives none.
+    """
 
     def __init__(self, sizes: Sequence[int]) -> None:
         self.sizes = sorted(sizes)
@@ -113,7 +122,7 @@ class Search:
         self.degenerate: dict[int, str] = {}
 
     def enter(self, n: int, evidence: Sequence[Evidence], degenerate: str = "") -> None:
-        """All of the evidence must hold, so the worst of it decides.
+        """Record the evidence at a size; all of it must hold, so the worst decides.
 
         `degenerate` says why a measure is small at this size only for want of data, if it is.
         """
@@ -123,7 +132,10 @@ class Search:
             self.tried[n] = max(evidence, key=lambda e: (_fails(e), not _holds(e), _shortfall(e)))
 
     def wanted(self) -> set[int]:
-        """A size that is never entered counts as one that the config leaves out."""
+        """Return the sizes to simulate next, or an empty set once the search is over.
+
+        A size that is never entered counts as one that the config leaves out.
+        """
         if not self.asked:
             wanted = set(self.sizes)
             for low, high in pairwise(self.sizes):
@@ -137,7 +149,9 @@ class Search:
         return wanted
 
     def _bracket(self) -> tuple[int | None, int | None]:
-        """The largest size that surely fails, and the smallest beyond it that surely holds."""
+        """Return the largest size that surely fails, and the smallest beyond it that surely
+        holds.
+        """
         failing = max((n for n, each in self.tried.items() if _fails(each)), default=None)
         holding = (n for n, each in self.tried.items() if _holds(each) and n > (failing or 0))
         return failing, min(holding, default=None)
@@ -164,28 +178,30 @@ class Search:
         return {n for n in near - self.asked if self.sizes[0] <= n <= self.sizes[-1]}
 
     def _reversal(self) -> tuple[int, int] | None:
-        """Two sizes of which the larger does clearly worse, where that could change the answer."""
+        """Return two sizes of which the larger does clearly worse, if that could matter."""
         failing, holding = self._bracket()
         near = range((failing or 0) // 2, 2 * holding) if failing and holding else range(0)
         found = []
         judged = [(n, each) for n, each in sorted(self.tried.items()) if not _blocked(each)]
         for (small, a), (large, b) in combinations(judged, 2):
-            rise = b.interior_start - a.interior_start
+            rise = b.departure - a.departure
             errors = math.hypot(a.upper - a.lower, b.upper - b.lower) / (2 * SURE)
             alike = (a.part.texts, a.case.target) == (b.part.texts, b.case.target)
             crosses = _holds(a) and _fails(b)
-            if crosses and (not alike or not rise <= 4.5 * errors):
+            if crosses and (not alike or not rise <= REVERSAL_Z * errors):
                 found.append((False, large - small, small, large))
-            elif alike and rise > 4.5 * errors and small in near and large in near:
+            elif alike and rise > REVERSAL_Z * errors and small in near and large in near:
                 found.append((True, large - small, small, large))
         return min(found)[2:] if found else None
 
-    def solution(self) -> Solution:
+    def solution(self) -> SampleSizeSolution:
         if not self.tried:
-            return Solution(None, None, None, "the condition does not apply to this scenario")
+            return SampleSizeSolution(
+                None, None, None, "the condition does not apply to this scenario"
+            )
         sizes = sorted(self.tried)
 
-        def told(n: int) -> str:
+        def described(n: int) -> str:
             found = self.tried[n]
             several = len(found.case.site.series[next(found.case.all_series()).estimator]) > 1
             target = f", for {found.case.target}," if several and found.case.target else ""
@@ -194,35 +210,37 @@ class Search:
         holding_sizes = [n for n in sizes if _holds(self.tried[n])]
         text = ""
         if reversal := self._reversal():
-            text = f"{told(reversal[0])}, but {told(reversal[1])}"
+            text = f"{described(reversal[0])}, but {described(reversal[1])}"
         elif holding_sizes and (first := holding_sizes[0]) in self.degenerate:
-            text = f"{told(first)}, but only because {self.degenerate[first]}"
+            text = f"{described(first)}, but only because {self.degenerate[first]}"
         if text:
             if sound := [n for n in holding_sizes if n not in self.degenerate]:
                 others = "other " if self.degenerate else ""
                 text += f"; of the {others}sizes tried, the smallest that will do is {sound[0]}"
-            return Solution(None, None, None, f"the measure is not monotone in n: {text}")
+            return SampleSizeSolution(None, None, None, f"the measure is not monotone in n: {text}")
         failing, holding = self._bracket()
         span = f"the {len(sizes)} sizes tried from {sizes[0]} to {sizes[-1]}"
         if failing == sizes[-1]:
-            text = f"none of {span} will do: {told(failing)}"
-            return Solution(None, None, None, text + self._hint(failing))
+            text = f"none of {span} will do: {described(failing)}"
+            return SampleSizeSolution(None, None, None, text + self._hint(failing))
         lower = sizes[0] if failing is None else failing + 1
         if holding is None:
-            text = f"none of {span} is sure to do: {told(sizes[-1])}"
+            text = f"none of {span} is sure to do: {described(sizes[-1])}"
             if not self.tried[sizes[-1]].note:
                 text += "; try larger sizes or more replications"
-            return Solution(None, lower, None, text)
+            return SampleSizeSolution(None, lower, None, text)
         if holding == sizes[0]:
-            text = f"the condition holds already at the smallest size in range: {told(holding)}"
-            return Solution(holding, holding, holding, text)
+            text = (
+                f"the condition holds already at the smallest size in range: {described(holding)}"
+            )
+            return SampleSizeSolution(holding, holding, holding, text)
         n = self._crossing(failing or lower, lower, holding)
         interval = f" (from {lower} to {holding})" if lower < holding else ""
         nearest = min(sizes, key=lambda each: (abs(each - n), -each))
-        text = f"the smallest n is {n}{interval}: {told(nearest)}"
+        text = f"the smallest n is {n}{interval}: {described(nearest)}"
         if failing and _blocked(self.tried[failing]):
-            text += f"; {told(failing)}{self._hint(failing)}"
-        return Solution(n, lower, holding, text)
+            text += f"; {described(failing)}{self._hint(failing)}"
+        return SampleSizeSolution(n, lower, holding, text)
 
     def _hint(self, n: int) -> str:
         if _blocked(self.tried[n]):
@@ -230,15 +248,13 @@ class Search:
         return ""
 
     def _crossing(self, first: int, lower: int, upper: int) -> int:
-        """Where a line in log n, through sizes from `first` to `upper`, meets the limit."""
+        """Return the n at which a line in log n through the sizes tried meets the limit."""
         points = {n: e for n, e in self.tried.items() if first <= n <= upper}
-        if lower == upper or any(
-            not math.isfinite(e.interior_start) or e.note for e in points.values()
-        ):
+        if lower == upper or any(not math.isfinite(e.departure) or e.note for e in points.values()):
             return upper
         alike = len({(each.part.texts, each.case.target) for each in points.values()}) == 1
-        heights = [_worst_departure(each) if alike else each.weight for each in points.values()]
-        slope, height = np.polyfit(np.log(np.array(list(points)) / upper), heights, 1)
-        root = upper * math.exp(min(-height / slope, 0)) if slope < 0 else upper
+        departures = [_worst_departure(each) if alike else each.weight for each in points.values()]
+        slope, intercept = np.polyfit(np.log(np.array(list(points)) / upper), departures, 1)
+        root = upper * math.exp(min(-intercept / slope, 0)) if slope < 0 else upper
         n = min(max(math.ceil(root), lower), upper)
         return n if n in self.tried or n not in self.asked else min(m for m in points if m >= n)

@@ -1,4 +1,4 @@
-"""Every replication of one series, and which of them each kind of measure can use."""
+"""This module holds a series' replications, and finds which of them each measure can use."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ from simstudy.store.spans import Fields, Span
 
 
 class SeriesData:
-    """The stored replications of a series, with what has been computed from them.
+    """This holds the stored replications of a series, with what has been computed from them.
 
     `truths` is given where the truth differs by replication. `variables` has the cell's params and
     n. `scope` is set by `failures: common`, and no measure but the failure rate looks beyond it.
@@ -37,11 +37,11 @@ class SeriesData:
         self.passes, self.total = passes, passes.total
         self.scope: Rows = None
         self.reference: SeriesData | None = None
-        """The series that this one is compared with, unless it is its own reference."""
+        """This is the series to compare with, and None if this one is its own reference."""
         self.memo: dict[Any, Any] = {}
 
     def values(self, span: Span) -> ndarray:
-        """The estimates in a span, which are NaN or infinite where the fit failed."""
+        """Return the estimates in a span, which are NaN or infinite where the fit failed."""
         return self.stored.field("value", span)
 
     def _errors(self, span: Span) -> ndarray:
@@ -50,7 +50,7 @@ class SeriesData:
 
     @cached_property
     def is_test(self) -> bool:
-        """Whether the estimator offers p-values or intervals alone, and never an estimate."""
+        """Return whether the estimator gives only p-values or intervals, and never an estimate."""
         if not (self.series.gives and self.total) or self.count(self.having("signed estimate")):
             return False
         if self.passes.count(lambda span: ~np.isnan(self.values(span))):
@@ -65,11 +65,11 @@ class SeriesData:
 
     @cached_property
     def succeeded(self) -> Rows:
-        """The replications in which the fit did not fail."""
+        """Return the replications in which the fit did not fail."""
         return self._without_reason if self.is_test else self.having("estimate")
 
     def reasons(self, span: Span) -> ndarray | None:
-        """Why each fit failed, including those that gave only a test where others gave more."""
+        """Return why each fit in a span failed, counting a missing estimate as a failure."""
         reasons = self.stored.field("reason", span)
         if self.having("signed estimate") is None or self.is_test:
             return reasons
@@ -80,14 +80,17 @@ class SeriesData:
 
     @cached_property
     def successes(self) -> Sample:
-        """The finite estimates."""
+        """Return the sample of the finite estimates."""
         return self.sample(self.having("estimate"))
 
     def count(self, rows: Rows) -> int:
         return self.total if rows is None else rows.size
 
     def having(self, need: str) -> Rows:
-        """The replications that meet one of a measure's needs. See `measures.Measure.needs`."""
+        """Return the replications that meet one of a measure's needs.
+
+        See `measures.Measure.needs`.
+        """
         if need not in self.memo:
             self.memo[need] = self._having(need) if self.total else None
         return self.memo[need]
@@ -118,7 +121,7 @@ class SeriesData:
         return None
 
     def given(self, name: str) -> Rows:
-        """The replications in which a field is not NaN."""
+        """Return the replications in which a field is not NaN."""
         if self.stored.surely_finite(name):
             return None
         return self.passes.rows_where(lambda span: ~np.isnan(self.stored.field(name, span)))
@@ -141,7 +144,7 @@ class SeriesData:
         return intersection(known)
 
     def sample(self, rows: Rows) -> Sample:
-        """The series in some of its replications."""
+        """Return the series in some of its replications."""
         if (key := ("sample", rows)) not in self.memo:
             self.memo[key] = sample_of(
                 self.series, self.stored, self.level, self.passes, self.truths, rows, self.controls
@@ -158,6 +161,6 @@ def sample_of(
     rows: Rows = None,
     controls: Controls | None = None,
 ) -> Sample:
-    """A sample of the kind that suits the length of its cell."""
+    """Return a sample of the kind that suits the length of its cell."""
     kind = LongSample if passes.is_long else Sample
     return kind(series, stored, level, passes, truths, rows, controls)

@@ -1,4 +1,4 @@
-"""Measures that are smooth functions of means, evaluated together in one pass over a sample."""
+"""This module evaluates measures that are smooth functions of means, in one pass over a sample."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -12,22 +12,25 @@ from numpy import ndarray
 from simstudy.analysis.influence import Influence
 from simstudy.analysis.measured import FEWEST, Flag, Measured, blank, with_limits
 from simstudy.analysis.measures import Measure, Smooth
-from simstudy.analysis.moments import delta_method, moments, stepped
+from simstudy.analysis.moments import delta_method, moments, with_complex_steps
 from simstudy.analysis.passes import padded
 from simstudy.analysis.quantities import Quantity
 from simstudy.analysis.sample import POWERS, Sample
 from simstudy.store.spans import Span
 
 FEWEST_BY_ORDER = {1: FEWEST, 2: 2000, 3: 10_000, 4: 10_000}
-"""The replications below which a moment of the estimates of that order decides no claim."""
+"""A moment of each order needs this many replications to decide a claim."""
 
 FEWEST_FOR_SHAPE = {3: 1000, 4: 5000}
-"""The replications below which the skewness and the kurtosis have no limits, by their order."""
+"""The skewness and the kurtosis need this many replications to have limits."""
 
 
 class LongTails(NamedTuple):
-    """Tails beyond this outer `shape` or `weight` leave a moment without limits, unless the
-    `skewness` of its value is below this, from at least `fewest` replications."""
+    """These thresholds say when tails are too long for a moment to have limits.
+
+    That is so beyond this outer `shape` or `weight`, unless the skewness of the moment's value is
+    below `skewness`, from at least `fewest` replications.
+    """
 
     shape: float
     weight: float
@@ -40,7 +43,10 @@ LONG_TAILS = {
     2: LongTails(0.26, 7.6, 0.14),
     3: LongTails(-0.03, 2.85, 0.1, 100_000),
 }
-"""By the order of the moment. They come from the coverage that docs/calibration.md gives."""
+"""The thresholds depend on the order of the moment.
+
+They come from the coverage that docs/calibration.md gives.
+"""
 
 MODERATE_WEIGHT = 3.5
 """Under tails of a greater weight than this, about that of Student's t with 5 degrees of freedom,
@@ -62,7 +68,7 @@ _NOUNS = {"se": "standard errors", "width": "interval widths"}
 def _features(
     statistics: tuple[Smooth, ...], location: str, has_reference: bool
 ) -> tuple[tuple[str, ...], list[list[str]]]:
-    """The features that some statistics need, and those that each of them does."""
+    """Return all the features that some statistics need, and a list of those of each."""
     groups = [
         [location if name == "location" else name for name in each.features] for each in statistics
     ]
@@ -76,7 +82,7 @@ def _features(
 def smooth_measures(
     measures: Sequence[Measure], sample: Sample, hits: Collection[str] = ()
 ) -> list[Measured]:
-    """Each measure's value, with its error by the delta method. The sample is not empty.
+    """Return each measure's value, with its error by the delta method. The sample is not empty.
 
     `hits` are features that rates will count next, and that a long sample counts in the same pass.
     """
@@ -84,7 +90,7 @@ def smooth_measures(
     location = sample.location if any(each.takes_control_variates for each in measures) else "z"
     features, groups = _features(statistics, location, sample.reference is not None)
     found = moments(sample, features, groups, hits)
-    means = dict(zip(features, stepped(found.means), strict=True))
+    means = dict(zip(features, with_complex_steps(found.means), strict=True))
     linear = delta_method(np.array([each.function(means, sample) for each in statistics]), found)
     results = []
     norm_per_mcse = math.sqrt(sample.count * (sample.count - 1))
@@ -128,8 +134,8 @@ def _without_value(
 ) -> Measured | None:
     name = sample.series.estimator
     if statistic.needs_variation and sample.constant:
-        doubt = f"the estimates of {name} did not vary, so their error is unknown"
-        return blank("the estimates do not vary", doubt, sample.count)
+        unreliable_reason = f"the estimates of {name} did not vary, so their error is unknown"
+        return blank("the estimates do not vary", unreliable_reason, sample.count)
     if math.isfinite(value):
         return None
     if "width" in statistic.orders:
@@ -149,7 +155,7 @@ def _in_units(
     least: float,
     greatest: float,
 ) -> Measured:
-    """The result in the target's units, from one in units of the sample's scale."""
+    """Return the result in the target's units, from one in units of the sample's scale."""
     scaled_value = quantity.value
     for _ in range(measure.power):  # the square of the scale might overflow
         quantity.value *= sample.scale
@@ -179,7 +185,7 @@ def _in_units(
 
 
 def _understatement(statistic: Smooth, sample: Sample) -> float:
-    """The factor by which the tails suggest that a spread is more skewed than this run shows."""
+    """Return the factor by which, to judge by the tails, this run understates skewness."""
     weight = MODERATE_WEIGHT
     for variable, order in statistic.orders.items():
         if order == 2:
@@ -188,7 +194,10 @@ def _understatement(statistic: Smooth, sample: Sample) -> float:
 
 
 def _slack(count: int, down: float, up: float, z: float, failed: int) -> tuple[float, float]:
-    """Each failed replication may have the least influence or the greatest."""
+    """Return how far failed replications could move a mean, downwards and upwards.
+
+    Each may have the least influence or the greatest.
+    """
     share = failed / (count + failed)
     return share * down, share * up
 
@@ -206,32 +215,40 @@ def _judge_error(measure: Measure, statistic: Smooth, sample: Sample, found: Mea
                 note = "heavy tails in the reference"
                 found.distrust(Flag.HEAVY_TAILS, note, f"the reference of {name} has {reason}")
             else:
-                doubt = f"the {_NOUNS[variable]} of {name} have {reason}"
-                found.distrust(Flag.HEAVY_TAILS, f"{reason} (of the {_NOUNS[variable]})", doubt)
+                unreliable_reason = f"the {_NOUNS[variable]} of {name} have {reason}"
+                found.distrust(
+                    Flag.HEAVY_TAILS, f"{reason} (of the {_NOUNS[variable]})", unreliable_reason
+                )
             return
     if not math.isnan(found.lower) and (obstacle := _obstacle_to_limits(statistic, sample, found)):
         found.lower = found.upper = math.nan
         found.add_note(obstacle)
     if "estimate" in statistic.orders and sample.constant and sample.may_miss_events:
-        quantity.doubt = f"the estimates of {name} did not vary, so their error is unknown"
+        quantity.unreliable_reason = (
+            f"the estimates of {name} did not vary, so their error is unknown"
+        )
         if sample.count > 1:
             found.lower = found.upper = math.nan
             found.note = "the estimates do not vary, so there are no limits"
     elif sample.count < (fewest := FEWEST_BY_ORDER[measure.order]):
-        quantity.doubt = f"{sample.count:,} replications are too few to judge the {measure.name}"
+        quantity.unreliable_reason = (
+            f"{sample.count:,} replications are too few to judge the {measure.name}"
+        )
         quantity.fewest = fewest
     elif any(k > 1 and sample.tails(v).may_lack_variance for v, k in statistic.orders.items()):
-        quantity.doubt = (
+        quantity.unreliable_reason = (
             f"the tails are so long that {sample.count:,} replications do not show that the "
             f"{measure.name} of {name} exists"
         )
         quantity.fewest = 10 * sample.count
     elif not math.isfinite(quantity.mcse):
-        quantity.doubt = f"the error of the {measure.name} of {name} is not a finite number"
+        quantity.unreliable_reason = (
+            f"the error of the {measure.name} of {name} is not a finite number"
+        )
 
 
 def _obstacle_to_limits(statistic: Smooth, sample: Sample, found: Measured) -> str:
-    """Why 95% limits would cover too seldom, though the tails are not heavy enough to flag."""
+    """Return why 95% limits would cover too seldom though the tails are not flagged, or ""."""
     for variable, order in statistic.orders.items():
         if sample.count < FEWEST_FOR_SHAPE.get(order, 0):
             return "too few estimates for limits"
@@ -251,7 +268,7 @@ def _influence(
     means: ndarray,
     span: Span,
 ) -> ndarray:
-    """The centred features times the gradient, whose largest entry has this `size`."""
+    """Return the centred features times the gradient, whose largest entry has this `size`."""
     used, chunk = np.flatnonzero(gradient), sample.chunk(span)
     weights = [(features[at], gradient[at] / size) for at in used.tolist()]
     centre = float(gradient[used] @ means[used]) / size

@@ -1,4 +1,4 @@
-"""What a claim says: its text as parts, each a comparison or a named claim.
+"""This module reads the text of a claim as parts, each a comparison or a named claim.
 
 The measures in a comparison are lifted out, which leaves ordinary formulas in the names `#0`,
 `#1`, ... for what is simulated and `$0`, `$1`, ... for what is known.
@@ -41,8 +41,8 @@ _SYNONYMS = {"se": "empirical_se", "power": "rejection"}
 _ZERO = NumberLiteral(0.0)
 
 
-class Term(NamedTuple):
-    """`bias(mle.shape)` is the measure "bias" of the subject `mle.shape`."""
+class MeasureTerm(NamedTuple):
+    """A term is a measure of a subject: in `bias(mle.shape)`, "bias" of `mle.shape`."""
 
     measure: str
     subject: Name
@@ -50,22 +50,24 @@ class Term(NamedTuple):
 
 @dataclass(eq=False)
 class Arithmetic:
-    """Formulas over shared terms. `knowns` are truths, and params by name.
+    """This holds the formulas of a claim's sides, over the terms that they share.
+
+    `knowns` are truths, and params by name.
 
     A term that is an `Arithmetic` is added over targets, or averaged if it has `average`.
     `divisors` are the denominators that hold a term.
     """
 
     sides: list[Formula] = field(default_factory=list)
-    terms: list["Term | Arithmetic"] = field(default_factory=list)
-    knowns: list[Term | str] = field(default_factory=list)
+    terms: list["MeasureTerm | Arithmetic"] = field(default_factory=list)
+    knowns: list[MeasureTerm | str] = field(default_factory=list)
     divisors: list[Formula] = field(default_factory=list)
     average: bool = False
 
     @property
-    def own(self) -> list[Term]:
-        """The measures and truths outside any sum."""
-        return [each for each in (*self.terms, *self.knowns) if isinstance(each, Term)]
+    def own(self) -> list[MeasureTerm]:
+        """Return the measures and truths outside any sum."""
+        return [each for each in (*self.terms, *self.knowns) if isinstance(each, MeasureTerm)]
 
     def nested(self) -> Iterator["Arithmetic"]:
         yield self
@@ -73,11 +75,12 @@ class Arithmetic:
 
 
 @dataclass(eq=False)
-class Part:
-    """`kind` is "comparison", "same", `DISTRIBUTION`, or one of `ACROSS_SIZES`.
+class ClaimPart:
+    """A part of a claim is one comparison, or one named claim such as `consistent(mle)`.
 
-    The sides are left, right and, if there is one, the tolerance; `texts` has the first two as
-    they read. A side without a measure is always the right one.
+    `kind` is "comparison", "same", `DISTRIBUTION`, or one of `ACROSS_SIZES`. The sides are left,
+    right and, if there is one, the tolerance; `texts` has the first two as they read. A side
+    without a measure is always the right one.
     """
 
     kind: str
@@ -88,17 +91,20 @@ class Part:
 
 def read_statement(
     text: str, within: str | None, estimators: Collection[str], own_measures: Collection[str] = ()
-) -> list[Part]:
-    """The parts that `and`, or a chain such as `a < b < c`, joins. Raises `Invalid`."""
+) -> list[ClaimPart]:
+    """Return the parts that `and`, or a chain such as `a < b < c`, joins. Raises `Invalid`."""
     names = (*MEASURES, *own_measures)
     if "~" in text:
-        return [_distribution_part(text, within, _Lifter(estimators, names))]
+        return [_distribution_part(text, within, _TermExtractor(estimators, names))]
     tree = _in_measures(parse(text), estimators)
-    return [_part(node, within, _Lifter(estimators, names)) for node in _conjuncts(tree)]
+    return [_part(node, within, _TermExtractor(estimators, names)) for node in _conjuncts(tree)]
 
 
-def _distribution_part(text: str, within: str | None, lift: "_Lifter") -> Part:
-    """Its sides are the distribution function and the quantile function, at the term `#0`."""
+def _distribution_part(text: str, within: str | None, extractor: "_TermExtractor") -> ClaimPart:
+    """Read a claim such as `Q ~ chi2(n - 1)`.
+
+    The part's sides are the distribution function and the quantile function, at the term `#0`.
+    """
     left, _, right = text.partition("~")
     subject, stated = (parse(each) if each.strip() else None for each in (left, right))
     if not (isinstance(subject, Name) and isinstance(stated, Call)):
@@ -106,19 +112,21 @@ def _distribution_part(text: str, within: str | None, lift: "_Lifter") -> Part:
             "a claim with ~ has an estimator and then a distribution, as in Q ~ chi2(n - 1); "
             "to state that of a formula, give the formula an entry under `estimators`"
         )
-    point = lift.term(Term(DISTRIBUTION, subject))
-    if lift.simulated(_in_measures(stated, lift.estimators)):
+    point = extractor.term(MeasureTerm(DISTRIBUTION, subject))
+    if extractor.simulated(_in_measures(stated, extractor.estimators)):
         raise Invalid(f"{unparse(stated)} must be stated in n and the params, not in measures")
-    lifted = Call(stated.function, tuple(map(lift.lifted, stated.args)))
-    lift.made.sides = [Formula(unparse(Call(f, (lifted, point)))) for f in ("cdf", "quantile")]
+    with_placeholders = Call(stated.function, tuple(map(extractor.with_placeholders, stated.args)))
+    extractor.made.sides = [
+        Formula(unparse(Call(f, (with_placeholders, point)))) for f in ("cdf", "quantile")
+    ]
     distribution_in(Call("cdf", (stated, point)))
     if within:
-        lift.made.sides.append(lift.side(_tolerance(within, NumberLiteral(1.0))))
-    return Part(DISTRIBUTION, "==", lift.made, (unparse(subject), unparse(stated)))
+        extractor.made.sides.append(extractor.side(_tolerance(within, NumberLiteral(1.0))))
+    return ClaimPart(DISTRIBUTION, "==", extractor.made, (unparse(subject), unparse(stated)))
 
 
 def _in_measures(node: Node, estimators: Collection[str]) -> Node:
-    """With `E(mle)`, `E[mle]`, `var(mle)` and the like as the measures that they stand for."""
+    """Return a formula with `E(mle)`, `var(mle)` and the like written as measures."""
     match node:
         case Call(name, (Name() as subject,)) | Index((Name(name), Name() as subject)):
             is_estimator = subject.name in estimators or bool(subject.member)
@@ -140,7 +148,7 @@ def _conjuncts(node: Node) -> list[Node]:
     return [node]
 
 
-def _part(node: Node, within: str | None, lift: "_Lifter") -> Part:
+def _part(node: Node, within: str | None, extractor: "_TermExtractor") -> ClaimPart:
     sides: list[Node]
     match node:
         case Call("unbiased", args):
@@ -158,36 +166,42 @@ def _part(node: Node, within: str | None, lift: "_Lifter") -> Part:
             if within and kind != "same":
                 raise Invalid(f"{kind} takes no `within`", ("within",))
             subjects = _subjects(node, 2 if kind == "same" else 1)
-            lift.made.terms += [Term(kind, each) for each in subjects]
+            extractor.made.terms += [MeasureTerm(kind, each) for each in subjects]
             operator, sides = "==", [_ZERO, _ZERO]
         case Operation(operator, (left, right)) if operator in COMPARISONS:
             kind, sides = "comparison", [left, right]
-            if not lift.simulated(left):
+            if not extractor.simulated(left):
                 operator, sides = operator.translate(str.maketrans("<>", "><")), [right, left]
-            if not lift.simulated(sides[0]):
-                lift.side(node)
+            if not extractor.simulated(sides[0]):
+                extractor.side(node)
                 raise Invalid("a claim compares a measure of an estimator, as in bias(mle) < 0.1")
         case Operation("!=" | "not"):
             raise Invalid("state the opposite claim, with `expect: refuted`")
         case Operation("or"):
             raise Invalid("a claim cannot hold `or`; write two claims, each with its `when`")
-        case Call(name) if name not in (*lift.measures, *FUNCTIONS, *_SYNONYMS, "rate", "truth"):
+        case Call(name) if name not in (
+            *extractor.measures,
+            *FUNCTIONS,
+            *_SYNONYMS,
+            "rate",
+            "truth",
+        ):
             raise Invalid(unknown("claim", name, NAMED))
         case _:
             raise Invalid(
                 f"{shown(unparse(node))} states nothing; compare it, as in bias(mle) == 0, "
                 f"or use one of {', '.join(NAMED)}"
             )
-    made = lift.made
-    made.sides = [lift.side(each) for each in sides]
+    made = extractor.made
+    made.sides = [extractor.side(each) for each in sides]
     measures = {term.measure for each in made.nested() for term in each.own} - {"truth"}
     if "rate" in measures:
         if len(measures) > 1 or len(list(made.nested())) > 1 or "n" in made.knowns:
             raise Invalid("a rate spans the sample sizes; compare it with a number or a rate")
         kind, within = "rate", within or ("0.05" if operator == "==" else None)
     if within:
-        made.sides.append(lift.side(_tolerance(within, sides[1])))
-    return Part(kind, operator, made, (unparse(sides[0]), unparse(sides[1])))
+        made.sides.append(extractor.side(_tolerance(within, sides[1])))
+    return ClaimPart(kind, operator, made, (unparse(sides[0]), unparse(sides[1])))
 
 
 def _subjects(call: Call, count: int) -> list[Name]:
@@ -211,7 +225,9 @@ def _tolerance(within: str, right: Node) -> Node:
     return Operation("*", (share, Call("abs", (right,))))
 
 
-class _Lifter:
+class _TermExtractor:
+    """This takes the measures and known values out of a claim, and collects them in `made`."""
+
     def __init__(
         self, estimators: Collection[str], measures: Collection[str], summing: bool = False
     ) -> None:
@@ -219,7 +235,10 @@ class _Lifter:
         self.made = Arithmetic()
 
     def is_term(self, node: Node) -> bool:
-        """`mean(mle)` is a measure, and `mean(probs)` the function."""
+        """Return whether a node is a measure of an estimator, or a truth.
+
+        `mean(mle)` is a measure, whereas `mean(probs)` calls the function.
+        """
         if not isinstance(node, Call) or node.function not in (*self.measures, "rate", "truth"):
             return False
         first = node.args[0]
@@ -232,31 +251,36 @@ class _Lifter:
         return any(self.is_term(each) and each.function != "truth" for each in calls)
 
     def side(self, node: Node) -> Formula:
-        return Formula(unparse(self.lifted(node)))
+        return Formula(unparse(self.with_placeholders(node)))
 
-    def lifted(self, node: Node, whole: bool = False) -> Node:
-        """Under an index or a sum, a vector param stands for the `whole` of it."""
+    def with_placeholders(self, node: Node, whole: bool = False) -> Node:
+        """Return a formula with `#i` in place of each measure and `$i` of each known value.
+
+        Under an index or a sum, a vector param stands for the `whole` of it.
+        """
         made = self.made
         match node:
             case Call(measure) if self.is_term(node):
-                term = Term(measure, *_subjects(node, 1))
+                term = MeasureTerm(measure, *_subjects(node, 1))
                 return _slot(made.knowns, term, "$") if measure == "truth" else self.term(term)
             case Call(name, (Call(family, args), point)) if takes_distribution(node):
-                distribution = Call(family, tuple(self.lifted(each, whole) for each in args))
-                return Call(name, (distribution, self.lifted(point, whole)))
+                distribution = Call(
+                    family, tuple(self.with_placeholders(each, whole) for each in args)
+                )
+                return Call(name, (distribution, self.with_placeholders(point, whole)))
             case Keyword(name, (value,)):
-                return Keyword(name, (self.lifted(value, whole),))
+                return Keyword(name, (self.with_placeholders(value, whole),))
             case Call(name, args) if name in ("cov", "corr"):
                 if any(isinstance(each, Name) and each.name in self.estimators for each in args):
                     raise Invalid(f"{name}() of two estimators is not a measure")
-                return Call(name, tuple(self.lifted(each, whole=True) for each in args))
+                return Call(name, tuple(self.with_placeholders(each, whole=True) for each in args))
             case Call(name, args) if name in OF_A_VECTOR and not args[1:]:
                 if not any(map(self.is_term, walk(node))):
-                    return Call(name, (self.lifted(args[0], whole=True),))
+                    return Call(name, (self.with_placeholders(args[0], whole=True),))
                 if name not in ("sum", "mean") or self.summing:
                     problem = "a claim covers every target already; only one sum() or mean() "
                     raise Invalid(problem + f"may run over them, so leave out {name}()")
-                inner = _Lifter(self.estimators, self.measures, summing=True)
+                inner = _TermExtractor(self.estimators, self.measures, summing=True)
                 inner.made.sides = [inner.side(args[0]), inner.side(_ZERO)]
                 inner.made.average = name == "mean"
                 return self.term(inner.made)
@@ -272,21 +296,23 @@ class _Lifter:
                     raise Invalid(
                         unknown("measure", name, [*self.measures, "rate", "truth", *FUNCTIONS])
                     )
-                return Call(name, tuple(self.lifted(each, whole) for each in args))
+                return Call(name, tuple(self.with_placeholders(each, whole) for each in args))
             case Index(args):
                 if any(map(self.is_term, walk(node))):
                     raise Invalid("name the target with its estimator, as in bias(mle.coefs[0])")
-                return Index(tuple(self.lifted(each, whole=True) for each in args))
+                return Index(tuple(self.with_placeholders(each, whole=True) for each in args))
             case Operation(operator, args):
-                lifted = Operation(operator, tuple(self.lifted(each, whole) for each in args))
+                with_placeholders = Operation(
+                    operator, tuple(self.with_placeholders(each, whole) for each in args)
+                )
                 if operator == "/" and self.simulated(args[1]):
-                    made.divisors.append(Formula(unparse(lifted.args[1])))
-                return lifted
+                    made.divisors.append(Formula(unparse(with_placeholders.args[1])))
+                return with_placeholders
             case Name(name, None) if not whole and name not in CONSTANTS:
                 return _slot(made.knowns, name, "$")
         return node
 
-    def term(self, term: "Term | Arithmetic") -> Name:
+    def term(self, term: "MeasureTerm | Arithmetic") -> Name:
         return _slot(self.made.terms, term, "#")
 
 

@@ -1,4 +1,4 @@
-"""Every measure of one series, as rows of the summary; and its contrasts with the reference."""
+"""This module makes one series' rows of the summary, and its contrasts with the reference."""
 
 import math
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from simstudy.analysis.series_data import SeriesData
 
 
 class Row(NamedTuple):
-    """The columns of the summary that follow those which name the cell and the series."""
+    """A row has the columns of the summary after those that name the cell and the series."""
 
     measure: str
     value: float
@@ -35,13 +35,13 @@ COLUMNS = Row._fields
 
 
 def applicable(measures: Iterable[Measure], data: SeriesData) -> list[Measure]:
-    """Those of the measures that a series has."""
+    """Return those of the measures that a series has."""
     found = [each for each in measures if not each.lacks(data.series, data.variables)]
     return [each for each in found if not each.needs_estimates] if data.is_test else found
 
 
 def rows(measures: Iterable[Measure], data: SeriesData) -> list[Row]:
-    """One row for each of the measures that the series has."""
+    """Return one row for each of the measures that the series has."""
     wanted, warned = applicable(measures, data), _warned(data)
     with np.errstate(all="ignore"):
         found = evaluate(wanted, data)
@@ -76,7 +76,7 @@ def _row(measure: Measure, data: SeriesData, found: Measured, warned: int) -> Ro
 
 
 def contrast_rows(measures: Iterable[Measure], data: SeriesData) -> list[Row]:
-    """The series minus its reference, in the replications in which both have the measure."""
+    """Return rows of the series minus its reference, where both have the measure."""
     if (reference := data.reference) is None:
         return []
     table, warned = [], _warned(data, reference)

@@ -1,4 +1,4 @@
-"""Whether a distribution's tails are too heavy for its moments to be trusted.
+"""This module judges whether a distribution's tails are too heavy to trust its moments.
 
 A generalised Pareto distribution is fitted to the largest distances from the median. Its shape ξ
 says that moments from the order 1/ξ up do not exist.
@@ -31,25 +31,30 @@ CLEAR_MARGIN, CLEAR_FACTOR = 0.15, 1.25
 """The outer shape of a long sample's subsample is within this margin of the whole's, and its weight
 within this factor. Both are 6 standard errors or more."""
 
+# Means are distrusted only above this shape; the variance is infinite from 0.5.
+SHAPE_FOR_MEANS = 0.4
+# From this many values on, the shape is averaged with that of the outer fifth.
+FEWEST_TO_POOL = 1000
+
 
 @dataclass
 class Tails:
-    """The tails of some sorted values."""
+    """This describes the tails of some sorted values."""
 
     ordered: Ordered
-    """All of the values, or enough evenly spaced ones for `outer_shape`."""
+    """These are all of the values, or enough evenly spaced ones for `outer_shape`."""
     for_means: str = ""
-    """Why a mean of them cannot be trusted; empty if it can."""
+    """This says why a mean of the values cannot be trusted, and is empty if it can."""
     for_spreads: str = ""
-    """The same for their higher moments."""
+    """This says why their higher moments cannot be trusted, and is empty if they can."""
     may_lack_variance: bool = False
-    """Whether the tails, though not shown to be heavy, are too long to show that it exists."""
+    """This is True if the tails are not shown to be heavy, but the variance may not exist."""
 
     def reason(self, order: int) -> str:
         return self.for_means if order == 1 else self.for_spreads
 
     def are_longer(self, weight: float, shape: float) -> bool:
-        """Whether they exceed this `weight` or this `outer_shape`.
+        """Return whether the tails exceed this `weight` or this `outer_shape`.
 
         A long sample is spared the passes for those if its subsample leaves no doubt.
         """
@@ -62,13 +67,13 @@ class Tails:
         return self.weight > weight or self.outer_shape > shape
 
     def is_clearly_below(self, shape: float) -> bool:
-        """Whether they are a long sample's, whose subsample shows `outer_shape` to be less."""
+        """Return whether a long sample's subsample shows `outer_shape` to be below `shape`."""
         is_long = isinstance(self.ordered, OrderStatistics)
         return is_long and self._rough.outer_shape < shape - CLEAR_MARGIN
 
     @cached_property
     def rough_weight(self) -> float:
-        """The `weight`; for a long sample that of its subsample, which is within a few percent."""
+        """Return the `weight`, or for a long sample its subsample's, which is nearly equal."""
         return (self._rough if isinstance(self.ordered, OrderStatistics) else self).weight
 
     @cached_property
@@ -78,7 +83,7 @@ class Tails:
 
     @cached_property
     def outer_shape(self) -> float:
-        """The shape ξ of the outer fifth of the distances; NaN if they are too few or too discrete.
+        """Return the shape ξ of the outer fifth of the distances, or NaN if that is unknown.
 
         It is biased as an estimate of the far tail, but steady: it hardly depends on whether a run
         happens to have outliers.
@@ -92,10 +97,10 @@ class Tails:
 
     @cached_property
     def weight(self) -> float:
-        """The 0.99 quantile of the distances from the median over the 0.75 one; a normal's is 2.24.
+        """Return the 0.99 quantile of the distances from the median over the 0.75 quantile.
 
-        The largest values have no part in it. It is raised by about two of its standard errors,
-        and is NaN where `outer_shape` is.
+        A normal distribution has 2.24. The largest values have no part in it. It is raised by about
+        two of its standard errors, and is NaN where `outer_shape` is.
         """
         if not len(self._outer_excesses):
             return math.nan
@@ -112,7 +117,7 @@ def _thinned(ordered: Ordered) -> ndarray:
 
 
 def stated_tails(exact: Mapping[str, float], ordered: Ordered) -> Tails:
-    """The tails of some sorted estimates, given the exact theory of their estimator."""
+    """Return the tails of some sorted estimates, given the exact theory of their estimator."""
     if any(math.isinf(exact.get(name, 0)) for name in ("bias", "variance")):
         reason = "heavy tails: in theory the variance is infinite"
         return Tails(ordered, reason, reason)
@@ -125,12 +130,12 @@ def stated_tails(exact: Mapping[str, float], ordered: Ordered) -> Tails:
 
 
 def tail_size(count: int) -> int:
-    """How many of the largest distances the tail is judged from."""
+    """Return how many of the largest distances the tail is judged from."""
     return int(min(count / 5, 3 * math.sqrt(count)))
 
 
 def is_light(some: ndarray, largest: float, count: int) -> bool:
-    """Whether the largest of `count` positive values is nearer than an exponential's would be.
+    """Return whether the largest of `count` positive values is below what an exponential gives.
 
     `some` of the values, evenly spaced, give their mean and spread.
     """
@@ -141,7 +146,7 @@ def is_light(some: ndarray, largest: float, count: int) -> bool:
 
 
 def tails_of_unsorted(values: ndarray) -> Tails:
-    """Positive values are not sorted if their tail `is_light`."""
+    """Return the tails of some positive values, sorting them only if the tail is not light."""
     if is_light(values[:: max(len(values) // 1024, 1)], values.max(), len(values)):
         return Tails(np.empty(0))
     found = tails_of(np.sort(values))
@@ -150,7 +155,7 @@ def tails_of_unsorted(values: ndarray) -> Tails:
 
 
 def tails_of(ordered: Ordered) -> Tails:
-    """The tails of R sorted values, from the M = min(R/5, 3√R) largest distances.
+    """Return the tails of R sorted values, from the M = min(R/5, 3√R) largest distances.
 
     Means are not trusted if ξ exceeds max(0.4, 0.2 + 2.5/√M). The error of a spread needs a fourth
     moment, so spreads are not trusted if ξ exceeds 0.25 + 2.5/√M either. Tails with no variance
@@ -163,11 +168,11 @@ def tails_of(ordered: Ordered) -> Tails:
     if not len(excess) * (excess @ excess) > LIGHT * excess.sum() ** 2:
         return found
     shape, noise = pareto_shape(excess), 1 / math.sqrt(len(excess))
-    if shape > max(0.4, 0.2 + 2.5 * noise):
+    if shape > max(SHAPE_FOR_MEANS, 0.2 + 2.5 * noise):
         found.for_means = found.for_spreads = _reason(shape)
     elif shape > 0.25 + 2.5 * noise:
         found.for_spreads = _reason(shape)
-    elif count >= 1000:
+    elif count >= FEWEST_TO_POOL:
         most = min(0.49 - 3.5 * noise, 0.36)
         if shape <= most and found.is_clearly_below(2 * most - shape):
             return found
@@ -179,7 +184,7 @@ def tails_of(ordered: Ordered) -> Tails:
 
 
 def _excesses(ordered: Ordered, size: int, fewest_steps: int) -> ndarray:
-    """How far the `size` largest distances from the median exceed the next, with the largest as 1.
+    """Return the excesses of the `size` largest distances from the median, scaled to end at 1.
 
     Discrete values are made continuous: those that tie are spread over the gap below them, and
     those that tie with the threshold are left out. There are none if the tail has too few
@@ -203,7 +208,7 @@ def _excesses(ordered: Ordered, size: int, fewest_steps: int) -> ndarray:
 
 
 def pareto_shape(excess: ndarray) -> float:
-    """Zhang and Stephens's estimate of ξ, from sorted excesses over a threshold.
+    """Return zhang and Stephens's estimate of ξ, from sorted excesses over a threshold.
 
     It averages θ = ξ/σ over a grid, weighted by the profile likelihood; ξ = mean log(1 + θx).
     """

@@ -1,4 +1,4 @@
-"""All the theory that follows from what an estimator states."""
+"""This module derives all the theory that follows from what an estimator states."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ _RELATIVE = {"relative_efficiency": "mse", "relative_precision": "variance"}
 
 
 def theory_of(data: SeriesData) -> dict[str, tuple[float, str]]:
-    """By measure: the value, and whether it is "exact" or "asymptotic"."""
+    """Return each measure's theoretical value, and whether it is "exact" or "asymptotic"."""
     if "theory" not in data.memo:
         reference = data.reference or data
         # Theory is about each estimator's own successes, and a ratio is over the common ones.

@@ -1,4 +1,4 @@
-"""The measures that a config defines under its key `measures`."""
+"""This module has the measures that a config defines under its key `measures`."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,10 @@ _RESERVED = (*NAMED, "rate", "truth", "default", "all", "and", "or", "not")
 
 
 def measures_with(own: Mapping[str, str]) -> dict[str, Measure]:
-    """A study's measures by name, given its own formulas. The failure rate stays the last."""
+    """Return a study's measures by name, given its own formulas.
+
+    The failure rate stays the last.
+    """
     found = MEASURES | {name: user_measure(name, text) for name, text in own.items()}
     found["failure_rate"] = found.pop("failure_rate")
     return found
@@ -27,12 +30,12 @@ def measures_with(own: Mapping[str, str]) -> dict[str, Measure]:
 
 @lru_cache(maxsize=1024)
 def user_measure(name: str, text: str) -> Measure:
-    """Raises `Invalid` for a formula that cannot be a measure's."""
+    """Return the measure that a formula defines. Raises `Invalid` if it defines none."""
     return measure_from_formula(name, text)
 
 
 def check_name(name: str) -> None:
-    """Raises `Invalid` for a name that a measure cannot have."""
+    """Raise `Invalid` for a name that a measure cannot have."""
     if not re.fullmatch(r"[^\W\d]\w{0,59}", name):
         raise Invalid(
             f"{shown(name)} cannot name a measure; use up to 60 letters, digits and underscores, "

@@ -1,11 +1,11 @@
-"""From the evidence in every cell to a claim's verdict, and the sentence that gives it."""
+"""This module turns the evidence in every cell into a claim's verdict and its sentence."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from simstudy.analysis.differences import is_single
+from simstudy.analysis.differences import single_measure
 from simstudy.analysis.evidence import INCONCLUSIVE, REFUTED, SUPPORTED, Evidence
 from simstudy.analysis.failures import percent
 from simstudy.analysis.rounding import plus_minus
@@ -16,7 +16,7 @@ _WORDS = {"==": "", "<": "below ", ">": "above ", "<=": "at most ", ">=": "at le
 
 
 def require_precision(evidence: Sequence[Evidence]) -> None:
-    """An equality needs one cell of each scenario and target to meet the finer tolerance."""
+    """Withdraw support for an equality unless a cell of each scenario meets the finer tolerance."""
     groups: dict[tuple, list[Evidence]] = {}
     for each in evidence:
         key = (each.part, each.case.site.cell.scenario, each.case.target)
@@ -30,14 +30,14 @@ def require_precision(evidence: Sequence[Evidence]) -> None:
 
 
 def _effort(needed: float) -> float:
-    """The replications needed, where NaN means that none would do."""
+    """Return the replications needed, with infinity for NaN, which means that none would do."""
     return math.inf if math.isnan(needed) else needed
 
 
 def verdict(
     evidence: Sequence[Evidence], left_out: Counter[str], scenarios: int
 ) -> tuple[str, float, str]:
-    """The verdict, the largest difference not ruled out, and the finding."""
+    """Return the verdict, the largest difference not ruled out, and the finding."""
     if not evidence:
         why = f": {next(iter(left_out))}" if left_out else ""
         return INCONCLUSIVE, math.nan, f"{INCONCLUSIVE}: the claim covers no cell{why}"
@@ -45,28 +45,28 @@ def verdict(
     bound = math.nan if any(map(math.isnan, reaches)) else max(reaches)
     several = len({each.case.target for each in evidence}) > 1
 
-    def told(each: Evidence) -> str:
+    def described(each: Evidence) -> str:
         return _place(each, scenarios > 1, several) + fact(each)
 
     if against := [each for each in evidence if each.verdict == REFUTED]:
         decided, deciding = REFUTED, max(against, key=lambda each: each.weight)
-        text = told(deciding) + _denial(deciding) + _count(against, evidence)
+        text = described(deciding) + _denial(deciding) + _count(against, evidence)
     elif undecided := [each for each in evidence if each.verdict == INCONCLUSIVE]:
         decided = INCONCLUSIVE
         deciding = max(undecided, key=lambda each: (_effort(each.needed), each.failed))
-        text = told(deciding) + _shortfall(deciding) + _count(undecided, evidence)
+        text = described(deciding) + _shortfall(deciding) + _count(undecided, evidence)
         if not math.isnan(deciding.needed):
             text += f"; about {_rounded_up(deciding.needed)} replications should settle it"
     else:
         decided, (deciding, text) = SUPPORTED, _support(evidence)
-        text += told(deciding) + _prediction(deciding)
+        text += described(deciding) + _prediction(deciding)
     failures = _failures(evidence if decided == SUPPORTED else [deciding], len(evidence) > 1)
     remarks = [text, *failures, *_caveats(evidence, left_out)]
     return decided, bound, typeset(f"{decided}: {'; '.join(remarks)}")
 
 
 def typeset(text: str) -> str:
-    """With a true minus sign before each negative number."""
+    """Return the text with a true minus sign before each negative number."""
     return re.sub(r"(?<=[ (^])-(?=\d|inf)", "−", text)
 
 
@@ -84,12 +84,12 @@ def _place(each: Evidence, scenario: bool, target: bool) -> str:
 
 
 def fact(each: Evidence) -> str:
-    """What was found in one case."""
+    """Return in words what was found in one case."""
     if each.note:
         return each.note
     arithmetic, (left, right) = each.part.arithmetic, each.part.texts
     if "#" not in arithmetic.sides[1].text:
-        single = is_single(arithmetic)
+        single = single_measure(arithmetic)
         name = f"the {single.measure}" if single else left
         return f"{name} is {plus_minus(each.left, each.mcse or math.nan)}"
     a, b = (f"{side:.{_digits(each)}g}" for side in (each.left, each.right))
@@ -98,7 +98,7 @@ def fact(each: Evidence) -> str:
 
 
 def _digits(each: Evidence) -> int:
-    """Enough to tell the two sides apart."""
+    """Return enough significant digits to tell the two sides apart."""
     gap = max(abs(each.left - each.right), each.mcse)
     ratio = abs(each.right) / gap if gap else 0
     return min(max(math.ceil(math.log10(ratio)) + 2, 4), 12) if 0 < ratio < math.inf else 4
@@ -120,7 +120,7 @@ def _denial(each: Evidence) -> str:
 
 
 def _prediction(each: Evidence) -> str:
-    """The right side of an equality, unless the fact gives it already."""
+    """Return a clause with the right side of an equality, unless `fact` gives that already."""
     if each.part.operator != "==" or each.part.kind not in ("comparison", "efficient", "rate"):
         return ""
     if "#" in each.part.arithmetic.sides[1].text:
@@ -143,7 +143,7 @@ def _shortfall(each: Evidence) -> str:
 
 
 def _support(evidence: Sequence[Evidence]) -> tuple[Evidence, str]:
-    """The case that comes nearest to denying the claim, and the words that lead up to it."""
+    """Return the case that comes nearest to denying the claim, and the words that lead up to it."""
     everywhere = ""
     if len(evidence) > 1:
         everywhere = f"in all {_cases(evidence)}".replace("all 2 ", "both ")
@@ -174,7 +174,7 @@ def _count(some: Sequence[Evidence], evidence: Sequence[Evidence]) -> str:
 
 
 def _failures(evidence: Sequence[Evidence], has_others: bool) -> list[str]:
-    """What became of the replications that failed, in the cases that decide."""
+    """Return remarks on the replications that failed, in the cases that decide."""
     worst = max(evidence, key=lambda each: 1 - each.used / each.total if each.used else 0)
     if not 0 < worst.used < worst.total:
         return []
@@ -203,7 +203,7 @@ def _caveats(evidence: Sequence[Evidence], left_out: Counter[str]) -> list[str]:
     return caveats
 
 
-def _up(number: float, digits: int) -> float:
+def _ceil_to_digits(number: float, digits: int) -> float:
     if not 1e-300 < number < math.inf:
         return number + 0.0
     unit = 10.0 ** (math.floor(math.log10(number)) + 1 - digits)
@@ -211,8 +211,8 @@ def _up(number: float, digits: int) -> float:
 
 
 def _bound(number: float) -> str:
-    return f"{_up(number, 2):.2g}"
+    return f"{_ceil_to_digits(number, 2):.2g}"
 
 
 def _rounded_up(count: float) -> str:
-    return f"{_up(count, 2):,.0f}" if count < 1e10 else f"{count:.0e}"
+    return f"{_ceil_to_digits(count, 2):,.0f}" if count < 1e10 else f"{count:.0e}"

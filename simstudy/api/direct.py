@@ -19,7 +19,7 @@ from simstudy.core.params import Scope
 from simstudy.core.streams import Stream
 from simstudy.core.table import Column, DataTable, numeric_columns
 from simstudy.distributions.numerical.member import known_support
-from simstudy.engine.sheet import Sheet
+from simstudy.engine.sheet import EstimateBuffer
 from simstudy.errors import InputError, Invalid, SimstudyError, listed
 from simstudy.estimators.general import RESAMPLING
 from simstudy.estimators.likelihood import MLE
@@ -237,7 +237,7 @@ def _block(cell: Cell, parts: list[np.ndarray]) -> Block:
 
 
 def _by_target(source: Source, fitted: Estimate, level: float) -> dict[str, Estimate]:
-    sheet = Sheet(source, 1)
+    sheet = EstimateBuffer(source, 1)
     sheet.enter(fitted, slice(0, 1))
     fields: dict[str, dict[str, Any]] = {}
     for (_, name, target), array in sheet.arrays(1).items():

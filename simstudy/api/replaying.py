@@ -15,7 +15,7 @@ from simstudy.config.jobs import Job
 from simstudy.config.reader import read_study
 from simstudy.engine.plan import Task
 from simstudy.engine.spot_check import TOLERANCE
-from simstudy.engine.worker import LocalFitter, compute
+from simstudy.engine.worker import LocalRunner, compute
 from simstudy.errors import InputError, listed, unknown
 from simstudy.store.estimates import Store
 from simstudy.store.folder import Folder
@@ -199,7 +199,7 @@ def _cell(index: Index, n: int | None, scenario: str | None) -> CellRecord:
 
 
 def _data(job: Job, replication: int) -> Any:
-    fitter = LocalFitter(job)
+    fitter = LocalRunner(job)
     with np.errstate(all="ignore"), one_blas_thread():
         for source in job.sources:
             fitter.observed(source)

@@ -16,7 +16,7 @@ from simstudy.engine import cluster, forecast, reuse
 from simstudy.engine.admission import Admission
 from simstudy.engine.plan import Task, missing
 from simstudy.engine.scheduler import Progress, Scheduler
-from simstudy.engine.trial import Trial
+from simstudy.engine.trial import TimingTrial
 from simstudy.errors import InputError
 from simstudy.store.estimates import Store
 from simstudy.store.folder import Folder, LastRun
@@ -119,7 +119,7 @@ class Run:
         def audit(job: Job) -> None:
             self.auditor.audit([c for c in self.cells if c.key == job.key], jobs, self.store)
 
-        return forecast.timed(sizes, Trial(tasks, self.scheduler, audit), jobs, wanted, tasks)
+        return forecast.timed(sizes, TimingTrial(tasks, self.scheduler, audit), jobs, wanted, tasks)
 
     def complete(self) -> None:
         self.audit()

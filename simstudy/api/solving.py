@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simstudy.analysis.cases import is_named, sites_of
+from simstudy.analysis.cases import claim_cells_of, is_named
 from simstudy.analysis.statements import read_statement
 from simstudy.config.claims import CLAIM, check_claim
 from simstudy.config.document import Document, read_document
@@ -24,7 +24,6 @@ from simstudy.user.isolation import one_blas_thread
 if TYPE_CHECKING:
     import pandas as pd
 
-    from simstudy.analysis.search import Search
 
 NAME = "solution.csv"
 
@@ -90,11 +89,11 @@ def solve(
 
     import pandas as pd
 
-    from simstudy.analysis.search import Search, Solution
+    from simstudy.analysis.search import SampleSizeSearch, SampleSizeSolution
     from simstudy.report.data_files import csv
     from simstudy.store.folder import Folder
 
-    searches = {scenario: Search(own) for scenario, own in sizes.items()}
+    searches = {scenario: SampleSizeSearch(own) for scenario, own in sizes.items()}
     folder = None if out is None else Folder(Path(out))
     with folder.locked() if folder else nullcontext(), one_blas_thread():
         if folder:
@@ -103,7 +102,7 @@ def solve(
             study = _study(document, wanted, sizes, replications=replications, seed=seed)
             _try(study, {"claim": condition, "given": given}, searches, jobs, progress)
         rows = [(scenario, *each.solution()) for scenario, each in searches.items()]
-        table = pd.DataFrame(rows, columns=["scenario", *Solution._fields])
+        table = pd.DataFrame(rows, columns=["scenario", *SampleSizeSolution._fields])
         table = table.astype(dict.fromkeys(("n", "lower", "upper"), "Int64"))
         if folder:
             folder.publish({NAME: csv(table)})
@@ -115,7 +114,7 @@ def _check(condition: str, index: Index) -> None:
         for part in read_statement(condition, None, index.estimators, index.measures):
             if part.kind != "comparison" or part.operator == "==":
                 raise Invalid("it must be an inequality at one n, such as rejection(mean) >= 0.8")
-        check_claim({"claim": condition}, sites_of(index), index)
+        check_claim({"claim": condition}, claim_cells_of(index), index)
     except Invalid as error:
         problem = str(error).removeprefix(f"in {shown(condition)}: ")
         raise InputError(f"the condition {shown(condition)}: {problem}") from None
@@ -159,7 +158,7 @@ def _study(
 def _try(
     study: Study,
     entry: Mapping[str, Any],
-    searches: Mapping[str, "Search"],
+    searches: Mapping[str, "SampleSizeSearch"],
     jobs: int | None,
     progress: Callable[[float, float], None] | None,
 ) -> None:
@@ -175,7 +174,7 @@ def _try(
     run = Run(study, None, jobs, progress=progress)
     run.check_room()
     run.complete()
-    for site in sites_of(index):
+    for site in claim_cells_of(index):
         samples = samples_of(index, run.store, site.cell)
         claim = Claim(entry, [site], index)
         criteria = criteria_for(claim.criteria.given_success)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.analysis.cases import Case, Condition, Site, cases, evaluated, sites_of
+from simstudy.analysis.cases import Case, ClaimCell, Condition, cases, claim_cells_of, evaluated
 from simstudy.analysis.statements import Arithmetic, read_statement
 from simstudy.config.document import Document
 from simstudy.core.params import TEXT, Choice, Param, Scope, read_all
@@ -44,7 +44,7 @@ def read_claims(document: Document, written: Sequence[Any], index: Index) -> lis
     Where the document already has problems, `index` may lack cells, series and theory.
     """
     complete, claims = not document.problems, []
-    sites = sites_of(index)
+    sites = claim_cells_of(index)
     for position, each in enumerate(written):
         with document.at("claims", position):
             claims.append(_entry(each))
@@ -60,7 +60,7 @@ def _entry(written: Any) -> dict[str, Any]:
 
 
 def check_claim(
-    entry: Mapping[str, Any], sites: list[Site], index: Index, complete: bool = True
+    entry: Mapping[str, Any], sites: list[ClaimCell], index: Index, complete: bool = True
 ) -> None:
     """Raise `Invalid` for a claim that cannot be judged in this study.
 

@@ -1,1 +1,4 @@
-"""Computes what a study lacks and stores it. No schedule changes a number."""
+"""The engine computes the estimates that a study lacks, and stores them.
+
+The way in which the work is scheduled never changes a number.
+"""

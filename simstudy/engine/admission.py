@@ -1,4 +1,6 @@
-"""Keeps out of the store any estimates that a worker made with other inputs than the run's."""
+"""This module keeps out of the store any estimates that were made with other inputs than the
+run's.
+"""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +14,7 @@ from simstudy.user.inputs import SCRATCH, UNSTEADY, Kind, in_words, split
 
 @dataclass
 class Admission:
-    """Compares what each part was made with to what this run first found.
+    """This check compares the inputs of each computed part with those that the run first found.
 
     A worker that starts after an edit loads other code, and one on a cluster may have other
     variables or packages. `scratch` has the files that the user's code is known to write.
@@ -23,7 +25,7 @@ class Admission:
     scratch: set[str] = field(default_factory=set)
 
     def conflicts(self, task: Task, part: Part) -> list[str]:
-        """The names of the part's inputs that differ from the run's."""
+        """Return the names of the part's inputs that differ from the run's."""
         found = []
         for source in filter(task.job.user_code, task.job.sources):
             inputs = part.sources[source.fingerprint]["inputs"]

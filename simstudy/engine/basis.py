@@ -1,4 +1,4 @@
-"""What a source's estimates depend on besides the config and the user's functions."""
+"""This module finds what estimates depend on besides the config and the user's functions."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
 from simstudy.engine.blocks import BlockRunner
 from simstudy.engine.plan import batch_at, block_at
-from simstudy.engine.sheet import Sheet
+from simstudy.engine.sheet import EstimateBuffer
 from simstudy.provenance.identity import digest, versions
 from simstudy.provenance.own_code import reached_from
 from simstudy.provenance.reach import PACKAGE, Reach
@@ -27,14 +27,14 @@ OBJECTS = "the value of one of its options or params"
 
 # What hands data to a built-in model or estimator, and takes its results. The package of the
 # distributions also serves `cdf` and `quantile` in formulas, which do not import it.
-ENGINE = (BlockRunner, Sheet, Cell, Stream, Distribution)
+ENGINE = (BlockRunner, EstimateBuffer, Cell, Stream, Distribution)
 NUMERICAL_LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "numba": "numba"}
 
 _THIS_PROCESS = os.urandom(8).hex()
 
 
-class Basis:
-    """Finds those inputs for the sources of one study.
+class ImplicitInputs:
+    """Calling this returns the implicit inputs of a source: random streams, code and versions.
 
     Simstudy's share starts from the objects that will do the work, and takes in all the code
     that they reach. The user's own model with the user's own estimator has no such share.
@@ -87,7 +87,10 @@ def _users_code(references: Iterable[str]) -> str:
 
 
 def _streams_digest(cell: Cell, source: Source) -> str:
-    """It is taken from what the streams give, so that no other change to simstudy disturbs it."""
+    """Return a digest of how random numbers are assigned to the source's replications.
+
+    It is taken from what the streams give, so that no other change to simstudy disturbs it.
+    """
     if cell.model.execution.rowwise and source.estimator.rowwise:
         return _first_draws()
     places = [4**power for power in range(16)]
@@ -102,5 +105,7 @@ def _first_draws() -> str:
 
 
 def _version(library: str) -> str:
-    """The version that is loaded, which an upgrade does not replace."""
+    """Return the version of a library that is loaded, even if it has since been upgraded on
+    disk.
+    """
     return getattr(sys.modules.get(library), "__version__", None) or versions()[library]

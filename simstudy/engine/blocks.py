@@ -1,4 +1,4 @@
-"""Drawing a block of data sets, and fitting a range of its replications."""
+"""This module draws a block of data sets and fits a range of its replications."""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,27 +11,27 @@ from simstudy.core.streams import Stream
 from simstudy.engine.plan import batch_at, block_at
 
 Piece = tuple[Estimate, int, int, int]
-"""An estimate, the replication of its first row, and the range of replications to take from it."""
+"""A piece holds an estimate, the replication of its first row, and the start and stop to keep."""
 
 
 class BlockRunner:
-    """Fits replications of one job in this process, keeping the block that it drew last."""
+    """This runner fits replications of one job in this process, and keeps the last block drawn."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
         self.stream = Stream("")
         self.range = (0, 0)
         self.block = Block(())
-        self._last_cut: dict[Range, Block] = {}
+        self._last_slice: dict[Range, Block] = {}
         """Sources that are fitted to the same rows share their statistics through this."""
 
     def batch(self, source: Source, start: int, stop: int) -> Range:
-        """The rows that must be fitted to give those from `start` to `stop`."""
+        """Return the range that must be fitted to get the replications from `start` to `stop`."""
         estimator = source.estimator
         return (start, stop) if estimator.rowwise else batch_at(self.job.cell, estimator, start)
 
     def draw(self, start: int, stop: int) -> Block:
-        """The data sets of a range of replications that lies within one block."""
+        """Return the data sets of a range of replications that lies within one block."""
         cell = self.job.cell
         if not self.range[0] <= start < stop <= self.range[1]:
             first, last = (start, stop) if cell.model.execution.rowwise else block_at(cell, start)
@@ -40,16 +40,16 @@ class BlockRunner:
             self.range = (first, last)
         if self.range == (start, stop):
             return self.block
-        if (start, stop) not in self._last_cut:
+        if (start, stop) not in self._last_slice:
             first = self.range[0]
-            _forget(self._last_cut.values())
-            self._last_cut = {(start, stop): self.block[start - first : stop - first]}
-        return self._last_cut[start, stop]
+            _clear_caches(self._last_slice.values())
+            self._last_slice = {(start, stop): self.block[start - first : stop - first]}
+        return self._last_slice[start, stop]
 
     def release(self) -> None:
         """Free the block that was drawn last, with all that was computed from it."""
-        _forget([self.block, *self._last_cut.values()])
-        self.block, self._last_cut, self.range = Block(()), {}, (0, 0)
+        _clear_caches([self.block, *self._last_slice.values()])
+        self.block, self._last_slice, self.range = Block(()), {}, (0, 0)
 
     def __del__(self) -> None:
         self.release()
@@ -66,11 +66,14 @@ class BlockRunner:
         yield estimate, first, start, stop
 
 
-def _forget(blocks: Iterable[Block]) -> None:
-    """Empty their caches. What those hold may refer to the block, and Python is slow to free such
-    cycles: it counts objects, and not their bytes."""
+def _clear_caches(blocks: Iterable[Block]) -> None:
+    """Empty the caches of some blocks, so that their memory is freed at once.
+
+    What a cache holds may refer to its block, and Python is slow to free such cycles: it counts
+    objects, and not their bytes.
+    """
     for block in blocks:
-        _forget(
+        _clear_caches(
             each for each in block.cache.values() if isinstance(each, Block) and each is not block
         )
         block.cache.clear()

@@ -1,4 +1,5 @@
-"""Workers on a Dask cluster, which need the same simstudy and no disk in common with us.
+"""This module runs tasks on a Dask cluster, whose workers need the same simstudy but no shared
+disk.
 
 joblib's Dask backend fixes the number of workers when it starts, so this uses Dask's own futures.
 """
@@ -41,7 +42,10 @@ _THIS_PROCESS = os.urandom(8).hex()
 
 @dataclass
 class Cluster:
-    """`patience` is the seconds without any result after which the run counts as stalled."""
+    """A cluster is the connection to the Dask scheduler at `address`.
+
+    `patience` is the seconds without any result after which the run counts as stalled.
+    """
 
     address: str
     patience: float
@@ -129,7 +133,7 @@ class Cluster:
 
 @contextmanager
 def _without_dask_logs() -> Iterator[None]:
-    """Dask logs tracebacks of the faults that simstudy reports in a line."""
+    """Silence Dask, which logs tracebacks of the faults that simstudy reports in a line."""
     loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client")]
     levels = [each.level for each in loggers]
     for each in loggers:
@@ -142,7 +146,11 @@ def _without_dask_logs() -> Iterator[None]:
 
 
 def with_files(code: Code) -> CodeSite:
-    """What the trials loaded or named, and the Python files beside that, for a later import."""
+    """Return the code's site with the contents of the files that remote workers need.
+
+    These are the files that the user's code loaded or named when it was tried, and the Python files
+    beside them, which it may import later. Raises `InputError` if they exceed `MOST_BYTES`.
+    """
     site = code.site
     paths = set(code.modules)
     for kind, subject in map(split, code.needed_to_load | code.digests.keys()):
@@ -163,7 +171,7 @@ def with_files(code: Code) -> CodeSite:
 
 
 def _software() -> dict[str, str]:
-    """What a worker must share with the caller, in the order in which it is checked."""
+    """Return the versions that a worker must share with the caller, in the order of checking."""
     return {
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
         "NumPy": versions()["numpy"],
@@ -174,7 +182,10 @@ def _software() -> dict[str, str]:
 
 
 def compute_packed(software: dict[str, str], caller: str, payload: bytes) -> tuple[Part, float]:
-    """The task comes as bytes, since another Python could crash on unpickling its functions."""
+    """Compute a pickled task on a worker, and return the part and the seconds taken.
+
+    The task comes as bytes, since another Python could crash on unpickling its functions.
+    """
     for name, own in _software().items():
         if own != software[name]:
             raise SimstudyError(

@@ -1,4 +1,4 @@
-"""What a study will take: memory and disk from its sizes, and time from a short trial."""
+"""This module forecasts a study's memory and disk from its sizes, and its time from a trial."""
 
 import shutil
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from simstudy.engine.machine import memory_limit
 from simstudy.engine.pacing import ROUND_BYTES, TASK_BYTES
 from simstudy.engine.plan import BLOCK_VALUES, Task, bytes_per_row
 from simstudy.engine.scheduler import Scheduler
-from simstudy.engine.trial import Trial
+from simstudy.engine.trial import TimingTrial
 from simstudy.errors import InputError
 from simstudy.store.estimates import KEPT_IN_MEMORY, SMALL_PART
 
@@ -35,9 +35,9 @@ class Forecast:
     memory: int
     seconds: float = 0.0
     fixed_seconds: float = 0.0
-    """The part of `seconds` that does not grow with the replications."""
+    """This is the part of `seconds` that does not grow with the replications."""
     remarks: tuple[str, ...] = ()
-    """What the run would compute again, and why."""
+    """The remarks say what the run would compute again, and why."""
 
     def __str__(self) -> str:
         fits = f"{self.fits:,}"
@@ -75,7 +75,10 @@ def _series(job: Job) -> int:
 def sizes(
     scheduler: Scheduler, jobs: Mapping[str, Job], wanted: Mapping[str, int], tasks: list[Task]
 ) -> Forecast:
-    """`tasks` is the work that remains for the `wanted` replications of each job."""
+    """Return the forecast of a study's fits, disk and memory, without its time.
+
+    `tasks` is the work that remains for the `wanted` replications of each job.
+    """
     series, estimates = sum(_series(jobs[key]) for key in wanted), sum(t.size for t in tasks)
     if scheduler.store.root:
         kept = min(sum(t.size for t in tasks if t.size <= SMALL_PART), KEPT_IN_MEMORY)
@@ -95,7 +98,7 @@ def sizes(
 
 
 def _simulating_bytes(scheduler: Scheduler, tasks: list[Task]) -> float:
-    """What the workers on this machine hold, with the estimates on their way to the store."""
+    """Return the bytes that local workers hold, with the estimates on their way to the store."""
     on_the_way = min(sum(task.size for task in tasks), TASK_BYTES * scheduler.workers, ROUND_BYTES)
     if scheduler.cluster or not tasks:
         return on_the_way
@@ -127,12 +130,12 @@ def check_room(forecast: Forecast, out: Path | None) -> None:
 
 def timed(
     forecast: Forecast,
-    trial: Trial,
+    trial: TimingTrial,
     jobs: Mapping[str, Job],
     wanted: Mapping[str, int],
     remaining: list[Task],
 ) -> Forecast:
-    """The forecast with its time, from a trial of the `remaining` tasks."""
+    """Return the forecast with its time, from a trial of the `remaining` tasks."""
     cores = min(trial.scheduler.workers, cpu_count())
     paces = [trial.pace(task) for task in remaining]
     fitting = sum(pace * (t.stop - t.start) for pace, t in zip(paces, remaining, strict=True))

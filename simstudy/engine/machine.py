@@ -1,4 +1,4 @@
-"""How much memory this process may take."""
+"""This module finds how much memory this process may take."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +10,7 @@ GROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def memory_limit() -> int:
-    """The machine's memory, or the lower limit that a container or a job queue has set."""
+    """Return the machine's memory, or the lower limit that a container or a job queue has set."""
     limits = [psutil.virtual_memory().total]
     for path in _limit_files():
         with suppress(OSError, ValueError):  # there is no such group, or its limit is "max"
@@ -19,7 +19,10 @@ def memory_limit() -> int:
 
 
 def _limit_files() -> Iterator[Path]:
-    """Those of this process's Linux control group and of all that contain it, in either version."""
+    """Yield the files that may hold a memory limit of this process.
+
+    They belong to its Linux control group and to all groups that contain it, in version 1 or 2.
+    """
     for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
         _, controllers, path = line.split(":", 2)
         group = PurePosixPath(path).relative_to("/")

@@ -1,4 +1,6 @@
-"""Blocks, batches and tasks: the ranges in which replications are drawn, fitted and stored."""
+"""Replications are drawn in blocks, fitted in batches and stored by task; this module sets the
+ranges.
+"""
 
 import math
 from collections import defaultdict
@@ -15,11 +17,14 @@ BLOCK_VALUES, FIRST_BLOCK, LARGEST_BLOCK = 2**18, 256, 4096
 LARGEST_LATE_BLOCK = 2**15  # rows of a few numbers each, which still fit in the processor's cache
 
 ANY_ROWS = Batches(most=1)
-"""The batches of a `rowwise` fit, of which a call may take any number."""
+"""These are the batches of a `rowwise` fit, of which a call may take any number."""
+
+# A late block is at most one in so many of the replications before it, so that little is wasted.
+LATE_BLOCK_DIVISOR = 256
 
 
 def block_at(cell: Cell, position: int) -> Range:
-    """The range of the block that holds a replication. A block's data are drawn together.
+    """Return the range of the block that holds a replication. A block's data are drawn together.
 
     It depends on nothing but the position and the size of a data set. Blocks start small and
     double, so that a short study wastes few rows and still spreads over the workers. Far
@@ -27,21 +32,24 @@ def block_at(cell: Cell, position: int) -> Range:
     """
     size = cell.model.execution.size(cell.params, cell.n)
     usual = min(BLOCK_VALUES // size, LARGEST_BLOCK, max(position, FIRST_BLOCK))
-    late = min(2 * BLOCK_VALUES // size, LARGEST_LATE_BLOCK, position // 256)
+    late = min(2 * BLOCK_VALUES // size, LARGEST_LATE_BLOCK, position // LATE_BLOCK_DIVISOR)
     rows = power_of_two(max(usual, late))
     start = position - position % rows
     return start, start + rows
 
 
 def batches_of(cell: Cell, estimator: Estimator) -> Batches | None:
-    """None stands for whole blocks, which only a quick fit of quickly drawn data takes."""
+    """Return how an estimator's replications are batched, or None if it takes whole blocks.
+
+    Only a quick fit of quickly drawn data takes whole blocks.
+    """
     if estimator.rowwise:
         return ANY_ROWS
     return estimator.batches or (GROWING if cell.model.execution.rowwise else None)
 
 
 def batch_at(cell: Cell, estimator: Estimator, position: int) -> Range:
-    """The least range that an estimator can be fitted to, to give a replication its stored bits."""
+    """Return the least range that must be fitted to reproduce a replication bit for bit."""
     block, batches = block_at(cell, position), batches_of(cell, estimator)
     return batches.at(position, block) if batches else block
 
@@ -56,10 +64,11 @@ def bytes_per_row(job: Job) -> int:
 
 @dataclass(frozen=True)
 class Task:
-    """A range of replications. A worker stops early once it has spent `seconds`.
+    """A task is a range of replications of one job, for one worker.
 
-    If it is `rowwise`, each call of a fit takes at least `step` rows. A `rehearsal` may have to
-    import and compile, so its time says nothing of the pace.
+    A worker stops early once it has spent `seconds`. If the task is `rowwise`, each call of a fit
+    takes at least `step` rows. A warm-up task may have to import and compile, so its time says
+    nothing of the pace.
     """
 
     job: Job
@@ -68,21 +77,21 @@ class Task:
     seconds: float = math.inf
     supervised: bool = False
     step: int = 1
-    rehearsal: bool = False
+    is_warm_up: bool = False
 
     @cached_property
     def batches(self) -> set[Batches]:
-        """Those of its sources that do not take whole blocks."""
+        """Return the batchings of those of the task's sources that do not take whole blocks."""
         found = (batches_of(self.job.cell, each.estimator) for each in self.job.sources)
         return set(filter(None, found))
 
     @property
     def rowwise(self) -> bool:
-        """Whether it may end at any replication."""
+        """Return whether the task may end at any replication."""
         return self.batches == {ANY_ROWS}
 
     def end_after(self, position: int) -> int:
-        """The first place after a replication at which it may end without waste."""
+        """Return the first place after a replication at which the task may end without waste."""
         block = block_at(self.job.cell, position)
         end = max((each.at(position, block)[1] for each in self.batches), default=block[1])
         return min(end, self.stop)
@@ -101,17 +110,17 @@ class Task:
 
     @cached_property
     def group(self) -> tuple[str, ...]:
-        """What the tasks of the same sources in the same cell have in common."""
+        """Return a key that is shared by the tasks of the same sources in the same cell."""
         return (self.job.key, *(each.fingerprint for each in self.job.sources))
 
     @cached_property
     def kind(self) -> tuple[str, ...]:
-        """What the tasks that run the same code, in any cell, have in common."""
+        """Return a key that is shared by the tasks that run the same code, in any cell."""
         return (self.job.cell.model.name, *(each.name for each in self.job.sources))
 
 
 def missing(jobs: Mapping[str, Job], wanted: Mapping[str, int], store: Store) -> list[Task]:
-    """Tasks for each range that some sources lack together, so that they share its data."""
+    """Return a task for each range that some sources lack together, so that they share its data."""
     tasks = []
     for key, count in wanted.items():
         job, groups = jobs[key], defaultdict(list)
@@ -125,10 +134,11 @@ def missing(jobs: Mapping[str, Job], wanted: Mapping[str, int], store: Store) ->
 
 
 def _fitted_together(cell: Cell, sources: list[Source]) -> list[tuple[Source, ...]]:
-    """Sources with different batches are kept apart, so that none waits for another's to end.
+    """Split a cell's sources into groups, each of which is fitted in the same tasks.
 
-    Those that take whole blocks are quick, and join the first of the others. A `rowwise` model may
-    be slow to draw from, and has short blocks, so all of its sources stay together.
+    Sources with different batches are kept apart, so that none waits for another's to end. Those
+    that take whole blocks are quick, and join the first of the others. A `rowwise` model may be
+    slow to draw from, and has short blocks, so all of its sources stay together.
     """
     own = [batches_of(cell, each.estimator) for each in sources]
     kinds = list(dict.fromkeys(filter(None, own)))

@@ -1,4 +1,4 @@
-"""The one decision on which stored estimates a study reuses. It changes nothing on disk."""
+"""This module decides which stored estimates a study reuses. It changes nothing on disk."""
 
 import os
 from collections import defaultdict
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from simstudy.config.jobs import Job, Source, Study
 from simstudy.engine import spot_check
-from simstudy.engine.basis import Basis
+from simstudy.engine.basis import ImplicitInputs
 from simstudy.engine.plan import Task, batch_at
 from simstudy.engine.scheduler import Scheduler
 from simstudy.errors import listed
@@ -23,35 +23,35 @@ CAUSES = set(Kind) - {Kind.VALUE}
 
 @dataclass
 class Decision:
-    """For each source of a study, the version that its estimates are read from and added to."""
+    """A decision names the stored version that each source of a study reads and adds to."""
 
     jobs: dict[str, Job]
-    """The study's jobs, with the full name of a version as each source's fingerprint."""
+    """These are the study's jobs, with the full name of a version as each source's fingerprint."""
     names: dict[tuple[str, str], str] = field(default_factory=dict)
-    """Those names, by the cell's key and the fingerprint that the config gave."""
+    """This holds the versions' names, by the cell's key and the config's fingerprint."""
     inputs: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
-    """By the cell's key and the version's name, the inputs that workers do not report."""
+    """This holds the inputs that workers do not report, by the cell's key and the version."""
     retries: list[Task] = field(default_factory=list)
-    """Stored replications that failed for a cause in the surroundings."""
+    """These tasks repeat stored replications that failed for a cause outside the data."""
     scratch: set[str] = field(default_factory=set)
-    """Inputs that the reused estimates show to be files that the user's code writes."""
+    """These inputs are files that the user's code itself writes, as stored estimates show."""
     unrepeatable: dict[str, list[list[str]]] = field(default_factory=dict)
-    """By version, the fields and columns that differ each time that they are computed."""
+    """This holds, by version, the fields and columns that differ with each computation."""
     remarks: list[str] = field(default_factory=list)
 
 
 @dataclass
 class _Choice:
-    """One source in one cell, with the stored versions that could still serve it, best first."""
+    """A choice holds the stored versions that could serve one source in one cell, best first."""
 
     job: Job
     source: Source
     inputs: dict[str, str]
     candidates: list[Version]
     stored: set[str]
-    """The labels of all its stored versions."""
+    """These are the labels of all the source's stored versions."""
     why: str = ""
-    """Why there is no candidate, if estimates of this name had been stored."""
+    """This says why there is no candidate, if estimates of this name had been stored."""
 
 
 def decide(
@@ -82,14 +82,14 @@ def decide(
     for each in checked:
         each.candidates = [v for v in each.candidates if outcome.allows(each.job, each.source, v)]
         each.why = "" if each.candidates else SPOT_CHECK
-    decision = _settle(choices, counts)
+    decision = _choose_versions(choices, counts)
     for each in checked:
         study.code.used.update(name for v in each.candidates[:1] for name, _ in v.inputs())
     decision.scratch = {
         name for each in choices for v in each.candidates[:1] for name in scratch[v.label]
     }
     decision.unrepeatable = {**unrepeatable, **outcome.unrepeatable}
-    decision.remarks = [*_recomputed(choices), *outcome.remarks]
+    decision.remarks = [*_recomputation_remarks(choices), *outcome.remarks]
     if retried := sum(task.stop - task.start for task in decision.retries):
         names = listed(dict.fromkeys(task.job.sources[0].name for task in decision.retries), 5)
         decision.remarks.append(
@@ -102,7 +102,7 @@ def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list
     cells = last_run.cells if last_run else []
     in_use = {(cell.key, each.source) for cell in cells for each in cell.series}
     superseded = _superseded(study, last_run) if last_run and last_run.config else {}
-    basis, choices = Basis(), []
+    basis, choices = ImplicitInputs(), []
     for job in study.jobs.values():
         stored = versions_in(scheduler.store, job.key)
         for source in job.sources:
@@ -119,7 +119,7 @@ def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list
 
 
 def _superseded(study: Study, last_run: Index) -> dict[tuple[str, str], str]:
-    """By cell and estimator, why what the last run made under the same names does not serve."""
+    """Return why the last run's estimates no longer serve, by cell and estimator."""
     earlier = {(cell.scenario, cell.n): cell for cell in last_run.cells}
     index, causes = study.index, {}
     files = listed([each.name for each in study.code.data_files], 3)
@@ -143,7 +143,10 @@ def _superseded(study: Study, last_run: Index) -> dict[tuple[str, str], str]:
 
 
 def _scratch_files(choices: list[_Choice]) -> dict[str, set[str]]:
-    """By label. A file that the code wrote in any cell is an input in none."""
+    """Return the files that the user's code writes, by the label of a version.
+
+    A file that the code wrote in any cell is an input in none.
+    """
     found: dict[str, set[str]] = defaultdict(set)
     for version in (version for each in choices for version in each.candidates):
         found[version.label] |= {name for name, state in version.inputs() if state == SCRATCH}
@@ -163,7 +166,7 @@ def _drop_changed(choice: _Choice, study: Study, scratch: Mapping[str, set[str]]
 def _changes(
     choice: _Choice, version: Version, study: Study, scratch: Collection[str]
 ) -> Iterator[str]:
-    """In words, each thing that has changed since a version was made."""
+    """Yield a description of each thing that has changed since a version was made."""
     recorded, functions = version.inputs(), choice.job.user_code(choice.source)
     present = dict(choice.inputs)
     if functions:
@@ -185,9 +188,12 @@ def _changes(
                 yield "a stored fit took longer than its `timeout` now allows"
 
 
-def _settle(choices: list[_Choice], counts: Mapping[str, int]) -> Decision:
-    """New work joins the version that its estimator has in other cells, so that a spot check of
-    any of them speaks for all."""
+def _choose_versions(choices: list[_Choice], counts: Mapping[str, int]) -> Decision:
+    """Return the decision: each source's best remaining version, or else a new one.
+
+    New work joins the version that its estimator has in other cells, so that a spot check of any of
+    them speaks for all.
+    """
     new_label = os.urandom(4).hex()
     usual = {each.source.name: each.candidates[0].label for each in choices if each.candidates}
     decision, sources = Decision({}), defaultdict(list)
@@ -210,11 +216,14 @@ def _settle(choices: list[_Choice], counts: Mapping[str, int]) -> Decision:
 
 
 def _retries(job: Job, version: Version, count: int) -> list[Task]:
-    """A fit that timed out is tried again only if it now has longer."""
+    """Return tasks for the stored replications whose failure was transient.
+
+    A fit that timed out is tried again only if it now has longer.
+    """
     (source,) = job.sources
     reasons = {
         reason
-        for reason, limit in version.passing_failures().items()
+        for reason, limit in version.transient_failures().items()
         if limit is None or source.timeout is None or limit < source.timeout
     }
     ranges: list[tuple[int, int]] = []
@@ -227,8 +236,8 @@ def _retries(job: Job, version: Version, count: int) -> list[Task]:
     return [Task(job, *each, supervised=source.timeout is not None) for each in ranges]
 
 
-def _recomputed(choices: list[_Choice]) -> list[str]:
-    """A line for each cause."""
+def _recomputation_remarks(choices: list[_Choice]) -> list[str]:
+    """Return a line for each cause for which stored estimates are computed again."""
     names: dict[str, dict[str, None]] = defaultdict(dict)
     for each in choices:
         if each.why:

@@ -1,4 +1,4 @@
-"""Runs tasks on joblib or on a cluster, and hands on their results as they come."""
+"""This module runs tasks on joblib or on a cluster, and hands on their results as they come."""
 
 import os
 import time
@@ -25,25 +25,31 @@ from simstudy.store.parts import Part
 from simstudy.user.isolation import Process, children_allowed, end_with_this_process, follow, origin
 
 Progress = Callable[[float, float], None]
-"""Called with the share of the work that is done, and the seconds that should remain."""
+"""This callback takes the share of the work that is done and the seconds that should remain."""
 
 Keep = Callable[[Task, Part], None]
-"""Takes the result of a task. Several threads may call it at once."""
+"""This callback stores the result of a task. Several threads may call it at once."""
 
 Done = Callable[[Task, Part, float], None]
-"""Called in the main thread with a task, its result and the seconds that it took."""
+"""This callback takes a task, its result and its seconds, and is called in the main thread."""
+
+# A round ends when so many tasks await collection, unless there are very many workers.
+MOST_UNDER_WAY = 256
 
 
 @dataclass
 class Scheduler:
-    """Threads serve built-in code and processes the user's, unless there is a `cluster`."""
+    """The scheduler runs tasks: built-in code in threads, and the user's code in processes.
+
+    If there is a `cluster`, it runs them there.
+    """
 
     store: Store
     admission: Admission
     jobs: int | None = None
     progress: Progress | None = None
     cluster: Cluster | None = None
-    rehearsed: set[tuple[str, ...]] = field(default_factory=set)
+    warmed_up: set[tuple[str, ...]] = field(default_factory=set)
 
     @property
     def workers(self) -> int:
@@ -89,9 +95,9 @@ class Scheduler:
         in_processes = any(task.has_user_code for task in queue.waiting[False])
         if not (self.cluster or in_processes):
             # The first batches are fitted here, so that threads do not race to import and compile.
-            for task in queue.rehearsals(self.rehearsed):
+            for task in queue.warm_ups(self.warmed_up):
                 arrived(task, *compute(task))
-                self.rehearsed.add(task.kind)
+                self.warmed_up.add(task.kind)
         while any(queue.waiting.values()) and not queue.paused:
             if queue.waiting[True]:
                 self._supervised(queue, arrived)
@@ -103,7 +109,10 @@ class Scheduler:
                 self._in_threads(queue, keep, done)
 
     def _in_threads(self, queue: Queue, keep: Keep, done: Done) -> None:
-        """Each thread stores its own estimates, since that can take longer than making them."""
+        """Compute the queue's tasks in threads.
+
+        Each thread stores its own estimates, since that can take longer than making them.
+        """
         storing, ended = Semaphore(self.workers), Event()
 
         def kept(task: Task) -> tuple[Part, float]:
@@ -123,7 +132,10 @@ class Scheduler:
             storing.release(self.workers)
 
     def _in_processes(self, queue: Queue, done: Done) -> None:
-        """joblib would run one job in this process, so it gets two workers, one at a time."""
+        """Compute the queue's tasks in worker processes.
+
+        With one job joblib would stay in this process, so it gets two workers, used one at a time.
+        """
         out: dict[int, Task] = {}
         ahead = 1 if self.workers == 1 else 2 * self.workers
         end_with_this_process(_stop_loky)
@@ -179,7 +191,7 @@ def _stop_loky() -> None:
 
 
 def _forget_loky() -> None:
-    """A forked process inherits its parent's executor, whose workers do not answer to it."""
+    """Drop the executor that a forked process inherits, whose workers do not answer to it."""
     reusable_executor._executor = None
 
 
@@ -195,9 +207,13 @@ def _round(
     supervised: bool = False,
     **options: Any,
 ) -> None:
-    """The one joblib call. joblib has no back-pressure, so a round ends when too much is `out`."""
+    """Run tasks from the queue in one call of joblib.
+
+    joblib has no back-pressure, so a round ends when too much work is under way. `out`, if given,
+    is kept up to date with the tasks that are under way.
+    """
     under_way = {} if out is None else out
-    most = max(256, 4 * queue.workers)
+    most = max(MOST_UNDER_WAY, 4 * queue.workers)
 
     def calls() -> Iterator[Any]:
         sizes: dict[int, int] = {}

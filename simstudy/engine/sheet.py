@@ -1,4 +1,4 @@
-"""Estimates, block by block, gathered into the arrays that are stored."""
+"""This module gathers estimates, block by block, into the arrays that are stored."""
 
 from typing import Any
 
@@ -13,8 +13,8 @@ from simstudy.store.parts import NUMBERS, Name
 NO_WIDTH = "the interval has width 0"
 
 
-class Sheet:
-    """One source's results over a task, as targets × replications.
+class EstimateBuffer:
+    """This buffer collects one source's results over a task, as targets × replications.
 
     Reasons and warnings are held as `codes`: a message's place in `messages`, and 0 for none.
     """
@@ -23,7 +23,7 @@ class Sheet:
         self.source, self.shape = source, (len(source.estimator.targets), rows)
         self.fields = {"value": np.empty(self.shape)}
         self.filled = 0
-        """How many replications have been entered."""
+        """This counts the replications that have been entered."""
         self.codes: dict[str, ndarray] = {}
         self.messages: dict[str | None, int] = {None: 0}
         self.about: dict[str, Any] = {}
@@ -43,13 +43,16 @@ class Sheet:
             if name not in self.fields:
                 self.fields[name] = np.empty(self.shape)
                 self.fields[name][:, :at] = self.about.pop(name, np.nan)
-            self.fields[name][rows] = _cut(numbers, wanted)
+            self.fields[name][rows] = _rows_of(numbers, wanted)
         for name, masks in (("reason", estimate.failures), ("warning", estimate.warnings)):
             for message, mask in masks.items():
-                self.mark(name, message, rows, _cut(mask, wanted))
+                self.mark(name, message, rows, _rows_of(mask, wanted))
 
     def mark(self, name: str, message: str, rows: Any, where: ndarray) -> None:
-        """The first message for an estimate is the one that stays."""
+        """Record a reason or a warning (`name`) for the estimates in `rows` that `where` picks.
+
+        The first message for an estimate is the one that stays.
+        """
         if where.any():
             if name not in self.codes:
                 self.codes[name] = np.zeros(self.shape, np.int32)
@@ -58,7 +61,7 @@ class Sheet:
             np.copyto(codes, code, where=np.logical_and(where, codes == 0))
 
     def arrays(self, count: int) -> dict[Name, ndarray]:
-        """The first `count` replications, with a reason for each failure."""
+        """Return the first `count` replications, with a reason for each failure."""
         source = self.source
         self._settle_failures(np.s_[:, :count])
         self._warn_of_degenerate_estimates(count)
@@ -113,7 +116,9 @@ class Sheet:
             self.mark("warning", NO_WIDTH, every, fields["se"][every] == 0)
 
 
-def _cut(field: Any, wanted: slice) -> ndarray:
-    """Some rows of a field of an `Estimate`, in a shape that broadcasts to targets × rows."""
+def _rows_of(field: Any, wanted: slice) -> ndarray:
+    """Return some rows of a field of an `Estimate`, in a shape that broadcasts to targets ×
+    rows.
+    """
     array = np.asarray(field)
     return (array if array.ndim == 0 or len(array) == 1 else array[wanted]).T

@@ -1,4 +1,4 @@
-"""Computes a few stored replications again, to catch what no digest sees, such as a server."""
+"""A spot check computes a few stored replications again, to catch changes that no digest sees."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,15 +20,17 @@ FREE_SECONDS = 0.05  # what any estimator may spend, since no one notices it
 REPEATS = 6  # a result that is only ever 0 or 1 may agree with itself a few times by chance
 TOLERANCE = 1e-9  # another processor may change the last digits
 
-Column = tuple[str, str]
-"""A field, such as "se", and a target."""
+FieldOfTarget = tuple[str, str]
+"""A column is named by a field, such as "se", and a target."""
 
-Numbers = dict[Column, np.ndarray]
+Numbers = dict[FieldOfTarget, np.ndarray]
 
 
 @dataclass(eq=False)
-class Sample:
-    """Some replications of one source in one cell, and the versions that should have them."""
+class CheckedRange:
+    """This is a range of one source's replications in one cell, and the versions to compare on
+    it.
+    """
 
     job: Job
     source: Source
@@ -37,7 +39,7 @@ class Sample:
     stop: int
 
     def read(self, version: Version) -> tuple[Numbers, np.ndarray]:
-        """A version's numbers, and which of the replications can be compared."""
+        """Return a version's numbers, and a mask of the replications that can be compared."""
         targets = self.source.estimator.targets
         stored = version.store.read(version.key, [(version.source, t) for t in targets], self.stop)
         numbers = {
@@ -48,8 +50,8 @@ class Sample:
         }
         return numbers, _comparable(version, self.stop)[self.start :]
 
-    def differences(self, one: Version, other: Version) -> set[Column] | None:
-        """The columns in which two versions differ; None if they share no replication."""
+    def differences(self, one: Version, other: Version) -> set[FieldOfTarget] | None:
+        """Return the columns in which two versions differ, or None if they share no replication."""
         (ours, usable), (theirs, also_usable) = self.read(one), self.read(other)
         if not (both := usable & also_usable).any():
             return None
@@ -64,10 +66,13 @@ class Sample:
 
 
 @dataclass
-class Outcome:
+class SpotCheckResult:
     outdated: set[tuple[str, str]] = field(default_factory=set)
-    """A function's label with a version's. A difference in one cell condemns every estimate that
-    the function had a part in, since the others may differ in replications that were not seen."""
+    """Each pair has the label of a function and that of a version which it no longer gives.
+
+    A difference in one cell rules out every estimate that the function had a part in, since the
+    others may differ in replications that were not seen.
+    """
     unrepeatable: dict[str, list[list[str]]] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
@@ -80,14 +85,14 @@ def check(
     counts: Mapping[str, int],
     scheduler: Scheduler,
     unrepeatable: Mapping[str, list[list[str]]],
-) -> Outcome:
+) -> SpotCheckResult:
     """Compare each source's versions, the likeliest first, with a sample that is computed now.
 
     Columns that differ even between two computations are ignored. `unrepeatable` has those that
     earlier runs found, by version.
     """
     stored = list(stored)
-    noisy: dict[str, set[Column]] = defaultdict(set)
+    noisy: dict[str, set[FieldOfTarget]] = defaultdict(set)
     for _, source, versions in stored:
         noisy[source.name] |= {(a, b) for a, b in unrepeatable.get(versions[0].source, ())}
     known = {name for name, columns in noisy.items() if columns}
@@ -97,13 +102,13 @@ def check(
         each: {v.label: each.differences(v, fresh[each]) for v in each.versions} for each in samples
     }
     for attempt in range(REPEATS):
-        if not (doubtful := _unexplained(differing, noisy)):
+        if not (unexplained := _unexplained(differing, noisy)):
             break
         if attempt == 0:
             isolation.replace_workers()  # what a module draws as it loads differs only so
-        for each, again in _recompute(doubtful, scheduler).items():
+        for each, again in _recompute(unexplained, scheduler).items():
             noisy[each.source.name] |= each.differences(fresh[each], again) or set()
-    outcome = Outcome()
+    outcome = SpotCheckResult()
     for each, by_label in differing.items():
         for label, columns in by_label.items():
             if columns and columns - noisy[each.source.name]:
@@ -122,28 +127,34 @@ def check(
 
 
 def _unexplained(
-    differing: Mapping[Sample, Mapping[str, set[Column] | None]], noisy: Mapping[str, set[Column]]
-) -> list[Sample]:
-    """Samples that agree with no version; as few as show each column that differs."""
+    differing: Mapping[CheckedRange, Mapping[str, set[FieldOfTarget] | None]],
+    noisy: Mapping[str, set[FieldOfTarget]],
+) -> list[CheckedRange]:
+    """Return samples that agree with no version, as few as show each column that differs."""
     covered = {name: set(columns) for name, columns in noisy.items()}
-    doubtful = []
+    unexplained = []
     for each, by_label in differing.items():
         compared = [columns for columns in by_label.values() if columns is not None]
         if compared and all(columns - covered[each.source.name] for columns in compared):
             covered[each.source.name].update(*compared)
-            doubtful.append(each)
-    return doubtful
+            unexplained.append(each)
+    return unexplained
 
 
 def _comparable(version: Version, count: int) -> np.ndarray:
-    """A failure of the surroundings says nothing of the code, and may be a hang."""
-    return version.stored(count) & ~version.failed_for(set(version.passing_failures()), count)
+    """Return a mask of the stored replications, without those whose failure was transient.
+
+    Such a failure says nothing of the code, and may be a hang.
+    """
+    return version.stored(count) & ~version.failed_for(set(version.transient_failures()), count)
 
 
 def _samples(
     stored: Sequence[tuple[Job, Source, Sequence[Version]]], counts: Mapping[str, int]
-) -> list[Sample]:
-    """The first replications of each cell, while the estimator's allowance lasts."""
+) -> list[CheckedRange]:
+    """Return the first replications of each cell, as far as each estimator's time allowance
+    goes.
+    """
     allowance: dict[str, float] = defaultdict(float)
     costs = {}
     for job, source, versions in stored:
@@ -154,7 +165,7 @@ def _samples(
             stop = min(stop, start + max(int(USUAL_SHARE * rows), 1))
             first = batch_at(job.cell, source.estimator, start)[0]
             last = batch_at(job.cell, source.estimator, stop - 1)[1]
-            sample = Sample(job, source, versions, start, min(last, found[0][1]))
+            sample = CheckedRange(job, source, versions, start, min(last, found[0][1]))
             costs[sample] = (last - first) * pace
     samples = []
     spent: dict[str, float] = defaultdict(float)
@@ -165,8 +176,13 @@ def _samples(
     return samples
 
 
-def _recompute(samples: Sequence[Sample], scheduler: Scheduler) -> dict[Sample, Version]:
-    """Sources with the same sample share a task, and so its data."""
+def _recompute(
+    samples: Sequence[CheckedRange], scheduler: Scheduler
+) -> dict[CheckedRange, Version]:
+    """Compute each sample again, and return it as a version in memory.
+
+    Sources with the same sample share a task, and so its data.
+    """
     together = defaultdict(list)
     for each in samples:
         kind = batches_of(each.job.cell, each.source.estimator), each.source.timeout is not None

@@ -1,4 +1,4 @@
-"""Fits in a watched process, so that a hang or a crash is the failure of one replication."""
+"""This module fits in a watched process, so that a hang or a crash fails only one replication."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -9,48 +9,55 @@ from simstudy.core.model import Estimate
 from simstudy.core.streams import Stream
 from simstudy.engine.blocks import Piece
 from simstudy.engine.plan import batch_at
-from simstudy.engine.worker import LocalFitter, Observed
+from simstudy.engine.worker import LocalRunner, ObservedCode
 from simstudy.errors import SimstudyError
 from simstudy.user.inputs import SCRATCH, UNSTEADY
 from simstudy.user.isolation import Died, Lost, Process
 
-_fitter: LocalFitter  # in the watched process
+_runner: LocalRunner  # in the watched process
+# A built-in fit is run once to compile it, unless n is so large that the fit itself may be slow.
+LARGEST_WARM_UP_N = 10_000
+# A process may be killed from outside once or twice; more often than that, the step is the cause.
+PREPARING_ATTEMPTS = 3
 
 
 def _set_up(job: Job) -> None:
     """Load and compile everything, which must not count against a timeout."""
-    global _fitter
-    _fitter = LocalFitter(job)
+    global _runner
+    _runner = LocalRunner(job)
     for source in job.sources:
-        _fitter.observed(source)
-        if not job.user_code(source) and job.cell.n <= 10_000:
+        _runner.observed(source)
+        if not job.user_code(source) and job.cell.n <= LARGEST_WARM_UP_N:
             source.estimator.fit(job.cell.draw(Stream(""), 1), Stream(""))
 
 
 def _draw(at: int, start: int, stop: int) -> None:
-    _fitter.draw(*_fitter.batch(_fitter.job.sources[at], start, stop))
+    _runner.draw(*_runner.batch(_runner.job.sources[at], start, stop))
 
 
 def _fit(at: int, start: int, stop: int) -> Piece:
-    return next(_fitter.fit(_fitter.job.sources[at], start, stop))
+    return next(_runner.fit(_runner.job.sources[at], start, stop))
 
 
-def _observed(at: int) -> Observed:
-    return _fitter.observed(_fitter.job.sources[at])
+def _observed(at: int) -> ObservedCode:
+    return _runner.observed(_runner.job.sources[at])
 
 
 def _must_repeat() -> bool:
-    return _fitter.must_repeat()
+    return _runner.must_repeat()
 
 
 class Supervisor:
-    """A `Fitter` for one job. Only a fit that is lost on its own is blamed; and for a death, only
-    the second time, since the first may have come from outside."""
+    """A supervisor is a `TaskRunner` that fits one job in a watched process.
+
+    A replication counts as failed only if it hangs or crashes when it is fitted alone. A crash must
+    happen twice, since the first may have come from outside.
+    """
 
     def __init__(self, job: Job, process: Process) -> None:
         self.job, self.process = job, process
         self.ready = False
-        self.seen = {source.fingerprint: Observed() for source in job.sources}
+        self.seen = {source.fingerprint: ObservedCode() for source in job.sources}
 
     def call(self, function: Callable[..., Any], *args: Any, timeout: float | None = None) -> Any:
         try:
@@ -63,8 +70,8 @@ class Supervisor:
             raise
 
     def prepare(self, function: Callable[..., Any], *args: Any) -> Any:
-        """A step that no estimator can be blamed for."""
-        for _ in range(3):
+        """Run a step that is not a fit in the watched process, trying again if the process dies."""
+        for _ in range(PREPARING_ATTEMPTS):
             try:
                 return self.call(function, *args)
             except Died:
@@ -75,15 +82,18 @@ class Supervisor:
             f"at n={cell.n}; they may be out of memory"
         )
 
-    def observed(self, source: Source) -> Observed:
-        """It is gathered here, since the watched process forgets it all when it is lost."""
+    def observed(self, source: Source) -> ObservedCode:
+        """Return what has been seen of the user's code behind a source.
+
+        It is gathered here, since the watched process forgets it all when it is lost.
+        """
         seen = self.seen[source.fingerprint]
         latest = self.prepare(_observed, self.job.sources.index(source))
         for name, state in latest.inputs.items():
             earlier = seen.inputs.setdefault(name, state)
             if earlier != state:
                 seen.inputs[name] = SCRATCH if SCRATCH in (earlier, state) else UNSTEADY
-        seen.passing |= latest.passing
+        seen.transient |= latest.transient
         return seen
 
     def must_repeat(self) -> bool:
@@ -106,5 +116,5 @@ class Supervisor:
                 first, last = batch_at(self.job.cell, source.estimator, start)
                 reason = f"{error}" if last - first == 1 else f"{error} (somewhere in its block)"
                 limit = None if isinstance(error, Died) else source.timeout
-                self.seen[source.fingerprint].passing[reason] = limit
+                self.seen[source.fingerprint].transient[reason] = limit
                 yield Estimate(math.nan, failures={reason: True}), start, start, stop

@@ -1,4 +1,4 @@
-"""Times a few replications of a few cells, and estimates from them the pace of all."""
+"""This module times a few replications of a few cells, and estimates the pace of all from them."""
 
 import time
 from collections import defaultdict
@@ -18,18 +18,19 @@ FITTING_SECONDS, LONGEST_TRIAL = 3.0, 0.4  # for all the cells; for one
 DEADLINE = 7.0  # seconds, by which the last trial should have ended
 LARGEST_SHARE = 1 / 8  # of a cell's replications
 GROWTH = 16  # of the rows, from one trial of a cell to the next
+GRACE_SECONDS = 2  # The repeat of a first trial may end so many seconds after the deadline.
 
 
 @dataclass
 class Timing:
-    """The trials of one task so far."""
+    """A timing records the latest trial run of one task."""
 
     task: Task
     rows: int = 0
     seconds: float = 0.0
-    """Those of the latest trial, which is the longest."""
+    """These are the seconds of the latest trial, which is the longest."""
     is_warm: bool = False
-    """False after a trial that may have included importing and compiling."""
+    """This is False after a trial that may have included importing and compiling."""
 
     @property
     def pace(self) -> float:
@@ -41,7 +42,7 @@ class Timing:
         self.rows, self.seconds = rows, seconds
 
     def next_trial(self, seconds: float) -> Task | None:
-        """A longer one, until they take about `seconds`."""
+        """Return a longer trial of the task, or None once a trial takes about `seconds`."""
         task = self.task
         most = min(LARGEST_SHARE * (task.stop - task.start), USUAL_BYTES / bytes_per_row(task.job))
         rows = int(min(GROWTH * self.rows, seconds / self.pace, most)) if self.rows else 1
@@ -52,11 +53,11 @@ class Timing:
         return replace(task, stop=task.end_after(task.start + rows - 1), step=step)
 
 
-class _Once(Queue):
-    """Hands out each task as it is."""
+class _UncutQueue(Queue):
+    """This queue hands out each task as it is, without cutting it."""
 
-    def rehearsals(self, rehearsed: Iterable[tuple[str, ...]]) -> list[Task]:
-        firsts = {each.kind: each for each in self.waiting[False] if each.kind not in rehearsed}
+    def warm_ups(self, warmed_up: Iterable[tuple[str, ...]]) -> list[Task]:
+        firsts = {each.kind: each for each in self.waiting[False] if each.kind not in warmed_up}
         for each in firsts.values():
             self.waiting[False].remove(each)
         return list(firsts.values())
@@ -71,8 +72,10 @@ def _size(task: Task) -> int:
     return cell.model.execution.size(cell.params, cell.n)
 
 
-class Trial:
-    """The timings of some of a study's tasks. `prepare` does what a run does before a cell's fits.
+class TimingTrial:
+    """A timing trial runs parts of some of a study's tasks, to predict the time of all.
+
+    `prepare` does what a run does before a cell's fits.
 
     Each kind of task is timed at its smallest data sets first, and then at a spread of others, as
     far as the time allows.
@@ -103,8 +106,11 @@ class Trial:
         return DEADLINE - (time.perf_counter() - self.began)
 
     def pace(self, task: Task) -> float:
-        """Seconds for each replication: interpolated by the size of a data set, and proportional to
-        that beyond the largest that was timed."""
+        """Return the predicted seconds for each replication of a task.
+
+        They are interpolated by the size of a data set, and are proportional to that size beyond
+        the largest that was timed.
+        """
         by_size = defaultdict(list)
         for each in self.timings[task.kind]:
             by_size[_size(each.task)].append(each.pace)
@@ -115,12 +121,12 @@ class Trial:
         return float(np.exp(np.interp(np.log(size), np.log(sizes), np.log(paces))))
 
     def preparation(self, task: Task) -> float:
-        """The seconds that come before a task's fits. The first cell's include compiling."""
+        """Return the seconds that come before a task's fits. The first cell's include compiling."""
         first, *later = self.preparing[task.kind]
         return sum(later) / len(later) if later else first
 
     def _affordable(self, tasks: Iterable[Task]) -> list[Task]:
-        """The first of these, as far as two trials of each should end in time."""
+        """Return the first of the tasks, as far as two trials of each should end in time."""
         chosen, left = [], self.time_left - FITTING_SECONDS
         for task in tasks:
             rows = task.end_after(task.start) - task.start
@@ -143,8 +149,10 @@ class Trial:
 
         going = list(timings.values())
         while trials := list(filter(None, (each.next_trial(self.seconds) for each in going))):
-            self.scheduler.drain(_Once(trials, self.scheduler.workers), lambda *_: None, note)
+            self.scheduler.drain(_UncutQueue(trials, self.scheduler.workers), lambda *_: None, note)
             # A first trial says so little that it is repeated even if that ends a little late.
-            going = [e for e in going if e.seconds < self.time_left + (0 if e.is_warm else 2)]
+            going = [
+                e for e in going if e.seconds < self.time_left + (0 if e.is_warm else GRACE_SECONDS)
+            ]
         for each in timings.values():
             self.timings[each.task.kind].append(each)

@@ -1,4 +1,4 @@
-"""One task: draw blocks and fit them."""
+"""This module computes one task: it draws blocks of data sets and fits them."""
 
 import math
 import time
@@ -10,8 +10,8 @@ import numpy as np
 
 from simstudy.config.jobs import Source
 from simstudy.engine.blocks import BlockRunner, Piece
+from simstudy.engine.buffer import Sheet
 from simstudy.engine.plan import Task, batch_at, block_at
-from simstudy.engine.sheet import Sheet
 from simstudy.store.parts import Name, Part
 from simstudy.user.functions import interpreter
 
@@ -24,33 +24,33 @@ MOST_REPEATS = 3  # of one task, while files keep changing under it
 
 
 @dataclass
-class Observed:
-    """What has been seen of the user's code behind a source."""
+class ObservedCode:
+    """This records what has been seen of the user's code behind a source."""
 
     inputs: dict[str, str] = field(default_factory=dict)
-    passing: dict[str, float | None] = field(default_factory=dict)
-    """The reasons of failures that the surroundings caused; for a timeout, with its limit."""
+    transient: dict[str, float | None] = field(default_factory=dict)
+    """This holds the reasons of transient failures, each with its time limit if it is a timeout."""
 
 
-class Fitter(Protocol):
+class TaskRunner(Protocol):
     def fit(self, source: Source, start: int, stop: int) -> Iterator[Piece]:
-        """Estimates for a range of replications within one batch; if `rowwise`, one block."""
+        """Yield estimates for a range of replications in one batch, or one block if `rowwise`."""
 
-    def observed(self, source: Source) -> Observed:
-        """This loads the user's code, if that has not been done."""
+    def observed(self, source: Source) -> ObservedCode:
+        """Return what has been seen of a source's user code, loading that code if need be."""
 
     def must_repeat(self) -> bool:
-        """Whether a file changed under the last fits, and only doing them again can tell why."""
+        """Return whether a file changed under the last fits, so that they must be done again."""
 
 
-class LocalFitter(BlockRunner):
-    """A `Fitter` that works in this process."""
+class LocalRunner(BlockRunner):
+    """This `TaskRunner` works in the present process."""
 
-    def observed(self, source: Source) -> Observed:
+    def observed(self, source: Source) -> ObservedCode:
         if not (functions := self.job.user_code(source)):
-            return Observed()
+            return ObservedCode()
         inputs = {name: state for each in functions for name, state in each.inputs().items()}
-        return Observed(inputs, dict.fromkeys(interpreter().passing_failures))
+        return ObservedCode(inputs, dict.fromkeys(interpreter().transient_failures))
 
     def must_repeat(self) -> bool:
         if not any(map(self.job.user_code, self.job.sources)):
@@ -61,65 +61,70 @@ class LocalFitter(BlockRunner):
         return repeat
 
 
-def compute(task: Task, fitter: Fitter | None = None) -> tuple[Part, float]:
-    """As much of the task as its time allows, and the seconds that took."""
-    job, fitter = task.job, fitter or LocalFitter(task.job)
+def compute(task: Task, runner: TaskRunner | None = None) -> tuple[Part, float]:
+    """Compute as much of a task as its time allows, and return the part and the seconds taken."""
+    job, runner = task.job, runner or LocalRunner(task.job)
     for source in filter(job.user_code, job.sources):
-        fitter.observed(source)  # loads the code, which is no part of the pace
-    sheets, stop, spent = _fill(task, fitter)
+        runner.observed(source)  # loads the code, which is no part of the pace
+    buffers, stop, spent = _fill(task, runner)
     for _ in range(MOST_REPEATS):
-        if not fitter.must_repeat():
+        if not runner.must_repeat():
             break
-        sheets, stop, spent = _fill(replace(task, stop=stop, seconds=math.inf), fitter)
+        buffers, stop, spent = _fill(replace(task, stop=stop, seconds=math.inf), runner)
     arrays: dict[Name, np.ndarray] = {}
-    for sheet in sheets:
-        arrays |= (own := sheet.arrays(stop - task.start))
-        if job.user_code(sheet.source) or sheet.source.timeout:
-            observed = fitter.observed(sheet.source)
-            sheet.about |= {"inputs": observed.inputs, "timeout": sheet.source.timeout}
-            if passing := _passing_reasons(own, observed):
-                sheet.about["passing"] = passing
-    sources = {sheet.source.fingerprint: sheet.about for sheet in sheets}
+    for buffer in buffers:
+        arrays |= (own := buffer.arrays(stop - task.start))
+        if job.user_code(buffer.source) or buffer.source.timeout:
+            observed = runner.observed(buffer.source)
+            buffer.about |= {"inputs": observed.inputs, "timeout": buffer.source.timeout}
+            if transient := _transient_reasons(own, observed):
+                buffer.about["passing"] = transient
+    sources = {buffer.source.fingerprint: buffer.about for buffer in buffers}
     return Part(task.start, stop, sources, arrays), spent
 
 
-def _fill(task: Task, fitter: Fitter) -> tuple[list[Sheet], int, float]:
-    """A sheet for each source, the replication that they reach, and the seconds that took."""
+def _fill(task: Task, runner: TaskRunner) -> tuple[list[Sheet], int, float]:
+    """Return a filled buffer for each source, the replication reached, and the seconds taken."""
     job = task.job
-    sheets = [Sheet(source, task.stop - task.start) for source in job.sources]
-    seconds: list[list[float]] = [[] for _ in sheets]
+    buffers = [Sheet(source, task.stop - task.start) for source in job.sources]
+    seconds: list[list[float]] = [[] for _ in buffers]
     began = clock = time.perf_counter()
     start, step = task.start, task.step
     while start < task.stop and clock - began <= task.seconds:
         stop = task.end_after(start)
         if task.rowwise:
             stop = min(start + step, block_at(job.cell, start)[1], task.stop)
-        for sheet, own in zip(sheets, seconds, strict=True):
+        for buffer, own in zip(buffers, seconds, strict=True):
             # A source with longer batches runs ahead, and then waits for the others.
-            while (reached := task.start + sheet.filled) < stop:
-                estimator, end = sheet.source.estimator, stop
+            while (reached := task.start + buffer.filled) < stop:
+                estimator, end = buffer.source.estimator, stop
                 if not estimator.rowwise:
                     end = min(batch_at(job.cell, estimator, reached)[1], task.stop)
-                for estimate, first, a, b in fitter.fit(sheet.source, reached, end):
-                    sheet.enter(estimate, slice(a - first, b - first))
+                for estimate, first, a, b in runner.fit(buffer.source, reached, end):
+                    buffer.enter(estimate, slice(a - first, b - first))
                     own.append((now := time.perf_counter()) - clock)
                     clock = now
         start = stop
         in_a_step = int(STEP_SECONDS * (start - task.start) / max(clock - began, 1e-9))
         step = max(min(8 * step, in_a_step), task.step)
-    for sheet, own in zip(sheets, seconds, strict=True):
-        sheet.about |= {"seconds": round(sum(own), 6), "slowest": round(max(own), 6)}
-    return sheets, start, clock - began
+    for buffer, own in zip(buffers, seconds, strict=True):
+        buffer.about |= {"seconds": round(sum(own), 6), "slowest": round(max(own), 6)}
+    return buffers, start, clock - began
 
 
-def _passing_reasons(arrays: dict[Name, np.ndarray], observed: Observed) -> dict[str, float | None]:
-    """An estimator that wraps another, as the bootstrap does, quotes that one's reason."""
-    if not observed.passing:
+def _transient_reasons(
+    arrays: dict[Name, np.ndarray], observed: ObservedCode
+) -> dict[str, float | None]:
+    """Return those reasons of failure in `arrays` that are transient, with any time limits.
+
+    An estimator that wraps another, as the bootstrap does, quotes that one's reason in its own.
+    """
+    if not observed.transient:
         return {}
     reasons = {each for name, array in arrays.items() if name[1] == "reason" for each in array}
     return {
         reason: limit
         for reason in reasons - {None}
-        for cause, limit in observed.passing.items()
+        for cause, limit in observed.transient.items()
         if cause in reason
     }

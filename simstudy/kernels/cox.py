@@ -83,13 +83,13 @@ def _risk_sets(
     """
     events = 0
     for k in range(len(order)):
-        ends[0, events], ends[1, events], ends[2, events], shares[events] = k, k, k + 1, 0.0
+        ends[OWN, events], ends[BEFORE_TIES, events], ends[AFTER_TIES, events], shares[events] = k, k, k + 1, 0.0
         events += observed[order[k]] != 0
     first = 0
     for e in range(1, events + 1):
-        if e == events or times[order[ends[0, e]]] != times[order[ends[0, first]]]:
+        if e == events or times[order[ends[OWN, e]]] != times[order[ends[OWN, first]]]:
             for tied in range(first, e if e > first + 1 else first):
-                ends[1, tied], ends[2, tied] = ends[0, first], ends[0, e - 1] + 1
+                ends[BEFORE_TIES, tied], ends[AFTER_TIES, tied] = ends[OWN, first], ends[OWN, e - 1] + 1
                 shares[tied] = (tied - first) / (e - first)
             first = e
     return events
@@ -145,7 +145,7 @@ def _evaluate(
     shift = max(largest(weights) - LARGEST_EXPONENT, 0.0)
     for i in range(n):
         weights[i] = exp(weights[i] - shift)
-    start = np.int64(ends[1, 0])  # those before it are in every risk set
+    start = np.int64(ends[BEFORE_TIES, 0])  # those before it are in every risk set
     log_likelihood = -events * shift
     for j in range(p):
         x = z[j]
@@ -157,17 +157,17 @@ def _evaluate(
             totals[i + np.uint64(1)], sums[i + np.uint64(1)] = total, weighted
         own = 0.0
         for e in range(events):
-            before, after, share = ends[1, e], ends[2, e], shares[e]
+            before, after, share = ends[BEFORE_TIES, e], ends[AFTER_TIES, e], shares[e]
             inverses[e] = 1 / (totals[after] + share * (totals[before] - totals[after]))
             means[j, e] = (sums[after] + share * (sums[before] - sums[after])) * inverses[e]
-            own += x[ends[0, e]]
+            own += x[ends[OWN, e]]
         score[j] = own - _dot(means[j], ones, events)
         log_likelihood += coefs[j] * own
     # Each observation's weight is multiplied by the hazard that it was at risk of.
     totals[start:] = 0.0
     for e in range(events):
-        totals[ends[2, e]] += (1 - shares[e]) * inverses[e]
-        totals[ends[1, e]] += shares[e] * inverses[e]
+        totals[ends[AFTER_TIES, e]] += (1 - shares[e]) * inverses[e]
+        totals[ends[BEFORE_TIES, e]] += shares[e] * inverses[e]
     hazard = 0.0
     for back in range(n - start):
         hazard += totals[np.uint64(n - back)]
@@ -208,11 +208,11 @@ def _count_two_groups(
         total += x[order[k]]
         ones_before[np.uint64(k + 1)] = total
     for e in range(events):
-        before, after, share = ends[1, e], ends[2, e], shares[e]
+        before, after, share = ends[BEFORE_TIES, e], ends[AFTER_TIES, e], shares[e]
         ones = ones_before[after] + share * (ones_before[before] - ones_before[after])
         everyone = np.int64(after) + share * (np.int64(before) - np.int64(after))
         ones_at_risk[e], zeros_at_risk[e] = ones, max(everyone - ones, 0.0)
-        own += x[order[ends[0, e]]]
+        own += x[order[ends[OWN, e]]]
     return own
 
 

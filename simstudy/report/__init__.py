@@ -1,1 +1,4 @@
-"""Findings as people read them. Each function returns text or bytes, and writes nothing."""
+"""The report shows the findings as people read them.
+
+Each function returns text or bytes, and writes nothing.
+"""

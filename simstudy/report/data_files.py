@@ -1,4 +1,4 @@
-"""The CSV files and run.json."""
+"""This module writes the CSV files and run.json."""
 
 import codecs
 import io
@@ -22,7 +22,7 @@ NAMES = (
     "run.json",
 )
 SENTENCES = ("finding", "note", "message")
-"""The columns of simstudy's own words. Their signs are written in ASCII, for any program."""
+"""These columns hold simstudy's own words. Their signs are written in ASCII, for any program."""
 _IN_ASCII = str.maketrans(SIGNS)
 
 
@@ -66,7 +66,7 @@ def spreadsheet_bytes(content: bytes) -> bytes:
 
 
 def spreadsheet_text(value: object) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Return a value as text, after an apostrophe if a spreadsheet would run it as a formula."""
     text = str(value).encode(errors="replace").decode()
     return protected(text) if isinstance(value, str) else text
 

@@ -1,4 +1,6 @@
-"""A study's params and scenarios in words, for captions and for the methods section."""
+"""This module puts a study's params and scenarios in words, for captions and the methods
+section.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

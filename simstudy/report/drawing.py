@@ -1,4 +1,7 @@
-"""A study's figures, as files and as objects. Importing this imports matplotlib."""
+"""This module draws a study's figures, as files and as objects.
+
+Importing this imports matplotlib.
+"""
 
 from collections.abc import Iterator
 

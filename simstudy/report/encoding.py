@@ -1,17 +1,18 @@
-"""Readable stand-ins for characters that a console, a redirected file or a spreadsheet lacks."""
+"""This module gives readable stand-ins for characters that a console or a spreadsheet lacks."""
 
 import codecs
 import unicodedata
 from typing import Any
 
 SIGNS = {"−": "-", "–": "-", "—": "-", "±": "+/-", "×": "x", "·": "*", "…": "...", "→": "->"}
+"""This maps the typographic signs in simstudy's own sentences to ASCII."""
 SIGNS |= {"≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "∼": "~", "∞": "inf", "√": "sqrt "}
 SIGNS |= {"²": "^2", "³": "^3", "‘": "'", "’": "'", "“": '"', "”": '"'}
 """The typographic signs in simstudy's own sentences, as they are typed in ASCII."""
 
 _OTHERS = {"†": "!", "§": "?", "‡": "*", "\u0302": "^", "\u0303": "~", "\u0304": "bar", "⁻": "^-"}
 READABLE = "simstudy.readable"
-"""The name of an error handler for `str.encode` and for text streams."""
+"""This names an error handler for `str.encode` and for text streams."""
 
 
 def _stand_in(char: str) -> str:

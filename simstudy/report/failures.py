@@ -1,4 +1,4 @@
-"""A study's failures and warnings by message, as the terminal and the page list them."""
+"""This module counts a study's failures and warnings by message, for the terminal and the page."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -8,21 +8,21 @@ from simstudy.store.index import CellRecord
 
 
 class MessageCount(NamedTuple):
-    """One message of one estimator, over all cells."""
+    """This counts one message of one estimator, over all cells."""
 
     kind: str
     estimator: str
     message: str
     fits: int
     share: float
-    """Of all the estimator's fits."""
+    """This is the share of all the estimator's fits that have the message."""
     targets: list[str]
-    """Those that it concerns, unless it always concerns all."""
+    """These are the targets that the message concerns; it is empty if it always concerns all."""
     cells: int
     worst_cell: CellRecord
     worst_count: int
     first: int
-    """The first replication that has it in the worst cell."""
+    """This is the first replication that has the message in the worst cell."""
 
 
 def message_counts(findings: Findings) -> list[MessageCount]:

@@ -1,4 +1,4 @@
-"""The figure of a fit to the rolls of a die."""
+"""This module draws the figure of a fit to the rolls of a die."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ MOST_LEVEL_CHARACTERS = 60  # the names of the faces are turned upright if they 
 def figures(
     table: pd.DataFrame, faces: Sequence[str], column: str, level: float
 ) -> dict[str, Figure]:
-    """Each face's share with its interval, against that of a fair die."""
+    """Draw each face's share with its interval, against that of a fair die."""
     with styled(theme := Theme()):
         layout = FigureLayout(theme, [[]], 1)
         (axes,), places, colour = layout.axes, range(len(faces)), estimator_style(0).colour

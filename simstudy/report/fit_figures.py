@@ -1,4 +1,4 @@
-"""The figures of a fit to real data: the likelihood, and the model against the data."""
+"""The figures of a fit to real data show the likelihood, and the model against the data."""
 
 import math
 from collections.abc import Mapping
@@ -35,9 +35,8 @@ from simstudy.report.figures.style import (
 from simstudy.report.phrases import percent
 
 DEPTH = 5.0  # how far below its maximum the log-likelihood is shown
-FARTHEST = (
-    25  # how many standard errors from the estimate it is followed, if it does not fall so far
-)
+# If it does not fall so far, it is followed for this many standard errors from the estimate.
+FARTHEST = 25
 POINTS = 81
 COLOUR = estimator_style(0).colour
 PALE = shade(COLOUR, 0.7)
@@ -46,7 +45,10 @@ PALE = shade(COLOUR, 0.7)
 def figures(
     cell: Cell, x: ndarray, column: str, table: pd.DataFrame, options: Mapping[str, Any]
 ) -> dict[str, Figure]:
-    """`cell` has the fitted params, and `options` are those of the `mle` that gave them."""
+    """Return the figures of a fit to one column, by name.
+
+    `cell` has the fitted params, and `options` are those of the `mle` that gave them.
+    """
     with styled(theme := Theme()), np.errstate(all="ignore"):
         drawn = {"fit": _against_the_data(theme, cell, np.sort(x), plain_text(column, 60))}
         if any(isinstance(cell.params[name], int) for name in table.param):
@@ -60,7 +62,10 @@ def figures(
 def table_figures(
     cell: Cell, data: DataTable, table: pd.DataFrame, options: Mapping[str, Any]
 ) -> dict[str, Figure]:
-    """The profiles of a fit of statements. `cell` has their model of the real `data`."""
+    """Return the figure of the profile likelihoods of a fit of statements.
+
+    `cell` has their model of the real `data`.
+    """
     with styled(theme := Theme()), np.errstate(all="ignore"):
         surface = likelihood_fit(cell, options).surface(Block(data))
         is_profile = options.get("interval") == "profile"
@@ -68,7 +73,7 @@ def table_figures(
 
 
 def _profile(surface: Surface, name: str, estimate: float, unit: float) -> tuple[ndarray, ndarray]:
-    """Values of one param, and its profile log-likelihood less the maximum.
+    """Return values of one param, and its profile log-likelihood less the maximum.
 
     `unit` is about a standard error. Each side ends at `DEPTH`, at the edge of the param's range,
     or far out on a plateau.
@@ -187,7 +192,7 @@ def _against_the_data(theme: Theme, cell: Cell, x: ndarray, column: str) -> Figu
 
 
 def _plain_ticks(axes: Any, whole: bool = False) -> None:
-    """Each label is the number itself, since the layout has no place for a common offset."""
+    """Label each tick with the number itself, since the layout has no place for an offset."""
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
     for axis in (axes.xaxis, axes.yaxis):
         low, high = axis.get_view_interval()

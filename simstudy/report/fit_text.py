@@ -1,4 +1,4 @@
-"""A fit to real data, as the terminal shows it."""
+"""This module writes a fit to real data as the terminal shows it."""
 
 import math
 import sys
@@ -11,6 +11,9 @@ from simstudy.report.encoding import printable
 from simstudy.report.phrases import percent
 from simstudy.report.tables.terminal import WIDTH, as_terminal, fits, wrapped
 from simstudy.report.tables.text_table import simple_table
+
+# A bias and an mcse below this share of the standard error are only rounding, and print as 0.
+NEGLIGIBLE_BIAS = 1e-6
 
 
 def described(
@@ -34,7 +37,7 @@ def described(
         )
         interval = f"{lower} to {upper}" if lower else ""
         # The score can explain all of an estimate, which leaves only rounding error.
-        exact = max(abs(each.bias), each.bias_mcse) <= 1e-6 * spread
+        exact = max(abs(each.bias), each.bias_mcse) <= NEGLIGIBLE_BIAS * spread
         bias = "0" if exact else plus_minus(each.bias, each.bias_mcse)
         coverage = plus_minus(each.coverage, each.coverage_mcse)
         se = "" if math.isnan(each.se) else se

@@ -1,4 +1,4 @@
-"""A study as points on a grid, and selections of them small enough for a table or a figure."""
+"""This module treats a study as points on a grid, of which tables and figures select some."""
 
 import math
 import re
@@ -18,7 +18,7 @@ from simstudy.store.index import CellRecord, Series
 
 
 class Point(NamedTuple):
-    """One series in one cell. `at` counts series through the whole study."""
+    """A point is one series in one cell. `at` counts series through the whole study."""
 
     at: int
     cell_at: int
@@ -27,14 +27,14 @@ class Point(NamedTuple):
     levels: dict[str, str]
 
     def of(self, dimension: str) -> str:
-        """Its level of a dimension; empty where it has none."""
+        """Return the point's level of a dimension, or "" if it has none."""
         if dimension in ("estimator", "target"):
             return getattr(self.series, dimension)
         return self.levels.get(dimension, "")
 
 
 class SummaryRow(NamedTuple):
-    """A row of the summary."""
+    """This is one row of the summary."""
 
     value: float = math.nan
     mcse: float = math.nan
@@ -48,15 +48,16 @@ class SummaryRow(NamedTuple):
 
     @property
     def flagged(self) -> bool:
-        """Whether the value and its mcse are flagged as not to be trusted."""
+        """Return whether the value and its mcse are flagged as not to be trusted."""
         return bool(self.flag)
 
 
 class Grid:
-    """The dimensions are "estimator", "target" and the `factors`, which tell the cells apart.
+    """A grid arranges a study's series by "estimator", "target" and the `factors`.
 
-    Those are "scenario", the params that scenarios' names give, any in `also`, and "n". `levels`
-    has each dimension's levels in order, and `numbers` their values where they are numbers.
+    The factors tell the cells apart. They are "scenario", the params that scenarios' names give,
+    any in `also`, and "n". `levels` has each dimension's levels in order, and `numbers` their
+    values where they are numbers.
     """
 
     def __init__(self, findings: Findings, also: Sequence[str] = ()) -> None:
@@ -80,7 +81,7 @@ class Grid:
         self.remarks: list[str] = []
 
     def _rank(self) -> None:
-        """`ranks` has each level's position, and `preferred` its turn when only some are shown."""
+        """Set each level's position in `ranks`, and in `preferred` its turn if some are cut."""
         self.ranks = {d: {v: at for at, v in enumerate(each)} for d, each in self.levels.items()}
         self.preferred = self.ranks | {"target": self._targets_by_interest()}
 
@@ -97,7 +98,11 @@ class Grid:
             self.levels[name].sort(key=lambda level: numbers.get(level, math.inf))
 
     def _targets_by_interest(self) -> dict[str, int]:
-        """Those that claims name, then the first entry of each vector, the second, and so on."""
+        """Return each target's turn to be shown.
+
+        Those that claims name come first, then the first entry of each vector, the second, and so
+        on.
+        """
         claims = " ".join(each["claim"] for each in self.findings.index.claims)
         seen: Counter[str] = Counter()
         keys = {}
@@ -153,7 +158,10 @@ def _finite(value: Any) -> bool:
 
 
 def _levels(cells: list[CellRecord], also: Sequence[str]) -> list[dict[str, str]]:
-    """A scenario named "skewed, df=3" has the levels {"scenario": "skewed", "df": "3"}."""
+    """Return each cell's level of each factor.
+
+    A scenario named "skewed, df=3" has the levels {"scenario": "skewed", "df": "3"}.
+    """
     params = dict.fromkeys(name for cell in cells for name in cell.varying)
     param = re.compile(f"(?:^|, )({'|'.join(map(re.escape, params)) or '(?!)'})=")
     sizes = [{"n": "" if cell.n is None else str(cell.n)} for cell in cells]
@@ -177,7 +185,10 @@ def _levels(cells: list[CellRecord], also: Sequence[str]) -> list[dict[str, str]
 
 @dataclass(frozen=True)
 class Selection:
-    """Some `points` out of the `eligible` ones. `blank` ones had nothing to show."""
+    """A selection holds some `points` out of the `eligible` ones.
+
+    `blank` ones had nothing to show.
+    """
 
     grid: Grid
     eligible: list[Point]
@@ -188,7 +199,7 @@ class Selection:
         return replace(self, points=[*filter(test, self.points)])
 
     def restricted_to(self, test: Callable[[Point], Any]) -> "Selection":
-        """As `where`, but the rest do not count as left out."""
+        """Keep the points that pass a test; the rest do not count as left out."""
         return replace(self.where(test), eligible=[*filter(test, self.eligible)])
 
     def chosen_by(self, options: Mapping[str, Any]) -> "Selection":
@@ -211,7 +222,7 @@ class Selection:
         return self.without_blanks(lambda point: known[point.at])
 
     def without_blanks(self, test: Callable[[Point], Any]) -> "Selection":
-        """As `where`, but the rest count as blank."""
+        """Keep the points that pass a test, and count the rest as blank."""
         blank = {point.at: point for point in self.points if not test(point)}
         kept = self.restricted_to(lambda point: point.at not in blank)
         return replace(kept, blank=(*self.blank, *blank.values()))
@@ -224,7 +235,7 @@ class Selection:
         return sorted(present, key=self.grid.ranks[dimension].__getitem__)
 
     def split(self, dimensions: Sequence[str]) -> dict[tuple[str, ...], "Selection"]:
-        """The points by their levels of some dimensions, in the order of those levels."""
+        """Return the points by their levels of some dimensions, in the order of those levels."""
         groups = defaultdict(list)
         for point in self.points:
             groups[tuple(map(point.of, dimensions))].append(point)
@@ -234,12 +245,12 @@ class Selection:
 
     @property
     def estimators_per_target(self) -> int:
-        """The most estimators that one target has."""
+        """Return the most estimators that one target has."""
         pairs = {(point.series.target, point.series.estimator) for point in self.points}
         return max(Counter(target for target, _ in pairs).values(), default=1)
 
     def at_most(self, dimensions: Sequence[str], most: int) -> "Selection":
-        """At most so many combinations of levels. The longest dimension gives way first."""
+        """Keep at most so many combinations of levels. The longest dimension gives way first."""
         keys = [tuple(map(point.of, dimensions)) for point in self.points]
         kept = every = set(keys)
         counts = [min(len({key[at] for key in every}), most) for at in range(len(dimensions))]
@@ -254,7 +265,7 @@ class Selection:
         return replace(self, points=[point for point, key in pairs if key in kept])
 
     def _chosen(self, dimension: str, present: Iterable[str], count: int) -> set[str]:
-        """Numbers spread from the least to the greatest; of other levels, the first."""
+        """Return `count` levels: evenly spread if they are numbers, and else the first."""
         levels = sorted(present, key=self.grid.preferred[dimension].__getitem__)
         if dimension not in self.grid.numbers or len(levels) <= count:
             return set(levels[:count])
@@ -262,7 +273,7 @@ class Selection:
 
     @property
     def left_out(self) -> str:
-        """What is not shown, in a sentence or two."""
+        """Return a sentence or two on what is not shown."""
         nouns = {"n": "sample sizes"} | {d: f"{d}s" for d in ("scenario", "target", "estimator")}
         cuts, sets = [], (self.points, self.eligible)
         for dimension in self.grid.levels if len(self.points) < len(self.eligible) else ():

@@ -1,4 +1,4 @@
-"""What the outputs call a study's estimators, targets, params and measures."""
+"""This module says what the outputs call a study's estimators, targets, params and measures."""
 
 import re
 from collections import Counter

@@ -1,4 +1,7 @@
-"""Text for any output. What users write stays text in each, and only a `Label` may hold $maths$."""
+"""This module writes text for any output.
+
+What users write stays text in each, and only a `Label` may hold $maths$.
+"""
 
 import html
 import re
@@ -20,13 +23,16 @@ _LATEX |= {"§": r"\S{}"}
 
 
 class Label(NamedTuple):
-    """A user's text that may hold $maths$. An output that cannot set it shows the `fallback`."""
+    """A label is a user's text that may hold $maths$.
+
+    An output that cannot set it shows the `fallback`.
+    """
 
     source: str
     fallback: str
 
     def written(self, escape: Callable[[str], str], typeset: Callable[[str], str | None]) -> str:
-        """`typeset` gives None for maths that it cannot set."""
+        """Return the label in one output's form. `typeset` gives None for maths it cannot set."""
         parts = MATHS.split(one_line(self.source))
         pieces = [typeset(part) if at % 2 else escape(part) for at, part in enumerate(parts)]
         return escape(self.fallback) if None in pieces else "".join(filter(None, pieces))
@@ -34,7 +40,7 @@ class Label(NamedTuple):
 
 @dataclass(frozen=True)
 class Text:
-    """A line made of plain strings and labels, which each output writes in its own way."""
+    """A text is a line of plain strings and labels, which each output writes in its own way."""
 
     parts: tuple[str | Label, ...] = ()
 
@@ -45,12 +51,15 @@ class Text:
 
     @classmethod
     def with_maths(cls, source: str, fallback: str | None = None) -> "Text":
-        """By default, maths that cannot be set is shown as it was typed."""
+        """Return a text that may hold $maths$.
+
+        Maths that cannot be set is shown as the `fallback`, or else as it was typed.
+        """
         return cls.of(Label(source, fallback or source) if MATHS.search(source) else source)
 
     @classmethod
     def joined(cls, joint: str, items: Iterable["str | Text"]) -> "Text":
-        """Empty items are left out."""
+        """Join the items that are not empty."""
         return cls.of(*[part for item in items if item for part in (joint, item)][1:])
 
     def __bool__(self) -> bool:
@@ -86,7 +95,7 @@ class Text:
         return self.written(markdown, typeset)
 
     def __html__(self) -> str:
-        """Jinja calls this in place of escaping the text."""
+        """Return the text as HTML; Jinja calls this in place of escaping it."""
 
         def typeset(source: str) -> str | None:
             tree = maths.parsed(source)

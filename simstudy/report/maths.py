@@ -1,4 +1,4 @@
-"""The maths in a user's label, as plain Unicode and as MathML, and whether LaTeX can trust it."""
+"""This module turns the maths in a label into Unicode or MathML, and checks it for LaTeX."""
 
 import html
 import re
@@ -13,7 +13,7 @@ _GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣ�
 _SIGNS = {"±": "pm", "×": "times", "·": "cdot", "≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx"}
 _SIGNS |= {"∞": "infty", "→": "to", "√": "surd", "†": "dagger", "‡": "ddagger", "µ": "mu"}
 COMMANDS = _GREEK | _SIGNS
-"""The LaTeX command of each character that needs maths mode."""
+"""This gives the LaTeX command of each character that needs maths mode."""
 
 _SYMBOLS = [*COMMANDS.values(), "varepsilon", "vartheta", "varphi", "ell", "le"]
 _SYMBOLS += ["ge", "sim", "star", "ast", "mid", "prime"]
@@ -36,7 +36,7 @@ _SPACED = {*"=<>≤≥≠≈∼→"}
 
 
 class MathNode(NamedTuple):
-    """An element of MathML."""
+    """A node is one element of MathML."""
 
     tag: str
     attributes: dict[str, str]

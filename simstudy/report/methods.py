@@ -1,4 +1,4 @@
-"""The methods section: aims, data generation, estimands, estimators and measures."""
+"""The methods section gives the aims, data generation, estimands, estimators and measures."""
 
 import math
 from collections import defaultdict
@@ -18,7 +18,7 @@ from simstudy.store.index import CellRecord
 MOST_TERMS = 40
 
 
-class Definition(NamedTuple):
+class DefinedTerm(NamedTuple):
     name: Text
     description: Text
 
@@ -26,7 +26,7 @@ class Definition(NamedTuple):
 class MethodsSection(NamedTuple):
     heading: str
     paragraph: Text
-    terms: Sequence[Definition] = ()
+    terms: Sequence[DefinedTerm] = ()
 
 
 def methods(grid: Grid, measures: Collection[str]) -> list[MethodsSection]:
@@ -36,11 +36,11 @@ def methods(grid: Grid, measures: Collection[str]) -> list[MethodsSection]:
     return [each._replace(terms=_bounded(each.terms)) for each in sections]
 
 
-def _term(name: str | Text, description: str | Text) -> Definition:
-    return Definition(Text.of(name), Text.of(description))
+def _term(name: str | Text, description: str | Text) -> DefinedTerm:
+    return DefinedTerm(Text.of(name), Text.of(description))
 
 
-def _bounded(terms: Sequence[Definition]) -> Sequence[Definition]:
+def _bounded(terms: Sequence[DefinedTerm]) -> Sequence[DefinedTerm]:
     if len(terms) <= MOST_TERMS:
         return terms
     more = _term("…", f"and {len(terms) - MOST_TERMS:,} more, which summary.csv has")
@@ -125,12 +125,12 @@ def _is_crossed(cells: Sequence[CellRecord]) -> bool:
     return is_uniform and math.prod(map(len, values.values())) == len(cells)
 
 
-def _design(grid: Grid) -> tuple[str, list[Definition]]:
+def _design(grid: Grid) -> tuple[str, list[DefinedTerm]]:
     """Return a sentence on how the cells are arranged, and terms that give their settings."""
     labels, cells = grid.labels, grid.findings.index.cells
     values = _values(cells)
 
-    def listing(names: Collection[str]) -> list[Definition]:
+    def listing(names: Collection[str]) -> list[DefinedTerm]:
         return [
             _term(
                 labels.axis(k) if k == "n" else _labelled(labels.quantity(k), k),
@@ -193,7 +193,7 @@ def _estimands(grid: Grid) -> MethodsSection:
     )
 
 
-def estimator_terms(grid: Grid) -> list[Definition]:
+def estimator_terms(grid: Grid) -> list[DefinedTerm]:
     """Return each estimator's label and name, with what it is and what it estimates."""
     targets: dict[str, dict[str, None]] = defaultdict(dict)
     for point in grid.points:
@@ -203,7 +203,7 @@ def estimator_terms(grid: Grid) -> list[Definition]:
         about = grid.findings.index.estimators.get(name, {}).get("about", "")
         own = listed((grid.labels.quantity(target).plain for target in targets[name]), 6)
         description = Text.joined("; ", [about, f"estimates {own}"])
-        terms.append(Definition(_labelled(grid.labels.estimator(name), name), description))
+        terms.append(DefinedTerm(_labelled(grid.labels.estimator(name), name), description))
     return terms
 
 

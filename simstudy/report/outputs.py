@@ -1,4 +1,7 @@
-"""The tables, figures and page of a study. Only figures import matplotlib."""
+"""This module makes the tables, the figures and the page of a study.
+
+Only figures import matplotlib.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace

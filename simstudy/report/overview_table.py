@@ -1,4 +1,4 @@
-"""The main numbers in a screenful: measures beside their theory, and contrasts."""
+"""This module fits the main numbers in a screenful: measures beside their theory, and contrasts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from simstudy.analysis.rounding import rounded
 from simstudy.report.labels import Labels
 from simstudy.report.markup import Text
 from simstudy.report.tables.terminal import fits
-from simstudy.report.tables.text_table import Column, NumberCell, TableRow, TextTable
+from simstudy.report.tables.text_table import NumberCell, TableColumn, TableRow, TextTable
 
 MOST_ROWS = 30
 LONGEST_LABEL = 24  # beside a longer one there is no room for numbers, and the name is used
@@ -38,11 +38,11 @@ LEGEND = {
 }
 
 SeriesKey = tuple[str, str, str, Any]
-"""A scenario, an estimator, a target and n."""
+"""A series is known by its scenario, estimator, target and n."""
 Excerpt = dict[SeriesKey, dict[str, Any]]
-"""Rows of a summary, by series and then by measure."""
+"""An excerpt holds rows of a summary, by series and then by measure."""
 Cells = dict[str, list[NumberCell]]
-"""The cells of each column. The last word of its key is its heading."""
+"""This holds the cells of each column. The last word of its key is its heading."""
 
 
 def has_tests(findings: Findings) -> bool:
@@ -108,7 +108,9 @@ def _heads(labels: Labels, summary: pd.DataFrame, series: Excerpt) -> TextTable:
 
 
 def _with_columns(heads: TextTable, cells: Cells) -> TextTable:
-    columns = [Column((Text.of(name.split()[-1]),), name.endswith(" theory")) for name in cells]
+    columns = [
+        TableColumn((Text.of(name.split()[-1]),), name.endswith(" theory")) for name in cells
+    ]
     rows = [
         row._replace(cells=[c[at] for c in cells.values()]) for at, row in enumerate(heads.rows)
     ]
@@ -136,7 +138,9 @@ def _legend(cells: Cells) -> list[str]:
 
 
 def _spaced(values: Sequence[Any], count: int) -> list[Any]:
-    """Some of the values, evenly spread, with the first among them and if possible the last."""
+    """Return some of the values, evenly spread, with the first among them and if possible the
+    last.
+    """
     return [values[round(at)] for at in np.linspace(0, len(values) - 1, count)]
 
 

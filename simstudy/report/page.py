@@ -1,4 +1,4 @@
-"""report.html, which is one file that needs no network, and its short form for a notebook."""
+"""This module writes report.html, which needs no network, and its short form for a notebook."""
 
 import io
 import json
@@ -28,13 +28,13 @@ from simstudy.report.phrases import counted, replications
 from simstudy.report.tables.html import as_html
 from simstudy.report.tables.layout import table_options
 from simstudy.report.tables.result_table import ResultTable
-from simstudy.report.tables.text_table import Column, NumberCell, TableRow, TextTable
+from simstudy.report.tables.text_table import NumberCell, TableColumn, TableRow, TextTable
 from simstudy.report.terminal import cautions, problems
 
 IMAGE_BYTES = 2_400_000
 MOST_MESSAGES, MOST_CONTRASTS = 60, 200
 MOST_TABLE_CELLS = 2000
-"""A table with more is only linked to."""
+"""A table with more cells than this is only linked to."""
 MOST_INTRODUCED = 12
 """With more estimators, only the methods describe them."""
 NOTEBOOK_WIDTH = 130
@@ -49,7 +49,7 @@ FORMAT_NAMES = {
 
 
 class PageFigure(NamedTuple):
-    """A figure that has been drawn, with its size in inches."""
+    """This is a figure that has been drawn, with its size in inches."""
 
     name: str
     caption: str
@@ -57,11 +57,14 @@ class PageFigure(NamedTuple):
     width: float
     height: float
     files: dict[str, bytes]
-    """By their paths in the results folder."""
+    """These are the figure's files, by their paths in the results folder."""
     measure: str | None = None
 
     def source(self, among: int) -> str:
-        """A data URL. An image that takes more than its share of the page is made smaller."""
+        """Return the image as a data URL.
+
+        An image that takes more than its share of the page is made smaller.
+        """
         from PIL import Image  # a notebook's display needs no images
 
         content, kind, pixels = self.png, "png", 2000
@@ -80,7 +83,7 @@ def page(
     measures: set[str],
     remarks: list[str],
 ) -> str:
-    """`measures` are those that the figures and the tables show."""
+    """Return the HTML of the report. `measures` are those that the figures and the tables show."""
     findings, index = grid.findings, grid.findings.index
     style, script = _asset("page.css"), _asset("page.js")
     claimed = {word for each in index.claims for word in re.findall(r"(\w+)\s*\(", each["claim"])}
@@ -160,7 +163,10 @@ def _answer(findings: Findings, labels: Labels) -> dict[str, Any]:
 
 
 def _finding(claim: dict[str, Any]) -> str:
-    """As a sentence, without the verdict that stands beside it. A name keeps its case."""
+    """Return a claim's finding as a sentence, without the verdict that stands beside it.
+
+    A name keeps its case.
+    """
     text = claim["finding"].removeprefix(f"{claim['verdict']}: ").rstrip(".")
     plain_start = text.startswith(("a ", "at ", "it ", "in ", "the ", "from ", "no "))
     return f"{text[0].upper() + text[1:] if plain_start else text}."
@@ -170,8 +176,8 @@ def _is_small(table: ResultTable) -> bool:
     return len(table.content.rows) * len(table.content.columns) <= MOST_TABLE_CELLS
 
 
-def _columns(*headings: str | Text) -> list[Column]:
-    return [Column((Text.of(each),)) for each in headings]
+def _columns(*headings: str | Text) -> list[TableColumn]:
+    return [TableColumn((Text.of(each),)) for each in headings]
 
 
 def _contrast_table(grid: Grid) -> TextTable:

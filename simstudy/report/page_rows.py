@@ -1,4 +1,6 @@
-"""The rows of the report's table of results, which its script filters and sorts."""
+"""This module makes the rows of the report's table of results, for its script to filter and
+sort.
+"""
 
 import math
 from typing import Any
@@ -9,7 +11,7 @@ from simstudy.report.markup import shortened
 from simstudy.report.tables.layout import usual_measures
 
 MOST_ROWS = 6000
-"""More would make the page slow to open on a phone. summary.csv and tables/ have them all."""
+"""More rows than this would make the page slow to open on a phone."""
 
 
 def result_rows(grid: Grid) -> dict[str, Any]:

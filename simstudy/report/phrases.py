@@ -1,4 +1,4 @@
-"""Phrases that tables, captions and the methods section share."""
+"""Tables, captions and the methods section share these phrases."""
 
 from collections.abc import Iterable
 

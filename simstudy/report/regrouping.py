@@ -1,4 +1,4 @@
-"""Grids whose points are not the study's own series: along an option, or averaged over targets."""
+"""This module regroups a study's series along an option, or averages them over targets."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -12,11 +12,11 @@ from simstudy.report.grid import Grid, Point, Selection, SummaryRow
 from simstudy.report.labels import Labels
 
 AVERAGE = "average"
-"""The target of a point that is the mean over several."""
+"""This is the target of a point that is the mean over several."""
 
 
 class RegroupedGrid(Grid):
-    """A grid in which each point stands for the mean of its `members`, points of another grid.
+    """In this grid each point stands for the mean of its `members`, points of another grid.
 
     `remarks` has sentences that a reader of any figure of it must know.
     """
@@ -48,7 +48,10 @@ class RegroupedGrid(Grid):
 
 
 def _mean_row(given: list[SummaryRow | None]) -> SummaryRow | None:
-    """However the rows are correlated, the error of their mean is at most their mean error."""
+    """Return the mean of some rows, or None if one is missing.
+
+    However the rows are correlated, the error of their mean is at most their mean error.
+    """
     rows = [row for row in given if row]
     if len(rows) < len(given):
         return None

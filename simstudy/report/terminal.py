@@ -1,4 +1,4 @@
-"""A screenful that answers the question at a glance."""
+"""This module writes the screenful that answers a study's question at a glance."""
 
 import os
 import shlex
@@ -84,7 +84,7 @@ def _heading(findings: Findings) -> list[str]:
 
 
 def _remarks(findings: Findings) -> list[str]:
-    """The remarks on each estimator's series, each once, with the cells that it concerns."""
+    """Return the remarks on each estimator's series, each once, with the cells that it concerns."""
     cells, labels = findings.index.cells, Labels(findings)
     places: dict[tuple[str, str], dict[str, None]] = {}
     for cell in cells:
@@ -104,7 +104,7 @@ def _remarks(findings: Findings) -> list[str]:
 
 
 def _heavy_errors(findings: Findings) -> list[str]:
-    """Heavy tails in the standard errors or intervals, whose measures the table does not show."""
+    """Return sentences on heavy tails in standard errors or intervals, which the table omits."""
     summary = findings.summary
     flagged = summary[summary.flag == Flag.HEAVY_TAILS]
     flagged = flagged[flagged.measure.isin(("model_se", "mean_se", "interval_width"))]
@@ -116,7 +116,7 @@ def _heavy_errors(findings: Findings) -> list[str]:
 
 
 def _gaps(findings: Findings) -> list[str]:
-    """Where a measure lacks more replications than failed, the largest share that it lacks."""
+    """Return sentences on measures that lack more replications than failed."""
     index, summary = findings.index, findings.summary
     # Every series ends with its failure rate.
     failures = summary.failed.where(summary.measure == "failure_rate").bfill()

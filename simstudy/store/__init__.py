@@ -1,1 +1,1 @@
-"""What the engine writes and the analysis reads. docs/format.md describes it."""
+"""The store holds what the engine writes and the analysis reads."""

@@ -1,4 +1,7 @@
-"""The estimates of every cell, on disk or in memory. It is also the checkpoint of a run."""
+"""This module keeps the estimates of every cell, on disk or in memory.
+
+It is also the checkpoint of a run.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,7 +24,9 @@ SMALL_PART, KEPT_IN_MEMORY = 2**18, 2**28
 
 @dataclass(frozen=True)
 class Replications:
-    """One series, replication by replication. A field that none of them has is None.
+    """This holds one series of estimates, with an entry for each replication.
+
+    A field that none of them has is None.
 
     `value` is NaN or infinite where the fit failed, and `reason` says why; such a replication keeps
     any interval and p-value that it gave. `df` may be one number.
@@ -48,7 +53,7 @@ class Replications:
 
 
 class Store:
-    """Parts by cell, under `root`; or in memory alone if that is None."""
+    """The store keeps each cell's parts in a folder under `root`, or in memory if that is None."""
 
     def __init__(self, root: Path | None) -> None:
         self.root = root
@@ -57,7 +62,10 @@ class Store:
         self._room = KEPT_IN_MEMORY
 
     def parts(self, key: str) -> list[Part]:
-        """A cell's parts. Files are checked when first seen; those that fail join `damaged`."""
+        """Return a cell's parts.
+
+        Files are checked when first seen; those that fail join `damaged`.
+        """
         if key not in self._parts:
             found = {path: Part.open(path) for path in self._files(key)}
             self.damaged += [path for path, part in found.items() if part is None]
@@ -70,7 +78,7 @@ class Store:
         return sorted(path for path in folder.iterdir() if FILE_NAME.fullmatch(path.name))
 
     def keys(self) -> list[str]:
-        """Every cell that has a folder, whether or not the present config names it."""
+        """Return the key of every cell that has a folder, even if the config no longer names it."""
         if self.root is None or not self.root.is_dir():
             return list(self._parts)
         return [path.name for path in self.root.iterdir() if path.is_dir()]
@@ -88,7 +96,7 @@ class Store:
         parts.append(part)
 
     def missing(self, key: str, source: str, stop: int) -> list[tuple[int, int]]:
-        """The ranges below `stop` that are not stored."""
+        """Return the ranges below `stop` that are not stored."""
         gaps, reached = [], 0
         for first, last in sorted(
             (p.start, p.stop) for p in self.parts(key) if source in p.sources
@@ -99,12 +107,14 @@ class Store:
         return [*gaps, (reached, stop)] if reached < stop else gaps
 
     def fields(self, key: str, source: str, column: str) -> set[str]:
-        """Those of `NUMBERS` that any replication of a series has."""
+        """Return the names in `NUMBERS` that any replication of a series has."""
         parts = self.parts(key)
         return {name for name in NUMBERS if any((source, name, column) in p.places for p in parts)}
 
     def done(self, cell: CellRecord) -> int:
-        """How many replications, from the first on, are stored for everything in the cell."""
+        """Return how many replications, from the first on, are stored for everything in the
+        cell.
+        """
         sources = {source for s in cell.series for source in (s.source, s.truth_source)}
         gaps = [
             gap
@@ -114,7 +124,9 @@ class Store:
         return min((start for start, _ in gaps), default=cell.replications)
 
     def read(self, key: str, columns: Sequence[tuple[str, str]], count: int) -> list[Replications]:
-        """The first `count` replications of some (source, column) pairs. Each file is read once.
+        """Return the first `count` replications of some (source, column) pairs.
+
+        Each file is read once.
 
         Where a replication was tried more than once, the last attempt counts.
         """
@@ -134,11 +146,13 @@ class Store:
         return [Replications(**{"value": np.empty(0)} | each) for each in fields]
 
     def reader(self, key: str, source: str, column: str, count: int) -> SeriesReader:
-        """What `read` gives for one series, to be read a span at a time."""
+        """Return a reader that gives one series a span at a time."""
         return SeriesReader(self.parts(key), source, column, count)
 
     def repeats(self, key: str, part: Part) -> bool:
-        """Whether a part in memory has just the failures that are stored for its replications."""
+        """Return whether a part in memory has just the failures that are stored for its
+        replications.
+        """
         arrays = part.arrays or {}
         columns = list(dict.fromkeys((source, column) for source, _, column in arrays))
         for (source, column), old in zip(columns, self.read(key, columns, part.stop), strict=True):
@@ -148,7 +162,7 @@ class Store:
         return True
 
     def size(self, key: str, sources: set[str] | None = None) -> int:
-        """About how many bytes some sources of a cell take on disk, or all of them."""
+        """Return about how many bytes some sources of a cell take on disk, or all of them."""
         if sources is None:
             return sum(path.stat().st_size for path in self._files(key))
         return sum(
@@ -177,7 +191,7 @@ class Store:
                 (self.root / key).rmdir()
 
     def sweep(self) -> Iterator[Path]:
-        """Remove what a killed run left half written, and the files found damaged; yields those."""
+        """Remove half-written files and those found damaged, and yield the damaged ones' paths."""
         for path in self.root.glob(f"*/*{UNFINISHED}") if self.root else ():
             path.unlink()
         while self.damaged:

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or absent."""
+"""This module writes a file so that it is either whole or absent."""
 
 import os
 from collections.abc import Iterator
@@ -25,7 +25,10 @@ def failing_clearly(path: Path) -> Iterator[None]:
 
 @contextmanager
 def drafted(path: Path) -> Iterator[Path]:
-    """A name beside `path` to write under and then to rename. A draft that fails is removed."""
+    """Yield a temporary name beside `path`, to write under and then to rename.
+
+    A draft that fails is removed.
+    """
     draft = path.with_name(path.name + UNFINISHED)
     with failing_clearly(path):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""A results folder: its estimates, its index, its outputs and what is known of its last run."""
+"""A results folder holds the estimates, their index, the outputs and a record of the last run."""
 
 import json
 import os
@@ -18,23 +18,26 @@ INDEX, LEDGER, LOCK = "simstudy-index.json", "simstudy-outputs.json", "simstudy.
 LAST_RUN = "simstudy-last-run.json"
 
 OF_OTHER_COMMANDS = {"solution.csv"}
-"""Outputs that a run does not make again, and so leaves alone."""
+"""A run does not make these outputs again, and so leaves them alone."""
 
 
 @dataclass
 class LastRun:
-    """What the next command needs to know besides the index. Paths are relative to the folder."""
+    """This records what the next command needs to know besides the index.
+
+    Paths are relative to the folder.
+    """
 
     config: str = ""
-    """The config's file, if it had one."""
+    """This is the path of the config's file, if it had one."""
     unrepeatable: dict[str, list[list[str]]] = field(default_factory=dict)
-    """By source, the fields and columns that differ each time that they are computed."""
+    """This holds, by source, the fields and columns that differ with each computation."""
     statements: dict[str, list[str]] = field(default_factory=dict)
-    """By Python file, the digests of the statements that the user's functions reached."""
+    """This holds, by Python file, digests of the statements that the user's functions reached."""
     files: dict[str, str] = field(default_factory=dict)
-    """The digest of each file that they read."""
+    """This holds the digest of each file that the user's functions read."""
     audits: dict[str, list[str]] = field(default_factory=dict)
-    """By cell and source, what the audit of its fitter found."""
+    """This holds, by cell and source, what the audit of the fit found."""
 
 
 class Folder:
@@ -43,14 +46,14 @@ class Folder:
         self.estimates = path / "estimates"
 
     def store(self) -> Store:
-        """Results read from it later, perhaps after the working directory has changed."""
+        """Return the folder's store, by an absolute path in case the working directory changes."""
         return Store(self.estimates.absolute())
 
     def locked(self) -> AbstractContextManager[None]:
         return lock.locked(self.estimates / LOCK, self.path)
 
     def relative(self, path: Path) -> str:
-        """A path as the folder's files record it, so that a project can be moved as a whole."""
+        """Return a path as the folder's files record it, so that a project can be moved whole."""
         path, inside = path.resolve(), self.path.resolve()
         return os.path.relpath(path, inside) if path.anchor == inside.anchor else str(path)
 
@@ -68,7 +71,10 @@ class Folder:
             ) from None
 
     def last_index(self) -> Index | None:
-        """None if there is none, or it is damaged. One of a later format is refused."""
+        """Return the stored index, or None if it is absent or damaged.
+
+        Raises `InputError` if the index has a later format.
+        """
         try:
             return self.read_index() if (self.estimates / INDEX).is_file() else None
         except DamagedIndex:
@@ -99,7 +105,7 @@ class Folder:
         return self._outputs.replace(files)
 
     def replace_outputs(self, files: Mapping[str, bytes]) -> list[str]:
-        """As `publish`, and remove the earlier outputs, so that none can pass for a new one."""
+        """Write outputs and remove the earlier ones, so that none can pass for a new one."""
         return self._outputs.replace(files, set(self._outputs.names()) - OF_OTHER_COMMANDS)
 
 

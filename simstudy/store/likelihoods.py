@@ -1,29 +1,29 @@
-"""The likelihoods of a few data sets, as the index keeps them for the `likelihood` figure."""
+"""The index keeps the likelihoods of a few data sets in this form, for the `likelihood` figure."""
 
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
 
 class LikelihoodGrid(TypedDict):
-    """One data set's log-likelihood on a grid of one or two params."""
+    """This holds one data set's log-likelihood on a grid of one or two params."""
 
     axes: list[list[float]]
-    """The values of each param."""
+    """Each axis lists the values of one param."""
     heights: list[Any]
-    """The log-likelihood less its maximum, with a level of list for each axis; NaN if unknown."""
+    """This is the log-likelihood less its maximum, nested by axis, and NaN if unknown."""
     maximum: list[float] | None
-    """The maximum likelihood estimate, if there is one."""
+    """This is the maximum likelihood estimate, if there is one."""
 
 
 class Likelihoods(TypedDict):
-    """The grids of a cell's first data sets."""
+    """This holds the likelihood grids of a cell's first data sets."""
 
     asked: list[str]
-    """The figure's `params` option, which is empty where it leaves the choice to simstudy."""
+    """This is the figure's `params` option, which is empty if simstudy is to choose."""
     params: list[str]
     truth: list[float]
     profiled: list[str]
-    """The other params, over which the likelihood is maximised at each point."""
+    """The likelihood is maximised over these other params at each point."""
     grids: list[LikelihoodGrid]
 
 

@@ -1,4 +1,4 @@
-"""One run at a time in a results folder."""
+"""This module lets only one run at a time use a results folder."""
 
 import errno
 import json
@@ -40,7 +40,10 @@ def _system_lock(file: Path) -> AbstractContextManager[object]:
 
 
 def _can_lock(file: Path) -> bool:
-    """The lock's own file is not used for asking, lest another run take the question for a run."""
+    """Return whether the file system that holds `file` can lock files.
+
+    The lock's own file is not used for asking, lest another run take the question for a run.
+    """
     if os.name != "posix":
         return True
     import fcntl
@@ -55,7 +58,10 @@ def _can_lock(file: Path) -> bool:
 
 @contextmanager
 def _claim(lock: Path, folder: Path) -> Iterator[None]:
-    """A file that names this process. One that names a process which has ended is taken over."""
+    """Hold a folder by a file that names this process, where files cannot be locked.
+
+    A file that names a process which has ended is taken over.
+    """
     file = lock.with_suffix(".claim")
     with suppress(FileNotFoundError):
         if _has_ended(file, folder):

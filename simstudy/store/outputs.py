@@ -1,4 +1,4 @@
-"""The files that a results folder shows: whole, and never written over someone's own work."""
+"""This module writes a results folder's outputs whole, and never over someone's own work."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -12,7 +12,10 @@ from simstudy.store.files import UNFINISHED, failing_clearly, write_atomically
 
 
 class Outputs:
-    """The outputs under `folder`. The `ledger` file has a digest of each one that was written."""
+    """This manages the output files under `folder`.
+
+    The `ledger` file has a digest of each one that was written.
+    """
 
     def __init__(self, folder: Path, ledger: Path) -> None:
         self.folder, self.ledger = folder, ledger

@@ -1,4 +1,4 @@
-"""One Parquet file: some series over one range of a cell's replications.
+"""A part is one Parquet file, with some series over one range of a cell's replications.
 
 The series lie one after another, and a row group holds a whole number of them. A column for each
 would cost more than the simulation does, once a model has hundreds of targets.
@@ -31,12 +31,14 @@ PAGE_BYTES = 2**30
 """A column of a row group is one page, unless it is longer than this."""
 
 Name = tuple[str, str, str]
-"""The source, the field and the source's name for the target."""
+"""An array is named by its source, its field and the source's name for the target."""
 
 
 @dataclass
 class Part:
-    """Arrays of numbers, or of objects for `MESSAGES`. A field that no replication has is absent.
+    """A part holds the arrays of some sources for the replications from `start` to `stop`.
+
+    The arrays hold numbers, or objects for `MESSAGES`. A field that no replication has is absent.
 
     `sources` has a record of how each was made, which docs/format.md describes. The arrays are in
     `arrays`, or on disk at `path`, or both.
@@ -50,9 +52,9 @@ class Part:
     path: Path | None = None
     places: dict[Name, int] = field(default_factory=dict)
     finite: set[Name] = field(default_factory=set)
-    """The arrays that are known to hold only finite numbers."""
+    """These arrays are known to hold only finite numbers."""
     has_single_pages: bool = False
-    """Whether each column of each row group of the file is one page, with its numbers in a row."""
+    """This is True if each column of each row group is one page of contiguous numbers."""
 
     def __post_init__(self) -> None:
         order: dict[tuple[str, str], int] = {}
@@ -65,7 +67,7 @@ class Part:
 
     @property
     def attempt(self) -> int:
-        """1, unless it holds replications that were tried again."""
+        """Return the number of the attempt: 1, unless these replications were tried again."""
         return max(each.get("attempt", 1) for each in self.sources.values())
 
     @property
@@ -79,7 +81,7 @@ class Part:
                 self.finite.add(name)
 
     def read(self, wanted: Iterable[Name]) -> Mapping[Name, ndarray]:
-        """At least those of the wanted arrays that it has."""
+        """Return the wanted arrays that the part has, and perhaps others."""
         if self.arrays is not None:
             return self.arrays
         groups: dict[int, list[Name]] = {}
@@ -97,7 +99,7 @@ class Part:
         return found
 
     def read_rows(self, name: Name, start: int, stop: int) -> ndarray | None:
-        """Some rows of one array, or None if they cannot be had without a `read` of all of it."""
+        """Return some rows of one array, or None if that would take a `read` of all of it."""
         if self.arrays is not None:
             return self.arrays[name][start:stop]
         if self.path is None or (offset := self._offsets.get(name)) is None:
@@ -109,7 +111,7 @@ class Part:
 
     @cached_property
     def _offsets(self) -> dict[Name, int]:
-        """Where in the file each array of numbers starts, for those that lie there as they are.
+        """Return the byte at which each array of plainly stored numbers starts in the file.
 
         Reading from there is four times as fast as decoding. A plain page ends with its numbers,
         and has none for a series that lacks the field.
@@ -128,7 +130,7 @@ class Part:
         return offsets
 
     def save(self, folder: Path) -> None:
-        """The name holds the range, and a checksum of the whole file."""
+        """Write the part to a file whose name holds its range and a checksum of the whole file."""
         stem = f"{self.start:010}-{self.stop:010}"
         self.has_single_pages = 8 * self.rows < PAGE_BYTES // 2
         with drafted(folder / f"{stem}-{os.urandom(4).hex()}.parquet") as draft:
@@ -169,7 +171,7 @@ class Part:
 
     @classmethod
     def open(cls, path: Path) -> "Part | None":
-        """The part in a file whose name fits `FILE_NAME`, or None if the file is damaged."""
+        """Return the part in a file whose name fits `FILE_NAME`, or None if it is damaged."""
         start, stop, stated = path.stem.split("-")
         found = _checksum(path) if len(stated) == 16 else _checksum_of_format_1(path)
         if found != stated or not path.stat().st_size:

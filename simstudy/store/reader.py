@@ -1,4 +1,4 @@
-"""One stored series, read a span at a time so that memory does not grow with its length."""
+"""This module reads a stored series a span at a time, so that memory does not grow with it."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -14,7 +14,7 @@ FEW_PARTS = 32
 
 
 class SeriesReader:
-    """The `Fields` of one column of a source, in the first `count` replications of some parts.
+    """This reads the `Fields` of one column of a source, in the first `count` replications.
 
     The parts hold all of those replications. Where one was tried more than once, the last attempt
     counts.
@@ -67,7 +67,10 @@ class SeriesReader:
         return np.full(span.stop - span.start, blank) if found is None else found
 
     def _rows(self, part: Part, field: str, start: int, stop: int, span: Span) -> ndarray:
-        """Some rows of a part. An array that is decoded whole is kept until the pass leaves it."""
+        """Return some rows of a part.
+
+        An array that is decoded whole is kept until the pass leaves it.
+        """
         name = (self._source, field, self._column)
         if (rows := part.read_rows(name, start, stop)) is not None:
             return rows

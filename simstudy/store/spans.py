@@ -1,10 +1,10 @@
-"""A range of replications, as a pass over a cell meets it."""
+"""A span is the range of replications that a pass over a cell handles at one time."""
 
 from typing import Any, NamedTuple, Protocol
 
 
 class Span(NamedTuple):
-    """The replications from `start` up to `stop`.
+    """A span covers the replications from `start` up to `stop`.
 
     Consecutive spans share `decoded`, in which readers keep the part of a file that they last read.
     """
@@ -15,13 +15,13 @@ class Span(NamedTuple):
 
 
 class Fields(Protocol):
-    """The fields of one series, which `Replications` describes, in memory or not."""
+    """This gives the fields of one series, which `Replications` lists, from memory or disk."""
 
     def field(self, name: str, span: Span) -> Any:
-        """A field in some replications. It is None if the series never has it."""
+        """Return a field in a span of replications, or None if the series never has it."""
 
     def has(self, name: str) -> bool:
-        """Whether any replication has a field."""
+        """Return whether any replication has a field."""
 
     def surely_finite(self, name: str) -> bool:
-        """Whether a field is known, without a pass, to be finite in every replication."""
+        """Return whether a field is known, without a pass, to be finite in every replication."""

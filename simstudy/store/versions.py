@@ -1,4 +1,4 @@
-"""The versions of a source: its estimates as they came out under different inputs.
+"""A version of a source holds its estimates as they came out under one set of inputs.
 
 A source in the store is named `<fingerprint>-<version>`. The fingerprint comes from the config.
 Each part records the inputs that it was made with, and all the parts of a version agree on them.
@@ -17,7 +17,7 @@ from simstudy.store.parts import Part
 
 @dataclass
 class Version:
-    """The stored parts of one source in one cell."""
+    """A version consists of the stored parts of one source in one cell."""
 
     store: Store
     key: str
@@ -30,19 +30,19 @@ class Version:
 
     @property
     def label(self) -> str:
-        """What tells it from other versions. Those that one run began have the same."""
+        """Return the suffix that tells this version from others; one run gives all the same."""
         return self.source.partition("-")[2]
 
     @property
     def records(self) -> Iterator[dict[str, Any]]:
-        """What each part says of how it was made."""
+        """Yield each part's record of how it was made."""
         return (part.sources[self.source] for part in self.parts)
 
     def inputs(self) -> set[tuple[str, str]]:
         return {each for record in self.records for each in record.get("inputs", {}).items()}
 
     def stored(self, count: int) -> np.ndarray:
-        """Which of the first `count` replications it has."""
+        """Return a mask of those of the first `count` replications that are stored."""
         found = np.zeros(count, bool)
         for part in self.parts:
             found[part.start : part.stop] = True
@@ -55,15 +55,15 @@ class Version:
         return max(part.stop for part in self.parts)
 
     def seconds_per_row(self) -> float:
-        """The best pace, since a worker's first task includes its warming up."""
+        """Return the best pace, since a worker's first task includes its warming up."""
         return min(part.sources[self.source].get("seconds", 0) / part.rows for part in self.parts)
 
-    def passing_failures(self) -> dict[str, float | None]:
-        """The reasons of failures that the surroundings caused; for a timeout, with its limit."""
+    def transient_failures(self) -> dict[str, float | None]:
+        """Return the reasons of transient failures, each with its limit if it is a timeout."""
         return {k: v for record in self.records for k, v in record.get("passing", {}).items()}
 
     def failed_for(self, reasons: set[str], count: int) -> np.ndarray:
-        """Which of the first `count` replications failed, in the end, for one of some reasons."""
+        """Return a mask of the first `count` replications that last failed for one of `reasons`."""
         failed = np.zeros(count, bool)
         columns = {
             (source, column)
@@ -78,7 +78,7 @@ class Version:
 
 
 def versions_in(store: Store, key: str) -> dict[str, list[Version]]:
-    """All that a cell has stored, by fingerprint."""
+    """Return all the versions that a cell has stored, by fingerprint."""
     by_source: dict[str, Version] = {}
     for part in store.parts(key):
         for source in part.sources:
@@ -90,6 +90,6 @@ def versions_in(store: Store, key: str) -> dict[str, list[Version]]:
 
 
 def stretches(rows: np.ndarray) -> list[tuple[int, int]]:
-    """The ranges over which a mask of replications is true."""
+    """Return the ranges over which a mask of replications is true."""
     edges = np.flatnonzero(np.diff(rows, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))

@@ -97,7 +97,7 @@ def _loop(
                     here.errors.clear()
                 here.errors[reason] = error
                 if isinstance(error, TRANSIENT_ERRORS):
-                    here.passing_failures.add(reason)
+                    here.transient_failures.add(reason)
                 if isinstance(error, ImportError):
                     here.tracker.excuse_import(error.name or "")
             if log:

@@ -182,7 +182,7 @@ class Interpreter:
         self.variables = GlobalVariables(self.tracker)
         self.values: dict[str, dict[Input, str]] = {}
         self.constants: dict[str, dict[tuple[str, str], str]] = {}
-        self.passing_failures: set[str] = set()
+        self.transient_failures: set[str] = set()
         """These are the reasons of failures that the surroundings caused, and not the data."""
         self.draws_globally: set[str] = set()
         self.errors: dict[str, BaseException] = {}

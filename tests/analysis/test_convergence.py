@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy.analysis.convergence import compared, distance_from_normal
+from simstudy.analysis.convergence import compared_sizes, distance_from_normal
 from simstudy.analysis.findings import analyse
 from tests.analysis.given import stored
 from tests.calibration import calibrate_claims, calibrate_failures
@@ -55,9 +55,9 @@ def test_the_distance_from_normal_is_scipys_kolmogorov_statistic():
 
 
 def test_the_sizes_compared_are_the_largest_and_one_well_below_it():
-    assert compared([10, 50, 120, 1000]) == (120, 1000)
-    assert compared([10, 900, 1000]) == (10, 1000)
-    assert compared([11, 100, 1000]) == ()
+    assert compared_sizes([10, 50, 120, 1000]) == (120, 1000)
+    assert compared_sizes([10, 900, 1000]) == (10, 1000)
+    assert compared_sizes([11, 100, 1000]) == ()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 
 from simstudy.analysis.cells import samples_of
-from simstudy.analysis.claims import Trial
+from simstudy.analysis.claims import ClaimChecker
 from simstudy.api.running import Run
 from simstudy.config.reader import read_study
 
@@ -185,10 +185,10 @@ def simulated(config, **overrides):
 def judged(index, store, counts):
     """Each claim's (position, replications, verdict), on the first so many replications."""
     for count in counts:
-        trial = Trial(index, index.claims)
+        trial = ClaimChecker(index, index.claims)
         for at, cell in enumerate(index.cells):
             samples = samples_of(index, store, cell, count)
-            for due in trial.agenda(at, samples):
+            for due in trial.claim_schedule(at, samples):
                 trial.examine(due, samples)
         yield from ((at, count, row[1]) for at, row in enumerate(trial.tables()[0]))
 

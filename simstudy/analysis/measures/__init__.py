@@ -1,4 +1,4 @@
-"""The built-in measures: the standard ones, and the `MEASURE` of each other file here."""
+"""The built-in measures are the standard ones, and the `MEASURE` of each other file here."""
 
 from importlib import import_module
 from pkgutil import iter_modules
@@ -41,4 +41,4 @@ def _built_in() -> dict[str, Measure]:
 
 
 MEASURES = _built_in()
-"""They are in the order of the summary, in which the failure rate is the last."""
+"""The measures are in the order of the summary, in which the failure rate is the last."""

@@ -1,4 +1,4 @@
-"""From a formula such as `mean(upper < truth)` to the record of a measure."""
+"""This module makes a measure from a formula such as `mean(upper < truth)`."""
 
 from dataclasses import replace
 from typing import Any
@@ -38,7 +38,7 @@ FIELDS = {
     "upper": "interval",
     "p_value": "p_value",
 }
-"""The names that each replication has a value of, and what a series needs to have them."""
+"""Each replication has a value of these names, if its series meets the need beside them."""
 
 AGGREGATES = ("mean", "median", "quantile")
 OF_A_VECTOR = (
@@ -58,14 +58,16 @@ _WIDTH = Operation("-", (Name("upper"), Name("lower")))
 
 
 def measure_from_formula(name: str, text: str, **fields: Any) -> Measure:
-    """The measure that a formula defines. Raises `Invalid` for one that cannot be a measure's.
+    """Return the measure that a formula defines.
+
+    Raises `Invalid` for one that cannot be a measure's.
 
     `fields` are more of the `Measure`'s. The label is otherwise the name, and the definition is the
     formula.
     """
-    tree, reader = parse(text), _Reader()
-    formula = Formula(unparse(reader.outside(tree)))
-    if not reader.aggregates:
+    tree, extractor = parse(text), _AggregateExtractor()
+    formula = Formula(unparse(extractor.outside(tree)))
+    if not extractor.aggregates:
         raise Invalid(
             f"{shown(text)} does not depend on the estimates; a measure is made of the mean, "
             "median or quantile of value, se, lower, upper or p_value, as in mean(upper < truth)"
@@ -75,12 +77,14 @@ def measure_from_formula(name: str, text: str, **fields: Any) -> Measure:
     needs = [FIELDS[each] for each in names if each in FIELDS]
     if "truth" in formula.names:
         needs.append("one truth")
-    combination = Combination(formula, tuple(reader.aggregates), tuple(reader.divisors), params)
+    combination = Combination(
+        formula, tuple(extractor.aggregates), tuple(extractor.divisors), params
+    )
     return replace(Measure(name, name, text, combination, tuple(dict.fromkeys(needs))), **fields)
 
 
 def _varies(node: Node) -> bool:
-    """Whether it has a value for each replication."""
+    """Return whether a part of a formula has a value for each replication."""
     return any(isinstance(each, Name) and each.name in FIELDS for each in walk(node))
 
 
@@ -88,15 +92,17 @@ def _is_aggregate(call: Call) -> bool:
     return call.function in AGGREGATES and _varies(call) and not takes_distribution(call)
 
 
-class _Reader:
-    """Lifts the aggregates out of a formula, and leaves `#0`, `#1`, ... in their place."""
+class _AggregateExtractor:
+    """This takes the aggregates out of a formula, and leaves `#0`, `#1`, ... in their place."""
 
     def __init__(self) -> None:
         self.aggregates: list[Aggregate] = []
         self.divisors: list[Formula] = []
 
     def outside(self, node: Node) -> Node:
-        """A part of the formula that is not within an aggregate."""
+        """Return a part of the formula that is outside any aggregate, with its aggregates
+        replaced.
+        """
         match node:
             case Name(name) if name in FIELDS and name != "truth":
                 raise Invalid(
@@ -166,7 +172,7 @@ def _probability(node: Node) -> float:
 
 
 def _inside(node: Node) -> Node:
-    """A part of the formula that has a value for each replication."""
+    """Check and return a part of the formula that is inside an aggregate."""
     if node == _WIDTH:  # that of an empty interval is 0
         return Call("max", (node, NumberLiteral(0.0)))
     match node:

@@ -1,4 +1,4 @@
-"""The record that defines a measure.
+"""A measure is defined by a record of its statistic, its needs and its wording.
 
 `analysis/evaluation.py` turns any such record into a value and its Monte Carlo error.
 """
@@ -18,7 +18,7 @@ Means = Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Smooth:
-    """An analytic function of the means `m` of some features of a sample `s`.
+    """This statistic is an analytic function of the means `m` of some features of a sample `s`.
 
     The features, and so the result, are in units of the sample's scale. "location" stands for the
     feature that has the estimates, with control variates if they are on.
@@ -27,13 +27,13 @@ class Smooth:
     function: Callable[[Means, Sample], Any]
     features: tuple[str, ...]
     divisor_drift: Callable[[float], float] | None = None
-    """From the value: R times what the divisor R, in place of R − 1, would add to it."""
+    """From the value, this gives R times what the divisor R, in place of R − 1, would add."""
     needs_variation: bool = False
-    """Whether it is undefined for estimates that never vary."""
+    """This is True if the statistic is undefined for estimates that never vary."""
 
     @cached_property
     def orders(self) -> dict[str, int]:
-        """The highest moment that it takes of each variable."""
+        """Return the highest moment that the statistic takes of each variable."""
         found: dict[str, int] = {}
         for feature in (POWERS["z" if name == "location" else name] for name in self.features):
             if feature.variable:
@@ -43,16 +43,19 @@ class Smooth:
 
 @dataclass(frozen=True)
 class Rate:
-    """The share of replications in which the feature `hit` is true; with none, that failed."""
+    """A rate is the share of replications in which the feature `hit` is true.
+
+    If `hit` is None, it is the share that failed.
+    """
 
     hit: str | None
     about_the_mean: bool = False
-    """Whether a hit depends on the mean estimate, which has an error of its own."""
+    """This is True if a hit depends on the mean estimate, which has an error of its own."""
 
 
 @dataclass(frozen=True)
 class Quantile:
-    """A quantile of the errors, or of their absolute values."""
+    """This statistic is a quantile of the errors, or of their absolute values."""
 
     probability: float
     absolute: bool = False
@@ -60,7 +63,7 @@ class Quantile:
 
 @dataclass(frozen=True)
 class Aggregate:
-    """The mean, rate or quantile of a formula that each replication has a value of."""
+    """An aggregate is the mean, rate or quantile of a formula over the replications."""
 
     statistic: Smooth | Rate | Quantile
     expression: Formula
@@ -68,7 +71,7 @@ class Aggregate:
 
 @dataclass(frozen=True, eq=False)
 class Combination:
-    """Arithmetic on aggregates, which `formula` calls `#0`, `#1` and so on.
+    """A combination is arithmetic on aggregates, which `formula` calls `#0`, `#1` and so on.
 
     `divisors` are the denominators in it that hold an aggregate.
     """
@@ -81,21 +84,26 @@ class Combination:
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """One way to sum up a series. `label` heads tables and axes, and `definition` is in words."""
+    """A measure is one way to sum up a series of estimates, such as the bias.
+
+    `label` heads tables and axes, and `definition` is in words.
+    """
 
     name: str
     label: str
     definition: str
     statistic: Smooth | Rate | Quantile | Combination
     needs: tuple[str, ...] = ("estimate",)
-    """What a series must have, from the keys of `NEEDS`. A replication that lacks one of them
-    counts as failed for this measure."""
+    """These keys of `NEEDS` say what a series must have.
+
+    A replication that lacks one of them counts as failed for this measure.
+    """
     power: int = 0
     """The measure is in the target's unit to this power."""
     ideal: float | Callable[[float], float] | None = None
-    """The value that it is read against, or a function of the config's `level` that gives it."""
+    """This is the value to read the measure against, or a function of `level` that gives it."""
     positive: bool = False
-    """Whether it can never be negative."""
+    """This is True if the measure can never be negative."""
 
     @cached_property
     def statistics(self) -> tuple[Smooth | Rate | Quantile, ...]:
@@ -111,17 +119,17 @@ class Measure:
 
     @cached_property
     def counts_failures(self) -> bool:
-        """Whether it is the failure rate, which every replication has a part in."""
+        """Return whether this is the failure rate, which every replication has a part in."""
         return self.statistic == Rate(None)
 
     @cached_property
     def needs_estimates(self) -> bool:
-        """Whether a test alone lacks it."""
+        """Return whether the measure needs estimates, so that a mere test lacks it."""
         return "estimate" in self.needs or "signed estimate" in self.needs
 
     @cached_property
     def is_moment(self) -> bool:
-        """Whether it rests on a mean of numbers that have no bound."""
+        """Return whether the measure rests on a mean of numbers that have no bound."""
         return any(
             isinstance(each, Smooth) or (isinstance(each, Rate) and each.about_the_mean)
             for each in self.statistics
@@ -129,7 +137,7 @@ class Measure:
 
     @cached_property
     def order(self) -> int:
-        """The highest moment of the estimates that it takes; 1 if it takes none."""
+        """Return the highest moment of the estimates that the measure takes, or 1 if none."""
         return self.statistic.orders.get("estimate", 1) if isinstance(self.statistic, Smooth) else 1
 
     @cached_property
@@ -137,7 +145,7 @@ class Measure:
         return isinstance(self.statistic, Smooth) and "location" in self.statistic.features
 
     def lacks(self, series: Series, variables: Mapping[str, Any] | None = None) -> str:
-        """What a series would need to have this measure; empty if it has it.
+        """Return what a series would need to have this measure, or "" if it has it.
 
         `variables` are the params of its cell, which a measure of the user's may name.
         """
@@ -167,4 +175,4 @@ NEEDS: dict[str, tuple[str, Callable[[Series], Any]]] = {
     "p_value": ("a p-value", lambda s: "p_value" in s.gives),
     "test": ("an interval or a p-value", lambda s: {"interval", "p_value"} & {*s.gives}),
 }
-"""Each need in words, and whether a series meets it."""
+"""Each need has its wording, and a test of whether a series meets it."""

@@ -1,4 +1,8 @@
-"""The standard measures of an estimator. None assumes that its estimates are normal."""
+"""These are the standard measures of an estimator. None assumes that its estimates are normal.
+
+In the functions here, `m` has the means of the sample's features and `s` is the sample. The feature
+"z" is (estimate − s.centre) / s.scale, and "z2", "z3" and "z4" are its powers.
+"""
 
 import math
 from collections.abc import Callable
@@ -22,12 +26,12 @@ def relative_bias(m: Means, s: Sample) -> Any:
     return bias(m, s) * (s.scale / s.truth)
 
 
-def _second(m: Means) -> Any:
+def _second_central_moment(m: Means) -> Any:
     return m["z2"] - m["z"] * m["z"]
 
 
 def variance(m: Means, s: Sample) -> Any:
-    return _second(m) * (s.count / (s.count - 1) if s.count > 1 else math.nan)
+    return _second_central_moment(m) * (s.count / (s.count - 1) if s.count > 1 else math.nan)
 
 
 def empirical_se(m: Means, s: Sample) -> Any:
@@ -43,12 +47,12 @@ def rmse(m: Means, s: Sample) -> Any:
 
 
 def skewness(m: Means, s: Sample) -> Any:
-    z, second = m["z"], _second(m)
+    z, second = m["z"], _second_central_moment(m)
     return (m["z3"] - z * (3 * second + z * z)) / (second * np.sqrt(second))
 
 
 def kurtosis(m: Means, s: Sample) -> Any:
-    z, second = m["z"], _second(m)
+    z, second = m["z"], _second_central_moment(m)
     return (m["z4"] - z * (4 * m["z3"] - z * (6 * m["z2"] - 3 * z * z))) / (second * second) - 3
 
 
@@ -286,4 +290,4 @@ _IN_ORDER = (
 )
 
 STANDARD = {measure.name: measure for measure in _IN_ORDER}
-"""They are in the order of the summary."""
+"""The measures are in the order of the summary."""

@@ -1,1 +1,1 @@
-"""The figures. `kinds.py` lists them; each is a function from a `View` to a matplotlib figure."""
+"""Each figure is a function from a `StudyView` to a matplotlib figure; `kinds.py` lists them."""

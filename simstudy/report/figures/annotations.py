@@ -1,4 +1,4 @@
-"""What figures of measures add to their data: guides, arrowheads and notes."""
+"""This module adds guides, arrowheads and notes to the figures of measures."""
 
 from collections.abc import Callable
 from typing import Any
@@ -47,7 +47,7 @@ def add_caveats(layout: FigureLayout, view: StudyView, shown: Selection, measure
 def mark_out_of_range(
     layout: FigureLayout, axes: Axes, places: ndarray, values: ndarray, colour: Any, along: str
 ) -> None:
-    """Arrowheads at the edge for values that lie beyond the axis `along`, "x" or "y"."""
+    """Draw arrowheads at the edge for values that lie beyond the axis `along`, "x" or "y"."""
     low, high = getattr(axes, f"get_{along}lim")()
     # Matplotlib's carets, which no estimator has for its marker.
     heads = (7, 6) if along == "y" else (4, 5)
@@ -62,7 +62,7 @@ def mark_out_of_range(
 def draw_ideal(
     view: StudyView, layout: FigureLayout, draw: Callable[..., Any], measure: str
 ) -> None:
-    """`draw` is an `axhline` or an `axvline`."""
+    """Draw a line at the measure's ideal value with `draw`, an `axhline` or an `axvline`."""
     value, label = ideal(view, measure)
     if value is not None:
         style: Style = {"color": MUTED, "linewidth": 0.7 * view.theme.weight}

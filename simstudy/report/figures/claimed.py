@@ -1,4 +1,4 @@
-"""What the claims state, beside what was simulated: distributions, and the right sides of `==`."""
+"""These figures show what the claims state beside what was simulated."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,10 +9,10 @@ from matplotlib.patches import Patch
 from numpy import ndarray
 
 from simstudy.analysis.cases import Case, evaluated
-from simstudy.analysis.claims import Trial
-from simstudy.analysis.differences import is_single
+from simstudy.analysis.claims import ClaimChecker
+from simstudy.analysis.differences import single_measure
 from simstudy.analysis.kolmogorov import stated_cdf, stated_quantiles
-from simstudy.analysis.statements import DISTRIBUTION, Part
+from simstudy.analysis.statements import DISTRIBUTION, ClaimPart
 from simstudy.errors import Invalid
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import mark_out_of_range
@@ -32,28 +32,28 @@ SHARES = np.linspace(0.005, 0.995, 100)  # the probabilities whose quantiles a Q
 
 SeriesKey = tuple[int, str, str]
 Predictions = dict[str, dict[SeriesKey, float]]
-"""For the text of each right side, its value by cell, estimator and target."""
+"""This holds, for the text of each right side, its value by cell, estimator and target."""
 
 
 def _key(point: Point) -> SeriesKey:
     return point.cell_at, point.series.estimator, point.series.target
 
 
-def _questions(view: StudyView) -> Iterator[tuple[Part, Case, SeriesKey]]:
+def _questions(view: StudyView) -> Iterator[tuple[ClaimPart, Case, SeriesKey]]:
     index = view.findings.index
-    for claim in Trial(index, index.claims).claims:
+    for claim in ClaimChecker(index, index.claims).claims:
         for part, case, _ in claim.questions:
             series = next(case.all_series())
             yield part, case, (case.site.at, series.estimator, series.target)
 
 
 def predictions(view: StudyView, measure: str) -> Predictions:
-    """The right sides of the claims `measure(E) == formula`, but for the measure's ideal value."""
+    """Return the right sides of the claims `measure(E) == formula`, except the ideal value."""
     found: Predictions = defaultdict(dict)
     for part, case, key in () if view.options["average"] else _questions(view):
         if part.kind != "comparison" or part.operator != "==":
             continue
-        single, right = is_single(part.arithmetic), part.arithmetic.sides[1]
+        single, right = single_measure(part.arithmetic), part.arithmetic.sides[1]
         if single and single.measure == measure and len(part.arithmetic.terms) == 1:
             value = float(evaluated([right], [case], np.zeros((1, 1, 1)))[0][0, 0])
             if right.names or value != ideal(view, measure)[0]:
@@ -64,7 +64,7 @@ def predictions(view: StudyView, measure: str) -> Predictions:
 def draw_predictions(
     view: StudyView, layout: FigureLayout, axes: Axes, part: Selection, x: str, stated: Predictions
 ) -> None:
-    """A thin line with crosses for each, on axes of a measure against `x`."""
+    """Draw each prediction as a thin line with crosses, on axes of a measure against `x`."""
     low, high = axes.get_ylim()
     for marker, (text, values) in zip(MARKERS, stated.items(), strict=False):
         style: Style = _style(view, marker) | {"linewidth": 0.6 * view.theme.weight}
@@ -91,7 +91,7 @@ def mark_predictions(
     ys: ndarray,
     stated: Predictions,
 ) -> None:
-    """A cross for each, on axes that have a measure along x and the `points` at `ys`."""
+    """Draw each prediction as crosses, on axes with a measure along x and `points` at `ys`."""
     for marker, (text, values) in zip(MARKERS, stated.items(), strict=False):
         xs = np.array([values.get(_key(point), np.nan) for point in points])
         if np.isfinite(xs).any():
@@ -111,11 +111,11 @@ def _label(text: str) -> str:
 
 
 class _StatedDistributions:
-    """A panel for each series that a claim with `~` is about, with the distributions stated."""
+    """This lays out a panel for each series that a claim with `~` is about."""
 
     def __init__(self, view: StudyView, aspect: float) -> None:
         self.view = view
-        self.stated: dict[SeriesKey, list[tuple[Part, Case]]] = defaultdict(list)
+        self.stated: dict[SeriesKey, list[tuple[ClaimPart, Case]]] = defaultdict(list)
         for part, case, key in _questions(view):
             if part.kind == DISTRIBUTION and _is_defined(part, case):
                 self.stated[key].append((part, case))
@@ -129,8 +129,8 @@ class _StatedDistributions:
         texts = (part.texts[1] for each in self.stated.values() for part, _ in each)
         self.order = {text: at for at, text in enumerate(dict.fromkeys(texts))}
 
-    def __iter__(self) -> Iterator[tuple[Axes, ndarray, str, list[tuple[Part, Case, Style]]]]:
-        """Each panel with its ordered estimates, their colour, and what is stated of them."""
+    def __iter__(self) -> Iterator[tuple[Axes, ndarray, str, list[tuple[ClaimPart, Case, Style]]]]:
+        """Yield each panel with its ordered estimates, their colour, and what is stated of them."""
         for axes, selection in self.panels:
             (point,) = selection.points
             curves = []
@@ -143,7 +143,7 @@ class _StatedDistributions:
             yield axes, np.sort(self.view.sample(point).value), colour, curves
 
 
-def _is_defined(part: Part, case: Case) -> bool:
+def _is_defined(part: ClaimPart, case: Case) -> bool:
     try:
         return bool(np.isfinite(stated_quantiles(part, case, np.array([0.5]))).all())
     except Invalid:

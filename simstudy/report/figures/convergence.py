@@ -1,4 +1,4 @@
-"""Consistency: how fast the error shrinks with n, and how often it stays large."""
+"""The consistency figure shows how fast the error shrinks with n, and how often it stays large."""
 
 import math
 
@@ -70,7 +70,8 @@ def consistency(view: StudyView) -> CaptionedFigure:
             scales.x_axis(each, np.array([point.cell.n for point in part.points], float), True)
         distances = {point.series.epsilon for point in part.points}
         epsilon = scales.number(distances.pop()) if len(distances) == 1 else "ε"
-        labels[first] = "0.9 quantile of |error|" * (at == 0 or not stacked)
+        if at == 0 or not stacked:
+            labels[first] = "0.9 quantile of |error|"
         labels[second] = f"P(|error| > {epsilon})"
     band_key(layout)
     add_caveats(layout, view, shown, "miss_rate")

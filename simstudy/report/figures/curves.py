@@ -1,4 +1,4 @@
-"""A measure against n, or against a param, with Monte Carlo bands and theory."""
+"""This figure shows a measure against n or a param, with Monte Carlo bands and theory."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -33,7 +33,7 @@ def draw_lines(
     x: str,
     row: Callable[[Point], SummaryRow],
 ) -> None:
-    """A line for each estimator, on axes whose y limits are set."""
+    """Draw a line for each estimator, on axes whose y limits are set."""
     at, theme = view.grid.numbers[x], view.theme
     low, high = axes.get_ylim()
     log = axes.get_yscale() == "log"
@@ -82,7 +82,7 @@ def draw_lines(
 def with_values(
     view: StudyView, chosen: Selection, dimensions: list[str], known: ndarray
 ) -> Selection:
-    """Without the panels in which no point is `known`."""
+    """Return the selection without the panels in which no point is `known`."""
     live = {tuple(map(point.of, dimensions)) for point in chosen.points if known[point.at]}
     return chosen.without_blanks(lambda point: tuple(map(point.of, dimensions)) in live)
 
@@ -154,6 +154,6 @@ def _draw_truths(
 
 
 def epsilons(shown: Selection) -> str:
-    """A sentence that gives the distance in `miss_rate`."""
+    """Return a sentence that gives the distance in `miss_rate`."""
     pairs = dict.fromkeys(f"{p.series.epsilon:g} for {p.series.target}" for p in shown.points)
     return f"ε is {listed(pairs, 6)}."

@@ -1,4 +1,4 @@
-"""The shape of the estimates: histograms as n grows, and normal Q-Q plots."""
+"""These figures show the shape of the estimates: histograms as n grows, and normal Q-Q plots."""
 
 import math
 from statistics import NormalDist
@@ -30,12 +30,12 @@ def with_estimates(view: StudyView) -> Selection:
 
 
 def by_series(view: StudyView, *used: str) -> list[str]:
-    """The dimensions of a figure that has a panel for each estimator."""
+    """Return the dimensions of a figure that has a panel for each estimator."""
     return [*dict.fromkeys([*view.others(*used), "estimator"])]
 
 
 def window_of(estimates: list[ndarray], truths: list[float]) -> tuple[float, float]:
-    """A range that holds the bulk of each set of estimates, and the truths."""
+    """Return a range that holds the bulk of each set of estimates, and the truths."""
     ends = [truth for truth in truths if math.isfinite(truth)]
     for each in estimates:
         if each.size:
@@ -90,10 +90,10 @@ def distributions(view: StudyView) -> CaptionedFigure:
     windows = [window(part.points) for part in panels.parts]
     families = [tuple(map(part.points[0].of, common)) for part in panels.parts]
     for at, (axes, part) in enumerate(panels):
-        kin = [w for w, f in zip(windows, families, strict=True) if f == families[at]]
-        own = np.ptp(windows[at]) or min(filter(None, map(np.ptp, kin)), default=math.inf)
-        kin = [each for each in kin if np.ptp([*each, *windows[at]]) <= 12 * own]
-        scales.scale(axes.xaxis, np.min(kin), np.max(kin), most=5)
+        related = [w for w, f in zip(windows, families, strict=True) if f == families[at]]
+        own = np.ptp(windows[at]) or min(filter(None, map(np.ptp, related)), default=math.inf)
+        related = [each for each in related if np.ptp([*each, *windows[at]]) <= 12 * own]
+        scales.scale(axes.xaxis, np.min(related), np.max(related), most=5)
         rows = levels if down == "n" else part.levels(down)
         low, high = axes.get_xlim()
         marks = []

@@ -1,4 +1,4 @@
-"""The heat map: one measure as a colour, cell by cell."""
+"""The heat map shows one measure as a colour, cell by cell."""
 
 import math
 from dataclasses import dataclass
@@ -23,11 +23,16 @@ from simstudy.report.grid import Selection, SummaryRow
 from simstudy.report.phrases import replications
 
 MOST_ROWS, MOST_COLUMNS = 44, 100
+# On a colour with less luminance than this, white text reads better than black.
+DARK_LUMINANCE = 0.22
 
 
 @dataclass(frozen=True)
 class Colours:
-    """They diverge from `centre`, if the measure can err on both sides of one."""
+    """This is the colour scale of a heat map.
+
+    It diverges from `centre`, if the measure can err on both sides of one.
+    """
 
     measure: Measure
     low: float
@@ -61,7 +66,10 @@ def _colours(view: StudyView, measure: str, shown: Selection, rows: list[Summary
 def _paint(
     layout: FigureLayout, axes: Axes, table: ndarray, errors: ndarray, colours: Colours, roomy: bool
 ) -> None:
-    """Where there is room, each value is printed, with no digit beyond the first of its mcse."""
+    """Colour the cells of one panel.
+
+    Where there is room, each value is printed, with no digit beyond the first of its mcse.
+    """
     from seaborn.utils import relative_luminance  # put off, as in `Colours.mapping`
 
     mapping, centre, theme = colours.mapping, colours.centre, layout.theme
@@ -71,7 +79,7 @@ def _paint(
             value, mcse = float(table[row, column]), errors[row, column]
             places = -math.floor(math.log10(mcse)) if 0 < mcse < math.inf else 400
             text = scales.number(round(value, places), 3 if colours.measure.is_rate else 2)
-            dark = relative_luminance(mapping.cmap(mapping.norm(value))) < 0.22
+            dark = relative_luminance(mapping.cmap(mapping.norm(value))) < DARK_LUMINANCE
             style: Style = {"size": theme.small * 0.9, "color": "white" if dark else INK}
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", **style)
     elif centre is not None and (below := np.argwhere(table < (colours.low + 3 * centre) / 4)).size:
@@ -102,7 +110,8 @@ def heatmap(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigure
     down = chosen.varying(d for d in grid.factors if d != across and d not in view.facets)
     down = down or ["estimator" if view.x and len(chosen.levels("target")) <= 6 else "target"]
     dimensions = view.others(across, *down)
-    dimensions += ["estimator"] * ("estimator" not in (across, *down, *dimensions))
+    if "estimator" not in (across, *down, *dimensions):
+        dimensions.append("estimator")
     most_rows = theme.most_rows(MOST_ROWS) // (2 if len(chosen.split(dimensions)) > 4 else 1)
     chosen = chosen.at_most(down, most_rows).at_most([across], MOST_COLUMNS)
     panels = Panels(view, chosen, dimensions, across=4 if len(down) < 2 else 3, wide=len(down) > 1)

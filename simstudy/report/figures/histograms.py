@@ -1,4 +1,4 @@
-"""The bins of a histogram of estimates."""
+"""This module chooses the bins of a histogram of estimates."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The kinds of figure, and which of them suit a study."""
+"""This module lists the kinds of figure, and chooses those that suit a study."""
 
 import re
 import warnings
@@ -35,11 +35,15 @@ OVERVIEWS = {"lollipop": lollipop, "heatmap": heatmap, "nested_loop": nested_loo
 MEASURE_OF_KIND = {"mse_split": "mse", "consistency": "miss_rate", "zip": "coverage"}
 MEASURE_OF_KIND |= {"power": "rejection", "failures": "failure_rate"}
 
+NOTABLE_FAILURE_RATE = 0.01  # Above this failure rate, the figure of failures is among the first.
+# The consistency figure is drawn by default only if the sizes span this factor.
+SPAN_FOR_CONSISTENCY = 100
+
 
 def measure_figure(
     view: StudyView, measure: str, chosen: Selection | None = None
 ) -> CaptionedFigure:
-    """Curves where there is an x axis, and else a lollipop plot."""
+    """Draw a measure as curves if there is an x axis, and else as a lollipop plot."""
     draw = curves if view.x else lollipop
     return draw(view, measure, chosen or view.select(measure))
 
@@ -47,11 +51,11 @@ def measure_figure(
 def failures(view: StudyView) -> CaptionedFigure:
     chosen, rates = view.select("failure_rate"), view.grid.values("failure_rate")
     # A fit fails for all its targets at once, so targets that tell the same story are drawn once.
-    stories: dict[frozenset, str] = {}
+    patterns: dict[frozenset, str] = {}
     for (target,), part in chosen.split(["target"]).items():
-        story = [(p.cell_at, p.series.estimator, rates[p.at]) for p in part.points if rates[p.at]]
-        stories.setdefault(frozenset(story), target)
-    targets = {target for story, target in stories.items() if story}
+        pattern = [(p.cell_at, p.series.estimator, rates[p.at]) for p in part.points if rates[p.at]]
+        patterns.setdefault(frozenset(pattern), target)
+    targets = {target for pattern, target in patterns.items() if pattern}
     if not targets:
         raise NothingToDraw("no fit failed")
     figure = measure_figure(
@@ -101,7 +105,7 @@ DRAW: dict[str, Callable[[StudyView], CaptionedFigure]] = {
 
 @contextmanager
 def themed_drawing(view: StudyView) -> Iterator[None]:
-    """The theme, with a remark in place of a warning for each character that the fonts lack."""
+    """Apply the theme, and turn warnings of characters that the fonts lack into a remark."""
     with (
         styled(view.theme),
         np.errstate(all="ignore"),
@@ -114,7 +118,7 @@ def themed_drawing(view: StudyView) -> Iterator[None]:
 
 
 def draw(view: StudyView, kind: str) -> CaptionedFigure:
-    """Raises `NothingToDraw`."""
+    """Draw one kind of figure. Raises `NothingToDraw` if the study lacks what it needs."""
     with themed_drawing(view):
         return measure_figure(view, kind) if kind in view.grid.measures else DRAW[kind](view)
 
@@ -138,7 +142,10 @@ def _differ_only_in_intervals(view: StudyView, everything: Selection) -> bool:
 
 
 def default_kinds(view: StudyView) -> list[str]:
-    """Bias, variance and MSE; then the claims' measures and the user's; then what else there is."""
+    """Return the kinds of figure to draw if the config names none.
+
+    Bias, variance and MSE come first, then the claims' measures and the user's, and then the rest.
+    """
     everything = view.select("failure_rate", needed=False)
     rates = view.grid.values("failure_rate")[[point.at for point in everything.points]]
     sizes = [point.cell.n for point in everything.points if point.cell.n]
@@ -162,7 +169,7 @@ def default_kinds(view: StudyView) -> list[str]:
         wanted.insert(0, "power")
     if any("~" in each["claim"] for each in view.findings.index.claims):
         wanted[:0] = ["stated_density", "stated_qq"]
-    if np.any(rates > 0.01):
+    if np.any(rates > NOTABLE_FAILURE_RATE):
         wanted.append("failures")
     wanted += [*claimed, *view.findings.index.measures]
     if any("p_value" in point.series.gives for point in everything.points):
@@ -170,25 +177,31 @@ def default_kinds(view: StudyView) -> list[str]:
     if settings > view.options["panels"]:
         wanted[3:3] = ["heatmap", "nested_loop"]
     later = ["distributions", "failures", "mse_split"]
-    later += ["consistency"] * (max(sizes, default=0) >= 100 * min(sizes, default=1))
+    if max(sizes, default=0) >= SPAN_FOR_CONSISTENCY * min(sizes, default=1):
+        later.append("consistency")
     # Intervals are worth a figure where they are the rule, not where one estimator has them.
     usual = 2 * len(view.select("coverage", needed=False).points) >= len(everything.points)
     later.insert(1 if usual else len(later), "coverage")
+    if len(set(sizes)) > 1:
+        later.append("qq")
     kinds = [
         kind
-        for kind in dict.fromkeys([*wanted, *later, *["qq"] * (len(set(sizes)) > 1)])
+        for kind in dict.fromkeys([*wanted, *later])
         if (_has(view, kind) if kind in view.grid.measures else possible.get(kind, True))
     ]
     return kinds[:MOST_BY_DEFAULT]
 
 
 class FigureRequest(NamedTuple):
-    """One figure to draw. `options` are its own, with its `kind` among them."""
+    """A request names one figure to draw. `options` are its own, with its `kind` among them."""
 
     name: str
     options: dict[str, Any]
     is_asked_for: bool
-    """Whether the user named it. One that `default` or `all` stands for may be left out unsaid."""
+    """This is True if the user named the figure.
+
+    One that `default` or `all` stands for may be left out unsaid.
+    """
 
 
 def requests(view: StudyView) -> list[FigureRequest]:

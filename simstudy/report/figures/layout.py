@@ -1,4 +1,4 @@
-"""A grid of panels with one legend above and notes below, laid out from the size of its text.
+"""This module lays out a grid of panels, with a legend and notes, from the size of its text.
 
 matplotlib's layout engines would draw each figure twice more.
 """
@@ -23,11 +23,12 @@ UNBROKEN_EQUALS = "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
 
 
 class FigureLayout:
-    """Each title is a list of parts, which are set on as few lines as fit; "\\n" ends a line.
+    """A layout holds a figure's panels, with one legend above them and notes below.
 
-    `heights` has each row's height in inches. By default a panel is `aspect` times as high as
-    it is wide. `slots` has each panel's position in the grid, counted along the rows; by default
-    they follow one another.
+    Each title is a list of parts, which are set on as few lines as fit; a part that is a line break
+    ends a line. `heights` has each row's height in inches. By default a panel is `aspect` times as
+    high as it is wide. `slots` has each panel's position in the grid, counted along the rows; by
+    default they follow one another.
     """
 
     def __init__(
@@ -73,7 +74,7 @@ class FigureLayout:
         self.keys.setdefault(label, Line2D([], [], **style))
 
     def note(self, sentence: str) -> None:
-        """Something that a reader must know, for below the figure and for its caption."""
+        """Add something that a reader must know, for below the figure and for its caption."""
         if sentence and sentence not in self.notes:
             self.notes.append(sentence)
 
@@ -83,7 +84,7 @@ class FigureLayout:
         return self.bar
 
     def fitted(self, label: str, room: float | None = None) -> str:
-        """A tick label, cut short if it would take too much of the width."""
+        """Return a tick label, cut short if it would take too much of the width."""
         room, text = room or self.width * 0.45 / max(self.columns - 1, 1) ** 0.5, label
         size = len(label)
         while text_width(self.theme, text, True) > room and size > 8 and not is_math_text(label):
@@ -94,7 +95,10 @@ class FigureLayout:
     def finish(
         self, x: str | Sequence[str], y: str | Sequence[str], caption: str
     ) -> CaptionedFigure:
-        """An axis label is one text for the outer panels, or a list with one for each panel."""
+        """Place everything, and return the figure with its caption.
+
+        An axis label is one text for the outer panels, or a list with one for each panel.
+        """
         em, columns, figure = self.theme.em, self.columns, self.figure
         places, every = self.places, range(len(self.places))
         lowest = {column: at for at, (_, column) in enumerate(places)}.values()
@@ -186,7 +190,7 @@ class FigureLayout:
         self.heights = [each * total / sum(self.heights) for each in self.heights]
 
     def _titles(self, room: float) -> tuple[str, list[str]]:
-        """A heading with what all the titles share, and the rest of each."""
+        """Return a heading with what all the titles share, and the rest of each."""
         theme, first = self.theme, self.titles[0] if len(self.titles) > 1 else []
         shared = [part for part in first if all(part in title for title in self.titles)]
         titles = [[p for p in title if p == "\n" or p not in shared] for title in self.titles]
@@ -225,7 +229,7 @@ class FigureLayout:
         return 0.065 + max(_lines(label) for _, label in ticks) * 1.05 * self.theme.em
 
     def _legend(self, below: float) -> float:
-        """Draw it in as few rows as fit, to be read along them. Returns its height."""
+        """Draw the legend in as few rows as fit, to be read along them. Returns its height."""
         if not self.keys:
             return 0.0
         em, handles = self.theme.em, [*self.keys.values()]
@@ -255,7 +259,7 @@ class FigureLayout:
 
 
 def _ticks(axis: Any) -> list[tuple[float, str]]:
-    """The labelled ticks within an axis's limits."""
+    """Return the labelled ticks within an axis's limits."""
     low, high = sorted(axis.get_view_interval())
     values = axis.get_majorticklocs()
     pairs = zip(values, axis.get_major_formatter().format_ticks(values), strict=True)

@@ -1,4 +1,4 @@
-"""The likelihood of a few data sets as n grows: curves for one param, and contours for two."""
+"""This figure shows the likelihood of a few data sets: curves for one param, contours for two."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from simstudy.report.phrases import counted, percent
 from simstudy.store.likelihoods import LikelihoodGrid, Likelihoods, data_sets_shown
 
 LOG_DEPTH = 6.0
-"""How far below its maximum a log-likelihood is drawn."""
+"""A log-likelihood is drawn down to this far below its maximum."""
 IN_VIEW = 3.2
 """The axes hold the params at which a log-likelihood is within this of its maximum."""
 MOST_SHRINKING = 4.0
@@ -48,10 +48,10 @@ def likelihood(view: StudyView) -> CaptionedFigure:
     xs, ys = [], []
     for at, (axes, own) in enumerate(zip(layout.axes, found, strict=True)):
         # The panels of a scenario share their axes, so that the narrowing can be seen.
-        kin = [s for i, each in enumerate(grids) if scenarios[i] == scenarios[at] for s in each]
+        related = [s for i, each in enumerate(grids) if scenarios[i] == scenarios[at] for s in each]
         sides = [*enumerate(own["truth"])]
         windows, close = (
-            np.array([_window(each, *side) for side in sides]) for each in (kin, grids[at])
+            np.array([_window(each, *side) for side in sides]) for each in (related, grids[at])
         )
         if (
             len(sides) == 2

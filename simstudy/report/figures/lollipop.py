@@ -1,4 +1,4 @@
-"""The lollipop plot: a stick from the ideal value to each estimator's, cell by cell."""
+"""The lollipop plot has a stick from the ideal value to each estimator's, cell by cell."""
 
 import numpy as np
 

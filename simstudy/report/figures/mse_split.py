@@ -1,4 +1,4 @@
-"""The mean squared error, split into squared bias and variance."""
+"""This figure splits the mean squared error into squared bias and variance."""
 
 import numpy as np
 from matplotlib.patches import Patch
@@ -42,17 +42,17 @@ def mse_split(view: StudyView) -> CaptionedFigure:
                 square = min(grid.squared_bias(point), values[i])
                 sizes = np.array([values[i], square, *limits[:, i]]) / unit
                 drawn.append((names.index(point.series.estimator), place, flagged[i], *sizes))
-        who, places, flagged, totals, squares, *ends = np.array(drawn, float).T
+        estimator_at, places, flagged, totals, squares, *ends = np.array(drawn, float).T
         limits = np.where(flagged, np.nan, ends)
         # Only a bar that cannot be trusted may run off the top, if it would dwarf the others.
         trusted = flagged == 0
-        tame = trusted | (totals <= 6 * np.median(totals[trusted] if trusted.any() else totals))
-        top = np.nanmax([totals[tame], limits[1, tame]]) or 1.0
+        in_view = trusted | (totals <= 6 * np.median(totals[trusted] if trusted.any() else totals))
+        top = np.nanmax([totals[in_view], limits[1, in_view]]) or 1.0
         scales.scale(axes.yaxis, 0, top, most=5)
         axes.set_ylim(0, top * 1.08)
         size = min(1.0, layout.panel_width * width / len(groups) / (0.75 * theme.em))
         for at, name in enumerate(names):
-            mark, own = view.styles[name], who == at
+            mark, own = view.styles[name], estimator_at == at
             total, square = np.minimum([totals[own], squares[own]], top * 2)
             for low, high, amount in ((square, total, 0.62), (0 * square, square, -0.3)):
                 left, right = places[own] - width * 0.45, places[own] + width * 0.45

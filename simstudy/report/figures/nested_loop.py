@@ -1,4 +1,4 @@
-"""The nested-loop plot: every cell side by side, above a key to its factors."""
+"""The nested-loop plot shows every cell side by side, above a key to its factors."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The panels of a figure: which there are, and where each stands."""
+"""This module decides which panels a figure has, and where each stands."""
 
 import math
 from collections import Counter
@@ -14,11 +14,11 @@ from simstudy.report.grid import Selection
 from simstudy.report.markup import Text
 
 LEAST_FILLED = 0.6
-"""The share of a grid's places that panels must fill, for missing cells to be left as gaps."""
+"""Missing cells are left as gaps only if panels fill this share of the grid's places."""
 
 
 class Panels:
-    """A layout with a panel for each combination of some dimensions, as far as there is room.
+    """This lays out a panel for each combination of some dimensions, as far as there is room.
 
     `across` is the number of panels that a row would ideally have.
     """
@@ -100,7 +100,10 @@ def _crossed(
 
 
 def _columns(view: StudyView, keys: Sequence[tuple[str, ...]], across: int) -> int:
-    """Panels that share their first levels make a row, if that fits; else they wrap evenly."""
+    """Return the number of columns of panels.
+
+    Panels that share their first levels make a row, if that fits; else they wrap evenly.
+    """
     count, fit, is_slide = len(keys), view.theme.most_columns, view.theme.is_slide
     runs = [{*Counter(key[:at] for key in keys).values()} for at in range(len(keys[0]) + 1)]
     even = [min(run) for run in runs if len(run) == 1]

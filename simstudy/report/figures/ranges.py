@@ -1,4 +1,4 @@
-"""What a measure is read against, and how much of its axis to show."""
+"""This module finds what a measure is read against, and how much of its axis to show."""
 
 from collections.abc import Sequence
 
@@ -12,11 +12,11 @@ from simstudy.report.grid import Selection, SummaryRow
 from simstudy.report.phrases import percent
 
 Range = tuple[float, float, bool]
-"""The least and the greatest value to show, and whether on a log scale."""
+"""A range has the least and the greatest value to show, and whether the scale is logarithmic."""
 
 
 def ideal(view: StudyView, measure: str) -> tuple[float | None, str]:
-    """The value that a measure is read against, and its name in a legend if it needs one."""
+    """Return the value that a measure is read against, and its name in a legend if it needs one."""
     value = view.grid.measures[measure].ideal
     if not callable(value):
         return value, ""
@@ -25,24 +25,26 @@ def ideal(view: StudyView, measure: str) -> tuple[float | None, str]:
 
 
 def is_spread(measure: Measure) -> bool:
-    """Whether it is a size, which is read against no ideal and may span decades."""
+    """Return whether a measure is a size, which has no ideal value and may span decades."""
     return measure.positive and measure.ideal is None
 
 
 def is_coverage(view: StudyView, measure: str) -> bool:
-    """Whether it is a rate that is read against the nominal level, and not from 0."""
+    """Return whether a measure is a rate that is read against the nominal level."""
     return callable(view.grid.measures[measure].ideal) and measure != "rejection"
 
 
 def numbers(rows: list[SummaryRow]) -> tuple[ndarray, ndarray, ndarray]:
-    """The values, their limits (2 × rows), and whether each is flagged as not to be trusted."""
+    """Return the values, their limits (2 × rows), and whether each is flagged as not to be
+    trusted.
+    """
     table = np.array([(row.value, row.lower, row.upper) for row in rows], float).T
     table[~np.isfinite(table)] = np.nan
     return table[0], table[1:], np.array([row.flagged for row in rows])
 
 
 def value_ranges(view: StudyView, measure: str, parts: Sequence[Selection]) -> list[Range]:
-    """One for each panel. All are linear or all logarithmic.
+    """Return the range of the measure's axis for each panel. All are linear or all logarithmic.
 
     Panels of one target have the same range, unless that would flatten one of them.
     """
@@ -65,15 +67,18 @@ def value_ranges(view: StudyView, measure: str, parts: Sequence[Selection]) -> l
     own = np.array([_range(view, measure, *each, log) for each in zip(parts, tables, strict=True)])
     targets = [part.levels("target") for part in parts]
     for target in targets:
-        kin = np.array([each == target for each in targets])
-        spans = np.log(own[kin]) if log else own[kin]
+        same_target = np.array([each == target for each in targets])
+        spans = np.log(own[same_target]) if log else own[same_target]
         if np.ptp(spans) <= 3 * np.ptp(spans, axis=1).min():
-            own[kin] = own[kin].min(), own[kin].max()
+            own[same_target] = own[same_target].min(), own[same_target].max()
     return [(low, high, log) for low, high in own]
 
 
 def ordinary(measure: str, part: Selection) -> float:
-    """A size at which the measure is no surprise. Epsilon is a tenth of the target's own scale."""
+    """Return a size at which the measure is no surprise.
+
+    Epsilon is a tenth of the target's own scale.
+    """
     power = part.grid.measures[measure].power
     scale = np.nanmax([0, *(10 * point.series.epsilon for point in part.points)])
     return float(scale**power)
@@ -82,7 +87,7 @@ def ordinary(measure: str, part: Selection) -> float:
 def _range(
     view: StudyView, measure: str, part: Selection, rows: list[SummaryRow], log: bool
 ) -> tuple[float, float]:
-    """That of the values, stretched to any theory that lies near."""
+    """Return the range of the values, stretched to any theory that lies near."""
     record = view.grid.measures[measure]
     origin = 0.0 if is_spread(record) else ideal(view, measure)[0]
     low, high = scales.robust_range(*numbers(rows), origin, log, ordinary(measure, part))

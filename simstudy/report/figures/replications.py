@@ -1,4 +1,4 @@
-"""Single replications: their intervals in a zip plot, and two estimators' estimates in pairs."""
+"""These figures show single replications: intervals in a zip plot, and estimates in pairs."""
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter
@@ -39,8 +39,10 @@ def zip_plot(view: StudyView) -> CaptionedFigure:
             lower, upper = np.where(empty, error, lower), np.where(empty, error, upper)
             layout.note("An empty interval is drawn as a point at its estimate.")
         # How far the truth lies towards the interval's end: beyond 1 it is missed.
-        strain = np.nan_to_num(np.abs(error) / np.where(error > 0, error - lower, upper - error))
-        order = np.lexsort((strain, misses))
+        nearness_to_miss = np.nan_to_num(
+            np.abs(error) / np.where(error > 0, error - lower, upper - error)
+        )
+        order = np.lexsort((nearness_to_miss, misses))
         heights = np.argsort(order) + 0.5
         low, high = window_of([each[np.isfinite(each)] for each in (lower, upper)], [0.0])
         scales.scale(axes.xaxis, low, high, most=5)

@@ -1,4 +1,4 @@
-"""Axes with plain tick labels, and limits that a wild value cannot ruin."""
+"""This module gives axes plain tick labels, and limits that an outlier cannot ruin."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def number(value: float, digits: int = 3, power: bool | None = None) -> str:
-    """`0.25`, `10,000` or `2×10⁻⁶`, without mathtext, which is slow."""
+    """Return a number such as `0.25`, `10,000` or `2×10⁻⁶`, without mathtext, which is slow."""
     value = float(value)
     if power is None:
         power = not 1e-4 <= abs(value) < 1e6
@@ -30,8 +30,8 @@ def number(value: float, digits: int = 3, power: bool | None = None) -> str:
     return text.replace("-", "−")
 
 
-class Plain(Formatter):
-    """Labels of one kind along an axis, each with the digits that it needs."""
+class PlainFormatter(Formatter):
+    """This formatter gives an axis labels of one kind, each with the digits that it needs."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return number(x, 6)
@@ -56,8 +56,8 @@ class Plain(Formatter):
         return labels
 
 
-class Decades(Locator):
-    """Round numbers on a log axis."""
+class DecadeLocator(Locator):
+    """This locator puts ticks at round numbers on a log axis."""
 
     def __init__(self, most: int) -> None:
         self.most = most
@@ -94,9 +94,9 @@ def scale(axis: Axis, low: float, high: float, log: bool = False, most: int = 6)
 def ticks(axis: Axis, log: bool, most: int = 6) -> None:
     axis.set_minor_locator(NullLocator())
     axis.set_major_locator(
-        Decades(most + 1) if log else MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=3)
+        DecadeLocator(most + 1) if log else MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=3)
     )
-    axis.set_major_formatter(Plain())
+    axis.set_major_formatter(PlainFormatter())
 
 
 def wants_log(values: ndarray, ratio: float) -> bool:
@@ -104,7 +104,10 @@ def wants_log(values: ndarray, ratio: float) -> bool:
 
 
 def x_axis(axes: Axes, values: ndarray, log: bool = False) -> None:
-    """Logarithmic if that spreads the values more evenly; ticks at the values, if they are few."""
+    """Set up the x axis for some values.
+
+    It is logarithmic if that spreads them more evenly, and has ticks at them if they are few.
+    """
     values = np.unique(values)
     log |= wants_log(values, 5) and bool(
         np.diff(np.log(values)).max() / np.log(values[-1] / values[0])
@@ -118,31 +121,32 @@ def x_axis(axes: Axes, values: ndarray, log: bool = False) -> None:
 def robust_range(
     values: ndarray,
     limits: ndarray,
-    doubtful: ndarray,
+    flagged: ndarray,
     ideal: float | None,
     log: bool,
     ordinary: float = 0.0,
 ) -> tuple[float, float]:
-    """The range to show of some finite values, with their Monte Carlo `limits` (2 × values).
+    """Return the range to show of some finite values, given their `limits` (2 × values).
 
-    A wild value is shown only if it lies near the others. It is one that is `doubtful`; or, if
-    further than `ordinary` from the ideal, one that is mostly noise and far noisier than the rest,
-    or a hundred times further out than all the rest, or ten thousand times further than most.
+    An outlier is shown only if it lies near the others. A value is an outlier if it is `flagged`.
+    So is one that is further than `ordinary` from the ideal, if it is mostly noise and far noisier
+    than the rest, or a hundred times further out than all the rest, or ten thousand times further
+    than most.
     """
     if log:
         values, limits = np.log10(values), np.log10(np.where(limits > values / 3, limits, np.nan))
     origin = np.median(values) if log or ideal is None else ideal
     distance, noise = np.abs(values - origin), np.nan_to_num(limits[1] - limits[0], posinf=0)
-    wild = (noise > distance) & (noise > 100 * np.median(noise)) & (np.median(noise) > 0)
+    is_outlier = (noise > distance) & (noise > 100 * np.median(noise)) & (np.median(noise) > 0)
     if len(values) > 3 and not log:
         extents = np.sort(distance + noise)
-        wild |= distance > (100 * extents[-2] or np.inf)
-        wild |= distance > (1e4 * max(extents[(len(values) - 1) // 2], ordinary) or np.inf)
-    wild = doubtful | (wild & (log | (distance > ordinary)))
-    if wild.all():
-        wild = distance > (np.inf if log else 10 * np.median(distance))
+        is_outlier |= distance > (100 * extents[-2] or np.inf)
+        is_outlier |= distance > (1e4 * max(extents[(len(values) - 1) // 2], ordinary) or np.inf)
+    is_outlier = flagged | (is_outlier & (log | (distance > ordinary)))
+    if is_outlier.all():
+        is_outlier = distance > (np.inf if log else 10 * np.median(distance))
     anchors = [ideal] if ideal is not None and not log else []
-    core = np.concatenate([values[~wild], limits[:, ~wild & ~doubtful].ravel(), anchors])
+    core = np.concatenate([values[~is_outlier], limits[:, ~is_outlier & ~flagged].ravel(), anchors])
     core = core[np.isfinite(core)]
     slack = 6 if log else 3 * np.ptp(core) or np.inf
     near = values[(core.min() - slack <= values) & (values <= core.max() + slack)]

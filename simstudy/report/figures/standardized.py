@@ -1,4 +1,4 @@
-"""The central limit theorem's slide: histograms in standard units, under the normal curve."""
+"""This figure shows histograms of the estimates in standard units, under the normal curve."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""One look for every figure: the theme, each estimator's colour and marker, and users' text."""
+"""This module gives every figure one look: the theme, and each estimator's colour and marker."""
 
 import io
 import threading
@@ -27,7 +27,7 @@ FONTS = {"sans": ("DejaVu Sans", "dejavusans"), "serif": ("STIXGeneral", "stix")
 # Text that is written into a file, or left out so that the same figure gives the same bytes.
 METADATA = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 SLIDE_SIZE = (40 / 3, 7.5)
-"""The inches of a 16:9 slide in PowerPoint. At 144 dots per inch they are 1920 × 1080."""
+"""These are the inches of a 16:9 slide in PowerPoint. At 144 dots per inch they are 1920 × 1080."""
 
 # matplotlib has one set of settings for all threads. Two that changed and restored them at the
 # same time would each restore the other's.
@@ -36,7 +36,7 @@ _SETTINGS_LOCK = threading.RLock()
 
 @dataclass(frozen=True)
 class Theme:
-    """The size and the type of a figure. Lengths are in inches."""
+    """A theme gives the size and the type of a figure. Lengths are in inches."""
 
     width: float | None = None
     height: float | None = None
@@ -65,27 +65,30 @@ class Theme:
 
     @property
     def em(self) -> float:
-        """The font size in inches."""
+        """Return the font size in inches."""
         return self.font_size / 72
 
     @property
     def family(self) -> list[str]:
-        """Later fonts fill in the characters that the first lacks."""
+        """Return the fonts, of which later ones fill in the characters that the first lacks."""
         return [*dict.fromkeys([FONTS[self.font][0], "DejaVu Sans", "STIXGeneral"])]
 
     @property
     def most_columns(self) -> int:
-        """How many panels fit side by side."""
+        """Return how many panels fit side by side."""
         return max(int(self.width / (14 * self.em)), 1) if self.width else 6
 
     @property
     def weight(self) -> float:
-        """Lines and markers grow with the text."""
+        """Return the factor by which lines and markers grow with the text."""
         return self.font_size / 8
 
 
 class EstimatorStyle(NamedTuple):
-    """Every second marker is hollow and larger, so that estimators which agree stay visible."""
+    """This is how one estimator is drawn.
+
+    Every second marker is hollow and larger, so that estimators which agree stay visible.
+    """
 
     colour: str
     marker: str
@@ -110,14 +113,14 @@ def estimator_style(position: int) -> EstimatorStyle:
 
 
 def shade(colour: str, amount: float) -> tuple[float, float, float]:
-    """Towards white for an amount up to 1, and towards black for one down to −1."""
+    """Return a colour moved towards white by an amount up to 1, or towards black down to −1."""
     red, green, blue = (c + (float(amount > 0) - c) * abs(amount) for c in to_rgb(colour))
     return red, green, blue
 
 
 @contextmanager
 def styled(theme: Theme) -> Iterator[None]:
-    """The theme, in place of the user's own settings until the block ends."""
+    """Use the theme in place of the user's own matplotlib settings until the block ends."""
     settings = {
         "axes.axisbelow": True,
         "lines.solid_capstyle": "round",
@@ -148,7 +151,10 @@ def styled(theme: Theme) -> Iterator[None]:
 
 
 class CaptionedFigure(Figure):
-    """A figure with a `caption`. It keeps its look when saved, and shows in a notebook."""
+    """This is a matplotlib figure with a `caption`.
+
+    It keeps its look when saved, and shows in a notebook.
+    """
 
     theme = Theme()
     caption = ""
@@ -171,5 +177,5 @@ def rendered(figure: Figure, formats: Iterable[str]) -> dict[str, bytes]:
 
 
 def plain_text(text: str, most: int = 1000) -> str:
-    """Text in which a dollar sign is a dollar sign."""
+    """Return the text shortened, and escaped so that a dollar sign does not start maths."""
     return shortened(text, most).replace("$", r"\$")

@@ -1,4 +1,4 @@
-"""Users' text in a figure: with maths, measured and wrapped. Sizes are in inches."""
+"""This module typesets, measures and wraps users' text in a figure. Sizes are in inches."""
 
 import re
 import warnings
@@ -60,7 +60,7 @@ def text_width(theme: Theme, text: str, small: bool = False) -> float:
 def wrapped(
     theme: Theme, parts: Sequence[str], room: float, small: bool = False, joint: str = ", "
 ) -> str:
-    """Lines no wider than `room`, broken between parts, else between words, else anywhere.
+    """Return lines no wider than `room`, broken between parts, else between words, else anywhere.
 
     A part that is a line break ends a line. Maths stays in one piece.
     """

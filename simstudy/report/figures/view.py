@@ -1,4 +1,4 @@
-"""A study as one figure sees it: its options, its x axis, and the estimators that are drawn."""
+"""A view is a study as one figure sees it: its options, its x axis and its estimators."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -31,7 +31,7 @@ class NothingToDraw(Exception):
 
 @dataclass
 class FigureCache:
-    """What all the figures of a study have in common, so that it is computed or said once."""
+    """This keeps what a study's figures have in common, so that it is computed or said once."""
 
     grids: dict[tuple[str, ...], Grid] = field(default_factory=dict)
     samples: dict[tuple[int, str, str], Sample] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class FigureCache:
 
 
 class StudyView:
-    """A study as one figure sees it, with the options of all figures and then its `own`.
+    """This is a study as one figure sees it, with the options of all figures and its `own`.
 
     `x` is the dimension on the x axis, or None if no number varies.
     """
@@ -104,7 +104,7 @@ class StudyView:
         return typeset
 
     def _x(self) -> str | None:
-        """n, unless a param has twice as many values, and enough to make a curve."""
+        """Return the dimension for the x axis: n, unless a param has twice as many values."""
         given, everything = self.options["x"], self.select("failure_rate", needed=False)
         counts = {d: len({*everything.levels(d)} - {""}) for d in self.grid.numbers}
         if given and (name := given if given == "n" else param_column(given)) in counts:
@@ -142,11 +142,11 @@ class StudyView:
         return chosen
 
     def with_value(self, measure: str) -> Selection:
-        """As `select`, without the points that have no value."""
+        """Return the points of `select` that have a value of the measure."""
         return self.select(measure).with_value(measure)
 
     def sample(self, point: Point) -> Sample:
-        """The finite estimates of a series that its measures use, from its first replications."""
+        """Return the finite estimates that a series' measures use, from its first replications."""
         key, samples = (
             (point.cell_at, point.series.estimator, point.series.target),
             self.shared.samples,
@@ -171,13 +171,13 @@ class StudyView:
         )
 
     def others(self, *used: str | None) -> list[str]:
-        """The dimensions that make panels when these are used within one; facets go last."""
+        """Return the dimensions that make panels if `used` are within one; facets go last."""
         every = [*self.grid.factors, "target", *{"estimator"}.intersection(self.facets)]
         every = [d for d in every if d not in self.facets] + [d for d in self.facets if d in every]
         return [d for d in every if d not in used]
 
     def heading(self, dimensions: Sequence[str], levels: Sequence[str]) -> list[str]:
-        """The parts of a panel's title."""
+        """Return the parts of a panel's title."""
         given = dict(zip(dimensions, levels, strict=True))
         parts = [self.labels[given.pop("estimator")], "\n"] if "estimator" in given else []
         order = sorted(given, key=lambda dimension: dimension != "target")
@@ -204,7 +204,7 @@ class StudyView:
         }
 
         def told(values: Mapping[str, Any]) -> str:
-            """Flags and long values are left to the report's methods."""
+            """Return the values in words, leaving flags and long values to the methods section."""
             kept = {name: value for name, value in values.items() if not isinstance(value, bool)}
             texts = (each.plain for each in assignments(labels, kept))
             return listed((text for text in texts if len(text) <= LONGEST_SETTING), 6)

@@ -1,1 +1,1 @@
-"""Tables of text: one type, the ways to write it, and the layouts that fill it."""
+"""This package has one type for tables of text, the ways to write it, and layouts to fill it."""

@@ -1,4 +1,4 @@
-"""A table as CSV or as a DataFrame, in which each value and each mcse is a number of its own."""
+"""This module writes a table as CSV or a DataFrame, with each value and mcse in its own column."""
 
 import csv
 import io
@@ -14,7 +14,7 @@ from simstudy.report.tables.text_table import NumberCell, TextTable
 
 
 def as_csv(table: TextTable) -> str:
-    """The numbers have the digits that the table prints."""
+    """Return the table as CSV, with the digits that it prints."""
 
     def numbers(cell: NumberCell) -> tuple[str, str]:
         value, mcse = cell.exact
@@ -29,7 +29,7 @@ def as_csv(table: TextTable) -> str:
 
 
 def as_frame(table: TextTable) -> pd.DataFrame:
-    """It has the columns of the CSV file, at full precision."""
+    """Return the columns of the CSV file as a DataFrame, at full precision."""
     columns = _columns(table, lambda cell: cell.exact, str)
     return pd.concat([pd.Series(values, name=name) for name, values in columns], axis=1)
 

@@ -1,4 +1,4 @@
-"""A table as HTML, for the report and for a notebook."""
+"""This module writes a table as HTML, for the report and for a notebook."""
 
 from html import escape
 
@@ -12,7 +12,10 @@ RIGHT = 'class="number" style="text-align: right; padding-inline: .5rem; white-s
 
 
 def as_html(table: TextTable) -> str:
-    """Each cell has its heading in `data-label`, so that a narrow page can stack a row's cells."""
+    """Return the table as HTML.
+
+    Each cell has its heading in `data-label`, so that a narrow page can stack a row's cells.
+    """
     every = range(len(table.columns))
     labels = [escape(column.heading.plain) for column in table.columns]
     titles = [escape(title.plain) for title in table.key_titles]

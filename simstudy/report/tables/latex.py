@@ -1,4 +1,4 @@
-"""A table as LaTeX floats that need only booktabs, and fit the page of any standard class.
+"""This module writes a table as LaTeX floats that need only booktabs and fit any standard page.
 
 A table is cut into as few blocks of columns as its width allows, and set at the largest size at
 which they fit one page. If there is none, they run over as many pages as they need.
@@ -15,41 +15,50 @@ from simstudy.report.markup import Text
 from simstudy.report.tables.text_table import TableCell, TextTable
 
 LINE_WIDTH = 32.5
-"""The width of the text in ems of the body font. The article class at 12 pt has the least."""
+"""This is the width of the text in ems of the body font.
+
+The article class at 12 pt has the least.
+"""
 PAGE_HEIGHT = 31.0
-"""The height that a float has beside its caption, in lines of the body font, in that class."""
+"""A float has this height beside its caption, in lines of the body font, in that class."""
 WAITING_FLOATS = 8  # LaTeX fails once too many floats wait for a place, so pages are cleared
 WIDEST_KEY, WIDEST_HEADING = 14.0, 9.0  # ems; longer ones are wrapped
 MARKS = {"†": r"\dagger", "‡": r"\ddagger", "§": r"\S"}
 
 
-class Size(NamedTuple):
-    """A size of type. The width of its letters and its line's height are relative to the body's."""
+class TypeSize(NamedTuple):
+    """This describes a size of type.
+
+    The width of its letters and its line's height are relative to the body's.
+    """
 
     command: str
     letter: float
     line: float
     padding: float
-    """The space on each side of a column, in ems of the body font."""
+    """This is the space on each side of a column, in ems of the body font."""
 
 
 SIZES = (
-    Size("", 1.0, 1.0, 0.6),
-    Size(r"\small\setlength{\tabcolsep}{5pt}", 0.93, 0.94, 0.5),
-    Size(r"\footnotesize\setlength{\tabcolsep}{4pt}", 0.86, 0.83, 0.4),
+    TypeSize("", 1.0, 1.0, 0.6),
+    TypeSize(r"\small\setlength{\tabcolsep}{5pt}", 0.93, 0.94, 0.5),
+    TypeSize(r"\footnotesize\setlength{\tabcolsep}{4pt}", 0.86, 0.83, 0.4),
 )
-SMALLEST = Size(r"\scriptsize\setlength{\tabcolsep}{3pt}", 0.8, 0.67, 0.3)
+SMALLEST = TypeSize(r"\scriptsize\setlength{\tabcolsep}{3pt}", 0.8, 0.67, 0.3)
 
 
-class Line(NamedTuple):
-    """Some LaTeX of a table's body, and the number of printed lines that it takes."""
+class LatexLine(NamedTuple):
+    """This holds some LaTeX of a table's body, and the number of printed lines that it takes."""
 
     source: str
     height: float = 1.0
 
 
 def as_latex(table: TextTable, name: str) -> str:
-    """The table's label is `tab:NAME`. Its later floats have the same number as the first."""
+    """Return the table as LaTeX, with the label `tab:NAME`.
+
+    Its later floats have the same number as the first.
+    """
     size, widths = _setting(table)
     blocks = widths.blocks(size)
     pages: list[list[str]] = [[]]
@@ -80,7 +89,7 @@ def as_latex(table: TextTable, name: str) -> str:
 
 
 class _Widths:
-    """Estimates of the widths of a table's columns, in ems of its own type."""
+    """This estimates the widths of a table's columns, in ems of its own type."""
 
     def __init__(self, table: TextTable, wraps_headings: bool) -> None:
         self.table = table
@@ -99,12 +108,12 @@ class _Widths:
     def key_type(self, at: int) -> str:
         return "l" if self.natural_keys[at] <= WIDEST_KEY else f"p{{{WIDEST_KEY:g}em}}"
 
-    def total(self, columns: Iterable[int], size: Size) -> float:
+    def total(self, columns: Iterable[int], size: TypeSize) -> float:
         """Return the width of a block with these columns, in ems of the body font."""
         widths = [*self.keys, *(self.columns[at] for at in columns)]
         return size.letter * sum(widths) + 2 * size.padding * (len(widths) - 1)
 
-    def blocks(self, size: Size) -> list[range]:
+    def blocks(self, size: TypeSize) -> list[range]:
         """Return the columns in as few equal runs as fit a line, keeping groups whole if it can."""
         count = len(self.columns)
         group = self.table.spans(range(count), 0)[0][1]
@@ -118,7 +127,7 @@ class _Widths:
         return blocks
 
 
-def _setting(table: TextTable) -> tuple[Size, _Widths]:
+def _setting(table: TextTable) -> tuple[TypeSize, _Widths]:
     """Return the size of type and the columns' widths. Headings wrap before the type shrinks."""
     roomy, tight = _Widths(table, wraps_headings=False), _Widths(table, wraps_headings=True)
     fewest = len(tight.blocks(SMALLEST))
@@ -137,7 +146,7 @@ def _setting(table: TextTable) -> tuple[Size, _Widths]:
     return choices[0] if choices else (SMALLEST, tight)
 
 
-def _head(table: TextTable, block: Sequence[int], widths: _Widths) -> Line:
+def _head(table: TextTable, block: Sequence[int], widths: _Widths) -> LatexLine:
     depth, keys = len(table.columns[0].headings), len(table.key_titles)
     lines, height = [], 1.2  # the three rules
     for level in range(depth - 1):
@@ -152,12 +161,17 @@ def _head(table: TextTable, block: Sequence[int], widths: _Widths) -> Line:
     last = [(table.columns[at].headings[-1], widths.columns[at]) for at in block]
     cells = [*map(_text, table.key_titles), *(_boxed(*each, "raggedleft") for each in last)]
     lines += [" & ".join(cells) + r" \\", r"\midrule"]
-    return Line("\n".join(lines), height + max(_lines(*each) for each in last))
+    return LatexLine("\n".join(lines), height + max(_lines(*each) for each in last))
 
 
 def _pages(
-    table: TextTable, block: Sequence[int], widths: _Widths, size: Size, room: float, head: float
-) -> Iterable[list[Line] | None]:
+    table: TextTable,
+    block: Sequence[int],
+    widths: _Widths,
+    size: TypeSize,
+    room: float,
+    head: float,
+) -> Iterable[list[LatexLine] | None]:
     """Yield the body of a block in pieces, with None wherever a new page begins.
 
     `room` is the number of lines that are left on this page, and `head` those that a head takes.
@@ -166,11 +180,11 @@ def _pages(
     whole_page = PAGE_HEIGHT / size.line - head
     span = len(table.key_titles) + len(block)
     across = max(widths.total(block, size) - 1, LINE_WIDTH / 2) / size.letter
-    body: list[Line] = []
+    body: list[LatexLine] = []
     for heading, rows in table.sections(block):
         title = _boxed(heading, across, "raggedright")
         opening = [
-            Line(
+            LatexLine(
                 rf"\multicolumn{{{span}}}{{@{{}}l}}{{\itshape {title}}} \\", _lines(heading, across)
             )
         ]
@@ -180,14 +194,14 @@ def _pages(
             for row in rows
         ]
         if body:
-            body.append(Line(r"\addlinespace", 0.5))
+            body.append(LatexLine(r"\addlinespace", 0.5))
         for at, (keys, row) in enumerate(zip(table.new_keys(rows), rows, strict=True)):
             needed = float(heights[at])
             if at == 0:
                 entire = sum(heights) + sum(line.height for line in opening)
                 needed = entire if entire <= whole_page else min(5.0, entire)
             elif len(keys) > 1 and keys[0]:
-                body.append(Line(r"\addlinespace", 0.5))
+                body.append(LatexLine(r"\addlinespace", 0.5))
             is_cut = needed > room - sum(line.height for line in body)
             if is_cut:
                 yield from filter(None, [_without_last_space(body)])
@@ -196,16 +210,16 @@ def _pages(
             if is_cut or at == 0:
                 body += opening
             cells = [*map(_key, keys), *(_cell(table, row.cells[i]) for i in block)]
-            body.append(Line(" & ".join(cells) + r" \\", heights[at]))
+            body.append(LatexLine(" & ".join(cells) + r" \\", heights[at]))
     yield body
 
 
-def _without_last_space(body: list[Line]) -> list[Line]:
+def _without_last_space(body: list[LatexLine]) -> list[LatexLine]:
     return body[:-1] if body and body[-1].height < 1 else body
 
 
 def _text(text: Text) -> str:
-    """A heading such as "n = 5" is set as maths."""
+    """Return a heading as LaTeX, and one such as "n = 5" as maths."""
     return re.sub(r"^[a-z]( = [-\d./]+)?$", r"$\g<0>$", text.latex)
 
 
@@ -229,7 +243,10 @@ def _lines(text: Text, room: float) -> int:
 
 
 def _cell(table: TextTable, cell: TableCell) -> str:
-    """`1.2e-5 (0.3e-5)` shares its power of ten. Marks hang outside the column."""
+    """Return a cell as LaTeX.
+
+    `1.2e-5 (0.3e-5)` shares its power of ten, and marks hang outside the column.
+    """
     if isinstance(cell, Text):
         return cell.latex
     if cell.value in ("", "–"):

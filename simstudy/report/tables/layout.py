@@ -1,4 +1,4 @@
-"""A study's measures as a table in any layout. None leaves out a value that it was asked for."""
+"""This module arranges a study's measures as a table, and leaves out no value that is asked for."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from simstudy.config.tables import DIMENSIONS
 from simstudy.report.grid import Grid, Point, SummaryRow
 from simstudy.report.markup import Text
 from simstudy.report.phrases import span
-from simstudy.report.tables.text_table import Column, NumberCell, TableRow, TextTable
+from simstudy.report.tables.text_table import NumberCell, TableColumn, TableRow, TextTable
 
 MOST_COLUMNS = 12
 """With more levels than this, n or a param goes down a table, unless it is asked for across."""
@@ -34,7 +34,7 @@ class NothingToTabulate(Exception):
 
 
 class TableEntry(NamedTuple):
-    """One number of a table: a measure of a series, with its level of every dimension."""
+    """An entry is one number of a table: a measure of a series, with all of its levels."""
 
     point: Point
     measure: str
@@ -127,7 +127,7 @@ def measure_table(grid: Grid, options: Mapping[str, Any]) -> TextTable:
     fixed = [d for d in (*factors, "target", "estimator") if d not in (*outer, *across)]
     return TextTable(
         [*map(labels.dimension, outer)],
-        [Column(tuple(map(labels.heading, across, key))) for key in column_keys],
+        [TableColumn(tuple(map(labels.heading, across, key))) for key in column_keys],
         rows,
         len(sections),
         _caption(grid, entries, fixed, cells.values(), options),
@@ -215,7 +215,7 @@ def _cell(row: SummaryRow, measure: str, options: Mapping[str, Any]) -> NumberCe
 
 
 def _fixed(number: float, digits: int) -> str:
-    """A number too long to read, as heavy tails can give, gets an exponent."""
+    """Return a number with so many decimals, or with an exponent if it is too long to read."""
     if math.isnan(number):
         return ""
     if abs(number) >= 1e15:
@@ -230,7 +230,10 @@ def _caption(
     cells: Iterable[NumberCell],
     options: Mapping[str, Any],
 ) -> Text:
-    """It names the levels of the `fixed` dimensions, which are in neither rows nor columns."""
+    """Return the table's caption.
+
+    It names the levels of the `fixed` dimensions, which are in neither rows nor columns.
+    """
     labels, findings, first = grid.labels, grid.findings, entries[0]
     subject: list[str | Text] = ["Performance"]
     if _count(entries, "measure") == 1:

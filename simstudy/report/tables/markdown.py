@@ -1,4 +1,4 @@
-"""A table as Markdown, in the pipe form that GitHub and Pandoc read."""
+"""This module writes a table as Markdown, in the pipe form that GitHub and Pandoc read."""
 
 from simstudy.report.markup import Text
 from simstudy.report.tables.text_table import TableCell, TextTable

@@ -1,4 +1,4 @@
-"""A table of results, in every form that it can be written in."""
+"""A `ResultTable` gives a table of results in every form that it can be written in."""
 
 import sys
 from dataclasses import dataclass

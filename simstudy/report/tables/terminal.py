@@ -1,4 +1,7 @@
-"""A table for the terminal. No line is wider than it, and no number or name is cut."""
+"""This module writes a table for the terminal.
+
+No line is wider than it, and no number or name is cut.
+"""
 
 import textwrap
 from collections.abc import Sequence
@@ -9,13 +12,16 @@ from simstudy.report.markup import Text
 from simstudy.report.tables.text_table import NumberCell, TableCell, TextTable
 
 WIDTH = 80
-"""The width where there is no terminal to ask."""
+"""This is the width where there is no terminal to ask."""
 GAP = "  "
 LONGEST_HEADING = 20  # a longer one is wrapped, unless its column is that wide anyway
 
 
 def as_terminal(table: TextTable, width: int = WIDTH) -> str:
-    """Columns that do not fit go into further blocks, which list only the rows that they fill."""
+    """Return the table as plain text of at most this width.
+
+    Columns that do not fit go into further blocks, which list only the rows that they fill.
+    """
     count = len(table.columns)
     errors = [
         max((_error_width(row.cells[at]) for row in table.rows), default=0) for at in range(count)

@@ -1,4 +1,4 @@
-"""The one kind of table that is written as text, whether for a terminal, a paper or a page."""
+"""A `TextTable` is the one kind of table that is written for a terminal, a paper or a page."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,24 +10,24 @@ from simstudy.report.markup import Text
 
 
 class NumberCell(NamedTuple):
-    """A number as it is printed, with its Monte Carlo standard error and any footnote marks."""
+    """This is a number as it is printed, with its Monte Carlo error and any footnote marks."""
 
     value: str = ""
     mcse: str = ""
     marks: str = ""
     exact: tuple[float, float] = (math.nan, math.nan)
-    """The value and the mcse before they were rounded."""
+    """These are the value and the mcse before they were rounded."""
 
 
 TableCell = NumberCell | Text
 """Numbers are set to the right, and text to the left."""
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     headings: tuple[Text, ...]
-    """One for each row of the table's head, outermost first."""
+    """There is a heading for each row of the table's head, outermost first."""
     attached: bool = False
-    """Whether it stays beside the column before it, when a wide table is cut into blocks."""
+    """If True, the column stays beside the one before it when a wide table is cut."""
 
     @property
     def heading(self) -> Text:
@@ -36,22 +36,22 @@ class Column(NamedTuple):
 
 class TableRow(NamedTuple):
     keys: tuple[Text, ...]
-    """What the row is about: one for each of the table's `titles`."""
+    """The keys say what the row is about, one for each of the table's `titles`."""
     cells: Sequence[TableCell]
     section: Text = Text()
-    """The heading of the run of rows that it belongs to."""
+    """This is the heading of the run of rows that the row belongs to."""
 
 
 @dataclass(frozen=True)
 class TextTable:
     titles: Sequence[Text]
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     rows: Sequence[TableRow]
     in_sections: int = 0
-    """How many of the first keys the sections' headings give, so that they need no column."""
+    """The sections' headings give this many of the first keys, which so need no column."""
     caption: Text = field(default_factory=Text)
     plus_minus: bool = False
-    """Whether an mcse follows a ±, or stands in parentheses."""
+    """If True, an mcse follows a ±; otherwise it stands in parentheses."""
 
     @property
     def key_titles(self) -> Sequence[Text]:
@@ -98,6 +98,6 @@ def simple_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTa
     """Return a table in which each row is a name, and then numbers that are already text."""
     return TextTable(
         [Text.of(titles[0])],
-        [Column((Text.of(title),)) for title in titles[1:]],
+        [TableColumn((Text.of(title),)) for title in titles[1:]],
         [TableRow((Text.of(name),), [*map(NumberCell, cells)]) for name, *cells in rows],
     )
