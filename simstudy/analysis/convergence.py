@@ -153,8 +153,9 @@ def _errors(part: ClaimPart, data: SeriesData, n: int, criteria: Criteria) -> Er
 
 
 def distance_from_normal(ordered: Ordered) -> float:
-    """Return Kolmogorov's distance, after scaling by the median and IQR/1.349; to within
-    1/16,384.
+    """Return Kolmogorov's distance from the normal distribution, to within 1/16,384.
+
+    The values are first centred on their median, and scaled by their IQR / `NORMAL_IQR`.
     """
     count = len(ordered)
     low, middle, high = ordered[(count - 1) * np.array([1, 2, 3]) // 4]

@@ -22,6 +22,7 @@ from simstudy.analysis.statements import ClaimPart, MeasureTerm
 from simstudy.store.spans import Span
 
 SUPPORTED, REFUTED, INCONCLUSIVE = ("supported", "refuted", "inconclusive")
+SOLVER_ERROR = 1e-5  # Two solvers of one problem may differ by this share of the estimates' spread.
 UNSTATED_SIZE = 100
 """This n sets the tolerance of an equality with 0, for estimates that state no size."""
 
@@ -243,7 +244,8 @@ def same(
             continue
         low, high = a.ordered[np.array([a.count // 10, a.count * 9 // 10])]
         typical = float(high - low) / 2
-        each.tolerance = 1e-5 * typical + 1e-13 * abs(a.centre) if within is None else within[at]
+        usual = SOLVER_ERROR * typical + 1e-13 * abs(a.centre)
+        each.tolerance = usual if within is None else within[at]
         by_span = a.passes.each(partial(_gaps, a, b, each.tolerance, within is None))
         gaps = [own for own in by_span if own]
         worst = max(gaps, key=lambda own: (own.apart > 0, own.worst))
@@ -287,7 +289,7 @@ def _gaps(a: Sample, b: Sample, tolerance: float, is_relative: bool, span: Span)
         return None
     apart = np.flatnonzero(gaps > tolerance)
     if is_relative:  # an estimate far out in the tail is known less exactly
-        apart = apart[gaps[apart] > 1e-5 * np.abs(a.read("x", span)[apart] - a.centre)]
+        apart = apart[gaps[apart] > SOLVER_ERROR * np.abs(a.read("x", span)[apart] - a.centre)]
     worst = int(apart[gaps[apart].argmax()] if len(apart) else gaps.argmax())
     place = worst if a.rows is None else int(np.flatnonzero(a.rows.mask(span))[worst])
     numbers = map(float, (gaps.max(), gaps[worst], left[worst], right[worst]))

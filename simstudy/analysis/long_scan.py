@@ -107,7 +107,7 @@ class _Scan:
                 keep[order[:EXTREMES]] = keep[order[-EXTREMES:]] = True
                 cuts = probes[order[EXTREMES - 1], at], probes[order[-EXTREMES], at]
             if recipes is not None:
-                recipes[at, 4:] = cuts
+                recipes[at, [kernels.scans.LOW_CUT, kernels.scans.HIGH_CUT]] = cuts
         return probes[keep]
 
     def lane(self, spans: Iterator[Span]) -> tuple[ndarray, ndarray, ndarray, Counter[str]]:

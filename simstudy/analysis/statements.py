@@ -16,12 +16,12 @@ from simstudy.formula import (
     FUNCTIONS,
     Call,
     Formula,
-    Index,
     Keyword,
     Name,
     Node,
     NumberLiteral,
     Operation,
+    Subscript,
     parse,
     takes_distribution,
     unparse,
@@ -128,11 +128,11 @@ def _distribution_part(text: str, within: str | None, extractor: "_TermExtractor
 def _in_measures(node: Node, estimators: Collection[str]) -> Node:
     """Return a formula with `E(mle)`, `var(mle)` and the like written as measures."""
     match node:
-        case Call(name, (Name() as subject,)) | Index((Name(name), Name() as subject)):
+        case Call(name, (Name() as subject,)) | Subscript((Name(name), Name() as subject)):
             is_estimator = subject.name in estimators or bool(subject.member)
             if name in _NOTATIONS and (is_estimator or name not in FUNCTIONS):
                 return Call(_NOTATIONS[name], (subject,))
-        case Call("E") | Index((Name("E"), *_)):
+        case Call("E") | Subscript((Name("E"), *_)):
             raise Invalid(
                 f"in {unparse(node)}, E takes an estimator alone, as in E(mle); for the mean of a "
                 "function of it, write a measure such as `measures: {second: mean(value^2)}`"
@@ -297,10 +297,10 @@ class _TermExtractor:
                         unknown("measure", name, [*self.measures, "rate", "truth", *FUNCTIONS])
                     )
                 return Call(name, tuple(self.with_placeholders(each, whole) for each in args))
-            case Index(args):
+            case Subscript(args):
                 if any(map(self.is_term, walk(node))):
                     raise Invalid("name the target with its estimator, as in bias(mle.coefs[0])")
-                return Index(tuple(self.with_placeholders(each, whole=True) for each in args))
+                return Subscript(tuple(self.with_placeholders(each, whole=True) for each in args))
             case Operation(operator, args):
                 with_placeholders = Operation(
                     operator, tuple(self.with_placeholders(each, whole) for each in args)

@@ -1,1 +1,4 @@
-"""What `simstudy.NAME` does, one job to a file. Only this package joins the stages."""
+"""This package has what `simstudy.NAME` does, with one job to a file.
+
+Only this package joins the stages.
+"""

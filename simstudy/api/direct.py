@@ -19,7 +19,7 @@ from simstudy.core.params import Scope
 from simstudy.core.streams import Stream
 from simstudy.core.table import Column, DataTable, numeric_columns
 from simstudy.distributions.numerical.member import known_support
-from simstudy.engine.sheet import EstimateBuffer
+from simstudy.engine.buffer import EstimateBuffer
 from simstudy.errors import InputError, Invalid, SimstudyError, listed
 from simstudy.estimators.general import RESAMPLING
 from simstudy.estimators.likelihood import MLE

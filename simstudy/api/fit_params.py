@@ -1,4 +1,4 @@
-"""Which params `fit` estimates, and how it tells the model's `mle` of the others."""
+"""This module decides which params `fit` estimates, and passes the others to the model's `mle`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,7 +25,7 @@ def read_known(family: Model, fixed: Mapping[str, Any]) -> dict[str, Any]:
     """Return the values of the `fixed` params. Raises `InputError` if one is wrong or missing."""
     numbers = [name for name, param in family.params.items() if isinstance(param.domain, Number)]
     if unknown_names := sorted(fixed.keys() - numbers):
-        advice = family.mistaken.get(unknown_names[0]) or unknown(
+        advice = family.name_hints.get(unknown_names[0]) or unknown(
             "param", unknown_names[0], numbers
         )
         raise InputError(f"{shown(unknown_names[0])} cannot be fixed in {family.name}: {advice}")

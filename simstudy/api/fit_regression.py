@@ -1,4 +1,4 @@
-"""What `fit` needs for `ols`, `ridge`, `firth` and `cox`: the columns, and a way to draw more.
+"""This module prepares the columns and the simulation for `fit` of a regression.
 
 A regression says nothing of how its covariates arise, so the simulation resamples the rows.
 """

@@ -1,4 +1,4 @@
-"""What `fit` needs for statements: the model that draws tables like the real one from the fit.
+"""For a `fit` of statements, this module builds the model that draws tables like the real one.
 
 Columns that no statement draws keep their real values in every table.
 """
@@ -17,7 +17,7 @@ from simstudy.core.table import indicator_name
 from simstudy.formula import Call, Keyword, Name, parse
 from simstudy.formula.syntax import entry_names, unparse
 from simstudy.likelihood.fitter import observations_of
-from simstudy.models.statements.syntax import Draw
+from simstudy.models.statements.syntax import DrawStatement
 
 NEVER = 1e300  # the limit of a row that could not have been censored; a param must be finite
 
@@ -67,7 +67,7 @@ def simulated(described: DescribedTable, params: Params, seed: int) -> Simulated
     )
 
 
-def _with_limits(draw: Draw, limit: str | None) -> str:
+def _with_limits(draw: DrawStatement, limit: str | None) -> str:
     """Return the statement without `observed=`, and with the column `limit` if it had no limits."""
     call = parse(draw.source.text.replace("∼", "~").partition("~")[2])
     assert isinstance(call, Call)
@@ -76,7 +76,7 @@ def _with_limits(draw: Draw, limit: str | None) -> str:
     return f"{unparse(Name(draw.name))} ~ {unparse(replace(call, args=(*kept, *added)))}"
 
 
-def _limits(described: DescribedTable, draw: Draw, rng: Stream) -> ndarray:
+def _limits(described: DescribedTable, draw: DrawStatement, rng: Stream) -> ndarray:
     """Draw each row's limit, as in Davison and Hinkley's conditional bootstrap (1997, §3.5)."""
     columns = observations_of(described.model, Block(described.data)).columns
     real = {**described.data.columns, **columns}

@@ -21,7 +21,7 @@ from simstudy.api.table_input import DescribedTable, read_described
 from simstudy.config.keys import CONFIG
 from simstudy.config.reader import read_study
 from simstudy.config.scipy_objects import model_name
-from simstudy.core.model import Cell, Estimate, Model, Params, spelled
+from simstudy.core.model import Cell, Estimate, Model, Params, flatten_params
 from simstudy.core.params import Number, Scope, read_all
 from simstudy.datafiles import Table
 from simstudy.distributions.numerical.member import known_support
@@ -50,7 +50,7 @@ class Fit:
     table: "pd.DataFrame"
     log_likelihood: float
     simulation: "Results | None"
-    """It is None where the fit is on a bound from which the model draws nothing."""
+    """This is None where the fit is on a bound from which the model draws nothing."""
     cell: Cell
     data: ndarray
     column: str
@@ -62,9 +62,9 @@ class Fit:
     described: DescribedTable | None = None
     """For statements, this has all the columns that they describe. `data` is the last drawn."""
     resamples_rows: bool = False
-    """It is True for a regression on a table, which has no figures and no `log_likelihood`."""
+    """This is True for a regression on a table, which has no figures and no `log_likelihood`."""
     title: str = ""
-    """It is given only where there is no `simulation`, which has its own."""
+    """This is given only where there is no `simulation`, which has its own."""
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
@@ -264,7 +264,7 @@ def _fit_statements(
     options = options if known else {}
     options |= _interval(model, described.written_params, options, n)
     estimates = of_described({"use": "mle", **options}, described, given["level"], given["seed"])
-    params = fit_statements.fitted_params(described, estimates, spelled(known))
+    params = fit_statements.fitted_params(described, estimates, flatten_params(known))
     simulated = fit_statements.simulated(described, params, given["seed"])
     config = {
         **given,

@@ -1,4 +1,4 @@
-"""What a folder remembers of its last run: whose it is, and which of the user's files it used."""
+"""A results folder records its last run: the config, and the user's files that it used."""
 
 from pathlib import Path
 

@@ -11,7 +11,7 @@ from simstudy.catalogue.methods import methods_of
 from simstudy.config.entries import expand_targets
 from simstudy.config.figures import figure_entries
 from simstudy.config.jobs import Job, Study
-from simstudy.core.model import spelled
+from simstudy.core.model import flatten_params
 from simstudy.engine.blocks import BlockRunner
 from simstudy.errors import Invalid, unknown
 from simstudy.likelihood.plotting_grid import FLOOR, peak_grid, profile_at
@@ -71,7 +71,7 @@ def _add(record: CellRecord, job: Job, options: Mapping[str, Any]) -> None:
         raise Invalid(unknown("estimated param", unknown_names[0], space.free))
     dimension = len(space.free) - len(fit.problem.constraints.terms)
     names = names[:2] or [*space.free[: 2 if dimension == 2 else 1]]
-    truths = spelled(
+    truths = flatten_params(
         {name: cell.params[name] for name in {each.partition("[")[0] for each in names}}
     )
     columns = [space.free.index(name) for name in names]

@@ -1,4 +1,4 @@
-"""One replication of a stored run, drawn and fitted again."""
+"""This module draws and fits one replication of a stored run again."""
 
 import faulthandler
 import traceback

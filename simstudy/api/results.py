@@ -1,4 +1,4 @@
-"""What a study found, as DataFrames."""
+"""This module gives a study's results as DataFrames."""
 
 import os
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What each column of a file of estimates holds, from the arguments of `summarize`."""
+"""This module finds what each column of a file of estimates holds, for `summarize`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

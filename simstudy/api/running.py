@@ -1,4 +1,4 @@
-"""One run's simulation: what it reuses, and how many replications each cell gets."""
+"""This module simulates a run, deciding what to reuse and how many replications each cell gets."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext

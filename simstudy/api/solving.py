@@ -24,6 +24,8 @@ from simstudy.user.isolation import one_blas_thread
 if TYPE_CHECKING:
     import pandas as pd
 
+    from simstudy.analysis.search import SampleSizeSearch
+
 
 NAME = "solution.csv"
 

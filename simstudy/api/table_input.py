@@ -15,7 +15,7 @@ from simstudy.datafiles import MissingColumn, Table, is_path, numerals, read_tab
 from simstudy.datafiles.table import FLAGS, TextColumn
 from simstudy.errors import InputError, Invalid, listed, unknown
 from simstudy.estimators.likelihood import completed
-from simstudy.formula import Index, Name
+from simstudy.formula import Name, Subscript
 from simstudy.likelihood.fitter import observations_of, problem_of
 from simstudy.likelihood.identification import require_identified
 from simstudy.models import statements
@@ -23,7 +23,7 @@ from simstudy.models.statements.given import GivenColumns, model_for, stand_ins
 from simstudy.models.statements.program import POSITION, SIZE, Program
 from simstudy.models.statements.syntax import (
     Definition,
-    Draw,
+    DrawStatement,
     StatementText,
     read_statement,
     statement_texts,
@@ -62,9 +62,9 @@ def read_described(
     texts = statement_texts(written["statements"] if isinstance(written, Mapping) else written)
     draws = [read_statement(StatementText(*each)) for each in enumerate(texts)]
     _refuse_transformed_outcomes(draws)
-    source = _with_all_columns(data, [each for each in draws if isinstance(each, Draw)])
+    source = _with_all_columns(data, [each for each in draws if isinstance(each, DrawStatement)])
     source, texts = _without_reserved_names(source, texts)
-    censored = [each.name for each in draws if isinstance(each, Draw) and each.is_censored]
+    censored = [each.name for each in draws if isinstance(each, DrawStatement) and each.is_censored]
     source = with_indicators(source, censored)
     columns = tuple(
         Column(name, censored_above=indicator_name(name) in source.columns)
@@ -110,10 +110,10 @@ def require_params_identified(described: DescribedTable, fixed: Mapping[str, Any
         raise InputError(f"{error}. Every name is a param but the columns: {columns}") from None
 
 
-def _refuse_transformed_outcomes(statements: list[Draw | Definition]) -> None:
+def _refuse_transformed_outcomes(statements: list[DrawStatement | Definition]) -> None:
     derived = {each.name for each in statements if isinstance(each, Definition)}
     for each in statements:
-        if isinstance(each, Draw) and each.name in derived:
+        if isinstance(each, DrawStatement) and each.name in derived:
             raise each.source.fault(
                 f"another statement defines {each.name}, and only a column of the data can have a "
                 f"distribution; add {each.name} to the data, or give the distribution of the "
@@ -121,7 +121,7 @@ def _refuse_transformed_outcomes(statements: list[Draw | Definition]) -> None:
             )
 
 
-def _with_all_columns(data: Any, draws: list[Draw]) -> Table:
+def _with_all_columns(data: Any, draws: list[DrawStatement]) -> Table:
     """Read every column of the data. An array stands for the one column that is drawn."""
     if not draws:
         raise Invalid("no statement gives a column its distribution, as y ~ normal(mu, 1) does")
@@ -198,7 +198,7 @@ def _sizes_in_data(program: Program, arrays: Mapping[str, ndarray]) -> dict[str,
     ]
     for node in program.reachable([node for step in program.steps for node in step.nodes]):
         match node:
-            case Index((vector, Name(column))):
+            case Subscript((vector, Name(column))):
                 indexed.append((vector, column))
     return {
         vector.name: np.zeros(int(arrays[column].max()) + 1)

@@ -1,4 +1,4 @@
-"""A `cached_property` that threads do not wait for.
+"""This package has a `cached_property` that threads do not wait for.
 
 In Python 3.11 that of `functools` holds one lock for all instances of a class while it computes, so
 two threads could not fit two blocks at once. From 3.12 on it is the same as this one.

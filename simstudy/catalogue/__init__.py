@@ -1,1 +1,1 @@
-"""What ships with simstudy: the estimators of each model, the examples, and their listing."""
+"""The catalogue lists what ships with simstudy: models, their estimators, and examples."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.core.model import Cell, Estimator, Theory, spelled
+from simstudy.core.model import Cell, Estimator, Theory, flatten_params
 from simstudy.core.streams import Stream
 from simstudy.core.table import Column
 from simstudy.errors import Invalid
@@ -70,7 +70,7 @@ def under_statements(cell: Cell, written: Any, options: Mapping[str, Any]) -> Es
         raise Invalid(str(error), ("assume", *error.place)) from None
     assumed_cell = Cell(model, params, cell.n, cell.level, has_truth=False)
     fitter = fitter_of(assumed_cell, options)
-    names, by_name = fitter.problem.names, spelled(true_params)
+    names, by_name = fitter.problem.names, flatten_params(true_params)
     audited = AssumedFitter(fitter, cell, np.array([[by_name.get(k, math.nan) for k in names]]))
     errors, is_sandwich = standard_errors_of(fitter, options["se"]), options["se"] == "sandwich"
     fit = LikelihoodFit(audited, errors, is_sandwich=is_sandwich, cell=assumed_cell)

@@ -1,4 +1,4 @@
-"""What the commands print, and the exit status that results call for."""
+"""This module prints the commands' output, and chooses their exit status."""
 
 import re
 import shutil

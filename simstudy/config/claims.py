@@ -30,7 +30,7 @@ CLAIM = {
         None,
     ),
 }
-MISTAKEN = {
+NAME_HINTS = {
     "scenario": "write `when: scenario == NAME`",
     **dict.fromkeys(("if", "where"), "use when"),
     **dict.fromkeys(("tolerance", "tol"), "use within"),
@@ -56,7 +56,7 @@ def _entry(written: Any) -> dict[str, Any]:
     given = {"claim": written} if isinstance(written, str) else written
     if not isinstance(given, Mapping):
         raise Invalid(f"the claim is {shown(written)}; write one such as unbiased(mle)")
-    return read_all(CLAIM, given, Scope(), mistaken=MISTAKEN)
+    return read_all(CLAIM, given, Scope(), name_hints=NAME_HINTS)
 
 
 def check_claim(

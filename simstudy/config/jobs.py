@@ -25,7 +25,7 @@ class Source:
     estimator: Estimator
     timeout: float | None = None
     is_users_function: bool = False
-    """Whether it is the user's function alone, with no built-in estimator around it."""
+    """This says whether it is the user's function alone, with no built-in estimator around it."""
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ CONFIG = {
     "notes": Param("your own paragraphs for the report; may hold $maths$", TEXT, None, ndim=1),
 }
 
-MISTAKEN = {
+NAME_HINTS = {
     **dict.fromkeys(("n", "N", "sizes", "samples"), "use sample_sizes"),
     **dict.fromkeys(
         ("reps", "replicates", "nsim", "n_sims", "trials", "runs", "iterations"), "use replications"

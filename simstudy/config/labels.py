@@ -1,4 +1,4 @@
-"""What a study's params, targets and estimators are called in its tables and figures."""
+"""This module reads the labels that tables and figures give params, targets and estimators."""
 
 import re
 from collections.abc import Mapping

@@ -92,5 +92,5 @@ def own_names(model: Model, params: Mapping[str, Any], named_elsewhere: set[str]
 
     A name that other conventions give to a param of the model must be used by one of its params.
     """
-    used = needed_by({*model.params, *(named_elsewhere - model.mistaken.keys())}, params)
+    used = needed_by({*model.params, *(named_elsewhere - model.name_hints.keys())}, params)
     return [name for name in params if name in used and name not in model.params and name != "n"]

@@ -10,7 +10,7 @@ from simstudy.config.binding import bind_all
 from simstudy.config.claims import read_claims
 from simstudy.config.document import Document, read_document
 from simstudy.config.jobs import Study
-from simstudy.config.keys import CONFIG, MISTAKEN, OVERRIDABLE
+from simstudy.config.keys import CONFIG, NAME_HINTS, OVERRIDABLE
 from simstudy.config.labels import estimator_record
 from simstudy.config.measures import check_precision, read_measures
 from simstudy.config.outputs import read_outputs
@@ -80,7 +80,9 @@ def _keys(document: Document, overrides: Mapping[str, Any]) -> dict[str, Any]:
     def report(error: Invalid) -> None:
         document.report(error.place, str(error))
 
-    keys = read_all(CONFIG, document.values | overrides, Scope(), report=report, mistaken=MISTAKEN)
+    keys = read_all(
+        CONFIG, document.values | overrides, Scope(), report=report, name_hints=NAME_HINTS
+    )
     if keys.get("scenarios"):
         keys["scenarios"] = [
             {k: v for k, v in each.items() if k not in overrides or k not in OVERRIDABLE}

@@ -1,4 +1,4 @@
-"""What the store's index says of each cell."""
+"""This module makes the record of each cell for the store's index."""
 
 import math
 from collections.abc import Mapping

@@ -15,7 +15,7 @@ from simstudy.config.drawn_params import ParamDraws, Rules, read_rules, stand_in
 from simstudy.config.drawn_truths import truths_when_drawn
 from simstudy.config.keys import OVERRIDABLE, SAMPLE_SIZE, SCENARIO
 from simstudy.config.own_params import OWN, named_outside_params, names_in, needed_by, own_names
-from simstudy.core.model import Cell, DataKind, Model, Params, spelled
+from simstudy.core.model import Cell, DataKind, Model, Params, flatten_params
 from simstudy.core.params import Drawn, Number, Param, Scope, drawn_entries, is_drawn, read_all
 from simstudy.core.streams import Stream
 from simstudy.errors import Invalid, Place, as_text, limits, shown
@@ -239,7 +239,7 @@ class Scenarios:
         for place, written in reversed(layers):
             for target, formula in (written or {}).items():
                 with self.document.at(*place, "truth", target):
-                    truths |= spelled({target: read_truth(formula, variables)})
+                    truths |= flatten_params({target: read_truth(formula, variables)})
         return truths
 
 
@@ -277,7 +277,7 @@ def _extremes(
 
 def _truths(cell: Cell, variables: Params) -> dict[str, float]:
     """Return the model's truths, and the user's own params, which are targets too."""
-    own = spelled({name: variables[name] for name in cell.own_params})
+    own = flatten_params({name: variables[name] for name in cell.own_params})
     of_model = truths_when_drawn(cell, variables) if cell.drawn else cell.truths
     return own | of_model | {name: Drawn(f"`{name}`") for name in cell.drawn_truths}
 
@@ -287,11 +287,11 @@ def read_params(
 ) -> Params:
     """Read the params. They may be formulas in each other, so it repeats while it gets further."""
     known: dict[str, Any] = {}
-    mistaken = {"n": "the sample size goes in sample_sizes", **model.mistaken}
+    name_hints = {"n": "the sample size goes in sample_sizes", **model.name_hints}
     while True:
         errors.clear()
         inner = replace(scope, variables={**known, **scope.variables})
-        read = read_all(declared, values, inner, "param", errors.append, mistaken)
+        read = read_all(declared, values, inner, "param", errors.append, name_hints)
         if not errors or len(read) <= len(known):
             return read
         known = read
@@ -314,7 +314,7 @@ def read_truth(written: Any, variables: Mapping[str, Any], name: str = "the trut
 def _check_own_names(cell: Cell) -> None:
     """Refuse a param of the user's own that has a target's name and another value."""
     truths = cell.truths if cell.own_params else {}
-    for name, value in spelled(cell.own_params).items():
+    for name, value in flatten_params(cell.own_params).items():
         if name in truths and not np.isclose(value, truths[name], SAME_VALUE, 0):
             raise Invalid(
                 f"{name} is {shown(value)} here, but it is also a target of {cell.model.name}, "

@@ -1,4 +1,4 @@
-"""What figures and tables have in common: options that choose which results they show."""
+"""Figures and tables share these options, which choose the results that they show."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping

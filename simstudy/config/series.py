@@ -1,4 +1,4 @@
-"""What each estimate is judged against: its target, its truth, and what theory says of it."""
+"""This module finds what each estimate is judged against: its target, its truth and its theory."""
 
 import math
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.config.comparisons import default_epsilon
 from simstudy.config.entries import Entry, expand_targets, read_null_value
 from simstudy.config.scenarios import Setting, read_truth
-from simstudy.core.model import Estimator, Population, spelled
+from simstudy.core.model import Estimator, Population, flatten_params
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.estimators.inference import bound_of, null_values
 from simstudy.estimators.targets import as_formula
@@ -44,7 +44,7 @@ def with_formula_targets(setting: Setting, entry: Entry) -> Setting:
     for target in filter(as_formula, _judged_against(entry)):
         if target not in setting.truths:
             with suppress(Invalid):  # it may have a truth of another kind, or `judged` reports it
-                found |= spelled({target: read_truth(target, _variables(setting))})
+                found |= flatten_params({target: read_truth(target, _variables(setting))})
     return replace(setting, truths={**setting.truths, **found}) if found else setting
 
 
@@ -185,11 +185,11 @@ def _own_truths(written: Any, targets: list[str], setting: Setting) -> dict[str,
         return {}
     variables = _variables(setting)
     if isinstance(written, Mapping):
-        truths = spelled({k: read_truth(v, variables) for k, v in written.items()})
+        truths = flatten_params({k: read_truth(v, variables) for k, v in written.items()})
         if extra := sorted(truths.keys() - targets):
             raise Invalid(unknown("target of this estimator", extra[0], targets), ("truth",))
         return truths
-    values = list(spelled({"truth": read_truth(written, variables)}).values())
+    values = list(flatten_params({"truth": read_truth(written, variables)}).values())
     if len(values) not in (1, len(targets)):
         raise Invalid(f"{shown(written)} gives {len(values)} numbers for {len(targets)} targets")
     return dict(zip(targets, values * (len(targets) // len(values)), strict=True))

@@ -1,1 +1,4 @@
-"""The types that models and estimators are written in. `model.py` is the place to start."""
+"""Models and estimators are written in the types of this package.
+
+`model.py` is the place to start.
+"""

@@ -1,4 +1,4 @@
-"""How a block's replications are divided for a fit whose last bits depend on its companions."""
+"""This module divides a block into batches, for a fit whose last bits depend on its companions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The types that everything else hangs on. Read this first, then `models/exponential.py`.
+"""These are the types that all else is built on. Read this first, then `models/exponential.py`.
 
 A `Model` draws a `Block` of data sets. A `Method` is bound to a `Cell`, which makes it an
 `Estimator`, and that turns each block into an `Estimate`. Arrays have replications ("rows") along
@@ -193,7 +193,7 @@ class Estimator:
     They are for judging only.
     """
     audit: Callable[[], Audit] | None = None
-    """It tries the fit against the truth before a run.
+    """This function tries the fit against the truth before a run.
 
     It raises `Invalid` if the fit would mislead.
     """
@@ -204,13 +204,13 @@ class Estimator:
     is None.
     """
     fits_true_model: bool = False
-    """Whether it estimates the params of the very model that made the data, or their functions."""
+    """This is True if the estimator fits the very model that made the data."""
     statistics: tuple[str, ...] = ()
     """These targets estimate nothing, as a test's statistic does not, and so need no truth."""
     likelihood: Callable[[], Any] | None = None
     """If it maximises a likelihood, this gives its `estimators.likelihood_fits.LikelihoodFit`."""
     covariance: Callable[[Block], ndarray] | None = None
-    """It gives the estimates' covariance, rows × targets × targets, if no `likelihood` does."""
+    """This gives the estimates' covariance, rows × targets × targets, if no `likelihood` does."""
 
 
 @dataclass(frozen=True)
@@ -299,7 +299,7 @@ class Likelihood:
     more_starts: tuple[Start, ...] = ()
     """These are further starts, for a likelihood that often has several peaks."""
     closed_form: Callable[[Block], Estimate] | None = None
-    """It gives the MLE of all the unknown params, with its standard errors and failures.
+    """This function gives the MLE of all the unknown params, with its standard errors and failures.
 
     It is a formula or a kernel that is faster than the fitter.
     """
@@ -311,21 +311,21 @@ class Likelihood:
     `support` is that of the last.
     """
     unimodal: bool = False
-    """Whether every likelihood has a single peak, so that no other need be looked for."""
+    """This says whether every likelihood has a single peak, so that no other need be looked for."""
     normalised: bool = True
-    """Whether it is known to integrate to 1 at all params within their bounds."""
+    """This says whether it is known to integrate to 1 at all params within their bounds."""
     circular: bool = False
-    """Whether `x` is an angle. Draws lie within `support`, but data may be on any turn."""
+    """It says whether `x` is an angle. Draws lie within `support`, but data may be on any turn."""
     black_box: Callable[[ndarray, Mapping[str, Any]], ndarray] | None = None
-    """It maps (x, params) to a log-density that has no formula.
+    """This function maps (x, params) to a log-density that has no formula.
 
     `log_density` then only describes it. `x` is rows × observations, and each param is a number or
     rows × 1.
     """
     refusal: Callable[[Collection[str]], str | None] | None = None
-    """It maps the params to be estimated to the reason why they cannot be, or else to None."""
+    """This maps the params to be estimated to the reason why they cannot be, or else to None."""
     cox_snell: bool = True
-    """It is False where the MLE has no bias to remove, or there are no third derivatives."""
+    """This is False where the MLE has no bias to remove, or there are no third derivatives."""
 
 
 class DataKind(Enum):
@@ -349,14 +349,14 @@ class Execution:
     """This is what the engine needs in order to schedule and store a model's draws."""
 
     size: Callable[[Params, int], int] = lambda params, n: n
-    """It maps (params, n) to roughly how many numbers one replication holds.
+    """This function maps (params, n) to roughly how many numbers one replication holds.
 
     It sets the rows of a block.
     """
     identity: Any = None
     """This is what decides the data besides the model's name and params, such as a formula."""
     rowwise: bool = False
-    """Whether each replication has a stream of its own, so that any range can be drawn alone."""
+    """If True, each replication has its own stream, so that any range can be drawn alone."""
     user_code: tuple[Any, ...] = ()
     """These are the user's functions that draw the data. They run only in worker processes."""
 
@@ -369,11 +369,11 @@ class Model:
     about: str
     params: Mapping[str, Param]
     sample: Callable[[Stream, int, int, Params], Any]
-    """It maps (rng, rows, n, params) to the data of a `Block`, or to the block itself."""
+    """This maps (rng, rows, n, params) to the data of a `Block`, or to the block itself."""
     _: KW_ONLY
     data_kind: DataKind
     sample_each: Callable[[Stream, int, int, Params], Any] | None = None
-    """It is like `sample`, but a param may have an axis in front, with its value in each row.
+    """This is like `sample`, but a param may have an axis in front, with its value in each row.
 
     Without it, params that are drawn for each replication take a call of `sample` each.
     """
@@ -383,18 +383,18 @@ class Model:
     usual: tuple[str, ...] = ("mle",)
     """These estimators run when a config names none."""
     population: Callable[[Params], Population | None] | None = None
-    """It gives the distribution of a model of single numbers, whose data are rows × n."""
+    """This gives the distribution of a model of single numbers, whose data are rows × n."""
     truths: Callable[[Params], Mapping[str, float]] | None = None
-    """It gives the truth of each target beyond the population's.
+    """This function gives the truth of each target beyond the population's.
 
     By default those are the entries of the numeric params.
     """
     formulas: Mapping[str, str] = field(default_factory=dict)
     """These are truths as formulas in the params, so that their estimates are quick to compute."""
     bound: Callable[[Params, int], Mapping[str, float]] | None = None
-    """It gives the Cramér–Rao bound of each target that has one, for n observations."""
+    """This function gives the Cramér–Rao bound of each target that has one, for n observations."""
     score: Callable[[Block, Params], ndarray] | None = None
-    """It gives the score at the true params, rows × k, whose columns are the control variates."""
+    """This gives the score at the true params, rows × k, whose columns are the control variates."""
     likelihood: Likelihood | None = None
     density: Likelihood | None = None
     """This is the density of one observation, for a model with no `likelihood` to be fitted by.
@@ -402,22 +402,22 @@ class Model:
     It says what the fit of another, assumed model tends to.
     """
     members: Callable[[Params], ndarray] | None = None
-    """It gives the equally likely values of an observation, in place of a `density`."""
+    """This function gives the equally likely values of an observation, in place of a `density`."""
     scales: Callable[[Params], Mapping[str, float]] | None = None
-    """It gives the natural unit of targets, such as locations, whose own size says nothing."""
+    """This gives the natural unit of targets, such as locations, whose own size says nothing."""
     prepare: Callable[[Params, int], Params] | None = None
-    """It maps (params, n) to the params with any derived values.
+    """This function maps (params, n) to the params with any derived values.
 
     Raises `Invalid` for params that clash.
     """
-    mistaken: Mapping[str, str] = field(default_factory=dict)
+    name_hints: Mapping[str, str] = field(default_factory=dict)
     """This has advice for param names from other conventions: which to use, and how to convert."""
     columns: tuple[Column, ...] = ()
     """These are the columns of a model whose data are tables."""
     seen_columns: Callable[[Params], tuple[Column, ...]] | None = None
-    """It gives the columns of the user's model, which are known once it has returned a table."""
+    """This gives the columns of the user's model, which are known once it has returned a table."""
     drawn_truths: Callable[[Params], tuple[str, ...]] | None = None
-    """It gives the targets whose truth differs by replication, and comes with each block."""
+    """This gives the targets whose truth differs by replication, and comes with each block."""
     execution: Execution = Execution()
 
     def __post_init__(self) -> None:
@@ -437,14 +437,14 @@ class Cell:
     n: int
     level: float = 0.95
     has_truth: bool = True
-    """It is False where the params are stand-ins that give only their shapes.
+    """This is False where the params are stand-ins that give only their shapes.
 
     That is so for real data, and where the params are `drawn`.
     """
     own_params: Params = field(default_factory=dict)
     """These are the params that the config adds to the model's, for its formulas."""
     drawn: Callable[[Stream, int], Block] | None = None
-    """It maps (rng, rows) to a block, where each replication draws its params before its data."""
+    """This maps (rng, rows) to a block, where each replication draws its params before its data."""
 
     @property
     def variables(self) -> dict[str, Any]:
@@ -468,7 +468,7 @@ class Cell:
             own = dict(self.model.truths(self.params))
         else:
             given = {name: self.params.get(name) for name in self.model.params}
-            own = spelled({k: v for k, v in given.items() if isinstance(v, float | ndarray)})
+            own = flatten_params({k: v for k, v in given.items() if isinstance(v, float | ndarray)})
         if each := self.population:
             moments = {"mean": each.mean, "variance": each.sd * each.sd, "sd": each.sd}
             own = {**moments, "median": each.median, **own}
@@ -489,7 +489,7 @@ class Cell:
         return drawn if isinstance(drawn, Block) else Block(drawn)
 
 
-def spelled(values: Mapping[str, Any]) -> dict[str, float]:
+def flatten_params(values: Mapping[str, Any]) -> dict[str, float]:
     """Return one number for each target, with vectors and matrices flattened.
 
     So {"probs": [0.2, 0.8]} becomes {"probs[0]": 0.2, "probs[1]": 0.8}.

@@ -278,11 +278,11 @@ def read_all(
     scope: Scope,
     kind: str = "key",
     report: Callable[[Invalid], None] = _raise,
-    mistaken: Mapping[str, str] | None = None,
+    name_hints: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Return every declared value from the mapping `given`, with defaults filled in.
 
-    Each fault goes to `report`, and its value is left out. `mistaken` has advice for names that
+    Each fault goes to `report`, and its value is left out. `name_hints` has advice for names that
     people use in place of the declared ones.
     """
     if not isinstance(given, Mapping):
@@ -292,8 +292,8 @@ def read_all(
     for name in given:
         if name not in declared:
             message = unknown(kind, name, declared)
-            if mistaken and name in mistaken:
-                message = f"there is no {kind} '{name}' here; {mistaken[name]}"
+            if name_hints and name in name_hints:
+                message = f"there is no {kind} '{name}' here; {name_hints[name]}"
             advice += message
             report(Invalid(message, (name,)))
     for name, param in declared.items():

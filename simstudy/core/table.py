@@ -21,7 +21,7 @@ class Column:
     censored_below: bool = False
     censored_above: bool = False
     is_sampled: bool = False
-    """Whether a statement draws it, so that it is known how it was censored, if at all."""
+    """It says whether a statement draws it, so that it is known how it was censored, if at all."""
 
     @property
     def is_censored(self) -> bool:

@@ -1,4 +1,4 @@
-"""How a text file is laid out: where its column names are, and what parts its cells."""
+"""This module finds where a text file has its column names, and what separates its cells."""
 
 import csv
 import io

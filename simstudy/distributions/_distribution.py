@@ -64,7 +64,7 @@ class Distribution:
     distribution_function: str | None
     """This is P(X ≤ x) as a formula, for an x that can occur, or None if it has no short one."""
     sample: Callable[[Stream, int, int, Params], ndarray]
-    """It maps (rng, rows, n, params) to rows × n draws.
+    """This function maps (rng, rows, n, params) to rows × n draws.
 
     A param may be an array that broadcasts to that shape; one that is a vector then has its entries
     along one more axis, the last.
@@ -81,7 +81,7 @@ class Distribution:
     moments: MomentEquations | None = None
     prepare: Callable[[Params, int], Params] | None = None
     scales: Callable[[Params], Mapping[str, float]] | None = None
-    mistaken: Mapping[str, str] = field(default_factory=dict)
+    name_hints: Mapping[str, str] = field(default_factory=dict)
 
     def draw(self, rng: Stream, rows: int, n: int, params: Params) -> ndarray:
         """Return a `sample` in which no draw has rounded onto a pole at an end of the support."""

@@ -69,7 +69,7 @@ DISTRIBUTION = Distribution(
     information={"p": "1 / (p * (1 - p))"},
     formulas={"mean": "p", "variance": "p * (1 - p)"},
     moments=MomentEquations(1, lambda mean: {"p": mean}),
-    mistaken={
+    name_hints={
         **P_HINTS,
         **same_value("p", "mu"),
         **dict.fromkeys(("n", "size", "trials"), "the number of tosses goes in sample_sizes"),

@@ -70,5 +70,5 @@ DISTRIBUTION = Distribution(
     population=population,
     formulas={"mean": "a / (a + b)", "variance": "a * b / (a + b)^2 / (a + b + 1)"},
     moments=MOMENTS,
-    mistaken=same_value("a", "alpha", "shape1", "α") | same_value("b", "beta", "shape2", "β"),
+    name_hints=same_value("a", "alpha", "shape1", "α") | same_value("b", "beta", "shape2", "β"),
 )

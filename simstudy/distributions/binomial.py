@@ -48,5 +48,5 @@ DISTRIBUTION = Distribution(
     information={"p": "trials / (p * (1 - p))"},
     formulas={"mean": "trials * p", "variance": "trials * p * (1 - p)"},
     moments=MomentEquations(1, lambda mean, trials: {"p": mean / trials}),
-    mistaken=bernoulli.P_HINTS | same_value("trials", "n", "n_", "N", "m", "size"),
+    name_hints=bernoulli.P_HINTS | same_value("trials", "n", "n_", "N", "m", "size"),
 )

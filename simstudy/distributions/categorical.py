@@ -81,7 +81,7 @@ DISTRIBUTION = Distribution(
     population=population,
     information={"probs": "1 / probs"},
     prepare=prepare,
-    mistaken={
+    name_hints={
         **same_value("probs", "p", "pvals", "prob", "probabilities", "theta", "θ"),
         **dict.fromkeys(("n", "size", "trials"), "the number of rolls goes in sample_sizes"),
         "k": "use probs; a fair die is repeat(1/6, 6)",

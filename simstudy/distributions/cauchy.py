@@ -58,5 +58,7 @@ DISTRIBUTION = Distribution(
     population=population,
     formulas={"median": "loc"},
     scales=scale_of_loc,
-    mistaken=LOC_AND_SCALE_HINTS | same_value("loc", "median", "x0") | same_value("scale", "gamma"),
+    name_hints=LOC_AND_SCALE_HINTS
+    | same_value("loc", "median", "x0")
+    | same_value("scale", "gamma"),
 )

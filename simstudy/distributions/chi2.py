@@ -41,5 +41,5 @@ DISTRIBUTION = Distribution(
     population=lambda params: gamma.population({"shape": params["df"] / 2, "scale": 2.0}),
     formulas={"mean": "df", "variance": "2 * df"},
     moments=MomentEquations(1, lambda mean: {"df": mean}),
-    mistaken=same_value("df", "k", "nu", "dof", "ν"),
+    name_hints=same_value("df", "k", "nu", "dof", "ν"),
 )

@@ -86,7 +86,7 @@ DISTRIBUTION = Distribution(
     population=population,
     prepare=prepare,
     scales=lambda params: dict.fromkeys(("low", "high"), size(params)),
-    mistaken={
+    name_hints={
         **same_value("low", "a", "min"),
         **same_value("high", "b", "max", "N", "theta"),
         **same_value("replace", "replacement"),

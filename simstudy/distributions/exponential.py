@@ -78,7 +78,7 @@ DISTRIBUTION = Distribution(
     information={"rate": "1 / rate^2"},
     formulas={"mean": "1 / rate", "sd": "1 / rate", "median": "log(2) / rate"},
     moments=MOMENTS,
-    mistaken={
+    name_hints={
         "scale": "use rate, which is 1 / scale",
         "mean": "use rate, which is 1 / mean",
         **same_value("rate", "lambda", "λ"),

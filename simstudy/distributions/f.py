@@ -71,5 +71,5 @@ DISTRIBUTION = Distribution(
         "variance": "2 * mean^2 * (df1 + df2 - 2) / df1 / (df2 - 4) if df2 > 4 else inf",
     },
     moments=MomentEquations(2, from_moments),
-    mistaken=same_value("df1", "dfn", "d1", "nu1") | same_value("df2", "dfd", "d2", "nu2"),
+    name_hints=same_value("df1", "dfn", "d1", "nu1") | same_value("df2", "dfd", "d2", "nu2"),
 )

@@ -82,7 +82,7 @@ DISTRIBUTION = Distribution(
     population=population,
     formulas={"mean": "shape * scale", "variance": "shape * scale^2"},
     moments=MomentEquations(2, from_moments),
-    mistaken={
+    name_hints={
         **dict.fromkeys(("rate", "lambda"), "use scale, which is 1 / rate"),
         **dict.fromkeys(("beta", "b"), "use scale: the same if that is a scale, 1 / it if a rate"),
         **same_value("shape", "k", "a", "alpha"),

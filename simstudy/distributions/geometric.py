@@ -70,5 +70,5 @@ DISTRIBUTION = Distribution(
     information={"p": "1 / (p^2 * (1 - p))"},
     formulas={"mean": "1 / p", "variance": "(1 - p) / p^2"},
     moments=MomentEquations(1, lambda mean: {"p": 1 / mean}),
-    mistaken=bernoulli.P_HINTS | {"mean": "use p, which is 1 / mean"},
+    name_hints=bernoulli.P_HINTS | {"mean": "use p, which is 1 / mean"},
 )

@@ -131,5 +131,5 @@ DISTRIBUTION = Distribution(
     population=population,
     moments=MomentEquations(3, from_moments),
     scales=lambda params: {"loc": params["scale"], "shape": 1.0},
-    mistaken=LOC_AND_SCALE_HINTS | SHAPE_HINTS | {"c": "use shape, which is -c for SciPy's c"},
+    name_hints=LOC_AND_SCALE_HINTS | SHAPE_HINTS | {"c": "use shape, which is -c for SciPy's c"},
 )

@@ -70,7 +70,7 @@ DISTRIBUTION = Distribution(
     },
     moments=MomentEquations(2, from_moments),
     scales=lambda params: {"shape": 1.0},
-    mistaken={
+    name_hints={
         **gev.SHAPE_HINTS,
         **same_value("shape", "c"),
         **same_value("scale", "sigma", "σ", "beta"),

@@ -52,5 +52,5 @@ DISTRIBUTION = Distribution(
     },
     moments=MOMENTS,
     scales=scale_of_loc,
-    mistaken=LOC_AND_SCALE_HINTS | same_value("loc", "mode") | same_value("scale", "beta"),
+    name_hints=LOC_AND_SCALE_HINTS | same_value("loc", "mode") | same_value("scale", "beta"),
 )

@@ -60,7 +60,7 @@ DISTRIBUTION = Distribution(
     sample=sample,
     population=population,
     prepare=prepare,
-    mistaken={
+    name_hints={
         **dict.fromkeys(
             ("N", "M", "K", "m", "n", "k"),
             "books differ on its meaning, so use population, successes and draws",

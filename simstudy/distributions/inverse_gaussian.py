@@ -89,7 +89,7 @@ DISTRIBUTION = Distribution(
     population=population,
     formulas={"mean": "mu", "variance": "mu^3 / shape"},
     moments=MOMENTS,
-    mistaken={
+    name_hints={
         **same_value("mu", "mean", "μ"),
         **same_value("shape", "lambda", "lam", "λ"),
         "dispersion": "use shape, which is 1 / dispersion",

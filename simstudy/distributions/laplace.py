@@ -67,7 +67,7 @@ DISTRIBUTION = Distribution(
     formulas={"mean": "loc", "sd": "sqrt(2) * scale", "median": "loc"},
     moments=MomentEquations(2, from_moments),
     scales=scale_of_loc,
-    mistaken={
+    name_hints={
         **same_value("loc", "mu", "location", "median", "mean"),
         **same_value("scale", "b"),
         **dict.fromkeys(("sd", "sigma"), "use scale, which is the sd / sqrt(2)"),

@@ -40,7 +40,7 @@ DISTRIBUTION = Distribution(
     formulas={"mean": "loc", "sd": "scale * pi / sqrt(3)", "median": "loc"},
     moments=MOMENTS,
     scales=scale_of_loc,
-    mistaken={
+    name_hints={
         **same_value("loc", "mu", "location", "median", "mean"),
         **same_value("scale", "s"),
         **dict.fromkeys(("sd", "sigma"), "use scale, which is the sd * sqrt(3) / pi"),

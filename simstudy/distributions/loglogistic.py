@@ -77,7 +77,7 @@ DISTRIBUTION = Distribution(
         "median": "scale",
     },
     moments=MomentEquations(2, from_moments),
-    mistaken={
+    name_hints={
         **same_value("shape", "c", "k", "beta"),
         **same_value("scale", "alpha", "median"),
         "rate": "use scale, which is 1 / rate",

@@ -75,7 +75,7 @@ DISTRIBUTION = Distribution(
     moments=MomentEquations(2, from_moments),
     prepare=prepare,
     scales=lambda params: {"mu": params["sigma"]},
-    mistaken={
+    name_hints={
         **same_value("mu", "meanlog"),
         **same_value("sigma", "sdlog", "s", "shape"),
         **dict.fromkeys(("scale", "median"), "use mu, which is its logarithm"),

@@ -76,7 +76,7 @@ DISTRIBUTION = Distribution(
     formulas={"mean": "size * (1 - p) / p", "variance": "mean / p"},
     moments=MomentEquations(2, from_moments),
     prepare=prepare,
-    mistaken={
+    name_hints={
         **same_value("size", "r", "n", "n_", "k", "theta"),
         **same_value("p", "prob"),
         **dict.fromkeys(("mu", "mean"), "use p, which is size / (size + the mean)"),

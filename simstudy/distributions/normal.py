@@ -59,7 +59,7 @@ DISTRIBUTION = Distribution(
     formulas={"mean": "mu", "sd": "sigma", "median": "mu"},
     moments=MOMENTS,
     scales=lambda params: {"mu": params["sigma"]},
-    mistaken={
+    name_hints={
         **dict.fromkeys(
             ("variance", "var", "sigma2"), "use sigma, the square root of the variance"
         ),

@@ -73,6 +73,6 @@ DISTRIBUTION = Distribution(
         "median": "scale * 2^(1 / shape)",
     },
     moments=MomentEquations(2, from_moments),
-    mistaken=same_value("shape", "alpha", "α", "a", "b")
+    name_hints=same_value("shape", "alpha", "α", "a", "b")
     | same_value("scale", "xm", "x_m", "xmin", "minimum"),
 )

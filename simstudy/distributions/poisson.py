@@ -78,5 +78,5 @@ DISTRIBUTION = Distribution(
     information={"rate": "1 / rate"},
     formulas={"mean": "rate", "variance": "rate"},
     moments=MomentEquations(1, lambda mean: {"rate": mean}),
-    mistaken=same_value("rate", "lambda", "lam", "λ", "mu", "mean"),
+    name_hints=same_value("rate", "lambda", "lam", "λ", "mu", "mean"),
 )

@@ -53,5 +53,5 @@ DISTRIBUTION = Distribution(
         "median": "scale * sqrt(2 * log(2))",
     },
     moments=MOMENTS,
-    mistaken=same_value("scale", "sigma", "σ", "mode"),
+    name_hints=same_value("scale", "sigma", "σ", "mode"),
 )

@@ -87,7 +87,7 @@ DISTRIBUTION = Distribution(
     },
     moments=MomentEquations(4, from_moments),
     scales=scale_of_loc,
-    mistaken={
+    name_hints={
         **LOC_AND_SCALE_HINTS,
         **same_value("loc", "median", "mean"),
         **same_value("df", "nu", "dof", "ν"),

@@ -75,7 +75,7 @@ DISTRIBUTION = Distribution(
     moments=MomentEquations(2, from_moments),
     prepare=prepare,
     scales=lambda params: dict.fromkeys(("low", "high"), params["high"] - params["low"]),
-    mistaken={
+    name_hints={
         **same_value("low", "a", "min", "loc"),
         **same_value("high", "b", "max", "theta"),
         "scale": "use high, which is low + scale",

@@ -51,6 +51,6 @@ DISTRIBUTION = Distribution(
     sample=sample,
     population=lambda params: population_of(LIKELIHOOD, params),
     scales=lambda params: {"mu": 1 / math.sqrt(1 + params["kappa"])},
-    mistaken=same_value("mu", "loc", "mean", "direction", "μ")
+    name_hints=same_value("mu", "loc", "mean", "direction", "μ")
     | same_value("kappa", "k", "κ", "concentration"),
 )

@@ -110,7 +110,7 @@ DISTRIBUTION = Distribution(
         "median": "scale * log(2)^(1 / shape)",
     },
     moments=MomentEquations(2, from_moments),
-    mistaken={
+    name_hints={
         **same_value("shape", "k", "c", "beta"),
         **dict.fromkeys(("lambda", "eta", "λ"), "use scale, if P(X > x) = exp(-(x / scale)^shape)"),
         "rate": "use scale, which is 1 / rate",

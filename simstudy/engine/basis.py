@@ -11,8 +11,8 @@ from simstudy.core.model import Cell
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
 from simstudy.engine.blocks import BlockRunner
+from simstudy.engine.buffer import EstimateBuffer
 from simstudy.engine.plan import batch_at, block_at
-from simstudy.engine.sheet import EstimateBuffer
 from simstudy.provenance.identity import digest, versions
 from simstudy.provenance.own_code import reached_from
 from simstudy.provenance.reach import PACKAGE, Reach

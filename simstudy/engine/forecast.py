@@ -10,7 +10,7 @@ from joblib import cpu_count
 from simstudy.config.jobs import Job
 from simstudy.engine.machine import memory_limit
 from simstudy.engine.pacing import ROUND_BYTES, TASK_BYTES
-from simstudy.engine.plan import BLOCK_VALUES, Task, bytes_per_row
+from simstudy.engine.plan import BLOCK_VALUES, Task, bytes_per_row, series_count
 from simstudy.engine.scheduler import Scheduler
 from simstudy.engine.trial import TimingTrial
 from simstudy.errors import InputError
@@ -68,10 +68,6 @@ def _duration(seconds: float) -> str:
     return f"{max(seconds / unit, 1):,.0f} {name}"
 
 
-def _series(job: Job) -> int:
-    return sum(len(each.estimator.targets) for each in job.sources)
-
-
 def sizes(
     scheduler: Scheduler, jobs: Mapping[str, Job], wanted: Mapping[str, int], tasks: list[Task]
 ) -> Forecast:
@@ -79,12 +75,12 @@ def sizes(
 
     `tasks` is the work that remains for the `wanted` replications of each job.
     """
-    series, estimates = sum(_series(jobs[key]) for key in wanted), sum(t.size for t in tasks)
+    series, estimates = sum(series_count(jobs[key]) for key in wanted), sum(t.size for t in tasks)
     if scheduler.store.root:
         kept = min(sum(t.size for t in tasks if t.size <= SMALL_PART), KEPT_IN_MEMORY)
     else:
         kept = estimates
-    largest = max(count * _series(jobs[key]) for key, count in wanted.items())
+    largest = max(count * series_count(jobs[key]) for key, count in wanted.items())
     analysing = min(ANALYSIS_BYTES * largest, MOST_ANALYSIS_BYTES)
     analysing *= min(scheduler.workers, len(wanted))
     held = PROCESS_BYTES + kept + SERIES_BYTES * series
@@ -141,7 +137,7 @@ def timed(
     fitting = sum(pace * (t.stop - t.start) for pace, t in zip(paces, remaining, strict=True))
     numbers = sum(count * bytes_per_row(jobs[key]) / 8 for key, count in wanted.items())
     growing = max([fitting / cores, *paces]) + numbers * NUMBER_SECONDS / cores
-    fixed = START_SECONDS + SERIES_SECONDS * sum(_series(jobs[key]) for key in wanted)
+    fixed = START_SECONDS + SERIES_SECONDS * sum(series_count(jobs[key]) for key in wanted)
     fixed += sum(map(trial.preparation, remaining))
     if any(task.has_user_code for task in remaining):
         fixed += WORKER_SECONDS

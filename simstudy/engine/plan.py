@@ -54,6 +54,11 @@ def batch_at(cell: Cell, estimator: Estimator, position: int) -> Range:
     return batches.at(position, block) if batches else block
 
 
+def series_count(job: Job) -> int:
+    """Return the number of a job's series: one for each target of each source."""
+    return sum(len(each.estimator.targets) for each in job.sources)
+
+
 def bytes_per_row(job: Job) -> int:
     fields = {"se": 1, "interval": 2, "p_value": 1}
     return sum(
@@ -106,7 +111,7 @@ class Task:
 
     @property
     def series(self) -> int:
-        return sum(len(each.estimator.targets) for each in self.job.sources)
+        return series_count(self.job)
 
     @cached_property
     def group(self) -> tuple[str, ...]:

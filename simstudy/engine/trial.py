@@ -19,6 +19,8 @@ DEADLINE = 7.0  # seconds, by which the last trial should have ended
 LARGEST_SHARE = 1 / 8  # of a cell's replications
 GROWTH = 16  # of the rows, from one trial of a cell to the next
 GRACE_SECONDS = 2  # The repeat of a first trial may end so many seconds after the deadline.
+# A trial that is this many times slower than the one before has probably included warming up.
+WARM_UP_SLOWDOWN = 4
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Timing:
 
     def note(self, rows: int, seconds: float) -> None:
         # Each worker process has to warm up, and a longer trial may be the first that it gets.
-        self.is_warm = self.rows > 0 and seconds / rows < 4 * self.pace
+        self.is_warm = self.rows > 0 and seconds / rows < WARM_UP_SLOWDOWN * self.pace
         self.rows, self.seconds = rows, seconds
 
     def next_trial(self, seconds: float) -> Task | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.config.jobs import Source
 from simstudy.engine.blocks import BlockRunner, Piece
-from simstudy.engine.buffer import Sheet
+from simstudy.engine.buffer import EstimateBuffer
 from simstudy.engine.plan import Task, batch_at, block_at
 from simstudy.store.parts import Name, Part
 from simstudy.user.functions import interpreter
@@ -83,10 +83,10 @@ def compute(task: Task, runner: TaskRunner | None = None) -> tuple[Part, float]:
     return Part(task.start, stop, sources, arrays), spent
 
 
-def _fill(task: Task, runner: TaskRunner) -> tuple[list[Sheet], int, float]:
+def _fill(task: Task, runner: TaskRunner) -> tuple[list[EstimateBuffer], int, float]:
     """Return a filled buffer for each source, the replication reached, and the seconds taken."""
     job = task.job
-    buffers = [Sheet(source, task.stop - task.start) for source in job.sources]
+    buffers = [EstimateBuffer(source, task.stop - task.start) for source in job.sources]
     seconds: list[list[float]] = [[] for _ in buffers]
     began = clock = time.perf_counter()
     start, step = task.start, task.step

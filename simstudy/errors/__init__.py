@@ -1,4 +1,4 @@
-"""What can go wrong, as the user is told it."""
+"""This module has the errors that the user sees, and helpers that word their messages."""
 
 from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.core.model import Cell, Estimator, Method, Model, Theory, spelled
+from simstudy.core.model import Cell, Estimator, Method, Model, Theory, flatten_params
 from simstudy.core.params import FORMULA, Choice, Number, Param
 from simstudy.errors import Invalid, listed, unknown
 from simstudy.estimators.likelihood_fits import LikelihoodFit, likelihood_fit
@@ -111,7 +111,7 @@ def null_values(given: Any, targets: list[str]) -> dict[str, float]:
     """
     nulls = dict.fromkeys(targets, 0.0)
     if isinstance(given, Mapping):
-        for name, value in spelled(given).items():
+        for name, value in flatten_params(given).items():
             named = [t for t in targets if t == name or t.startswith(f"{name}[")]
             if not named:
                 raise Invalid(unknown("target of this estimator", name, targets), ("null_value",))
@@ -177,7 +177,7 @@ def _fits_true_model(cell: Cell, options: Mapping[str, Any]) -> bool:
     if options.get("assume") is not None or options.get("constraints") or not cell.has_truth:
         return False
     truths = cell.truths | {name: v for name, v in cell.params.items() if isinstance(v, int)}
-    fixed = spelled(options.get("fixed") or {})
+    fixed = flatten_params(options.get("fixed") or {})
     return all(math.isclose(value, truths.get(name, math.nan)) for name, value in fixed.items())
 
 
@@ -249,7 +249,7 @@ def _vocabulary(
         return Vocabulary(fitted, names, likelihood.problem.density.space, request.definitions)
     ends = [(estimator.ranges or {}).get(name, (-math.inf, math.inf)) for name in names]
     lower, upper = zip(*ends, strict=True)
-    known = tuple(spelled(options.get("fixed") or {}).items())
+    known = tuple(flatten_params(options.get("fixed") or {}).items())
     return Vocabulary(cell, names, Space((), names, lower, upper, known), request.definitions)
 
 

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-import numpy as np
 from numpy import ndarray
 
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Theory
@@ -19,7 +18,7 @@ from simstudy.likelihood.covariance import covariance_of
 from simstudy.likelihood.cox_snell import corrected, first_order_bias
 from simstudy.likelihood.fitter import Fitter, observations_of, problem_of
 from simstudy.likelihood.information import MOST_FOR_BIAS, has_first_order_bias
-from simstudy.likelihood.maximum import sandwich_errors
+from simstudy.likelihood.maximum import sandwich_errors, sandwich_middle
 from simstudy.likelihood.normalisation import check_beside_truth
 from simstudy.likelihood.objective import Objective
 from simstudy.likelihood.problem import Problem
@@ -51,11 +50,11 @@ class LikelihoodFit:
     cell: Cell | None = None
     """This is a cell of the fitted model, if that is not the model that made the data."""
     prepared: Callable[[Block], Block] | None = None
-    """It puts a block in the form that the fitter takes, if that differs."""
+    """This function puts a block in the form that the fitter takes, if that differs."""
     penalised: Callable[[Block], Objective] | None = None
-    """It gives the objective that is maximised in place of the log-likelihood."""
+    """This function gives the objective that is maximised in place of the log-likelihood."""
     expected_information: Callable[[Block, ndarray], ndarray] | None = None
-    """It gives the information at a row of params for each data set, if that has a formula."""
+    """This gives the information at a row of params for each data set, if that has a formula."""
     kernel_start: tuple[float, ...] | None = None
     """This is where a tuned kernel starts, if the entry says."""
 
@@ -100,7 +99,7 @@ class LikelihoodFit:
         """
         if self.penalised:
             return self.fit_result(block).log_likelihood
-        return self.surface(block).top
+        return self.surface(block).supremum
 
     def covariance(self, block: Block) -> ndarray:
         """Return the covariance of the estimates, rows × params × params."""
@@ -109,10 +108,7 @@ class LikelihoodFit:
         if not self.is_sandwich:
             return found
         observations = observations_of(self.fitter.model, own)
-        squares = self.problem.density.score_products(observations, fit.params)
-        if fit.ways is not None:  # a param on a bound may have no score
-            squares = np.where((fit.ways == 0)[:, None] & (fit.ways == 0)[..., None], squares, 0.0)
-        return found @ squares @ found
+        return found @ sandwich_middle(fit, self.problem, observations) @ found
 
     def surface(self, block: Block) -> Surface:
         fit = self.fit_result(block)

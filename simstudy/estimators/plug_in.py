@@ -12,6 +12,7 @@ from numpy import ndarray
 from simstudy.core.model import Block, Estimate, Estimator
 from simstudy.core.streams import Stream
 from simstudy.estimators.likelihood_fits import LikelihoodFit
+from simstudy.estimators.pieces import full
 from simstudy.likelihood.functions import ParamFunction, delta_method
 from simstudy.likelihood.hypotheses import Hypothesis, NullFit, Statistic
 from simstudy.likelihood.profile import profile_interval
@@ -141,7 +142,7 @@ class PlugIn:
 
     def _whole(self, numbers: Any, block: Block) -> ndarray:
         """Return a field or a mask of the estimator's `Estimate`, as data sets × params."""
-        return np.broadcast_to(np.transpose(numbers), (len(self.estimator.targets), block.rows)).T
+        return full(numbers, block.rows, len(self.estimator.targets))
 
     def _inherited(self, masks: Mapping[str, Any], used: list[int], block: Block) -> dict:
         """Return a function's failures or warnings, which are those of the params it depends on."""
@@ -179,7 +180,7 @@ class PlugIn:
             surface = self.likelihood.surface(block)
             column.lower, column.upper = profile_interval(surface, function, self.level)
             is_missing = np.isnan(column.lower) | np.isnan(column.upper)
-            _warn(column, NO_PROFILE, is_missing & ~np.isnan(surface.top))
+            _warn(column, NO_PROFILE, is_missing & ~np.isnan(surface.supremum))
         elif self.interval == "transformed" and column.se is not None:
             ends = Bounds(*map(np.array, function.range))
             half = np.where(ends.contain(column.value), z * column.se, np.nan)

@@ -1,4 +1,4 @@
-"""What is known of a function of an estimate without simulating, by the delta method.
+"""This module finds the theory of a function of an estimate, by the delta method.
 
 For estimates with first-order bias b and covariance V, g of them has the variance ∇gᵀ·V·∇g and the
 bias ∇gᵀ·b + tr(∇²g·V) / 2.

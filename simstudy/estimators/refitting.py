@@ -1,4 +1,4 @@
-"""What the bootstrap and the jackknife share: fitting another estimator to many resamples."""
+"""The bootstrap and the jackknife share this code, which fits an estimator to many resamples."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

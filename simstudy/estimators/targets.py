@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from simstudy.core.model import Cell, target_names
 from simstudy.errors import Invalid, listed, shown, unknown
-from simstudy.formula import CONSTANTS, Formula, Index, Name, Node, Operation
+from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, Subscript
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import EVERYTHING, NON_NEGATIVE
 from simstudy.formula.syntax import unparse
@@ -35,7 +35,7 @@ def as_formula(target: str) -> Formula | None:
     except Invalid:
         return None
     tree = formula.tree
-    is_name = isinstance(tree.args[0] if isinstance(tree, Index) else tree, Name)
+    is_name = isinstance(tree.args[0] if isinstance(tree, Subscript) else tree, Name)
     return None if is_name else formula
 
 

@@ -58,7 +58,7 @@ class TermSignature:
     stored: tuple[Term, ...] = ()
     """These are outputs too, with a value for each observation."""
     rough: bool = False
-    """Whether the observations' terms are computed in single precision, at twice the speed."""
+    """If True, the observations' terms are computed in single precision, at twice the speed."""
 
 
 class CompiledTerms:

@@ -1,4 +1,4 @@
-"""What a formula needs of the distribution in `cdf(d, x)` and `quantile(d, p)`.
+"""This module states what a formula needs of the `d` in `cdf(d, x)` and `quantile(d, p)`.
 
 The distributions are themselves written in formulas, so they are not imported here. Their package
 hands over its reader with `provide`.

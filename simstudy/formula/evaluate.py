@@ -24,15 +24,15 @@ from simstudy.formula.functions import (
     check_length,
     elementwise,
 )
-from simstudy.formula.selection import Selection, Value, as_array, select
+from simstudy.formula.selection import MaskedValues, Value, as_array, select
 from simstudy.formula.syntax import (
     Call,
-    Index,
     Name,
     Node,
     NumberLiteral,
     Operation,
     Slice,
+    Subscript,
     is_indicator,
     parse,
     walk,
@@ -117,11 +117,11 @@ class _Evaluation:
                 return _SQUARE(self.of(base))
             case Operation(operator, args):
                 return OPERATORS[operator](*map(self.of, args))
-            case Call() | Index():
+            case Call() | Subscript():
                 if node in self.remembered:
                     return self.remembered[node]
                 found = self.call(node) if isinstance(node, Call) else self.index(node)
-                if isinstance(found, Selection) or found.ndim == 1:  # which hold little memory
+                if isinstance(found, MaskedValues) or found.ndim == 1:  # which hold little memory
                     self.remembered[node] = found
                 return found
         raise Invalid("a slice belongs inside [ ]")
@@ -154,11 +154,11 @@ class _Evaluation:
 
         return elementwise(at)(self.of(call.args[1]), *numbers.values())
 
-    def index(self, node: Index) -> Value:
+    def index(self, node: Subscript) -> Value:
         subject, *subscripts = node.args
         self.refuse_column_as_index(subject, subscripts)
         array = self.of(subject)
-        dimensions = 1 if isinstance(array, Selection) else array.ndim - 1
+        dimensions = 1 if isinstance(array, MaskedValues) else array.ndim - 1
         if len(subscripts) > dimensions:
             raise Invalid("too many indices" if dimensions else "a single number has no entries")
         for axis, subscript in reversed(list(enumerate(subscripts, 1))):
@@ -179,14 +179,14 @@ class _Evaluation:
     def along(self, array: Value, subscript: Node, axis: int) -> Value:
         if isinstance(subscript, Slice):
             part = self.part(subscript)
-            if isinstance(array, Selection):
+            if isinstance(array, MaskedValues):
                 return array.sliced(part)
             return array[(*[slice(None)] * axis, part)]
         is_test = isinstance(subscript, Operation) and subscript.operator in TESTS
         if is_test or is_indicator(subscript):
             return select(array, self.of(subscript))
         positions = as_whole(as_array(self.of(subscript)), "an index")
-        if isinstance(array, Selection) and positions.ndim == 1:
+        if isinstance(array, MaskedValues) and positions.ndim == 1:
             return array.entry(positions)
         return _take(as_array(array), positions, axis)
 

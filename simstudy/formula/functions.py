@@ -10,7 +10,7 @@ import scipy
 from numpy import ndarray
 
 from simstudy.errors import Invalid, limits
-from simstudy.formula.selection import Selection, Value, as_array, entry_by_entry
+from simstudy.formula.selection import MaskedValues, Value, as_array, entry_by_entry
 
 WHOLE_TOLERANCE = 1e-9  # a number so close to a whole one is that number, but for rounding
 
@@ -25,7 +25,7 @@ class BuiltinFunction(NamedTuple):
     """This is a function of the arguments, or a formula in the first two, as `u` and `v`."""
     counts: tuple[int, ...] = (1,)
     of_vectors: bool = False
-    """Whether each argument must be a vector, and neither a single number nor a matrix."""
+    """It says whether each argument must be a vector, and neither a single number nor a matrix."""
 
 
 def _aligned(*args: ndarray) -> list[ndarray]:
@@ -72,7 +72,9 @@ def _flat(x: ndarray) -> ndarray:
 
 def _reduced(pairwise: np.ufunc, neutral: float) -> Callable[[Value], ndarray]:
     def reduced(x: Value) -> ndarray:
-        return pairwise.reduce(x.filled(neutral) if isinstance(x, Selection) else _flat(x), axis=1)
+        return pairwise.reduce(
+            x.filled(neutral) if isinstance(x, MaskedValues) else _flat(x), axis=1
+        )
 
     return reduced
 
@@ -84,25 +86,25 @@ def _extreme(pairwise: np.ufunc, neutral: float) -> Callable[..., Value]:
         if others:
             return reduce(elementwise(pairwise), others, x)
         found = _reduced(pairwise, neutral)(x)
-        return x.unless_empty(found) if isinstance(x, Selection) else found
+        return x.unless_empty(found) if isinstance(x, MaskedValues) else found
 
     return extreme
 
 
 def _mean(x: Value) -> ndarray:
-    return x.filled(0).sum(1) / x.count if isinstance(x, Selection) else _flat(x).mean(1)
+    return x.filled(0).sum(1) / x.count if isinstance(x, MaskedValues) else _flat(x).mean(1)
 
 
 def _median(x: Value) -> ndarray:
-    return x.quantile(0.5) if isinstance(x, Selection) else np.median(_flat(x), axis=1)
+    return x.quantile(0.5) if isinstance(x, MaskedValues) else np.median(_flat(x), axis=1)
 
 
 def _sort(x: Value) -> Value:
-    return x.sorted() if isinstance(x, Selection) else np.sort(_flat(x), axis=1)
+    return x.sorted() if isinstance(x, MaskedValues) else np.sort(_flat(x), axis=1)
 
 
 def _length(x: Value) -> ndarray:
-    if isinstance(x, Selection):
+    if isinstance(x, MaskedValues):
         return x.count.astype(float)
     return np.array([float(x.shape[1] if x.ndim > 1 else 1)])
 
@@ -112,7 +114,7 @@ def _of_arrays(function: Callable[..., ndarray]) -> Callable[..., ndarray]:
 
 
 def as_constant(x: Value, what: str) -> float:
-    if isinstance(x, Selection) or x.ndim != 1 or (x != x[0]).any():
+    if isinstance(x, MaskedValues) or x.ndim != 1 or (x != x[0]).any():
         raise Invalid(f"{what} must be one number that does not depend on the data")
     return float(x[0])
 
@@ -127,7 +129,7 @@ def as_whole(x: ndarray, what: str) -> ndarray:
 def _quantile(x: Value, probability: Value) -> ndarray:
     if not 0 <= (q := as_constant(probability, "the probability of a quantile")) <= 1:
         raise Invalid(f"the probability of a quantile is {q:g}; it must be from 0 to 1")
-    return x.quantile(q) if isinstance(x, Selection) else np.quantile(_flat(x), q, axis=1)
+    return x.quantile(q) if isinstance(x, MaskedValues) else np.quantile(_flat(x), q, axis=1)
 
 
 def check_length(length: float, rows: int) -> None:

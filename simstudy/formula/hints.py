@@ -1,4 +1,4 @@
-"""What to write in place of the notations that people bring from books, R and NumPy."""
+"""These hints say what to write in place of notations from books, R and NumPy."""
 
 from collections.abc import Collection
 

@@ -14,7 +14,7 @@ from simstudy.errors import Invalid
 
 
 @dataclass(frozen=True)
-class Selection:
+class MaskedValues:
     """A selection is the `values` where `kept` is true.
 
     Both are replications × entries, or have a single row.
@@ -39,9 +39,9 @@ class Selection:
         values, kept = np.broadcast_arrays(self.values, self.kept)
         return np.take_along_axis(values, np.argsort(~kept, axis=1, kind="stable"), axis=1)
 
-    def sorted(self) -> "Selection":
+    def sorted(self) -> "MaskedValues":
         values = np.sort(self.filled(np.nan), axis=1)
-        return Selection(values, np.arange(values.shape[1]) < self.count[:, None])
+        return MaskedValues(values, np.arange(values.shape[1]) < self.count[:, None])
 
     def entry(self, position: ndarray) -> ndarray:
         """Return each replication's kept entry at a whole `position`, or NaN if there is none."""
@@ -49,7 +49,7 @@ class Selection:
         exists = (position >= 0) & (position < self.count)
         return np.where(exists, _at(self.packed(), np.where(exists, position, 0)), np.nan)
 
-    def sliced(self, part: slice) -> "Selection":
+    def sliced(self, part: slice) -> "MaskedValues":
         if (part.step or 1) < 0:
             raise Invalid("a slice of selected entries cannot run backwards")
         count, rank = self.count[:, None], self.kept.cumsum(axis=1) - 1
@@ -60,7 +60,7 @@ class Selection:
         start = counted_from_start(part.start or 0)
         stop = count if part.stop is None else counted_from_start(part.stop)
         within = (start <= rank) & (rank < stop) & ((rank - start) % (part.step or 1) == 0)
-        return Selection(self.values, self.kept & within)
+        return MaskedValues(self.values, self.kept & within)
 
     def quantile(self, probability: float) -> ndarray:
         """Return a quantile of the kept entries, interpolated as NumPy's is."""
@@ -71,22 +71,22 @@ class Selection:
         return np.where(np.isnan(_at(values, last)), np.nan, between)
 
 
-Value = ndarray | Selection
+Value = ndarray | MaskedValues
 
 
 def _at(values: ndarray, positions: ndarray) -> ndarray:
     return values[np.arange(len(values)), positions]
 
 
-def select(vector: Value, condition: Value) -> Selection:
+def select(vector: Value, condition: Value) -> MaskedValues:
     """Return `vector[condition]`.
 
     An entry whose condition is undefined is kept, and is undefined too.
     """
     match vector, condition:
-        case Selection() as outer, Selection() as further if share_a_mask([outer, further]):
+        case MaskedValues() as outer, MaskedValues() as further if share_a_mask([outer, further]):
             inner = select(outer.values, further.values)
-            return Selection(inner.values, inner.kept & outer.kept)
+            return MaskedValues(inner.values, inner.kept & outer.kept)
     values, met = as_array(vector), as_array(condition)
     if values.ndim > 2:
         raise Invalid("a condition selects from one column of a matrix, as in x[y == 1, 0]")
@@ -97,17 +97,17 @@ def select(vector: Value, condition: Value) -> Selection:
         )
     if (undefined := np.isnan(met)).any():
         values = np.where(undefined, np.nan, values)
-    return Selection(values, met != 0)
+    return MaskedValues(values, met != 0)
 
 
-def share_a_mask(selections: Sequence[Selection]) -> bool:
+def share_a_mask(selections: Sequence[MaskedValues]) -> bool:
     first, *others = (each.kept for each in selections)
     return all(kept is first or np.array_equal(kept, first) for kept in others)
 
 
 def as_array(value: Value) -> ndarray:
     """Return a value as an array. A selection must have one length in every replication."""
-    if not isinstance(value, Selection):
+    if not isinstance(value, MaskedValues):
         return value
     if (value.count != value.count[0]).any():
         raise Invalid(
@@ -120,9 +120,9 @@ def as_array(value: Value) -> ndarray:
 
 def entry_by_entry(function: Callable[..., ndarray], args: Sequence[Value]) -> Value:
     """Apply an elementwise function of arrays to arguments that may be selections."""
-    selections = [arg for arg in args if isinstance(arg, Selection)]
+    selections = [arg for arg in args if isinstance(arg, MaskedValues)]
     has_vector = any(isinstance(arg, ndarray) and arg.ndim > 1 for arg in args)
     if not selections or has_vector or not share_a_mask(selections):
         return function(*map(as_array, args))
-    values = [arg.values if isinstance(arg, Selection) else arg for arg in args]
-    return Selection(function(*values), selections[0].kept)
+    values = [arg.values if isinstance(arg, MaskedValues) else arg for arg in args]
+    return MaskedValues(function(*values), selections[0].kept)

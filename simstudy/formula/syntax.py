@@ -69,13 +69,13 @@ class Slice:
 
 
 @dataclass(frozen=True)
-class Index:
+class Subscript:
     """An index node stands for `args[0][args[1], args[2], ...]`."""
 
     args: tuple["Node", ...]
 
 
-Node = NumberLiteral | Name | Operation | Call | Keyword | Slice | Index
+Node = NumberLiteral | Name | Operation | Call | Keyword | Slice | Subscript
 
 # What a word processor or a paper puts in place of the keyboard's signs.
 TYPESET = str.maketrans(
@@ -119,7 +119,7 @@ def unparse(node: Node | None, floor: int = 0) -> str:
             return f"{name}({', '.join(map(unparse, args))})"
         case Keyword(name, (value,)):
             return f"{name}={unparse(value)}"
-        case Index((array, *subscripts)):
+        case Subscript((array, *subscripts)):
             return f"{unparse(array, _POWER + 1)}[{', '.join(map(unparse, subscripts))}]"
         case Slice(parts):
             return ":".join(map(unparse, parts))
@@ -228,7 +228,7 @@ class _Parser:
             return self.expression(_SIGN)
         node = self.atom()
         while self.accept("["):
-            node = Index((node, *self.items("]", self.subscript)))
+            node = Subscript((node, *self.items("]", self.subscript)))
         return Operation("^", (node, self.expression(_SIGN))) if self.accept("^") else node
 
     def atom(self) -> Node:

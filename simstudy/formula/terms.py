@@ -29,9 +29,9 @@ class Term:
     params: frozenset[str]
     """These are the names of the params that the term depends on."""
     varies: bool
-    """Whether it differs between the observations of a data set."""
+    """This says whether it differs between the observations of a data set."""
     digest: int
-    """It orders the arguments of + and *, and so the rounding of sums, alike in every process."""
+    """This orders the arguments of + and *, and so the rounding of sums, alike in every process."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(make, label=self.label), (self.op, *self.args)

@@ -14,12 +14,12 @@ from simstudy.formula.evaluate import Formula
 from simstudy.formula.functions import CONSTANTS, FUNCTIONS
 from simstudy.formula.syntax import (
     Call,
-    Index,
     Name,
     Node,
     NumberLiteral,
     Operation,
     Slice,
+    Subscript,
     entry_names,
     parse,
 )
@@ -78,7 +78,7 @@ def _array(node: Node, known: Mapping[str, Any]) -> ndarray:
             return np.asarray(number(value))
         case Name(name):
             return np.asarray(known[name] if name in known else number(CONSTANTS[name]))
-        case Index((vector, *subscripts)):
+        case Subscript((vector, *subscripts)):
             array = _array(vector, known)
             for axis, subscript in reversed(list(enumerate(subscripts))):
                 array = _index(array, subscript, axis, known)

@@ -83,13 +83,15 @@ def _risk_sets(
     """
     events = 0
     for k in range(len(order)):
-        ends[OWN, events], ends[BEFORE_TIES, events], ends[AFTER_TIES, events], shares[events] = k, k, k + 1, 0.0
+        ends[OWN, events], ends[BEFORE_TIES, events], ends[AFTER_TIES, events] = k, k, k + 1
+        shares[events] = 0.0
         events += observed[order[k]] != 0
     first = 0
     for e in range(1, events + 1):
         if e == events or times[order[ends[OWN, e]]] != times[order[ends[OWN, first]]]:
             for tied in range(first, e if e > first + 1 else first):
-                ends[BEFORE_TIES, tied], ends[AFTER_TIES, tied] = ends[OWN, first], ends[OWN, e - 1] + 1
+                ends[BEFORE_TIES, tied] = ends[OWN, first]
+                ends[AFTER_TIES, tied] = ends[OWN, e - 1] + 1
                 shares[tied] = (tied - first) / (e - first)
             first = e
     return events

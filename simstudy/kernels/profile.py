@@ -21,7 +21,7 @@ without_allocation = kernel(_nrt=False, forceinline=True)
 
 
 @without_allocation
-def _factorised(a: ndarray) -> bool:
+def _factorise(a: ndarray) -> bool:
     """Overwrite `a` with L and 1 / D, where a = L·D·Lᵀ. Return whether it succeeded."""
     for j in range(len(a)):
         for i in range(j, len(a)):
@@ -114,7 +114,7 @@ def step(
         for i in range(k):
             for j in range(i + 1):
                 curvature[i, j] += STIFFNESS / spread * normal[i] * normal[j]
-        if not _factorised(curvature):
+        if not _factorise(curvature):
             continue
         # `across` maximises with the target held, and `along` raises the target by 1.
         _solve(curvature, score, across)

@@ -1,4 +1,4 @@
-"""The inner loops of the passes over a long series."""
+"""These kernels are the inner loops of the passes over a long series."""
 
 import numpy as np
 from numpy import ndarray
@@ -7,10 +7,12 @@ from simstudy.kernels.compiler import REORDERED, kernel
 
 TILE = 512
 """The features of this many replications stay in the CPU's first cache."""
+# These are the columns of `recipes`, which `add_products` describes.
+ORIGIN, FACTOR, ORDER, SHIFT, LOW_CUT, HIGH_CUT = range(6)
 
 
 def frozen(values: ndarray) -> ndarray:
-    """A read-only view, as stored estimates are, so that numba compiles each loop only once."""
+    """Return a read-only view, as stored estimates are, so that numba compiles a loop only once."""
     view = np.ascontiguousarray(values, np.float64).view()
     view.flags.writeable = False
     return view
@@ -18,7 +20,9 @@ def frozen(values: ndarray) -> ndarray:
 
 @kernel
 def sift(x: ndarray, origin: float, lows: ndarray, highs: ndarray, below: ndarray) -> ndarray:
-    """The values that lie in any of three windows. It adds to the counts `below` each window.
+    """Return the values that lie in any of three windows.
+
+    It adds to the counts `below` each window.
 
     Unless `origin` is NaN, the values are the distances of `x` from it.
     """
@@ -50,7 +54,10 @@ def sift(x: ndarray, origin: float, lows: ndarray, highs: ndarray, below: ndarra
 
 @kernel(fastmath=False)
 def _shifted_power(x: float, origin: float, factor: float, order: int, shift: float) -> float:
-    """Its steps are never reordered, since that would lose the digits that they keep."""
+    """Return ((x − origin) × factor)^order − shift.
+
+    Its steps are never reordered, since that would lose the digits that they keep.
+    """
     z = (x - origin) * factor
     if order == 1:
         return z - shift
@@ -60,7 +67,8 @@ def _shifted_power(x: float, origin: float, factor: float, order: int, shift: fl
 @kernel(fastmath=REORDERED, inline="always")
 def _fill(x: ndarray, recipe: ndarray, order: int, out: ndarray) -> tuple[float, float, int]:
     """Fill `out` with a feature. Return its sum, its sum of squares and how many are extreme."""
-    origin, factor, shift, low, high = recipe[0], recipe[1], recipe[3], recipe[4], recipe[5]
+    origin, factor, shift = recipe[ORIGIN], recipe[FACTOR], recipe[SHIFT]
+    low, high = recipe[LOW_CUT], recipe[HIGH_CUT]
     total, squares, beyond = 0.0, 0.0, 0
     for i in range(len(x)):
         out[i] = value = _shifted_power(x[i], origin, factor, order, shift)
@@ -75,13 +83,13 @@ def _fill(x: ndarray, recipe: ndarray, order: int, out: ndarray) -> tuple[float,
 def _fill_row(
     x: ndarray, start: int, size: int, recipes: ndarray, table: ndarray, j: int
 ) -> tuple[float, float, int]:
-    """`_fill` row j of the table, by a loop that is compiled for the feature's order."""
+    """Fill row j of the table, by a loop that is compiled for the feature's order."""
     some, recipe, row = x[start : start + size], recipes[j], table[j]
-    if recipe[2] == 1:
+    if recipe[ORDER] == 1:
         return _fill(some, recipe, 1, row)
-    if recipe[2] == 2:
+    if recipe[ORDER] == 2:
         return _fill(some, recipe, 2, row)
-    if recipe[2] == 3:
+    if recipe[ORDER] == 3:
         return _fill(some, recipe, 3, row)
     return _fill(some, recipe, 4, row)
 
@@ -136,7 +144,8 @@ def add_products(
             own[j, 0] += total
             own[j, 1] += squares
             if beyond:
-                any_marked, row, low, high = True, table[j], recipes[j, 4], recipes[j, 5]
+                any_marked, row = True, table[j]
+                low, high = recipes[j, LOW_CUT], recipes[j, HIGH_CUT]
                 for i in range(size):
                     marked[i] |= (row[i] < low) | (row[i] > high)
         _add_pairs(table, size, fours, crossed)

@@ -1,4 +1,4 @@
-"""Whether the likelihood of a logistic or Poisson regression rises for ever in some direction.
+"""These kernels decide whether a logistic or Poisson likelihood rises for ever in some direction.
 
 Let aᵢ be an observation's covariates, negated if y = 0. A positive count enters with both signs.
 The data are separated if some d has aᵢ·d ≥ 0 for every i and > 0 for one. By Stiemke's lemma, they

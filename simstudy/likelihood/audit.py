@@ -145,7 +145,7 @@ class AuditedFitter:
         assert self.truth is not None
         search = Search(self.fitter.problem, observations)
         truths = search.working.coordinates.from_model(self.truth).repeat(observations.rows, 0)
-        return search.climb(search.every, search.completed(truths))
+        return search.ascend(search.every, search.completed(truths))
 
     def least_sufficient_effort(
         self, observations: Observations, starts: list[ndarray], from_truth: Optima

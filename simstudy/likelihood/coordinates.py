@@ -31,7 +31,7 @@ class Kink:
     data: Term
     can_jump: bool
     is_threshold: bool
-    """Whether the density only jumps, and is level between observations, as at a change point."""
+    """This is True if the density is level between observations, as at a change point."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Coordinates:
     """These ends follow a coordinate. The key is 0 for the lower end, and 1 for the upper."""
     kinks: list[Kink] = field(default_factory=list)
     has_other_kinks: bool = False
-    """Whether the objective has kinks that no coordinate stands for."""
+    """This says whether the objective has kinks that no coordinate stands for."""
 
     def from_model(self, theta: ndarray) -> ndarray:
         return _with_columns(theta, self.added, self.model_space)

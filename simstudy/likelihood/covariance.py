@@ -42,5 +42,9 @@ def covariance_of(fit: FitResult, problem: Problem) -> ndarray:
         has_errors = ~np.isnan(variances).all(1, keepdims=True)
         variances = np.where(has_errors, np.nan_to_num(variances), np.nan)
         return variances[:, None] * np.eye(len(fit.names))
-    pinned = np.zeros(fit.params.shape, bool) if fit.ways is None else fit.ways != 0
+    pinned = (
+        np.zeros(fit.params.shape, bool)
+        if fit.bound_directions is None
+        else fit.bound_directions != 0
+    )
     return inverse_information(fit.information, problem.constraints, fit.params, pinned)

@@ -90,7 +90,7 @@ class Density:
         return None
 
     def expected_information(self, observations: Observations, theta: ndarray) -> ndarray | None:
-        """That of each data set, given its covariates, if it has a formula for it."""
+        """Return each data set's expected information, or None if it has no formula."""
         return None
 
     def objective(self, observations: Observations) -> Objective:

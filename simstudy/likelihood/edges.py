@@ -43,28 +43,28 @@ class EdgeSearch:
 
         It is ±1 for an end in the subset, pointing to the data, and 0 for every other param.
         """
-        ways = {j: way for j, way in zip(self.edges, (1, -1), strict=True) if j is not None}
-        for count in range(1, len(ways) + 1):
-            for chosen in combinations(ways, count):
+        signs = {j: way for j, way in zip(self.edges, (1, -1), strict=True) if j is not None}
+        for count in range(1, len(signs) + 1):
+            for chosen in combinations(signs, count):
                 direction = np.zeros(self.bounds.lower.shape, np.int8)
-                direction[:, chosen] = [ways[j] for j in chosen]
+                direction[:, chosen] = [signs[j] for j in chosen]
                 yield direction
 
     def peaks_on_observations(self, start: ndarray, direction: ndarray) -> tuple[ndarray, Optima]:
         """Return the data sets that have a maximum with these ends on the data, and the maxima."""
         held, ends = direction != 0, self.bounds.ends(direction)
-        found = self.climb(np.where(held, np.nextafter(ends, -direction * np.inf), start), held)
+        found = self.ascend(np.where(held, np.nextafter(ends, -direction * np.inf), start), held)
         # The formula need not be a number on the bound of another param.
         peak = np.where(found.direction == 0, found.params, found.plateau_start)
-        top, is_peak = self.objective_values(peak), found.is_estimate
+        peak_value, is_peak = self.objective_values(peak), found.is_estimate
         is_peak &= self.objective_values(np.where(held, ends, peak)) < np.inf
         for j in np.flatnonzero(held[0]):
             beside, inside = peak.copy(), peak.copy()
             beside[:, j] += FLOATS_BESIDE * (peak[:, j] - ends[:, j])
             inside[:, j] -= direction[:, j] * STEP_INSIDE * self.ranges
             # Far from 0, the step inside can be less than the gap between two floats.
-            falls = (self.objective_values(inside) < top) | (inside[:, j] == peak[:, j])
-            is_peak &= (self.objective_values(beside) > top - POLE_DROP) & falls
+            falls = (self.objective_values(inside) < peak_value) | (inside[:, j] == peak[:, j])
+            is_peak &= (self.objective_values(beside) > peak_value - POLE_DROP) & falls
         found.params, found.direction = (
             np.where(held, ends, found.params),
             found.direction + direction,
@@ -78,7 +78,7 @@ class EdgeSearch:
         points = self.bounds.ends(direction) - direction * distance * self.ranges[:, None]
         return np.where(direction != 0, points, np.nan)
 
-    def climb(self, start: ndarray, held: ndarray) -> Optima:
+    def ascend(self, start: ndarray, held: ndarray) -> Optima:
         setting = (self.objective, start, self.rows, self.bounds, self.constraints)
         return newton(*setting, held, ITERATIONS)
 

@@ -18,7 +18,7 @@ NEGLIGIBLE_WEIGHT = 1e-40  # a node that weighs less changes no expectation
 
 @lru_cache(maxsize=256)
 @np.errstate(all="ignore")
-def panels_of(density: Density, values: Values) -> quadrature.Panels:
+def panels_of(density: Density, values: Values) -> quadrature.QuadraturePanels:
     """Return the density at these params, cut into panels on which it is nearly a polynomial."""
     theta, likelihood = np.array([values]), density.likelihood
     hints = [*values, *(value for _, value in density.space.known)]

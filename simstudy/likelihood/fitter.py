@@ -14,7 +14,7 @@ from simstudy.core.model import (
     Likelihood,
     Model,
     Params,
-    spelled,
+    flatten_params,
     target_names,
 )
 from simstudy.core.params import Scope
@@ -72,12 +72,12 @@ def problem_of(
 
 def _fixed(model: Model, space: Space, fixed: Mapping[str, Any]) -> dict[str, float]:
     """Return each fixed entry by name, checked against the param's domain."""
-    values, names = spelled(fixed), [*space.free, *dict(space.known)]
+    values, names = flatten_params(fixed), [*space.free, *dict(space.known)]
     for name, value in values.items():
         if name not in names:
             problem = unknown(f"{model.name} param", name, names)
-            advice = f"there is no param {shown(name)} here; {model.mistaken.get(name)}"
-            raise Invalid(advice if name in model.mistaken else problem, ("fixed",))
+            advice = f"there is no param {shown(name)} here; {model.name_hints.get(name)}"
+            raise Invalid(advice if name in model.name_hints else problem, ("fixed",))
         try:
             model.params[name.partition("[")[0]].domain.read(value, name, Scope())
         except Invalid as error:

@@ -115,7 +115,7 @@ class NullFit:
         simplest = map(_solved_for_param, hypothesis.functions, hypothesis.values)
         functions, values = zip(*simplest, strict=True)
         self.surface, self.restriction = surface, Restriction(surface, functions)
-        wanted = np.tile(values, (len(surface.top), 1))
+        wanted = np.tile(values, (len(surface.supremum), 1))
         self.fit: Optima = self.restriction.reach(surface.every, wanted)
         self.first = hypothesis.functions[0].in_coordinates(surface.working.coordinates)
         self.null_value = hypothesis.values[0]
@@ -126,7 +126,7 @@ class NullFit:
 
     def likelihood_ratio(self) -> Statistic:
         """Return twice the log-likelihood that is lost by imposing the hypothesis."""
-        return Statistic(2 * np.maximum(self.surface.top - self.fit.value, 0), self.sign)
+        return Statistic(2 * np.maximum(self.surface.supremum - self.fit.value, 0), self.sign)
 
     def score(self) -> Statistic:
         """Return the score statistic Uᵀ·I⁻¹·U, at the fit under the hypothesis.

@@ -1,9 +1,9 @@
-"""The bounds that go without saying, since a formula means nothing beyond them."""
+"""This module finds the bounds on params beyond which a formula is undefined."""
 
 import math
 from collections.abc import Iterator, Sequence
 
-from simstudy.formula import Call, Index, Name, Node, NumberLiteral, Operation, parse, walk
+from simstudy.formula import Call, Name, Node, NumberLiteral, Operation, Subscript, parse, walk
 from simstudy.formula.ranges import Range
 
 
@@ -62,6 +62,6 @@ def _range_where_positive(node: Node) -> tuple[str, Range] | None:
         node = node.args[0]
     if isinstance(node, Operation) and node.operator == "-" and node.args[0] == parse("1"):
         node, ends = node.args[1], (-math.inf, 1.0)
-    if isinstance(node, Index) and node.args[1:] == (Name("x"),):
+    if isinstance(node, Subscript) and node.args[1:] == (Name("x"),):
         node = node.args[0]
     return (node.name, ends) if isinstance(node, Name) else None

@@ -80,7 +80,7 @@ class KinkSearch:
         gaps = self.bounds[at[inner]]
         gaps.lower[:, j] = np.maximum(gaps.lower[:, j], before[inner])
         gaps.upper[:, j] = np.minimum(gaps.upper[:, j], after[inner])
-        released = self.climb(at[inner], profile.params[inner], gaps, self.held[at[inner]])
+        released = self.ascend(at[inner], profile.params[inner], gaps, self.held[at[inner]])
         is_smooth = (released.direction[:, j] == 0) & released.is_supremum
         found = Optima.joined([profile[is_peak], released[is_smooth]])
         return np.concatenate([at[is_peak], at[inner[is_smooth]]]), found
@@ -143,12 +143,12 @@ class KinkSearch:
         bounds, held = self.bounds[at], self.held[at]
         start[(start[:, j] < bounds.lower[:, j]) | (start[:, j] > bounds.upper[:, j])] = np.nan
         held[:, j] = True
-        found = self.climb(at, start, bounds, held)
+        found = self.ascend(at, start, bounds, held)
         # On a cusp, such as that of |x − loc|^shape, the derivatives hold 0 · log 0.
         if (on := np.flatnonzero((found.status == Status.NO_START) & ~np.isnan(start[:, j]))).size:
             cusps = start[on, j]
             start[on, j] = np.nextafter(cusps, np.inf)
-            beside = self.climb(at[on], start[on], bounds[on], held[on])
+            beside = self.ascend(at[on], start[on], bounds[on], held[on])
             beside.params[:, j] = cusps
             # At a pole or a zero of the density, the value there is far from the one beside it.
             jump = objective_values(self.objective, beside.params, self.rows[at[on]]) - beside.value
@@ -157,7 +157,7 @@ class KinkSearch:
         found.status[np.isnan(start[:, j])] = Status.NO_START
         return found
 
-    def climb(self, at: ndarray, start: ndarray, bounds: Bounds, held: ndarray) -> Optima:
+    def ascend(self, at: ndarray, start: ndarray, bounds: Bounds, held: ndarray) -> Optima:
         rows = self.rows[at]
         return newton(self.objective, start, rows, bounds, self.constraints, held, ITERATIONS)
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.core.model import spelled
+from simstudy.core.model import flatten_params
 from simstudy.core.params import Param, Scope
 from simstudy.errors import Invalid, SimstudyError, listed, shown, unknown
-from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, walk
+from simstudy.formula import CONSTANTS, Call, Formula, Name, Subscript, walk
 from simstudy.formula.derivatives import summands
 from simstudy.formula.ranges import Ranges
 from simstudy.formula.rewriting import rewritten
@@ -108,7 +108,7 @@ def maximize(
         if name in given and not np.any((given[name] < low) | (given[name] > high))
     }
     ranges |= {name: read_range(each, name) for name, each in (bounds or {}).items()}
-    shapes, flat = tuple((name, np.shape(v)) for name, v in given.items()), spelled(given)
+    shapes, flat = tuple((name, np.shape(v)) for name, v in given.items()), flatten_params(given)
     ends = [ranges.get(n, (-math.inf, math.inf)) for n, v in given.items() for _ in np.ravel(v)]
     space = Space(shapes, tuple(flat), *zip(*ends, strict=True))
     written = single_term(formula, space.variables)
@@ -117,23 +117,31 @@ def maximize(
     equations, within = Constraints.read(space, texts), space.bounds()
     with np.errstate(all="ignore"):
         first = _first_point(objective, np.array([list(flat.values())]), within)
-        top = _maximize_past_inflections(objective, first, within, equations)
+        optimum = _maximize_past_inflections(objective, first, within, equations)
         has_kinks = bool(breaks([written], space.free))
-        if has_kinks and top.status[0] not in (Status.MAXIMUM, Status.UNBOUNDED):
-            top = nelder_mead(objective, first, ROW, within, equations, np.abs(first).clip(1) / 4)
-        if (status := Status(top.status[0])) in REFUSALS:
-            leaving = zip(flat, top.direction[0], within.ends(top.direction)[0], strict=True)
-            ways = listed(f"{name} → {end:g}" for name, direction, end in leaving if direction)
-            raise SimstudyError(f"{shown(formula)} {REFUSALS[status].format(ways)}")
-        found, weights = objective(top.params, ROW, 2), []
+        if has_kinks and optimum.status[0] not in (Status.MAXIMUM, Status.UNBOUNDED):
+            optimum = nelder_mead(
+                objective, first, ROW, within, equations, np.abs(first).clip(1) / 4
+            )
+        if (status := Status(optimum.status[0])) in REFUSALS:
+            leaving = zip(
+                flat, optimum.direction[0], within.ends(optimum.direction)[0], strict=True
+            )
+            limits_in_words = listed(
+                f"{name} → {end:g}" for name, direction, end in leaving if direction
+            )
+            raise SimstudyError(f"{shown(formula)} {REFUSALS[status].format(limits_in_words)}")
+        found, weights = objective(optimum.params, ROW, 2), []
         if equations:
-            normals, slopes = equations(top.params).gradient, within.slopes(top.params)
+            normals, slopes = equations(optimum.params).gradient, within.slopes(optimum.params)
             weights = multipliers(found.gradient, normals, slopes)[0].tolist()
-    entries, point = iter(top.params[0].tolist()), {}
+    entries, point = iter(optimum.params[0].tolist()), {}
     for name, shape in shapes:
         values = np.reshape([next(entries) for _ in range(math.prod(shape))], shape)
         point[name] = values if shape else float(values)
-    return Maximum(point, float(np.nan_to_num(found.value, nan=top.value[0])[0]), tuple(weights))
+    return Maximum(
+        point, float(np.nan_to_num(found.value, nan=optimum.value[0])[0]), tuple(weights)
+    )
 
 
 def _first_point(objective: Objective, given: ndarray, bounds: Bounds) -> ndarray:
@@ -160,26 +168,26 @@ def _maximize_past_inflections(
         unit = UNIT_SHARE * (size if 0 < size < math.inf else 1.0)
         return newton(objective, theta, ROW, bounds, equations, False, ITERATIONS, unit)
 
-    top = maximize_from(start)
+    optimum = maximize_from(start)
     for _ in range(MOST_RESTARTS):
-        if top.status[0] != Status.MAXIMUM:
+        if optimum.status[0] != Status.MAXIMUM:
             break
-        if (closer := maximize_from(top.params)).status[0] == Status.MAXIMUM:
-            top = closer
-        axes = np.linalg.eigh(top.covariance[0])[1].T
+        if (closer := maximize_from(optimum.params)).status[0] == Status.MAXIMUM:
+            optimum = closer
+        axes = np.linalg.eigh(optimum.covariance[0])[1].T
         steps = (
             PROBE_SHARE
-            * np.abs(bounds.distance(start, top.params)).max()
+            * np.abs(bounds.distance(start, optimum.params)).max()
             * np.vstack([axes, -axes])
         )
         rows = ROW.repeat(len(steps))
-        beside = bounds.moved(top.params, steps)
+        beside = bounds.moved(optimum.params, steps)
         beside = equations.restored(beside, bounds[rows], np.ones(steps.shape))
-        here, around = objective(top.params, ROW, 0), objective_values(objective, beside, rows)
+        here, around = objective(optimum.params, ROW, 0), objective_values(objective, beside, rows)
         if not (around > here.value + here.noise).any():
             break
-        top = maximize_from(beside[[around.argmax()]])
-    return top
+        optimum = maximize_from(beside[[around.argmax()]])
+    return optimum
 
 
 def _start(
@@ -214,7 +222,7 @@ def _used_as_vectors(texts: Sequence[str], start: Mapping[str, Any]) -> set[str]
     found = set()
     for node in (each for text in texts for each in walk(Formula(text).tree)):
         is_reduction = isinstance(node, Call) and node.function in ("sum", "prod", "mean")
-        if isinstance(node, Call | Index) and (is_reduction or isinstance(node, Index)):
+        if isinstance(node, Call | Subscript) and (is_reduction or isinstance(node, Subscript)):
             inner = list(walk(node.args[0]))
             names = {each.name for each in inner if isinstance(each, Name)} - {*CONSTANTS}
             has_list = any(isinstance(each, Call) and each.function == "list" for each in inner)

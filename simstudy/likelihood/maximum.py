@@ -51,10 +51,10 @@ def result_of(
     if not start_breaks_ties:
         best.status[search.has_equal_peak] = Status.NOT_UNIQUE
     coordinates, space = problem.working.coordinates, problem.density.space
-    params, covariance, ways = coordinates.to_model(best.params), best.covariance, None
+    params, covariance, directions = coordinates.to_model(best.params), best.covariance, None
     if best.status.any():
         covariance = _covariance_beside_bounds_and_kinks(search, best)
-        ways = _bound_directions(search, best, params)
+        directions = _bound_directions(search, best, params)
     if coordinates.replaced:
         jacobian = coordinates.jacobian(best.params)
         covariance = jacobian @ covariance @ jacobian.mT
@@ -69,28 +69,32 @@ def result_of(
         space.bounds(),
         problem.on_first_turn(params),
         best.status,
-        standard_errors(covariance, ways),
+        standard_errors(covariance, directions),
         evaluate,
-        ways,
+        directions,
         covariance,
-        failures={} if ways is None else {UNDETERMINED: _ceases_to_matter(search, ways)},
+        failures={}
+        if directions is None
+        else {UNDETERMINED: _ceases_to_matter(search, directions)},
         warnings={HIGHER_ELSEWHERE: is_beaten},
         limit=partial(_supremum_at_infinity, search),
     )
 
 
-def _ceases_to_matter(search: Search, ways: ndarray) -> ndarray:
+def _ceases_to_matter(search: Search, directions: ndarray) -> ndarray:
     """The params that stay finite while others leave, and yet have no limit of their own.
 
     Once a slope has separated the classes at 0, any intercept serves, so its value is an accident.
     """
-    best, found = search.best, np.zeros(ways.shape, bool)
-    if (rows := np.flatnonzero((best.status == Status.AT_INFINITY) & (ways == 0).any(1))).size:
+    best, found = search.best, np.zeros(directions.shape, bool)
+    if (
+        rows := np.flatnonzero((best.status == Status.AT_INFINITY) & (directions == 0).any(1))
+    ).size:
         before, after = (
             np.abs(search.objective(theta[rows], rows, 2).hessian.diagonal(0, 1, 2))
             for theta in (best.plateau_start, best.params)
         )
-        found[rows] = (after < FADED * before) & (ways[rows] == 0)
+        found[rows] = (after < FADED * before) & (directions[rows] == 0)
         found[:, [*search.working.coordinates.added]] = False
     return found
 
@@ -111,13 +115,25 @@ def _supremum_at_infinity(search: Search, row: int) -> float:
     return last + later * later / (earlier - later) if 0 < 2 * later < earlier else last
 
 
-def standard_errors(covariance: ndarray, ways: ndarray | None) -> ndarray:
+def standard_errors(covariance: ndarray, directions: ndarray | None) -> ndarray:
     """Return the roots of the variances: 0 on a bound, and NaN if there is none at a datum."""
     errors = np.sqrt(np.maximum(covariance.diagonal(0, 1, 2), 0))
-    if ways is not None:
-        errors[np.abs(ways) == 1] = 0.0
-        errors[(ways == TO_OBSERVATION) & ~(errors > 0)] = np.nan
+    if directions is not None:
+        errors[np.abs(directions) == 1] = 0.0
+        errors[(directions == TO_OBSERVATION) & ~(errors > 0)] = np.nan
     return errors
+
+
+def sandwich_middle(fit: FitResult, problem: Problem, observations: Observations) -> ndarray:
+    """Return the sum of the outer products of the scores, rows × params × params.
+
+    A param on a bound may have no score, so its entries are 0.
+    """
+    squares = problem.density.score_products(observations, fit.params)
+    if fit.bound_directions is None:
+        return squares
+    is_interior = fit.bound_directions == 0
+    return np.where(is_interior[:, None] & is_interior[..., None], squares, 0.0)
 
 
 def sandwich_errors(fit: FitResult, problem: Problem, observations: Observations) -> ndarray:
@@ -125,10 +141,8 @@ def sandwich_errors(fit: FitResult, problem: Problem, observations: Observations
 
     A is the model-based covariance, and B sums the outer products of the scores.
     """
-    squares = problem.density.score_products(observations, fit.params)
-    if fit.ways is not None:  # a param on a bound may have no score
-        squares = np.where((fit.ways == 0)[:, None] & (fit.ways == 0)[..., None], squares, 0.0)
-    return standard_errors(fit.covariance @ squares @ fit.covariance, fit.ways)
+    middle = sandwich_middle(fit, problem, observations)
+    return standard_errors(fit.covariance @ middle @ fit.covariance, fit.bound_directions)
 
 
 def _bound_directions(search: Search, best: Optima, params: ndarray) -> ndarray:
@@ -137,7 +151,7 @@ def _bound_directions(search: Search, best: Optima, params: ndarray) -> ndarray:
     by_data = (best.direction != 0) & (
         search.bounds.ends(best.direction) != declared.ends(best.direction)
     )
-    ways = np.where(by_data | best.on_edge, TO_OBSERVATION, best.direction)
+    directions = np.where(by_data | best.on_edge, TO_OBSERVATION, best.direction)
     if coordinates.replaced:
         # A replaced param leaves if it has moved with the coordinates that do.
         bounds = search.problem.density.space.bounds()
@@ -146,13 +160,13 @@ def _bound_directions(search: Search, best: Optima, params: ndarray) -> ndarray:
         data_range = np.ptp(search.observations.extremes, axis=0)[:, None]
         far = np.abs(drift) > np.where(bounds.bounded, DRIFT, np.abs(before) + data_range)
         is_limit = np.isin(best.status, (Status.AT_INFINITY, Status.UNBOUNDED))
-        at_data = np.where(ways == TO_OBSERVATION, ways, 0)
+        at_data = np.where(directions == TO_OBSERVATION, directions, 0)
         own = np.where(far & is_limit[:, None], np.sign(drift), at_data)
-        others_leave = (np.abs(np.delete(ways, [*coordinates.added], 1)) == 1).any(1)
+        others_leave = (np.abs(np.delete(directions, [*coordinates.added], 1)) == 1).any(1)
         unexplained = is_limit & ~others_leave
         for j in coordinates.added:
-            ways[:, j] = np.where(unexplained & (own[:, j] == 0), ways[:, j], own[:, j])
-    return ways
+            directions[:, j] = np.where(unexplained & (own[:, j] == 0), directions[:, j], own[:, j])
+    return directions
 
 
 def _covariance_beside_bounds_and_kinks(search: Search, best: Optima) -> ndarray:

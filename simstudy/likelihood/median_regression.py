@@ -1,4 +1,4 @@
-"""Likelihoods in which some params occur only in the size of a residual that is linear in them.
+"""This module fits likelihoods whose params occur only in the size of a linear residual.
 
 A Laplace column with a linear location is one. Those params then minimise the sum of the absolute
 residuals whatever the others are, which is a linear program that the simplex method solves exactly.
@@ -49,7 +49,7 @@ class MedianRegression:
     def maximum(
         self, observations: Observations, objective: Objective, start: ndarray, bounds: Bounds
     ) -> Optima:
-        """The coefficients by the simplex method, and then the other params by Newton's.
+        """Find the coefficients by the simplex method, and then the other params by Newton's.
 
         The coefficients have no curvature, so their covariance is from the expected information.
         """
@@ -71,7 +71,10 @@ class MedianRegression:
         return found
 
     def _coefficients(self, part: Observations, origin: ndarray) -> tuple[ndarray, ...]:
-        """Their values, the inverse of X′X and a status. They are 0 in `origin`."""
+        """Return the coefficients, the inverse of X′X and a status, for each data set.
+
+        `origin` has the params with every coefficient set to 0.
+        """
         leaves = self.space.leaves(origin) | part.leaves
         y, *slopes = (
             np.broadcast_to(each, (part.rows, part.width))
@@ -94,7 +97,10 @@ class MedianRegression:
 
 
 def median_regression_in(density: Density) -> MedianRegression | None:
-    """None unless the density has that form, with coefficients that have no bounds."""
+    """Return the density as a median regression, or None if it is not one.
+
+    The coefficients must have no bounds.
+    """
     space, formula = density.space, density.formula
     if formula is None or density.has_moving_support or len(breaks([formula], space.free)) != 1:
         return None
@@ -117,7 +123,7 @@ def median_regression_in(density: Density) -> MedianRegression | None:
 
 
 def least_absolute_deviations(x: ndarray, y: ndarray) -> tuple[ndarray, ndarray]:
-    """The b with the least Σ|y − x·b| in each data set, and a `Status`. `x` is rows × n × k.
+    """Return the b with the least Σ|y − x·b| in each data set, and a `Status`. `x` is rows × n × k.
 
     Where many b are as good, it is the midpoint of two opposite corners of their set, as the median
     of an even number of observations is. Any one corner would be biased.
@@ -134,11 +140,11 @@ def least_absolute_deviations(x: ndarray, y: ndarray) -> tuple[ndarray, ndarray]
     least_squares = np.einsum("rnk,rn->rk", axes, y)
     centred = y - np.einsum("rnk,rk->rn", axes, least_squares)
     size = np.abs(centred).mean(1, keepdims=True)
-    parted = centred / np.where(size > 0, size, 1) + JITTER * np.sin(np.arange(1.0, n + 1) ** 2)
+    jittered = centred / np.where(size > 0, size, 1) + JITTER * np.sin(np.arange(1.0, n + 1) ** 2)
     tilt = TILT / np.sqrt(n) * np.sin(np.arange(1, k + 1))
     basis, is_done, corners = _independent_observations(axes), np.ones(len(rows), bool), []
     for side in (1, -1):
-        is_done &= _pivot_to_minimum(axes, parted, side * tilt, basis)
+        is_done &= _pivot_to_minimum(axes, jittered, side * tilt, basis)
         on_basis = np.arange(len(rows))[:, None], basis
         corners.append(np.linalg.solve(axes[on_basis], centred[on_basis][..., None]))
     middle = least_squares[..., None] + (corners[0] + corners[1]) / 2
@@ -148,7 +154,9 @@ def least_absolute_deviations(x: ndarray, y: ndarray) -> tuple[ndarray, ndarray]
 
 
 def _independent_observations(x: ndarray) -> ndarray:
-    """The positions of k observations, each the furthest from the span of those before it."""
+    """Return the positions of k observations, each the furthest from the span of those before
+    it.
+    """
     left, every, found = x.copy(), np.arange(len(x)), []
     for _ in range(x.shape[2]):
         squares = np.einsum("rnk,rnk->rn", left, left)
@@ -172,12 +180,12 @@ def _pivot_to_minimum(x: ndarray, y: ndarray, tilt: ndarray, basis: ndarray) -> 
         moves = x @ edges
         residuals = y - (moves @ y[on_basis][..., None])[..., 0]
         residuals[on_basis] = 0
-        pulls = (np.sign(residuals)[:, None] @ moves)[:, 0] + tilt @ edges
-        leaving, gain = np.abs(pulls).argmax(1), np.abs(pulls).max(1) - 1
+        multipliers = (np.sign(residuals)[:, None] @ moves)[:, 0] + tilt @ edges
+        leaving, gain = np.abs(multipliers).argmax(1), np.abs(multipliers).max(1) - 1
         if not (going := np.flatnonzero(gain > LEVEL)).size:
             return is_done
         active, x, y, leaving = active[going], x[going], y[going], leaving[going]
-        move = moves[going, :, leaving] * np.sign(pulls[going, leaving])[:, None]
+        move = moves[going, :, leaving] * np.sign(multipliers[going, leaving])[:, None]
         residuals, every = residuals[going], np.arange(len(going))
         is_ahead = residuals * move > 0
         order = np.divide(residuals, move, np.full(move.shape, np.inf), where=is_ahead).argsort(1)

@@ -42,7 +42,7 @@ def newton(
 ) -> Optima:
     """Maximise by Newton's method from each `start`, on the data set that `rows` gives it.
 
-    Params that are `held`, a mask like `start`, keep their values. Every climb has its own step
+    Params that are `held`, a mask like `start`, keep their values. Every ascent has its own step
     and stops by its own rule, so none depends on the others. A step that does not raise the
     objective is cut back. Tolerances are multiples of `unit`.
 

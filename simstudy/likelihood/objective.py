@@ -1,4 +1,4 @@
-"""What the optimisers maximise, and how a formula becomes one."""
+"""This module defines the objective that the optimisers maximise, and makes one from a formula."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -134,7 +134,7 @@ class _Plan:
     data: tuple[Term, ...]
     known: tuple[Term, ...]
     is_costly: bool
-    """Whether each observation needs an exp or a log at every new value of the free params."""
+    """This is True if each observation needs an exp or a log at every new value of the params."""
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Where some ascents ended, and what kind of point each is."""
+"""`Optima` records where some ascents ended, and what kind of point each end is."""
 
 from dataclasses import dataclass, fields
 from enum import IntEnum
@@ -37,13 +37,13 @@ class Optima:
     value: ndarray
     status: ndarray
     direction: ndarray
-    """It is ±1 for a param that is on its upper or lower bound, or on its way there; else 0."""
+    """This is ±1 for a param that is on its upper or lower bound, or on its way there; else 0."""
     on_edge: ndarray
-    """Whether a param sits where the density jumps at an observation, or between two jumps."""
+    """This marks params at a jump of the density at an observation, or between two jumps."""
     covariance: ndarray
-    """It is the inverse of minus the Hessian, along the constraints and with held params known."""
+    """This is the inverse of minus the Hessian, along the constraints, given held params."""
     plateau_start: ndarray
-    """It is where the params were when there was last much to gain."""
+    """This is where the params were when there was last much to gain."""
 
     @classmethod
     def unreached(cls, start: ndarray) -> "Optima":

@@ -1,4 +1,4 @@
-"""One data set's log-likelihood on a grid of one or two params that holds its whole peak."""
+"""This module evaluates one data set's log-likelihood on a grid that holds its whole peak."""
 
 from collections.abc import Callable, Sequence
 

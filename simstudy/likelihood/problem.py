@@ -1,4 +1,4 @@
-"""What a fit maximises, and what is known of its shape before any data are seen."""
+"""A `Problem` is what a fit maximises, with what is known of its shape before any data are seen."""
 
 import math
 from dataclasses import dataclass, replace

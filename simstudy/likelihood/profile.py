@@ -41,7 +41,7 @@ def profile_log_likelihood(
     It is −∞ at values that the data rule out, and NaN where the restricted fit fails.
     """
     found = Restriction(surface, functions).reach(np.full(len(values), row), values)
-    return found.value - surface.top[row]
+    return found.value - surface.supremum[row]
 
 
 def profile_interval(
@@ -56,7 +56,7 @@ def profile_interval(
         return function.image(*profile_interval(surface, itself, level), inside)
     restriction = Restriction(surface, [function])
     limits = np.array([_solved_directly(restriction, z, side) for side in (-1, 1)])
-    sides, rows = np.nonzero(np.isnan(limits) & ~np.isnan(surface.top))
+    sides, rows = np.nonzero(np.isnan(limits) & ~np.isnan(surface.supremum))
     if rows.size:
         limits[sides, rows] = _Bracketing(restriction, z, rows, 2 * sides - 1).limits()
     return limits[0], limits[1]
@@ -65,12 +65,12 @@ def profile_interval(
 def _solved_directly(restriction: Restriction, z: float, side: int) -> ndarray:
     """Return the limits on one side that Newton's method finds from a plain peak; else NaN."""
     surface, (function,), kernel = restriction.surface, restriction.functions, kernels.profile
-    limits, k = np.full(len(surface.top), np.nan), restriction.k
+    limits, k = np.full(len(surface.supremum), np.nan), restriction.k
     if surface.working.constraints or surface.has_several_peaks or surface.problem.periods:
         return limits
     rows = np.flatnonzero(surface.is_plain)
     theta, evaluations = surface.peak.take(rows, 0), surface.at_peak.packed.take(rows, 0)
-    multipliers, cuts = np.zeros(len(rows)), surface.top - z * z / 2
+    multipliers, cuts = np.zeros(len(rows)), surface.supremum - z * z / 2
     gradients, hessians = np.eye(k)[[function.position or 0]], np.zeros((1, k, k))
     ends, workspace = np.full(surface.peak.shape, np.nan), (np.empty((5, k)), np.empty((2, k, k)))
     for _ in range(DIRECT_STEPS if rows.size else 0):
@@ -125,8 +125,8 @@ class _Bracketing:
         self.inner_gap, self.outer_gap = np.full(len(rows), z), np.full(len(rows), np.nan)
         self.was_inside = np.ones(len(rows), bool)
         self.drift = np.zeros(self.theta.shape)
-        """How the params move on their working scales for each unit of place."""
-        self.last_value, self.last_step = surface.top[rows], np.zeros(len(rows))
+        """This is how the params move on their working scales for each unit of place."""
+        self.last_value, self.last_step = surface.supremum[rows], np.zeros(len(rows))
         self.last_fall, self.successes = np.zeros(len(rows)), np.zeros(len(rows), int)
         self.found = np.full(len(rows), np.nan)
 
@@ -163,13 +163,13 @@ class _Bracketing:
         bounds, near = surface.bounds[rows], self.theta[going]
         guess = predicted(bounds, near, self.drift[going] * step[:, None])
         fit = self.restriction.fit(rows, value[:, None], guess, near)
-        gap = self.z - np.sqrt(2 * np.maximum(surface.top[rows] - fit.value, 0))
-        # A climb that stops short is still proof of a point within the interval.
+        gap = self.z - np.sqrt(2 * np.maximum(surface.supremum[rows] - fit.value, 0))
+        # An ascent that stops short is still proof of a point within the interval.
         is_inside = (gap > 0) & (fit.is_supremum | (fit.status == Status.NOT_CONVERGED))
         is_outside, is_lost = fit.is_supremum & ~is_inside, ~(fit.is_supremum | is_inside)
 
         fall = np.abs(self.last_value[going] - fit.value)
-        room = fit.value - (surface.top[rows] - self.z**2 / 2)
+        room = fit.value - (surface.supremum[rows] - self.z**2 / 2)
         is_level = is_inside & ~is_bracketed & (self.successes[going] >= LEAST_STEPS)
         is_level &= (step >= self.last_step[going]) & (fall <= LEVELLED_OFF * room)
         is_level &= fall <= LEVELLING_RATIO * self.last_fall[going] + 1e-9
@@ -214,7 +214,7 @@ class _Bracketing:
         found = newton(signed, self.theta[which], *setting, iterations=DIRECT_STEPS * 2)
         is_within = (
             objective_values(surface.objective, found.params, rows)
-            >= surface.top[rows] - self.z**2 / 2
+            >= surface.supremum[rows] - self.z**2 / 2
         )
         return np.where(
             is_within & (found.status == Status.MAXIMUM), function(found.params), np.nan

@@ -1,4 +1,4 @@
-"""What the MLE of a wrong model tends to, and how it varies about that.
+"""This module finds the limit of a misspecified model's MLE, and its variance about that limit.
 
 Its limit, the pseudo-true value, maximises the expected log-density under the real distribution.
 It gives the member of the assumed family that is closest in Kullback–Leibler divergence.

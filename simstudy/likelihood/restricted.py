@@ -21,7 +21,7 @@ from simstudy.likelihood.space import Bounds
 from simstudy.likelihood.starts import ranked_starts, values_of
 from simstudy.likelihood.surface import Surface
 
-ITERATIONS = 150  # of one climb
+ITERATIONS = 150  # of one ascent
 MOST_STRIDES = 60  # on the way to a restriction that cannot be reached at once
 SHORTEST_STRIDE = 1e-4  # as a share of the remaining way; a shorter one means that the way is shut
 ARRIVED = 1e-8  # the share of the way that may remain, where the formula fails at its very end
@@ -79,7 +79,7 @@ class Restriction:
         self.functions = [each.in_coordinates(working.coordinates) for each in functions]
         self.k = k = len(working.density.space.free)
         self.columns: list[int] = []
-        """Where each function's value goes in a point that has a column for each constraint."""
+        """These are the columns of the functions' values, in a point with one per constraint."""
         others: list[ParamFunction] = []
         for each in self.functions:
             if each.position is None or each.position in self.columns:
@@ -112,7 +112,7 @@ class Restriction:
         here = self.values(theta)
         whole_way, share = np.abs(wanted - here), np.ones(len(rows))
         result = Optima.unreached(theta)
-        result.value[np.isnan(self.surface.top[rows])] = np.nan
+        result.value[np.isnan(self.surface.supremum[rows])] = np.nan
         is_possible = self._is_within_bounds(rows, wanted)
         going = np.flatnonzero(is_possible & ~np.isnan(result.value))
         for stride in range(MOST_STRIDES):
@@ -155,7 +155,7 @@ class Restriction:
                 better = other.status < found.status[again]
                 found[again[better]] = other[better]
             tried = near
-        # Such a climb is on its way to a pole of the density. No test rejects there.
+        # Such an ascent is on its way to a pole of the density. No test rejects there.
         found.status[~found.is_supremum & self._is_above_top(found, rows)] = Status.AT_INFINITY
         if self.surface.has_several_peaks and not self.held[: self.k].all():
             self._look_for_other_peaks(rows, values, found)
@@ -169,7 +169,7 @@ class Restriction:
 
     def _is_above_top(self, found: Optima, rows: ndarray) -> ndarray:
         is_precise = found.status != Status.LOST_IN_ROUNDING
-        return is_precise & (found.value > self.surface.top[rows] + NEGLIGIBLE)
+        return is_precise & (found.value > self.surface.supremum[rows] + NEGLIGIBLE)
 
     def _is_within_bounds(self, rows: ndarray, values: ndarray) -> ndarray:
         within, bounds = np.ones(len(rows), bool), self.surface.bounds
@@ -277,7 +277,7 @@ class Restriction:
                 *(self._objective, midpoints, rows[gaps], bounds[gaps], self.constraints),
                 *(held[gaps], ITERATIONS_AMONG_KINKS),
             )
-            # A climb that bounces on a kink has still found a point that meets the restriction.
+            # An ascent that bounces on a kink has still found a point that meets the restriction.
             released.status[released.status == Status.NOT_CONVERGED] = Status.KINK
             found.status[found.status == Status.MAXIMUM] = Status.KINK
             at, found = np.concatenate([at, gaps]), Optima.joined([found, released])

@@ -1,4 +1,4 @@
-"""What a maximum-likelihood fit gives, by whatever route it was found."""
+"""A `FitResult` is the outcome of a maximum-likelihood fit, by whatever route it was found."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -46,17 +46,17 @@ class FitResult:
     They are 0 on a bound, and NaN at an observation.
     """
     evaluate: Callable[[ndarray], Evaluation]
-    """It gives each data set's log-likelihood, with its derivatives, at a row of params each."""
-    ways: ndarray | None = None
-    """Each param that is on a bound, or on its way there, has one of the `TO_` constants."""
+    """This gives each data set's log-likelihood, with its derivatives, at a row of params each."""
+    bound_directions: ndarray | None = None
+    """Each param that is on a bound, or on its way there, has one of the `TO_` constants here."""
     known_covariance: ndarray | None = None
     failures: Mapping[str, Any] = field(default_factory=dict)
     """These are the model's own reasons for having no fit, where the status is `UNDEFINED`."""
     warnings: Mapping[str, Any] = field(default_factory=dict)
     limit: Callable[[int], float] | None = None
-    """It gives the supremum of a row's log-likelihood, if that lies at infinity."""
+    """This function gives the supremum of a row's log-likelihood, if that lies at infinity."""
     is_real: bool = False
-    """Whether it is the fit of one real data set, whose reason can say how high a limit is."""
+    """This is True for the fit of one real data set, whose reason can give a limit's height."""
 
     @classmethod
     def from_closed_form(
@@ -73,16 +73,20 @@ class FitResult:
         """
         params = np.reshape(found.value, (rows, len(names)))
         errors = None if found.se is None else np.reshape(found.se, (rows, -1))
-        status, ways = np.full(rows, Status.MAXIMUM, np.int8), None
+        status, bound_directions = np.full(rows, Status.MAXIMUM, np.int8), None
         on_lower, on_upper = params == bounds.lower, params == bounds.upper
         if (on_bound := (on_lower | on_upper) & np.isfinite(params)).any():
-            ways = np.where(on_bound, np.where(on_lower, TO_LOWER_BOUND, TO_UPPER_BOUND), INTERIOR)
+            bound_directions = np.where(
+                on_bound, np.where(on_lower, TO_LOWER_BOUND, TO_UPPER_BOUND), INTERIOR
+            )
             status[on_bound.any(1)] = Status.ON_BOUND
         for mask in found.failures.values():
             if np.any(mask):
                 status[_any_param(mask, rows)] = Status.UNDEFINED
         messages = found.failures, found.warnings
-        return cls(names, bounds, params, status, errors, evaluate, ways, None, *messages)
+        return cls(
+            names, bounds, params, status, errors, evaluate, bound_directions, None, *messages
+        )
 
     @cached_property
     def at_params(self) -> Evaluation:
@@ -126,9 +130,11 @@ class FitResult:
         if not self.status.any():
             return Estimate(value, standard_errors, failures=failures, warnings=warnings)
         failures |= {reason: self.status == status for status, reason in REASONS.items()}
-        ways = np.zeros(value.shape, int) if self.ways is None else self.ways
-        is_leaving, is_limit = np.abs(ways) == 1, self.status == Status.AT_INFINITY
-        for rows, words, reaches_infinity in self._directions_in_words(ways):
+        bound_directions = (
+            np.zeros(value.shape, int) if self.bound_directions is None else self.bound_directions
+        )
+        is_leaving, is_limit = np.abs(bound_directions) == 1, self.status == Status.AT_INFINITY
+        for rows, words, reaches_infinity in self._directions_in_words(bound_directions):
             is_unbounded = rows & (self.status == Status.UNBOUNDED)
             failures[f"the likelihood has no maximum: it keeps rising as {words}"] = is_unbounded
             limit = f"the likelihood has no maximum: it levels off as {words}"
@@ -140,17 +146,17 @@ class FitResult:
             warnings[limit] = (rows & is_limit)[:, None] & ~is_leaving
             on_bound = rows & (self.status == Status.ON_BOUND) & is_leaving.any(1)
             warnings[f"the maximum is on a bound: {words}"] = on_bound
-        failures[POLE] = (self.status == Status.UNBOUNDED) & ~ways.any(1)
-        value = np.where(is_limit[:, None] & is_leaving, self.bounds.ends(ways), value)
+        failures[POLE] = (self.status == Status.UNBOUNDED) & ~bound_directions.any(1)
+        value = np.where(is_limit[:, None] & is_leaving, self.bounds.ends(bound_directions), value)
         return Estimate(value, standard_errors, failures=failures, warnings=warnings)
 
-    def _directions_in_words(self, ways: ndarray) -> list[tuple[ndarray, str, bool]]:
+    def _directions_in_words(self, bound_directions: ndarray) -> list[tuple[ndarray, str, bool]]:
         """Group the rows by the bounds that their params go to.
 
         Each group has its mask of rows, the bounds in words, and whether one of them is infinite.
         """
         groups = []
-        for pattern in np.unique(ways[ways.any(1)], axis=0):
+        for pattern in np.unique(bound_directions[bound_directions.any(1)], axis=0):
             ends = self.bounds.ends(pattern)[0]
             words = [
                 f"{name} → " + ("an observation" if way == TO_OBSERVATION else f"{end:g}")
@@ -158,7 +164,9 @@ class FitResult:
                 if way != INTERIOR
             ]
             reaches_infinity = bool(np.isinf(ends[np.abs(pattern) == 1]).any())
-            groups.append(((ways == pattern).all(1), listed(words, 6), reaches_infinity))
+            groups.append(
+                ((bound_directions == pattern).all(1), listed(words, 6), reaches_infinity)
+            )
         return groups
 
 

@@ -49,11 +49,11 @@ PROFILE_ITERATIONS = 20  # a point on a profile is only a start, and need not be
 HOPELESS = 4.0  # how far below the best a rising profile is no longer followed up
 # These distances of the support's ends from the data are tried, in units of the data's range.
 CLEAR_OF_DATA = (0.3, 3.0, 15.0)
-ITERATIONS_AMONG_KINKS = 40  # after which a smooth climb is only bouncing on one
+ITERATIONS_AMONG_KINKS = 40  # after which a smooth ascent is only bouncing on one
 NEARLY_AS_HIGH = 0.5  # a difference in log-likelihood
 TIE = 1e-9  # the difference in log-likelihood within which two peaks are equally high
 APART = 0.01  # in standard errors, from which two points are two peaks
-SAME_PLACE = 1e-3  # the relative difference within which two climbs have ended together
+SAME_PLACE = 1e-3  # the relative difference within which two ascents have ended together
 RIDGE_TIE = 1e-6  # `TIE` for a ridge or a limit, whose height is known less well
 STOPPED_BY_POLES = (
     Status.AT_INFINITY,
@@ -81,9 +81,9 @@ class Search:
         self.every = np.arange(observations.rows)
         self.best: Optima
         self.unresolved = Optima.unreached(self.bounds.lower)
-        """The highest of each data set's climbs that did not converge."""
+        """This is the highest of each data set's ascents that did not converge."""
         self.has_equal_peak = np.zeros(observations.rows, bool)
-        """Whether another distribution has been found with the same likelihood as the best."""
+        """This marks data sets in which another distribution is as likely as the best."""
 
     def run(self, effort: Effort, given: Sequence[ndarray] = ()) -> Optima:
         """Search with this `effort`, and return the highest peaks.
@@ -97,7 +97,7 @@ class Search:
         if regression := self.problem.median_regression:
             self.best = regression.maximum(self.observations, self.objective, first, self.bounds)
             return self.best
-        self.best = self.climb(self.every, first, near_peaks=True)
+        self.best = self.ascend(self.every, first, near_peaks=True)
         self.note_unresolved(self.every, self.best)
         self.improve([(self.every, each) for each in starts[1:]])
         self.search_kinks(self.every, first, effort)
@@ -157,7 +157,7 @@ class Search:
             start[rows] = found[0]
         return start
 
-    def climb(self, rows: ndarray, start: ndarray, near_peaks: bool = False) -> Optima:
+    def ascend(self, rows: ndarray, start: ndarray, near_peaks: bool = False) -> Optima:
         """Run Newton's method from each start, and mark the ascents that ended at a pole."""
         has_kinks = self.problem.has_kinks
         iterations = ITERATIONS_AMONG_KINKS if has_kinks else ITERATIONS
@@ -180,7 +180,7 @@ class Search:
         """Maximise from each pair of rows and starts, all at once, and keep the highest peaks."""
         if any(rows.size for rows, _ in attempts):
             rows, starts = map(np.concatenate, zip(*attempts, strict=True))
-            self.keep_highest(rows, self.climb(rows, starts))
+            self.keep_highest(rows, self.ascend(rows, starts))
 
     def keep_highest(self, rows: ndarray, found: Optima) -> None:
         """Replace the best peak of each data set by any of those `found` that is better."""
@@ -315,7 +315,7 @@ class Search:
             given = search.clear_of_observations(distance)
             part, bounds = self.observations[rows], self.bounds[rows]
             start = ranked_starts(self.working, part, bounds, QUICK.combinations, 1, given=given)[0]
-            there = search.climb(start, ~np.isnan(given))
+            there = search.ascend(start, ~np.isnan(given))
             attempts.append((rows[there.is_estimate], there.params[there.is_estimate]))
         self.improve(attempts)
 
@@ -341,7 +341,7 @@ class Search:
             start = np.where(self.best.is_estimate[rows, None], self.best.params[rows], start)
 
     def search_without_derivatives(self, rows: ndarray) -> None:
-        """Finish the climbs that stalled above the best peak, as they do on a kink."""
+        """Finish the ascents that stalled above the best peak, as they do on a kink."""
         higher = self.unresolved.value[rows] > self.best.value[rows]
         rows = rows[
             (higher | ~self.best.is_supremum[rows]) & (self.unresolved.value[rows] > -np.inf)

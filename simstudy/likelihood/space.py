@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.caching import cached_property
-from simstudy.core.model import Model, Params, spelled
+from simstudy.core.model import Model, Params, flatten_params
 from simstudy.core.params import Number, Scope, refuse
 from simstudy.formula.ranges import Range
 from simstudy.formula.terms import Term, param
@@ -32,7 +32,7 @@ class Space:
 
     def point(self, params: Params) -> ndarray:
         """Return the free params' values, as one row."""
-        values = spelled({name: params[name] for name, _ in self.shapes})
+        values = flatten_params({name: params[name] for name, _ in self.shapes})
         return np.array([[values[name] for name in self.free]])
 
     def values(self, theta: ndarray) -> dict[str, Any]:
@@ -75,7 +75,7 @@ def space_of(model: Model, params: Params, fixed: Mapping[str, float] | None = N
         domain = declared.domain
         if isinstance(domain, Number) and params.get(name) is not None:
             shapes.append((name, np.shape(params[name])))
-            entries = spelled({name: params[name]})
+            entries = flatten_params({name: params[name]})
             if domain.whole or domain.low == domain.high or name in given:
                 known |= entries
             ranges |= dict.fromkeys(entries, (float(domain.low), float(domain.high)))

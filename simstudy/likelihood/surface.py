@@ -51,16 +51,18 @@ class Surface:
         self.objective, self.bounds, self.every = search.objective, search.bounds, search.every
         self.has_several_peaks = has_several_peaks
         self.expected_information = expected_information
-        """It gives each data set's information at a point, if the model has a formula for it."""
+        """This gives each data set's information at a point, if the model has a formula for it."""
 
         self.peak = np.array(self.working.coordinates.from_model(fit.params), order="C")
         self.at_peak = self.objective(self.peak, self.every, 2)
-        self.top = np.where(fit.status <= Status.AT_INFINITY, self.at_peak.value, np.nan)
+        self.supremum = np.where(fit.status <= Status.AT_INFINITY, self.at_peak.value, np.nan)
         """This is each data set's supremum, or NaN where there is none."""
         self.tolerable_noise = np.fmax(TOLERABLE_NOISE, NOISE_GROWTH * self.at_peak.noise)
-        is_inside = fit.has_estimate & self.bounds.contain(self.peak).all(1) & np.isfinite(self.top)
+        is_inside = (
+            fit.has_estimate & self.bounds.contain(self.peak).all(1) & np.isfinite(self.supremum)
+        )
         self.is_plain = is_inside & (fit.status == Status.MAXIMUM) & (not self.problem.has_kinks)
-        """Whether the peak is a stationary point within the bounds."""
+        """This says whether the peak is a stationary point within the bounds."""
         self._elsewhere = np.flatnonzero(~is_inside)
         self._inner = self.peak[self._elsewhere]
         self.start = self.peak.copy()
@@ -80,7 +82,7 @@ class Surface:
         self.start[rows] = start = self.search.completed(start)[rows]
         noise = self.objective(start, rows, 2).noise
         self.tolerable_noise[rows] = np.fmax(TOLERABLE_NOISE, NOISE_GROWTH * noise)
-        self.top[self.at_peak.noise > self.tolerable_noise] = np.nan
+        self.supremum[self.at_peak.noise > self.tolerable_noise] = np.nan
         constraints = self.working.constraints
         found = newton(self.precise_objective, start, rows, self.bounds[rows], constraints)
         self._inner = found.plateau_start
@@ -88,10 +90,10 @@ class Surface:
         for mask in fitter.impossible(block).values():
             is_possible &= ~mask
         lacks_supremum = (fit.status <= Status.AT_INFINITY) | (fit.status == Status.UNDEFINED)
-        lacks_supremum &= ~np.isfinite(self.top) & is_possible
+        lacks_supremum &= ~np.isfinite(self.supremum) & is_possible
         taken = lacks_supremum[rows] & found.is_supremum
-        self.top[~np.isfinite(self.top)] = np.nan
-        self.top[rows[taken]], self.peak[rows[taken]] = found.value[taken], found.params[taken]
+        self.supremum[~np.isfinite(self.supremum)] = np.nan
+        self.supremum[rows[taken]], self.peak[rows[taken]] = found.value[taken], found.params[taken]
 
     def precise_objective(self, theta: ndarray, rows: ndarray, order: int) -> Evaluation:
         """Return the objective, but NaN where rounding swamps it, as it can on the way to a
@@ -112,7 +114,7 @@ class Surface:
             peak = self.peak[rows]
             points[rows] = peak + share * (inner - peak) if share < 1 else inner
             found = objective_values(self.objective, points[rows], rows)
-            too_low = found < self.top[rows] - min(depth, NEARLY_AS_HIGH)
+            too_low = found < self.supremum[rows] - min(depth, NEARLY_AS_HIGH)
             rows, inner = rows[too_low], inner[too_low]
         return points
 

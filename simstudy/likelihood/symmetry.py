@@ -54,9 +54,11 @@ class Symmetries:
             changed.standard_errors = np.broadcast_to(fit.standard_errors, source.shape)[
                 rows, source
             ]
-        if fit.ways is not None:
-            ways = fit.ways[rows, source]
-            changed.ways = np.where(np.abs(ways) == 1, ways * sign, ways).astype(int)
+        if fit.bound_directions is not None:
+            bound_directions = fit.bound_directions[rows, source]
+            changed.bound_directions = np.where(
+                np.abs(bound_directions) == 1, bound_directions * sign, bound_directions
+            ).astype(int)
         if fit.known_covariance is not None:
             moved = fit.known_covariance[rows[..., None], source[..., None], source[:, None]]
             changed.known_covariance = moved * sign[..., None] * sign[:, None]

@@ -17,10 +17,10 @@ class TableLikelihood(Likelihood):
     """
 
     density: Callable[[Likelihood, Any], Any]
-    """It maps (likelihood, space) to the `densities.Density`."""
+    """This function maps (likelihood, space) to the `densities.Density`."""
     known: frozenset[str]
     """These params are never estimated. A cell's params may have `n` among them."""
     table: Callable[[Block], Mapping[str, ndarray]]
-    """It gives a block's `columns` by name, each data sets × rows."""
+    """This function gives a block's `columns` by name, each data sets × rows."""
     impossible: Callable[[Block], dict[str, ndarray]] = lambda block: {}
-    """It gives, by reason, the data sets that the model cannot have made with any params."""
+    """This gives, by reason, the data sets that the model cannot have made with any params."""

@@ -1,11 +1,11 @@
-"""What holds at the true params of a regular model: theory, the bound and the score."""
+"""This module gives a regular model's asymptotic theory, Cramér–Rao bound and score."""
 
 import math
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy.core.model import Block, Cell, Model, Params, Theory, spelled
+from simstudy.core.model import Block, Cell, Model, Params, Theory, flatten_params
 from simstudy.errors import Invalid
 from simstudy.likelihood.fitter import MOST_PARAMS, observations_of, problem_of
 from simstudy.likelihood.information import Information, information_at, population_gradients
@@ -25,7 +25,10 @@ def information_at_truth(problem: Problem, params: Params) -> Information | None
     support that does not move.
     """
     space = problem.density.space
-    truths, theta = spelled({name: params[name] for name, _ in space.shapes}), space.point(params)
+    truths, theta = (
+        flatten_params({name: params[name] for name, _ in space.shapes}),
+        space.point(params),
+    )
     if not all(math.isclose(truths[name], value) for name, value in space.known):
         return None
     if not (problem.constraints.are_met(theta).all() and space.bounds().contain(theta).all()):

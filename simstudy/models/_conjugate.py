@@ -1,4 +1,4 @@
-"""What the posterior modes and means under conjugate priors share."""
+"""The posterior modes and means under conjugate priors share this code."""
 
 from collections.abc import Callable, Mapping
 from functools import partial

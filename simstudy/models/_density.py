@@ -16,7 +16,7 @@ from simstudy.distributions.numerical.inversion import Inversion
 from simstudy.distributions.numerical.rounding import Ends
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.estimators.likelihood import completed
-from simstudy.formula import CONSTANTS, Call, Formula, Index, Name, Operation, walk
+from simstudy.formula import CONSTANTS, Call, Formula, Name, Operation, Subscript, walk
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.densities import Density, density_of
 from simstudy.likelihood.expectations import TOTAL_TOLERANCE, Values, panels_of
@@ -45,7 +45,7 @@ KEYS = {
     "bounds": BOUNDS,
     "constraints": Param("equations that the params always meet", FORMULA, (), ndim=1),
 }
-MISTAKEN = {
+NAME_HINTS = {
     **dict.fromkeys(("density", "pdf", "pmf"), "use log_density, and put log( ) around it"),
     **dict.fromkeys(("logpdf", "logpmf", "log_likelihood", "loglik"), "use log_density"),
     "params": "put `params` beside `model`, not inside it",
@@ -53,7 +53,7 @@ MISTAKEN = {
 
 
 def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Scope) -> Model:
-    keys = read_all(KEYS, written, Scope(), mistaken=MISTAKEN)
+    keys = read_all(KEYS, written, Scope(), name_hints=NAME_HINTS)
     formula, bounds = keys["log_density"], keys["bounds"]
     ends = [Formula(end) for end in keys["support"] if isinstance(end, str)]
     if any("x" in each.names for each in (*ends, *keys["constraints"])):
@@ -121,7 +121,7 @@ def _dimensions(nodes: list[Any]) -> dict[str, tuple[int, int]]:
         if isinstance(node, Call) and node.function in ("sum", "prod", "mean", "len"):
             found |= {n.name: (0, 1) for n in walk(node) if isinstance(n, Name)}
     for node in nodes:
-        if isinstance(node, Index) and isinstance(node.args[0], Name):
+        if isinstance(node, Subscript) and isinstance(node.args[0], Name):
             found[node.args[0].name] = (len(node.args) - 1,) * 2
     return found
 

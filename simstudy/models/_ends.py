@@ -1,4 +1,4 @@
-"""What the estimators of a uniform distribution's two ends share, be it continuous or discrete."""
+"""The estimators of the two ends of a uniform, continuous or discrete, share this code."""
 
 from simstudy.core.model import Params
 from simstudy.core.params import REAL, Custom, Param, Scope, read_all, refuse

@@ -9,7 +9,7 @@ from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
 from simstudy.core.streams import Stream
 
 
-def less_bias(mle: Method, bias: Callable[..., Any]) -> Method:
+def cox_snell_method(mle: Method, bias: Callable[..., Any]) -> Method:
     """Return the method that subtracts the estimated first-order bias from an `mle`.
 
     `bias` gives n times that bias, rows × params, from a column for each param.

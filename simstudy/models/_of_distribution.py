@@ -42,7 +42,7 @@ def model_of(
         likelihood=distribution.likelihood,
         prepare=distribution.prepare,
         scales=distribution.scales,
-        mistaken=distribution.mistaken,
+        name_hints=distribution.name_hints,
         estimators=general | dict(estimators or {}),
         **fields,
     )

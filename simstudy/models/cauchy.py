@@ -2,7 +2,7 @@
 
 from simstudy.core.model import Cell, Params, Theory
 from simstudy.distributions import cauchy
-from simstudy.models._first_order import less_bias
+from simstudy.models._first_order import cox_snell_method
 from simstudy.models._of_distribution import closed_form_mle, model_of
 
 
@@ -19,6 +19,6 @@ MLE = closed_form_mle(cauchy.DISTRIBUTION, theory, min_n=3)
 
 MODEL = model_of(
     cauchy.DISTRIBUTION,
-    {"mle": MLE, "cox_snell": less_bias(MLE, lambda loc, scale: 0)},
+    {"mle": MLE, "cox_snell": cox_snell_method(MLE, lambda loc, scale: 0)},
     bound=bound,
 )

@@ -88,7 +88,7 @@ MODEL = Model(
     members=lambda params: params["values"],
     truths=lambda params: {},
     usual=("mean", "median", "sd"),
-    mistaken={
+    name_hints={
         **dict.fromkeys(("path", "data", "csv", "filename"), "use file, with the same value"),
         **dict.fromkeys(("columns", "col", "variable"), "use column, with one name"),
     },

@@ -21,7 +21,7 @@ from simstudy.models._conjugate import (
     pair,
     posterior_methods,
 )
-from simstudy.models._first_order import less_bias
+from simstudy.models._first_order import cox_snell_method
 from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import moment_theory
 
@@ -107,7 +107,7 @@ MODEL = model_of(
     {
         "mle": MLE,
         **posterior_methods(posterior, GAMMA_PRIOR, UNDER_GAMMA),
-        "cox_snell": less_bias(MLE, lambda rate: rate[:, None]),
+        "cox_snell": cox_snell_method(MLE, lambda rate: rate[:, None]),
     },
     bound=bound,
     score=score,

@@ -6,7 +6,7 @@ from numpy import ndarray
 
 from simstudy.core.model import Block, Cell, Params, Theory
 from simstudy.distributions import gamma
-from simstudy.models._first_order import less_bias
+from simstudy.models._first_order import cox_snell_method
 from simstudy.models._of_distribution import closed_form_mle, model_of
 
 LARGE_SHAPE = 1e4  # beyond it, the polygamma terms cancel and their series are used
@@ -44,5 +44,7 @@ def theory(cell: Cell) -> Theory:
 MLE = closed_form_mle(gamma.DISTRIBUTION, theory)
 
 MODEL = model_of(
-    gamma.DISTRIBUTION, {"mle": MLE, "cox_snell": less_bias(MLE, first_order_bias)}, score=score
+    gamma.DISTRIBUTION,
+    {"mle": MLE, "cox_snell": cox_snell_method(MLE, first_order_bias)},
+    score=score,
 )

@@ -7,7 +7,7 @@ from simstudy.core.model import Params
 from simstudy.distributions import lognormal
 from simstudy.distributions.numerical.statistics import logs
 from simstudy.models import normal as on_logs
-from simstudy.models._first_order import less_bias
+from simstudy.models._first_order import cox_snell_method
 from simstudy.models._of_distribution import closed_form_mle, model_of
 
 
@@ -33,7 +33,7 @@ MLE = closed_form_mle(
 
 MODEL = model_of(
     lognormal.DISTRIBUTION,
-    {"mle": MLE, "cox_snell": less_bias(MLE, on_logs.first_order_bias)},
+    {"mle": MLE, "cox_snell": cox_snell_method(MLE, on_logs.first_order_bias)},
     bound=bound,
     score=lambda block, params: on_logs.score(logs(block), params),
 )

@@ -18,8 +18,8 @@ from simstudy.core.model import (
     Model,
     Params,
     Theory,
+    flatten_params,
     shared,
-    spelled,
     target_names,
 )
 from simstudy.core.params import POSITIVE, Param
@@ -45,7 +45,9 @@ def entropy_terms(shares: ndarray) -> ndarray:
 
 
 def truths(params: Params) -> dict[str, float]:
-    return spelled({"probs": params["probs"], "entropy": entropy_terms(params["probs"]).sum()})
+    return flatten_params(
+        {"probs": params["probs"], "entropy": entropy_terms(params["probs"]).sum()}
+    )
 
 
 def surprise_variance(probs: ndarray) -> float:
@@ -60,7 +62,9 @@ def surprise_variance(probs: ndarray) -> float:
 
 def bound(params: Params, n: int) -> dict[str, float]:
     probs = params["probs"]
-    bounds = spelled({"probs": probs * (1 - probs) / n, "entropy": surprise_variance(probs) / n})
+    bounds = flatten_params(
+        {"probs": probs * (1 - probs) / n, "entropy": surprise_variance(probs) / n}
+    )
     return {target: each for target, each in bounds.items() if each > 0}
 
 
@@ -163,5 +167,5 @@ MODEL = Model(
             partial(entropy, corrected=True),
         ),
     },
-    mistaken=DIE.mistaken,
+    name_hints=DIE.name_hints,
 )

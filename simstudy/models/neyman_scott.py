@@ -89,7 +89,7 @@ MODEL = Model(
         ),
     },
     usual=("mle", "corrected"),
-    mistaken={
+    name_hints={
         **dict.fromkeys(("variance", "sigma2"), "use sigma, the square root of the variance"),
         "sd": "use sigma, with the same value",
         "groups": "use sample_sizes, which counts groups",

@@ -15,7 +15,7 @@ from simstudy.errors import Invalid, shown
 from simstudy.estimators import moments
 from simstudy.estimators.moments import OfMoments
 from simstudy.models._conjugate import from_gamma, posterior_methods, tails, z_value
-from simstudy.models._first_order import less_bias
+from simstudy.models._first_order import cox_snell_method
 from simstudy.models._of_distribution import model_of
 
 
@@ -156,7 +156,7 @@ MODEL = model_of(
             {"prior": PRIOR, "fixed": FIXED},
             "a conjugate prior, with equal-tailed credible intervals",
         ),
-        "cox_snell": less_bias(MLE, first_order_bias),
+        "cox_snell": cox_snell_method(MLE, first_order_bias),
     },
     bound=bound,
     score=score,

@@ -216,7 +216,7 @@ MODEL = Model(
         ),
         "moments": Method("the method of moments, with divisor n", moments, min_n=2),
     },
-    mistaken={
+    name_hints={
         **dict.fromkeys(("mean", "rate"), "use mu, which is log(mean) - sigma^2 / 2"),
         **dict.fromkeys(("variance", "sigma2"), "use sigma, the sd of the log of the rate"),
     },

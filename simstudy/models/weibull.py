@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from simstudy.core.model import Cell, Theory
 from simstudy.distributions import weibull
-from simstudy.models._first_order import less_bias
+from simstudy.models._first_order import cox_snell_method
 from simstudy.models._of_distribution import closed_form_mle, model_of
 
 ZETA_2, ZETA_3, DIGAMMA_2 = weibull.ZETA_2, 1.2020569031595943, 1 - np.euler_gamma
@@ -28,4 +28,6 @@ def theory(cell: Cell) -> Theory:
 
 MLE = closed_form_mle(weibull.DISTRIBUTION, theory)
 
-MODEL = model_of(weibull.DISTRIBUTION, {"mle": MLE, "cox_snell": less_bias(MLE, first_order_bias)})
+MODEL = model_of(
+    weibull.DISTRIBUTION, {"mle": MLE, "cox_snell": cox_snell_method(MLE, first_order_bias)}
+)

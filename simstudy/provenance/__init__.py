@@ -1,1 +1,1 @@
-"""Which code decides a result: the definitions that a function or an object reaches."""
+"""This package finds the code that decides a result: what a function or an object reaches."""

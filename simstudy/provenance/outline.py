@@ -20,7 +20,7 @@ class Statement(NamedTuple):
     """
 
     kind: str
-    """It is "definition", "import", "assignment", or "effect" if it may change anything."""
+    """This is "definition", "import", "assignment", or "effect" if it may change anything."""
     digest: str
     """This is a digest of the parsed code, so comments, docstrings and layout do not count."""
     first_line: int

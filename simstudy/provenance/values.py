@@ -27,7 +27,7 @@ BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "__module__", "__firstlinen
 BOOKKEEPING |= {"__slotnames__", "_abc_impl", "__dataclass_fields__", "__dataclass_params__"}
 
 # Fields of simstudy's own objects that only describe them, or list what could be used with them.
-DESCRIPTIVE_FIELDS = {"about", "example", "mistaken", "usual", "estimators"}
+DESCRIPTIVE_FIELDS = {"about", "example", "name_hints", "usual", "estimators"}
 
 # NumPy gives an unseeded generator 128 bits of entropy; a seed that someone typed is far smaller.
 LARGEST_SEED = 2**96

@@ -86,7 +86,7 @@ def page(
     """Return the HTML of the report. `measures` are those that the figures and the tables show."""
     findings, index = grid.findings, grid.findings.index
     style, script = _asset("page.css"), _asset("page.js")
-    claimed = {word for each in index.claims for word in re.findall(r"(\w+)\s*\(", each["claim"])}
+    claimed = index.called_in_claims()
     laid_out = {
         name for name, options in table_options(grid).items() if options != {"measures": [name]}
     }

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -134,6 +135,10 @@ class Index:
     config_folder: str = ""
     """The config's paths start from this folder, which is relative to the results folder."""
     versions: dict[str, str] = field(default_factory=dict)
+
+    def called_in_claims(self) -> list[str]:
+        """Return the names that the claims call, such as "bias" in `bias(mle) == 0`, in order."""
+        return [word for each in self.claims for word in re.findall(r"(\w+)\s*\(", each["claim"])]
 
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT, **vars(self)}, default=vars).encode()

@@ -21,7 +21,7 @@ from simstudy.core.model import (
     Model,
     Params,
     Population,
-    spelled,
+    flatten_params,
     target_names,
 )
 from simstudy.core.params import ANY, FLAG, Param, Scope, read_all
@@ -89,7 +89,8 @@ class FunctionSampler:
             )
 
         outcomes = call_rows(self.function, bind, lambda: range(1 if self.batched else rows), rng)
-        for row, reason in outcomes.errors.items():
+        if outcomes.errors:
+            row, reason = next(iter(outcomes.errors.items()))
             message = f"the model {self.function.text} failed at n={n}"
             raise SimstudyError(f"{message}, replication {rng.position + row}: {reason}")
         for message in set(outcomes.warnings.values()) - _WARNED:
@@ -118,7 +119,7 @@ def _from_rows(draws: list[Draw], rows: int) -> Block:
         raise Invalid("it returned None, not a data set")
     kinds = {(each.shape, each.dtype) if type(each) is np.ndarray else None for each in data}
     alike = len(kinds) == 1 and None not in kinds and data[0].dtype.kind in "biuf"
-    truths = [spelled(each.truth) for each in draws]
+    truths = [flatten_params(each.truth) for each in draws]
     names = dict.fromkeys(name for each in truths for name in each)
     columns = {name: np.array([each.get(name, math.nan) for each in truths]) for name in names}
     return Block(np.stack(data) if alike else data, {"truths": columns})
@@ -176,7 +177,7 @@ def _numeric(params: Params) -> dict[str, float]:
         )
         return all(isinstance(each, int | float) and not isinstance(each, bool) for each in entries)
 
-    return spelled({name: value for name, value in params.items() if is_numbers(value)})
+    return flatten_params({name: value for name, value in params.items() if is_numbers(value)})
 
 
 def model_of_function(code: Code, written: Any, given: Mapping[str, Any]) -> Model:

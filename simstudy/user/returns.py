@@ -1,4 +1,4 @@
-"""What the user's estimator returns, as an `Estimate` with a column for each target."""
+"""This module turns what the user's estimator returns into an `Estimate`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields

@@ -1,4 +1,4 @@
-"""The watch on what the user's code reads, writes, runs and imports in this process."""
+"""This module records what the user's code reads, writes, runs and imports in this process."""
 
 import fnmatch
 import os

@@ -207,7 +207,7 @@ def test_the_declaration_is_complete(model):
     assert models.find(model.name) is model
     assert model.about and all(param.about for param in model.params.values())
     assert set(model.usual) <= set(methods_of(model))
-    assert not set(model.mistaken) & set(model.params)
+    assert not set(model.name_hints) & set(model.params)
     for name, method in methods_of(model).items():
         required = {key for key, option in method.options.items() if option.default is REQUIRED}
         assert method.about and required <= set(entry_of(model, name))

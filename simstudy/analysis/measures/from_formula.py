@@ -19,11 +19,11 @@ from simstudy.formula import (
     TESTS,
     Call,
     Formula,
-    Index,
     Name,
     Node,
     NumberLiteral,
     Operation,
+    Subscript,
     parse,
     takes_distribution,
     unparse,
@@ -127,7 +127,7 @@ class _AggregateExtractor:
                 if operator == "/" and "#" in (divisor := unparse(lifted.args[1])):
                     self.divisors.append(Formula(divisor))
                 return lifted
-            case Index() if _varies(node):
+            case Subscript() if _varies(node):
                 raise Invalid("a measure is taken for each target in turn, so it needs no index")
         return node
 

@@ -174,7 +174,7 @@ def read_call(call: Call) -> DistributionCall:
     given: dict[str, Node] = {}
     for arg in named:
         if arg.name not in declared.params:
-            advice = declared.mistaken.get(arg.name, usage)
+            advice = declared.name_hints.get(arg.name, usage)
             raise Invalid(f"{declared.name} has no param {arg.name}; {advice}")
         if arg.name in given:
             raise Invalid(f"{declared.name} is given {arg.name} twice")

@@ -1,1 +1,1 @@
-"""What is computed from any log-density or sample: integrals, draws, rounding and statistics."""
+"""This package computes integrals, draws and statistics from any log-density or sample."""

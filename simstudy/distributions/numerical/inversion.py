@@ -11,7 +11,7 @@ from numpy.polynomial import polynomial
 
 from simstudy import kernels
 from simstudy.core.streams import Stream
-from simstudy.distributions.numerical.quadrature import Panels
+from simstudy.distributions.numerical.quadrature import QuadraturePanels
 
 SLICES, DEGREE = 512, 5  # their 24 kB of coefficients stay in the processor's first cache
 PANEL_TOLERANCE = 1e-9  # of probability that a straight line may misplace within one panel
@@ -33,10 +33,10 @@ def _chebyshev_points(count: int) -> ndarray:
 
 
 class Inversion:
-    """This samples the distribution of some `Panels`. Building it takes some 20 ms."""
+    """This samples the distribution of some `QuadraturePanels`. Building it takes some 20 ms."""
 
     @np.errstate(all="ignore")
-    def __init__(self, panels: Panels) -> None:
+    def __init__(self, panels: QuadraturePanels) -> None:
         self.discrete = panels.discrete
         fine = panels.refined(1, PANEL_TOLERANCE)
         mass, moment = fine.series[:, :2].T
@@ -56,7 +56,7 @@ class Inversion:
             np.floor(x, out=x)
         return x
 
-    def _polynomials(self, fine: Panels) -> ndarray:
+    def _polynomials(self, fine: QuadraturePanels) -> ndarray:
         """Return each slice's coefficients, from the constant up, or NaN if none will do."""
         nodes, checks = _chebyshev_points(DEGREE + 1), _chebyshev_points(3 * DEGREE + 1)
         starts = np.arange(SLICES)[:, None]

@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from simstudy.core.model import Likelihood, Params, Population
 from simstudy.distributions.numerical.inversion import Inversion
-from simstudy.distributions.numerical.quadrature import LogDensity, Panels, panels
+from simstudy.distributions.numerical.quadrature import LogDensity, QuadraturePanels, panels
 from simstudy.distributions.numerical.rounding import Ends
 from simstudy.formula import Formula
 from simstudy.formula.functions import CONSTANTS
@@ -54,7 +54,7 @@ class Member:
         return function_of_x(self.likelihood.log_density, given)
 
     @cached_property
-    def panels(self) -> Panels:
+    def panels(self) -> QuadraturePanels:
         hints = [value for value in self.params.values() if isinstance(value, int | float)]
         discrete, circular = self.likelihood.discrete, self.likelihood.circular
         return panels(self.log_density, self.support, discrete, hints, circular)

@@ -40,7 +40,7 @@ MOST_MODES = 6  # each adds thousands of edges too
 
 
 @dataclass(frozen=True)
-class Panels:
+class QuadraturePanels:
     """Panels are intervals, from each `left` to its `right`, that hold all the probability.
 
     They are in rising order.
@@ -83,7 +83,7 @@ class Panels:
         return float(self.series[:, 0].sum())
 
     @np.errstate(all="ignore")
-    def refined(self, degree: int, tolerance: float) -> "Panels":
+    def refined(self, degree: int, tolerance: float) -> "QuadraturePanels":
         """Return the panels, halved until polynomials of that degree fit the density on each.
 
         A polynomial may miss at most `tolerance` of probability, and a hundredth of the panel's
@@ -108,8 +108,8 @@ class Panels:
             panels = self.between(np.append(left, middle), np.append(middle, right))
         return self.between(np.sort(np.hstack([[], *lefts])), np.sort(np.hstack([[], *rights])))
 
-    def between(self, left: ndarray, right: ndarray) -> "Panels":
-        return Panels(self.log_density, self.discrete, left, right)
+    def between(self, left: ndarray, right: ndarray) -> "QuadraturePanels":
+        return QuadraturePanels(self.log_density, self.discrete, left, right)
 
     def quantile(self, probability: float) -> float:
         """Return a quantile. Where a gap or a step leaves a choice, it is the middle one."""
@@ -213,7 +213,7 @@ def panels(
     discrete: bool,
     hints: Iterable[float],
     circular: bool = False,
-) -> Panels:
+) -> QuadraturePanels:
     """Cut a density's support into panels.
 
     `hints` are places where the density may have a peak or a kink, such as its params.
@@ -249,7 +249,7 @@ def panels(
     log_densities[log_densities == np.inf] = -np.inf
     masses = np.maximum(log_densities[:-1], log_densities[1:]) + np.log(right - left)
     if not np.isfinite(masses).any():
-        return Panels(logs, discrete, left[:0], right[:0])
+        return QuadraturePanels(logs, discrete, left[:0], right[:0])
     top = masses.argmax()
     reach = np.log(np.abs(right - right[top]) + right[top] - left[top]) - np.log(
         right[top] - left[top]
@@ -257,7 +257,9 @@ def panels(
     kept = (
         masses + 4 * reach >= masses[top] - NEGLIGIBLE_LOG_SHARE
     )  # as far out as the fourth moment needs
-    return Panels(logs, discrete, left[kept], right[kept]).refined(NODES.size - 3, PANEL_TOLERANCE)
+    return QuadraturePanels(logs, discrete, left[kept], right[kept]).refined(
+        NODES.size - 3, PANEL_TOLERANCE
+    )
 
 
 def _modes(log_density: LogDensity, x: ndarray) -> list[float]:

@@ -72,7 +72,7 @@ def _distribution(name: str, given: frozenset[str] | None) -> Distribution:
         moments=moments,
         prepare=partial(_prepare, name),
         scales=scale_of_loc,
-        mistaken={"n": "use n_, since n is the sample size"} if "n_" in params else {},
+        name_hints={"n": "use n_, since n is the sample size"} if "n_" in params else {},
     )
 
 

@@ -59,13 +59,13 @@ class Family:
     """This has each shape's domain and an example, in SciPy's order, with `n_` for its `n`."""
     support: Support
     log_density: str | None = None
-    """It is None where there is no short formula, and SciPy's own function is then called."""
+    """This is None where there is no short formula, and SciPy's own function is then called."""
     _: KW_ONLY
     black_box: Callable[..., ndarray] | None = None
-    """It maps z and the shapes, by name, to the log-density, where SciPy's function is slow."""
+    """This maps z and the shapes, by name, to the log-density, where SciPy's function is slow."""
     same_as: SameAs | None = None
     standard: Standard | None = None
-    """It is given where neither quadrature nor SciPy would be fast enough."""
+    """This is given where neither quadrature nor SciPy would be fast enough."""
     requires: str | None = None
     """This is a condition that the shapes must meet, beyond their domains."""
     tail_index: str | None = None

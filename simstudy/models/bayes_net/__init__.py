@@ -1,3 +1,3 @@
-"""Bayes nets of discrete nodes: the model, and the graph that it reads from a config."""
+"""This package has Bayes nets of discrete nodes: the model, and the graph that it reads."""
 
 MODELS = ("bayes_net",)

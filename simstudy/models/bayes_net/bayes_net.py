@@ -194,5 +194,5 @@ MODEL = Model(
             tables, {"prior": PRIOR}, "a Dirichlet prior on each row of each table"
         ),
     },
-    mistaken=dict.fromkeys(("variables", "edges", "cpts", "tables"), "use nodes"),
+    name_hints=dict.fromkeys(("variables", "edges", "cpts", "tables"), "use nodes"),
 )

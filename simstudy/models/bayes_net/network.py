@@ -48,7 +48,7 @@ NODE = {
     "parents": Param("the nodes that it depends on", WORD, None, ndim=1),
     "table": Param("a row of chances for each combination of its parents' states", ANY),
 }
-MISTAKEN = {
+NAME_HINTS = {
     **dict.fromkeys(("cpt", "cpd", "probs"), "use table"),
     **dict.fromkeys(("parent", "evidence", "given"), "use parents"),
 }
@@ -61,7 +61,7 @@ def read_nodes(value: Any, name: str, scope: Scope) -> dict[str, dict[str, Any]]
     nodes: dict[str, dict[str, Any]] = {}
     try:
         for key, written in value.items():
-            node = read_all(NODE, _without_empty_parents(written), scope, mistaken=MISTAKEN)
+            node = read_all(NODE, _without_empty_parents(written), scope, name_hints=NAME_HINTS)
             nodes[_word(key, "its name", scope)] = node | {"parents": node["parents"] or ()}
         for key in nodes:
             _check_names(nodes[key], nodes)

@@ -15,7 +15,7 @@ from simstudy.core.model import (
     Model,
     Params,
     Population,
-    spelled,
+    flatten_params,
 )
 from simstudy.core.params import POSITIVE, PROBABILITY, Param
 from simstudy.core.streams import Stream
@@ -96,7 +96,9 @@ def population(params: Params) -> Population | None:
 def truths(params: Params) -> dict[str, float]:
     triangles = Mixture.of(params).pack()
     given = {name: params[name] for name in MODEL.params if params[name] is not None}
-    return spelled(given) | {"misassigned": _bayes_error(triangles.tobytes(), triangles.shape)}
+    return flatten_params(given) | {
+        "misassigned": _bayes_error(triangles.tobytes(), triangles.shape)
+    }
 
 
 @lru_cache(maxsize=64)
@@ -147,7 +149,7 @@ def scales(params: Params) -> dict[str, float]:
     units = {"means": sds.reshape(params["means"].shape)}
     if params["covs"] is not None:
         units["covs"] = sds[..., None] * sds[:, None]
-    return spelled(units) | {"misassigned": 0.1}
+    return flatten_params(units) | {"misassigned": 0.1}
 
 
 def size(params: Params, n: int) -> int:
@@ -182,7 +184,7 @@ MODEL = Model(
     execution=Execution(size=size),
     estimators={"em": em.METHOD, "kmeans": kmeans.METHOD},
     usual=("em",),
-    mistaken={
+    name_hints={
         **dict.fromkeys(("variances", "vars"), "use sigmas, the square roots of the variances"),
         **dict.fromkeys(("sigma", "sd", "sds", "stds", "scales"), "use sigmas, one per component"),
         **dict.fromkeys(("mu", "mus", "mean", "locs"), "use means, one per component"),

@@ -1,3 +1,3 @@
-"""The multivariate normal distribution, with the James–Stein estimator of its mean."""
+"""This package has the multivariate normal model, with the James–Stein estimator of its mean."""
 
 MODELS = ("multivariate_normal",)

@@ -20,8 +20,8 @@ from simstudy.core.model import (
     Model,
     Params,
     Theory,
+    flatten_params,
     shared,
-    spelled,
     target_names,
 )
 from simstudy.core.params import Param
@@ -79,7 +79,7 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 
 def truths(params: Params) -> dict[str, float]:
-    return spelled({name: params[name] for name in ("mean", "cov", "correlation")})
+    return flatten_params({name: params[name] for name in ("mean", "cov", "correlation")})
 
 
 def products(cov: ndarray) -> ndarray:
@@ -89,13 +89,13 @@ def products(cov: ndarray) -> ndarray:
 
 def bound(params: Params, n: int) -> dict[str, float]:
     cov, spread = params["cov"], (1 - params["correlation"] ** 2) ** 2
-    bounds = spelled({"mean": np.diag(cov), "cov": products(cov), "correlation": spread})
+    bounds = flatten_params({"mean": np.diag(cov), "cov": products(cov), "correlation": spread})
     return {target: each / n for target, each in bounds.items() if each > 0}
 
 
 def scales(params: Params) -> dict[str, float]:
     sds = params["sds"]
-    return spelled(
+    return flatten_params(
         {"mean": sds, "cov": np.outer(sds, sds), "correlation": np.ones((len(sds),) * 2)}
     )
 
@@ -232,7 +232,7 @@ MODEL = Model(
         ),
         "james_stein": james_stein.METHOD,
     },
-    mistaken={
+    name_hints={
         **dict.fromkeys(("mu", "μ", "means", "loc"), "use mean, with the same value"),
         **dict.fromkeys(("covariance", "Sigma", "Σ"), "use cov, with the same value"),
         "sigma": "use cov, the covariance matrix, whose diagonal has the squares of the sds",

@@ -168,12 +168,12 @@ def _read(value: Any, name: str, scope: Scope) -> Covariates:
     if not FROM_FILE.keys() & value.keys():
         advice = dict.fromkeys(("path", "csv", "data"), "use file")
         advice |= dict.fromkeys(("rho", "corr", "cov"), "use correlation")
-        correlation, binary = read_all(RANDOM, value, scope, mistaken=advice).values()
+        correlation, binary = read_all(RANDOM, value, scope, name_hints=advice).values()
         counts = {at: each for at, each in (binary or {}).items() if isinstance(each, int)}
         chances = {at: each for at, each in (binary or {}).items() if at not in counts}
         return Covariates(correlation, chances, counts, text=text)
     advice = dict.fromkeys(RANDOM, "a design from a file is used as it stands")
-    file, columns = read_all(FROM_FILE, value, scope, mistaken=advice).values()
+    file, columns = read_all(FROM_FILE, value, scope, name_hints=advice).values()
     if len(set(columns)) < len(columns):
         raise Invalid("a column is listed twice", ("columns",))
     path = scope.data_file(file)

@@ -264,7 +264,7 @@ MODEL = Model(
             {"fixed": FIXED},
         ),
     },
-    mistaken=specification.MISTAKEN
+    name_hints=specification.NAME_HINTS
     | dict.fromkeys(("variance", "sigma2"), "use sigma, the square root of the variance")
     | dict.fromkeys(("sd", "σ", "noise_sd"), "use sigma, with the same value")
     | dict.fromkeys(("error", "errors"), "use noise"),

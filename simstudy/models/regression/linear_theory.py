@@ -1,4 +1,7 @@
-"""What is known of least squares and ridge regression. Random designs have less that is exact."""
+"""This module has the theory of least squares and ridge regression.
+
+Random designs have less that is exact.
+"""
 
 import math
 from dataclasses import replace

@@ -47,6 +47,6 @@ MODEL = Model(
     scales=lambda params: specification.per_unit(params, 1.0),
     execution=Execution(size=specification.size),
     estimators=FAMILY.estimators,
-    mistaken=specification.MISTAKEN
+    name_hints=specification.NAME_HINTS
     | dict.fromkeys(("sigma", "noise"), "the coin flip that decides y is all the noise there is"),
 )

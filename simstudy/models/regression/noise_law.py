@@ -144,7 +144,7 @@ def _read(value: Any, name: str, scope: Scope) -> Noise:
     no_grid(value.get("scale"), "scale", "noise: [{scale: 1}, {scale: 2}]")
     advice = dict.fromkeys(("df", "rate", "shape", "loc", "mu"), "it belongs under params")
     advice |= dict.fromkeys(("sigma", "sd"), "use scale")
-    written, given, scale = read_all(KEYS, value, scope, mistaken=advice).values()
+    written, given, scale = read_all(KEYS, value, scope, name_hints=advice).values()
     if written is None and given is None:
         return replace(normal(1.0), scale=scale, text=as_text(value))
     if not isinstance(given := {} if given is None else given, Mapping):
@@ -160,7 +160,7 @@ def _read(value: Any, name: str, scope: Scope) -> Noise:
         for key, each in given.items():
             if key in model.params and not model.params[key].dimensions(given):
                 no_grid(each, key, GRID)
-        params = read_all(model.params, given, scope, "param", mistaken=model.mistaken)
+        params = read_all(model.params, given, scope, "param", name_hints=model.name_hints)
     except Invalid as error:
         raise Invalid(f"in the noise: {error}", ("params", *error.place)) from None
     return Noise(model, params, scale, as_text(value))

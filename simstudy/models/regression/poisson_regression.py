@@ -59,7 +59,7 @@ MODEL = Model(
     scales=lambda params: specification.per_unit(params, 1.0),
     execution=Execution(size=specification.size),
     estimators=FAMILY.estimators,
-    mistaken=specification.MISTAKEN
+    name_hints=specification.NAME_HINTS
     | dict.fromkeys(("sigma", "noise"), "a count's variance is its mean")
     | {"rate": "use intercept, which is log(rate)"},
 )

@@ -1,4 +1,4 @@
-"""What the three regressions share: their data, their coefficients, and options about those."""
+"""The three regressions share this code for their data, their coefficients and their options."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.core.model import Params, spelled
+from simstudy.core.model import Params, flatten_params
 from simstudy.core.params import REAL, Custom, Param, Scope, read_all, refuse
 from simstudy.core.streams import Stream
 from simstudy.errors import Invalid, unknown
@@ -33,7 +33,7 @@ PARAMS = {
     "coefs": Param("the coefficient of each covariate", ndim=1),
     "covariates": COVARIATES,
 }
-MISTAKEN = {
+NAME_HINTS = {
     **dict.fromkeys(
         ("beta", "betas", "β", "coef", "coefficients", "slope", "slopes", "weights", "theta"),
         "use coefs, and give the intercept apart",
@@ -65,7 +65,7 @@ def size(params: Params, n: int) -> int:
 
 def coefficients(params: Params) -> dict[str, float]:
     given = {name: params[name] for name in ("intercept", "coefs") if params[name] is not None}
-    return spelled(given)
+    return flatten_params(given)
 
 
 def per_unit(params: Params, unit: float) -> dict[str, float]:
@@ -74,7 +74,7 @@ def per_unit(params: Params, unit: float) -> dict[str, float]:
     if covariates.table is not None:
         spreads = covariates.table.std(1)
     with np.errstate(divide="ignore"):
-        return spelled({"intercept": unit, "coefs": unit / spreads})
+        return flatten_params({"intercept": unit, "coefs": unit / spreads})
 
 
 def predictor(params: Params, x: ndarray) -> ndarray:
@@ -143,7 +143,7 @@ def _by_coefficient(given: Params, option: str, terms: Terms) -> dict[str, float
         if name == "coefs" and len(value) != terms.covariates:
             message = f"coefs has {len(value)} entries here and {terms.covariates} in the model"
             raise Invalid(f'{message}; name just one as "coefs[0]"', (option, name))
-        for each, number in spelled({str(name): value}).items():
+        for each, number in flatten_params({str(name): value}).items():
             if each not in terms.targets:
                 raise Invalid(unknown("coefficient", each, terms.targets), (option, name))
             if values.setdefault(each, number) != number:

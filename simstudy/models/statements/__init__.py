@@ -1,4 +1,4 @@
-"""A model that the user writes as on a blackboard: `x ~ normal(0, 1)`, `y ~ poisson(exp(b * x))`.
+"""Statements give a model as on a blackboard: `x ~ normal(0, 1)`, `y ~ poisson(exp(b * x))`.
 
 `syntax` reads each statement, `program` finds what each name stands for, and `graph` turns the
 formulas into terms. From those come the tables (`sampling`) and the joint `likelihood`. `given`
@@ -21,7 +21,7 @@ from simstudy.core.model import (
     Method,
     Model,
     Params,
-    spelled,
+    flatten_params,
 )
 from simstudy.core.params import ANY, Number, Param, Scope, read_all
 from simstudy.core.table import Column
@@ -42,7 +42,7 @@ from simstudy.models.statements.syntax import statement_texts
 
 NAME = "statements"
 KEYS = {"statements": Param("a line for each column, as x ~ normal(mu, 1)", ANY), "bounds": BOUNDS}
-MISTAKEN = {"params": "put `params` beside `model`, not inside it"}
+NAME_HINTS = {"params": "put `params` beside `model`, not inside it"}
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def read(
     """
     is_long = isinstance(written, Mapping)
     keys = read_all(
-        KEYS, written if is_long else {"statements": written}, Scope(), mistaken=MISTAKEN
+        KEYS, written if is_long else {"statements": written}, Scope(), name_hints=NAME_HINTS
     )
     try:
         constants = frozenset(CONSTANTS.keys() - {*(named or ()), *keys["bounds"]})
@@ -93,7 +93,7 @@ def model(written: Any, named: Mapping[str, Any] | None) -> Model:
         assert isinstance(each.domain, Number)
         declared.append((name, each.dimensions(named or {}), (each.domain.low, each.domain.high)))
     sampler = TableSampler(program, tuple(declared))
-    mistaken = {
+    name_hints = {
         step.name: f"{shown(step.source.text)} defines it, so take it out of one or the other"
         for step in program.steps
     }
@@ -108,7 +108,7 @@ def model(written: Any, named: Mapping[str, Any] | None) -> Model:
             truths=partial(_truths, program),
             likelihood=joint_likelihood(program),
             prepare=partial(prepare, program),
-            mistaken=mistaken | {POSITION: "i is the position of the row; choose another name"},
+            name_hints=name_hints | {POSITION: "i is the position of the row; choose another name"},
             execution=Execution(
                 size=lambda params, n: n * max(len(program.draws), 1),
                 identity=(program.texts, sorted(statements.bounds.items())),
@@ -132,7 +132,7 @@ def _lookups(program: Program) -> list[tuple[str, tuple[int, ...]]]:
 def _truths(program: Program, params: Params) -> dict[str, float]:
     """Return every param as a target, but for those with an entry for each row."""
     per_row = {name for name, _ in _lookups(program)} - program.estimated
-    return spelled({name: params[name] for name in program.params if name not in per_row})
+    return flatten_params({name: params[name] for name in program.params if name not in per_row})
 
 
 def prepare(program: Program, params: Params, n: int) -> Params:

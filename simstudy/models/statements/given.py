@@ -16,7 +16,7 @@ from simstudy.core.params import Number, Param, Scope
 from simstudy.core.table import indicator_name
 from simstudy.distributions.numerical.member import Member
 from simstudy.errors import InputError, Invalid, listed
-from simstudy.formula import Call, Formula, Index, Name, NumberLiteral
+from simstudy.formula import Call, Formula, Name, NumberLiteral, Subscript
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.terms import column, ordered, param
 from simstudy.formula.translation import Shapes
@@ -187,7 +187,7 @@ def _stand_in(program: Program, name: str, declared: Param, like: Any) -> Any:
     if np.ndim(like) == ndim:
         return np.full(np.shape(like), value)
     nodes = list(program.reachable([node for step in program.steps for node in step.nodes]))
-    uses = [n.args[1:] for n in nodes if isinstance(n, Index) and n.args[0] == Name(name)]
+    uses = [n.args[1:] for n in nodes if isinstance(n, Subscript) and n.args[0] == Name(name)]
     entries = [[s.value for s in each if isinstance(s, NumberLiteral)] for each in uses]
     if not entries or any(len(each) < ndim for each in entries):
         raise Invalid(

@@ -18,7 +18,7 @@ from simstudy.formula.syntax import entry_names
 from simstudy.formula.terms import ZERO, Term, apply, column, number, param
 from simstudy.formula.translation import Shapes, single_term, translate, variables
 from simstudy.models.statements.program import POSITION, SIZE, Program, row_lookup
-from simstudy.models.statements.syntax import Definition, Draw, Limits, StatementText
+from simstudy.models.statements.syntax import Definition, DrawStatement, Limits, StatementText
 
 Leaves = dict[Term, Any]
 """This maps each param and column to its value, as `formula.interpreter` takes them."""
@@ -33,13 +33,13 @@ class Conditional:
     Absent limits are infinite.
     """
 
-    draw: Draw
+    draw: DrawStatement
     arguments: Mapping[str, ndarray]
     """This has an array of terms for each of the distribution's params."""
     truncation: tuple[Term, Term]
     censoring: tuple[Term, Term]
     is_drawn: bool
-    """It is False for given data, whose censored values need not all be at the limit."""
+    """This is False for given data, whose censored values need not all be at the limit."""
 
     @property
     def distribution(self) -> Distribution:
@@ -172,7 +172,7 @@ def graph_of(program: Program, shapes: Shapes) -> Graph:
     steps: list[Conditional | Derived] = []
     for step in program.steps:
         read = _reader(step.source, known)
-        if isinstance(step, Draw):
+        if isinstance(step, DrawStatement):
             steps.append(_conditional(step, read, program.given is None))
             known[step.name] = column(step.name)
             known[indicator_name(step.name)] = column(indicator_name(step.name))
@@ -208,7 +208,7 @@ def _reader(source: StatementText, known: Mapping[str, Any]) -> Reader:
     return read
 
 
-def _conditional(draw: Draw, read: Reader, is_drawn: bool) -> Conditional:
+def _conditional(draw: DrawStatement, read: Reader, is_drawn: bool) -> Conditional:
     def ends(limits: Limits) -> tuple[Term, Term]:
         return (
             MINUS_INFINITY if limits.lower is None else read(limits.lower, 0).item(),

@@ -1,4 +1,4 @@
-"""The expected information of a table, each drawn column's given the columns before it."""
+"""This module finds a table's expected information: each drawn column's, given those before it."""
 
 import numpy as np
 from numpy import ndarray
@@ -15,7 +15,10 @@ from simstudy.models.statements.graph import Graph
 def conditional_information(
     density: Density, graph: Graph, observations: Observations, theta: ndarray
 ) -> ndarray | None:
-    """Data sets × params × params, or None unless every distribution has a formula for its own."""
+    """Return the expected information, as data sets × params × params.
+
+    It is None unless every distribution has a formula for its own information.
+    """
     if (arguments := _arguments(density, graph)) is None:
         return None
     free = density.space.free
@@ -35,7 +38,9 @@ def conditional_information(
 
 
 def _arguments(density: Density, graph: Graph) -> list[tuple[Term, Term]] | None:
-    """Each argument that changes with the free params, and the information on it in one row."""
+    """Return each argument that changes with the free params, and the information on it in one
+    row.
+    """
     found, substitution = [], dict(density.substitution)
     for each in graph.informative:
         formulas, draw = each.distribution.information, each.draw

@@ -23,7 +23,7 @@ from simstudy.models.statements.program import POSITION, SIZE, Program
 from simstudy.models.statements.quadrature import rule_for
 from simstudy.models.statements.refusals import moving_support, reason_for_no_fit
 from simstudy.models.statements.starts import MarginalStart
-from simstudy.models.statements.syntax import Draw
+from simstudy.models.statements.syntax import DrawStatement
 from simstudy.models.statements.two_arms import binary_columns, with_totals_by_arm
 
 MOST_FOR_BIAS = 4  # params, beyond which third derivatives at every node take too long
@@ -81,7 +81,7 @@ def _joint_term(
     return added(log_density(each, ranges) for each in graph.informative)
 
 
-def _last_draw(program: Program) -> Draw:
+def _last_draw(program: Program) -> DrawStatement:
     """Return the column that the fitter takes for the outcome, whose support may move."""
     return (moving_support(program) or program.informative or program.draws)[-1]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from simstudy.core.params import NON_NEGATIVE, POSITIVE, REAL, Number, Param
-from simstudy.formula import Call, Index, Name, Node, NumberLiteral, Operation
+from simstudy.formula import Call, Name, Node, NumberLiteral, Operation, Subscript
 from simstudy.models._written_params import bounded_by, depth
 from simstudy.models.statements.program import OVER_ENTRIES, Program, is_step
 
@@ -47,7 +47,7 @@ def _dimensions(program: Program) -> dict[str, tuple[int, int]]:
         found |= dict.fromkeys(_names_outside_lists(program, formula), (0, 1))
     found |= {node.name: (1, 1) for node in vectors if isinstance(node, Name)}
     for node in nodes:
-        if isinstance(node, Index) and isinstance(node.args[0], Name):
+        if isinstance(node, Subscript) and isinstance(node.args[0], Name):
             found[node.args[0].name] = (len(node.args) - 1,) * 2
     return found
 
@@ -100,7 +100,7 @@ class _ImpliedDomains:
                 if (name, domain) not in self.required:
                     self.required.add((name, domain))
                     self.require(definition.value, domain)
-            case Index((array, *subscripts)) if not any(
+            case Subscript((array, *subscripts)) if not any(
                 isinstance(s, NumberLiteral) for s in subscripts
             ):
                 self.require(array, domain)

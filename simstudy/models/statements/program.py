@@ -15,17 +15,22 @@ from simstudy.formula import (
     CONSTANTS,
     TESTS,
     Call,
-    Index,
     Name,
     Node,
     NumberLiteral,
     Operation,
     Slice,
+    Subscript,
     unparse,
 )
 from simstudy.formula.checks import check
 from simstudy.formula.syntax import is_indicator, walk
-from simstudy.models.statements.syntax import Definition, Draw, StatementText, read_statement
+from simstudy.models.statements.syntax import (
+    Definition,
+    DrawStatement,
+    StatementText,
+    read_statement,
+)
 
 POSITION, SIZE = "i", "n"
 STEP_FUNCTIONS = ("floor", "ceil", "round", "sign")
@@ -44,7 +49,7 @@ class Program:
     constants: frozenset[str] = frozenset(CONSTANTS)
 
     @property
-    def steps(self) -> list[Draw | Definition]:
+    def steps(self) -> list[DrawStatement | Definition]:
         """Return the statements, after any definitions that they imply."""
         return self._resolved.steps
 
@@ -54,8 +59,8 @@ class Program:
         return list(self._resolved.params)
 
     @property
-    def draws(self) -> list[Draw]:
-        return [step for step in self.steps if isinstance(step, Draw)]
+    def draws(self) -> list[DrawStatement]:
+        return [step for step in self.steps if isinstance(step, DrawStatement)]
 
     @property
     def _resolved(self) -> "_Resolver":
@@ -87,7 +92,7 @@ class Program:
         return frozenset(real - whole)
 
     @cached_property
-    def informative(self) -> list[Draw]:
+    def informative(self) -> list[DrawStatement]:
         """Return the draws whose densities make up the likelihood."""
         return [
             draw
@@ -105,7 +110,7 @@ class Program:
         read_by_fits = self.names_in(node for draw in self.informative for node in draw.nodes)
         found = [Column(POSITION)] if POSITION in self.mentioned else []
         for step in self.steps:
-            if isinstance(step, Draw):
+            if isinstance(step, DrawStatement):
                 sides = step.censored_below, step.censored_above
                 found.append(Column(step.name, *sides, is_sampled=True))
             elif step.name in self._resolved.implied:
@@ -125,7 +130,7 @@ class Program:
 def row_lookup(node: Node) -> tuple[str, tuple[int, ...]] | None:
     """For `se[i]` or `design[i, 2]`, return the param's name and the indices that follow `i`."""
     match node:
-        case Index((Name(name), Name("i"), *rest)):
+        case Subscript((Name(name), Name("i"), *rest)):
             entries = [each.value for each in rest if isinstance(each, NumberLiteral)]
             if len(entries) == len(rest) and all(each % 1 == 0 for each in entries):
                 return name, tuple(map(int, entries))
@@ -157,7 +162,7 @@ def _resolved(program: Program) -> "_Resolver":
     resolver = _Resolver(program, statements)
     for statement in statements:
         resolver.add(statement)
-    if not any(isinstance(each, Draw) for each in statements):
+    if not any(isinstance(each, DrawStatement) for each in statements):
         raise Invalid("no statement draws a column, as y ~ normal(mu, sigma) does")
     return resolver
 
@@ -165,19 +170,19 @@ def _resolved(program: Program) -> "_Resolver":
 class _Resolver:
     """The resolver goes through the statements in order, and finds what each name stands for."""
 
-    def __init__(self, program: Program, statements: list[Draw | Definition]) -> None:
+    def __init__(self, program: Program, statements: list[DrawStatement | Definition]) -> None:
         self.program = program
         self.given = {column.name: column for column in program.given or ()}
         self.pending = {each.name for each in statements}
         self.random = set(stored_names(self.given.values())) - self.pending - {POSITION}
         """The columns so far that are drawn or given, with their indicators."""
-        self.steps: list[Draw | Definition] = []
+        self.steps: list[DrawStatement | Definition] = []
         self.definitions: dict[str, Definition] = {}
         self.defined_dimensions: dict[str, int] = {}
         self.implied: set[str] = set()
         self.params: dict[str, None] = {}
 
-    def add(self, statement: Draw | Definition) -> None:
+    def add(self, statement: DrawStatement | Definition) -> None:
         name, source = statement.name, statement.source
         if name in (POSITION, SIZE):
             meaning = "the sample size" if name == SIZE else "the position of the row"
@@ -187,7 +192,7 @@ class _Resolver:
         for node in statement.nodes:
             self.note_names(node, statement)
         self.pending.remove(name)
-        if isinstance(statement, Draw):
+        if isinstance(statement, DrawStatement):
             self.add_draw(statement)
         elif self.is_data(statement.value):
             value = statement.value
@@ -201,7 +206,7 @@ class _Resolver:
         self.defined_dimensions[definition.name] = self.dimensions(definition.value)
         self.definitions[definition.name] = definition
 
-    def note_names(self, formula: Node, statement: Draw | Definition) -> None:
+    def note_names(self, formula: Node, statement: DrawStatement | Definition) -> None:
         """Check a formula, and take its names that stand for nothing else as params."""
         known = [POSITION, SIZE, *self.program.constants, *self.random, *self.definitions]
         for node in walk(formula):
@@ -230,13 +235,13 @@ class _Resolver:
                         f"{function}({name}) here"
                     )
 
-    def advice_on_own_name(self, statement: Draw | Definition) -> str:
+    def advice_on_own_name(self, statement: DrawStatement | Definition) -> str:
         problem = f"{statement.name} is used before it is defined"
-        if isinstance(statement, Draw) and statement.is_censored and self.given:
+        if isinstance(statement, DrawStatement) and statement.is_censored and self.given:
             return f"{problem}; to say which rows are not censored, write observed=status"
         return f"{problem}; rows are independent, so a formula can use earlier columns only"
 
-    def add_draw(self, draw: Draw) -> None:
+    def add_draw(self, draw: DrawStatement) -> None:
         if "replace" in draw.call.arguments:
             raise draw.source.fault("the rows of a table are independent, so leave out replace")
         if self.program.given is not None:
@@ -260,7 +265,7 @@ class _Resolver:
         if draw.is_censored:
             self.random.add(indicator_name(draw.name))
 
-    def require_given(self, draw: Draw) -> None:
+    def require_given(self, draw: DrawStatement) -> None:
         if draw.name not in self.given:
             raise draw.source.fault(
                 f"{draw.name} is not a column of the data, which have {listed(self.given)}. A "
@@ -268,7 +273,7 @@ class _Resolver:
                 "does not do; write the distribution of the columns that are seen"
             )
 
-    def add_censored_given(self, draw: Draw) -> None:
+    def add_censored_given(self, draw: DrawStatement) -> None:
         """Add a given column that is censored.
 
         Its indicator comes from `observed=`, else from the data, else from the limits.
@@ -362,7 +367,7 @@ class _Resolver:
         match node:
             case Name(name) if name in self.definitions:
                 return self.defined_dimensions[name]
-            case Index((array, *subscripts)):
+            case Subscript((array, *subscripts)):
                 slices = sum(isinstance(each, Slice) for each in subscripts)
                 return max(self.dimensions(array) - len(subscripts), 0) + slices
             case Call(function, (_,)) if function in OVER_ENTRIES:

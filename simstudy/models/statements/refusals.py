@@ -12,10 +12,10 @@ from simstudy.errors import listed, shown
 from simstudy.formula import Formula, Node
 from simstudy.formula.rewriting import function_of_x
 from simstudy.models.statements.program import POSITION, Program
-from simstudy.models.statements.syntax import Definition, Draw
+from simstudy.models.statements.syntax import Definition, DrawStatement
 
 
-def moving_support(program: Program) -> list[Draw]:
+def moving_support(program: Program) -> list[DrawStatement]:
     """Return the draws whose range depends on an estimated param, which the fitter enforces."""
     return [
         draw
@@ -25,7 +25,7 @@ def moving_support(program: Program) -> list[Draw]:
     ]
 
 
-def _support_nodes(draw: Draw) -> list[Node]:
+def _support_nodes(draw: DrawStatement) -> list[Node]:
     """Return the formulas of the arguments that the ends of the support depend on."""
     if draw.call.vectors:
         return []
@@ -34,7 +34,7 @@ def _support_nodes(draw: Draw) -> list[Node]:
     return [node for name, node in draw.call.arguments.items() if name in names]
 
 
-def _varies(program: Program, draw: Draw) -> bool:
+def _varies(program: Program, draw: DrawStatement) -> bool:
     """Return whether the draw's support differs between rows."""
     names = program.names_in(_support_nodes(draw), through_data=True)
     return bool(names & {POSITION, *program.inputs, *(each.name for each in program.draws)})
@@ -85,7 +85,7 @@ def _reasons(program: Program, free: set[str]) -> Iterator[str]:
             )
 
 
-def added_noise(program: Program) -> Iterator[tuple[Definition, Draw, list[str]]]:
+def added_noise(program: Program) -> Iterator[tuple[Definition, DrawStatement, list[str]]]:
     """Yield each column that adds a draw to params that are in no density.
 
     Such is y in y = a + b * x + e, where nothing else uses e. It comes with the draw and the
@@ -93,7 +93,7 @@ def added_noise(program: Program) -> Iterator[tuple[Definition, Draw, list[str]]
     """
     in_densities = program.names_in((n for d in program.draws for n in d.nodes), through_data=True)
     for step in program.steps:
-        if isinstance(step, Draw) or step.is_data or step.name in in_densities:
+        if isinstance(step, DrawStatement) or step.is_data or step.name in in_densities:
             continue
         known = sorted(program.params_in(step.nodes) - program.estimated)
         used = program.names_in(step.nodes) - in_densities

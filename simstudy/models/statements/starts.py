@@ -1,4 +1,4 @@
-"""Where the search begins, from the data alone.
+"""This module finds starting points for the fit of statements, from the data alone.
 
 Each drawn column is first fitted by its distribution's own rule, as if it had no covariates. The
 slopes begin at 0, and the other params at the values that make the arguments match that fit. A

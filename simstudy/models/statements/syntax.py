@@ -1,4 +1,4 @@
-"""The text of a statement, read into a `Draw` or a `Definition`."""
+"""The text of a statement, read into a `DrawStatement` or a `Definition`."""
 
 import re
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Draw:
+class DrawStatement:
     """A draw is `name ~ distribution(...)`, perhaps truncated, and then perhaps censored."""
 
     name: str
@@ -86,7 +86,7 @@ class Definition:
     source: StatementText
     value: Node
     is_data: bool = False
-    """Whether a fit takes its values as they are, and not as a function of the params."""
+    """This says whether a fit takes its values as they are, and not as a function of the params."""
 
     @property
     def nodes(self) -> list[Node]:
@@ -107,7 +107,7 @@ def statement_texts(given: Any) -> tuple[str, ...]:
     return tuple(each.strip() for each in given)
 
 
-def read_statement(source: StatementText) -> Draw | Definition:
+def read_statement(source: StatementText) -> DrawStatement | Definition:
     """Read one statement. Raises `Invalid`, with the statement's position as the place."""
     if not (match := _STATEMENT.fullmatch(source.text)):
         problem = f"{shown(source.text)} is not a statement; write name = formula, or {EXAMPLE}"
@@ -159,7 +159,7 @@ def _column_name(text: str, source: StatementText) -> str:
     raise source.fault(problem)
 
 
-def _draw(name: str, node: Node, source: StatementText) -> Draw:
+def _draw(name: str, node: Node, source: StatementText) -> DrawStatement:
     if not isinstance(node, Call) or node.function in ("list", "where"):
         raise source.fault(
             f"after ~ comes one distribution, with any arithmetic in its arguments, as in {EXAMPLE}"
@@ -169,7 +169,7 @@ def _draw(name: str, node: Node, source: StatementText) -> Draw:
         if node.function == "N":
             raise source.fault("write normal(mu, sigma), where sigma is the standard deviation")
         try:
-            return Draw(name, source, read_call(node))
+            return DrawStatement(name, source, read_call(node))
         except Invalid as error:
             raise source.fault(str(error)) from None
     inner = _draw(name, node.args[0], source)

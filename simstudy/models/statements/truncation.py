@@ -8,14 +8,14 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.core.streams import Stream
-from simstudy.models.statements.syntax import Draw
+from simstudy.models.statements.syntax import DrawStatement
 
 REDRAWS = 256  # which together cost about as much as inverting the distribution function
 LEAST_CHANCE = 1e-9  # of an interval, as a share of P(X ≤ upper), for its draws to have 7 digits
 
 
 def draw_truncated(
-    draw: Draw,
+    draw: DrawStatement,
     arguments: Mapping[str, Any],
     limits: Sequence[Any],
     rng: Stream,
@@ -50,7 +50,12 @@ def draw_truncated(
 
 
 def _by_inversion(
-    draw: Draw, arguments: Mapping[str, Any], lower: Any, upper: Any, rng: Stream, count: int
+    draw: DrawStatement,
+    arguments: Mapping[str, Any],
+    lower: Any,
+    upper: Any,
+    rng: Stream,
+    count: int,
 ) -> ndarray:
     call, values = draw.call, {name: np.asarray(v, float) for name, v in arguments.items()}
     too_rare = draw.source.fault(

@@ -1,6 +1,5 @@
 """This module lists the kinds of figure, and chooses those that suit a study."""
 
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -124,9 +123,7 @@ def draw(view: StudyView, kind: str) -> CaptionedFigure:
 
 
 def _claimed(view: StudyView) -> list[str]:
-    texts = [each["claim"] for each in view.findings.index.claims]
-    own = view.findings.index.measures
-    words = [word for text in texts for word in re.findall(r"(\w+)\s*\(", text)]
+    own, words = view.findings.index.measures, view.findings.index.called_in_claims()
     kinds = dict.fromkeys(word if word in own else EVIDENCE.get(word, word) for word in words)
     return [kind for kind in kinds if kind in DRAW or kind in view.grid.measures]
 

@@ -25,7 +25,8 @@ def number(value: float, digits: int = 3, power: bool | None = None) -> str:
         text = f"{float(mantissa):.15g}×10{str(int(exponent)).translate(_RAISED)}"
         text = text.replace("1×", "") if abs(float(mantissa)) == 1 else text
     else:
-        text = f"{value:{',' * (abs(value) >= 1e4)}.{max(digits - 1 - int(exponent), 0)}f}"
+        separator = "," if abs(value) >= 1e4 else ""
+        text = f"{value:{separator}.{max(digits - 1 - int(exponent), 0)}f}"
         text = text.rstrip("0").rstrip(".") if "." in text else text
     return text.replace("-", "−")
 
@@ -51,7 +52,7 @@ class PlainFormatter(Formatter):
         labels = [number(tick, digits, power) for tick in ticks]
         if linear and not power:
             places = max(len(label.partition(".")[2]) for label in labels)
-            pattern = f"{',' * bool(sizes.max() >= 1e4)}.{places}f"
+            pattern = f",.{places}f" if sizes.max() >= 1e4 else f".{places}f"
             return [format(t, pattern).replace("-", "−") if t else "0" for t in ticks]
         return labels
 

@@ -1,7 +1,6 @@
 """This module arranges a study's measures as a table, and leaves out no value that is asked for."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -48,7 +47,7 @@ def usual_measures(grid: Grid) -> list[str]:
     """Return the measures that get a table by default: the usual ones, and any that are named."""
     index = grid.findings.index
     named = {"bias", "variance", "mse", "coverage", "interval_width", *index.measures}
-    named |= {word for each in index.claims for word in re.findall(r"(\w+)\s*\(", each["claim"])}
+    named.update(index.called_in_claims())
     named |= {figure["kind"] for figure in figure_entries(index.figures)}
     has_tests = any("p_value" in point.series.gives for point in grid.points)
     if "power" in named or has_tests:
