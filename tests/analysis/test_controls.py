@@ -12,7 +12,7 @@ X = 0.3 + SCORES[0] + 1e8 * SCORES[1] + 0.1 * SCORES[0] ** 2 + 0.05 * RNG.normal
 
 
 @pytest.mark.parametrize("redundant", [False, True])
-def test_the_sharpened_bias_is_the_intercept_of_statsmodels_with_its_sandwich_error(redundant):
+def test_the_controlled_bias_is_the_intercept_of_statsmodels_with_its_sandwich_error(redundant):
     fit = sm.OLS(X, sm.add_constant((SCORES / SCORES.std(1)[:, None]).T)).fit(cov_type="HC1")
     scores = np.vstack([SCORES, *[-SCORES[0], 0 * X] * redundant])
     found = analysed({"e": X}, ["bias(e) > 0"], scores=scores)
@@ -58,6 +58,6 @@ def test_they_save_500_100_and_50_fold_at_n_1000():
     assert all(np.greater(list(savings), [500, 100, 50]))
 
 
-def test_sharpened_intervals_cover_the_exact_bias():
-    (covered,) = calibrate_errors.sharpened(300, ["exponential mle, n=10"]).values()
+def test_controlled_intervals_cover_the_exact_bias():
+    (covered,) = calibrate_errors.controlled(300, ["exponential mle, n=10"]).values()
     assert abs(covered - 0.95) < 4 * np.sqrt(0.95 * 0.05 / 300)

@@ -114,7 +114,7 @@ STUDIES = {
         ],
         (20, 200, 2000, 5000, 20_000),
     ),
-    "n=1000, sharpened": (
+    "n=1000, controlled": (
         NORMAL | VARIANCES | {"sample_sizes": 1000, "control_variates": True},
         ["unbiased(mean)", "unbiased(var_unbiased)", "bias(var_mle) == -sigma^2 / n"],
         ["unbiased(var_mle)", "bias(var_mle) == -1.2 * sigma^2 / n"],

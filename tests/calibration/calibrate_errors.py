@@ -47,7 +47,7 @@ def honesty(seeds, replications=5000):
 
 
 # name: (config, the series, its exact bias)
-SHARPENED = {
+CONTROLLED = {
     "normal var_mle, n=5": (NORMAL | {"sample_sizes": 5}, ("var_mle", "variance"), -0.8),
     "normal var_mle, n=100": (NORMAL | {"sample_sizes": 100}, ("var_mle", "variance"), -0.04),
     "normal median, n=5": (NORMAL | {"sample_sizes": 5}, ("median", "median"), 0),
@@ -66,11 +66,11 @@ SHARPENED = {
 }
 
 
-def sharpened(seeds, names=SHARPENED):
+def controlled(seeds, names=CONTROLLED):
     """How often the 95% interval covers the exact bias, at the fewest replications allowed."""
     found = {}
     for name in names:
-        config, series, bias = SHARPENED[name]
+        config, series, bias = CONTROLLED[name]
         config = config | {"estimators": [series[0]], "control_variates": True}
         runs = (simulated(config, seed=seed, replications=2000) for seed in range(seeds))
         rows = [measured(*run)[*series, "bias"] for run in runs]
@@ -124,7 +124,7 @@ def stopped(seeds):
 
 
 def stopped_bias(seeds):
-    """Coverage of the exact bias of `var_mle` for 5 normal draws, plain and sharpened."""
+    """Coverage of the exact bias of `var_mle` for 5 normal draws, without and with control variates."""
     config = NORMAL | {"sample_sizes": 5, "estimators": ["var_mle"]}
     found = {}
     for target, controlled in ((0.1, False), (0.03, False), (0.03, True), (0.01, True)):
@@ -137,7 +137,7 @@ def stopped_bias(seeds):
 
 
 def savings(seeds, replications=20_000):
-    """The squared ratio of the mcse of the bias, plain over sharpened, at n = 1000."""
+    """The squared ratio of the mcse of the bias, without over with control variates, at n = 1000."""
     logistic = {"model": "logistic_regression", "params": {"intercept": -0.5, "coefs": [1]}}
     studies = [
         (NORMAL, ("var_mle", "variance")),
@@ -202,7 +202,7 @@ def solving(seeds):
     return found
 
 
-PARTS = (honesty, sharpened, stopped_bias, stopped, savings, tails, solving)
+PARTS = (honesty, controlled, stopped_bias, stopped, savings, tails, solving)
 
 
 def main(seeds="1000", *names):
