@@ -124,7 +124,7 @@ def stopped(seeds):
 
 
 def stopped_bias(seeds):
-    """Coverage of the exact bias of `var_mle` for 5 normal draws, without and with control variates."""
+    """Coverage of the exact bias of `var_mle` for 5 normal draws, plain and controlled."""
     config = NORMAL | {"sample_sizes": 5, "estimators": ["var_mle"]}
     found = {}
     for target, controlled in ((0.1, False), (0.03, False), (0.03, True), (0.01, True)):
@@ -137,7 +137,7 @@ def stopped_bias(seeds):
 
 
 def savings(seeds, replications=20_000):
-    """The squared ratio of the mcse of the bias, without over with control variates, at n = 1000."""
+    """The squared ratio of the mcse of the bias, plain over controlled, at n = 1000."""
     logistic = {"model": "logistic_regression", "params": {"intercept": -0.5, "coefs": [1]}}
     studies = [
         (NORMAL, ("var_mle", "variance")),
