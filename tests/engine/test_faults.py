@@ -42,6 +42,8 @@ def started(folder, files=3):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        # A shell's background job ignores SIGINT, and its children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while len(list(folder.glob("out/estimates/*/*.parquet"))) < files:
         assert process.poll() is None, process.communicate()
