@@ -47,9 +47,10 @@ class Estimate:
     df : float or array, optional
         The degrees of freedom of `se`.
     failures, warnings : dict, optional
-        These are for built-in estimators; a function of your own raises or warns instead. Each
-        maps a reason to where it holds: a mask of rows, or of rows × targets. A failure drops the
-        estimate and is counted, under the first reason that holds.
+        Each maps a message to where it holds: True or False, a mask of the shape of `value`, or
+        for a batch a mask of rows. A failure drops the estimate and is counted, under the first
+        message that holds; limits and a p-value stay only beside a `value` that is not finite or
+        is left out. A warning is counted, and keeps the estimate.
     log_likelihood : float, optional
         The log-likelihood at the estimate. `estimate` sets it for a fit that maximises one.
     covariance : array, optional

@@ -12,11 +12,15 @@ from simstudy.errors import Invalid, shown
 from simstudy.store.index import KEPT, NOT_FINITE
 
 NUMBERS = tuple(each.name for each in fields(Estimate) if not each.kw_only)
+MARKS = ("failures", "warnings")
 UNNAMED = "value"
 PLAIN = {float, np.float64, np.float32, int, np.int64, bool, np.bool_}
 
 Columns = dict[str, dict[str, Any]]
-"""This maps target and then field to a number, or for a batch to one number for each row."""
+"""This maps target and then field to a number, or for a batch to one number for each row.
+
+The fields in `MARKS` map each message to such a boolean, or to one for each row.
+"""
 
 
 def columns(returned: Any, rows: int | None = None) -> Columns:
@@ -33,7 +37,8 @@ def columns(returned: Any, rows: int | None = None) -> Columns:
         given = {f: v for f in NUMBERS if (v := getattr(estimate, f)) is not None}
         if "value" not in given and given.keys().isdisjoint(KEPT):
             raise Invalid(_not_estimates("None" if each is None else "an Estimate with no value"))
-        if _are_plain(given.values(), rows):
+        has_marks = not (_is_empty(estimate.failures) and _is_empty(estimate.warnings))
+        if not has_marks and _are_plain(given.values(), rows):
             found[str(name)] = given
             continue
         arrays = {f: _numbers(v) for f, v in given.items()}
@@ -51,13 +56,45 @@ def columns(returned: Any, rows: int | None = None) -> Columns:
                 raise Invalid(f"returned a value of shape {shape} with {f} of shape {array.shape}")
         own = shape[rows is not None :]
         flat = {f: np.broadcast_to(a, shape).reshape(rows or 1, -1) for f, a in arrays.items()}
+        marks = {f: _masks(f, getattr(estimate, f), shape, rows) for f in MARKS if has_marks}
         for at, target in enumerate(
             target_names(str(name), own if np.prod(own) != 1 or name != UNNAMED else ())
         ):
             found[target] = {f: a[:, at] if rows else a[0, at] for f, a in flat.items()}
+            for f, masks in marks.items():
+                found[target][f] = {m: a[:, at] if rows else a[0, at] for m, a in masks.items()}
     if not found:
         raise Invalid("returned nothing")
     return found
+
+
+def _is_empty(marks: Any) -> bool:
+    return marks is None or (isinstance(marks, dict) and not marks)
+
+
+def _masks(field: str, marks: Any, shape: tuple[int, ...], rows: int | None) -> dict[str, ndarray]:
+    """Return where each failure or warning holds, as rows × targets, for values of this shape."""
+    if _is_empty(marks):
+        return {}
+    if not isinstance(marks, Mapping) or not all(isinstance(m, str) and m for m in marks):
+        raise Invalid(
+            f"returned {field} that are not a dict from each message to where it holds, "
+            'such as {"did not converge": True}'
+        )
+    masks = {}
+    for message, where in marks.items():
+        try:
+            mask = np.asarray(where)
+        except ValueError:  # a ragged list
+            mask = np.asarray(None)
+        if mask.dtype != bool:
+            raise Invalid(f"returned {field} whose {shown(message)} is not True or False")
+        if rows is not None and mask.shape == (rows,):
+            mask = mask.reshape(rows, *[1] * (len(shape) - 1))
+        elif mask.shape not in (shape, ()):
+            raise Invalid(f"returned a value of shape {shape} with {field} of shape {mask.shape}")
+        masks[message] = np.broadcast_to(mask, shape).reshape(rows or 1, -1)
+    return masks
 
 
 def _are_plain(values: Iterable[Any], rows: int | None) -> bool:
@@ -94,10 +131,18 @@ class EstimateBuilder:
         self.tests = np.zeros(self.shape, bool)
         """This marks where the function gave a p-value or an interval, and no estimate."""
 
-    def mark(self, marks: dict[str, ndarray], message: str, where: Any) -> None:
+    def mark(self, marks: dict[str, ndarray], message: str, where: Any, mask: Any = True) -> None:
         if message not in marks:
             marks[message] = np.zeros(self.shape, bool)
-        marks[message][where] = True
+        marks[message][where] |= mask
+
+    def _mark_first(self, marks: dict[str, ndarray], masks: dict[str, Any], where: Any) -> None:
+        """Mark only each estimate's first message, so that other rows cannot change the order."""
+        taken = np.False_
+        for message, mask in masks.items():
+            if (first := mask & ~taken).any():
+                self.mark(marks, message, where, first)
+                taken = taken | first
 
     def enter(self, where: int | slice, returned: Any, rows: int | None) -> None:
         try:
@@ -114,7 +159,11 @@ class EstimateBuilder:
                 self.mark(self.failures, f"returned no {shown(target)}", (where, at))
             elif "value" not in found[target]:
                 self.tests[where, at] = True
-            for name, numbers in found.pop(target, {}).items():
+            given = found.pop(target, {})
+            if "failures" in given:
+                self._mark_first(self.failures, given.pop("failures"), (where, at))
+                self._mark_first(self.warnings, given.pop("warnings"), (where, at))
+            for name, numbers in given.items():
                 if name not in self.fields:
                     self.fields[name] = np.full(self.shape, np.nan)
                 self.fields[name][where, at] = numbers

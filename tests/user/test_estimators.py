@@ -266,3 +266,54 @@ def test_a_broken_model_points_at_the_users_line(tmp_path):
     )
     with pytest.raises(InputError, match=r"name 'm' is not defined \(mine.py:16\)"):
         simstudy.run(config)
+
+
+def test_returned_failures_and_warnings_are_counted():
+    def one(x):
+        failures = {"high": x[0] > 3, "positive": x[0] > 2}
+        return Estimate(x[0], 1.0, failures=failures, warnings={"low": x[0] < 0})
+
+    def many(x):
+        first = x[:, 0]
+        failures = {"high": first > 3, "positive": first > 2}
+        return Estimate(first, 1.0, failures=failures, warnings={"low": first < 0})
+
+    def pair(x):
+        failures = {"high": x[:, 0] > 3, "own": x[:, :2] > 2}
+        return Estimate(x[:, :2], failures=failures)
+
+    results = run(
+        entry("plain", lambda x: x[0]),
+        entry("one", one),
+        entry("many", many, batched=True),
+        entry("pair", pair, batched=True, target=["mu", "sigma"]),
+        entry("second", lambda x: x[1]),
+        replications=200,
+        jobs=1,
+    )
+    first, second = (results.estimates(name).value.to_numpy() for name in ("plain", "second"))
+
+    def messages(column):
+        return [each if isinstance(each, str) else "" for each in column]
+
+    for name in ("one", "many"):
+        found = results.estimates(name)
+        np.testing.assert_array_equal(found.value, np.where(first > 2, np.nan, first))
+        reasons = np.select([first > 3, first > 2], ["high", "positive"], "")
+        assert messages(found.reason) == list(reasons)
+        assert messages(found.warning) == list(np.where(first < 0, "low", ""))
+    reasons = np.select([first > 3, second > 2], ["high", "own"], "")
+    assert messages(results.estimates("pair").query("target == 'sigma'").reason) == list(reasons)
+
+
+@pytest.mark.parametrize(
+    ("failures", "message"),
+    [
+        ("diverged", "not a dict from each message"),
+        ({"diverged": "yes"}, "is not True or False"),
+        ({"diverged": [True, False]}, r"with failures of shape \(2,\)"),
+    ],
+)
+def test_malformed_failures_are_refused(failures, message):
+    with pytest.raises(InputError, match=message):
+        run(entry("bad", lambda x: Estimate(x[0], failures=failures)), jobs=1)
