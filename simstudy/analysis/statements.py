@@ -29,6 +29,7 @@ from simstudy.formula import (
 )
 from simstudy.formula.checks import unknown_function
 from simstudy.formula.distributions import distribution_in
+from simstudy.formula.syntax import conjuncts
 
 COMPARISONS = ("==", "<", "<=", ">", ">=")
 NAMED = ("unbiased", "same", "consistent", "asymptotically_normal", "efficient")
@@ -97,7 +98,7 @@ def read_statement(
     if "~" in text:
         return [_distribution_part(text, within, _TermExtractor(estimators, names))]
     tree = _in_measures(parse(text), estimators)
-    return [_part(node, within, _TermExtractor(estimators, names)) for node in _conjuncts(tree)]
+    return [_part(node, within, _TermExtractor(estimators, names)) for node in conjuncts(tree)]
 
 
 def _distribution_part(text: str, within: str | None, extractor: "_TermExtractor") -> ClaimPart:
@@ -140,12 +141,6 @@ def _in_measures(node: Node, estimators: Collection[str]) -> Node:
         case Call(_, args) | Operation(_, args):
             return replace(node, args=tuple(_in_measures(each, estimators) for each in args))
     return node
-
-
-def _conjuncts(node: Node) -> list[Node]:
-    if isinstance(node, Operation) and node.operator == "and":
-        return [each for arg in node.args for each in _conjuncts(arg)]
-    return [node]
 
 
 def _part(node: Node, within: str | None, extractor: "_TermExtractor") -> ClaimPart:

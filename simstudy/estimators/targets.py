@@ -11,10 +11,10 @@ from numpy import ndarray
 
 from simstudy.core.model import Cell, target_names
 from simstudy.errors import Invalid, listed, shown, unknown
-from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, Subscript
+from simstudy.formula import CONSTANTS, Formula, Name, Operation, Subscript
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import EVERYTHING, NON_NEGATIVE
-from simstudy.formula.syntax import unparse
+from simstudy.formula.syntax import conjuncts, unparse
 from simstudy.formula.terms import Term, number, param
 from simstudy.formula.translation import translate
 from simstudy.likelihood.common_nodes import has_common_nodes, population_value
@@ -75,7 +75,7 @@ class Vocabulary:
         """
         functions: list[ParamFunction] = []
         values: list[float] = []
-        for node in (each for formula in equations for each in _conjuncts(formula.tree)):
+        for node in (each for formula in equations for each in conjuncts(formula.tree)):
             if not isinstance(node, Operation) or node.operator != "==":
                 raise Invalid(
                     f"the hypothesis {shown(unparse(node))} must be an equation, such as a == b; "
@@ -298,9 +298,3 @@ def _constant(function: ParamFunction) -> float:
     if isinstance(function, SymbolicFunction):
         return float(interpret([function.term], {})[0])
     return float(function(np.zeros((1, len(function.space.free))))[0])
-
-
-def _conjuncts(node: Node) -> list[Node]:
-    if isinstance(node, Operation) and node.operator == "and":
-        return [each for arg in node.args for each in _conjuncts(arg)]
-    return [node]

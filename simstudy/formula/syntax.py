@@ -275,3 +275,10 @@ class _Parser:
         while len(parts) < 3 and self.accept(":"):
             parts.append(None if self.next in (":", ",", "]") else self.expression())
         return first if first is not None and len(parts) == 1 else Slice(tuple(parts))
+
+
+def conjuncts(node: Node) -> list[Node]:
+    """Return the parts of a condition that are joined by `and`."""
+    if isinstance(node, Operation) and node.operator == "and":
+        return [each for arg in node.args for each in conjuncts(arg)]
+    return [node]

@@ -65,8 +65,6 @@ def column(name: str) -> Term:
 
 
 ZERO, ONE, MINUS_ONE = number(0), number(1), number(-1)
-COUNT = make("total", ONE)
-"""This term is the number of observations."""
 
 
 def ordered(outputs: Iterable[Term], leaf: Callable[[Term], bool] = lambda _: False) -> list[Term]:
