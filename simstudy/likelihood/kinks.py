@@ -5,6 +5,7 @@ an observation, or in a gap between two. A profile is found by holding the param
 and at midpoints of gaps, first on a coarse grid, and then ever more finely beside the best.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +15,11 @@ from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.coordinates import Kink
 from simstudy.likelihood.newton import NEGLIGIBLE, newton
 from simstudy.likelihood.objective import Objective, objective_values
-from simstudy.likelihood.observations import tallied
+from simstudy.likelihood.observations import Observations, tallied
 from simstudy.likelihood.optima import Optima, Status
+from simstudy.likelihood.problem import WorkingProblem
 from simstudy.likelihood.space import Bounds
+from simstudy.likelihood.starts import values_of
 
 ITERATIONS = 50  # for each ascent, which starts close to its end
 CUSP_RISE = 0.01  # the most that the log-likelihood gains over the last float before a cusp
@@ -170,3 +173,31 @@ class KinkSearch:
         moved = points.copy()
         moved[:, self.kink.position] = np.nextafter(moved[:, self.kink.position], way)
         return objective_values(self.objective, moved, self.rows[at])
+
+
+def kink_searches(
+    working: WorkingProblem,
+    observations: Observations,
+    objective: Objective,
+    constraints: Constraints,
+    rows: ndarray,
+    bounds: Bounds,
+    beam: int,
+    held: ndarray | bool = False,
+) -> Iterator[tuple[KinkSearch, int]]:
+    """Yield a search along each kink in turn, with the sample size that its methods take.
+
+    `observations` and `bounds` are those of the data sets `rows`. Params that are `held` keep their
+    values throughout, and their kinks are skipped. While one kink is searched the others are held
+    too, so where there are several, each has two turns.
+    """
+    if not rows.size:
+        return
+    held = np.broadcast_to(held, bounds.lower.shape)
+    kinks = [kink for kink in working.coordinates.kinks if not held[0, kink.position]]
+    size = max(round(observations.counts.max()), observations.width)
+    for kink in kinks if len(kinks) < 2 else kinks * 2:
+        others = held.copy()
+        others[:, [other.position for other in kinks if other is not kink]] = True
+        data = values_of(kink.data, working, observations)
+        yield KinkSearch(objective, constraints, kink, rows, bounds, data, others, beam), size

@@ -12,13 +12,13 @@ from numpy import ndarray
 
 from simstudy.likelihood.constraints import Constraints, ConstraintValues
 from simstudy.likelihood.functions import ParamFunction
-from simstudy.likelihood.kinks import KinkSearch
+from simstudy.likelihood.kinks import kink_searches
 from simstudy.likelihood.newton import NEGLIGIBLE, newton
 from simstudy.likelihood.objective import Evaluation
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.search import BROAD, ITERATIONS_AMONG_KINKS
 from simstudy.likelihood.space import Bounds
-from simstudy.likelihood.starts import ranked_starts, values_of
+from simstudy.likelihood.starts import ranked_starts
 from simstudy.likelihood.surface import Surface
 
 ITERATIONS = 150  # of one ascent
@@ -27,6 +27,7 @@ SHORTEST_STRIDE = 1e-4  # as a share of the remaining way; a shorter one means t
 ARRIVED = 1e-8  # the share of the way that may remain, where the formula fails at its very end
 LONGEST_PREDICTION = 2.0  # on the log or logit scale
 JITTER = 0.05  # on the working scale; it takes a start off a point at which a function has no slope
+KINK_BEAM = 2  # how many of the best observations along a kink are looked into
 WINNING_MARGIN = 1e-7  # the difference in log-likelihood by which another peak must win
 
 
@@ -263,19 +264,13 @@ class Restriction:
     def _maximize_piecewise(self, rows: ndarray, start: ndarray, bounds: Bounds) -> Optima:
         """Return the highest point at the best observations, or in the gaps beside them."""
         surface, best = self.surface, Optima.unreached(start)
-        kinks = [k for k in surface.working.coordinates.kinks if not self.held[k.position]]
-        part = surface.observations[rows]
-        size = max(round(part.counts.max()), part.width)
-        for kink in kinks if len(kinks) < 2 else kinks * 2:
-            held = np.tile(self.held, (len(rows), 1))
-            held[:, [other.position for other in kinks if other is not kink]] = True
-            data = values_of(kink.data, surface.working, part)
-            setting = (self._objective, self.constraints, kink, rows, bounds, data, held)
-            at, _, found = KinkSearch(*setting, beam=2).profile(start, size)
+        setting = (surface.working, surface.observations[rows], self._objective, self.constraints)
+        for search, size in kink_searches(*setting, rows, bounds, KINK_BEAM, self.held):
+            at, _, found = search.profile(start, size)
             gaps, midpoints = at[1::2], inner_point(found)[1::2]
             released = newton(
                 *(self._objective, midpoints, rows[gaps], bounds[gaps], self.constraints),
-                *(held[gaps], ITERATIONS_AMONG_KINKS),
+                *(search.held[gaps], ITERATIONS_AMONG_KINKS),
             )
             # An ascent that bounces on a kink has still found a point that meets the restriction.
             released.status[released.status == Status.NOT_CONVERGED] = Status.KINK
