@@ -1,4 +1,6 @@
-"""Models and estimators are written in the types of this package.
+"""This package defines the types in which models and estimators are written.
 
-`model.py` is the place to start.
+Start with `model.py`. `params.py` declares and checks the values that a config gives, `streams.py`
+makes the random numbers, `table.py` holds data with named columns, and `batches.py` divides a block
+for slow fits.
 """

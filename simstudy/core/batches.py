@@ -1,4 +1,8 @@
-"""This module divides a block into batches, for a fit whose last bits depend on its companions."""
+"""This module divides a block into batches, so that a slow fit need not be given all of it.
+
+Rounding can make a row's estimate depend, in its last bits, on the rows that are fitted with it.
+Batches are therefore set by position alone, and results repeat however a run is shared out.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,17 +23,15 @@ def power_of_two(at_most: int) -> int:
 class Batches:
     """Batches are ranges of replications that are always fitted together.
 
-    They depend on position alone.
-
     With `grow`, they start small and double, so that a study of any length fits few surplus rows.
-    `most` is the largest number of rows in one.
+    `most` is the largest number of rows in a batch.
     """
 
     grow: bool = False
     most: int | None = None
 
     def at(self, position: int, block: Range) -> Range:
-        """Return the batch that holds a replication, within the block that holds it."""
+        """Return the batch that holds the replication at `position`, which must lie in `block`."""
         start, stop = block
         if self.grow:
             rows = power_of_two(max(position // GROWTH, LEAST_GROWING))
@@ -41,7 +43,7 @@ class Batches:
         return start, stop
 
     def within(self, block: Range) -> Iterator[Range]:
-        """Yield each batch of a block, in order. A range that is one batch gives itself."""
+        """Yield each batch of a block, in order. Given one batch, this yields that batch."""
         position = block[0]
         while position < block[1]:
             batch = self.at(position, block)

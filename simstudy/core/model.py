@@ -1,8 +1,10 @@
-"""These are the types that all else is built on. Read this first, then `models/exponential.py`.
+"""This module defines models, estimators and estimates, on which all else is built.
 
-A `Model` draws a `Block` of data sets. A `Method` is bound to a `Cell`, which makes it an
-`Estimator`, and that turns each block into an `Estimate`. Arrays have replications ("rows") along
-their first axis. A model is the `MODEL` of a file in `models/`, named as the file is.
+A `Model` draws a `Block` of data sets. A `Cell` is a model at one choice of params and one sample
+size. Binding a `Method` to a cell gives an `Estimator`, which turns each block into an `Estimate`.
+Every array has the replications, called rows, along its first axis.
+
+`models/neyman_scott.py` is a short example that uses all of these.
 """
 
 import math
@@ -82,10 +84,14 @@ class Estimate:
 class Block:
     """A block is the data sets of some consecutive replications. No estimator may alter it.
 
-    `data` is an array, a named tuple of arrays or a `DataTable`, with observations along the second
-    axis; or a list of any objects. `hidden` is what the model knows and a fit must not use, such as
-    true labels; under "truths" any truths that differ by replication; and under "params" any params
-    that do. Both have rows first.
+    `data` is an array, a named tuple of arrays or a `DataTable`, with the observations along the
+    second axis; or it is a list of any objects, one for each row.
+
+    `hidden` holds what the model knows and a fit must not use, such as a mixture's true labels.
+    Truths that differ by replication are under "truths", and params that do are under "params".
+    Its arrays also have the rows first.
+
+    `cache` keeps the results of functions that are marked `shared`.
     """
 
     data: Any
@@ -99,6 +105,7 @@ class Block:
 
     @property
     def rows(self) -> int:
+        """Return the number of data sets."""
         return len(self.data[0] if isinstance(self.data, tuple) else self.data)
 
     @property
@@ -110,6 +117,8 @@ class Block:
         return {**self.hidden.get("params", {}), **data}
 
     def __getitem__(self, rows: slice) -> "Block":
+        """Return the block of some consecutive rows, with an empty cache."""
+
         def cut(part: Any) -> Any:
             if isinstance(part, Mapping):
                 return {name: cut(each) for name, each in part.items()}
@@ -121,7 +130,10 @@ class Block:
 
 
 def shared(compute: Callable[..., T]) -> Callable[..., T]:
-    """Make a statistic of a block be computed once, however many estimators ask for it."""
+    """Decorate a statistic so that it is computed once per block, however many estimators use it.
+
+    The statistic takes the block first. Its other arguments must be positional and hashable.
+    """
 
     @wraps(compute)
     def remembered(block: Block, *arguments: Any) -> T:
@@ -139,29 +151,30 @@ def _columns_of_frames(block: Block) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Theory:
-    """This is what is known of an estimator without simulating.
+    """An estimator's theory is what is known of it without simulating.
 
-    Each mapping gives, by measure, one number or one for each target.
-
-    NaN means unknown. `bias` and `variance` imply `mean`, `mse` and the like. `bound` replaces the
-    model's Cramér–Rao bound, for an estimator that is told some of the params.
+    `exact` holds at the cell's own n, and `asymptotic` is the large-sample approximation. Each maps
+    a measure to one number, or to one for each target. NaN means unknown. `bias` and `variance`
+    imply `mean`, `mse` and the like.
     """
 
     exact: Mapping[str, Any] = field(default_factory=dict)
     asymptotic: Mapping[str, Any] = field(default_factory=dict)
     bound: Any = None
+    """This replaces the model's Cramér–Rao bound, for an estimator that is told some params."""
     covariance: ndarray | None = None
-    """This is the bound as a matrix, from which that of any function of the targets follows."""
+    """The bound as a matrix gives the bound of any function of the targets, by the delta method."""
 
 
 @dataclass(frozen=True)
 class Audit:
-    """An audit is what a check of the fitter in one cell has to tell the user.
+    """An audit reports how a numerical fit did in one cell, when checked against the truth.
 
     Either text may be empty.
     """
 
     remark: str = ""
+    """The user is told this, and it changes no verdict."""
     unreliable_reason: str = ""
     """This says why no verdict may rest on the estimates."""
 
@@ -170,58 +183,64 @@ class Audit:
 class Estimator:
     """An estimator is a method that has been bound to a cell.
 
-    `fit` sees the data and its own random stream, never the truth.
-
-    `gives` lists which of "se", "interval" and "p_value" its estimates carry. `theory` is called
-    once, and only for a study that runs. `user_code` makes it run in worker processes.
-
-    A fit is given whole blocks, which suits one that makes a few passes over the data. One that may
-    be slow is `rowwise` or has `batches`, so that it fits little more than is asked for. A
-    `rowwise` fit gives the same bits on any range of rows, so it draws by position if at all.
+    Most estimators set only the first four fields. By default a fit is given whole blocks, which
+    suits one that makes a few passes over the data. A fit that may be slow sets `rowwise` or
+    `batches`, so that it is given few more replications than the study asks for.
     """
 
     targets: tuple[str, ...]
+    """These name what is estimated, in the order of the estimate's columns."""
     fit: Callable[[Block, Stream], Estimate]
+    """The fit sees the data and its own random stream, never the truth."""
     gives: tuple[str, ...] = ()
+    """This lists which of "se", "interval" and "p_value" the estimates carry."""
     theory: Callable[[], Theory] = Theory
+    """The theory is computed once, and only for a study that runs, so it may be slow."""
     rowwise: bool = False
-    batches: Batches | None = None
-    """These are the ranges of a block that a fit which is not `rowwise` is given in turn."""
-    user_code: tuple[Any, ...] = ()
-    truths: Mapping[str, float] = field(default_factory=dict)
-    """These are the truths of targets that are not the model's, such as an assumed model's.
+    """If True, a row's estimate is the same to the last bit, whichever rows are fitted with it.
 
-    They are for judging only.
+    Any random numbers must then come from that row's own position in the stream.
     """
+    batches: Batches | None = None
+    """A fit that is not `rowwise` is given these ranges of a block, one at a time."""
+    user_code: tuple[Any, ...] = ()
+    """These are the user's functions that the fit calls. They run only in worker processes."""
+    truths: Mapping[str, float] = field(default_factory=dict)
+    """Targets that the model does not have, such as an assumed model's, are judged by these."""
     audit: Callable[[], Audit] | None = None
-    """This function tries the fit against the truth before a run.
+    """The audit checks the fit against the truth before a run.
 
     It raises `Invalid` if the fit would mislead.
     """
     ranges: Mapping[str, tuple[float, float]] | None = None
-    """These are the least and the largest value of each target that is a bounded param.
+    """Each target that is a bounded param has its least and its largest value here.
 
-    An estimate at or beyond either is kept, with a counted warning. A `Method` fills this in if it
-    is None.
+    An estimate at or beyond either is kept, with a counted warning. If this is None, `Method` fills
+    it in from the domains of the model's params.
     """
     fits_true_model: bool = False
-    """This is True if the estimator fits the very model that made the data."""
+    """If True, the estimator fits the same model that made the data."""
     statistics: tuple[str, ...] = ()
-    """These targets estimate nothing, as a test's statistic does not, and so need no truth."""
+    """These targets need no truth because they estimate nothing. A test statistic is one."""
     likelihood: Callable[[], Any] | None = None
-    """If it maximises a likelihood, this gives its `estimators.likelihood_fits.LikelihoodFit`."""
+    """An estimator that maximises a likelihood returns its `LikelihoodFit` here.
+
+    Tests and profile intervals come from it. The class is in `estimators/likelihood_fits.py`.
+    """
     covariance: Callable[[Block], ndarray] | None = None
-    """This gives the estimates' covariance, rows × targets × targets, if no `likelihood` does."""
+    """Without a `likelihood`, this returns the estimates' covariance: rows × targets × targets."""
 
 
 @dataclass(frozen=True)
 class Method:
     """A method is an estimator as the catalogue lists it.
 
-    `bind(cell, **options)` gives the `Estimator`.
+    `bind(cell, **options)` returns the `Estimator` for one cell. Binding happens while a config is
+    checked, so it must be quick and import nothing heavy. For an option that does not suit the
+    cell, it raises `Invalid` with the option's name as the place.
 
-    Binding happens while a config is checked, so it is quick and imports nothing heavy. It raises
-    `Invalid`, with the option's name as the place, for options that do not suit the cell.
+    `about` completes the line "NAME: ..." in the catalogue. At a sample size below `min_n`, every
+    fit is a counted failure.
     """
 
     about: str
@@ -230,6 +249,7 @@ class Method:
     min_n: int = 1
 
     def __call__(self, cell: "Cell", **options: Any) -> Estimator:
+        """Bind the method to a cell, with the default of each option that is not given."""
         defaults = {name: option.default for name, option in self.options.items()}
         estimator = self.bind(cell, **defaults | options)
         if estimator.ranges is None:
@@ -255,7 +275,7 @@ def undefined(estimator: Estimator, reason: str) -> Estimator:
 
 
 def from_size(least: int, estimator: Estimator, cell: "Cell") -> Estimator:
-    """Return the estimator, which is `undefined` at an n below `least`."""
+    """Return the estimator as it is if the cell's n is at least `least`, and else `undefined`."""
     reason = f"undefined: it needs n of at least {least}"
     return estimator if cell.n >= least else undefined(estimator, reason)
 
@@ -264,10 +284,11 @@ def from_size(least: int, estimator: Estimator, cell: "Cell") -> Estimator:
 class Population:
     """A population is the distribution of a single number.
 
-    NaN marks what does not exist or is not known.
+    A model that has one gains the targets `mean`, `variance`, `sd` and `median`, and the estimators
+    of single numbers. If its draws are independent, it gains their theory too.
 
-    It gives a model the targets `mean`, `variance`, `sd` and `median`, and the estimators that
-    serve any such model, with their theory if the draws are independent. `kurtosis` is the excess.
+    NaN marks what does not exist or is not known. `kurtosis` is the excess kurtosis, which is 0 for
+    a normal. `density_at_median` gives the sample median's asymptotic variance.
     """
 
     mean: float = math.nan
@@ -285,10 +306,10 @@ Start = Callable[[Block], Mapping[str, ndarray]]
 
 @dataclass(frozen=True)
 class Likelihood:
-    """This is the log-density of one observation `x`, as a formula in the model's params.
+    """A likelihood is stated by the log-density of one observation `x`, a formula in the params.
 
-    It is all that the likelihood fitter needs. The params' bounds are their domains, and params
-    that are whole numbers are known. The ends of `support` may be formulas in the params.
+    The fitter needs no more than that and the `support`, whose ends may also be formulas in the
+    params. It keeps each param within its domain, and takes those that are whole numbers as known.
     """
 
     log_density: str
@@ -300,33 +321,30 @@ class Likelihood:
     more_starts: tuple[Start, ...] = ()
     """These are further starts, for a likelihood that often has several peaks."""
     closed_form: Callable[[Block], Estimate] | None = None
-    """This function gives the MLE of all the unknown params, with its standard errors and failures.
+    """A closed form returns the MLE of all the unknown params, with standard errors and failures.
 
-    It is a formula or a kernel that is faster than the fitter.
+    It is a formula, or a kernel that is faster than the fitter, and takes the place of the search.
     """
     constraints: tuple[str, ...] = ()
     """The params always meet these equations."""
     columns: tuple[tuple[str, tuple[int, ...]], ...] = (("x", ()),)
-    """This has the name and the shape of each variable of an observation.
-
-    `support` is that of the last.
-    """
+    """Each variable of an observation has its name and shape here. `support` is the last one's."""
     unimodal: bool = False
-    """This says whether every likelihood has a single peak, so that no other need be looked for."""
+    """If True, every data set's likelihood has one local maximum, so no other is looked for."""
     normalised: bool = True
-    """This says whether it is known to integrate to 1 at all params within their bounds."""
+    """If True, the density is known to integrate to 1 at all params within their bounds."""
     circular: bool = False
-    """It says whether `x` is an angle. Draws lie within `support`, but data may be on any turn."""
+    """If True, `x` is an angle. Draws lie within `support`, but data may differ by whole turns."""
     black_box: Callable[[ndarray, Mapping[str, Any]], ndarray] | None = None
-    """This function maps (x, params) to a log-density that has no formula.
+    """A log-density that has no formula is given here, as a function of (x, params).
 
     `log_density` then only describes it. `x` is rows × observations, and each param is a number or
     rows × 1.
     """
     refusal: Callable[[Collection[str]], str | None] | None = None
-    """This maps the params to be estimated to the reason why they cannot be, or else to None."""
+    """Given the names of the free params, this returns why they cannot be estimated, or None."""
     cox_snell: bool = True
-    """This is False where the MLE has no bias to remove, or there are no third derivatives."""
+    """If False, there is no `cox_snell`: the MLE is unbiased, or third derivatives are lacking."""
 
 
 class DataKind(Enum):
@@ -339,23 +357,23 @@ class DataKind(Enum):
     TABLE = auto()
     """The data are a `DataTable` of n independent rows, which has the model's `columns`."""
     OTHER = auto()
-    """The data are none of these, as a time series is not.
+    """The data are of some other kind, such as a time series.
 
-    The data cannot be resampled, and the theory for independent draws does not apply to them.
+    They cannot be resampled, and the theory for independent draws does not apply to them.
     """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Execution:
-    """This is what the engine needs in order to schedule and store a model's draws."""
+    """A model's execution settings tell the engine how to schedule and store its draws."""
 
     size: Callable[[Params, int], int] = lambda params, n: n
-    """This function maps (params, n) to roughly how many numbers one replication holds.
+    """Given (params, n), this returns roughly how many numbers one data set holds.
 
-    It sets the rows of a block.
+    The larger that is, the fewer rows a block has.
     """
     identity: Any = None
-    """This is what decides the data besides the model's name and params, such as a formula."""
+    """Whatever decides the data besides the model's name and params goes here, like a formula."""
     rowwise: bool = False
     """If True, each replication has its own stream, so that any range can be drawn alone."""
     user_code: tuple[Any, ...] = ()
@@ -364,61 +382,66 @@ class Execution:
 
 @dataclass(frozen=True)
 class Model:
-    """A model is a way to generate data, with what is true of it and its own estimators."""
+    """A model is a way to generate data, with its true values and its own estimators.
+
+    A built-in model is the `MODEL` of a file in `models/`, and is named as the file is. The fields
+    after `data_kind` are all optional. Those that are functions take the true params.
+    """
 
     name: str
     about: str
+    """This describes the data in the catalogue."""
     params: Mapping[str, Param]
     sample: Callable[[Stream, int, int, Params], Any]
-    """This maps (rng, rows, n, params) to the data of a `Block`, or to the block itself."""
+    """Given (rng, rows, n, params), the sampler returns the data of a `Block`, or the block."""
     _: KW_ONLY
     data_kind: DataKind
     sample_each: Callable[[Stream, int, int, Params], Any] | None = None
-    """This is like `sample`, but a param may have an axis in front, with its value in each row.
+    """This sampler lets a param have an extra first axis, which holds its value in each row.
 
-    Without it, params that are drawn for each replication take a call of `sample` each.
+    Without it, params that are drawn afresh for each replication cost a call of `sample` each.
     """
     example: Params = field(default_factory=dict)
-    """These are params as a config would give them, for the catalogue and the contract tests."""
+    """The catalogue shows these params, and the tests use them. They are written as in a config."""
     estimators: Mapping[str, Method] = field(default_factory=dict)
     usual: tuple[str, ...] = ("mle",)
     """These estimators run when a config names none."""
     population: Callable[[Params], Population | None] | None = None
-    """This gives the distribution of a model of single numbers, whose data are rows × n."""
+    """A model of single numbers, whose data are rows × n, returns their distribution here."""
     truths: Callable[[Params], Mapping[str, float]] | None = None
-    """This function gives the truth of each target beyond the population's.
+    """This returns the true value of each target, apart from those of the population.
 
-    By default those are the entries of the numeric params.
+    By default the targets are the entries of the params that are real numbers.
     """
     formulas: Mapping[str, str] = field(default_factory=dict)
-    """These are truths as formulas in the params, so that their estimates are quick to compute."""
+    """A truth given here, as a formula in the params, is quick to estimate by plugging in."""
     bound: Callable[[Params, int], Mapping[str, float]] | None = None
-    """This function gives the Cramér–Rao bound of each target that has one, for n observations."""
+    """Given (params, n), this returns the Cramér–Rao bound of each target that has one."""
     score: Callable[[Block, Params], ndarray] | None = None
-    """This gives the score at the true params, rows × k, whose columns are the control variates."""
+    """This returns the score at the true params, rows × k. Its columns are the control variates."""
     likelihood: Likelihood | None = None
     density: Likelihood | None = None
-    """This is the density of one observation, for a model with no `likelihood` to be fitted by.
+    """A model that has no `likelihood` to fit may give the density of one observation here.
 
-    It says what the fit of another, assumed model tends to.
+    The pseudo-true params, to which the fit of an assumed model converges, are found from it.
     """
     members: Callable[[Params], ndarray] | None = None
-    """This function gives the equally likely values of an observation, in place of a `density`."""
+    """In place of a `density`, this returns the equally likely values of an observation."""
     scales: Callable[[Params], Mapping[str, float]] | None = None
-    """This gives the natural unit of targets, such as locations, whose own size says nothing."""
+    """This returns a natural unit for each target, such as a location, whose size is no guide."""
     prepare: Callable[[Params, int], Params] | None = None
-    """This function maps (params, n) to the params with any derived values.
+    """Given (params, n), this returns the params together with any values derived from them.
 
-    Raises `Invalid` for params that clash.
+    It raises `Invalid` for params that do not go together.
     """
     name_hints: Mapping[str, str] = field(default_factory=dict)
-    """This has advice for param names from other conventions: which to use, and how to convert."""
+    """For a param's name in another convention, this says which to use and how to convert."""
     columns: tuple[Column, ...] = ()
-    """These are the columns of a model whose data are tables."""
+    """A model whose data are tables lists their columns here."""
     seen_columns: Callable[[Params], tuple[Column, ...]] | None = None
-    """This gives the columns of the user's model, which are known once it has returned a table."""
+    """This returns the columns of the user's model, which are known once it has been called."""
     drawn_truths: Callable[[Params], tuple[str, ...]] | None = None
-    """This gives the targets whose truth differs by replication, and comes with each block."""
+    """This returns the targets whose truth differs by replication, and so comes with each block."""
     execution: Execution = Execution()
 
     def __post_init__(self) -> None:
@@ -438,14 +461,14 @@ class Cell:
     n: int
     level: float = 0.95
     has_truth: bool = True
-    """This is False where the params are stand-ins that give only their shapes.
+    """If False, the params are placeholders, of which only the shapes mean anything.
 
     That is so for real data, and where the params are `drawn`.
     """
     own_params: Params = field(default_factory=dict)
     """These are the params that the config adds to the model's, for its formulas."""
     drawn: Callable[[Stream, int], Block] | None = None
-    """This maps (rng, rows) to a block, where each replication draws its params before its data."""
+    """Where each replication draws its own params, this returns a block for (rng, rows)."""
 
     @property
     def variables(self) -> dict[str, Any]:
@@ -470,13 +493,14 @@ class Cell:
         else:
             given = {name: self.params.get(name) for name in self.model.params}
             own = flatten_params({k: v for k, v in given.items() if isinstance(v, float | ndarray)})
-        if each := self.population:
-            moments = {"mean": each.mean, "variance": each.sd * each.sd, "sd": each.sd}
-            own = {**moments, "median": each.median, **own}
+        if population := self.population:
+            mean, sd, median = population.mean, population.sd, population.median
+            own = {"mean": mean, "variance": sd * sd, "sd": sd, "median": median, **own}
         return {target: truth for target, truth in own.items() if math.isfinite(truth)}
 
     @property
     def bounds(self) -> Mapping[str, float]:
+        """Return the Cramér–Rao bound of each target that has one."""
         return self.model.bound(self.params, self.n) if self.model.bound and self.has_truth else {}
 
     @property
@@ -484,6 +508,7 @@ class Cell:
         return self.model.drawn_truths(self.params) if self.model.drawn_truths else ()
 
     def draw(self, rng: Stream, rows: int) -> Block:
+        """Return a block of `rows` new data sets."""
         if self.drawn:
             return self.drawn(rng, rows)
         drawn = self.model.sample(rng, rows, self.n, self.params)

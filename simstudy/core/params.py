@@ -1,6 +1,8 @@
-"""Declared values. A `Param` checks what the user wrote, and describes itself to docs and editors.
+"""This module declares the values that a config may give, and checks what the user wrote.
 
-The same declarations serve a model's params, an estimator's options and the config's own keys.
+A `Param` declares one value, and its `Domain` says what that value may be. The same declarations
+serve a model's params, an estimator's options and the config's own keys. The catalogue and the
+JSON Schema for editors are written from them.
 """
 
 import math
@@ -16,14 +18,15 @@ from simstudy.errors import Invalid, shown, unknown
 from simstudy.formula import Formula
 
 REQUIRED: Any = ...
+"""A `Param` with this as its default must be given."""
 
 
 @dataclass(frozen=True)
 class Scope:
     """A scope is what a value may refer to: `n` and params by name, and files beside the config.
 
-    `estimator` reads an estimator entry, as `of:` holds one, into a function from a `Cell` to an
-    `Estimator`. `code` holds the user's functions.
+    `estimator` reads a nested estimator entry, such as a bootstrap's `of`, and returns a function
+    from a `Cell` to an `Estimator`. `code` holds the user's functions.
     """
 
     variables: Mapping[str, Any] = field(default_factory=dict)
@@ -32,10 +35,7 @@ class Scope:
     code: Any = None
 
     def data_file(self, written: str) -> Path:
-        """Return the path of a data file.
-
-        The run notes it, so that a later change can be pointed out.
-        """
+        """Return the path of a data file, and note it so that a later change to it is noticed."""
         path = self.folder / Path(written).expanduser()
         if self.code:
             self.code.note_data_file(path)
@@ -43,9 +43,9 @@ class Scope:
 
 
 class Drawn(float):
-    """This is a number that differs by replication.
+    """A drawn number stands for a param that differs by replication.
 
-    It is NaN, and carries the formula that gives it.
+    Its value as a float is NaN, and `formula` is the formula that gives it in each replication.
     """
 
     formula: str
@@ -85,14 +85,16 @@ class Domain(Protocol):
 
 
 def refuse(name: str, value: Any, rule: str) -> Invalid:
+    """Return the error "NAME is VALUE; it must be RULE", for the caller to raise."""
     return Invalid(f"{name} is {shown(value)}; it must be {rule}")
 
 
 @dataclass(frozen=True)
 class Number:
-    """This domain holds numbers, written as such or as formulas.
+    """This domain holds the numbers from `low` to `high`, which may be written as formulas.
 
-    `closed` says whether each limit is allowed.
+    `closed` says whether `low` and `high` are themselves allowed. Whole numbers are read as ints,
+    and all others as floats.
     """
 
     low: float = -math.inf
@@ -131,6 +133,7 @@ class Number:
 
 
 def whole(low: int, high: float = math.inf) -> Number:
+    """Return the domain of the whole numbers from `low` to `high`, with both included."""
     return Number(low, high, (True, high < math.inf), whole=True)
 
 
@@ -141,7 +144,10 @@ PROBABILITY = Number(0, 1, (True, True))
 
 
 def evaluated(text: str, name: str, scope: Scope) -> Any:
-    """Return a formula's value as a float or as nested lists."""
+    """Return the value of a formula, as a float or as nested lists.
+
+    Raises `Invalid` if it is not a formula, or if it names a param that differs by replication.
+    """
     if re.fullmatch(r"\s*[-−+]?[\d.]+(,[\d.]+)+\s*", text):
         raise Invalid(
             f"{name} is {shown(text)}; a comma cannot be part of a number: write 1000 or 0.5, "
@@ -158,7 +164,7 @@ def evaluated(text: str, name: str, scope: Scope) -> Any:
 
 @dataclass(frozen=True)
 class Choice:
-    """This domain holds a few words, in any case."""
+    """This domain holds a few words. Capitals are ignored, and a hyphen counts as an underscore."""
 
     words: tuple[str, ...]
 
@@ -177,7 +183,10 @@ class Choice:
 
 @dataclass(frozen=True)
 class Custom:
-    """This domain is read by a function of the value, its name and the scope."""
+    """This domain holds whatever `reader(value, name, scope)` accepts.
+
+    `rule` says what that is, in words that can follow "it must be".
+    """
 
     reader: Callable[[Any, str, Scope], Any]
     rule: str
@@ -220,8 +229,9 @@ ANY = Custom(lambda value, name, scope: value, "anything")
 class Param:
     """A param declares one value in `domain`, or a vector (`ndim` 1) or a matrix (2) of them.
 
-    Vectors of numbers are read as arrays, others as tuples. `ndim` may be a function of the
-    values written beside this one. A default of None makes the value optional.
+    Vectors and matrices of numbers are read as arrays, and those of other values as tuples. `ndim`
+    may be a function of the values written beside this one. A default of None makes the value
+    optional.
     """
 
     about: str
@@ -230,9 +240,11 @@ class Param:
     ndim: int | Callable[[Mapping[str, Any]], int] = 0
 
     def dimensions(self, beside: Mapping[str, Any]) -> int:
+        """Return the number of dimensions, given the values that are written beside this one."""
         return self.ndim(beside) if callable(self.ndim) else self.ndim
 
     def read(self, value: Any, name: str, scope: Scope, beside: Mapping[str, Any]) -> Any:
+        """Return the written value in the form that code uses. Raises `Invalid`."""
         ndim = self.dimensions(beside)
         entries = self._entries(value, name, scope, ndim)
         if ndim == 0 or not isinstance(self.domain, Number):
@@ -247,6 +259,7 @@ class Param:
         return array
 
     def _entries(self, value: Any, name: str, scope: Scope, ndim: int) -> Any:
+        """Return the value as tuples nested `ndim` deep. A lone value is a vector of one entry."""
         if ndim == 0:
             return self.domain.read(value, name, scope)
         if isinstance(value, str) and isinstance(self.domain, Number):
@@ -282,7 +295,8 @@ def read_all(
 ) -> dict[str, Any]:
     """Return every declared value from the mapping `given`, with defaults filled in.
 
-    Each fault goes to `report`, and its value is left out. `name_hints` has advice for names that
+    Each error goes to `report`, which by default raises it, and the faulty value is left out.
+    `kind` is what messages call the names, such as "param". `name_hints` has advice for names that
     people use in place of the declared ones.
     """
     if not isinstance(given, Mapping):
@@ -304,7 +318,7 @@ def read_all(
                 values[name] = param.read(value, name, scope, given)
             elif param.default is not REQUIRED:
                 values[name] = param.default
-            elif not re.search(rf"\b{re.escape(name)}\b", advice):
+            elif not re.search(rf"\b{re.escape(name)}\b", advice):  # else it has been suggested
                 raise Invalid(f"the {kind} '{name}' is missing: {param.about}")
         except Invalid as error:
             report(Invalid(str(error), (name, *error.place)))

@@ -1,4 +1,8 @@
-"""Random streams that depend on what they are for, and never on when or where they are drawn."""
+"""This module makes the streams of random numbers.
+
+A stream is seeded by its purpose and its replication's number, never by when or where it is used.
+That is why results are the same for any number of workers, and after any interruption.
+"""
 
 from hashlib import blake2b
 
@@ -30,7 +34,7 @@ class Stream(np.random.Generator):
         return blake2b(label.encode(), digest_size=32).digest()
 
     def generator(self, row: int = 0) -> np.random.Generator:
-        """Return a plain generator of that replication's own, fit to hand to the user's code."""
+        """Return a plain NumPy generator that belongs to one row, for the user's code."""
         words = np.frombuffer(self.entropy(row, "row"), "<u4")
         return np.random.Generator(np.random.SFC64(np.random.SeedSequence(words)))
 
@@ -39,18 +43,18 @@ class Stream(np.random.Generator):
         return Stream(self.key, self.position + row)
 
     def uniforms(self, rows: int, count: int, purpose: str) -> np.ndarray:
-        """Return rows × `count` numbers in [0, 1).
+        """Return rows × `count` uniform numbers in [0, 1).
 
-        A replication has the same in any range of rows.
+        A replication gets the same numbers, whichever range of rows it is drawn in.
         """
         seed = blake2b(f"{self.key} uniforms {purpose}".encode(), digest_size=16).digest()
         bits = np.random.PCG64DXSM(int.from_bytes(seed, "little"))
         return np.random.Generator(bits.advance(self.position * count)).random((rows, count))
 
     def subdivided(self, count: int, first: int, purpose: int) -> "Stream":
-        """Return a stream with `count` positions for each replication, as for its resamples.
+        """Return a stream with `count` positions for each replication, such as one per resample.
 
-        It is placed at number `first` of them.
+        It starts at this replication's position number `first`.
         """
         return Stream(f"{self.key} part {purpose}", self.position * count + first)
 
@@ -67,6 +71,6 @@ class Stream(np.random.Generator):
 
 
 def set_state(bits: np.random.BitGenerator, entropy: bytes) -> None:
-    """Put an SFC64 in the state that 32 well-mixed bytes spell."""
+    """Set the state of an SFC64 generator to 32 bytes, which must already be well mixed."""
     state = {"state": np.frombuffer(entropy, "<u8")}
     bits.state = {"bit_generator": "SFC64", "state": state, "has_uint32": 0, "uinteger": 0}

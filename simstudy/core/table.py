@@ -1,4 +1,4 @@
-"""Data sets that are tables: named columns, some of which may be censored."""
+"""This module holds data sets that are tables, whose named columns may be censored."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +11,7 @@ from numpy import ndarray
 
 @dataclass(frozen=True)
 class Column:
-    """This describes a column that a model's tables have.
+    """A column is one named variable of a model's tables.
 
     A censored column holds the limit wherever its value lay beyond it. It comes with an indicator,
     which the table keeps under `indicator_name(name)`.
@@ -21,7 +21,7 @@ class Column:
     censored_below: bool = False
     censored_above: bool = False
     is_sampled: bool = False
-    """It says whether a statement draws it, so that it is known how it was censored, if at all."""
+    """If True, a `~` statement draws the column, so whether it is censored is known for sure."""
 
     @property
     def is_censored(self) -> bool:
@@ -44,10 +44,10 @@ def stored_names(columns: Iterable[Column]) -> list[str]:
 
 
 class DataTable(tuple[ndarray, ...]):
-    """This holds the tables of a block: for each column, floats that are replications × n.
+    """A data table holds all the tables of a block. Each column is floats, replications × n.
 
-    It behaves as a named tuple does, so whatever cuts or resamples such data serves it too. Unlike
-    those of a named tuple, its names may be any text.
+    It behaves as a named tuple does, so the code that slices or resamples named tuples serves it
+    too. Unlike a named tuple's, its names may be any text.
     """
 
     names: tuple[str, ...]
@@ -98,9 +98,9 @@ def numeric_columns(data: Any) -> dict[str, ndarray]:
 
 
 def stacked_columns(data_sets: Sequence[Any]) -> dict[str, Any]:
-    """Return the `numeric_columns` that all the data sets have.
+    """Return the numeric columns that all the data sets have.
 
-    Each is rows × n or, if n varies, a list.
+    Each is an array of rows × n, or a list of arrays if the data sets differ in length.
     """
     first, *others = tables = [numeric_columns(each) for each in data_sets]
     found: dict[str, Any] = {}
