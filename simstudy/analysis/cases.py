@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from operator import and_
 from typing import Any
 
@@ -15,6 +15,7 @@ from numpy import ndarray
 from simstudy.analysis.measures import Measure
 from simstudy.analysis.statements import Arithmetic, MeasureTerm
 from simstudy.analysis.user_measures import measures_with
+from simstudy.caching import cached_property
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Formula, Name, Node, Operation, parse, unparse
 from simstudy.store.index import CellRecord, Index, Series

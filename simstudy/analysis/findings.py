@@ -3,7 +3,6 @@
 import math
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from simstudy.analysis.measures import Measure
 from simstudy.analysis.passes import intersection
 from simstudy.analysis.series_data import SeriesData
 from simstudy.analysis.user_measures import measures_with
+from simstudy.caching import cached_property
 from simstudy.store.estimates import Store
 from simstudy.store.index import CellRecord, Index
 

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +17,7 @@ from simstudy.api.fit_params import mle_options, read_known, stand_ins
 from simstudy.api.fit_regression import RegressionInput, is_regression, read_regression
 from simstudy.api.fit_simulation import USUAL_REPLICATIONS, Simulation
 from simstudy.api.table_input import DescribedTable, read_described
+from simstudy.caching import cached_property
 from simstudy.config.keys import CONFIG
 from simstudy.config.reader import read_study
 from simstudy.config.scipy_objects import model_name

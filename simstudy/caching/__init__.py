@@ -1,7 +1,7 @@
-"""This package has a `cached_property` that threads do not wait for.
+"""This package has the `cached_property` that all of simstudy uses, for which threads do not wait.
 
 In Python 3.11 that of `functools` holds one lock for all instances of a class while it computes, so
-two threads could not fit two blocks at once. From 3.12 on it is the same as this one.
+two threads could not fit two blocks at once. ruff refuses an import of it.
 """
 
 from collections.abc import Callable
@@ -10,15 +10,20 @@ from typing import TYPE_CHECKING, Any
 __all__ = ["cached_property"]
 
 if TYPE_CHECKING:
-    from functools import cached_property
+    from functools import cached_property  # noqa: TID251 - type checkers know only this one
 else:
 
     class cached_property:
+        """This property is computed when it is first read, and is then kept in the instance.
+
+        Two threads that read it at once may both compute it. Both then get the value that was
+        finished first.
+        """
+
         def __init__(self, compute: Callable[[Any], Any]) -> None:
             self.compute, self.name, self.__doc__ = compute, compute.__name__, compute.__doc__
 
         def __get__(self, instance: Any, owner: Any = None) -> Any:
             if instance is None:
                 return self
-            value = instance.__dict__[self.name] = self.compute(instance)
-            return value
+            return instance.__dict__.setdefault(self.name, self.compute(instance))

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.core.model import Cell, Estimator, Theory, flatten_params
 from simstudy.core.streams import Stream
 from simstudy.core.table import Column

@@ -6,8 +6,8 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
+from simstudy.caching import cached_property
 from simstudy.config.jobs import Job, Source
 from simstudy.core.batches import GROWING, Batches, Range, power_of_two
 from simstudy.core.model import Cell, Estimator

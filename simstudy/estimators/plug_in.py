@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.core.model import Block, Estimate, Estimator
 from simstudy.core.streams import Stream
 from simstudy.estimators.likelihood_fits import LikelihoodFit

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.core.model import Cell, target_names
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Formula, Name, Operation, Subscript

@@ -5,11 +5,11 @@ Their number differs by replication, so they stay where they are, beside a mask.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.errors import Invalid
 
 

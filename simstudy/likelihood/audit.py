@@ -6,12 +6,12 @@ search, finds a higher peak, the run searches harder, still from the data alone.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.core.model import Audit, Block, Cell
 from simstudy.core.streams import Stream
 from simstudy.errors import Invalid, listed

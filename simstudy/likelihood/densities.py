@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.core.model import Likelihood, Model, Params
 from simstudy.formula.derivatives import derivatives, times, total, totals
 from simstudy.formula.interpreter import interpret

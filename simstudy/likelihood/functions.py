@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.formula.derivatives import derivatives
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import EVERYTHING, Range, Ranges

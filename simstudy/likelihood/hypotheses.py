@@ -5,13 +5,14 @@ equation. With one equation, its signed root is standard normal.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.formula.derivatives import derivatives
 from simstudy.formula.equations import solved
 from simstudy.formula.interpreter import interpret

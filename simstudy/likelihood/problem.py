@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.formula.derivatives import derivative
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import Ranges

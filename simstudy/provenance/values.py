@@ -8,7 +8,7 @@ import random
 import sys
 from collections.abc import Iterator, Mapping, MappingView
 from enum import Enum
-from functools import cached_property, partial
+from functools import cached_property, partial  # noqa: TID251 - the user's classes have it
 from hashlib import blake2b
 from itertools import pairwise
 from pathlib import PurePath

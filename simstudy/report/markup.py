@@ -8,9 +8,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
+from simstudy.caching import cached_property
 from simstudy.config.labels import MATHS
 from simstudy.report import maths
 

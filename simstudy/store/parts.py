@@ -11,7 +11,6 @@ import re
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ import pyarrow.parquet as pq
 import xxhash
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.store.files import drafted
 
 NUMBERS = ("value", "se", "lower", "upper", "p_value", "df")

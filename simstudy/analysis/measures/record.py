@@ -6,10 +6,10 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from simstudy.analysis.sample import POWERS, Sample
+from simstudy.caching import cached_property
 from simstudy.formula import Formula
 from simstudy.store.index import Series
 

@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import distributions
+from simstudy.caching import cached_property
 from simstudy.core.params import REQUIRED, Number, Param, Scope
 from simstudy.distributions import Distribution, scipy_stats
 from simstudy.distributions.scipy_stats import public

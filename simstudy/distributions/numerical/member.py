@@ -1,11 +1,12 @@
 """A `Likelihood` at one choice of params, as a function of x alone."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.core.model import Likelihood, Params, Population
 from simstudy.distributions.numerical.inversion import Inversion
 from simstudy.distributions.numerical.quadrature import LogDensity, QuadraturePanels, panels

@@ -9,12 +9,12 @@ not a number, the density is 0.
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 from numpy.polynomial import legendre
 
+from simstudy.caching import cached_property
 from simstudy.core.model import Population
 
 # Lobatto's rule has nodes on the edges, so no jump can hide between an edge and a node.

@@ -8,11 +8,11 @@ by about their share, so the fit is refused unless they are too rare to matter.
 import math
 import sys
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 
+from simstudy.caching import cached_property
 from simstudy.distributions.numerical.quadrature import LogDensity
 from simstudy.errors import Invalid
 

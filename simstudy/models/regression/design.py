@@ -1,12 +1,12 @@
 """The design matrices of a block, in coordinates where the normal equations are safe to solve."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.caching import cached_property
 from simstudy.core.model import Block, shared, target_names
 
 SINGULAR = "the design is singular: some covariates are constant or collinear, or n is too small"

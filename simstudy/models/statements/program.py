@@ -6,8 +6,9 @@ changes smoothly with some param, as a hazard does; then it is only a part of la
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from simstudy.caching import cached_property
 from simstudy.core.table import Column, indicator_name, stored_names
 from simstudy.distributions.calls import DistributionCall
 from simstudy.errors import Invalid, listed

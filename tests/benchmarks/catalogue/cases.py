@@ -3,9 +3,9 @@
 import math
 import sys
 from dataclasses import dataclass
-from functools import cached_property
 
 from simstudy import models
+from simstudy.caching import cached_property
 from simstudy.catalogue.methods import methods_of
 from simstudy.config.reader import read_study
 from simstudy.core.params import Scope

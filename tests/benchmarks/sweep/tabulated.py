@@ -1,9 +1,9 @@
 """A distribution that is known only by its density, as a table."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
+
+from simstudy.caching import cached_property
 
 GRID = 400_001
 ATOMS = 400
