@@ -1,4 +1,4 @@
-"""The entries under `claims`, checked against the estimators and cells that they name."""
+"""This module reads the `claims`, and checks them against the study's estimators and cells."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -44,15 +44,16 @@ def read_claims(document: Document, written: Sequence[Any], index: Index) -> lis
     Where the document already has problems, `index` may lack cells, series and theory.
     """
     complete, claims = not document.problems, []
-    sites = claim_cells_of(index)
+    cells = claim_cells_of(index)
     for position, each in enumerate(written):
         with document.at("claims", position):
-            claims.append(_entry(each))
-            check_claim(claims[-1], sites, index, complete)
+            claims.append(_read_claim(each))
+            check_claim(claims[-1], cells, index, complete)
     return claims
 
 
-def _entry(written: Any) -> dict[str, Any]:
+def _read_claim(written: Any) -> dict[str, Any]:
+    """Return the keys of one claim, which is written as a statement or as a map."""
     given = {"claim": written} if isinstance(written, str) else written
     if not isinstance(given, Mapping):
         raise Invalid(f"the claim is {shown(written)}; write one such as unbiased(mle)")
@@ -60,7 +61,7 @@ def _entry(written: Any) -> dict[str, Any]:
 
 
 def check_claim(
-    entry: Mapping[str, Any], sites: list[ClaimCell], index: Index, complete: bool = True
+    entry: Mapping[str, Any], cells: list[ClaimCell], index: Index, complete: bool = True
 ) -> None:
     """Raise `Invalid` for a claim that cannot be judged in this study.
 
@@ -73,27 +74,29 @@ def check_claim(
                 raise Invalid(unknown("estimator", subject.name, index.estimators))
     if not complete:
         return
-    admitted = sites
+    admitted = cells
     if entry.get("when"):
         try:
-            admitted = list(filter(Condition(entry["when"], sites).admits, sites))
+            admitted = list(filter(Condition(entry["when"], cells).admits, cells))
         except Invalid as error:
             raise Invalid(str(error), ("when",)) from None
-    for part in parts if admitted else ():
+    if not admitted:
+        return
+    for part in parts:
         left_out = Counter[str]()
-        found = (cases(part.arithmetic, site, left_out) for site in admitted)
+        found = (cases(part.arithmetic, cell, left_out) for cell in admitted)
         examples = {each[0].site.cell.model: each[0] for each in found if each}
         if not examples:
             raise Invalid(f"in {shown(entry['claim'])}: {next(iter(left_out))}")
         for case in examples.values():
-            _try(part.arithmetic, case)
+            _try_arithmetic(part.arithmetic, case)
 
 
-def _try(arithmetic: Arithmetic, case: Case) -> None:
-    """Evaluate the formulas once, with a stand-in for each measure."""
+def _try_arithmetic(arithmetic: Arithmetic, case: Case) -> None:
+    """Evaluate a claim's formulas once, with 1 for each measure, to raise any error in them now."""
     _, _, *within = evaluated(arithmetic.sides, [case], np.ones((1, 1, len(arithmetic.terms))))
     if within and within[0][0, 0] < 0:
         raise Invalid(f"within is {within[0][0, 0]:g}; it cannot be below 0", ("within",))
     for term, bound in zip(arithmetic.terms, case.bound, strict=True):
         if isinstance(term, Arithmetic):
-            _try(term, bound[0])
+            _try_arithmetic(term, bound[0])

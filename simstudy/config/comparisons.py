@@ -1,4 +1,4 @@
-"""Each series' reference estimator, and its distance in `miss_rate`."""
+"""This module sets each series' reference estimator, and the epsilon of its `miss_rate`."""
 
 import math
 from collections import Counter
@@ -9,7 +9,7 @@ from simstudy.store.index import Series
 
 
 def default_epsilon(*scales: float) -> float:
-    """Return the default epsilon: a tenth of the first positive scale, to two digits."""
+    """Return a tenth of the first positive, finite scale, to two digits; 0.1 if there is none."""
     return float(f"{next((each for each in scales if 0 < each < math.inf), 1) / 10:.2g}")
 
 
@@ -21,10 +21,10 @@ def set_comparisons(
     They come from the config's `keys`, and from the natural `scales` of the targets.
     """
     epsilon, wanted = keys.get("epsilon"), keys.get("reference")
-    rivals = Counter(each.target for each in series)
+    estimator_counts = Counter(each.target for each in series)
     references = {s.target: s.estimator for s in reversed(series) if wanted in (None, s.estimator)}
     for each in series:
-        each.reference = references.get(each.target) if rivals[each.target] > 1 else None
+        each.reference = references.get(each.target) if estimator_counts[each.target] > 1 else None
         given = epsilon
         if isinstance(epsilon, Mapping):
             given = epsilon.get(each.target, epsilon.get(each.target.partition("[")[0]))

@@ -1,4 +1,4 @@
-"""A config as plain values, with the line that each came from and the problems found in it."""
+"""This module reads a config into plain values, and collects its problems with their lines."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from ruamel.yaml import YAML
@@ -17,8 +17,11 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from simstudy.config.scipy_objects import with_named_model
 from simstudy.errors import InputError, Invalid, Place, limits, shown
 
-MOST_PROBLEMS = 40  # that one error lists
-MOST_DIGITS = 300  # of an integer that a float can still hold
+MOST_PROBLEMS = 40  # One error lists no more problems than fit on a screen.
+MOST_DIGITS = 300  # A longer integer might overflow a float, so it is read as a float at once.
+# YAML takes seconds to give up on thousands of open brackets, so they are counted first. The limit
+# is loose, because brackets in formulas and comments are counted too.
+MOST_OPEN_BRACKETS = 5 * limits.CONFIG_DEPTH
 
 
 @dataclass
@@ -33,8 +36,16 @@ class Document:
     problems: dict[tuple[Place, str], str] = field(default_factory=dict)
 
     def report(self, place: Place, message: str) -> None:
-        """Record a problem once, however many cells meet it with different numbers."""
+        """Record a problem at a place.
+
+        Many cells may meet one mistake, each with its own numbers. So of the messages at a place
+        that differ only in their numbers, the first is kept.
+        """
         self.problems.setdefault((place, re.sub(r"-?\d[\d.e+-]*", "", message)), message)
+
+    def record(self, error: Invalid) -> None:
+        """Record an error whose place starts at the top of the config."""
+        self.report(error.place, str(error))
 
     @contextmanager
     def at(self, *place: str | int) -> Iterator[None]:
@@ -42,14 +53,16 @@ class Document:
         try:
             yield
         except Invalid as error:
-            self.report((*place, *error.place), str(error))
+            self.record(error.under(*place))
 
     def line(self, place: Place) -> int:
+        """Return the line of a place, or of the nearest place above it that was written."""
         while place and place not in self.lines:
             place = place[:-1]
         return self.lines.get(place, 1)
 
     def raise_problems(self) -> None:
+        """Raise one `InputError` that lists the problems by line, if there are any."""
         messages = []
         for (place, _), message in sorted(self.problems.items(), key=lambda p: self.line(p[0][0])):
             path = "".join(f"[{part!r}]" for part in place)
@@ -106,13 +119,13 @@ def _plain(value: Any, depth: int) -> Any:
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _INTEGER = re.compile(rf"[-+]?{_DIGITS}")
 _FLOAT = re.compile(rf"[-+]?(?:{_DIGITS}\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_WORDS |= {".inf": np.inf, "+.inf": np.inf, "-.inf": -np.inf}  # type: ignore[dict-item]
+_WORDS: dict[str, bool | float | None] = {"true": True, "false": False}
+_WORDS |= {"null": None, "~": None, "": None, ".inf": np.inf, "+.inf": np.inf, "-.inf": -np.inf}
 _CURLY = re.compile("[“”„](.*)[“”]|[‘’](.*)[‘’]")
 
 
 class _YamlReader:
-    """This reads values from YAML's nodes, which still know their line and their spelling."""
+    """This reader builds values from YAML's nodes, which still know their line and spelling."""
 
     def __init__(self, document: Document) -> None:
         self.document, self.count = document, 0
@@ -127,10 +140,10 @@ class _YamlReader:
         text = re.sub(r"(?m)^( *)\t[ \t]*(?=#)|^[ \t]+$", r"\1", text)
         if tab := re.search(r"(?m)^ *\t", text):
             self.stop(text.count("\n", 0, tab.start()) + 1, "indent with spaces, not with a tab")
-        depth = 0  # YAML takes seconds to give up on thousands of open brackets
+        depth = 0
         for bracket in re.finditer(r"[][{}]", text):
             depth = depth + 1 if bracket[0] in "[{" else max(depth - 1, 0)
-            if depth > 5 * limits.CONFIG_DEPTH:
+            if depth > MOST_OPEN_BRACKETS:
                 self.too_deep(text.count("\n", 0, bracket.start()) + 1)
         try:
             root = YAML(typ="safe", pure=True).compose(text)
@@ -144,13 +157,14 @@ class _YamlReader:
             self.stop(1, "a config is lines of `key: value`; `simstudy init` writes one")
         document.values = self.value(root, ())
 
-    def stop(self, line: int, message: str) -> None:
+    def stop(self, line: int, message: str) -> NoReturn:
         raise InputError(f"{self.document.name}:{line}: {message}")
 
-    def too_deep(self, line: int) -> None:
+    def too_deep(self, line: int) -> NoReturn:
         self.stop(line, f"values are nested more than {limits.CONFIG_DEPTH} deep")
 
     def value(self, node: Node, place: Place) -> Any:
+        """Return the value of any node, and note its line."""
         line, self.count = node.start_mark.line + 1, self.count + 1
         self.document.lines.setdefault(place, line)
         if len(place) > limits.CONFIG_DEPTH:
@@ -166,6 +180,7 @@ class _YamlReader:
         return [self.value(each, (*place, position)) for position, each in enumerate(node.value)]
 
     def mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:
+        """Return the value of a map, and report keys that are repeated or that a comma cut off."""
         values: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for key_node, value_node in node.value:
@@ -195,8 +210,9 @@ class _YamlReader:
         return merged | values
 
     def check_commas(self, items: list[Node], place: Place) -> None:
-        """Report commas inside numbers: `[100, 1,000]` is three numbers to YAML, `[0,5, 1,5]`
-        four.
+        """Report commas that split a number or a formula in a list in brackets.
+
+        To YAML, `[100, 1,000]` is three numbers and `[0,5, 1,5]` is four.
         """
         pairs = [
             (a.value, b.value, b.start_mark.index - a.end_mark.index == 1)
@@ -224,6 +240,7 @@ class _YamlReader:
 
 
 def _unquoted(text: str) -> str:
+    """Remove the curly quotes that a word processor puts in place of straight ones."""
     curly = _CURLY.fullmatch(text)
     return text if curly is None else curly[1] or curly[2] or ""
 
@@ -241,9 +258,11 @@ def _scalar(node: ScalarNode) -> Any:
 
 
 def _explained(error: MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
+    """Return the line of a syntax error, and a message that says what to try."""
     mark = error.problem_mark or error.context_mark
     number, context = min(mark.line, len(lines) - 1), error.context or ""
     advice = "check the indentation, and put text that holds `: ` or brackets in quotes"
+    # The library says what it was reading only in these words. They choose nothing but the advice.
     if "flow" in context or "quoted" in context or "simple key" in context:
         number = (error.context_mark or mark).line
         advice = "close every bracket and quote, put a space after a key's colon, and put a "

@@ -1,4 +1,4 @@
-"""Params that are drawn afresh for each replication, as in `p: {draw: "beta(2, 2)"}`."""
+"""This module draws params afresh for each replication, as in `p: {draw: "beta(2, 2)"}`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,11 +34,13 @@ class Prior:
 
     @property
     def text(self) -> str:
+        """Return the prior in words, as tables show it in place of a value."""
         count = f"{self.size.text} draws" if self.size else "a draw"
         return f"{count} from {unparse(self.call)}"
 
     @property
     def names(self) -> set[str]:
+        """Return the names of the other params that the prior depends on."""
         return names_in(unparse(self.call))
 
     @property
@@ -51,7 +53,11 @@ class Prior:
         return f"repeat({one}, {self.size.text})" if self.size else one
 
     def draw(self, rng: Stream, rows: int, fixed: Params, drawn: Mapping[str, ndarray]) -> ndarray:
-        """Draw the param for each of some replications, given the other params."""
+        """Draw the param for `rows` replications, given the `fixed` and the `drawn` params.
+
+        The result has the shape (rows,), or (rows, size) for a vector. It is NaN where the prior's
+        own arguments are out of range.
+        """
         call, values = self.distribution, dict[str, Any]()
         for name, node in call.arguments.items():
             formula = Formula(unparse(node))
@@ -71,17 +77,18 @@ class Prior:
 
 
 Rules = Mapping[str, Prior | Formula]
-"""This says how each param that differs by replication is found, in order of dependence."""
+"""Rules give each param that differs by replication, after the params that it depends on."""
 
 
 def is_draw(value: Any) -> bool:
+    """Return whether a param is written as `{draw: ...}`."""
     return isinstance(value, Mapping) and "draw" in value
 
 
 def read_rules(values: Params, declared: Mapping[str, Param]) -> Rules:
     """Return the rule of each param that is drawn, or is a formula in some that are.
 
-    Raises `Invalid`.
+    Raises `Invalid` for a badly written draw, and for params that depend on each other in a cycle.
     """
     waiting: dict[str, Prior | Formula] = {}
     for name in values.keys() & declared.keys():
@@ -94,7 +101,7 @@ def read_rules(values: Params, declared: Mapping[str, Param]) -> Rules:
                     f"here, or write {name}: {{draw: ..., size: {len(values[name])}}}"
                 )
         except Invalid as error:
-            raise Invalid(str(error), (name, *error.place)) from None
+            raise error.under(name) from None
     if not waiting:
         return {}
     while more := [
@@ -126,6 +133,7 @@ def _prior(name: str, value: Mapping[str, Any], ndim: int) -> Prior:
 
 
 def _formula_of(name: str, value: Any) -> str:
+    """Return a written param as the text of one formula."""
     if isinstance(value, list):
         return f"[{', '.join(_formula_of(name, each) for each in value)}]"
     if isinstance(value, Mapping) and list(value) != ["formula"]:
@@ -149,7 +157,7 @@ def stand_ins(values: Params, rules: Rules, model: Model, probability: float) ->
 
 @dataclass(frozen=True)
 class ParamDraws:
-    """This draws the params of each replication, and then its data. It is a cell's `drawn`.
+    """This sampler draws each replication's params and then its data. It is a cell's `drawn`.
 
     `fixed` has `n` and the params that are not drawn. `typical` has the model's prepared params at
     the median of each draw, and `extremes` those far out in either tail.
@@ -176,6 +184,7 @@ class ParamDraws:
         return Block(block.data, {**block.hidden, "params": drawn})
 
     def params(self, rng: Stream, rows: int) -> dict[str, ndarray]:
+        """Return the drawn params of `rows` replications. One outside its domain stops the run."""
         drawn: dict[str, ndarray] = {}
         for name, rule in self.rules.items():
             if isinstance(rule, Prior):
@@ -192,6 +201,7 @@ class ParamDraws:
         return drawn
 
     def one_data_set(self, rng: Stream, drawn: Mapping[str, ndarray], row: int) -> Block:
+        """Draw the data of one replication, for a model whose sampler takes one set of params."""
         stream = Stream(rng.key, rng.position + row) if self.model.execution.rowwise else rng
         return _as_block(self.model.sample(stream, 1, self.n, self.prepared(drawn, row)))
 
@@ -199,7 +209,7 @@ class ParamDraws:
         """Return the model's params in one replication, as its sampler and its truths take them."""
         model = self.model
         own = {k: self.typed(k, value[row]) for k, value in drawn.items() if k in model.params}
-        # The user's model is prepared by a trial call.
+        # Preparing the user's model means calling it, which is too slow to do for each replication.
         if model.execution.user_code or not model.prepare:
             return {**self.typical, **own}
         try:

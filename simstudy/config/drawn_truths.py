@@ -1,4 +1,7 @@
-"""Truths that differ by replication, and the check that no fit is told one in their place."""
+"""This module finds the truths that differ by replication, because params are drawn.
+
+It also refuses estimators that would take a drawn param as known.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -14,14 +17,15 @@ from simstudy.core.streams import Stream
 from simstudy.errors import Invalid, listed
 from simstudy.formula import Formula
 
-TRIAL_ROWS = 8
+TRIAL_ROWS = 8  # several data sets, since a fit may fail on one
 SAME_ESTIMATE = 1e-6  # the relative difference within which two fits agree
 
 
 def truths_when_drawn(cell: Cell, variables: Params) -> dict[str, float]:
     """Return the truth of each of the model's targets, in a cell whose params are drawn.
 
-    One that is a param, or a formula in some, is fixed if they are. Any other is taken to vary.
+    A target that is a param, or a formula in params, keeps its truth if those params are fixed.
+    Every other truth is taken to vary, and is returned as a `Drawn`.
     """
     assert isinstance(cell.drawn, ParamDraws)
     extremes = [replace(cell, params=params).truths for params in cell.drawn.extremes]
@@ -30,26 +34,30 @@ def truths_when_drawn(cell: Cell, variables: Params) -> dict[str, float]:
         name = target.partition("[")[0]
         if name in cell.model.params and variables.get(name) is not None:
             truths[target] = Drawn(target) if is_drawn(variables[name]) else truth
-        elif target in cell.model.formulas and not _reached(target, cell) & cell.drawn.rules.keys():
+        elif (
+            target in cell.model.formulas
+            and not _params_behind(target, cell) & cell.drawn.rules.keys()
+        ):
             truths[target] = truth
         elif all(target in each for each in extremes):
             truths[target] = Drawn(f"`{target}`")
     return truths
 
 
-def _reached(name: str, cell: Cell) -> set[str]:
-    """Return the params that one of the model's `formulas` leads to."""
+def _params_behind(name: str, cell: Cell) -> set[str]:
+    """Return the params that one of the model's `formulas` depends on, directly or not."""
     if name in cell.model.params or name not in cell.model.formulas:
         return {name}
     names = Formula(cell.model.formulas[name]).names
-    return {param for each in names for param in _reached(each, cell)}
+    return {param for each in names for param in _params_behind(each, cell)}
 
 
 @dataclass(frozen=True)
 class DrawnTruth:
-    """This fit computes a truth in each replication. The engine stores it as it would any estimate.
+    """A drawn truth is computed in each replication, and stored as if it were an estimate.
 
-    Its `formula` may name params, which come first, and other `truths`.
+    Its `formula` may name `variables` and other `truths`. Where both have a name, it is the
+    variable.
     """
 
     formula: str
@@ -61,13 +69,14 @@ class DrawnTruth:
         return Estimate(self.evaluated(self.formula, block))
 
     def evaluated(self, text: str, block: Block) -> ndarray:
+        """Return the value of a formula in each replication of the block."""
         formula, varying = Formula(text), dict(block.hidden.get("params", {}))
         for name in formula.names - self.variables.keys():
             if isinstance(truth := self.truths.get(name), Drawn):
-                is_models = truth.formula == f"`{name}`"
+                comes_from_model = truth.formula == f"`{name}`"
                 varying[name] = (
                     self.of_model(name, block)
-                    if is_models
+                    if comes_from_model
                     else self.evaluated(truth.formula, block)
                 )
         return formula.batch({**self.truths, **self.variables}, varying)
@@ -88,10 +97,14 @@ class DrawnTruth:
 
 
 @np.errstate(all="ignore")
-def check_is_not_told(bind: Callable[[Cell], Estimator], estimator: Estimator, cell: Cell) -> None:
-    """Refuse an estimator that takes a drawn param as known, for it would be given a stand-in.
+def refuse_known_drawn_params(
+    bind: Callable[[Cell], Estimator], estimator: Estimator, cell: Cell
+) -> None:
+    """Raise `Invalid` for an estimator that takes a drawn param as known.
 
-    Such an estimator gives other estimates of the same data when the stand-ins change.
+    An estimator is bound once for a cell, with the prior's median in place of each drawn param, so
+    it would use the wrong value. It is recognised by giving other estimates of the same data when
+    it is bound at extreme quantiles instead.
     """
     assert isinstance(cell.drawn, ParamDraws)
     block = cell.draw(Stream("trial"), TRIAL_ROWS)

@@ -1,11 +1,11 @@
-"""The entries under `estimators`: their options, their grids and their names."""
+"""This module reads the entries of `estimators`: their options, their grids and their names."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from simstudy.catalogue.methods import methods_of
 from simstudy.config import grids
@@ -33,37 +33,41 @@ from simstudy.user.code import is_function
 from simstudy.user.estimator import method_of_function
 
 STATISTIC = "statistic"
-"""This is the name of the target of a formula that estimates nothing."""
+"""A formula that is given no target or truth has one target of this name."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """An entry is one estimator of a study.
+    """An entry is one estimator of a study, as the config writes it.
 
-    `keys` are those in `ENTRY`, and `choice` its options.
+    `keys` has a value for each key of `ENTRY`. `choice` has one value of each option, out of any
+    grid that was written. `place` is where the entry stands in the config.
     """
 
     name: str
     keys: Mapping[str, Any]
-    choice: Mapping[str, grids.Written]
+    choice: Mapping[str, grids.GridValue]
     place: Place = ()
     shared_target: str | None = None
-    """This is the name of its target, if other entries have the same formula as their `truth`."""
+    """Entries whose `truth` is the same formula share a target, which has this name."""
 
     @property
     def options(self) -> dict[str, Any]:
-        return {name: value for name, (value, _) in self.choice.items()}
+        return {name: each.value for name, each in self.choice.items()}
 
     def about(self, method: Method) -> str:
+        """Return the method's description, with this entry's options."""
         options = ", ".join(f"{name}: {as_text(value)}" for name, value in self.options.items())
         return f"{method.about} ({options})" if options else method.about
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A recipe is an entry whose options have been read.
+    """A recipe is an entry whose options have been read. Given a cell, it makes the `Estimator`.
 
-    Calling it with a cell gives the `Estimator`.
+    `what` identifies the method: a built-in one's name, the user's function, or a formula with the
+    entries that it refers to. `request` has the targets and null values of a method that estimates
+    any function of the params.
     """
 
     what: Any
@@ -74,7 +78,7 @@ class Recipe:
 
     @property
     def identity(self) -> Any:
-        """Return all that decides the estimates. An option at its default is as good as absent."""
+        """Return all that decides the estimates, leaving out the options at their defaults."""
         declared = self.method.options
         changed = [
             (name, value)
@@ -89,17 +93,24 @@ class Recipe:
         return self.method(cell, request=self.request, **self.options)
 
 
+class EarlierRecipe(NamedTuple):
+    """A later formula can use an entry's recipe. `columns` has its own name for each target."""
+
+    recipe: Recipe
+    columns: Mapping[str, str]
+
+
 @dataclass(frozen=True)
 class Context:
     """A context is what an entry may refer to in a cell.
 
     `definitions` is the config's `truth` as it was written. `earlier` has the entries before this
-    one by name, each with its estimator's own name for each of its targets.
+    one, by name.
     """
 
     truths: Mapping[str, float] = field(default_factory=dict)
     definitions: Mapping[str, Any] = field(default_factory=dict)
-    earlier: Mapping[str, tuple[Recipe, Mapping[str, str]]] = field(default_factory=dict)
+    earlier: Mapping[str, EarlierRecipe] = field(default_factory=dict)
 
 
 def read_entries(document: Document, written: Any, model: Model, scope: Scope) -> list[Entry]:
@@ -123,7 +134,11 @@ def read_entries(document: Document, written: Any, model: Model, scope: Scope) -
 
 
 def _sharing_targets(entries: list[Entry]) -> list[Entry]:
-    """Give one target to the entries whose `truth` or `target` is one formula, however spaced."""
+    """Give one target to all entries whose `truth` or `target` is the same formula.
+
+    Formulas are compared after parsing, so their spacing does not matter. The target is named by
+    the first spelling.
+    """
 
     def tree_of(text: Any) -> Any:
         try:
@@ -167,11 +182,12 @@ def read_null_value(written: Any, variables: Mapping[str, Any]) -> Any:
     return None if written is None else read(written)
 
 
-def recipe(entry: Entry, model: Model, scope: Scope, context: Context) -> Recipe:
-    """Read the entry's options, which may be formulas in `n` and the params."""
+def read_recipe(entry: Entry, model: Model, scope: Scope, context: Context) -> Recipe:
+    """Return an entry's recipe. Its options may be formulas in `n` and the params."""
     what, method = _method(entry.keys, entry.options, model, scope, context)
 
-    def inner(written: Any) -> Recipe:
+    def read_inner(written: Any) -> Recipe:
+        """Read an estimator that is an option of this one, as the bootstrap's `of` is."""
         given = written if isinstance(written, Mapping) else {"use": written}
         if "formula" in given or is_function(given.get("use")):
             given = {**{key: entry.keys[key] for key in ("target", "truth", "name")}, **given}
@@ -180,35 +196,38 @@ def recipe(entry: Entry, model: Model, scope: Scope, context: Context) -> Recipe
         found = _expand_grid(given, model, scope, ())
         if len(found) > 1:
             raise Invalid("an estimator inside another cannot have a grid; write an entry for each")
-        return recipe(found[0], model, scope, context)
+        return read_recipe(found[0], model, scope, context)
 
     declared = {**ENTRY, **method.options}  # so that a misspelt key gets the nearest of either
-    options = read_all(declared, entry.options, replace(scope, estimator=inner), "option")
+    options = read_all(declared, entry.options, replace(scope, estimator=read_inner), "option")
     options = {name: options[name] for name in method.options}
     if not isinstance(method, MethodOfParams):
         return Recipe(what, method, options)
     null_value = read_null_value(entry.keys["null_value"], {**context.truths, **scope.variables})
     request = InferenceRequest(
-        tuple(map(_tidied, entry.keys["target"] or ())), context.definitions, null_value
+        tuple(map(_without_index_spaces, entry.keys["target"] or ())),
+        context.definitions,
+        null_value,
     )
     return Recipe(what, method, options, request, tuple(request.identity_in(model, options)))
 
 
-def _tidied(target: str) -> str:
-    """Remove the spaces in an entry's name, so that `cov[0, 1]` is `cov[0,1]`."""
+def _without_index_spaces(target: str) -> str:
+    """Return a target's name without spaces in its index, so that `cov[0, 1]` is `cov[0,1]`."""
     return target if as_formula(target) else re.sub(r", +(?=\d)", ",", target)
 
 
 def expand_targets(names: Iterable[str], known: Mapping[str, Any] | tuple[str, ...]) -> list[str]:
     """Replace each name such as `probs` by `probs[0]`, `probs[1]`, ... where those are known."""
     expanded = []
-    for name in map(_tidied, names):
+    for name in map(_without_index_spaces, names):
         entries = [] if name in known else [each for each in known if each.startswith(f"{name}[")]
         expanded += entries or [name]
     return list(dict.fromkeys(expanded))
 
 
 def _expand_grid(written: Any, model: Model, scope: Scope, place: Place) -> list[Entry]:
+    """Return an entry for each combination of the options in one item of `estimators`."""
     given = written if isinstance(written, Mapping) else {"use": written}
     inner = given["of"] if isinstance(given.get("of"), Mapping) else {}
     judged_by = {key: inner[key] for key in ("target", "truth", "null_value") if key in inner}
@@ -236,7 +255,7 @@ def _method(
     scope: Scope,
     context: Context,
 ) -> tuple[Any, Method]:
-    """Return what the entry uses, and that as a method."""
+    """Return what identifies an entry's method, as `Recipe.what` holds it, and the method."""
     truths = context.truths
     targets = tuple(expand_targets(keys["target"] or (), truths))
     if not targets and keys["truth"] is not None:
@@ -272,7 +291,8 @@ def _formula_method(
 ) -> tuple[Any, Method]:
     """Return the identity and the method of an entry that is a formula.
 
-    Options that the formulas name are constants. Those and the data hide an earlier entry.
+    An option that the formulas name is a constant. A name stands for an earlier entry only if it is
+    not a constant, a param or a column of the data.
     """
     uncertainty = [name for name in UNCERTAINTY if name in options and name not in formula.names]
     texts = [formula.text]
@@ -284,7 +304,7 @@ def _formula_method(
     used = {each.entry for text in texts for each in extract_references(text, entries)[1].values()}
     earlier = {name: context.earlier[name] for name in sorted(used)}
     what: tuple[Any, ...] = (formula, targets or (STATISTIC,))
-    what += tuple((name, made.identity, columns) for name, (made, columns) in earlier.items())
+    what += tuple((name, recipe.identity, columns) for name, (recipe, columns) in earlier.items())
     declared = constants | {name: p for name, p in UNCERTAINTY.items() if name not in formula.names}
     bind = partial(_bind_formula, formula, targets, tuple(constants), earlier)
     return what, Method(formula.text, bind, declared)
@@ -294,10 +314,11 @@ def _bind_formula(
     formula: Formula,
     targets: tuple[str, ...],
     constants: tuple[str, ...],
-    earlier: Mapping[str, tuple[Recipe, Mapping[str, str]]],
+    earlier: Mapping[str, EarlierRecipe],
     cell: Cell,
     **options: Any,
 ) -> Estimator:
+    """Return a formula's estimator in one cell, and bind the entries that it refers to."""
     given = {
         name: options[name] for name in UNCERTAINTY if name not in constants and options.get(name)
     }
@@ -306,8 +327,8 @@ def _bind_formula(
         formulas[name], found = extract_references(each.text, set(earlier))
         references |= found
     sources = {
-        name: EarlierEntry(made(cell), columns, digest(made.identity))
-        for name, (made, columns) in earlier.items()
+        name: EarlierEntry(recipe(cell), columns, digest(recipe.identity))
+        for name, (recipe, columns) in earlier.items()
     }
     values = {name: options[name] for name in constants}
     return from_formula(
@@ -316,19 +337,22 @@ def _bind_formula(
 
 
 def _full_name(entry: Entry, entries: list[Entry]) -> str:
-    """Return an entry's name, extended by the options that tell it from others of that name."""
+    """Return an entry's name, extended by the options in which it differs from its namesakes.
+
+    For example, a grid of `cut: [0.1, 0.2]` gives `trimmed_mean_0.1` and `trimmed_mean_0.2`.
+    """
 
     def written(each: Entry) -> dict[str, Any]:
         return {**each.options, **({"target": each.keys["target"]} if each.keys["target"] else {})}
 
-    rivals = [each for each in entries if each.name == entry.name and each is not entry]
+    namesakes = [each for each in entries if each.name == entry.name and each is not entry]
     if entry.keys["name"]:
-        rivals = [each for each in rivals if each.place == entry.place]
-    others = [written(each) for each in rivals]
+        namesakes = [each for each in namesakes if each.place == entry.place]
+    others = [written(each) for each in namesakes]
     parts = [entry.name]
     for key, value in written(entry).items():
         if any(as_text(other.get(key)) != as_text(value) for other in others):
-            flag = {"true": key, "false": f"no_{key}"}.get(as_text(value), as_text(value))
-            flag = re.sub(r"(?<!\w)-(?=[\d.])", "minus", re.sub(r"\b(use|name): ", "", flag))
-            parts.append(re.sub(r"(?:[^\w.]|\.(?!\d))+", "_", flag).strip("_"))
+            suffix = {"true": key, "false": f"no_{key}"}.get(as_text(value), as_text(value))
+            suffix = re.sub(r"(?<!\w)-(?=[\d.])", "minus", re.sub(r"\b(use|name): ", "", suffix))
+            parts.append(re.sub(r"(?:[^\w.]|\.(?!\d))+", "_", suffix).strip("_"))
     return "_".join(parts)

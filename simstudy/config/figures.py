@@ -1,4 +1,4 @@
-"""The `figures` key: the figures to draw, the options that they share, and each one's own."""
+"""This module reads the `figures` key: the figures to draw, and their shared and own options."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -8,12 +8,13 @@ from simstudy.config.selections import (
     FILE_NAME,
     SELECTION,
     SINGULARS,
-    Names,
-    Report,
-    below,
+    MeasureChoice,
+    NounChoice,
+    OnError,
     check_file_names,
     check_selection,
     read_options,
+    reporting_under,
     unknown_names,
 )
 from simstudy.core.params import ANY, FLAG, TEXT, Choice, Custom, Number, Param, Scope, whole
@@ -21,12 +22,24 @@ from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.store.index import Index
 
 KINDS = (
-    *("mse_split", "distributions", "consistency", "qq", "zip", "power", "paired", "failures"),
-    *("stated_density", "stated_qq"),
-    *("likelihood", "lollipop", "heatmap", "nested_loop"),
+    "mse_split",
+    "distributions",
+    "consistency",
+    "qq",
+    "zip",
+    "power",
+    "paired",
+    "failures",
+    "stated_density",
+    "stated_qq",
+    "likelihood",
+    "lollipop",
+    "heatmap",
+    "nested_loop",
 )
-"""Each measure is a kind too: that measure against n."""
+"""These are the kinds of figure. The name of any measure is a kind too: that measure against n."""
 GROUPS = ("default", "all")
+"""Each of these words stands for several figures."""
 OF_SINGLE_SERIES = (
     "distributions",
     "consistency",
@@ -40,11 +53,13 @@ OF_SINGLE_SERIES = (
 """These kinds show more than measures, and so have no `x` to choose and no `average`."""
 
 WIDTHS = {"column": 3.5, "page": 7.0}
+"""These are a journal's usual widths, in inches."""
 SLIDE = "slide"
 INCHES = Number(2.5, 30, (True, True))
 
 
 def _width(value: Any, name: str, scope: Scope) -> float | str:
+    """Read a figure's width as inches, or as `SLIDE`."""
     word = str(value).lower()
     if word == SLIDE:
         return SLIDE
@@ -56,16 +71,23 @@ def _width(value: Any, name: str, scope: Scope) -> float | str:
 
 
 def _measure(own_measures: Iterable[str]) -> Param:
-    names = Names((*MEASURES, *own_measures))
+    """Declare the option `measure`, whose choices include the user's own measures."""
+    names = MeasureChoice((*MEASURES, *own_measures), "measure")
     return Param("what lollipop, heatmap and nested_loop show", names, None)
 
 
 def _kind(own_measures: Iterable[str]) -> Param:
-    return Param("what to draw, such as bias", Names((*GROUPS, *KINDS, *MEASURES, *own_measures)))
+    """Declare the option `kind`, whose choices include the user's own measures."""
+    return Param(
+        "what to draw, such as bias",
+        MeasureChoice((*GROUPS, *KINDS, *MEASURES, *own_measures), "kind"),
+    )
 
 
 OPTIONS = {
-    "formats": Param("the files to write", Choice(("png", "pdf", "svg")), ("png", "pdf"), ndim=1),
+    "formats": Param(
+        "the files to write", NounChoice(("png", "pdf", "svg"), "format"), ("png", "pdf"), ndim=1
+    ),
     "x": Param("what goes on the x axis: n, a param, or an estimator's option", TEXT, None),
     "facets": Param("what goes down the rows of panels, and what across", TEXT, (), ndim=1),
     "measure": _measure(()),
@@ -107,7 +129,7 @@ KINDS_OF_OPTION = {
     "measure": ("lollipop", "heatmap", "nested_loop"),
     **dict.fromkeys(("params", "data_sets", "log"), ("likelihood",)),
 }
-"""Only some kinds have these options."""
+"""Each of these options applies only to the kinds listed with it."""
 
 HINTS = {
     **SINGULARS,
@@ -119,11 +141,11 @@ HINTS = {
 }
 
 
-def read_figures(written: Any, index: Index, report: Report, complete: bool) -> dict[str, Any]:
+def read_figures(written: Any, index: Index, report: OnError, complete: bool) -> dict[str, Any]:
     """Return the options that were given. In `kinds`, a figure is its kind or a map of options.
 
-    A word, a list or one figure's map stands for `kinds`. Names are checked against the study only
-    if its index is `complete`.
+    If `written` is a word, a list or one figure's map, it is taken as `kinds`. Names are checked
+    against the study only if its index is `complete`.
     """
     if written is None:
         return {}
@@ -138,28 +160,28 @@ def read_figures(written: Any, index: Index, report: Report, complete: bool) -> 
     for error in _check(shared, {}, index) if complete else ():
         report(error)
     if "kinds" in shared:
-        in_kinds = below(("kinds",), report)
-        shared["kinds"] = read_kinds(shared["kinds"], shared, index, in_kinds, complete)
+        report_in_kinds = reporting_under(("kinds",), report)
+        shared["kinds"] = read_kinds(shared["kinds"], shared, index, report_in_kinds, complete)
     return shared
 
 
 def read_kinds(
-    written: Any, shared: Mapping[str, Any], index: Index, report: Report, complete: bool
+    written: Any, shared: Mapping[str, Any], index: Index, report: OnError, complete: bool
 ) -> list[Any]:
     """Return one figure or a list of them as a list. `shared` has the options of all figures."""
     declared = FIGURE | {"kind": _kind(index.measures), "measure": _measure(index.measures)}
     is_list = isinstance(written, list | tuple)
     figures = {}
     for at, each in enumerate(written if is_list else [written]):
-        here = below((at,) if is_list else (), report)
+        report_here = reporting_under((at,) if is_list else (), report)
         given = each if isinstance(each, Mapping) else {"kind": each}
-        figure = read_options(declared, given, "figure option", here, HINTS)
+        figure = read_options(declared, given, "figure option", report_here, HINTS)
         if "kind" not in figure:
             continue
         for error in _misplaced(figure):
-            here(error)
+            report_here(error)
         for error in _check(figure, shared, index) if complete else ():
-            here(error)
+            report_here(error)
         figures[at] = figure if len(figure) > 1 else figure["kind"]
     check_file_names(figures, "figures", report)
     return [*figures.values()]
@@ -183,7 +205,7 @@ def _misplaced(figure: Mapping[str, Any]) -> Iterator[Invalid]:
 
 
 def _check(options: dict[str, Any], shared: Mapping[str, Any], index: Index) -> Iterator[Invalid]:
-    """Yield a fault for each name that the study does not have."""
+    """Yield a fault for each option that does not fit the study, such as a name that it lacks."""
     yield from check_selection(options, index)
     varying = dict.fromkeys(name for cell in index.cells for name in cell.varying)
     dimensions = ("target", "estimator", "scenario", "n", *varying)

@@ -1,10 +1,10 @@
-"""Lists and ranges, as the grids that they stand for."""
+"""This module expands the lists and ranges in a config into the grids that they stand for."""
 
 import math
 from collections.abc import Mapping
 from decimal import Decimal
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,64 +18,77 @@ RANGE = {
     "count": Param("how many values, evenly spaced on a log scale", whole(2, limits.CELLS), None),
 }
 
-Written = tuple[Any, Place]
-"""This is one value of a grid, and where it is within what was written for the grid."""
+STEP_TOLERANCE = Decimal("1e-9")  # of a step, so that rounding in `step: 1/3` does not lose `to`
+LARGEST_EXACT_INTEGER = 2**53  # Beyond this, every float is a whole number.
 
 
-def alternatives(value: Any, param: Param, ndim: int, scope: Scope) -> list[Written]:
-    """Return the values that `value` stands for: several if it is nested deeper than `ndim`."""
+class GridValue(NamedTuple):
+    """A grid value has its `place` in the list that was written, or () if there was no list."""
+
+    value: Any
+    place: Place = ()
+
+
+def alternatives(value: Any, param: Param, ndim: int, scope: Scope) -> list[GridValue]:
+    """Return the values that one written value stands for.
+
+    A range gives several, and so does a list that is nested deeper than `ndim`, the number of
+    dimensions of one value. Repeated values are dropped.
+    """
     numeric = isinstance(param.domain, Number)
     if isinstance(value, Mapping) and list(value) == ["value"]:
-        return [(value["value"], ())]
+        return [GridValue(value["value"])]
     if isinstance(value, Mapping) and list(value) == ["formula"] and numeric:
-        return [(value["formula"], ())]
+        return [GridValue(value["formula"])]
     if isinstance(value, Mapping) and "from" in value and ndim == 0:
         is_whole = isinstance(param.domain, Number) and param.domain.whole
-        return [(each, ()) for each in _range(value, is_whole, scope)]
+        return [GridValue(each) for each in _range(value, is_whole, scope)]
     if not isinstance(value, list) or _depth(value, scope if numeric and ndim else None) <= ndim:
-        return [(value, ())]
+        return [GridValue(value)]
     if not value:
         raise Invalid("this list is empty; give at least one value")
-    found: list[Written] = []
+    found: list[GridValue] = []
     for position, item in enumerate(value):
         if isinstance(item, list) and not ndim:
             advice = (
                 "give single values" if numeric else "write {value: [...]} for a list as a whole"
             )
             raise Invalid(f"{shown(item)} is a list inside a list; {advice}", (position,))
-        inner = [(item, ())] if isinstance(item, list) else alternatives(item, param, ndim, scope)
-        found += [(each, (position,)) for each, _ in inner]
-        _limit(len(found))
-    return list({repr(each): (each, place) for each, place in found}.values())
+        inner = (
+            [GridValue(item)] if isinstance(item, list) else alternatives(item, param, ndim, scope)
+        )
+        found += [GridValue(each.value, (position,)) for each in inner]
+        _check_size(len(found))
+    return list({repr(each.value): each for each in found}.values())
 
 
 def combinations(
     given: Mapping[str, Any], declared: Mapping[str, Param], scope: Scope
-) -> list[dict[str, Written]]:
+) -> list[dict[str, GridValue]]:
     """Return every choice of one value for each name.
 
-    Undeclared names pass through, to be refused.
+    A name that is not `declared` keeps its value, and is refused when the choice is read.
     """
     axes = []
     for name, value in given.items():
         param = declared.get(name)
         try:
             ndim = param.dimensions(given) if param else 0
-            axes.append(alternatives(value, param, ndim, scope) if param else [(value, ())])
+            axes.append(alternatives(value, param, ndim, scope) if param else [GridValue(value)])
         except Invalid as error:
             raise Invalid(f"{name}: {error}", (name, *error.place)) from None
-    _limit(math.prod(map(len, axes)))
+    _check_size(math.prod(map(len, axes)))
     return [dict(zip(given, choice, strict=True)) for choice in product(*axes)]
 
 
-def placed(place: Place, choice: Mapping[str, Written]) -> Place:
+def place_in_grid(place: Place, choice: Mapping[str, GridValue]) -> Place:
     """Translate a place within one choice from a grid into a place in the grid as written."""
     if place and place[0] in choice:
-        return (place[0], *choice[str(place[0])][1], *place[1:])
+        return (place[0], *choice[str(place[0])].place, *place[1:])
     return place
 
 
-def _limit(count: int) -> None:
+def _check_size(count: int) -> None:
     if count > limits.CELLS:
         raise Invalid(f"this grid has {count:,} values; the limit is {limits.CELLS:,}")
 
@@ -96,6 +109,10 @@ def _depth(value: Any, scope: Scope | None) -> int:
 
 
 def _range(written: Mapping[str, Any], is_whole: bool, scope: Scope) -> list[float]:
+    """Return the values of `{from, to, step}`, or the log-spaced ones of `{from, to, count}`.
+
+    Steps are added in decimal arithmetic, so that three steps of 0.1 give exactly 0.3.
+    """
     start, stop, step, count = read_all(RANGE, written, Scope(folder=scope.folder)).values()
     if (step is None) == (count is None):
         raise Invalid("a range needs either `step` (even spacing) or `count` (log spacing)")
@@ -103,13 +120,13 @@ def _range(written: Mapping[str, Any], is_whole: bool, scope: Scope) -> list[flo
         raise Invalid(f"`to` is {shown(stop)}; it must be at least `from` ({shown(start)})")
     if step:
         first, last, stride = (Decimal(repr(each)) for each in (start, stop, step))
-        steps = int((last - first) / stride + Decimal("1e-9"))
-        _limit(steps + 1)
+        steps = int((last - first) / stride + STEP_TOLERANCE)
+        _check_size(steps + 1)
         values = [float(first + i * stride) for i in range(steps + 1)]
     elif start <= 0:
         raise Invalid(f"`from` is {shown(start)}; log spacing needs it above 0, or use `step`")
     else:
         spaced = np.geomspace(start, stop, count).tolist()
         values = [float(round(v) if is_whole else f"{v:.12g}") for v in spaced]
-    integers = all(each.is_integer() and abs(each) < 2**53 for each in values)
+    integers = all(each.is_integer() and abs(each) < LARGEST_EXACT_INTEGER for each in values)
     return list(dict.fromkeys(map(int, values) if integers else values))

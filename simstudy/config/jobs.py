@@ -1,4 +1,4 @@
-"""A checked study, as the engine takes it."""
+"""This module defines a checked study, in the form that the engine runs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,9 +14,9 @@ from simstudy.user.functions import Function
 class Source:
     """A source is an estimator bound to a cell, as the engine runs it and the store keeps it.
 
-    Its `fingerprint` is a digest of what the config says of it.
-
-    A run that has a results folder extends the fingerprint with the version that it chose.
+    Its `fingerprint` is a digest of what the config says of it. A run that has a results folder
+    extends that with the version of the code that it chose. `stream` is the key of the estimator's
+    own random numbers.
     """
 
     name: str
@@ -25,7 +25,7 @@ class Source:
     estimator: Estimator
     timeout: float | None = None
     is_users_function: bool = False
-    """This says whether it is the user's function alone, with no built-in estimator around it."""
+    """Whether it is the user's function alone, with no built-in estimator around it."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,7 @@ class Job:
     cell: Cell
     sources: tuple[Source, ...]
     recipes: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """This has, by fingerprint, the `Recipe` of each source that has one.
-
-    Workers are not sent these.
-    """
+    """The `Recipe` of each source that has one, by fingerprint. Workers are not sent these."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"recipes": {}}
@@ -60,4 +57,4 @@ class Study:
     jobs: Mapping[str, Job]
     code: Code
     name: str
-    """This is what a message calls the config."""
+    """What a message calls the config, such as its file's name."""

@@ -1,4 +1,4 @@
-"""The keys of a config. These declarations check it, and make its JSON Schema."""
+"""This module declares a config's keys. The declarations check it, and make its JSON Schema."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -53,6 +53,7 @@ OVERRIDABLE = {
     "sample_sizes": Param("the sample sizes: a number, a list or a range", ANY, None),
     "truth": Param("a formula for the truth of each target; overrides the model's", MAP, None),
 }
+"""A scenario may give its own value of each of these keys."""
 
 SCENARIO = {"name": Param("the scenario's name in tables and figures", TEXT), **OVERRIDABLE}
 
@@ -104,6 +105,7 @@ NAME_HINTS = {
     "given": "write it in a claim, as in {claim: unbiased(mle), given: success}",
     "alpha": "use level, which is 1 - alpha",
 }
+"""These hints answer the names that people write in place of a config's keys."""
 
 ENTRY = {
     "name": Param("the estimator's name in claims and tables", TEXT, None),
@@ -119,3 +121,4 @@ ENTRY = {
     "null_value": Param("the value that is tested: a formula, or one for each target", ANY, None),
     "timeout": Param("seconds after which a fit counts as failed", POSITIVE, None),
 }
+"""Any entry of `estimators` may have these keys. Its other keys are options of its method."""

@@ -6,15 +6,15 @@ from typing import Any
 
 from simstudy.analysis.measures import MEASURES
 from simstudy.config.entries import Entry
-from simstudy.config.selections import Report, params_of, targets_of
+from simstudy.config.selections import OnError, params_of, targets_of
 from simstudy.core.params import TEXT, Scope, evaluated
 from simstudy.errors import Invalid, as_text, unknown
 from simstudy.store.index import Index
 
 MATHS = re.compile(r"(?<!\\)\$(?=\S)([^$]+)(?<=[^\s\\])\$(?!\d)")
-"""This finds maths as Pandoc does, so that "$5 or $6" is text.
+"""This pattern finds maths by Pandoc's rule, under which "$5 or $6" is text.
 
-Splitting puts the maths at the odd positions.
+Splitting a label by it puts the maths at the odd positions.
 """
 
 # In maths, braces after a command such as \mathrm hold a word, and never stand for an option.
@@ -22,9 +22,9 @@ _PLACEHOLDER = re.compile(r"(\\(?:math|text|operator)[a-z]*\{\w+\})|\{(\w+)\}")
 
 
 def read_labels(
-    written: Mapping[str, Any] | None, index: Index, report: Report, complete: bool
+    written: Mapping[str, Any] | None, index: Index, report: OnError, complete: bool
 ) -> dict[str, str]:
-    """Return the `labels` key. Names are checked only if the index is `complete`."""
+    """Return the label of each name in `labels`. Names are checked if the index is `complete`."""
     targets = targets_of(index)
     options = [name for each in index.estimators.values() for name in each.get("options", ())]
     vectors = [target.partition("[")[0] for target in targets]
@@ -80,7 +80,7 @@ def estimator_record(entry: Entry) -> dict[str, Any]:
 
 
 def _label(entry: Entry, template: str) -> str:
-    """Return an entry's label. One that a grid shares is extended by the values that it lacks."""
+    """Return an entry's label. In a grid, the values that the label does not show are added."""
     if not template:
         return entry.name
     varied = [
@@ -93,6 +93,7 @@ def _label(entry: Entry, template: str) -> str:
 
 
 def _number_or_text(value: Any) -> float | str:
+    """Return an option's value as a number if it is a finite one, and otherwise as text."""
     try:
         number = evaluated(value, "", Scope()) if isinstance(value, str) else value
     except Invalid:  # a word, or a formula whose value depends on the cell

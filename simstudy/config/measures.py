@@ -1,4 +1,4 @@
-"""The keys that define or name measures: `measures`, `contrasts` and `precision`."""
+"""This module reads the keys that define or name measures: `measures`, `contrasts`, `precision`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -71,12 +71,20 @@ def _check_formulas(measure: Measure, index: Index) -> None:
 
 
 def _check_applies(measure: Measure, index: Index) -> None:
+    """Refuse a measure that no series can have, such as coverage in a study without intervals."""
+    if need := unmet_need(measure, index):
+        raise Invalid(f"no estimator here has {measure.name}, which needs {need}")
+
+
+def unmet_need(measure: Measure, index: Index) -> str | None:
+    """Return what a measure needs, in words, if no series of the study can have it."""
     needs = (measure.lacks(s, cell.variables) for cell in index.cells for s in cell.series)
-    if (first := next(needs, "")) and all(needs):
-        raise Invalid(f"no estimator here has {measure.name}, which needs {first}")
+    first = next(needs, None)
+    return first if first and all(needs) else None
 
 
 def _check_contrast(measure: Measure, index: Index) -> None:
+    """Refuse a contrast unless some series and its reference both have the measure."""
     compared = False
     for cell in index.cells:
         by_name = {(each.estimator, each.target): each for each in cell.series}
@@ -94,6 +102,7 @@ def _check_contrast(measure: Measure, index: Index) -> None:
 def check_precision(document: Document, index: Index) -> None:
     """Check the `precision` key. If the document already has problems, only names are checked."""
     complete, measures = not document.problems, measures_with(index.measures)
+    # The mcse of a measure of higher order rests on moments that are poorly estimated.
     accepted = [name for name, measure in measures.items() if measure.order <= 2]
     for name in index.precision:
         with document.at("precision", name):

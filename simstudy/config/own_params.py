@@ -1,7 +1,8 @@
-"""Params that a config adds to its model's, as `rho` in `cov: [[1, rho], [rho, 1]]`.
+"""This module finds the params that a config adds to its model's.
 
-Such a param must be named in a formula. Any other unknown param is a mistake, which would otherwise
-leave an optional param at its default without a word.
+An example is `rho` in `cov: [[1, rho], [rho, 1]]`. Such a param must be named in a formula. Any
+other unknown param is refused as a misspelling, which would otherwise silently leave an optional
+param at its default.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -15,12 +16,13 @@ from simstudy.core.params import REAL, Custom, Param, Scope, evaluated
 from simstudy.errors import Invalid
 from simstudy.formula import FUNCTIONS, Call, Name, parse, walk
 
-# Keys whose text is a name or a caption, and never a formula.
+# The text of these keys is a name or a caption, and never a formula.
 _NOT_FORMULAS = ("name", "use", "label", "of", "assume", "expect", "given", "response")
 _HOLD_FORMULAS = ("truth", "estimators", "claims", "skip", "measures")
 
 
 def _read(value: Any, name: str, scope: Scope) -> Any:
+    """Read a param of the user's own, which is a number or an array of any shape."""
     if isinstance(value, Mapping) and list(value) == ["formula"]:
         value = value["formula"]
     value = evaluated(value, name, scope) if isinstance(value, str) else value
@@ -36,6 +38,7 @@ def names_in(written: Any) -> set[str]:
 
 
 def _texts(written: Any) -> Iterator[str]:
+    """Yield each text within a written value that may be a formula."""
     if isinstance(written, str):
         yield written
     elif isinstance(written, Mapping):
@@ -49,6 +52,7 @@ def _texts(written: Any) -> Iterator[str]:
 
 
 def _variables(text: str) -> set[str]:
+    """Return the names in a formula, or on both sides of a statement's `~`."""
     names: set[str] = set()
     for side in text.split("~"):
         with suppress(Invalid):  # it is reported where the formula is read
@@ -90,7 +94,8 @@ def needed_by(names: Collection[str], params: Mapping[str, Any]) -> set[str]:
 def own_names(model: Model, params: Mapping[str, Any], named_elsewhere: set[str]) -> list[str]:
     """Return the params that are not the model's, and that a formula uses.
 
-    A name that other conventions give to a param of the model must be used by one of its params.
+    A name in the model's `name_hints` is probably meant as one of the model's params. It counts as
+    the user's own only if the formula of another param uses it.
     """
     used = needed_by({*model.params, *(named_elsewhere - model.name_hints.keys())}, params)
     return [name for name in params if name in used and name not in model.params and name != "n"]

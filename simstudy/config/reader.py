@@ -1,4 +1,4 @@
-"""The reader of a whole config, which reports all of its problems together."""
+"""This module reads a whole config, and reports all of its problems together."""
 
 import os
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from simstudy.config.labels import estimator_record
 from simstudy.config.measures import check_precision, read_measures
 from simstudy.config.outputs import read_outputs
 from simstudy.config.records import as_json, cell_records
-from simstudy.config.scenarios import Scenarios, Setting
+from simstudy.config.scenarios import ScenarioReader, Setting
 from simstudy.config.sources import make_jobs
 from simstudy.core.params import Scope, read_all
 from simstudy.errors import InputError, Invalid, unknown
@@ -30,23 +30,24 @@ SIMILAR = 0.75  # difflib's ratio from which a name is taken for a misspelling
 def read_study(
     config: Config | Document, remote: bool = False, has_truth: bool = True, **overrides: Any
 ) -> Study:
-    """Read and check a config.
+    """Read and check a config. Raises `InputError`, with a line for each problem.
 
-    `overrides` that are not None replace keys, in every scenario. Raises `InputError`.
-
-    `has_truth` is False when the estimators are to be applied to real data.
+    `remote` says that the study is to run on a cluster. `has_truth` is False when the estimators
+    are to be applied to real data. `overrides` that are not None replace keys, in every scenario.
     """
     document = config if isinstance(config, Document) else read_document(config)
-    keys = _keys(document, {key: value for key, value in overrides.items() if value is not None})
+    keys = _read_keys(
+        document, {key: value for key, value in overrides.items() if value is not None}
+    )
     code = Code(document.folder)
-    scenarios = Scenarios(
+    scenarios = ScenarioReader(
         document, keys, Scope(folder=document.folder, code=code), has_truth=has_truth
     )
     entries, bound = bind_all(scenarios)
     index = Index(
         title=keys.get("title") or (Path(document.name).stem if document.text else "study"),
         cells=cell_records(scenarios.settings, bound, keys),
-        level=keys.get("level", 0.95),
+        level=keys.get("level", CONFIG["level"].default),
         seed=keys.get("seed"),
         estimators={entry.name: estimator_record(entry) for entry in entries},
         precision=keys.get("precision") or {},
@@ -54,8 +55,8 @@ def read_study(
     )
     _check_names(document, keys, index)
     _check_truths(document, keys, scenarios.settings, index)
-    for entry in entries if remote else ():
-        if entry.keys["timeout"]:
+    for entry in entries:
+        if remote and entry.keys["timeout"]:
             message = "a timeout cannot be enforced on a cluster; remove it, or drop --scheduler"
             document.report((*entry.place, "timeout"), message)
     if not document.problems:
@@ -70,18 +71,14 @@ def read_study(
     return Study(index, jobs, code, document.name)
 
 
-def _keys(document: Document, overrides: Mapping[str, Any]) -> dict[str, Any]:
+def _read_keys(document: Document, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Read the keys at the top level. A key whose value was refused is absent."""
     try:
         read_all(CONFIG, overrides, Scope())
     except Invalid as error:
         raise InputError(str(error)) from None
-
-    def report(error: Invalid) -> None:
-        document.report(error.place, str(error))
-
     keys = read_all(
-        CONFIG, document.values | overrides, Scope(), report=report, name_hints=NAME_HINTS
+        CONFIG, document.values | overrides, Scope(), report=document.record, name_hints=NAME_HINTS
     )
     if keys.get("scenarios"):
         keys["scenarios"] = [
@@ -106,7 +103,10 @@ def _check_names(document: Document, keys: Mapping[str, Any], index: Index) -> N
 def _check_truths(
     document: Document, keys: Mapping[str, Any], settings: list[Setting], index: Index
 ) -> None:
-    """Report a misspelt truth, which would leave its target judged against the model's."""
+    """Report a misspelt name under `truth`.
+
+    Its target would otherwise be judged against the model's truth, and not the one that was meant.
+    """
     layers = [((), keys)] + [
         (("scenarios", at), s) for at, s in enumerate(keys.get("scenarios") or ())
     ]

@@ -14,10 +14,17 @@ from simstudy.errors import as_text
 from simstudy.provenance.identity import digest
 from simstudy.store.index import CellRecord
 
+LONGEST_TEXT = 200  # characters that describe a Python object, which could print at any length
+
 
 def cell_records(
     settings: list[Setting], bound: list[list[BoundEntry]], keys: Mapping[str, Any]
 ) -> list[CellRecord]:
+    """Return the record of each setting's cell, with its series.
+
+    A cell's key seeds its data. It depends on the seed, the model, the params and n alone, so
+    adding cells or estimators to a study leaves the data of the others as they were.
+    """
     params = [as_json(each.given) for each in settings]
     names = dict.fromkeys(name for each in params for name in each)
     varying = [name for name in names if any(p.get(name) != params[0].get(name) for p in params)]
@@ -45,14 +52,15 @@ def cell_records(
                 model_about=cell.model.about,
                 params={name: value for name, value in given.items() if value is not None},
                 varying={
-                    name: _short(given.get(name), setting.written.get(name)) for name in varying
+                    name: _column_value(given.get(name), setting.written.get(name))
+                    for name in varying
                 },
             )
         )
     return records
 
 
-def _short(value: Any, written: Any) -> Any:
+def _column_value(value: Any, written: Any) -> Any:
     """Return a param's value as its column in the summary has it."""
     if value is None or isinstance(value, int | float):
         return value
@@ -71,4 +79,4 @@ def as_json(value: Any) -> Any:
         return str(value)
     if value is None or isinstance(value, str | int | float):
         return value
-    return getattr(value, "text", None) or as_text(value)[:200]
+    return getattr(value, "text", None) or as_text(value)[:LONGEST_TEXT]

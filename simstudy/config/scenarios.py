@@ -1,6 +1,7 @@
-"""From `model`, `params`, `sample_sizes` and `scenarios` to cells."""
+"""This module makes a study's cells from `model`, `params`, `sample_sizes` and `scenarios`."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from simstudy.config import grids
 from simstudy.config.document import Document
 from simstudy.config.drawn_params import ParamDraws, Rules, read_rules, stand_ins
 from simstudy.config.drawn_truths import truths_when_drawn
-from simstudy.config.keys import OVERRIDABLE, SAMPLE_SIZE, SCENARIO
+from simstudy.config.keys import CONFIG, OVERRIDABLE, SAMPLE_SIZE, SCENARIO
 from simstudy.config.own_params import OWN, named_outside_params, names_in, needed_by, own_names
 from simstudy.core.model import Cell, DataKind, Model, Params, flatten_params
 from simstudy.core.params import Drawn, Number, Param, Scope, drawn_entries, is_drawn, read_all
@@ -28,25 +29,27 @@ TRIAL_ROWS = 2**15  # an argument that is out of range more rarely than this sto
 EXTREME_QUANTILES = (1e-9, 1 - 1e-9)
 SAME_VALUE = 1e-9  # the relative difference within which a param equals a truth
 LEAST_RELATIVE_SD = 1e-13  # a smaller share of the mean is lost in rounding
-LONGEST_LABEL = 40  # in characters
+LEAST_SD, LARGEST_SD = 1e-150, 1e150  # beyond these, a variance underflows or overflows
+LONGEST_LABEL = 40  # characters of a param's value that a scenario's name may hold
+STAND_IN_SIZE = 100  # where no sample size is valid, the rest of a config is checked at this one
 
 
 @dataclass(frozen=True)
 class Setting:
-    """A setting is a cell with what the config says about it.
-
-    `given` has its params before `prepare`, and the text of those that differ by replication.
-    `truths` are the model's, under those that are `stated`. Any that differs is a `Drawn`.
-    """
+    """A setting is a cell with what the config says about it."""
 
     scenario: str
     cell: Cell
     given: Params
+    """The params before the model's `prepare`. One that is drawn is given as its rule's text."""
     written: Mapping[str, Any]
+    """The params as the config writes them, with one value from each grid."""
     truths: Mapping[str, float]
+    """The truth of each target: the stated one, else the model's. One that varies is a `Drawn`."""
     stated: Mapping[str, float]
+    """The values of the truths that the config states."""
     definitions: Mapping[str, Any] = field(default_factory=dict)
-    """These are the stated truths as they were written."""
+    """The stated truths, as they were written."""
 
     @property
     def variables(self) -> dict[str, Any]:
@@ -58,10 +61,11 @@ class Setting:
 
 
 @dataclass
-class Scenarios:
-    """This reads all the scenarios of a config into `settings`.
+class ScenarioReader:
+    """This reader turns a config's scenarios into `settings`, as soon as it is made.
 
-    `models` lists even those whose params were refused.
+    Problems go to the `document`. `models` lists every model that was read, even one whose params
+    were refused.
     """
 
     document: Document
@@ -72,9 +76,8 @@ class Scenarios:
     def __post_init__(self) -> None:
         self.settings: list[Setting] = []
         self.models: list[Model] = []
-        self.count = 0
-        self.homes: dict[int, Place] = {}
-        """This has the place at which each model is written, by its `id`."""
+        self.cell_count = 0
+        self.places: dict[int, Place] = {}  # where each model is written, by its `id`
         names = set()
         for position, written in enumerate(self.config.get("scenarios") or ()):
             with self.document.at("scenarios", position):
@@ -90,28 +93,29 @@ class Scenarios:
 
     def read(self, own: Mapping[str, Any], place: Place) -> None:
         """Read one entry of `scenarios`, or the top level when there are none."""
-        homes = {key: (*place, key) if own.get(key) is not None else (key,) for key in OVERRIDABLE}
+        places = {key: (*place, key) if own.get(key) is not None else (key,) for key in OVERRIDABLE}
         written = {
             key: self.config.get(key) if own.get(key) is None else own[key] for key in OVERRIDABLE
         }
-        sizes = self.sizes(written["sample_sizes"], homes["sample_sizes"], place)
+        sizes = self.sizes(written["sample_sizes"], places["sample_sizes"], place)
         if written["model"] is None:
             self.document.report(place, "the key 'model' is missing; `simstudy list` shows them")
             return
         inherited, overrides = self.config.get("params") or {}, own.get("params") or {}
         scope = replace(self.scope, variables={"n": sizes[0]})
-        with self.document.at(*homes["model"]):
+        with self.document.at(*places["model"]):
             if own.get("model") is not None and own["model"] != self.config.get("model"):
                 inherited = self.inherited(own["model"], overrides, scope)
             params = {**inherited, **overrides}
             model = _model(written["model"], params, scope)
             self.models.append(model)
-            self.homes[id(model)] = homes["model"]
+            self.places[id(model)] = places["model"]
             if "params" in self.config:  # else it was refused
-                self.grid(model, params, sizes, own, place)
+                self.add_grid(model, params, sizes, own, place)
 
     @cached_property
     def named_elsewhere(self) -> set[str]:
+        """Return the names that formulas outside `params` use."""
         return named_outside_params(self.config)
 
     def inherited(self, written: Any, overrides: Params, scope: Scope) -> dict[str, Any]:
@@ -131,31 +135,43 @@ class Scenarios:
         return {name: value for name, value in top.items() if name in kept}
 
     def try_draws(self) -> None:
-        """Draw some tables in each cell: an argument may leave its range in some rows only."""
-        for cell in (each.cell for each in self.settings if self.has_truth):
+        """Draw some tables in each cell, to report a distribution's argument that leaves its range.
+
+        An argument that depends on other columns may be out of range in some rows only.
+        """
+        if not self.has_truth:
+            return
+        for cell in (each.cell for each in self.settings):
             if cell.model.data_kind is DataKind.TABLE and not self.document.problems:
-                with self.document.at(*self.homes[id(cell.model)]):
-                    cell.draw(Stream("trial"), -(-TRIAL_ROWS // cell.n))
+                with self.document.at(*self.places[id(cell.model)]):
+                    cell.draw(Stream("trial"), math.ceil(TRIAL_ROWS / cell.n))
 
     def sizes(self, written: Any, home: Place, place: Place) -> list[int]:
         """Return the valid sample sizes, or one stand-in so that the rest can still be checked."""
         sizes = set()
         if written is None:
             self.document.report(place, "the key 'sample_sizes' is missing; try [10, 100, 1000]")
-            return [100]
+            return [STAND_IN_SIZE]
         with self.document.at(*home):
             for size, within in grids.alternatives(written, SAMPLE_SIZE, 0, Scope()):
                 with self.document.at(*home, *within):
                     sizes.add(SAMPLE_SIZE.read(size, "a sample size", Scope(), {}))
-        return sorted(sizes) or [100]
+        return sorted(sizes) or [STAND_IN_SIZE]
 
-    def grid(
+    def add_grid(
         self, model: Model, params: Params, sizes: list[int], own: Mapping[str, Any], place: Place
     ) -> None:
-        def report(error: Invalid, choice: Mapping[str, grids.Written]) -> None:
+        """Add a setting for each combination of one scenario's params and sample sizes.
+
+        `own` has the scenario's own keys, and `place` leads to them.
+        """
+
+        def report(error: Invalid, choice: Mapping[str, grids.GridValue]) -> None:
             overridden = not error.place or error.place[0] in (own.get("params") or {})
             home = place if overridden or error.place[0] not in params else ()
-            self.document.report((*home, "params", *grids.placed(error.place, choice)), str(error))
+            self.document.report(
+                (*home, "params", *grids.place_in_grid(error.place, choice)), str(error)
+            )
 
         # A param at the top level may be there for the formulas of another scenario alone.
         elsewhere = self.named_elsewhere | names_in(
@@ -166,21 +182,25 @@ class Scenarios:
         declared = {**model.params, **dict.fromkeys(own_names(model, params, elsewhere), OWN)}
         try:
             choices = grids.combinations(params, declared, Scope({"n": sizes[0]}))
-            self.count += len(choices) * len(sizes)
-            if self.count > limits.CELLS:
-                raise Invalid(f"this makes {self.count:,} cells; the limit is {limits.CELLS:,}")
+            self.cell_count += len(choices) * len(sizes)
+            if self.cell_count > limits.CELLS:
+                raise Invalid(
+                    f"this makes {self.cell_count:,} cells; the limit is {limits.CELLS:,}"
+                )
         except Invalid as error:
-            return report(error, {})
+            report(error, {})
+            return
         axes = [name for name in params if any(c[name] is not choices[0][name] for c in choices)]
         truths = [(place, own.get("truth")), ((), self.config.get("truth"))]
         definitions = {**(self.config.get("truth") or {}), **(own.get("truth") or {})}
         for choice in choices:
-            values = {name: value for name, (value, _) in choice.items()}
+            values = {name: each.value for name, each in choice.items()}
             parts = [own["name"]] if own else []
-            parts += [f"{name}={_label(values[name], choice[name][1])}" for name in axes]
+            parts += [f"{name}={_label(choice[name])}" for name in axes]
             for n in sizes:
                 errors: list[Invalid] = []
-                for cell, given in self.cell(model, declared, values, n, errors):
+                if found := self.read_cell(model, declared, values, n, errors):
+                    cell, given = found
                     bare = Setting(", ".join(parts) or model.name, cell, given, values, {}, {})
                     stated = self.stated_truths(bare.variables, truths)
                     known = _truths(cell, bare.variables) | stated
@@ -189,17 +209,19 @@ class Scenarios:
                     )
                 for each in errors:
                     report(each, choice)
-        return None
 
-    def cell(
+    def read_cell(
         self,
         model: Model,
         declared: Mapping[str, Param],
         values: Params,
         n: int,
         errors: list[Invalid],
-    ) -> Iterator[tuple[Cell, Params]]:
-        """Yield the cell and its `given` params, unless it is skipped or has `errors`."""
+    ) -> tuple[Cell, Params] | None:
+        """Return the cell and its `given` params, or None if it is skipped or has problems.
+
+        The problems are added to `errors`.
+        """
         scope = replace(self.scope, variables={"n": n})
         try:
             rules = read_rules(values, declared)
@@ -207,11 +229,11 @@ class Scenarios:
                 model, declared, stand_ins(values, rules, model, 0.5), scope, errors
             )
             given = {**typical, **{name: rule.text for name, rule in rules.items()}}
-            if self.skipped(given, n, checked=not errors):
+            if self.is_skipped(given, n, all_valid=not errors):
                 errors.clear()
             elif not errors:
                 own = {name: typical[name] for name in declared if name not in model.params}
-                level = self.config.get("level", 0.95)
+                level = self.config.get("level", CONFIG["level"].default)
                 cell = Cell(model, _prepared(model, typical, n), n, level, self.has_truth, own)
                 _check_resolution(cell)
                 _check_own_names(cell)
@@ -220,12 +242,17 @@ class Scenarios:
                     extremes = _extremes(cell, declared, values, rules, scope)
                     drawn = ParamDraws(model, n, rules, fixed | {"n": n}, cell.params, extremes)
                     cell = replace(cell, has_truth=False, drawn=drawn)
-                yield cell, given
+                return cell, given
         except Invalid as error:
             errors.append(error)
+        return None
 
-    def skipped(self, given: Params, n: int, checked: bool) -> bool:
-        if not (skip := self.config.get("skip")) or not (checked or skip.names <= {*given, "n"}):
+    def is_skipped(self, given: Params, n: int, all_valid: bool) -> bool:
+        """Return whether a cell meets the `skip` condition.
+
+        A cell with invalid params can be skipped too, if the condition names only valid ones.
+        """
+        if not (skip := self.config.get("skip")) or not (all_valid or skip.names <= {*given, "n"}):
             return False
         with self.document.at("skip"):
             met = skip({**given, "n": n})
@@ -235,6 +262,7 @@ class Scenarios:
         return False
 
     def stated_truths(self, variables: Params, layers: list[tuple[Place, Any]]) -> dict[str, float]:
+        """Return the values of the stated truths. Of the `layers` of them, the first wins."""
         truths: dict[str, float] = {}
         for place, written in reversed(layers):
             for target, formula in (written or {}).items():
@@ -250,6 +278,7 @@ def _model(written: Any, params: Params, scope: Scope) -> Model:
 
 
 def _prepared(model: Model, given: Params, n: int) -> Params:
+    """Return the model's own params, in the form that its sampler takes."""
     params = {name: given[name] for name in model.params}
     return model.prepare(params, n) if model.prepare else params
 
@@ -261,8 +290,10 @@ def _extremes(
 
     Raises `Invalid` if they are not valid.
     """
+    if cell.model.execution.user_code:
+        return ()
     found = []
-    for probability in () if cell.model.execution.user_code else EXTREME_QUANTILES:
+    for probability in EXTREME_QUANTILES:
         errors: list[Invalid] = []
         written = stand_ins(values, rules, cell.model, probability)
         given = read_params(cell.model, declared, written, scope, errors)
@@ -285,7 +316,10 @@ def _truths(cell: Cell, variables: Params) -> dict[str, float]:
 def read_params(
     model: Model, declared: Mapping[str, Param], values: Params, scope: Scope, errors: list[Invalid]
 ) -> Params:
-    """Read the params. They may be formulas in each other, so it repeats while it gets further."""
+    """Return the params that could be read, and leave the problems of the others in `errors`.
+
+    Params may be formulas in each other, so they are read again until a pass reads no new one.
+    """
     known: dict[str, Any] = {}
     name_hints = {"n": "the sample size goes in sample_sizes", **model.name_hints}
     while True:
@@ -325,21 +359,21 @@ def _check_own_names(cell: Cell) -> None:
 
 def _check_resolution(cell: Cell) -> None:
     """Refuse data whose spread is lost in rounding, which would give clean-looking nonsense."""
-    if (population := cell.population) and 0 < population.sd < abs(
-        population.mean
-    ) * LEAST_RELATIVE_SD:
+    if not (population := cell.population):
+        return
+    if 0 < population.sd < abs(population.mean) * LEAST_RELATIVE_SD:
         raise Invalid(
             f"the data's sd ({population.sd:g}) is lost in rounding beside their mean "
             f"({population.mean:g}); move the mean towards 0"
         )
-    if population and 0 < population.sd < np.inf and not 1e-150 < population.sd < 1e150:
+    if 0 < population.sd < np.inf and not LEAST_SD < population.sd < LARGEST_SD:
         raise Invalid(
             f"the data's sd is {population.sd:g}; its square cannot be represented, so rescale "
             "it to between 1e-150 and 1e150"
         )
 
 
-def _label(value: Any, place: Place) -> str:
+def _label(chosen: grids.GridValue) -> str:
     """Return a grid value as a scenario's name shows it: a long one by its place in the list."""
-    text = as_text(value)
+    text, place = as_text(chosen.value), chosen.place
     return text if len(text) <= LONGEST_LABEL or not place else f"#{int(place[0]) + 1}"

@@ -1,4 +1,4 @@
-"""The JSON Schema of a config, made from the declarations that check one."""
+"""This module makes the JSON Schema of a config, from the declarations that check one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,12 +20,13 @@ from simstudy.user.model import KEYS as FUNCTION
 Schema = dict[str, Any]
 
 
-def _some(item: Schema) -> Schema:
+def _one_or_list(item: Schema) -> Schema:
     """Return the schema of one item or a list of them."""
     return {"anyOf": [item, {"type": "array", "items": item}]}
 
 
 def _value(param: Param, grid: bool) -> Schema:
+    """Return the schema of one declared value, which may be written as a grid if `grid` is true."""
     one = param.domain.schema()
     forms = [one, {"type": "array"}] if grid or param.ndim != 0 else [one]
     if param.ndim == 1 and not grid:
@@ -80,13 +81,16 @@ def _for_model(model: Model, definitions: dict[str, Schema]) -> Schema:
             "properties": {
                 # The user may add params of their own.
                 "params": {**_map(model.params, grid=True), "additionalProperties": True},
-                "estimators": _some({"anyOf": [_words(methods), {"type": "object", **entry}]}),
+                "estimators": _one_or_list(
+                    {"anyOf": [_words(methods), {"type": "object", **entry}]}
+                ),
             }
         },
     }
 
 
 def config_schema() -> Schema:
+    """Return the schema with which an editor can complete and check a config."""
     statements = {"type": "array"}, _map(STATEMENTS)
     cell: dict[str, Any] = {
         "model": {"anyOf": [_words(models.names()), *statements, _map(DENSITY), _map(FUNCTION)]},
@@ -94,7 +98,7 @@ def config_schema() -> Schema:
     }
     entry = {**_map(ENTRY), "additionalProperties": True}
     whole = {"value": Param("a list to pass whole", ANY), "formula": Param("a formula", ANY)}
-    kinds = _some({"anyOf": [_value(FIGURE["kind"], grid=False), _map(FIGURE)]})
+    kinds = _one_or_list({"anyOf": [_value(FIGURE["kind"], grid=False), _map(FIGURE)]})
     definitions = {"grid": _map(RANGE | whole | DRAW)}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -102,11 +106,11 @@ def config_schema() -> Schema:
         **_map(
             CONFIG,
             **cell,
-            scenarios=_some(_map(SCENARIO, **cell)),
-            estimators=_some({"anyOf": [{"type": "string"}, entry]}),
-            claims=_some({"anyOf": [{"type": "string"}, _map(CLAIM)]}),
+            scenarios=_one_or_list(_map(SCENARIO, **cell)),
+            estimators=_one_or_list({"anyOf": [{"type": "string"}, entry]}),
+            claims=_one_or_list({"anyOf": [{"type": "string"}, _map(CLAIM)]}),
             figures={"anyOf": [kinds, _map(FIGURES, kinds=kinds)]},
-            tables=_some({"anyOf": [{"type": "string"}, _map(TABLE)]}),
+            tables=_one_or_list({"anyOf": [{"type": "string"}, _map(TABLE)]}),
         ),
         "allOf": [_for_model(models.find(name), definitions) for name in models.names()],
         "definitions": definitions,

@@ -1,4 +1,4 @@
-"""A SciPy distribution, given in Python where a model's name would go."""
+"""This module lets Python code give a SciPy distribution in place of a model's name."""
 
 import sys
 from collections.abc import Mapping
@@ -50,6 +50,7 @@ def with_named_model(keys: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _inheriting(scenario: Any, frozen: Mapping[str, Any]) -> Any:
+    """Return a scenario with the `frozen` params under its own, unless it has its own model."""
     if not isinstance(scenario, Mapping) or scenario.get("model") is not None:
         return scenario
     own = scenario.get("params") or {}

@@ -1,7 +1,8 @@
-"""Figures and tables share these options, which choose the results that they show."""
+"""This module reads the options with which figures and tables choose the results to show."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from simstudy.config.entries import expand_targets
@@ -9,8 +10,8 @@ from simstudy.core.params import TEXT, Choice, Custom, Param, Scope, read_all, r
 from simstudy.errors import Invalid, Place, unknown
 from simstudy.store.index import Index
 
-Report = Callable[[Invalid], None]
-"""Such a function takes each fault that a reader finds. It may raise, or let the reader go on."""
+OnError = Callable[[Invalid], None]
+"""A reader passes each fault to such a function, which may raise or let the reader go on."""
 
 SELECTION = {
     "estimators": Param("show only these estimators", TEXT, (), ndim=1),
@@ -25,7 +26,7 @@ SINGULARS = {
     "scenario": "use scenarios",
     "n": "use sample_sizes",
 }
-"""This gives advice for the names that people write in place of those in `SELECTION`."""
+"""These hints answer the names that people write in place of those in `SELECTION`."""
 
 
 def _file_name(value: Any, name: str, scope: Scope) -> str:
@@ -38,7 +39,17 @@ def _file_name(value: Any, name: str, scope: Scope) -> str:
 FILE_NAME = Custom(_file_name, "letters, digits, _ and -", {"type": ["string", "number"]})
 
 
-class Names(Choice):
+@dataclass(frozen=True)
+class NounChoice(Choice):
+    """Messages call this choice by its `noun`, such as "format", and not "formats[0]"."""
+
+    noun: str
+
+    def read(self, value: Any, name: str, scope: Scope) -> str:
+        return super().read(value, self.noun, scope)
+
+
+class MeasureChoice(NounChoice):
     """This choice includes the user's own measures, whose case matters."""
 
     def read(self, value: Any, name: str, scope: Scope) -> str:
@@ -48,24 +59,16 @@ class Names(Choice):
         return {"anyOf": [super().schema(), {"type": "string"}]}
 
 
-def below(place: Place, report: Report) -> Report:
-    """Return a `Report` for the value at `place`, which passes its faults on to `report`."""
-
-    def placed(error: Invalid) -> None:
-        report(Invalid(str(error), (*place, *error.place)))
-
-    return placed
+def reporting_under(place: Place, report: OnError) -> OnError:
+    """Return a function that passes faults on to `report`, with `place` in front of theirs."""
+    return lambda error: report(error.under(*place))
 
 
 def read_options(
-    declared: Mapping[str, Param], given: Any, kind: str, report: Report, hints: Mapping[str, str]
+    declared: Mapping[str, Param], given: Any, kind: str, report: OnError, hints: Mapping[str, str]
 ) -> dict[str, Any]:
     """Return the valid options among those given, as values that JSON can hold."""
-
-    def in_the_singular(error: Invalid) -> None:
-        report(Invalid(re.sub(r"^unknown (\w+)s\[\d+\]", r"unknown \1", str(error)), error.place))
-
-    values = read_all(declared, given, Scope(), kind, in_the_singular, hints)
+    values = read_all(declared, given, Scope(), kind, report, hints)
     options = {
         name: [*value] if declared[name].ndim else value
         for name, value in values.items()
@@ -77,10 +80,12 @@ def read_options(
 
 
 def targets_of(index: Index) -> tuple[str, ...]:
+    """Return every target of a study, in order of first appearance."""
     return tuple(dict.fromkeys(each.target for cell in index.cells for each in cell.series))
 
 
 def params_of(index: Index) -> tuple[str, ...]:
+    """Return every param of a study, in order of first appearance."""
     return tuple(dict.fromkeys(k for cell in index.cells for k in (*cell.varying, *cell.params)))
 
 
@@ -95,7 +100,10 @@ def unknown_names(
 
 
 def check_selection(options: dict[str, Any], index: Index) -> Iterator[Invalid]:
-    """Yield a fault for each name that the study lacks. A vector target is spread in place."""
+    """Yield a fault for each name that the study lacks.
+
+    In `options` itself, the name of a vector target is replaced by the names of its entries.
+    """
     targets, cells = targets_of(index), index.cells
     if "targets" in options:
         options["targets"] = expand_targets(tuple(options["targets"]), targets)
@@ -105,7 +113,7 @@ def check_selection(options: dict[str, Any], index: Index) -> Iterator[Invalid]:
     yield from unknown_names(options, "sample_sizes", "sample size", (cell.n for cell in cells))
 
 
-def check_file_names(entries: Mapping[int, Any], what: str, report: Report) -> None:
+def check_file_names(entries: Mapping[int, Any], what: str, report: OnError) -> None:
     """Report entries with the same `name`. Some systems ignore the case of a file's name."""
     seen = set()
     for at, entry in entries.items():

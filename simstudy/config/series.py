@@ -1,4 +1,7 @@
-"""This module finds what each estimate is judged against: its target, its truth and its theory."""
+"""This module finds what each estimate is judged against: its target, its truth and its theory.
+
+A series is one estimator's estimates of one target in one cell.
+"""
 
 import math
 from collections.abc import Mapping
@@ -18,10 +21,12 @@ from simstudy.estimators.targets import as_formula
 from simstudy.formula import CONSTANTS, Formula
 from simstudy.store.index import Series, gives
 
-# Measures whose theory holds whatever the estimate is judged against.
+# The theory of these measures holds whatever the estimate is judged against.
 FREE_OF_THE_TRUTH = ("mean", "variance", "skewness", "kurtosis", "model_se", "mean_se")
 SAME_VALUE = 1e-9  # the relative difference within which two functions agree
 SAME_TRUTH = 1e-12  # the relative difference within which two truths are one
+NUDGE = 0.01  # how far the params are moved, to tell apart functions that agree only by chance
+LARGEST_TRUTH = 1e150  # beyond this, an infinite variance is an overflow and not a heavy tail
 
 
 def _variables(setting: Setting) -> dict[str, Any]:
@@ -34,6 +39,7 @@ def _variables(setting: Setting) -> dict[str, Any]:
 
 
 def _judged_against(entry: Entry) -> list[str]:
+    """Return the targets that an entry's `target` key names, after any renaming."""
     wanted = entry.keys["target"] or ()
     return list(wanted.values() if isinstance(wanted, Mapping) else wanted)
 
@@ -43,19 +49,27 @@ def with_formula_targets(setting: Setting, entry: Entry) -> Setting:
     found: dict[str, float] = {}
     for target in filter(as_formula, _judged_against(entry)):
         if target not in setting.truths:
-            with suppress(Invalid):  # it may have a truth of another kind, or `judged` reports it
+            with suppress(
+                Invalid
+            ):  # it may have a truth of another kind, or `series_of` reports it
                 found |= flatten_params({target: read_truth(target, _variables(setting))})
     return replace(setting, truths={**setting.truths, **found}) if found else setting
 
 
-def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]:
-    """Return a series for each target that the entry is judged on, still without its source."""
+def series_of(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]:
+    """Return a series for each target that the entry is judged on, still without its source.
+
+    A target's truth is the first that exists of: the entry's `truth`, the config's, the estimator's
+    own (the pseudo-true value of an assumed model), and the model's. A test statistic has none.
+    """
     columns = _columns(entry.keys["target"], estimator, setting.truths)
-    foreign = {
+    pseudo_true = {
         t: estimator.truths[t] for t, own in columns.items() if t == own and t in estimator.truths
     }
-    truths = {target: truth for target, truth in setting.truths.items() if target not in foreign}
-    truths |= {target: truth for target, truth in foreign.items() if math.isfinite(truth)}
+    truths = {
+        target: truth for target, truth in setting.truths.items() if target not in pseudo_true
+    }
+    truths |= {target: truth for target, truth in pseudo_true.items() if math.isfinite(truth)}
     truths |= setting.stated
     estimands = [target for target, own in columns.items() if own not in estimator.statistics]
     given = _own_truths(entry.keys["truth"], estimands, setting)
@@ -65,7 +79,7 @@ def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]
         target: each for target, each in truths.items() if target not in columns
     }
     _require_truths(entry, estimands, truths, setting)
-    spread = (setting.cell.population or Population()).sd if foreign else math.nan
+    spread = (setting.cell.population or Population()).sd if pseudo_true else math.nan
     variables = {**setting.truths, **setting.variables}
     null_value = read_null_value(entry.keys["null_value"], variables)
     by_own_name = isinstance(null_value, Mapping) and isinstance(entry.keys["target"], Mapping)
@@ -78,9 +92,11 @@ def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]
             source="",
             column=column,
             truth=truths.get(target, math.nan),
-            gives=gives(estimator.gives) if target in estimands else _test_alone(estimator),
+            gives=gives(estimator.gives)
+            if target in estimands
+            else _fields_of_statistic(estimator),
             epsilon=default_epsilon(abs(truths.get(target, 0)), spread)
-            if target in foreign
+            if target in pseudo_true
             else math.nan,
             null_value=nulls.get(column if by_own_name else target, 0.0),
         )
@@ -88,10 +104,10 @@ def judged(entry: Entry, estimator: Estimator, setting: Setting) -> list[Series]
     ]
 
 
-def _test_alone(estimator: Estimator) -> list[str]:
+def _fields_of_statistic(estimator: Estimator) -> list[str]:
     """Return the fields that a test statistic carries.
 
-    The intervals beside a hypothesis are the other targets'.
+    If the estimator has other targets too, its standard errors and intervals belong to those.
     """
     return gives(estimator.gives) if estimator.statistics == estimator.targets else ["p_value"]
 
@@ -99,6 +115,7 @@ def _test_alone(estimator: Estimator) -> list[str]:
 def _require_truths(
     entry: Entry, targets: list[str], truths: Mapping[str, float], setting: Setting
 ) -> None:
+    """Refuse an entry that names a target without a truth, or that has no target with one."""
     lacking = [target for target in targets if target not in truths]
     if lacking and entry.keys["target"] and as_formula(lacking[0]):
         try:
@@ -121,11 +138,15 @@ def _require_truths(
 def _refuse_another_function(
     entry: Entry, given: Mapping[str, float], truths: Mapping[str, float], setting: Setting
 ) -> None:
-    """Refuse to judge an estimate of one function of the params against another function."""
+    """Refuse to judge an estimate of one function of the params against another function.
+
+    For example, `{use: mle, truth: 1 / rate}` would compare an estimate of the rate with the mean.
+    """
     written, params = entry.keys["truth"], setting.cell.model.params
-    # Two functions can agree at the true params, as rate and 1 / rate do at 1.
+    # Two functions can agree at the true params, as rate and 1 / rate do at 1. So they are
+    # also compared nearby, with each param moved by a different amount.
     nearby = {
-        name: value * (1 + 0.01 * math.cos(at)) + 0.01 * math.sin(at) ** 2
+        name: value * (1 + NUDGE * math.cos(at)) + NUDGE * math.sin(at) ** 2
         for at, (name, value) in enumerate(setting.given.items(), 1)
         if name in params and isinstance(value, float | np.ndarray)
     }
@@ -151,7 +172,8 @@ def _refuse_another_function(
 def _columns(wanted: Any, estimator: Estimator, truths: Mapping[str, float]) -> dict[str, str]:
     """Return the estimator's own name for each target.
 
-    `target:` picks among them, or renames them.
+    `wanted` is the entry's `target` key. A map renames targets. A list picks among them; but if it
+    has other names, one for each of the estimator's targets, it renames them in order.
     """
     own = estimator.targets
     if not wanted:
@@ -181,6 +203,7 @@ def _columns(wanted: Any, estimator: Estimator, truths: Mapping[str, float]) -> 
 
 
 def _own_truths(written: Any, targets: list[str], setting: Setting) -> dict[str, float]:
+    """Return the truths that an entry's `truth` key gives. A single one serves all `targets`."""
     if written is None or not targets:
         return {}
     variables = _variables(setting)
@@ -221,9 +244,11 @@ def add_theory(
     truths: Mapping[str, float],
     bounds: Mapping[str, float],
 ) -> None:
-    """Add an estimator's theory to its series.
+    """Add an estimator's theory and its Cramér–Rao bound to its series.
 
-    Theory is stated against the model's own `truths`, and a series may be judged against another.
+    Theory is stated against the model's own `truths`. For a series that is judged against another
+    truth, the bias is shifted by the difference, and only the measures that are `FREE_OF_THE_TRUTH`
+    are kept beside it.
     """
     theory = estimator.theory()
     position = {name: at for at, name in enumerate(estimator.targets)}
@@ -240,7 +265,7 @@ def add_theory(
             if shift != 0:
                 bias = values.get("bias", math.nan) + shift
                 values = {m: values[m] for m in FREE_OF_THE_TRUTH if m in values} | {"bias": bias}
-            if abs(each.truth) > 1e150:  # where infinity is an overflow, and no heavy tail
+            if abs(each.truth) > LARGEST_TRUTH:
                 values = {m: value for m, value in values.items() if math.isfinite(value)}
             kept.update({m: value for m, value in values.items() if not math.isnan(value)})
         if theory.bound is not None:
@@ -250,13 +275,16 @@ def add_theory(
 
 
 def natural_scales(setting: Setting) -> dict[str, float]:
-    """Return the unit of each target: the model's word for it, else the size of the truth, else
-    1.
+    """Return the scale of each target that has one, from which its default epsilon is set.
+
+    It is the scale that the model declares; else the data's spread, for a mean or a median; else
+    the size of the truth.
     """
     cell = setting.cell
     scales = {target: abs(truth) for target, truth in setting.truths.items()}
     if population := cell.population:
         density = population.density_at_median
+        # Without a finite sd, the spread is the scale of a Cauchy with this density at its median.
         spread = (
             population.sd if math.isfinite(population.sd) else 1 / (density or math.nan) / math.pi
         )

@@ -1,4 +1,4 @@
-"""The work behind each cell, with the fingerprints that decide what can be reused."""
+"""This module makes each cell's job, with the fingerprints that decide what can be reused."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -61,6 +61,10 @@ def make_jobs(
 def _fit_source(
     fit: BoundEntry, cell: Cell, key: str, common: str, earlier: list[Source]
 ) -> Source:
+    """Return the source of an entry's estimates.
+
+    `common` is the digest of the cell's params, and `earlier` has the cell's sources so far.
+    """
     is_users_function = isinstance(fit.recipe.what, Function)
     takes_level = not is_users_function or "level" in getattr(fit.estimator.fit, "options", ())
     common = digest(common, cell.level if takes_level else None)
@@ -75,15 +79,13 @@ def _fit_source(
 
 
 def _source(name: str, what: str, estimator: Estimator, key: str, common: str) -> Source:
-    """Return a source whose stream depends on what it is, and its fingerprint on the params too."""
+    """Return a source. `what` decides its stream, and with the params its fingerprint."""
     fingerprint = digest(what, common, "\n".join(estimator.targets))
     return Source(name, fingerprint, f"{key} {what}", estimator)
 
 
-# The engine computes and stores these two as it would any estimates.
-
-
 def _truth_source(target: str, truth: Drawn, setting: Setting, key: str, common: str) -> Source:
+    """Return a source that computes a truth in each replication, as if it were an estimate."""
     fit = DrawnTruth(truth.formula, setting.cell, setting.variables, setting.truths)
     stated = {name: getattr(each, "formula", each) for name, each in setting.stated.items()}
     estimator = Estimator((target,), fit, rowwise=setting.cell.model.execution.rowwise)
@@ -91,6 +93,10 @@ def _truth_source(target: str, truth: Drawn, setting: Setting, key: str, common:
 
 
 def _scores(cell: Cell) -> Estimator | None:
+    """Return the score at the true params as an estimator, for use as control variates.
+
+    There is none if the model has no score, or if its params are drawn.
+    """
     if (score := cell.model.score) is None or cell.drawn:
         return None
     with np.errstate(all="ignore"):

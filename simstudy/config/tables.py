@@ -1,21 +1,22 @@
-"""The `tables` key: the tables to write, and the layout of each."""
+"""This module reads the `tables` key: the tables to write, and the layout of each."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from simstudy.analysis.measures import MEASURES
 from simstudy.analysis.user_measures import measures_with
+from simstudy.config.measures import unmet_need
 from simstudy.config.selections import (
     FILE_NAME,
     SELECTION,
     SINGULARS,
-    Names,
-    Report,
-    below,
+    MeasureChoice,
+    OnError,
     check_file_names,
     check_selection,
     params_of,
     read_options,
+    reporting_under,
     unknown_names,
 )
 from simstudy.core.params import FLAG, TEXT, Param, Scope, whole
@@ -23,13 +24,15 @@ from simstudy.errors import Invalid, shown
 from simstudy.store.index import Index
 
 DIMENSIONS = ("estimator", "target", "measure", "n", "scenario")
-"""These may go down the rows or across the columns, besides the params."""
+"""Besides the params, these may go down a table's rows or across its columns."""
 
 TABLE = {
     "name": Param("the name of its files, and of its LaTeX label", FILE_NAME, None),
     "rows": Param("what goes down the table, outermost first", TEXT, (), ndim=1),
     "columns": Param("what goes across the table, outermost first", TEXT, (), ndim=1),
-    "measures": Param("the measures to give, in order", Names(tuple(MEASURES)), (), ndim=1),
+    "measures": Param(
+        "the measures to give, in order", MeasureChoice(tuple(MEASURES), "measure"), (), ndim=1
+    ),
     "digits": Param("decimal places; by default, as the mcse supports", whole(0, 15), None),
     "mcse": Param("give each Monte Carlo standard error in parentheses", FLAG, True),
     "caption": Param("the caption's first sentence; may hold $maths$", TEXT, None),
@@ -47,7 +50,7 @@ HINTS = {
 }
 
 
-def read_tables(written: Any, index: Index, report: Report, complete: bool) -> list[Any]:
+def read_tables(written: Any, index: Index, report: OnError, complete: bool) -> list[Any]:
     """Return a list of tables, each "default", a measure's name, or a map of options.
 
     Names are checked against the study only if its index is `complete`.
@@ -55,30 +58,30 @@ def read_tables(written: Any, index: Index, report: Report, complete: bool) -> l
     if written is None:
         return ["default"]
     is_list = isinstance(written, list | tuple)
-    words = Names(("default", *MEASURES, *index.measures))
+    words = MeasureChoice(("default", *MEASURES, *index.measures), "measure")
     tables: dict[int, Any] = {}
     for at, each in enumerate(written if is_list else [written]):
-        here = below((at,) if is_list else (), report)
+        report_here = reporting_under((at,) if is_list else (), report)
         if isinstance(each, Mapping):
-            tables[at] = read_table(each, index, here, complete)
+            tables[at] = read_table(each, index, report_here, complete)
             continue
         if not isinstance(each, str):
             advice = "give a measure's name, or a map such as {rows: measure, columns: estimator}"
-            here(Invalid(f"the table is {shown(each)}; {advice}"))
+            report_here(Invalid(f"the table is {shown(each)}; {advice}"))
             continue
         try:
             tables[at] = words.read(each, "measure", Scope())
         except Invalid as error:
-            here(error)
+            report_here(error)
     check_file_names(tables, "tables", report)
     return [*tables.values()]
 
 
 def read_table(
-    written: Mapping[str, Any], index: Index, report: Report, complete: bool
+    written: Mapping[str, Any], index: Index, report: OnError, complete: bool
 ) -> dict[str, Any]:
     """Return the options that were given for one table."""
-    measures = Names((*MEASURES, *index.measures))
+    measures = MeasureChoice((*MEASURES, *index.measures), "measure")
     declared = TABLE | {"measures": Param(TABLE["measures"].about, measures, (), ndim=1)}
     table = read_options(declared, written, "table option", report, HINTS)
     for error in _check(table, index) if complete else ():
@@ -87,6 +90,7 @@ def read_table(
 
 
 def _check(table: dict[str, Any], index: Index) -> Iterator[Invalid]:
+    """Yield a fault for each option that does not fit the study, such as a name that it lacks."""
     yield from check_selection(table, index)
     dimensions, seen = (*DIMENSIONS, *params_of(index)), set()
     for key, kind in (("rows", "row"), ("columns", "column")):
@@ -100,6 +104,5 @@ def _check(table: dict[str, Any], index: Index) -> Iterator[Invalid]:
         # The user's own function may turn out to give more than its trial call did.
         if {"se", "interval", "p_value", "test"} & {*measures[name].needs}:
             continue
-        needs = (measures[name].lacks(s, c.variables) for c in index.cells for s in c.series)
-        if (first := next(needs, "")) and all(needs):
-            yield Invalid(f"no estimator here has {name}, which needs {first}", ("measures", at))
+        if need := unmet_need(measures[name], index):
+            yield Invalid(f"no estimator here has {name}, which needs {need}", ("measures", at))

@@ -1,4 +1,4 @@
-"""This module has the errors that the user sees, and helpers that word their messages."""
+"""This module defines the errors that the user sees, and words their messages."""
 
 from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
@@ -7,8 +7,11 @@ from typing import Any
 Place = tuple[str | int, ...]
 """A place is the keys and list positions that lead to a value, as in ("params", "sigma")."""
 
-MOST_LISTED = 24
-# A name of up to 3 letters is one slip from too many others. One of 7 or more can bear two.
+MOST_LISTED = 24  # names in one message; more would hide the rest of it
+LONGEST_QUOTE = 80  # characters of a value that a message repeats, which is about one line
+LONGEST_COMPARED = 100  # characters of a name that are compared, so that huge input stays quick
+# A name of up to SHORT_NAME letters is one edit away from too many others to guess which was meant.
+# A name of LONG_NAME letters or more can still be recognised after two edits.
 SHORT_NAME, LONG_NAME = 3, 7
 
 
@@ -41,18 +44,23 @@ class InputError(SimstudyError):
 
 
 class Invalid(InputError):
-    """One value is bad.
+    """One value of the input is wrong.
 
-    `place` leads to it from whatever was being read; the reader adds the rest.
+    `place` leads to the value from whatever was being read. Each enclosing reader adds its own keys
+    in front.
     """
 
     def __init__(self, message: str, place: Place = ()) -> None:
         super().__init__(message)
         self.place = place
 
+    def under(self, *keys: str | int) -> "Invalid":
+        """Return the same error, with `keys` in front of its place."""
+        return Invalid(str(self), (*keys, *self.place))
+
 
 class UndefinedName(Invalid):
-    """A formula mentions a `name` that stands for nothing."""
+    """A formula uses a `name` that is not defined."""
 
     def __init__(self, message: str, name: str = "") -> None:
         super().__init__(message)
@@ -67,8 +75,12 @@ def undefined_name_behind(error: BaseException | None) -> str | None:
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
-    """Return the message for a name that does not exist, with what it misspells or the choices."""
-    names, typed = list(known), str(name)[:100]
+    """Return the message for a name that does not exist.
+
+    It suggests the name that was probably meant, or else lists the choices. `kind` says what was
+    looked for, such as "estimator".
+    """
+    names, typed = list(known), str(name)[:LONGEST_COMPARED]
     message = f"unknown {kind} {shown(name)}"
     if meant := misspelt(typed, names):
         return f"{message}; did you mean '{meant}'?"
@@ -78,10 +90,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 
 def misspelt(name: str, known: Iterable[str]) -> str | None:
-    """Return the known name of which this one is a typing error, or None.
+    """Return the known name of which `name` is a typing error, or None.
 
-    A name that is only alike means something else, as `binomial` and `multinomial` do. So do short
-    ones that differ in a letter, as `mle` and `mse`, and any that differ in a digit.
+    Names that are merely alike often mean different things, so these are not typing errors:
+    `binomial` for `multinomial`, a short name with one letter changed (`mle` for `mse`), and a name
+    with other digits (`x1` for `x2`).
     """
     typed = name.lower()
     distances = {}
@@ -91,9 +104,10 @@ def misspelt(name: str, known: Iterable[str]) -> str | None:
             continue
         if min(len(typed), len(other)) >= LONG_NAME and typed[0] == other[0]:
             allowed = 2
+        elif max(len(typed), len(other)) > SHORT_NAME or sorted(typed) == sorted(other):
+            allowed = 1
         else:
-            is_scrambled = sorted(typed) == sorted(other)
-            allowed = int(max(len(typed), len(other)) > SHORT_NAME or is_scrambled)
+            allowed = 0
         if (count := _edit_distance(typed, other, allowed)) <= allowed:
             distances[each] = count
     return min(distances, key=distances.__getitem__, default=None)
@@ -125,7 +139,7 @@ def listed(names: Iterable[str], most: int = MOST_LISTED) -> str:
 
 
 def shown(value: object) -> str:
-    """Return a value as a message quotes it."""
+    """Return a value as a message quotes it: text in quotes, and anything long cut short."""
     if value is None:
         return "empty"
     if isinstance(value, bool):
@@ -133,11 +147,11 @@ def shown(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.15g}"
     text = repr(value) if isinstance(value, str) else str(value)
-    return text if len(text) <= 80 else text[:77] + "..."
+    return text if len(text) <= LONGEST_QUOTE else text[: LONGEST_QUOTE - 3] + "..."
 
 
 def as_text(value: Any) -> str:
-    """Return a written value, much as it was written."""
+    """Return a value from a config as one line of YAML, without quotes."""
     if isinstance(value, Mapping):
         if list(value) == ["formula"]:
             return as_text(value["formula"])

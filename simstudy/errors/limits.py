@@ -1,4 +1,7 @@
-"""Sizes that no real study reaches. Input beyond them is refused before it costs anything."""
+"""This module sets the limits on input.
+
+No real study reaches them. Input beyond them is refused before it costs time or memory.
+"""
 
 CONFIG_BYTES = 256 * 1024
 CONFIG_DEPTH = 20
