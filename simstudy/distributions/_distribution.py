@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy import ndarray
 
-from simstudy.core.model import Block, Likelihood, Params, Population
+from simstudy.core.model import Block, Likelihood, Method, Params, Population
 from simstudy.core.params import Param
 from simstudy.core.streams import Stream
 from simstudy.distributions._shared import any_array
@@ -79,6 +79,10 @@ class Distribution:
     """The Fisher information on each param in one observation, for params whose scores are
     uncorrelated. For a vector it is that on each entry, which the vector's name then stands for."""
     moments: MomentEquations | None = None
+    bound: Callable[[Params, int], Mapping[str, float]] | None = None
+    score: Callable[[Block, Params], ndarray] | None = None
+    estimators: Mapping[str, Method] = field(default_factory=dict)
+    """These add to the estimators that follow from the likelihood, or take their place."""
     prepare: Callable[[Params, int], Params] | None = None
     scales: Callable[[Params], Mapping[str, float]] | None = None
     name_hints: Mapping[str, str] = field(default_factory=dict)

@@ -10,6 +10,7 @@ from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
 from simstudy.core.params import PROBABILITY, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._mle import closed_form_of_total
 from simstudy.distributions._shared import on_a_bound, same_value
 from simstudy.distributions.numerical.statistics import row_moments
 
@@ -42,9 +43,24 @@ def mle_from_total(k: ndarray, trials: int) -> Estimate:
     return Estimate(k / trials, share_se(k / trials, trials), warnings=warnings)
 
 
-def closed_form(block: Block) -> Estimate:
-    n = block.data.shape[1]
-    return mle_from_total(np.rint(n * row_moments(block)[0]), n)
+def bound(params: Params, n: int) -> dict[str, float]:
+    """Return the Cramér–Rao bounds: p(1 − p) / n for p, and the rest by the delta method.
+
+    There is none at p = 0 or 1, or for a target whose derivative is 0.
+    """
+    p = params["p"]
+    slope = 1 - 2 * p
+    bounds = dict.fromkeys(("p", "mean"), p * (1 - p) / n)
+    bounds |= {"variance": slope * slope * bounds["p"], "sd": slope * slope / (4 * n)}
+    return {target: each for target, each in bounds.items() if each and 0 < p < 1}
+
+
+def score(block: Block, params: Params) -> ndarray:
+    """Return the score n·(x̄ − p) / (p(1 − p)), or no column at p = 0 or 1."""
+    p, n = params["p"], block.data.shape[1]
+    if p in (0, 1):
+        return np.empty((block.rows, 0))
+    return n * (row_moments(block)[0][:, None] - p) / (p * (1 - p))
 
 
 P_HINTS = same_value("p", "theta", "θ", "prob", "probs") | {"q": "use p, which is 1 - q"}
@@ -59,7 +75,7 @@ DISTRIBUTION = Distribution(
         (0, 1),
         discrete=True,
         start=start,
-        closed_form=closed_form,
+        closed_form=closed_form_of_total(mle_from_total),
         cox_snell=False,
         unimodal=True,
     ),
@@ -69,6 +85,8 @@ DISTRIBUTION = Distribution(
     information={"p": "1 / (p * (1 - p))"},
     formulas={"mean": "p", "variance": "p * (1 - p)"},
     moments=MomentEquations(1, lambda mean: {"p": mean}),
+    bound=bound,
+    score=score,
     name_hints={
         **P_HINTS,
         **same_value("p", "mu"),

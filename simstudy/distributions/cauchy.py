@@ -6,10 +6,11 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.core.model import Block, Cell, Estimate, Likelihood, Params, Population, Theory
 from simstudy.core.params import POSITIVE, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
+from simstudy.distributions._mle import closed_form_mle, cox_snell_method
 from simstudy.distributions._shared import LOC_AND_SCALE_HINTS, same_value, scale_of_loc, shifted
 from simstudy.distributions.numerical.statistics import middle, ordered
 
@@ -43,6 +44,19 @@ def closed_form(block: Block) -> Estimate:
     return Estimate(found[:2].T, found[2:].T, failures={tied: np.isnan(found[0])})
 
 
+def bound(params: Params, n: int) -> dict[str, float]:
+    """Return the Cramér–Rao bounds, which are 2·scale² / n for both params."""
+    return dict.fromkeys(("loc", "scale", "median"), 2 * params["scale"] * params["scale"] / n)
+
+
+def mle_theory(cell: Cell) -> Theory:
+    """Return the large-sample theory of the MLE, which has no bias of order 1 / n."""
+    variance = bound(cell.params, cell.n)["loc"]
+    return Theory(asymptotic={"bias": 0, "variance": variance, "coverage": cell.level})
+
+
+MLE = closed_form_mle(closed_form, mle_theory, min_n=3)
+
 DISTRIBUTION = Distribution(
     name="cauchy",
     about="independent draws from the Cauchy distribution, which has no mean",
@@ -58,6 +72,8 @@ DISTRIBUTION = Distribution(
     population=population,
     formulas={"median": "loc"},
     scales=scale_of_loc,
+    bound=bound,
+    estimators={"mle": MLE, "cox_snell": cox_snell_method(MLE, lambda loc, scale: 0)},
     name_hints=LOC_AND_SCALE_HINTS
     | same_value("loc", "median", "x0")
     | same_value("scale", "gamma"),

@@ -59,6 +59,19 @@ def shifted_from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]
     return {"rate": 1 / np.sqrt(variance), "shift": mean - np.sqrt(variance)}
 
 
+def bound(params: Params, n: int) -> dict[str, float]:
+    """Return the Cramér–Rao bounds. That of a multiple of λᵏ is (k · truth)² / n."""
+    rate, mean = params["rate"], 1 / params["rate"]
+    slopes = {"rate": rate, "mean": mean, "sd": mean, "median": math.log(2) * mean}
+    slopes["variance"] = 2 * mean * mean
+    return {target: slope * slope / n for target, slope in slopes.items()}
+
+
+def score(block: Block, params: Params) -> ndarray:
+    """Return the score n·(1/λ − x̄)."""
+    return block.data.shape[1] * (1 / params["rate"] - row_moments(block)[0][:, None])
+
+
 MOMENTS = MomentEquations(1, lambda mean: {"rate": 1 / mean})
 
 DISTRIBUTION = Distribution(
@@ -78,6 +91,8 @@ DISTRIBUTION = Distribution(
     information={"rate": "1 / rate^2"},
     formulas={"mean": "1 / rate", "sd": "1 / rate", "median": "log(2) / rate"},
     moments=MOMENTS,
+    bound=bound,
+    score=score,
     name_hints={
         "scale": "use rate, which is 1 / scale",
         "mean": "use rate, which is 1 / mean",
@@ -101,6 +116,8 @@ SHIFTED = replace(
     distribution_function="-expm1(-rate * (x - shift))",
     formulas={"mean": "shift + 1 / rate", "sd": "1 / rate", "median": "shift + log(2) / rate"},
     moments=MomentEquations(2, shifted_from_moments),
+    bound=None,
+    score=None,
     scales=lambda params: {"shift": 1 / params["rate"]},
 )
 VARIANTS = {"shift": SHIFTED}

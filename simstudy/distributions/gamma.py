@@ -7,11 +7,23 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.core.model import Block, Estimate, Likelihood, Params, Population, shared
+from simstudy.core.model import (
+    Block,
+    Cell,
+    Estimate,
+    Likelihood,
+    Params,
+    Population,
+    Theory,
+    shared,
+)
 from simstudy.core.params import POSITIVE, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._mle import closed_form_mle, cox_snell_method
 from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, Numbers, same_value, shifted
+
+LARGE_SHAPE = 1e4  # beyond it, the polygamma terms cancel and their series are used
 
 
 def draw(rng: Stream, rows: int, n: int, shape: Numbers, scale: Numbers = 1.0) -> ndarray:
@@ -62,6 +74,37 @@ def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
     return {"shape": mean / scale, "scale": scale}
 
 
+def score(block: Block, params: Params) -> ndarray:
+    """Return the score, n·(mean(log x) − log θ − ψ(k)) for k and n·(x̄/θ − k)/θ for θ."""
+    (means, gaps), k, scale = mean_and_gap(block), params["shape"], params["scale"]
+    by_shape = np.log(means / scale) - gaps - scipy.special.digamma(k)
+    return block.data.shape[1] * np.column_stack([by_shape, (means / scale - k) / scale])
+
+
+def first_order_bias(k: ndarray, scale: ndarray) -> ndarray:
+    """Return n times the MLE's first-order bias, by Cox and Snell's formula.
+
+    At large k its terms cancel, and the limits 3k − 2/3 and −θ are used.
+    """
+    excess = k * scipy.special.zeta(2, k) - 1
+    curvature = k * (scipy.special.zeta(2, k) - 2 * k * scipy.special.zeta(3, k))  # k·ψ′ + k²·ψ″
+    by_shape = np.where(
+        k < LARGE_SHAPE, (2 * excess - curvature) / (2 * excess * excess), 3 * k - 2 / 3
+    )
+    by_scale = np.where(k < LARGE_SHAPE, curvature / (2 * k * excess * excess), -1.0)
+    return np.array([by_shape, scale * by_scale]).T
+
+
+def mle_theory(cell: Cell) -> Theory:
+    """Return the MLE's large-sample theory: its first-order bias, and the inverse information."""
+    k, scale = np.array(cell.params["shape"]), np.array(cell.params["scale"])
+    excess = k * scipy.special.zeta(2, k) - 1 if k < LARGE_SHAPE else 1 / (2 * k) + 1 / (6 * k * k)
+    bias, variance = first_order_bias(k, scale) / cell.n, variances(k, scale, excess) / cell.n
+    return Theory(asymptotic={"bias": bias, "variance": variance, "coverage": cell.level})
+
+
+MLE = closed_form_mle(closed_form, mle_theory)
+
 DISTRIBUTION = Distribution(
     name="gamma",
     about="independent draws from the gamma distribution, whose mean is shape · scale",
@@ -82,6 +125,8 @@ DISTRIBUTION = Distribution(
     population=population,
     formulas={"mean": "shape * scale", "variance": "shape * scale^2"},
     moments=MomentEquations(2, from_moments),
+    score=score,
+    estimators={"mle": MLE, "cox_snell": cox_snell_method(MLE, first_order_bias)},
     name_hints={
         **dict.fromkeys(("rate", "lambda"), "use scale, which is 1 / rate"),
         **dict.fromkeys(("beta", "b"), "use scale: the same if that is a scale, 1 / it if a rate"),

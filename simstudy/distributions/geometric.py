@@ -10,6 +10,7 @@ from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
 from simstudy.core.params import Number, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, bernoulli
+from simstudy.distributions._mle import closed_form_of_total
 from simstudy.distributions._shared import any_array, on_a_bound, shifted
 from simstudy.distributions.numerical.statistics import row_moments
 
@@ -44,11 +45,6 @@ def mle_from_total(total: ndarray, n: int) -> Estimate:
     return Estimate(p, p * np.sqrt((1 - p) / n), warnings={on_a_bound("p", 1): total == n})
 
 
-def closed_form(block: Block) -> Estimate:
-    n = block.data.shape[1]
-    return mle_from_total(np.rint(n * row_moments(block)[0]), n)
-
-
 SUCCESS = Param("the probability of a success", Number(0, 1, (False, True)))
 
 DISTRIBUTION = Distribution(
@@ -61,7 +57,7 @@ DISTRIBUTION = Distribution(
         (1, math.inf),
         discrete=True,
         start=start,
-        closed_form=closed_form,
+        closed_form=closed_form_of_total(mle_from_total),
         unimodal=True,
     ),
     distribution_function="-expm1(x * log1p(-p))",

@@ -7,11 +7,12 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.core.model import Block, Cell, Estimate, Likelihood, Params, Population, Theory
 from simstudy.core.params import POSITIVE, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._formulas import LOG_ROOT_2PI
+from simstudy.distributions._mle import closed_form_mle
 from simstudy.distributions._shared import (
     ALL_EQUAL,
     NOT_POSITIVE,
@@ -66,6 +67,15 @@ def closed_form(block: Block) -> Estimate:
     return Estimate(value, se, failures={NOT_POSITIVE: least <= 0, ALL_EQUAL: least == most})
 
 
+def mle_theory(cell: Cell) -> Theory:
+    """Return the MLE's exact theory. μ̂ is a mean, and n·λ/λ̂ is χ² with n − 1 df."""
+    n, mu, shape = cell.n, cell.params["mu"], cell.params["shape"]
+    bias = 3 * shape / (n - 3) if n > 3 else math.inf
+    variance = 2 * (shape + bias) * (shape + bias) / (n - 5) if n > 5 else math.inf
+    exact = {"bias": [0, bias], "variance": [mu * mu * (mu / shape) / n, variance]}
+    return Theory(exact, asymptotic={"coverage": cell.level})
+
+
 MOMENTS = MomentEquations(2, lambda mean, variance: {"mu": mean, "shape": mean**3 / variance})
 LIKELIHOOD = Likelihood(
     f"log(shape) / 2 - {LOG_ROOT_2PI} - 1.5 * log(x) - shape * (x / mu - 1)^2 / (2 * x)",
@@ -89,6 +99,7 @@ DISTRIBUTION = Distribution(
     population=population,
     formulas={"mean": "mu", "variance": "mu^3 / shape"},
     moments=MOMENTS,
+    estimators={"mle": closed_form_mle(closed_form, mle_theory)},
     name_hints={
         **same_value("mu", "mean", "μ"),
         **same_value("shape", "lambda", "lam", "λ"),

@@ -6,10 +6,11 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.core.model import Block, Cell, Estimate, Likelihood, Params, Population, Theory
 from simstudy.core.params import POSITIVE, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._mle import closed_form_mle
 from simstudy.distributions._shared import same_value, scale_of_loc, shifted
 from simstudy.distributions.numerical.statistics import middle, ordered
 
@@ -49,6 +50,27 @@ def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
     return {"loc": mean, "scale": np.sqrt(variance / 2)}
 
 
+def bound(params: Params, n: int) -> dict[str, float]:
+    """Return the Cramér–Rao bounds, which are scale² / n for both params."""
+    unit = params["scale"] * params["scale"] / n
+    moments = {"sd": 2 * unit, "variance": 16 * n * unit * unit}
+    return dict.fromkeys(("loc", "scale", "mean", "median"), unit) | moments
+
+
+def score(block: Block, params: Params) -> ndarray:
+    """Return the score, Σ sign(z) / scale and (Σ|z| − n) / scale, for z = (x − loc) / scale."""
+    z = (block.data - params["loc"]) / params["scale"]
+    return np.column_stack([np.sign(z).sum(1), np.abs(z).sum(1) - z.shape[1]]) / params["scale"]
+
+
+def mle_theory(cell: Cell) -> Theory:
+    """Return the MLE's theory. The median is exactly unbiased, by symmetry."""
+    asymptotic = {"variance": bound(cell.params, cell.n)["loc"], "coverage": cell.level}
+    return Theory({"bias": [0, math.nan]}, asymptotic)
+
+
+MLE = closed_form_mle(closed_form, mle_theory, "the median and the mean distance from it")
+
 DISTRIBUTION = Distribution(
     name="laplace",
     about="independent draws from the Laplace, or double exponential, distribution",
@@ -67,6 +89,9 @@ DISTRIBUTION = Distribution(
     formulas={"mean": "loc", "sd": "sqrt(2) * scale", "median": "loc"},
     moments=MomentEquations(2, from_moments),
     scales=scale_of_loc,
+    bound=bound,
+    score=score,
+    estimators={"mle": MLE},
     name_hints={
         **same_value("loc", "mu", "location", "median", "mean"),
         **same_value("scale", "b"),

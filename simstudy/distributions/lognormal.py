@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.core.model import Likelihood, Params, Population
+from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
 from simstudy.core.params import POSITIVE, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, normal
@@ -47,9 +47,30 @@ def population(params: Params) -> Population:
     return Population(math.exp(mu + square / 2), sd, median, kurtosis, peak)
 
 
+def closed_form(block: Block) -> Estimate:
+    """Return the MLE, which is the normal's on log x."""
+    return normal.closed_form(logs(block))
+
+
 def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
     square = np.log1p(variance / mean / mean)
     return {"mu": np.log(mean) - square / 2, "sigma": np.sqrt(square)}
+
+
+def bound(params: Params, n: int) -> dict[str, float]:
+    """Return the Cramér–Rao bounds. That of a target t is σ²/n · ((∂t/∂μ)² + (∂t/∂σ)²/2)."""
+    sigma, truth = params["sigma"], population(params)
+    log_sd_slope = sigma * (1 - 1 / math.expm1(-sigma * sigma))  # ∂ log(sd) / ∂σ
+    variance = truth.sd * truth.sd
+    slopes = {
+        "mu": (1, 0),
+        "sigma": (0, 1),
+        "median": (truth.median, 0),
+        "mean": (truth.mean, truth.mean * sigma),
+        "sd": (truth.sd, truth.sd * log_sd_slope),
+        "variance": (2 * variance, 2 * variance * log_sd_slope),
+    }
+    return {target: sigma * sigma / n * (a * a + b * b / 2) for target, (a, b) in slopes.items()}
 
 
 DISTRIBUTION = Distribution(
@@ -61,7 +82,7 @@ DISTRIBUTION = Distribution(
         f"-log(x) - log(sigma) - {LOG_ROOT_2PI} - ((log(x) - mu) / sigma)^2 / 2",
         (0, math.inf),
         start=lambda block: normal.MOMENTS(logs(block)),
-        closed_form=lambda block: normal.closed_form(logs(block)),
+        closed_form=closed_form,
         unimodal=True,
     ),
     distribution_function="normal_cdf((log(x) - mu) / sigma)",
@@ -75,6 +96,8 @@ DISTRIBUTION = Distribution(
     moments=MomentEquations(2, from_moments),
     prepare=prepare,
     scales=lambda params: {"mu": params["sigma"]},
+    bound=bound,
+    score=lambda block, params: normal.score(logs(block), params),
     name_hints={
         **same_value("mu", "meanlog"),
         **same_value("sigma", "sdlog", "s", "shape"),

@@ -39,6 +39,23 @@ def closed_form(block: Block) -> Estimate:
     return mle_from_squares(*row_moments(block), block.data.shape[1])
 
 
+def bound(params: Params, n: int) -> dict[str, float]:
+    """Return the Cramér–Rao bounds, which are σ²/n for μ, σ²/2n for σ and 2σ⁴/n for σ²."""
+    square = params["sigma"] * params["sigma"]
+    return {
+        **dict.fromkeys(("mu", "mean", "median"), square / n),
+        **dict.fromkeys(("sigma", "sd"), square / (2 * n)),
+        "variance": 2 * square * square / n,
+    }
+
+
+def score(block: Block, params: Params) -> ndarray:
+    """Return the score, which is Σ(x − μ) / σ² for μ and (Σ(x − μ)²/σ² − n) / σ for σ."""
+    (means, squares), n, sigma = row_moments(block), block.data.shape[1], params["sigma"]
+    z = (means - params["mu"]) / sigma
+    return np.column_stack([n * z, squares / (sigma * sigma) + n * z * z - n]) / sigma
+
+
 MOMENTS = MomentEquations(2, lambda mean, variance: {"mu": mean, "sigma": np.sqrt(variance)})
 
 DISTRIBUTION = Distribution(
@@ -59,6 +76,8 @@ DISTRIBUTION = Distribution(
     formulas={"mean": "mu", "sd": "sigma", "median": "mu"},
     moments=MOMENTS,
     scales=lambda params: {"mu": params["sigma"]},
+    bound=bound,
+    score=score,
     name_hints={
         **dict.fromkeys(
             ("variance", "var", "sigma2"), "use sigma, the square root of the variance"

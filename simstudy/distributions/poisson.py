@@ -11,6 +11,7 @@ from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
 from simstudy.core.params import Number, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._mle import closed_form_of_total
 from simstudy.distributions._shared import on_a_bound, same_value
 from simstudy.distributions.numerical import counts
 from simstudy.distributions.numerical.statistics import row_moments
@@ -52,9 +53,14 @@ def mle_from_total(total: ndarray, n: int) -> Estimate:
     return Estimate(total / n, np.sqrt(total) / n, warnings={on_a_bound("rate", 0): total == 0})
 
 
-def closed_form(block: Block) -> Estimate:
-    n = block.data.shape[1]
-    return mle_from_total(np.rint(n * row_moments(block)[0]), n)
+def bound(params: Params, n: int) -> dict[str, float]:
+    """Return the Cramér–Rao bounds, which are λ / n for λ and 1 / 4n for √λ."""
+    return {**dict.fromkeys(("rate", "mean", "variance"), params["rate"] / n), "sd": 1 / (4 * n)}
+
+
+def score(block: Block, params: Params) -> ndarray:
+    """Return the score n·(x̄/λ − 1)."""
+    return block.data.shape[1] * (row_moments(block)[0][:, None] / params["rate"] - 1)
 
 
 DISTRIBUTION = Distribution(
@@ -68,7 +74,7 @@ DISTRIBUTION = Distribution(
         (0, math.inf),
         discrete=True,
         start=start,
-        closed_form=closed_form,
+        closed_form=closed_form_of_total(mle_from_total),
         cox_snell=False,
         unimodal=True,
     ),
@@ -78,5 +84,7 @@ DISTRIBUTION = Distribution(
     information={"rate": "1 / rate"},
     formulas={"mean": "rate", "variance": "rate"},
     moments=MomentEquations(1, lambda mean: {"rate": mean}),
+    bound=bound,
+    score=score,
     name_hints=same_value("rate", "lambda", "lam", "λ", "mu", "mean"),
 )

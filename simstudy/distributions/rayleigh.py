@@ -6,12 +6,13 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.core.model import Block, Estimate, Likelihood, Params, Population
+from simstudy.core.model import Block, Cell, Estimate, Likelihood, Params, Population, Theory
 from simstudy.core.params import POSITIVE, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._mle import closed_form_mle
 from simstudy.distributions._shared import same_value, shifted, shifted_population
-from simstudy.distributions.numerical.statistics import central_moments
+from simstudy.distributions.numerical.statistics import central_moments, log_c4
 
 MEAN, MEDIAN = math.sqrt(math.pi / 2), math.sqrt(2 * math.log(2))
 KURTOSIS = (24 * math.pi - 6 * math.pi**2 - 16) / (4 - math.pi) ** 2
@@ -28,6 +29,13 @@ def closed_form(block: Block) -> Estimate:
     mean, variance = central_moments(block, 2)
     scale = np.sqrt((mean * mean + variance) / 2)
     return Estimate(scale, scale / (2 * math.sqrt(block.data.shape[1])))
+
+
+def mle_theory(cell: Cell) -> Theory:
+    """Return the exact theory of the MLE, whose square is scale² · χ²(2n) / 2n."""
+    scale, log_mean = cell.params["scale"], log_c4(2 * cell.n + 1)  # of the MLE over the scale
+    bias, variance = scale * math.expm1(log_mean), -scale * scale * math.expm1(2 * log_mean)
+    return Theory({"bias": bias, "variance": variance}, asymptotic={"coverage": cell.level})
 
 
 MOMENTS = MomentEquations(1, lambda mean: {"scale": mean / MEAN})
@@ -53,5 +61,6 @@ DISTRIBUTION = Distribution(
         "median": "scale * sqrt(2 * log(2))",
     },
     moments=MOMENTS,
+    estimators={"mle": closed_form_mle(closed_form, mle_theory, min_n=1)},
     name_hints=same_value("scale", "sigma", "σ", "mode"),
 )

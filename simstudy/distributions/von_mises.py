@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy import ndarray
 
-from simstudy.core.model import Block, Likelihood, Params
+from simstudy.core.model import Block, Cell, Estimator, Likelihood, Method, Params
 from simstudy.core.params import Number, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
@@ -28,6 +28,13 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
         return rng.vonmises(params["mu"], params["kappa"], (rows, n))
     return member_of(LIKELIHOOD, params).inversion.draw(rng, rows, n)
 
+
+def from_moments(cell: Cell) -> Estimator:
+    """Bind the method of moments for cos x and sin x. Those are sufficient, so it is the MLE."""
+    return cell.model.estimators["mle"](cell)
+
+
+MOMENTS = Method("the params that match the means of cos x and sin x: the MLE", from_moments)
 
 LIKELIHOOD = Likelihood(
     "kappa * cos(x - mu) - log(2 * pi) - log(bessel_i(0, kappa))",
@@ -51,6 +58,7 @@ DISTRIBUTION = Distribution(
     sample=sample,
     population=lambda params: population_of(LIKELIHOOD, params),
     scales=lambda params: {"mu": 1 / math.sqrt(1 + params["kappa"])},
+    estimators={"moments": MOMENTS},
     name_hints=same_value("mu", "loc", "mean", "direction", "μ")
     | same_value("kappa", "k", "κ", "concentration"),
 )

@@ -7,14 +7,25 @@ import scipy
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.core.model import Block, Estimate, Likelihood, Params, Population, shared
+from simstudy.core.model import (
+    Block,
+    Cell,
+    Estimate,
+    Likelihood,
+    Params,
+    Population,
+    Theory,
+    shared,
+)
 from simstudy.core.params import POSITIVE, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, gumbel
+from simstudy.distributions._mle import closed_form_mle, cox_snell_method
 from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, same_value, shifted
 from simstudy.distributions.numerical.statistics import central_moments, logs, row_moments
 
-ZETA_2 = math.pi**2 / 6
+ZETA_2, ZETA_3 = math.pi**2 / 6, 1.2020569031595943  # Riemann's ζ(2) and ζ(3)
+DIGAMMA_2 = 1 - np.euler_gamma  # ψ(2)
 SERIES_LIMIT = 2e-3  # for a smaller |1 / shape|, the log-gammas of a moment cancel
 
 
@@ -85,6 +96,24 @@ def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
     return {"shape": 1 / t, "scale": mean / scipy.special.gamma(1 + t)}
 
 
+def first_order_bias(k: ndarray, scale: ndarray) -> ndarray:
+    """Return n times the MLE's first-order bias, by Cox and Snell's formula."""
+    by_shape = (3 * ZETA_2 - ZETA_3) / ZETA_2**2
+    by_log_scale = (DIGAMMA_2 * (2 - ZETA_3 / ZETA_2) + 1 / 2) / ZETA_2 - 1
+    log_scale_variance = 1 + DIGAMMA_2**2 / ZETA_2  # times n·k²
+    return np.array([by_shape * k, scale * (by_log_scale + log_scale_variance / (2 * k)) / k]).T
+
+
+def mle_theory(cell: Cell) -> Theory:
+    """Return the MLE's large-sample theory: its first-order bias, and the inverse information."""
+    k, scale = np.array(cell.params["shape"]), np.array(cell.params["scale"])
+    variance = variances(k, scale, np.array(DIGAMMA_2), np.array(ZETA_2 - 1)) / cell.n
+    bias = first_order_bias(k, scale) / cell.n
+    return Theory(asymptotic={"bias": bias, "variance": variance, "coverage": cell.level})
+
+
+MLE = closed_form_mle(closed_form, mle_theory)
+
 DISTRIBUTION = Distribution(
     name="weibull",
     about="independent lifetimes with P(X > x) = exp(−(x / scale)^shape)",
@@ -110,6 +139,7 @@ DISTRIBUTION = Distribution(
         "median": "scale * log(2)^(1 / shape)",
     },
     moments=MomentEquations(2, from_moments),
+    estimators={"mle": MLE, "cox_snell": cox_snell_method(MLE, first_order_bias)},
     name_hints={
         **same_value("shape", "k", "c", "beta"),
         **dict.fromkeys(("lambda", "eta", "λ"), "use scale, if P(X > x) = exp(-(x / scale)^shape)"),

@@ -1,6 +1,6 @@
-"""The model whose data are independent draws from a `Distribution`."""
+"""This module makes the model whose data are independent draws from a `Distribution`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.core.model import Cell, DataKind, Estimator, Method, Model, Params, Theory
+from simstudy.core.model import Cell, DataKind, Estimator, Method, Model, Params
 from simstudy.core.params import Number
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
@@ -26,10 +26,11 @@ def model_of(
 ) -> Model:
     """Return the model of independent draws from a distribution.
 
-    `estimators` are those beyond the general ones, and `fields` are more of the `Model`'s.
+    `estimators` are added to the distribution's own, and `fields` set other fields of the `Model`.
     """
-    general = {"moments": method_of_moments(distribution)} if distribution.moments else {}
-    return Model(
+    moments = {"moments": method_of_moments(distribution)} if distribution.moments else {}
+    formulas = _with_sd_and_variance(distribution.formulas) | fields.pop("formulas", {})
+    model = Model(
         name=distribution.name,
         about=distribution.about,
         params=distribution.params,
@@ -38,14 +39,16 @@ def model_of(
         data_kind=DataKind.OBSERVATIONS,
         sample_each=partial(_sample_each, distribution),
         population=distribution.population,
-        formulas=_with_both_spreads(distribution.formulas) | fields.pop("formulas", {}),
+        formulas=formulas,
+        bound=distribution.bound,
+        score=distribution.score,
         likelihood=distribution.likelihood,
         prepare=distribution.prepare,
         scales=distribution.scales,
         name_hints=distribution.name_hints,
-        estimators=general | dict(estimators or {}),
-        **fields,
+        estimators={**moments, **distribution.estimators, **(estimators or {})},
     )
+    return replace(model, **fields)
 
 
 def _sample_each(
@@ -64,32 +67,14 @@ def _sample_each(
     return distribution.draw(rng, rows, n, params)
 
 
-def _with_both_spreads(formulas: Mapping[str, str]) -> dict[str, str]:
+def _with_sd_and_variance(formulas: Mapping[str, str]) -> dict[str, str]:
+    """Return the formulas with the sd added if they have the variance, and the other way round."""
     if "variance" in formulas:
         return {"sd": "sqrt(variance)", **formulas}
     return {"variance": "sd^2", **formulas} if "sd" in formulas else dict(formulas)
 
 
-def closed_form_mle(
-    distribution: Distribution,
-    theory: Callable[[Cell], Theory],
-    about: str = "maximum likelihood, with Wald intervals",
-    min_n: int = 2,
-) -> Method:
-    """Return the method that uses a distribution's closed form, with its `theory` as a formula."""
-    closed_form = distribution.likelihood.closed_form
-    assert closed_form
-
-    def bind(cell: Cell) -> Estimator:
-        targets = tuple(distribution.params)
-        return Estimator(
-            targets, lambda block, rng: closed_form(block), ("se",), partial(theory, cell)
-        )
-
-    return Method(about, bind, min_n=min_n)
-
-
-def has_real_params(model: Model) -> bool:
+def _has_real_params(model: Model) -> bool:
     """Return whether the general fitter has anything to estimate. Whole numbers are known."""
     domains = (param.domain for param in model.params.values())
     return any(isinstance(domain, Number) and not domain.whole for domain in domains)
@@ -98,11 +83,12 @@ def has_real_params(model: Model) -> bool:
 def with_likelihood_fits(model: Model) -> Model:
     """Return a distribution's model, with the fits that follow from its likelihood.
 
-    They refuse params at which the rounding of the draws would bias them.
+    A draw that lies very near an end of the support may round onto it. Those fits refuse params at
+    which that happens often enough to bias them.
     """
     likelihood = model.likelihood
     assert likelihood
-    if not has_real_params(model):
+    if not _has_real_params(model):
         return model
     model = completed(model)
     if likelihood.discrete or likelihood.black_box:

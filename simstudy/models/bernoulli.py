@@ -7,31 +7,15 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
+from simstudy.core.model import Cell, Estimate, Estimator, Method, Theory
 from simstudy.core.params import POSITIVE, Choice, Param
 from simstudy.distributions import bernoulli
 from simstudy.distributions.numerical import counts
-from simstudy.distributions.numerical.statistics import row_moments
 from simstudy.models._conjugate import dirichlet_weights, pair, posterior_methods, tails, z_value
 from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import interval_theory, moment_theory, of_total
 
 Ends = tuple[ndarray, ndarray]
-
-
-def bound(params: Params, n: int) -> dict[str, float]:
-    p = params["p"]
-    slope = 1 - 2 * p
-    bounds = dict.fromkeys(("p", "mean"), p * (1 - p) / n)
-    bounds |= {"variance": slope * slope * bounds["p"], "sd": slope * slope / (4 * n)}
-    return {target: each for target, each in bounds.items() if each and 0 < p < 1}
-
-
-def score(block: Block, params: Params) -> ndarray:
-    p, n = params["p"], block.data.shape[1]
-    if p in (0, 1):
-        return np.empty((block.rows, 0))
-    return n * (row_moments(block)[0][:, None] - p) / (p * (1 - p))
 
 
 def wald(k: ndarray, n: float, level: float) -> Ends:
@@ -153,4 +137,4 @@ ESTIMATORS = {
     ),
 }
 
-MODEL = model_of(bernoulli.DISTRIBUTION, ESTIMATORS, bound=bound, score=score)
+MODEL = model_of(bernoulli.DISTRIBUTION, ESTIMATORS)

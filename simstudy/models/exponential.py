@@ -7,10 +7,10 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
 from simstudy.core.streams import Stream
 from simstudy.distributions import exponential
-from simstudy.distributions.numerical.statistics import row_moments
+from simstudy.distributions._mle import cox_snell_method
 from simstudy.estimators.moments import OfMean
 from simstudy.models import _thresholds
 from simstudy.models._conjugate import (
@@ -21,21 +21,8 @@ from simstudy.models._conjugate import (
     pair,
     posterior_methods,
 )
-from simstudy.models._first_order import cox_snell_method
 from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import moment_theory
-
-
-def bound(params: Params, n: int) -> dict[str, float]:
-    """Return the Cramér–Rao bounds. That of a multiple of λᵏ is (k · truth)² / n."""
-    rate, mean = params["rate"], 1 / params["rate"]
-    slopes = {"rate": rate, "mean": mean, "sd": mean, "median": math.log(2) * mean}
-    slopes["variance"] = 2 * mean * mean
-    return {target: slope * slope / n for target, slope in slopes.items()}
-
-
-def score(block: Block, params: Params) -> ndarray:
-    return block.data.shape[1] * (1 / params["rate"] - row_moments(block)[0][:, None])
 
 
 def mle(cell: Cell) -> Estimator:
@@ -109,8 +96,6 @@ MODEL = model_of(
         **posterior_methods(posterior, GAMMA_PRIOR, UNDER_GAMMA),
         "cox_snell": cox_snell_method(MLE, lambda rate: rate[:, None]),
     },
-    bound=bound,
-    score=score,
 )
 VARIANTS = {
     "shift": model_of(exponential.SHIFTED, {"mle": replace(MLE, bind=shifted_mle, min_n=2)})

@@ -7,31 +7,15 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
-from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory, undefined
+from simstudy.core.model import Cell, Estimate, Estimator, Method, Params, Theory, undefined
 from simstudy.core.params import Custom, Param, Scope, read_all
 from simstudy.distributions import normal
-from simstudy.distributions.numerical.statistics import row_moments
+from simstudy.distributions._mle import cox_snell_method
 from simstudy.errors import Invalid, shown
 from simstudy.estimators import moments
 from simstudy.estimators.moments import OfMoments
 from simstudy.models._conjugate import from_gamma, posterior_methods, tails, z_value
-from simstudy.models._first_order import cox_snell_method
 from simstudy.models._of_distribution import model_of
-
-
-def bound(params: Params, n: int) -> dict[str, float]:
-    square = params["sigma"] * params["sigma"]
-    return {
-        **dict.fromkeys(("mu", "mean", "median"), square / n),
-        **dict.fromkeys(("sigma", "sd"), square / (2 * n)),
-        "variance": 2 * square * square / n,
-    }
-
-
-def score(block: Block, params: Params) -> ndarray:
-    (means, squares), n, sigma = row_moments(block), block.data.shape[1], params["sigma"]
-    z = (means - params["mu"]) / sigma
-    return np.column_stack([n * z, squares / (sigma * sigma) + n * z * z - n]) / sigma
 
 
 def mle(cell: Cell) -> Estimator:
@@ -158,6 +142,4 @@ MODEL = model_of(
         ),
         "cox_snell": cox_snell_method(MLE, first_order_bias),
     },
-    bound=bound,
-    score=score,
 )

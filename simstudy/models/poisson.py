@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 from numpy import ndarray
 
-from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
+from simstudy.core.model import Cell, Estimate, Estimator, Method, Theory
 from simstudy.distributions import poisson
 from simstudy.distributions.numerical import counts
-from simstudy.distributions.numerical.statistics import row_moments
 from simstudy.models._conjugate import (
     GAMMA_MEANING,
     GAMMA_PRIOR,
@@ -18,14 +17,6 @@ from simstudy.models._conjugate import (
 )
 from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import interval_theory, moment_theory, of_total, with_wald_interval
-
-
-def bound(params: Params, n: int) -> dict[str, float]:
-    return {**dict.fromkeys(("rate", "mean", "variance"), params["rate"] / n), "sd": 1 / (4 * n)}
-
-
-def score(block: Block, params: Params) -> ndarray:
-    return block.data.shape[1] * (row_moments(block)[0][:, None] / params["rate"] - 1)
 
 
 def by_summation(cell: Cell, estimate: Callable[[ndarray], Estimate]) -> dict[str, float]:
@@ -75,6 +66,4 @@ MODEL = model_of(
         "mle": Method("the sample mean, with a Wald interval", mle),
         **posterior_methods(posterior, GAMMA_PRIOR, UNDER_GAMMA),
     },
-    bound=bound,
-    score=score,
 )
