@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from simstudy.core.streams import Stream
-from simstudy.kernels import draws, elementary
+from simstudy.kernels import draws, elementary, ziggurat
 
 
 @numba.njit(fastmath={"reassoc", "contract", "nsz"})
@@ -51,8 +51,36 @@ def test_draws_follow_scipys_distribution_into_both_tails(sampler, arguments, re
     assert stats.chisquare(counts, np.diff(edges) * x.size).pvalue > 1e-4
 
 
-@pytest.mark.parametrize("lag", [1, draws.LANES, draws.BATCH // 2, draws.BATCH])
-def test_normal_draws_are_independent_at_the_lags_that_share_a_lane_or_a_radius(lag):
+def test_the_ziggurats_rectangles_lie_beneath_the_normal_density_and_reach_it():
+    widths = draws.WIDTHS[draws.WIDTHS > 0][::-1]
+    heights = 0.5 / ziggurat.LAYERS / widths
+    tops = stats.norm.pdf(draws.TAIL_START) + heights.cumsum()
+    np.testing.assert_allclose(tops, stats.norm.pdf(widths), rtol=1e-12)
+
+
+def test_draws_outside_the_rectangles_have_the_normal_density_less_the_rectangles():
+    words = Stream("words").bit_generator.random_raw(10**6) | draws.LAYER_BITS
+    x, state = np.empty(len(words)), draws.lanes(Stream("remainder"))
+    draws._from_layers(state, words, np.empty(1, np.uint64), x, 0.0, 1.0)
+    widths = draws.WIDTHS[draws.WIDTHS > 0]
+    # The edges are close enough at both ends to cut wedges, and go on far into the tail.
+    sizes = np.concatenate([np.linspace(0, 5.2, 261), [5.4, np.inf]])
+    in_rectangles = np.minimum(sizes[:, None] / widths, 1).sum(1) * 0.5 / ziggurat.LAYERS
+    half = np.diff(stats.norm.cdf(sizes) - in_rectangles)
+    expected = np.concatenate([half[::-1], half]) / half.sum() / 2 * len(x)
+    counts = np.histogram(x, np.concatenate([-sizes[:0:-1], sizes]))[0]
+    assert expected.min() > 5 and stats.chisquare(counts, expected).pvalue > 1e-4
+
+
+def test_normal_draws_never_tie_and_their_last_digits_are_uniform():
+    x = draws.normal(Stream("digits"), 1, 2**20, 0, 1).ravel()
+    assert len(np.unique(x)) == len(x)
+    digits = (x * 2.0**36 % 1 * 256).astype(int)
+    assert stats.chisquare(np.bincount(digits)).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("lag", [1, draws.LANES, 2 * draws.LANES, draws.BATCH])
+def test_normal_draws_are_independent_at_the_lags_that_share_a_lane(lag):
     bins = (stats.norm.cdf(draws.normal(Stream("lags"), 1, 2**20, 0, 1)) * 16).astype(int)
     first, second = bins.reshape(-1, 2, lag).transpose(1, 0, 2)
     assert stats.chisquare(np.bincount((16 * first + second).ravel())).pvalue > 1e-4
