@@ -7,6 +7,7 @@ from pathlib import Path
 import griffe
 
 import simstudy
+from simstudy.report.tables.markdown import pipe_table
 
 PAGE = Path(__file__).with_name("api.md")
 LINE_LENGTH = 88
@@ -70,10 +71,11 @@ def table(heading: str, items) -> str:
     for item in items:
         text = one_line(item.annotation or ""), one_line(item.description)
         names_by_text.setdefault(text, []).extend(item.name.split(", "))
-    rows = [f"| {heading} | type | meaning |", "|---|---|---|"]
-    for (kind, meaning), names in names_by_text.items():
-        rows.append(f"| {', '.join(f'`{name}`' for name in names)} | {kind} | {meaning} |")
-    return "\n".join(rows)
+    rows = [
+        (", ".join(f"`{name}`" for name in names), kind, meaning)
+        for (kind, meaning), names in names_by_text.items()
+    ]
+    return pipe_table((heading, "type", "meaning"), rows)
 
 
 def paragraphs(docstring: str) -> Iterator[str]:
@@ -103,11 +105,11 @@ def title(name: str) -> str:
 
 
 def markdown() -> str:
-    contents = ["| to | use |", "|---|---|"]
+    contents = []
     for topic, names in TOPICS.items():
         links = [f"[`{name}`](#{title(name).lower().replace(' ', '-')})" for name in names]
-        contents.append(f"| {topic.lower()} | {', '.join(links)} |")
-    parts = [INTRODUCTION.rstrip(), "\n".join(contents)]
+        contents.append((topic.lower(), ", ".join(links)))
+    parts = [INTRODUCTION.rstrip(), pipe_table(("to", "use"), contents)]
     for name, each in public_objects().items():
         parts.append(f"{'###' if '.' in name else '##'} {title(name)}")
         if inspect.isfunction(each):

@@ -1,10 +1,11 @@
+import runpy
 from pathlib import Path
 
 import pytest
 
 from simstudy import models
 from simstudy.catalogue import examples
-from simstudy.catalogue.listing import listing, markdown
+from simstudy.catalogue.listing import listing
 from simstudy.catalogue.methods import methods_of
 from simstudy.config.reader import read_study
 from simstudy.errors import InputError
@@ -13,8 +14,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "catalogue.md"
 
 
 def test_the_page_is_what_the_declarations_give():
-    advice = "run: python -m simstudy.catalogue docs/catalogue.md"
-    assert PAGE.read_text(encoding="utf-8") == markdown(), advice
+    markdown = runpy.run_path(str(PAGE.with_name("make_catalogue.py")))["markdown"]
+    assert PAGE.read_text(encoding="utf-8") == markdown(), "run: python docs/make_catalogue.py"
 
 
 def test_the_overview_names_every_model_estimator_and_example_within_its_width():
@@ -37,7 +38,8 @@ def test_a_model_in_full_explains_each_of_its_options(name):
 
 @pytest.mark.parametrize("name", models.names())
 def test_the_example_on_the_page_is_a_valid_config(name, tmp_path):
-    example = markdown().split(f"\n## {name}\n")[1].split("```")[1].removeprefix("yaml")
+    page = PAGE.read_text(encoding="utf-8")
+    example = page.split(f"\n## {name}\n")[1].split("```")[1].removeprefix("yaml")
     for data in examples.FOLDER.glob("*.csv"):
         (tmp_path / data.name).write_bytes(data.read_bytes())
     (path := tmp_path / "example.yaml").write_text(f"{example}sample_sizes: 50\n", encoding="utf-8")
