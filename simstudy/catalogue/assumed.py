@@ -1,4 +1,8 @@
-"""`{use: mle, assume: M}`: the likelihood of the model M, fitted to data that came from another."""
+"""This module fits an assumed model to data from another one, as in `{use: mle, assume: M}`.
+
+The estimates are judged against the pseudo-true params: those to which the misspecified MLE
+converges.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,6 +25,7 @@ from simstudy.likelihood.pseudo_true import pseudo_truth
 
 
 def _assumed(written: Any) -> Model:
+    """Return the model that `assume` names. It must have a likelihood for single numbers."""
     model = models.resolve(written, None, Scope())
     if model.likelihood is None or model.data_kind is not DataKind.OBSERVATIONS:
         raise Invalid(f"{model.name} cannot be assumed: it has no likelihood for single numbers")
@@ -34,7 +39,7 @@ def _read(written: Any, name: str, scope: Scope) -> Any:
 
 
 class _Assumption(Param):
-    """For this option a list of statements is one model, whereas a list of names is a grid."""
+    """For `assume`, a list of statements is one model, whereas a list of names is a grid."""
 
     def dimensions(self, beside: Mapping[str, Any]) -> int:
         written = beside.get("assume")
@@ -59,11 +64,14 @@ ASSUME = _Assumption(
 
 
 def _bind(own: Method | None, cell: Cell, assume: Any, **options: Any) -> Estimator:
-    is_written = models.are_statements(assume)
-    model = None if assume is None or is_written else _assumed(assume)
-    if own and (
-        assume is None or (model and model.name == cell.model.name and not model.execution.identity)
-    ):
+    """Return `mle` in one cell. `own` is the true model's `mle`, if it has one.
+
+    That one is used if nothing is assumed, or if the assumed model is the true one.
+    """
+    is_statements = models.are_statements(assume)
+    model = None if assume is None or is_statements else _assumed(assume)
+    is_true_model = model and model.name == cell.model.name and not model.execution.identity
+    if own and (assume is None or is_true_model):
         if estimator := own_fit(own, cell, options):
             return estimator
         name = chosen({k: v for k, v in MLE.items() if k not in own.options}, options)[0]
@@ -71,7 +79,7 @@ def _bind(own: Method | None, cell: Cell, assume: Any, **options: Any) -> Estima
     own_options = {k: v for k, v in own.options.items() if k not in MLE} if own else {}
     if clashing := chosen(own_options, options):
         raise Invalid(f"`{clashing[0]}` cannot be used with `assume`", (clashing[0],))
-    if is_written:
+    if is_statements:
         return under_statements(cell, assume, {name: options[name] for name in MLE})
     if cell.columns and not cell.population:
         example = f'["{cell.columns[-1].name} ~ normal(mu, sigma)"]'
@@ -83,6 +91,7 @@ def _bind(own: Method | None, cell: Cell, assume: Any, **options: Any) -> Estima
 
 
 def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> Estimator:
+    """Return the MLE of an assumed model of single numbers, with its truths and theory."""
     assert model.likelihood
     # A quasi-likelihood may be assumed, so a written density is not asked to integrate to 1.
     model = replace(model, likelihood=replace(model.likelihood, normalised=True))
@@ -96,11 +105,13 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     for name, _ in problem.density.space.known:
         if name not in fixed and getattr(model.params.get(name, ASSUME).domain, "whole", False):
             raise Invalid(f"{name} is a whole number, which must be `fixed`", ("fixed",))
-    limit = pseudo_truth(cell, problem) if cell.has_truth else None
-    is_known = limit is not None and np.isfinite(limit.params).all()
-    audited = AuditedFitter(fitter, cell, limit.params[None] if limit and is_known else None)
+    pseudo_true = pseudo_truth(cell, problem) if cell.has_truth else None
+    is_known = pseudo_true is not None and np.isfinite(pseudo_true.params).all()
+    audited = AuditedFitter(
+        fitter, cell, pseudo_true.params[None] if pseudo_true and is_known else None
+    )
     errors = standard_errors_of(fitter, options["se"])
-    is_sandwich, prepared = options["se"] == "sandwich", partial(_numbers, cell.n)
+    is_sandwich, prepared = options["se"] == "sandwich", partial(_as_floats, cell.n)
     likelihood = LikelihoodFit(audited, errors, is_sandwich=is_sandwich, cell=assumed_cell)
     inner = Estimator(problem.names, likelihood, ("se",), audit=audited.audit)
     is_plain = model.execution.identity is None and not problem.periods and not chosen(MLE, options)
@@ -125,15 +136,16 @@ def _under_assumption(cell: Cell, model: Model, options: Mapping[str, Any]) -> E
     )
     if cell.drawn:  # the limits differ by replication, and are not found
         return replace(estimator, truths=dict.fromkeys(problem.names, np.nan))
-    if limit is None:
+    if pseudo_true is None:
         return estimator
     estimator = replace(
-        estimator, truths=dict(zip(problem.names, limit.params.tolist(), strict=True))
+        estimator, truths=dict(zip(problem.names, pseudo_true.params.tolist(), strict=True))
     )
-    return replace(estimator, theory=partial(limit.theory, cell, options["se"] == "sandwich"))
+    return replace(estimator, theory=partial(pseudo_true.theory, cell, is_sandwich))
 
 
-def _numbers(n: int, block: Block) -> Block:
+def _as_floats(n: int, block: Block) -> Block:
+    """Return a block's data as a rows × n array of floats."""
     block = as_single_numbers(block, n)[0]
     numbers = np.asarray(block.data, float)
     return block if numbers is block.data else Block(numbers)

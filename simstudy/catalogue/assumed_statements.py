@@ -1,4 +1,4 @@
-"""`{use: mle, assume: [...]}`: statements that are fitted to the columns of another model."""
+"""This module fits assumed statements to another model's columns, as `assume: [...]` asks."""
 
 import math
 from collections.abc import Mapping
@@ -22,14 +22,16 @@ from simstudy.models.statements.given import model_for, stand_ins, written_shape
 
 @dataclass(frozen=True)
 class AssumedFitter(AuditedFitter):
-    """This fitter is audited against its fit of one very long table, as no params need be true.
+    """This fitter is audited against its fit of one very long table.
 
+    An audit usually starts a search from the true params, but assumed statements may have none.
     `truth` has the true params of the same names, and NaN for the others.
     """
 
     @cached_property
     @np.errstate(all="ignore")
     def findings(self) -> SearchAudit:
+        """Return how widely a fit must search to find the highest peak."""
         if not self.cell.has_truth:
             return SearchAudit(THOROUGH)
         limit = self.limit()
@@ -38,7 +40,10 @@ class AssumedFitter(AuditedFitter):
         return AuditedFitter(self.fitter, self.cell, limit).findings
 
     def limit(self) -> ndarray | None:
-        """Return the fit of the long table, at the peak that lies uphill of the true params."""
+        """Return the fit of the long table, at the peak that lies uphill of the true params.
+
+        It approximates the pseudo-true params. It is None if that fit fails.
+        """
         assert self.truth is not None
         start, own = self.truth, self.fitter.starts(self.cell.draw(Stream("audit"), 1))
         if own:
@@ -51,7 +56,7 @@ class AssumedFitter(AuditedFitter):
 
 
 def under_statements(cell: Cell, written: Any, options: Mapping[str, Any]) -> Estimator:
-    """Bind the MLE of assumed statements.
+    """Return the MLE of assumed statements in one cell.
 
     Each param is judged against the true one of its name. `options` are those of `mle`.
     """
@@ -67,7 +72,7 @@ def under_statements(cell: Cell, written: Any, options: Mapping[str, Any]) -> Es
             raise Invalid("these statements have no param to estimate: every name is a column")
         model, params = model_for(assumed, stand_ins(assumed, values), cell.n)
     except Invalid as error:
-        raise Invalid(str(error), ("assume", *error.place)) from None
+        raise error.under("assume") from None
     assumed_cell = Cell(model, params, cell.n, cell.level, has_truth=False)
     fitter = fitter_of(assumed_cell, options)
     names, by_name = fitter.problem.names, flatten_params(true_params)

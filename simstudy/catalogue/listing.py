@@ -14,6 +14,7 @@ from simstudy.estimators.general import FOR_SINGLE_NUMBERS, RESAMPLING
 from simstudy.models.regression.tables import FOR_TABLES
 
 WIDTH = 100
+EXAMPLE_SIZE = 100  # Params may depend on n, so a model's example is read at this one.
 GENERAL = {
     "Estimators for any model of single numbers": FOR_SINGLE_NUMBERS,
     "Estimators for any table": FOR_TABLES,
@@ -54,6 +55,7 @@ def listing(name: str | None = None) -> str:
 
 
 def own_methods(model: Model) -> dict[str, Method]:
+    """Return a model's estimators, without the `GENERAL` ones that many models share."""
     general = [method for methods in GENERAL.values() for method in methods.values()]
     available = methods_of(model).items()
     return {name: each for name, each in available if not any(each is one for one in general)}
@@ -61,8 +63,10 @@ def own_methods(model: Model) -> dict[str, Method]:
 
 def targets_of(model: Model) -> list[str]:
     """Return the targets of a model's example, with `cov[i,j]` for all the entries of cov."""
-    given = read_all(model.params, model.example, Scope({"n": 100}, examples.FOLDER))
-    truths = Cell(model, model.prepare(given, 100) if model.prepare else given, 100).truths
+    given = read_all(model.params, model.example, Scope({"n": EXAMPLE_SIZE}, examples.FOLDER))
+    params = model.prepare(given, EXAMPLE_SIZE) if model.prepare else given
+    truths = Cell(model, params, EXAMPLE_SIZE).truths
+    # An index that is not a number names a state of a network.
     names = [re.sub(r"^.*\[\D.*", "node[state|parent=state]", name) for name in truths]
     names = [re.sub(r"(?<=,)\d+", "j", re.sub(r"\[\d+", "[i", name)) for name in names]
     return sorted(dict.fromkeys(names), key=lambda name: name.partition("[")[0] not in model.params)
@@ -78,13 +82,17 @@ def allowed_values(param: Param) -> str:
 
 
 def rule_of(param: Param) -> str:
+    """Describe the values that a param may take, and whether it is required or optional."""
     if param.default is REQUIRED:
         return f"{allowed_values(param)}; required"
     return f"{allowed_values(param)}; optional" if param.default is None else allowed_values(param)
 
 
 def _definitions(rows: Iterable[tuple[str, str]], indent: int, least: int = 0) -> list[str]:
-    """Return lines of names, each with text beside it that wraps."""
+    """Return a line for each name and its text, which wraps beside it.
+
+    The texts start in one column, which leaves at least `least` characters for the names.
+    """
     pairs = list(rows)
     edge = indent + max([least, *(len(name) for name, _ in pairs)]) + 2
     return [_wrapped(text, (" " * indent + name).ljust(edge), edge) for name, text in pairs]
@@ -97,6 +105,7 @@ def _wrapped(text: str, first: str = "", indent: int = 0) -> str:
 
 
 def _declared(params: Mapping[str, Param], indent: int) -> list[str]:
+    """Return a line for each param or option, with its meaning and its rule."""
     return _definitions(((name, f"{p.about} ({rule_of(p)})") for name, p in params.items()), indent)
 
 
@@ -105,6 +114,7 @@ def _options(method: Method) -> str:
 
 
 def _overview() -> str:
+    """Return what `simstudy list` prints when it is given no name."""
     lines = ["Models"]
     for model in map(models.find, models.names()):
         facts = {

@@ -19,7 +19,6 @@ RANGE = {
 }
 
 STEP_TOLERANCE = Decimal("1e-9")  # of a step, so that rounding in `step: 1/3` does not lose `to`
-LARGEST_EXACT_INTEGER = 2**53  # Beyond this, every float is a whole number.
 
 
 class GridValue(NamedTuple):
@@ -128,5 +127,7 @@ def _range(written: Mapping[str, Any], is_whole: bool, scope: Scope) -> list[flo
     else:
         spaced = np.geomspace(start, stop, count).tolist()
         values = [float(round(v) if is_whole else f"{v:.12g}") for v in spaced]
-    integers = all(each.is_integer() and abs(each) < LARGEST_EXACT_INTEGER for each in values)
+    integers = all(
+        each.is_integer() and abs(each) < limits.LARGEST_EXACT_INTEGER for each in values
+    )
     return list(dict.fromkeys(map(int, values) if integers else values))

@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from simstudy import models
+from simstudy.caching import cached_property
 from simstudy.config import grids
 from simstudy.config.document import Document
 from simstudy.config.drawn_params import ParamDraws, Rules, read_rules, stand_ins

@@ -1,4 +1,4 @@
-"""The one reader of data files: delimited text, workbooks, Parquet, Stata's .dta and R's .rds.
+"""This package reads data files: delimited text, workbooks, Parquet, Stata's .dta and R's .rds.
 
 A file gives what its clean copy would, or raises `Invalid` with the file, the line, the value and
 the cause. Nothing is dropped but blank rows and whatever stands above the column names. The library
@@ -37,6 +37,7 @@ NOT_READ = {
         "save it as CSV, .xlsx, Parquet, .dta or .rds",
     ),
 }
+"""These kinds of file are refused, each with advice on how to convert it."""
 
 
 def read_table(
@@ -44,8 +45,9 @@ def read_table(
 ) -> Table:
     """Read the named columns of a file, a DataFrame or a dict of columns. An array is one column.
 
-    A name's case matters only to tell two apart. The columns in `as_text` are known to hold names,
-    which saves reading them twice. With `others`, the rest of the columns come too, as text.
+    The case of a name is ignored, unless two columns differ only in it. The columns in `as_text`
+    are known to hold labels, which saves reading them twice. With `others`, the rest of the columns
+    come too, as text.
     """
     request = ColumnRequest(tuple(dict.fromkeys(columns)), frozenset(as_text), others)
     if is_path(source):
@@ -73,9 +75,10 @@ def _read_file(path: Path, request: ColumnRequest) -> Table:
 
 
 def read_sample(source: Any, column: str, drop_missing: bool, option: str) -> tuple[ndarray, Table]:
-    """Read one column as observations.
+    """Return one column as finite observations, and the table that they came from.
 
-    `option` is how the user asks for missing ones to be dropped.
+    A missing value is an error unless `drop_missing` is true. `option` is the way to ask for that,
+    which the message names.
     """
     table = read_table(source, [column])
     if drop_missing:

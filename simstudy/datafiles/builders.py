@@ -1,4 +1,4 @@
-"""A column of a text file, gathered block by block in a few bytes a row."""
+"""This module gathers the columns of a text file block by block, in a few bytes for each cell."""
 
 from array import array
 from collections.abc import Sequence
@@ -10,9 +10,11 @@ from simstudy.datafiles import numerals
 from simstudy.datafiles.table import TextColumn, narrowed
 from simstudy.errors import Invalid
 
+LARGEST_COUNT = 2**32 - 1  # A larger count would take as many bytes as a float.
+
 
 class TextBuilder:
-    """This gathers a column of text, and keeps each distinct text once."""
+    """This builder gathers a column of text, and keeps each distinct text once."""
 
     def __init__(self) -> None:
         self._codes = array("I")
@@ -39,9 +41,10 @@ class TextBuilder:
 
 
 class NumberBuilder:
-    """This gathers a column of numbers, and gives up at a block that is not plainly numbers.
+    """This builder gathers a column of numbers, and gives up at a block that has anything else.
 
-    `usual_mark` is the decimal mark that is assumed for cells such as 1.234 until one is proved.
+    A cell such as 1.234 could have a decimal point or a thousands mark. It is read with
+    `usual_mark` as the decimal mark, until a cell such as 1.5 proves which it is.
     """
 
     def __init__(self, usual_mark: str) -> None:
@@ -71,13 +74,17 @@ class NumberBuilder:
         if found.is_proved:
             self.proved_mark = found.mark
         if self._all_are_counts:
-            self._all_are_counts = bool((values == values.clip(0, 2**32 - 1).round()).all())
+            self._all_are_counts = bool((values == values.clip(0, LARGEST_COUNT).round()).all())
 
     def is_sure(self, mark_of_file: str) -> bool:
-        """Return whether every block was read, and with the decimal mark of the whole column."""
+        """Return whether every block was read, and with the decimal mark of the whole column.
+
+        If not, the column must be read again, as text.
+        """
         return self._values is not None and self._marks <= {self.proved_mark or mark_of_file}
 
     def column(self) -> ndarray:
+        """Return the numbers. A column of counts is held in the smallest type that fits it."""
         assert self._values is not None
         values = np.frombuffer(self._values)
         return narrowed(values) if self._all_are_counts else values

@@ -1,4 +1,4 @@
-"""The quick way through a long text file, in which Arrow parts the cells and reads the numbers.
+"""This module reads a long text file quickly, with Arrow to split the cells and read numbers.
 
 It takes only plain text, with a full row on each line, and leaves any other to the `csv` module.
 """
@@ -14,7 +14,7 @@ from pyarrow import csv
 from simstudy.datafiles import numerals
 from simstudy.datafiles.builders import NumberBuilder, TextBuilder
 
-BLOCK_CHARACTERS = 2**19
+BLOCK_CHARACTERS = 2**19  # how much text is in memory at once
 PROOF_CELLS = 64  # how many cells of a block are searched for one that proves its decimal mark
 
 
@@ -26,7 +26,8 @@ def fill(
 ) -> list[str] | None:
     """Pass every row to the builders, which are given by the position of their column.
 
-    Returns the last row; or None if the text is not plain, and the builders are then of no use.
+    Returns the last row. If the text is not plain it returns None, and the builders must be
+    discarded.
     """
     names, last = list(map(str, range(width))), None
     options = (
@@ -67,7 +68,10 @@ def _is_plain(text: str, block: Any, delimiter: str) -> bool:
 
 
 def _numbers(cells: Any) -> numerals.Numbers | None:
-    """Return the cells as numbers, or None unless each is missing or bare and with one mark."""
+    """Return the cells as numbers, or None if they need the careful reader in `numerals`.
+
+    They do if they hold both a point and a comma, or anything but numbers and missing values.
+    """
     sample = cells[:PROOF_CELLS].to_pylist()
     if pc.min(pc.binary_length(cells)).as_py() <= len("NA"):
         cells = pc.replace_substring_regex(cells, r"^(|NA|\.)$", "nan")

@@ -1,4 +1,4 @@
-"""Delimited text, read a block of rows at a time, so that only its numbers stay in memory."""
+"""This module reads delimited text in blocks of rows, so that only its numbers stay in memory."""
 
 import csv
 import gzip
@@ -23,6 +23,7 @@ ENCODING = "utf-8-sig"
 BLOCK_ROWS = 2**11  # few enough that a block's strings stay in the processor's cache
 LONG_FILE = 2**22  # the characters from which Arrow saves more time than importing it takes
 TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
+"""One of these words in the last row marks it as a spreadsheet's summary of the others."""
 
 
 def opened(path: Path, request: ColumnRequest) -> "DelimitedFile":
@@ -42,9 +43,9 @@ def opened(path: Path, request: ColumnRequest) -> "DelimitedFile":
 
 
 class DelimitedFile:
-    """This is a file of delimited text.
+    """A delimited file finds its header and columns when it is made, and `table` reads its rows.
 
-    Making one finds the header and the columns in it, and `table` reads the rows.
+    `open_text` must give a fresh stream at each call, because the file may be read several times.
     """
 
     def __init__(
@@ -84,9 +85,9 @@ class DelimitedFile:
             )
 
     def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Yield each row with its line.
+        """Yield each row with its line number, and raise `Invalid` at a malformed one.
 
-        This is the slow way through the file, which names any fault.
+        This is slower than `_blocks`, and is used to find where something is.
         """
         above = line = self.layout.lines_before_rows
         with self._reader() as reader:
@@ -125,6 +126,7 @@ class DelimitedFile:
         return not "".join(row).strip() and (self.width > 1 or row != [""])
 
     def _fits(self, row: Sequence[str]) -> bool:
+        """Return whether a row has a cell for each column, and nothing beyond them."""
         return len(row) >= self.width and not "".join(row[self.width :]).strip()
 
     def _describe_misfit(self, row: Sequence[str]) -> str:
@@ -160,10 +162,7 @@ class DelimitedFile:
     def _fill_in_bulk(
         self, builders: Mapping[str, NumberBuilder | TextBuilder]
     ) -> list[str] | None:
-        """Do as `_fill` does for a long and plain file, and return None for any other.
-
-        None for any other.
-        """
+        """Do as `_fill` does for a long and plain file, and return None for any other."""
         by_position = {self.positions[name]: each for name, each in builders.items()}
         delimiter = self.layout.delimiter
         if not self._is_long or self.width == 1 or len(by_position) < len(builders):
@@ -183,9 +182,12 @@ class DelimitedFile:
         return numeric, textual
 
     def table(self) -> Table:
-        """Read the columns: as numbers where that is sure, and else as text for `Table` to
-        judge.
+        """Read the columns that were asked for.
+
+        A column is kept as numbers if its cells and its decimal mark leave no doubt. Any other is
+        kept as text, which `Table` converts or refuses when it is used.
         """
+        # Spreadsheets write semicolons between cells where the comma is the decimal mark.
         usual = "," if self.layout.delimiter == ";" and self.width > 1 else "."
         numeric, textual = self._builders(usual)
         if (last := self._fill_in_bulk(numeric | textual)) is None:
@@ -219,7 +221,7 @@ class DelimitedFile:
     def _refuse_a_repeated_header(self, table: Table) -> None:
         """Refuse a row that repeats the column names.
 
-        Joined files have their names twice, and a list such as H, T, H has none at all.
+        That happens when two files were joined, or when a column such as H, T, H has no header.
         """
         for name, column in table.columns.items():
             written = self.layout.header[self.positions[name]].strip()

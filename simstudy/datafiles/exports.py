@@ -1,4 +1,4 @@
-"""The file that `export` writes: its columns, and a writer for each kind of file."""
+"""This module defines the columns that `export` writes, and a writer for each format."""
 
 import gzip
 import re
@@ -21,10 +21,11 @@ ESTIMATE = ("truth", "value", "se", "lower", "upper", "p_value", "df", "reason",
 SETTINGS = ("level", "null_value", "miss_distance", "reference", "failures", "gives")
 """These columns hold what the measures depend on besides the estimates."""
 COLUMNS = (*PLACE, *ESTIMATE, *SETTINGS)
-"""The params that vary have a column each too, after `scenario`."""
+"""Every export has these columns. Each param that varies has one too, after `scenario`."""
 
 FORMULA_START = re.compile(r" *[-=+@\t\r]")
 GZIP_LEVEL = 1  # higher levels take several times as long, and save a tenth
+STATA_VERSION = 118  # the first version of the format that holds Unicode, from Stata 14
 
 
 def param_column(name: str) -> str:
@@ -33,6 +34,7 @@ def param_column(name: str) -> str:
 
 
 def param_name(column: str) -> str:
+    """Return the param that a column holds, which undoes `param_column`."""
     name = column.removeprefix("param_")
     return name if name in COLUMNS else column
 
@@ -43,6 +45,7 @@ def protected(text: str) -> str:
 
 
 def unprotected(text: str) -> str:
+    """Remove the apostrophe that `protected` added."""
     return text[1:] if text.startswith("'") and FORMULA_START.match(text, 1) else text
 
 
@@ -97,7 +100,7 @@ def _write_stata(frames: Iterable["pd.DataFrame"], path: Path) -> None:
         elif not pd.api.types.is_numeric_dtype(cells):
             whole[name] = cells.astype(object).fillna("").map(str).astype(object)
     with warnings.catch_warnings(action="ignore"):  # on a param's name that Stata does not allow
-        whole.to_stata(path, write_index=False, version=118)
+        whole.to_stata(path, write_index=False, version=STATA_VERSION)
 
 
 WRITERS: dict[str, Writer] = {
@@ -114,7 +117,7 @@ def kind_of(path: Path) -> str | None:
 
 
 def is_export(path: Path) -> bool:
-    """Return whether a file ends with just the columns of an export, so that none was added."""
+    """Return whether a file's last columns are those of an export, so that the user added none."""
     import pandas as pd
     import pyarrow.parquet as pq
 

@@ -1,4 +1,4 @@
-"""Data whose columns have types: DataFrames and arrays, Parquet, Stata's .dta and R's .rds."""
+"""This module reads data whose columns have types: DataFrames, arrays, Parquet, .dta and .rds."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -61,6 +61,7 @@ def _text(cells: Any) -> TextColumn:
 
 
 def read_file(path: Path, request: ColumnRequest) -> Table:
+    """Read a file with the reader for its suffix. Any failure becomes an `Invalid`."""
     suffix = path.suffix.lower()
     path.stat()  # for the system's own words on a file that is absent
     try:
@@ -138,7 +139,7 @@ def _rds(path: Path, request: ColumnRequest) -> Table:
 
 
 def _integer64(doubles: ndarray, attributes: Any) -> ndarray:
-    """Convert R's long integers, which are kept in the bits of doubles. The least means NA."""
+    """Convert R's long integers, which are kept in the bits of doubles. The lowest means NA."""
     integers = np.asarray(doubles, float).view(np.int64)
     return np.where(integers == np.iinfo(np.int64).min, np.nan, integers)
 

@@ -1,4 +1,4 @@
-"""The matching of the columns that were asked for to the names that a file has."""
+"""This module matches the columns that were asked for to the names that a file has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ class MissingColumn(Invalid):
 
 @dataclass(frozen=True)
 class ColumnRequest:
-    """This says which columns are wanted. The fields are the arguments of `read_table`."""
+    """A request says which columns are wanted. Its fields are the arguments of `read_table`."""
 
     columns: tuple[str, ...]
     as_text: frozenset[str] = frozenset()
@@ -46,5 +46,6 @@ class ColumnRequest:
 
 
 def _matches(header: Sequence[str], name: str) -> list[int]:
+    """Return the positions of a name in a header. Case is ignored if there is no exact match."""
     exact = [at for at, cell in enumerate(header) if cell.strip() == name]
     return exact or [at for at, cell in enumerate(header) if cell.strip().lower() == name.lower()]

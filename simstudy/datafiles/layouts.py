@@ -70,8 +70,8 @@ def _cells(line: str, delimiter: str) -> list[str]:
 def _header_line(lines: Sequence[str], request: ColumnRequest, delimiters: str) -> tuple[int, str]:
     """Return how many lines stand above the column names, and the delimiter.
 
-    The names are on the line that holds most of those asked for. Spaces part the columns only
-    where they do so on the first line or between quotes, since a title may well mention a column.
+    The names are on the line that holds most of those asked for. A space is taken for the delimiter
+    only on the first line or between quotes, because a title may well mention a column.
     """
     best, layout = (-1, False, False), (0, ",")
     first = next((at for at, line in enumerate(lines) if line.strip()), 0)
@@ -85,6 +85,7 @@ def _header_line(lines: Sequence[str], request: ColumnRequest, delimiters: str) 
             convincing = above == first and found >= min(len(request.columns), 2)
             if delimiter == " " and not convincing and '" "' not in line:
                 continue
+            # More names are best; then a delimiter that is not a space, words, and several cells.
             merit = (2 * found - (delimiter == " "), not may_be_data, len(cells) > 1)
             if merit > best:
                 best, layout = merit, (above, delimiter)
@@ -105,7 +106,10 @@ def _is_data(header: Sequence[str], line: str, request: ColumnRequest) -> bool:
 
 
 def _delimiter_after_row_names(header: Sequence[str], delimiter: str, row: str) -> str:
-    """Return the delimiter if a row starts with a quoted name that the header lacks, as in R."""
+    """Return the delimiter if the row starts with a name that the header lacks, and else "".
+
+    R's `write.table` writes such quoted row names.
+    """
     if not (start := QUOTED_FIRST_CELL.match(row)) or (len(header) > 1 and start[1] != delimiter):
         return ""
     cells = _cells(row, start[1])

@@ -1,4 +1,4 @@
-"""Columns that have been read, and the ways to take them: as numbers, flags or labels."""
+"""This module holds the columns that have been read, and gives them as numbers, flags or labels."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,6 +11,7 @@ from numpy import ndarray
 
 from simstudy.datafiles import numerals
 from simstudy.errors import Invalid, shown
+from simstudy.errors.limits import LARGEST_EXACT_INTEGER
 
 FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), 1),
@@ -19,10 +20,7 @@ FLAGS = {
 
 
 class TextColumn(NamedTuple):
-    """This is a column of text, in which row i has `texts[codes[i]]`.
-
-    The texts are in the order of the file.
-    """
+    """In a column of text, row i has `texts[codes[i]]`. The texts are in the order of the file."""
 
     codes: ndarray
     texts: list[str]
@@ -36,14 +34,14 @@ class TextColumn(NamedTuple):
 
 
 def narrowed(codes: ndarray) -> ndarray:
-    """Return whole numbers from 0, in the fewest bytes that hold them."""
+    """Return non-negative whole numbers in the smallest integer type that holds them."""
     return codes.astype(np.min_scalar_type(int(codes.max(initial=0))))
 
 
 class Rereadable(Protocol):
-    """This is a text file whose lines and spellings are looked up again when they are needed.
+    """A text file can be read again, for a row's line or the spelling of a number.
 
-    Its lines and the spelling of its numbers are looked up again when needed.
+    So neither has to be kept in memory.
     """
 
     def locate(self, row: int) -> tuple[int, Mapping[str, str]]:
@@ -55,7 +53,10 @@ class Rereadable(Protocol):
 
 @dataclass(frozen=True)
 class Table:
-    """A table holds some columns of a file, each as numbers or as text."""
+    """A table holds some columns of a file, each as numbers or as text.
+
+    `source` is what messages call the file.
+    """
 
     source: str
     columns: Mapping[str, ndarray | TextColumn]
@@ -63,7 +64,7 @@ class Table:
     decimal_mark: str = "."
     """This mark is assumed in a column whose own cells, such as 1,234, prove neither."""
     value_labels: Mapping[str, TextColumn] = field(default_factory=dict)
-    """These are the names that a Stata file gives to the numbers in some columns."""
+    """A Stata file gives these names to the numbers in some columns."""
     kept: ndarray | None = None
     """After `only`, this has the position in the file of each row that is left."""
     dropped: int = 0
@@ -129,7 +130,7 @@ class Table:
         return values
 
     def text(self, name: str) -> TextColumn:
-        """Return a column as text, in which a missing value of a file without lines is empty."""
+        """Return a column as text. A missing number from a file that is not text becomes ""."""
         column = self.value_labels.get(name, self.columns[name])
         if isinstance(column, TextColumn):
             return column
@@ -163,8 +164,9 @@ class Table:
     def labels(self, name: str) -> tuple[ndarray, list[Any]]:
         """Return each row's position among a column's distinct values, and those values.
 
-        They are rising numbers if every cell is one, and else text in the order of the file. Two
-        that differ only in case are more likely a slip than two groups, and are refused.
+        The values are ascending numbers if every cell is a number, and otherwise text in the order
+        of the file. Two that differ only in case are more likely a typing error than two groups,
+        and are refused.
         """
         column = self.value_labels.get(name, self.columns[name])
         if not isinstance(column, TextColumn) and np.isfinite(column).all():
@@ -198,12 +200,13 @@ def _ranked(numbers: ndarray) -> tuple[ndarray, list[Any]]:
 
 
 def as_written(number: float) -> float:
-    """Return a number as it was probably typed: an int if it is whole.
+    """Return a number as it was probably typed.
 
-    Stata's single precision would turn 0.1 into 0.10000000149.
+    A whole number becomes an int. A value of single precision, as Stata stores them, gets its short
+    decimal form: 0.1 and not 0.10000000149.
     """
     if float(number).is_integer():
-        return int(number) if abs(number) < 2**53 else number
+        return int(number) if abs(number) < LARGEST_EXACT_INTEGER else number
     with np.errstate(over="ignore"):
         single = np.float32(number)
     return float(str(single)) if float(single) == number else number

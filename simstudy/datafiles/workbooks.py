@@ -1,4 +1,4 @@
-"""Spreadsheets. A sheet is read as the text that it would be saved as, a line for each row."""
+"""This module reads spreadsheets, by turning each sheet into CSV text with a line for each row."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ from simstudy.datafiles.delimited import DelimitedFile
 from simstudy.datafiles.header import ColumnRequest, MissingColumn
 from simstudy.datafiles.table import Table
 from simstudy.errors import Invalid, listed, shown
+from simstudy.errors.limits import LARGEST_EXACT_INTEGER
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -58,7 +59,7 @@ def _sheets(path: Path) -> dict[str, str]:
         if isinstance(cell, calamine.CellError):
             return cell.value
         if type(cell) in (int, float):
-            return int(cell) if cell % 1 == 0 and abs(cell) < 2**53 else cell
+            return int(cell) if cell % 1 == 0 and abs(cell) < LARGEST_EXACT_INTEGER else cell
         return " ".join(str(cell).splitlines())
 
     texts = {}

@@ -14,3 +14,4 @@ CELLS = 100_000
 ESTIMATORS = 1_000
 SAMPLE_SIZE = 10**9
 REPLICATIONS = 10**9
+LARGEST_EXACT_INTEGER = 2**53  # a larger float is kept as a float, though it is a whole number
