@@ -83,7 +83,12 @@ def blank(note: str, unreliable_reason: str, used: int = 0) -> Measured:
 
 
 def with_limits(quantity: Quantity, slack: Slack = _no_slack) -> Measured:
-    """Return a quantity from the delta method, with its 95% limits if they can be trusted."""
+    """Return a quantity from the delta method, with its 95% limits if they can be trusted.
+
+    The limits are the value ± z·mcse, where z is Student's quantile in a short run. The one on the
+    skewed side is extended by z²λ(1 + 6zλ) mcse. Here λ is the value's skewness over runs, less
+    `SLIGHT_SKEWNESS`, times the factor by which this run may understate it.
+    """
     found = Measured(quantity, slack=slack)
     excess = max(abs(quantity.skewness) - SLIGHT_SKEWNESS, 0) * quantity.understated
     if quantity.used < FEWEST_FOR_LIMITS:
