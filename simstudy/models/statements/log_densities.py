@@ -1,7 +1,7 @@
 """The logarithm of a drawn column's density in one row, with its truncation and censoring."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from simstudy.formula.derivatives import COMPARISONS, summands
 from simstudy.formula.primitives import expanded, is_logarithm
@@ -59,7 +59,23 @@ def log_density(conditional: Conditional, ranges: Ranges) -> Term:
         else:
             tails = [(censored, below if draw.censored_below else above)]
         found = _piecewise([(observed, found), *tails])
-    return apply("-", found, _log_chance(conditional, lower, upper, ranges))
+    found = apply("-", found, _log_chance(conditional, lower, upper, ranges))
+    for low, high in _may_be_censored_for_certain(conditional, ranges):
+        found = apply("where", apply("<", low, high), ZERO, found)
+    return found
+
+
+def _may_be_censored_for_certain(
+    conditional: Conditional, ranges: Ranges
+) -> Iterator[tuple[Term, Term]]:
+    """Yield pairs of limits, with low < high in any row that is censored whatever its value.
+
+    Such is a row whose follow-up ends before its entry. Its likelihood is 1.
+    """
+    (lower, upper), (below, above) = conditional.truncation, conditional.censoring
+    for low, high in ((above, lower), (upper, below)):
+        if low is not INFINITY and high is not MINUS_INFINITY and ranges[low][0] < ranges[high][1]:
+            yield low, high
 
 
 def _where_censored(conditional: Conditional, limit: Term) -> Term:
