@@ -67,7 +67,7 @@ def read_regression(data: Any, model: Any, drop_missing: bool) -> RegressionInpu
             source = replace(source, columns={**source.columns, "is_event": indicator})
             entry.setdefault("event", "is_event")
     covariates = entry["covariates"]
-    texts: list[Any] = [entry["response"], entry.get("event")]
+    texts: list[Any] = [entry["response"], entry.get("event"), entry.get("entry")]
     texts += covariates if isinstance(covariates, list | tuple) else [covariates]
     names = sorted(
         {name for text in texts for name in ([text] if text in source.columns else names_in(text))}

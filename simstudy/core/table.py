@@ -22,6 +22,10 @@ class Column:
     censored_above: bool = False
     is_sampled: bool = False
     """If True, a `~` statement draws the column, so whether it is censored is known for sure."""
+    is_left_truncated: bool = False
+    """If True, it comes from a draw whose lower limit of truncation differs by row."""
+    entry: str | None = None
+    """If it is that very draw, this is the formula of what each value is known to exceed."""
 
     @property
     def is_censored(self) -> bool:

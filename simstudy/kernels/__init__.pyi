@@ -24,6 +24,7 @@ from simstudy.kernels import poisson_lognormal as poisson_lognormal
 from simstudy.kernels import profile as profile
 from simstudy.kernels import resamples as resamples
 from simstudy.kernels import responses as responses
+from simstudy.kernels import risk_sets as risk_sets
 from simstudy.kernels import scans as scans
 from simstudy.kernels import separation as separation
 from simstudy.kernels import steps as steps

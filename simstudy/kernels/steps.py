@@ -1,4 +1,4 @@
-"""The arithmetic of a step along a direction, without temporary arrays."""
+"""These kernels do the arithmetic of a step along a direction, without temporary arrays."""
 
 from numpy import ndarray
 
@@ -6,7 +6,7 @@ from simstudy.kernels.compiler import kernel
 from simstudy.kernels.elementary import bits_of, from_bits
 
 
-@kernel
+@kernel(_nrt=False)
 def largest(values: ndarray) -> float:
     """Return max |value|, or NaN if there is one.
 
@@ -18,20 +18,21 @@ def largest(values: ndarray) -> float:
     return from_bits(most)
 
 
-@kernel
+@kernel(fastmath={"contract"}, _nrt=False)
 def move(origin: ndarray, size: float, direction: ndarray, out: ndarray) -> None:
+    """Fill `out` with origin + size·direction."""
     for i in range(len(out)):
         out[i] = origin[i] + size * direction[i]
 
 
-@kernel
+@kernel(fastmath={"contract"}, _nrt=False)
 def add(values: ndarray, size: float, direction: ndarray) -> None:
     """Add size·direction to `values`. `move` would not be vectorised with `out` as its origin."""
     for i in range(len(values)):
         values[i] += size * direction[i]
 
 
-@kernel
+@kernel(_nrt=False)
 def copy(values: ndarray, out: ndarray) -> None:
     """Copy `values` into `out`, since `out[:] = values` takes seconds to compile."""
     for i in range(len(out)):

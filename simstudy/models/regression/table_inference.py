@@ -1,4 +1,4 @@
-"""Tests and profile intervals for `firth` and `cox` on a table.
+"""This module gives `firth` and `cox` on a table their tests and profile intervals.
 
 They are those of a built-in regression that has as many coefficients. For `cox`, the partial
 likelihood takes the place of that regression's own.
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy import kernels, models
+from simstudy import models
 from simstudy.core.model import Block, Cell, Estimator, Method
 from simstudy.core.params import Scope, read_all
 from simstudy.errors import Invalid
@@ -116,12 +116,13 @@ def _cox(firth: Method, cell: Cell) -> Estimator:
     borrowed = firth(cell)
     assert borrowed.likelihood
     fitter = replace(
-        borrowed.likelihood().fitter, closed_form=lambda block: survival_data(block).maximum[1]
+        borrowed.likelihood().fitter,
+        closed_form=lambda block: survival_data(block).maximum.estimate,
     )
 
     def result(block: Block) -> FitResult:
-        information = survival_data(block).maximum[0].information
-        return replace(fitter(block, QUICK), known_covariance=kernels.linalg.inverses(information))
+        covariance = survival_data(block).maximum.covariance
+        return replace(fitter(block, QUICK), known_covariance=covariance)
 
     fit = LikelihoodFit(
         result, own_fitter=fitter, penalised=_partial_likelihood, expected_information=_information
@@ -133,7 +134,7 @@ def _partial_likelihood(block: Block) -> Objective:
     data = survival_data(block)
 
     def objective(theta: ndarray, rows: ndarray, order: int) -> Evaluation:
-        at = data.maximise(rows, np.array(theta, order="C"), np.ones(theta.shape[1], bool), 0)
+        at = data.maximise(rows, np.array(theta, order="C"), steps=0)
         value = np.where(np.isfinite(at.log_likelihood), at.log_likelihood, np.nan)
         noise = ROUNDING * data.times.shape[1] * (1 + np.abs(value))
         hessian = -at.information.reshape(-1, theta.shape[1] ** 2)

@@ -1,12 +1,12 @@
-"""`ols`, `ridge`, `firth` and `cox` on the columns of a table.
+"""This module binds `ols`, `ridge`, `firth` and `cox` to the columns of a table.
 
 Each entry's `response` and `covariates` are turned into the data of a built-in regression, and go
 to the same code. A coefficient has its covariate's name.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,24 +18,29 @@ from simstudy.core.model import (
     Estimate,
     Estimator,
     Method,
-    Params,
-    shared,
     target_names,
 )
 from simstudy.core.params import FLAG, TEXT, Choice, Param, whole
 from simstudy.core.streams import Stream
-from simstudy.core.table import DataTable, indicator_name, stored_names
-from simstudy.errors import Invalid, SimstudyError, shown
+from simstudy.core.table import indicator_name, stored_names
+from simstudy.errors import Invalid, shown
 from simstudy.estimators.inference import OPTIONS, InferenceRequest, MethodOfParams
 from simstudy.formula import Formula, Name, NumberLiteral, Operation, unparse
 from simstudy.models.regression import glm, linear
 from simstudy.models.regression.cox import survival_data
 from simstudy.models.regression.design import Terms
+from simstudy.models.regression.table_columns import (
+    ColumnFormulas,
+    ColumnValues,
+    TableFit,
+    regression_block,
+    survival_block,
+)
 from simstudy.models.regression.table_inference import is_asked, with_tests
 
-NOT_FINITE = "a value in the data is missing or infinite"
 MOST_DEGREE = 50
 EVERY_TIME = "1"  # as `event`, where no time is censored
+FROM_THE_START = "0"  # as `entry`, where no row enters late
 
 COLUMNS = {
     "response": Param("the column to explain, or a formula in the columns", TEXT),
@@ -55,98 +60,6 @@ CURVE = {
 }
 
 
-@dataclass(frozen=True)
-class RegressionColumns:
-    """These are the formulas of a regression's columns.
-
-    `known` has the constants that they may name.
-    """
-
-    response: Formula
-    covariates: tuple[Formula, ...]
-    event: Formula | None = None
-    known: Params = field(default_factory=dict, compare=False)
-
-
-@shared
-def columns_of(block: Block, variables: RegressionColumns) -> tuple[list[ndarray], ndarray]:
-    """Return the response, covariates and any event indicator, and the data sets not finite.
-
-    Each is rows × n, or has one row if it is the same in all. Zeros replace what is not finite.
-    """
-    formulas = [variables.response, *variables.covariates, *filter(None, [variables.event])]
-    try:
-        data = {
-            name: np.asarray(column, float)
-            for name, column in block.variables.items()
-            if any(name in each.names for each in formulas)
-        }
-        fixed = {name: column[:1] for name, column in data.items() if column.strides[0] == 0}
-        columns = [each.batch(variables.known, data | fixed) for each in formulas]
-    except ValueError:
-        raise SimstudyError("a regression needs tables that all have one length") from None
-    if len({column.shape[1:] for column in columns}) > 1 or columns[0].ndim != 2:
-        raise SimstudyError("a response or a covariate must have one number for each row")
-    unusable = reduce(np.logical_or, (~np.isfinite(column.sum(1)) for column in columns))
-    if unusable.any():
-        columns = [np.where(np.isfinite(column), column, 0.0) for column in columns]
-    return columns, np.broadcast_to(unusable, block.rows)
-
-
-@shared
-def regression_block(block: Block, variables: RegressionColumns) -> Block:
-    """Return the data as a built-in regression has them: x is rows × n × covariates, and y rows ×
-    n.
-    """
-    (y, *covariates), _ = columns_of(block, variables)
-    return _as_block(block.rows, covariates, y=y)
-
-
-@shared
-def survival_block(block: Block, variables: RegressionColumns) -> Block:
-    """Return the data as `survival_data` takes them."""
-    (time, *rest), _ = columns_of(block, variables)
-    observed = rest.pop() if variables.event else np.ones((1, time.shape[1]))
-    return _as_block(block.rows, rest, y=observed, time=time)
-
-
-def _as_block(rows: int, covariates: list[ndarray], **others: ndarray) -> Block:
-    shape = rows, others["y"].shape[1]
-    if len(covariates) > 1:
-        x = np.stack(np.broadcast_arrays(*covariates), 1).mT
-    else:
-        x = covariates[0][..., None] if covariates else np.empty((1, 1, 0))
-    columns = {name: np.broadcast_to(each, shape) for name, each in others.items()}
-    return Block(DataTable({"x": np.broadcast_to(x, (*shape, len(covariates))), **columns}))
-
-
-Check = Callable[[list[ndarray]], dict[str, ndarray]]
-"""A check maps the `columns_of` a block to the reasons why data sets cannot be fitted."""
-
-
-@dataclass(frozen=True)
-class TableFit:
-    """This fit applies a built-in regression's `fit` to what `arrange` makes of a table."""
-
-    variables: RegressionColumns
-    arrange: Callable[[Block, RegressionColumns], Block]
-    fit: Callable[[Block, Stream], Estimate]
-    check: Check | None = None
-
-    def __call__(self, block: Block, rng: Stream) -> Estimate:
-        columns, unusable = columns_of(block, self.variables)
-        found = self.fit(self.arrange(block, self.variables), rng)
-        failures = {NOT_FINITE: unusable, **(self.check(columns) if self.check else {})}
-        if not (refused := reduce(np.logical_or, failures.values())).any():
-            return found
-        blanked: dict[str, Any] = {
-            name: np.where(refused[:, None], np.nan, numbers)
-            for name in ("value", "lower", "upper", "p_value")
-            if (numbers := getattr(found, name)) is not None
-        }
-        return replace(found, **blanked, failures={**failures, **found.failures})
-
-
 def _formula(cell: Cell, text: str, option: str) -> Formula:
     """Return the formula of a column, whose name need not be a word. Raises `Invalid`."""
     columns = stored_names(cell.columns)
@@ -155,23 +68,21 @@ def _formula(cell: Cell, text: str, option: str) -> Formula:
         formula.check([*columns, *cell.variables])
         if not formula.names & {*columns}:
             raise Invalid(f"{shown(text)} names no column; choose from {', '.join(columns)}")
-        if formula.batch(cell.variables, dict.fromkeys(columns, np.ones((1, cell.n)))).shape[
-            1:
-        ] != (cell.n,):
+        ones = dict.fromkeys(columns, np.ones((1, cell.n)))
+        if formula.batch(cell.variables, ones).shape[1:] != (cell.n,):
             raise Invalid(f"{shown(text)} must give one number for each row")
     except Invalid as error:
         raise Invalid(str(error), (option,)) from None
     return formula
 
 
-def _variables(
+def _formulas(
     cell: Cell,
     response: str,
     covariates: tuple[str, ...],
     degree: int = 1,
-    event: str | None = None,
-) -> tuple[RegressionColumns, tuple[str, ...]]:
-    """Return the variables, and the name of each covariate's coefficient."""
+) -> tuple[ColumnFormulas, tuple[str, ...]]:
+    """Return the formulas of the columns, and the name of each covariate's coefficient."""
     if not cell.columns:
         raise Invalid(f"this estimator needs a table, which {cell.model.name} does not return")
     terms: dict[str, Formula] = {}
@@ -183,11 +94,8 @@ def _variables(
             if name in (*terms, response, "intercept"):
                 raise Invalid(f"{name} is already in this regression", ("covariates",))
             terms[name] = formula if power == 1 else Formula(raised)
-    formulas = _formula(cell, response, "response"), tuple(terms.values())
-    indicator = _formula(cell, event, "event") if event else None
-    named = {name for each in (formulas[0], *formulas[1], indicator) if each for name in each.names}
-    known = {name: value for name, value in cell.variables.items() if name in named}
-    return RegressionColumns(*formulas, indicator, known), tuple(terms)
+    formulas = ColumnFormulas(_formula(cell, response, "response"), tuple(terms.values()))
+    return formulas.bound(cell), tuple(terms)
 
 
 def _linear(
@@ -197,14 +105,14 @@ def _linear(
     intercept: bool,
     degree: int,
     at: ndarray | None,
-) -> tuple[RegressionColumns, Terms, tuple[str, ...]]:
-    """Return the variables, the terms and the targets of a least-squares fit."""
-    variables, names = _variables(cell, response, covariates, degree)
+) -> tuple[ColumnFormulas, Terms, tuple[str, ...]]:
+    """Return the formulas, the terms and the targets of a least-squares fit."""
+    formulas, names = _formulas(cell, response, covariates, degree)
     if not (names or intercept):
         raise Invalid("degree 0 without an intercept leaves nothing to fit", ("degree",))
     if at is None:
         return (
-            variables,
+            formulas,
             Terms(intercept, len(names)),
             ("intercept", *names) if intercept else names,
         )
@@ -214,18 +122,18 @@ def _linear(
     powers = (points[..., None] ** np.arange(1, degree + 1)).reshape(len(at), len(names))
     rows = np.hstack([np.ones((len(at), int(intercept))), powers])
     terms = Terms(intercept, len(names), points=tuple(map(tuple, rows.tolist())))
-    return variables, terms, target_names("fitted", [len(at)])
+    return formulas, terms, target_names("fitted", [len(at)])
 
 
 def ols(cell: Cell, se: str, **options: Any) -> Estimator:
-    variables, terms, targets = _linear(cell, **options)
-    fit = TableFit(variables, regression_block, partial(linear.ols, terms, se))
+    formulas, terms, targets = _linear(cell, **options)
+    fit = TableFit(formulas, regression_block, partial(linear.ols, terms, se))
     return Estimator(targets, fit, ("se",))
 
 
 def ridge(cell: Cell, penalty: float, **options: Any) -> Estimator:
-    variables, terms, targets = _linear(cell, **options)
-    fit = TableFit(variables, regression_block, partial(linear.ridge, terms, penalty))
+    formulas, terms, targets = _linear(cell, **options)
+    fit = TableFit(formulas, regression_block, partial(linear.ridge, terms, penalty))
     return Estimator(targets, fit)
 
 
@@ -233,8 +141,8 @@ def _is_indicator(column: ndarray) -> ndarray:
     return ((column == 0) | (column == 1)).all(1)
 
 
-def _check_response(poisson: bool, columns: list[ndarray]) -> dict[str, ndarray]:
-    y = columns[0]
+def _check_response(poisson: bool, columns: ColumnValues) -> dict[str, ndarray]:
+    y = columns.response
     if poisson:
         return {"the response is not a count": ~((y >= 0) & (y % 1 == 0)).all(1)}
     return {"the response is not 0 or 1; for counts, give `family: poisson`": ~_is_indicator(y)}
@@ -249,22 +157,30 @@ def firth(
     request: InferenceRequest | None = None,
     **asked: Any,
 ) -> Estimator:
-    variables, names = _variables(cell, response, covariates)
+    formulas, names = _formulas(cell, response, covariates)
     terms, poisson = Terms(intercept, len(names)), family == "poisson"
     names = ("intercept", *names) if intercept else names
     inner = Estimator(names, partial(glm.firth, terms, poisson), ("se",))
     if is_asked(asked):
         inner = with_tests(family, terms, names, cell, request or InferenceRequest(), asked)
     check = partial(_check_response, poisson)
-    return replace(inner, fit=TableFit(variables, regression_block, inner.fit, check))
+    return replace(inner, fit=TableFit(formulas, regression_block, inner.fit, check))
 
 
-def _check_events(columns: list[ndarray]) -> dict[str, ndarray]:
-    return {"`event` must be 1 for an event and 0 for a censored time": ~_is_indicator(columns[-1])}
+def _check_survival_data(has_written_event: bool, columns: ColumnValues) -> dict[str, ndarray]:
+    failures = {}
+    if has_written_event and columns.event is not None:
+        reason = "`event` must be 1 for an event and 0 for a censored time"
+        failures[reason] = ~_is_indicator(columns.event)
+    if columns.entry is not None:
+        is_event = True if columns.event is None else columns.event != 0
+        is_early = is_event & (columns.response <= columns.entry)
+        failures["an event is not after its `entry`"] = np.asarray(is_early.any(1))
+    return failures
 
 
 def _partial_mle(block: Block, rng: Stream) -> Estimate:
-    return survival_data(block).maximum[1]
+    return survival_data(block).maximum.estimate
 
 
 def cox(
@@ -272,27 +188,30 @@ def cox(
     response: str,
     covariates: tuple[str, ...],
     event: str | None,
+    entry: str | None,
     request: InferenceRequest | None = None,
     **asked: Any,
 ) -> Estimator:
-    given = None if event == EVERY_TIME else event
-    variables, names = _variables(cell, response, covariates, event=given)
-    if event is None:
-        variables = replace(variables, event=_censoring_of(cell, variables.response))
+    """Bind Cox's regression. The statements supply any `event` and `entry` that are not given."""
+    formulas, names = _formulas(cell, response, covariates)
+    formulas = replace(
+        formulas,
+        event=_event_formula(cell, formulas.response, event),
+        entry=_entry_formula(cell, formulas.response, entry),
+    )
     inner = Estimator(names, _partial_mle, ("se",))
     if is_asked(asked):
         inner = with_tests(
             "cox", Terms(False, len(names)), names, cell, request or InferenceRequest(), asked
         )
-    check = _check_events if given else None
-    return replace(inner, fit=TableFit(variables, survival_block, inner.fit, check))
+    check = partial(_check_survival_data, event is not None)
+    return replace(inner, fit=TableFit(formulas.bound(cell), survival_block, inner.fit, check))
 
 
-def _censoring_of(cell: Cell, response: Formula) -> Formula | None:
-    """Return the event indicator of the times, where the entry gives no `event`.
-
-    Raises `Invalid`.
-    """
+def _event_formula(cell: Cell, response: Formula, event: str | None) -> Formula | None:
+    """Return the event indicator of the times, or None if none is censored. Raises `Invalid`."""
+    if event is not None:
+        return None if event == EVERY_TIME else _formula(cell, event, "event")
     censored = [each for each in cell.columns if each.is_censored and each.name in response.names]
     if any(each.censored_below for each in censored):
         raise Invalid("cox cannot take times that are censored from below", ("response",))
@@ -305,6 +224,26 @@ def _censoring_of(cell: Cell, response: Formula) -> Formula | None:
             f"censored time; or `event: {EVERY_TIME}` if none is censored"
         )
     return None
+
+
+def _entry_formula(cell: Cell, response: Formula, entry: str | None) -> Formula | None:
+    """Return the time at which each row comes to be at risk, or None if all are from the start.
+
+    Raises `Invalid` where the times come from truncated draws, and their entry is not known.
+    """
+    if entry is not None:
+        return None if entry == FROM_THE_START else _formula(cell, entry, "entry")
+    late = [each for each in cell.columns if each.is_left_truncated and each.name in response.names]
+    if not late:
+        return None
+    if late[0].entry and isinstance(response.tree, Name):
+        with suppress(Invalid):  # the limit may name what is not a column, such as a vector
+            return _formula(cell, late[0].entry, "entry")
+    raise Invalid(
+        f"{shown(response.text)} comes from times that are truncated from below, so cox needs "
+        "`entry`: a column or a formula for the time at which each row comes to be at risk; or "
+        f"`entry: {FROM_THE_START}` to take all as at risk from the start"
+    )
 
 
 FOR_TABLES = {
@@ -333,6 +272,12 @@ FOR_TABLES = {
             **COLUMNS,
             "event": Param(
                 "what is 1 for an event and 0 for a censored time; by default observed(response)",
+                TEXT,
+                None,
+            ),
+            "entry": Param(
+                "the time after which a row is at risk; by default the response's lower limit of "
+                "truncation",
                 TEXT,
                 None,
             ),

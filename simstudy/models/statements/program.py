@@ -110,15 +110,27 @@ class Program:
         """Return the columns of the table that the statements make."""
         read_by_fits = self.names_in(node for draw in self.informative for node in draw.nodes)
         found = [Column(POSITION)] if POSITION in self.mentioned else []
+        entries = {draw.name: entry for draw in self.draws if (entry := self._entry_of(draw))}
         for step in self.steps:
             if isinstance(step, DrawStatement):
-                sides = step.censored_below, step.censored_above
-                found.append(Column(step.name, *sides, is_sampled=True))
+                drawn = Column(step.name, step.censored_below, step.censored_above, is_sampled=True)
+                entry = entries.get(step.name)
+                found.append(replace(drawn, is_left_truncated=bool(entry), entry=entry))
             elif step.name in self._resolved.implied:
                 found += [Column(step.name)] if step.name in read_by_fits else []
             elif not self._resolved.dimensions(step.value):
-                found.append(Column(step.name))
+                sources = self.names_in(step.nodes, through_data=True)
+                found.append(Column(step.name, is_left_truncated=not sources.isdisjoint(entries)))
         return tuple(found)
+
+    def _entry_of(self, draw: DrawStatement) -> str | None:
+        """Return the formula of what a draw is known to exceed, if that differs by row."""
+        if draw.truncation.lower is None or not self._resolved.varies(draw.truncation.lower):
+            return None
+        written = read_statement(draw.source)
+        assert isinstance(written, DrawStatement) and written.truncation.lower
+        limit = unparse(written.truncation.lower)
+        return f"ceil({limit}) - 1" if draw.call.distribution.likelihood.discrete else limit
 
     @cached_property
     def inputs(self) -> list[str]:

@@ -9,7 +9,8 @@ from scipy.stats import chi2
 
 import simstudy
 from simstudy import InputError, SimstudyError, estimate
-from simstudy.models.regression.cox import MONOTONE, NO_EVENTS, SINGULAR, SurvivalData
+from simstudy.core.model import Block
+from simstudy.models.regression.cox import MONOTONE, NO_EVENTS, SINGULAR, survival_data
 from tests.support import assert_agrees, row, study, write
 
 TEN = pd.DataFrame(
@@ -32,6 +33,10 @@ def numbers(found, field="value"):
     return [getattr(each, field) for each in found.values()]
 
 
+def survival(x, times, observed, *entries):
+    return survival_data(Block((x.mT, observed * 1.0, times, *entries)))
+
+
 def test_cox_on_ten_tied_times_matches_r():
     found = estimate("cox", TEN, response="time", covariates="group", event="died")
     assert (found.value, found.se) == pytest.approx((-0.2468507, 0.7760386), abs=1e-7)
@@ -50,7 +55,9 @@ def test_cox_matches_statsmodels_with_efrons_ties(n, p, times):
     rng = np.random.default_rng(n + p)
     x = rng.normal(size=(4, p, n)) + 1000
     t, observed = times(rng.exponential(np.exp(1000 - x[:, 0]))), rng.random((4, n)) < 0.7
-    fit, found = SurvivalData(x, t, observed * 1.0).maximum
+    data = survival(x, t, observed)
+    found = data.maximum.estimate
+    fit = data.maximise(np.arange(4), found.value, steps=0)
     for at in range(4):
         ranks = np.unique(t[at], return_inverse=True)[1] + 1.0
         theirs = sm.PHReg(ranks, x[at].T - 1000, observed[at], ties="efron").fit()
@@ -60,14 +67,80 @@ def test_cox_matches_statsmodels_with_efrons_ties(n, p, times):
         assert fit.log_likelihood[at] == pytest.approx(theirs.llf)
 
 
+@pytest.mark.parametrize("covariates", [["arm"], ["arm", "age"]])
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_cox_with_late_entry_matches_statsmodels(covariates, is_tied):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"arm": rng.integers(2, size=70), "age": rng.normal(size=70)})
+    entry, stay = rng.uniform(0, 6, 70), rng.exponential(3 * np.exp(-data.arm))
+    data["start"] = np.floor(entry) if is_tied else entry
+    data["stop"] = data.start + (np.ceil(stay) if is_tied else stay)
+    data["died"] = rng.random(70) < 0.8
+    options = {"response": "stop", "covariates": covariates, "event": "died", "entry": "start"}
+    found = estimate("cox", data, **options)
+    found = found if len(covariates) > 1 else {"arm": found}
+    # statsmodels takes a row to be at risk at its entry too, where R and simstudy do not.
+    theirs = sm.PHReg(data.stop, data[covariates], data.died, data.start + 1e-9, ties="efron").fit()
+    np.testing.assert_allclose(
+        [numbers(found), numbers(found, "se")], [theirs.params, theirs.bse], 1e-6
+    )
+
+
+def test_a_huge_hazard_that_enters_late_leaves_the_earlier_risk_sets_exact():
+    """A row that dies first in its risk set, with a hazard e⁶⁰ times the others', adds nothing."""
+    late = pd.DataFrame({"time": [10], "died": [1], "group": [-250], "start": [9.5]})
+    data = pd.concat([TEN.assign(start=0), late])
+    found = estimate("cox", data, response="time", covariates="group", event="died", entry="start")
+    assert (found.value, found.se) == pytest.approx((-0.2468507, 0.7760386), abs=1e-7)
+
+
+LATE_ENTRY = [
+    "arm ~ bernoulli(0.5)",
+    "start ~ uniform(0, 0.2 + 2 * arm)",
+    "end ~ exponential(0.3)",
+    "t ~ censored(truncated(exponential(exp(b * arm)), lower=start), upper=end)",
+]
+COX = {"use": "cox", "response": "t", "covariates": "arm", "target": "b"}
+
+
+def test_cox_and_mle_allow_for_the_late_entry_of_truncated_times():
+    """A quarter of one arm is censored before its entry, and says nothing of the hazard."""
+    naive = COX | {"name": "naive", "entry": 0}
+    results = study(LATE_ENTRY, {"b": 0.5}, 1000, [COX, "mle", naive], replications=200)
+    for name in ("cox", "mle"):
+        assert_agrees(row(results, "bias", estimator=name), 0, source_error=0.005)  # of order 1/n
+    assert row(results, "bias", estimator="naive").value < -0.5
+
+
+@pytest.mark.parametrize("response", ["log(t)", "years"])
+def test_cox_asks_for_the_entry_of_times_that_are_computed_from_truncated_ones(response):
+    entry = COX | {"response": response, "event": "observed(t)"}
+    with pytest.raises(InputError, match="cox needs `entry`"):
+        study([*LATE_ENTRY, "years = t / 12"], {"b": 0.5}, 20, [entry])
+
+
+@pytest.mark.parametrize("test", ["lr", "score"])
+def test_the_tests_of_two_groups_follow_from_statsmodels_likelihood(test):
+    theirs, origin = sm.PHReg(TEN.time, TEN[["group"]], TEN.died, ties="efron"), np.zeros(1)
+    statistics = {
+        "lr": 2 * (theirs.fit().llf - theirs.loglike(origin)),
+        "score": (theirs.score(origin) ** 2 / -theirs.hessian(origin)).item(),
+    }
+    found = estimate("cox", TEN, response="time", covariates="group", event="died", test=test)
+    assert found.p_value == pytest.approx(chi2.sf(statistics[test], 1))
+
+
+@pytest.mark.parametrize("is_late", [False, True])
 @pytest.mark.parametrize("p", [1, 2])
-def test_a_monotone_partial_likelihood_is_found_as_a_linear_program_finds_it(p):
+def test_a_monotone_partial_likelihood_is_found_as_a_linear_program_finds_it(p, is_late):
     rng = np.random.default_rng(p)
     x = np.stack([rng.random((80, 6)) < 0.5, rng.normal(size=(80, 6))][:p], 1) * 1.0
     t, observed = np.ceil(rng.exponential(3, (80, 6))), rng.random((80, 6)) < 0.6
-    found = SurvivalData(x, t, observed * 1.0).maximum[1]
+    entries = np.floor(t * rng.random((80, 6))) if is_late else np.zeros((80, 6))
+    found = survival(x, t, observed, *([entries] if is_late else [])).maximum.estimate
     for at in range(80):
-        gaps = [x[at, :, t[at] >= t[at, i]] - x[at, :, i] for i in np.flatnonzero(observed[at])]
+        at_risk = (entries[at] < t[at, :, None]) & (t[at, :, None] <= t[at])
+        gaps = [x[at, :, at_risk[i]] - x[at, :, i] for i in np.flatnonzero(observed[at])]
         reason = next((why for why, where in found.failures.items() if where[at]), None)
         if not gaps or np.linalg.matrix_rank(gaps := np.vstack(gaps)) < p:
             assert reason == (SINGULAR if len(gaps) else NO_EVENTS)
@@ -167,6 +240,7 @@ def test_the_jackknife_leaves_out_whole_rows():
         ("cox", TEN, {}, "cox needs `event`"),
         ("cox", TEN, {"event": "died + 1"}, "must be 1 for an event"),
         ("cox", TEN, {"event": "group"}, "monotone"),
+        ("cox", TEN, {"event": "died", "entry": "2 + group"}, "not after its `entry`"),
         ("ols", TEN, {"covariates": "gruop"}, "did you mean 'group'"),
         ("ols", TEN, {"covariates": "mean(group)"}, "one number for each row"),
         ("ols", TEN.where(TEN != 15), {}, "missing or infinite"),

@@ -1,0 +1,254 @@
+"""These kernels find who is at risk of each event in survival data, and take sums over those sets.
+
+Observations are arranged from the latest time to the earliest, and the events are numbered in that
+order. Each observation is then at risk of a run of consecutive events. Without late entry every run
+reaches the last event, and the sums are running totals. With it they go through a segment tree,
+because subtracting those who have not yet entered would cancel the digits of the rest.
+
+Ties follow Efron's rule: the k-th of m tied events, counted from 0, has k/m of those m taken out of
+its risk set.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from simstudy.kernels.compiler import kernel
+from simstudy.kernels.elementary import bits_of
+
+POSITION_BITS = 10  # of a sort key of 32 bits; more would leave too few to tell the times apart
+TIME_BITS = 31 - POSITION_BITS
+
+
+class RiskSets(NamedTuple):
+    """These are the risk sets of some data sets, each of which has a row in every array."""
+
+    order: ndarray
+    """This lists the observations from the latest to the earliest. A place is an index here."""
+    first: ndarray
+    """For each place, this is the first event that it is at risk of: the number of later ones."""
+    stop: ndarray
+    """For each place, this is the number of events after its entry. It is empty without entry."""
+    events: ndarray
+    """This has the place of each event."""
+    counts: ndarray
+    """This is the number of events."""
+    has_ties: ndarray
+
+
+@kernel(forceinline=True)
+def _rank(time: float) -> int:
+    """Return an integer that rises with the time, whatever its sign."""
+    bits = bits_of(time)
+    return bits ^ ((bits >> 63) & (2**63 - 1))
+
+
+@kernel
+def sort_keys(times: ndarray) -> ndarray:
+    """Return integers that fall as the times rise, with each time's position in the last bits.
+
+    Sorting them carries the positions along, in a fifth of the time of `argsort`. Times that are
+    very close may be left out of order, which `arrange` mends.
+    """
+    rows, n = times.shape
+    keys = np.empty((rows, n), np.uint32)
+    for row in range(rows):
+        earliest = latest = _rank(times[row, 0])
+        for i in range(n):
+            rank = _rank(times[row, i])
+            earliest, latest = min(earliest, rank), max(latest, rank)
+        span, dropped = np.uint64(latest - earliest), np.uint64(0)
+        while (span >> dropped) >> np.uint64(TIME_BITS):
+            dropped += np.uint64(1)
+        for i in range(n):
+            gap = np.uint64(latest - _rank(times[row, i])) >> dropped
+            keys[row, i] = (gap << np.uint64(POSITION_BITS)) | np.uint64(i)
+    return keys
+
+
+@kernel(_nrt=False)
+def _sort_by_insertion(times: ndarray, order: ndarray) -> None:
+    """Put `order` from the latest time to the earliest. This is quick if it is nearly so."""
+    for k in range(1, len(order)):
+        while k > 0 and times[order[k - 1]] < times[order[k]]:
+            order[k - 1], order[k] = order[k], order[k - 1]
+            k -= 1
+
+
+@kernel(_nrt=False)
+def _number_events(times: ndarray, observed: ndarray, sets: RiskSets, row: int) -> bool:
+    """Fill in a row's `first`, `events` and `counts`, and return whether its order is right."""
+    order, first, events = sets.order[row], sets.first[row], sets.events[row]
+    count = later = np.uint64(0)
+    previous, is_sorted = np.inf, True
+    for k in range(len(order)):
+        time = times[order[k]]
+        is_sorted &= not time > previous
+        later = later if time == previous else count
+        first[k], events[count] = later, k
+        count += np.uint64(observed[order[k]] != 0)
+        previous = time
+    sets.counts[row] = count
+    return is_sorted
+
+
+@kernel(_nrt=False)
+def _events_after(entry: float, times: ndarray, order: ndarray, events: ndarray) -> int:
+    """Return the number of events after the time `entry`, by bisection."""
+    low, high = 0, len(events)
+    while low < high:
+        middle = (low + high) // 2
+        if times[order[events[middle]]] > entry:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def arrange(times: ndarray, observed: ndarray, entries: ndarray, order: ndarray) -> RiskSets:
+    """Return the risk sets, given an `order` from the latest time that is right or nearly so.
+
+    An observation is at risk after its entry, up to and including its own time. All the arrays are
+    rows × n, but `entries` is rows × 0 if everyone is at risk from the start.
+    """
+    rows, n = times.shape
+    sets = RiskSets(
+        order,
+        np.empty((rows, n), np.uint32),
+        np.empty(entries.shape, np.uint32),
+        np.empty((rows, n), np.uint32),
+        np.empty(rows, np.int64),
+        np.empty(rows, np.bool_),
+    )
+    for row in range(rows):
+        own_times, own_order = times[row], order[row]
+        while not _number_events(own_times, observed[row], sets, row):
+            _sort_by_insertion(own_times, own_order)
+        first, events, tied = sets.first[row], sets.events[row, : sets.counts[row]], 0
+        for e in range(len(events)):
+            tied += first[events[e]] != e
+        sets.has_ties[row] = tied > 0
+        for k in range(entries.shape[1]):
+            entry = entries[row, own_order[k]]
+            sets.stop[row, k] = _events_after(entry, own_times, own_order, events)
+    return sets
+
+
+@kernel(_nrt=False)
+def _end_of_ties(first: ndarray, events: ndarray, start: int) -> int:
+    """Return the number of the event after those that share the time of event `start`."""
+    end = start + 1
+    while end < len(events) and first[events[end]] == start:
+        end += 1
+    return end
+
+
+@kernel(_nrt=False)
+def _add_to_runs(first: ndarray, stop: ndarray, values: ndarray, tree: ndarray) -> None:
+    """Add each value to the events from its `first` to its `stop`, which are the tree's leaves.
+
+    Node j of a segment tree has the children 2j and 2j + 1, and the second half are leaves.
+    """
+    leaves = len(tree) // 2
+    for node in range(len(tree)):
+        tree[node] = 0.0
+    for k in range(len(first)):
+        low, high = leaves + first[k], leaves + stop[k]
+        while low < high:
+            tree[low] += values[k] if low & 1 else 0.0
+            tree[high - 1] += values[k] if high & 1 else 0.0
+            low, high = (low + 1) >> 1, high >> 1
+    for node in range(2, len(tree)):
+        tree[node] += tree[node >> 1]
+
+
+@kernel(_nrt=False)
+def _sum_over_runs(first: ndarray, stop: ndarray, tree: ndarray, out: ndarray) -> None:
+    """Fill `out` with the sums of a segment tree's leaves, from each `first` to its `stop`."""
+    leaves = len(tree) // 2
+    for node in range(leaves - 1, 0, -1):
+        tree[node] = tree[2 * node] + tree[2 * node + 1]
+    for k in range(len(first)):
+        low, high, total = leaves + first[k], leaves + stop[k], 0.0
+        while low < high:
+            total += (tree[low] if low & 1 else 0.0) + (tree[high - 1] if high & 1 else 0.0)
+            low, high = (low + 1) >> 1, high >> 1
+        out[k] = total
+
+
+@kernel(_nrt=False)
+def sum_at_risk(sets: RiskSets, row: int, values: ndarray, out: ndarray, work: ndarray) -> None:
+    """Fill `out` with the sum of the `values`, which are by place, over each event's risk set.
+
+    `out` has room for n + 1 numbers, and `work` for twice as many.
+    """
+    first, count = sets.first[row], sets.counts[row]
+    if sets.stop.size:
+        _add_to_runs(first, sets.stop[row], values, work[: 2 * count])
+        for e in range(count):
+            out[e] = work[count + e]
+    else:
+        total = 0.0
+        for k in range(len(first)):
+            total += values[k]
+            out[first[k]] = total
+    events, start = sets.events[row, :count], 0
+    while sets.has_ties[row] and start < count:
+        end, of_ties = _end_of_ties(first, events, start), 0.0
+        for e in range(start, end):
+            of_ties += values[events[e]]
+        for e in range(start + 1, end):
+            out[e] = out[start] - of_ties * (e - start) / (end - start)
+        start = end
+
+
+@kernel(_nrt=False)
+def sum_over_events(sets: RiskSets, row: int, values: ndarray, out: ndarray, work: ndarray) -> None:
+    """Fill `out`, by place, with the sum of the `values` of the events that each is at risk of.
+
+    This is the transpose of `sum_at_risk`.
+    """
+    first, count = sets.first[row], sets.counts[row]
+    if sets.stop.size:
+        for e in range(count):
+            work[count + e] = values[e]
+        _sum_over_runs(first, sets.stop[row], work[: 2 * count], out)
+    else:
+        work[count] = total = 0.0
+        for e in range(count - 1, -1, -1):
+            total += values[e]
+            work[e] = total
+        for k in range(len(first)):
+            out[k] = work[first[k]]
+    events, start = sets.events[row, :count], 0
+    while sets.has_ties[row] and start < count:
+        end, taken_out = _end_of_ties(first, events, start), 0.0
+        for e in range(start + 1, end):
+            taken_out += values[e] * (e - start) / (end - start)
+        for e in range(start, end):
+            out[events[e]] -= taken_out
+        start = end
+
+
+@kernel
+def comparisons(sets: RiskSets, row: int) -> list[tuple[int, int, bool]]:
+    """Return pairs of an observation and an event that it is at risk of, and whether they tie.
+
+    Both are given by their positions in the data. Pairs that follow from others are left out: if a
+    is at risk of b's event, and b of c's, then a need not be compared with c. Without late entry
+    that leaves one pair for each observation. Two tie if both are events at one time.
+    """
+    order, first, stop = sets.order[row], sets.first[row], sets.stop[row]
+    count, seen, pairs = sets.counts[row], 0, []
+    for k in range(len(order)):
+        is_event = seen < count and sets.events[row, seen] == k
+        seen += is_event
+        e = seen if is_event else np.int64(first[k])
+        while e < (stop[k] if stop.size else count):
+            place = sets.events[row, e]
+            is_tie = is_event and first[place] == first[k]
+            pairs.append((np.int64(order[k]), np.int64(order[place]), is_tie))
+            e = max(np.int64(stop[place]), e + 1) if stop.size else count
+    return pairs
