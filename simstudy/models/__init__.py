@@ -1,9 +1,12 @@
-"""The catalogue: a model for each distribution, and one for each file here.
+"""This package has the built-in models, and finds the one that a config names.
 
-A file holds one `MODEL`, and those that start with `_` serve several. A file with a distribution's
-name adds estimators and exact theory to it. Its `VARIANTS` are other models that take its place
-when a config gives some optional param. A folder holds a family with its estimators and theory, and
-lists as its `MODELS` those of its files that are models.
+Every distribution is a model, and so is every file here, which holds one `MODEL`. A file that has
+a distribution's name gives that distribution more estimators, such as those under a conjugate
+prior. A file may also have `VARIANTS`, which map an optional param to the model that is used when a
+config gives it.
+
+A folder holds a family with its estimators and theory, and names in `MODELS` those of its files
+that are models. A file whose name starts with `_` has code that several models share.
 """
 
 from collections.abc import Mapping
@@ -31,7 +34,7 @@ OTHERS = (
 
 @cache
 def _modules() -> dict[str, str]:
-    """The module of each model that has a file."""
+    """Return the name of the module of each model that has a file here."""
     found: dict[str, str] = {}
     for each in iter_modules(__path__):
         module = f"{__name__}.{each.name}"
@@ -44,6 +47,7 @@ def _modules() -> dict[str, str]:
 
 
 def names() -> list[str]:
+    """Return the names of all the built-in models."""
     return sorted({*_modules(), *distributions.names()})
 
 
@@ -60,6 +64,7 @@ def find(name: str, params: Mapping[str, Any] | None = None) -> Model:
 
 
 def _unknown_model(name: str, key: str) -> str:
+    """Return the message for a `name` that is no model's. `key` is its canonical spelling."""
     family, bracket, _ = key.partition("(")
     if bracket and (family := distributions.canonical(family)) in names():
         return f'write `model: {family}` with its values under `params`, or model: ["x ~ {name}"]'
@@ -78,6 +83,7 @@ def _variants(key: str) -> Mapping[str, Model]:
 
 @cache
 def _built_in(key: str, variant: str | None) -> Model:
+    """Return a built-in model, completed with the estimators that its likelihood implies."""
     if variant:
         model = _variants(key)[variant]
     elif key in _modules():
@@ -95,18 +101,17 @@ def _from_scipy(written: str, params: Mapping[str, Any] | None) -> Model:
 
 
 def are_statements(written: Any) -> bool:
-    """Return whether a `model` is written as statements: a list, a text with ~ in it, or the long
-    form.
-    """
+    """Return whether a `model` is statements: a list, text with a ~, or {statements: [...]}."""
     if isinstance(written, Mapping):
         return "statements" in written
     return isinstance(written, list | tuple) or (isinstance(written, str) and "~" in written)
 
 
 def resolve(written: Any, params: Mapping[str, Any] | None, scope: Scope) -> Model:
-    """Return the model that a config's `model` key stands for, beside its written `params`.
+    """Return the model that a config's `model` key stands for. Raises `Invalid`.
 
-    With None for the params, it has every param that a fit can tell apart, and an example of each.
+    `params` are the config's, as they were written. They are None for a model that is only fitted,
+    which then has every param that a fit can identify, and an example of each.
     """
     if isinstance(written, Model):
         return written

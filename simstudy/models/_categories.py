@@ -1,16 +1,13 @@
-"""The probabilities of a few categories, as a die or a row of a Bayes net's table has them."""
+"""This module has the score of category counts, which dice and Bayes nets share."""
 
 from numpy import ndarray
 
-from simstudy.distributions.numerical.inversion import guide
-
-__all__ = ["category_score", "guide"]
-
 
 def category_score(counts: ndarray, probs: ndarray) -> ndarray:
-    """Return the gradient of Σ counts · log probs by the positive probabilities.
+    """Return the gradient of Σ counts · log probs with respect to the positive probabilities.
 
-    The last of them is 1 less the rest, and has no column.
+    `counts` is rows × categories. The last positive probability is 1 less the rest, and so has no
+    column.
     """
     ratios = counts[:, probs > 0] / probs[probs > 0]
     return ratios[:, :-1] - ratios[:, -1:]

@@ -1,7 +1,10 @@
-"""A model that the user writes as one line: the log-density of an observation `x`."""
+"""This module makes a model from one formula, the log-density of an observation `x`.
+
+The sampler and the true moments are found numerically, by integrating that density.
+"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -16,7 +19,7 @@ from simstudy.distributions.numerical.inversion import Inversion
 from simstudy.distributions.numerical.rounding import Ends
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.estimators.likelihood import completed
-from simstudy.formula import CONSTANTS, Call, Formula, Name, Operation, Subscript, walk
+from simstudy.formula import CONSTANTS, Call, Formula, Name, Node, Operation, Subscript, walk
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.densities import Density, density_of
 from simstudy.likelihood.expectations import TOTAL_TOLERANCE, Values, panels_of
@@ -26,6 +29,7 @@ from simstudy.models._written_params import BOUNDS, bounded_by, depth
 
 
 def _support(value: Any, name: str, scope: Scope) -> tuple[Any, ...]:
+    """Read the ends of the support. Each is a number, or a formula's text if it names a param."""
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise refuse(name, value, "the least and the largest possible x, such as [0, inf]")
     ends = [FORMULA.read(end, name, scope) for end in value]
@@ -53,24 +57,14 @@ NAME_HINTS = {
 
 
 def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Scope) -> Model:
+    """Return the model that `written` states. `given` are the config's params. Raises `Invalid`."""
     keys = read_all(KEYS, written, Scope(), name_hints=NAME_HINTS)
     formula, bounds = keys["log_density"], keys["bounds"]
     ends = [Formula(end) for end in keys["support"] if isinstance(end, str)]
     if any("x" in each.names for each in (*ends, *keys["constraints"])):
         raise Invalid("only log_density can mention x")
     nodes = [node for each in (formula, *ends) for node in walk(each.tree)]
-    names = dict.fromkeys(node.name for node in nodes if isinstance(node, Name))
-    constants = {"x", *CONSTANTS} - {*(given or bounds)}
-    names = dict.fromkeys(
-        name for name in (*(given or ()), *names) if name in names.keys() - constants
-    )
-    if reserved := sorted(names.keys() & {"n", "x"}):
-        taken = reserved[0]
-        meaning = "the sample size" if taken == "n" else "the observation"
-        raise Invalid(f"{taken} is {meaning}; give this param another name", ("log_density",))
-    bases = [node.args[0] for node in nodes if isinstance(node, Operation) and node.operator == "^"]
-    if Name("e") in bases and "e" not in {*(given or ()), *bounds}:
-        raise Invalid("e would be a param here; write exp(u) for e^u", ("log_density",))
+    names = _param_names(nodes, given or {}, bounds)
     if not names:
         raise Invalid(f"{shown(formula.text)} has no param to estimate", ("log_density",))
     if extra := sorted(bounds.keys() - names):
@@ -92,6 +86,7 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
         constraints=tuple(each.text for each in keys["constraints"]),
         normalised=False,
     )
+    # The sampler and the truths are derived from this model, which has only the likelihood.
     bare = Model(
         "log_density",
         "",
@@ -114,7 +109,25 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
     )
 
 
-def _dimensions(nodes: list[Any]) -> dict[str, tuple[int, int]]:
+def _param_names(nodes: list[Node], given: Collection[str], bounded: Collection[str]) -> list[str]:
+    """Return the params that the formulas name, with those that the config gives first.
+
+    A constant such as `pi` is a param only if the config gives or bounds it. Raises `Invalid`.
+    """
+    mentioned = [node.name for node in nodes if isinstance(node, Name)]
+    not_params = {"x", *CONSTANTS} - {*(given or bounded)}
+    in_order = dict.fromkeys((*given, *mentioned))
+    names = [name for name in in_order if name in mentioned and name not in not_params]
+    if reserved := sorted({"n", "x"} & {*names}):
+        meaning = "the sample size" if reserved[0] == "n" else "the observation"
+        raise Invalid(f"{reserved[0]} is {meaning}; give this param another name", ("log_density",))
+    bases = [node.args[0] for node in nodes if isinstance(node, Operation) and node.operator == "^"]
+    if Name("e") in bases and "e" not in {*given, *bounded}:
+        raise Invalid("e would be a param here; write exp(u) for e^u", ("log_density",))
+    return names
+
+
+def _dimensions(nodes: list[Node]) -> dict[str, tuple[int, int]]:
     """Return the least and the most dimensions that each param can have, by how it is used."""
     found: dict[str, tuple[int, int]] = {}
     for node in nodes:
@@ -127,6 +140,7 @@ def _dimensions(nodes: list[Any]) -> dict[str, tuple[int, int]]:
 
 
 def _density_and_values(model: Model, params: Params) -> tuple[Density, Values]:
+    """Return the model's density, and the params as the flat tuple that it takes."""
     assert model.likelihood
     space = space_of(model, params)
     return density_of(model.likelihood, space), tuple(space.point(params)[0].tolist())
@@ -134,6 +148,7 @@ def _density_and_values(model: Model, params: Params) -> tuple[Density, Values]:
 
 @np.errstate(all="ignore")
 def _prepare(model: Model, params: Params, n: int) -> Params:
+    """Return the params if the density integrates to 1 at them, and else raise `Invalid`."""
     density, values = _density_and_values(model, params)
     assert model.likelihood
     for text in model.likelihood.constraints:
@@ -163,11 +178,11 @@ def _population(density: Density, values: Values) -> Population:
 @lru_cache(maxsize=16)
 @np.errstate(all="ignore")
 def _sampler(density: Density, values: Values) -> tuple[Inversion, Ends]:
+    """Return the inverse distribution function, and the ends onto which no draw may round."""
     theta = np.array([values])
     low, high = density.support(theta)[0]
-    return Inversion(panels_of(density, values)), Ends(
-        partial(density.at, theta=theta), (low, high)
-    )
+    inversion = Inversion(panels_of(density, values))
+    return inversion, Ends(partial(density.at, theta=theta), (low, high))
 
 
 def _sample(model: Model, rng: Stream, rows: int, n: int, params: Params) -> ndarray:

@@ -1,19 +1,22 @@
-"""Estimators that depend on the data through one count, and so have exact theory by summation."""
+"""This module serves estimators that depend on the data only through the total of some counts.
+
+Such an estimator need be computed only once for each total. Its exact theory is a sum over the
+totals, each weighted by its probability.
+"""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy.core.model import Estimate
 from simstudy.estimators.moments import OfMean
-from simstudy.models._conjugate import z_value
 
 
 def of_total(estimate: Callable[[ndarray], Estimate], n: int) -> OfMean:
-    """Return the fit that applies `estimate` to the sum of n whole numbers, once for each distinct
-    sum.
+    """Return the fit that applies `estimate` to the total of n whole numbers.
+
+    Where a block has more data sets than possible totals, the estimates come from a table.
     """
 
     def fit(means: ndarray, squares: ndarray) -> Estimate:
@@ -29,21 +32,16 @@ def of_total(estimate: Callable[[ndarray], Estimate], n: int) -> OfMean:
     return OfMean(fit)
 
 
-def with_wald_interval(estimate: Estimate, level: float) -> Estimate:
-    half = z_value(level) * estimate.se
-    return replace(estimate, lower=estimate.value - half, upper=estimate.value + half)
-
-
 def moment_theory(values: ndarray, chances: ndarray, truth: float) -> dict[str, float]:
-    """Return the bias and variance of estimates that occur with these chances."""
+    """Return the bias and variance of an estimator that takes these values with these chances."""
     bias = float(chances @ (values - truth))
     return {"bias": bias, "variance": float(chances @ (values - truth - bias) ** 2)}
 
 
-def interval_theory(estimate: Estimate, chances: ndarray, truth: float) -> dict[str, float]:
-    """Return the exact coverage and width of intervals that occur with these chances."""
-    covered = (estimate.lower <= truth) & (truth <= estimate.upper)
-    return {
+def summed_theory(estimates: Estimate, chances: ndarray, truth: float) -> dict[str, float]:
+    """Return the bias, variance, coverage and width of estimates that occur with these chances."""
+    covered = (estimates.lower <= truth) & (truth <= estimates.upper)
+    return moment_theory(estimates.value, chances, truth) | {
         "coverage": min(float(chances @ covered), 1.0),
-        "interval_width": float(chances @ (estimate.upper - estimate.lower)),
+        "interval_width": float(chances @ (estimates.upper - estimates.lower)),
     }

@@ -1,4 +1,4 @@
-"""The params of a model that the user writes, as a density or as statements."""
+"""This module declares the params of a model that is written as a density or as statements."""
 
 import math
 from collections.abc import Mapping
@@ -25,14 +25,15 @@ BOUNDS = Param(
 
 
 def bounded_by(low: float, high: float) -> Number:
-    """Return the numbers from `low` to `high`, with those ends that are finite."""
+    """Return the domain of the numbers from `low` to `high`, which includes any finite end."""
     return Number(low, high, (low > -math.inf, high < math.inf))
 
 
 def depth(name: str, least: int, most: int, beside: Mapping[str, Any]) -> int:
     """Return a param's number of dimensions, between `least` and `most`.
 
-    A list is a vector if the formula indexes the param or sums over it, and else a grid.
+    Those two come from how the formulas use the param. A list in the config is a vector if a
+    formula indexes the param or sums over it. Otherwise it is a grid of single values.
     """
     value = beside.get(name)
     if isinstance(value, str) and least < most:

@@ -1,4 +1,4 @@
-"""Single rolls of a die. Their estimators are the multinomial's, on the counts of each category."""
+"""Single rolls of a die have the multinomial's estimators, applied to each category's count."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,10 +16,10 @@ from simstudy.models._of_distribution import model_of
 
 
 @shared
-def tallied(block: Block, categories: int) -> Block:
-    """Return the count of each category, rows × categories.
+def category_counts(block: Block, categories: int) -> Block:
+    """Return the block of the categories' counts, rows × categories.
 
-    A value that is no category is left out.
+    A value beyond the last category is not counted.
     """
     x = np.asarray(block.data)
     places = x.astype(np.intp).clip(0, categories) + (categories + 1) * np.arange(len(x))[:, None]
@@ -28,10 +28,11 @@ def tallied(block: Block, categories: int) -> Block:
 
 
 def _on_counts(method: Method, cell: Cell, **options: Any) -> Estimator:
+    """Bind one of the multinomial's methods, so that it counts the rolls first."""
     of_counts, categories = method.bind(cell, **options), len(cell.params["probs"])
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        seen = tallied(block, categories)
+        seen = category_counts(block, categories)
         found = of_counts.fit(seen, rng)
         out_of_range = {"an observation is beyond the last category": seen.data.sum(1) < cell.n}
         return replace(found, failures={**out_of_range, **found.failures})
@@ -40,7 +41,8 @@ def _on_counts(method: Method, cell: Cell, **options: Any) -> Estimator:
 
 
 def score(block: Block, params: Params) -> ndarray:
-    return category_score(tallied(block, len(params["probs"])).data, params["probs"])
+    """Return the score, which is the multinomial's."""
+    return category_score(category_counts(block, len(params["probs"])).data, params["probs"])
 
 
 ESTIMATORS = {

@@ -1,6 +1,7 @@
-"""Estimators of the ends of a run of serial numbers, as in the German tank problem.
+"""This file estimates the ends of a run of serial numbers, as in the German tank problem.
 
-N is the count of numbers from `low` to `high`, and a gap is the count that lies beyond an extreme.
+There are N numbers from `low` to `high`, and n are drawn, with or without replacement. A gap is the
+count of the numbers that lie beyond the least or the largest observation.
 """
 
 import math
@@ -12,17 +13,28 @@ from numpy import ndarray
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory, from_size
 from simstudy.core.streams import Stream
 from simstudy.distributions import discrete_uniform
-from simstudy.distributions.numerical.statistics import row_extremes
 from simstudy.estimators import moments
 from simstudy.estimators.moments import OfMoments
-from simstudy.models._ends import BEYOND_FIXED, ENDS, OPTIONS, OUTWARD, free_ends
+from simstudy.models._ends import (
+    ENDS,
+    OPTIONS,
+    Extremes,
+    are_true_ends,
+    free_ends,
+    known_end_bias,
+    outward_signs,
+)
 from simstudy.models._of_distribution import model_of
 
 MOST_SUMMED = 10**7  # the largest N for which exact theory is summed
 
 
 def unseen_beyond(span: ndarray, n: int, ends: int, replaced: bool) -> ndarray:
-    """Return an unbiased estimate of a gap, when `ends` are free and the data cover `span`."""
+    """Return an unbiased estimate of a gap.
+
+    `ends` is the number of ends that are estimated. `span` counts the numbers from one extreme to
+    the other, or to the known end.
+    """
     if not replaced:
         return (span - n) / (n + 1 - ends)
 
@@ -35,7 +47,10 @@ def unseen_beyond(span: ndarray, n: int, ends: int, replaced: bool) -> ndarray:
 
 
 def gap_moments(size: int, n: int, replaced: bool) -> tuple[float, float]:
-    """Return the mean and the variance of a gap."""
+    """Return the mean and the variance of a gap, where N is `size`. They are NaN if N is too large.
+
+    With replacement, a gap is at least g with probability (1 − g/N)ⁿ.
+    """
     if not replaced:
         mean = (size - n) / (n + 1)
         return mean, mean * n * (size + 1) / ((n + 1) * (n + 2))
@@ -51,19 +66,18 @@ def from_extremes(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator
     """Bind the least and the largest observation, each moved outward by a gap if `unbiased`."""
     n, known = cell.n, fixed or {}
     free, replaced = free_ends(known), discrete_uniform.is_replaced(cell.params)
-    outward = np.array([OUTWARD[end] for end in free])
+    outward = outward_signs(known)
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        seen = dict(zip(ENDS, row_extremes(block), strict=True))
-        ends, value = {**seen, **known}, np.column_stack([seen[end] for end in free])
+        extremes = Extremes.of(block, known)
+        value = extremes.free.T
         if unbiased:
-            gap = unseen_beyond(ends["high"] - ends["low"] + 1, n, len(free), replaced)
+            gap = unseen_beyond(extremes.span + 1, n, len(free), replaced)
             value = value + outward * gap[:, None]
-        outside = (seen["low"] < ends["low"]) | (seen["high"] > ends["high"])
-        return Estimate(value, failures={BEYOND_FIXED: outside})
+        return Estimate(value, failures=extremes.failures)
 
     def theory() -> Theory:
-        if any(value != cell.params[end] for end, value in known.items()):
+        if not are_true_ends(known, cell):
             return Theory()
         mean, variance = gap_moments(discrete_uniform.size(cell.params), n, replaced)
         if not unbiased:
@@ -81,7 +95,8 @@ def from_extremes(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator
 def from_mean(cell: Cell, fixed: Params | None) -> Estimator:
     """Bind the ends that match the sample's mean and variance.
 
-    With one end fixed, the other is its mirror image in x̄.
+    The variance of N numbers is (N² − 1) / 12. With one end fixed, the other is its mirror image
+    in x̄.
     """
     known = fixed or {}
 
@@ -95,7 +110,7 @@ def from_mean(cell: Cell, fixed: Params | None) -> Estimator:
     def theory() -> Theory:
         if not known:
             return Theory()
-        bias = sum(cell.params[end] - value for end, value in known.items())
+        bias = known_end_bias(known, cell)
         return Theory({"bias": bias, "variance": 4 * moments.mean(cell).theory().exact["variance"]})
 
     return Estimator(free_ends(known), fit, (), theory)

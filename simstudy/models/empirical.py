@@ -1,4 +1,4 @@
-"""A column of a data file as the population: each data set is n of its rows."""
+"""In this model the population is a column of a data file, and a data set is n of its rows."""
 
 import math
 from dataclasses import dataclass
@@ -35,13 +35,14 @@ def _file(value: Any, name: str, scope: Scope) -> File:
 
 
 def prepare(params: Params, n: int) -> Params:
+    """Read the file, and add the column's `values` and their `population` to the params."""
     path = params["file"].path
     try:
-        values, whole = _read(path, version(path), params["column"], params["drop_missing"])
+        values, population = _read(path, version(path), params["column"], params["drop_missing"])
     except Invalid as error:
         raise Invalid(str(error), ("file",)) from None
     discrete_uniform.check_enough(values.size, params, n)
-    drawn_from = discrete_uniform.as_drawn(whole, values.size, params)
+    drawn_from = discrete_uniform.as_drawn(population, values.size, params)
     return {**params, "values": values, "population": drawn_from}
 
 
@@ -49,16 +50,17 @@ def prepare(params: Params, n: int) -> Params:
 def _read(path: Path, stamp: Any, column: str, drop_missing: bool) -> tuple[ndarray, Population]:
     """Return the column's values and their population.
 
-    The values are sorted, so that the order of the rows changes no number.
+    The values are sorted, so that the order of the rows changes no number. `stamp` is there only so
+    that a file is read again once it has changed.
     """
     values = np.sort(read_sample(path, column, drop_missing, "`drop_missing: true`")[0])
     values.flags.writeable = False
-    if not (reach := float(np.ptp(values))):
+    if not (width := float(np.ptp(values))):
         return values, Population(values[0], 0.0, values[0], symmetric=True)
     mean = float(values.mean())
-    squares = ((values - mean) / reach) ** 2
+    squares = ((values - mean) / width) ** 2  # in units of the range, so that none overflows
     kurtosis = float((squares**2).mean() / squares.mean() ** 2 - 3)
-    sd = reach * math.sqrt(squares.mean())
+    sd = width * math.sqrt(squares.mean())
     return values, Population(mean, sd, float(np.median(values)), kurtosis)
 
 

@@ -1,4 +1,7 @@
-"""Estimators of an exponential rate, and of a shift, with their exact theory."""
+"""This file has the estimators of an exponential rate λ and of a shift, with their exact theory.
+
+The theory rests on one fact: λ·Σx is Gamma(n, 1).
+"""
 
 import math
 from dataclasses import replace
@@ -17,12 +20,17 @@ from simstudy.models._conjugate import (
     GAMMA_MEANING,
     GAMMA_PRIOR,
     UNDER_GAMMA,
-    from_gamma,
-    pair,
+    gamma_posterior,
     posterior_methods,
+    prior_pair,
+    pseudocount,
 )
 from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import moment_theory
+
+GRID_POINTS = 4001
+GRID_SDS = 9  # a normal has less than 1e-18 of its probability beyond so many sds
+LEFT_TAIL_DEPTH = 120  # the density at the grid's left end is about exp(−120) of its peak
 
 
 def mle(cell: Cell) -> Estimator:
@@ -65,26 +73,38 @@ def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
 
     The mean is (a + n)/(b + Σx), and the mode has a − 1 in place of a.
     """
-    n, (a, b) = cell.n, pair(prior, GAMMA_MEANING)
+    n, (a, b) = cell.n, prior_pair(prior, GAMMA_MEANING)
 
     @OfMean
     def fit(means: ndarray, squares: ndarray) -> Estimate:
-        return from_gamma(a + n, b + n * means, mode, cell.level)
+        return gamma_posterior(a + n, b + n * means, mode, cell.level)
 
     def theory() -> Theory:
-        # λΣx is Gamma(n, 1). In u = log(λx̄) the trapezoid rule is exact to rounding.
-        rate, reach = cell.params["rate"], 9 / math.sqrt(n)
-        u = np.linspace(-reach - (120 - 2 * min(math.log(b * rate), 0)) / n, reach, 4001)
-        chances = np.exp(n * (u - np.expm1(u)))
-        values = (a + n - mode) / (b + n * np.exp(u) / rate)
-        unit = from_gamma(a + n, 1, mode, cell.level)
-        ends = scipy.special.gammainc(
-            n, np.maximum(np.array([unit.lower, unit.upper]) - b * rate, 0)
-        )
-        moments = moment_theory(values, chances / chances.sum(), rate)
-        return Theory(moments | {"coverage": ends[1] - ends[0]})
+        rate = cell.params["rate"]
+        u, chances = _log_mean_grid(n, b * rate)
+        values = pseudocount(a + n, mode) / (b + n * np.exp(u) / rate)
+        # The interval covers λ when λ·(b + Σx) lies between the limits of Gamma(a + n, 1).
+        unit = gamma_posterior(a + n, 1, mode, cell.level)
+        limits = np.maximum(np.array([unit.lower, unit.upper]) - b * rate, 0)
+        below_lower, below_upper = scipy.special.gammainc(n, limits)
+        coverage = below_upper - below_lower
+        return Theory(moment_theory(values, chances, rate) | {"coverage": coverage})
 
     return Estimator(("rate",), fit, ("interval",), theory)
+
+
+def _log_mean_grid(n: int, prior_total: float) -> tuple[ndarray, ndarray]:
+    """Return a grid of u = log(λx̄), and the probability of each point.
+
+    The density of u is smooth, so sums over the grid are expectations to within rounding. The left
+    tail is long, and a posterior mean keeps growing along it until λ·Σx falls below `prior_total`,
+    which is λ·b. The grid reaches that much further to the left.
+    """
+    reach = GRID_SDS / math.sqrt(n)
+    left_tail = (LEFT_TAIL_DEPTH - 2 * min(math.log(prior_total), 0)) / n
+    u = np.linspace(-reach - left_tail, reach, GRID_POINTS)
+    density = np.exp(n * (u - np.expm1(u)))
+    return u, density / density.sum()
 
 
 MLE = Method("maximum likelihood: with a Wald interval, or exact intervals beside a shift", mle)

@@ -1,15 +1,20 @@
-"""The MLE of a geometric p. The total of n counts, less n, is negative binomial."""
+"""This file has the MLE of a geometric p.
+
+The total of n counts, less n, is negative binomial, which gives the exact theory.
+"""
 
 from numpy import ndarray
 
 from simstudy.core.model import Cell, Estimate, Estimator, Method, Theory
 from simstudy.distributions import geometric
 from simstudy.distributions.numerical import counts
+from simstudy.models._intervals import with_wald_interval
 from simstudy.models._of_distribution import model_of
-from simstudy.models._totals import interval_theory, moment_theory, of_total, with_wald_interval
+from simstudy.models._totals import of_total, summed_theory
 
 
 def mle(cell: Cell) -> Estimator:
+    """Bind the MLE 1/x̄, whose bias is about p(1 − p) / n."""
     n = cell.n
 
     def estimate(total: ndarray) -> Estimate:
@@ -17,14 +22,15 @@ def mle(cell: Cell) -> Estimator:
 
     def theory() -> Theory:
         p = cell.params["p"]
-        limits = {"bias": p * (1 - p) / n, "variance": p * p * (1 - p) / n, "coverage": cell.level}
+        asymptotic = {
+            "bias": p * (1 - p) / n,
+            "variance": p * p * (1 - p) / n,
+            "coverage": cell.level,
+        }
         if not counts.is_short_negative_binomial(n, p):
-            return Theory({}, limits)
+            return Theory(asymptotic=asymptotic)
         failures, chances = counts.negative_binomial(n, p)
-        each = estimate(n + failures)
-        return Theory(
-            moment_theory(each.value, chances, p) | interval_theory(each, chances, p), limits
-        )
+        return Theory(summed_theory(estimate(n + failures), chances, p), asymptotic)
 
     return Estimator(("p",), of_total(estimate, n), ("se", "interval"), theory)
 

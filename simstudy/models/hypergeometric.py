@@ -1,4 +1,4 @@
-"""Estimators of a population's successes, or of its size, as in capture and recapture.
+"""This file estimates a population's successes, or its size as in capture and recapture.
 
 All three params are whole numbers, so an estimator names the one that is `unknown`.
 """
@@ -21,12 +21,14 @@ from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import moment_theory
 
 NO_RECAPTURE = "the maximum is at infinity: population → inf"
+LARGEST_POPULATION = 2.0**52  # beyond it, bisection cannot step by 1 in floats
 
 
 def _integer_maximum(slope: Callable[[ndarray], ndarray], low: ndarray, high: ndarray) -> ndarray:
     """Return the whole number from `low` to `high` with the highest likelihood, by bisection.
 
-    `slope(k)` is its log at k less its log at k − 1. Of two equal peaks, this is the larger.
+    `slope(k)` is log L(k) − log L(k − 1) for each observation, and must change sign at most once
+    when summed. Of two equal maxima, the larger is returned.
     """
     while (low < high).any():
         middle = np.ceil((low + high) / 2)
@@ -59,8 +61,10 @@ def mle(cell: Cell, unknown: str) -> Estimator:
             return np.log1p((marked * draws / k - x) / (k - marked - draws + x))
 
         low, means = marked + draws - least, row_moments(block)[0]
-        # Beyond it, the terms of the counts that are above 0 outweigh those of the zeros.
-        high = np.minimum(np.ceil(2 * (marked * draws / means + marked + draws)), 2.0**52)
+        # The likelihood falls beyond `high`, where the positive counts outweigh the zeros.
+        high = np.minimum(
+            np.ceil(2 * (marked * draws / means + marked + draws)), LARGEST_POPULATION
+        )
         found = _integer_maximum(slope, low, np.where(means > 0, high, low))
         return Estimate(np.where(means > 0, found, np.inf), failures={NO_RECAPTURE: means == 0})
 
@@ -89,7 +93,7 @@ def _one_count_theory(cell: Cell, fit: Callable[[Block, Stream], Estimate], unkn
 def from_mean(cell: Cell, unknown: str) -> Estimator:
     """Bind the estimator that solves mean count = draws · successes / population.
 
-    For the population, that is Petersen's.
+    For the population's size, that is the Lincoln–Petersen estimator.
     """
     size, marked, draws = hypergeometric.urn(cell.params)
 

@@ -1,4 +1,4 @@
-"""Rolls of a die with k faces. A data set is the k counts of n rolls."""
+"""In the multinomial model a die with k faces is rolled n times, and the data are the k counts."""
 
 import math
 from dataclasses import replace
@@ -31,7 +31,7 @@ from simstudy.models._categories import category_score
 from simstudy.models._conjugate import dirichlet_weights, posterior_methods
 
 DIE = categorical.DISTRIBUTION
-FAIR_DIE = 1e-24  # a variance of −log p that is only rounding
+FAIR_DIE = 1e-24  # a smaller variance of −log p is only rounding, and the die is fair
 ROUNDING = 1e-13  # a bias below this share of the prior's weight is 0
 
 
@@ -45,12 +45,13 @@ def entropy_terms(shares: ndarray) -> ndarray:
 
 
 def truths(params: Params) -> dict[str, float]:
+    """Return each probability, and the entropy −Σ p·log p."""
     return flatten_params(
         {"probs": params["probs"], "entropy": entropy_terms(params["probs"]).sum()}
     )
 
 
-def surprise_variance(probs: ndarray) -> float:
+def log_probability_variance(probs: ndarray) -> float:
     """Return the variance of −log p of one roll.
 
     It is NaN for a fair die, where first-order theory fails.
@@ -61,19 +62,22 @@ def surprise_variance(probs: ndarray) -> float:
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
+    """Return the Cramér–Rao bounds: p(1 − p)/n for each p, and Var(log p) / n for the entropy."""
     probs = params["probs"]
     bounds = flatten_params(
-        {"probs": probs * (1 - probs) / n, "entropy": surprise_variance(probs) / n}
+        {"probs": probs * (1 - probs) / n, "entropy": log_probability_variance(probs) / n}
     )
     return {target: each for target, each in bounds.items() if each > 0}
 
 
 def start(block: Block) -> dict[str, ndarray]:
+    """Return the shares with 1/2 added to each count, so that a search starts with none at 0."""
     counts = block.data + 0.5
     return {"probs": counts / counts.sum(1, keepdims=True)}
 
 
 def mle(cell: Cell) -> Estimator:
+    """Bind the MLE, counts / n, which is unbiased and attains the bound."""
     n, probs = cell.n, cell.params["probs"]
 
     def fit(block: Block, rng: Stream) -> Estimate:
@@ -98,8 +102,8 @@ def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
         return Estimate(weights / weights.sum(1, keepdims=True))
 
     def theory() -> Theory:
-        added = np.broadcast_to(prior - mode, probs.shape)
-        if added.min() < 0:
+        added = np.broadcast_to(prior - 1 if mode else prior, probs.shape)
+        if added.min() < 0:  # the mode is then not linear in the counts
             return Theory()
         total = n + added.sum()
         bias_numerator = added - added.sum() * probs
@@ -111,6 +115,7 @@ def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
 
 @shared
 def plugin_entropy(block: Block) -> ndarray:
+    """Return the entropy of each data set's observed shares."""
     return entropy_terms(block.data / block.data[0].sum()).sum(1)
 
 
@@ -127,12 +132,15 @@ def entropy(cell: Cell, corrected: bool = False) -> Estimator:
 
     def theory() -> Theory:
         probs = cell.params["probs"]
-        bias = -corrected / (2 * n)
+        # The estimate is a sum of one term for each category, and each count is binomial.
+        bias = -1 / (2 * n) if corrected else 0.0
         for p, times in zip(*np.unique(probs, return_counts=True), strict=True):
             k, chances = binomial(n, p)
-            errors = entropy_terms(k / n) - entropy_terms(p) + corrected * (k > 0) / (2 * n)
+            errors = entropy_terms(k / n) - entropy_terms(p)
+            if corrected:
+                errors += (k > 0) / (2 * n)
             bias += times * (chances @ errors)
-        return Theory({"bias": bias}, {"variance": surprise_variance(probs) / n})
+        return Theory({"bias": bias}, {"variance": log_probability_variance(probs) / n})
 
     return Estimator(("entropy",), fit, (), theory)
 

@@ -1,4 +1,4 @@
-"""Neyman and Scott's problem: n groups of m normal observations, each with a mean of its own.
+"""Neyman and Scott's problem has n groups of m normal observations, each with a mean of its own.
 
 The number of params grows with n, and the MLE of the variance converges to the wrong value.
 """
@@ -39,21 +39,22 @@ def within_squares(block: Block) -> ndarray:
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
+    """Return the Cramér–Rao bound 2σ⁴ / nm, which no unbiased estimator attains here."""
     square = params["sigma"] * params["sigma"]
     return {"variance": 2 * square * square / (n * params["per_group"])}
 
 
 def score(block: Block, params: Params) -> ndarray:
-    """Return the score by σ alone, since the estimators do not depend on the means."""
+    """Return the score for σ alone, since the estimators do not depend on the means."""
     (rows, n, m), sigma = block.data.shape, params["sigma"]
     z = block.data.reshape(rows, -1) / sigma - np.repeat(np.arange(n), m)
     return (np.einsum("ri,ri->r", z, z)[:, None] - n * m) / sigma
 
 
-def pooled(cell: Cell, lost: int) -> Estimator:
-    """Bind the within-group sum of squares over n(m − `lost`)."""
+def pooled(cell: Cell, ddof: int) -> Estimator:
+    """Bind the within-group sum of squares over n(m − `ddof`). It is unbiased if `ddof` is 1."""
     m, square = cell.params["per_group"], cell.params["sigma"] * cell.params["sigma"]
-    divisor, df = cell.n * (m - lost), cell.n * (m - 1)
+    divisor, df = cell.n * (m - ddof), cell.n * (m - 1)
 
     def fit(block: Block, rng: Stream) -> Estimate:
         return Estimate(within_squares(block) / divisor)
@@ -82,10 +83,10 @@ MODEL = Model(
     estimators={
         "mle": Method(
             "maximum likelihood: the squares within groups over n * per_group",
-            lambda cell: pooled(cell, lost=0),
+            lambda cell: pooled(cell, ddof=0),
         ),
         "corrected": Method(
-            "the squares within groups over n * (per_group - 1)", lambda cell: pooled(cell, lost=1)
+            "the squares within groups over n * (per_group - 1)", lambda cell: pooled(cell, ddof=1)
         ),
     },
     usual=("mle", "corrected"),

@@ -1,4 +1,7 @@
-"""Estimators of a normal mean and standard deviation, with their exact theory."""
+"""This file has the estimators of a normal's μ and σ, with their exact theory.
+
+The theory rests on x̄ being normal, and Σ(x − x̄)² / σ² an independent χ² with n − 1 df.
+"""
 
 import math
 from functools import partial
@@ -14,27 +17,31 @@ from simstudy.distributions._mle import cox_snell_method
 from simstudy.errors import Invalid, shown
 from simstudy.estimators import moments
 from simstudy.estimators.moments import OfMoments
-from simstudy.models._conjugate import from_gamma, posterior_methods, tails, z_value
+from simstudy.models._conjugate import gamma_posterior, posterior_methods
+from simstudy.models._intervals import tails, z_value
 from simstudy.models._of_distribution import model_of
 
 
 def mle(cell: Cell) -> Estimator:
+    """Bind the MLE, which is x̄ and the standard deviation with divisor n."""
     fit = OfMoments(partial(normal.mle_from_squares, n=cell.n))
     return Estimator(("mu", "sigma"), fit, ("se",), partial(mle_theory, cell))
 
 
 def mle_theory(cell: Cell) -> Theory:
+    """Return the MLE's exact bias and variance. Its Wald intervals cover only as n grows."""
     parts = moments.mean(cell).theory().exact, moments.sd(cell, lost=0).theory().exact
     exact = {measure: [part[measure] for part in parts] for measure in ("bias", "variance")}
     return Theory(exact, {"coverage": cell.level})
 
 
 def first_order_bias(mu: ndarray, sigma: ndarray) -> ndarray:
-    """Return n times the first-order bias of the MLE."""
+    """Return n times the MLE's first-order bias, which is 0 for μ and −3σ/4 for σ."""
     return (sigma * [[0], [-0.75]]).T
 
 
 def posterior(cell: Cell, mode: bool, prior: ndarray, fixed: Params | None) -> Estimator:
+    """Bind the posterior mean or mode. Which prior is conjugate depends on whether σ is `fixed`."""
     if len(prior) != (2 if fixed else 4):
         raise Invalid(f"prior has {len(prior)} number(s); it must be {PRIOR.about}", ("prior",))
     if (prior[1:] <= 0).any():
@@ -50,20 +57,18 @@ def with_known_sigma(cell: Cell, sigma: float, m: float, s: float) -> Estimator:
 
     The posterior is normal, so that is its mode too.
     """
-    error = sigma / math.sqrt(cell.n)
-    prior_weight, kept = (np.array([error, s]) / math.hypot(error, s)) ** 2
-    spread = error * math.sqrt(kept)
-    half = z_value(cell.level) * spread
+    mean_se = sigma / math.sqrt(cell.n)
+    prior_weight, data_weight = (np.array([mean_se, s]) / math.hypot(mean_se, s)) ** 2
+    posterior_sd = mean_se * math.sqrt(data_weight)
+    half = z_value(cell.level) * posterior_sd
 
     @OfMoments
     def fit(means: ndarray, squares: ndarray) -> Estimate:
-        return Estimate(kept * means + prior_weight * m, spread)
+        return Estimate(data_weight * means + prior_weight * m, se=posterior_sd)
 
     def theory() -> Theory:
-        bias, sd = (
-            prior_weight * (m - cell.params["mu"]),
-            kept * cell.params["sigma"] / math.sqrt(cell.n),
-        )
+        bias = prior_weight * (m - cell.params["mu"])
+        sd = data_weight * cell.params["sigma"] / math.sqrt(cell.n)
         coverage = scipy.special.ndtr((half - bias) / sd) - scipy.special.ndtr((-half - bias) / sd)
         return Theory({"bias": bias, "variance": sd * sd, "coverage": coverage})
 
@@ -73,9 +78,9 @@ def with_known_sigma(cell: Cell, sigma: float, m: float, s: float) -> Estimator:
 def with_unknown_sigma(cell: Cell, mode: bool, m: float, k: float, a: float, b: float) -> Estimator:
     """Bind the posterior mean or mode of μ and σ², under the normal-inverse-gamma prior.
 
-    σ² is inverse gamma with shape a + n/2 and scale b + (Σ(x − x̄)² + kn(x̄ − m)²/(k + n))/2.
-
-    The joint mode of (μ, σ²) divides that scale by shape + 3/2, and the mean by shape − 1.
+    In the posterior, σ² is inverse gamma with shape a + n/2 and scale
+    b + (Σ(x − x̄)² + kn(x̄ − m)²/(k + n))/2, and μ is Student's t about (km + nx̄)/(k + n). The
+    joint mode of (μ, σ²) divides that scale by shape + 3/2, and the mean by shape − 1.
     """
     n = cell.n
     shape, prior_weight = a + n / 2, k / (k + n)
@@ -87,7 +92,7 @@ def with_unknown_sigma(cell: Cell, mode: bool, m: float, k: float, a: float, b: 
         scale = b + (squares + n * prior_weight * (means - m) ** 2) / 2
         t = scipy.special.stdtrit(2 * shape, tails(cell.level)[1])
         half = t * np.sqrt(scale / (shape * (k + n)))
-        precision = from_gamma(shape, scale, mode, cell.level)
+        precision = gamma_posterior(shape, scale, mode, cell.level)
         return Estimate(
             np.column_stack([mu, scale / divisor]),
             lower=np.column_stack([mu - half, 1 / precision.upper]),
@@ -95,15 +100,14 @@ def with_unknown_sigma(cell: Cell, mode: bool, m: float, k: float, a: float, b: 
         )
 
     def theory() -> Theory:
-        square, off = cell.params["sigma"] * cell.params["sigma"], m - cell.params["mu"]
-        scale = b + ((n - 1) * square + prior_weight * (square + n * off * off)) / 2
-        spread = (
-            square
-            * ((n - 1) * square + prior_weight * prior_weight * (square + 2 * n * off * off))
-            / 2
-        )
-        bias = [prior_weight * off, scale / divisor - square]
-        return Theory({"bias": bias, "variance": [n * square / (k + n) ** 2, spread / divisor**2]})
+        square, offset = cell.params["sigma"] * cell.params["sigma"], m - cell.params["mu"]
+        # The posterior's scale is linear in a χ² and a noncentral χ², which are independent.
+        scale_mean = b + ((n - 1) * square + prior_weight * (square + n * offset * offset)) / 2
+        noncentral_part = prior_weight * prior_weight * (square + 2 * n * offset * offset)
+        scale_variance = square * ((n - 1) * square + noncentral_part) / 2
+        bias = [prior_weight * offset, scale_mean / divisor - square]
+        variance = [n * square / (k + n) ** 2, scale_variance / divisor**2]
+        return Theory({"bias": bias, "variance": variance})
 
     estimator = Estimator(("mu", "variance"), fit, ("interval",), theory)
     if divisor <= 0:
@@ -111,7 +115,7 @@ def with_unknown_sigma(cell: Cell, mode: bool, m: float, k: float, a: float, b: 
     return estimator
 
 
-def known_sigma(value: object, name: str, scope: Scope) -> Params:
+def _read_known_sigma(value: object, name: str, scope: Scope) -> Params:
     return read_all({"sigma": normal.DISTRIBUTION.params["sigma"]}, value, scope, "param")
 
 
@@ -124,7 +128,7 @@ PRIOR = Param(
 
 FIXED = Param(
     "a sigma that is known, such as {sigma: 1}",
-    Custom(known_sigma, "a map", {"type": "object"}),
+    Custom(_read_known_sigma, "a map", {"type": "object"}),
     None,
 )
 

@@ -1,4 +1,7 @@
-"""The MLE of Pareto's params, with exact intervals and theory from the logs of the data."""
+"""This file has the MLE of Pareto's params, with exact intervals and theory.
+
+Those come from log x, which is exponential with the rate `shape` beyond the threshold log(scale).
+"""
 
 import math
 from dataclasses import replace
@@ -19,7 +22,7 @@ def mle(cell: Cell) -> Estimator:
     def fit(block: Block, rng: Stream) -> Estimate:
         found = pareto.closed_form(block)
         shape, scale = found.value.T
-        # In units of the least observation, whose log is then 0.
+        # The limits are found for log(x / min x), whose least value is 0, and then mapped back.
         of_logs = replace(found, value=np.column_stack([shape, np.zeros(block.rows)]))
         exact = _thresholds.with_exact_intervals(of_logs, n, cell.level)
         exact.se[:, 1] *= scale

@@ -1,4 +1,7 @@
-"""Estimators of a Poisson rate λ. The sum of n counts is Poisson(nλ), which gives exact theory."""
+"""This file has the estimators of a Poisson rate λ.
+
+The total of n counts is Poisson(nλ), which gives their exact theory.
+"""
 
 from collections.abc import Callable
 
@@ -11,12 +14,14 @@ from simstudy.models._conjugate import (
     GAMMA_MEANING,
     GAMMA_PRIOR,
     UNDER_GAMMA,
-    from_gamma,
-    pair,
+    gamma_posterior,
     posterior_methods,
+    prior_pair,
+    pseudocount,
 )
+from simstudy.models._intervals import with_wald_interval
 from simstudy.models._of_distribution import model_of
-from simstudy.models._totals import interval_theory, moment_theory, of_total, with_wald_interval
+from simstudy.models._totals import of_total, summed_theory
 
 
 def by_summation(cell: Cell, estimate: Callable[[ndarray], Estimate]) -> dict[str, float]:
@@ -25,11 +30,11 @@ def by_summation(cell: Cell, estimate: Callable[[ndarray], Estimate]) -> dict[st
     if cell.n * rate > counts.LARGEST_VARIANCE:
         return {}
     totals, chances = counts.poisson(cell.n * rate)
-    each = estimate(totals)
-    return moment_theory(each.value, chances, rate) | interval_theory(each, chances, rate)
+    return summed_theory(estimate(totals), chances, rate)
 
 
 def mle(cell: Cell) -> Estimator:
+    """Bind the MLE x̄, which is unbiased and has the variance λ / n."""
     n = cell.n
 
     def estimate(totals: ndarray) -> Estimate:
@@ -47,15 +52,17 @@ def posterior(cell: Cell, mode: bool, prior: ndarray) -> Estimator:
 
     The mean is (a + Σx)/(b + n), and the mode has a − 1 in place of a.
     """
-    n, (a, b) = cell.n, pair(prior, GAMMA_MEANING)
+    n, (a, b) = cell.n, prior_pair(prior, GAMMA_MEANING)
 
     def estimate(totals: ndarray) -> Estimate:
-        return from_gamma(a + totals, b + n, mode, cell.level)
+        return gamma_posterior(a + totals, b + n, mode, cell.level)
 
     def theory() -> Theory:
-        rate = cell.params["rate"]
-        linear = {"bias": (a - mode - b * rate) / (b + n), "variance": n * rate / (b + n) / (b + n)}
-        return Theory(by_summation(cell, estimate) | (linear if a >= mode else {}))
+        rate, added, exact = cell.params["rate"], pseudocount(a, mode), by_summation(cell, estimate)
+        if added >= 0:  # then the estimate is linear in Σx
+            exact["bias"] = (added - b * rate) / (b + n)
+            exact["variance"] = n * rate / (b + n) / (b + n)
+        return Theory(exact)
 
     return Estimator(("rate",), of_total(estimate, n), ("interval",), theory)
 

@@ -1,4 +1,4 @@
-"""Estimators of a uniform's ends, with their exact theory."""
+"""This file has the estimators of a uniform's ends, with their exact theory."""
 
 import math
 from functools import partial
@@ -9,48 +9,53 @@ from numpy import ndarray
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, Theory
 from simstudy.core.streams import Stream
 from simstudy.distributions import uniform
-from simstudy.distributions.numerical.statistics import row_extremes
 from simstudy.estimators.moments import OfMoments
-from simstudy.models._ends import BEYOND_FIXED, ENDS, OPTIONS, OUTWARD, free_ends
+from simstudy.models._ends import (
+    OPTIONS,
+    Extremes,
+    are_true_ends,
+    free_ends,
+    known_end_bias,
+    outward_signs,
+)
 from simstudy.models._of_distribution import model_of
 
 
 def from_extremes(cell: Cell, fixed: Params | None, unbiased: bool) -> Estimator:
     """Bind the least and the largest observation, moved outward by one mean gap if `unbiased`.
 
-    The gap between an end and its extreme is the width times a Beta(1, n) variable, and is
-    independent of the data's shape. That gives the standard error and an exact interval.
+    The n observations cut the support into n + 1 gaps, whose shares of the width are jointly
+    Dirichlet(1, ..., 1). The span is the sum of all the gaps but those beyond the free ends. The
+    ratio of an outer gap to the span is a pivot, which gives an exact interval.
     """
     n, known = cell.n, fixed or {}
-    free = free_ends(known)
-    outward = np.array([OUTWARD[end] for end in free])
-    gaps = n + 1 - len(free)  # between the two ends that the data and `fixed` give
-    push = 1 / gaps if unbiased and gaps else 0.0
-    # Var(gap - push * range) for a width of 1, from the Dirichlet distribution of the n + 1 gaps.
-    spread = (n + 2 * push * gaps + push**2 * gaps * len(free)) / ((n + 1) ** 2 * (n + 2))
+    free, outward = free_ends(known), outward_signs(known)
+    gaps = n + 1 - len(free)  # within the span
+    step = 1 / gaps if unbiased and gaps else 0.0  # the outward move, as a share of the span
+    # This is the variance of (outer gap − step · span) if the width is 1.
+    unit_variance = (n + 2 * step * gaps + step**2 * gaps * len(free)) / ((n + 1) ** 2 * (n + 2))
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        seen = dict(zip(ENDS, row_extremes(block), strict=True))
-        ends = {**seen, **known}
-        edge = np.array([seen[end] for end in free])
-        span = ends["high"] - ends["low"] if gaps else np.full(block.rows, np.nan)
-        far = edge + outward[:, None] * span * ((1 - cell.level) ** (-1 / max(gaps, 1)) - 1)
-        outside = (seen["low"] < ends["low"]) | (seen["high"] > ends["high"])
+        extremes = Extremes.of(block, known)
+        span = extremes.span if gaps else np.full(block.rows, np.nan)
+        inner = extremes.free
+        outer = inner + outward[:, None] * span * ((1 - cell.level) ** (-1 / max(gaps, 1)) - 1)
         return Estimate(
-            (edge + outward[:, None] * push * span if unbiased else edge).T,
-            (span * (n + 1) / max(gaps, 1) * math.sqrt(spread))[:, None],
-            np.minimum(edge, far).T,
-            np.maximum(edge, far).T,
-            failures={BEYOND_FIXED: outside},
+            value=(inner + outward[:, None] * step * span if unbiased else inner).T,
+            se=(span * (n + 1) / max(gaps, 1) * math.sqrt(unit_variance))[:, None],
+            lower=np.minimum(inner, outer).T,
+            upper=np.maximum(inner, outer).T,
+            failures=extremes.failures,
         )
 
     def theory() -> Theory:
-        if any(value != cell.params[end] for end, value in known.items()):
+        if not are_true_ends(known, cell):
             return Theory()
         width = cell.params["high"] - cell.params["low"]
         bias = 0 if unbiased else -outward * width / (n + 1)
         coverage = cell.level if gaps else math.nan
-        return Theory({"bias": bias, "variance": width * width * spread, "coverage": coverage})
+        variance = width * width * unit_variance
+        return Theory({"bias": bias, "variance": variance, "coverage": coverage})
 
     return Estimator(free, fit, ("se", "interval"), theory)
 
@@ -69,7 +74,7 @@ def from_mean(cell: Cell, fixed: Params | None) -> Estimator:
         width = cell.params["high"] - cell.params["low"]
         if not known:
             return Theory(asymptotic={"variance": 2 / 15 * width * width / cell.n})
-        bias = sum(cell.params[end] - value for end, value in known.items())
+        bias = known_end_bias(known, cell)
         return Theory({"bias": bias, "variance": width * width / (3 * cell.n)})
 
     return Estimator(free_ends(known), fit, (), theory)

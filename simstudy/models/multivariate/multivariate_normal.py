@@ -27,7 +27,7 @@ from simstudy.core.model import (
 from simstudy.core.params import Param
 from simstudy.core.streams import Stream
 from simstudy.errors import Invalid, shown
-from simstudy.models._conjugate import z_value
+from simstudy.models._intervals import z_value
 from simstudy.models.multivariate import james_stein
 
 SYMMETRY_TOLERANCE = 1e-12  # of the entries of the correlation matrix
