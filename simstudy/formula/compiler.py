@@ -57,7 +57,7 @@ class TermSignature:
     weighted: bool = False
     stored: tuple[Term, ...] = ()
     """These are outputs too, with a value for each observation."""
-    rough: bool = False
+    single_precision: bool = False
     """If True, the observations' terms are computed in single precision, at twice the speed."""
 
 
@@ -90,17 +90,18 @@ class CompiledTerms:
             np.empty(size + LANES)[:size].reshape(-1, observations) for _ in signature.stored
         ]
         self.addresses = np.array([a.ctypes.data for a in self.columns + self.stored], np.int64)
+        self.data_addresses = self.statistics.ctypes.data, self.addresses.ctypes.data
         assert all(each.shape == (len(statistics), observations) for each in self.columns)
 
     def __call__(self, params: ndarray, rows: ndarray) -> ndarray:
         """Return the outputs, points × outputs, at `params` on the data sets `rows`."""
         params, rows = np.ascontiguousarray(params, float), np.ascontiguousarray(rows, np.int64)
         assert params.shape == (len(rows), len(self.signature.params))
-        found = np.empty((len(rows), len(self.signature.outputs)))
-        workspace = np.empty(self.workspace)
-        arrays = (rows, params, self.statistics, self.addresses, workspace, found)
-        self.function(len(rows), self.observations, *[each.ctypes.data for each in arrays])
-        return found
+        shape = len(rows), len(self.signature.outputs)
+        memory = np.empty(self.workspace + shape[0] * shape[1])  # the workspace, then the outputs
+        addresses = rows.ctypes.data, params.ctypes.data, *self.data_addresses, memory.ctypes.data
+        self.function(len(rows), self.observations, *addresses)
+        return memory[self.workspace :].reshape(shape)
 
 
 _COMPILING = Lock()
@@ -111,7 +112,7 @@ def _compiled(signature: TermSignature) -> tuple[Callable[..., None], int]:
     """Return the code, and how many floats of workspace it needs."""
     writer = _Writer(signature)
     writer.write()
-    return machine_code.load(writer.function), (writer.slots_used + 1) * LANES
+    return machine_code.load(writer.function), writer.workspace_size
 
 
 def _divided_once(op: str, *args: Term) -> Term:
@@ -135,7 +136,7 @@ class _Writer:
         primitive = in_primitives([*inputs, *signature.stored, *signature.outputs])
         terms = rebuilt(primitive, _divided_once, {each: each for each in primitive[: len(inputs)]})
         self.signature = signature
-        self.precision = SINGLE if signature.rough else DOUBLE
+        self.precision = SINGLE if signature.single_precision else DOUBLE
         self.stored = terms[len(inputs) : len(inputs) + len(signature.stored)]
         self.outputs = terms[len(inputs) + len(signature.stored) :]
         self.scalars = terms[: len(inputs) - len(signature.columns)]
@@ -152,14 +153,12 @@ class _Writer:
         )
         self.shared = [each for each in per_observation if not each.varies and each.op != "number"]
 
-        self.function = machine_code.new_function(8)
+        self.function = machine_code.new_function(7)
         self.builder = builder = ir.IRBuilder(self.function.append_basic_block())
         self.points, self.observations, *addresses = (Value(builder, a) for a in self.function.args)
-        rows, params, statistics, columns, workspace, found = addresses
+        rows, params, statistics, columns, workspace = addresses
         self.rows, self.column_addresses = (Array(builder, a, INTEGER) for a in (rows, columns))
-        self.params, self.statistics, self.found = (
-            Array(builder, each) for each in (params, statistics, found)
-        )
+        self.params, self.statistics = Array(builder, params), Array(builder, statistics)
         self.workspace = Array(builder, ((workspace + 63) >> 6) << 6)  # aligned to a cache line
         self.slots_used = 0
         self.scalar_slots = self.reserve(len(self.scalars))
@@ -167,7 +166,17 @@ class _Writer:
         self.running_slots = self.reserve(len(self.totals))
         self.total_slots = self.reserve(len(self.totals))
         self.output_slots = self.reserve(len(self.outputs))
+        self.remainder_slots = self.reserve(len(self.columns) + signature.weighted)
+        self.mask_slots = self.reserve(2)
+        self.workspace_size = (self.slots_used + 1) * LANES  # with room for the alignment
+        self.found = Array(builder, Array(builder, workspace).address_of(self.workspace_size))
         self.zero = self.points.like(0, DOUBLE).in_every_lane(LANES)
+
+        self.whole = self.observations & -LANES
+        """This many observations fill whole vectors, and the rest are the remainder."""
+        offsets = Value(builder, ir.Constant(ir.VectorType(INTEGER, LANES), [*range(LANES)]))
+        self.in_remainder = offsets < (self.observations - self.whole).in_every_lane(LANES)
+        self.mask_kind = transcendental.FORMATS[self.precision].integer
 
     def reserve(self, count: int) -> int:
         """Reserve `count` slots of the workspace, and return the position of the first."""
@@ -182,6 +191,9 @@ class _Writer:
             self.workspace[first + at * LANES] = value
 
     def write(self) -> None:
+        """Write the whole function."""
+        all_bits, no_bits = (self.zero.like(bits, self.mask_kind) for bits in (-1, 0))
+        self.write_slots(self.mask_slots, [all_bits, self.in_remainder.choose(all_bits, no_bits)])
         with loop(self.builder, self.points, LANES) as first:
             left = self.points - first
             count = (left < LANES).choose(left, LANES)
@@ -221,29 +233,39 @@ class _Writer:
             for at in range(read + len(self.stored))
         ]
         zero = self.points.like(0, precision).in_every_lane(LANES)
-        for position in range(len(self.totals)):
-            self.workspace[self.running_slots + position * LANES] = zero
-        offsets = Value(self.builder, ir.Constant(ir.VectorType(INTEGER, LANES), [*range(LANES)]))
+        self.write_slots(self.running_slots, [zero] * len(self.totals))
+        remainders = [each.masked_vector(self.whole, self.in_remainder) for each in arrays[:read]]
+        self.write_slots(self.remainder_slots, remainders)
         with loop(self.builder, self.observations, LANES) as first:
-            counted = offsets < (self.observations - first).in_every_lane(LANES)
-            loaded = [each.masked_vector(first, counted) for each in arrays[:read]]
-            loaded = [each.in_precision(precision) for each in loaded]
+            loaded, counted = self.read_observations(arrays[:read], first)
             values |= zip(self.columns, loaded, strict=False)
-            if self.signature.weighted:
-                counted &= loaded[-1] > 0
             for array, term in zip(arrays[read:], self.stored, strict=True):
                 array[first] = self.evaluate([term], values, zero)[0]
             for position, total in enumerate(self.totals):
                 (addend,) = self.evaluate(total.args, values, zero)
                 if self.signature.weighted:
-                    addend *= loaded[-1]
+                    addend = (loaded[-1] > 0).choose(addend * loaded[-1], zero)
+                addend = (addend.reinterpreted(counted.kind) & counted).reinterpreted(precision)
                 slot = self.running_slots + position * LANES
-                running = self.workspace.vector(slot, LANES, precision)
-                self.workspace[slot] = running + counted.choose(addend, zero)
+                self.workspace[slot] = self.workspace.vector(slot, LANES, precision) + addend
         with loop(self.builder, len(self.totals)) as at:
             running = self.workspace.vector(at * LANES + self.running_slots, LANES, precision)
             found = running.sum_of_lanes().in_precision(DOUBLE)
             self.workspace[at * LANES + lane + self.total_slots] = found
+
+    def read_observations(self, arrays: list[Array], first: Value) -> tuple[list[Value], Value]:
+        """Return a vector of each column from `first` on, and a mask of the lanes that count.
+
+        The remainder after the last whole vector is read from its padded copy in the workspace.
+        Choosing between two addresses is cheaper than a masked load in every turn of the loop.
+        """
+        is_whole, loaded = first < self.whole, []
+        for at, array in enumerate(arrays):
+            padded = self.workspace.address_of(self.remainder_slots + at * LANES)
+            source = Array(self.builder, is_whole.choose(array.address_of(first), padded))
+            loaded.append(source.vector(0, LANES).in_precision(self.precision))
+        mask_slot = is_whole.choose(first.like(0), first.like(LANES)) + self.mask_slots
+        return loaded, self.workspace.vector(mask_slot, LANES, self.mask_kind)
 
     def evaluate(
         self, terms: Sequence[Term], values: dict[Term, Value], zero: Value

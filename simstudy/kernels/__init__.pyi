@@ -22,6 +22,7 @@ from simstudy.kernels import newton as newton
 from simstudy.kernels import pairs as pairs
 from simstudy.kernels import poisson_lognormal as poisson_lognormal
 from simstudy.kernels import profile as profile
+from simstudy.kernels import refinement as refinement
 from simstudy.kernels import resamples as resamples
 from simstudy.kernels import responses as responses
 from simstudy.kernels import risk_sets as risk_sets
@@ -32,4 +33,6 @@ from simstudy.kernels import symmetric as symmetric
 from simstudy.kernels import transcendental as transcendental
 from simstudy.kernels import vectors as vectors
 from simstudy.kernels import weibull as weibull
+from simstudy.kernels import working_scale as working_scale
 from simstudy.kernels import zeta as zeta
+from simstudy.kernels import ziggurat as ziggurat

@@ -43,10 +43,10 @@ def fill(
     slices of probability, or NaN where the panels must be searched. The rows number a power of 2.
     """
     words, places, within = np.empty(BATCH, np.uint64), np.empty(BATCH, np.uint64), np.empty(BATCH)
-    missed, flat, count = np.empty(BATCH, np.uint64), slices.ravel(), np.uint64(len(slices))
+    flat, count = slices.ravel(), np.uint64(len(slices))
     for first in range(0, out.size, BATCH):
         fill_bits(state, words)
-        batch, misses = out[first : first + BATCH], np.uint64(0)
+        batch = out[first : first + BATCH]
         for i in range(BATCH):
             position = unit(words[i]) * count
             places[i] = ((words[i] >> np.uint64(32)) * count) >> np.uint64(32)
@@ -56,7 +56,7 @@ def fill(
             x = flat[at + np.uint64(5)]
             for power in range(4, -1, -1):
                 x = x * t + flat[at + np.uint64(power)]
-            batch[i], missed[misses] = x, i
-            misses += np.uint64(x != x)  # a list, where a branch would be mispredicted
-        for i in missed[:misses]:
-            batch[i] = _quantile(unit(words[i]), guide, below, panels)
+            batch[i] = x
+        for i in range(batch.size):
+            if math.isnan(batch[i]):
+                batch[i] = _quantile(unit(words[i]), guide, below, panels)

@@ -198,8 +198,11 @@ class Array:
         self.address = address
         self.kind = kind
 
+    def address_of(self, at: Value | int) -> Value:
+        return self.address + at * 8
+
     def _pointer(self, at: Value | int, kind: ir.Type) -> ir.Value:
-        return self.builder.inttoptr((self.address + at * 8).code, kind.as_pointer())
+        return self.builder.inttoptr(self.address_of(at).code, kind.as_pointer())
 
     def __getitem__(self, at: Value | int) -> Value:
         return Value(self.builder, self.builder.load(self._pointer(at, self.kind)))

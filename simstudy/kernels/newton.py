@@ -1,7 +1,8 @@
-"""One iteration of `likelihood.newton`: judge each attempt's trial point, and choose its next.
+"""These kernels judge the trial points of `likelihood.newton`, and choose the next ones.
 
-An *attempt* is one ascent, from one start on one data set. All steps and curvatures here are on the
-params' working scales, which `likelihood.space.Bounds` describes.
+A *local search* is one run of Newton's method, from one start on one data set. All steps and
+curvatures here are on the params' working scales, which `likelihood.space.Bounds` describes. The
+*decrement* is the squared Newton decrement gᵀH⁻¹g: twice the rise that a full step should bring.
 """
 
 import math
@@ -10,26 +11,26 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import kernel
-from simstudy.kernels.elementary import exp
 from simstudy.kernels.symmetric import (
     invert_definite,
     invert_with_positive_eigenvalues,
     project_both_sides,
     tangent_projection,
 )
+from simstudy.kernels.working_scale import is_bounded, moved, scale_derivatives, without_allocation
 
 RUNNING, CONVERGED, LEVELLED_OFF, STALLED = 0, 1, 2, 3
 
-ATTEMPT = np.dtype(
+SEARCH = np.dtype(
     [
         ("state", np.int64),
         ("value", float),  # at the best point so far
         ("noise", float),  # the rounding in that value
-        ("gain", float),  # twice the rise that the quadratic model expects of a full step
+        ("decrement", float),  # at that point
         ("least_curvature", float),  # with each param's own scaled to 1; 0 if it is rounding
         ("length", float),  # the share of the full step that the trial point takes
         ("radius", float),  # the longest step allowed
-        ("level_iterations", np.int64),  # those so far that had nothing left to gain
+        ("level_iterations", np.int64),  # those so far that could rise no more
         ("corrections", np.int64),  # those that the trial point has had
     ]
 )
@@ -40,7 +41,7 @@ COORDINATE = np.dtype(
         ("upper", float),
         ("step", float),  # the full Newton step from the best point
         ("scale", float),  # the standard error that the param has if the others are known
-        ("plateau_start", float),  # where the param was when there was last much to gain
+        ("plateau_start", float),  # where the param was when the plateau began
         ("plateau_scale", float),  # and its scale there
         ("held", np.bool_),
         ("moving", np.bool_),  # whether the step is long
@@ -48,8 +49,10 @@ COORDINATE = np.dtype(
     align=True,
 )
 
-CONVERGED_GAIN = 1e-10  # the square of a step in standard errors; the error after it is about this
-PLATEAU_GAIN = 0.02  # below it, params that still travel far are on their way to a limit
+CONVERGED_DECREMENT = (
+    1e-10  # the square of a step in standard errors; the error after it is about this
+)
+PLATEAU_DECREMENT = 0.02  # below it, params that still travel far are on their way to a limit
 SUFFICIENT_RISE = 1e-4  # Armijo's share of the expected rise, for a step to be accepted
 FIRST_RADIUS, LARGEST_RADIUS = 2.0, 16.0
 LONG_STEP = 0.05  # on the log or logit scale
@@ -57,52 +60,28 @@ SAFE_PIVOT = 1e-9  # below it, elimination gives way to eigenvalues
 WELL_CONDITIONED = 1e-3  # above this least curvature, one level iteration shows a maximum
 LEVEL_ITERATIONS = 4  # that it takes otherwise, to tell a maximum from a ridge or a limit
 MOST_CORRECTIONS = 3
-VALLEY_GAIN = 4.0  # a step that promised more has failed for other reasons than a curved ridge
+VALLEY_DECREMENT = 4.0  # a step that promised more has failed for other reasons than a curved ridge
 
 # The matrices of `work`, each params × params. `GRADIENT` and `UNITS` use only their first row.
 CURVATURE, INVERSE, AXES, PROJECTION, GRADIENT, UNITS = range(6)
+WORK_MATRICES = 6
 
-# These loops allocate nothing, and counting references would be most of their time.
-without_allocation = kernel(_nrt=False, forceinline=True)
-SERIES_STEP = 1e-4  # below it, exp(step) − 1 comes from its series
 PARAM_ROUNDING = 1e-15  # the relative error of a param itself, with a margin
 LEAST_CURVATURE_RATIO = 1e3  # a bounded param's curvature counts as at least its gradient over this
-SADDLE_GAIN = 1e3  # in tolerances; with less to gain, negative curvature shows a saddle
+SADDLE_DECREMENT = 1e3  # in tolerances; with a smaller decrement, negative curvature shows a saddle
 NEGATIVE_ROUNDING = 1e-8  # a negative scaled curvature that is smaller in size is rounding
 POSITIVE_ROUNDING = 1e-11  # so is a positive one that is smaller than this
-STALLED_GAIN = 1e-16  # a shortened step that promises less cannot be told from no step
+STALLED_DECREMENT = 1e-16  # a shortened step that promises less cannot be told from no step
 
 
 @without_allocation
 def _is_bounded(coordinate: np.void) -> bool:
-    return coordinate["lower"] > -np.inf or coordinate["upper"] < np.inf
-
-
-@without_allocation
-def _scale_derivatives(coordinate: np.void) -> tuple[float, float]:
-    """Return a param's derivative by its working scale, and the second over the first."""
-    below, above = (
-        coordinate["best"] - coordinate["lower"],
-        coordinate["upper"] - coordinate["best"],
-    )
-    if above == np.inf:
-        return (1.0, 0.0) if below == np.inf else (below, 1.0)
-    if below == np.inf:
-        return above, -1.0
-    return below * (above / (below + above)), (above - below) / (below + above)
+    return is_bounded(coordinate["lower"], coordinate["upper"])
 
 
 @without_allocation
 def _moved(coordinate: np.void, step: float) -> float:
-    """Return one param after a step on its working scale, as `Bounds.moved` does."""
-    best = coordinate["best"]
-    if step == 0 or not _is_bounded(coordinate):
-        return best + step
-    below, above = best - coordinate["lower"], coordinate["upper"] - best
-    growth = step * (1 + step / 2 * (1 + step / 3)) if abs(step) < SERIES_STEP else exp(step) - 1
-    if above == np.inf:
-        return best + below * growth
-    return best + growth / (1 / below + (1 + growth) / above)
+    return moved(coordinate["best"], coordinate["lower"], coordinate["upper"], step)
 
 
 @without_allocation
@@ -149,7 +128,7 @@ def _scaled_problem(
             first, second = found[2 + i], found[2 + k + i * k + i]
             rounding = PARAM_ROUNDING * abs(own["best"])
             noise += rounding * (abs(first) + rounding * abs(second))
-            slope, second_over_first = _scale_derivatives(own)
+            slope, second_over_first = scale_derivatives(own["best"], own["lower"], own["upper"])
             first, second = (
                 first * slope,
                 -second * slope * slope - first * slope * second_over_first,
@@ -170,7 +149,7 @@ def _scaled_problem(
 
 @without_allocation
 def _choose_step(
-    attempt: np.void, coordinates: ndarray, normals: ndarray, work: ndarray, tolerance: float
+    search: np.void, coordinates: ndarray, normals: ndarray, work: ndarray, tolerance: float
 ) -> None:
     """Choose Newton's step along the constraints, with curvature of the wrong sign reversed.
 
@@ -191,12 +170,12 @@ def _choose_step(
         least = curvature[flattest, flattest]
     if len(normals):
         project_both_sides(along, inverse, curvature)
-    gain = steepest = 0.0
+    decrement = steepest = 0.0
     for i in range(k):
         step = 0.0
         for j in range(k):
             step += inverse[i, j] * gradient[j]
-        gain += step * gradient[i]
+        decrement += step * gradient[i]
         steepest = max(steepest, abs(gradient[i]))
         coordinates[i]["step"] = 0.0 if coordinates[i]["held"] else step * coordinates[i]["scale"]
     # Beside a curved ridge, the curvature along it is of the order of the gradient.
@@ -205,7 +184,7 @@ def _choose_step(
     ):
         least = 0.0
     if (
-        least < 0 and gain < SADDLE_GAIN * tolerance
+        least < 0 and decrement < SADDLE_DECREMENT * tolerance
     ):  # a saddle, which is left along its rising axis
         uphill = 0.0
         for i in range(k):
@@ -213,13 +192,13 @@ def _choose_step(
         for i in range(k):
             escape = math.copysign(1, uphill) * axes[i, flattest] * coordinates[i]["scale"]
             coordinates[i]["step"] += 0.0 if coordinates[i]["held"] else escape
-        gain -= least * 1e-6
-    attempt["gain"], attempt["least_curvature"] = gain, least
+        decrement -= least * 1e-6
+    search["decrement"], search["least_curvature"] = decrement, least
 
 
 @without_allocation
-def _judge_step(attempt: np.void, coordinates: ndarray, tolerance: float, near: float) -> None:
-    """Decide whether the attempt is over, and else how much of the step to try."""
+def _judge_step(search: np.void, coordinates: ndarray, tolerance: float) -> None:
+    """Decide whether the search is over, and else how much of the step to try."""
     moving, stretch = False, 0.0
     for i in range(len(coordinates)):
         own = coordinates[i]
@@ -231,25 +210,23 @@ def _judge_step(attempt: np.void, coordinates: ndarray, tolerance: float, near: 
         own["moving"] = abs(own["step"]) > long
         moving |= own["moving"]
         stretch = max(stretch, abs(own["step"]) / reach)
-    least = attempt["least_curvature"]
-    if attempt["gain"] < near and least > WELL_CONDITIONED and not moving:
-        attempt["state"] = CONVERGED
-    elif least >= 0 and attempt["gain"] < tolerance:
-        attempt["level_iterations"] += 1
-        enough = attempt["level_iterations"] >= LEVEL_ITERATIONS
+    least = search["least_curvature"]
+    if least >= 0 and search["decrement"] < tolerance:
+        search["level_iterations"] += 1
+        enough = search["level_iterations"] >= LEVEL_ITERATIONS
         if not moving and (least > WELL_CONDITIONED or (enough and least > 0)):
-            attempt["state"] = CONVERGED
+            search["state"] = CONVERGED
         elif enough:
-            attempt["state"] = LEVELLED_OFF
-    attempt["length"] = 1.0
-    if stretch > attempt["radius"]:
-        attempt["length"] = attempt["radius"] / stretch
-        attempt["radius"] = min(2 * attempt["radius"], LARGEST_RADIUS)
+            search["state"] = LEVELLED_OFF
+    search["length"] = 1.0
+    if stretch > search["radius"]:
+        search["length"] = search["radius"] / stretch
+        search["radius"] = min(2 * search["radius"], LARGEST_RADIUS)
 
 
 @kernel(_nrt=False)
 def _correct(
-    attempt: np.void,
+    search: np.void,
     coordinates: ndarray,
     trial: ndarray,
     found: ndarray,
@@ -276,7 +253,9 @@ def _correct(
     at_trial[leading]["held"] = True
     _scaled_problem(found, at_trial, False, work[GRADIENT, 0], work[CURVATURE], work[UNITS, 0])
     _choose_step(corrector, at_trial, normals, work, 0.0)
-    if not (corrector["least_curvature"] >= 0 and found[0] + corrector["gain"] > attempt["value"]):
+    if not (
+        corrector["least_curvature"] >= 0 and found[0] + corrector["decrement"] > search["value"]
+    ):
         return False
     for i in range(len(trial)):
         trial[i] = _moved(at_trial[i], at_trial[i]["step"])
@@ -285,30 +264,59 @@ def _correct(
 
 @kernel(_nrt=False)
 def begin(
-    starts: ndarray, attempts: ndarray, all_coordinates: ndarray, covariances: ndarray
+    starts: ndarray,
+    lower: ndarray,
+    upper: ndarray,
+    held: ndarray,
+    searches: ndarray,
+    all_coordinates: ndarray,
+    covariances: ndarray,
 ) -> None:
-    """Put each attempt at its start, with nothing yet known."""
+    """Put each local search at its start, with nothing yet known."""
     k = starts.shape[1]
     for position in range(len(starts)):
-        attempt = attempts[position]
-        attempt["state"], attempt["level_iterations"], attempt["corrections"] = RUNNING, 0, 0
-        attempt["value"], attempt["radius"] = -np.inf, FIRST_RADIUS
-        attempt["noise"] = attempt["gain"] = attempt["least_curvature"] = attempt["length"] = 0.0
+        search = searches[position]
+        search["state"], search["level_iterations"], search["corrections"] = RUNNING, 0, 0
+        search["value"], search["radius"] = -np.inf, FIRST_RADIUS
+        search["noise"] = search["decrement"] = search["least_curvature"] = search["length"] = 0.0
         for i in range(k):
             own = all_coordinates[position, i]
-            own["best"] = starts[position, i]
+            own["best"], own["held"] = starts[position, i], held[position, i]
+            own["lower"], own["upper"] = lower[position, i], upper[position, i]
             own["scale"] = 1.0 if _is_bounded(own) else max(abs(own["best"]), 1.0)
+            own["step"] = own["plateau_start"] = own["plateau_scale"] = 0.0
+            own["moving"] = False
             for j in range(k):
                 covariances[position, i, j] = np.nan
 
 
 @kernel(_nrt=False)
-def take_converged(starts: ndarray, attempts: ndarray, all_coordinates: ndarray) -> None:
-    """Replace the start of each attempt that has converged by its end."""
-    for position in range(len(starts)):
-        if attempts[position]["state"] == CONVERGED:
-            for i in range(starts.shape[1]):
-                starts[position, i] = all_coordinates[position, i]["best"]
+def finish(
+    searches: ndarray,
+    all_coordinates: ndarray,
+    params: ndarray,
+    plateau_starts: ndarray,
+    is_plain: ndarray,
+    largest_noise: float,
+    largest_growth: float,
+    largest_blur: float,
+) -> None:
+    """Write out where each local search ended, and whether that is plainly a maximum.
+
+    It is if the search converged with a well-conditioned curvature and little noise, if no param's
+    scale has grown much on a plateau, and if no bounded param's curvature is blurred by the noise.
+    """
+    for position in range(len(searches)):
+        search = searches[position]
+        plain = search["state"] == CONVERGED and not search["noise"] > largest_noise
+        plain &= not search["least_curvature"] < WELL_CONDITIONED
+        for i in range(params.shape[1]):
+            own = all_coordinates[position, i]
+            params[position, i], plateau_starts[position, i] = own["best"], own["plateau_start"]
+            blur = search["noise"] * own["scale"] ** 2
+            plain &= not own["scale"] > largest_growth * own["plateau_scale"]
+            plain &= not (_is_bounded(own) and blur > largest_blur)
+        is_plain[position] = plain
 
 
 @kernel(_nrt=False)
@@ -317,74 +325,72 @@ def advance(
     trials: ndarray,
     evaluations: ndarray,
     normals: ndarray,
-    attempts: ndarray,
+    searches: ndarray,
     all_coordinates: ndarray,
     covariances: ndarray,
     work: ndarray,
     spare: tuple[ndarray, ndarray],
     unit: float,
-    near: float,
 ) -> int:
-    """Update the `active` attempts, and return how many go on.
+    """Update the `active` searches, and return how many go on.
 
-    `trials`, `evaluations` and the constraints' `normals` have a row for each active attempt. Those
+    `trials`, `evaluations` and the constraints' `normals` have a row for each active search. Those
     that go on are moved to the front of `active`, and their next points to the front of `trials`.
-    `work` is 6 × params × params, and `spare` has room for one attempt and its coordinates.
-    Tolerances are multiples of `unit`. An attempt that nears a plain maximum may also end once its
-    gain is below `near`.
+    `work` has the `WORK_MATRICES`, and `spare` has room for one search and its coordinates.
+    Tolerances are multiples of `unit`.
     """
     k, going_on, root_of_unit = trials.shape[1], 0, math.sqrt(unit)
     for at in range(len(active)):
         position = active[at]
-        attempt, coordinates, found = attempts[position], all_coordinates[position], evaluations[at]
-        usable, first = _is_usable(trials[at], found, coordinates), attempt["value"] == -np.inf
-        rise = found[0] - attempt["value"]
+        search, coordinates, found = searches[position], all_coordinates[position], evaluations[at]
+        usable, first = _is_usable(trials[at], found, coordinates), search["value"] == -np.inf
+        rise = found[0] - search["value"]
         products = _noise_of_products(trials[at], found, coordinates) if usable else 0.0
         products *= root_of_unit
-        rise += min(found[1] + products, attempt["noise"])
-        if usable and rise >= SUFFICIENT_RISE * attempt["length"] * attempt["gain"]:
+        rise += min(found[1] + products, search["noise"])
+        if usable and rise >= SUFFICIENT_RISE * search["length"] * search["decrement"]:
             for i in range(k):
                 coordinates[i]["best"] = trials[at, i]
             constrained, units = normals.shape[1] > 0, work[UNITS, 0]
             noise = products + _scaled_problem(
                 found, coordinates, constrained, work[GRADIENT, 0], work[CURVATURE], units
             )
-            attempt["value"], attempt["noise"] = found[0], noise
-            tolerance = CONVERGED_GAIN * unit + noise
-            _choose_step(attempt, coordinates, normals[at], work, tolerance)
+            search["value"], search["noise"] = found[0], noise
+            tolerance = CONVERGED_DECREMENT * unit + noise
+            _choose_step(search, coordinates, normals[at], work, tolerance)
             for i in range(k):
                 for j in range(k):
                     covariances[position, i, j] = work[INVERSE, i, j] * units[i] * units[j]
-            if first or attempt["gain"] >= PLATEAU_GAIN * unit:
+            if first or search["decrement"] >= PLATEAU_DECREMENT * unit:
                 for i in range(k):
                     coordinates[i]["plateau_start"] = coordinates[i]["best"]
                     coordinates[i]["plateau_scale"] = coordinates[i]["scale"] * root_of_unit
-            _judge_step(attempt, coordinates, tolerance, near)
+            _judge_step(search, coordinates, tolerance)
         elif (
             usable
             and normals.shape[1] == 0
-            and attempt["corrections"] < MOST_CORRECTIONS
-            and attempt["gain"] < VALLEY_GAIN * unit
-            and _correct(attempt, coordinates, trials[at], found, normals[at], spare, work)
+            and search["corrections"] < MOST_CORRECTIONS
+            and search["decrement"] < VALLEY_DECREMENT * unit
+            and _correct(search, coordinates, trials[at], found, normals[at], spare, work)
         ):
-            attempt["corrections"] += 1
+            search["corrections"] += 1
             for i in range(k):
                 trials[going_on, i] = trials[at, i]
             active[going_on] = position
             going_on += 1
             continue
         else:
-            attempt["length"] /= 4 if usable else 8
-            attempt["radius"] = FIRST_RADIUS
-            if first or not attempt["length"] ** 2 * attempt["gain"] > STALLED_GAIN * unit:
-                attempt["state"] = STALLED
-        attempt["corrections"] = 0
-        if attempt["state"] == CONVERGED:
+            search["length"] /= 4 if usable else 8
+            search["radius"] = FIRST_RADIUS
+            if first or not search["length"] ** 2 * search["decrement"] > STALLED_DECREMENT * unit:
+                search["state"] = STALLED
+        search["corrections"] = 0
+        if search["state"] == CONVERGED:
             for i in range(k):
                 coordinates[i]["best"] = _moved(coordinates[i], coordinates[i]["step"])
-        elif attempt["state"] == RUNNING:
+        elif search["state"] == RUNNING:
             for i in range(k):
-                step = attempt["length"] * coordinates[i]["step"]
+                step = search["length"] * coordinates[i]["step"]
                 trials[going_on, i] = _moved(coordinates[i], step)
             active[going_on] = position
             going_on += 1

@@ -1,7 +1,7 @@
 """The audit that checks, before a run, whether the fitter's search finds the highest peak.
 
 A fit never sees the true params, but the audit does. It draws some data sets in the cell, and fits
-them both as the run would and by an ascent from the true params. If that ascent, or a harder
+them both as the run would and by a local search from the true params. If that, or a harder
 search, finds a higher peak, the run searches harder, still from the data alone.
 """
 
@@ -18,8 +18,8 @@ from simstudy.errors import Invalid, listed
 from simstudy.likelihood.fitter import Fitter, observations_of
 from simstudy.likelihood.identification import require_identified
 from simstudy.likelihood.maximum import result_of
-from simstudy.likelihood.newton import NEGLIGIBLE
 from simstudy.likelihood.normalisation import check_where_fits_go
+from simstudy.likelihood.objective import NEGLIGIBLE
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.result import FitResult
@@ -35,8 +35,8 @@ SLOWNESS = 16  # how many times slower a density is if it is not compiled
 # density, in a model that is identified.
 TOLERATED_TIES = 0.02
 # The distance within which two fits are the same, in a param's standard errors as they would be if
-# all else were known. Its own error can be 0 along a curved constraint, and two ascents to one peak
-# still differ by rounding.
+# all else were known. Its own error can be 0 along a curved constraint, and two searches that end
+# at one peak still differ by rounding.
 SAME_POINT = 1e-3
 TOLERATED_MISSES = 0.01  # the share of fits at a lower peak beyond which no verdict is given
 SAME_LOG_DENSITY = 1e-6  # the difference within which two fits give an observation one density
@@ -145,14 +145,14 @@ class AuditedFitter:
         assert self.truth is not None
         search = Search(self.fitter.problem, observations)
         truths = search.working.coordinates.from_model(self.truth).repeat(observations.rows, 0)
-        return search.ascend(search.every, search.completed(truths))
+        return search.maximize_locally(search.every, search.completed(truths))
 
     def least_sufficient_effort(
         self, observations: Observations, starts: list[ndarray], from_truth: Optima
     ) -> tuple[Effort, Search]:
         """Return the least effort that is enough, and the search that was made with it.
 
-        An effort is enough if neither the next one nor an ascent from the truth finds a higher
+        An effort is enough if neither the next one nor a local search from the truth finds a higher
         peak.
         """
 

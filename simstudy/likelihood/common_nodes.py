@@ -13,8 +13,8 @@ from numpy import ndarray
 
 from simstudy.formula.derivatives import derivative
 from simstudy.formula.terms import ZERO, Term, apply, make, number, param
+from simstudy.likelihood.compiled_sums import compiled_sums
 from simstudy.likelihood.densities import Density, SymbolicDensity
-from simstudy.likelihood.objective import CompiledSums
 from simstudy.likelihood.observations import CHUNK, Observations
 
 # The numbers of nodes of the rules, in the order in which they are tried.
@@ -94,8 +94,8 @@ def expected_information(density: SymbolicDensity, typical: Typical, theta: ndar
 
     def compute(rule: Observations, points: ndarray) -> ndarray:
         terms = _weighted_score_products(density.term, free)
-        sums = CompiledSums((terms,), free, dict(density.space.known), rule)
-        found = sums(0, points, np.zeros(len(points), int))
+        sums = compiled_sums(terms, free, dict(density.space.known), rule)
+        found = sums(points, np.zeros(len(points), int))
         found[~(np.abs(found[:, 0] - 1) < TOTAL_TOLERANCE)] = np.nan
         return found[:, 1:]
 

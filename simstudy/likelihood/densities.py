@@ -17,13 +17,13 @@ from simstudy.formula.ranges import Ranges
 from simstudy.formula.rewriting import rewritten
 from simstudy.formula.terms import ONE, Term, apply, column, number, param, rebuilt, substituted
 from simstudy.formula.translation import Shapes, single_term, variables
+from simstudy.likelihood.compiled_objective import CompiledObjective
+from simstudy.likelihood.compiled_sums import compiled_sums
 from simstudy.likelihood.differences import central_differences
 from simstudy.likelihood.objective import (
     ROUNDING,
-    CompiledSums,
     Evaluation,
     Objective,
-    compiled_objective,
     tensors,
 )
 from simstudy.likelihood.observations import Observations
@@ -168,17 +168,21 @@ class SymbolicDensity(Density):
         shape = (max(observations.rows, len(theta)), observations.width)
         return tensors(dict(zip(wanted, found, strict=True)), shape, theta.shape[1])
 
+    @cached_property
+    def summed_parts(self) -> list[Term]:
+        """The terms that add up to a data set's log-likelihood."""
+        ones = tuple(name for name, value in self.space.known if value == 1)
+        return _totals(_with_ones(self.term, ones))
+
     def objective(self, observations: Observations) -> Objective:
         known = dict(self.space.known)
-        ones = tuple(name for name, value in known.items() if value == 1)
-        parts = _totals(_with_ones(self.term, ones))
-        return compiled_objective(parts, self.space.free, known, observations)
+        return CompiledObjective(self.summed_parts, self.space.free, known, observations)
 
     def score_products(self, observations: Observations, theta: ndarray) -> ndarray:
         free = self.space.free
         products = _score_products(self.term, free)
-        sums = CompiledSums((products,), free, dict(self.space.known), observations)
-        return sums(0, theta, np.arange(len(theta))).reshape(-1, len(free), len(free))
+        sums = compiled_sums(products, free, dict(self.space.known), observations)
+        return sums(theta, np.arange(len(theta))).reshape(-1, len(free), len(free))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
-"""Ascents with the ends of the support held on the extreme observations, or well clear of them.
+"""These searches hold the ends of the support on the extreme observations, or well clear of them.
 
-A free ascent approaches an observation ever more slowly, and may fall into a pole there on its way
+A free search approaches an observation ever more slowly, and may fall into a pole there on its way
 to a peak that lies further out.
 """
 
@@ -53,7 +53,9 @@ class EdgeSearch:
     def peaks_on_observations(self, start: ndarray, direction: ndarray) -> tuple[ndarray, Optima]:
         """Return the data sets that have a maximum with these ends on the data, and the maxima."""
         held, ends = direction != 0, self.bounds.ends(direction)
-        found = self.ascend(np.where(held, np.nextafter(ends, -direction * np.inf), start), held)
+        found = self.maximize_locally(
+            np.where(held, np.nextafter(ends, -direction * np.inf), start), held
+        )
         # The formula need not be a number on the bound of another param.
         peak = np.where(found.direction == 0, found.params, found.plateau_start)
         peak_value, is_peak = self.objective_values(peak), found.is_estimate
@@ -78,7 +80,7 @@ class EdgeSearch:
         points = self.bounds.ends(direction) - direction * distance * self.ranges[:, None]
         return np.where(direction != 0, points, np.nan)
 
-    def ascend(self, start: ndarray, held: ndarray) -> Optima:
+    def maximize_locally(self, start: ndarray, held: ndarray) -> Optima:
         setting = (self.objective, start, self.rows, self.bounds, self.constraints)
         return newton(*setting, held, ITERATIONS)
 

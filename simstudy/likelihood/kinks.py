@@ -13,15 +13,15 @@ from numpy import ndarray
 
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.coordinates import Kink
-from simstudy.likelihood.newton import NEGLIGIBLE, newton
-from simstudy.likelihood.objective import Objective, objective_values
+from simstudy.likelihood.newton import newton
+from simstudy.likelihood.objective import NEGLIGIBLE, Objective, objective_values
 from simstudy.likelihood.observations import Observations, tallied
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.problem import WorkingProblem
 from simstudy.likelihood.space import Bounds
 from simstudy.likelihood.starts import values_of
 
-ITERATIONS = 50  # for each ascent, which starts close to its end
+ITERATIONS = 50  # for each local search, which starts close to its end
 CUSP_RISE = 0.01  # the most that the log-likelihood gains over the last float before a cusp
 NUDGE = 1e-4  # the share of a gap over which the slope beside a point is taken
 
@@ -83,7 +83,9 @@ class KinkSearch:
         gaps = self.bounds[at[inner]]
         gaps.lower[:, j] = np.maximum(gaps.lower[:, j], before[inner])
         gaps.upper[:, j] = np.minimum(gaps.upper[:, j], after[inner])
-        released = self.ascend(at[inner], profile.params[inner], gaps, self.held[at[inner]])
+        released = self.maximize_locally(
+            at[inner], profile.params[inner], gaps, self.held[at[inner]]
+        )
         is_smooth = (released.direction[:, j] == 0) & released.is_supremum
         found = Optima.joined([profile[is_peak], released[is_smooth]])
         return np.concatenate([at[is_peak], at[inner[is_smooth]]]), found
@@ -146,12 +148,12 @@ class KinkSearch:
         bounds, held = self.bounds[at], self.held[at]
         start[(start[:, j] < bounds.lower[:, j]) | (start[:, j] > bounds.upper[:, j])] = np.nan
         held[:, j] = True
-        found = self.ascend(at, start, bounds, held)
+        found = self.maximize_locally(at, start, bounds, held)
         # On a cusp, such as that of |x − loc|^shape, the derivatives hold 0 · log 0.
         if (on := np.flatnonzero((found.status == Status.NO_START) & ~np.isnan(start[:, j]))).size:
             cusps = start[on, j]
             start[on, j] = np.nextafter(cusps, np.inf)
-            beside = self.ascend(at[on], start[on], bounds[on], held[on])
+            beside = self.maximize_locally(at[on], start[on], bounds[on], held[on])
             beside.params[:, j] = cusps
             # At a pole or a zero of the density, the value there is far from the one beside it.
             jump = objective_values(self.objective, beside.params, self.rows[at[on]]) - beside.value
@@ -160,7 +162,9 @@ class KinkSearch:
         found.status[np.isnan(start[:, j])] = Status.NO_START
         return found
 
-    def ascend(self, at: ndarray, start: ndarray, bounds: Bounds, held: ndarray) -> Optima:
+    def maximize_locally(
+        self, at: ndarray, start: ndarray, bounds: Bounds, held: ndarray
+    ) -> Optima:
         rows = self.rows[at]
         return newton(self.objective, start, rows, bounds, self.constraints, held, ITERATIONS)
 

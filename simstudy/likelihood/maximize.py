@@ -17,12 +17,13 @@ from simstudy.formula.ranges import Ranges
 from simstudy.formula.rewriting import rewritten
 from simstudy.formula.terms import apply
 from simstudy.formula.translation import single_term
+from simstudy.likelihood.compiled_objective import CompiledObjective
 from simstudy.likelihood.constraints import Constraints, multipliers
 from simstudy.likelihood.coordinates import breaks
 from simstudy.likelihood.implied_bounds import implied_bounds
 from simstudy.likelihood.nelder_mead import nelder_mead
 from simstudy.likelihood.newton import newton
-from simstudy.likelihood.objective import ROUNDING, Objective, compiled_objective, objective_values
+from simstudy.likelihood.objective import ROUNDING, Objective, objective_values
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.space import Bounds, Space, read_range
 
@@ -113,7 +114,7 @@ def maximize(
     space = Space(shapes, tuple(flat), *zip(*ends, strict=True))
     written = single_term(formula, space.variables)
     parts = [apply("*", *pair) for pair in summands(rewritten(written, Ranges(space.ranges)))]
-    objective = compiled_objective(parts, space.free, {})
+    objective = CompiledObjective(parts, space.free, {})
     equations, within = Constraints.read(space, texts), space.bounds()
     with np.errstate(all="ignore"):
         first = _first_point(objective, np.array([list(flat.values())]), within)

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
-from simstudy.likelihood.newton import DRIFT, NEGLIGIBLE, newton
-from simstudy.likelihood.objective import Evaluation, Objective
+from simstudy.likelihood.classification import DRIFT
+from simstudy.likelihood.newton import newton
+from simstudy.likelihood.objective import NEGLIGIBLE, Evaluation, Objective
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.problem import Problem
@@ -102,7 +103,7 @@ def _ceases_to_matter(search: Search, directions: ndarray) -> ndarray:
 def _supremum_at_infinity(search: Search, row: int) -> float:
     """Return the supremum of one data set's log-likelihood, where that lies at infinity.
 
-    Rounding stops an ascent a little short. On the way, the profile's rises shrink geometrically,
+    Rounding stops a search a little short. On the way, the profile's rises shrink geometrically,
     so the rest is the sum of that series (Aitken's method).
     """
     rows, best = np.full(2, row), search.best[np.array([row])]

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import ndarray
 
+from simstudy.likelihood.classification import settle_on_bounds
 from simstudy.likelihood.constraints import Constraints
-from simstudy.likelihood.newton import settle_on_bounds
 from simstudy.likelihood.objective import Objective, objective_values
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.poles import is_on_pole

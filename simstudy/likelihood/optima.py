@@ -1,4 +1,4 @@
-"""`Optima` records where some ascents ended, and what kind of point each end is."""
+"""`Optima` records where some local searches ended, and what kind of point each end is."""
 
 from dataclasses import dataclass, fields
 from enum import IntEnum
@@ -31,7 +31,7 @@ class Status(IntEnum):
 
 @dataclass
 class Optima:
-    """These are the end points of some ascents. Each field has a row for each ascent."""
+    """These are the end points of some local searches. Each field has a row for each."""
 
     params: ndarray
     value: ndarray

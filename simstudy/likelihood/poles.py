@@ -7,7 +7,13 @@ from simstudy.likelihood.objective import Objective
 from simstudy.likelihood.space import Bounds
 
 SHORTEST_STEP = 1e-10  # as a share of a param's unit
-STEP_SIZES = (1, 1e2, 1e4, 1e6, 1e8)  # an ascent may have stopped at any of the shorter distances
+STEP_SIZES = (
+    1,
+    1e2,
+    1e4,
+    1e6,
+    1e8,
+)  # a local search may have stopped at any of the shorter distances
 LEAST_DROP = 0.01  # in log-likelihood
 ALIKE = 0.25  # the relative difference within which two drops are the same
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -23,11 +24,12 @@ from simstudy.formula.terms import (
     substituted,
 )
 from simstudy.formula.translation import variables
+from simstudy.likelihood.compiled_objective import CompiledObjective
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.coordinates import EXTREME, Coordinates, coordinates_for
-from simstudy.likelihood.densities import Density
+from simstudy.likelihood.densities import Density, SymbolicDensity
 from simstudy.likelihood.median_regression import MedianRegression, median_regression_in
-from simstudy.likelihood.objective import Evaluation, Objective, compiled_objective
+from simstudy.likelihood.objective import Evaluation, Objective
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.space import Bounds
 
@@ -170,14 +172,19 @@ class WorkingProblem:
 
         A `likelihood` that is given stands in for the density's own.
         """
-        log_likelihood = likelihood or self.density.objective(observations)
+        density, free = self.density, self.density.space.free
         if not self.penalties:
-            return log_likelihood
-        space = self.density.space
-        known = dict(zip((LEAST.label, LARGEST.label), observations.extremes, strict=True))
-        known |= {SAMPLE_SIZE.label: observations.counts, **dict(space.known)}
+            return likelihood or density.objective(observations)
+        known: dict[str, Any] = {SAMPLE_SIZE.label: observations.counts}
+        known |= density.space.known
+        if density.has_moving_support:
+            known[LEAST.label], known[LARGEST.label] = observations.extremes
+        if likelihood is None and isinstance(density, SymbolicDensity):
+            parts = [*density.summed_parts, *self.penalties]
+            return CompiledObjective(parts, free, known, observations)
+        log_likelihood = likelihood or density.objective(observations)
         nothing = Observations.of(np.zeros((observations.rows, 1)))
-        penalty = compiled_objective(self.penalties, space.free, known, nothing)
+        penalty = CompiledObjective(self.penalties, free, known, nothing)
 
         def penalised(theta: ndarray, rows: ndarray, order: int) -> Evaluation:
             return log_likelihood(theta, rows, order) + penalty(theta, rows, order)

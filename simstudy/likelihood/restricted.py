@@ -13,8 +13,8 @@ from numpy import ndarray
 from simstudy.likelihood.constraints import Constraints, ConstraintValues
 from simstudy.likelihood.functions import ParamFunction
 from simstudy.likelihood.kinks import kink_searches
-from simstudy.likelihood.newton import NEGLIGIBLE, newton
-from simstudy.likelihood.objective import Evaluation
+from simstudy.likelihood.newton import newton
+from simstudy.likelihood.objective import NEGLIGIBLE, Evaluation
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.search import BROAD, ITERATIONS_AMONG_KINKS
 from simstudy.likelihood.space import Bounds

@@ -9,10 +9,10 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.likelihood.edges import EdgeSearch
-from simstudy.likelihood.kinks import KinkSearch
+from simstudy.likelihood.kinks import kink_searches
 from simstudy.likelihood.nelder_mead import nelder_mead
-from simstudy.likelihood.newton import ITERATIONS, NEGLIGIBLE, newton
-from simstudy.likelihood.objective import Objective, objective_values
+from simstudy.likelihood.newton import ITERATIONS, newton
+from simstudy.likelihood.objective import NEGLIGIBLE, Objective, objective_values
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.poles import is_on_pole
@@ -49,11 +49,11 @@ PROFILE_ITERATIONS = 20  # a point on a profile is only a start, and need not be
 HOPELESS = 4.0  # how far below the best a rising profile is no longer followed up
 # These distances of the support's ends from the data are tried, in units of the data's range.
 CLEAR_OF_DATA = (0.3, 3.0, 15.0)
-ITERATIONS_AMONG_KINKS = 40  # after which a smooth ascent is only bouncing on one
+ITERATIONS_AMONG_KINKS = 40  # after which a smooth local search is only bouncing on one
 NEARLY_AS_HIGH = 0.5  # a difference in log-likelihood
 TIE = 1e-9  # the difference in log-likelihood within which two peaks are equally high
 APART = 0.01  # in standard errors, from which two points are two peaks
-SAME_PLACE = 1e-3  # the relative difference within which two ascents have ended together
+SAME_PLACE = 1e-3  # the relative difference within which two local searches have ended together
 RIDGE_TIE = 1e-6  # `TIE` for a ridge or a limit, whose height is known less well
 STOPPED_BY_POLES = (
     Status.AT_INFINITY,
@@ -81,7 +81,7 @@ class Search:
         self.every = np.arange(observations.rows)
         self.best: Optima
         self.unresolved = Optima.unreached(self.bounds.lower)
-        """This is the highest of each data set's ascents that did not converge."""
+        """This is the highest of each data set's local searches that did not converge."""
         self.has_equal_peak = np.zeros(observations.rows, bool)
         """This marks data sets in which another distribution is as likely as the best."""
 
@@ -97,7 +97,7 @@ class Search:
         if regression := self.problem.median_regression:
             self.best = regression.maximum(self.observations, self.objective, first, self.bounds)
             return self.best
-        self.best = self.ascend(self.every, first, near_peaks=True)
+        self.best = self.maximize_locally(self.every, first, near_peaks=True)
         self.note_unresolved(self.every, self.best)
         self.improve([(self.every, each) for each in starts[1:]])
         self.search_kinks(self.every, first, effort)
@@ -157,8 +157,8 @@ class Search:
             start[rows] = found[0]
         return start
 
-    def ascend(self, rows: ndarray, start: ndarray, near_peaks: bool = False) -> Optima:
-        """Run Newton's method from each start, and mark the ascents that ended at a pole."""
+    def maximize_locally(self, rows: ndarray, start: ndarray, near_peaks: bool = False) -> Optima:
+        """Run Newton's method from each start, and mark the local searches that ended at a pole."""
         has_kinks = self.problem.has_kinks
         iterations = ITERATIONS_AMONG_KINKS if has_kinks else ITERATIONS
         bounds = self.bounds if rows is self.every else self.bounds[rows]
@@ -180,7 +180,7 @@ class Search:
         """Maximise from each pair of rows and starts, all at once, and keep the highest peaks."""
         if any(rows.size for rows, _ in attempts):
             rows, starts = map(np.concatenate, zip(*attempts, strict=True))
-            self.keep_highest(rows, self.ascend(rows, starts))
+            self.keep_highest(rows, self.maximize_locally(rows, starts))
 
     def keep_highest(self, rows: ndarray, found: Optima) -> None:
         """Replace the best peak of each data set by any of those `found` that is better."""
@@ -205,12 +205,12 @@ class Search:
                 self.has_equal_peak[own[tied][differ]] = True
 
     def note_unresolved(self, rows: ndarray, found: Optima) -> None:
-        """Record each data set's highest ascent that did not converge."""
+        """Record each data set's highest local search that did not converge."""
         stalled = np.flatnonzero(found.status == Status.NOT_CONVERGED)
         for some in _rounds(rows[stalled]):
-            ascents = stalled[some]
-            ascents = ascents[found.value[ascents] > self.unresolved.value[rows[ascents]]]
-            self.unresolved[rows[ascents]] = found[ascents]
+            at = stalled[some]
+            at = at[found.value[at] > self.unresolved.value[rows[at]]]
+            self.unresolved[rows[at]] = found[at]
 
     def same_distribution(self, rows: ndarray, one: ndarray, other: ndarray) -> ndarray:
         """Return whether two points give each observation the same density, as mirrored labels
@@ -315,33 +315,23 @@ class Search:
             given = search.clear_of_observations(distance)
             part, bounds = self.observations[rows], self.bounds[rows]
             start = ranked_starts(self.working, part, bounds, QUICK.combinations, 1, given=given)[0]
-            there = search.ascend(start, ~np.isnan(given))
+            there = search.maximize_locally(start, ~np.isnan(given))
             attempts.append((rows[there.is_estimate], there.params[there.is_estimate]))
         self.improve(attempts)
 
     def search_kinks(self, rows: ndarray, start: ndarray, effort: Effort) -> None:
-        """Search along each kink.
-
-        With several kinks, each is searched twice in turn, while the others are held.
-        """
-        kinks = self.working.coordinates.kinks
-        held = np.zeros(start.shape, bool)
-        held[:, [kink.position for kink in kinks]] = True
-        for kink in (kinks if len(kinks) < 2 else kinks * 2) if rows.size else ():
-            part, own = self.observations[rows], held.copy()
-            own[:, kink.position] = False
-            data, size = (
-                values_of(kink.data, self.working, part),
-                max(round(part.counts.max()), part.width),
-            )
-            setting = (self.objective, self.working.constraints, kink, rows, self.bounds[rows])
-            at, found = KinkSearch(*setting, data, own, effort.beam).peaks(start, size)
-            found.on_edge |= self.best.on_edge[rows[at]] & own[at]
+        """Search along each kink in turn."""
+        if not self.working.coordinates.kinks:
+            return
+        setting = (self.working, self.observations[rows], self.objective, self.working.constraints)
+        for search, size in kink_searches(*setting, rows, self.bounds[rows], effort.beam):
+            at, found = search.peaks(start, size)
+            found.on_edge |= self.best.on_edge[rows[at]] & search.held[at]
             self.keep_highest(rows[at], found)
             start = np.where(self.best.is_estimate[rows, None], self.best.params[rows], start)
 
     def search_without_derivatives(self, rows: ndarray) -> None:
-        """Finish the ascents that stalled above the best peak, as they do on a kink."""
+        """Finish the local searches that stalled above the best peak, as they do on a kink."""
         higher = self.unresolved.value[rows] > self.best.value[rows]
         rows = rows[
             (higher | ~self.best.is_supremum[rows]) & (self.unresolved.value[rows] > -np.inf)
@@ -357,13 +347,13 @@ class Search:
             self.keep_highest(rows, found)
 
 
-def _is_approach(ascent: Optima, peak: Optima) -> ndarray:
-    """Return whether an ascent was only on its way to a peak on a bound.
+def _is_approach(found: Optima, peak: Optima) -> ndarray:
+    """Return whether a local search was only on its way to a peak on a bound.
 
     It has no curvature there.
     """
     slack = SAME_PLACE * np.where(peak.direction == 0, np.abs(peak.params), 10)
-    return (peak.status == Status.ON_BOUND) & (np.abs(ascent.params - peak.params) <= slack).all(1)
+    return (peak.status == Status.ON_BOUND) & (np.abs(found.params - peak.params) <= slack).all(1)
 
 
 def _rounds(rows: ndarray) -> list[ndarray]:

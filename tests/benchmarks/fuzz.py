@@ -82,7 +82,8 @@ def try_compiler(chance):
     x, theta = rng.uniform(0.05, 0.95, (1, 11)), rng.uniform(0.05, 0.95, (1, 2))
     objective, row = objective_of(text, x), np.zeros(1, int)
     found = objective(theta, row, 2).value[0]
-    objective.roughly(theta, row)
+    if quick := objective.quick_derivatives(holds_params=False):
+        quick(theta, row)
     expected, beside = (
         np.broadcast_to(Formula(text)({"a": a, "b": b, "x": x[0] * shift}), 11).sum()
         for shift in (1, 1 + 1e-13)

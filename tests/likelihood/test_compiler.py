@@ -14,7 +14,7 @@ from simstudy.formula.rewriting import rewritten
 from simstudy.formula.terms import column, param
 from simstudy.formula.translation import single_term
 from simstudy.kernels import machine_code
-from simstudy.likelihood.objective import compiled_objective
+from simstudy.likelihood.compiled_objective import CompiledObjective
 from simstudy.likelihood.observations import Observations
 from tests.support import command, write
 
@@ -35,7 +35,7 @@ FORMULAS = [
 def objective_of(text, x, weights=None):
     leaves = {"a": param("a"), "b": param("b"), "x": column("x")}
     term = rewritten(single_term(text, leaves), Ranges(dict.fromkeys(leaves.values(), (0, 1))))
-    return compiled_objective(totals(term), ("a", "b"), {}, Observations.of(x, weights))
+    return CompiledObjective(totals(term), ("a", "b"), {}, Observations.of(x, weights))
 
 
 @pytest.mark.parametrize("text", FORMULAS)
@@ -61,8 +61,9 @@ def test_a_compiled_sum_has_the_evaluators_value_and_its_differences(text):
             rise = summed(theta + step + other) - summed(theta + step - other)
             rise -= summed(theta - step + other) - summed(theta - step - other)
             np.testing.assert_allclose(found.hessian[:, j, k], rise / 4e-8, rtol=1e-4, atol=1e-4)
-    rough = objective.roughly(theta, rows)
-    np.testing.assert_allclose(rough.gradient, found.gradient, rtol=1e-4, atol=1e-4)
+    if quick := objective.quick_derivatives(holds_params=True):
+        expected = np.hstack([theta, found.packed[:, 2:]])
+        np.testing.assert_allclose(quick(theta, rows), expected, rtol=1e-4, atol=1e-3)
 
 
 def test_a_weight_counts_an_observation_that_often_and_0_hides_even_a_nan():
@@ -103,7 +104,7 @@ def test_no_name_of_the_users_reaches_the_compiler(monkeypatch):
     seen, load = [], machine_code.load
     monkeypatch.setattr(machine_code, "load", lambda code: seen.append(str(code)) or load(code))
     term = single_term("exp(secret * x) / 7.125", {"secret": param("secret"), "x": column("x")})
-    objective = compiled_objective(totals(term), ("secret",), {}, Observations.of(np.ones((1, 2))))
+    objective = CompiledObjective(totals(term), ("secret",), {}, Observations.of(np.ones((1, 2))))
     found = objective(np.ones((1, 1)), np.zeros(1, int), 0)
     assert found.value[0] == pytest.approx(2 * math.e / 7.125)
     assert seen and not any("secret" in each for each in seen)

@@ -15,7 +15,7 @@ from simstudy.caching import cached_property
 from simstudy.distributions import normal
 from simstudy.formula.derivatives import derivative, times, total
 from simstudy.formula.terms import ZERO, Term, apply, param, rebuilt
-from simstudy.likelihood.objective import CompiledSums
+from simstudy.likelihood.compiled_sums import compiled_sums
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.space import Space
 from simstudy.models.statements.graph import Conditional, without_zeros
@@ -43,8 +43,8 @@ class LeastSquares:
         NaN marks a singular design.
         """
         observations, k = Observations(table), len(self.names)
-        sums = CompiledSums((self.products,), (), dict(space.known), observations)
-        found = sums(0, np.empty((observations.rows, 0)), np.arange(observations.rows))
+        sums = compiled_sums(self.products, (), dict(space.known), observations)
+        found = sums(np.empty((observations.rows, 0)), np.arange(observations.rows))
         found = found.reshape(-1, k + 1, k + 1)
         inverses, across = kernels.linalg.inverses(found[:, :k, :k].copy()), found[:, k, :k]
         coefs = np.einsum("rjk,rk->rj", inverses, across)
