@@ -10,8 +10,8 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 SIDEBAR = {
-    "Start": "tutorial gallery",
-    "Write a study": "config formulas measures claims",
+    "Start": "tutorial config gallery",
+    "Write a study": "formulas measures claims",
     "Models and estimators": (
         "distributions statements likelihood inference regression mixtures resampling own-code"
     ),
