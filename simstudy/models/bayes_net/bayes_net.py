@@ -1,7 +1,9 @@
-"""A Bayes net of discrete nodes, all observed.
+"""This model draws independent cases from a Bayes net whose nodes are discrete and all observed.
 
-A data set is n × nodes, in the config's order, with each state as its place in `states`. Given how
-often a combination of parents occurs, the counts in that row of a table are multinomial.
+A data set is n × nodes, in the config's order, and a state is coded by its position in `states`.
+Each node has a table, with a row of probabilities for each combination of its parents' states.
+Given how often a combination occurs, the counts in its row are multinomial, so the estimators and
+their theory are the multinomial's, row by row.
 """
 
 from collections.abc import Iterator
@@ -27,9 +29,9 @@ from simstudy.core.params import POSITIVE, Custom, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions.numerical.counts import binomial
 from simstudy.models._categories import category_score
-from simstudy.models._conjugate import dirichlet_weights, posterior_methods
+from simstudy.models._conjugate import dirichlet_weights, posterior_methods, pseudocount
 from simstudy.models.bayes_net.network import (
-    Node,
+    NetworkNode,
     ancestral_order,
     network,
     read_nodes,
@@ -40,10 +42,12 @@ UNSEEN = "undefined: this combination of the parents' states was never seen"
 
 
 def prepare(params: Params, n: int) -> Params:
+    """Add the `net`, and an `order` of its nodes in which parents come before their children."""
     return {**params, "net": network(params["nodes"]), "order": ancestral_order(params["nodes"])}
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    """Draw by ancestral sampling: each node is drawn given the states of its parents."""
     states = np.empty((len(params["net"]), rows * n), np.int32)
     for column in params["order"]:
         node, u = params["net"][column], kernels.draws.uniform(rng, rows, n).reshape(-1)
@@ -53,10 +57,10 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     return states.T.reshape(rows, n, -1)
 
 
-def counts(block: Block, net: tuple[Node, ...]) -> list[ndarray]:
+def counts(block: Block, net: tuple[NetworkNode, ...]) -> list[ndarray]:
     """Return each node's counts, rows × the shape of its table.
 
-    A block has one net, so this is shared.
+    They are kept in the block's cache by hand, since `shared` cannot hash a net.
     """
     if counts not in block.cache:
         states = np.ascontiguousarray(block.data.transpose(2, 0, 1), np.int32).reshape(len(net), -1)
@@ -86,12 +90,14 @@ def table_rows(params: Params) -> Iterator[tuple[ndarray, float]]:
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
+    """Return the Cramér–Rao bounds, p(1 − p) / (n · the chance of the entry's row)."""
     rows = [probs * (1 - probs) / (n * chance or np.nan) for probs, chance in table_rows(params)]
     bounds = zip(targets(params), np.concatenate(rows).tolist(), strict=True)
     return {target: each for target, each in bounds if each > 0}
 
 
 def score(block: Block, params: Params) -> ndarray:
+    """Return the score, which joins the multinomial scores of all the tables' rows."""
     net = params["net"]
     return np.hstack(
         [
@@ -102,12 +108,11 @@ def score(block: Block, params: Params) -> ndarray:
     )
 
 
-def tables(cell: Cell, mode: bool, prior: float) -> Estimator:
+def table_entries(cell: Cell, mode: bool, prior: float) -> Estimator:
     """Bind the estimator (count + α)/(N + kα) of a row of k states that was seen N times.
 
-    The `mode` has α − 1 in place of α.
-
-    The mode under α = 1 is the MLE. It fails, for that row alone, when N is 0.
+    That is the posterior mean, and the `mode` has α − 1 in place of α. The mode under α = 1 is the
+    MLE, which fails for a row, and for that row alone, when N is 0.
     """
     net = cell.params["net"]
 
@@ -120,33 +125,33 @@ def tables(cell: Cell, mode: bool, prior: float) -> Estimator:
         return Estimate(shares, failures={UNSEEN: np.isnan(shares)})
 
     def theory() -> Theory:
-        if prior < mode:
+        added = pseudocount(prior, mode)
+        if added < 0:  # the mode is then not linear in the counts
             return Theory()
-        rows = [row_theory(cell.n, *each, prior - mode) for each in table_rows(cell.params)]
+        rows = [row_theory(cell.n, *each, added) for each in table_rows(cell.params)]
         return Theory(dict(zip(("bias", "variance", "failure_rate"), np.hstack(rows), strict=True)))
 
     return Estimator(targets(cell.params), fit, (), theory)
 
 
 def row_theory(n: int, probs: ndarray, chance: float, added: float) -> ndarray:
-    """Return the bias, variance and failure rate of (count + added)/(N + k·added).
+    """Return the bias, variance and failure rate of (count + added)/(N + k·added), as 3 × k.
 
-    N, the count of the row, is binomial.
+    N, the count of the whole row, is binomial with n trials and this `chance`. The bias and the
+    variance are those among the data sets for which the estimate is defined.
     """
     if np.isnan(chance) or not (chance or added):
         return np.full((3, len(probs)), [[np.nan], [np.nan], [1 - chance]])
     seen, chances = binomial(n, chance)
     totals = seen + len(probs) * added
     failure, defined = chances[totals == 0].sum(), totals > 0
-    seen, totals, chances = (
-        seen[defined],
-        totals[defined],
-        chances[defined] / chances[defined].sum(),
-    )
-    bias_numerator, inverse = added * (1 - len(probs) * probs), chances @ (1 / totals)
+    seen, totals = seen[defined], totals[defined]
+    chances = chances[defined] / chances[defined].sum()
+    bias_numerator, mean_inverse = added * (1 - len(probs) * probs), chances @ (1 / totals)
     variance = probs * (1 - probs) * (chances @ (seen / totals**2))
-    variance += bias_numerator * bias_numerator * (chances @ (1 / totals - inverse) ** 2)
-    return np.array([bias_numerator * inverse + 0.0, variance, np.full(len(probs), failure)])
+    variance += bias_numerator * bias_numerator * (chances @ (1 / totals - mean_inverse) ** 2)
+    bias = bias_numerator * mean_inverse + 0.0  # adding 0 turns −0 into 0
+    return np.array([bias, variance, np.full(len(probs), failure)])
 
 
 NODES = Param(
@@ -188,10 +193,10 @@ MODEL = Model(
     estimators={
         "mle": Method(
             "each state's share of the cases with those parents; undefined where there are none",
-            partial(tables, mode=True, prior=1.0),
+            partial(table_entries, mode=True, prior=1.0),
         ),
         **posterior_methods(
-            tables, {"prior": PRIOR}, "a Dirichlet prior on each row of each table"
+            table_entries, {"prior": PRIOR}, "a Dirichlet prior on each row of each table"
         ),
     },
     name_hints=dict.fromkeys(("variables", "edges", "cpts", "tables"), "use nodes"),

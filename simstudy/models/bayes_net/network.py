@@ -1,4 +1,4 @@
-"""A Bayes net's graph and tables: reading them from a config, and what follows from them."""
+"""This module reads a Bayes net's graph and tables, and finds how likely each table's rows are."""
 
 import math
 import re
@@ -15,17 +15,18 @@ from simstudy.core.params import ANY, PROBABILITY, Custom, Param, Scope, read_al
 from simstudy.distributions.categorical import normalised
 from simstudy.errors import Invalid, shown, unknown
 
-LARGEST_JOINT = 2**22
+LARGEST_JOINT = 2**22  # entries in a joint distribution, which then takes 32 MB
 
 
 @dataclass(frozen=True)
-class Node:
+class NetworkNode:
     """A node is one variable of a Bayes net, with its table of conditional probabilities.
 
-    `table` is combinations of parents × own states, and `targets` names its entries in order.
+    `table` has a row for each combination of the parents' states, and a column for each of the
+    node's own states. `targets` names its entries, row by row.
 
-    `family` has the columns of the parents and then its own. Their states times `steps` add up to
-    a place in the flattened table.
+    `family` has the data's columns for the parents, and then the node's own. The sum of their
+    states, each times its entry of `steps`, is a position in the flattened table.
     """
 
     family: ndarray
@@ -35,7 +36,7 @@ class Node:
 
 
 def _word(value: Any, name: str, scope: Scope) -> str:
-    """Read the name of a node or a state, which must not blur the spelling of a target."""
+    """Read the name of a node or a state. It may have none of the signs that targets' names use."""
     text = shown(value) if isinstance(value, bool | int | float) else value
     if not isinstance(text, str) or not text.strip() or re.search(r"[][|=,`]", text):
         raise refuse(name, value, "a word without any of [ ] | = , `")
@@ -84,6 +85,7 @@ def _without_empty_parents(written: Any) -> Any:
 
 
 def _check_names(node: Mapping[str, Any], nodes: Mapping[str, Any]) -> None:
+    """Raise `Invalid` for a node with one state, a name listed twice, or an unknown parent."""
     if len(node["states"]) < 2:
         raise Invalid("states has one entry; list their names, such as [yes, no]", ("states",))
     for key in ("states", "parents"):
@@ -138,7 +140,8 @@ def ancestral_order(nodes: Mapping[str, Any]) -> list[int]:
     return [columns[name] for name in order.static_order()]
 
 
-def network(nodes: Mapping[str, Any]) -> tuple[Node, ...]:
+def network(nodes: Mapping[str, Any]) -> tuple[NetworkNode, ...]:
+    """Return the nodes that `read_nodes` has checked, in the form that the kernels take."""
     columns, built = {name: at for at, name in enumerate(nodes)}, []
     for name, node in nodes.items():
         family = [*node["parents"], name]
@@ -146,7 +149,7 @@ def network(nodes: Mapping[str, Any]) -> tuple[Node, ...]:
         steps = [math.prod(sizes[at + 1 :]) for at in range(len(family))]
         entries = product(_conditions(node, nodes), node["states"])
         built.append(
-            Node(
+            NetworkNode(
                 np.array([columns[each] for each in family]),
                 np.array(steps, np.uint32),
                 node["table"],
@@ -156,11 +159,12 @@ def network(nodes: Mapping[str, Any]) -> tuple[Node, ...]:
     return tuple(built)
 
 
-def row_chances(net: tuple[Node, ...], order: list[int]) -> list[ndarray]:
+def row_chances(net: tuple[NetworkNode, ...], order: list[int]) -> list[ndarray]:
     """Return, for each node, the probability of each combination of its parents' states.
 
-    It carries the joint distribution of the nodes that still have children to come. Once that
-    outgrows `LARGEST_JOINT`, the rest is NaN.
+    This is variable elimination in ancestral order. It keeps the joint distribution of the `live`
+    nodes, which are those with children still to come. Once that would outgrow `LARGEST_JOINT`, the
+    probabilities of the remaining nodes are NaN.
     """
     last_use = {each: at for at, column in enumerate(order) for each in net[column].family.tolist()}
     chances = [np.full(len(node.table), np.nan if len(node.family) > 1 else 1.0) for node in net]

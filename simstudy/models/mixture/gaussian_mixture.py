@@ -1,4 +1,8 @@
-"""A mixture of normal distributions: each point is from component k with probability weights[k]."""
+"""This model draws each point from the normal component k with probability weights[k].
+
+Its targets are the components' params and `misassigned`, the share of points that are given the
+wrong component. The truth of that share is the Bayes error.
+"""
 
 import math
 from functools import lru_cache
@@ -25,11 +29,13 @@ from simstudy.models.mixture.components import Mixture
 
 SUM_TOLERANCE = 1e-9  # of the weights
 LEAST_RELATIVE_SD = 1e-13  # a smaller share of its mean is lost in rounding
+LEAST_SD, LARGEST_SD = 1e-150, 1e150  # beyond these, a float has little room for the variance
 ROUNDING = 1e-12  # of an entry or an eigenvalue of a correlation matrix
 LARGEST_CONDITION = 1e12  # of the information; beyond it the components cannot be told apart
 
 
 def prepare(params: Params, n: int) -> Params:
+    """Return the params if they state a mixture that can be drawn, and else raise `Invalid`."""
     weights, means, sigmas, covs = (params[name] for name in MODEL.params)
     if (sigmas is None) == (covs is None):
         raise Invalid(
@@ -53,8 +59,8 @@ def prepare(params: Params, n: int) -> Params:
     truth = Mixture.of(params)
     spreads = np.einsum("kii->ki", truth.factors)
     if (
-        spreads.min() < 1e-150
-        or spreads.max() > 1e150
+        spreads.min() < LEAST_SD
+        or spreads.max() > LARGEST_SD
         or (spreads < LEAST_RELATIVE_SD * abs(truth.means)).any()
     ):
         raise Invalid(
@@ -78,6 +84,7 @@ def _check_cov(cov: ndarray, d: int, k: int) -> None:
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> Block:
+    """Draw the points. Their true components are hidden in the block, as "labels"."""
     weights, means, factors = (np.array(each, float) for each in Mixture.of(params))
     u = kernels.draws.uniform(rng, rows, n).reshape(-1)
     x = kernels.draws.normal(rng, rows * n, means.shape[1], 0.0, 1.0)
@@ -88,6 +95,7 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> Block:
 
 
 def population(params: Params) -> Population | None:
+    """Return the population if the points are single numbers, as they are with `sigmas`."""
     if params["covs"] is not None:
         return None
     return true_values.population(params["weights"], params["means"], params["sigmas"])
@@ -103,24 +111,27 @@ def truths(params: Params) -> dict[str, float]:
 
 @lru_cache(maxsize=64)
 def _bayes_error(triangles: bytes, shape: tuple[int, ...]) -> float:
+    """Return the Bayes error of a packed mixture, given as bytes so that it can be cached."""
     return true_values.bayes_error(Mixture.unpack(np.frombuffer(triangles).reshape(shape)))
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
     """Return the Cramér–Rao bounds, in one dimension and for components that can be told apart."""
-    whole = population(params)
-    if whole is None or not params["weights"].all():
+    overall = population(params)
+    if overall is None or not params["weights"].all():
         return {}
     weights, means, sigmas = Mixture.of(params)
-    truth, median = Mixture(weights, means - whole.mean, sigmas), whole.median - whole.mean
+    truth, median = Mixture(weights, means - overall.mean, sigmas), overall.median - overall.mean
     flatten = components.flattener(params)
 
     def estimands(mixture: Mixture) -> ndarray:
+        """Return the params, then the mean, variance and sd, and the median's shift."""
         w, mu, sigma = (each.ravel() for each in mixture)
         variance = w @ ((mu - w @ mu) ** 2 + sigma**2)
-        # To first order, the median moves by minus the change in the share below it, over f.
+        # To first order, the median moves by minus the change in the share below it, over the
+        # density there.
         below = w @ true_values.normal_cdf((median - mu) / sigma)
-        shift = below / (whole.density_at_median or math.nan)
+        shift = below / (overall.density_at_median or math.nan)
         return np.append(flatten(mixture), [[w @ mu, variance, np.sqrt(variance), shift]], axis=1)
 
     with np.errstate(all="ignore"):
@@ -153,6 +164,7 @@ def scales(params: Params) -> dict[str, float]:
 
 
 def size(params: Params, n: int) -> int:
+    """Return roughly how many numbers a replication needs, for its points and its information."""
     count, d = Mixture.of(params).means.shape
     return n * d + (count * d) ** 2
 

@@ -1,4 +1,4 @@
-"""A mixture's score and information, and the variances that follow from them.
+"""This module finds a mixture's score and information, and the variances that follow from them.
 
 The coordinates are local: relative changes in each weight, and changes in each mean and Cholesky
 factor in that component's own units. The information is then well scaled for any data. Weights
@@ -13,7 +13,7 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.models.mixture.components import Mixture
 
-STEP = 1e-6
+STEP = 1e-6  # of a forward difference, in local coordinates, whose natural size is 1
 
 
 def score(x: ndarray, triangles: ndarray) -> ndarray:
@@ -25,7 +25,7 @@ def score(x: ndarray, triangles: ndarray) -> ndarray:
     return sums[..., np.tri(sums.shape[-1], dtype=bool)].reshape(len(x), -1)
 
 
-def nudged(triangles: ndarray) -> Iterator[ndarray]:
+def one_step_away(triangles: ndarray) -> Iterator[ndarray]:
     """Yield the mixtures after one small step along each coordinate in turn."""
     for k, i, j in np.ndindex(triangles.shape[1:]):
         if j <= i:
@@ -37,7 +37,7 @@ def nudged(triangles: ndarray) -> Iterator[ndarray]:
 def observed(x: ndarray, triangles: ndarray) -> ndarray:
     """Return the observed information at a maximum, by differences of the exact score."""
     at_maximum = score(x, triangles)
-    slopes = np.stack([at_maximum - score(x, each) for each in nudged(triangles)], 1)
+    slopes = np.stack([at_maximum - score(x, each) for each in one_step_away(triangles)], 1)
     return (slopes + slopes.mT) / (2 * STEP)
 
 
@@ -55,15 +55,18 @@ def expected(truth: Mixture) -> ndarray:
     density = np.exp(-(((x[:, None] - means) / sigmas) ** 2) / 2) @ (weights / sigmas)
     masses = (halves * masses).ravel() * density / np.sqrt(2 * np.pi)
     scores = score(x.reshape(-1, 1, 1), np.tile(truth.pack(), (x.size, 1, 1, 1)))
-    scores[:, ::3] += weights
+    scores[:, ::3] += weights  # this takes the term −n·Σw out of each weight's score
     return (scores.T * masses) @ scores
 
 
 def variances(
     information: ndarray, triangles: ndarray, function: Callable[[Mixture], ndarray]
 ) -> ndarray:
-    """Return the delta-method variance of each value of `function`; NaN away from a maximum."""
+    """Return the delta-method variance of each value of `function`, as rows × values.
+
+    It is NaN where the information is not positive definite, as it is away from a maximum.
+    """
     at = function(Mixture.unpack(triangles))
-    slopes = np.stack([function(Mixture.unpack(each)) - at for each in nudged(triangles)], 1)
+    slopes = np.stack([function(Mixture.unpack(each)) - at for each in one_step_away(triangles)], 1)
     slopes /= STEP
     return np.einsum("rpt,rpt->rt", kernels.linalg.inverses(information) @ slopes, slopes)

@@ -1,19 +1,20 @@
-"""k-means, with each cluster's share, mean and covariance as estimates of a component's."""
+"""This file has k-means, which estimates a component by a cluster's share, mean and covariance."""
 
 import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, from_size, undefined
+from simstudy.core.model import Block, Cell, Estimate, Estimator, Method
 from simstudy.core.params import Param, whole
 from simstudy.core.streams import Stream
 from simstudy.models.mixture import components
 from simstudy.models.mixture.components import Mixture
 
-STEPS = 10_000
+STEPS = 10_000  # only a safeguard: Lloyd's algorithm always settles, and mostly within tens
 
 
 def covariance(x: ndarray) -> ndarray:
@@ -21,7 +22,7 @@ def covariance(x: ndarray) -> ndarray:
     return x @ x.mT / x.shape[2]
 
 
-def along_the_axis(covs: ndarray, count: int) -> ndarray:
+def principal_axis_centres(covs: ndarray, count: int) -> ndarray:
     """Return centres at normal quantiles along the direction in which the data spread most."""
     values, vectors = np.linalg.eigh(np.nan_to_num(covs))
     axis = vectors[..., -1] * np.sqrt(values[:, -1:])
@@ -29,28 +30,33 @@ def along_the_axis(covs: ndarray, count: int) -> ndarray:
     return quantiles[:, None] * axis[:, None]
 
 
-def at_random(x: ndarray, count: int, rng: Stream, start: int) -> ndarray:
-    """Return centres by k-means++, for the start of that number."""
+def random_centres(x: ndarray, count: int, rng: Stream, start: int) -> ndarray:
+    """Return centres by greedy k-means++, from the random numbers that belong to this start."""
     candidates = 2 + int(math.log(count))
     uniforms = rng.uniforms(len(x), count * candidates, f"start {start}")
     return kernels.clusters.kmeans_plus_plus(x, uniforms.reshape(len(x), count, candidates))
 
 
-def partition(x: ndarray, count: int, starts: int, rng: Stream) -> tuple[ndarray, ...]:
-    """Run k-means from several starts, and keep the one with the least sum of squares.
+class Partition(NamedTuple):
+    """A partition is where k-means ended from one start, for each data set."""
 
-    Returns the labels, the clusters' sizes, whether it converged, and the centres.
-    """
-    kept: list[ndarray] = []
-    for start in range(starts):
-        centres = at_random(x, count, rng, start) if start else along_the_axis(covariance(x), count)
-        labels, sizes, inertia, settled = kernels.clusters.lloyd(x, centres, STEPS)
-        found = [np.where(sizes.all(1), inertia, np.inf), labels, sizes, settled, centres]
-        kept = kept or found
-        better = found[0] < kept[0]
-        for best, new in zip(kept, found, strict=True):
-            best[better] = new[better]
-    return tuple(kept[1:])
+    loss: ndarray
+    """This is the sum of squared distances to the centres, or infinite if a cluster is empty."""
+    labels: ndarray
+    sizes: ndarray
+    settled: ndarray
+    centres: ndarray
+
+
+def run_kmeans(x: ndarray, count: int, rng: Stream, start: int) -> Partition:
+    """Run Lloyd's algorithm from the start of this number. Only the first start is not random."""
+    centres = (
+        random_centres(x, count, rng, start)
+        if start
+        else principal_axis_centres(covariance(x), count)
+    )
+    labels, sizes, squares, settled = kernels.clusters.lloyd(x, centres, STEPS)
+    return Partition(np.where(sizes.all(1), squares, np.inf), labels, sizes, settled, centres)
 
 
 def kmeans(cell: Cell, starts: int) -> Estimator:
@@ -64,7 +70,8 @@ def kmeans(cell: Cell, starts: int) -> Estimator:
     def fit(block: Block, rng: Stream) -> Estimate:
         unit, centre, scale = components.standardised(block)
         x = unit * scale[..., None]
-        labels, sizes, settled, centres = partition(x, count, starts, rng)
+        runs = (run_kmeans(x, count, rng, start) for start in range(starts))
+        _, labels, sizes, settled, centres = components.best_runs(runs)
         covs = np.empty((len(x), count, d, d))
         for k in range(count):
             covs[:, k] = covariance((x - centres[:, k, :, None]) * (labels == k)[:, None])
@@ -84,13 +91,7 @@ def kmeans(cell: Cell, starts: int) -> Estimator:
         )
 
     estimator = Estimator((*components.targets(cell.params), "misassigned"), fit, rowwise=True)
-    return where_defined(estimator, cell, least=count)
-
-
-def where_defined(estimator: Estimator, cell: Cell, least: int) -> Estimator:
-    if not cell.params["weights"].all():
-        return undefined(estimator, "undefined: a component has weight 0, so no point is from it")
-    return from_size(least, estimator, cell)
+    return components.where_defined(estimator, cell, least=count)
 
 
 METHOD = Method(

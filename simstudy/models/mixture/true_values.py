@@ -1,4 +1,4 @@
-"""The truths of a mixture of normal distributions that have no short formula."""
+"""This module finds a normal mixture's moments, its median and its Bayes error."""
 
 import itertools
 import math
@@ -14,23 +14,28 @@ from simstudy.models.mixture.components import Mixture
 _erfc = np.vectorize(math.erfc, otypes=[float])
 FARTHEST = 40  # in sds along a line; no probability lies beyond
 TIE = 1e-12  # log-odds this near 0 are a tie
+BISECTIONS = 80  # these narrow the range of the means by a factor of 1e24
 
 
 def normal_cdf(z: ndarray) -> ndarray:
+    """Return Φ(z). This runs while a config is checked, and so does without SciPy."""
     return _erfc(-z / math.sqrt(2)) / 2
 
 
 def population(weights: ndarray, means: ndarray, sigmas: ndarray) -> Population:
+    """Return the population of a mixture in one dimension."""
     weights, means, sigmas = (each[weights > 0] for each in (weights, means, sigmas))
     mean = float(weights @ means) if np.ptp(means) else float(means[0])
     sd = math.hypot(*np.sqrt(weights) * (means - mean), *np.sqrt(weights) * sigmas)
     gaps, spreads = (means - mean) / sd, sigmas / sd
     fourth = weights @ (gaps**4 + 6 * gaps**2 * spreads**2 + 3 * spreads**4)
-    ours, mirrored = (
+    # The mixture is symmetric if reflecting it about its mean gives the same components.
+    original, mirrored = (
         sorted(np.column_stack([sign * gaps, spreads, weights]).round(12).tolist())
         for sign in (1, -1)
     )
-    median = mean if ours == mirrored else _median(weights, means, sigmas)
+    is_symmetric = original == mirrored
+    median = mean if is_symmetric else _median(weights, means, sigmas)
     density = np.exp(-(((median - means) / sigmas) ** 2) / 2) @ (weights / sigmas)
     return Population(
         mean,
@@ -38,7 +43,7 @@ def population(weights: ndarray, means: ndarray, sigmas: ndarray) -> Population:
         median,
         float(fourth) - 3,
         float(density) / math.sqrt(2 * math.pi),
-        symmetric=ours == mirrored,
+        symmetric=is_symmetric,
         normal=not (np.ptp(means) or np.ptp(sigmas)),
     )
 
@@ -46,21 +51,19 @@ def population(weights: ndarray, means: ndarray, sigmas: ndarray) -> Population:
 def _median(weights: ndarray, means: ndarray, sigmas: ndarray) -> float:
     """Return the mixture's median, by bisection.
 
-    Tails are summed apart from whole weights, or a wide gap would lose them.
+    P(X ≤ x) is the weight of the components centred below x, corrected by every component's tail
+    beyond x. The two are summed apart, since in a wide gap the tails would be lost in rounding.
     """
     low, high = float(means.min()), float(means.max())
     parts = list(zip(weights.tolist(), means.tolist(), sigmas.tolist(), strict=True))
-    for _ in range(80):
+    for _ in range(BISECTIONS):
         middle = low / 2 + high / 2
-        whole = round(sum(w for w, mean, _ in parts if mean <= middle) - 0.5, 14)
+        excess = round(sum(w for w, mean, _ in parts if mean <= middle) - 0.5, 14)
         tails = sum(
-            w
-            / 2
-            * math.erfc(abs(middle - mean) / sigma / math.sqrt(2))
-            * (1 if mean > middle else -1)
+            (w if mean > middle else -w) / 2 * math.erfc(abs(middle - mean) / sigma / math.sqrt(2))
             for w, mean, sigma in parts
         )
-        low, high = (middle, high) if whole + tails < 0 else (low, middle)
+        low, high = (middle, high) if excess + tails < 0 else (low, middle)
     return low / 2 + high / 2
 
 
@@ -73,10 +76,12 @@ def bayes_error(truth: Mixture) -> float:
     """
     weights, means, factors = (each[truth.weights > 0] for each in truth)
     count, d = means.shape
+    if count == 1:
+        return 0.0
     log_peaks = np.log(weights) - np.log(np.einsum("kii->ki", factors)).sum(1)
     offsets = _quasi_normal(max(2**19 // count**2, 2**13), d - 1) if d > 1 else np.zeros((1, 0))
     error = 0.0
-    for k in range(count * (count > 1)):
+    for k in range(count):
         rivals = np.arange(count) != k
         # A point of component k, at z in its own units, is at shift + stretch·z in a rival's.
         stretch = np.linalg.solve(factors[rivals], factors[k])

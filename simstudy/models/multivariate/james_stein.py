@@ -1,4 +1,4 @@
-"""The James–Stein estimator of a normal mean in three or more dimensions."""
+"""This file has the James–Stein estimator of a normal mean in three or more dimensions."""
 
 import numpy as np
 
@@ -26,19 +26,18 @@ def james_stein(cell: Cell, sigma: float | None, positive_part: bool) -> Estimat
         factor = 1 - shrinkage / np.einsum("rd,rd->r", means, means)
         return Estimate(means * (np.maximum(factor, 0) if positive_part else factor)[:, None])
 
-    return Estimator(
-        target_names("mean", (d,)),
-        fit,
-        (),
-        Theory if positive_part else lambda: theory(cell, shrinkage),
-    )
+    def theory() -> Theory:
+        return Theory() if positive_part else exact_theory(cell, shrinkage)
+
+    return Estimator(target_names("mean", (d,)), fit, theory=theory)
 
 
-def theory(cell: Cell, shrinkage: float) -> Theory:
+def exact_theory(cell: Cell, shrinkage: float) -> Theory:
     """Return the exact bias and variance, which are known if cov is a multiple of the identity.
 
-    In units of the sd of x̄, ‖x̄‖² is χ² with d + 2K degrees of freedom, where K is Poisson with
-    mean ‖θ‖²/2. A factor xᵢ under an expectation gives θᵢ and adds 2 degrees.
+    In units of the sd of x̄, the estimator is (1 − c/‖x‖²)·x for a normal x with mean θ. Then ‖x‖²
+    is χ² with d + 2K degrees of freedom, where K is Poisson with mean ‖θ‖²/2. Each expectation
+    follows from E xᵢ·g(‖x‖²) = θᵢ·E g(a χ² with 2 more degrees of freedom).
     """
     mean, cov = cell.params["mean"], cell.params["cov"]
     d, unit = len(mean), cov[0, 0] / cell.n
@@ -47,8 +46,9 @@ def theory(cell: Cell, shrinkage: float) -> Theory:
         return Theory()
     k, chances = poisson(squares.sum() / 2)
     df = d + 2 * k
-    inverse = chances @ (1 / df)
+    inverse = chances @ (1 / df)  # E xᵢ/‖x‖², over θᵢ
     cross = inverse - 2 * squares * (chances @ (1 / (df * (df + 2))))  # E (xᵢ − θᵢ)xᵢ/‖x‖²
+    # This is E xᵢ²/‖x‖⁴.
     square = chances @ (1 / (df * (df - 2))) + squares * (chances @ (1 / (df * (df + 2))))
     bias, mse = -c * inverse * mean, unit * (1 - 2 * c * cross + c * c * square)
     return Theory({"bias": bias, "variance": mse - bias * bias})

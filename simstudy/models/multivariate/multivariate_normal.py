@@ -1,4 +1,4 @@
-"""The normal distribution in d dimensions. A data set is n × d.
+"""This model draws vectors from the normal distribution in d dimensions. A data set is n × d.
 
 Estimators of a symmetric matrix give its upper triangle, so that no entry is counted twice.
 """
@@ -33,6 +33,7 @@ from simstudy.models.multivariate import james_stein
 SYMMETRY_TOLERANCE = 1e-12  # of the entries of the correlation matrix
 SINGULAR = 1e-14  # an eigenvalue of the correlation matrix below this times d is only rounding
 LEAST_RELATIVE_SD = 1e-13  # a smaller share of its mean is lost in rounding
+LEAST_VARIANCE, LARGEST_VARIANCE = 1e-300, 1e300  # a float has little room beyond these
 
 
 def prepare(params: Params, n: int) -> Params:
@@ -42,19 +43,7 @@ def prepare(params: Params, n: int) -> Params:
         rule = f"it must be {len(mean)} × {len(mean)}, as mean has {len(mean)} entries"
         raise Invalid(f"cov is {len(cov)} × {cov.shape[1]}; {rule}", ("cov",))
     for i, variance in enumerate(np.diag(cov).tolist()):
-        if (
-            not (least := max(1e-300, min(abs(mean[i]) * LEAST_RELATIVE_SD, 1e149) ** 2))
-            < variance
-            < 1e300
-        ):
-            rule = (
-                "above 0"
-                if variance <= 0
-                else f"between {least:.0e} and 1e+300, to survive rounding"
-            )
-            raise Invalid(
-                f"cov[{i},{i}] is {shown(variance)}; a variance must be {rule}", ("cov", i)
-            )
+        _check_variance(variance, mean[i], i)
     sds = np.sqrt(np.diag(cov))
     correlation = cov / np.outer(sds, sds)
     if asymmetric := np.argwhere(np.abs(correlation - correlation.T) > SYMMETRY_TOLERANCE).tolist():
@@ -70,6 +59,18 @@ def prepare(params: Params, n: int) -> Params:
     return {**params, "sds": sds, "correlation": correlation, "root": root}
 
 
+def _check_variance(variance: float, mean: float, i: int) -> None:
+    """Raise `Invalid` if coordinate i's variance is not positive, or would be lost in rounding."""
+    least_sd = min(abs(mean) * LEAST_RELATIVE_SD, 1e149)  # whose square is below the largest
+    least = max(LEAST_VARIANCE, least_sd**2)
+    if least < variance < LARGEST_VARIANCE:
+        return
+    rule = f"between {least:.0e} and {LARGEST_VARIANCE:.0e}, to survive rounding"
+    if variance <= 0:
+        rule = "above 0"
+    raise Invalid(f"cov[{i},{i}] is {shown(variance)}; a variance must be {rule}", ("cov", i))
+
+
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     d = len(params["mean"])
     x = kernels.draws.normal(rng, rows * n, d, 0.0, 1.0) @ params["root"].T
@@ -82,15 +83,20 @@ def truths(params: Params) -> dict[str, float]:
     return flatten_params({name: params[name] for name in ("mean", "cov", "correlation")})
 
 
-def products(cov: ndarray) -> ndarray:
-    """Return the variance of xᵢ·xⱼ for centred x."""
+def product_variances(cov: ndarray) -> ndarray:
+    """Return the variance of each product xᵢ·xⱼ of centred coordinates, σᵢⱼ² + σᵢᵢ·σⱼⱼ."""
     return cov * cov + np.outer(np.diag(cov), np.diag(cov))
 
 
 def bound(params: Params, n: int) -> dict[str, float]:
-    cov, spread = params["cov"], (1 - params["correlation"] ** 2) ** 2
-    bounds = flatten_params({"mean": np.diag(cov), "cov": products(cov), "correlation": spread})
-    return {target: each / n for target, each in bounds.items() if each > 0}
+    """Return the Cramér–Rao bounds. That of a correlation ρ is (1 − ρ²)² / n."""
+    cov, rho = params["cov"], params["correlation"]
+    for_one = {
+        "mean": np.diag(cov),
+        "cov": product_variances(cov),
+        "correlation": (1 - rho**2) ** 2,
+    }
+    return {target: each / n for target, each in flatten_params(for_one).items() if each > 0}
 
 
 def scales(params: Params) -> dict[str, float]:
@@ -114,21 +120,23 @@ def scatter(block: Block) -> ndarray:
 
 
 def score(block: Block, params: Params) -> ndarray:
-    """Return the score by the mean and by the upper triangle of cov."""
+    """Return the score for the mean, and then for the upper triangle of cov."""
     (_, n, d), precision = block.data.shape, np.linalg.inv(params["cov"])
     by_mean = (centred(block)[0] - params["mean"]) @ precision
-    slope = precision @ scatter(block) @ precision
-    slope += n * (by_mean[:, :, None] * by_mean[:, None] - precision)
+    by_cov = precision @ scatter(block) @ precision
+    by_cov += n * (by_mean[:, :, None] * by_mean[:, None] - precision)
     i, j = np.triu_indices(d)
-    return np.hstack([n * by_mean, slope[:, i, j] / (1 + (i == j))])
+    return np.hstack([n * by_mean, by_cov[:, i, j] / np.where(i == j, 2, 1)])
 
 
-def triangle(name: str, d: int, above: int) -> tuple[ndarray, ndarray, tuple[str, ...]]:
+def upper_triangle(name: str, d: int, above: int) -> tuple[ndarray, ndarray, tuple[str, ...]]:
+    """Return the rows, columns and names of an upper triangle, `above` the diagonal by 0 or 1."""
     i, j = np.triu_indices(d, above)
     return i, j, tuple(f"{name}[{a},{b}]" for a, b in zip(i.tolist(), j.tolist(), strict=True))
 
 
 def mean(cell: Cell) -> Estimator:
+    """Bind the sample mean, with a t interval for each coordinate."""
     n, variances = cell.n, np.diag(cell.params["cov"])
 
     def fit(block: Block, rng: Stream) -> Estimate:
@@ -140,20 +148,20 @@ def mean(cell: Cell) -> Estimator:
     return Estimator(target_names("mean", variances.shape), fit, ("se",), lambda: Theory(exact))
 
 
-def covariance(cell: Cell, lost: int = 1) -> Estimator:
-    """Bind the scatter matrix over n − lost.
+def covariance(cell: Cell, ddof: int = 1) -> Estimator:
+    """Bind the scatter matrix over n − `ddof`.
 
-    The scatter is Wishart, with n − 1 degrees of freedom.
+    That matrix is Wishart with n − 1 degrees of freedom, which gives the exact theory.
     """
     n, cov = cell.n, cell.params["cov"]
-    i, j, targets = triangle("cov", len(cov), 0)
+    i, j, targets = upper_triangle("cov", len(cov), 0)
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        return Estimate(scatter(block)[:, i, j] / (n - lost))
+        return Estimate(scatter(block)[:, i, j] / (n - ddof))
 
     def theory() -> Theory:
-        variance = products(cov)[i, j] * (n - 1) / (n - lost) ** 2
-        return Theory({"bias": cov[i, j] * (lost - 1) / (n - lost), "variance": variance})
+        variance = product_variances(cov)[i, j] * (n - 1) / (n - ddof) ** 2
+        return Theory({"bias": cov[i, j] * (ddof - 1) / (n - ddof), "variance": variance})
 
     return Estimator(targets, fit, (), theory)
 
@@ -164,7 +172,7 @@ def mle(cell: Cell) -> Estimator:
     With n ≤ d that matrix is singular, which is a warning.
     """
     n, d = cell.n, len(cell.params["mean"])
-    parts = mean(cell), covariance(cell, lost=0)
+    parts = mean(cell), covariance(cell, ddof=0)
     targets = parts[0].targets + parts[1].targets
     singular = np.arange(len(targets))[None] >= d
     warnings = {"cov is singular, as n is not above the dimension": singular} if n <= d else {}
@@ -188,21 +196,22 @@ def correlation(cell: Cell) -> Estimator:
     n, d = cell.n, len(cell.params["mean"])
     if d < 2:
         raise Invalid("a correlation needs at least two dimensions")
-    i, j, targets = triangle("correlation", d, 1)
+    i, j, targets = upper_triangle("correlation", d, 1)
     half = math.tanh(z_value(cell.level) / math.sqrt(n - 3)) if n > 3 else math.nan
 
     def fit(block: Block, rng: Stream) -> Estimate:
         norms = np.sqrt(scatter(block).diagonal(0, 1, 2))
         r = np.clip(scatter(block)[:, i, j] / (norms[:, i] * norms[:, j]), -1, 1)
-        return Estimate(r, None, (r - half) / (1 - r * half), (r + half) / (1 + r * half))
+        # These are Fisher's limits, by the addition formula of tanh.
+        return Estimate(r, lower=(r - half) / (1 - r * half), upper=(r + half) / (1 + r * half))
 
     def theory() -> Theory:
         rho = cell.params["correlation"][i, j]
-        rest, exact = 1 - rho * rho, {"bias": 0, "variance": 1 / (n - 1)}
-        return Theory(
-            {measure: np.where(rho == 0, value, np.nan) for measure, value in exact.items()},
-            {"bias": -rho * rest / (2 * n), "variance": rest * rest / n, "coverage": cell.level},
-        )
+        if_independent = {"bias": 0, "variance": 1 / (n - 1)}
+        exact = {name: np.where(rho == 0, value, np.nan) for name, value in if_independent.items()}
+        unexplained = 1 - rho * rho
+        bias, variance = -rho * unexplained / (2 * n), unexplained * unexplained / n
+        return Theory(exact, {"bias": bias, "variance": variance, "coverage": cell.level})
 
     return Estimator(targets, fit, ("interval",), theory)
 
