@@ -11,6 +11,7 @@ from simstudy.analysis.sample import limits
 from simstudy.api.fit_input import FULL_TURN, NOT_RADIANS
 from simstudy.api.fit_params import never_estimated
 from simstudy.api.table_input import DescribedTable, read_described, require_params_identified
+from simstudy.catalogue.methods import FOR_TABLES
 from simstudy.config.jobs import Source
 from simstudy.config.reader import read_study
 from simstudy.config.scipy_objects import with_named_model
@@ -24,7 +25,6 @@ from simstudy.errors import InputError, Invalid, SimstudyError, listed
 from simstudy.estimators.general import RESAMPLING
 from simstudy.estimators.likelihood import MLE
 from simstudy.likelihood.fitter import MOST_PARAMS
-from simstudy.models.regression.tables import FOR_TABLES
 from simstudy.store.index import KEPT
 from simstudy.store.parts import MESSAGES
 

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Mapping
 
 from simstudy import models
 from simstudy.catalogue import examples
-from simstudy.catalogue.methods import methods_of
+from simstudy.catalogue.methods import FOR_TABLES, methods_of
 from simstudy.core.model import Cell, Method, Model
 from simstudy.core.params import REQUIRED, Param, Scope, read_all
 from simstudy.errors import InputError, Invalid, as_text, misspelt, unknown
 from simstudy.estimators.general import FOR_SINGLE_NUMBERS, RESAMPLING
-from simstudy.models.regression.tables import FOR_TABLES
 
 WIDTH = 100
 EXAMPLE_SIZE = 100  # Params may depend on n, so a model's example is read at this one.

@@ -2,16 +2,20 @@
 
 from simstudy.catalogue.assumed import with_assume
 from simstudy.core.model import DataKind, Method, Model
+from simstudy.estimators import general
 from simstudy.estimators.general import FOR_SINGLE_NUMBERS, RESAMPLING
 from simstudy.estimators.inference import with_inference
-from simstudy.models.regression.tables import FOR_TABLES
+from simstudy.models.regression import tables
+
+FOR_TABLES = tables.FOR_TABLES | general.FOR_TABLES
+"""Every table has the regressions, and whatever the files in `estimators/` offer for tables."""
 
 
 def methods_of(model: Model) -> dict[str, Method]:
     """Return every built-in estimator that a config may name for this model, its own first."""
-    general = FOR_SINGLE_NUMBERS if model.population else {}
+    shared = FOR_SINGLE_NUMBERS if model.population else {}
     if model.data_kind is DataKind.TABLE or model.seen_columns:
-        general = general | FOR_TABLES
+        shared = shared | FOR_TABLES
     # The model's own are given twice, so that they come first and also override a general one.
-    methods = with_assume(model, {**model.estimators, **general, **RESAMPLING, **model.estimators})
+    methods = with_assume(model, {**model.estimators, **shared, **RESAMPLING, **model.estimators})
     return with_inference(model, methods)

@@ -221,6 +221,7 @@ def _formula(value: Any, name: str, scope: Scope) -> Formula:
 
 FLAG = Custom(_flag, "true or false", {"type": "boolean"})
 TEXT = Custom(_text, "text", {"type": ["string", "number"]})
+COLUMN = Custom(_text, "the name of a column", {"type": ["string", "number"]})
 FORMULA = Custom(_formula, "a formula", {"type": ["string", "number"]})
 ANY = Custom(lambda value, name, scope: value, "anything")
 
