@@ -7,14 +7,14 @@ JSON Schema for editors are written from them.
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from simstudy.errors import Invalid, shown, unknown
+from simstudy.errors import Invalid, misspelt, shown, unknown
 from simstudy.formula import Formula
 
 REQUIRED: Any = ...
@@ -278,12 +278,23 @@ class Param:
             try:
                 entries.append(self._entries(entry, f"{name}[{position}]", scope, ndim - 1))
             except Invalid as error:
-                raise Invalid(str(error), (position, *error.place)) from None
+                raise error.under(position) from None
         return tuple(entries)
 
 
 def _raise(error: Invalid) -> None:
     raise error
+
+
+def _perhaps_meant(name: str, declared: Collection[str], hint: str | None) -> set[str]:
+    """Return the declared names for which an unknown name may have been written.
+
+    They are those that its hint mentions, or else the one that it misspells, or else any of them.
+    """
+    if hint:
+        return {*re.findall(r"\w+", hint)} & {*declared}
+    correct = misspelt(name, declared)
+    return {correct} if correct else {*declared}
 
 
 def read_all(
@@ -303,13 +314,15 @@ def read_all(
     if not isinstance(given, Mapping):
         report(Invalid(f"expected lines of `{kind}: value` here, and found {shown(given)}"))
         return {}
-    values, advice = {}, ""
+    values: dict[str, Any] = {}
+    meant: set[str] = set()  # a name that was given wrongly is not also reported as missing
     for name in given:
         if name not in declared:
-            message = unknown(kind, name, declared)
-            if name_hints and name in name_hints:
-                message = f"there is no {kind} '{name}' here; {name_hints[name]}"
-            advice += message
+            if hint := (name_hints or {}).get(name):
+                message = f"there is no {kind} '{name}' here; {hint}"
+            else:
+                message = unknown(kind, name, declared)
+            meant |= _perhaps_meant(str(name), declared, hint)
             report(Invalid(message, (name,)))
     for name, param in declared.items():
         try:
@@ -319,8 +332,8 @@ def read_all(
                 values[name] = param.read(value, name, scope, given)
             elif param.default is not REQUIRED:
                 values[name] = param.default
-            elif not re.search(rf"\b{re.escape(name)}\b", advice):  # else it has been suggested
+            elif name not in meant:
                 raise Invalid(f"the {kind} '{name}' is missing: {param.about}")
         except Invalid as error:
-            report(Invalid(str(error), (name, *error.place)))
+            report(error.under(name))
     return values
