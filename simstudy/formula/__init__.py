@@ -1,7 +1,11 @@
-"""The one small language of formulas, claims, conditions and densities.
+"""This package is the one small language of a config's formulas, claims and densities.
 
-A formula is parsed into a tree and walked. It can reach the names that it is given, the functions
-in `FUNCTIONS` and the distributions, and nothing else.
+`syntax.py` parses a formula into a tree, and `checks.py` finds the mistakes in it. `evaluate.py`
+computes its value with NumPy. A log-density is instead translated into a `Term` (`terms.py`), which
+can be differentiated, rewritten and compiled.
+
+A formula is never run as Python. It can reach the names that it is given, the functions in
+`FUNCTIONS` and the distributions, and nothing else.
 """
 
 from simstudy.formula.checks import takes_distribution

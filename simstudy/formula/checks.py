@@ -1,4 +1,4 @@
-"""The mistakes in a formula that show without evaluating it, each with what to write instead."""
+"""This module finds a formula's mistakes without evaluating it, and says what to write instead."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ def takes_distribution(node: Node) -> bool:
     match node:
         case Call("cdf"):
             return True
-        case Call("quantile", (Call("gamma", args), *_)):  # a function too, of one argument
+        case Call("quantile", (Call("gamma", args), *_)):  # with one argument, it is the function Γ
             return len(args) > 1
         case Call("quantile", (Call(name), *_)):
             return name not in FUNCTIONS and name != "cdf"
@@ -32,7 +32,7 @@ def takes_distribution(node: Node) -> bool:
 
 def check(tree: Node, known: Sequence[str]) -> None:
     """Raise `Invalid` for a name that is not `known`, or a call that cannot be made."""
-    distributions = set()
+    distributions = set()  # the ids of the calls that name a distribution, and so no function
     for node in walk(tree):
         if isinstance(node, Name) and (node.member or node.name not in known):
             raise UndefinedName(_unknown_name(node, known), "" if node.member else node.name)
@@ -66,10 +66,7 @@ def _check_call(call: Call, known: Sequence[str]) -> None:
 
 
 def unknown_function(call: Call, known: Sequence[str]) -> str:
-    """Return the message for a call of something that is no function.
-
-    `known` are the formula's variables.
-    """
+    """Return the message for a call of something that is no function, given the variables."""
     name = call.function
     if name in known and len(call.args) == 1:
         product = unparse(Operation("*", (Name(name), call.args[0])))

@@ -14,7 +14,7 @@ from simstudy.formula.syntax import Call, Node, unparse
 
 
 class NamedDistribution(Protocol):
-    """This is a distribution with a formula for each of its params, as `chi2(n - 1)` is."""
+    """A named distribution has a formula for each of its params, as in `chi2(n - 1)`."""
 
     @property
     def arguments(self) -> Mapping[str, Node]:
@@ -24,16 +24,18 @@ class NamedDistribution(Protocol):
     def vectors(self) -> frozenset[str]:
         """Return the names of the params that are vectors.
 
-        All other values broadcast with `x` or `p`.
+        The values of all the other params broadcast with `x` or `p`.
         """
 
     @property
     def cdf_formula(self) -> str | None:
         """Return P(X ≤ x) as a formula in `x` and the params, or None if there is none."""
 
-    def cdf(self, x: ndarray, values: Mapping[str, ndarray]) -> ndarray: ...
+    def cdf(self, x: ndarray, values: Mapping[str, ndarray]) -> ndarray:
+        """Return P(X ≤ x) at these values of the params."""
 
-    def quantile(self, p: ndarray, values: Mapping[str, ndarray]) -> ndarray: ...
+    def quantile(self, p: ndarray, values: Mapping[str, ndarray]) -> ndarray:
+        """Return the least x with P(X ≤ x) ≥ p, at these values of the params."""
 
 
 _READERS: list[Callable[[Call], NamedDistribution]] = []
@@ -42,7 +44,10 @@ NAMES: set[str] = set()
 
 
 def provide(reader: Callable[[Call], NamedDistribution], names: Iterable[str]) -> None:
-    """Give formulas the function that reads a call such as `normal(0, 1)`, or raises `Invalid`."""
+    """Make the distributions of these `names` known to formulas.
+
+    `reader` reads a call such as `normal(0, 1)`, and raises `Invalid` if it is wrong.
+    """
     _READERS[:] = [reader]
     NAMES.update(names)
 

@@ -1,7 +1,7 @@
-"""The value of a formula, for one data set or for a block of them at once.
+"""This module computes a formula's value, for one data set or for a whole block at once.
 
-A formula is written as if for one data set. Every value in here is a float array with one more
-axis in front, along replications, of length 1 where the value is the same in all of them.
+A formula is written as if for one data set. Here every value is a float array with one more axis in
+front, for the replications. That axis has length 1 where the value is the same in all of them.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -61,7 +61,7 @@ class Formula:
         return {node.name for node in walk(self.tree) if isinstance(node, Name)}
 
     def check(self, variables: Iterable[str]) -> "Formula":
-        """Refuse unknown variables and functions, without evaluating anything."""
+        """Return the formula, or raise `Invalid` if it has an unknown variable or function."""
         try:
             check(self.tree, [*variables, *CONSTANTS])
         except Invalid as error:
@@ -86,12 +86,13 @@ class Formula:
                 for name in self.names
             }
             with np.errstate(all="ignore"):
-                return as_array(_Evaluation(values, frozenset(data)).of(self.tree))
+                return as_array(_Evaluator(values, frozenset(data)).of(self.tree))
         except Invalid as error:
             raise Invalid(f"in {shown(self.text)}: {error}") from None
 
 
 def _numeric(name: str, value: Any) -> ndarray:
+    """Return a variable as floats that are the same in all replications. Raises `Invalid`."""
     if not isinstance(value, int | float | np.number | ndarray | list | tuple):
         raise Invalid(f"{name} is {shown(value)}, not a number")
     try:
@@ -100,14 +101,15 @@ def _numeric(name: str, value: Any) -> ndarray:
         raise Invalid(f"{name} is {shown(value)}, not numbers") from None
 
 
-class _Evaluation:
-    """This evaluates a formula's nodes at some `values`, of which `data` are the data set's."""
+class _Evaluator:
+    """An evaluator computes a formula's nodes. `data` names those of its `values` that are data."""
 
     def __init__(self, values: Mapping[str, Value], data: frozenset[str] = frozenset()) -> None:
         self.values, self.data = values, data
         self.remembered: dict[Node, Value] = {}
 
     def of(self, node: Node) -> Value:
+        """Return a node's value. A summary or a selection that occurs twice is computed once."""
         match node:
             case NumberLiteral(value):
                 return np.array([value])
@@ -121,7 +123,7 @@ class _Evaluation:
                 if node in self.remembered:
                     return self.remembered[node]
                 found = self.call(node) if isinstance(node, Call) else self.index(node)
-                if isinstance(found, MaskedValues) or found.ndim == 1:  # which hold little memory
+                if isinstance(found, MaskedValues) or found.ndim == 1:  # these take little memory
                     self.remembered[node] = found
                 return found
         raise Invalid("a slice belongs inside [ ]")
@@ -136,10 +138,11 @@ class _Evaluation:
                 "a matrix"
             )
         if isinstance(function.compute, str):
-            return _Evaluation({"u": args[0], "v": args[-1]}).of(parse(function.compute))
+            return _Evaluator({"u": args[0], "v": args[-1]}).of(parse(function.compute))
         return function.compute(*args)
 
     def of_distribution(self, call: Call) -> Value:
+        """Return the value of `cdf(d, x)` or `quantile(d, p)`."""
         distribution = distribution_in(call)
         function = distribution.cdf if call.function == "cdf" else distribution.quantile
         numbers = {name: self.of(node) for name, node in distribution.arguments.items()}
@@ -177,6 +180,7 @@ class _Evaluation:
                     raise Invalid(f"select rows with a condition, as in {name}[{column} == 1]")
 
     def along(self, array: Value, subscript: Node, axis: int) -> Value:
+        """Apply one subscript along an axis. It is a slice, a condition or some positions."""
         if isinstance(subscript, Slice):
             part = self.part(subscript)
             if isinstance(array, MaskedValues):
@@ -191,6 +195,7 @@ class _Evaluation:
         return _take(as_array(array), positions, axis)
 
     def part(self, node: Slice) -> slice:
+        """Return a slice as Python has it. Its ends must be the same in all replications."""
         ends = [
             part and int(as_constant(as_whole(as_array(self.of(part)), "a slice"), "a slice"))
             for part in node.parts
@@ -204,6 +209,7 @@ _SQUARE = elementwise(np.square)  # a tenth of the time of np.power
 
 
 def _take(array: ndarray, positions: ndarray, axis: int) -> ndarray:
+    """Return the entries at `positions` along an axis, where each replication may have its own."""
     length = array.shape[axis]
     if (outside := (positions >= length) | (positions < -length)).any():
         raise Invalid(f"index {positions[outside][0]} is beyond {length} entries, counted from 0")

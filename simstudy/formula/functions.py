@@ -1,4 +1,7 @@
-"""The operators and functions of formulas, on arrays whose first axis is along replications."""
+"""This module defines the operators and the functions that formulas can use.
+
+Each works on all the replications at once, which lie along the first axis of its arguments.
+"""
 
 import math
 from collections.abc import Callable
@@ -16,7 +19,7 @@ WHOLE_TOLERANCE = 1e-9  # a number so close to a whole one is that number, but f
 
 
 class BuiltinFunction(NamedTuple):
-    """This describes a function that formulas can call.
+    """A built-in function is one that formulas can call.
 
     `counts` are the numbers of arguments that it takes, and are empty if any number will do.
     """
@@ -25,7 +28,7 @@ class BuiltinFunction(NamedTuple):
     """This is a function of the arguments, or a formula in the first two, as `u` and `v`."""
     counts: tuple[int, ...] = (1,)
     of_vectors: bool = False
-    """It says whether each argument must be a vector, and neither a single number nor a matrix."""
+    """If True, each argument must be a vector, and neither a single number nor a matrix."""
 
 
 def _aligned(*args: ndarray) -> list[ndarray]:
@@ -61,16 +64,20 @@ def _test(function: Callable[..., Any]) -> Callable[..., Value]:
 
 
 def _special(name: str) -> Callable[..., Value]:
+    """Wrap a function of `scipy.special`, which is imported only when the function is called."""
     return elementwise(lambda *args: getattr(scipy.special, name)(*args))
 
 
 def _flat(x: ndarray) -> ndarray:
+    """Return all of each replication's entries as one vector."""
     if x.size == 0:
         raise Invalid("a slice is empty")
     return x.reshape(len(x), -1)
 
 
 def _reduced(pairwise: np.ufunc, neutral: float) -> Callable[[Value], ndarray]:
+    """Build a sum or the like. `neutral` stands in for the entries that a selection leaves out."""
+
     def reduced(x: Value) -> ndarray:
         return pairwise.reduce(
             x.filled(neutral) if isinstance(x, MaskedValues) else _flat(x), axis=1
@@ -110,16 +117,19 @@ def _length(x: Value) -> ndarray:
 
 
 def _of_arrays(function: Callable[..., ndarray]) -> Callable[..., ndarray]:
+    """Wrap a function that takes only arrays, so that it takes selections too."""
     return lambda *args: function(*map(as_array, args))
 
 
 def as_constant(x: Value, what: str) -> float:
+    """Return the one number that x is in all replications, or raise `Invalid` about `what`."""
     if isinstance(x, MaskedValues) or x.ndim != 1 or (x != x[0]).any():
         raise Invalid(f"{what} must be one number that does not depend on the data")
     return float(x[0])
 
 
 def as_whole(x: ndarray, what: str) -> ndarray:
+    """Return x as integers, or raise `Invalid` about `what` if an entry is not whole."""
     nearest = np.rint(x)
     if not (fits := (np.abs(x - nearest) < WHOLE_TOLERANCE) & (np.abs(x) < 2**53)).all():
         raise Invalid(f"{what} is {x[~fits][0]:g}; it must be a whole number (see floor and ceil)")
@@ -133,6 +143,7 @@ def _quantile(x: Value, probability: Value) -> ndarray:
 
 
 def check_length(length: float, rows: int) -> None:
+    """Raise `Invalid` if a vector of this length in each of `rows` would take too much memory."""
     if not 0 <= length <= limits.VECTOR_LENGTH:
         raise Invalid(f"a vector of {length:g} entries; the limit is {limits.VECTOR_LENGTH:,}")
     if length * rows > limits.BLOCK_ENTRIES:

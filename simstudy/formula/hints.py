@@ -18,7 +18,7 @@ SIGNS = {
     "\N{COMBINING MACRON}": "write mean(x) for the sample mean",
     "\N{COMBINING CIRCUMFLEX ACCENT}": "an estimator goes by its name, such as mle",
 }
-"""This gives advice by the sign at which a formula stops making sense."""
+"""When the parser stops at one of these signs, its message ends with this advice."""
 
 _OF_A_SAMPLE = {
     **dict.fromkeys(("s", "sd", "std"), "sd(x)"),
@@ -30,6 +30,7 @@ _OF_A_SAMPLE = {
     **dict.fromkeys(("x1", "x_1"), "x[0]"),
     **dict.fromkeys(("xn", "x_n"), "x[-1]"),
 }
+"""Books give these names to a sample and its statistics. Each maps to what to write."""
 
 FUNCTIONS = {
     **dict.fromkeys(("std", "stdev"), "sd(x)"),
@@ -57,7 +58,7 @@ FUNCTIONS = {
     "qchisq": "quantile(chi2(df), p)",
     "pchisq": "cdf(chi2(df), x)",
 }
-"""This gives what to write, by the lower-case name that a function has in other languages."""
+"""Other languages have these functions, here in lower case. Each maps to what to write."""
 
 
 def for_name(name: str, known: Collection[str]) -> str | None:

@@ -1,6 +1,7 @@
-"""The entries of a vector that meet a condition, as in `y[group == 1]`.
+"""This module selects the entries of a vector that meet a condition, as in `y[group == 1]`.
 
-Their number differs by replication, so they stay where they are, beside a mask.
+Their number differs by replication, so they would not fill an array of their own. They stay where
+they are, and a mask marks them.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,6 +26,7 @@ class MaskedValues:
 
     @cached_property
     def count(self) -> ndarray:
+        """Return the number of kept entries in each replication."""
         return np.count_nonzero(self.kept, axis=1)
 
     def filled(self, neutral: float) -> ndarray:
@@ -32,6 +34,7 @@ class MaskedValues:
         return np.where(self.kept, self.values, neutral)
 
     def unless_empty(self, summary: ndarray) -> ndarray:
+        """Return a summary of each replication's entries, with NaN where none is kept."""
         return np.where(self.count > 0, summary, np.nan)
 
     def packed(self) -> ndarray:
@@ -40,6 +43,7 @@ class MaskedValues:
         return np.take_along_axis(values, np.argsort(~kept, axis=1, kind="stable"), axis=1)
 
     def sorted(self) -> "MaskedValues":
+        """Return the kept entries in rising order, at the front."""
         values = np.sort(self.filled(np.nan), axis=1)
         return MaskedValues(values, np.arange(values.shape[1]) < self.count[:, None])
 
@@ -50,12 +54,13 @@ class MaskedValues:
         return np.where(exists, _at(self.packed(), np.where(exists, position, 0)), np.nan)
 
     def sliced(self, part: slice) -> "MaskedValues":
+        """Return a slice of the kept entries, whose ends count only those."""
         if (part.step or 1) < 0:
             raise Invalid("a slice of selected entries cannot run backwards")
         count, rank = self.count[:, None], self.kept.cumsum(axis=1) - 1
 
         def counted_from_start(end: int) -> ndarray:
-            return np.maximum(end + count * (end < 0), 0)
+            return np.maximum(count + end, 0) if end < 0 else np.full_like(count, end)
 
         start = counted_from_start(part.start or 0)
         stop = count if part.stop is None else counted_from_start(part.stop)
@@ -72,6 +77,7 @@ class MaskedValues:
 
 
 Value = ndarray | MaskedValues
+"""Each part of a formula has such a value, with the replications along its first axis."""
 
 
 def _at(values: ndarray, positions: ndarray) -> ndarray:
@@ -101,6 +107,7 @@ def select(vector: Value, condition: Value) -> MaskedValues:
 
 
 def share_a_mask(selections: Sequence[MaskedValues]) -> bool:
+    """Return whether the selections all keep the same entries."""
     first, *others = (each.kept for each in selections)
     return all(kept is first or np.array_equal(kept, first) for kept in others)
 

@@ -1,6 +1,6 @@
-"""The parser of formulas, which turns text into a tree.
+"""This module parses a formula's text into a tree, and writes a tree as text.
 
-Python's own parser will not do: it has `^` as xor and `lambda` as a keyword.
+Python's own parser will not do, since it reads `^` as exclusive or and `lambda` as a keyword.
 """
 
 import re
@@ -16,6 +16,8 @@ from simstudy.formula import hints
 
 @dataclass(frozen=True)
 class NumberLiteral:
+    """A number literal is a number as it is written, without any sign."""
+
     value: float
 
 
@@ -65,19 +67,21 @@ class Keyword:
 
 @dataclass(frozen=True)
 class Slice:
+    """A slice is `start:stop` or `start:stop:step`. A part that is left out is None."""
+
     parts: tuple["Node | None", ...]
 
 
 @dataclass(frozen=True)
 class Subscript:
-    """An index node stands for `args[0][args[1], args[2], ...]`."""
+    """A subscript is `x[i, j]`. Its `args` are x, and then each index."""
 
     args: tuple["Node", ...]
 
 
 Node = NumberLiteral | Name | Operation | Call | Keyword | Slice | Subscript
 
-# What a word processor or a paper puts in place of the keyboard's signs.
+# A word processor or a paper puts these in place of the keyboard's signs.
 TYPESET = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "·": "*", "÷": "/", "≤": "<=", "≥": ">=", "≠": "!="}
     | {"²": "^2", "³": "^3", "⁴": "^4", "∞": "inf", "π": "pi"}
@@ -89,9 +93,10 @@ _TOKEN = re.compile(
     rf"|(?P<name>{_WORD})(?:\.(?P<member>{_WORD}(?:\[[^\]]*\])?))?"
     r"|(?P<sign>\*\*|[=!<>]=|\S))"
 )
-_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#[^`\n]*$")  # which a YAML block leaves in the text
+_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#[^`\n]*$")  # a YAML block leaves these in the text
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-_BINDING = {"or": 1, "and": 2, **dict.fromkeys(_COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6}
+# An operator binds more tightly than those with a lower precedence.
+_PRECEDENCE = {"or": 1, "and": 2, **dict.fromkeys(_COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6}
 _NOT, _SIGN, _POWER = 3, 7, 8
 _RESERVED = ("and", "or", "not", "if", "else")
 
@@ -107,7 +112,7 @@ def parse(text: str) -> Node:
 
 
 def unparse(node: Node | None, floor: int = 0) -> str:
-    """Return text that parses to the tree, in brackets if it binds less tightly than `floor`."""
+    """Return text that parses to the tree. It is in brackets if its precedence is below `floor`."""
     match node:
         case NumberLiteral(value):
             return repr(value).removesuffix(".0")
@@ -124,7 +129,7 @@ def unparse(node: Node | None, floor: int = 0) -> str:
         case Slice(parts):
             return ":".join(map(unparse, parts))
         case Operation(operator, args):
-            level = (_BINDING | {"not": _NOT, "neg": _SIGN, "^": _POWER})[operator]
+            level = (_PRECEDENCE | {"not": _NOT, "neg": _SIGN, "^": _POWER})[operator]
             floors = (level + 1 if operator in _COMPARISONS else level, level + 1)
             if operator == "^":
                 floors = (_POWER + 1, _SIGN)
@@ -162,6 +167,7 @@ def entry_names(name: str, shape: Sequence[int]) -> tuple[str, ...]:
 
 
 def _token(match: re.Match[str]) -> NumberLiteral | Name | str:
+    """Return a token. A sign or a reserved word is given as its text."""
     if match["number"]:
         return NumberLiteral(float(match["number"]))
     if match["sign"]:
@@ -173,6 +179,11 @@ def _token(match: re.Match[str]) -> NumberLiteral | Name | str:
 
 
 class _Parser:
+    """This is a precedence-climbing parser. Each method reads one kind of phrase, and returns it.
+
+    The last token is "", which stands for the end of the text.
+    """
+
     def __init__(self, text: str) -> None:
         self.text, self.position, self.depth = text, 0, 0
         self.matches = list(_TOKEN.finditer(_COMMENT.sub("", text).translate(TYPESET).rstrip()))
@@ -185,11 +196,14 @@ class _Parser:
         return self.tokens[self.position]
 
     def accept(self, sign: str) -> bool:
-        found = self.next == sign
-        self.position += found
-        return found
+        """Step over the next token if it is this sign, and return whether it was."""
+        if self.next != sign:
+            return False
+        self.position += 1
+        return True
 
     def fail(self, wanted: str) -> NoReturn:
+        """Raise `Invalid`, saying what was `wanted` in place of the next token."""
         found = "the end" if self.next == "" else shown(self.matches[self.position][0].strip())
         problem = f"cannot read {shown(self.text)}: expected {wanted}, found {found}"
         if self.next == "(" or not isinstance(self.next, str):
@@ -199,13 +213,14 @@ class _Parser:
         raise Invalid(problem)
 
     def expression(self, floor: int = 0) -> Node:
+        """Read operands that are joined by operators with a precedence above `floor`."""
         self.depth += 1
         if self.depth > limits.FORMULA_DEPTH:
             raise Invalid(f"{shown(self.text)} is nested more than {limits.FORMULA_DEPTH} deep")
-        left, compared = self.prefixed(), None
-        while isinstance(operator := self.next, str) and _BINDING.get(operator, 0) > floor:
+        left, compared = self.operand(), None
+        while isinstance(operator := self.next, str) and _PRECEDENCE.get(operator, 0) > floor:
             self.position += 1
-            right = self.expression(_BINDING[operator])
+            right = self.expression(_PRECEDENCE[operator])
             if operator in _COMPARISONS and compared is not None:  # 5 <= n <= 30
                 left = Operation("and", (left, Operation(operator, (compared, right))))
             else:
@@ -219,7 +234,8 @@ class _Parser:
         self.depth -= 1
         return left
 
-    def prefixed(self) -> Node:
+    def operand(self) -> Node:
+        """Read one operand, with any sign or `not` before it and any subscript or power after."""
         if self.accept("not"):
             return Operation("not", (self.expression(_NOT),))
         if self.accept("-"):
@@ -232,6 +248,7 @@ class _Parser:
         return Operation("^", (node, self.expression(_SIGN))) if self.accept("^") else node
 
     def atom(self) -> Node:
+        """Read a number, a name, a call, a list or an expression in brackets."""
         if self.accept("("):
             inner = self.expression()
             if not self.accept(")"):
@@ -245,6 +262,7 @@ class _Parser:
         return self.call(token) if isinstance(token, Name) and self.accept("(") else token
 
     def call(self, callee: Name) -> Node:
+        """Read a call, from after its opening bracket. `observed(time)` is a column's name."""
         function = f"{callee.name}.{callee.member}" if callee.member else callee.name
         if callee.member and self.accept(")"):  # x.mean(), which is refused with advice later
             return Call(function, (Name(callee.name),))
@@ -262,6 +280,7 @@ class _Parser:
         return self.expression()
 
     def items(self, closing: str, item: Callable[[], Node]) -> tuple[Node, ...]:
+        """Read one or more items with commas between them, and then the `closing` bracket."""
         found = [item()]
         while self.accept(","):
             found.append(item())
