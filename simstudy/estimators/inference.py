@@ -69,7 +69,8 @@ class InferenceRequest:
 
         A choice among the params decides nothing.
         """
-        is_test = bool(options.get("test"))
+        tests_beside_hypothesis = options.get(HYPOTHESIS) and self.null_value is not None
+        is_test = bool(options.get("test") or tests_beside_hypothesis)
         picks = all(not as_formula(t) and t.partition("[")[0] in model.params for t in self.targets)
         texts = [*self.targets, *(each.text for each in options.get(HYPOTHESIS) or ())]
         used = {k: v for k, v in self.definitions.items() if any(k in text for text in texts)}
@@ -211,7 +212,13 @@ def _with_targets(
         except Invalid as error:
             raise Invalid(str(error), (HYPOTHESIS,)) from None
     # Beside a hypothesis, the other targets are tested only if they have a null value.
-    tests_targets = test and (not equations or request.null_value is not None)
+    tests_targets = request.null_value is not None if equations else bool(test)
+    if tests_targets and not functions:
+        raise Invalid(
+            "`null_value` is for a `target`, and this entry tests only its `hypothesis`; write the "
+            "value in the equation, as in a == 1, or add the `target` to test against it",
+            ("null_value",),
+        )
     nulls = null_values(request.null_value, list(functions)) if tests_targets else {}
     plug_in = PlugIn(
         *(estimator, likelihood, functions, cell.level, asked.get("interval")),

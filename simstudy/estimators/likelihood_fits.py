@@ -55,6 +55,10 @@ class LikelihoodFit:
     """This function gives the objective that is maximised in place of the log-likelihood."""
     expected_information: Callable[[Block, ndarray], ndarray] | None = None
     """This gives the information at a row of params for each data set, if that has a formula."""
+    rival_starts: Callable[[Block, ndarray, ndarray, ndarray], tuple[ndarray, ndarray]] | None = (
+        None
+    )
+    """Given a block, this is the `surface.RivalStarts` of an objective with several peaks."""
     kernel_start: tuple[float, ...] | None = None
     """This is where a tuned kernel starts, if the entry says."""
 
@@ -116,7 +120,9 @@ class LikelihoodFit:
         def made(own: Block) -> Surface:
             penalised = self.penalised(own) if self.penalised else None
             information = self.expected_information and partial(self.expected_information, own)
-            return Surface(self.fitter, own, fit, penalised, self._has_several_peaks, information)
+            rivals = self.rival_starts and partial(self.rival_starts, own)
+            several_peaks = self._has_several_peaks
+            return Surface(self.fitter, own, fit, penalised, several_peaks, information, rivals)
 
         return self._shared(self._own(block), "surface", made)
 

@@ -14,12 +14,12 @@ from simstudy.core.model import Cell, target_names
 from simstudy.errors import Invalid, listed, shown, unknown
 from simstudy.formula import CONSTANTS, Formula, Name, Operation, Subscript
 from simstudy.formula.interpreter import interpret
-from simstudy.formula.ranges import EVERYTHING, NON_NEGATIVE
+from simstudy.formula.ranges import EVERYTHING, NON_NEGATIVE, Range
 from simstudy.formula.syntax import conjuncts, unparse
 from simstudy.formula.terms import Term, number, param
 from simstudy.formula.translation import translate
-from simstudy.likelihood.common_nodes import has_common_nodes, population_value
-from simstudy.likelihood.densities import density_of
+from simstudy.likelihood.common_nodes import Typical, has_common_nodes, population_value
+from simstudy.likelihood.densities import Density, density_of
 from simstudy.likelihood.expectations import panels_of
 from simstudy.likelihood.functions import NumericalFunction, ParamFunction, SymbolicFunction
 from simstudy.likelihood.hypotheses import Hypothesis
@@ -213,13 +213,42 @@ class Vocabulary:
         positions = tuple(at for at, name in enumerate(self.space.free) if name in params)
         likelihood = self.cell.model.likelihood
         has_steps = "median" in of_the_model and bool(likelihood and likelihood.discrete)
-        ends = NON_NEGATIVE if text.strip("`") in ("sd", "variance") else EVERYTHING
+        ends = self._range_of(text.strip("`"))
         with np.errstate(all="ignore"):
             shape = self._values(text, np.full((1, len(self.columns)), np.nan)).shape[1:]
         entries = (partial(self._entry, text, at) for at in range(math.prod(shape)))
         return [
             NumericalFunction(self.space, e, positions, ends, has_steps) for e in entries
         ], shape
+
+    def _range_of(self, name: str) -> Range:
+        """Return two numbers between which a target without a formula lies."""
+        if name in ("sd", "variance"):
+            return NON_NEGATIVE
+        if name not in OF_THE_POPULATION or (density := self._density) is None:
+            return EVERYTHING
+        low, high = density.support(density.space.point(self.cell.params))[0].tolist()
+        return low, high
+
+    @cached_property
+    def _density(self) -> Density | None:
+        """Return the model's density, if one quadrature rule can serve all its params."""
+        model = self.cell.model
+        if model.likelihood is None:
+            return None
+        density = density_of(model.likelihood, space_of(model, self.cell.params))
+        return density if has_common_nodes(density) else None
+
+    @cached_property
+    def _typical(self) -> Typical:
+        """Return where to place the nodes of a quadrature.
+
+        The cell's params decide that, which changes the time that it takes and not the result.
+        """
+        density = self._density
+        assert density
+        panels = panels_of(density, tuple(density.space.point(self.cell.params)[0].tolist()))
+        return panels.quantile(TYPICAL_TAIL), panels.quantile(1 - TYPICAL_TAIL)
 
     def _entry(self, text: str, at: int, theta: ndarray) -> ndarray:
         return self._values(text, theta).reshape(len(theta), -1)[:, at]
@@ -252,23 +281,13 @@ class Vocabulary:
         if not rows.size:
             return found
         values = {n: self._param_values(n, theta) for n in model.params if n in self._leaves}
-        if model.likelihood and name in OF_THE_POPULATION:
-            space = space_of(model, self.cell.params)
-            if has_common_nodes(density := density_of(model.likelihood, space)):
-                # The cell's params only place the nodes, which decides the time and not the result.
-                panels = panels_of(density, tuple(space.point(self.cell.params)[0].tolist()))
-                typical = panels.quantile(TYPICAL_TAIL), panels.quantile(1 - TYPICAL_TAIL)
-                columns = {
-                    entry: column
-                    for each, array in values.items()
-                    for entry, column in zip(
-                        target_names(each, array.shape[1:]),
-                        array.reshape(len(theta), -1).T,
-                        strict=True,
-                    )
-                }
-                points = np.column_stack([columns[entry] for entry in space.free])
-                found = population_value(density, typical, name, points)
+        if name in OF_THE_POPULATION and (density := self._density):
+            columns: dict[str, ndarray] = {}
+            for each, array in values.items():
+                entries = array.reshape(len(theta), -1).T
+                columns |= zip(target_names(each, array.shape[1:]), entries, strict=True)
+            points = np.column_stack([columns[entry] for entry in density.space.free])
+            found = population_value(density, self._typical, name, points)
         rows = rows[np.isnan(found[rows])]
         _, first, inverse = np.unique(theta[rows], axis=0, return_index=True, return_inverse=True)
         each = [self._truth(name, {k: v[row] for k, v in values.items()}) for row in rows[first]]

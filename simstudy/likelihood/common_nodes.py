@@ -24,7 +24,8 @@ TOTAL_TOLERANCE = 1e-6  # of a rule's total probability
 MOMENT_TOLERANCE = 1e-6  # the gap to a rule with half the nodes, whose error is far the larger
 NEGLIGIBLE_LOG_DENSITY = -200.0  # below it a node adds nothing, and its derivatives may overflow
 LARGEST_WEIGHT = 0.08  # of a node, for a median; a normal density then has five nodes to its sd
-_OFFSETS = np.arange(-4, 5)
+MEDIAN_STEPS = 4  # of Newton's method, from the nearest node
+_OFFSETS = np.arange(-4, 5)  # of the nodes through which a median is interpolated
 
 Typical = tuple[float, float]
 """This pair holds two values of x between which most of the probability lies."""
@@ -165,16 +166,36 @@ def _median(x: ndarray, weights: ndarray) -> ndarray:
     through = weights.cumsum(1)
     middle = (through < 0.5).sum(1).clip(reach, len(x) - reach - 1)
     near = middle[:, None] + _OFFSETS
+    to_probability, to_density, to_x = _interpolation_matrices()
+    sums, at = through[rows, near], np.zeros(len(weights))
+    # The constant is taken out first, so that rounding in it does not reach the other coefficients.
+    excess, density = (np.einsum("ri,ij->rj", sums - 0.5, m) for m in (to_probability, to_density))
+    for _ in range(MEDIAN_STEPS):
+        powers = np.vander(at, len(_OFFSETS), increasing=True)
+        at -= (excess * powers).sum(1) / (density * powers).sum(1)
+    powers = np.vander(at, len(_OFFSETS), increasing=True)
+    shifts = np.einsum("ri,ij->rj", x[near] - x[middle, None], to_x)
+    is_resolved = weights.max(1) < LARGEST_WEIGHT
+    return np.where(is_resolved, x[middle] + (shifts * powers).sum(1), np.nan)
+
+
+@cache
+def _interpolation_matrices() -> tuple[ndarray, ndarray, ndarray]:
+    """Return the matrices that turn values at the `_OFFSETS` into a polynomial's coefficients.
+
+    The first two turn the running sums of the weights into the distribution function and into its
+    derivative. The third interpolates the values themselves.
+    """
+    size = len(_OFFSETS)
+    differentiate = np.diag(np.arange(1.0, size), -1)
     # The running sum up to a node is the integral up to half a step beyond it, less corrections
     # in the density's odd derivatives (Euler and Maclaurin).
-    sums = np.polynomial.polynomial.polyfit(_OFFSETS + 0.5, through[rows, near].T, 2 * reach)
-    below = sums.copy()
-    for order, factor in ((2, 1 / 24), (4, 1 / 1920), (6, 1 / 322560)):
-        below[:-order] += factor * np.polynomial.polynomial.polyder(sums, order)
-    at = np.zeros(len(weights))
-    for _ in range(4):
-        slope = np.polynomial.polynomial.polyval(at, np.polynomial.polynomial.polyder(below), False)
-        at -= (np.polynomial.polynomial.polyval(at, below, False) - 0.5) / slope
-    places = np.polynomial.polynomial.polyfit(_OFFSETS, x[near].T, 2 * reach)
-    is_resolved = weights.max(1) < LARGEST_WEIGHT
-    return np.where(is_resolved, np.polynomial.polynomial.polyval(at, places, False), np.nan)
+    corrections = sum(
+        factor * np.linalg.matrix_power(differentiate, order)
+        for order, factor in ((0, 1), (2, 1 / 24), (4, 1 / 1920), (6, 1 / 322560))
+    )
+    through_sums, through_nodes = (
+        np.linalg.inv(np.vander(_OFFSETS + shift, increasing=True)).T for shift in (0.5, 0.0)
+    )
+    to_probability = through_sums @ corrections
+    return to_probability, to_probability @ differentiate, through_nodes

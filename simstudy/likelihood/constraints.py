@@ -72,7 +72,9 @@ class Constraints:
         leaves, found = self.space.leaves(theta), []
         for term in self.terms:
             wanted = _derivatives(term, self.space.free, 2 if hessian else 1)
-            size, *values = map(np.ravel, interpret([_size(term), *wanted.values()], leaves))
+            size, *values = map(
+                np.ravel, interpret([size_of_summands(term), *wanted.values()], leaves)
+            )
             arrays = tensors(dict(zip(wanted, values, strict=True)), [len(theta)], theta.shape[1])
             value, gradient = arrays[:2]
             noise = ROUNDING * size + PARAM_ROUNDING * np.abs(gradient * theta).sum(1)
@@ -122,7 +124,7 @@ _derivatives = cache(derivatives)
 
 
 @cache
-def _size(term: Term) -> Term:
+def size_of_summands(term: Term) -> Term:
     """Return the sum of the absolute values of a term's summands, which bounds its rounding."""
     return added(apply("abs", apply("*", *pair)) for pair in summands(term))
 

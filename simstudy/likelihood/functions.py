@@ -12,12 +12,15 @@ from simstudy.caching import cached_property
 from simstudy.formula.derivatives import derivatives
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import EVERYTHING, Range, Ranges
-from simstudy.formula.terms import Term, number, param, substituted
+from simstudy.formula.rewriting import rewritten
+from simstudy.formula.terms import Term, number, ordered, param, substituted
+from simstudy.likelihood.constraints import size_of_summands
 from simstudy.likelihood.coordinates import Coordinates
 from simstudy.likelihood.objective import tensors
 from simstudy.likelihood.space import Bounds, Space
 
 STEP = 1e-4  # of a central difference, on a param's working scale
+INNER = param("`inner function`")
 GRID, ZOOMS = 33, 7  # the points of a grid on which an extreme is sought, and how often it shrinks
 
 
@@ -54,6 +57,21 @@ class ParamFunction:
     def precision(self) -> float:
         """Return the relative error of its values."""
         return 2e-14
+
+    @property
+    def composition(self) -> "tuple[ParamFunction, ParamFunction] | None":
+        """Return an outer function of one param, and the simpler function that it is applied to.
+
+        For expit(a + 2·b), they are expit and a + 2·b. Returns None if there is no such pair, or if
+        the outer function has a pole, so that it would not map an interval to an interval.
+        """
+        if len(self.used) > 1 or self.position is not None:
+            return None
+        return self, SymbolicFunction(self.space, param(self.space.free[self.used[0]]))
+
+    def cancelled_size(self, theta: ndarray) -> ndarray | float:
+        """Return the size of any terms whose sum is the value, which can be far the smaller."""
+        return 0.0
 
     def __call__(self, theta: ndarray) -> ndarray:
         return self.derivatives(theta, 0)[0]
@@ -134,9 +152,42 @@ class SymbolicFunction(ParamFunction):
     def position(self) -> int | None:
         return self.used[0] if self.term.op == "param" else None
 
-    @property
+    @cached_property
     def range(self) -> Range:
         return Ranges(self.space.ranges)[self.term]
+
+    @cached_property
+    def composition(self) -> tuple[ParamFunction, ParamFunction] | None:
+        if len(self.used) == 1:
+            return None if self._may_have_pole else super().composition
+        for term in ordered([self.term])[:-1]:  # the innermost come first
+            if term.params != self.term.params:
+                continue
+            outer = substituted(self.term, {term: INNER})
+            if outer.params == INNER.params:
+                inner = SymbolicFunction(self.space, term)
+                low, high = inner.range
+                space = Space((), (INNER.label,), (low,), (high,))
+                if not (found := SymbolicFunction(space, outer))._may_have_pole:
+                    return found, inner
+        return None
+
+    @property
+    def _may_have_pole(self) -> bool:
+        """Return whether the function may be infinite strictly within its params' ranges."""
+        ranges = Ranges(self.space.ranges)
+        for term in (each for each in ordered([self.term]) if each.params):
+            if term.op == "tan" or (term.op == "log1p" and ranges[term.args[0]][0] < -1):
+                return True
+            is_inverse = term.op == "^" and not ranges.is_non_negative(term.args[1])
+            if term.op in ("/", "log") or is_inverse:
+                vanishing = term.args[1 if term.op == "/" else 0]
+                if vanishing.params and not ranges.has_one_sign(vanishing):
+                    return True
+        return False
+
+    def cancelled_size(self, theta: ndarray) -> ndarray | float:
+        return np.ravel(interpret([size_of_summands(self.term)], self.space.leaves(theta))[0])
 
     def _by_used_params(self, theta: ndarray, order: int) -> dict[tuple[int, ...], ndarray]:
         names = tuple(self.space.free[j] for j in self.used)
@@ -148,7 +199,9 @@ class SymbolicFunction(ParamFunction):
         # A replaced param may be written in fixed ones, as an end of the support is in its scale.
         known = {param(name): number(value) for name, value in coordinates.space.known}
         term = substituted(substituted(self.term, coordinates.replaced), known)
-        return SymbolicFunction(coordinates.space, term)
+        # As it is printed, a term such as 2^(1 / shape) − 1 is mere rounding on the way to a limit.
+        precise = rewritten(term, Ranges(coordinates.space.ranges))
+        return SymbolicFunction(coordinates.space, precise)
 
 
 _derivatives = cache(derivatives)
@@ -180,29 +233,29 @@ class NumericalFunction(ParamFunction):
         return 1e-9  # that of a quadrature
 
     def _by_used_params(self, theta: ndarray, order: int) -> dict[tuple[int, ...], ndarray]:
-        found: dict[tuple[int, ...], ndarray] = {(): self.values(theta)}
         if order == 0:
-            return found
+            return {(): self.values(theta)}
         bounds = Bounds(np.array(self.space.lower), np.array(self.space.upper))
         steps = STEP * np.where(bounds.bounded, bounds.slopes(theta), np.abs(theta).clip(1))
-
-        def differences(*positions: int) -> tuple[ndarray, ndarray]:
-            shift = steps * np.isin(np.arange(theta.shape[1]), positions)
-            up, down = self.values(theta + shift), self.values(theta - shift)
-            return up - down, up + down - 2 * found[()]
-
-        second = []
-        for at, j in enumerate(self.positions):
-            first_difference, second_difference = differences(j)
-            found[(at,)] = first_difference / (2 * steps[:, j])
-            second.append(second_difference)
-        if order == 1:
-            return found
-        for at, j in enumerate(self.positions):
-            found[at, at] = second[at] / steps[:, j] ** 2
-        for (a, i), (b, j) in combinations(enumerate(self.positions), 2):
-            mixed = differences(i, j)[1] - second[a] - second[b]
-            found[a, b] = mixed / (2 * steps[:, i] * steps[:, j])
+        singles = [(at,) for at in range(len(self.positions))]
+        pairs = list(combinations(range(len(self.positions)), 2)) if order == 2 else []
+        shifts = [
+            steps * np.isin(np.arange(theta.shape[1]), np.take(self.positions, moved))
+            for moved in (*singles, *pairs)
+        ]
+        # One call takes all the points, since much of a quadrature's cost is per call.
+        points = [theta, *(theta + each for each in shifts), *(theta - each for each in shifts)]
+        values = self.values(np.vstack(points)).reshape(len(points), len(theta))
+        up, down = np.split(values[1:], 2)
+        first, second = up - down, up + down - 2 * values[0]
+        found: dict[tuple[int, ...], ndarray] = {(): values[0]}
+        widths = steps[:, self.used].T
+        for (at,) in singles:
+            found[(at,)] = first[at] / (2 * widths[at])
+            if order == 2:
+                found[at, at] = second[at] / widths[at] ** 2
+        for (a, b), both in zip(pairs, second[len(singles) :], strict=True):
+            found[a, b] = (both - second[a] - second[b]) / (2 * widths[a] * widths[b])
         return found
 
     def in_coordinates(self, coordinates: Coordinates) -> ParamFunction:

@@ -93,27 +93,27 @@ def _rank(gradients: ndarray) -> int:
     return int(np.linalg.matrix_rank(gradients / np.where(lengths > 0, lengths, 1), RANK_TOLERANCE))
 
 
-def _solved_for_param(function: ParamFunction, value: float) -> tuple[ParamFunction, float]:
-    """Rewrite an equation such as exp(b) == 2 as b == log(2), where that can be done.
+def _simplified(function: ParamFunction, value: float) -> tuple[ParamFunction, float]:
+    """Rewrite an equation such as exp(a + b) == 2 as a + b == log(2), where that can be done.
 
-    Holding a param is quicker and safer than fitting along a constraint.
+    Holding a param, or a linear function of several, is quicker and safer than following a curve.
     """
-    if not isinstance(function, SymbolicFunction) or len(function.used) > 1:
+    outer, inner = function.composition or (None, function)
+    if not isinstance(outer, SymbolicFunction):
         return function, value
-    unknown = param(function.space.free[function.used[0]])
-    solution = solved(function.term, number(value), unknown, Ranges(function.space.ranges))
+    unknown = param(outer.space.free[outer.used[0]])
+    solution = solved(outer.term, number(value), unknown, Ranges(outer.space.ranges))
     if solution is None or not np.isfinite(root := interpret([solution], {})[0]):
         return function, value
-    itself = SymbolicFunction(function.space, unknown)
-    point = np.full((1, len(function.space.free)), root)
-    return (itself, float(root)) if np.isclose(function(point)[0], value) else (function, value)
+    point = np.full((1, len(outer.space.free)), root)
+    return (inner, float(root)) if np.isclose(outer(point)[0], value) else (function, value)
 
 
 class NullFit:
     """These are the fits under a hypothesis, which the likelihood-ratio and score tests share."""
 
     def __init__(self, surface: Surface, hypothesis: Hypothesis) -> None:
-        simplest = map(_solved_for_param, hypothesis.functions, hypothesis.values)
+        simplest = map(_simplified, hypothesis.functions, hypothesis.values)
         functions, values = zip(*simplest, strict=True)
         self.surface, self.restriction = surface, Restriction(surface, functions)
         wanted = np.tile(values, (len(surface.supremum), 1))

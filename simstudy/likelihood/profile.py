@@ -11,25 +11,26 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.formula.terms import param
-from simstudy.likelihood.functions import ParamFunction, SymbolicFunction, delta_method
+from simstudy.likelihood.functions import ParamFunction, delta_method
 from simstudy.likelihood.newton import newton
 from simstudy.likelihood.objective import Evaluation, objective_values
-from simstudy.likelihood.optima import Status
+from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.restricted import Restriction, inner_point, predicted
 from simstudy.likelihood.space import Bounds
-from simstudy.likelihood.surface import Surface
+from simstudy.likelihood.surface import RETREATS, Surface
 
 DIRECT_STEPS = 12  # after which a limit is sought by bracketing instead
 BRACKETING_STEPS = 120
 TOLERANCE = 1e-7  # of the root of the likelihood-ratio statistic at a limit
-NARROWEST = 1e-9  # a step, as a share of the distance covered, that shows the profile to end there
+# A step that is this share of the distance covered, or of the first step, shows an end or a jump.
+NARROWEST = 1e-9
 LONGEST_STEP = 4.0  # on the log or logit scale
 # A profile has levelled off if a step closes less than this share of its gap to the cut-off.
 LEVELLED_OFF = 1e-3
 LEAST_STEPS = 3  # before a profile can be said to have levelled off
 POLE = 0.01  # a restricted fit that is still rising this far above the supremum has found a pole
 LEVELLING_RATIO = 0.75  # a profile that levels off falls by at most this share of its last fall
+SATURATED = 1e-6  # a value this near an end of its range, relatively, has few digits left to move
 LEAST_SHRINK = 0.05  # a smaller factor of Anderson and Björck's is replaced by the Illinois ½
 
 
@@ -49,11 +50,12 @@ def profile_interval(
 ) -> tuple[ndarray, ndarray]:
     """Return each data set's lower and upper limit, or NaN where a fit on the way failed."""
     z = NormalDist().inv_cdf(0.5 + level / 2)
-    if len(function.used) == 1 and function.position is None:  # the interval is invariant
-        (j,) = function.used
-        itself = SymbolicFunction(function.space, param(function.space.free[j]))
-        inside = surface.working.coordinates.to_model(surface.interior_start(z * z / 4))[:, j]
-        return function.image(*profile_interval(surface, itself, level), inside)
+    if composition := function.composition:
+        # The interval is invariant. A linear predictor has limits even where the probability that
+        # it gives has rounded to 1.
+        outer, inner = composition
+        inside = inner(surface.working.coordinates.to_model(surface.interior_start(z * z / 4)))
+        return outer.image(*profile_interval(surface, inner, level), inside)
     restriction = Restriction(surface, [function])
     limits = np.array([_solved_directly(restriction, z, side) for side in (-1, 1)])
     sides, rows = np.nonzero(np.isnan(limits) & ~np.isnan(surface.supremum))
@@ -99,7 +101,13 @@ def _solved_directly(restriction: Restriction, z: float, side: int) -> ndarray:
             break
         evaluations = surface.objective(theta, rows, 2).packed
     limits = function(ends)
-    return np.where(side * (limits - function(surface.peak)) > 0, limits, np.nan)
+    limits = np.where(side * (limits - function(surface.peak)) > 0, limits, np.nan)
+    if surface.rival_starts:  # where another peak is above the cut-off, the interval goes on
+        rows = np.flatnonzero(~np.isnan(limits))
+        fits = Optima.unreached(ends[rows])
+        fits.value[:], fits.status[:] = cuts[rows], Status.MAXIMUM
+        limits[rows[restriction.move_to_rival_peaks(rows, limits[rows, None], fits)]] = np.nan
+    return limits
 
 
 class _Bracketing:
@@ -115,12 +123,13 @@ class _Bracketing:
     def __init__(self, restriction: Restriction, z: float, rows: ndarray, sides: ndarray) -> None:
         self.restriction, self.z, self.rows, self.sides = restriction, z, rows, sides
         surface, (function,) = restriction.surface, restriction.functions
-        self.theta = surface.interior_start(z * z / 4)[rows]
+        self.theta = self._start(function)
         self.origin, gradient = function.derivatives(self.theta, 1)
         self.range = self._range(function)
         error = np.sqrt(delta_method(gradient[:, None], surface.covariance[rows])[:, 0, 0])
         usual = np.where(self.range.bounded, 1.0, np.abs(self.origin).clip(1) / 4)
         self.step = np.where(error > 0, z * error / self.range.slopes(self.origin), usual)
+        self.first_step = np.minimum(self.step, 1)
         self.inner, self.outer = np.zeros(len(rows)), np.full(len(rows), np.nan)
         self.inner_gap, self.outer_gap = np.full(len(rows), z), np.full(len(rows), np.nan)
         self.was_inside = np.ones(len(rows), bool)
@@ -129,6 +138,28 @@ class _Bracketing:
         self.last_value, self.last_step = surface.supremum[rows], np.zeros(len(rows))
         self.last_fall, self.successes = np.zeros(len(rows)), np.zeros(len(rows), int)
         self.found = np.full(len(rows), np.nan)
+
+    def _start(self, function: ParamFunction) -> ndarray:
+        """Return a point within each interval, if possible one where the function can still move.
+
+        On the way to a limit at infinity, a probability soon rounds to an end of its range.
+        """
+        surface, depth = self.restriction.surface, self.z**2 / 4
+        theta = surface.interior_start(depth)[self.rows]
+        if function.position is not None or not surface.working.constraints.linear:
+            return theta
+        value, (low, high) = function(theta), function.range
+        room = np.minimum(value - low, high - value)
+        stuck = np.flatnonzero(~(room > SATURATED * np.abs(value)))
+        for share in RETREATS:
+            if not stuck.size:
+                break
+            rows = self.rows[stuck]
+            points = theta[stuck] + share * (surface.start[rows] - theta[stuck])
+            heights = objective_values(surface.objective, points, rows)
+            is_inside = heights > surface.supremum[rows] - depth
+            theta[stuck[is_inside]], stuck = points[is_inside], stuck[~is_inside]
+        return theta
 
     def _range(self, function: ParamFunction) -> Bounds:
         surface, j = self.restriction.surface, function.position
@@ -180,7 +211,7 @@ class _Bracketing:
         if not self.restriction.only_holds and is_unreachable.any():
             extreme[is_unreachable] = self._extreme_within(going[is_unreachable])
         at_cut = fit.is_supremum & (np.abs(gap) < TOLERANCE)
-        is_shut = step <= NARROWEST * np.maximum(inner, NARROWEST)
+        is_shut = step <= NARROWEST * np.maximum(inner, self.first_step[going])
         is_edge = is_shut & (~is_lost | (fit.status == Status.NO_START))
         self.found[going] = np.select(
             [at_cut, at_end, is_edge], [value, ends.ends(self.sides[going]), value], extreme

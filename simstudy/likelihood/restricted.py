@@ -59,14 +59,36 @@ class _WithFunctions(Constraints):
             if second is not None:
                 second[:, :own, :k, :k] = found.hessian
         for at, function in enumerate(self.functions):
-            level, slopes, *curvature = function.derivatives(theta[:, :k], 2 if hessian else 1)
-            wanted = theta[:, k + at]
-            value[:, own + at], gradient[:, own + at, :k] = level - wanted, slopes
-            size_of_terms = np.abs(wanted) + np.abs(slopes * theta[:, :k]).sum(1)
-            noise[:, own + at] = function.precision * np.nan_to_num(size_of_terms, posinf=0)
+            miss = _miss(function, theta[:, :k], theta[:, k + at], hessian)
+            value[:, own + at], noise[:, own + at], gradient[:, own + at, :k] = miss[:3]
             if second is not None:
-                second[:, own + at, :k, :k] = curvature[0]
+                second[:, own + at, :k, :k] = miss.hessian
         return ConstraintValues(value, noise, gradient, second)
+
+
+def _miss(
+    function: ParamFunction, theta: ndarray, wanted: ndarray, hessian: bool
+) -> ConstraintValues:
+    """Return how far a function is from the `wanted` values, on the working scale of its range.
+
+    A product of powers is then linear on the params' working scales, so that few steps restore it.
+    """
+    value, gradient, *second = function.derivatives(theta, 2 if hessian else 1)
+    size_of_terms = (
+        np.abs(wanted) + np.abs(gradient * theta).sum(1) + function.cancelled_size(theta)
+    )
+    noise = function.precision * np.nan_to_num(size_of_terms, posinf=0)
+    ends = Bounds(*map(np.array, function.range))
+    if not ends.bounded:
+        return ConstraintValues(value - wanted, noise, gradient, second[0] if hessian else None)
+    below, above = 1 / (value - ends.lower), 1 / (ends.upper - value)
+    slope, curvature = below + above, None
+    if hessian:
+        squares = gradient[:, :, None] * gradient[:, None]
+        curvature = slope[:, None, None] * (second[0] + (above - below)[:, None, None] * squares)
+    miss = np.log1p((value - wanted) / (wanted - ends.lower))
+    miss -= np.log1p((wanted - value) / (ends.upper - wanted))
+    return ConstraintValues(miss, noise * slope, gradient * slope[:, None], curvature)
 
 
 class Restriction:
@@ -158,9 +180,31 @@ class Restriction:
             tried = near
         # Such an ascent is on its way to a pole of the density. No test rejects there.
         found.status[~found.is_supremum & self._is_above_top(found, rows)] = Status.AT_INFINITY
+        # Far out, the likelihood is too level to show that a higher peak has arisen further in.
+        is_lower = found.value < self.surface.supremum[rows] - NEGLIGIBLE
+        at = np.flatnonzero(found.is_supremum & ~found.is_estimate & is_lower)
+        self._try_starts(rows, values, found, at, self.surface.start[rows[at]])
         if self.surface.has_several_peaks and not self.held[: self.k].all():
-            self._look_for_other_peaks(rows, values, found)
+            self._try_starts(rows, values, found, *self._usual_starts(rows, values))
+        self.move_to_rival_peaks(rows, values, found)
         return found
+
+    def move_to_rival_peaks(self, rows: ndarray, values: ndarray, best: Optima) -> ndarray:
+        """Replace each fit of `best` by any higher peak that the model's `rival_starts` lead to.
+
+        Returns whether each was replaced. A peak that wins is challenged in its turn.
+        """
+        has_moved, propose = np.zeros(len(rows), bool), self.surface.rival_starts
+        if propose is None or self.held[: self.k].all():
+            return has_moved
+        challenged = np.flatnonzero(best.is_estimate)
+        while challenged.size:
+            theta = best.params[challenged]
+            normals = np.stack([each.derivatives(theta, 1)[1] for each in self.functions], 1)
+            at, starts = propose(theta, rows[challenged], normals)
+            challenged = self._try_starts(rows, values, best, challenged[at], starts)
+            has_moved[challenged] = True
+        return has_moved
 
     def _other_starts(self, rows: ndarray, near: ndarray) -> list[ndarray]:
         bounds = self.surface.bounds[rows]
@@ -193,7 +237,8 @@ class Restriction:
         own = Bounds(bounds.lower[:, j], bounds.upper[:, j]).distance(start[:, j], values[:, 0])
         return predicted(bounds, start, regression * (own / regression[:, j])[:, None])
 
-    def _look_for_other_peaks(self, rows: ndarray, values: ndarray, best: Optima) -> None:
+    def _usual_starts(self, rows: ndarray, values: ndarray) -> tuple[ndarray, ndarray]:
+        """Return the starts of a broad search, after the position in `rows` of each."""
         surface, given = self.surface, np.full((len(rows), len(self.held)), np.nan)
         given[:, self.columns] = values
         starts = ranked_starts(
@@ -203,16 +248,21 @@ class Restriction:
             *(BROAD.combinations, BROAD.best_starts, BROAD.extreme_starts),
             given=given[:, : self.k],
         )
-        count = len(starts)
-        found = self._maximize(
-            np.tile(rows, count), np.tile(values, (count, 1)), np.vstack([*starts])
-        )
-        for first in range(0, count * len(rows), len(rows)):
-            other = found[np.arange(first, first + len(rows))]
-            wins = other.is_supremum & (
-                ~best.is_supremum | (other.value > best.value + WINNING_MARGIN)
-            )
-            best[wins] = other[wins]
+        return np.tile(np.arange(len(rows)), len(starts)), np.vstack([*starts])
+
+    def _try_starts(
+        self, rows: ndarray, values: ndarray, best: Optima, at: ndarray, starts: ndarray
+    ) -> ndarray:
+        """Maximise from starts for the positions `at`, and keep in `best` the peaks that beat it.
+
+        Returns the positions at which one did.
+        """
+        if not at.size:
+            return at
+        at, found = _highest(at, self._maximize(rows[at], values[at], starts))
+        wins = ~best.is_supremum[at] | (found.value > best.value[at] + WINNING_MARGIN)
+        best[at[wins]] = found[wins]
+        return at[wins]
 
     def _maximize(self, rows: ndarray, values: ndarray, start: ndarray) -> Optima:
         """Maximise from each `start` with the functions at `values`."""
@@ -275,15 +325,9 @@ class Restriction:
             # An ascent that bounces on a kink has still found a point that meets the restriction.
             released.status[released.status == Status.NOT_CONVERGED] = Status.KINK
             found.status[found.status == Status.MAXIMUM] = Status.KINK
-            at, found = np.concatenate([at, gaps]), Optima.joined([found, released])
-            order = np.argsort(np.where(found.is_supremum, found.value, -np.inf), kind="stable")
-            highest = np.zeros(len(rows), int)
-            highest[at[order]] = order
-            found = found[highest]
-            wins = (
-                found.is_supremum & (found.value > best.value) & np.isin(np.arange(len(rows)), at)
-            )
-            best[wins] = found[wins]
+            at, found = _highest(np.concatenate([at, gaps]), Optima.joined([found, released]))
+            wins = found.value > best.value[at]
+            best[at[wins]] = found[wins]
             start = np.where(best.is_supremum[:, None], inner_point(best), start)
         return best
 
@@ -299,6 +343,14 @@ class Restriction:
         gradient = np.pad(found.gradient, ((0, 0), (0, extra)))
         hessian = np.pad(found.hessian, ((0, 0), (0, extra), (0, extra)))
         return Evaluation.of(found.value, found.noise, gradient, hessian)
+
+
+def _highest(at: ndarray, found: Optima) -> tuple[ndarray, Optima]:
+    """Return each distinct position in `at` that has a supremum among `found`, and its highest."""
+    usable = np.flatnonzero(found.is_supremum)
+    descending = usable[np.argsort(found.value[usable], kind="stable")[::-1]]
+    positions, first = np.unique(at[descending], return_index=True)
+    return positions, found[descending[first]]
 
 
 def inner_point(found: Optima) -> ndarray:

@@ -26,6 +26,14 @@ NEARLY_AS_HIGH = 0.1  # a difference in log-likelihood
 TOLERABLE_NOISE = 1e-4  # the bound on a log-likelihood's rounding, which has a wide margin
 NOISE_GROWTH = 1e3  # or this many times that at an ordinary point, if that is more
 
+RivalStarts = Callable[[ndarray, ndarray, ndarray], tuple[ndarray, ndarray]]
+"""This kind of function proposes starts that may lead to higher peaks than some restricted maxima.
+
+It takes the maxima, the rows of their data sets, and the gradients of the restricted functions,
+points × functions × params. It returns the position of the maximum that each start rivals, and the
+starts. A maximum may have any number of them.
+"""
+
 
 class Surface:
     """A surface is the log-likelihood of some data sets, with the supremum of each.
@@ -33,7 +41,8 @@ class Surface:
     Points are in the problem's working coordinates, and have a row for each data set.
 
     `penalised` stands in for the log-likelihood, as Firth's does. With `has_several_peaks`,
-    restricted fits look for other peaks than the nearest.
+    restricted fits look for other peaks than the nearest, from the fitter's usual starts. A model
+    that knows where its other peaks lie gives `rival_starts` instead.
     """
 
     def __init__(
@@ -44,12 +53,13 @@ class Surface:
         penalised: Objective | None = None,
         has_several_peaks: bool = False,
         expected_information: Callable[[ndarray], ndarray] | None = None,
+        rival_starts: RivalStarts | None = None,
     ) -> None:
         self.problem, self.working = fitter.problem, fitter.problem.working
         self.observations = observations_of(fitter.model, block)
         self.search = search = Search(self.problem, self.observations, penalised)
         self.objective, self.bounds, self.every = search.objective, search.bounds, search.every
-        self.has_several_peaks = has_several_peaks
+        self.has_several_peaks, self.rival_starts = has_several_peaks, rival_starts
         self.expected_information = expected_information
         """This gives each data set's information at a point, if the model has a formula for it."""
 
@@ -112,11 +122,25 @@ class Surface:
             if not rows.size:
                 break
             peak = self.peak[rows]
-            points[rows] = peak + share * (inner - peak) if share < 1 else inner
+            points[rows] = self._between(rows, peak, inner, share) if share < 1 else inner
             found = objective_values(self.objective, points[rows], rows)
             too_low = found < self.supremum[rows] - min(depth, NEARLY_AS_HIGH)
             rows, inner = rows[too_low], inner[too_low]
         return points
+
+    def _between(self, rows: ndarray, peak: ndarray, inner: ndarray, share: float) -> ndarray:
+        """Return the points that lie this share of the way from the peaks to the `inner` points.
+
+        The way is measured on the working scales where it can be. Otherwise a tenth of the way to
+        a shape of 10¹⁰ would still be so far out that no fit could come back.
+        """
+        straight = peak + share * (inner - peak)
+        if self.working.constraints:
+            return straight
+        bounds = self.bounds[rows]
+        way = bounds.distance(inner, peak)
+        is_finite = np.isfinite(way).all(1, keepdims=True)
+        return np.where(is_finite, bounds.moved(inner, (1 - share) * way), straight)
 
     @cached_property
     def covariance(self) -> ndarray:

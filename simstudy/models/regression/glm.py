@@ -19,6 +19,7 @@ from simstudy.models.regression.design import (
     graded,
     inflation,
 )
+from simstudy.models.regression.penalised_likelihood import highest_firth_peaks
 
 SEPARATED = "the data are separated, so the maximum does not exist"
 TOO_FLAT = "did not converge: the likelihood is too flat to locate its maximum"
@@ -167,11 +168,10 @@ def sandwich_errors(terms: Terms, poisson: bool, start: Start, block: Block, fit
 def firth(terms: Terms, poisson: bool, block: Block, rng: Stream) -> Estimate:
     """Return Firth's estimate, the mode under Jeffreys' prior, which full rank makes finite.
 
-    Logistic data that are separated now and then have two; this is the one uphill from the
-    least-squares start.
+    Where a small sample has several modes, it is the highest that is found.
     """
     design = conditioned(block, terms, False)
-    coefs, covs = kernels.firth.fit(design.z, design.inverse, design.y, design.offset, poisson)
+    coefs, covs = highest_firth_peaks(design, poisson)
     return GlmFit(design, coefs, covs, np.zeros(len(coefs), bool)).estimate()
 
 

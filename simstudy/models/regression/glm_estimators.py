@@ -25,7 +25,11 @@ from simstudy.models.regression.likelihood import (
     require_linear_constraints_on_coefs,
 )
 from simstudy.models.regression.linear import leverages
-from simstudy.models.regression.penalised_likelihood import firth_objective, glm_information
+from simstudy.models.regression.penalised_likelihood import (
+    firth_objective,
+    glm_information,
+    restricted_firth_starts,
+)
 from simstudy.models.regression.specification import (
     CONSTRAINTS,
     FIXED,
@@ -203,6 +207,7 @@ class GlmFamily:
             own_fitter=fitter,
             penalised=partial(firth_objective, terms, self.poisson),
             expected_information=partial(glm_information, terms, self.poisson),
+            rival_starts=partial(restricted_firth_starts, terms, self.poisson),
         )
 
     def posterior_mode(

@@ -136,6 +136,13 @@ def test_a_fair_die_is_tested_by_the_g_and_pearson_statistics(counts):
         assert (found.value, found.p_value) == pytest.approx(tuple(expected), rel=1e-6)
 
 
+def test_a_target_beside_a_hypothesis_is_tested_against_its_null_value():
+    entry = {"use": "mle", "hypothesis": "sigma == 1", "target": "mu", "null_value": 0.5}
+    found = fit("normal", {"mu": 0, "sigma": 1}, entry, SKEWED)
+    t = stats.ttest_1samp(SKEWED, 0.5).statistic
+    assert found.p_value[0, 0] == pytest.approx(stats.chi2.sf(8 * np.log1p(t * t / 7), 1))
+
+
 def test_the_profile_of_a_uniform_end_starts_at_the_largest_observation():
     entry = {"use": "mle", "fixed": {"low": 0}, "interval": "profile", "test": "lr"}
     found = fit("uniform", {"low": 0, "high": 1}, {**entry, "null_value": 5}, SKEWED)
@@ -206,6 +213,7 @@ def test_the_profile_interval_holds_just_what_the_likelihood_ratio_test_accepts(
         ({"test": "lr"}, "the null value of shape is 0"),
         ({"test": "lr", "null_value": {"shap": 1}}, "did you mean 'shape'"),
         ({"alternative": "less"}, "goes with a `test`"),
+        ({"hypothesis": "shape == 1", "null_value": 2}, "`null_value` is for a `target`"),
         ({"hypothesis": "shape > 1"}, "must be an equation"),
         ({"hypothesis": "shape == -1"}, "no possible value of shape"),
         ({"hypothesis": "shape == 1", "fixed": {"shape": 1}}, "says nothing of scale"),
