@@ -55,6 +55,7 @@ CONVERGED_DECREMENT = (
 PLATEAU_DECREMENT = 0.02  # below it, params that still travel far are on their way to a limit
 SUFFICIENT_RISE = 1e-4  # Armijo's share of the expected rise, for a step to be accepted
 FIRST_RADIUS, LARGEST_RADIUS = 2.0, 16.0
+CUT_TOO_LOW, CUT_UNUSABLE = 1 / 4, 1 / 8  # what is left of a step after a trial point has failed
 LONG_STEP = 0.05  # on the log or logit scale
 SAFE_PIVOT = 1e-9  # below it, elimination gives way to eigenvalues
 WELL_CONDITIONED = 1e-3  # above this least curvature, one level iteration shows a maximum
@@ -351,6 +352,9 @@ def advance(
         if usable and rise >= SUFFICIENT_RISE * search["length"] * search["decrement"]:
             for i in range(k):
                 coordinates[i]["best"] = trials[at, i]
+            # Much was promised, but the step passed only within the noise, as it does on a pole.
+            was_steep = search["decrement"] > PLATEAU_DECREMENT * unit
+            is_stuck = was_steep and found[0] <= search["value"]
             constrained, units = normals.shape[1] > 0, work[UNITS, 0]
             noise = products + _scaled_problem(
                 found, coordinates, constrained, work[GRADIENT, 0], work[CURVATURE], units
@@ -366,6 +370,8 @@ def advance(
                     coordinates[i]["plateau_start"] = coordinates[i]["best"]
                     coordinates[i]["plateau_scale"] = coordinates[i]["scale"] * root_of_unit
             _judge_step(search, coordinates, tolerance)
+            if is_stuck and search["state"] == RUNNING:
+                search["state"] = STALLED
         elif (
             usable
             and normals.shape[1] == 0
@@ -380,7 +386,7 @@ def advance(
             going_on += 1
             continue
         else:
-            search["length"] /= 4 if usable else 8
+            search["length"] *= CUT_TOO_LOW if usable else CUT_UNUSABLE
             search["radius"] = FIRST_RADIUS
             if first or not search["length"] ** 2 * search["decrement"] > STALLED_DECREMENT * unit:
                 search["state"] = STALLED

@@ -1,4 +1,4 @@
-"""The test for a pole, where the density is infinite at an observation and has no maximum."""
+"""This module tests for a pole, where the density is infinite at an observation."""
 
 import numpy as np
 from numpy import ndarray
@@ -7,13 +7,7 @@ from simstudy.likelihood.objective import Objective
 from simstudy.likelihood.space import Bounds
 
 SHORTEST_STEP = 1e-10  # as a share of a param's unit
-STEP_SIZES = (
-    1,
-    1e2,
-    1e4,
-    1e6,
-    1e8,
-)  # a local search may have stopped at any of the shorter distances
+STEP_SIZES = np.array([1, 1e2, 1e4, 1e6, 1e8])  # a search may have stopped at any of the shorter
 LEAST_DROP = 0.01  # in log-likelihood
 ALIKE = 0.25  # the relative difference within which two drops are the same
 
@@ -27,11 +21,24 @@ def is_on_pole(
 
     `units` are the params' natural sizes on their working scales.
     """
+    count, k = theta.shape
     resolution = 16 * np.spacing(np.abs(theta)) / bounds.slopes(theta)
-    shortest, found = np.maximum(SHORTEST_STEP * units, resolution), np.zeros(len(theta), bool)
-    for side in np.vstack([np.eye(theta.shape[1]), -np.eye(theta.shape[1])]):
-        points = (bounds.moved(theta, side * shortest * size) for size in STEP_SIZES)
-        drops = -np.diff([objective(each, rows, 0).value for each in points], axis=0)
+    shortest = np.maximum(SHORTEST_STEP * units, resolution)
+    sides = np.vstack([np.eye(k), -np.eye(k)])
+
+    def values_along(at: ndarray, steps: ndarray) -> ndarray:
+        """Return the objective after `steps`, which are any number × points `at` × params."""
+        points = bounds[at].moved(theta[at], steps)
+        found = objective(points.reshape(-1, k), np.tile(rows[at], len(steps)), 0)
+        return found.value.reshape(steps.shape[:2])
+
+    # A side on which the objective is level as far as the last drop begins needs no closer look.
+    far = values_along(np.arange(count), STEP_SIZES[-2] * sides[:, None] * shortest)
+    side, at = np.nonzero(~(np.abs(far - objective(theta, rows, 0).value) < LEAST_DROP / 2))
+    found = np.zeros(count, bool)
+    if at.size:
+        values = values_along(at, STEP_SIZES[:, None, None] * sides[side] * shortest[at])
+        drops = -np.diff(values, axis=0)
         is_alike = np.abs(drops[1:] / drops[:-1] - 1) < ALIKE
-        found |= ((drops[:-1] > LEAST_DROP) & is_alike).any(0)
+        found[at[((drops[:-1] > LEAST_DROP) & is_alike).any(0)]] = True
     return found
