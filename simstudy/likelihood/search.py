@@ -17,6 +17,7 @@ from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.poles import is_on_pole
 from simstudy.likelihood.problem import Problem
+from simstudy.likelihood.smoothing import maximize_smoothed
 from simstudy.likelihood.start_table import StartTable
 from simstudy.likelihood.starts import MOST_VARIED, Sketch, ranked_starts, values_of
 
@@ -77,6 +78,7 @@ class Search:
     ) -> None:
         self.problem, self.working, self.observations = problem, problem.working, observations
         self.objective = self.working.objective(observations, likelihood)
+        self.has_stand_in = likelihood is not None
         self.bounds = self.working.bounds(observations)
         self.every = np.arange(observations.rows)
         self.best: Optima
@@ -331,11 +333,20 @@ class Search:
             start = np.where(self.best.is_estimate[rows, None], self.best.params[rows], start)
 
     def search_without_derivatives(self, rows: ndarray) -> None:
-        """Finish the local searches that stalled above the best peak, as they do on a kink."""
+        """Finish the local searches that stalled above the best peak, as they do on a kink.
+
+        Smoothing the kinks finishes most of them, and Nelder and Mead's method the rest.
+        """
         higher = self.unresolved.value[rows] > self.best.value[rows]
         rows = rows[
             (higher | ~self.best.is_supremum[rows]) & (self.unresolved.value[rows] > -np.inf)
         ]
+        if rows.size and not self.has_stand_in:
+            setting = (self.working, self.observations[rows], self.objective)
+            start, bounds = self.unresolved.params[rows], self.bounds[rows]
+            found = maximize_smoothed(*setting, start, rows, bounds)
+            self.keep_highest(rows, found)
+            rows = rows[found.value < self.unresolved.value[rows] - NEGLIGIBLE]
         if rows.size:
             start, bounds = self.unresolved.params[rows], self.bounds[rows]
             units = np.abs(start).clip(1)

@@ -1,12 +1,13 @@
-"""A Laplace column with a linear location, against a linear program and textbook answers."""
+"""A Laplace column with a location in covariates, against linear programs and textbook answers."""
 
 import numpy as np
 import pytest
 import scipy
 
 import simstudy
+from simstudy.core.streams import Stream
 from simstudy.likelihood.median_regression import least_absolute_deviations
-from tests.support import assert_agrees, row, study
+from tests.support import assert_agrees, bound, row, study
 
 LINE = ["y ~ laplace(a + b * x, s)"]
 
@@ -64,6 +65,23 @@ def test_a_study_is_unbiased_and_fits_the_params_of_other_columns_too():
     for target in ("m", "a", "b"):
         assert_agrees(row(results, "bias", target=target), 0)
     assert_agrees(row(results, "coverage", target="m"), 0.95)
+
+
+def test_a_curve_has_the_least_absolute_deviations_of_a_search_over_weighted_medians():
+    """Given b, the best a is a weighted median, and so passes through an observation."""
+    model = ["x ~ uniform(0, 3)", "y ~ laplace(a * exp(-b * x), s)"]
+    cell, estimator = bound(model, {"a": 3, "b": 0.7, "s": 0.3}, 20, "mle")
+    block = cell.draw(Stream("curve"), 40)
+    with np.errstate(all="ignore"):
+        found = estimator.fit(block, Stream("")).value
+    excesses = []
+    for x, y, (a, b, s) in zip(block.variables["x"], block.variables["y"], found, strict=True):
+        assert s == pytest.approx(np.abs(y - a * np.exp(-b * x)).mean(), rel=1e-5)
+        curves = np.exp(-np.linspace(0, 2, 1001)[:, None] * x)
+        least = np.abs(y - (y / curves)[..., None] * curves[:, None]).mean(2).min()
+        excesses.append(s / least - 1)
+    # A few data sets in a thousand have a second minimum that is a shade lower.
+    assert np.quantile(excesses, 0.9) < 1e-6 and max(excesses) < 0.01
 
 
 @pytest.mark.parametrize(
