@@ -13,6 +13,7 @@ from simstudy.api.studies import Place
 from simstudy.config.document import Document, parsed
 from simstudy.config.jobs import Job
 from simstudy.config.reader import read_study
+from simstudy.core.model import Estimator
 from simstudy.engine.plan import Task
 from simstudy.engine.spot_check import TOLERANCE
 from simstudy.engine.worker import LocalRunner, compute
@@ -140,14 +141,18 @@ def replay(
 def _attempts(job: Job) -> Iterator[Job]:
     """Yield the jobs to try, until one gives what is stored.
 
-    The user's batched function is first tried on the one data set. Its whole batch is needed only
-    if, for example, the function draws random numbers.
+    A fit that may be slow, and that a run gives many rows at once, is first tried on the one data
+    set. Its whole batch is needed only if, for example, it draws random numbers.
     """
-    estimators = [each.estimator for each in job.sources]
-    if any(each.user_code and not each.rowwise for each in estimators):
+    if any(_is_slow_in_batches(each.estimator) for each in job.sources):
         singly = (replace(s, estimator=replace(s.estimator, rowwise=True)) for s in job.sources)
         yield replace(job, sources=tuple(singly))
     yield job
+
+
+def _is_slow_in_batches(estimator: Estimator) -> bool:
+    has_growing_batches = estimator.batches is not None and estimator.batches.grow
+    return not estimator.rowwise and (has_growing_batches or bool(estimator.user_code))
 
 
 def _fitted(

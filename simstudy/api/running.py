@@ -14,6 +14,7 @@ from simstudy.config.figures import figure_entries
 from simstudy.config.jobs import Job, Study
 from simstudy.engine import cluster, forecast, reuse
 from simstudy.engine.admission import Admission
+from simstudy.engine.pacing import long_batch_remark
 from simstudy.engine.plan import Task, missing
 from simstudy.engine.scheduler import Progress, Scheduler
 from simstudy.engine.trial import TimingTrial
@@ -60,6 +61,8 @@ class Run:
         self.auditor = Auditor(study.name)
         self.fresh = self.begun = False
         self._keeping = Lock()
+        self._advised: set[str] = set()
+        """The user has been told that the batches of these estimators take long."""
         self.computed = 0
         """This counts the fits made, one for each estimator in each replication."""
         self.remarks: list[str] = []
@@ -187,6 +190,9 @@ class Run:
             about = part.sources[source.fingerprint]
             inputs = self.decision.inputs[task.job.key, source.fingerprint]
             about |= {"name": source.name, "inputs": about.get("inputs", {}) | inputs}
+            if source.name not in self._advised and (advice := long_batch_remark(source, part)):
+                self._advised.add(source.name)
+                self._say([advice])
         self.store.add(task.job.key, part)
 
     def _keep_retried(self, task: Task, part: Part) -> None:

@@ -4,11 +4,13 @@ Rounding can make a row's estimate depend, in its last bits, on the rows that ar
 Batches are therefore set by position alone, and results repeat however a run is shared out.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-GROWTH = 4  # a growing batch has at most a quarter as many rows as there are replications before it
-LEAST_GROWING = 2  # code for batches often breaks on one row, by squeezing its axis away
+GROWTH = 4  # A growing batch has at most a quarter as many rows as the replications before it.
+LATE_GROWTH = 64  # Far into a study, it has one in so many of them, so that calls stay few.
+LEAST_GROWING = 2  # Code for batches often breaks on one row, by squeezing its axis away.
 
 Range = tuple[int, int]
 """A range is the first of some consecutive replications, and the one after the last."""
@@ -34,13 +36,25 @@ class Batches:
         """Return the batch that holds the replication at `position`, which must lie in `block`."""
         start, stop = block
         if self.grow:
-            rows = power_of_two(max(position // GROWTH, LEAST_GROWING))
+            rows = self._grown_rows(position)
             first = position - position % rows
             start, stop = max(start, first), min(stop, first + rows)
         if self.most:
             start = position - (position - start) % self.most
             stop = min(stop, start + self.most)
         return start, stop
+
+    def _grown_rows(self, position: int) -> int:
+        """Return the rows of a growing batch, before `most` or the end of a block cuts it.
+
+        Without `most`, nothing says how slow the fit is. The rows then follow the square root of
+        the position, which keeps both the number of calls and the work in one call near the square
+        root of the study's length.
+        """
+        rows = position // GROWTH
+        if self.most is None:
+            rows = min(rows, max(math.isqrt(4 * position), position // LATE_GROWTH))
+        return power_of_two(max(rows, LEAST_GROWING))
 
     def within(self, block: Range) -> Iterator[Range]:
         """Yield each batch of a block, in order. Given one batch, this yields that batch."""

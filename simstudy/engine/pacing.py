@@ -5,7 +5,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from threading import Lock
 
+from simstudy.config.jobs import Source
+from simstudy.core.batches import LEAST_GROWING, power_of_two
 from simstudy.engine.plan import Task, block_at, bytes_per_row
+from simstudy.store.parts import Part
 
 TASK_SECONDS, LEAST_SECONDS = 1.0, 0.03
 SERIES_SECONDS, SERIES_BYTES = 2e-4, 2**15  # enough to outweigh what a series costs in a file
@@ -24,6 +27,23 @@ TASKS_PER_WORKER = 4  # With fewer tasks than this for each worker, some workers
 ALLOWED_OVERRUN = 1.5  # A task is cut short once it has taken this multiple of its expected time.
 # No task is cut short before so many seconds, since shorter timings are mostly noise.
 LEAST_TIME_LIMIT = 0.25
+LONG_BATCH_SECONDS = 5.0  # The user is told of a batch of their function that takes longer.
+
+
+def long_batch_remark(source: Source, part: Part) -> str:
+    """Return advice if a batch of the user's function kept its work from being stored for long.
+
+    Only the user can shorten it, since the size of a batch may change the numbers.
+    """
+    about = part.sources[source.fingerprint]
+    is_batched = source.is_users_function and source.estimator.batches is not None
+    if not is_batched or about["slowest"] < LONG_BATCH_SECONDS or part.rows <= LEAST_GROWING:
+        return ""
+    rows = max(power_of_two(int(TASK_SECONDS * part.rows / about["seconds"])), LEAST_GROWING)
+    return (
+        f"A batch of {source.name} took {about['slowest']:,.0f} s, and its work is stored only "
+        f"after each batch. With `batched: {rows}`, an interruption would lose less."
+    )
 
 
 @dataclass
