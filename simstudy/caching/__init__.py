@@ -1,7 +1,8 @@
-"""This package has the `cached_property` that all of simstudy uses, for which threads do not wait.
+"""This package keeps what was computed: in memory with `cached_property`, and on disk in `files`.
 
-In Python 3.11 that of `functools` holds one lock for all instances of a class while it computes, so
-two threads could not fit two blocks at once. ruff refuses an import of it.
+All of simstudy uses this `cached_property`, and ruff refuses that of `functools`. In Python 3.11
+that one holds a single lock for all instances of a class while it computes, so two threads could
+not fit two blocks at once.
 """
 
 from collections.abc import Callable

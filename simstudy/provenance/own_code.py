@@ -1,19 +1,21 @@
-"""Digests of parts of simstudy itself. Two checkouts may differ and have one version number.
+"""This module takes digests of parts of simstudy itself, since two checkouts with one version
+number may differ.
 
-Parsing the package takes seconds, so the results are kept in the user's cache folder.
+Parsing the whole package takes about a second, so the results are kept in the user's cache folder.
 """
 
 import json
 import os
-import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from simstudy.caching.files import cache_file, save
 from simstudy.provenance.identity import digest
 from simstudy.provenance.outline import Statement, parse
 from simstudy.provenance.reach import PACKAGE, Reach, is_simstudy
@@ -56,13 +58,11 @@ def _reached_from(names: tuple[str, ...]) -> OwnCode:
 
 @cache
 def whole_code_digest() -> str:
-    """Return a digest of all the parsed code of simstudy, so comments and docstrings do not
-    count.
-    """
+    """Return a digest of all of simstudy's parsed code, without comments and docstrings."""
     return _remembered(
         digest(str(PACKAGE)),
         sources_digest(),
-        lambda: digest([each.digest for file in _sources() for each in _outline(file)]),
+        lambda: digest([each.digest for file in _sources() for each in _outline(Path(file))]),
     )
 
 
@@ -73,12 +73,14 @@ def sources_digest() -> str:
 
 
 @cache
-def _sources() -> dict[Path, bytes]:
-    sources: dict[Path, bytes] = {}
+def _sources() -> dict[str, bytes]:
+    """Return the content of each of simstudy's files. It is read in every run, so without pathlib."""
+    sources = {}
     for folder, subfolders, names in os.walk(PACKAGE):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
-        files = [Path(folder, name) for name in sorted(names) if name.endswith(".py")]
-        sources |= {file: file.read_bytes() for file in files}
+        for path in (f"{folder}{os.sep}{name}" for name in sorted(names) if name.endswith(".py")):
+            with FileIO(path) as file:
+                sources[path] = file.read()
     return sources
 
 
@@ -86,23 +88,17 @@ def _sources() -> dict[Path, bytes]:
 def _outline(file: Path) -> list[Statement]:
     if file.parent == Path(__file__).parent:  # the code that takes digests decides no number
         return []
-    source = _sources().get(file) or file.read_bytes()
-    parser = _sources()[Path(__file__).with_name("outline.py")]
+    source = _sources().get(str(file)) or file.read_bytes()
+    parser = _sources()[str(Path(__file__).with_name("outline.py"))]
     name = sha256(source + parser).hexdigest()[:32]
     return [Statement(*each) for each in _remembered(name, "", lambda: parse(source))]
 
 
 def _remembered(name: str, stamp: str, compute: Callable[[], Any]) -> Any:
     """Return the cached value under a name and a stamp, or compute it and try to save it."""
-    from platformdirs import user_cache_path
-
-    file = user_cache_path("simstudy") / "code" / f"{name}.{sys.implementation.cache_tag}.json"
+    file = cache_file(name, "json")
     with suppress(OSError, ValueError, KeyError, TypeError):
         return json.loads(file.read_bytes())[stamp]
     value = compute()
-    with suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft = file.with_suffix(f".{os.urandom(4).hex()}")
-        draft.write_text(json.dumps({stamp: value}))
-        draft.replace(file)
+    save(file, json.dumps({stamp: value}).encode())
     return value

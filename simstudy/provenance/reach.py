@@ -1,10 +1,11 @@
-"""The statements that some definitions depend on, followed through imports without running any."""
+"""This module finds the statements that some definitions depend on, without running any code."""
 
 import importlib.util
 import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from simstudy.provenance.identity import digest
@@ -12,6 +13,8 @@ from simstudy.provenance.outline import Statement, outline
 
 PACKAGE = Path(__file__).parents[1]
 """This is the folder of simstudy's own code."""
+
+TOP_MODULE = PACKAGE / "__init__.py"
 
 EVERYTHING = "*"
 """In place of a name, this stands for all that a module defines."""
@@ -42,6 +45,7 @@ class Reach:
         """These followed files are extension modules, which have no code to parse."""
         self._asked: set[tuple[object, ...]] = set()
         self._waiting: list[tuple[Path, int]] = []
+        self._submodules: dict[tuple[Path, str], Path | None] = {}
 
     def add_name(self, module: Path, name: str) -> "Reach":
         """Reach a name, or a dotted chain of attributes, in a file."""
@@ -92,7 +96,7 @@ class Reach:
             self._find_name(module, chain, attribute=False)
             if chain in LOOKUPS:
                 self._find_name(module, EVERYTHING)
-            if chain.endswith("import_module") and module.is_relative_to(PACKAGE):
+            if chain.endswith("import_module") and is_simstudy(module):
                 self._find_catalogue(module)
 
     def _find_catalogue(self, module: Path) -> None:
@@ -112,7 +116,7 @@ class Reach:
                 if each.kind == "effect":
                     self._mark(module, at)
                 # Simstudy's modules change nothing outside themselves when they are imported.
-                elif each.kind != "definition" and not module.is_relative_to(PACKAGE):
+                elif each.kind != "definition" and not is_simstudy(module):
                     for _, _, loaded in each.imports:
                         self._find_dotted(module, loaded, only_load=True)
         return self.outlines[module]
@@ -139,7 +143,7 @@ class Reach:
             if name == EVERYTHING:
                 self._mark(module, at)
                 for bound, _, _ in each.imports if each.kind == "import" else ():
-                    if _folder_of(module) or not module.is_relative_to(PACKAGE):
+                    if _folder_of(module) or not is_simstudy(module):
                         self._through_imports(module, each, bound)
             elif name in each.defines or EVERYTHING in each.defines:
                 self._mark(module, at)
@@ -193,16 +197,23 @@ class Reach:
                 self._find_name(each, EVERYTHING)
 
     def _submodule(self, package: Path, name: str) -> Path | None:
+        """Return the module `package.name`, or None if there is none with code to parse."""
+        if (package, name) not in self._submodules:
+            self._submodules[package, name] = self._look_for_submodule(package, name)
+        return self._submodules[package, name]
+
+    def _look_for_submodule(self, package: Path, name: str) -> Path | None:
         if (folder := _folder_of(package)) is None or not name.isidentifier():
             return None
         if (folder / name / "__init__.py").is_file() or not (folder / f"{name}.py").is_file():
-            self.compiled.update(folder.glob(f"{name}.*.so"), folder.glob(f"{name}.*.pyd"))
+            if not is_simstudy(package):
+                self.compiled.update(folder.glob(f"{name}.*.so"), folder.glob(f"{name}.*.pyd"))
             return _as_module(folder / name)
         return folder / f"{name}.py"
 
     def _top_module(self, name: str) -> Path | None:
         if name == PACKAGE.name:
-            return PACKAGE / "__init__.py" if self.follows(str(PACKAGE / "__init__.py")) else None
+            return TOP_MODULE if self.follows(str(TOP_MODULE)) else None
         if self.follows is is_simstudy or not (place := self.find(name)):
             return None
         if not self.follows(str(place / "_" if place.is_dir() else place)):
@@ -213,7 +224,8 @@ class Reach:
         return place
 
 
-def is_simstudy(file: str) -> bool:
+@cache
+def is_simstudy(file: str | Path) -> bool:
     return Path(file).is_relative_to(PACKAGE)
 
 
