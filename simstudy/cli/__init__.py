@@ -1,8 +1,6 @@
-"""The commands. Each calls the API and prints; heavy imports wait until a command needs them."""
+"""This package has the commands. Each imports the API only when it runs, calls it, and prints."""
 
-import gc
 import io
-import os
 import signal
 import sys
 from collections.abc import Callable
@@ -10,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from simstudy.cli import data, study
+from simstudy.cli import data, overhead, study
 from simstudy.cli.output import say
 from simstudy.errors import InputError, SimstudyError
 from simstudy.report.encoding import READABLE
@@ -62,16 +60,14 @@ def simstudy(
 
 
 def main() -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # saves starting threads that would be stopped
-    gc.set_threshold(200_000)  # a large grid keeps millions of tuples, none of them garbage
+    """Run the command that the arguments name, as the one job of this process."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=READABLE)  # for consoles that lack ± or σ
-    try:
-        app(prog_name="simstudy")
-    except SimstudyError as error:
-        say(str(error), err=True)
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    finally:
-        gc.freeze()  # collecting on the way out would take a third of a second
+    with overhead.reduced():
+        try:
+            app(prog_name="simstudy")
+        except SimstudyError as error:
+            say(str(error), err=True)
+            sys.exit(2 if isinstance(error, InputError) else 1)
