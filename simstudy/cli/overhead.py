@@ -51,7 +51,7 @@ class _Ending:
     """This ends the process without freeing each of its objects, which would take 0.05 s."""
 
     status: int | None = None
-    """This is the exit status. It is None after an unexpected error, which ends in the usual way."""
+    """This is the exit status, or None after an unexpected error, which ends in the usual way."""
 
     def leave(self) -> None:
         if self.status is not None:

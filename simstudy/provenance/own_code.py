@@ -74,7 +74,7 @@ def sources_digest() -> str:
 
 @cache
 def _sources() -> dict[str, bytes]:
-    """Return the content of each of simstudy's files. It is read in every run, so without pathlib."""
+    """Return the content of each of simstudy's files, read without the delay of pathlib."""
     sources = {}
     for folder, subfolders, names in os.walk(PACKAGE):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
