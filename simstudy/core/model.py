@@ -327,6 +327,8 @@ class Likelihood:
     """
     constraints: tuple[str, ...] = ()
     """The params always meet these equations."""
+    size_limits: tuple[tuple[str, str], ...] = ()
+    """In each pair, the first param is at most the second in size, and a maximum may lie there."""
     columns: tuple[tuple[str, tuple[int, ...]], ...] = (("x", ()),)
     """Each variable of an observation has its name and shape here. `support` is the last one's."""
     unimodal: bool = False

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from simstudy.core.model import Params, Population
 
-Numbers = float | ndarray
+PerDraw = float | ndarray
 """This is one number for all the draws, or an array that broadcasts to rows × n."""
 
 ALL_EQUAL = "the observations are all equal, so the maximum is at infinity"
@@ -34,12 +34,12 @@ def scale_of_loc(params: Params) -> Mapping[str, float]:
     return {"loc": params.get("scale") or 1.0}
 
 
-def any_array(*values: Numbers) -> bool:
+def any_array(*values: PerDraw) -> bool:
     """Return whether some of a sampler's params differ between its draws."""
     return any(isinstance(value, ndarray) for value in values)
 
 
-def shifted(x: ndarray, loc: Numbers, scale: Numbers) -> ndarray:
+def shifted(x: ndarray, loc: PerDraw, scale: PerDraw) -> ndarray:
     """Overwrite x with loc + scale · x, and return it."""
     if any_array(scale) or scale != 1:
         x *= scale

@@ -21,12 +21,12 @@ from simstudy.core.params import POSITIVE, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._mle import closed_form_mle, cox_snell_method
-from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, Numbers, same_value, shifted
+from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, PerDraw, same_value, shifted
 
 LARGE_SHAPE = 1e4  # beyond it, the polygamma terms cancel and their series are used
 
 
-def draw(rng: Stream, rows: int, n: int, shape: Numbers, scale: Numbers = 1.0) -> ndarray:
+def draw(rng: Stream, rows: int, n: int, shape: PerDraw, scale: PerDraw = 1.0) -> ndarray:
     if isinstance(shape, ndarray):
         return shifted(rng.standard_gamma(shape, (rows, n)), 0, scale)
     if isinstance(scale, ndarray):

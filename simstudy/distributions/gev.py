@@ -17,7 +17,7 @@ from simstudy.distributions import Distribution, MomentEquations, gumbel, weibul
 from simstudy.distributions._formulas import log1p_over
 from simstudy.distributions._shared import (
     LOC_AND_SCALE_HINTS,
-    Numbers,
+    PerDraw,
     inverse,
     same_value,
     shifted,
@@ -34,7 +34,7 @@ SERIES_SHAPE = 1e-5  # below it, log Γ(1 − shape) comes from its series
 GUMBEL_SHAPE = 1e-8  # below it, the skewness is the Gumbel's to rounding
 
 
-def apply_shape(x: ndarray, shape: Numbers) -> ndarray:
+def apply_shape(x: ndarray, shape: PerDraw) -> ndarray:
     """Overwrite x with (exp(shape · x) − 1) / shape, which is x at shape 0, and return it."""
     if isinstance(shape, ndarray):
         shape = np.where(np.abs(shape) < ZERO_SHAPE, ZERO_SHAPE, shape)

@@ -30,7 +30,7 @@ from simstudy.likelihood.tables import TableLikelihood
 MOST_DATA_SETS, LEAST_DATA_SETS = 256, 2
 OBSERVATIONS = 2**16  # in all the data sets together, which bounds the audit's time
 POOLED_ROWS = 2**14
-SLOWNESS = 16  # how many times slower a density is if it is not compiled
+SLOWNESS = 16  # how many times slower an uncompiled density is, for each entry of its Hessian
 # The share of data sets whose top may be so flat that two distant points on it have the same
 # density, in a model that is identified.
 TOLERATED_TIES = 0.02
@@ -137,7 +137,8 @@ class AuditedFitter:
         """Return how many data sets the audit draws."""
         cost = self.cell.model.execution.size(self.cell.params, self.cell.n)
         if self.fitter.problem.density.formula is None:
-            cost *= SLOWNESS
+            k = len(self.fitter.problem.names)
+            cost *= SLOWNESS * k * (k + 1) // 2
         return min(max(OBSERVATIONS // cost, LEAST_DATA_SETS), MOST_DATA_SETS)
 
     def maxima_from_truth(self, observations: Observations) -> Optima:

@@ -64,6 +64,8 @@ class Coordinates:
     """These are the positions of the support's lower and upper end, where they are coordinates."""
     tied_ends: dict[int, TiedEnd] = field(default_factory=dict)
     """These ends follow a coordinate. The key is 0 for the lower end, and 1 for the upper."""
+    ratios: dict[int, tuple[str, str]] = field(default_factory=dict)
+    """These coordinates are a param over its limit in `Likelihood.size_limits`."""
     kinks: list[Kink] = field(default_factory=list)
     has_other_kinks: bool = False
     """This says whether the objective has kinks that no coordinate stands for."""
@@ -110,15 +112,24 @@ class Coordinates:
                     k: substituted(v, change) for k, v in self.replaced.items()
                 } | change
                 self.added[j] = place
-                lower, upper = Ranges(model_ranges)[place]
-                self.space = replace(
-                    self.space,
-                    free=_with_entry(free, j, name),
-                    lower=_with_entry(self.space.lower, j, lower),
-                    upper=_with_entry(self.space.upper, j, upper),
-                )
+                self.set_coordinate(j, name, *Ranges(model_ranges)[place])
                 return j
         return None
+
+    def make_ratio(self, name: str, limit: str) -> None:
+        """Replace a free param by its ratio to its limit, which lies between −1 and 1."""
+        j, ratio = self.space.free.index(name), f"`{name} / {limit}`"
+        self.replaced[param(name)] = apply("*", param(ratio), param(limit))
+        self.added[j], self.ratios[j] = apply("/", param(name), param(limit)), (name, limit)
+        self.set_coordinate(j, ratio, -1.0, 1.0)
+
+    def set_coordinate(self, position: int, name: str, lower: float, upper: float) -> None:
+        self.space = replace(
+            self.space,
+            free=_with_entry(self.space.free, position, name),
+            lower=_with_entry(self.space.lower, position, lower),
+            upper=_with_entry(self.space.upper, position, upper),
+        )
 
     def tied_end(self, end: Term, side: int) -> TiedEnd | None:
         """Return the `end`, a term in the model's params, as tied to one coordinate.
@@ -141,6 +152,9 @@ def coordinates_for(density: Density, log_prior: Term | None) -> Coordinates:
     """Choose coordinates for the moving ends and the kinks of a density and its prior."""
     space = density.space
     found = Coordinates(space, space)
+    for name, limit in density.likelihood.size_limits:
+        if name in space.free:
+            found.make_ratio(name, limit)
     for end, name in zip(density.ends, ("`least`", "`largest`"), strict=True):
         moves = density.has_moving_support and not end.params.isdisjoint(space.free)
         found.edges.append(found.make_coordinate(end, name) if moves else None)

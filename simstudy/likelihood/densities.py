@@ -257,8 +257,18 @@ class BlackBoxDensity(Density):
 
         if order == 0:
             return [values(observations.outcome, theta)]
-        bounds = self.space.bounds()
-        units = np.where(
-            bounds.bounded, bounds.slopes(theta), self.model_params(theta).get("scale", 1)
-        )
+        units = self._units(observations, theta)
         return central_differences(values, observations.outcome, theta, units, order)
+
+    def _units(self, observations: Observations, theta: ndarray) -> ndarray:
+        """Return a guess at the change in each param that would change the density markedly.
+
+        A location or an end of the support is in the data's units. On the way to a limit, the
+        scale can be far less than the data's spread.
+        """
+        spread = self.model_params(theta).get("scale", 1.0)
+        if observations.weights is None:
+            spread = np.maximum(spread, observations.outcome.std(1, keepdims=True))
+        is_place = [name == "loc" or name.startswith("`") for name in self.space.free]
+        unbounded, bounds = np.where(is_place, spread, np.abs(theta).clip(1)), self.space.bounds()
+        return np.where(bounds.bounded, bounds.slopes(theta), unbounded)

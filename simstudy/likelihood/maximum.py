@@ -65,6 +65,10 @@ def result_of(
         return log_likelihood(theta, np.arange(len(theta)), 2)
 
     is_beaten = best.is_supremum & (search.unresolved.value > best.value + NEGLIGIBLE)
+    warnings = {HIGHER_ELSEWHERE: is_beaten}
+    for j, (name, limit) in coordinates.ratios.items():
+        at_limit = (best.status == Status.ON_BOUND) & (best.direction[:, j] != 0)
+        warnings[f"the maximum is on a bound: abs({name}) → {limit}"] = at_limit
     return FitResult(
         problem.names,
         space.bounds(),
@@ -77,7 +81,7 @@ def result_of(
         failures={}
         if directions is None
         else {UNDETERMINED: _ceases_to_matter(search, directions)},
-        warnings={HIGHER_ELSEWHERE: is_beaten},
+        warnings=warnings,
         limit=partial(_supremum_at_infinity, search),
     )
 

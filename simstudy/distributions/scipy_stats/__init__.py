@@ -114,6 +114,7 @@ def _likelihood(name: str, placed: tuple[str, ...]) -> Likelihood:
         family.discrete,
         circular=family.circular,
         black_box=None if family.log_density else black_box,
+        size_limits=family.size_limits,
         refusal=partial(refusal, name),
         cox_snell=bool(family.log_density),
     )
@@ -188,7 +189,8 @@ def _population(name: str, params: tuple[tuple[str, float], ...]) -> Population:
     elif source:
         standard = population_of(source, own)
     else:
-        standard = public.population(name, own, _family(name).tail_index)
+        density = member_of(_likelihood(name, ()), own).log_density
+        standard = public.population(name, own, _family(name).tail_index, density)
     return shifted_population(standard, *_loc_and_scale(name, dict(params)))
 
 

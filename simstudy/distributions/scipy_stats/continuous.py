@@ -8,7 +8,7 @@ import math
 
 from simstudy.core.params import NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Number, whole
 from simstudy.distributions._formulas import LOG_ROOT_2PI, log1p_over
-from simstudy.distributions.scipy_stats import bessel, studentized_range
+from simstudy.distributions.scipy_stats import special_densities, studentized_range
 from simstudy.distributions.scipy_stats.family import (
     HALF_LINE,
     LINE,
@@ -181,7 +181,11 @@ FAMILIES = {
         GAMMA,
         same_as=SameAs("gamma", {"shape": "a", "scale": 1}, {"a": "shape", "scale": "scale"}),
     ),
-    "gausshyper": Family({**_positive(a=4, b=3), "c": (REAL, 2.5), "z": (Number(-1), 5)}, UNIT),
+    "gausshyper": Family(
+        {**_positive(a=4, b=3), "c": (REAL, 2.5), "z": (Number(-1), 5)},
+        UNIT,
+        black_box=special_densities.gauss_hypergeometric,
+    ),
     "genexpon": Family(
         _positive(a=1, b=3, c=2),
         HALF_LINE,
@@ -208,13 +212,14 @@ FAMILIES = {
     "genhyperbolic": Family(
         {"p": (REAL, 0.5), "a": (NON_NEGATIVE, 1.5), "b": (REAL, -0.5)},
         LINE,
-        black_box=bessel.generalised_hyperbolic,
+        black_box=special_densities.generalised_hyperbolic,
         requires="abs(b) < a or (abs(b) == a and p < 0)",
+        size_limits=(("b", "a"),),
     ),
     "geninvgauss": Family(
         {"p": (REAL, 2), "b": (POSITIVE, 1.5)},
         HALF_LINE,
-        black_box=bessel.generalised_inverse_gaussian,
+        black_box=special_densities.generalised_inverse_gaussian,
     ),
     "genlogistic": Family(_positive(c=2), LINE, "log(c) - z - (c + 1) * log(1 + exp(-z))"),
     "gennorm": Family(_positive(beta=1.5), LINE, "log(beta / 2) - lgamma(1 / beta) - abs(z)^beta"),
@@ -248,7 +253,9 @@ FAMILIES = {
         ),
     ),
     "invweibull": Family(_positive(c=5), HALF_LINE, "log(c) - (c + 1) * log(z) - z^-c"),
-    "irwinhall": Family({"n_": (whole(1), 5)}, (0, "n_"), tail_index="inf"),
+    "irwinhall": Family(
+        {"n_": (whole(1), 5)}, (0, "n_"), black_box=special_densities.irwin_hall, tail_index="inf"
+    ),
     "jf_skew_t": Family(
         _positive(a=6, b=3),
         LINE,
@@ -324,10 +331,23 @@ FAMILIES = {
         "log(2) + nu * log(nu) - lgamma(nu) + (2 * nu - 1) * log(z) - nu * z^2",
     ),
     "ncf": Family(
-        {**_positive(dfn=8, dfd=20), "nc": (NON_NEGATIVE, 3)}, HALF_LINE, tail_index="dfd / 2"
+        {**_positive(dfn=8, dfd=20), "nc": (NON_NEGATIVE, 3)},
+        HALF_LINE,
+        black_box=special_densities.noncentral_f,
+        tail_index="dfd / 2",
     ),
-    "nct": Family({"df": (POSITIVE, 6), "nc": (REAL, 1)}, LINE, tail_index="df"),
-    "ncx2": Family({"df": (POSITIVE, 5), "nc": (NON_NEGATIVE, 3)}, HALF_LINE, tail_index="inf"),
+    "nct": Family(
+        {"df": (POSITIVE, 6), "nc": (REAL, 1)},
+        LINE,
+        black_box=special_densities.noncentral_t,
+        tail_index="df",
+    ),
+    "ncx2": Family(
+        {"df": (POSITIVE, 5), "nc": (NON_NEGATIVE, 3)},
+        HALF_LINE,
+        black_box=special_densities.noncentral_chi2,
+        tail_index="inf",
+    ),
     "norm": Family(
         {},
         LINE,
@@ -435,6 +455,7 @@ FAMILIES = {
     "tukeylambda": Family(
         {"lam": (REAL, -0.1)},
         (EndIf("lam > 0", "-1 / lam"), EndIf("lam > 0", "1 / lam")),
+        black_box=special_densities.tukey_lambda,
         tail_index="where(lam < 0, -1 / lam, inf)",
     ),
     "uniform": Family(

@@ -5,6 +5,7 @@ from functools import partial
 
 from simstudy.core.params import NON_NEGATIVE, POSITIVE, PROBABILITY, Number, whole
 from simstudy.distributions._formulas import log_choose
+from simstudy.distributions.scipy_stats import special_densities
 from simstudy.distributions.scipy_stats.family import HALF_LINE, LINE, UNIT, Family, SameAs
 
 Discrete = partial(Family, discrete=True)
@@ -93,7 +94,12 @@ FAMILIES = {
         same_as=SameAs("discrete_uniform", {"low": "low", "high": "high - 1"}),
         requires="low < high",
     ),
-    "skellam": Discrete({"mu1": (POSITIVE, 5), "mu2": (POSITIVE, 3)}, LINE, tail_index="inf"),
+    "skellam": Discrete(
+        {"mu1": (POSITIVE, 5), "mu2": (POSITIVE, 3)},
+        LINE,
+        black_box=special_densities.skellam,
+        tail_index="inf",
+    ),
     "yulesimon": Discrete(
         {"alpha": (POSITIVE, 5)}, FROM_ONE, "log(alpha) + lbeta(z, alpha + 1)", tail_index="alpha"
     ),

@@ -68,6 +68,8 @@ class Family:
     """This is given where neither quadrature nor SciPy would be fast enough."""
     requires: str | None = None
     """This is a condition that the shapes must meet, beyond their domains."""
+    size_limits: tuple[tuple[str, str], ...] = ()
+    """These mean the same as in `Likelihood`."""
     tail_index: str | None = None
     """This is the order below which moments exist.
 

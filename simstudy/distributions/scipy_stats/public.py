@@ -17,6 +17,7 @@ from simstudy.core.model import Params, Population
 from simstudy.core.params import REAL
 from simstudy.core.streams import Stream
 from simstudy.distributions._shared import with_tail_index
+from simstudy.distributions.numerical.quadrature import LogDensity
 from simstudy.distributions.scipy_stats.family import LINE, Family
 from simstudy.errors import Invalid
 from simstudy.formula import Formula
@@ -106,11 +107,13 @@ def sample(name: str, rng: Stream, rows: int, n: int, shapes: Params) -> ndarray
 
 
 @np.errstate(all="ignore")
-def population(name: str, shapes: Params, tail_index: str | None) -> Population:
+def population(
+    name: str, shapes: Params, tail_index: str | None, density: LogDensity
+) -> Population:
     """Return the population's moments and median, as SciPy computes them.
 
     SciPy can give a number for a moment that does not exist, so only those are asked for that the
-    `tail_index` or a bounded support vouches for.
+    `tail_index` or a bounded support vouches for. The log-`density` gives the height at the median.
     """
     frozen = getattr(scipy.stats, name)(**_keywords(shapes))
     index = math.inf if np.isfinite(frozen.support()).all() else 0.0
@@ -124,6 +127,6 @@ def population(name: str, shapes: Params, tail_index: str | None) -> Population:
     if _is_discrete(name):  # any number between two atoms is a median, so take their middle
         peak, median = math.nan, (median + float(frozen.ppf(0.5 + 1e-12))) / 2
     else:
-        peak = float(frozen.pdf(median))
+        peak = float(np.exp(density(np.array([median])))[0])
     found = Population(mean, float(np.sqrt(variance)), median, kurtosis, peak)
     return with_tail_index(found, index)

@@ -34,6 +34,7 @@ REFUSALS: dict[str, list[Refusal]] = {
     "dpareto_lognorm": [_redundant_scale("u"), _hard_to_search("a", "b", "loc")],
     "gausshyper": [_hard_to_search("a", "b", "c", "z")],
     "genexpon": [_redundant_scale("a", "b", "c")],
+    "ksone": [Refusal("its density jumps at 1 / n_, so the likelihood jumps at every observation")],
     "kstwo": [TOO_SLOW],
     "levy_stable": [TOO_SLOW],
     "gengamma": [_hard_to_search("a", "c", "loc")],

@@ -48,11 +48,14 @@ class Case:
     share: float = 1.0
     """The share of the usual number of data sets that can be afforded."""
     circular: bool = False
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    """The params that `mle` is told."""
 
     @property
     def estimated(self):
         """The names of the params that `mle` must estimate."""
-        return [name for name, value in self.params.items() if isinstance(value, float)]
+        real = [name for name, value in self.params.items() if isinstance(value, float)]
+        return [name for name in real if name not in self.fixed]
 
 
 def moving(name):

@@ -58,7 +58,8 @@ class Judgement:
 
 def audited_estimator(case, n):
     """simstudy's `mle`, its `Audit` or None, and the audit's seconds. May raise `InputError`."""
-    _, estimator = bound(case.model, case.params, n, "mle")
+    entry = {"use": "mle", "fixed": case.fixed} if case.fixed else "mle"
+    _, estimator = bound(case.model, case.params, n, entry)
     began = time.process_time()
     audit = estimator.audit() if estimator.audit else None
     return estimator, audit, time.process_time() - began

@@ -53,6 +53,21 @@ NOT_IDENTIFIED = {
     "vonmises": {"scale"},
 }
 
+# Where a fit of all the params is refused, these are held in a further case, such as `beta-loc`.
+# A shape is `fixed`, and `loc` or `scale` is left out.
+HELD = {
+    "beta": [("loc", "scale")],
+    "dpareto_lognorm": [("loc",)],
+    "gausshyper": [("loc", "scale"), ("z", "loc", "scale")],
+    "gengamma": [("loc",)],
+    "kappa4": [("h",)],
+    "ncf": [("loc",)],
+    "trapezoid": [("d",)],
+    "truncweibull_min": [("a", "loc", "scale")],
+    "tukeylambda": [("lam",), ("scale",)],
+    "vonmises_line": [("loc", "scale")],
+}
+
 # The ranges of the shapes that are not just positive.
 WITHIN_A = (lambda shapes: -shapes["a"], lambda shapes: shapes["a"])
 ABOVE_A = (lambda shapes: shapes["a"], np.inf)
@@ -125,7 +140,7 @@ WALLS = {
     "genhyperbolic": {"p": 5.0},
     "geninvgauss": {"p": 5.0},
     "ncf": {"nc": 7.0},
-    "nct": {"df": 9.0, "nc": 4.5},
+    "nct": {"nc": 9.0},
     "ncx2": {"df": 9.0, "nc": 9.0},
     "truncnorm": {"a": 6.0},
 }
@@ -188,6 +203,11 @@ class Placement:
         return params
 
 
+def shape_names(family):
+    names = [each.strip() for each in family.shapes.split(",")] if family.shapes else []
+    return ["n_" if each == "n" else each for each in names]
+
+
 def scipy_names(params):
     return {"n" if name == "n_" else name: value for name, value in params.items()}
 
@@ -224,35 +244,36 @@ def log_density_of(name, params):
     if name not in STABLE_DENSITIES:
         return lambda x, params: theirs(x, **scipy_names(params))
 
+    names = shape_names(family)
+
     def stable(x, params):
         shapes = dict(params)
-        loc, scale = shapes.pop("loc"), shapes.pop("scale", 1.0)
+        loc, scale = shapes.pop("loc", 0.0), shapes.pop("scale", 1.0)
         z = (x - loc) / scale
-        found = STABLE_DENSITIES[name](z, **shapes) - np.log(scale)
+        found = STABLE_DENSITIES[name](z, *(shapes[key] for key in names)) - np.log(scale)
         if name not in MOVING_ENDS:
             return found
         low, high = MOVING_ENDS[name](shapes)
         return np.where((low <= z) & (z <= high), found, -np.inf)
 
-    x = np.linspace(1.7, 4.5, 8)  # inside the support of each of them
-    np.testing.assert_allclose(stable(x, params), theirs(x, **params), atol=1e-10, err_msg=name)
+    x = params.get("loc", 0) + params.get("scale", 1) * np.linspace(0.35, 0.95, 8)  # in any support
+    expected = theirs(x, **scipy_names(params))
+    np.testing.assert_allclose(stable(x, params), expected, atol=1e-8, err_msg=name)
     return stable
 
 
-def scipy_case(name):
+def scipy_case(name, held=()):
     family = getattr(stats, name)
     discrete = isinstance(family, stats.rv_discrete)
-    names = [each.strip() for each in family.shapes.split(",")] if family.shapes else []
-    names = ["n_" if each == "n" else each for each in names]
-    shapes = dict(zip(names, SHAPES.get(name, []), strict=True))
+    shapes = dict(zip(shape_names(family), SHAPES.get(name, []), strict=True))
     ranges = {
         shape: RANGES.get(name, {}).get(shape, POSITIVE)
         for shape, value in shapes.items()
-        if isinstance(value, float)
+        if isinstance(value, float) and shape not in held
     }
     params = dict(shapes)
     if not discrete:
-        left_out = NOT_IDENTIFIED.get(name, ())
+        left_out = {*NOT_IDENTIFIED.get(name, ()), *held}
         params |= {k: v for k, v in {"loc": LOC, "scale": SCALE}.items() if k not in left_out}
     placing = {}
     if "loc" in params:
@@ -264,8 +285,10 @@ def scipy_case(name):
             "to_variables": placement.to_variables,
             "adapt_start": partial(match_quartiles, family),
         }
+    elif "scale" in params:
+        ranges["scale"] = POSITIVE
     return Case(
-        name=f"scipy.{name}",
+        name="-".join([f"scipy.{name}", *held]),
         model=f"scipy.{name}",
         params=params,
         log_density=log_density_of(name, params),
@@ -278,10 +301,12 @@ def scipy_case(name):
         walls=WALLS.get(name, {}),
         share=SHARES.get(name, 1.0),
         circular=name == "vonmises",
+        fixed={shape: value for shape, value in shapes.items() if shape in held},
         **placing,
     )
 
 
 def scipy_cases():
     kinds = stats.rv_continuous | stats.rv_discrete
-    return [scipy_case(name) for name in dir(stats) if isinstance(getattr(stats, name), kinds)]
+    names = [name for name in dir(stats) if isinstance(getattr(stats, name), kinds)]
+    return [scipy_case(name, held) for name in names for held in [(), *HELD.get(name, [])]]

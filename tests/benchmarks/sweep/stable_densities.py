@@ -4,9 +4,11 @@ SciPy's overflow or cancel at shapes that small samples do reach, which makes fa
 loop in Python. Each of these is checked against SciPy's at the true params before it is used.
 """
 
+from math import comb
+
 import numpy as np
 from numpy import exp, expm1, log, log1p, logaddexp, pi, sqrt
-from scipy.special import betaln, erfcx, kve, log_ndtr
+from scipy.special import betaln, erfcx, gammaln, hyp2f1, ive, kve, log_ndtr, tklmbda
 
 
 def log1m_exp(t):
@@ -57,6 +59,45 @@ def geninvgauss(z, p, b):
     return (p - 1) * log(z) - b * (z - 1) ** 2 / (2 * z) - log(2 * kve(p, b))
 
 
+def gausshyper(x, a, b, c, z):
+    constant = betaln(a, b) + log(hyp2f1(c, a, a + b, -z))
+    return (a - 1) * log(x) + (b - 1) * log1p(-x) - c * log1p(z * x) - constant
+
+
+def irwinhall(z, n_):
+    """The alternating sum of the textbooks, from the nearer end."""
+    near = np.minimum(z, n_ - z)
+    terms = [(-1) ** k * comb(n_, k) * np.maximum(near - k, 0) ** (n_ - 1) for k in range(n_)]
+    return log(sum(terms)) - gammaln(n_)
+
+
+def nct(z, df, nc):
+    """By the integral of y^df · exp(-(y - shift)² / 2), at fixed nodes about the mode of log y."""
+    shift = nc * z / sqrt(df + z * z)
+    mode = sqrt(df + 1) * exp(np.arcsinh(shift / (2 * sqrt(df + 1))))
+    width, total = 1 / sqrt(df + 1 + mode**2), 0
+    for node in np.arange(-12.6, 8, 0.6):
+        s = width * (node - 0.5 * expm1(-node / 3))  # the left tail is the longer
+        rise = expm1(s)
+        weight = 0.6 * width * (1 + exp(-node / 3) / 6)
+        total = total + weight * exp((df + 1) * (s - rise) - (mode * rise) ** 2 / 2)
+    top = (df + 1) / 2 * log(mode**2 / (df + z * z)) - ((df + 1) / mode) ** 2 / 2
+    constant = df / 2 * log(df / 2) - gammaln(df / 2) + log(2 / pi) / 2
+    return constant - df * nc**2 / (2 * (df + z * z)) + top + log(total)
+
+
+def ncx2(z, df, nc):
+    order = df / 2 - 1
+    bessel = log(ive(order, sqrt(nc * z)) / 2)
+    return order / 2 * log(z / nc) - (sqrt(z) - sqrt(nc)) ** 2 / 2 + bessel
+
+
+def tukeylambda(z, lam):
+    """SciPy's distribution function is quick. Only its density loops in Python."""
+    p = tklmbda(-abs(z), lam)
+    return np.where(lam * abs(z) < 1, -log(p ** (lam - 1) + (1 - p) ** (lam - 1)), -np.inf)
+
+
 def jf_skew_t(z, a, b):
     t = 2 * np.arcsinh(z / sqrt(a + b))
     tails = (a + 0.5) * logaddexp(0, -t) + (b + 0.5) * logaddexp(0, t)
@@ -76,11 +117,16 @@ STABLE_DENSITIES = {
     "exponnorm": exponnorm,
     "exponweib": exponweib,
     "fisk": lambda z, c: burr(z, c, 1),
+    "gausshyper": gausshyper,
     "genhyperbolic": genhyperbolic,
     "geninvgauss": geninvgauss,
+    "irwinhall": irwinhall,
     "jf_skew_t": jf_skew_t,
     "kappa3": lambda z, a: log(a) - (1 / a + 1) * logaddexp(log(a), a * log(z)),
     "loglaplace": lambda z, c: log(c / (2 * z)) - c * abs(log(z)),
     "mielke": lambda z, k, s: burr(z, s, k / s),
+    "nct": nct,
+    "ncx2": ncx2,
     "truncweibull_min": truncweibull_min,
+    "tukeylambda": tukeylambda,
 }

@@ -1,0 +1,145 @@
+"""These log-densities have no formula, because a param is the order of a special function.
+
+SciPy's own are slow, or lose their digits at the extreme params that a search visits, and its
+noncentral t can end the process there. Each function takes z, at loc 0 and scale 1, and then the
+shapes under SciPy's names. All of them broadcast together.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+import scipy
+from numpy import ndarray
+
+from simstudy import kernels
+from simstudy.distributions._shared import PerDraw
+
+LOG_ROOT_2PI = math.log(2 * math.pi) / 2
+TUKEY_ITERATIONS = 6  # of Newton's method, on a function whose slope is between 1 and 2
+
+
+def _broadcast_call(kernel: Callable[..., ndarray], *args: PerDraw) -> ndarray:
+    """Call a kernel of vectors on arrays that broadcast together."""
+    table = np.empty((len(args), *np.broadcast_shapes(*map(np.shape, args))))
+    for at, arg in enumerate(args):
+        table[at] = arg
+    return kernel(*table.reshape(len(args), -1)).reshape(table.shape[1:])
+
+
+def _log_scaled_bessel_k(order: PerDraw, u: PerDraw) -> ndarray:
+    """Return log(K(order, u) · eᵘ · u^|order|), which for an order other than 0 is finite at 0.
+
+    K is the integral of exp(order·t − u·cosh t) / 2, whose peak is at sinh t = order / u.
+    """
+    size = np.abs(order)
+    radius = np.sqrt(size * size + u * u)
+    log_integral = _broadcast_call(
+        kernels.peak_integrals.log_integrals, size, u * u / (2 * (radius + size)), 0.0
+    )
+    return size * (np.log(size + radius) - size / (radius + u)) + log_integral - math.log(2)
+
+
+def _log_bessel_k_over_power(order: PerDraw, u: PerDraw) -> ndarray:
+    """Return log(K(order, u) · eᵘ / u^order), which for a negative order is finite at 0."""
+    return _log_scaled_bessel_k(order, u) - np.where(order > 0, 2 * order * np.log(u), 0)
+
+
+def generalised_hyperbolic(z: ndarray, /, p: PerDraw, a: PerDraw, b: PerDraw) -> ndarray:
+    radius, gamma = np.sqrt(1 + z * z), np.sqrt((a - b) * (a + b))
+    # The exponent is a·radius − b·z − gamma, in a form that does not cancel.
+    size, decay = np.abs(z), np.where(z < 0, a + b, a - b)
+    distance = (z * decay - b / (radius + size)) ** 2
+    exponent = np.where(distance == 0, 0, distance / (size * decay + a / (radius + size) + gamma))
+    constant = _log_bessel_k_over_power(p, gamma) + LOG_ROOT_2PI
+    varying = _log_bessel_k_over_power(p - 0.5, a * radius) + (p - 0.5) * np.log1p(z * z)
+    return varying - constant - exponent
+
+
+def generalised_inverse_gaussian(z: ndarray, /, p: PerDraw, b: PerDraw) -> ndarray:
+    constant = _log_scaled_bessel_k(p, b) - np.abs(p) * np.log(b) + math.log(2)
+    return np.where(z == 0, -np.inf, (p - 1) * np.log(z) - b * (z - 1) ** 2 / (2 * z) - constant)
+
+
+def noncentral_t(z: ndarray, /, df: PerDraw, nc: PerDraw) -> ndarray:
+    """Return the log of the mean of S·φ(z·S − nc), where S² is chi-squared over its df.
+
+    The integrand is highest at S = `peak`.
+    """
+    weight, tilt = df + z * z, z * nc
+    root = np.sqrt(tilt * tilt + 4 * (df + 1) * weight) + np.abs(tilt)
+    peak = np.where(tilt > 0, root / (2 * weight), 2 * (df + 1) / root)
+    square, log_peak = peak * peak, np.log(peak)
+    constant = _broadcast_call(kernels.poisson_mixtures.log_gamma_peaks, df / 2)
+    height = log_peak - df / 2 * (square - 1 - np.log(square)) - (z * peak - nc) ** 2 / 2
+    log_integral = _broadcast_call(
+        kernels.peak_integrals.log_integrals, df + 1, 0.0, weight * square / 2
+    )
+    return constant + math.log(2) - LOG_ROOT_2PI + height + log_integral
+
+
+def noncentral_chi2(z: ndarray, /, df: PerDraw, nc: PerDraw) -> ndarray:
+    mixture = kernels.poisson_mixtures.log_densities
+    return _broadcast_call(mixture, z / 2, nc / 2, df / 2, math.inf) - math.log(2)
+
+
+def noncentral_f(z: ndarray, /, dfn: PerDraw, dfd: PerDraw, nc: PerDraw) -> ndarray:
+    mixture = kernels.poisson_mixtures.log_densities
+    return _broadcast_call(mixture, dfn / 2 * z, nc / 2, dfn / 2, dfd / 2) + np.log(dfn / 2)
+
+
+def skellam(z: ndarray, /, mu1: PerDraw, mu2: PerDraw) -> ndarray:
+    """Return the log of the chance that one Poisson count exceeds another by z.
+
+    The chance of a count k at the rate y is the density at y of a gamma with the shape k + 1.
+    """
+    larger, smaller = np.where(z < 0, mu2, mu1), np.where(z < 0, mu1, mu2)
+    mixture = kernels.poisson_mixtures.log_densities
+    return _broadcast_call(mixture, larger, smaller, np.abs(z) + 1, math.inf)
+
+
+def gauss_hypergeometric(x: ndarray, /, a: PerDraw, b: PerDraw, c: PerDraw, z: PerDraw) -> ndarray:
+    """Return the log-density at x, since SciPy has given the name z to a shape."""
+    special = scipy.special
+    constant = special.betaln(a, b) + np.log(special.hyp2f1(c, a, a + b, -z))
+    beta = special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x)
+    return beta - c * np.log1p(z * x) - np.where(np.isfinite(constant), constant, np.nan)
+
+
+def tukey_lambda(z: ndarray, /, lam: PerDraw) -> ndarray:
+    """Return −log Q′(u) at the u where Q(u) = (u^lam − (1 − u)^lam) / lam is ±z.
+
+    Of the two signs, the one is taken that makes the term in u the steeper. Newton's method then
+    solves for that term, as w = (u^lam − 1) / lam.
+    """
+    target = np.where(lam > 1, np.abs(z), -np.abs(z))
+    at_median = _box_cox(np.full(np.shape(lam), -math.log(2)), lam)
+    w = at_median + target / 2
+    for _ in range(TUKEY_ITERATIONS):
+        # A step may pass an end of the support, where u is 0 or 1.
+        log_u = np.where(lam == 0, w, np.log1p(np.maximum(lam * w, -1)) / lam).clip(max=0)
+        log_rest = np.log(-np.expm1(log_u))
+        slope = 1 + np.where(lam == 1, 1, np.exp((lam - 1) * (log_rest - log_u)))
+        w = w - (w - _box_cox(log_rest, lam) - target) / slope
+    found = np.where(lam == 1, 0, (1 - lam) * log_u) - np.log(slope)
+    return np.where(lam * np.abs(z) > 1, -np.inf, found)
+
+
+def _box_cox(log_u: ndarray, lam: PerDraw) -> ndarray:
+    return np.where(lam == 0, log_u, np.expm1(lam * log_u) / lam)
+
+
+def irwin_hall(z: ndarray, /, n_: PerDraw) -> ndarray:
+    """Return the log-density of a sum of n uniforms, which is a cardinal B-spline."""
+    z, counts = np.broadcast_arrays(z, n_)
+    found = np.empty(z.shape)
+    for count in np.unique(n_):
+        own = counts == count
+        found[own] = _cardinal_spline(int(count))(np.minimum(z[own], count - z[own]))
+    return np.log(found)
+
+
+@lru_cache(maxsize=64)
+def _cardinal_spline(count: int) -> Callable[[ndarray], ndarray]:
+    return scipy.interpolate.BSpline.basis_element(np.arange(count + 1), extrapolate=False)
