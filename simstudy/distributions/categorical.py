@@ -12,6 +12,7 @@ from simstudy.distributions._shared import on_a_bound, same_value
 from simstudy.distributions.numerical import counts
 from simstudy.errors import Invalid, Place, shown
 
+MOST_ROLLS_PER_CATEGORY = 8  # up to which it is quicker to draw each roll than each count
 MOST_NAMED = 24  # categories, up to which a warning names the empty one
 SUM_TOLERANCE = 1e-6  # people write probabilities to about six decimals
 ROUNDED_FRACTIONS = 0.03  # a sum this near 1 probably comes from writing 0.33 for 1/3
@@ -54,13 +55,13 @@ def population(params: Params) -> Population:
 
 def mle_from_counts(seen: ndarray, n: int) -> Estimate:
     """Return each category's share, from rows × k counts, with standard error √(p̂(1 − p̂)/n)."""
-    empty = seen == 0
+    shares = seen / n
     if seen.shape[1] > MOST_NAMED:
-        warnings = {on_a_bound("an entry of probs", 0): empty.any(1)}
+        warnings = {on_a_bound("an entry of probs", 0): (seen == 0).any(1)}
     else:
-        named = np.flatnonzero(empty.any(0))
-        warnings = {on_a_bound(f"probs[{at}]", 0): empty[:, at] for at in named}
-    return Estimate(seen / n, bernoulli.share_se(seen / n, n), warnings=warnings)
+        empty = {on_a_bound(f"probs[{at}]", 0): column == 0 for at, column in enumerate(seen.T)}
+        warnings = {text: mask for text, mask in empty.items() if mask.any()}
+    return Estimate(shares, bernoulli.share_se(shares, n), warnings=warnings)
 
 
 DISTRIBUTION = Distribution(

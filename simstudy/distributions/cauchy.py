@@ -16,8 +16,10 @@ from simstudy.distributions.numerical.statistics import middle, ordered
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    x = kernels.draws.uniform(rng, rows, n, -math.pi / 2, math.pi / 2)
-    return shifted(np.tan(x, out=x), params["loc"], params["scale"])
+    """Draw the ratio of two normal numbers, which takes a fraction of the time of a tangent."""
+    x = kernels.draws.normal(rng, rows, n, 0.0, 1.0)
+    x /= kernels.draws.normal(rng, rows, n, 0.0, 1.0)
+    return shifted(x, params["loc"], params["scale"])
 
 
 def population(params: Params) -> Population:

@@ -1,4 +1,4 @@
-"""The bootstrap: an estimator's standard error, interval and bias from resamples of the data."""
+"""The bootstrap finds an estimator's standard error, interval and bias from resampled data."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from simstudy import kernels
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
 from simstudy.core.params import FLAG, Choice, Param, whole
 from simstudy.core.streams import Stream
-from simstudy.estimators.jackknife import EPSILON, deviations, left_out
+from simstudy.estimators.jackknife import EPSILON, JackknifeSums, left_out
 from simstudy.estimators.refitting import OF, Recipe, Refits, bind_inner, wrapped
 from simstudy.estimators.resamples import LeaveOneOut, WithReplacement
 
@@ -52,9 +52,9 @@ def bca_probabilities(
     Φ(z₀) is the share of resamples `below` the estimate. The acceleration a is Σu³ / (6·(Σu²)^1.5),
     for u = θ̄ − θᵢ of the `others` that leave one out.
     """
-    _, unit, squares, cubes = deviations(others, values, weights)
-    acceleration = -cubes / (6 * squares**1.5)
-    varies = unit > 4 * EPSILON * np.abs(values)
+    sums = JackknifeSums.of(others, values, weights)
+    acceleration = -sums.cubes / (6 * sums.squares**1.5)
+    varies = sums.unit > 8 * EPSILON * np.abs(values)
     z0 = np.where(varies & (below > 0) & (below < 1), scipy.special.ndtri(below), np.nan)
     shifted = [z0 + scipy.special.ndtri(each) for each in tails]
     rising = (acceleration * shifted[0] < 1) & (acceleration * shifted[1] < 1)
@@ -88,13 +88,12 @@ def bootstrap(cell: Cell, of: Recipe, resamples: int, interval: str, correct: bo
 
     def improve(block: Block, values: ndarray, rng: Stream) -> Estimate:
         estimates, reasons = refits[0](block, rng)
+        estimates = np.array(estimates.swapaxes(1, 2), order="C")
         estimates.sort()  # vectorised, it takes less time than selecting the two ends
-        used = (
-            np.count_nonzero(estimates == estimates, -1)
-            if reasons
-            else np.full(values.shape, resamples)
-        )
-        enough = 2 * used >= max(resamples, 4)
+        used = np.full(values.shape, resamples)
+        if reasons:
+            used -= np.count_nonzero(np.isnan(estimates), -1)
+        enough = (2 * used >= resamples) & (used > 1)
         mean, se = (np.where(enough, each, np.nan) for each in mean_and_sd(estimates, used))
         lost = {f"most resamples failed: {why}": at & ~enough for why, at in reasons.items()}
         warnings = {

@@ -1,7 +1,8 @@
-"""The jackknife: an estimator's bias and standard error from leaving out each observation."""
+"""The jackknife finds an estimator's bias and standard error by leaving out each observation."""
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -23,12 +24,23 @@ def left_out(of: Recipe, cell: Cell) -> Refits:
     return Refits(cell, bind_inner(of, cell, fewer=1), LeaveOneOut(cell), purpose=1)
 
 
-def deviations(others: ndarray, values: ndarray, weights: ndarray) -> ndarray:
-    """Return the `scaled_moments` of the estimates that leave one out: 4 × rows × targets."""
-    rows, targets, count = others.shape
-    weights = np.array(weights[:, 0].repeat(targets if len(weights) > 1 else 1, axis=0), float)
-    found = kernels.moments.scaled_moments(others.reshape(-1, count), values.flatten(), weights)
-    return found.reshape(4, rows, targets)
+class JackknifeSums(NamedTuple):
+    """These summarise the estimates θᵢ that leave one out. Each is rows × targets."""
+
+    shift: ndarray
+    """This is their mean θ̄ less the estimate from all the data."""
+    unit: ndarray
+    """This is their range. The sums are in this unit, so that they cannot overflow."""
+    squares: ndarray
+    """This is Σ(θᵢ − θ̄)²."""
+    cubes: ndarray
+    """This is Σ(θᵢ − θ̄)³."""
+
+    @classmethod
+    def of(cls, others: ndarray, values: ndarray, weights: ndarray) -> "JackknifeSums":
+        """Summarise the `others` that `Refits` gives, beside the `values` from all the data."""
+        found = kernels.resamples.jackknife_sums(others, np.array(values, order="C"), weights)
+        return cls(*found.mT)
 
 
 def jackknife(cell: Cell, of: Recipe) -> Estimator:
@@ -42,9 +54,8 @@ def jackknife(cell: Cell, of: Recipe) -> Estimator:
     """
     n, inner, refits = cell.n, bind_inner(of, cell), left_out(of, cell)
     population = cell.population
-    if population and 0 < population.sd < ROUNDING_MARGIN * n * math.sqrt(n) * EPSILON * abs(
-        population.mean
-    ):
+    least_relative_sd = ROUNDING_MARGIN * n * math.sqrt(n) * EPSILON
+    if population and 0 < population.sd < least_relative_sd * abs(population.mean):
         raise Invalid(
             f"the jackknife multiplies rounding errors by n ({n:,}), and these data's mean is too "
             "large beside their sd for that; move the mean towards 0"
@@ -52,10 +63,9 @@ def jackknife(cell: Cell, of: Recipe) -> Estimator:
 
     def improve(block: Block, values: ndarray, rng: Stream) -> Estimate:
         others, reasons = refits(block, rng)
-        weights = LeaveOneOut(cell).weights(block)
-        drift, unit, squares, _ = deviations(others, values, weights)
-        value = values - (n - 1) * drift
-        se = unit * np.sqrt((n - 1) / n * squares)
+        sums = JackknifeSums.of(others, values, LeaveOneOut(cell).weights(block))
+        value = values - (n - 1) * sums.shift
+        se = sums.unit * np.sqrt((n - 1) / n * sums.squares)
         half = -scipy.special.stdtrit(n - 1, (1 - cell.level) / 2) * se
         failures = {f"with one observation left out: {why}": at for why, at in reasons.items()}
         return Estimate(value, se, value - half, value + half, failures=failures)

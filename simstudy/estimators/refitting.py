@@ -38,6 +38,7 @@ OF = Param(
 
 
 def bind_inner(of: Recipe, cell: Cell, fewer: int = 0) -> Estimator:
+    """Bind the estimator that is resampled, for data sets that have so many `fewer` than n."""
     if cell.model.data_kind is DataKind.OTHER:
         raise Invalid(f"the data of {cell.model.name} are not independent observations to resample")
     try:
@@ -80,7 +81,8 @@ class Refits:
             )
 
     @property
-    def fused(self) -> bool:
+    def is_of_moments(self) -> bool:
+        """Return whether the fit needs only two moments, so that resamples are never formed."""
         return isinstance(self.inner.fit, OfMoments)
 
     @property
@@ -97,20 +99,20 @@ class Refits:
     @property
     def size(self) -> int:
         """Return how many numbers one resample takes in memory."""
-        data = 2 if self.fused else self.cell.model.execution.size(self.cell.params, self.cell.n)
+        cell = self.cell
+        data = 2 if self.is_of_moments else cell.model.execution.size(cell.params, cell.n)
         return max(data, len(self.inner.targets))
 
     def __call__(self, block: Block, rng: Stream) -> tuple[ndarray, Reasons]:
-        """Return the estimates as rows × targets × resamples, and why any of a row's are NaN."""
+        """Return the estimates as rows × resamples × targets, and why any of a row's are NaN."""
         rows, targets, count = block.rows, len(self.inner.targets), self.scheme.count
-        values, reasons = np.empty((rows, targets, count)), Reasons()
-        step = count if self.fused else max(CHUNK // (rows * self.size), 1)
+        pieces, reasons = [], Reasons()
+        step = count if self.is_of_moments else max(CHUNK // (rows * self.size), 1)
         draws = rng.child(self.purpose)
         for first in range(0, count, step):
             which = range(first, min(first + step, count))
             if isinstance(self.inner.fit, OfMoments):
-                x = np.ascontiguousarray(block.data, float)
-                moments = self.scheme.moments(x, draws, isinstance(self.inner.fit, OfMean))
+                moments = self.scheme.moments(block, draws, isinstance(self.inner.fit, OfMean))
                 estimate = self.inner.fit.estimate(*moments)
             elif self.by_position:
                 own = rng.subdivided(count, first, self.purpose)
@@ -119,13 +121,14 @@ class Refits:
                 resamples = self.scheme.blocks(block, which, draws)
                 estimate = self.inner.fit(resamples, rng.child(self.purpose, 1 + first))
             found, masks = outcome(estimate, rows * len(which), targets)
-            values[..., first : which.stop] = found.reshape(rows, -1, targets).swapaxes(1, 2)
+            pieces.append(found.reshape(rows, -1, targets))
             for why, mask in masks.items():
                 seen = reasons.setdefault(why, np.zeros((rows, targets), bool))
-                seen |= mask.reshape(rows, -1, targets).any(1)
+                at = np.flatnonzero(mask)  # `any` is slow along a short axis
+                seen[at // (len(which) * targets), at % targets] = True
         if self.by_position:  # their order must not depend on the other rows
             reasons = dict(sorted(reasons.items()))
-        return values, reasons
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, 1), reasons
 
 
 def wrapped(
@@ -147,12 +150,15 @@ def wrapped(
     def fit_group(block: Block, for_data: Stream, for_resamples: Stream) -> Estimate:
         plain = inner.fit(block, for_data)
         values, failed = outcome(plain, block.rows, targets)
-        unfitted, given = np.isnan(values), full(plain.value, block.rows, targets)
-        better = improve(block, np.where(np.isinf(given), given, values), for_resamples)
+        given = full(plain.value, block.rows, targets)
+        signed = np.where(np.isinf(given), given, values) if failed else values
+        better = improve(block, signed, for_resamples)
         spreads = [better.se, better.lower, better.upper]
+        if failed:
+            spreads = [np.where(np.isnan(values), np.nan, each) for each in spreads]
         return Estimate(
             better.value,
-            *(np.where(unfitted, np.nan, each) for each in spreads),
+            *spreads,
             failures=_merged(failed, held(better.failures, block.rows, targets)),
             warnings=_merged(
                 *(held(each.warnings, block.rows, targets) for each in (better, plain))
@@ -162,7 +168,7 @@ def wrapped(
     def fit(block: Block, rng: Stream) -> Estimate:
         pieces = []
         for first in range(0, block.rows, group):
-            part = block[first : first + group]
+            part = block if block.rows <= group else block[first : first + group]
             if by_position:
                 streams = rng.at(first), rng.at(first)
             else:
@@ -176,4 +182,5 @@ def wrapped(
 
 
 def _merged(first: Reasons, second: Reasons) -> Reasons:
+    """Return the reasons of both, each wherever either has it."""
     return first | {why: mask | first.get(why, False) for why, mask in second.items()}

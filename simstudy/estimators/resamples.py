@@ -1,4 +1,4 @@
-"""Data sets made from a block's own observations: drawn with replacement, or with one left out."""
+"""This module makes new data sets from a block's own: drawn with replacement, or less one."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.core.model import Block, Cell, DataKind
 from simstudy.core.streams import Stream
+from simstudy.distributions.categorical import MOST_ROLLS_PER_CATEGORY
+from simstudy.distributions.numerical.statistics import row_moments
 from simstudy.errors import InputError
 
 
@@ -28,8 +30,11 @@ class Scheme(Protocol):
     def blocks_by_position(self, block: Block, which: range, rng: Stream) -> Block:
         """Return what `blocks` does, with a position of its own in `rng` for each data set."""
 
-    def moments(self, x: ndarray, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
-        """Return the `row_moments` of all the data sets, for data that are single numbers."""
+    def moments(self, block: Block, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
+        """Return the `row_moments` of all the data sets, for data that are single numbers.
+
+        With `means_only`, one NaN stands for all the sums of squares.
+        """
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,16 @@ class WithReplacement:
 
     def blocks(self, block: Block, which: range, rng: Stream) -> Block:
         n = self.cell.n
-        if self.cell.model.data_kind is DataKind.COUNTS:
+        categories = block.data.shape[1] if self.cell.model.data_kind is DataKind.COUNTS else 0
+        if categories and n > MOST_ROLLS_PER_CATEGORY * categories:
             counts = rng.multinomial(n, block.data[:, None] / n, (block.rows, len(which)))
-            return Block(counts.reshape(-1, counts.shape[2]).astype(float))
+            return Block(counts.reshape(-1, categories).astype(float))
         places = kernels.resamples.positions(kernels.draws.lanes(rng), block.rows, len(which), n)
-        return gathered(block, places, n)
+        if not categories:
+            return gathered(block, places, n)
+        labels = np.tile(np.arange(float(categories)), block.rows)
+        observations = labels.repeat(block.data.ravel().astype(np.intp))
+        return Block(kernels.discrete.tally(observations.take(places), categories))
 
     def blocks_by_position(self, block: Block, which: range, rng: Stream) -> Block:
         n = self.cell.n
@@ -54,8 +64,8 @@ class WithReplacement:
         places.reshape(block.rows, -1)[:] += n * np.arange(block.rows)[:, None]
         return gathered(block, places, n)
 
-    def moments(self, x: ndarray, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
-        state = kernels.draws.lanes(rng)
+    def moments(self, block: Block, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
+        state, x = kernels.draws.lanes(rng), np.ascontiguousarray(block.data, float)
         if means_only:
             return kernels.resamples.bootstrap_means(state, x, self.count), np.array(np.nan)
         return kernels.resamples.bootstrap_moments(state, x, self.count)
@@ -80,9 +90,13 @@ class LeaveOneOut:
         )
 
     def weights(self, block: Block) -> ndarray:
-        """Return how many observations each data set stands for, as rows × 1 × count."""
-        counted = self.cell.model.data_kind is DataKind.COUNTS
-        return block.data[:, None] if counted else np.ones((1, 1, self.count))
+        """Return how many observations each data set stands for, as rows × count.
+
+        Where all have the same weights, there is one row.
+        """
+        if self.cell.model.data_kind is DataKind.COUNTS:
+            return np.array(block.data, float, order="C")
+        return np.ones((1, self.count))
 
     def blocks(self, block: Block, which: range, rng: Stream) -> Block:
         n, left_out = self.cell.n, np.array(which)
@@ -90,17 +104,19 @@ class LeaveOneOut:
             # An empty category has weight 0; the fullest stands in, to keep the data valid.
             left_out = np.where(block.data[:, left_out], left_out, block.data.argmax(1)[:, None])
             counts = block.data.repeat(len(which), axis=0)
-            counts[np.arange(len(counts)), left_out.ravel()] -= 1
+            counts.ravel()[np.arange(0, counts.size, counts.shape[1]) + left_out.ravel()] -= 1
             return Block(counts)
         kept = np.arange(n - 1) + (np.arange(n - 1) >= left_out[:, None])
-        places = n * np.arange(block.rows)[:, None, None] + kept
+        places = n * np.arange(block.rows)[:, None] + kept.ravel()
         return gathered(block, places.reshape(-1, n - 1), n)
 
     def blocks_by_position(self, block: Block, which: range, rng: Stream) -> Block:
         return self.blocks(block, which, rng)
 
-    def moments(self, x: ndarray, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
-        return kernels.resamples.jackknife_moments(x)
+    def moments(self, block: Block, rng: Stream, means_only: bool) -> tuple[ndarray, ndarray]:
+        x = np.ascontiguousarray(block.data, float)
+        means, squares = kernels.resamples.jackknife_moments(x, *row_moments(block))
+        return means, np.array(np.nan) if means_only else squares
 
 
 def gathered(block: Block, places: ndarray, n: int) -> Block:
@@ -117,6 +133,7 @@ def gathered(block: Block, places: ndarray, n: int) -> Block:
 
 
 def _taken(part: Any, places: ndarray, n: int) -> Any:
+    """Return the observations at these `places` from one part of a block, of whatever type."""
     if isinstance(part, Mapping | tuple):
         return _rebuilt(part, lambda each: _taken(each, places, n))
     if isinstance(part, list):
@@ -155,6 +172,7 @@ def _picked(data: Any, places: ndarray, n: int) -> Any:
 
 
 def _rebuilt(parts: Mapping[Any, Any] | tuple[Any, ...], change: Callable[[Any], Any]) -> Any:
+    """Return a dict or a tuple of the same kind, with `change` applied to each of its parts."""
     if isinstance(parts, Mapping):
         return {name: change(each) for name, each in parts.items()}
     return getattr(parts, "_make", tuple)(map(change, parts))

@@ -1,4 +1,4 @@
-"""Estimators of single numbers that rest on their order."""
+"""These estimators of single numbers rest on the order of the data, and so resist outliers."""
 
 import math
 from functools import cache
@@ -10,18 +10,21 @@ from simstudy import kernels
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
 from simstudy.core.params import Number, Param
 from simstudy.core.streams import Stream
-from simstudy.distributions.numerical.statistics import middle, ordered
+from simstudy.distributions.numerical.statistics import middle, ordered, sorted_rows
 
-MAD_TO_SD = 1.4826
-FEW_FOR_PAIRS = 12  # observations, up to which sorting the pairs is quicker than searching them
+MAD_TO_SD = 1.4826  # 1 / Φ⁻¹(3/4), which makes the MAD consistent for the sd of normal data
+FEW_FOR_PAIRS = 16  # observations, up to which sorting the pairs is quicker than searching them
 ROUNDING = 1e-9  # so that a product such as 0.29 · 100 is not rounded down to 28
 
 
 def _by_symmetry(population: Population) -> dict[str, float]:
+    """Return the exact theory of an estimator of the centre: no bias, under symmetry."""
     return {"bias": 0} if population.symmetric and math.isfinite(population.mean) else {}
 
 
 def median(cell: Cell) -> Estimator:
+    """Bind the sample median, whose variance tends to 1 / (4n·f(median)²)."""
+
     def theory() -> Theory:
         population = cell.population or Population()
         spread = (
@@ -33,10 +36,12 @@ def median(cell: Cell) -> Estimator:
 
 
 def trimmed_mean(cell: Cell, cut: float) -> Estimator:
+    """Bind the mean without the ⌊cut·n⌋ least and the ⌊cut·n⌋ largest observations."""
     dropped = min(math.floor(cut * cell.n + ROUNDING), (cell.n - 1) // 2)
 
     def fit(block: Block, rng: Stream) -> Estimate:
-        return Estimate(ordered(block)[:, dropped : cell.n - dropped].mean(1))
+        kept = ordered(block)[:, dropped : cell.n - dropped]
+        return Estimate(np.einsum("ij->i", kept) / kept.shape[1])  # `mean` is slow on short rows
 
     return Estimator(
         ("mean",), fit, (), lambda: Theory(_by_symmetry(cell.population or Population()))
@@ -44,29 +49,30 @@ def trimmed_mean(cell: Cell, cut: float) -> Estimator:
 
 
 @cache
-def central_pairs(n: int) -> tuple[ndarray, ndarray, ndarray]:
-    """Return the pairs i ≤ j of n sorted numbers whose sums can be the middle two.
+def central_pairs(n: int) -> tuple[ndarray, ndarray]:
+    """Return the matrix that averages those pairs of n sorted numbers that can be the middle two.
 
-    With them come the ranks of the middle two among those pairs. Every other pair has too many that
-    are surely below it, or surely above.
+    With it come the ranks of the middle two among those pairs. Every other pair i ≤ j has too many
+    that are surely below it, or surely above.
     """
     i, j = np.triu_indices(n)
     ranks = np.array([len(i) - 1, len(i)]) // 2
     beneath = (i[:, None] >= i) & (j[:, None] >= j)
     low, high = len(i) - beneath.sum(0) < ranks[0], beneath.sum(1) - 1 > ranks[1]
-    return i[~(low | high)], j[~(low | high)], ranks - low.sum()
+    halves, is_central = np.eye(n) / 2, ~(low | high)
+    return halves[:, i[is_central]] + halves[:, j[is_central]], ranks - low.sum()
 
 
 def hodges_lehmann(cell: Cell) -> Estimator:
+    """Bind the median of the averages of all pairs. It fails where an observation is infinite."""
+
     def fit(block: Block, rng: Stream) -> Estimate:
         x = ordered(block)
         if x.shape[1] > FEW_FOR_PAIRS:
             return Estimate(kernels.pairs.median_of_averages(x))
-        i, j, ranks = central_pairs(x.shape[1])
-        columns = x.T.copy()
-        sums = (columns[i] + columns[j]).T.copy()
-        sums.sort(axis=1)
-        return Estimate(sums[:, ranks[0]] / 4 + sums[:, ranks[1]] / 4 + 0 * (x[:, -1] - x[:, 0]))
+        averaging, ranks = central_pairs(x.shape[1])
+        averages = sorted_rows(x @ averaging)
+        return Estimate(averages[:, ranks[0]] / 2 + averages[:, ranks[1]] / 2)
 
     def theory() -> Theory:
         population = cell.population or Population()
@@ -77,10 +83,11 @@ def hodges_lehmann(cell: Cell) -> Estimator:
 
 
 def mad(cell: Cell) -> Estimator:
+    """Bind the median absolute deviation from the median, scaled to estimate the sd."""
+
     def fit(block: Block, rng: Stream) -> Estimate:
-        distances = np.abs(ordered(block) - middle(ordered(block))[:, None])
-        distances.sort(axis=1)
-        return Estimate(MAD_TO_SD * middle(distances))
+        x = ordered(block)
+        return Estimate(MAD_TO_SD * kernels.sorting.median_distances(x, middle(x)))
 
     return Estimator(("sd",), fit)
 

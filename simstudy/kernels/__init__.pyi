@@ -28,6 +28,7 @@ from simstudy.kernels import responses as responses
 from simstudy.kernels import risk_sets as risk_sets
 from simstudy.kernels import scans as scans
 from simstudy.kernels import separation as separation
+from simstudy.kernels import sorting as sorting
 from simstudy.kernels import steps as steps
 from simstudy.kernels import symmetric as symmetric
 from simstudy.kernels import transcendental as transcendental

@@ -1,4 +1,4 @@
-"""Draws from tables of probabilities, and counts of what was drawn."""
+"""These kernels draw from tables of probabilities, and count what was drawn."""
 
 import numpy as np
 from numpy import ndarray
@@ -20,6 +20,17 @@ def invert(u: ndarray, first: float, cumulative: ndarray, guide: ndarray) -> Non
         while cumulative[at] <= u[i]:
             at += 1
         u[i] = first + at
+
+
+@kernel
+def tally(x: ndarray, categories: int) -> ndarray:
+    """Return how often each row has each whole number below `categories`, and ignore the rest."""
+    counts = np.zeros((len(x), categories))
+    for row in range(len(x)):
+        for i in range(x.shape[1]):
+            if 0 <= x[row, i] < categories:
+                counts[row, np.uint32(x[row, i])] += 1
+    return counts
 
 
 @kernel
@@ -56,18 +67,16 @@ def count_node(states: ndarray, family: ndarray, steps: ndarray, counts: ndarray
     entries = np.empty(states.shape[1], np.uint32)
     _entries(states, family, steps, entries)
     for row, seen in enumerate(entries.reshape(len(counts), -1)):
-        tally = counts[row]
-        if (
-            tally.size <= FEW_ENTRIES and seen.size >= LONG_RUN
-        ):  # comparing is vectorised, and adding 1 is not
-            for entry in range(tally.size):
+        own = counts[row]
+        if own.size <= FEW_ENTRIES and seen.size >= LONG_RUN:
+            for entry in range(own.size):  # comparing is vectorised, and adding 1 is not
                 total = np.int32(0)
                 for i in range(seen.size):
                     total = np.int32(total + (seen[i] == np.uint32(entry)))
-                tally[entry] += total
+                own[entry] += total
             continue
         for entry in seen:
-            tally[entry] += 1
+            own[entry] += 1
 
 
 @kernel

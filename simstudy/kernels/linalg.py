@@ -1,4 +1,4 @@
-"""Dense linear algebra on small positive definite matrices, where LAPACK's overhead would dominate.
+"""These kernels factor and invert small positive definite matrices, where LAPACK is slow.
 
 A factor is the lower triangle of its array; the entries above the diagonal are never read.
 """
@@ -9,6 +9,9 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import REORDERED, kernel
+
+TILE = 32  # matrices that are inverted side by side
+LARGEST_IN_LANES = 12  # rows of a matrix, beyond which a tile outgrows the fastest cache
 
 
 @kernel(fastmath=REORDERED)
@@ -86,9 +89,60 @@ def invert(factor: ndarray, out: ndarray) -> None:
             out[j, i] = out[i, j]
 
 
+@kernel(fastmath={"contract"})
+def _sweep(tile: ndarray, column: ndarray, reciprocals: ndarray) -> None:
+    """Overwrite p × p × `TILE` matrices with minus their inverses, by the sweep operator.
+
+    A matrix whose pivot is not positive becomes all NaN. The other two arrays are for scratch.
+    """
+    p = len(tile)
+    for m in range(p):
+        for lane in range(tile.shape[-1]):
+            pivot = tile[m, m, lane]
+            reciprocals[lane] = 1 / pivot if (pivot > 0) & (pivot < math.inf) else math.nan
+        for i in range(p):
+            source = tile[max(i, m), min(i, m)]
+            for lane in range(tile.shape[-1]):
+                column[i, lane] = source[lane]
+        for i in range(p):
+            for j in range(i + 1):
+                entry = tile[i, j]
+                if i == m and j == m:
+                    for lane in range(tile.shape[-1]):
+                        entry[lane] = -reciprocals[lane]
+                elif m in (i, j):
+                    for lane in range(tile.shape[-1]):
+                        entry[lane] *= reciprocals[lane]
+                else:
+                    for lane in range(tile.shape[-1]):
+                        entry[lane] -= column[i, lane] * reciprocals[lane] * column[j, lane]
+
+
+@kernel(fastmath=False)
+def _small_inverses(matrices: ndarray) -> ndarray:
+    """Return the `inverses` of small matrices, which are worked on side by side in vector lanes."""
+    rows, p, _ = matrices.shape
+    out, tile = np.empty(matrices.shape), np.ones((p, p, TILE))
+    column, reciprocals = np.empty((p, TILE)), np.empty(TILE)
+    for first in range(0, rows, TILE):
+        given, found = matrices[first : first + TILE], out[first : first + TILE]
+        for i in range(p):
+            for j in range(i + 1):
+                for lane in range(len(given)):
+                    tile[i, j, lane] = given[lane, i, j]
+        _sweep(tile, column, reciprocals)
+        for i in range(p):
+            for j in range(i + 1):
+                for lane in range(len(given)):
+                    found[lane, i, j] = found[lane, j, i] = -tile[i, j, lane]
+    return out
+
+
 @kernel
 def inverses(matrices: ndarray) -> ndarray:
     """Invert each of rows × p × p matrices. One that is not positive definite gives NaN."""
+    if matrices.shape[1] <= LARGEST_IN_LANES:
+        return _small_inverses(matrices)
     factors, out = matrices.copy(), np.empty(matrices.shape)
     for row in range(len(factors)):
         if cholesky(factors[row]) > 0:

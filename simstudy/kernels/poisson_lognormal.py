@@ -1,4 +1,4 @@
-"""log E[Poisson(x | exp(μ + σZ))] for a standard normal Z, with its derivatives by μ and σ.
+"""These kernels give log E[Poisson(x | exp(μ + σZ))] for a standard normal Z, with derivatives.
 
 Each derivative is a moment of Z's posterior. With λ = exp(μ + σZ) and r = x − λ, the gradient is
 E[r·(1, Z)], and the Hessian is the covariance of r·(1, Z) less E[λ·(1, Z)(1, Z)ᵀ].
@@ -11,14 +11,16 @@ from numpy import ndarray
 
 from simstudy.kernels.compiler import REORDERED, kernel
 from simstudy.kernels.elementary import exp
+from simstudy.kernels.steps import highest
 
 DROP = 30.0  # in the log of the integrand, from its peak to where it is cut off
 MOST_NODES = 4096
+NODES_IN_A_VECTOR = 8  # the number of nodes is a multiple of this, so that no loop has a remainder
 LARGEST_LOG_RATE = 300.0  # the square of such a rate is still finite
 PEAK_TOLERANCE = 1e-4  # the square of a last step towards the peak, in its sds
 STEP_IN_SDS = 0.65  # the longest step that resolves the peak
 STEP_IN_LOG_RATE = 0.33  # the longest step that resolves the edge of exp(−λ)
-LARGE_RATE = 30  # from here on, NumPy's rejection method is quicker than inversion
+LOOK_BACK = 32  # observations that are searched for an equal count, whose integral is then copied
 
 
 @kernel(fastmath=REORDERED)
@@ -27,12 +29,11 @@ def _average(x: float, mu: float, sigma: float, z: ndarray, prior: float, work: 
 
     `work[2]` gets the log of the sum, its gradient, and the three entries of its Hessian.
     """
-    rates, logs, top = work[0], work[1], -np.inf
+    rates, logs = work[0], work[1]
     for s in range(z.size):
         rates[s] = exp(min(mu + sigma * z[s], LARGEST_LOG_RATE))
         logs[s] = x * (mu + sigma * z[s]) - rates[s] - prior * z[s] * z[s] / 2
-    for s in range(z.size):
-        top = max(top, logs[s])
+    top = highest(logs[: z.size])
     total = by_mu = by_sigma = mu_mu = mu_sigma = sigma_sigma = 0.0
     for s in range(z.size):
         weight, residual = exp(logs[s] - top), x - rates[s]
@@ -84,18 +85,23 @@ def by_quadrature(x: ndarray, mu: ndarray, sigma: ndarray) -> ndarray:
     z, work = np.empty(MOST_NODES), np.empty((3, MOST_NODES))
     for row in range(x.shape[0]):
         for i in range(x.shape[1]):
-            if i == 0 or x[row, i] != x[row, i - 1]:
-                low, high, sd = _reach(x[row, i], mu[row], sigma[row])
-                needed = (high - low) / min(STEP_IN_SDS * sd, STEP_IN_LOG_RATE / sigma[row])
-                if not 0 < needed < MOST_NODES - 8:
-                    work[2, :6] = np.nan
-                    continue
-                count = (int(needed) + 9) // 8 * 8
-                step = (high - low) / (count - 1)
-                for s in range(count):
-                    z[s] = low + s * step
-                _average(x[row, i], mu[row], sigma[row], z[:count], 1.0, work)
-                work[2, 0] += math.log(step / math.sqrt(2 * math.pi))
+            same = max(i - LOOK_BACK, 0)
+            while same < i and x[row, same] != x[row, i]:
+                same += 1
+            if same < i:
+                for j in range(6):
+                    found[j, row, i] = found[j, row, same]
+                continue
+            low, high, sd = _reach(x[row, i], mu[row], sigma[row])
+            needed = (high - low) / min(STEP_IN_SDS * sd, STEP_IN_LOG_RATE / sigma[row])
+            if not 0 < needed < MOST_NODES - NODES_IN_A_VECTOR:
+                continue
+            count = ((int(needed) + 1) // NODES_IN_A_VECTOR + 1) * NODES_IN_A_VECTOR
+            step = (high - low) / (count - 1)
+            for s in range(count):
+                z[s] = low + s * step
+            _average(x[row, i], mu[row], sigma[row], z[:count], 1.0, work)
+            work[2, 0] += math.log(step / math.sqrt(2 * math.pi))
             for j in range(6):
                 found[j, row, i] = work[2, j]
     return found
@@ -112,21 +118,3 @@ def by_draws(x: ndarray, mu: ndarray, sigma: ndarray, z: ndarray, rows: ndarray)
             for j in range(6):
                 found[j, at, i] = work[2, j]
     return found
-
-
-@kernel
-def counts(rng: np.random.Generator, rates: ndarray) -> ndarray:
-    """Draw a Poisson count for each rate: by inversion if it is small, which takes one uniform."""
-    x = np.empty(rates.shape)
-    for row in range(rates.shape[0]):
-        for i in range(rates.shape[1]):
-            rate = rates[row, i]
-            if rate >= LARGE_RATE:
-                x[row, i] = rng.poisson(rate)
-                continue
-            u, k, chance = rng.random(), 0.0, exp(-rate)
-            while u >= chance and (k < rate or chance > 1e-17):
-                u, k = u - chance, k + 1
-                chance *= rate / k
-            x[row, i] = k
-    return x

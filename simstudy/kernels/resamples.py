@@ -1,4 +1,4 @@
-"""Resamples: where their observations come from, and their moments without forming them."""
+"""These kernels pick the observations of resamples, and take moments without forming them."""
 
 import numpy as np
 from numpy import ndarray
@@ -7,6 +7,8 @@ from simstudy.kernels.compiler import REORDERED, kernel
 from simstudy.kernels.draws import LANES, fill_bits
 
 TILE = 2048  # positions drawn at a time, so that they stay in the fastest cache
+LEAST_LEFT = 1 / 16  # of a sum of squares; taking off more than the rest would cancel its digits
+LEAST_UNIT = 1e-300  # a unit whose reciprocal is still finite
 
 
 @kernel
@@ -118,26 +120,59 @@ def bootstrap_moments(state: ndarray, x: ndarray, count: int) -> tuple[ndarray, 
 
 
 @kernel
-def jackknife_moments(x: ndarray) -> tuple[ndarray, ndarray]:
+def _moments_without(x: ndarray, left_out: int) -> tuple[float, float]:
+    """Return the mean and the sum of squared deviations of all of x but one."""
+    origin, total, square = x[0 if left_out else 1], 0.0, 0.0
+    for i in range(len(x)):
+        deviation = 0.0 if i == left_out else x[i] - origin
+        total += deviation
+        square += deviation * deviation
+    return _moments(origin, total, square, len(x) - 1)
+
+
+@kernel
+def jackknife_moments(x: ndarray, means: ndarray, squares: ndarray) -> tuple[ndarray, ndarray]:
     """Return the mean and the sum of squared deviations with each observation left out.
 
-    It adds the sums before and after that observation; subtracting an outlier would cancel.
+    They come from each row's own `means` and `squares`, by taking off that observation's part.
+    Where that would cancel, as it does for an outlier, they are summed afresh.
     """
     rows, n = x.shape
-    means, squares = np.empty((rows, n)), np.empty((rows, n))
+    other_means, other_squares, share = np.empty((rows, n)), np.empty((rows, n)), 1 / (n - 1)
     for row in range(rows):
-        total, square = 0.0, 0.0
-        for i in range(n - 1, 0, -1):
-            means[row, i], squares[row, i] = total, square
-            total += x[row, i] - x[row, 0]
-            square += (x[row, i] - x[row, 0]) ** 2
-        total, square, total_rest, square_rest = 0.0, 0.0, 0.0, 0.0
-        for i in range(1, n):
-            found = _moments(x[row, 0], total + means[row, i], square + squares[row, i], n - 1)
-            means[row, i], squares[row, i] = found
-            total += x[row, i] - x[row, 0]
-            square += (x[row, i] - x[row, 0]) ** 2
-            total_rest += x[row, i] - x[row, 1]
-            square_rest += (x[row, i] - x[row, 1]) ** 2
-        means[row, 0], squares[row, 0] = _moments(x[row, 1], total_rest, square_rest, n - 1)
-    return means.ravel(), squares.ravel()
+        mean, square = means[row], squares[row]
+        for i in range(n):
+            deviation = x[row, i] - mean
+            other_means[row, i] = mean - deviation * share
+            other_squares[row, i] = square - deviation * deviation * (n * share)
+            if other_squares[row, i] < LEAST_LEFT * square:
+                other_means[row, i], other_squares[row, i] = _moments_without(x[row], i)
+    return other_means.ravel(), other_squares.ravel()
+
+
+@kernel(fastmath={"contract"})
+def jackknife_sums(others: ndarray, values: ndarray, weights: ndarray) -> ndarray:
+    """Return the fields of `estimators.jackknife.JackknifeSums`, as 4 × targets × rows.
+
+    `others` is rows × count × targets, and `values` is rows × targets. `weights` is rows × count,
+    or has one row for all.
+    """
+    rows, count, targets = others.shape
+    found, per_weight = np.empty((4, targets, rows)), 1 / weights[0].sum()
+    for row in range(rows):
+        own = np.uint64(row if len(weights) > 1 else 0)
+        for t in range(targets):
+            value, total, low, high = values[row, t], 0.0, np.inf, -np.inf
+            for i in range(count):
+                gap = others[row, i, t] - value
+                total += weights[own, i] * gap
+                low, high = gap if gap < low else low, gap if gap > high else high
+            shift, unit, squares, cubes = total * per_weight, high - low, 0.0, 0.0
+            scale = 1 / max(unit, LEAST_UNIT)
+            for i in range(count if unit > 0 else 0):
+                u = (others[row, i, t] - value - shift) * scale
+                squares += weights[own, i] * u * u
+                cubes += weights[own, i] * u * u * u
+            found[0, t, row], found[1, t, row] = shift, unit + 0 * shift
+            found[2, t, row], found[3, t, row] = squares, cubes
+    return found

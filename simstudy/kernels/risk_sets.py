@@ -15,7 +15,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import kernel
-from simstudy.kernels.elementary import bits_of
+from simstudy.kernels.steps import as_rising_integer
 
 POSITION_BITS = 10  # of a sort key of 32 bits; more would leave too few to tell the times apart
 TIME_BITS = 31 - POSITION_BITS
@@ -37,13 +37,6 @@ class RiskSets(NamedTuple):
     has_ties: ndarray
 
 
-@kernel(forceinline=True)
-def _rank(time: float) -> int:
-    """Return an integer that rises with the time, whatever its sign."""
-    bits = bits_of(time)
-    return bits ^ ((bits >> 63) & (2**63 - 1))
-
-
 @kernel
 def sort_keys(times: ndarray) -> ndarray:
     """Return integers that fall as the times rise, with each time's position in the last bits.
@@ -54,15 +47,15 @@ def sort_keys(times: ndarray) -> ndarray:
     rows, n = times.shape
     keys = np.empty((rows, n), np.uint32)
     for row in range(rows):
-        earliest = latest = _rank(times[row, 0])
+        earliest = latest = as_rising_integer(times[row, 0])
         for i in range(n):
-            rank = _rank(times[row, i])
+            rank = as_rising_integer(times[row, i])
             earliest, latest = min(earliest, rank), max(latest, rank)
         span, dropped = np.uint64(latest - earliest), np.uint64(0)
         while (span >> dropped) >> np.uint64(TIME_BITS):
             dropped += np.uint64(1)
         for i in range(n):
-            gap = np.uint64(latest - _rank(times[row, i])) >> dropped
+            gap = np.uint64(latest - as_rising_integer(times[row, i])) >> dropped
             keys[row, i] = (gap << np.uint64(POSITION_BITS)) | np.uint64(i)
     return keys
 

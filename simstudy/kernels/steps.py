@@ -18,6 +18,22 @@ def largest(values: ndarray) -> float:
     return from_bits(most)
 
 
+@kernel(forceinline=True)
+def as_rising_integer(value: float) -> int:
+    """Return an integer that rises with the value, whatever its sign."""
+    bits = bits_of(value)
+    return bits ^ ((bits >> 63) & (2**63 - 1))
+
+
+@kernel(_nrt=False)
+def highest(values: ndarray) -> float:
+    """Return the largest of some values that are not NaN. They too are compared as integers."""
+    most = -(2**63)
+    for i in range(len(values)):
+        most = max(most, as_rising_integer(values[i]))
+    return from_bits(as_rising_integer(from_bits(most)))  # that map is its own inverse
+
+
 @kernel(fastmath={"contract"}, _nrt=False)
 def move(origin: ndarray, size: float, direction: ndarray, out: ndarray) -> None:
     """Fill `out` with origin + size·direction."""

@@ -25,9 +25,15 @@ def of_total(estimate: Callable[[ndarray], Estimate], n: int) -> OfMean:
         if not most - least < len(totals):
             return estimate(totals)
         table, at = estimate(np.arange(least, most + 1)), (totals - least).astype(np.intp)
+
+        def looked_up(column: ndarray) -> ndarray:
+            return column.take(at, mode="clip")
+
+        if squares.ndim == 0:  # these are resamples, of which only the values are used
+            return Estimate(looked_up(table.value))
         fields = table.value, table.se, table.lower, table.upper
-        warnings = {text: mask[at] for text, mask in table.warnings.items() if mask.any()}
-        return Estimate(*[None if each is None else each[at] for each in fields], warnings=warnings)
+        warnings = {text: looked_up(mask) for text, mask in table.warnings.items() if mask.any()}
+        return Estimate(*[None if f is None else looked_up(f) for f in fields], warnings=warnings)
 
     return OfMean(fit)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Params, shared
 from simstudy.core.streams import Stream
 from simstudy.distributions import categorical
@@ -21,10 +22,7 @@ def category_counts(block: Block, categories: int) -> Block:
 
     A value beyond the last category is not counted.
     """
-    x = np.asarray(block.data)
-    places = x.astype(np.intp).clip(0, categories) + (categories + 1) * np.arange(len(x))[:, None]
-    seen = np.bincount(places.ravel(), minlength=len(x) * (categories + 1))
-    return Block(seen.reshape(len(x), -1)[:, :-1].astype(float))
+    return Block(kernels.discrete.tally(np.ascontiguousarray(block.data, float), categories))
 
 
 def _on_counts(method: Method, cell: Cell, **options: Any) -> Estimator:

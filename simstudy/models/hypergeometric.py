@@ -21,19 +21,33 @@ from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import moment_theory
 
 NO_RECAPTURE = "the maximum is at infinity: population → inf"
+STEPS_FROM_GUESS = 4  # the MLE is seldom further than this from the moment estimate
 LARGEST_POPULATION = 2.0**52  # beyond it, bisection cannot step by 1 in floats
 
 
-def _integer_maximum(slope: Callable[[ndarray], ndarray], low: ndarray, high: ndarray) -> ndarray:
-    """Return the whole number from `low` to `high` with the highest likelihood, by bisection.
+def _integer_maximum(
+    slope: Callable[[ndarray, ndarray], ndarray],
+    x: ndarray,
+    ends: tuple[ndarray, ndarray],
+    guess: ndarray,
+) -> ndarray:
+    """Return the whole number between the `ends` with the highest likelihood, in each data set.
 
-    `slope(k)` is log L(k) − log L(k − 1) for each observation, and must change sign at most once
-    when summed. Of two equal maxima, the larger is returned.
+    `slope(k, x)` is log L(k) − log L(k − 1) for each observation, and must change sign at most once
+    when summed. Of two equal maxima, the larger is returned. The search walks a few steps from the
+    `guess`, and then bisects.
     """
-    while (low < high).any():
-        middle = np.ceil((low + high) / 2)
-        rises = (slope(middle[:, None]).sum(1) >= 0) | (low == high)
-        low, high = np.where(rises, middle, low), np.where(rises, high, middle - 1)
+    low, high, trial, steps = ends[0].copy(), ends[1].copy(), np.floor(guess), 0
+    while (rows := np.flatnonzero(low < high)).size:
+        least, most = low[rows], high[rows]
+        k = (
+            trial[rows].clip(least + 1, most)
+            if steps < STEPS_FROM_GUESS
+            else (least + most + 1) // 2
+        )
+        rises = np.einsum("ij->i", slope(k[:, None], x.take(rows, 0))) >= 0
+        low[rows], high[rows] = np.where(rises, k, least), np.where(rises, most, k - 1)
+        steps += 1
     return low
 
 
@@ -47,17 +61,19 @@ def mle(cell: Cell, unknown: str) -> Estimator:
     def of_successes(block: Block, rng: Stream) -> Estimate:
         x, (least, most) = block.data, row_extremes(block)
 
-        def slope(k: ndarray) -> ndarray:
+        def slope(k: ndarray, x: ndarray) -> ndarray:
             return np.log1p((x * (size + 1) - k * draws) / ((k - x) * (size - k + 1)))
 
         high = size - draws + least
         failures = {"no number of successes can give all these counts": most > high}
-        return Estimate(_integer_maximum(slope, np.minimum(most, high), high), failures=failures)
+        guess = (size + 1) / draws * row_moments(block)[0]
+        found = _integer_maximum(slope, x, (np.minimum(most, high), high), guess)
+        return Estimate(found, failures=failures)
 
     def of_population(block: Block, rng: Stream) -> Estimate:
         x, least = block.data, row_extremes(block)[0]
 
-        def slope(k: ndarray) -> ndarray:
+        def slope(k: ndarray, x: ndarray) -> ndarray:
             return np.log1p((marked * draws / k - x) / (k - marked - draws + x))
 
         low, means = marked + draws - least, row_moments(block)[0]
@@ -65,7 +81,8 @@ def mle(cell: Cell, unknown: str) -> Estimator:
         high = np.minimum(
             np.ceil(2 * (marked * draws / means + marked + draws)), LARGEST_POPULATION
         )
-        found = _integer_maximum(slope, low, np.where(means > 0, high, low))
+        ends = low, np.where(means > 0, high, low)
+        found = _integer_maximum(slope, x, ends, marked * draws / means)
         return Estimate(np.where(means > 0, found, np.inf), failures={NO_RECAPTURE: means == 0})
 
     fit = of_successes if unknown == "successes" else of_population

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.core.model import (
     Block,
     Cell,
@@ -36,7 +37,10 @@ ROUNDING = 1e-13  # a bias below this share of the prior's weight is 0
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
-    return rng.multinomial(n, params["probs"], rows).astype(float)
+    probs = params["probs"]
+    if probs.ndim == 1 and n <= categorical.MOST_ROLLS_PER_CATEGORY * len(probs):
+        return kernels.discrete.tally(categorical.sample(rng, rows, n, params), len(probs))
+    return rng.multinomial(n, probs, rows).astype(float)
 
 
 def entropy_terms(shares: ndarray) -> ndarray:

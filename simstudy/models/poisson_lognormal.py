@@ -26,6 +26,7 @@ from simstudy.core.model import (
 )
 from simstudy.core.params import NON_NEGATIVE, Param, whole
 from simstudy.core.streams import Stream
+from simstudy.distributions import poisson
 from simstudy.errors import Invalid
 from simstudy.estimators.likelihood_fits import fitter_of
 from simstudy.estimators.moments import row_moments
@@ -56,7 +57,7 @@ def prepare(params: Params, n: int) -> Params:
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     rates = kernels.draws.normal(rng, rows, n, params["mu"], params["sigma"])
-    return kernels.poisson_lognormal.counts(rng, np.exp(rates, out=rates))
+    return poisson.sample(rng, rows, n, {"rate": kernels.in_place.exp(rates)})
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from scipy import stats
 from simstudy import kernels, models
 from simstudy.core.model import Block, Cell, DataKind, Estimate, Estimator
 from simstudy.core.streams import Stream
+from simstudy.distributions.numerical.statistics import row_moments
 from simstudy.errors import InputError, Invalid
 from simstudy.estimators.general import RESAMPLING
 from simstudy.estimators.resamples import gathered
@@ -166,7 +167,7 @@ def test_the_jackknife_of_the_mean_gives_scipys_t_interval():
 @pytest.mark.parametrize("at", [0, 1, 5])
 def test_leaving_out_a_huge_outlier_leaves_the_others_variance_intact(at):
     x = np.insert(X[:5], at, 1e12)
-    _, squares = kernels.resamples.jackknife_moments(x[None])
+    _, squares = kernels.resamples.jackknife_moments(x[None], *row_moments(Block(x[None])))
     assert squares == pytest.approx([5 * np.delete(x, i).var() for i in range(6)], 1e-12)
 
 

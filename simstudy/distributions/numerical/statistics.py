@@ -9,6 +9,7 @@ from simstudy import kernels
 from simstudy.core.model import Block, shared
 
 LONG_ROW = 100  # from this many observations, NumPy is quicker than the kernel
+LONGEST_FOR_NETWORK = 40  # observations, beyond which NumPy sorts faster than a sorting network
 SERIES_SIZE = 200  # above this sample size, the series for c4 is exact to rounding
 
 
@@ -46,11 +47,15 @@ def logs(block: Block) -> Block:
 
 @shared
 def ordered(block: Block) -> ndarray:
-    """Return each data set in rising order.
+    """Return each data set in rising order. Sorting is vectorised, and beats selecting a median."""
+    return sorted_rows(np.asarray(block.data, float))
 
-    NumPy's vectorised sort beats its selection of a median.
-    """
-    rows = np.sort(np.asarray(block.data, float), axis=1)
+
+def sorted_rows(x: ndarray) -> ndarray:
+    """Return each row in rising order. A row that has a NaN becomes all NaN."""
+    if x.shape[1] <= LONGEST_FOR_NETWORK:
+        return kernels.sorting.sorted_rows(np.ascontiguousarray(x))
+    rows = np.sort(x, axis=1)
     rows[np.isnan(rows[:, -1])] = np.nan
     return rows
 

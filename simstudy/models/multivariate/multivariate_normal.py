@@ -115,8 +115,7 @@ def centred(block: Block) -> tuple[ndarray, ndarray]:
 @shared
 def scatter(block: Block) -> ndarray:
     """Return the scatter matrix Σ(x − x̄)(x − x̄)ᵀ, rows × d × d."""
-    deviations = centred(block)[1]
-    return deviations @ deviations.swapaxes(1, 2)
+    return kernels.design.grams(centred(block)[1])
 
 
 def score(block: Block, params: Params) -> ndarray:

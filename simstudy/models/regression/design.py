@@ -13,7 +13,7 @@ SINGULAR = "the design is singular: some covariates are constant or collinear, o
 WELL_CONDITIONED = 1e4  # the largest variance inflation factor that needs no change of coordinates
 LOST_IN_ROUNDING = 1e12  # a design that magnifies its rounding errors this much is singular
 RAW_ROUNDING = 1e-11  # the share of a well-conditioned design that could be rounding error
-LARGEST_LOG10 = 100  # a sum of squares with a larger exponent risks overflow or underflow
+LARGEST_SQUARES = 1e100  # a sum of squares above it risks overflow, and below 1 over it underflow
 UNIT_ROUNDING = 1e-15  # the relative error of a covariate, with a margin
 
 
@@ -147,8 +147,9 @@ def conditioned(block: Block, terms: Terms, penalised: bool) -> Design:
     centred.
     """
     design = as_given(block, terms)
-    moderate = (np.abs(np.log10(diagonals(design.gram).T, order="C")) < LARGEST_LOG10).all(0)
-    poor = ~(moderate & (inflation(design.gram, design.inverse) < WELL_CONDITIONED))
+    squares = np.ascontiguousarray(diagonals(design.gram).T)
+    is_moderate = (squares.min(0) > 1 / LARGEST_SQUARES) & (squares.max(0) < LARGEST_SQUARES)
+    poor = ~(is_moderate & (inflation(design.gram, design.inverse) < WELL_CONDITIONED))
     if not poor.any():
         return design
     z, gram, inverse = design.z.copy(), design.gram.copy(), design.inverse.copy()

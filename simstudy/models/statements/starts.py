@@ -5,6 +5,7 @@ slopes begin at 0, and the other params at the values that make the arguments ma
 normal column with a linear mean has `least_squares` instead.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.core.model import Block
+from simstudy.core.model import Block, shared
+from simstudy.distributions.numerical.statistics import row_moments
 from simstudy.formula.equations import AnySign, solved
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import Ranges
@@ -26,6 +28,8 @@ from simstudy.models.statements.least_squares import MEAN, SD, LeastSquares, lea
 SUBSAMPLE = 64  # rows, beyond which a start gains less than it costs
 MOST_BRANCHES = 64  # of an argument that picks its formula by a column
 
+TableReader = Callable[[Block], Mapping[str, ndarray]]
+
 
 @dataclass(frozen=True)
 class MarginalStart:
@@ -36,35 +40,37 @@ class MarginalStart:
 
     graph: Graph
     space: Space
-    table: Callable[[Block], Mapping[str, ndarray]]
+    table: TableReader
 
     @np.errstate(all="ignore")
     def __call__(self, block: Block) -> dict[str, ndarray]:
         solutions = _solutions(self.graph, self.space)
-        table = self.table(block)
-        step = -(-next(iter(table.values())).shape[1] // SUBSAMPLE)
         leaves = self.space.leaves(np.zeros((1, len(self.space.free))))
-
-        def thinned(name: str) -> ndarray:
-            return np.ascontiguousarray(table[name][:, ::step], float)
-
-        for term in ordered(_needed(self.graph, self.space)):
-            if term.op == "column":
-                leaves[term] = thinned(term.label).mean(1, keepdims=True)
+        for term in _columns_needed(self.graph, self.space):
+            leaves[term] = row_moments(_subsample(block, self.table, term.label))[0][:, None]
         for each in self.graph.informative:
             if regression := _regression(each, self.space):
-                coefs, sd = regression(table, self.space)
+                coefs, sd = regression(self.table(block), self.space)
                 leaves |= zip(map(_coefficient, regression.names), coefs.T[..., None], strict=True)
                 leaves[_estimate(each, (SD, 0))] = sd[:, None]
                 continue
             known = {k: interpret([term], leaves)[0] for k, term in _whole_arguments(each).items()}
-            for entry, values in _marginal_fit(each, thinned(each.draw.name), known).items():
+            column = _subsample(block, self.table, each.draw.name)
+            for entry, values in _marginal_fit(each, column, known).items():
                 leaves[_estimate(each, entry)] = np.reshape(values, (-1, 1))
         found = interpret(solutions.values(), leaves)
         return {
             name: np.broadcast_to(values, (block.rows, 1))[:, 0]
             for name, values in zip(solutions, found, strict=True)
         }
+
+
+@shared
+def _subsample(block: Block, table: TableReader, name: str) -> Block:
+    """Return evenly spaced rows of one column. Fits of the same statements share its statistics."""
+    column = table(block)[name]
+    step = math.ceil(column.shape[1] / SUBSAMPLE)
+    return Block(np.array(column[:, ::step], float, order="C"))
 
 
 @lru_cache(maxsize=256)
@@ -77,12 +83,16 @@ def _coefficient(name: str) -> Term:
     return param(f"`least squares {name}`")
 
 
-def _needed(graph: Graph, space: Space) -> list[Term]:
+@lru_cache(maxsize=256)
+def _columns_needed(graph: Graph, space: Space) -> list[Term]:
+    """Return the columns whose means the starts are computed from."""
     whole = [term for each in graph.informative for term in _whole_arguments(each).values()]
-    return [*_solutions(graph, space).values(), *whole]
+    every = ordered([*_solutions(graph, space).values(), *whole])
+    return [term for term in every if term.op == "column"]
 
 
 def _whole_arguments(conditional: Conditional) -> dict[str, Term]:
+    """Return the arguments that are whole numbers, which a fit takes as known."""
     declared = conditional.distribution.params
     return {
         name: terms.item()
@@ -110,18 +120,19 @@ def _estimate(conditional: Conditional, entry: tuple[str, int]) -> Term:
 
 
 def _marginal_fit(
-    conditional: Conditional, x: ndarray, known: dict[str, ndarray]
+    conditional: Conditional, column: Block, known: dict[str, ndarray]
 ) -> dict[tuple[str, int], ndarray | float]:
+    """Return the arguments that suit a column if it has no covariates, by name and entry."""
     distribution, entries = conditional.distribution, _entries(conditional)
     if conditional.draw.call.vectors:
-        total = x.shape[1] + len(entries) / 2
-        return {entry: ((x == entry[1]).sum(1) + 0.5) / total for entry in entries}
+        total = column.data.shape[1] + len(entries) / 2
+        return {entry: ((column.data == entry[1]).sum(1) + 0.5) / total for entry in entries}
     found = {}
     if distribution.likelihood.start:
-        found = dict(distribution.likelihood.start(Block(x)))
+        found = dict(distribution.likelihood.start(column))
     elif distribution.moments:
         whole: dict[str, Any] = {name: np.ravel(values) for name, values in known.items()}
-        found = dict(distribution.moments(Block(x), **whole))
+        found = dict(distribution.moments(column, **whole))
     return {entry: found.get(entry[0], np.nan) for entry in entries}
 
 
