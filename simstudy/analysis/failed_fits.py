@@ -1,13 +1,14 @@
 """This module counts failures and warnings by fit: once per replication, whatever the targets."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy.analysis.series_data import SeriesData
+from simstudy.store.arrays import Messages
 from simstudy.store.index import CellRecord, Series
 from simstudy.store.spans import Span
 
@@ -33,9 +34,17 @@ class _Occurrences:
         if self.in_span is not None and self.span_start == span.start:
             self.count -= len(self.in_span)
             if not np.array_equal(self.in_span, replications):
-                replications = np.union1d(self.in_span, replications)
+                replications = _union(self.in_span, replications)
         self.span_start, self.in_span = span.start, replications
         self.count += len(replications)
+
+
+def _union(first: ndarray, second: ndarray) -> ndarray:
+    """Return the sorted union of two sorted arrays of replications, which needs no sorting."""
+    start = min(first[0], second[0])
+    is_in = np.zeros(max(first[-1], second[-1]) + 1 - start, bool)
+    is_in[first - start] = is_in[second - start] = True
+    return start + np.flatnonzero(is_in)
 
 
 class FailedFits:
@@ -58,7 +67,7 @@ class FailedFits:
                     self._add_messages(data.series, kind, messages, span)
 
     def _add_messages(
-        self, series: Series, kind: str, messages: ndarray | None, span: Span
+        self, series: Series, kind: str, messages: Messages | None, span: Span
     ) -> None:
         firsts = self._firsts.setdefault((series.estimator, series.target), {})
         for message, places in _by_message(messages):
@@ -104,13 +113,5 @@ def commonest_reason(data: SeriesData) -> str:
     return max(counts, key=counts.__getitem__, default="")
 
 
-def _by_message(messages: ndarray | None) -> Iterator[tuple[str, ndarray]]:
-    """Yield each message with the places that have it, in the order of their first."""
-    if messages is None or not (places := np.flatnonzero(messages)).size:
-        return
-    import pandas as pd  # checking a config must not wait for it
-
-    codes, texts = pd.factorize(messages[places])
-    counts = np.bincount(codes)
-    groups = np.split(places[np.argsort(codes, kind="stable")], np.cumsum(counts)[:-1])
-    yield from zip(texts, groups, strict=True)
+def _by_message(messages: Messages | None) -> Iterable[tuple[str, ndarray]]:
+    return () if messages is None else messages.by_text()

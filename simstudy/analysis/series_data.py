@@ -11,6 +11,7 @@ from simstudy.analysis.long_sample import LongSample
 from simstudy.analysis.passes import Passes, Rows, intersection
 from simstudy.analysis.sample import Sample
 from simstudy.caching import cached_property
+from simstudy.store.arrays import Messages
 from simstudy.store.index import Series
 from simstudy.store.spans import Fields, Span
 
@@ -61,21 +62,20 @@ class SeriesData:
     def _without_reason(self) -> Rows:
         if not self.stored.has("reason"):
             return None
-        return self.passes.rows_where(lambda span: ~self.stored.field("reason", span).astype(bool))
+        return self.passes.rows_where(lambda span: ~self.stored.field("reason", span).given)
 
     @cached_property
     def succeeded(self) -> Rows:
         """Return the replications in which the fit did not fail."""
         return self._without_reason if self.is_test else self.having("estimate")
 
-    def reasons(self, span: Span) -> ndarray | None:
+    def reasons(self, span: Span) -> Messages | None:
         """Return why each fit in a span failed, counting a missing estimate as a failure."""
         reasons = self.stored.field("reason", span)
         if self.having("signed estimate") is None or self.is_test:
             return reasons
-        missing = np.flatnonzero(np.isnan(self.values(span)))
-        reasons = np.full(span.stop - span.start, None) if reasons is None else reasons.copy()
-        reasons[missing[~reasons[missing].astype(bool)]] = "gave no estimate"
+        reasons = Messages.blank(span.stop - span.start) if reasons is None else reasons.copy()
+        reasons.mark("gave no estimate", np.isnan(self.values(span)))
         return reasons
 
     @cached_property

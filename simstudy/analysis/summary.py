@@ -52,7 +52,7 @@ def _warned(*series: SeriesData) -> int:
     if not (warning := [each.stored for each in series if each.stored.has("warning")]):
         return 0
     return series[0].passes.count(
-        lambda span: np.any([each.field("warning", span).astype(bool) for each in warning], axis=0)
+        lambda span: np.any([each.field("warning", span).given for each in warning], axis=0)
     )
 
 

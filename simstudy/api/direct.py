@@ -25,8 +25,8 @@ from simstudy.errors import InputError, Invalid, SimstudyError, listed
 from simstudy.estimators.general import RESAMPLING
 from simstudy.estimators.likelihood import MLE
 from simstudy.likelihood.fitter import MOST_PARAMS
+from simstudy.store.arrays import MESSAGES
 from simstudy.store.index import KEPT
-from simstudy.store.parts import MESSAGES
 
 OF_TABLES = (*FOR_TABLES, *RESAMPLING)
 
@@ -240,8 +240,8 @@ def _by_target(source: Source, fitted: Estimate, level: float) -> dict[str, Esti
     sheet = EstimateBuffer(source, 1)
     sheet.enter(fitted, slice(0, 1))
     fields: dict[str, dict[str, Any]] = {}
-    for (_, name, target), array in sheet.arrays(1).items():
-        fields.setdefault(target, dict(sheet.about))[name] = array.item()
+    for (_, name, target), array in (sheet.part(0, 1).arrays or {}).items():
+        fields.setdefault(target, dict(sheet.about))[name] = np.asarray(array).item()
     is_blank = np.isnan([each.get(name, np.nan) for each in fields.values() for name in KEPT]).all()
     if is_blank and all(reasons := [each.get("reason") for each in fields.values()]):
         raise SimstudyError(f"{source.name} failed: {reasons[0]}")

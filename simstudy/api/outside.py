@@ -15,8 +15,9 @@ from simstudy.datafiles import Table, numerals
 from simstudy.datafiles.table import TextColumn, narrowed
 from simstudy.errors import Invalid, limits, shown, unknown
 from simstudy.provenance.identity import digest
+from simstudy.store.arrays import NUMBERS, ArrayName, Messages
 from simstudy.store.index import KEPT, CellRecord, Series, gives
-from simstudy.store.parts import NUMBERS, Name, Part
+from simstudy.store.parts import Part
 
 RULES = {
     "se": (lambda x: x < 0, "a standard error cannot be negative"),
@@ -24,7 +25,7 @@ RULES = {
     "df": (lambda x: x <= 0, "degrees of freedom must be above 0"),
 }
 
-Arrays = dict[Name, ndarray | TextColumn]
+Arrays = dict[ArrayName, ndarray | TextColumn]
 """These are the arrays of a `Part`, with messages still in a byte or two a replication."""
 Labels = tuple[ndarray, list[Any]]
 """This pair has each row's position among a column's distinct values, and those values."""
@@ -323,9 +324,7 @@ def _is_written(messages: TextColumn) -> ndarray:
 def _as_parts(count: int, arrays: Arrays) -> Iterator[Part]:
     """Yield a cell's one part, made when it is stored so that no two are in memory at once."""
     stored = {
-        name: np.array([text or None for text in each.texts], object)[each.codes]
-        if isinstance(each, TextColumn)
-        else each
+        name: Messages.from_texts(each.texts, each.codes) if isinstance(each, TextColumn) else each
         for name, each in arrays.items()
     }
     yield Part(0, count, {source: {} for source, _, _ in stored}, stored)

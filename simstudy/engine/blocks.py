@@ -9,8 +9,9 @@ from simstudy.core.batches import Range
 from simstudy.core.model import Block, Estimate
 from simstudy.core.streams import Stream
 from simstudy.engine.plan import batch_at, block_at
+from simstudy.estimators.rescaled import RescalingFit, Unscaled
 
-Piece = tuple[Estimate, int, int, int]
+Piece = tuple[Estimate | Unscaled, int, int, int]
 """A piece holds an estimate, the replication of its first row, and the start and stop to keep."""
 
 
@@ -59,10 +60,15 @@ class BlockRunner:
         return self.stream.seek(position)
 
     def fit(self, source: Source, start: int, stop: int) -> Iterator[Piece]:
+        """Yield the estimates of a range of replications that lies within one batch."""
         first, last = self.batch(source, start, stop)
+        fit = source.estimator.fit
         with np.errstate(all="ignore"):
             block = self.draw(first, last)
-            estimate = source.estimator.fit(block, self.seek(source.stream, first))
+            rng = self.seek(source.stream, first)
+            estimate = (
+                fit.unscaled(block, rng) if isinstance(fit, RescalingFit) else fit(block, rng)
+            )
         yield estimate, first, start, stop
 
 

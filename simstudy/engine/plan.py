@@ -11,6 +11,7 @@ from simstudy.caching import cached_property
 from simstudy.config.jobs import Job, Source
 from simstudy.core.batches import GROWING, Batches, Range, power_of_two
 from simstudy.core.model import Cell, Estimator
+from simstudy.estimators.rescaled import RescalingFit
 from simstudy.store.estimates import Store
 
 BLOCK_VALUES, FIRST_BLOCK, LARGEST_BLOCK = 2**18, 256, 4096
@@ -21,6 +22,9 @@ ANY_ROWS = Batches(most=1)
 
 # A late block is at most one in so many of the replications before it, so that little is wasted.
 LATE_BLOCK_DIVISOR = 256
+
+PLAINLY_STORED = 100_000
+"""Up to this many replications, files are small, and hold every field as it is."""
 
 
 def block_at(cell: Cell, position: int) -> Range:
@@ -106,8 +110,27 @@ class Task:
         return any(map(self.job.user_code, self.job.sources))
 
     @property
+    def arrays_saved(self) -> int:
+        """Return how many arrays fewer the task stores by keeping each rescaled statistic once.
+
+        If that is none, it stores every field as it is. So does a task whose fits may be lost or
+        may not repeat, since its sources could then disagree about a statistic.
+        """
+        if self.stop <= PLAINLY_STORED or self.supervised or self.has_user_code:
+            return 0
+        fits = [each.estimator.fit for each in self.job.sources]
+        statistics = [
+            rescaling.statistic
+            for fit in fits
+            if isinstance(fit, RescalingFit)
+            for rescaling in fit.rescalings.values()
+        ]
+        return len(statistics) - len(set(statistics))
+
+    @property
     def size(self) -> int:
-        return (self.stop - self.start) * bytes_per_row(self.job)
+        """Return the bytes of the task's estimates."""
+        return (self.stop - self.start) * (bytes_per_row(self.job) - 8 * self.arrays_saved)
 
     @property
     def series(self) -> int:

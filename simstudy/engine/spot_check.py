@@ -10,8 +10,9 @@ from simstudy.config.jobs import Job, Source
 from simstudy.engine.plan import Task, batch_at, batches_of
 from simstudy.engine.scheduler import Scheduler
 from simstudy.errors import listed
+from simstudy.store.arrays import NUMBERS
 from simstudy.store.estimates import Store
-from simstudy.store.parts import NUMBERS, Part
+from simstudy.store.parts import Part
 from simstudy.store.versions import Version, stretches, versions_in
 from simstudy.user import isolation
 

@@ -12,7 +12,7 @@ from simstudy.config.jobs import Source
 from simstudy.engine.blocks import BlockRunner, Piece
 from simstudy.engine.buffer import EstimateBuffer
 from simstudy.engine.plan import Task, batch_at, block_at
-from simstudy.store.parts import Name, Part
+from simstudy.store.parts import Part
 from simstudy.user.functions import interpreter
 
 # glibc hands a freed block back to the system, and the next one is faulted in afresh, at up to 40%
@@ -71,22 +71,21 @@ def compute(task: Task, runner: TaskRunner | None = None) -> tuple[Part, float]:
         if not runner.must_repeat():
             break
         buffers, stop, spent = _fill(replace(task, stop=stop, seconds=math.inf), runner)
-    arrays: dict[Name, np.ndarray] = {}
-    for buffer in buffers:
-        arrays |= (own := buffer.arrays(stop - task.start))
+    with np.errstate(all="ignore"):
+        parts = [buffer.part(task.start, stop) for buffer in buffers]
+    for buffer, own in zip(buffers, parts, strict=True):
         if job.user_code(buffer.source) or buffer.source.timeout:
             observed = runner.observed(buffer.source)
             buffer.about |= {"inputs": observed.inputs, "timeout": buffer.source.timeout}
             if transient := _transient_reasons(own, observed):
                 buffer.about["passing"] = transient
-    sources = {buffer.source.fingerprint: buffer.about for buffer in buffers}
-    return Part(task.start, stop, sources, arrays), spent
+    return Part.joined(parts), spent
 
 
 def _fill(task: Task, runner: TaskRunner) -> tuple[list[EstimateBuffer], int, float]:
     """Return a filled buffer for each source, the replication reached, and the seconds taken."""
-    job = task.job
-    buffers = [EstimateBuffer(source, task.stop - task.start) for source in job.sources]
+    job, statistics = task.job, dict[str, np.ndarray]() if task.arrays_saved else None
+    buffers = [EstimateBuffer(source, task.stop - task.start, statistics) for source in job.sources]
     seconds: list[list[float]] = [[] for _ in buffers]
     began = clock = time.perf_counter()
     start, step = task.start, task.step
@@ -112,19 +111,22 @@ def _fill(task: Task, runner: TaskRunner) -> tuple[list[EstimateBuffer], int, fl
     return buffers, start, clock - began
 
 
-def _transient_reasons(
-    arrays: dict[Name, np.ndarray], observed: ObservedCode
-) -> dict[str, float | None]:
+def _transient_reasons(part: Part, observed: ObservedCode) -> dict[str, float | None]:
     """Return those reasons of failure in `arrays` that are transient, with any time limits.
 
     An estimator that wraps another, as the bootstrap does, quotes that one's reason in its own.
     """
     if not observed.transient:
         return {}
-    reasons = {each for name, array in arrays.items() if name[1] == "reason" for each in array}
+    reasons = {
+        text
+        for name, array in part.read(part.names).items()
+        if name[1] == "reason"
+        for text, _ in array.by_text()
+    }
     return {
         reason: limit
-        for reason in reasons - {None}
+        for reason in reasons
         for cause, limit in observed.transient.items()
         if cause in reason
     }

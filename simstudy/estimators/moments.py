@@ -1,29 +1,44 @@
 """The mean, the variance and the standard deviation of single numbers."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
 from numpy import ndarray
 
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
 from simstudy.core.streams import Stream
 from simstudy.distributions import FinitePopulation
 from simstudy.distributions.numerical.statistics import log_c4, row_extremes, row_moments
+from simstudy.estimators.rescaled import RescalingFit, Unscaled
+from simstudy.store.arrays import Rescaling
 
 __all__ = ["FOR_SINGLE_NUMBERS", "OfMean", "OfMoments", "log_c4", "row_extremes", "row_moments"]
 
 
 @dataclass(frozen=True)
-class OfMoments:
-    """This fit is a function of `row_moments` alone, so resamples need never be formed."""
+class OfMoments(RescalingFit):
+    """This fit is a `function` of `row_moments` alone, so resamples need never be formed.
 
-    estimate: Callable[[ndarray, ndarray], Estimate]
+    In each field of `rescalings`, the function gives the sums of squares as they are.
+    """
 
-    def __call__(self, block: Block, rng: Stream) -> Estimate:
-        return self.estimate(*row_moments(block))
+    function: Callable[[ndarray, ndarray], Estimate]
+    rescalings: Mapping[str, Rescaling] = field(default_factory=dict)
+
+    def estimate(self, means: ndarray, squares: ndarray) -> Estimate:
+        """Return the estimates from each data set's mean and sum of squared deviations."""
+        return Unscaled(self.function(means, squares), self.rescalings).rescaled()
+
+    def unscaled(self, block: Block, rng: Stream) -> Unscaled:
+        return Unscaled(self.function(*row_moments(block)), self.rescalings)
+
+
+def _of_squares(divisor: int, root: bool = False, factor: float = 1.0) -> OfMoments:
+    """Return the fit whose value is a `Rescaling` of the sum of squared deviations."""
+    rescaling = Rescaling("squares", divisor, root, factor)
+    return OfMoments(lambda means, squares: Estimate(squares), {"value": rescaling})
 
 
 class OfMean(OfMoments):
@@ -36,10 +51,10 @@ class OfMean(OfMoments):
 def mean(cell: Cell) -> Estimator:
     n, population = cell.n, cell.population or Population()
 
-    @OfMean
-    def fit(means: ndarray, squares: ndarray) -> Estimate:
-        se = np.sqrt(squares / (n * (n - 1))) if n > 1 else math.nan
-        return Estimate(means, se, df=n - 1)
+    fit = OfMean(
+        lambda means, squares: Estimate(means, squares if n > 1 else math.nan, df=n - 1),
+        {"se": Rescaling("squares", n * (n - 1), root=True)} if n > 1 else {},
+    )
 
     def theory() -> Theory:
         exact = {"bias": 0 * population.mean, "variance": population.sd * population.sd / n}
@@ -71,8 +86,7 @@ def variance(cell: Cell, lost: int) -> Estimator:
         bias = square * (lost - 1) / (n - lost)
         return Theory({"bias": bias, "variance": shrink**2 * square * square * spread})
 
-    fit = OfMoments(lambda means, squares: Estimate(squares / (n - lost)))
-    return Estimator(("variance",), fit, (), theory)
+    return Estimator(("variance",), _of_squares(n - lost), (), theory)
 
 
 def sd(cell: Cell, lost: int, corrected: bool = False) -> Estimator:
@@ -80,9 +94,7 @@ def sd(cell: Cell, lost: int, corrected: bool = False) -> Estimator:
     n, population = cell.n, cell.population or Population()
     correction = log_c4(n) if corrected and n > 1 else 0.0
 
-    @OfMoments
-    def fit(means: ndarray, squares: ndarray) -> Estimate:
-        return Estimate(np.sqrt(squares / (n - lost)) * math.exp(-correction))
+    fit = _of_squares(n - lost, root=True, factor=math.exp(-correction))
 
     def theory() -> Theory:
         sigma = population.sd

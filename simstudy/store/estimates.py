@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.store.arrays import MESSAGES, NUMBERS, Array, Messages
 from simstudy.store.files import UNFINISHED
 from simstudy.store.index import CellRecord
-from simstudy.store.parts import FILE_NAME, MESSAGES, NUMBERS, Part
+from simstudy.store.parquet import FILE_NAME
+from simstudy.store.parts import Part
 from simstudy.store.reader import SeriesReader
 from simstudy.store.spans import Span
 
@@ -38,12 +40,12 @@ class Replications:
     upper: ndarray | None = None
     p_value: ndarray | None = None
     df: ndarray | float | None = None
-    reason: ndarray | None = None
-    warning: ndarray | None = None
+    reason: Messages | None = None
+    warning: Messages | None = None
 
     def field(self, name: str, span: Span) -> Any:
         found = getattr(self, name)
-        return found[span.start : span.stop] if isinstance(found, ndarray) else found
+        return found[span.start : span.stop] if isinstance(found, Array) else found
 
     def has(self, name: str) -> bool:
         return getattr(self, name) is not None
@@ -109,7 +111,7 @@ class Store:
     def fields(self, key: str, source: str, column: str) -> set[str]:
         """Return the names in `NUMBERS` that any replication of a series has."""
         parts = self.parts(key)
-        return {name for name in NUMBERS if any((source, name, column) in p.places for p in parts)}
+        return {name for name in NUMBERS if any((source, name, column) in p.names for p in parts)}
 
     def done(self, cell: CellRecord) -> int:
         """Return how many replications, from the first on, are stored for everything in the
@@ -153,11 +155,11 @@ class Store:
         """Return whether a part in memory has just the failures that are stored for its
         replications.
         """
-        arrays = part.arrays or {}
-        columns = list(dict.fromkeys((source, column) for source, _, column in arrays))
+        columns = list({(source, column) for source, _, column in part.names})
+        arrays, blank = part.arrays or {}, Messages.blank(part.rows)
         for (source, column), old in zip(columns, self.read(key, columns, part.stop), strict=True):
-            before = [None] * part.rows if old.reason is None else list(old.reason[part.start :])
-            if before != list(arrays.get((source, "reason", column), [None] * part.rows)):
+            before = blank if old.reason is None else old.reason[part.start :]
+            if not np.array_equal(before, arrays.get((source, "reason", column), blank)):
                 return False
         return True
 
@@ -166,11 +168,11 @@ class Store:
         if sources is None:
             return sum(path.stat().st_size for path in self._files(key))
         return sum(
-            part.path.stat().st_size
-            * sum(name[0] in sources for name in part.places)
-            // len(part.places)
+            part.file.path.stat().st_size
+            * sum(name[0] in sources for name in part.names)
+            // len(part.names)
             for part in self.parts(key)
-            if part.path and sources & part.sources.keys()
+            if part.file and sources & part.sources.keys()
         )
 
     def forget(self, key: str, sources: set[str] | None = None) -> None:
@@ -183,7 +185,7 @@ class Store:
                 if part.sources.keys() - sources:
                     self.add(key, part.without(sources))
                 self._parts[key] = [each for each in self._parts[key] if each is not part]
-                doomed += filter(None, [part.path])
+                doomed += [part.file.path] if part.file else []
         for path in doomed:
             path.unlink()
         if self.root and doomed:
@@ -201,17 +203,23 @@ class Store:
 
 def _clear(fields: dict[str, Any], rows: slice) -> None:
     for name, array in fields.items():
-        if np.ndim(array):
+        if isinstance(array, Array):
             array[rows] = None if name in MESSAGES else np.nan
 
 
 def _place(
-    fields: dict[str, Any], piece: dict[str, ndarray], df: float | None, rows: slice, count: int
+    fields: dict[str, Any], piece: dict[str, Array], df: float | None, rows: slice, count: int
 ) -> None:
     for name, array in piece.items():
-        if name not in fields or np.ndim(fields[name]) == 0:
-            blank = fields.get(name, None if name in MESSAGES else np.nan)
-            fields[name] = np.empty(count) if name == "value" else np.full(count, blank)
+        if not isinstance(fields.get(name), Array):
+            fields[name] = _blank(name, count, fields.get(name, np.nan))
         fields[name][rows] = array[: rows.stop - rows.start]
     if df is not None and (np.ndim(fields.setdefault("df", df)) or fields["df"] != df):
         _place(fields, {"df": np.full(rows.stop - rows.start, df)}, None, rows, count)
+
+
+def _blank(name: str, count: int, number: float) -> Array:
+    """Return the array of a field for replications that have no message, or this one number."""
+    if name in MESSAGES:
+        return Messages.blank(count)
+    return np.empty(count) if name == "value" else np.full(count, number)

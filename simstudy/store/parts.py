@@ -1,65 +1,43 @@
-"""A part is one Parquet file, with some series over one range of a cell's replications.
+"""A part holds some series over one range of a cell's replications, in memory or in a file."""
 
-The series lie one after another, and a row group holds a whole number of them. A column for each
-would cost more than the simulation does, once a model has hundreds of targets.
-"""
-
-import hashlib
-import json
-import os
-import re
-import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-import xxhash
 from numpy import ndarray
 
-from simstudy.caching import cached_property
-from simstudy.store.files import drafted
+from simstudy.store.arrays import NUMBERS, Array, ArrayName, Rescaling
+from simstudy.store.parquet import PartFile
 
-NUMBERS = ("value", "se", "lower", "upper", "p_value", "df")
-MESSAGES = ("reason", "warning")
-FILE_NAME = re.compile(r"(\d{10})-(\d{10})-([0-9a-f]{16}|[0-9a-f]{8})\.parquet")
-GROUP_ROWS = 2**14
-PAGE_BYTES = 2**30
-"""A column of a row group is one page, unless it is longer than this."""
-
-Name = tuple[str, str, str]
-"""An array is named by its source, its field and the source's name for the target."""
+LONG_PART = 2**14
+"""From this many rows on, a part records which of its arrays are finite, which spares a pass."""
 
 
 @dataclass
 class Part:
     """A part holds the arrays of some sources for the replications from `start` to `stop`.
 
-    The arrays hold numbers, or objects for `MESSAGES`. A field that no replication has is absent.
-
-    `sources` has a record of how each was made, which docs/format.md describes. The arrays are in
-    `arrays`, or on disk at `path`, or both.
-    `places` has, for each, the position of its series in the file.
+    The arrays are in `arrays`, or in `file`, or both. A field that no replication has is absent.
     """
 
     start: int
     stop: int
     sources: dict[str, dict[str, Any]]
-    arrays: dict[Name, ndarray] | None = None
-    path: Path | None = None
-    places: dict[Name, int] = field(default_factory=dict)
-    finite: set[Name] = field(default_factory=set)
+    """This has a record of how each source was made, which docs/format.md describes."""
+    arrays: dict[ArrayName, Array] | None = None
+    rescalings: dict[ArrayName, Rescaling] = field(default_factory=dict)
+    """These arrays are not kept, but computed from a statistic that is."""
+    finite: set[ArrayName] = field(default_factory=set)
     """These arrays are known to hold only finite numbers."""
-    has_single_pages: bool = False
-    """This is True if each column of each row group is one page of contiguous numbers."""
+    file: PartFile | None = None
+    names: set[ArrayName] = field(init=False)
+    """These are the names of all the sources' arrays."""
 
     def __post_init__(self) -> None:
-        order: dict[tuple[str, str], int] = {}
-        for name in self.arrays or ():
-            self.places[name] = order.setdefault((name[0], name[2]), len(order))
+        kept = self.file.places if self.file else self.arrays or {}
+        self.names = {name for name in (*kept, *self.rescalings) if name[0] in self.sources}
 
     @property
     def rows(self) -> int:
@@ -70,134 +48,99 @@ class Part:
         """Return the number of the attempt: 1, unless these replications were tried again."""
         return max(each.get("attempt", 1) for each in self.sources.values())
 
-    @property
-    def series_in_a_group(self) -> int:
-        return max(GROUP_ROWS // self.rows, 1)
-
     def note_finite(self) -> None:
-        """Look at the arrays while they are in memory, which spares the analysis a pass."""
-        for name, array in (self.arrays or {}).items():
-            if self.rows >= GROUP_ROWS and name[1] in NUMBERS and np.isfinite(array).all():
-                self.finite.add(name)
+        """Find out which arrays of a long part are finite, while they are in memory."""
+        if self.rows < LONG_PART:
+            self.finite.clear()
+            return
+        unknown = [name for name in self.names - self.finite if name[1] in NUMBERS]
+        arrays = self.read(unknown)
+        self.finite.update(name for name in unknown if np.isfinite(arrays[name]).all())
 
-    def read(self, wanted: Iterable[Name]) -> Mapping[Name, ndarray]:
+    def read(self, wanted: Iterable[ArrayName]) -> Mapping[ArrayName, Any]:
         """Return the wanted arrays that the part has, and perhaps others."""
-        if self.arrays is not None:
+        if self.arrays is not None and not self.rescalings:
             return self.arrays
-        groups: dict[int, list[Name]] = {}
-        for name in filter(self.places.__contains__, wanted):
-            groups.setdefault(self.places[name] // self.series_in_a_group, []).append(name)
-        found = {}
-        with pq.ParquetFile(self.path, memory_map=True, pre_buffer=False) as file:
-            for group, names in groups.items():
-                fields = list({name[1] for name in names})
-                table = file.read_row_group(group, fields, use_threads=False)
-                columns = {each: table[each].to_numpy() for each in fields}
-                for name in names:
-                    first = self.places[name] % self.series_in_a_group * self.rows
-                    found[name] = columns[name[1]][first : first + self.rows]
-        return found
+        names = list(filter(self.names.__contains__, wanted))
+        kept = self._kept(names)
+        return {name: self._rescaled(name, kept[self._kept_name(name)]) for name in names}
 
-    def read_rows(self, name: Name, start: int, stop: int) -> ndarray | None:
-        """Return some rows of one array, or None if that would take a `read` of all of it."""
+    @property
+    def can_read_rows(self) -> bool:
+        """Return whether some rows of numbers can be read without decoding all of their array."""
+        return self.arrays is not None or (self.file is not None and self.file.has_single_pages)
+
+    def read_rows(
+        self, name: ArrayName, start: int, stop: int, out: ndarray | None = None
+    ) -> ndarray:
+        """Return some rows of an array of numbers, in `out` if it is given. See `can_read_rows`."""
+        if self.arrays is None:
+            assert self.file
+            out = np.empty(stop - start) if out is None else out
+            self.file.read_into(self._kept_name(name), start, out)
+            return self._rescaled(name, out, out)
+        rows = self.arrays[self._kept_name(name)][start:stop]
+        if out is None or name in self.rescalings:
+            return self._rescaled(name, rows, out)
+        out[:] = rows
+        return out
+
+    def _kept_name(self, name: ArrayName) -> ArrayName:
+        """Return the name of the array that is kept for this one: its statistic's, or its own."""
+        return self.rescalings[name].stored_name if name in self.rescalings else name
+
+    def _rescaled(self, name: ArrayName, kept: Any, out: ndarray | None = None) -> Any:
+        return self.rescalings[name](kept, out) if name in self.rescalings else kept
+
+    def _kept(self, names: Iterable[ArrayName]) -> dict[ArrayName, Array]:
+        """Return the arrays that are kept for some of the part's `names`."""
+        kept_names = dict.fromkeys(map(self._kept_name, names))
         if self.arrays is not None:
-            return self.arrays[name][start:stop]
-        if self.path is None or (offset := self._offsets.get(name)) is None:
-            return None
-        numbers = np.empty(stop - start, "<f8")
-        with self.path.open("rb", buffering=0) as file:
-            file.seek(offset + 8 * start)
-            return numbers if file.readinto(numbers.data) == numbers.nbytes else None
-
-    @cached_property
-    def _offsets(self) -> dict[Name, int]:
-        """Return the byte at which each array of plainly stored numbers starts in the file.
-
-        Reading from there is four times as fast as decoding. A plain page ends with its numbers,
-        and has none for a series that lacks the field.
-        """
-        if not self.has_single_pages:
-            return {}
-        metadata = pq.read_metadata(self.path)
-        columns, ends, offsets = metadata.schema.names, dict[tuple[int, str], int](), {}
-        for name in sorted(self.places, key=self.places.__getitem__, reverse=True):
-            if name[1] in NUMBERS:
-                group = self.places[name] // self.series_in_a_group
-                if (group, name[1]) not in ends:
-                    column = metadata.row_group(group).column(columns.index(name[1]))
-                    ends[group, name[1]] = column.data_page_offset + column.total_compressed_size
-                offsets[name] = ends[group, name[1]] = ends[group, name[1]] - 8 * self.rows
-        return offsets
+            return {name: self.arrays[name] for name in kept_names}
+        assert self.file
+        return self.file.read(kept_names)
 
     def save(self, folder: Path) -> None:
-        """Write the part to a file whose name holds its range and a checksum of the whole file."""
-        stem = f"{self.start:010}-{self.stop:010}"
-        self.has_single_pages = 8 * self.rows < PAGE_BYTES // 2
-        with drafted(folder / f"{stem}-{os.urandom(4).hex()}.parquet") as draft:
-            # Dictionaries and compression would cost more than simulating small samples does.
-            with pa.OSFile(str(draft), "wb") as sink:
-                pq.write_table(
-                    self._table(),
-                    sink,
-                    compression="none",
-                    use_dictionary=list(MESSAGES),
-                    write_statistics=False,
-                    write_batch_size=1 << 16,
-                    data_page_size=PAGE_BYTES,
-                    max_rows_per_page=PAGE_BYTES,
-                    row_group_size=self.rows * self.series_in_a_group,
-                )
-            self.path = draft.replace(folder / f"{stem}-{_checksum(draft)}.parquet")
-
-    def _table(self) -> pa.Table:
-        series: dict[tuple[str, str], dict[str, ndarray]] = {}
-        for (source, name, target), array in (self.arrays or {}).items():
-            series.setdefault((source, target), {})[name] = array
-        columns, fields = [], []
-        for name in NUMBERS + MESSAGES:
-            pieces = [each.get(name) for each in series.values()]
-            if (absent := sum(each is None for each in pieces)) < len(pieces):
-                kind = pa.string() if name in MESSAGES else pa.float64()
-                blank = pa.nulls(self.rows, kind) if absent else None
-                chunks = [blank if each is None else pa.array(each, kind) for each in pieces]
-                columns.append(pa.chunked_array(chunks, kind))
-                fields.append(pa.field(name, kind, nullable=absent > 0 or name in MESSAGES))
-        about = {
+        """Write the part to a new file in a folder."""
+        metadata = {
             "sources": self.sources,
-            "single_pages": self.has_single_pages,
-            "series": [[*key, list(own)] for key, own in series.items()],
+            "rescalings": [[*name, each._asdict()] for name, each in self.rescalings.items()],
+            "finite": sorted(self.finite),
         }
-        return pa.table(columns, schema=pa.schema(fields, metadata={"simstudy": json.dumps(about)}))
+        self.file = PartFile.write(folder, self.start, self.stop, self.arrays or {}, metadata)
 
     @classmethod
     def open(cls, path: Path) -> "Part | None":
-        """Return the part in a file whose name fits `FILE_NAME`, or None if it is damaged."""
-        start, stop, stated = path.stem.split("-")
-        found = _checksum(path) if len(stated) == 16 else _checksum_of_format_1(path)
-        if found != stated or not path.stat().st_size:
+        """Return the part in a file, or None if the file is damaged."""
+        if (opened := PartFile.open(path)) is None:
             return None
-        with pa.OSFile(str(path)) as file:
-            about = json.loads(pq.read_metadata(file).metadata[b"simstudy"])
-        places = {
-            (source, name, target): at
-            for at, (source, target, names) in enumerate(about["series"])
-            for name in names
+        file, metadata = opened
+        rescalings = {
+            (source, name, target): Rescaling(**each)
+            for source, name, target, each in metadata.get("rescalings", ())
         }
-        part = cls(int(start), int(stop), about["sources"], None, path, places)
-        part.has_single_pages = about.get("single_pages", False)
-        return part
+        finite = set(map(tuple, metadata.get("finite", ())))
+        return cls(file.start, file.stop, metadata["sources"], None, rescalings, finite, file)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Part"]) -> "Part":
+        """Return one part with the sources of several, which are in memory and have one range."""
+        return cls(
+            parts[0].start,
+            parts[0].stop,
+            {source: record for each in parts for source, record in each.sources.items()},
+            {name: array for each in parts for name, array in (each.arrays or {}).items()},
+            {name: rescaling for each in parts for name, rescaling in each.rescalings.items()},
+            {name for each in parts for name in each.finite},
+        )
 
     def without(self, sources: set[str]) -> "Part":
-        names = [name for name in self.places if name[0] not in sources]
-        arrays = self.read(names)
-        kept = {key: about for key, about in self.sources.items() if key not in sources}
-        return Part(self.start, self.stop, kept, {name: np.array(arrays[name]) for name in names})
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb", buffering=0) as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
-
-
-def _checksum_of_format_1(path: Path) -> str:
-    return f"{zlib.crc32(path.read_bytes()):08x}"
+        """Return a copy in memory that lacks some sources."""
+        names = sorted(name for name in self.names if name[0] not in sources)
+        return Part(
+            self.start,
+            self.stop,
+            {source: record for source, record in self.sources.items() if source not in sources},
+            {name: array.copy() for name, array in self._kept(names).items()},
+            {name: self.rescalings[name] for name in names if name in self.rescalings},
+        )

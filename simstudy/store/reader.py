@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
-from simstudy.store.parts import GROUP_ROWS, MESSAGES, NUMBERS, Part
+from simstudy.store.arrays import MESSAGES, NUMBERS, ArrayName, Messages
+from simstudy.store.parts import LONG_PART, Part
 from simstudy.store.spans import Span
 
 FEW_PARTS = 32
-"""Small parts are not known to be finite. A look at up to this many is cheaper than a pass."""
+"""Short parts are not known to be finite. A look at up to this many is cheaper than a pass."""
 
 
 class SeriesReader:
-    """This reads the `Fields` of one column of a source, in the first `count` replications.
+    """A reader gives the `Fields` of one column of a source, in the first `count` replications.
 
     The parts hold all of those replications. Where one was tried more than once, the last attempt
     counts.
@@ -29,7 +29,7 @@ class SeriesReader:
         self._stored = {
             name
             for name in NUMBERS + MESSAGES
-            if any((source, name, column) in part.places for part in self._parts)
+            if any((source, name, column) in part.names for part in self._parts)
         }
         self._stated_df = {part.sources[source].get("df") for part in self._parts} - {None}
 
@@ -39,10 +39,10 @@ class SeriesReader:
     def surely_finite(self, name: str) -> bool:
         key = (self._source, name, self._column)
         unknown = [part for part in self._parts if key not in part.finite]
-        if len(unknown) > FEW_PARTS or any(key not in part.places for part in unknown):
+        if len(unknown) > FEW_PARTS or any(key not in part.names for part in unknown):
             return False
         return all(
-            part.rows < GROUP_ROWS and np.isfinite(part.read([key])[key]).all() for part in unknown
+            part.rows < LONG_PART and np.isfinite(part.read([key])[key]).all() for part in unknown
         )
 
     def field(self, name: str, span: Span) -> Any:
@@ -50,32 +50,29 @@ class SeriesReader:
             return None
         if name not in self._stored and len(self._stated_df) == 1:
             return next(iter(self._stated_df))
+        key, size = (self._source, name, self._column), span.stop - span.start
         touched = ((self._starts < span.stop) & (self._stops > span.start)).nonzero()[0].tolist()
-        blank, found = None if name in MESSAGES else np.nan, None
+        found: Any = Messages.blank(size) if name in MESSAGES else np.empty(size)
         for part in map(self._parts.__getitem__, touched):
             start, stop = max(part.start, span.start), min(part.stop, span.stop)
-            piece: Any = blank
-            if (self._source, name, self._column) in part.places:
-                piece = self._rows(part, name, start - part.start, stop - part.start, span)
-                if len(touched) == 1 and len(piece) == span.stop - span.start:
-                    return piece
-            elif name == "df":
-                piece = part.sources[self._source].get("df", blank)
-            if found is None:
-                found = np.empty(span.stop - span.start, object if blank is None else float)
-            found[start - span.start : stop - span.start] = piece
-        return np.full(span.stop - span.start, blank) if found is None else found
+            places = slice(start - span.start, stop - span.start)
+            first, last = start - part.start, stop - part.start
+            if key not in part.names:
+                stated = part.sources[self._source].get("df", np.nan) if name == "df" else np.nan
+                found[places] = None if name in MESSAGES else stated
+            elif name in MESSAGES or not part.can_read_rows:
+                found[places] = _decoded(part, key, span)[first:last]
+            elif len(touched) == 1:
+                return part.read_rows(key, first, last)
+            else:
+                part.read_rows(key, first, last, found[places])
+        return found
 
-    def _rows(self, part: Part, field: str, start: int, stop: int, span: Span) -> ndarray:
-        """Return some rows of a part.
 
-        An array that is decoded whole is kept until the pass leaves it.
-        """
-        name = (self._source, field, self._column)
-        if (rows := part.read_rows(name, start, stop)) is not None:
-            return rows
-        if (key := (part.stop, id(part), name)) not in span.decoded:
-            for passed in [each for each in span.decoded if each[0] <= span.start]:
-                del span.decoded[passed]
-            span.decoded[key] = part.read([name])[name]
-        return span.decoded[key][start:stop]
+def _decoded(part: Part, name: ArrayName, span: Span) -> Any:
+    """Return a whole array of a part, and keep it until the pass has left that part."""
+    if (key := (part.stop, id(part), name)) not in span.decoded:
+        for passed in [each for each in span.decoded if each[0] <= span.start]:
+            del span.decoded[passed]
+        span.decoded[key] = part.read([name])[name]
+    return span.decoded[key]

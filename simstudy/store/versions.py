@@ -68,12 +68,12 @@ class Version:
         columns = {
             (source, column)
             for part in (self.parts if reasons else ())
-            for source, name, column in part.places
+            for source, name, column in part.names
             if (source, name) == (self.source, "reason")
         }
         for each in self.store.read(self.key, sorted(columns), count):
-            if each.reason is not None:
-                failed |= np.fromiter((reason in reasons for reason in each.reason), bool, count)
+            for reason, replications in each.reason.by_text() if each.reason else ():
+                failed[replications] |= reason in reasons
         return failed
 
 

@@ -12,6 +12,7 @@ from simstudy.analysis import order_statistics, passes
 from simstudy.analysis.cells import samples_of
 from simstudy.analysis.findings import analyse
 from simstudy.analysis.tails import tails_of
+from simstudy.store.arrays import Messages
 from simstudy.store.estimates import Store
 from simstudy.store.parts import Part
 from tests.analysis.given import stored
@@ -189,7 +190,7 @@ def test_the_last_attempt_counts_and_messages_are_counted_once_for_each_fit(leng
     for target, every in (("a", 2), ("b", 3)):
         failed = np.arange(500, 3500) % every == 0
         arrays["e", "value", target] = np.where(failed, np.nan, 1.0)
-        arrays["e", "reason", target] = np.where(failed, "stuck", None)
+        arrays["e", "reason", target] = Messages.from_texts(np.where(failed, "stuck", None))
     store.add(index.cells[0].key, Part(500, 3500, {"e": {"attempt": 2}}, arrays))
     found = analyse(index, store, 1)
     assert found.failures[["count", "first"]].to_numpy().tolist() == [[1500, 500], [1000, 501]]

@@ -17,6 +17,7 @@ from simstudy.engine import scheduler
 from simstudy.engine.pacing import Queue
 from simstudy.engine.plan import Task
 from simstudy.engine.worker import compute
+from simstudy.store.arrays import MESSAGES
 from tests.support import write
 
 PROFILED = {"use": "mle", "interval": "profile", "test": "lr", "null_value": 1}
@@ -59,7 +60,7 @@ def test_a_slow_fit_has_the_same_numbers_and_messages_in_any_ranges(name):
         part = compute(Task(job, start, stop, step=70))[0].arrays
         assert part.keys() <= whole.keys()
         for key, array in whole.items():
-            blank = np.full(stop - start, None if array.dtype == object else np.nan)
+            blank = np.full(stop - start, None if key[1] in MESSAGES else np.nan)
             np.testing.assert_array_equal(part.get(key, blank), array[start:stop], str(key))
 
 
