@@ -9,6 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.analysis.order_statistics import OrderStatistics, Sieve, ends, ranks_around
+from simstudy.analysis.passes import FIRST_PIECE
 from simstudy.analysis.sample import SAME_VALUE, Chunk, Sample
 from simstudy.analysis.tails import Tails, is_light, tail_size, tails_of
 from simstudy.caching import cached_property
@@ -45,7 +46,7 @@ class LongSample(Sample):
 
     def head(self, size: int) -> list[Chunk]:
         found = []
-        for chunk in self.chunks():
+        for chunk in map(self.chunk, self.passes.spans(longest=max(size // 8 * 8, FIRST_PIECE))):
             if length := len(chunk["x"]):
                 found.append(chunk)
                 size -= length

@@ -1,16 +1,20 @@
-"""One compiled pass over a long sample gives the sums of products of its features, and its
-probes.
+"""This module sums the products of a long sample's features, in one compiled pass.
+
+The same pass keeps the *probes*: the features of every extreme replication, and of a few others.
 """
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.analysis.long_hits import count_hits
 from simstudy.analysis.long_sample import LongSample
+from simstudy.analysis.passes import growing_pieces
 from simstudy.analysis.sample import POWERS, SCALED
 from simstudy.store.spans import Span
 
@@ -34,8 +38,7 @@ def scan_long(
     head = sample.head(1)[0]
     shifts = np.array([np.mean(np.atleast_1d(head[name])[:BULK]) for name in features])
     # Whatever these features need of the whole sample is found once, before the lanes start.
-    for name in hits:
-        head[name]
+    count_hits(head, hits)
     varying = [at for at, name in enumerate(features) if np.ndim(head[name])]
     names = [features[at] for at in varying]
     scan = _Scan(sample, names, shifts[varying], together, hits)
@@ -78,12 +81,12 @@ class _Scan:
         scaled = [SCALED[each.of] for each in powers]
         self.columns = list(dict.fromkeys(each.raw for each in scaled))
         self.sources = np.array([self.columns.index(each.raw) for each in scaled])
-        self.recipes = np.array(
-            [
-                (each.origin(sample), 1 / each.unit(sample), power.order, shift, -np.inf, np.inf)
-                for each, power, shift in zip(scaled, powers, shifts, strict=True)
-            ]
-        )
+        self.recipes = np.zeros(len(names), kernels.scans.RECIPE)
+        self.recipes["origin"] = [each.origin(sample) for each in scaled]
+        self.recipes["factor"] = [1 / each.unit(sample) for each in scaled]
+        self.recipes["absolute"] = [each.absolute for each in scaled]
+        self.recipes["order"], self.recipes["shift"] = [each.order for each in powers], shifts
+        self.recipes["low_cut"], self.recipes["high_cut"] = -np.inf, np.inf
         self.watched = [at for at, power in enumerate(powers) if power.watched]
         groups = [[at for at, name in enumerate(names) if name in group] for group in together]
         self.fours = _fours(groups)
@@ -93,10 +96,7 @@ class _Scan:
         self.first_extremes = self.extreme_among(pilot, self.recipes)
 
     def extreme_among(self, probes: ndarray, recipes: ndarray | None = None) -> ndarray:
-        """Return the probes that are extreme in some variable.
-
-        It moves the cuts of `recipes` to them.
-        """
+        """Return the probes that are extreme in some variable. Any `recipes` get them as cuts."""
         probes = probes[np.unique(probes[:, -1], return_index=True)[1]]
         keep = np.zeros(len(probes), bool)
         for at in self.watched:
@@ -107,39 +107,52 @@ class _Scan:
                 keep[order[:EXTREMES]] = keep[order[-EXTREMES:]] = True
                 cuts = probes[order[EXTREMES - 1], at], probes[order[-EXTREMES], at]
             if recipes is not None:
-                recipes[at, [kernels.scans.LOW_CUT, kernels.scans.HIGH_CUT]] = cuts
+                recipes["low_cut"][at], recipes["high_cut"][at] = cuts
         return probes[keep]
 
-    def lane(self, spans: Iterator[Span]) -> tuple[ndarray, ndarray, ndarray, Counter[str]]:
-        """Return a lane's sums of products, its evenly spaced probes, its extreme ones, and its
-        hits.
-        """
-        k, recipes, counts = len(self.sources), self.recipes.copy(), Counter[str]()
-        products, found = np.zeros((k + 1, k)), np.empty((0, k + 1))
+    def lane(self, spans: Iterator[Span]) -> "_Totals":
+        """Scan some consecutive spans."""
+        k, recipes, hits = len(self.sources), self.recipes.copy(), Counter[str]()
         own, crossed = np.zeros((k, 2)), np.zeros((len(self.fours), 6))
-        bulk, extremes, waiting = [found.copy()], [self.first_extremes], 0
+        room = np.empty((0, k + 1))
+        bulk, extremes, waiting, seen = [room], [self.first_extremes], 0, BULK
         for span in spans:
             chunk = self.sample.chunk(span)
+            hits.update(count_hits(chunk, self.hits))
             columns = [kernels.scans.frozen(chunk[name]) for name in self.columns]
-            if len(found) < len(columns[0]):
-                found = np.empty((span.stop - span.start, k + 1))
             # numba compiles the loop anew for each length of the tuple.
             columns += columns[:1] * (len(SCALED) - len(columns))
-            recipe = (tuple(columns), self.sources, recipes, self.fours)
-            sums = np.zeros_like(own), np.zeros_like(crossed)  # short sums lose fewer digits
-            size = kernels.scans.add_products(*recipe, *sums, span.start, self.spacing, found)
-            own, crossed = own + sums[0], crossed + sums[1]
-            extremes.append(new := found[:size].copy())
-            bulk.append(new[new[:, -1] % self.spacing == 0])
-            if (waiting := waiting + size) > 4 * EXTREMES * len(self.watched):
-                extremes, waiting = [self.extreme_among(np.concatenate(extremes), recipes)], 0
-            for name in self.hits:
-                counts[name] += int(np.count_nonzero(chunk[name]))
+            if len(room) < (size := len(columns[0])):
+                room = np.empty((span.stop - span.start, k + 1))
+            for piece in growing_pieces(seen, size):
+                features = tuple(each[piece] for each in columns), self.sources, recipes, self.fours
+                sums = np.zeros_like(own), np.zeros_like(crossed)  # short sums lose fewer digits
+                first = span.start + piece.start
+                written = kernels.scans.add_products(*features, *sums, first, self.spacing, room)
+                own, crossed = own + sums[0], crossed + sums[1]
+                extremes.append(new := room[:written].copy())
+                bulk.append(new[new[:, -1] % self.spacing == 0])
+                if (waiting := waiting + written) > 4 * EXTREMES * len(self.watched):
+                    extremes, waiting = [self.extreme_among(np.concatenate(extremes), recipes)], 0
+            seen += size
+        products = np.zeros((k + 1, k))
         for four, six in zip(self.fours, crossed, strict=True):
             for (a, b), product in zip(combinations(four, 2), six, strict=True):
                 products[a, b] = product
         products[k], products[range(k), range(k)] = own.T
-        return products, np.concatenate(bulk), np.concatenate(extremes), counts
+        return _Totals(products, np.concatenate(bulk), np.concatenate(extremes), hits)
+
+
+class _Totals(NamedTuple):
+    """This is what the scan of one lane finds."""
+
+    products: ndarray
+    """The upper triangle has the sums of products of k features, and a last row has their sums."""
+    bulk: ndarray
+    """These are the evenly spaced probes."""
+    extremes: ndarray
+    """These probes include all that are extreme."""
+    hits: Counter[str]
 
 
 def _fours(groups: Sequence[Sequence[int]]) -> ndarray:

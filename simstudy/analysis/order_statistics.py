@@ -14,7 +14,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.analysis.passes import Passes
+from simstudy.analysis.passes import FIRST_PIECE, Passes, growing_pieces
 from simstudy.store.spans import Span
 
 WINDOWS = 3
@@ -23,6 +23,8 @@ MARGIN = 5
 """A window reaches this many standard errors beyond the ranks that it is for."""
 LIMITS = 5
 """The window of a quantile holds its confidence limits up to this normal quantile."""
+NARROWING_GROWTH = 2
+"""The windows are narrowed once this many times as many values have come as they hold."""
 SUBSAMPLE = 2**15
 """About this many evenly spaced values are kept, to give the rough shape of the distribution."""
 BATCH = 2**20
@@ -70,13 +72,66 @@ def _first_occurrences(ordered: ndarray) -> ndarray:
     return np.flatnonzero(is_first)
 
 
-def _tallied(tallies: Sequence[tuple[ndarray, ndarray]]) -> tuple[ndarray, ndarray]:
-    """Return the distinct values and their counts, from several such pairs."""
-    values, counts = map(np.concatenate, zip(*tallies, strict=True))
+def _tallied(values: ndarray, counts: ndarray) -> tuple[ndarray, ndarray]:
+    """Return the distinct ones of some values, in rising order, with their total counts."""
     order = values.argsort(kind="stable")
     values = values[order]
     firsts = _first_occurrences(values)
     return values[firsts], np.add.reduceat(counts[order], firsts)
+
+
+class _Window:
+    """A window holds the values from `low` to `high`, and narrows towards a range of ranks.
+
+    Values that tie with an end are only counted, so that its size is bounded however many tie.
+    """
+
+    def __init__(self, shares: Shares) -> None:
+        self.shares, self.low, self.high = shares, -math.inf, math.inf
+        self.below = self.at_low = self.at_high = 0
+        self.inner = np.empty(0)
+        """These are the values strictly between the ends, in rising order."""
+
+    def take(self, ordered: ndarray) -> None:
+        """Take those of some sorted values that lie in the window."""
+        ends = [self.low, self.high]
+        from_low, from_high = ordered.searchsorted(ends).tolist()
+        past_low, past_high = ordered.searchsorted(ends, "right").tolist()
+        self.at_low += past_low - from_low
+        if self.low < self.high:
+            self.at_high += past_high - from_high
+            self.inner = np.concatenate([self.inner, ordered[past_low:from_high]])
+            self.inner.sort()
+
+    def narrow(self, seen: int) -> None:
+        """Keep the values that may yet have the wanted ranks, to judge by the `seen` so far."""
+        first, last = (
+            round(share * seen + side * MARGIN * (math.sqrt(share * (1 - share) * seen) + MARGIN))
+            - (self.below + self.at_low)
+            for share, side in zip(self.shares, (-1, 1), strict=True)
+        )
+        inner = self.inner
+        if len(inner) and last < len(inner):
+            self.high = inner[max(last, 0)]
+            stop = int(inner.searchsorted(self.high))
+            self.at_high = int(inner.searchsorted(self.high, "right")) - stop
+            inner = inner[:stop]
+        if len(inner) and first >= 0:
+            self.low = inner[min(first, len(inner) - 1)]
+            start, past = (int(inner.searchsorted(self.low, side)) for side in ("left", "right"))
+            self.below, self.at_low = self.below + self.at_low + start, past - start
+            inner = inner[past:]
+        self.inner = inner
+
+    def tally(self, low: float, high: float) -> tuple[ndarray, ndarray, int]:
+        """Return the values from `low` to `high` with their counts, and the count below `low`."""
+        values = np.concatenate([[self.low], self.inner, [self.high]])
+        counts = np.ones(len(values), np.int64)
+        counts[[0, -1]] = self.at_low, self.at_high
+        start, stop = values.searchsorted(low), values.searchsorted(high, "right")
+        occur = counts[start:stop] > 0
+        below = self.below + int(counts[:start].sum())
+        return values[start:stop][occur], counts[start:stop][occur], below
 
 
 class Sieve:
@@ -86,73 +141,52 @@ class Sieve:
     """
 
     def __init__(self, shares: Sequence[Shares], count: int, origin: float = math.nan) -> None:
-        self.shares, self.origin, self.seen = shares, origin, 0
-        self.lows, self.highs = np.full((2, WINDOWS), np.nan)
-        self.lows[: len(shares)], self.highs[: len(shares)] = -np.inf, np.inf
-        self.below = np.zeros(WINDOWS, np.int64)
-        self.values, self.counts = np.empty(0), np.empty(0, np.int64)
+        self.windows, self.origin, self.seen = list(map(_Window, shares)), origin, 0
         self.stride, self.subsample = max(count // SUBSAMPLE, 1), [np.empty(0)]
-        self._waiting: list[ndarray] = []
-        self._room = 0
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """Give the kernel the windows' present ends, with counts of 0."""
+        self._lows, self._highs = np.full((2, WINDOWS), np.nan)
+        for at, window in enumerate(self.windows):
+            self._lows[at], self._highs[at] = window.low, window.high
+        self._below, self._waiting = np.zeros(WINDOWS, np.int64), [np.empty(0)]
+        self._room = NARROWING_GROWTH * sum(len(each.inner) for each in self.windows) + FIRST_PIECE
 
     def add(self, values: ndarray) -> None:
         """Take the next values, none of which is NaN."""
         values = kernels.scans.frozen(values)
-        inside = kernels.scans.sift(values, self.origin, self.lows, self.highs, self.below)
-        self._waiting.append(inside)
         self.subsample.append(values[-self.seen % self.stride :: self.stride].copy())
-        self.seen += len(values)
-        self._room -= len(inside)
-        if self._room < 0:
-            self.narrow()
+        for piece in growing_pieces(self.seen, len(values)):
+            some = values[piece]
+            inside = kernels.scans.sift(some, self.origin, self._lows, self._highs, self._below)
+            self._waiting.append(inside)
+            self.seen += len(some)
+            self._room -= len(inside)
+            if self._room <= 0:
+                self.narrow()
 
     def narrow(self) -> None:
-        """Shrink each window to the values that may yet have the ranks that it is for."""
-        new = np.unique(np.concatenate([np.empty(0), *self._waiting]), return_counts=True)
-        self.values, self.counts = _tallied([(self.values, self.counts), new])
-        self._waiting, keep = [], np.zeros(len(self.values), bool)
-        for at, (first, last) in enumerate(self.shares):
-            members = self.members(self.lows[at], self.highs[at])
-            values, through = self.values[members], self.counts[members].cumsum() + self.below[at]
-            if not len(values):
-                continue
-            lowest, highest = self._rank(first, -1), self._rank(last, 1)
-            start, stop = np.minimum(through.searchsorted([lowest, highest]), len(values) - 1)
-            if start:
-                self.lows[at], self.below[at] = values[start], through[start - 1]
-            if highest < through[-1]:
-                self.highs[at] = values[stop]
-            keep[members.start + start : members.start + stop + 1] = True
-        self.values, self.counts = self.values[keep], self.counts[keep]
-        self._room = 3 * len(self.values) + 1000
-
-    def _rank(self, share: float, side: int) -> float:
-        """Return the furthest rank, among the values so far, of the one that will end at
-        `share`.
-        """
-        noise = math.sqrt(share * (1 - share) * self.seen)
-        return share * self.seen + side * MARGIN * (noise + MARGIN)
-
-    def members(self, low: float, high: float) -> slice:
-        return slice(self.values.searchsorted(low), self.values.searchsorted(high, "right"))
+        """Put the values that wait into the windows, and shrink those."""
+        ordered = np.concatenate(self._waiting)
+        ordered.sort()
+        for window, below in zip(self.windows, self._below.tolist(), strict=False):
+            window.below += below
+            window.take(ordered)
+            window.narrow(self.seen)
+        self._start_afresh()
 
 
 def _knots_of(sieves: Sequence[Sieve]) -> Knots:
     """Return the values in the part of each window that all the lanes have kept."""
     found = [Knots(np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))]
-    for at in range(len(sieves[0].shares)):
-        low, high = max(s.lows[at] for s in sieves), min(s.highs[at] for s in sieves)
-        if low > high:
-            continue
-        below, tallies = 0, []
-        for sieve in sieves:
-            members = sieve.members(low, high)
-            passed = slice(sieve.values.searchsorted(sieve.lows[at]), members.start)
-            below += sieve.below[at] + sieve.counts[passed].sum()
-            tallies.append((sieve.values[members], sieve.counts[members]))
-        values, counts = _tallied(tallies)
-        through = below + counts.cumsum()
-        found.append(Knots(values, through - counts, through))
+    for windows in zip(*(sieve.windows for sieve in sieves), strict=True):
+        low, high = max(each.low for each in windows), min(each.high for each in windows)
+        if low <= high:
+            values, counts, below = zip(*(each.tally(low, high) for each in windows), strict=True)
+            distinct, totals = _tallied(np.concatenate(values), np.concatenate(counts))
+            through = sum(below) + totals.cumsum()
+            found.append(Knots(distinct, through - totals, through))
     return _joined(found)
 
 

@@ -23,6 +23,9 @@ SPAN = 2**17
 LANE, MOST_LANES = 2**23, 16
 """Each lane has some fixed cost, so there are more than two only if each has this many rows."""
 
+FIRST_PIECE = 2**12
+"""A lane that sets its cuts by the values that it has seen takes this many first."""
+
 T = TypeVar("T")
 
 _thread = threading.local()
@@ -65,6 +68,18 @@ def padded(values: ndarray, rows: Rows, span: Span) -> ndarray:
     return everywhere
 
 
+def growing_pieces(seen: int, size: int) -> Iterator[slice]:
+    """Cut the next `size` values into pieces, each at most thrice as long as all `seen` before it.
+
+    Cuts that come from few values let many through, so they are soon set again.
+    """
+    start = 0
+    while start < size:
+        stop = min(start + max(3 * (seen + start), FIRST_PIECE), size)
+        yield slice(start, stop)
+        start = stop
+
+
 class Passes:
     """This makes passes over `total` replications.
 
@@ -74,13 +89,16 @@ class Passes:
     def __init__(self, total: int, pool: Executor | None = None) -> None:
         self.total, self.pool, self.is_long = total, pool, total > IN_MEMORY
 
-    def spans(self, start: int = 0, stop: int | None = None) -> Iterator[Span]:
-        """Return an iterator over the spans, in order."""
+    def spans(
+        self, start: int = 0, stop: int | None = None, longest: int | None = None
+    ) -> Iterator[Span]:
+        """Return an iterator over the spans, in order. `longest` must be a multiple of 8."""
         stop = self.total if stop is None else stop
         if not self.is_long:
             return iter([Span(start, stop, {})])
         decoded: dict[Any, Any] = {}
-        return (Span(at, min(at + SPAN, stop), decoded) for at in range(start, stop, SPAN))
+        step = min(longest or SPAN, SPAN)
+        return (Span(at, min(at + step, stop), decoded) for at in range(start, stop, step))
 
     def in_lanes(self, work: Callable[[Iterator[Span]], T]) -> list[T]:
         """Return the results of `work` on each lane, which is a stretch of consecutive spans."""

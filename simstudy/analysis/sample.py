@@ -225,6 +225,11 @@ class Sample:
         in_the_sum = 0.0 if self.constant else 1e-14
         return in_the_sum + 1e-15 * max(0.0, abs(self.centre)) / self.scale
 
+    @property
+    def miss_distance(self) -> float:
+        """Return the distance from the truth beyond which an estimate misses, rounding apart."""
+        return self.series.epsilon * (1 + 1e-12)
+
     @cached_property
     def mean(self) -> float:
         return self._mean_about_centre()
@@ -289,7 +294,8 @@ class Chunk(dict[str, Any]):
 
 
 @lru_cache(maxsize=1024)
-def _critical(level: float, df: float | None) -> float:
+def critical_value(level: float, df: float | None) -> float:
+    """Return the t quantile of a two-sided interval, or the normal one if `df` is unknown."""
     if df is None or math.isnan(df):
         return NormalDist().inv_cdf(0.5 + level / 2)
     return float(scipy.special.stdtrit(df, 0.5 + level / 2))
@@ -304,9 +310,9 @@ def limits(value: ndarray, se: Any, lower: Any, upper: Any, df: Any, level: floa
     if isinstance(df, ndarray):
         distinct, at = np.unique(df, return_inverse=True)
         critical = scipy.special.stdtrit(distinct, 0.5 + level / 2)
-        half = se * np.where(np.isnan(distinct), _critical(level, None), critical)[at]
+        half = se * np.where(np.isnan(distinct), critical_value(level, None), critical)[at]
     else:
-        half = se * _critical(level, df)
+        half = se * critical_value(level, df)
     return value - half, value + half
 
 
@@ -346,12 +352,14 @@ class Scaled(NamedTuple):
     """The feature has the tails of this: "estimate", "reference", "se" or "width"."""
     origin: Callable[[Sample], float] = lambda sample: 0.0
     unit: Callable[[Sample], float] = lambda sample: sample.scale
+    absolute: bool = False
+    """If True, the feature is the absolute value of that."""
 
 
 SCALED = {
     "z": Scaled("x", "estimate", lambda s: s.centre),
     "controlled": Scaled("raw_controlled", "estimate", unit=lambda s: 1.0),
-    "abs_error": Scaled("distance", "estimate"),
+    "abs_error": Scaled("x", "estimate", lambda s: s.truth, absolute=True),
     "reference_z": Scaled(
         "reference_x",
         "reference",
@@ -393,7 +401,8 @@ def _power(power: Power, chunk: Chunk, sample: Sample) -> Any:
     if power.order == 1:
         scaled = SCALED[power.of]
         raw, origin = chunk[scaled.raw], scaled.origin(sample)
-        return (raw - origin if origin else raw) * (1 / scaled.unit(sample))
+        found = (raw - origin if origin else raw) * (1 / scaled.unit(sample))
+        return np.abs(found, out=found) if scaled.absolute else found
     if power.order == 2:
         return chunk[power.of] * chunk[power.of]
     square = chunk[f"{power.of}2"]
@@ -412,7 +421,7 @@ FEATURES: dict[str, Callable[[Chunk, Sample], Any]] = {
     "covers": lambda c, s: c.covers(s.truth + c["truth"]),
     "covers_mean": lambda c, s: c.covers(s.mean + c["truth"]),
     "rejects": _rejects,
-    "misses": lambda c, s: c["distance"] > s.series.epsilon * (1 + 1e-12),
+    "misses": lambda c, s: c["distance"] > s.miss_distance,
     "true": lambda c, s: c["x"] != 0,
     **{name: partial(_power, power) for name, power in POWERS.items()},
 }

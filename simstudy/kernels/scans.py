@@ -7,8 +7,15 @@ from simstudy.kernels.compiler import REORDERED, kernel
 
 TILE = 512
 """The features of this many replications stay in the CPU's first cache."""
-# These are the columns of `recipes`, which `add_products` describes.
-ORIGIN, FACTOR, ORDER, SHIFT, LOW_CUT, HIGH_CUT = range(6)
+
+RECIPE = np.dtype(
+    [(name, np.float64) for name in ("origin", "factor", "shift", "low_cut", "high_cut")]
+    + [("order", np.int32), ("absolute", np.int32)]
+)
+"""A recipe defines the feature ((x − origin) × factor)^order − shift, of a column x.
+
+A feature of order 1 may take the `absolute` value before the shift, and is extreme beyond its cuts.
+"""
 
 
 def frozen(values: ndarray) -> ndarray:
@@ -20,9 +27,7 @@ def frozen(values: ndarray) -> ndarray:
 
 @kernel
 def sift(x: ndarray, origin: float, lows: ndarray, highs: ndarray, below: ndarray) -> ndarray:
-    """Return the values that lie in any of three windows.
-
-    It adds to the counts `below` each window.
+    """Return the values that lie in any of three windows, and add to the counts `below` each.
 
     Unless `origin` is NaN, the values are the distances of `x` from it.
     """
@@ -52,26 +57,61 @@ def sift(x: ndarray, origin: float, lows: ndarray, highs: ndarray, below: ndarra
     return found[:size] if signed else np.abs(found[:size] - origin)
 
 
+@kernel
+def count_further(x: ndarray, origin: float, distance: float) -> int:
+    """Return how many of some values lie more than a distance from an origin."""
+    count = 0
+    for i in range(len(x)):
+        count += abs(x[i] - origin) > distance
+    return count
+
+
+@kernel
+def widths_and_coverage(
+    first: ndarray, second: ndarray, critical: float, points: tuple[float, float, float]
+) -> tuple[ndarray, tuple[int, int, int]]:
+    """Return the widths of some intervals, and how many of them cover each of three points.
+
+    The intervals are `first` ± `second` × `critical`, or from `first` to `second` if `critical` is
+    NaN. One that is empty has a width of 0.
+    """
+    widths, are_limits = np.empty(len(first)), critical != critical
+    point0, point1, point2 = points
+    count0 = count1 = count2 = 0
+    for i in range(len(first)):
+        lower = first[i] if are_limits else first[i] - second[i] * critical
+        upper = second[i] if are_limits else first[i] + second[i] * critical
+        widths[i] = upper - lower if upper > lower else 0.0
+        count0 += (lower <= point0) & (point0 <= upper)
+        count1 += (lower <= point1) & (point1 <= upper)
+        count2 += (lower <= point2) & (point2 <= upper)
+    return widths, (count0, count1, count2)
+
+
 @kernel(fastmath=False)
-def _shifted_power(x: float, origin: float, factor: float, order: int, shift: float) -> float:
-    """Return ((x − origin) × factor)^order − shift.
+def _shifted_power(
+    x: float, origin: float, factor: float, order: int, absolute: bool, shift: float
+) -> float:
+    """Return the feature of one value, as `RECIPE` defines it.
 
     Its steps are never reordered, since that would lose the digits that they keep.
     """
     z = (x - origin) * factor
     if order == 1:
-        return z - shift
+        return (abs(z) if absolute else z) - shift
     return (z * z if order == 2 else z * z * z if order == 3 else (z * z) * (z * z)) - shift
 
 
 @kernel(fastmath=REORDERED, inline="always")
-def _fill(x: ndarray, recipe: ndarray, order: int, out: ndarray) -> tuple[float, float, int]:
+def _fill(
+    x: ndarray, recipe: np.void, order: int, absolute: bool, out: ndarray
+) -> tuple[float, float, int]:
     """Fill `out` with a feature. Return its sum, its sum of squares and how many are extreme."""
-    origin, factor, shift = recipe[ORIGIN], recipe[FACTOR], recipe[SHIFT]
-    low, high = recipe[LOW_CUT], recipe[HIGH_CUT]
+    origin, factor, shift = recipe["origin"], recipe["factor"], recipe["shift"]
+    low, high = recipe["low_cut"], recipe["high_cut"]
     total, squares, beyond = 0.0, 0.0, 0
     for i in range(len(x)):
-        out[i] = value = _shifted_power(x[i], origin, factor, order, shift)
+        out[i] = value = _shifted_power(x[i], origin, factor, order, absolute, shift)
         total += value
         squares += value * value
         if order == 1:
@@ -85,13 +125,15 @@ def _fill_row(
 ) -> tuple[float, float, int]:
     """Fill row j of the table, by a loop that is compiled for the feature's order."""
     some, recipe, row = x[start : start + size], recipes[j], table[j]
-    if recipe[ORDER] == 1:
-        return _fill(some, recipe, 1, row)
-    if recipe[ORDER] == 2:
-        return _fill(some, recipe, 2, row)
-    if recipe[ORDER] == 3:
-        return _fill(some, recipe, 3, row)
-    return _fill(some, recipe, 4, row)
+    if recipe["absolute"]:
+        return _fill(some, recipe, 1, True, row)
+    if recipe["order"] == 1:
+        return _fill(some, recipe, 1, False, row)
+    if recipe["order"] == 2:
+        return _fill(some, recipe, 2, False, row)
+    if recipe["order"] == 3:
+        return _fill(some, recipe, 3, False, row)
+    return _fill(some, recipe, 4, False, row)
 
 
 @kernel(fastmath=REORDERED, _nrt=False)
@@ -126,11 +168,10 @@ def add_products(
 ) -> int:
     """Add to the sums of products of k features, and return how many `probes` it wrote.
 
-    Feature j is ((x − origin) × factor)^order − shift, of x = `columns[sources[j]]`. Row j of
-    `recipes` has those four numbers and two cuts. Row j of `own` gets its sum and its sum of
-    squares, and `crossed` the products in each row of `fours`. A probe is the features of a
-    replication and then its number, counted from `first`. One is written if the number is a
-    multiple of `spacing`, or if a feature of order 1 lies beyond its cuts.
+    Feature j is made by `recipes[j]` from `columns[sources[j]]`. Row j of `own` gets its sum and
+    its sum of squares, and `crossed` the products in each row of `fours`. A probe is the features
+    of a replication and then its number, counted from `first`. One is written if the number is a
+    multiple of `spacing`, or if a feature is extreme.
     """
     k, count, written = len(sources), len(columns[0]), 0
     table, marked = np.empty((k, TILE)), np.zeros(TILE, np.bool_)
@@ -145,7 +186,7 @@ def add_products(
             own[j, 1] += squares
             if beyond:
                 any_marked, row = True, table[j]
-                low, high = recipes[j, LOW_CUT], recipes[j, HIGH_CUT]
+                low, high = recipes[j]["low_cut"], recipes[j]["high_cut"]
                 for i in range(size):
                     marked[i] |= (row[i] < low) | (row[i] > high)
         _add_pairs(table, size, fours, crossed)

@@ -43,6 +43,8 @@ def lengthen(monkeypatch):
     def apply():
         for name, size in {"IN_MEMORY": 1000, "SPAN": 1024, "LANE": 4096}.items():
             monkeypatch.setattr(passes, name, size)
+        for module in (passes, order_statistics):
+            monkeypatch.setattr(module, "FIRST_PIECE", 128)
         for name, size in {"BATCH": 4096, "COLLECTED": 2000, "SPLITS": 256}.items():
             monkeypatch.setattr(order_statistics, name, size)
 
@@ -111,6 +113,42 @@ def test_the_measures_are_numpys(lengthen):
     assert found.convergence.q[1] == pytest.approx(np.quantile(np.abs(x - 2), 0.9), rel=1e-14)
     distance = stats.kstest(x, stats.norm(2, 1).cdf).statistic
     assert found.claim_cells.left[0] == pytest.approx(distance, rel=1e-9)
+
+
+@pytest.mark.parametrize("p_value", [None, stats.norm.cdf(OTHER)])
+def test_the_rates_of_given_limits_are_numpys_even_where_an_interval_is_empty(p_value, lengthen):
+    lengthen()
+    lower, upper = NORMAL - 2 - OTHER, NORMAL + 1
+    fields = {"value": NORMAL, "lower": lower, "upper": upper}
+    fields |= {} if p_value is None else {"p_value": p_value}
+    found = analyse(*stored({10: {"e": fields}}, truth=0.25, null_value=1.0), 1)
+
+    def covers(point):
+        return ((lower <= point) & (point <= upper)).mean()
+
+    expected = {
+        "coverage": covers(0.25),
+        "bias_eliminated_coverage": covers(NORMAL.mean()),
+        "rejection": 1 - covers(1) if p_value is None else (p_value <= 0.05).mean(),
+        "interval_width": np.maximum(upper - lower, 0).mean(),
+        "miss_rate": (np.abs(NORMAL - 0.25) > 0.5).mean(),
+    }
+    values = found.summary.set_index("measure").value
+    assert (upper < lower).any() and values[list(expected)].to_dict() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", ["normal", "discrete", "rare event", "constant"])
+def test_one_pass_finds_the_median_and_the_tails_of_values_in_random_order(kind, lengthen):
+    lengthen()
+    index, store = stored({None: {"e": VALUES[kind]}}, truth=0.25)
+    ordered, x = (
+        samples_of(index, store, index.cells[0])["e", "theta"].successes.ordered,
+        VALUES[kind],
+    )
+    ordered.split = None  # which would make another pass
+    ranks = np.r_[:400, R // 2 - 300 : R // 2 + 300, R - 400 : R]
+    assert np.array_equal(ordered[ranks], np.sort(x)[ranks])
+    assert len(ordered.knots.values) < R / 4
 
 
 CLAIMS = [

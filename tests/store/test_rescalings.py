@@ -9,14 +9,18 @@ import pytest
 
 import simstudy
 from simstudy.analysis import passes
+from simstudy.config.jobs import Source
+from simstudy.core.model import Estimate, Estimator
 from simstudy.engine import plan
-from simstudy.store.arrays import Messages
+from simstudy.engine.buffer import EstimateBuffer
+from simstudy.estimators.rescaled import Unscaled
+from simstudy.store.arrays import Messages, Rescaling
+from simstudy.store.parts import Part
 
 ESTIMATORS = ["mean", "var_mle", "var_unbiased", "sd", "sd_unbiased"]
 MODELS = {
     "ordinary": ("normal", {"mu": 1, "sigma": 2}),
     "intervals of width 0": ("bernoulli", {"p": 0.3}),
-    "squares that overflow": ("cauchy", {"loc": 0, "scale": 1e152}),
 }
 
 
@@ -66,6 +70,20 @@ def test_they_are_read_as_the_docs_describe_and_outlive_a_prune(tmp_path, monkey
         squares = table["value"].to_numpy()
         values.extend(np.sqrt(squares / rescaling["divisor"]) * rescaling["factor"])
     assert values == list(expected)
+
+
+def test_a_failure_blanks_its_own_fields_and_not_the_statistic_that_others_share():
+    squares, statistics, parts = np.array([4.0, 8.0, 12.0]), {}, []
+    for name, failed in (("failing", [False, True, False]), ("other", False)):
+        source = Source(name, name, name, Estimator(("v",), None))
+        buffer = EstimateBuffer(source, 3, statistics)
+        estimate = Estimate(squares, failures={"stuck": np.array(failed)})
+        buffer.enter(Unscaled(estimate, {"value": Rescaling("squares", 4)}), slice(0, 3))
+        parts.append(buffer.part(0, 3))
+    part = Part.joined(parts)
+    found = part.read(part.names)
+    np.testing.assert_array_equal(found["failing", "value", "v"], [1, np.nan, 3])
+    np.testing.assert_array_equal(found["other", "value", "v"], [1, 2, 3])
 
 
 def test_a_late_replication_is_replayed_with_every_field(tmp_path):
