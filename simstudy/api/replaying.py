@@ -2,7 +2,7 @@
 
 import faulthandler
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,10 @@ from simstudy.engine.plan import Task
 from simstudy.engine.spot_check import TOLERANCE
 from simstudy.engine.worker import LocalRunner, compute
 from simstudy.errors import InputError, listed, unknown
+from simstudy.store.arrays import MESSAGES, NUMBERS, ArrayName
 from simstudy.store.estimates import Store
 from simstudy.store.folder import Folder
 from simstudy.store.index import CellRecord, Index, Series
-from simstudy.store.parts import MESSAGES, NUMBERS, Name
 from simstudy.store.spans import Span
 from simstudy.user.functions import interpreter
 from simstudy.user.inputs import is_users
@@ -214,7 +214,7 @@ def _data(job: Job, replication: int) -> Any:
     return data[0]
 
 
-def _fit(job: Job, replication: int) -> tuple[dict[Name, Any], str]:
+def _fit(job: Job, replication: int) -> tuple[Mapping[ArrayName, Any], str]:
     """Fit the replication, and return its arrays and any traceback.
 
     A crash or a hang prints the stack that it happened in.
@@ -223,9 +223,10 @@ def _fit(job: Job, replication: int) -> tuple[dict[Name, Any], str]:
     for source in job.sources:
         if source.timeout:
             faulthandler.dump_traceback_later(source.timeout)
-    arrays = compute(Task(job, replication, replication + 1))[0].arrays or {}
+    part, _ = compute(Task(job, replication, replication + 1))
+    arrays = part.read(part.names)
     faulthandler.cancel_dump_traceback_later()
-    reasons = [array[0] for array in arrays.values() if array.dtype == object]
+    reasons = [array[0] for (_, name, _), array in arrays.items() if name in MESSAGES]
     error = next(filter(None, map(interpreter().errors.get, reasons)), None)
     if error is None:
         return arrays, ""
