@@ -7,9 +7,9 @@ import numpy as np
 from simstudy.config.jobs import Job, Source
 from simstudy.core.batches import Range
 from simstudy.core.model import Block, Estimate
+from simstudy.core.rescaled import RescalingFit, Unscaled
 from simstudy.core.streams import Stream
 from simstudy.engine.plan import batch_at, block_at
-from simstudy.estimators.rescaled import RescalingFit, Unscaled
 
 Piece = tuple[Estimate | Unscaled, int, int, int]
 """A piece holds an estimate, the replication of its first row, and the start and stop to keep."""

@@ -7,8 +7,9 @@ from numpy import ndarray
 
 from simstudy.config.jobs import Source
 from simstudy.core.model import Estimate
-from simstudy.estimators.rescaled import Unscaled
-from simstudy.store.arrays import NUMBERS, Array, ArrayName, Messages, Rescaling
+from simstudy.core.rescaled import Unscaled
+from simstudy.formula.rescaling import Rescaling
+from simstudy.store.arrays import NUMBERS, Array, ArrayName, Messages, name_of_statistic
 from simstudy.store.index import KEPT, NOT_FINITE
 from simstudy.store.parts import Part
 
@@ -91,14 +92,18 @@ class EstimateBuffer:
             self._settle_failures()
             ranges = {name: self._range(name) for name in self.fields}
         self._warn_of_degenerate_estimates(ranges)
-        is_finite = {name: np.isfinite(each).all(0).tolist() for name, each in ranges.items()}
-        occur = {name: each.codes.any(1).tolist() for name, each in self.messages.items()}
+        is_finite: dict[str, Any] = {
+            name: np.isfinite(each).all(0) for name, each in ranges.items()
+        }
+        occur: dict[str, Any] = {name: each.codes.any(1) for name, each in self.messages.items()}
         arrays, rescalings, finite = dict[ArrayName, Array](), {}, set()
         for at, target in enumerate(self.source.estimator.targets):
             for name, array in self.fields.items():
                 if rescaling := self.rescalings.get(name):
                     rescalings[source, name, target] = rescaling
-                arrays[rescaling.stored_name if rescaling else (source, name, target)] = array[at]
+                    arrays[name_of_statistic(rescaling.statistic)] = array[at]
+                else:
+                    arrays[source, name, target] = array[at]
                 if is_finite[name][at]:
                     finite.add((source, name, target))
             for name, messages in self.messages.items():

@@ -11,7 +11,7 @@ from simstudy.caching import cached_property
 from simstudy.config.jobs import Job, Source
 from simstudy.core.batches import GROWING, Batches, Range, power_of_two
 from simstudy.core.model import Cell, Estimator
-from simstudy.estimators.rescaled import RescalingFit
+from simstudy.core.rescaled import RescalingFit
 from simstudy.store.estimates import Store
 
 BLOCK_VALUES, FIRST_BLOCK, LARGEST_BLOCK = 2**18, 256, 4096

@@ -8,11 +8,11 @@ from functools import partial
 from numpy import ndarray
 
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
+from simstudy.core.rescaled import RescalingFit, Unscaled
 from simstudy.core.streams import Stream
 from simstudy.distributions import FinitePopulation
 from simstudy.distributions.numerical.statistics import log_c4, row_extremes, row_moments
-from simstudy.estimators.rescaled import RescalingFit, Unscaled
-from simstudy.store.arrays import Rescaling
+from simstudy.formula.rescaling import Rescaling
 
 __all__ = ["FOR_SINGLE_NUMBERS", "OfMean", "OfMoments", "log_c4", "row_extremes", "row_moments"]
 

@@ -212,4 +212,4 @@ def _piece_at(area: float) -> int:
         half = size >> np.uint64(1)
         piece += half * np.uint64(CUMULATIVE_AREAS[piece + half - np.uint64(1)] < area)
         size -= half
-    return np.int64(piece)
+    return int(np.int64(piece))

@@ -7,7 +7,6 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import REORDERED, kernel
-from simstudy.kernels.elementary import bits_of, from_bits
 
 SHORT_ROW = 12
 """A row of up to this many numbers is too short for vector lanes along it to pay."""
@@ -75,38 +74,3 @@ def extremes(x: ndarray) -> tuple[ndarray, ndarray]:
             unknown |= x[row, i] != x[row, i]
         least[row], most[row] = (np.nan, np.nan) if unknown else (low, high)
     return least, most
-
-
-@kernel(fastmath=REORDERED)
-def scaled_moments(x: ndarray, origins: ndarray, weights: ndarray) -> ndarray:
-    """Return four weighted moments of each row of x less its origin, 4 × rows.
-
-    They are the mean, the largest distance from it, and the sums of the squares and of the cubes of
-    the distances divided by the largest, which cannot overflow. `weights` has one row for all, or
-    one for each.
-    """
-    found = np.empty((4, len(x)))
-    for row in range(len(x)):
-        own, origin = row if len(weights) > 1 else 0, origins[row]
-        count = total = squares = cubes = 0.0
-        widest = 0
-        for i in range(x.shape[1]):
-            count += weights[own, i]
-            total += weights[own, i] * _gap(x[row, i], origin)
-        mean = total / count
-        for i in range(x.shape[1]):
-            widest = max(widest, bits_of(abs(_gap(_gap(x[row, i], origin), mean))))
-        unit = from_bits(widest)
-        scale = 1 / max(unit, 1e-300)
-        for i in range(x.shape[1]):
-            u = _gap(_gap(x[row, i], origin), mean) * scale
-            squares += weights[own, i] * u * u
-            cubes += weights[own, i] * u * u * u
-        found[0, row], found[1, row], found[2, row], found[3, row] = mean, unit, squares, cubes
-    return found
-
-
-@kernel(fastmath=False)
-def _gap(a: float, b: float) -> float:
-    """Return a − b, in a way that is not reordered with the sums around it."""
-    return a - b

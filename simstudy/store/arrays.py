@@ -1,8 +1,8 @@
-"""This module defines the arrays that the store holds: their names, messages and rescalings."""
+"""This module defines the names of the arrays that the store holds, and its arrays of text."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -14,32 +14,9 @@ ArrayName = tuple[str, str, str]
 """An array is named by its source, its field and the source's name for the target."""
 
 
-class Rescaling(NamedTuple):
-    """A rescaling is the function `factor` × (s / `divisor`) of a statistic s, or its square root.
-
-    With `root`, it is `factor` × √(s / `divisor`). The store keeps the statistic once, however
-    many fields are rescalings of it. IEEE arithmetic rounds each of these steps correctly, so any
-    machine reads back the same bits. Both numbers are positive, so the function never falls.
-    """
-
-    statistic: str
-    """Within a cell, this name always stands for the same numbers."""
-    divisor: float
-    root: bool = False
-    factor: float = 1.0
-
-    @property
-    def stored_name(self) -> ArrayName:
-        """Return the name of the statistic's array, which belongs to no source."""
-        return "", "value", self.statistic
-
-    def __call__(self, statistics: ndarray, out: ndarray | None = None) -> ndarray:
-        found = np.divide(statistics, self.divisor, out=out)
-        if self.root:
-            np.sqrt(found, out=found)
-        if self.factor != 1:
-            found *= self.factor
-        return found
+def name_of_statistic(statistic: str) -> ArrayName:
+    """Return the name of the array of a statistic, which belongs to no source."""
+    return "", "value", statistic
 
 
 @dataclass(eq=False)

@@ -145,7 +145,7 @@ class Store:
                 if part.attempt > 1:
                     _clear(fields[at], rows)
                 _place(fields[at], piece, part.sources[columns[at][0]].get("df"), rows, count)
-        return [Replications(**{"value": np.empty(0)} | each) for each in fields]
+        return [Replications(each.pop("value", np.empty(0)), **each) for each in fields]
 
     def reader(self, key: str, source: str, column: str, count: int) -> SeriesReader:
         """Return a reader that gives one series a span at a time."""
@@ -202,9 +202,11 @@ class Store:
 
 
 def _clear(fields: dict[str, Any], rows: slice) -> None:
-    for name, array in fields.items():
-        if isinstance(array, Array):
-            array[rows] = None if name in MESSAGES else np.nan
+    for array in fields.values():
+        if isinstance(array, Messages):
+            array[rows] = None
+        elif isinstance(array, ndarray):
+            array[rows] = np.nan
 
 
 def _place(

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.store.arrays import NUMBERS, Array, ArrayName, Rescaling
+from simstudy.formula.rescaling import Rescaling
+from simstudy.store.arrays import NUMBERS, Array, ArrayName, name_of_statistic
 from simstudy.store.parquet import PartFile
 
 LONG_PART = 2**14
@@ -87,7 +88,8 @@ class Part:
 
     def _kept_name(self, name: ArrayName) -> ArrayName:
         """Return the name of the array that is kept for this one: its statistic's, or its own."""
-        return self.rescalings[name].stored_name if name in self.rescalings else name
+        rescaling = self.rescalings.get(name)
+        return name_of_statistic(rescaling.statistic) if rescaling else name
 
     def _rescaled(self, name: ArrayName, kept: Any, out: ndarray | None = None) -> Any:
         return self.rescalings[name](kept, out) if name in self.rescalings else kept

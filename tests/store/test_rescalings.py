@@ -11,10 +11,11 @@ import simstudy
 from simstudy.analysis import passes
 from simstudy.config.jobs import Source
 from simstudy.core.model import Estimate, Estimator
+from simstudy.core.rescaled import Unscaled
 from simstudy.engine import plan
 from simstudy.engine.buffer import EstimateBuffer
-from simstudy.estimators.rescaled import Unscaled
-from simstudy.store.arrays import Messages, Rescaling
+from simstudy.formula.rescaling import Rescaling
+from simstudy.store.arrays import Messages
 from simstudy.store.parts import Part
 
 ESTIMATORS = ["mean", "var_mle", "var_unbiased", "sd", "sd_unbiased"]

@@ -7,10 +7,11 @@ of squares. A long run then computes and stores that sum alone.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from simstudy.core.model import Block, Estimate
 from simstudy.core.streams import Stream
-from simstudy.store.arrays import Rescaling
+from simstudy.formula.rescaling import Rescaling
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,10 @@ class Unscaled:
 
     def rescaled(self) -> Estimate:
         """Return the estimate that this stands for."""
-        fields = {name: to(getattr(self.estimate, name)) for name, to in self.rescalings.items()}
+        fields: dict[str, Any] = {
+            name: rescaling(getattr(self.estimate, name))
+            for name, rescaling in self.rescalings.items()
+        }
         return replace(self.estimate, **fields) if fields else self.estimate
 
 
