@@ -277,7 +277,9 @@ def _check(plug_in: PlugIn) -> None:
             problem_text = f"this {option} refits {len(problem.names)} params"
             raise Invalid(f"{problem_text}; the limit is {MOST_PARAMS}", (option,))
         if problem.working.coordinates.has_other_kinks:
-            problem_text = f"this {option} needs refits that this log-density is too rough for"
+            problem_text = (
+                f"this {option} needs restricted fits, which this log-density's kinks prevent"
+            )
             raise Invalid(f"{problem_text}; use wald", (option,))
     for name, value in plug_in.nulls.items():
         if not _is_possible(plug_in.functions[name], value, likelihood):

@@ -283,9 +283,9 @@ class Vocabulary:
         values = {n: self._param_values(n, theta) for n in model.params if n in self._leaves}
         if name in OF_THE_POPULATION and (density := self._density):
             columns: dict[str, ndarray] = {}
-            for each, array in values.items():
+            for own, array in values.items():
                 entries = array.reshape(len(theta), -1).T
-                columns |= zip(target_names(each, array.shape[1:]), entries, strict=True)
+                columns |= zip(target_names(own, array.shape[1:]), entries, strict=True)
             points = np.column_stack([columns[entry] for entry in density.space.free])
             found = population_value(density, self._typical, name, points)
         rows = rows[np.isnan(found[rows])]

@@ -1,7 +1,7 @@
-"""One step towards a limit of a profile-likelihood interval (Venzon and Moolgavkar, 1988).
+"""This kernel steps towards a limit of a profile interval (Venzon and Moolgavkar, 1988).
 
-At the limit the log-likelihood is at the cut, and its gradient is a multiple of the target's. The
-step solves both equations for a quadratic model on the params' working scales.
+At the limit the log-likelihood is at the cut-off, and its gradient is a multiple of the target's.
+The step solves both equations for a quadratic model on the params' working scales.
 """
 
 import math
@@ -12,8 +12,10 @@ from numpy import ndarray
 from simstudy.kernels.compiler import kernel
 from simstudy.kernels.elementary import exp
 
-GOING, ARRIVED, LOST = 0, 1, 2
+GOING, ARRIVED, FAILED = 0, 1, 2
 ARRIVED_STEP = 1e-8  # the square of a step in standard errors; the error after it is about this
+ARRIVED_LENGTH = 1e-2  # on the log or logit scale; a longer step is not the last, however flat
+VECTORS, MATRICES = 5, 2  # how many of each the workspace holds
 LONGEST_STEP = 2.0  # on the log or logit scale
 STIFFNESS = 1e3  # curvature added along the target, so that only that across it must be positive
 
@@ -37,6 +39,7 @@ def _factorise(a: ndarray) -> bool:
 
 @without_allocation
 def _solve(factor: ndarray, right: ndarray, out: ndarray) -> None:
+    """Fill `out` with a⁻¹·right, where `factor` is what `_factorise` made of a."""
     for i in range(len(out)):
         out[i] = right[i]
         for m in range(i):
@@ -73,7 +76,7 @@ def step(
     evaluations: ndarray,
     gradients: ndarray,
     hessians: ndarray,
-    cuts: ndarray,
+    cut_offs: ndarray,
     side: float,
     multipliers: ndarray,
     states: ndarray,
@@ -82,22 +85,18 @@ def step(
 ) -> None:
     """Move each point of `theta`, and update its Lagrange multiplier and its state.
 
-    `lower`, `upper` and `cuts` have a row for each data set, which `rows` gives. `evaluations` are
-    the log-likelihood's. `gradients` and `hessians` are the target's, with one row if they are the
-    same at all points. `side` is −1 for lower limits and 1 for upper ones. `vectors` (5 × params)
-    and `matrices` (2 × params × params) are workspace.
+    `lower`, `upper` and `cut_offs` have a row for each data set, which `rows` gives. `evaluations`
+    are the log-likelihood's. `gradients` and `hessians` are the target's, with one row if they are
+    the same at all points. `side` is −1 for lower limits and 1 for upper ones. `vectors` and
+    `matrices` are workspace, with `VECTORS` and `MATRICES` rows.
     """
     k = theta.shape[1]
-    slopes, score, normal, across, along = (
-        vectors[0],
-        vectors[1],
-        vectors[2],
-        vectors[3],
-        vectors[4],
-    )
+    slopes = vectors[0]  # of each param by its working scale
+    score, normal = vectors[1], vectors[2]  # the gradients of the log-likelihood and the target
+    across, along = vectors[3], vectors[4]
     hessian, curvature = matrices[0], matrices[1]
     for at in range(len(theta)):
-        row, own, states[at] = rows[at], at if len(gradients) > 1 else 0, LOST
+        row, own, states[at] = rows[at], at if len(gradients) > 1 else 0, FAILED
         multiplier, spread = multipliers[at], 0.0
         for i in range(k):
             below, above = 1 / (theta[at, i] - lower[row, i]), 1 / (upper[row, i] - theta[at, i])
@@ -123,8 +122,11 @@ def step(
         for i in range(k):
             along[i] *= size
             across[i] -= drift * along[i]
-        gain = _dot(score, across)
-        excess = evaluations[at, 0] - cuts[row] + gain + _quadratic(across, hessian, across) / 2
+        decrement = _dot(score, across)
+        # The model is a quadratic in the target's step, which is solved for the cut-off.
+        excess = (
+            evaluations[at, 0] - cut_offs[row] + decrement + _quadratic(across, hessian, across) / 2
+        )
         slope = _dot(score, along) + _quadratic(across, hessian, along)
         square = slope * slope - 2 * excess * _quadratic(along, hessian, along)
         final_slope = -side * math.sqrt(square) if square > 0 else slope
@@ -144,5 +146,7 @@ def step(
                 change = growth / (below + (1 + growth) * above)
             theta[at, i] += change
         multipliers[at] = final_slope
-        is_short = abs(gain) + (length * final_slope) ** 2 < ARRIVED_STEP and longest < 1e-2
+        is_short = (
+            abs(decrement) + (length * final_slope) ** 2 < ARRIVED_STEP and longest < ARRIVED_LENGTH
+        )
         states[at] = ARRIVED if is_short else GOING

@@ -1,4 +1,4 @@
-"""Expectations under a density at many params at once, by quadrature rules that they all share.
+"""This module takes expectations at many params at once, by quadrature rules that they all share.
 
 Each rule is tried on the params that the smaller ones did not serve. The result is NaN where none
 serves, as at a kink of the density or for a moment that is infinite.
@@ -20,6 +20,7 @@ from simstudy.likelihood.observations import CHUNK, Observations
 # The numbers of nodes of the rules, in the order in which they are tried.
 SIZES = (64, 128, 512, 2048, 16384)
 REACH = 5.0  # the nodes leave the centre as sinh does, and stop at sinh(REACH) spreads
+LINE_DAMPING = 1.4  # on the whole line they leave it as sinh of sinh does, so t is divided by this
 TOTAL_TOLERANCE = 1e-6  # of a rule's total probability
 MOMENT_TOLERANCE = 1e-6  # the gap to a rule with half the nodes, whose error is far the larger
 NEGLIGIBLE_LOG_DENSITY = -200.0  # below it a node adds nothing, and its derivatives may overflow
@@ -42,8 +43,9 @@ def _nodes_and_slopes(density: Density, typical: Typical, t: ndarray) -> tuple[n
     low, high = density.support(np.zeros((1, len(density.space.free))))[0]
     below, above, ends = np.isfinite(low), np.isfinite(high), np.array(typical)
     if not (below or above):
-        spread, y = np.ptp(ends) / 2 or 1.0, np.sinh(t / 1.4)
-        return ends.mean() + spread * np.sinh(y), spread * np.cosh(y) * np.cosh(t / 1.4) / 1.4
+        spread, y = np.ptp(ends) / 2 or 1.0, np.sinh(t / LINE_DAMPING)
+        slopes = spread * np.cosh(y) * np.cosh(t / LINE_DAMPING) / LINE_DAMPING
+        return ends.mean() + spread * np.sinh(y), slopes
     zeros = np.zeros_like(ends)
     ends = (np.log(ends - low) if below else zeros) - (np.log(high - ends) if above else zeros)
     ends = ends if np.isfinite(ends).all() else np.array([-1.0, 1.0])
@@ -152,6 +154,7 @@ def _moment(name: str, density: Density, x: ndarray, weights: ndarray) -> ndarra
 
 
 def _median_of_counts(x: ndarray, weights: ndarray) -> ndarray:
+    """Return the least `x` up to which each row of `weights` adds up to a half or more."""
     return x[(weights.cumsum(1) < 0.5).sum(1).clip(max=len(x) - 1)]
 
 

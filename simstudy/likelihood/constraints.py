@@ -1,4 +1,4 @@
-"""Equality constraints c(θ) = 0, and the projection of a point back onto them."""
+"""This module evaluates equality constraints c(θ) = 0, and moves points back onto them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from simstudy.likelihood.space import Bounds, Space
 
 RESTORING_STEPS = 100
 IDLE_STEPS = 5  # steps that come no closer, after which a point is given up
+LONGEST_STEP = 2.0  # on the log or logit scale, of one step back towards the constraints
 MET_TOLERANCE = 1e-9  # how nearly true params, as people round them, must meet a constraint
 PARAM_ROUNDING = 4e-16  # the relative error of a param itself: two units in the last place
 RANK_TOLERANCE = 1e-10  # a smaller singular value shows that a constraint repeats the others
@@ -65,6 +66,7 @@ class Constraints:
 
     @property
     def linear(self) -> bool:
+        """Return whether every constraint is linear in the params."""
         every = (_derivatives(term, self.space.free, 2) for term in self.terms)
         return all(term is ZERO for each in every for by, term in each.items() if len(by) == 2)
 
@@ -114,7 +116,10 @@ class Constraints:
             step = -scale[rows] * np.einsum(
                 "rkc,rc->rk", pseudoinverse(normals), found.value[is_unmet]
             )
-            step /= np.abs(step * within.bounded).max(1, keepdims=True).clip(2) / 2
+            step /= (
+                np.abs(step * within.bounded).max(1, keepdims=True).clip(LONGEST_STEP)
+                / LONGEST_STEP
+            )
             theta[rows] = within.moved(theta[rows], step)
         theta[rows] = np.nan
         return theta

@@ -1,4 +1,4 @@
-"""The MLE less its first-order bias, which is evaluated at the MLE (Cox and Snell, 1968)."""
+"""This module subtracts from the MLE its estimated first-order bias (Cox and Snell, 1968)."""
 
 from typing import Any
 
@@ -39,11 +39,12 @@ def corrected(fit: FitResult, bias: ndarray) -> Estimate:
 
 
 def _by_row(mask: Any) -> Any:
+    """Return a mask by data set, from one that may have a column for each param."""
     return np.any(mask, axis=1) if np.ndim(mask) == 2 else mask
 
 
 def first_order_bias(problem: Problem, fit: FitResult, observations: Observations) -> ndarray:
-    """Return the bias at each data set's estimate; NaN where its density defies quadrature."""
+    """Return the bias at each data set's estimate, or NaN where no quadrature rule is accurate."""
     theta, sizes = fit.params, observations.counts[:, None]
     if not problem.constraints and _has_constant_hessian(problem):
         one = Observations.of(observations.outcome[:, :1])

@@ -1,4 +1,4 @@
-"""Quadrature rules for expectations under a density, as weighted observations."""
+"""This module makes quadrature rules for a density, in the form of weighted observations."""
 
 from functools import lru_cache
 
@@ -13,6 +13,8 @@ Values = tuple[float, ...]
 """This is one row of free params, in a form that can be the key of a cache."""
 
 TOTAL_TOLERANCE = 1e-4  # of the total probability, which allows for a constant such as 0.9189
+REACH = 7.0  # the nodes leave the data as sinh does, and stop at sinh(REACH) spreads
+LINE_DAMPING = 1.5  # on the whole line they leave as sinh of sinh does, so t is divided by this
 NEGLIGIBLE_WEIGHT = 1e-40  # a node that weighs less changes no expectation
 
 
@@ -76,13 +78,14 @@ def _sinh_nodes(
 
     The support is mapped to the whole line, where the nodes leave the data as sinh does.
     """
-    x, (t, step) = observations.outcome, np.linspace(-7, 7, count, retstep=True)
+    x, (t, step) = observations.outcome, np.linspace(-REACH, REACH, count, retstep=True)
     below, above = np.isfinite(low), np.isfinite(high)
     if not (below | above).any():
         first, centre, third = np.quantile(x, [0.25, 0.5, 0.75], axis=1, keepdims=True)
         spread = np.where(third > first, third - first, np.ptp(x, axis=1, keepdims=True))
-        y = np.sinh(t / 1.5)
-        return centre + spread * np.sinh(y), spread * np.cosh(y) * np.cosh(t / 1.5) * step / 1.5
+        y = np.sinh(t / LINE_DAMPING)
+        widths = spread * np.cosh(y) * np.cosh(t / LINE_DAMPING) * step / LINE_DAMPING
+        return centre + spread * np.sinh(y), widths
     y = np.where(below, np.log(x - low), 0) - np.where(above, np.log(high - x), 0)
     spread = y.std(1, keepdims=True)
     odds = np.exp(y.mean(1, keepdims=True) + spread * np.sinh(t))

@@ -1,4 +1,4 @@
-"""A function of the params that a fit estimates, such as a quantile, with its derivatives."""
+"""This module evaluates and differentiates a function of a fit's params, such as a quantile."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,17 +16,19 @@ from simstudy.formula.rewriting import rewritten
 from simstudy.formula.terms import Term, number, ordered, param, substituted
 from simstudy.likelihood.constraints import size_of_summands
 from simstudy.likelihood.coordinates import Coordinates
-from simstudy.likelihood.objective import tensors
+from simstudy.likelihood.objective import ROUNDING, tensors
 from simstudy.likelihood.space import Bounds, Space
 
 STEP = 1e-4  # of a central difference, on a param's working scale
 INNER = param("`inner function`")
 GRID, ZOOMS = 33, 7  # the points of a grid on which an extreme is sought, and how often it shrinks
+COARSE_GRID = 5  # the points at which a function is checked for being monotone
+QUADRATURE_ERROR = 1e-9  # the relative error of a function that is known only by its values
 
 
 @dataclass(frozen=True)
 class ParamFunction:
-    """This is a function of the free params of `space`.
+    """A param function gives one number for each value of the free params of `space`.
 
     Its methods take `theta`, points × params.
     """
@@ -56,7 +58,7 @@ class ParamFunction:
     @property
     def precision(self) -> float:
         """Return the relative error of its values."""
-        return 2e-14
+        return ROUNDING
 
     @property
     def composition(self) -> "tuple[ParamFunction, ParamFunction] | None":
@@ -89,6 +91,7 @@ class ParamFunction:
         return arrays
 
     def _by_used_params(self, theta: ndarray, order: int) -> dict[tuple[int, ...], ndarray]:
+        """Return the derivatives, keyed by the positions in `used` of the params they are by."""
         raise NotImplementedError
 
     def in_coordinates(self, coordinates: Coordinates) -> "ParamFunction":
@@ -120,19 +123,25 @@ class ParamFunction:
         # The angles of the tangent make an infinite interval finite.
         whole = np.arctan((np.array([lower, upper]) - inside) / width)
         is_known = ~np.isnan(whole).any(0)
-        slopes = np.hstack([np.diff(on_grid(every, whole, 5)[1]), self._end_slopes(lower, upper)])
+        slopes = np.hstack(
+            [np.diff(on_grid(every, whole, COARSE_GRID)[1]), self._end_slopes(lower, upper)]
+        )
         turns = (slopes > 0).any(1) & (slopes < 0).any(1)
         rows = np.flatnonzero((turns | np.isnan(at_ends).any(0)) & is_known)
-        for sign, extreme in ((-1, least), (1, greatest)) if rows.size else ():
+        least[~is_known] = greatest[~is_known] = np.nan
+        if not rows.size:
+            return least, greatest
+        for sign, extreme in ((-1, least), (1, greatest)):
             ends, at = whole[:, rows], np.arange(len(rows))
             for _ in range(ZOOMS):
                 angles, found = on_grid(rows, ends, GRID)
                 best = np.where(np.isnan(found), -np.inf, sign * found).argmax(1)
                 ends = angles[at, np.clip([best - 1, best + 1], 0, GRID - 1)]
             extreme[rows] = sign * np.fmax(sign * extreme[rows], sign * found[at, best])
-        return np.where(is_known, least, np.nan), np.where(is_known, greatest, np.nan)
+        return least, greatest
 
     def _end_slopes(self, lower: ndarray, upper: ndarray) -> ndarray:
+        """Return the slope of a function of one param at both ends of each interval of it."""
         theta = np.zeros((2 * len(lower), len(self.space.free)))
         theta[:, self.used[0]] = np.concatenate([lower, upper])
         return self.derivatives(theta, 1)[1][:, self.used[0]].reshape(2, -1).T
@@ -230,7 +239,7 @@ class NumericalFunction(ParamFunction):
 
     @property
     def precision(self) -> float:
-        return 1e-9  # that of a quadrature
+        return QUADRATURE_ERROR
 
     def _by_used_params(self, theta: ndarray, order: int) -> dict[tuple[int, ...], ndarray]:
         if order == 0:

@@ -1,4 +1,4 @@
-"""The Wald, likelihood-ratio and score tests that some functions of the params have given values.
+"""This module computes Wald, likelihood-ratio and score tests of functions of the params.
 
 Each statistic is chi-squared in large samples, with a degree of freedom for each independent
 equation. With one equation, its signed root is standard normal.
@@ -39,6 +39,7 @@ class Statistic(NamedTuple):
     sign: ndarray
 
     def p_value(self, degrees_of_freedom: int, alternative: str) -> ndarray:
+        """Return the p-values. One-sided ones come from the signed root of the statistic."""
         if degrees_of_freedom > 1:
             return scipy.special.chdtrc(degrees_of_freedom, self.value)
         root = np.sqrt(self.value)
@@ -57,6 +58,7 @@ class Hypothesis:
     def degrees_of_freedom(self, constraints: Constraints) -> int:
         """Count the equations that are independent of each other and of the `constraints`."""
         bounds = constraints.space.bounds()
+        # The rank is taken at a point with no symmetry, where no gradient vanishes by accident.
         irregular = np.sin(np.arange(1, bounds.lower.shape[1] + 1))[None] / 2
         theta = bounds.moved(bounds.inside(np.ones(bounds.lower.shape), 1.0), irregular)
         own = np.vstack([each.derivatives(theta, 1)[1] for each in self.functions])
@@ -87,6 +89,7 @@ class Hypothesis:
 
 
 def _rank(gradients: ndarray) -> int:
+    """Return how many of the gradients are linearly independent, whatever their lengths."""
     lengths = np.linalg.norm(gradients, axis=1, keepdims=True)
     if not lengths.any():
         return 0
@@ -123,6 +126,7 @@ class NullFit:
 
     @cached_property
     def sign(self) -> ndarray:
+        """Return the side of its null value on which the first function's estimate lies."""
         return np.sign(self.first(self.surface.peak) - self.null_value)
 
     def likelihood_ratio(self) -> Statistic:
@@ -144,6 +148,7 @@ class NullFit:
         inverse = inverse_information(information, surface.working.constraints, fit.params, pinned)
         step = np.einsum("rkl,rl->rk", inverse, score)
         value = np.einsum("rk,rk->r", score, step)
+        # A hypothesis that the data rule out has a value of −∞, and so a statistic of +∞.
         value = np.where(fit.is_supremum, np.maximum(value, 0), -fit.value)
         gradient = self.first.derivatives(fit.params, 1)[1]
         sign = np.sign(np.einsum("rk,rk->r", gradient, step))

@@ -1,4 +1,4 @@
-"""The large-sample theory of the MLE, from expectations of the log-density's derivatives.
+"""This module finds the MLE's large-sample theory from expectations of the derivatives of ℓ.
 
 With A = (−E ℓ″)⁻¹ and B = E ℓ′ℓ′ᵀ, n times the variance tends to V = A·B·A, and n times the bias to
 A·(E[ℓ″·A·ℓ′] + ½·E ℓ‴ : V). If the model is right, V = A is the Cramér–Rao bound and the bias is
@@ -31,7 +31,9 @@ class Information:
     """
 
     inverse: ndarray
+    """This is A, the inverse of the information."""
     variance: ndarray
+    """This is V, the sandwich."""
     bias: ndarray
     mean_score: ndarray
     """This is E ℓ′, in units of its standard deviation."""
@@ -51,7 +53,9 @@ def information(
     Expectations are taken with the quadrature rule `nodes`, which is the density's own if the model
     is right.
     """
-    order = 3 if has_first_order_bias(problem) else 1 if model_is_right else 2
+    order = 1 if model_is_right else 2  # if the model is right, −E ℓ″ is E ℓ′ℓ′ᵀ
+    if has_first_order_bias(problem):
+        order = 3
     assert nodes.weights is not None
     _, first, *higher = problem.density.pointwise(nodes, theta, order)
     # Far out in a tail a derivative can overflow, where there is next to no probability.

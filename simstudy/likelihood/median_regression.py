@@ -154,9 +154,7 @@ def least_absolute_deviations(x: ndarray, y: ndarray) -> tuple[ndarray, ndarray]
 
 
 def _independent_observations(x: ndarray) -> ndarray:
-    """Return the positions of k observations, each the furthest from the span of those before
-    it.
-    """
+    """Return the positions of k observations, each the furthest from the span of those before."""
     left, every, found = x.copy(), np.arange(len(x)), []
     for _ in range(x.shape[2]):
         squares = np.einsum("rnk,rnk->rn", left, left)
@@ -170,8 +168,8 @@ def _pivot_to_minimum(x: ndarray, y: ndarray, tilt: ndarray, basis: ndarray) -> 
     """Minimise Σ|y − x·b| − tilt·b, and say in which data sets that was finished.
 
     `basis` has the k observations that the fit passes through, and is changed in place. Each pivot
-    lets go of the one that gains most, and moves on for as long as the sum falls, as in Barrodale
-    and Roberts' method.
+    lets go of the one that gives the steepest descent, and moves on for as long as the sum falls,
+    as in Barrodale and Roberts' method.
     """
     active, is_done = np.arange(len(x)), np.ones(len(x), bool)
     for _ in range(PIVOTS_PER_COEFFICIENT * x.shape[2]):
@@ -181,16 +179,16 @@ def _pivot_to_minimum(x: ndarray, y: ndarray, tilt: ndarray, basis: ndarray) -> 
         residuals = y - (moves @ y[on_basis][..., None])[..., 0]
         residuals[on_basis] = 0
         multipliers = (np.sign(residuals)[:, None] @ moves)[:, 0] + tilt @ edges
-        leaving, gain = np.abs(multipliers).argmax(1), np.abs(multipliers).max(1) - 1
-        if not (going := np.flatnonzero(gain > LEVEL)).size:
+        leaving, slope = np.abs(multipliers).argmax(1), np.abs(multipliers).max(1) - 1
+        if not (going := np.flatnonzero(slope > LEVEL)).size:
             return is_done
         active, x, y, leaving = active[going], x[going], y[going], leaving[going]
         move = moves[going, :, leaving] * np.sign(multipliers[going, leaving])[:, None]
         residuals, every = residuals[going], np.arange(len(going))
         is_ahead = residuals * move > 0
         order = np.divide(residuals, move, np.full(move.shape, np.inf), where=is_ahead).argsort(1)
-        # Each observation that the fit crosses takes twice its move from the gain.
+        # Each observation that the fit crosses takes twice its move from the slope.
         losses = 2 * np.take_along_axis(np.abs(move), order, 1).cumsum(1)
-        basis[active, leaving] = order[every, (losses >= gain[going, None] - LEVEL).argmax(1)]
+        basis[active, leaving] = order[every, (losses >= slope[going, None] - LEVEL).argmax(1)]
     is_done[active] = False
     return is_done

@@ -17,7 +17,9 @@ FLOOR = -30.0
 """This log-likelihood stands for all lower values, and for params that the data rule out."""
 POINTS = {1: (25, 161), 2: (13, 51)}
 """By the number of params, these are the points along each axis of the coarse and final grid."""
-FIRST_REACH, MOST_DOUBLINGS, MOST_ROUNDS = 4.0, 4, 10
+FIRST_REACH = 4.0  # in units such as standard errors; a normal likelihood is past `DEPTH` there
+MOST_DOUBLINGS = 4  # of the reach, after which a likelihood that levels off is cut short
+MOST_ROUNDS = 10  # of coarse grids, in which the reach is fitted to the peak
 INSET = 1e-9  # the share of the grid's width that it keeps from a bound, where formulas fail
 
 

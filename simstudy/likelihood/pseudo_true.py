@@ -23,11 +23,15 @@ from simstudy.likelihood.optima import Status
 from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.search import BROAD
 from simstudy.likelihood.space import space_of
+from simstudy.likelihood.theory import ZERO_BIAS
 
 NOMINAL_SIZE = 1000  # the sample size that a quadrature rule is fitted as, for the tolerances' sake
 IMPOSSIBLE_WEIGHT = 1e-100  # the assumed density may be 0 at a node that weighs less
 SAME_HEIGHT = 1e-8  # the difference within which two log-likelihoods are equal
 TAIL_SHARE = 1e-5  # a moment that owes more than this to the far tails is taken to be infinite
+# The far tails are the nodes with at most `TAIL_NODES` times the outermost one's probability beyond
+# them, as long as that lies within `TAIL_PROBABILITIES`.
+TAIL_NODES, TAIL_PROBABILITIES = 3, (1e-30, 1e-12)
 ZERO_IN_SDS = 1e-10  # a param within so many standard deviations of 0 is 0
 
 
@@ -47,7 +51,7 @@ class PseudoTruth:
             return Theory(bound=math.nan)
         variance = found.variance[0].diagonal()
         stated = variance if sandwich else found.inverse[0].diagonal()
-        bias = np.where(np.abs(found.bias[0]) < 1e-9 * np.sqrt(variance), 0, found.bias[0])
+        bias = np.where(np.abs(found.bias[0]) < ZERO_BIAS * np.sqrt(variance), 0, found.bias[0])
         if isinstance(population := cell.population, FinitePopulation):
             variance, bias = variance * population.correction(cell.n), bias * math.nan
         normal = NormalDist()
@@ -85,10 +89,8 @@ def _under_empirical(problem: Problem, values: bytes, median: float) -> PseudoTr
 def _under_density(problem: Problem, real: Density, values: Values, median: float) -> PseudoTruth:
     if (nodes := nodes_of(real, values)) is None:
         return PseudoTruth(np.full(len(problem.names), np.nan))
-    discrete, is_bounded = (
-        real.likelihood.discrete,
-        np.isfinite(real.support(np.array([values]))).all(),
-    )
+    discrete = real.likelihood.discrete
+    is_bounded = np.isfinite(real.support(np.array([values]))).all()
     return _pseudo_true_params(problem, nodes, median, discrete, bool(discrete and is_bounded))
 
 
@@ -103,12 +105,12 @@ def _pseudo_true_params(
     """
     assert nodes.weights is not None
     density, weights = problem.density, nodes.weights[0]
-    none = PseudoTruth(np.full(len(problem.names), np.nan))
+    no_limit = PseudoTruth(np.full(len(problem.names), np.nan))
     sample = Observations(nodes.columns, NOMINAL_SIZE * nodes.weights)
     fit = maximum_likelihood(problem, sample, BROAD)
     theta, is_possible = fit.params, np.isfinite(density.at(nodes.outcome[0], fit.params))
     if not (fit.has_estimate[0] and is_possible[weights > IMPOSSIBLE_WEIGHT].all()):
-        return none
+        return no_limit
     # A kink or an edge would settle on a node, unless it is at the median, where the rule is cut.
     if on_node := fit.status[0] == Status.KINK:
         centred = theta.copy()
@@ -117,9 +119,10 @@ def _pseudo_true_params(
         if problem.working.locations and height > fit.log_likelihood[0] - SAME_HEIGHT:
             theta, on_node = centred, False
     if not are_all and ((on_node and not are_atoms) or density.has_moving_support):
-        return none
+        return no_limit
     beyond = np.minimum(weights.cumsum(), weights[::-1].cumsum()[::-1])
-    in_tails = (beyond < max(1e-30, min(3 * beyond[[0, -1]].max(), 1e-12))) & (not are_all)
+    tail = np.clip(TAIL_NODES * beyond[[0, -1]].max(), *TAIL_PROBABILITIES)
+    in_tails = (beyond < tail) & (not are_all)
     scores = np.nan_to_num(np.abs(density.pointwise(nodes, theta, 1)[1][0]), posinf=0)
 
     def has_moment(order: int) -> bool:
@@ -130,7 +133,7 @@ def _pseudo_true_params(
         )
 
     if not has_moment(1):
-        return none
+        return no_limit
     rounding = ZERO_IN_SDS * np.sqrt(NOMINAL_SIZE * fit.covariance[0].diagonal())
     limit = np.where(np.abs(theta[0]) < rounding, 0.0, theta[0])
     if fit.status[0] != Status.MAXIMUM or not has_moment(2):

@@ -1,16 +1,15 @@
-"""The maximum of a likelihood where some functions of the params have given values.
+"""This module maximises a likelihood while some functions of the params have given values.
 
 Those values may differ by data set. Tests and profiles are both made of such restricted fits, which
 is why they agree.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy import ndarray
 
-from simstudy.likelihood.constraints import Constraints, ConstraintValues
+from simstudy.likelihood.function_constraints import FunctionConstraints
 from simstudy.likelihood.functions import ParamFunction
 from simstudy.likelihood.kinks import kink_searches
 from simstudy.likelihood.newton import newton
@@ -21,74 +20,15 @@ from simstudy.likelihood.space import Bounds
 from simstudy.likelihood.starts import ranked_starts
 from simstudy.likelihood.surface import Surface
 
-ITERATIONS = 150  # of one ascent
-MOST_STRIDES = 60  # on the way to a restriction that cannot be reached at once
-SHORTEST_STRIDE = 1e-4  # as a share of the remaining way; a shorter one means that the way is shut
+ITERATIONS = 150  # of one local search
+MOST_STAGES = 60  # on the way to a restriction that cannot be reached at once
+SHORTEST_STAGE = 1e-4  # as a share of the remaining way; after a shorter one, it is given up
+FIRST_RETREAT = 0.9  # the share of the way that is tried first when the whole of it has failed
 ARRIVED = 1e-8  # the share of the way that may remain, where the formula fails at its very end
-LONGEST_PREDICTION = 2.0  # on the log or logit scale
+LONGEST_STEP = 2.0  # on the log or logit scale
 JITTER = 0.05  # on the working scale; it takes a start off a point at which a function has no slope
 KINK_BEAM = 2  # how many of the best observations along a kink are looked into
 WINNING_MARGIN = 1e-7  # the difference in log-likelihood by which another peak must win
-
-
-@dataclass(frozen=True)
-class _WithFunctions(Constraints):
-    """These are the problem's constraints, with one more equation for each function.
-
-    Each function must equal a further column of the point, which lets its value differ by data set.
-    """
-
-    functions: tuple[ParamFunction, ...] = ()
-
-    def __bool__(self) -> bool:
-        return True
-
-    @property
-    def linear(self) -> bool:
-        return False
-
-    def __call__(self, theta: ndarray, hessian: bool = False) -> ConstraintValues:
-        (points, size), k, own = theta.shape, len(self.space.free), len(self.terms)
-        count = own + len(self.functions)
-        value, noise = np.empty((2, points, count))
-        gradient = np.zeros((points, count, size))
-        second = np.zeros((points, count, size, size)) if hessian else None
-        if own:
-            found = Constraints(self.space, self.terms)(theta[:, :k], hessian)
-            value[:, :own], noise[:, :own], gradient[:, :own, :k] = found[:3]
-            if second is not None:
-                second[:, :own, :k, :k] = found.hessian
-        for at, function in enumerate(self.functions):
-            miss = _miss(function, theta[:, :k], theta[:, k + at], hessian)
-            value[:, own + at], noise[:, own + at], gradient[:, own + at, :k] = miss[:3]
-            if second is not None:
-                second[:, own + at, :k, :k] = miss.hessian
-        return ConstraintValues(value, noise, gradient, second)
-
-
-def _miss(
-    function: ParamFunction, theta: ndarray, wanted: ndarray, hessian: bool
-) -> ConstraintValues:
-    """Return how far a function is from the `wanted` values, on the working scale of its range.
-
-    A product of powers is then linear on the params' working scales, so that few steps restore it.
-    """
-    value, gradient, *second = function.derivatives(theta, 2 if hessian else 1)
-    size_of_terms = (
-        np.abs(wanted) + np.abs(gradient * theta).sum(1) + function.cancelled_size(theta)
-    )
-    noise = function.precision * np.nan_to_num(size_of_terms, posinf=0)
-    ends = Bounds(*map(np.array, function.range))
-    if not ends.bounded:
-        return ConstraintValues(value - wanted, noise, gradient, second[0] if hessian else None)
-    below, above = 1 / (value - ends.lower), 1 / (ends.upper - value)
-    slope, curvature = below + above, None
-    if hessian:
-        squares = gradient[:, :, None] * gradient[:, None]
-        curvature = slope[:, None, None] * (second[0] + (above - below)[:, None, None] * squares)
-    miss = np.log1p((value - wanted) / (wanted - ends.lower))
-    miss -= np.log1p((wanted - value) / (ends.upper - wanted))
-    return ConstraintValues(miss, noise * slope, gradient * slope[:, None], curvature)
 
 
 class Restriction:
@@ -102,7 +42,10 @@ class Restriction:
         self.functions = [each.in_coordinates(working.coordinates) for each in functions]
         self.k = k = len(working.density.space.free)
         self.columns: list[int] = []
-        """These are the columns of the functions' values, in a point with one per constraint."""
+        """These are the columns of a point that hold the functions' values.
+
+        A point has a column for each param, and then one for each function that is a constraint.
+        """
         others: list[ParamFunction] = []
         for each in self.functions:
             if each.position is None or each.position in self.columns:
@@ -113,7 +56,7 @@ class Restriction:
         self.held = np.isin(np.arange(k + len(others)), self.columns)
         self.constraints = working.constraints
         if others:
-            self.constraints = _WithFunctions(
+            self.constraints = FunctionConstraints(
                 working.density.space, working.constraints.terms, tuple(others)
             )
 
@@ -127,8 +70,9 @@ class Restriction:
         return np.column_stack([each(theta) for each in self.functions])
 
     def reach(self, rows: ndarray, wanted: ndarray) -> Optima:
-        """Return the fits at the `wanted` values, by strides from the supremum where need be.
+        """Return the fits at the `wanted` values, which are data sets × functions.
 
+        Where a fit cannot be made at once, the values move there from the supremum in stages.
         The value is −∞ where the data rule the restriction out, and NaN where the fit failed.
         """
         theta = self.surface.interior_start().take(rows, 0)
@@ -138,27 +82,27 @@ class Restriction:
         result.value[np.isnan(self.surface.supremum[rows])] = np.nan
         is_possible = self._is_within_bounds(rows, wanted)
         going = np.flatnonzero(is_possible & ~np.isnan(result.value))
-        for stride in range(MOST_STRIDES):
+        for stage in range(MOST_STAGES):
             if not going.size:
                 break
             is_last, at = share[going] == 1, rows[going]
             aim, near = wanted.take(going, 0), theta.take(going, 0)
             short = going[~is_last]
             aim[~is_last] += (1 - share[short, None]) * (here[short] - wanted[short])
-            guess = self._predicted(at, aim, near) if stride == 0 else near
+            guess = self._quadratic_guess(at, aim, near) if stage == 0 else near
             found = self.fit(at, aim, guess, near)
-            if stride == 0 and len(going) == len(rows) and found.is_supremum.all():
+            if stage == 0 and len(going) == len(rows) and found.is_supremum.all():
                 return found
             arrived = found.is_supremum & (
                 is_last | (np.abs(wanted[going] - aim) <= ARRIVED * whole_way[going]).all(1)
             )
             result[going[arrived]] = found[arrived]
             reached = going[found.is_supremum]
-            theta[reached] = inner_point(found)[found.is_supremum]
+            theta[reached] = next_start(found)[found.is_supremum]
             here[reached] = aim[found.is_supremum]
-            shorter = np.where(is_last, 0.9, share[going] / 4)
+            shorter = np.where(is_last, FIRST_RETREAT, share[going] / 4)
             share[going] = np.where(found.is_supremum, np.minimum(4 * share[going], 1), shorter)
-            is_over = (share[going] < SHORTEST_STRIDE) | (stride == MOST_STRIDES - 1)
+            is_over = (share[going] < SHORTEST_STAGE) | (stage == MOST_STAGES - 1)
             failed = is_over & ~found.is_supremum & (found.status != Status.NO_START)
             result.value[going[failed]] = np.nan
             going = going[~(arrived | is_over)]
@@ -167,19 +111,14 @@ class Restriction:
     def fit(self, rows: ndarray, values: ndarray, guess: ndarray, near: ndarray) -> Optima:
         """Return the restricted fits from a `guess`.
 
-        Where one fails, it is tried again from the point `near`, from beside that, and from an
-        ordinary point.
+        `near` is a fit at nearby values, from which one that fails is tried again. Other peaks are
+        sought where the surface may have them.
         """
-        found, tried = self._maximize(rows, values, guess), guess
-        for start in self._other_starts(rows, near) if not found.is_supremum.all() else ():
-            failed = ~(found.is_supremum | self._is_above_top(found, rows))
-            if (again := np.flatnonzero(failed & (start != tried).any(1))).size:
-                other = self._maximize(rows[again], values[again], start[again])
-                better = other.status < found.status[again]
-                found[again[better]] = other[better]
-            tried = near
-        # Such an ascent is on its way to a pole of the density. No test rejects there.
-        found.status[~found.is_supremum & self._is_above_top(found, rows)] = Status.AT_INFINITY
+        found = self._maximize(rows, values, guess)
+        if not found.is_supremum.all():
+            self._retry(rows, values, found, guess, near)
+        # Such a fit is on its way to a pole of the density. No test rejects there.
+        found.status[~found.is_supremum & self._exceeds_supremum(found, rows)] = Status.AT_INFINITY
         # Far out, the likelihood is too level to show that a higher peak has arisen further in.
         is_lower = found.value < self.surface.supremum[rows] - NEGLIGIBLE
         at = np.flatnonzero(found.is_supremum & ~found.is_estimate & is_lower)
@@ -206,13 +145,23 @@ class Restriction:
             has_moved[challenged] = True
         return has_moved
 
-    def _other_starts(self, rows: ndarray, near: ndarray) -> list[ndarray]:
+    def _retry(
+        self, rows: ndarray, values: ndarray, found: Optima, guess: ndarray, near: ndarray
+    ) -> None:
+        """Refit the failures from `near`, from beside that, and from an ordinary point."""
         bounds = self.surface.bounds[rows]
         steps = JITTER * np.where(bounds.bounded, 1, np.abs(near).clip(JITTER))
         steps *= np.cos(np.arange(self.k))  # unequal, to break any symmetry
-        return [near, bounds.moved(near, steps), self.surface.start[rows]]
+        tried = guess
+        for start in (near, bounds.moved(near, steps), self.surface.start[rows]):
+            failed = ~(found.is_supremum | self._exceeds_supremum(found, rows))
+            if (again := np.flatnonzero(failed & (start != tried).any(1))).size:
+                other = self._maximize(rows[again], values[again], start[again])
+                better = other.status < found.status[again]
+                found[again[better]] = other[better]
+            tried = near
 
-    def _is_above_top(self, found: Optima, rows: ndarray) -> ndarray:
+    def _exceeds_supremum(self, found: Optima, rows: ndarray) -> ndarray:
         is_precise = found.status != Status.LOST_IN_ROUNDING
         return is_precise & (found.value > self.surface.supremum[rows] + NEGLIGIBLE)
 
@@ -224,10 +173,8 @@ class Restriction:
                 within &= values[:, at] <= bounds.upper[rows, j]
         return within
 
-    def _predicted(self, rows: ndarray, values: ndarray, start: ndarray) -> ndarray:
-        """Return where the fit would be if the log-likelihood were quadratic on the working
-        scale.
-        """
+    def _quadratic_guess(self, rows: ndarray, values: ndarray, start: ndarray) -> ndarray:
+        """Return the fit of a log-likelihood that is quadratic on the working scales."""
         surface = self.surface
         if len(self.functions) > 1 or not self.only_holds or self.k == 1:
             return start
@@ -235,7 +182,7 @@ class Restriction:
         slopes = bounds.slopes(start)
         regression = surface.covariance[rows, :, j] / slopes
         own = Bounds(bounds.lower[:, j], bounds.upper[:, j]).distance(start[:, j], values[:, 0])
-        return predicted(bounds, start, regression * (own / regression[:, j])[:, None])
+        return stepped(bounds, start, regression * (own / regression[:, j])[:, None])
 
     def _usual_starts(self, rows: ndarray, values: ndarray) -> tuple[ndarray, ndarray]:
         """Return the starts of a broad search, after the position in `rows` of each."""
@@ -295,7 +242,7 @@ class Restriction:
     def _maximize_smooth(self, rows: ndarray, start: ndarray, bounds: Bounds) -> Optima:
         """Maximise by Newton's method.
 
-        An ascent that runs into rounding is made again, and stopped short of it.
+        A search that runs into rounding is made again, and stopped short of it.
         """
         surface, setting = self.surface, (self.constraints, self.held[None], ITERATIONS)
         if not self.only_holds:
@@ -317,24 +264,22 @@ class Restriction:
         setting = (surface.working, surface.observations[rows], self._objective, self.constraints)
         for search, size in kink_searches(*setting, rows, bounds, KINK_BEAM, self.held):
             at, _, found = search.profile(start, size)
-            gaps, midpoints = at[1::2], inner_point(found)[1::2]
+            gaps, midpoints = at[1::2], next_start(found)[1::2]
             released = newton(
                 *(self._objective, midpoints, rows[gaps], bounds[gaps], self.constraints),
                 *(search.held[gaps], ITERATIONS_AMONG_KINKS),
             )
-            # An ascent that bounces on a kink has still found a point that meets the restriction.
+            # A search that bounces on a kink has still found a point that meets the restriction.
             released.status[released.status == Status.NOT_CONVERGED] = Status.KINK
             found.status[found.status == Status.MAXIMUM] = Status.KINK
             at, found = _highest(np.concatenate([at, gaps]), Optima.joined([found, released]))
             wins = found.value > best.value[at]
             best[at[wins]] = found[wins]
-            start = np.where(best.is_supremum[:, None], inner_point(best), start)
+            start = np.where(best.is_supremum[:, None], next_start(best), start)
         return best
 
     def _objective(self, theta: ndarray, rows: ndarray, order: int) -> Evaluation:
-        """Evaluate the surface's objective at points that have further columns, which it
-        ignores.
-        """
+        """Evaluate the surface's objective, which ignores any further columns of the points."""
         if not (extra := theta.shape[1] - self.k):
             return self.surface.precise_objective(theta, rows, order)
         found = self.surface.precise_objective(theta[:, : self.k], rows, order)
@@ -353,13 +298,13 @@ def _highest(at: ndarray, found: Optima) -> tuple[ndarray, Optima]:
     return positions, found[descending[first]]
 
 
-def inner_point(found: Optima) -> ndarray:
-    """Return where the next ascent may start: the params, unless on a bound or far out."""
+def next_start(found: Optima) -> ndarray:
+    """Return where the next fit may start: the params, unless they are on a bound or far out."""
     return np.where(found.direction.any(1, keepdims=True), found.plateau_start, found.params)
 
 
-def predicted(bounds: Bounds, theta: ndarray, steps: ndarray) -> ndarray:
+def stepped(bounds: Bounds, theta: ndarray, steps: ndarray) -> ndarray:
     """Return the points after steps on the working scale, as far as those can be trusted."""
     steps = np.nan_to_num(steps, posinf=0, neginf=0)
-    shortened = steps.clip(-LONGEST_PREDICTION, LONGEST_PREDICTION)
+    shortened = steps.clip(-LONGEST_STEP, LONGEST_STEP)
     return bounds.moved(theta, np.where(bounds.bounded, shortened, steps))

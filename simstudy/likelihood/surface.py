@@ -1,4 +1,4 @@
-"""The log-likelihood of some data sets around its supremum, from which tests and profiles set out.
+"""This module holds the log-likelihood and its supremum, from which tests and profiles set out.
 
 The supremum need not be attained. Under separation it is a limit at infinity, and the likelihood
 ratio exists all the same.
@@ -24,7 +24,7 @@ from simstudy.likelihood.search import Search
 RETREATS = (1.0, 0.9, 0.75, 0.5, 0.25, 1 / 16, 1 / 256, 1e-4, 1e-6, 1e-9)
 NEARLY_AS_HIGH = 0.1  # a difference in log-likelihood
 TOLERABLE_NOISE = 1e-4  # the bound on a log-likelihood's rounding, which has a wide margin
-NOISE_GROWTH = 1e3  # or this many times that at an ordinary point, if that is more
+NOISE_GROWTH = 1e3  # the bound may also be this many times the rounding at an ordinary point
 
 RivalStarts = Callable[[ndarray, ndarray, ndarray], tuple[ndarray, ndarray]]
 """This kind of function proposes starts that may lead to higher peaks than some restricted maxima.
@@ -83,7 +83,7 @@ class Surface:
     def _approach_supremum(self, fitter: Fitter, block: Block, fit: FitResult) -> None:
         """Maximise again in the data sets whose peak is not within the bounds.
 
-        The ascent passes a point within the bounds, and finds a limit that a tuned kernel does not.
+        The search passes a point within the bounds, and finds a limit that a tuned kernel does not.
         """
         rows, starts = self._elsewhere, fitter.starts(block)
         start = np.full(self.peak.shape, np.nan)
@@ -106,17 +106,13 @@ class Surface:
         self.supremum[rows[taken]], self.peak[rows[taken]] = found.value[taken], found.params[taken]
 
     def precise_objective(self, theta: ndarray, rows: ndarray, order: int) -> Evaluation:
-        """Return the objective, but NaN where rounding swamps it, as it can on the way to a
-        limit.
-        """
+        """Return the objective, but NaN where rounding swamps it, as it can far out."""
         found = self.objective(theta, rows, order)
         found.value[found.noise > self.tolerable_noise[rows]] = np.nan
         return found
 
     def interior_start(self, depth: float = NEARLY_AS_HIGH) -> ndarray:
-        """Return a point strictly within the bounds that is less than `depth` below the
-        supremum.
-        """
+        """Return a point strictly within the bounds, less than `depth` below the supremum."""
         points, rows, inner = self.peak.copy(), self._elsewhere, self._inner
         for share in RETREATS:
             if not rows.size:
@@ -144,8 +140,9 @@ class Surface:
 
     @cached_property
     def covariance(self) -> ndarray:
-        """Return the inverse of the curvature at a plain peak, ignoring any constraints; else
-        NaN.
+        """Return the inverse of the observed information, or NaN if the peak is not plain.
+
+        It ignores any constraints.
         """
         found = kernels.linalg.inverses(np.ascontiguousarray(-self.at_peak.hessian))
         found[~self.is_plain] = np.nan

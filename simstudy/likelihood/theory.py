@@ -15,6 +15,7 @@ ZERO_BIAS = 1e-9  # a first-order bias, in standard deviations, that is only rou
 ZERO_MEAN = 1e-4  # the mean of a score, in standard deviations, that quadrature cannot tell from 0
 # The information is finite above a power of 1, and the first-order bias above 2, with a margin.
 FADING_POWER = 2.5
+FADING_DISTANCES = (1e-12, 1e-9)  # from an end of the support, relative to the params' size
 RANK_TOLERANCE = 1e-10  # a smaller share of the largest singular value marks a repeated constraint
 
 
@@ -25,10 +26,8 @@ def information_at_truth(problem: Problem, params: Params) -> Information | None
     support that does not move.
     """
     space = problem.density.space
-    truths, theta = (
-        flatten_params({name: params[name] for name, _ in space.shapes}),
-        space.point(params),
-    )
+    truths = flatten_params({name: params[name] for name, _ in space.shapes})
+    theta = space.point(params)
     if not all(math.isclose(truths[name], value) for name, value in space.known):
         return None
     if not (problem.constraints.are_met(theta).all() and space.bounds().contain(theta).all()):
@@ -61,9 +60,10 @@ def _fades_at(problem: Problem, theta: ndarray, end: float, inward: int) -> bool
     """Return whether the density falls to 0 at that end faster than distance^`FADING_POWER`."""
     if problem.density.likelihood.discrete:
         return False
-    distances = max(abs(end), np.abs(theta).max()) * np.array([1e-12, 1e-9])
+    distances = max(abs(end), np.abs(theta).max()) * np.array(FADING_DISTANCES)
     near, far = problem.density.at(end + inward * distances, theta)
-    return bool(near == -np.inf or far - near > FADING_POWER * math.log(1e3))
+    log_ratio = math.log(FADING_DISTANCES[1] / FADING_DISTANCES[0])
+    return bool(near == -np.inf or far - near > FADING_POWER * log_ratio)
 
 
 def regular_information(problem: Problem, params: Params) -> Information | None:
