@@ -1,8 +1,10 @@
 """This module makes every table of a study in one pass over the store, cell by cell."""
 
 import math
+from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,16 +113,24 @@ def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
         index,
         store,
         _long_table(index.cells, [each.tables for each in cells]),
-        pd.DataFrame([row for each in cells for row in each.failures], columns=FAILURE_COLUMNS),
+        _frame([row for each in cells for row in each.failures], FAILURE_COLUMNS),
         [each.done for each in cells],
-        pd.DataFrame(verdicts, columns=claims.COLUMNS),
-        pd.DataFrame(evidence, columns=claims.CELL_COLUMNS),
-        pd.DataFrame(sizes, columns=convergence.COLUMNS),
+        _frame(verdicts, claims.COLUMNS),
+        _frame(evidence, claims.CELL_COLUMNS),
+        _frame(sizes, convergence.COLUMNS),
         _contrast_table(index, [each.contrasts for each in cells]),
-        pd.DataFrame(
-            [row for each in cells for row in each.failed_fits], columns=failed_fits.COLUMNS
-        ),
+        _frame([row for each in cells for row in each.failed_fits], failed_fits.COLUMNS),
     )
+
+
+def _frame(rows: list[Any], columns: Sequence[str]) -> pd.DataFrame:
+    """Return rows as a DataFrame. An empty one is copied, which is far quicker than making it."""
+    return pd.DataFrame(rows, columns=columns) if rows else _empty_frame(*columns).copy()
+
+
+@cache
+def _empty_frame(*columns: str) -> pd.DataFrame:
+    return pd.DataFrame([], columns=columns)
 
 
 def _analyse_cell(
@@ -180,8 +190,8 @@ def _noted(
 def _contrast_table(index: Index, tables: list[list[list[summary.Row]]]) -> pd.DataFrame:
     """Return the contrasts, in the summary's columns with `reference` after `estimator`."""
     if not index.contrasts:
-        return pd.DataFrame(
-            columns=["scenario", "n", "estimator", "reference", "target", "truth", *summary.COLUMNS]
+        return _frame(
+            [], ["scenario", "n", "estimator", "reference", "target", "truth", *summary.COLUMNS]
         )
     table = _long_table(index.cells, tables)
     references = [

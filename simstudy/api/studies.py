@@ -97,13 +97,15 @@ def run(
     )
     if folder:
         folder.check_free([*data_files.NAMES, *(["report.html"] if figures else [])])
-    if folder is None or not folder.estimates.exists():  # a refusal must not leave a new folder
+    has_stored_work = folder is not None and folder.estimates.exists()
+    if not has_stored_work:  # These checks come first, since a refusal must not leave a new folder.
         work.check_room()
         with one_blas_thread():
             work.audit()
     with work.connected(), folder.locked() if folder else nullcontext(), one_blas_thread():
         if folder:
             work.decide(fresh)
+        if has_stored_work:
             work.check_room()
         work.complete()
         findings = analyse(study.index, work.store, jobs)

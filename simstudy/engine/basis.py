@@ -7,12 +7,13 @@ from dataclasses import fields
 from functools import cache
 
 from simstudy.config.jobs import Job, Source
+from simstudy.core.batches import Batches
 from simstudy.core.model import Cell
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution
 from simstudy.engine.blocks import BlockRunner
 from simstudy.engine.buffer import EstimateBuffer
-from simstudy.engine.plan import batch_at, block_at
+from simstudy.engine.plan import ANY_ROWS, batch_at, batches_of, block_at
 from simstudy.provenance.identity import digest, versions
 from simstudy.provenance.own_code import reached_from
 from simstudy.provenance.reach import PACKAGE, Reach
@@ -43,6 +44,7 @@ class ImplicitInputs:
     def __init__(self) -> None:
         self._digests = ValueDigests()
         self._own_code, self._users_code = cache(_own_code), cache(_users_code)
+        self._streams: dict[tuple[int, bool, Batches | None], str] = {}
 
     def __call__(self, job: Job, source: Source) -> dict[str, str]:
         cell, recipe = job.cell, job.recipes.get(source.fingerprint)
@@ -61,7 +63,7 @@ class ImplicitInputs:
             state += digests(recipe.method)
             digests(source.estimator.fit)  # for the code that was put around the method's own
         inputs = {
-            STREAMS: _streams_digest(cell, source),
+            STREAMS: self._streams_of(cell, source),
             OBJECTS: digest(given, self._users_code(theirs)),
         }
         if ours := _ours(digests.references):
@@ -71,13 +73,28 @@ class ImplicitInputs:
                 inputs[f"the version of {title}"] = _version(name)
         return inputs
 
+    def _streams_of(self, cell: Cell, source: Source) -> str:
+        """Return the `_streams_digest`, which is the same for many cells of a grid."""
+        execution = cell.model.execution
+        size = execution.size(cell.params, cell.n)
+        if (
+            key := (size, execution.rowwise, batches_of(cell, source.estimator))
+        ) not in self._streams:
+            self._streams[key] = _streams_digest(cell, source)
+        return self._streams[key]
+
 
 def _ours(references: Iterable[str]) -> frozenset[str]:
+    """Return those of some dotted names that lie in simstudy."""
     prefix = f"{PACKAGE.name}."
     return frozenset(each for each in references if each.startswith(prefix))
 
 
 def _own_code(references: frozenset[str]) -> str:
+    """Return a digest of simstudy's code behind some names, or one that no other process has.
+
+    The latter is for a package that was edited or upgraded while this process ran.
+    """
     code = reached_from(references | {f"{each.__module__}.{each.__name__}" for each in ENGINE})
     return _THIS_PROCESS if code.was_replaced() else code.digest
 
@@ -91,7 +108,7 @@ def _streams_digest(cell: Cell, source: Source) -> str:
 
     It is taken from what the streams give, so that no other change to simstudy disturbs it.
     """
-    if cell.model.execution.rowwise and source.estimator.rowwise:
+    if cell.model.execution.rowwise and batches_of(cell, source.estimator) == ANY_ROWS:
         return _first_draws()
     places = [4**power for power in range(16)]
     ranges = [(block_at(cell, at), batch_at(cell, source.estimator, at)) for at in places]
@@ -105,7 +122,5 @@ def _first_draws() -> str:
 
 
 def _version(library: str) -> str:
-    """Return the version of a library that is loaded, even if it has since been upgraded on
-    disk.
-    """
+    """Return the version of a library as it was loaded, even if it has been upgraded since."""
     return getattr(sys.modules.get(library), "__version__", None) or versions()[library]

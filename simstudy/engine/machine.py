@@ -25,9 +25,11 @@ def _limit_files() -> Iterator[Path]:
     """
     for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
         _, controllers, path = line.split(":", 2)
+        if not controllers:  # version 2
+            root, name = GROUPS, "memory.max"
+        elif "memory" in controllers.split(","):
+            root, name = GROUPS / "memory", "memory.limit_in_bytes"
+        else:
+            continue
         group = PurePosixPath(path).relative_to("/")
-        for each in (group, *group.parents):
-            if not controllers:
-                yield GROUPS / each / "memory.max"
-            elif "memory" in controllers.split(","):
-                yield GROUPS / "memory" / each / "memory.limit_in_bytes"
+        yield from (root / each / name for each in (group, *group.parents))

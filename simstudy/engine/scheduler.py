@@ -14,6 +14,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky import reusable_executor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+from simstudy.caching import cached_property
 from simstudy.engine.admission import Admission
 from simstudy.engine.cluster import Cluster
 from simstudy.engine.pacing import ROUND_BYTES, Queue
@@ -51,7 +52,7 @@ class Scheduler:
     cluster: Cluster | None = None
     warmed_up: set[tuple[str, ...]] = field(default_factory=set)
 
-    @property
+    @cached_property
     def workers(self) -> int:
         return self.jobs or cpu_count()
 

@@ -1,4 +1,4 @@
-"""Digests that say whether two things would give the same numbers."""
+"""This module takes digests that say whether two things would give the same numbers."""
 
 import dataclasses
 import platform
@@ -15,13 +15,16 @@ LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "pandas", "pyarrow", "joblib
 
 
 def digest(*values: Any) -> str:
+    """Return 16 hexadecimal digits that are the same for equal values, in any process."""
     return blake2b(repr(_canonical(values)).encode(), digest_size=8).hexdigest()
 
 
 def _canonical(value: Any) -> Any:
     """Convert a value to built-in types whose `repr` is the same for equal values, anywhere."""
-    if value is None or isinstance(value, str | bool | int | bytes):
+    if value is None or isinstance(value, (str, int, bytes)):
         return value
+    if type(value) in (tuple, list):  # These are common, and the checks below are slow.
+        return [_canonical(each) for each in value]
     if isinstance(value, float | np.number):
         return float(value) + 0.0
     if isinstance(value, np.ndarray) and value.dtype != object:
@@ -51,6 +54,7 @@ def _canonical(value: Any) -> Any:
 
 @cache
 def versions() -> dict[str, str]:
+    """Return the installed versions of Python and of `LIBRARIES`, by name."""
     from importlib.metadata import version
 
     return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
