@@ -15,7 +15,8 @@ from simstudy.core.table import Column
 from simstudy.errors import Invalid
 from simstudy.estimators.likelihood_fits import LikelihoodFit, fitter_of, standard_errors_of
 from simstudy.likelihood.audit import AuditedFitter, SearchAudit
-from simstudy.likelihood.search import BROAD, QUICK, THOROUGH, Search
+from simstudy.likelihood.effort import BROAD, QUICK, THOROUGH
+from simstudy.likelihood.search import Search
 from simstudy.models import statements
 from simstudy.models.statements.given import model_for, stand_ins, written_shapes
 

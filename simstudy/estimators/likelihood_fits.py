@@ -16,6 +16,7 @@ from simstudy.likelihood import theory
 from simstudy.likelihood.audit import AuditedFitter
 from simstudy.likelihood.covariance import covariance_of
 from simstudy.likelihood.cox_snell import corrected, first_order_bias
+from simstudy.likelihood.effort import QUICK
 from simstudy.likelihood.fitter import Fitter, observations_of, problem_of
 from simstudy.likelihood.information import MOST_FOR_BIAS, has_first_order_bias
 from simstudy.likelihood.maximum import sandwich_errors, sandwich_middle
@@ -23,7 +24,6 @@ from simstudy.likelihood.normalisation import check_beside_truth
 from simstudy.likelihood.objective import Objective
 from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.result import FitResult
-from simstudy.likelihood.search import QUICK
 from simstudy.likelihood.surface import Surface
 
 Options = Mapping[str, Any]

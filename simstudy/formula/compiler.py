@@ -1,4 +1,4 @@
-"""Terms that hold totals over a data set, compiled to machine code that runs without the GIL.
+"""Terms that hold totals over a data set are compiled to machine code, which runs without the GIL.
 
 The code evaluates the terms at many points, each with its own params and data set, in three stages:
 

@@ -1,4 +1,4 @@
-"""Exact derivatives of terms, and their sums over the observations."""
+"""This module differentiates terms exactly, and sums them over the observations."""
 
 from collections.abc import Sequence
 from functools import cache, partial, reduce
@@ -100,9 +100,7 @@ def _split(term: Term) -> tuple[Term, Term]:
 
 
 def times(a: Term, b: Term) -> Term:
-    """Return a product with its shared factors kept outside, where they cost nothing per
-    observation.
-    """
+    """Return a product whose shared factors stay outside, and so cost nothing per observation."""
     if ZERO in (a, b):
         return ZERO
     factor, rest = (apply("*", *pair) for pair in zip(_split(a), _split(b), strict=True))
@@ -110,14 +108,13 @@ def times(a: Term, b: Term) -> Term:
 
 
 def plus(a: Term, b: Term) -> Term:
+    """Return a sum, as one product if the two terms differ only in their shared factors."""
     (one, rest), (other, same) = _split(a), _split(b)
     return times(apply("+", one, other), rest) if rest is same else apply("+", a, b)
 
 
 def derivative(term: Term, by: Term) -> Term:
-    """Return the derivative by a param, or by any other term, as if that were a variable of its
-    own.
-    """
+    """Return the derivative by a param, or by any other term as if that were a variable."""
 
     def unaffected(each: Term) -> bool:
         return not by.params <= each.params or (by.op == "column" and not each.varies)
@@ -227,4 +224,5 @@ def _regrouped(term: Term) -> Term:
 
 
 def total(term: Term) -> Term:
+    """Return a term's sum over the observations."""
     return added(totals(term))

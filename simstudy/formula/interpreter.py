@@ -1,4 +1,4 @@
-"""The values of terms, computed with NumPy.
+"""The interpreter computes the values of terms with NumPy.
 
 The interpreter needs no compiling, so it serves where a formula is evaluated once: in checking a
 config, in quadrature, and for what depends on the data alone.

@@ -1,4 +1,4 @@
-"""The functions that are computed from simpler ones, by the interpreter and the compiler alike.
+"""These functions are computed from simpler ones, by the interpreter and the compiler alike.
 
 Some are not in the formula language, and only come from `formula.rewriting` or from derivatives.
 Each is written so that it does not overflow, and so that a function shares its work with its
@@ -39,9 +39,7 @@ DEFINITIONS = {
 
 
 def expanded(rule: str, **arguments: Term) -> Term:
-    """Return the term of one of this package's own rules, such as "1 / u", for the given
-    arguments.
-    """
+    """Return the term of one of this package's own rules, such as "1 / u", at `arguments`."""
 
     def build(node: syntax.Node) -> Term:
         if isinstance(node, syntax.NumberLiteral):

@@ -1,4 +1,4 @@
-"""The least and the greatest value that a term can have, by interval arithmetic."""
+"""Interval arithmetic gives the least and the greatest value that a term can have."""
 
 import math
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ _ROOTS = {"log": 1.0, "log1p": 0.0, "expm1": 0.0, "sinh": 0.0, "asinh": 0.0, "at
 
 
 class Ranges:
-    """This maps a term to a range that holds all of its values that are numbers.
+    """`ranges[term]` is a range that holds all of its values that are numbers.
 
     `of_leaves` has the ranges of the params and columns that are bounded.
     """
@@ -45,6 +45,7 @@ class Ranges:
 
 
 def _range(term: Term, args: list[Range]) -> Range:
+    """Return a term's range, given those of its arguments: [a, b] first and [c, d] last."""
     if not args:
         return (term.label, term.label) if term.op == "number" else EVERYTHING
     (a, b), (c, d) = args[0], args[-1]

@@ -1,4 +1,4 @@
-"""A formula as it is printed, rewritten into one that neither overflows nor wastes work.
+"""A formula as it is printed is rewritten into one that neither overflows nor wastes work.
 
 A textbook gives a density as a product of powers, which underflows in its tails. Its logarithm is
 taken factor by factor here. That also lays bare the parts that depend on the data alone, such as
@@ -54,16 +54,12 @@ LARGEST_MULTIPLIED_POWER = 8
 
 
 def rewritten(term: Term, ranges: Ranges) -> Term:
-    """Return a term with the same value wherever its params and columns are within their
-    `ranges`.
-    """
+    """Return a term that has the same value while its params and columns are within `ranges`."""
     return rebuilt([term], _Rewriter(ranges).apply)[0]
 
 
 def function_of_x(text: str, params: Mapping[str, Any]) -> Callable[[ndarray], ndarray]:
-    """Return a formula in `x` and these params, as a function of an array that does not
-    overflow.
-    """
+    """Return a formula in `x` and these params as a function of an array, without overflow."""
     shapes = tuple((name, np.shape(value)) for name, value in params.items())
     entries = {
         leaf: np.float64(entry)
@@ -88,6 +84,8 @@ def _can_underflow(term: Term) -> bool:
 
 
 class _Rewriter:
+    """The rewriter builds each operation in its stable form, from arguments that already are."""
+
     def __init__(self, ranges: Ranges) -> None:
         self.ranges = ranges
 
@@ -129,6 +127,7 @@ class _Rewriter:
         return apply("^", base, exponent)
 
     def logarithm(self, term: Term) -> Term:
+        """Return log(term), taken factor by factor wherever the factors' signs allow."""
         if term is ONE:
             return ZERO
         if not term.args or not (term.params or _can_underflow(term)):

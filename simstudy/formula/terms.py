@@ -1,4 +1,4 @@
-"""A formula as a graph of operations on single numbers, with each subexpression held once.
+"""A formula is held here as a graph of operations on single numbers, with no part repeated.
 
 This is the form in which a formula is rewritten, differentiated and compiled. Vectors are written
 out entry by entry, so the graph has no arrays.
@@ -68,8 +68,9 @@ ZERO, ONE, MINUS_ONE = number(0), number(1), number(-1)
 
 
 def ordered(outputs: Iterable[Term], leaf: Callable[[Term], bool] = lambda _: False) -> list[Term]:
-    """Return every term that the outputs need, each after its arguments, going no deeper than a
-    `leaf`.
+    """Return every term that the outputs need, each after its arguments.
+
+    The arguments of a term that `leaf` accepts are left out.
     """
     done: dict[Term, None] = {}
     waiting = list(outputs)[::-1]

@@ -1,4 +1,4 @@
-"""From the text of a formula to its terms."""
+"""This module translates the text of a formula into terms."""
 
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -69,10 +69,12 @@ def single_term(text: str, known: Mapping[str, Any]) -> Term:
 
 
 def _each(op: str, args: list[ndarray]) -> ndarray:
+    """Apply an operation entry by entry, with NumPy's broadcasting."""
     return np.asarray(np.frompyfunc(lambda *terms: apply(op, *terms), len(args), 1)(*args))
 
 
 def _array(node: Node, known: Mapping[str, Any]) -> ndarray:
+    """Return the terms of one node of a parsed formula, with an entry for each of its numbers."""
     match node:
         case NumberLiteral(value):
             return np.asarray(number(value))
@@ -93,6 +95,7 @@ def _array(node: Node, known: Mapping[str, Any]) -> ndarray:
 
 
 def _of_distribution(call: Call, known: Mapping[str, Any]) -> ndarray:
+    """Return the terms of a call of `cdf` or `quantile`, which are numbers if all is known."""
     distribution = distribution_in(call)
     values = {name: _array(node, known) for name, node in distribution.arguments.items()}
     point = _array(call.args[1], known)
@@ -107,6 +110,7 @@ def _of_distribution(call: Call, known: Mapping[str, Any]) -> ndarray:
 
 
 def _call(name: str, args: list[ndarray]) -> ndarray:
+    """Return the terms of a function of arrays. Raises `Invalid` if it has no derivative."""
     first, function = args[0].ravel(), FUNCTIONS[name]
     if name in _JOINED and len(args) > 1:
         return reduce(lambda a, b: _each(_JOINED[name], [a, b]), args)
@@ -145,6 +149,7 @@ def _whole(array: ndarray) -> int:
 
 
 def _index(array: ndarray, subscript: Node, axis: int, known: Mapping[str, Any]) -> ndarray:
+    """Return the entries that a subscript picks along one axis. It may be a column of the data."""
     if axis >= array.ndim:
         raise Invalid("a single number has no entries; a vector is a list in `params`")
     if isinstance(subscript, Slice):

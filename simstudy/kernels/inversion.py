@@ -1,4 +1,4 @@
-"""Draws from a table of panels, by inverting its distribution function.
+"""These kernels draw from a table of panels, by inverting its distribution function.
 
 `below[j]` is the probability before panel j. A row of `panels` is its left edge, its width and a
 tilt a: across it, the density is proportional to 1 + a·(2s − 1). `guide[g]` is the panel that holds

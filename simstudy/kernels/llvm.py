@@ -1,4 +1,4 @@
-"""Arithmetic and loops that write LLVM instructions instead of computing.
+"""The arithmetic and the loops here write LLVM instructions instead of computing.
 
 A `Value` stands for a number, or a vector of numbers, in the code that is being built. Python's
 operators on it append instructions, so a function of values reads like the formula it computes.

@@ -1,4 +1,4 @@
-"""From LLVM instructions to a function that Python can call, by way of a cache on disk."""
+"""This module turns LLVM instructions into a function for Python, and caches it on disk."""
 
 import ctypes
 import os

@@ -57,6 +57,9 @@ SUFFICIENT_RISE = 1e-4  # Armijo's share of the expected rise, for a step to be 
 FIRST_RADIUS, LARGEST_RADIUS = 2.0, 16.0
 CUT_TOO_LOW, CUT_UNUSABLE = 1 / 4, 1 / 8  # what is left of a step after a trial point has failed
 LONG_STEP = 0.05  # on the log or logit scale
+# For a param without bounds, a step is long beside its drift on the plateau, or beside its scale.
+LONG_SHARE_OF_DRIFT, LONG_SHARE_OF_SCALE = 1e-2, 1e-3
+SCALE_GROWTH = 4.0  # the most by which a constrained param's scale grows in one iteration
 SAFE_PIVOT = 1e-9  # below it, elimination gives way to eigenvalues
 WELL_CONDITIONED = 1e-3  # above this least curvature, one level iteration shows a maximum
 LEVEL_ITERATIONS = 4  # that it takes otherwise, to tell a maximum from a ridge or a limit
@@ -70,6 +73,8 @@ WORK_MATRICES = 6
 PARAM_ROUNDING = 1e-15  # the relative error of a param itself, with a margin
 LEAST_CURVATURE_RATIO = 1e3  # a bounded param's curvature counts as at least its gradient over this
 SADDLE_DECREMENT = 1e3  # in tolerances; with a smaller decrement, negative curvature shows a saddle
+SADDLE_PROMISE = 1e-6  # of its negative curvature, by which leaving a saddle counts as a rise
+RIDGE_CURVATURE = 10.0  # a curvature below this many times the gradient may be a curved ridge's
 NEGATIVE_ROUNDING = 1e-8  # a negative scaled curvature that is smaller in size is rounding
 POSITIVE_ROUNDING = 1e-11  # so is a positive one that is smaller than this
 STALLED_DECREMENT = 1e-16  # a shortened step that promises less cannot be told from no step
@@ -100,8 +105,10 @@ def _is_usable(trial: ndarray, found: ndarray, coordinates: ndarray) -> bool:
 
 @without_allocation
 def _noise_of_products(point: ndarray, found: ndarray, coordinates: ndarray) -> float:
-    """Return the noise in the value from the params' products with covariates, whose rounding
-    differs by row. It is large where those products cancel, as for a covariate far from 0."""
+    """Return the noise in the value from the params' products with covariates.
+
+    Their rounding differs by row. It is large where they cancel, as for a covariate far from 0.
+    """
     k, noise = len(point), 0.0
     for i in range(k):
         if not coordinates[i]["held"]:
@@ -118,8 +125,11 @@ def _scaled_problem(
     curvature: ndarray,
     units: ndarray,
 ) -> float:
-    """Fill in the gradient and minus the Hessian, scaled to a diagonal of ±1, and each param's
-    unit on that scale. Returns the noise in the value, which the params' own rounding adds to."""
+    """Fill in the gradient and minus the Hessian, scaled to a diagonal of ±1, and the `units`.
+
+    A param's unit is its change for a step of 1 on that scale. Returns the noise in the value,
+    which the params' own rounding adds to.
+    """
     k, noise = len(gradient), found[1]
     for i in range(k):
         own = coordinates[i]
@@ -137,7 +147,7 @@ def _scaled_problem(
             size = max(abs(second), abs(first) / LEAST_CURVATURE_RATIO if _is_bounded(own) else 0.0)
             if size > 0:
                 # A param that constraints alone hold has no curvature to give it a scale.
-                most = 4 * own["scale"] if constrained and _is_bounded(own) else np.inf
+                most = SCALE_GROWTH * own["scale"] if constrained and _is_bounded(own) else np.inf
                 own["scale"] = min(1 / math.sqrt(size), most)
             gradient[i], units[i] = first * own["scale"], slope * own["scale"]
             curvature[i, i] = second * own["scale"] * own["scale"]
@@ -180,20 +190,18 @@ def _choose_step(
         steepest = max(steepest, abs(gradient[i]))
         coordinates[i]["step"] = 0.0 if coordinates[i]["held"] else step * coordinates[i]["scale"]
     # Beside a curved ridge, the curvature along it is of the order of the gradient.
-    if abs(least) < min(10 * steepest, WELL_CONDITIONED) + (
-        NEGATIVE_ROUNDING if least < 0 else POSITIVE_ROUNDING
-    ):
+    rounding = NEGATIVE_ROUNDING if least < 0 else POSITIVE_ROUNDING
+    if abs(least) < min(RIDGE_CURVATURE * steepest, WELL_CONDITIONED) + rounding:
         least = 0.0
-    if (
-        least < 0 and decrement < SADDLE_DECREMENT * tolerance
-    ):  # a saddle, which is left along its rising axis
+    if least < 0 and decrement < SADDLE_DECREMENT * tolerance:
+        # This is a saddle, which is left along its rising axis.
         uphill = 0.0
         for i in range(k):
             uphill += axes[i, flattest] * gradient[i]
         for i in range(k):
             escape = math.copysign(1, uphill) * axes[i, flattest] * coordinates[i]["scale"]
             coordinates[i]["step"] += 0.0 if coordinates[i]["held"] else escape
-        decrement -= least * 1e-6
+        decrement -= least * SADDLE_PROMISE
     search["decrement"], search["least_curvature"] = decrement, least
 
 
@@ -205,7 +213,8 @@ def _judge_step(search: np.void, coordinates: ndarray, tolerance: float) -> None
         own = coordinates[i]
         long, reach = LONG_STEP, 1.0
         if not _is_bounded(own):
-            long = max(1e-2 * abs(own["best"] - own["plateau_start"]), 1e-3 * own["plateau_scale"])
+            drift = abs(own["best"] - own["plateau_start"])
+            long = max(LONG_SHARE_OF_DRIFT * drift, LONG_SHARE_OF_SCALE * own["plateau_scale"])
             long = max(long, PARAM_ROUNDING * abs(own["best"]))
             reach = max(abs(own["best"]), 1.0, own["plateau_scale"])
         own["moving"] = abs(own["step"]) > long

@@ -1,4 +1,4 @@
-"""Inverses and projections of the small symmetric matrices of Newton's method, in place."""
+"""These kernels invert and project the small symmetric matrices of Newton's method, in place."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""exp, log and the gamma and error functions as plain arithmetic, which can run in vector lanes.
+"""exp, log and the gamma and error functions are written here as arithmetic for vector lanes.
 
 The C library's versions take one number at a time, at several times the cost. These exp and log
 are within two units in the last place, and treat zero, infinity and NaN as NumPy does.

@@ -15,6 +15,7 @@ from simstudy.caching import cached_property
 from simstudy.core.model import Audit, Block, Cell
 from simstudy.core.streams import Stream
 from simstudy.errors import Invalid, listed
+from simstudy.likelihood.effort import BROAD, EFFORTS, QUICK, THOROUGH, Effort
 from simstudy.likelihood.fitter import Fitter, observations_of
 from simstudy.likelihood.identification import require_identified
 from simstudy.likelihood.maximum import result_of
@@ -23,7 +24,7 @@ from simstudy.likelihood.objective import NEGLIGIBLE
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.result import FitResult
-from simstudy.likelihood.search import BROAD, EFFORTS, QUICK, THOROUGH, Effort, Search
+from simstudy.likelihood.search import Search
 from simstudy.likelihood.symmetry import Symmetries, symmetries_of
 from simstudy.likelihood.tables import TableLikelihood
 

@@ -1,4 +1,4 @@
-"""The covariance of the MLE, by whatever route the fit was found."""
+"""This module gives the covariance of the MLE, by whatever route the fit was found."""
 
 import numpy as np
 from numpy import ndarray

@@ -24,7 +24,7 @@ FLOATS_BESIDE, POLE_DROP = 1000, 0.02  # only a pole loses so much log-likelihoo
 
 @dataclass(frozen=True)
 class EdgeSearch:
-    """This searches the data sets `rows` for maxima near the ends of a moving support.
+    """An edge search looks in the data sets `rows` for maxima near the ends of a moving support.
 
     `ranges` has each data set's largest observation less its least.
 

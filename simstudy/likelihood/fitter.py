@@ -1,4 +1,4 @@
-"""A model's likelihood, and an entry's options, as a fitter of the model's blocks."""
+"""This module turns a model's likelihood and an entry's options into a fitter of blocks."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,17 +25,18 @@ from simstudy.formula import Formula
 from simstudy.formula.translation import single_term
 from simstudy.likelihood.constraints import Constraints
 from simstudy.likelihood.densities import density_of
+from simstudy.likelihood.effort import Effort
 from simstudy.likelihood.maximum import maximum_likelihood
 from simstudy.likelihood.objective import Evaluation, Objective
 from simstudy.likelihood.observations import Observations, tallied
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.problem import SAMPLE_SIZE, Problem
 from simstudy.likelihood.result import FitResult
-from simstudy.likelihood.search import Effort
 from simstudy.likelihood.space import Space, space_of
 from simstudy.likelihood.tables import TableLikelihood
 
 MOST_PARAMS = 60  # the compiled Hessian has k² / 2 entries
+TRIAL_SIZE = 1000  # of the data set on which a start's formula is tried, for any index in it
 LEAST_TALLIED = 32  # the sample size from which discrete data are counted before they are fitted
 
 
@@ -86,9 +87,7 @@ def _fixed(model: Model, space: Space, fixed: Mapping[str, Any]) -> dict[str, fl
 
 
 def observations_of(model: Model, block: Block) -> Observations:
-    """Return a block's data as a table with a column for each entry of the likelihood's
-    variables.
-    """
+    """Return a block's data as a table, with a column for each number of an observation."""
     assert model.likelihood
     if isinstance(model.likelihood, TableLikelihood):
         return Observations(model.likelihood.table(block))
@@ -124,6 +123,7 @@ class Fitter:
     closed_form: Callable[[Block], Estimate] | None = None
 
     def __post_init__(self) -> None:
+        """Check the number of params, and try the user's starts. Raises `Invalid`."""
         space = self.problem.density.space
         if len(space.free) > MOST_PARAMS and not self.closed_form:
             count = len(space.free)
@@ -133,7 +133,7 @@ class Fitter:
         names = [*(name for name, _ in space.shapes), *space.free]
         if unknown_names := sorted((self.start or {}).keys() - names):
             raise Invalid(unknown("param", unknown_names[0], names), ("start",))
-        data: Any = np.full((1, 1000), np.nan)
+        data: Any = np.full((1, TRIAL_SIZE), np.nan)
         if self.model.data_kind is DataKind.TABLE:
             data = DataTable(dict.fromkeys(stored_names(self.model.columns), data))
         try:

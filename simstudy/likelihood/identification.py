@@ -1,4 +1,4 @@
-"""The check that a likelihood tells its params apart, in a large sample of rows."""
+"""This module checks, in a large sample of rows, that a likelihood tells its params apart."""
 
 import numpy as np
 from numpy import ndarray
@@ -22,8 +22,8 @@ def require_identified(problem: Problem, theta: ndarray, sample: Observations) -
     if problem.log_prior or density.formula is None:
         return
     jumps = [term for term, can_jump in breaks([density.formula], names) if can_jump]
-    rough = set().union(*(term.params for term in (*jumps, *density.ends)))
-    smooth = np.array([name not in rough for name in names])
+    not_smooth = set().union(*(term.params for term in (*jumps, *density.ends)))
+    smooth = np.array([name not in not_smooth for name in names])
     bounds = density.space.bounds()
     units = np.where(bounds.bounded | (theta == 0), 1.0, np.abs(theta))
     inside = bounds.inside(theta, NUDGE)

@@ -1,4 +1,4 @@
-"""The peaks of a likelihood that breaks wherever a param meets an observation.
+"""This module finds the peaks of a likelihood that breaks where a param meets an observation.
 
 The Laplace's location is such a param, and so is the mode of a triangle. The likelihood can peak at
 an observation, or in a gap between two. A profile is found by holding the param at observations
@@ -28,7 +28,7 @@ NUDGE = 1e-4  # the share of a gap over which the slope beside a point is taken
 
 @dataclass
 class KinkSearch:
-    """This searches along one kink, in the data sets `rows`. `data` has the kink's data for those.
+    """A search along one kink, in the data sets `rows`, holds the kink's param at its `data`.
 
     `held` marks params that sit at other kinks, and `beam` is how many places are looked into.
     """

@@ -1,4 +1,4 @@
-"""`maximize`: the likelihood fitter's optimiser, on a plain formula."""
+"""`maximize` applies the likelihood fitter's optimiser to a plain formula."""
 
 import math
 from collections.abc import Mapping, Sequence

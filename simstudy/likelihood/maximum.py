@@ -7,13 +7,14 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.likelihood.classification import DRIFT
+from simstudy.likelihood.effort import Effort
 from simstudy.likelihood.newton import newton
 from simstudy.likelihood.objective import NEGLIGIBLE, Evaluation, Objective
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.result import TO_OBSERVATION, FitResult
-from simstudy.likelihood.search import Effort, Search
+from simstudy.likelihood.search import Search
 
 HIGHER_ELSEWHERE = "the likelihood is higher at params where the search did not converge"
 UNDETERMINED = (

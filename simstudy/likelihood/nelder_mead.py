@@ -1,4 +1,4 @@
-"""Nelder and Mead's search for many maxima at once, where kinks stop Newton's method."""
+"""Nelder and Mead's method finds many maxima at once, where kinks stop Newton's method."""
 
 import numpy as np
 from numpy import ndarray
@@ -14,7 +14,8 @@ from simstudy.likelihood.space import Bounds
 SIDES = (1, -1e-2, 1e-4, -0.3, 1e-3, -1e-5, 0.1, -1e-3, 1e-6, -1e-1, 1e-2, -1e-4, 1e-5, -1e-6)
 FAR = 15.0  # on the log or logit scale: a param that has gone so far is on its way to a limit
 MOVES_PER_PARAM = 300
-LEAST_GAIN = 1e-9  # in log-likelihood; a simplex that gains less has found nothing new
+LEAST_RISE = 1e-9  # in log-likelihood; a simplex that rises less has found nothing new
+NOISE_MARGIN = 10  # an objective's `noise` is a bound with at least this margin
 FAR_IN_UNITS = 1e9  # `FAR` for a param without bounds, in the lengths of its first side
 COLLAPSED = 1e-13  # the width, in first sides, at which rounding stops a simplex
 
@@ -27,7 +28,7 @@ def nelder_mead(
     constraints: Constraints,
     units: ndarray,
 ) -> Optima:
-    """Search from each start until two new simplices in a row gain nothing.
+    """Search from each start until two new simplices in a row find nothing higher.
 
     `units` are the lengths of the first sides, on the params' working scales.
     """
@@ -43,7 +44,7 @@ def nelder_mead(
             objective, theta[at], rows[at], bounds[at], constraints, sides
         )
         gained = top_value > value[at] + noise
-        idle[at] = np.where(top_value > value[at] + noise + LEAST_GAIN, 0, idle[at] + 1)
+        idle[at] = np.where(top_value > value[at] + noise + LEAST_RISE, 0, idle[at] + 1)
         theta[at[gained]], value[at[gained]] = top[gained], top_value[gained]
     found.status[idle > 0] = Status.KINK
     travel = bounds.distance(start, theta)
@@ -83,7 +84,10 @@ def _run_simplex(
         value = objective(theta, rows[at], 0).value
         return np.where(np.isfinite(value) & bounds[at].contain(theta).all(1), value, -np.inf)
 
-    at, noise = np.arange(count), objective(centre, rows, 0).noise.clip(max=1e-9) / 10
+    at, noise = (
+        np.arange(count),
+        objective(centre, rows, 0).noise.clip(max=LEAST_RISE) / NOISE_MARGIN,
+    )
     vertices = np.tile(np.eye(k + 1, k, -1), (count, 1, 1))
     values = np.column_stack([value_at(vertices[:, j], at) for j in range(k + 1)])
     for _ in range(MOVES_PER_PARAM * k):

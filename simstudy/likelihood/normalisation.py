@@ -1,4 +1,4 @@
-"""Checks that a written density integrates to 1 wherever a fit can go, not only at the truth."""
+"""These checks see that a written density integrates to 1 wherever a fit can go."""
 
 import numpy as np
 from numpy import ndarray

@@ -64,8 +64,9 @@ def objective_values(objective: Objective, theta: ndarray, rows: ndarray) -> nda
 
 
 def tensors(found: Mapping[tuple[int, ...], Any], shape: Sequence[int], k: int) -> list[ndarray]:
-    """Return derivatives by position as one symmetric array for each order, with `shape` in
-    front.
+    """Return one symmetric array for each order of derivative, with the axes `shape` in front.
+
+    Each key of `found` has the positions of the params that its derivative is taken by.
     """
     arrays = [np.empty((*[k] * order, *shape)) for order in range(max(map(len, found)) + 1)]
     for by, value in found.items():

@@ -1,4 +1,4 @@
-"""The data as the fitter takes them: for each data set, a table of observations with weights."""
+"""The fitter takes each data set as a table of observations, with weights."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

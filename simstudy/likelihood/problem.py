@@ -65,16 +65,14 @@ class Problem:
 
     @cached_property
     def median_regression(self) -> MedianRegression | None:
-        """The form in which its maximum is found exactly, if it has that form."""
+        """Return the problem as a median regression, which is solved exactly, or None."""
         if self.constraints or self.log_prior or not self.working.coordinates.has_other_kinks:
             return None
         return median_regression_in(self.density)
 
     @property
     def lacks_curvature(self) -> bool:
-        """Return whether all the curvature in some param lies in its kinks, as the Laplace's
-        does.
-        """
+        """Return whether a param has no curvature but at kinks, as the Laplace's location."""
         if self.median_regression:
             return True
         if not (kinks := self.working.coordinates.kinks):
@@ -153,15 +151,13 @@ class Problem:
 
 @dataclass(frozen=True)
 class WorkingProblem:
-    """This is a `Problem` in the `coordinates` in which it is searched."""
+    """A working problem is a `Problem` in the `coordinates` in which it is searched."""
 
     coordinates: Coordinates
     density: Density
     constraints: Constraints
     penalties: tuple[Term, ...]
-    """These are added to the log-likelihood: the log-prior, and −∞ for params that are ruled
-    out.
-    """
+    """These are added to the log-likelihood: the log-prior, and −∞ for impossible params."""
     locations: dict[int, Term]
     """This maps the position of each coordinate that shifts the data to the term that it shifts."""
 
@@ -217,6 +213,10 @@ class WorkingProblem:
 
 @cache
 def _working(problem: Problem) -> WorkingProblem:
+    """Return the problem in its working coordinates.
+
+    An inequality that is no bound of a coordinate becomes a penalty. Angles have no bounds.
+    """
     coordinates = coordinates_for(problem.density, problem.log_prior)
     space, replaced = coordinates.space, coordinates.replaced
     lower, upper = list(space.lower), list(space.upper)

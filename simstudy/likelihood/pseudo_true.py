@@ -15,13 +15,13 @@ from numpy import ndarray
 from simstudy.core.model import Cell, Theory
 from simstudy.distributions import FinitePopulation
 from simstudy.likelihood.densities import Density, density_of
+from simstudy.likelihood.effort import BROAD
 from simstudy.likelihood.expectations import Values, nodes_of
 from simstudy.likelihood.information import Information, information
 from simstudy.likelihood.maximum import maximum_likelihood
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.problem import Problem
-from simstudy.likelihood.search import BROAD
 from simstudy.likelihood.space import space_of
 from simstudy.likelihood.theory import ZERO_BIAS
 

@@ -9,13 +9,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy import ndarray
 
+from simstudy.likelihood.effort import BROAD
 from simstudy.likelihood.function_constraints import FunctionConstraints
 from simstudy.likelihood.functions import ParamFunction
 from simstudy.likelihood.kinks import kink_searches
 from simstudy.likelihood.newton import newton
 from simstudy.likelihood.objective import NEGLIGIBLE, Evaluation
 from simstudy.likelihood.optima import Optima, Status
-from simstudy.likelihood.search import BROAD, ITERATIONS_AMONG_KINKS
+from simstudy.likelihood.search import ITERATIONS_AMONG_KINKS
 from simstudy.likelihood.space import Bounds
 from simstudy.likelihood.starts import ranked_starts
 from simstudy.likelihood.surface import Surface

@@ -27,9 +27,9 @@ INTERIOR, TO_LOWER_BOUND, TO_UPPER_BOUND, TO_OBSERVATION = 0, -1, 1, 2
 
 @dataclass
 class FitResult:
-    """This holds the maximum-likelihood fits of a block of data sets.
+    """A result holds the maximum-likelihood fits of a block of data sets.
 
-    Each array has a row for each, and `names` are its params.
+    Each array has a row for each data set, and `names` are the free params.
 
     A closed form or a tuned kernel gives the params and their standard errors. It leaves the
     log-likelihood, the score and the information to be computed if they are asked for.

@@ -1,60 +1,36 @@
-"""The search for the highest peak of each data set's likelihood, from the data alone."""
+"""This module searches for the highest peak of each data set's likelihood, from the data alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, partial
-from itertools import product
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy.likelihood.edges import EdgeSearch
+from simstudy.likelihood.effort import BROAD, QUICK, Effort
+from simstudy.likelihood.further_starts import AroundBest, Starts
 from simstudy.likelihood.kinks import kink_searches
 from simstudy.likelihood.nelder_mead import nelder_mead
 from simstudy.likelihood.newton import ITERATIONS, newton
-from simstudy.likelihood.objective import NEGLIGIBLE, Objective, objective_values
+from simstudy.likelihood.objective import NEGLIGIBLE, Objective
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.poles import is_on_pole
 from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.smoothing import maximize_smoothed
 from simstudy.likelihood.start_table import StartTable
-from simstudy.likelihood.starts import MOST_VARIED, Sketch, ranked_starts, values_of
-
-
-@dataclass(frozen=True, order=True)
-class Effort:
-    """An effort says how hard to search, by how many starts of each kind are tried.
-
-    The first three fields are the arguments of `starts.ranked_starts`. `profile_steps` are the
-    distances of `Search.along_profiles`, `places` is the number of order statistics that
-    `Search.along_locations` tries, and `beam` is how many of the best places are looked into.
-    """
-
-    combinations: int
-    best_starts: int
-    extreme_starts: int
-    profile_steps: tuple[float, ...]
-    places: int
-    beam: int
-
-
-QUICK = Effort(64, 1, 0, (), 0, 1)
-BROAD = Effort(128, 2, 1, (1.0, 1.5, 2.5), 32, 4)
-THOROUGH = Effort(512, 8, 3, (0.4, 0.6, 1.0, 1.0, 1.5, 2.5), 256, 16)
-EFFORTS = (QUICK, BROAD, THOROUGH)
+from simstudy.likelihood.starts import Sketch, ranked_starts
 
 WIDE_PEAK = 1.0  # a standard error on the log or logit scale, beyond which other peaks are common
 WIDE_PEAK_OF_TWO = 2.0  # `WIDE_PEAK` with one or two params, whose likelihoods have fewer peaks
-PROFILE_ITERATIONS = 20  # a point on a profile is only a start, and need not be exact
-HOPELESS = 4.0  # how far below the best a rising profile is no longer followed up
 # These distances of the support's ends from the data are tried, in units of the data's range.
 CLEAR_OF_DATA = (0.3, 3.0, 15.0)
 ITERATIONS_AMONG_KINKS = 40  # after which a smooth local search is only bouncing on one
-NEARLY_AS_HIGH = 0.5  # a difference in log-likelihood
 TIE = 1e-9  # the difference in log-likelihood within which two peaks are equally high
+RELATIVE_TIE = 1e-12  # added to `TIE`, as a share of the log-likelihood, for its rounding
 APART = 0.01  # in standard errors, from which two points are two peaks
 SAME_PLACE = 1e-3  # the relative difference within which two local searches have ended together
+BESIDE_BOUND = 0.01  # `SAME_PLACE` as a distance, for a param that is on its bound
 RIDGE_TIE = 1e-6  # `TIE` for a ridge or a limit, whose height is known less well
 STOPPED_BY_POLES = (
     Status.AT_INFINITY,
@@ -65,7 +41,7 @@ STOPPED_BY_POLES = (
 
 
 class Search:
-    """This searches some data sets for the highest peak of each one's likelihood.
+    """A search runs local searches from many starts, and keeps each data set's highest peak.
 
     `best` has the highest peak so far, in working coordinates.
 
@@ -116,7 +92,8 @@ class Search:
         counts = effort.combinations, effort.best_starts, effort.extreme_starts
         self.improve([(rows, each) for each in ranked_starts(self.working, part, bounds, *counts)])
         self.search_edges(rows, first)
-        self.improve([*self.along_profiles(rows, effort), *self.along_locations(rows, effort)])
+        around = AroundBest(self.problem, self.observations, self.objective, self.bounds, self.best)
+        self.improve([*around.along_profiles(rows, effort), *around.along_locations(rows, effort)])
         restart = np.where(self.best.is_estimate[rows, None], self.best.params[rows], first)
         changed = (effort > searched) | (self.best.status[rows] != Status.KINK)
         self.search_kinks(rows[changed], restart[changed], effort)
@@ -178,11 +155,11 @@ class Search:
             found.status[at], found.direction[at] = Status.UNBOUNDED, 0
         return found
 
-    def improve(self, attempts: Sequence[tuple[ndarray, ndarray]]) -> None:
+    def improve(self, starts: Sequence[Starts]) -> None:
         """Maximise from each pair of rows and starts, all at once, and keep the highest peaks."""
-        if any(rows.size for rows, _ in attempts):
-            rows, starts = map(np.concatenate, zip(*attempts, strict=True))
-            self.keep_highest(rows, self.maximize_locally(rows, starts))
+        if any(rows.size for rows, _ in starts):
+            rows, points = map(np.concatenate, zip(*starts, strict=True))
+            self.keep_highest(rows, self.maximize_locally(rows, points))
 
     def keep_highest(self, rows: ndarray, found: Optima) -> None:
         """Replace the best peak of each data set by any of those `found` that is better."""
@@ -191,9 +168,9 @@ class Search:
             own = rows[challengers]
             new, old = found[challengers], self.best[own]
             rank, old_rank = (each.status.clip(Status.NOT_UNIQUE) for each in (new, old))
-            margin = TIE * (1 + 1e-3 * np.abs(new.value))
+            margin = TIE + RELATIVE_TIE * np.abs(new.value)
             # One point of a ridge, or of the way to a limit, does not make it a maximum.
-            bonus = RIDGE_TIE * (1.0 * old.is_estimate - new.is_estimate)
+            bonus = RIDGE_TIE * np.subtract(old.is_estimate, new.is_estimate, dtype=float)
             bonus[_is_approach(new, old) | _is_approach(old, new)] *= -1
             higher = new.value + bonus > old.value + margin
             wins = (rank < old_rank) | ((rank == old_rank) & higher)
@@ -215,90 +192,10 @@ class Search:
             self.unresolved[rows[at]] = found[at]
 
     def same_distribution(self, rows: ndarray, one: ndarray, other: ndarray) -> ndarray:
-        """Return whether two points give each observation the same density, as mirrored labels
-        do.
-        """
+        """Return whether two points give every observation one density, as mirrored labels do."""
         part, density = self.observations[rows], self.working.density
         first, second = (density.pointwise(part, each, 0)[0] for each in (one, other))
         return ~(np.abs(first - second) > NEGLIGIBLE).any(1)
-
-    def along_profiles(self, rows: ndarray, effort: Effort) -> list[tuple[ndarray, ndarray]]:
-        """Return starts where a profile likelihood rises again, as it leads away from the best
-        peak.
-
-        Each param but the locations is held ever further out on both sides, while the others are
-        refitted. That follows a ridge to another peak, or to a limit at infinity.
-        """
-        rows = rows[self.best.status[rows] <= Status.AT_INFINITY]
-        varied = [j for j in range(len(self.problem.names)) if j not in self.working.locations]
-        if not (varied and rows.size) or self.problem.lacks_curvature:
-            return []
-        paths = list(product(varied[:MOST_VARIED], (-1, 1)))
-        held = np.eye(len(self.problem.names), dtype=bool)[[j for j, _ in paths]].repeat(
-            len(rows), 0
-        )
-        sides = np.repeat([side for _, side in paths], len(rows))[:, None] * held
-        rows = np.tile(rows, len(paths))
-        is_inside = (self.best.status[rows] == Status.MAXIMUM)[:, None]
-        theta = np.where(is_inside, self.best.params[rows], self.best.plateau_start[rows])
-        last_value, trend, found = self.best.value[rows], np.zeros(theta.shape), []
-        for distance in effort.profile_steps:
-            bounds, steps = self.bounds[rows], distance * sides
-            outward = np.sinh(np.arcsinh(theta) + steps)  # for a param without bounds
-            outward = np.where(bounds.bounded, bounds.moved(theta, steps), outward)
-            start = np.where(held, outward, theta)
-            if trend.any():  # the other params may do better to go on as they were going
-                onward = np.where(held, outward, bounds.moved(theta, distance * trend))
-                staying, going = (
-                    objective_values(self.objective, each, rows) for each in (start, onward)
-                )
-                start = np.where((going > staying)[:, None], onward, start)
-            setting = (self.objective, start, rows, bounds, self.working.constraints)
-            there = newton(*setting, held, PROFILE_ITERATIONS)
-            rises = (there.value > last_value) & (there.value > self.best.value[rows] - HOPELESS)
-            previous, theta = theta, np.where(there.direction == 0, there.params, start)
-            trend = bounds.distance(previous, theta) / distance
-            found.append((rows[rises], theta[rises]))
-            kept = there.value > self.best.value[rows] - 2 * HOPELESS
-            rows, theta, held, sides = rows[kept], theta[kept], held[kept], sides[kept]
-            last_value, trend = there.value[kept], trend[kept]
-        return found
-
-    def along_locations(self, rows: ndarray, effort: Effort) -> list[tuple[ndarray, ndarray]]:
-        """Return starts along each location, at order statistics that beat their neighbours.
-
-        Each observation raises a bump in the likelihood if the tails are as heavy as the Cauchy's.
-        """
-        rows, found = rows[self.best.is_estimate[rows]], []
-        kinked = [kink.position for kink in self.working.coordinates.kinks]
-        for j, term in self.working.locations.items():
-            if j in kinked or not rows.size:
-                continue
-            data = Observations.of(values_of(term, self.working, self.observations[rows]))
-            places = Sketch(data).order_statistics(effort.places)
-            if 2 * places.shape[1] <= effort.places:
-                places = np.hstack([places, places[:, 1:] / 2 + places[:, :-1] / 2])
-            theta = self.best.params[rows]
-            places = np.sort(np.column_stack([places, theta[:, j]]), axis=1)
-            points = np.repeat(theta[:, None], places.shape[1], 1)
-            points[..., j] = places
-            values = objective_values(
-                self.objective, points.reshape(-1, theta.shape[1]), rows.repeat(places.shape[1])
-            )
-            values = np.pad(values.reshape(places.shape), ((0, 0), (1, 1)), constant_values=-np.inf)
-            inner = values[:, 1:-1]
-            is_top = (inner > values[:, :-2]) & (inner >= values[:, 2:])
-            if (
-                self.problem.peaks_at_each_observation
-            ):  # a hill can hide between two places that are nearly as high
-                is_top |= inner > self.best.value[rows, None] - NEARLY_AS_HIGH
-            is_top &= places != theta[:, [j]]
-            for top in np.argsort(np.where(is_top, -inner, np.inf), 1, kind="stable").T[
-                : 2 * effort.beam
-            ]:
-                at = np.flatnonzero(is_top[np.arange(len(rows)), top])
-                found.append((rows[at], points[at, top[at]]))
-        return found
 
     def search_edges(self, rows: ndarray, first: ndarray) -> None:
         """Search near the ends of a moving support, in the data sets that have no estimate yet."""
@@ -312,14 +209,14 @@ class Search:
         start = np.where(self.best.is_supremum[rows, None], self.best.plateau_start[rows], first)
         for direction in search.directions():
             self.keep_highest(*search.peaks_on_observations(start, direction))
-        attempts = []
+        starts = []
         for distance in CLEAR_OF_DATA:
             given = search.clear_of_observations(distance)
             part, bounds = self.observations[rows], self.bounds[rows]
             start = ranked_starts(self.working, part, bounds, QUICK.combinations, 1, given=given)[0]
             there = search.maximize_locally(start, ~np.isnan(given))
-            attempts.append((rows[there.is_estimate], there.params[there.is_estimate]))
-        self.improve(attempts)
+            starts.append((rows[there.is_estimate], there.params[there.is_estimate]))
+        self.improve(starts)
 
     def search_kinks(self, rows: ndarray, start: ndarray, effort: Effort) -> None:
         """Search along each kink in turn."""
@@ -363,7 +260,7 @@ def _is_approach(found: Optima, peak: Optima) -> ndarray:
 
     It has no curvature there.
     """
-    slack = SAME_PLACE * np.where(peak.direction == 0, np.abs(peak.params), 10)
+    slack = np.where(peak.direction == 0, SAME_PLACE * np.abs(peak.params), BESIDE_BOUND)
     return (peak.status == Status.ON_BOUND) & (np.abs(found.params - peak.params) <= slack).all(1)
 
 

@@ -1,4 +1,4 @@
-"""The params that a fit ranges over, and the bounds that it keeps within."""
+"""This module describes the params that a fit ranges over, and their bounds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -103,7 +103,7 @@ def read_range(value: Any, name: str) -> Range:
 
 @dataclass(frozen=True)
 class Bounds:
-    """These are the ends of each param's range, points × params.
+    """Bounds are the ends of each param's range, points × params.
 
     Steps are taken on a param's *working scale*: the log of its distance from its one bound, the
     logit of its position between two, or the param itself if it has none. So no step leaves the
@@ -154,9 +154,7 @@ class Bounds:
         return np.where(start == end, 0.0, np.where(self.bounded, rise, end - start))
 
     def inside(self, theta: ndarray, unit: Any) -> ndarray:
-        """Return the point, with each entry that is out of bounds put about a `unit` within
-        them.
-        """
+        """Return the point, with any entry beyond a bound put about a `unit` inside it."""
         inset = np.minimum(unit, (self.upper - self.lower) / 2)
         near_upper = (theta >= self.upper) | (np.isinf(self.lower) & np.isfinite(self.upper))
         instead = np.where(near_upper, self.upper - inset, self.lower + inset)

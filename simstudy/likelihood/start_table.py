@@ -1,4 +1,4 @@
-"""Good starts for the price of a look-up, where many data sets are much alike.
+"""A table gives good starts for the price of a look-up, where many data sets are much alike.
 
 A data set's centre and spread are rounded to a grid. For each point of the grid, the density is
 fitted once to an artificial sample with that centre and spread, and the fit is the start of every
@@ -26,7 +26,7 @@ SHAPE = _PROBABILITIES**0.07 - (1 - _PROBABILITIES) ** 0.07
 
 @dataclass
 class StartTable:
-    """This table keeps a start for each rounded centre and spread that has been seen.
+    """The table keeps a start for each rounded centre and spread that has been seen.
 
     `fit` gives the params of each of some data sets, or NaN. `support` is fixed.
     """

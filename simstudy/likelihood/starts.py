@@ -1,4 +1,4 @@
-"""Starting points that come from each data set alone, for a density that proposes none.
+"""This module finds starts from each data set alone, for a density that proposes none.
 
 Each param has a few candidate values, which are what a location, a scale, a rate or a shape might
 be for these data. Combinations of them are ranked by their likelihood on a sketch of the data.
@@ -52,12 +52,10 @@ class Sketch:
         return self.order_statistics(SKETCH_SIZE)
 
     def quantile(self, probability: float) -> ndarray:
-        """Return an interpolated quantile, which is rarely an observation and so rarely on a
-        kink.
-        """
+        """Return an interpolated quantile, which is rarely an observation or a kink."""
         place = probability * (self.few.shape[1] - 1)
-        below, share = int(place), place % 1
-        return self.few[:, below] * (1 - share) + self.few[:, below + (share > 0)] * share
+        share = place % 1
+        return self.few[:, int(place)] * (1 - share) + self.few[:, math.ceil(place)] * share
 
     @cached_property
     def range(self) -> ndarray:
@@ -97,7 +95,11 @@ def _first_positive(first: ndarray, second: ndarray) -> ndarray:
 
 
 def _candidates(problem: WorkingProblem, sketch: Sketch, bounds: Bounds, j: int) -> ndarray:
-    """Return values to try for the coordinate j, candidates × data sets, likelier ones first."""
+    """Return values to try for the coordinate j, candidates × data sets, likelier ones first.
+
+    The numbers only have to cover each kind of param widely. They avoid round values such as a
+    shape of 1 or the median itself, where a formula is often singular or symmetric.
+    """
     space, lower, upper = problem.density.space, bounds.lower[:, j], bounds.upper[:, j]
     one, spread, size = np.ones(len(lower)), sketch.spread, sketch.size
     if j in problem.coordinates.edges:
@@ -152,11 +154,8 @@ def ranked_starts(
     They are the `best` few, and then, so that they differ, the best that have a param at each of
     its `extremes` least and largest candidates. Entries of `given` that are not NaN are kept.
     """
-    sketch, (rows, k), every = (
-        Sketch(observations),
-        bounds.lower.shape,
-        np.arange(observations.rows),
-    )
+    rows, k = bounds.lower.shape
+    sketch, every = Sketch(observations), np.arange(rows)
     candidates = [_candidates(problem, sketch, bounds, j) for j in range(k)]
     if given is not None:
         candidates = [np.where(np.isnan(g), c, g) for g, c in zip(given.T, candidates, strict=True)]

@@ -1,7 +1,7 @@
-"""Params that the likelihood cannot tell apart: a mixture's labels, a sign, the turns of an angle.
+"""A symmetry leaves the likelihood unchanged: swapped labels, a sign, the turn of an angle.
 
-Their peaks are equally high in every data set, so a fit may end at any. The one nearest the truth
-is judged.
+It makes peaks that are equally high in every data set, so a fit may end at any of them. The one
+nearest the truth is judged.
 """
 
 import math
@@ -19,16 +19,16 @@ from simstudy.likelihood.problem import SAMPLE_SIZE, Problem
 from simstudy.likelihood.result import FitResult
 
 MOST_CANDIDATES = 200_000  # enough for a mixture of three normals
+JITTER = 0.01  # on the log or logit scale, or else in standard errors
 SAME = 1e-9  # the relative difference within which two log-densities are equal
 
 
 @dataclass(frozen=True)
 class Symmetries:
-    """These are the maps θ → sign · θ[source] + offset that leave the problem as it is.
+    """The symmetries are the maps θ → sign · θ[source] + offset that leave the problem as it is.
 
-    The identity comes first.
-
-    Each of those three is maps × params. Distances from the `truth` are measured in `units`.
+    Each of those three is maps × params, and the identity comes first. Distances from the `truth`
+    are measured in `units`.
     """
 
     source: ndarray
@@ -89,14 +89,14 @@ def symmetries_of(problem: Problem, truth: ndarray, sample: Observations) -> Sym
     squares = density.score_products(sample, truth)[0].diagonal()
     units = np.where((squares > 0) & np.isfinite(squares), squares**-0.5, 1.0)
     # The truth itself may have symmetries that other points lack, as when two params are equal.
-    jitter = np.sin(np.arange(1, len(units) + 1)) * np.where(bounds.bounded, 0.01, 0.01 * units)
+    jitter = np.sin(np.arange(1, len(units) + 1)) * np.where(bounds.bounded, JITTER, JITTER * units)
     point = problem.constraints.restored(bounds.moved(truth, jitter), bounds, np.ones(truth.shape))
-    maps = _candidates(problem)
+    source, sign, offset = _candidates(problem)
     # Most fail on the first observation. In a table, a rare covariate may be all that tells.
     for width in (1, 16, 256, sample.width) if len(sample.columns) > 1 else (1, 16):
         step = max(sample.width // width, 1) if len(sample.columns) > 1 else 1
         few = Observations({k: v[:, ::step][:, :width] for k, v in sample.columns.items()})
-        images = maps[1] * point[0, maps[0]] + maps[2]
+        images = sign * point[0, source] + offset
         values = density.pointwise(few, images, 0)[0]
         if problem.log_prior:
             leaves = density.space.leaves(images) | {SAMPLE_SIZE: sample.counts[0]}
@@ -105,8 +105,8 @@ def symmetries_of(problem: Problem, truth: ndarray, sample: Observations) -> Sym
         is_same &= np.isclose(density.support(images), density.support(point)).all(1)
         is_same &= problem.constraints.are_met(images)
         is_same[0] = True
-        maps = [each[is_same] for each in maps]
-    return Symmetries(maps[0], maps[1], maps[2], problem.periods, truth[0], units)
+        source, sign, offset = source[is_same], sign[is_same], offset[is_same]
+    return Symmetries(source, sign, offset, problem.periods, truth[0], units)
 
 
 def _candidates(problem: Problem) -> list[ndarray]:

@@ -1,4 +1,4 @@
-"""The likelihood of a table whose columns have names."""
+"""This module describes the likelihood of a table whose columns have names."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,10 +11,7 @@ from simstudy.core.model import Block, Likelihood
 
 @dataclass(frozen=True, kw_only=True)
 class TableLikelihood(Likelihood):
-    """This likelihood of a table brings a `Density` of its own.
-
-    Its `log_density` only describes it.
-    """
+    """A table's likelihood brings its own `Density`, which `log_density` only describes."""
 
     density: Callable[[Likelihood, Any], Any]
     """This function maps (likelihood, space) to the `densities.Density`."""

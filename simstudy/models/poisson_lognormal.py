@@ -32,9 +32,9 @@ from simstudy.estimators.likelihood_fits import fitter_of
 from simstudy.estimators.moments import row_moments
 from simstudy.estimators.pieces import joined
 from simstudy.likelihood.densities import Density, NumericalLikelihood
+from simstudy.likelihood.effort import QUICK
 from simstudy.likelihood.objective import ROUNDING, Evaluation, Objective, tensors
 from simstudy.likelihood.observations import Observations
-from simstudy.likelihood.search import QUICK
 
 NAMES = ("mu", "sigma")
 PLACES = {(): 0, (0,): 1, (1,): 2, (0, 0): 3, (0, 1): 4, (1, 1): 5}

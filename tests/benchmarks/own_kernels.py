@@ -17,8 +17,8 @@ from simstudy import models
 from simstudy.core.model import Block, Cell
 from simstudy.core.streams import Stream
 from simstudy.distributions import gamma
+from simstudy.likelihood.effort import QUICK
 from simstudy.likelihood.fitter import Fitter, problem_of
-from simstudy.likelihood.search import QUICK
 
 WORTHWHILE = 1.5
 SIZES = (10, 50, 200, 1000)

@@ -73,6 +73,13 @@ def test_a_weight_counts_an_observation_that_often_and_0_hides_even_a_nan():
     np.testing.assert_allclose(weighted(theta, row, 2).packed, repeated(theta, row, 2).packed)
 
 
+@pytest.mark.parametrize("n", [1, 7, 8, 9, 16, 21])
+def test_a_sum_has_every_observation_once_however_many_fill_its_last_vector(n):
+    x = np.random.default_rng(n).uniform(0.05, 0.95, (3, n))
+    found = objective_of("exp(a * x) + b", x)(np.full((3, 2), 0.5), np.arange(3), 0)
+    np.testing.assert_allclose(found.value, (np.exp(x / 2) + 0.5).sum(1), rtol=1e-13)
+
+
 def test_exp_and_log_are_within_two_units_of_the_last_place_of_the_c_librarys():
     rng = np.random.default_rng(0)
     special_values = [0, -0.0, np.inf, -np.inf, np.nan, 5e-324, -1, 1, 709.78, 709.79, -745.1]

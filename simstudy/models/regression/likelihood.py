@@ -14,10 +14,10 @@ from numpy import ndarray
 from simstudy.core.model import Block, Cell, Estimate, Likelihood, Start
 from simstudy.errors import Invalid
 from simstudy.formula import Formula
+from simstudy.likelihood.effort import QUICK
 from simstudy.likelihood.fitter import Fitter, problem_of
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.result import FitResult
-from simstudy.likelihood.search import QUICK
 from simstudy.models.regression import linear
 from simstudy.models.regression.design import SINGULAR, Terms, as_given, conditioned
 

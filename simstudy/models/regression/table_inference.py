@@ -19,9 +19,9 @@ from simstudy.errors import Invalid
 from simstudy.estimators.inference import HYPOTHESIS, InferenceRequest, of_params
 from simstudy.estimators.likelihood_fits import LikelihoodFit
 from simstudy.formula import Formula, Name, Node, NumberLiteral, Slice, parse, unparse
+from simstudy.likelihood.effort import QUICK
 from simstudy.likelihood.objective import ROUNDING, Evaluation, Objective
 from simstudy.likelihood.result import FitResult
-from simstudy.likelihood.search import QUICK
 from simstudy.models.regression.cox import survival_data
 from simstudy.models.regression.design import Terms
 
