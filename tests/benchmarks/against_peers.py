@@ -30,6 +30,8 @@ SHARES = {
 }
 # Densities that simstudy has no kernel for. Their peer is numpy_fits.py.
 GENERAL_FITS = ("loglogistic", "gumbel", "kumaraswamy", "gompertz", "hypsecant")
+# These were not profiled or timed while the fitter was being tuned.
+GENERAL_FITS += ("frechet", "generalized_exponential", "power_lindley")
 
 
 def peer(program, script, name, replications):

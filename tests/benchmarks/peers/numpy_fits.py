@@ -123,6 +123,68 @@ def hypsecant(rng, reps, n):
     return np.column_stack([b / a - 1, 1 / a - 2])
 
 
+def frechet(rng, reps, n):
+    """The scale is profiled out, which leaves one equation in alpha."""
+    y = np.log(3) - np.log(rng.standard_exponential((reps, n))) / 2.5  # the logs of the data
+    mean = y.mean(1)
+    y -= mean[:, None]
+
+    def derivatives(theta):
+        alpha = theta[:, 0]
+        w = np.exp(-alpha[:, None] * y)
+        total, wy = w.sum(1), w * y
+        first = wy.sum(1) / total
+        information = 1 / alpha**2 + dot(wy, y) / total - first**2
+        return (1 / alpha + first)[:, None], information[:, None, None]
+
+    alpha = newton(derivatives, (np.pi / np.sqrt(6) / y.std(1))[:, None])[:, 0]
+    s = np.exp(mean) * np.exp(-alpha[:, None] * y).mean(1) ** (-1 / alpha)
+    return np.column_stack([alpha - 2.5, s - 3])
+
+
+def generalized_exponential(rng, reps, n):
+    """alpha is profiled out, which leaves one equation in log(rate)."""
+    x = -2 * np.log1p(-np.sqrt(rng.random((reps, n))))
+    total = x.sum(1)
+
+    def derivatives(theta):
+        rate = np.exp(theta[:, 0])
+        power = np.exp(-rate[:, None] * x)
+        rest = 1 - power
+        ratio = x * power / rest
+        t, t1, t2 = -np.log(rest).sum(1), -ratio.sum(1), dot(ratio, x / rest)
+        first = n / rate - total - (n / t - 1) * t1
+        second = -n / rate**2 - (n / t - 1) * t2 + n * (t1 / t) ** 2
+        return (rate * first)[:, None], (-rate * rate * second - rate * first)[:, None, None]
+
+    rate = np.exp(newton(derivatives, np.log(1.15 / x.std(1))[:, None])[:, 0])
+    alpha = -n / np.log1p(-np.exp(-rate[:, None] * x)).sum(1)
+    return np.column_stack([alpha - 2, rate - 0.5])
+
+
+def power_lindley(rng, reps, n):
+    """b is the root of a quadratic, which leaves one equation in a."""
+    first, second = rng.standard_exponential((2, reps, n))
+    y = np.log((first + second * (rng.random((reps, n)) > 0.8 / 1.8)) / 0.8) / 1.5
+    total = y.sum(1)
+
+    def best_b(mean):
+        return (1 - mean + np.sqrt((mean - 1) ** 2 + 8 * mean)) / (2 * mean)
+
+    def derivatives(theta):
+        a = theta[:, 0]
+        w = np.exp(a[:, None] * y)
+        b, wy, rest = best_b(w.mean(1)), w * y, 1 + w
+        ratio, cross = wy / rest, wy.sum(1)
+        gradient = n / a + total + ratio.sum(1) - b * cross
+        information = n / a**2 - dot(ratio, y / rest) + b * dot(wy, y)
+        information -= cross**2 / (2 * n / b**2 - n / (b + 1) ** 2)
+        return gradient[:, None], information[:, None, None]
+
+    a = newton(derivatives, (1.2 / y.std(1))[:, None])[:, 0]
+    return np.column_stack([a - 1.5, best_b(np.exp(a[:, None] * y).mean(1)) - 0.8])
+
+
 def survival(rng, reps, n):
     """Exponential, Weibull and Cox estimates of a log hazard ratio, on censored Weibull times."""
     arm = (rng.random((reps, n)) < 0.5) * 1.0
@@ -167,6 +229,9 @@ numpy_batch.WORKLOADS |= {
     "survival": (survival, [100, 500], 200_000, 2**15),
     "kumaraswamy": (kumaraswamy, [20, 200], 1_000_000, 2**15),
     "gompertz": (gompertz, [20, 200], 1_000_000, 2**15),
+    "frechet": (frechet, [20, 200], 2_000_000, 2**15),
+    "generalized_exponential": (generalized_exponential, [20, 200], 1_500_000, 2**15),
+    "power_lindley": (power_lindley, [20, 200], 1_500_000, 2**15),
     "hypsecant": (hypsecant, [20, 200], 1_000_000, 2**15),
     "loglogistic": (loglogistic, [20, 200], 1_500_000, 2**15),
     "gumbel": (gumbel, [20, 200], 3_000_000, 2**15),
