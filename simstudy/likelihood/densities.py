@@ -69,6 +69,11 @@ class Density:
             for end in self.likelihood.support
         ]
 
+    @cached_property
+    def inequalities(self) -> list[Term]:
+        """Return terms in the params and the data that must not be negative in any observation."""
+        return []
+
     @property
     def has_moving_support(self) -> bool:
         moving = any(not end.params.isdisjoint(self.space.free) for end in self.ends)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
+from simstudy.likelihood.barrier import ON_BOUNDARY
 from simstudy.likelihood.classification import DRIFT
 from simstudy.likelihood.effort import Effort
 from simstudy.likelihood.newton import newton
@@ -70,6 +71,8 @@ def result_of(
     for j, (name, limit) in coordinates.ratios.items():
         at_limit = (best.status == Status.ON_BOUND) & (best.direction[:, j] != 0)
         warnings[f"the maximum is on a bound: abs({name}) → {limit}"] = at_limit
+    if problem.density.inequalities:
+        warnings[ON_BOUNDARY] = (best.status == Status.ON_BOUND) & ~best.direction.any(1)
     return FitResult(
         problem.names,
         space.bounds(),

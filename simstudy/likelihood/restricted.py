@@ -9,12 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy import ndarray
 
+from simstudy.likelihood.barrier import maximize_with_barrier
 from simstudy.likelihood.effort import BROAD
 from simstudy.likelihood.function_constraints import FunctionConstraints
 from simstudy.likelihood.functions import ParamFunction
 from simstudy.likelihood.kinks import kink_searches
 from simstudy.likelihood.newton import newton
-from simstudy.likelihood.objective import NEGLIGIBLE, Evaluation
+from simstudy.likelihood.objective import NEGLIGIBLE, Evaluation, Objective
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.search import ITERATIONS_AMONG_KINKS
 from simstudy.likelihood.space import Bounds
@@ -227,6 +228,7 @@ class Restriction:
             found = self._maximize_piecewise(rows, points, bounds)
         else:
             found = self._maximize_smooth(rows, points, bounds)
+            self._retry_with_barrier(rows, points, bounds, found)
         if not extra:
             return found
         own = np.s_[:, : self.k]
@@ -258,6 +260,21 @@ class Restriction:
                 self._objective, start[again], rows[again], bounds[again], *setting
             )
         return found
+
+    def _retry_with_barrier(
+        self, rows: ndarray, start: ndarray, bounds: Bounds, found: Optima
+    ) -> None:
+        """Replace the fits `found` that began beyond an inequality, or stalled against one."""
+        density = self.surface.working.density
+        if not (density.inequalities and (at := np.flatnonzero(~found.is_supremum)).size):
+            return
+
+        def local_search(objective: Objective, theta: ndarray) -> Optima:
+            return newton(objective, theta, rows[at], bounds[at], self.constraints, self.held[None])
+
+        setting = density, self.surface.observations, self._objective, local_search
+        again = maximize_with_barrier(*setting, start[at], rows[at])
+        found[at[again.is_estimate]] = again[np.flatnonzero(again.is_estimate)]
 
     def _maximize_piecewise(self, rows: ndarray, start: ndarray, bounds: Bounds) -> Optima:
         """Return the highest point at the best observations, or in the gaps beside them."""

@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 from numpy import ndarray
 
+from simstudy.likelihood.barrier import maximize_with_barrier
 from simstudy.likelihood.edges import EdgeSearch
 from simstudy.likelihood.effort import BROAD, QUICK, Effort
 from simstudy.likelihood.further_starts import AroundBest, Starts
@@ -79,6 +80,7 @@ class Search:
         self.note_unresolved(self.every, self.best)
         self.improve([(self.every, each) for each in starts[1:]])
         self.search_kinks(self.every, first, effort)
+        self.search_boundary(first)
         rows = self.every if effort > QUICK else np.flatnonzero(self.may_have_higher_peak())
         if self.problem.is_unimodal:
             rows = np.flatnonzero(self.best.status > Status.AT_INFINITY)
@@ -196,6 +198,18 @@ class Search:
         part, density = self.observations[rows], self.working.density
         first, second = (density.pointwise(part, each, 0)[0] for each in (one, other))
         return ~(np.abs(first - second) > NEGLIGIBLE).any(1)
+
+    def search_boundary(self, first: ndarray) -> None:
+        """Search by a barrier, where a local search may have stalled against an inequality."""
+        density = self.working.density
+        if not (density.inequalities and (rows := np.flatnonzero(~self.best.is_supremum)).size):
+            return
+        bounds, constraints = self.bounds[rows], self.working.constraints
+        local_search = partial(newton, rows=rows, bounds=bounds, constraints=constraints)
+        setting = density, self.observations, self.objective, local_search
+        found = maximize_with_barrier(*setting, first[rows], rows)
+        at = np.flatnonzero(found.is_estimate)
+        self.keep_highest(rows[at], found[at])
 
     def search_edges(self, rows: ndarray, first: ndarray) -> None:
         """Search near the ends of a moving support, in the data sets that have no estimate yet."""

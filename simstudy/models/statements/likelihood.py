@@ -9,10 +9,11 @@ from numpy import ndarray
 
 from simstudy.caching import cached_property
 from simstudy.core.model import Block, Likelihood
+from simstudy.core.params import Number
 from simstudy.core.table import indicator_name
 from simstudy.formula import Name, unparse
 from simstudy.formula.ranges import Range
-from simstudy.formula.terms import Term, added, number, substituted
+from simstudy.formula.terms import Term, added, apply, number, substituted
 from simstudy.likelihood.densities import Density, SymbolicDensity
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.space import Space
@@ -61,6 +62,29 @@ class JointDensity(SymbolicDensity):
         if outcome.draw.name not in {draw.name for draw in moving_support(self.graph.program)}:
             return [number(float(end)) for end in self.likelihood.support]
         return [substituted(end, dict(self.substitution)) for end in outcome.support]
+
+    @cached_property
+    def inequalities(self) -> list[Term]:
+        """Return what keeps each count's arguments in range, where the params' bounds do not.
+
+        A continuous density has no maximum at the end of an argument's range.
+        """
+        ranges, found = self.graph.ranges(self.space.ranges), []
+        for each in self.graph.informative:
+            if not each.distribution.likelihood.discrete:
+                continue
+            for name, terms in each.arguments.items():
+                domain = each.distribution.params[name].domain
+                assert isinstance(domain, Number)
+                for written in terms.flat:
+                    term = substituted(written, dict(self.substitution))
+                    if not term.varies or term.params.isdisjoint(self.space.free):
+                        continue
+                    if ranges[term][0] < domain.low:
+                        found.append(apply("-", term, number(domain.low)))
+                    if ranges[term][1] > domain.high:
+                        found.append(apply("-", number(domain.high), term))
+        return found
 
     def reparametrized(self, space: Space, substitution: dict[Term, Term]) -> Density:
         term = substituted(self.term, substitution)
