@@ -1,4 +1,5 @@
-"""The report shows the findings as people read them.
+"""This package presents findings in the terminal, as tables and figures, and as a page.
 
-Each function returns text or bytes, and writes nothing.
+Its functions return text, bytes or figures, and write no file. Start at `terminal.py` for what a
+run prints, and at `outputs.py` for the rest.
 """

@@ -1,4 +1,4 @@
-"""This module writes the CSV files and run.json."""
+"""This module makes the CSV files and run.json."""
 
 import codecs
 import io
@@ -27,6 +27,7 @@ _IN_ASCII = str.maketrans(SIGNS)
 
 
 def data_files(findings: Findings) -> dict[str, bytes]:
+    """Return the contents of the CSV files and of run.json, by file name."""
     index = findings.index
     run = {
         "format": FORMAT,
@@ -72,6 +73,7 @@ def spreadsheet_text(value: object) -> str:
 
 
 def _column(values: pd.Series) -> pa.Array:
+    """Return a column for Arrow to write. Each distinct text is escaped only once."""
     if pd.api.types.is_numeric_dtype(values):
         return pa.array(values, from_pandas=True)
     codes, distinct = pd.factorize(values)

@@ -1,6 +1,4 @@
-"""This module puts a study's params and scenarios in words, for captions and the methods
-section.
-"""
+"""This module puts params and scenarios in words, for captions and the methods section."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -12,7 +10,7 @@ from simstudy.report.markup import Text
 from simstudy.store.index import CellRecord
 
 MOST_LISTED = 12
-"""A longer list of values is told by its length and its ends."""
+"""A longer list of values is described by its length and its ends."""
 _AS_PROSE = str.maketrans("{}", "()")  # some nested params are stored as the text of their map
 
 

@@ -1,6 +1,6 @@
 """This module draws a study's figures, as files and as objects.
 
-Importing this imports matplotlib.
+It imports matplotlib, which is slow, so it is itself imported only when figures are wanted.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,10 @@ from simstudy.report.page import PageFigure
 
 
 def drawn_figures(findings: Findings, strict: bool) -> dict[str, CaptionedFigure]:
-    """Return the figures by name. If `strict`, a named one that cannot be drawn is an error."""
+    """Return the figures by name, leaving out those that cannot be drawn.
+
+    If `strict`, it is an error when the user named such a figure.
+    """
     study, figures = StudyView(findings), {}
     for name, options, is_asked_for in requests(study):
         try:

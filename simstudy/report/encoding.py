@@ -5,17 +5,17 @@ import unicodedata
 from typing import Any
 
 SIGNS = {"−": "-", "–": "-", "—": "-", "±": "+/-", "×": "x", "·": "*", "…": "...", "→": "->"}
-"""This maps the typographic signs in simstudy's own sentences to ASCII."""
 SIGNS |= {"≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "∼": "~", "∞": "inf", "√": "sqrt "}
 SIGNS |= {"²": "^2", "³": "^3", "‘": "'", "’": "'", "“": '"', "”": '"'}
-"""The typographic signs in simstudy's own sentences, as they are typed in ASCII."""
+"""This maps the typographic signs in simstudy's own sentences to ASCII."""
 
 _OTHERS = {"†": "!", "§": "?", "‡": "*", "\u0302": "^", "\u0303": "~", "\u0304": "bar", "⁻": "^-"}
 READABLE = "simstudy.readable"
-"""This names an error handler for `str.encode` and for text streams."""
+"""This is the name of the error handler that writes stand-ins, for `str.encode` or a stream."""
 
 
 def _stand_in(char: str) -> str:
+    """Return a character in ASCII: as a sign, without its accent, by its Greek name, or escaped."""
     if found := SIGNS.get(char) or _OTHERS.get(char):
         return found
     base = unicodedata.normalize("NFKD", char)[0]

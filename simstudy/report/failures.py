@@ -8,7 +8,11 @@ from simstudy.store.index import CellRecord
 
 
 class MessageCount(NamedTuple):
-    """This counts one message of one estimator, over all cells."""
+    """This counts one message of one estimator, over all cells.
+
+    `kind` is "failure" or "warning". `fits` and `cells` say how many have the message, and
+    `worst_count` how many fits do in the `worst_cell`.
+    """
 
     kind: str
     estimator: str
@@ -38,6 +42,19 @@ def message_counts(findings: Findings) -> list[MessageCount]:
     for key, rows in by_message.items():
         fits, worst = sum(row["count"] for row in rows), max(rows, key=lambda row: row["count"])
         targets = [*dict.fromkeys(target for row in rows for target in row["targets"])]
-        where = cells[worst["cell"]], worst["count"], worst["first"]
-        counts.append(MessageCount(*key, fits, fits / attempts[key[1]], targets, len(rows), *where))
+        kind, estimator, message = key
+        counts.append(
+            MessageCount(
+                kind,
+                estimator,
+                message,
+                fits,
+                share=fits / attempts[estimator],
+                targets=targets,
+                cells=len(rows),
+                worst_cell=cells[worst["cell"]],
+                worst_count=worst["count"],
+                first=worst["first"],
+            )
+        )
     return sorted(counts, key=lambda each: (each.kind, -each.fits))

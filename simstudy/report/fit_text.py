@@ -26,7 +26,12 @@ def described(
     is_profile: bool,
     resamples_rows: bool,
 ) -> str:
-    """Return the fit as text. `replications` is 0 where nothing was simulated."""
+    """Return the fit as text: a table with a row for each param, and notes below it.
+
+    `replications` is 0 where nothing was simulated. `is_profile` says that the intervals are those
+    of the profile likelihood, and `resamples_rows` that the simulation drew rows of the data, and
+    not from the fitted model.
+    """
     level = percent(cell.level)
     titles = ["param", "estimate", "se", f"{level} interval", "bias", "corrected", "coverage"]
     rows = []

@@ -1,4 +1,8 @@
-"""This module treats a study as points on a grid, of which tables and figures select some."""
+"""This module arranges a study's series on a grid, from which tables and figures select.
+
+The grid's dimensions are the estimator, the target, and the factors that tell cells apart. A level
+is one value of a dimension, as text.
+"""
 
 import math
 import re
@@ -16,9 +20,15 @@ from simstudy.report.markup import shortened
 from simstudy.report.phrases import sentences
 from simstudy.store.index import CellRecord, Series
 
+LONGEST_NAME = 48  # characters of an estimator's label that a legend or a note shows
+
 
 class Point(NamedTuple):
-    """A point is one series in one cell. `at` counts series through the whole study."""
+    """A point is one series in one cell.
+
+    `at` is its position among all the study's series, `cell_at` is its cell's position, and
+    `levels` has its level of each factor.
+    """
 
     at: int
     cell_at: int
@@ -34,7 +44,7 @@ class Point(NamedTuple):
 
 
 class SummaryRow(NamedTuple):
-    """This is one row of the summary."""
+    """A summary row holds one measure of one series. The fields are columns of summary.csv."""
 
     value: float = math.nan
     mcse: float = math.nan
@@ -71,7 +81,7 @@ class Grid:
         names = dict.fromkeys(name for each in by_cell for name in each if name != "n")
         self.factors = [*names, "n"]
         for name in self.factors:
-            self._order(name, cells, by_cell)
+            self._order_levels(name, cells, by_cell)
         self.levels["target"] = [*dict.fromkeys(p.series.target for p in self.points)]
         present = dict.fromkeys(p.series.estimator for p in self.points)
         in_order = dict.fromkeys([*findings.index.estimators, *present])
@@ -81,11 +91,14 @@ class Grid:
         self.remarks: list[str] = []
 
     def _rank(self) -> None:
-        """Set each level's position in `ranks`, and in `preferred` its turn if some are cut."""
+        """Set each level's position in `ranks`, and its priority for being shown in `preferred`."""
         self.ranks = {d: {v: at for at, v in enumerate(each)} for d, each in self.levels.items()}
         self.preferred = self.ranks | {"target": self._targets_by_interest()}
 
-    def _order(self, name: str, cells: list[CellRecord], by_cell: list[dict[str, str]]) -> None:
+    def _order_levels(
+        self, name: str, cells: list[CellRecord], by_cell: list[dict[str, str]]
+    ) -> None:
+        """Set a factor's levels. If each stands for one number, they are sorted by it."""
         values: dict[str, set[Any]] = defaultdict(set)
         own = next((k for k in cells[0].variables if param_column(k) == name), name)
         for cell, levels in zip(cells, by_cell, strict=True):
@@ -98,7 +111,7 @@ class Grid:
             self.levels[name].sort(key=lambda level: numbers.get(level, math.inf))
 
     def _targets_by_interest(self) -> dict[str, int]:
-        """Return each target's turn to be shown.
+        """Return each target's priority for being shown, where not all can be.
 
         Those that claims name come first, then the first entry of each vector, the second, and so
         on.
@@ -150,7 +163,7 @@ class Grid:
     def estimator_list(self, names: Iterable[str], most: int = 4) -> str:
         """Return the labels of some estimators as plain text, for a sentence about them."""
         labels = (self.labels.estimator(name).plain for name in dict.fromkeys(names))
-        return listed((shortened(label, 48) for label in labels), most)
+        return listed((shortened(label, LONGEST_NAME) for label in labels), most)
 
 
 def _finite(value: Any) -> bool:
@@ -160,7 +173,8 @@ def _finite(value: Any) -> bool:
 def _levels(cells: list[CellRecord], also: Sequence[str]) -> list[dict[str, str]]:
     """Return each cell's level of each factor.
 
-    A scenario named "skewed, df=3" has the levels {"scenario": "skewed", "df": "3"}.
+    A scenario named "skewed, df=3" has the levels {"scenario": "skewed", "df": "3"}. If such levels
+    do not tell all cells apart, the only factors are the scenario's whole name and n.
     """
     params = dict.fromkeys(name for cell in cells for name in cell.varying)
     param = re.compile(f"(?:^|, )({'|'.join(map(re.escape, params)) or '(?!)'})=")
@@ -185,9 +199,10 @@ def _levels(cells: list[CellRecord], also: Sequence[str]) -> list[dict[str, str]
 
 @dataclass(frozen=True)
 class Selection:
-    """A selection holds some `points` out of the `eligible` ones.
+    """A selection holds the `points` to show, out of those that are `eligible`.
 
-    `blank` ones had nothing to show.
+    The difference is what was left out for lack of room, which a note reports. `blank` has the
+    points that were dropped because they have no value.
     """
 
     grid: Grid
@@ -196,6 +211,7 @@ class Selection:
     blank: tuple[Point, ...] = ()
 
     def where(self, test: Callable[[Point], Any]) -> "Selection":
+        """Keep the points that pass a test; the rest count as left out."""
         return replace(self, points=[*filter(test, self.points)])
 
     def restricted_to(self, test: Callable[[Point], Any]) -> "Selection":
@@ -218,6 +234,7 @@ class Selection:
         return self.restricted_to(is_wanted)
 
     def with_value(self, measure: str) -> "Selection":
+        """Keep the points that have a finite value of the measure, and count the rest as blank."""
         known = np.isfinite(self.grid.values(measure))
         return self.without_blanks(lambda point: known[point.at])
 
@@ -228,9 +245,11 @@ class Selection:
         return replace(kept, blank=(*self.blank, *blank.values()))
 
     def varying(self, dimensions: Iterable[str]) -> list[str]:
+        """Return those of the dimensions in which the points have several levels."""
         return [each for each in dimensions if len(self.levels(each)) > 1]
 
     def levels(self, dimension: str) -> list[str]:
+        """Return the points' levels of a dimension, in the grid's order."""
         present = {point.of(dimension) for point in self.points}
         return sorted(present, key=self.grid.ranks[dimension].__getitem__)
 
@@ -250,7 +269,7 @@ class Selection:
         return max(Counter(target for target, _ in pairs).values(), default=1)
 
     def at_most(self, dimensions: Sequence[str], most: int) -> "Selection":
-        """Keep at most so many combinations of levels. The longest dimension gives way first."""
+        """Keep at most `most` combinations of levels, by thinning the longest dimension first."""
         keys = [tuple(map(point.of, dimensions)) for point in self.points]
         kept = every = set(keys)
         counts = [min(len({key[at] for key in every}), most) for at in range(len(dimensions))]
@@ -260,6 +279,7 @@ class Selection:
                 levels = self._chosen(dimension, {key[at] for key in kept}, counts[at])
                 kept = {key for key in kept if key[at] in levels}
             longest = max(range(len(counts)), key=lambda at: (counts[at], at))
+            # Dropping a sixth at a time reaches the limit quickly, and does not go far below it.
             counts[longest] -= max(counts[longest] // 6, 1)
         pairs = zip(self.points, keys, strict=True)
         return replace(self, points=[point for point, key in pairs if key in kept])
@@ -276,13 +296,13 @@ class Selection:
         """Return a sentence or two on what is not shown."""
         nouns = {"n": "sample sizes"} | {d: f"{d}s" for d in ("scenario", "target", "estimator")}
         cuts, sets = [], (self.points, self.eligible)
-        for dimension in self.grid.levels if len(self.points) < len(self.eligible) else ():
-            shown, every = (len({point.of(dimension) for point in each} - {""}) for each in sets)
-            if shown < every:
-                noun = nouns.get(dimension, f"values of {dimension}")
-                cuts.append(f"{shown:,} of {every:,} {noun}")
-        if not cuts and len(self.points) < len(self.eligible):
-            cuts = [f"{len(self.points):,} of {len(self.eligible):,} series"]
+        if len(self.points) < len(self.eligible):
+            for dimension in self.grid.levels:
+                shown, every = (len({p.of(dimension) for p in each} - {""}) for each in sets)
+                if shown < every:
+                    noun = nouns.get(dimension, f"values of {dimension}")
+                    cuts.append(f"{shown:,} of {every:,} {noun}")
+            cuts = cuts or [f"{len(self.points):,} of {len(self.eligible):,} series"]
         said = [f"Shown: {', '.join(cuts)}."] if cuts else []
         if self.blank:
             blank = self.grid.estimator_list(point.series.estimator for point in self.blank)

@@ -11,12 +11,14 @@ from simstudy.report.markup import Text
 from simstudy.store.index import CellRecord
 
 TITLES = {name: name.capitalize() for name in ("estimator", "target", "scenario", "measure")}
+TARGET_PREFIX = "Target: "
 
 
 class Labels:
-    """Each method gives the user's label for a name, or else the name itself.
+    """Labels give the user's label for each name, or the name itself if it has none.
 
-    `estimators` replaces the labels of the study's estimators, by name.
+    `estimators` replaces the labels of the study's estimators, by name. Estimators that share a
+    label have their names added, to tell them apart.
     """
 
     def __init__(self, findings: Findings, estimators: Mapping[str, str] | None = None) -> None:
@@ -80,7 +82,7 @@ class Labels:
         return self.quantity(self._params.get(name, name))
 
     def axis(self, dimension: str) -> Text:
-        """Return the same title as an axis has it."""
+        """Return the title of a dimension for an axis, which spells out "Sample size n"."""
         if dimension == "n" and "n" not in self._given:
             return Text.of("Sample size n")
         return self.dimension(dimension)
@@ -102,11 +104,11 @@ class Labels:
         return Text.of(self.dimension(dimension), f" = {level}")
 
     def headings(self, dimensions: Sequence[str], levels: Sequence[str]) -> Text:
-        """Return several levels as one heading, in which a target is said to be one."""
+        """Return several levels as one heading, such as "Target: mean, n = 5"."""
         parts: list[Text] = []
         for dimension, level in zip(dimensions, levels, strict=True):
             if level and dimension == "target":
-                parts.append(Text.of("target: " if parts else "Target: ", self.quantity(level)))
+                parts.append(Text.of("target: " if parts else TARGET_PREFIX, self.quantity(level)))
             elif level:
                 parts.append(self.heading(dimension, level))
         return Text.joined(", ", parts)

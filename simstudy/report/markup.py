@@ -1,6 +1,6 @@
-"""This module writes text for any output.
+"""This module escapes text for each output: the terminal, LaTeX, Markdown and HTML.
 
-What users write stays text in each, and only a `Label` may hold $maths$.
+What a user writes is shown as it was typed. Only a `Label` may hold $maths$, which is typeset.
 """
 
 import html
@@ -46,6 +46,7 @@ class Text:
 
     @classmethod
     def of(cls, *parts: "str | Label | Text") -> "Text":
+        """Return the parts as one text. Strings are taken as plain text."""
         flat = (each.parts if isinstance(each, Text) else (each,) for each in parts)
         return cls(tuple(part for each in flat for part in each if part))
 
@@ -69,6 +70,7 @@ class Text:
         return self.plain
 
     def written(self, escape: Callable[[str], str], typeset: Callable[[str], str | None]) -> str:
+        """Return the text in one output's form, given that output's way with text and maths."""
         return "".join(
             part.written(escape, typeset) if isinstance(part, Label) else escape(part)
             for part in self.parts

@@ -46,7 +46,11 @@ class MathNode(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def is_portable(maths: str) -> bool:
-    """Return whether it is well formed, and uses only a few commands that need no LaTeX package."""
+    """Return whether maths is well formed, and uses only commands that need no LaTeX package.
+
+    Each token is replaced by a letter for its class, and `_RULES` then shorten the result for as
+    long as they can. Well-formed maths ends as a `_SEQUENCE`.
+    """
 
     def shape(token: str) -> str:
         if token in _NOT_IN_SCRIPTS:
@@ -119,10 +123,12 @@ def as_unicode(node: MathNode) -> str:
 
 
 def _grouped(text: str) -> str:
+    """Put brackets around text that is more than one word or number."""
     return text if re.fullmatch(r"[\w.\u0300-\u036f]+|.", text) else f"({text})"
 
 
 def _script(text: str, small: dict[int, int], sign: str) -> str:
+    """Return a subscript or a superscript in `small` characters, or else after its `sign`."""
     if all(ord(char) in small for char in text):
         return text.translate(small)
     return text if text in ("′", "*", "∗") else sign + _grouped(text)

@@ -1,4 +1,8 @@
-"""The methods section gives the aims, data generation, estimands, estimators and measures."""
+"""This module writes the methods section of the report.
+
+Its parts are the aims, the data generation, the estimands, the estimators and the performance
+measures.
+"""
 
 import math
 from collections import defaultdict
@@ -15,22 +19,26 @@ from simstudy.report.markup import Text
 from simstudy.report.phrases import counted, percent, replications, sentences
 from simstudy.store.index import CellRecord
 
-MOST_TERMS = 40
+MOST_TERMS = 40  # A longer list of definitions would not be read.
 
 
 class DefinedTerm(NamedTuple):
+    """A term is one item of a list of definitions."""
+
     name: Text
     description: Text
 
 
 class MethodsSection(NamedTuple):
+    """A section has a heading, one paragraph, and a list of definitions below it."""
+
     heading: str
     paragraph: Text
     terms: Sequence[DefinedTerm] = ()
 
 
 def methods(grid: Grid, measures: Collection[str]) -> list[MethodsSection]:
-    """Return the sections. Of the measures, they define those that are given."""
+    """Return the sections. The last defines the given `measures`, which the report shows."""
     sections = [_aims(grid), _data(grid), _estimands(grid), _estimators(grid)]
     sections.append(_measures(grid, measures))
     return [each._replace(terms=_bounded(each.terms)) for each in sections]
@@ -41,6 +49,7 @@ def _term(name: str | Text, description: str | Text) -> DefinedTerm:
 
 
 def _bounded(terms: Sequence[DefinedTerm]) -> Sequence[DefinedTerm]:
+    """Return the first `MOST_TERMS` terms, and one that counts the rest."""
     if len(terms) <= MOST_TERMS:
         return terms
     more = _term("…", f"and {len(terms) - MOST_TERMS:,} more, which summary.csv has")
@@ -87,7 +96,7 @@ def _data(grid: Grid) -> MethodsSection:
 
 
 def _model(cell: CellRecord) -> tuple[str, str]:
-    """Return what tells a cell's model from the others: its name and its description."""
+    """Return a cell's model as its name and description, since two models may share a name."""
     return cell.model, cell.model_about
 
 
@@ -144,15 +153,16 @@ def _design(grid: Grid) -> tuple[str, list[DefinedTerm]]:
         named[point.of("scenario")][point.cell_at] = point.cell
     if len(named) == 1 and _is_crossed(cells):
         is_grid = sum(len(each) > 1 for each in values.values()) > 1
-        return "The cells are every combination of the values below." if is_grid else "", listing(
-            values
-        )
+        sentence = "The cells are every combination of the values below." if is_grid else ""
+        return sentence, listing(values)
+    # A named scenario whose cells are crossed is one term. Any other has one for each grid value.
     groups: dict[str, list[CellRecord]] = defaultdict(list)
     for name, own in named.items():
         is_whole = _is_crossed([*own.values()])
         for cell in own.values():
             groups[name if is_whole else cell.scenario].append(cell)
     common = [k for k, v in values.items() if len(v) == 1 and all(k in _settings(c) for c in cells)]
+    # A few terms are kept free for the models and for `skip`.
     if len(groups) + len(common) > MOST_TERMS - 4 and len(named) == 1:
         return "The cells have only some combinations of the values below.", listing(values)
     models = _model_names(cells)

@@ -1,6 +1,6 @@
 """This module makes the tables, the figures and the page of a study.
 
-Only figures import matplotlib.
+matplotlib is imported only when figures are drawn.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,10 +24,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Output = dict[str, bytes] | str
+"""An output is either files, by their paths in the results folder, or a remark for the user."""
 
 
 def outputs(findings: Findings, figures: bool) -> Iterator[Output]:
-    """Yield batches of files by their paths in the results folder, and remarks on failures."""
+    """Yield the files as soon as each batch is made, and a remark on any that could not be."""
     grid, tables, remarks = Grid(findings), [], []
     measures: list[str | None] = []
     for name, options in table_options(grid).items():

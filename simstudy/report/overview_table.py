@@ -1,4 +1,4 @@
-"""This module fits the main numbers in a screenful: measures beside their theory, and contrasts."""
+"""This module makes the short tables of the main numbers, for the terminal and a notebook."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,10 +15,10 @@ from simstudy.report.markup import Text
 from simstudy.report.tables.terminal import fits
 from simstudy.report.tables.text_table import NumberCell, TableColumn, TableRow, TextTable
 
-MOST_ROWS = 30
+MOST_ROWS = 30  # about one screen
 LONGEST_LABEL = 24  # beside a longer one there is no room for numbers, and the name is used
 PLURALS = {"scenario": "scenarios", "target": "targets", "n": "sizes", "estimator": "estimators"}
-# What gives way when there are too many rows, in order, and the least that each step leaves.
+# While there are too many rows, these dimensions are thinned in turn, each to this many levels.
 THINNING = [
     ("scenario", 3),
     ("target", 6),
@@ -28,8 +28,8 @@ THINNING = [
     ("target", 1),
     ("estimator", 1),
 ]
-# The columns that give way when the terminal is too narrow, in order.
-SPARE = [("variance", "variance theory"), ("coverage theory",), ("mse theory",)]
+# While the terminal is too narrow, these columns are dropped in turn.
+SPARE_COLUMNS = [("variance", "variance theory"), ("coverage theory",), ("mse theory",)]
 
 LEGEND = {
     "~": "~ marks theory that holds as n grows.",
@@ -37,12 +37,12 @@ LEGEND = {
     "?": "? marks a value that cannot be trusted; its note in summary.csv says why.",
 }
 
-SeriesKey = tuple[str, str, str, Any]
-"""A series is known by its scenario, estimator, target and n."""
-Excerpt = dict[SeriesKey, dict[str, Any]]
+RowKey = tuple[str, str, str, Any]
+"""A row of the table is known by its scenario, estimator, target and n."""
+Excerpt = dict[RowKey, dict[str, Any]]
 """An excerpt holds rows of a summary, by series and then by measure."""
 Cells = dict[str, list[NumberCell]]
-"""This holds the cells of each column. The last word of its key is its heading."""
+"""This holds the cells of each column, by a name whose last word is the column's heading."""
 
 
 def has_tests(findings: Findings) -> bool:
@@ -51,7 +51,10 @@ def has_tests(findings: Findings) -> bool:
 
 
 def overview_table(findings: Findings, width: int) -> tuple[TextTable, list[str]]:
-    """Return bias, variance, MSE, coverage, any rejection and the user's measures, and notes."""
+    """Return the table of the main measures beside their theory, and notes to go below it.
+
+    They are bias, variance, MSE and coverage, any rejection rate, and the user's own measures.
+    """
     summary = findings.summary
     series, left_out = _excerpt(summary, "summary.csv")
     estimating = [each for each in series.values() if "mean" in each]
@@ -59,14 +62,14 @@ def overview_table(findings: Findings, width: int) -> tuple[TextTable, list[str]
     measures += ["variance", "mse", "coverage"]
     if has_tests(findings):
         # In a study about tests, their rejection is the answer, and must not go to a later block.
-        is_claimed = any("rejection(" in each["claim"] for each in findings.index.claims)
+        is_claimed = "rejection" in findings.index.called_in_claims()
         measures.insert(0 if is_claimed else len(measures), "rejection")
     cells = _measure_cells(series, measures)
     failed = [each["failure_rate"]["failed"] for each in series.values()]
     if any(failed):
         cells["how many failed"] = [NumberCell(f"{count:,}" if count else "") for count in failed]
-    heads = _heads(Labels(findings), summary, series)
-    for spare in SPARE:
+    heads = _row_headings(Labels(findings), summary, series)
+    for spare in SPARE_COLUMNS:
         if fits(_with_columns(heads, cells), width) or cells.keys() <= {*spare}:
             break
         cells = {name: column for name, column in cells.items() if name not in spare}
@@ -79,16 +82,17 @@ def contrast_table(findings: Findings) -> tuple[TextTable, list[str]]:
     contrasts = findings.contrasts
     series, left_out = _excerpt(contrasts, "contrasts.csv")
     cells = _measure_cells(series, [*contrasts.measure.unique()], theory=False)
-    table = _with_columns(_heads(Labels(findings), contrasts, series), cells)
+    table = _with_columns(_row_headings(Labels(findings), contrasts, series), cells)
     return table, [*_legend(cells), *left_out]
 
 
 def short_label(labels: Labels, estimator: str) -> Text:
+    """Return an estimator's label, or its name if the label is too long for a table."""
     label = labels.estimator(estimator)
     return label if len(label.plain) <= LONGEST_LABEL else Text.of(estimator)
 
 
-def _heads(labels: Labels, summary: pd.DataFrame, series: Excerpt) -> TextTable:
+def _row_headings(labels: Labels, summary: pd.DataFrame, series: Excerpt) -> TextTable:
     """Return a table without columns: a row for each series, in a section for each scenario."""
     targets = summary.groupby("estimator").target.nunique()
     has_sections, has_sizes = summary.scenario.nunique() > 1, summary.n.notna().any()
@@ -118,6 +122,7 @@ def _with_columns(heads: TextTable, cells: Cells) -> TextTable:
 
 
 def _measure_cells(series: Excerpt, measures: Sequence[str], theory: bool = True) -> Cells:
+    """Return a column for each measure and one for its theory, without those that are empty."""
     cells = {}
     for name in measures:
         found = [each.get(name) for each in series.values()]
@@ -128,6 +133,7 @@ def _measure_cells(series: Excerpt, measures: Sequence[str], theory: bool = True
 
 
 def _legend(cells: Cells) -> list[str]:
+    """Return the meaning of each mark that the cells use."""
     used = {
         mark
         for column in cells.values()
@@ -138,9 +144,7 @@ def _legend(cells: Cells) -> list[str]:
 
 
 def _spaced(values: Sequence[Any], count: int) -> list[Any]:
-    """Return some of the values, evenly spread, with the first among them and if possible the
-    last.
-    """
+    """Return `count` of the values, evenly spread from the first to the last."""
     return [values[round(at)] for at in np.linspace(0, len(values) - 1, count)]
 
 

@@ -31,13 +31,15 @@ from simstudy.report.tables.result_table import ResultTable
 from simstudy.report.tables.text_table import NumberCell, TableColumn, TableRow, TextTable
 from simstudy.report.terminal import cautions, problems
 
-IMAGE_BYTES = 2_400_000
-MOST_MESSAGES, MOST_CONTRASTS = 60, 200
+IMAGE_BYTES = 2_400_000  # for all images together, so that the page can be sent by e-mail
+SHRUNK_PIXELS = 2000  # the first width that is tried for an image that is too large
+MOST_MESSAGES, MOST_CONTRASTS = 60, 200  # rows on the page; the CSV files have the rest
+LONGEST_MESSAGE = 400  # characters of the reason for a failure
 MOST_TABLE_CELLS = 2000
 """A table with more cells than this is only linked to."""
 MOST_INTRODUCED = 12
-"""With more estimators, only the methods describe them."""
-NOTEBOOK_WIDTH = 130
+"""With more estimators than this, only the methods section describes them."""
+NOTEBOOK_WIDTH = 130  # about as many characters as fit across a notebook
 FORMAT_NAMES = {
     "png": "PNG",
     "pdf": "PDF",
@@ -49,7 +51,7 @@ FORMAT_NAMES = {
 
 
 class PageFigure(NamedTuple):
-    """This is a figure that has been drawn, with its size in inches."""
+    """A page figure has been drawn and rendered. Its width and height are in inches."""
 
     name: str
     caption: str
@@ -61,13 +63,13 @@ class PageFigure(NamedTuple):
     measure: str | None = None
 
     def source(self, among: int) -> str:
-        """Return the image as a data URL.
+        """Return the image as a data URL, for a page that has `among` images.
 
-        An image that takes more than its share of the page is made smaller.
+        An image that takes more than its share of `IMAGE_BYTES` is made smaller.
         """
         from PIL import Image  # a notebook's display needs no images
 
-        content, kind, pixels = self.png, "png", 2000
+        content, kind, pixels = self.png, "png", SHRUNK_PIXELS
         while len(content) > IMAGE_BYTES / among:
             image = Image.open(io.BytesIO(self.png)).convert("RGB")
             image.thumbnail((pixels, 2 * pixels))
@@ -165,7 +167,7 @@ def _answer(findings: Findings, labels: Labels) -> dict[str, Any]:
 def _finding(claim: dict[str, Any]) -> str:
     """Return a claim's finding as a sentence, without the verdict that stands beside it.
 
-    A name keeps its case.
+    It gets a capital only if it starts with a plain word, because a name must keep its case.
     """
     text = claim["finding"].removeprefix(f"{claim['verdict']}: ").rstrip(".")
     plain_start = text.startswith(("a ", "at ", "it ", "in ", "the ", "from ", "no "))
@@ -209,7 +211,9 @@ def _failure_table(grid: Grid) -> TextTable:
         place = Text.joined(", ", [labels.scenario(cell.scenario), size])
         cells: list[NumberCell | Text] = [
             Text.of(each.kind),
-            Text.of(shortened(each.message, 400), f" (for {targets})" if targets else ""),
+            Text.of(
+                shortened(each.message, LONGEST_MESSAGE), f" (for {targets})" if targets else ""
+            ),
             NumberCell(f"{each.fits:,}"),
             NumberCell(f"{100 * each.share:.3g}%"),
             NumberCell(f"{each.cells:,}"),

@@ -1,6 +1,4 @@
-"""This module makes the rows of the report's table of results, for its script to filter and
-sort.
-"""
+"""This module makes the rows of the page's table of results, for page.js to filter and sort."""
 
 import math
 from typing import Any
@@ -12,6 +10,7 @@ from simstudy.report.tables.layout import usual_measures
 
 MOST_ROWS = 6000
 """More rows than this would make the page slow to open on a phone."""
+LONGEST_NAME, LONGEST_NOTE = 100, 200  # characters in one cell
 
 
 def result_rows(grid: Grid) -> dict[str, Any]:
@@ -37,9 +36,13 @@ def result_rows(grid: Grid) -> dict[str, Any]:
         theory = "0" if row.theory == 0 else theory
         by_column = {
             "measure": measure,
-            "scenario": shortened(labels.level("scenario", point.cell.scenario).plain, 100),
-            "estimator": shortened(labels.level("estimator", point.series.estimator).plain, 100),
-            "target": shortened(labels.level("target", point.series.target).plain, 100),
+            "scenario": shortened(
+                labels.level("scenario", point.cell.scenario).plain, LONGEST_NAME
+            ),
+            "estimator": shortened(
+                labels.level("estimator", point.series.estimator).plain, LONGEST_NAME
+            ),
+            "target": shortened(labels.level("target", point.series.target).plain, LONGEST_NAME),
             "n": _number(point.of("n"), point.cell.n),
             "value": _number(value, row.value),
             "mcse": _number(mcse, row.mcse),
@@ -48,7 +51,7 @@ def result_rows(grid: Grid) -> dict[str, Any]:
             ),
             "truth": _number(plain(truth), truth),
             "failed": _number(f"{row.failed:,}", row.failed),
-            "note": shortened(row.note, 200),
+            "note": shortened(row.note, LONGEST_NOTE),
         }
         return [by_column[name] for name in columns]
 
@@ -77,6 +80,7 @@ def result_rows(grid: Grid) -> dict[str, Any]:
 
 
 def _number(text: str, value: float | None) -> list[Any]:
+    """Return a cell as its text and a finite number to sort by, since JSON has no infinity."""
     if value is None or math.isnan(value):
         return [text, None]
     return [text.replace("-", "−"), float(f"{min(max(value, -1e308), 1e308):.12g}")]

@@ -1,4 +1,4 @@
-"""Tables, captions and the methods section share these phrases."""
+"""This module words the phrases that tables, captions and the methods section share."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,8 @@ def counted(count: int, noun: str) -> str:
 
 def span(counts: Iterable[int]) -> str:
     """Return a phrase such as "100" or "100 to 2,000"."""
-    least, *_, most = sorted(counts) * 2
+    ordered = sorted(counts)
+    least, most = ordered[0], ordered[-1]
     return f"{least:,}" if least == most else f"{least:,} to {most:,}"
 
 

@@ -11,8 +11,9 @@ from simstudy.errors import as_text, listed
 from simstudy.report.grid import Grid, Point, Selection, SummaryRow
 from simstudy.report.labels import Labels
 
+MOST_NAMED = 4  # A note lists no more targets than this by name.
 AVERAGE = "average"
-"""This is the target of a point that is the mean over several."""
+"""A point that is the mean over several targets has this as its target."""
 
 
 class RegroupedGrid(Grid):
@@ -84,7 +85,9 @@ def averaged_over_targets(chosen: Selection) -> RegroupedGrid:
         lines = cell.split(["estimator"]).values()
         common = set.intersection(*({p.series.target for p in line.points} for line in lines))
         used |= common
-        for line in lines if common else ():
+        if not common:
+            continue
+        for line in lines:
             members = [point for point in line.points if point.series.target in common]
             truth = sum(point.series.truth for point in members) / len(members)
             series = replace(members[0].series, target=AVERAGE, truth=truth)
@@ -93,7 +96,7 @@ def averaged_over_targets(chosen: Selection) -> RegroupedGrid:
     targets = [grid.labels.quantity(each).plain for each in chosen.levels("target") if each in used]
     over = (
         listed(targets)
-        if len(targets) <= 4
+        if len(targets) <= MOST_NAMED
         else f"{len(targets):,} targets, {targets[0]} to {targets[-1]}"
     )
     grid.remarks.append(
@@ -104,9 +107,10 @@ def averaged_over_targets(chosen: Selection) -> RegroupedGrid:
 
 
 def along_option(chosen: Selection, option: str) -> RegroupedGrid:
-    """Return a grid in which estimators that differ only in an option are one, and it is a factor.
+    """Return a grid that has an estimator's option as a factor, so that it can be an x axis.
 
-    An estimator without the option has its one value at every level.
+    Estimators that differ only in that option become one. An estimator without the option has its
+    one value at every level.
     """
     base, records = chosen.grid, chosen.grid.findings.index.estimators
     given = {name: records[name]["options"].get(option) for name in chosen.levels("estimator")}
@@ -133,7 +137,11 @@ def along_option(chosen: Selection, option: str) -> RegroupedGrid:
 def _lines(
     records: Mapping[str, Mapping[str, Any]], option: str, taken: set[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """Return the name of the line that each estimator lies on, and the label of each line."""
+    """Return the name of the line that each estimator lies on, and the label of each line.
+
+    Estimators lie on one line if they have the same method and the same other options. `taken` has
+    the names that a line must not have.
+    """
     families = defaultdict(list)
     for name, record in records.items():
         others = sorted((k, as_text(v)) for k, v in record["options"].items() if k != option)
@@ -143,13 +151,13 @@ def _lines(
     for (method, shared), names in families.items():
         first = records[names[0]]
         rivals = [dict(theirs) for other, theirs in families if other == method]
-        telling = {k: v for k, v in shared if any(rival.get(k) != v for rival in rivals)}
+        distinguishing = {k: v for k, v in shared if any(rival.get(k) != v for rival in rivals)}
         stems = dict.fromkeys(records[name]["stem"] for name in names)
         template = first["template"]
         if mentions(template, option) or any(records[n]["template"] != template for n in names):
             template = ""
         label = with_options(template, first["options"]) or listed(stems, 3)
-        if extra := [f"{k} = {v}" for k, v in telling.items() if not mentions(template, k)]:
+        if extra := [f"{k} = {v}" for k, v in distinguishing.items() if not mentions(template, k)]:
             label = f"{label} ({', '.join(extra)})"
         line = first["stem"] if first["stem"] not in {*taken, *labels} else names[0]
         labels[line] = label

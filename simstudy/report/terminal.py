@@ -1,4 +1,4 @@
-"""This module writes the screenful that answers a study's question at a glance."""
+"""This module writes what a run prints: the verdicts, the main numbers and the cautions."""
 
 import os
 import shlex
@@ -18,13 +18,14 @@ from simstudy.report.overview_table import contrast_table, has_tests, overview_t
 from simstudy.report.phrases import counted, span
 from simstudy.report.tables.terminal import WIDTH, as_terminal, wrapped
 
-MOST_MESSAGES = 5
+MOST_MESSAGES = 5  # of each kind, so that the answer stays on the screen
 
 
 def overview(findings: Findings, width: int = WIDTH, folder: Path | None = None) -> str:
-    """Return the verdicts, then the main numbers, then whatever casts doubt on them.
+    """Return the verdicts, then the main numbers, then any cautions and failures.
 
-    Only a command to be copied is wider than `width`. Standard output can encode all of it.
+    No line is wider than `width`, except a command that is meant to be copied. Characters that
+    standard output cannot encode are replaced.
     """
 
     def paragraphs(texts: Iterable[str], hang: str = "  ") -> list[str]:
@@ -48,7 +49,7 @@ def overview(findings: Findings, width: int = WIDTH, folder: Path | None = None)
 
 def cautions(findings: Findings) -> list[str]:
     """Return sentences on what a reader of the main numbers should beware of."""
-    return [*_remarks(findings), *_heavy_errors(findings), *_gaps(findings)]
+    return [*_remarks(findings), *_heavy_errors(findings), *_missing_values(findings)]
 
 
 def _names_of_labels(findings: Findings) -> list[str]:
@@ -65,6 +66,7 @@ def _names_of_labels(findings: Findings) -> list[str]:
 
 
 def _heading(findings: Findings) -> list[str]:
+    """Return the title, the size of the study, and how its replications were used."""
     cells = findings.index.cells
     size = f"{counted(len(cells), 'cell')} × {span(c.replications for c in cells)} replications"
     lines = [
@@ -76,8 +78,10 @@ def _heading(findings: Findings) -> list[str]:
         lines.append("Measures use the replications in which every estimator succeeded.")
     labels = Labels(findings)
     if capped := [labels.place(cell).plain for cell in cells if cell.capped]:
-        more = f"; and {len(capped) - 5} more" if len(capped) > 5 else ""
-        lines.append(f"At the cap before reaching the precision: {'; '.join(capped[:5])}{more}.")
+        named = capped[:MOST_MESSAGES]
+        if len(capped) > MOST_MESSAGES:
+            named.append(f"and {len(capped) - MOST_MESSAGES} more")
+        lines.append(f"At the cap before reaching the precision: {'; '.join(named)}.")
     elif findings.index.precision and not findings.partial:
         lines.append("Every cell reached the precision.")
     return lines
@@ -115,8 +119,11 @@ def _heavy_errors(findings: Findings) -> list[str]:
     return lines[:MOST_MESSAGES]
 
 
-def _gaps(findings: Findings) -> list[str]:
-    """Return sentences on measures that lack more replications than failed."""
+def _missing_values(findings: Findings) -> list[str]:
+    """Return a sentence for each measure that lacks replications besides those that failed.
+
+    For example, a fit may give an estimate and no interval, and coverage then leaves it out.
+    """
     index, summary = findings.index, findings.summary
     # Every series ends with its failure rate.
     failures = summary.failed.where(summary.measure == "failure_rate").bfill()
@@ -153,6 +160,7 @@ def problems(counts: list[MessageCount]) -> list[str]:
 def _replay_command(
     findings: Findings, counts: list[MessageCount], folder: Path | None
 ) -> list[str]:
+    """Return the command that repeats the first fit with the commonest failure or warning."""
     if not (counts and folder and findings.index.config):
         return []
     commonest, cell = counts[0], counts[0].worst_cell

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.markers import CARETDOWN, CARETLEFT, CARETRIGHT, CARETUP
 from matplotlib.patches import Patch
 from numpy import ndarray
 
 from simstudy.analysis.measured import Flag
 from simstudy.report.figures.layout import FigureLayout
 from simstudy.report.figures.ranges import ideal
-from simstudy.report.figures.style import MUTED, Style
+from simstudy.report.figures.style import GUIDE_WIDTH, MARK_SIZE, MUTED, Style
 from simstudy.report.figures.view import StudyView
 from simstudy.report.grid import Selection, SummaryRow
 
@@ -47,15 +48,19 @@ def add_caveats(layout: FigureLayout, view: StudyView, shown: Selection, measure
 def mark_out_of_range(
     layout: FigureLayout, axes: Axes, places: ndarray, values: ndarray, colour: Any, along: str
 ) -> None:
-    """Draw arrowheads at the edge for values that lie beyond the axis `along`, "x" or "y"."""
+    """Draw arrowheads at the edge for values that lie beyond the axis `along`, "x" or "y".
+
+    `places` are the values' coordinates on the other axis.
+    """
     low, high = getattr(axes, f"get_{along}lim")()
-    # Matplotlib's carets, which no estimator has for its marker.
-    heads = (7, 6) if along == "y" else (4, 5)
+    # No estimator has a caret for its marker.
+    heads = (CARETDOWN, CARETUP) if along == "y" else (CARETLEFT, CARETRIGHT)
     for edge, out, head in zip((low, high), (values < low, values > high), heads, strict=True):
         if out.any():
-            xy = places[out], np.full(out.sum(), edge)
-            style: Style = {"marker": head, "markersize": 6 * layout.theme.weight, "clip_on": False}
-            axes.plot(*xy[:: 1 if along == "y" else -1], ls="", color=colour, zorder=6, **style)
+            at_edge = np.full(out.sum(), edge)
+            xs, ys = (places[out], at_edge) if along == "y" else (at_edge, places[out])
+            style: Style = {"marker": head, "markersize": MARK_SIZE * layout.theme.weight}
+            axes.plot(xs, ys, ls="", color=colour, zorder=6, clip_on=False, **style)
             layout.note("Arrowheads at the edge mark values beyond the axis.")
 
 
@@ -65,11 +70,12 @@ def draw_ideal(
     """Draw a line at the measure's ideal value with `draw`, an `axhline` or an `axvline`."""
     value, label = ideal(view, measure)
     if value is not None:
-        style: Style = {"color": MUTED, "linewidth": 0.7 * view.theme.weight}
+        style: Style = {"color": MUTED, "linewidth": GUIDE_WIDTH * view.theme.weight}
         draw(value, zorder=1.8, **style)
         if label:
             layout.line_key(label, **style)
 
 
 def band_key(layout: FigureLayout) -> None:
+    """Add the band of Monte Carlo limits to the legend."""
     layout.key(Patch(color=MUTED, alpha=0.25, linewidth=0), "95% Monte Carlo limits")

@@ -1,4 +1,4 @@
-"""These figures show what the claims state beside what was simulated."""
+"""This module draws what the claims state beside what was simulated."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,23 +16,45 @@ from simstudy.analysis.statements import DISTRIBUTION, ClaimPart
 from simstudy.errors import Invalid
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import mark_out_of_range
-from simstudy.report.figures.distributions import by_series, drawn_from, window_of, with_estimates
+from simstudy.report.figures.distributions import (
+    NOTABLE_SHARE,
+    by_series,
+    drawn_from,
+    window_of,
+    with_estimates,
+)
 from simstudy.report.figures.histograms import distinct_values, histogram, takes_few_values
 from simstudy.report.figures.layout import FigureLayout
 from simstudy.report.figures.panels import Panels
 from simstudy.report.figures.ranges import ideal
-from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, plain_text, shade
+from simstudy.report.figures.style import (
+    BAR_SHADE,
+    DIAGONAL,
+    GUIDE_WIDTH,
+    INK,
+    LONGEST_LABEL,
+    MARK_SIZE,
+    MUTED,
+    SPIKE_WIDTH,
+    CaptionedFigure,
+    Style,
+    plain_text,
+    shade,
+)
 from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.grid import Point, Selection
 
-MOST_SIZES, MOST_FORMULAS = 4, 4
+MOST_SIZES = 4  # a row of panels
+MOST_FORMULAS = 4  # one for each of the MARKERS
+MOST_CROSSES = 12  # along one line
+TALLEST_DENSITY = 1.5  # relative to the tallest bar, since a pole would flatten everything else
 DASHES = ("solid", (0, (4, 1.5)), (0, (1, 1.2)), (0, (4, 1.2, 1, 1.2)))
 MARKERS = ("x", "+", "1", "2")
 SHARES = np.linspace(0.005, 0.995, 100)  # the probabilities whose quantiles a Q-Q plot shows
 
 SeriesKey = tuple[int, str, str]
 Predictions = dict[str, dict[SeriesKey, float]]
-"""This holds, for the text of each right side, its value by cell, estimator and target."""
+"""Predictions hold, for the text of a claim's right side, its value for each series."""
 
 
 def _key(point: Point) -> SeriesKey:
@@ -40,6 +62,7 @@ def _key(point: Point) -> SeriesKey:
 
 
 def _questions(view: StudyView) -> Iterator[tuple[ClaimPart, Case, SeriesKey]]:
+    """Yield each part of each claim in each cell, with the series that it is about."""
     index = view.findings.index
     for claim in ClaimChecker(index, index.claims).claims:
         for part, case, _ in claim.questions:
@@ -50,7 +73,9 @@ def _questions(view: StudyView) -> Iterator[tuple[ClaimPart, Case, SeriesKey]]:
 def predictions(view: StudyView, measure: str) -> Predictions:
     """Return the right sides of the claims `measure(E) == formula`, except the ideal value."""
     found: Predictions = defaultdict(dict)
-    for part, case, key in () if view.options["average"] else _questions(view):
+    if view.options["average"]:  # Claims are about single targets.
+        return {}
+    for part, case, key in _questions(view):
         if part.kind != "comparison" or part.operator != "==":
             continue
         single, right = single_measure(part.arithmetic), part.arithmetic.sides[1]
@@ -73,12 +98,12 @@ def draw_predictions(
             pairs = sorted((at[p.of(x)], values[_key(p)]) for p in line.points if _key(p) in values)
             if pairs:
                 xs, ys = np.array(pairs, float).T
-                seen = ys.clip(low - 20 * (high - low), high + 20 * (high - low))
+                seen = ys.clip(*scales.drawable(low, high))
                 # The line goes under the estimator's own, whose colour it would hide.
                 line_only: Style = style | {"marker": ""}
                 markers_only: Style = style | {"linestyle": ""}
                 axes.plot(xs, seen, zorder=2.5, **line_only)
-                axes.plot(xs, seen, zorder=5, markevery=len(xs) // 12 + 1, **markers_only)
+                axes.plot(xs, seen, zorder=5, markevery=len(xs) // MOST_CROSSES + 1, **markers_only)
                 mark_out_of_range(layout, axes, xs, ys, INK, "y")
                 layout.line_key(_label(text), **style)
 
@@ -102,16 +127,16 @@ def mark_predictions(
 
 
 def _style(view: StudyView, marker: str) -> Style:
-    size = 6 * view.theme.weight
+    size = MARK_SIZE * view.theme.weight
     return {"color": INK, "marker": marker, "markersize": size, "markeredgewidth": 0.7}
 
 
 def _label(text: str) -> str:
-    return plain_text(f"Claim: {text}", 60)
+    return plain_text(f"Claim: {text}", LONGEST_LABEL)
 
 
 class _StatedDistributions:
-    """This lays out a panel for each series that a claim with `~` is about."""
+    """This layout has a panel for each series whose distribution a claim states with `~`."""
 
     def __init__(self, view: StudyView, aspect: float) -> None:
         self.view = view
@@ -144,6 +169,7 @@ class _StatedDistributions:
 
 
 def _is_defined(part: ClaimPart, case: Case) -> bool:
+    """Return whether the stated distribution exists in this cell, which chi2(0) does not."""
     try:
         return bool(np.isfinite(stated_quantiles(part, case, np.array([0.5]))).all())
     except Invalid:
@@ -151,6 +177,7 @@ def _is_defined(part: ClaimPart, case: Case) -> bool:
 
 
 def stated_density(view: StudyView) -> CaptionedFigure:
+    """Draw a histogram of each series, under the density that a claim states for it."""
     figure = _StatedDistributions(view, aspect=0.85)
     layout, outside, kinds = figure.layout, 0.0, []
     for axes, x, colour, curves in figure:
@@ -165,14 +192,18 @@ def stated_density(view: StudyView) -> CaptionedFigure:
         if has_spikes:
             values, counts = distinct_values(inside, span)
             heights, edges = counts / len(x), np.arange(np.floor(low) - 0.5, high + 1)
-            axes.vlines(values, 0, heights, color=colour, linewidth=2.5 * view.theme.weight)
+            axes.vlines(values, 0, heights, color=colour, linewidth=SPIKE_WIDTH * view.theme.weight)
         elif np.ptp(inside) == 0:
             heights, edges = np.zeros(1), np.linspace(low, low + span, 200)
-            axes.axvline(inside[0], color=colour, linewidth=2.5 * view.theme.weight)
+            axes.axvline(inside[0], color=colour, linewidth=SPIKE_WIDTH * view.theme.weight)
         else:
             edges, heights = histogram(inside, span)
             heights = heights / len(x)
-            bars: Style = {"facecolor": shade(colour, 0.45), "edgecolor": colour, "linewidth": 0.5}
+            bars: Style = {
+                "facecolor": shade(colour, BAR_SHADE),
+                "edgecolor": colour,
+                "linewidth": 0.5,
+            }
             axes.fill(edges.repeat(2), np.pad(heights.repeat(2), 1), **bars)
             edges = edges if is_whole else np.linspace(low, high, 300)
         tallest = heights.max()
@@ -180,14 +211,13 @@ def stated_density(view: StudyView) -> CaptionedFigure:
             density = np.diff(stated_cdf(part, case, edges)) / np.diff(edges)
             style |= {"marker": "o", "markersize": 2.5} if has_spikes else {}
             axes.plot(edges[1:] / 2 + edges[:-1] / 2, density, color=INK, zorder=4, **style)
-            layout.line_key(plain_text(part.texts[1], 60), color=INK, **style)
-            # A pole would flatten everything else.
-            tallest = max(tallest, min(density.max(), 1.5 * heights.max() or np.inf))
+            layout.line_key(plain_text(part.texts[1], LONGEST_LABEL), color=INK, **style)
+            tallest = max(tallest, min(density.max(), TALLEST_DENSITY * heights.max() or np.inf))
         scales.scale(axes.xaxis, low, high, most=5)
         scales.scale(axes.yaxis, 0, tallest, most=4)
         axes.set_ylim(0, None)
-    layout.key(Patch(facecolor=shade(MUTED, 0.45), linewidth=0), "Simulated")
-    if outside >= 0.005:
+    layout.key(Patch(facecolor=shade(MUTED, BAR_SHADE), linewidth=0), "Simulated")
+    if outside >= NOTABLE_SHARE:
         layout.note(f"Up to {outside:.1%} of a panel's values lie beyond its axis.")
     caption = (
         f"Histograms of the values in {drawn_from(view)}, under the distribution that a claim "
@@ -197,10 +227,12 @@ def stated_density(view: StudyView) -> CaptionedFigure:
 
 
 def stated_qq(view: StudyView) -> CaptionedFigure:
+    """Draw a Q-Q plot of each series against the distribution that a claim states for it."""
     figure = _StatedDistributions(view, aspect=1.0)
     layout = figure.layout
-    guide: Style = {"color": "#b5b5b5", "linewidth": 0.7 * view.theme.weight}
+    guide: Style = {"color": DIAGONAL, "linewidth": GUIDE_WIDTH * view.theme.weight}
     for axes, x, colour, curves in figure:
+        # Few replications have no quantiles far out in the tails.
         shares = SHARES[np.abs(SHARES - 0.5) <= 0.5 - 0.5 / (len(x) + 1)]
         simulated = np.quantile(x, shares, method="inverted_cdf")
         ends = [simulated[0], simulated[-1]]
@@ -208,7 +240,7 @@ def stated_qq(view: StudyView) -> CaptionedFigure:
             stated = stated_quantiles(part, case, shares)
             style["linewidth"] = 1.4 * view.theme.weight
             axes.plot(stated, simulated, color=colour, **style)
-            layout.line_key(plain_text(part.texts[1], 60), color=MUTED, **style)
+            layout.line_key(plain_text(part.texts[1], LONGEST_LABEL), color=MUTED, **style)
             ends += [stated[0], stated[-1]]
         for axis in (axes.xaxis, axes.yaxis):
             scales.scale(axis, min(ends), max(ends), most=5)

@@ -1,4 +1,4 @@
-"""The consistency figure shows how fast the error shrinks with n, and how often it stays large."""
+"""This module draws the consistency figure: how the error and the miss rate fall with n."""
 
 import math
 
@@ -16,8 +16,13 @@ from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.grid import Point, Selection, SummaryRow
 from simstudy.report.phrases import replications
 
+RATE_WIDTH = 4.6  # ems, for a marker and a rate such as −0.50
+RATE_LINE, RATE_HEADING = 1.1, 1.2  # a line's height in ems, and the heading's in lines
+TALLEST_STRIP = 0.6  # the share of a panel's height that the rates may take
+
 
 def consistency(view: StudyView) -> CaptionedFigure:
+    """Draw two panels for each target and scenario: a quantile of the error, and the miss rate."""
     grid, table = view.grid, view.findings.convergence
     dimensions = view.others("n")
     chosen = view.with_value("miss_rate").where(lambda point: point.cell.n)
@@ -39,13 +44,17 @@ def consistency(view: StudyView) -> CaptionedFigure:
     groups = shown.split(dimensions)
     titles = [view.heading(dimensions, key) for key in groups]
     # Side by side for one group; else the errors in a row, with the miss rates below them.
-    fit = view.theme.most_columns
-    stacked = 1 < len(groups) <= fit
+    most_columns = view.theme.most_columns
+    stacked = 1 < len(groups) <= most_columns
     count = len(groups)
     places = [(at, count + at) if stacked else (2 * at, 2 * at + 1) for at in range(count)]
     every = titles * 2 if stacked else [title for title in titles for _ in range(2)]
     layout = new_layout(
-        view, shown, every, count if stacked else min(2, fit), aspect=0.62 if count < 3 else 0.9
+        view,
+        shown,
+        every,
+        count if stacked else min(2, most_columns),
+        aspect=0.62 if count < 3 else 0.9,
     )
     estimator_keys(view, layout, shown)
     labels = [""] * len(every)
@@ -62,7 +71,7 @@ def consistency(view: StudyView) -> CaptionedFigure:
         if positive.any() and 0 in values:
             layout.note("An error of 0 lies below a log axis.")
         rates = {p.series.estimator: getattr(record(p), "rate", math.nan) for p in part.points}
-        _rates(view, axes, part, rates, layout.panel_width, layout.heights[0])
+        _list_rates(view, axes, part, rates, layout.panel_width, layout.heights[0])
         draw_lines(view, layout, axes, part, "n", error)
         scales.scale(below.yaxis, 0, 1)
         draw_lines(view, layout, below, part, "n", lambda point: grid.row(point, "miss_rate"))
@@ -85,7 +94,7 @@ def consistency(view: StudyView) -> CaptionedFigure:
     return layout.finish(view.axis_label("n"), labels, caption)
 
 
-def _rates(
+def _list_rates(
     view: StudyView,
     axes: Axes,
     part: Selection,
@@ -93,15 +102,21 @@ def _rates(
     width: float,
     height: float,
 ) -> None:
-    """List the rates in a strip that is cleared for them below the lines."""
+    """List each estimator's rate of convergence, in a strip that is cleared below the lines.
+
+    `width` and `height` are the panel's, in inches.
+    """
     theme = view.theme
     names = [name for name in part.levels("estimator") if math.isfinite(rates[name])]
     if not names or axes.get_yscale() != "log":
         return
-    columns = min(max(int(width / (4.6 * theme.em)), 1), len(names))
-    strip = min((math.ceil(len(names) / columns) + 1.2) * 1.1 * theme.em / height, 0.6)
+    columns = min(max(int(width / (RATE_WIDTH * theme.em)), 1), len(names))
+    strip = min(
+        (math.ceil(len(names) / columns) + RATE_HEADING) * RATE_LINE * theme.em / height,
+        TALLEST_STRIP,
+    )
     low, high = np.log10(axes.get_ylim())
-    axes.set_ylim(10 ** max(high - (high - low) / (1 - strip), -307), 10**high)
+    axes.set_ylim(10 ** max(high - (high - low) / (1 - strip), -scales.LARGEST_POWER), 10**high)
     axes.legend(
         [Line2D([], [], linestyle="", **view.styles[name].style(theme, 0.85)) for name in names],
         [f"{round(rates[name], 2) + 0.0:.2f}".replace("-", "−") for name in names],

@@ -1,4 +1,4 @@
-"""These figures show the shape of the estimates: histograms as n grows, and normal Q-Q plots."""
+"""This module draws the shape of the estimates: histograms as n grows, and normal Q-Q plots."""
 
 import math
 from statistics import NormalDist
@@ -11,20 +11,39 @@ from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats
 from simstudy.report.figures.histograms import distinct_values, histogram, takes_few_values
 from simstudy.report.figures.panels import Panels
-from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, shade
+from simstudy.report.figures.style import (
+    DIAGONAL,
+    GUIDE_WIDTH,
+    INK,
+    MUTED,
+    CaptionedFigure,
+    Style,
+    shade,
+)
 from simstudy.report.figures.view import DRAWN, StudyView
 from simstudy.report.grid import Point, Selection
 
-MOST_RIDGES, MOST_LINES = 7, 4
+MOST_RIDGES, MOST_LINES = 7, 4  # sample sizes in a panel of histograms, and of Q-Q lines
+NORMAL_IQR = 1.349  # the interquartile range of a standard normal
+# An axis leaves out the most extreme estimates, and any that lie FENCE interquartile ranges beyond
+# the quartiles. A note says so if that is a NOTABLE_SHARE of them.
+TAIL_SHARE, FENCE, NOTABLE_SHARE = 0.002, 2.5, 0.005
+RIDGE_HEIGHT = 0.85  # of the distance between rows, so that ridges do not touch
+# These heights are in ems. Rows are lower where three or more panels are stacked.
+ROW_HEIGHT, STACKED_ROW_HEIGHT, LOWEST_PANEL = 2.6, 1.8, 9
+MOST_WIDENING = 12  # how many times its own range an estimator's axis may span, to be shared
+QQ_NORMAL_EDGE, QQ_ESTIMATE_EDGE = 3, 4.5  # where a Q-Q plot's axes end, in standard units
 DASHES = [(0, (1, 1.2)), (0, (4, 1.2, 1, 1.2)), (0, (4, 1.5)), "solid"]
 
 
 def drawn_from(view: StudyView, most: int = DRAWN) -> str:
+    """Return a phrase such as "the first 10,000 replications", for a caption."""
     done = max(view.findings.done)
     return f"the first {most:,} replications" if done > most else f"all {done:,} replications"
 
 
 def with_estimates(view: StudyView) -> Selection:
+    """Return the series to draw, without those in which every fit failed."""
     failing = view.grid.values("failure_rate")
     return view.select("failure_rate").without_blanks(lambda point: failing[point.at] < 1)
 
@@ -39,35 +58,40 @@ def window_of(estimates: list[ndarray], truths: list[float]) -> tuple[float, flo
     ends = [truth for truth in truths if math.isfinite(truth)]
     for each in estimates:
         if each.size:
-            least, low, high, most = np.quantile(each, [0.002, 0.25, 0.75, 0.998], method="nearest")
-            fence = 2.5 * (high - low) or math.inf
+            shares = [TAIL_SHARE, 0.25, 0.75, 1 - TAIL_SHARE]
+            least, low, high, most = np.quantile(each, shares, method="nearest")
+            fence = FENCE * (high - low) or math.inf
             ends += [max(least, low - fence), min(most, high + fence)]
     return min(ends, default=0.0), max(ends, default=0.0)
 
 
 def quartile_spread(ordered: ndarray) -> float:
     """Return the interquartile range / 1.349, which for normal values is their SD."""
-    return float(np.ptp(np.quantile(ordered, [0.25, 0.75]))) / 1.349 if ordered.size else 0.0
+    return float(np.ptp(np.quantile(ordered, [0.25, 0.75]))) / NORMAL_IQR if ordered.size else 0.0
 
 
 def _ridge(axes: Axes, ordered: ndarray, base: float, colour: str, weight: float) -> None:
-    """Draw one row. It lies over the truth's line, which would otherwise hide a spike there."""
+    """Draw the histogram of one row, standing on `base`.
+
+    It lies over the truth's line, which would otherwise hide a spike there.
+    """
     low, high = axes.get_xlim()
     inside = ordered[(low <= ordered) & (ordered <= high)]
     if not inside.size:
         return
     if takes_few_values(inside, high - low):
         values, counts = distinct_values(inside, high - low)
-        tops = base + 0.85 * counts / counts.max()
+        tops = base + RIDGE_HEIGHT * counts / counts.max()
         axes.vlines(values, base, tops, color=colour, linewidth=2.2 * weight, zorder=3)
     else:
         edges, density = histogram(inside, high - low)
-        heights = base + 0.85 * np.pad(density.repeat(2), 1) / density.max()
+        heights = base + RIDGE_HEIGHT * np.pad(density.repeat(2), 1) / density.max()
         style: Style = {"facecolor": (colour, 0.5), "edgecolor": colour, "linewidth": 0.5 * weight}
         axes.fill(edges.clip(inside[0], inside[-1]).repeat(2), heights, zorder=3, **style)
 
 
 def distributions(view: StudyView) -> CaptionedFigure:
+    """Draw a ridge plot: a row with a histogram for each n, or for each estimator."""
     theme, chosen = view.theme, with_estimates(view)
     down = "n" if len(chosen.levels("n")) > 1 and "n" not in view.facets else "estimator"
     if down == "n":
@@ -77,9 +101,9 @@ def distributions(view: StudyView) -> CaptionedFigure:
     levels = chosen.levels(down)
     panels = Panels(view, chosen, dimensions, across=4 if down == "n" else 2)
     layout, outside = panels.layout, 0.0
-    layout.heights = [
-        theme.height or max(len(levels) * (2.6 if layout.rows < 3 else 1.8), 9) * theme.em
-    ] * layout.rows
+    row_height = ROW_HEIGHT if layout.rows < 3 else STACKED_ROW_HEIGHT
+    height = theme.height or max(len(levels) * row_height, LOWEST_PANEL) * theme.em
+    layout.heights = [height] * layout.rows
 
     def window(points: list[Point]) -> tuple[float, float]:
         samples = [*map(view.sample, points)]
@@ -92,7 +116,7 @@ def distributions(view: StudyView) -> CaptionedFigure:
     for at, (axes, part) in enumerate(panels):
         related = [w for w, f in zip(windows, families, strict=True) if f == families[at]]
         own = np.ptp(windows[at]) or min(filter(None, map(np.ptp, related)), default=math.inf)
-        related = [each for each in related if np.ptp([*each, *windows[at]]) <= 12 * own]
+        related = [each for each in related if np.ptp([*each, *windows[at]]) <= MOST_WIDENING * own]
         scales.scale(axes.xaxis, np.min(related), np.max(related), most=5)
         rows = levels if down == "n" else part.levels(down)
         low, high = axes.get_xlim()
@@ -111,7 +135,7 @@ def distributions(view: StudyView) -> CaptionedFigure:
             centre = view.grid.row(point, "bias" if point.series.truth_source else "mean")
             marks.append((base, sample.truth, math.nan if centre.flagged else centre.value))
         bases, truths, means = np.array(marks, float).T
-        truth: Style = {"color": INK, "linewidth": 0.7 * theme.weight}
+        truth: Style = {"color": INK, "linewidth": GUIDE_WIDTH * theme.weight}
         mean: Style = {"color": INK, "marker": "o", "markersize": 3 * theme.weight, "linestyle": ""}
         mean |= {"markerfacecolor": "white", "markeredgewidth": 0.7}
         if np.isfinite(truths).any():
@@ -130,7 +154,7 @@ def distributions(view: StudyView) -> CaptionedFigure:
         axes.tick_params(axis="y", length=0)
         axes.spines.left.set_visible(False)
         axes.grid(axis="y")
-    if outside >= 0.005:
+    if outside >= NOTABLE_SHARE:
         layout.note(f"Up to {outside:.1%} of a row's estimates lie beyond its axis.")
     add_caveats(layout, view, panels.shown, "median_bias")
     errors = [bool(part.points[0].series.truth_source) for part in panels.parts]
@@ -139,13 +163,15 @@ def distributions(view: StudyView) -> CaptionedFigure:
         f"Sampling distributions: histograms of the estimates in {drawn_from(view)}, each scaled "
         "to the same height. Spikes show estimates that take few values."
     )
-    if 0 < outside < 0.005:
+    if 0 < outside < NOTABLE_SHARE:
         caption += " Under 0.5% of any row lies beyond its axis."
     x = labels if len(set(labels)) > 1 else labels[0]
     return layout.finish(x, view.axis_label("n") if down == "n" else "", caption)
 
 
 def qq(view: StudyView) -> CaptionedFigure:
+    """Draw a normal Q-Q plot for each estimator, with a line for each of a few sample sizes."""
+
     def spread(point: Point) -> float:
         return quartile_spread(view.sample(point).sorted_x)
 
@@ -153,6 +179,7 @@ def qq(view: StudyView) -> CaptionedFigure:
     dimensions = by_series(view, *chosen.varying(["n"]))
     panels = Panels(view, chosen, dimensions, across=4, aspect=1.0)
     layout, sizes = panels.layout, panels.shown.levels("n")
+    # A larger n has a darker line.
     amounts = np.linspace(-0.35, 0.4, len(sizes))[::-1] if len(sizes) > 1 else [0.0]
     styles = dict(zip(sizes, zip(amounts, DASHES[-len(sizes) :], strict=True), strict=True))
     for size, (amount, dashes) in styles.items():
@@ -162,12 +189,12 @@ def qq(view: StudyView) -> CaptionedFigure:
                 color=shade(MUTED, amount),
                 linestyle=dashes,
             )
-    normal = np.linspace(-3, 3, 121)
+    normal = np.linspace(-QQ_NORMAL_EDGE, QQ_NORMAL_EDGE, 121)
     shares = np.array([*map(NormalDist().cdf, normal)])
-    guide: Style = {"color": "#b5b5b5", "linewidth": 0.7 * theme.weight}
+    guide: Style = {"color": DIAGONAL, "linewidth": GUIDE_WIDTH * theme.weight}
     for axes, part in panels:
-        scales.scale(axes.xaxis, -3, 3, most=4)
-        scales.scale(axes.yaxis, -4.5, 4.5, most=6)
+        scales.scale(axes.xaxis, -QQ_NORMAL_EDGE, QQ_NORMAL_EDGE, most=4)
+        scales.scale(axes.yaxis, -QQ_ESTIMATE_EDGE, QQ_ESTIMATE_EDGE, most=6)
         axes.plot([-4, 4], [-4, 4], **guide)
         for point in part.points:
             if not spread(point):

@@ -26,7 +26,7 @@ from simstudy.report.tables.layout import free_name
 
 MOST_BY_DEFAULT = 6
 USUAL = ("bias", "variance", "mse", "coverage")
-# The figure that bears on each word in a claim, where that is not the word itself.
+# This gives the figure that bears on a word in a claim, where that is not the word itself.
 EVIDENCE = {"consistent": "consistency", "rate": "consistency", "asymptotically_normal": "qq"}
 EVIDENCE |= {"efficient": "efficiency", "rejection": "power", "unbiased": "bias", "same": "paired"}
 EVIDENCE |= {"failure_rate": "failures", "miss_rate": "consistency", "mean": "bias"}
@@ -48,8 +48,9 @@ def measure_figure(
 
 
 def failures(view: StudyView) -> CaptionedFigure:
+    """Draw the failure rates, for one target of each set that fails in the same way."""
     chosen, rates = view.select("failure_rate"), view.grid.values("failure_rate")
-    # A fit fails for all its targets at once, so targets that tell the same story are drawn once.
+    # A fit fails for all its targets at once, so targets with the same rates are drawn once.
     patterns: dict[frozenset, str] = {}
     for (target,), part in chosen.split(["target"]).items():
         pattern = [(p.cell_at, p.series.estimator, rates[p.at]) for p in part.points if rates[p.at]]
@@ -75,6 +76,8 @@ def measure_of(view: StudyView, kind: str) -> str | None:
 
 
 def _overview(kind: str) -> Callable[[StudyView], CaptionedFigure]:
+    """Return the function that draws one of the `OVERVIEWS`, for the measure that suits a view."""
+
     def drawn(view: StudyView) -> CaptionedFigure:
         measure = str(measure_of(view, kind))
         return OVERVIEWS[kind](view, measure, view.select(measure))
@@ -123,6 +126,7 @@ def draw(view: StudyView, kind: str) -> CaptionedFigure:
 
 
 def _claimed(view: StudyView) -> list[str]:
+    """Return the kinds of figure that bear on the claims, in the claims' order."""
     own, words = view.findings.index.measures, view.findings.index.called_in_claims()
     kinds = dict.fromkeys(word if word in own else EVIDENCE.get(word, word) for word in words)
     return [kind for kind in kinds if kind in DRAW or kind in view.grid.measures]
@@ -133,6 +137,7 @@ def _has(view: StudyView, measure: str) -> bool:
 
 
 def _differ_only_in_intervals(view: StudyView, everything: Selection) -> bool:
+    """Return whether all estimators of each target have the same mean in each cell."""
     means = view.grid.values("mean")
     found = {(p.cell_at, p.series.target, f"{means[p.at]:.9g}") for p in everything.points}
     return len(found) == len({place[:2] for place in found})
@@ -142,34 +147,34 @@ def default_kinds(view: StudyView) -> list[str]:
     """Return the kinds of figure to draw if the config names none.
 
     Bias, variance and MSE come first, then the claims' measures and the user's, and then the rest.
+    A study of intervals, of tests or of stated distributions leads with the figures for those.
     """
     everything = view.select("failure_rate", needed=False)
     rates = view.grid.values("failure_rate")[[point.at for point in everything.points]]
     sizes = [point.cell.n for point in everything.points if point.cell.n]
     settings = len(everything.split([d for d in view.grid.factors if d != view.x]))
-    rivals = len(everything.split(["target", "estimator"])) > len(everything.levels("target"))
-    judged, claimed = _has(view, "bias"), _claimed(view)
+    has_rivals = len(everything.split(["target", "estimator"])) > len(everything.levels("target"))
+    has_truth, claimed = _has(view, "bias"), _claimed(view)
     possible = {
         "failures": bool(np.any(rates > 0)),
-        "consistency": judged and len(set(sizes)) > 1,
-        "mse_split": judged and rivals,
-        "paired": rivals,
+        "consistency": has_truth and len(set(sizes)) > 1,
+        "mse_split": has_truth and has_rivals,
+        "paired": has_rivals,
         "power": _has(view, "rejection"),
         **dict.fromkeys(("distributions", "qq"), _has(view, "mean")),
     }
-    wanted = ["bias" if judged else "mean", "variance", "mse"]
-    if rivals and _has(view, "coverage") and _differ_only_in_intervals(view, everything):
+    wanted = ["bias" if has_truth else "mean", "variance", "mse"]
+    if has_rivals and _has(view, "coverage") and _differ_only_in_intervals(view, everything):
         wanted, possible["mse_split"] = ["coverage", "interval_width", "zip", wanted[0]], False
-    if any("p_value" in point.series.gives for point in everything.points) and (
-        not judged or _differ_only_in_intervals(view, everything)
-    ):
+    has_tests = any("p_value" in point.series.gives for point in everything.points)
+    if has_tests and (not has_truth or _differ_only_in_intervals(view, everything)):
         wanted.insert(0, "power")
     if any("~" in each["claim"] for each in view.findings.index.claims):
         wanted[:0] = ["stated_density", "stated_qq"]
     if np.any(rates > NOTABLE_FAILURE_RATE):
         wanted.append("failures")
     wanted += [*claimed, *view.findings.index.measures]
-    if any("p_value" in point.series.gives for point in everything.points):
+    if has_tests:
         wanted.append("power")
     if settings > view.options["panels"]:
         wanted[3:3] = ["heatmap", "nested_loop"]
@@ -195,9 +200,9 @@ class FigureRequest(NamedTuple):
     name: str
     options: dict[str, Any]
     is_asked_for: bool
-    """This is True if the user named the figure.
+    """Whether the user named the figure.
 
-    One that `default` or `all` stands for may be left out unsaid.
+    One that comes from `default` or `all` is left out without a remark if it cannot be drawn.
     """
 
 

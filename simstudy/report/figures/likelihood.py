@@ -1,4 +1,4 @@
-"""This figure shows the likelihood of a few data sets: curves for one param, contours for two."""
+"""This module draws the likelihood of a few data sets: curves for one param, contours for two."""
 
 import math
 from collections.abc import Sequence
@@ -10,21 +10,25 @@ from simstudy.errors import listed
 from simstudy.report.figures import scales
 from simstudy.report.figures.layout import FigureLayout
 from simstudy.report.figures.panels import Panels
-from simstudy.report.figures.style import COLOURS, INK, MUTED, CaptionedFigure, Style
-from simstudy.report.figures.view import NothingToDraw, StudyView
+from simstudy.report.figures.style import COLOURS, GUIDE_WIDTH, INK, MUTED, CaptionedFigure, Style
+from simstudy.report.figures.view import LONGEST_AXIS_LABEL, NothingToDraw, StudyView
 from simstudy.report.grid import Point
 from simstudy.report.phrases import counted, percent
 from simstudy.store.likelihoods import LikelihoodGrid, Likelihoods, data_sets_shown
 
+# An axis reaches beyond the peaks by REACH times this quantile of the likelihoods' widths. The
+# widest are those of the least n, and one of them may be far wider than the rest.
+WIDTH_QUANTILE, REACH = 0.85, 1.2
 LOG_DEPTH = 6.0
 """A log-likelihood is drawn down to this far below its maximum."""
 IN_VIEW = 3.2
 """The axes hold the params at which a log-likelihood is within this of its maximum."""
 MOST_SHRINKING = 4.0
-"""Contours that would fill less of a shared axis than one part in this get an axis of their own."""
+"""Contours get axes of their own if the shared ones would be this many times too long."""
 
 
 def likelihood(view: StudyView) -> CaptionedFigure:
+    """Draw the likelihoods that the run stored, with a panel for each cell."""
     wanted = [*view.options["params"]]
 
     def stored(point: Point) -> Likelihoods | None:
@@ -61,7 +65,7 @@ def likelihood(view: StudyView) -> CaptionedFigure:
             layout.note("Where the contours would be too small to see, a panel is magnified.")
         for axis, (low, high) in zip((axes.xaxis, axes.yaxis), windows, strict=False):
             scales.scale(axis, low, high, most=4)
-        names = [view.text(labels.quantity(name), 40) for name in own["params"]]
+        names = [view.text(labels.quantity(name), LONGEST_AXIS_LABEL) for name in own["params"]]
         if len(names) == 1:
             _draw_curves(view, layout, axes, grids[at], own["truth"])
             names.append(
@@ -101,8 +105,7 @@ def _window(grids: Sequence[LikelihoodGrid], side: int, truth: float) -> tuple[f
         lows.append(near.min())
         highs.append(near.max())
         peaks += each["maximum"][side : side + 1] if each["maximum"] else []
-    # The widest data sets are those of the least n, and one of them may be far wider than the rest.
-    reach = 1.2 * np.quantile(np.subtract(highs, lows), 0.85)
+    reach = REACH * np.quantile(np.subtract(highs, lows), WIDTH_QUANTILE)
     return max(min(*lows, truth), min(peaks) - reach), min(max(*highs, truth), max(peaks) + reach)
 
 
@@ -131,7 +134,7 @@ def _draw_curves(
         )
         if grid["maximum"]:
             axes.plot(grid["maximum"], [0 if is_log else 1], color=colour, **_maximum_style(view))
-    line: Style = {"color": INK, "linewidth": 0.7 * weight, "linestyle": (0, (4, 2))}
+    line: Style = {"color": INK, "linewidth": GUIDE_WIDTH * weight, "linestyle": (0, (4, 2))}
     axes.axvline(truth[0], zorder=1.5, **line)
     layout.line_key("One data set", color=MUTED, linewidth=weight)
     layout.line_key("Its maximum", color=MUTED, **_maximum_style(view))

@@ -1,4 +1,4 @@
-"""The lollipop plot has a stick from the ideal value to each estimator's, cell by cell."""
+"""This module draws a lollipop plot, with a stick from the ideal value to each estimator's."""
 
 import numpy as np
 
@@ -12,10 +12,20 @@ from simstudy.report.figures.view import StudyView
 from simstudy.report.grid import Selection
 from simstudy.report.phrases import replications
 
-MOST_STICKS = 48
+MOST_STICKS = 48  # down a page
+MOST_PANELS = 6
+# These heights are in ems. A row has room for each of its sticks and a gap.
+STICK_HEIGHT, ROW_GAP, LOWEST_ROW, LONE_STICK_ROW = 0.75, 0.6, 1.4, 2.0
+USUAL_HEIGHT, LOWEST_PANEL = 11, 6  # A few rows are spread over the usual height.
+LIMITS_WIDTH = 4.5  # of the bar of Monte Carlo limits, in points
+STRIPE = "#f4f4f4"  # behind every second row
 
 
 def lollipop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigure:
+    """Draw a measure along x, with a row for each cell and in it a stick for each estimator.
+
+    If only the estimator varies, each estimator has a row.
+    """
     grid, theme = view.grid, view.theme
     chosen = chosen.with_value(measure)
     down = chosen.varying([each for each in grid.factors if each not in view.facets])
@@ -30,12 +40,17 @@ def lollipop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigur
         down,
         max(theme.most_rows(MOST_STICKS) // (1 if tall else 2) // (rivals if grouped else 1), 2),
     )
-    panels = Panels(view, chosen, dimensions, min(view.options["panels"], 6), wide=len(down) > 1)
+    panels = Panels(
+        view, chosen, dimensions, min(view.options["panels"], MOST_PANELS), wide=len(down) > 1
+    )
     layout = panels.layout
     every = [*panels.shown.split(down)]
-    pitch = max(rivals * 0.75 + 0.6, 1.4, 11 / len(every)) if grouped else 2.0
-    count = len(every) if grouped else rivals
-    layout.heights = [theme.height or max(count * pitch, 6) * theme.em] * layout.rows
+    if grouped:
+        row_height = max(rivals * STICK_HEIGHT + ROW_GAP, LOWEST_ROW, USUAL_HEIGHT / len(every))
+        height = len(every) * row_height
+    else:
+        height = rivals * LONE_STICK_ROW
+    layout.heights = [theme.height or max(height, LOWEST_PANEL) * theme.em] * layout.rows
     if grouped:
         panels.legend(linestyle="")
     ranges, stated = value_ranges(view, measure, panels.parts), predictions(view, measure)
@@ -43,8 +58,9 @@ def lollipop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigur
         keys, names = every if grouped else [*part.split(down)], part.levels("estimator")
         scales.scale(axes.xaxis, *ranges[at], most=5)
         left, right = axes.get_xlim()
-        origin = left if ranges[at][2] else ideal(view, measure)[0] or 0.0
+        origin = left if ranges[at].log else ideal(view, measure)[0] or 0.0
         for (name,), line in part.split(["estimator"]).items():
+            # The sticks of a row are spread around its middle.
             shift = (
                 (names.index(name) - (len(names) - 1) / 2) * 0.8 / (rivals + 0.3) if grouped else 0
             )
@@ -53,7 +69,9 @@ def lollipop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigur
             values, limits, flagged = numbers(rows)
             limits = np.where(flagged, np.nan, limits).clip(left, right)
             axes.hlines(ys, origin, values.clip(left, right), color=mark.colour, linewidth=0.7)
-            axes.hlines(ys, *limits, color=mark.colour, alpha=0.3, linewidth=4.5 * theme.weight)
+            axes.hlines(
+                ys, *limits, color=mark.colour, alpha=0.3, linewidth=LIMITS_WIDTH * theme.weight
+            )
             axes.plot(values, ys, ls="", label=view.labels[name], **mark.style(theme, 0.9))
             mark_out_of_range(layout, axes, ys, values, mark.colour, "x")
             mark_predictions(view, layout, axes, line.points, ys, stated)
@@ -75,10 +93,15 @@ def lollipop(view: StudyView, measure: str, chosen: Selection) -> CaptionedFigur
         axes.set_ylim(len(keys) - 0.5, -0.5)
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
-        for row in range(1, len(keys) * (grouped and rivals > 1), 2):
-            axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
+        if grouped and rivals > 1:
+            for row in range(1, len(keys), 2):
+                axes.axhspan(row - 0.5, row + 0.5, color=STRIPE, linewidth=0, zorder=0)
     layout.line_key(
-        "95% Monte Carlo limits", color=MUTED, alpha=0.3, linewidth=4.5, solid_capstyle="butt"
+        "95% Monte Carlo limits",
+        color=MUTED,
+        alpha=0.3,
+        linewidth=LIMITS_WIDTH,
+        solid_capstyle="butt",
     )
     add_caveats(layout, view, panels.shown, measure)
     caption = (

@@ -1,4 +1,4 @@
-"""These figures show single replications: intervals in a zip plot, and estimates in pairs."""
+"""This module draws single replications: intervals in a zip plot, and estimates in pairs."""
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter
@@ -13,16 +13,22 @@ from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.phrases import percent
 from simstudy.store.spans import Span
 
-INTERVALS, PAIRS = 500, 1000
+INTERVALS, PAIRS = 500, 1000  # More replications than these would merge into a blot.
+MOST_SIZES = 3
+COVER_SHADE, MISS_SHADE = 0.45, -0.6  # paler and darker than the estimator's colour
+LEAST_VISIBLE = 300  # Each end of an interval is extended by one such part of the axis.
+MOST_WIDENING = 5  # how many times its own range an axis may span, to equal the other axis
+FEW_VALUES = 60  # Estimates with no more distinct values than this get larger dots.
 
 
 def zip_plot(view: StudyView) -> CaptionedFigure:
+    """Draw each replication's interval around the truth, with those that miss it at the top."""
     theme, level = view.theme, view.findings.index.level
     means = view.grid.values("mean")
     chosen = (
         view.with_value("coverage")
         .without_blanks(lambda point: np.isfinite(means[point.at]))
-        .at_most(["n"], 3)
+        .at_most(["n"], MOST_SIZES)
     )
     panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=1.0)
     layout = panels.layout
@@ -38,7 +44,8 @@ def zip_plot(view: StudyView) -> CaptionedFigure:
         if (empty := lower > upper).any():
             lower, upper = np.where(empty, error, lower), np.where(empty, error, upper)
             layout.note("An empty interval is drawn as a point at its estimate.")
-        # How far the truth lies towards the interval's end: beyond 1 it is missed.
+        # This is the truth's distance from the estimate, as a share of the way to that end of
+        # the interval. Above 1, the interval misses.
         nearness_to_miss = np.nan_to_num(
             np.abs(error) / np.where(error > 0, error - lower, upper - error)
         )
@@ -49,8 +56,8 @@ def zip_plot(view: StudyView) -> CaptionedFigure:
         low, high = axes.get_xlim()
         if (lower < low).any() or (upper > high).any():
             layout.note("Intervals that reach the edge of a panel go on beyond it.")
-        colour, thin = view.styles[point.series.estimator].colour, (high - low) / 300
-        for which, amount in ((~misses, 0.45), (misses, -0.6)):
+        colour, thin = view.styles[point.series.estimator].colour, (high - low) / LEAST_VISIBLE
+        for which, amount in ((~misses, COVER_SHADE), (misses, MISS_SHADE)):
             starts, stops = (
                 (lower[which] - thin).clip(low, high),
                 (upper[which] + thin).clip(low, high),
@@ -66,8 +73,8 @@ def zip_plot(view: StudyView) -> CaptionedFigure:
         if view.grid.row(point, "failure_rate").failed > row.failed:
             layout.note("Intervals without a finite estimate are not drawn, but count in coverage.")
         layout.titles[at].append(f"coverage {rounded(row.value, row.mcse)[0]}")
-    layout.line_key("Misses the truth", color=shade(MUTED, -0.6))
-    layout.line_key("Covers it", color=shade(MUTED, 0.45))
+    layout.line_key("Misses the truth", color=shade(MUTED, MISS_SHADE))
+    layout.line_key("Covers it", color=shade(MUTED, COVER_SHADE))
     layout.line_key(f"Nominal {percent(level)}", linestyle=(0, (4, 2)), **guide)
     caption = (
         f"Zip plot: the {percent(level)} intervals of {drawn_from(view, INTERVALS)} that gave one, "
@@ -78,6 +85,7 @@ def zip_plot(view: StudyView) -> CaptionedFigure:
 
 
 def paired(view: StudyView) -> CaptionedFigure:
+    """Draw each estimator's estimates against its reference's, on the same data sets."""
     import seaborn as sns  # it brings in scipy.stats, which most reports can do without
 
     theme, grid = view.theme, view.grid
@@ -91,7 +99,7 @@ def paired(view: StudyView) -> CaptionedFigure:
             rivals[point.at] = rival
     if not rivals:
         raise NothingToDraw("it needs two estimators of one target")
-    chosen = usable.restricted_to(lambda point: point.at in rivals).at_most(["n"], 3)
+    chosen = usable.restricted_to(lambda point: point.at in rivals).at_most(["n"], MOST_SIZES)
     panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=1.0)
     layout, xs, ys, outside = panels.layout, [], [], 0.0
     guide: Style = {"color": "#999999", "linewidth": 0.6 * theme.weight, "zorder": 0.5}
@@ -103,7 +111,7 @@ def paired(view: StudyView) -> CaptionedFigure:
         both = both[:, np.isfinite(both).all(0)]
         truths = [rival.series.truth, point.series.truth]
         windows = [window_of([each], [truth]) for each, truth in zip(both, truths, strict=True)]
-        if np.ptp(windows) <= 5 * np.ptp(windows, axis=1).min():
+        if np.ptp(windows) <= MOST_WIDENING * np.ptp(windows, axis=1).min():
             windows = [(np.min(windows), np.max(windows))] * 2
         for axis, window in zip((axes.xaxis, axes.yaxis), windows, strict=True):
             scales.scale(axis, *window, most=5)
@@ -111,7 +119,7 @@ def paired(view: StudyView) -> CaptionedFigure:
         seen = ((low <= both) & (both <= high)).all(0)
         outside = max(outside, (~seen).sum() / max(len(seen), 1))
         style: Style = {
-            "s": (4 if len(np.unique(both[0])) > 60 else 10) * theme.weight**2,
+            "s": (4 if len(np.unique(both[0])) > FEW_VALUES else 10) * theme.weight**2,
             "linewidth": 0,
             "alpha": 0.5,
             "color": mark.colour,
@@ -122,7 +130,7 @@ def paired(view: StudyView) -> CaptionedFigure:
         if np.isfinite(truths).all():
             axes.plot(*truths, **cross)
             layout.line_key("Truth", **cross)
-        del layout.titles[at][:2]
+        del layout.titles[at][:2]  # the estimator and its line break, since the y axis names it
         xs.append(view.labels[rival.series.estimator])
         ys.append(view.labels[point.series.estimator])
     layout.line_key("Equal estimates", **guide)

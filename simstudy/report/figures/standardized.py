@@ -1,4 +1,4 @@
-"""This figure shows histograms of the estimates in standard units, under the normal curve."""
+"""This module draws histograms of the estimates in standard units, under the normal curve."""
 
 import math
 
@@ -9,6 +9,7 @@ from numpy import ndarray
 from simstudy.report.figures import scales
 from simstudy.report.figures.annotations import add_caveats
 from simstudy.report.figures.distributions import (
+    NOTABLE_SHARE,
     by_series,
     drawn_from,
     quartile_spread,
@@ -16,16 +17,27 @@ from simstudy.report.figures.distributions import (
 )
 from simstudy.report.figures.histograms import histogram
 from simstudy.report.figures.panels import Panels
-from simstudy.report.figures.style import INK, MUTED, CaptionedFigure, Style, shade
+from simstudy.report.figures.style import (
+    BAR_SHADE,
+    INK,
+    MUTED,
+    SPIKE_WIDTH,
+    CaptionedFigure,
+    Style,
+    shade,
+)
 from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.grid import Point
 
-MOST_SIZES = 4
+MOST_SIZES = 4  # a row of panels
+# The density axis ends between these: just above the normal curve, and at three times its height.
+LOWEST_TOP, HIGHEST_TOP = 0.42, 1.2
 EDGE = 4.0
 """The axis shows this many standard units on each side."""
 
 
 def standardized(view: StudyView) -> CaptionedFigure:
+    """Draw a panel for each estimator and n, so that the approach to normality can be seen."""
     theme, grid = view.theme, view.grid
 
     def has_no_variance(point: Point) -> bool:
@@ -48,11 +60,11 @@ def standardized(view: StudyView) -> CaptionedFigure:
     chosen = chosen.without_blanks(lambda point: standard_units(point).size)
     if not chosen.points:
         raise NothingToDraw("it needs estimates that vary")
-    # Whole rows give way, since the change with n is the point.
+    # Whole rows are left out, since the change with n is the point.
     rows = max(view.options["panels"] // len(chosen.levels("n")), 1)
     chosen = chosen.at_most(by_series(view, "n"), rows)
     panels = Panels(view, chosen, [*by_series(view, "n"), "n"], across=4, aspect=0.9)
-    layout, outside, tallest = panels.layout, 0.0, 0.42
+    layout, outside, tallest = panels.layout, 0.0, LOWEST_TOP
     x = np.linspace(-EDGE, EDGE, 161)
     curve: Style = {"color": INK, "linewidth": 1.0 * theme.weight}
     for axes, part in panels:
@@ -60,30 +72,34 @@ def standardized(view: StudyView) -> CaptionedFigure:
         z, colour = standard_units(point), view.styles[point.series.estimator].colour
         inside = z[np.abs(z) <= EDGE]
         outside = max(outside, 1 - len(inside) / len(z))
-        style: Style = {"facecolor": shade(colour, 0.45), "edgecolor": colour, "linewidth": 0.5}
+        style: Style = {
+            "facecolor": shade(colour, BAR_SHADE),
+            "edgecolor": colour,
+            "linewidth": 0.5,
+        }
         if np.ptp(inside) > 1e-9:
             edges, heights = histogram(inside, 2 * EDGE)
             axes.fill(edges.repeat(2), np.pad(heights.repeat(2), 1) / len(z), **style)
             tallest = max(tallest, heights.max() / len(z))
         else:
-            axes.vlines(inside[0], 0, 10, color=colour, linewidth=2.5 * theme.weight)
+            axes.vlines(inside[0], 0, 10, color=colour, linewidth=SPIKE_WIDTH * theme.weight)
         axes.plot(x, np.exp(-x * x / 2) / math.sqrt(2 * math.pi), **curve)
         scales.scale(axes.xaxis, -EDGE, EDGE, most=5)
-    if tallest > 1.2:
+    if tallest > HIGHEST_TOP:
         layout.note("Bars that reach the top of a panel go on beyond it.")
     for at, axes in enumerate(layout.axes):
-        scales.scale(axes.yaxis, 0, min(tallest, 1.2), most=4)
+        scales.scale(axes.yaxis, 0, min(tallest, HIGHEST_TOP), most=4)
         axes.set_ylim(0, None)
         if not layout.starts_row(at):
             axes.yaxis.set_major_formatter("")
-    layout.key(Patch(facecolor=shade(MUTED, 0.45), linewidth=0), "Estimates")
+    layout.key(Patch(facecolor=shade(MUTED, BAR_SHADE), linewidth=0), "Estimates")
     layout.line_key("Standard normal", **curve)
     if heavy := [p.series.estimator for p in panels.shown.points if has_no_variance(p)]:
         layout.note(
             f"Where heavy tails leave {grid.estimator_list(heavy)} no usable standard deviation, "
             "the median and the interquartile range / 1.349 take the place of the mean and SD."
         )
-    if outside >= 0.005:
+    if outside >= NOTABLE_SHARE:
         layout.note(f"Up to {outside:.1%} of a panel's estimates lie beyond its axis.")
     add_caveats(layout, view, panels.shown, "median_bias")
     caption = (

@@ -15,19 +15,39 @@ from simstudy.config.figures import SLIDE
 from simstudy.report.markup import shortened
 
 Style = dict[str, Any]
+"""A style is keyword arguments for one of matplotlib's drawing functions."""
 
 INK, MUTED, FAINT = "#222222", "#5f5f5f", "#e8e8e8"
+DIAGONAL = "#b5b5b5"  # the line that a Q-Q plot is read against
+BAR_SHADE = 0.45  # how much paler a histogram's bars are than its outline; see `shade`
+
+# Line widths are in points, at the usual font size. `Theme.weight` scales them to any other.
+GUIDE_WIDTH = 0.7  # a line that marks a truth or an ideal value
+SPIKE_WIDTH = 2.5  # a line that stands for a histogram's bar at a single value
+MARK_SIZE = 6  # an arrowhead or a cross
+
+USUAL_FONT_SIZE = 8.0
+SMALL_TEXT = 7 / 8  # of the font size
+NARROWEST_PANEL = 14  # ems, with its labels
+MOST_COLUMNS = 6  # of panels, where the width is not given
+LONGEST_LABEL = 60  # characters of a column's name or a claim's formula
+NOTEBOOK_DPI = 110
 
 # seaborn's palette for the colour-blind without its palest colours, then some of Paul Tol's.
 # They are written out, like its "ticks" style below, since importing seaborn takes half a second.
 COLOURS = ["#0173b2", "#de8f05", "#029e73", "#cc78bc", "#d55e00", "#56b4e9", "#444444", "#ca9161"]
 COLOURS += ["#332288", "#882255", "#999933", "#949494"]
 MARKERS = "os^DvP<p>h*X"
+# Shapes differ in how large they look, so some have their own size, in points.
+MARKER_SIZES = {"*": 6.0, "D": 4.6, "s": 5.2, "o": 4.0}
+HOLLOW_SIZE, FILLED_SIZE = 6.0, 4.6
+# Each typeface has a font for text and a set of fonts for maths.
 FONTS = {"sans": ("DejaVu Sans", "dejavusans"), "serif": ("STIXGeneral", "stix")}
-# Text that is written into a file, or left out so that the same figure gives the same bytes.
+# Dates are left out of the files, so that the same figure gives the same bytes.
 METADATA = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
+SLIDE_FONT_SIZE, SLIDE_DPI = 16.0, 144
 SLIDE_SIZE = (40 / 3, 7.5)
-"""These are the inches of a 16:9 slide in PowerPoint. At 144 dots per inch they are 1920 × 1080."""
+"""A 16:9 slide in PowerPoint has this size in inches, which at `SLIDE_DPI` is 1920 × 1080."""
 
 # matplotlib has one set of settings for all threads. Two that changed and restored them at the
 # same time would each restore the other's.
@@ -36,12 +56,16 @@ _SETTINGS_LOCK = threading.RLock()
 
 @dataclass(frozen=True)
 class Theme:
-    """A theme gives the size and the type of a figure. Lengths are in inches."""
+    """A theme gives the size and the typeface of a figure.
+
+    `width` is the whole figure's and `height` is one panel's, in inches. If None, the layout
+    chooses them.
+    """
 
     width: float | None = None
     height: float | None = None
     font: str = "sans"
-    font_size: float = 8.0
+    font_size: float = USUAL_FONT_SIZE
     dpi: int = 300
     notes: bool = True
     is_slide: bool = False
@@ -52,7 +76,9 @@ class Theme:
         given = {name: options[name] for name in ("height", "font", "notes")}
         given |= {name: options[name] for name in ("width", "font_size", "dpi") if options[name]}
         if options["width"] == SLIDE:
-            given = {"font_size": 16.0, "dpi": 144} | given | {"width": SLIDE_SIZE[0]}
+            given = (
+                {"font_size": SLIDE_FONT_SIZE, "dpi": SLIDE_DPI} | given | {"width": SLIDE_SIZE[0]}
+            )
         return cls(**given, is_slide=options["width"] == SLIDE)
 
     def most_rows(self, on_a_page: int) -> int:
@@ -61,7 +87,8 @@ class Theme:
 
     @property
     def small(self) -> float:
-        return self.font_size * 7 / 8
+        """Return the size of tick labels and notes, in points."""
+        return self.font_size * SMALL_TEXT
 
     @property
     def em(self) -> float:
@@ -76,16 +103,16 @@ class Theme:
     @property
     def most_columns(self) -> int:
         """Return how many panels fit side by side."""
-        return max(int(self.width / (14 * self.em)), 1) if self.width else 6
+        return max(int(self.width / (NARROWEST_PANEL * self.em)), 1) if self.width else MOST_COLUMNS
 
     @property
     def weight(self) -> float:
         """Return the factor by which lines and markers grow with the text."""
-        return self.font_size / 8
+        return self.font_size / USUAL_FONT_SIZE
 
 
 class EstimatorStyle(NamedTuple):
-    """This is how one estimator is drawn.
+    """An estimator is drawn with the same colour and marker in every figure.
 
     Every second marker is hollow and larger, so that estimators which agree stay visible.
     """
@@ -95,9 +122,8 @@ class EstimatorStyle(NamedTuple):
     hollow: bool
 
     def style(self, theme: Theme, scale: float = 1.0) -> Style:
-        size = {"*": 6.0, "D": 4.6, "s": 5.2, "o": 4.0}.get(
-            self.marker, 6.0 if self.hollow else 4.6
-        )
+        """Return the style of a line with this marker, whose size is multiplied by `scale`."""
+        size = MARKER_SIZES.get(self.marker, HOLLOW_SIZE if self.hollow else FILLED_SIZE)
         return {
             "color": self.colour,
             "marker": self.marker,
@@ -151,9 +177,9 @@ def styled(theme: Theme) -> Iterator[None]:
 
 
 class CaptionedFigure(Figure):
-    """This is a matplotlib figure with a `caption`.
+    """A captioned figure is a matplotlib figure with a `caption`.
 
-    It keeps its look when saved, and shows in a notebook.
+    It keeps its theme when it is saved, and shows itself in a notebook.
     """
 
     theme = Theme()
@@ -165,10 +191,11 @@ class CaptionedFigure(Figure):
             super().savefig(*args, **options)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        return rendered(self, ["png"])["png"], {"width": round(110 * self.get_figwidth())}
+        return rendered(self, ["png"])["png"], {"width": round(NOTEBOOK_DPI * self.get_figwidth())}
 
 
 def rendered(figure: Figure, formats: Iterable[str]) -> dict[str, bytes]:
+    """Return the figure's file in each format, such as "png"."""
     files = {}
     for name in formats:
         figure.savefig(file := io.BytesIO(), format=name, metadata=METADATA[name])

@@ -14,6 +14,8 @@ from simstudy.config.labels import MATHS
 from simstudy.report.figures.style import FONTS, Theme, plain_text, styled
 from simstudy.report.markup import Label, Text, one_line
 
+MEASURING_DPI = 300  # fine enough that rounding to pixels does not matter
+
 
 def figure_text(text: Text, most: int) -> tuple[str, list[Label]]:
     """Return the text as matplotlib takes it, and any labels in it that had to stay as typed.
@@ -48,13 +50,17 @@ def _typeset(label: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def text_width(theme: Theme, text: str, small: bool = False) -> float:
+    """Return the width of a text's longest line, in the theme's usual or `small` size."""
     if "\n" in text:
         return max(text_width(theme, line, small) for line in text.split("\n"))
     size = theme.small if small else theme.font_size
     font = FontProperties(family=theme.family, size=size, math_fontfamily=FONTS[theme.font][1])
     maths = is_math_text(text)
     line = text if maths else text.replace(r"\$", "$")
-    return RendererAgg(1, 1, 300).get_text_width_height_descent(line, font, maths)[0] / 300
+    return (
+        RendererAgg(1, 1, MEASURING_DPI).get_text_width_height_descent(line, font, maths)[0]
+        / MEASURING_DPI
+    )
 
 
 def wrapped(

@@ -1,4 +1,4 @@
-"""A view is a study as one figure sees it: its options, its x axis and its estimators."""
+"""This module gives each figure its view of a study: its options, x axis and estimators."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,13 +16,18 @@ from simstudy.errors import listed
 from simstudy.report.descriptions import assignments, params_of
 from simstudy.report.figures.style import COLOURS, Theme, estimator_style
 from simstudy.report.figures.text import figure_text
-from simstudy.report.grid import Grid, Point, Selection
+from simstudy.report.grid import LONGEST_NAME, Grid, Point, Selection
 from simstudy.report.markup import Text, shortened
 from simstudy.report.regrouping import along_option, averaged_over_targets
 
 DRAWN = 10_000
-"""Figures of raw estimates use the first so many replications, however many there are."""
-LONGEST_SETTING = 48
+"""Figures of raw estimates use no more than this many replications, from the first on."""
+USUAL_PANELS, PANELS_ON_A_SLIDE = 12, 8  # the most in one figure, unless `panels` is given
+# These are the most characters that a figure shows of each kind of text.
+LONGEST_TEXT, LONGEST_AXIS_LABEL, LONGEST_SETTING, LONGEST_MODEL = 70, 40, 48, 160
+# A dimension can be the x axis only if its lines have this many points on average. Sizes that
+# differ only between scenarios would make lines of one point.
+FEWEST_POINTS = 1.5
 
 
 class NothingToDraw(Exception):
@@ -31,7 +36,7 @@ class NothingToDraw(Exception):
 
 @dataclass
 class FigureCache:
-    """This keeps what a study's figures have in common, so that it is computed or said once."""
+    """A cache keeps what a study's figures have in common, so that it is computed or said once."""
 
     grids: dict[tuple[str, ...], Grid] = field(default_factory=dict)
     samples: dict[tuple[int, str, str], Sample] = field(default_factory=dict)
@@ -39,9 +44,10 @@ class FigureCache:
 
 
 class StudyView:
-    """This is a study as one figure sees it, with the options of all figures and its `own`.
+    """A view is a study as one figure sees it, with the options of all figures and its `own`.
 
-    `x` is the dimension on the x axis, or None if no number varies.
+    `x` is the dimension on the x axis, or None if no number varies. `styles` and `labels` have the
+    estimators that are drawn, by name.
     """
 
     def __init__(
@@ -55,7 +61,9 @@ class StudyView:
         options = {name: param.default for name, param in OPTIONS.items()}
         self.options = options = options | index.figures | dict(own or {})
         self.theme = Theme.of(options)
-        options["panels"] = options["panels"] or (8 if self.theme.is_slide else 12)
+        options["panels"] = options["panels"] or (
+            PANELS_ON_A_SLIDE if self.theme.is_slide else USUAL_PANELS
+        )
         self.facets = [d if d in DIMENSIONS else param_column(d) for d in options["facets"]]
         option = options["x"] if options["x"] in numeric_options(index) else None
         if options.get("kind") in OF_SINGLE_SERIES:
@@ -75,7 +83,9 @@ class StudyView:
         # An estimator keeps its style when others are left out, as long as there are enough.
         order = order if len(order) <= len(COLOURS) else present
         self.styles = {name: estimator_style(order.index(name)) for name in present}
-        self.labels = {name: self.text(self.grid.labels.estimator(name), 48) for name in present}
+        self.labels = {
+            name: self.text(self.grid.labels.estimator(name), LONGEST_NAME) for name in present
+        }
         self.x = option or self._x()
 
     def for_figure(self, own: Mapping[str, Any]) -> "StudyView":
@@ -93,7 +103,7 @@ class StudyView:
         if sentence not in self.shared.remarks:
             self.shared.remarks.append(sentence)
 
-    def text(self, text: Text, most: int = 70) -> str:
+    def text(self, text: Text, most: int = LONGEST_TEXT) -> str:
         """Return a text as matplotlib takes it."""
         typeset, invalid = figure_text(text, most)
         for label in invalid:
@@ -110,10 +120,11 @@ class StudyView:
         if given and (name := given if given == "n" else param_column(given)) in counts:
             return name
         cells, factors = len(everything.split(self.grid.factors)), self.grid.factors
-        # Sizes that differ only between scenarios would make lines of one point.
         lines = {d: len(everything.split([f for f in factors if f != d])) for d in counts}
         counts = {
-            d: k for d, k in counts.items() if cells >= 1.5 * lines[d] and d not in self.facets
+            d: k
+            for d, k in counts.items()
+            if cells >= FEWEST_POINTS * lines[d] and d not in self.facets
         }
         sizes = counts.pop("n", 0)
         complete = [d for d in counts if "" not in self.grid.levels[d]]
@@ -123,7 +134,7 @@ class StudyView:
         return "n" if sizes else None
 
     def axis_label(self, dimension: str | None) -> str:
-        return self.text(self.grid.labels.axis(dimension), 40) if dimension else ""
+        return self.text(self.grid.labels.axis(dimension), LONGEST_AXIS_LABEL) if dimension else ""
 
     @property
     def x_label(self) -> str:
@@ -133,7 +144,10 @@ class StudyView:
         return self.grid.labels.defined(measure).plain
 
     def select(self, measure: str, needed: bool = True) -> Selection:
-        """Return the points that a measure applies to and that the config wants drawn."""
+        """Return the points that a measure applies to and that the config wants drawn.
+
+        If the measure is `needed` and none of them has a value, it raises `NothingToDraw`.
+        """
         chosen = self._chosen(measure).where(lambda point: point.series.estimator in self.styles)
         if needed and not chosen.with_value(measure).points:
             if self.options["average"] and not self.grid.points:
@@ -147,10 +161,8 @@ class StudyView:
 
     def sample(self, point: Point) -> Sample:
         """Return the finite estimates that a series' measures use, from its first replications."""
-        key, samples = (
-            (point.cell_at, point.series.estimator, point.series.target),
-            self.shared.samples,
-        )
+        key = point.cell_at, point.series.estimator, point.series.target
+        samples = self.shared.samples
         if key not in samples:
             data = self._first_replications(point)
             rows = intersection([data.having("estimate"), data.scope])
@@ -171,8 +183,13 @@ class StudyView:
         )
 
     def others(self, *used: str | None) -> list[str]:
-        """Return the dimensions that make panels if `used` are within one; facets go last."""
-        every = [*self.grid.factors, "target", *{"estimator"}.intersection(self.facets)]
+        """Return the dimensions that tell panels apart, given those `used` within a panel.
+
+        The facets come last, in their order.
+        """
+        every = [*self.grid.factors, "target"]
+        if "estimator" in self.facets:
+            every.append("estimator")
         every = [d for d in every if d not in self.facets] + [d for d in self.facets if d in every]
         return [d for d in every if d not in used]
 
@@ -211,12 +228,12 @@ class StudyView:
 
         index, said = self.findings.index, []
         if cell.model:
-            # A model that the config writes out has no name of its own, and is told by its text.
+            # A model that the config writes out has no name, and is described by its text.
             places = [index.config, *(index.config.get("scenarios") or ())]
             is_written_out = any(isinstance(each.get("model"), list | dict) for each in places)
             model = f"{cell.model_about}," if is_written_out else cell.model
             words = (
-                f"{shortened(model, 160)} with {told(params)}"
+                f"{shortened(model, LONGEST_MODEL)} with {told(params)}"
                 if told(params)
                 else model.rstrip(",")
             )

@@ -37,7 +37,13 @@ def as_frame(table: TextTable) -> pd.DataFrame:
 def _columns(
     table: TextTable, numbers: Callable[[NumberCell], tuple[Any, Any]], text: Callable[[str], str]
 ) -> list[tuple[str, list[Any]]]:
+    """Return the name and the values of each column.
+
+    `numbers` gives a cell's value and mcse, and `text` escapes a cell that is text.
+    """
+
     def key(each: Text) -> Any:
+        """Return a row's key. A number is not escaped, so that a spreadsheet reads -1 as one."""
         try:
             number = float(each.plain)
         except ValueError:

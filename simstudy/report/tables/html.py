@@ -5,8 +5,7 @@ from html import escape
 from simstudy.report.markup import Text
 from simstudy.report.tables.text_table import TableCell, TextTable
 
-# A notebook has no style sheet of ours, so each cell has its alignment, and the gap without
-# which the numbers of neighbouring columns would read as one.
+# A notebook does not load page.css, so each cell carries its own alignment and padding.
 LEFT = 'style="text-align: left; padding-inline: .5rem"'
 RIGHT = 'class="number" style="text-align: right; padding-inline: .5rem; white-space: nowrap"'
 

@@ -15,28 +15,33 @@ from simstudy.report.markup import Text
 from simstudy.report.tables.text_table import TableCell, TextTable
 
 LINE_WIDTH = 32.5
-"""This is the width of the text in ems of the body font.
-
-The article class at 12 pt has the least.
-"""
+"""The text is this many ems wide in the article class at 12 pt, which has the fewest."""
 PAGE_HEIGHT = 31.0
-"""A float has this height beside its caption, in lines of the body font, in that class."""
+"""In that class, a float has room for this many lines of the body font below its caption."""
 WAITING_FLOATS = 8  # LaTeX fails once too many floats wait for a place, so pages are cleared
 WIDEST_KEY, WIDEST_HEADING = 14.0, 9.0  # ems; longer ones are wrapped
+# These heights are in lines.
+RULES_HEIGHT = 1.2  # the top, middle and bottom rules together
+SPANNER_RULE_HEIGHT = 0.4  # the rule under a heading that spans columns
+SECTION_HEIGHT = 1.4  # a section's heading, with the space above it
+FEWEST_BEFORE_BREAK = 5.0  # A section that must be cut starts on this page only if these fit.
+RAGGEDNESS = 1.2  # Wrapped text takes this much more room, since its lines are not full.
+CODE_EMS = 4.5  # the width of a character that is printed as its code, such as [U+65B9]
 MARKS = {"†": r"\dagger", "‡": r"\ddagger", "§": r"\S"}
 
 
 class TypeSize(NamedTuple):
-    """This describes a size of type.
+    """A type size has the `command` that selects it.
 
-    The width of its letters and its line's height are relative to the body's.
+    `letter` and `line` are the width of its letters and the height of its lines, relative to the
+    body font's.
     """
 
     command: str
     letter: float
     line: float
     padding: float
-    """This is the space on each side of a column, in ems of the body font."""
+    """Each side of a column has this much space, in ems of the body font."""
 
 
 SIZES = (
@@ -48,10 +53,13 @@ SMALLEST = TypeSize(r"\scriptsize\setlength{\tabcolsep}{3pt}", 0.8, 0.67, 0.3)
 
 
 class LatexLine(NamedTuple):
-    """This holds some LaTeX of a table's body, and the number of printed lines that it takes."""
+    """A line holds some LaTeX of a table, and the number of printed lines that it takes."""
 
     source: str
     height: float = 1.0
+
+
+LINE_SPACE = LatexLine(r"\addlinespace", 0.5)
 
 
 def as_latex(table: TextTable, name: str) -> str:
@@ -59,7 +67,7 @@ def as_latex(table: TextTable, name: str) -> str:
 
     Its later floats have the same number as the first.
     """
-    size, widths = _setting(table)
+    size, widths = _size_and_widths(table)
     blocks = widths.blocks(size)
     pages: list[list[str]] = [[]]
     room = PAGE_HEIGHT / size.line
@@ -72,7 +80,8 @@ def as_latex(table: TextTable, name: str) -> str:
                 continue
             sides = "".join(map(widths.key_type, range(len(table.key_titles))))
             sides += "".join("l" if table.is_text(at) else "r" for at in block)
-            pages[-1] += [r"\par\medskip"] if pages[-1] else []
+            if pages[-1]:
+                pages[-1].append(r"\par\medskip")
             pages[-1] += [rf"\begin{{tabular}}{{@{{}}{sides}@{{}}}}", r"\toprule", head.source]
             pages[-1] += [*(line.source for line in body), r"\bottomrule", r"\end{tabular}"]
             room -= head.height + sum(line.height for line in body) + 1
@@ -106,6 +115,7 @@ class _Widths:
             self.columns.append(max(cells, min(max(map(_ems, words), default=0), WIDEST_HEADING)))
 
     def key_type(self, at: int) -> str:
+        """Return the LaTeX column type of a key: `l`, or a paragraph if it must wrap."""
         return "l" if self.natural_keys[at] <= WIDEST_KEY else f"p{{{WIDEST_KEY:g}em}}"
 
     def total(self, columns: Iterable[int], size: TypeSize) -> float:
@@ -114,7 +124,10 @@ class _Widths:
         return size.letter * sum(widths) + 2 * size.padding * (len(widths) - 1)
 
     def blocks(self, size: TypeSize) -> list[range]:
-        """Return the columns in as few equal runs as fit a line, keeping groups whole if it can."""
+        """Cut the columns into as few equal blocks as fit the line.
+
+        Columns under one outer heading stay together if they can.
+        """
         count = len(self.columns)
         group = self.table.spans(range(count), 0)[0][1]
         for runs in range(1, count + 1):
@@ -127,7 +140,7 @@ class _Widths:
         return blocks
 
 
-def _setting(table: TextTable) -> tuple[TypeSize, _Widths]:
+def _size_and_widths(table: TextTable) -> tuple[TypeSize, _Widths]:
     """Return the size of type and the columns' widths. Headings wrap before the type shrinks."""
     roomy, tight = _Widths(table, wraps_headings=False), _Widths(table, wraps_headings=True)
     fewest = len(tight.blocks(SMALLEST))
@@ -138,7 +151,7 @@ def _setting(table: TextTable) -> tuple[TypeSize, _Widths]:
         if len(blocks := widths.blocks(size)) <= fewest
         and all(widths.total(block, size) <= LINE_WIDTH for block in blocks)
     ]
-    lines = len(table.rows) + 1.4 * sum(bool(heading) for heading, _ in table.sections())
+    lines = len(table.rows) + SECTION_HEIGHT * sum(bool(heading) for heading, _ in table.sections())
     for size, widths in choices:
         head = _head(table, range(len(table.columns)), widths)
         if (fewest * (lines + head.height + 1) - 1) * size.line <= PAGE_HEIGHT:
@@ -147,8 +160,9 @@ def _setting(table: TextTable) -> tuple[TypeSize, _Widths]:
 
 
 def _head(table: TextTable, block: Sequence[int], widths: _Widths) -> LatexLine:
+    """Return the rows of headings above one block of columns."""
     depth, keys = len(table.columns[0].headings), len(table.key_titles)
-    lines, height = [], 1.2  # the three rules
+    lines, height = [], RULES_HEIGHT
     for level in range(depth - 1):
         cells, rules, first, tallest = [""] * keys, "", 0, 1
         for heading, span in table.spans(block, level):
@@ -157,7 +171,7 @@ def _head(table: TextTable, block: Sequence[int], widths: _Widths) -> LatexLine:
             rules += rf"\cmidrule(l){{{keys + first + 1}-{keys + first + span}}}"
             first, tallest = first + span, max(tallest, _lines(heading, room))
         lines += [" & ".join(cells) + r" \\", rules]
-        height += tallest + 0.4
+        height += tallest + SPANNER_RULE_HEIGHT
     last = [(table.columns[at].headings[-1], widths.columns[at]) for at in block]
     cells = [*map(_text, table.key_titles), *(_boxed(*each, "raggedleft") for each in last)]
     lines += [" & ".join(cells) + r" \\", r"\midrule"]
@@ -194,17 +208,18 @@ def _pages(
             for row in rows
         ]
         if body:
-            body.append(LatexLine(r"\addlinespace", 0.5))
+            body.append(LINE_SPACE)
         for at, (keys, row) in enumerate(zip(table.new_keys(rows), rows, strict=True)):
             needed = float(heights[at])
             if at == 0:
                 entire = sum(heights) + sum(line.height for line in opening)
-                needed = entire if entire <= whole_page else min(5.0, entire)
+                needed = entire if entire <= whole_page else min(FEWEST_BEFORE_BREAK, entire)
             elif len(keys) > 1 and keys[0]:
-                body.append(LatexLine(r"\addlinespace", 0.5))
+                body.append(LINE_SPACE)
             is_cut = needed > room - sum(line.height for line in body)
             if is_cut:
-                yield from filter(None, [_without_last_space(body)])
+                if finished := _without_last_space(body):
+                    yield finished
                 yield None
                 body, room, keys = [], whole_page, [*row.keys[table.in_sections :]]
             if is_cut or at == 0:
@@ -215,7 +230,7 @@ def _pages(
 
 
 def _without_last_space(body: list[LatexLine]) -> list[LatexLine]:
-    return body[:-1] if body and body[-1].height < 1 else body
+    return body[:-1] if body and body[-1] == LINE_SPACE else body
 
 
 def _text(text: Text) -> str:
@@ -238,14 +253,16 @@ def _boxed(text: Text, room: float, alignment: str) -> str:
 
 
 def _lines(text: Text, room: float) -> int:
+    """Return about how many lines a text takes in a box of `room` ems."""
     ems = _ems(text.plain)
-    return 1 if ems <= room else math.ceil(1.2 * ems / room)
+    return 1 if ems <= room else math.ceil(RAGGEDNESS * ems / room)
 
 
 def _cell(table: TextTable, cell: TableCell) -> str:
     """Return a cell as LaTeX.
 
-    `1.2e-5 (0.3e-5)` shares its power of ten, and marks hang outside the column.
+    A value and its mcse share their power of ten, as in 1.2 (0.3) × 10⁻⁵. Footnote marks hang
+    outside the column, so that the digits line up.
     """
     if isinstance(cell, Text):
         return cell.latex
@@ -278,7 +295,7 @@ def _ems(text: str) -> float:
         if unicodedata.combining(char):
             return 0.0
         if ord(char) > 0x2FFF or 0x400 <= ord(char) < 0x2000:  # it is printed as its code
-            return 4.5
+            return CODE_EMS
         if char.isupper() or char in "mw−+=<>%&±":
             return 0.8
         narrow = {" ": 0.34, "(": 0.39, ")": 0.39, "f": 0.32, "r": 0.4, "s": 0.4, "t": 0.4}

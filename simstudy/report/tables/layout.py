@@ -1,4 +1,4 @@
-"""This module arranges a study's measures as a table, and leaves out no value that is asked for."""
+"""This module arranges a study's measures as a table. Every value that is asked for has a cell."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,8 +17,9 @@ from simstudy.report.phrases import span
 from simstudy.report.tables.text_table import NumberCell, TableColumn, TableRow, TextTable
 
 MOST_COLUMNS = 12
-"""With more levels than this, n or a param goes down a table, unless it is asked for across."""
+"""With more levels than this, n or a param goes down the rows, unless `columns` names it."""
 NO_VALUE = "–"
+LARGEST_FIXED = 1e15  # From here on, a float has no decimals to show.
 MARKS = {
     "†": "† Heavy tails: the value and its error may be unreliable.",
     "§": "§ Unreliable; summary.csv gives the reason.",
@@ -40,6 +41,7 @@ class TableEntry(NamedTuple):
     levels: dict[str, str]
 
     def key(self, dimensions: Sequence[str]) -> tuple[str, ...]:
+        """Return the entry's levels of some dimensions, which place it in a row or a column."""
         return tuple(self.levels.get(each, "") for each in dimensions)
 
 
@@ -112,7 +114,9 @@ def measure_table(grid: Grid, options: Mapping[str, Any]) -> TextTable:
 
     labels, outer, column_keys = grid.labels, [*sections, *down], ordered(across)
     cells = {
-        (entry.key(outer), entry.key(across)): _cell(grid.row(*entry[:2]), entry.measure, options)
+        (entry.key(outer), entry.key(across)): _cell(
+            grid.row(entry.point, entry.measure), entry.measure, options
+        )
         for entry in entries
     }
     rows = [
@@ -136,6 +140,7 @@ def measure_table(grid: Grid, options: Mapping[str, Any]) -> TextTable:
 def _entries(
     grid: Grid, measures: list[str], options: Mapping[str, Any], whole_scenarios: bool
 ) -> Iterator[TableEntry]:
+    """Yield each number that the options select."""
     for measure in measures:
         for point in grid.having(measure).chosen_by(options).points:
             series = point.series
@@ -146,6 +151,7 @@ def _entries(
 
 
 def _count(entries: list[TableEntry], dimension: str) -> int:
+    """Return how many levels of a dimension the entries have."""
     return len({entry.levels.get(dimension, "") for entry in entries})
 
 
@@ -169,7 +175,9 @@ def _arrangement(
 ) -> tuple[list[str], list[str], list[str]]:
     """Return the dimensions of the sections, the rows and the columns.
 
-    Whatever varies and was not asked for finds a place too, so that each number has its own.
+    Every dimension that varies is placed, even if the options do not name it, so that no two
+    numbers share a cell. By default the columns are the first of these that fits: the measures, n
+    or a numeric param, and the estimators.
     """
     down, across = (
         [name if name in DIMENSIONS else param_column(name) for name in options.get(key, ())]
@@ -197,6 +205,7 @@ def _arrangement(
 
 
 def _cell(row: SummaryRow, measure: str, options: Mapping[str, Any]) -> NumberCell:
+    """Return a measure's value, mcse and footnote marks, rounded as the options ask."""
     if math.isnan(row.value):
         return NumberCell(NO_VALUE)
     if (digits := options.get("digits")) is None:
@@ -210,14 +219,16 @@ def _cell(row: SummaryRow, measure: str, options: Mapping[str, Any]) -> NumberCe
         marks += "†" if row.flag == Flag.HEAVY_TAILS else "§"
     if row.failed and measure != "failure_rate":
         marks += "‡"
-    return NumberCell(value, mcse if options.get("mcse", True) else "", marks, row[:2])
+    return NumberCell(
+        value, mcse if options.get("mcse", True) else "", marks, (row.value, row.mcse)
+    )
 
 
 def _fixed(number: float, digits: int) -> str:
     """Return a number with so many decimals, or with an exponent if it is too long to read."""
     if math.isnan(number):
         return ""
-    if abs(number) >= 1e15:
+    if abs(number) >= LARGEST_FIXED:
         return f"{number:.{digits}e}"
     return f"{round(number, digits) + 0.0:.{digits}f}"
 

@@ -1,4 +1,4 @@
-"""A `ResultTable` gives a table of results in every form that it can be written in."""
+"""This module defines `ResultTable`, which gives a table of results in each format."""
 
 import sys
 from dataclasses import dataclass

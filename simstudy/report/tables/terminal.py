@@ -1,7 +1,4 @@
-"""This module writes a table for the terminal.
-
-No line is wider than it, and no number or name is cut.
-"""
+"""This module writes a table for the terminal, within its width and without cutting any cell."""
 
 import textwrap
 from collections.abc import Sequence
@@ -12,8 +9,9 @@ from simstudy.report.markup import Text
 from simstudy.report.tables.text_table import NumberCell, TableCell, TextTable
 
 WIDTH = 80
-"""This is the width where there is no terminal to ask."""
+"""Text has this width where there is no terminal to ask."""
 GAP = "  "
+UNLIMITED = 10_000  # a width at which no table is split
 LONGEST_HEADING = 20  # a longer one is wrapped, unless its column is that wide anyway
 
 
@@ -30,7 +28,7 @@ def as_terminal(table: TextTable, width: int = WIDTH) -> str:
     def text(cell: TableCell, column: int) -> str:
         if isinstance(cell, Text):
             return cell.plain
-        # Each ± stands below the last.
+        # The padding lines up the ± signs of a column.
         padding = errors[column] - _error_width(cell) if cell.mcse else 0
         return table.printed(cell) + " " * padding
 
@@ -81,7 +79,7 @@ def as_terminal(table: TextTable, width: int = WIDTH) -> str:
 
 def fits(table: TextTable, width: int) -> bool:
     """Return whether all the columns fit side by side."""
-    return all(cell_len(line) <= width for line in as_terminal(table, 10_000).splitlines())
+    return all(cell_len(line) <= width for line in as_terminal(table, UNLIMITED).splitlines())
 
 
 def wrapped(text: str, width: int, indent: str = "", hang: str = "") -> list[str]:
@@ -109,7 +107,11 @@ def _padded(text: str, size: int, to_the_left: bool) -> str:
 
 
 def _key_sizes(table: TextTable, sizes: list[int], width: int) -> list[int]:
-    """Return the widths of the keys' columns, which take at most half of a crowded line."""
+    """Return the widths of the keys' columns, which take at most half of a crowded line.
+
+    The widest column shrinks to its next longest key until they fit. A key that no longer fits is
+    printed on a line of its own.
+    """
     keys = zip(
         table.key_titles, *(row.keys[table.in_sections :] for row in table.rows), strict=True
     )
@@ -124,6 +126,7 @@ def _key_sizes(table: TextTable, sizes: list[int], width: int) -> list[int]:
 
 
 def _blocks(table: TextTable, sizes: list[int], room: int) -> list[list[int]]:
+    """Split the columns into blocks of at most `room` characters, with attached ones together."""
     groups: list[list[int]] = []
     for at, column in enumerate(table.columns):
         if groups and column.attached and _width([*groups[-1], at], sizes) <= room:

@@ -1,4 +1,4 @@
-"""A `TextTable` is the one kind of table that is written for a terminal, a paper or a page."""
+"""This module defines `TextTable`, from which a table is written in any format."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from simstudy.report.markup import Text
 
 
 class NumberCell(NamedTuple):
-    """This is a number as it is printed, with its Monte Carlo error and any footnote marks."""
+    """A number cell has a value as it is printed, its Monte Carlo error and any footnote marks."""
 
     value: str = ""
     mcse: str = ""
@@ -24,6 +24,8 @@ TableCell = NumberCell | Text
 
 
 class TableColumn(NamedTuple):
+    """A column has only its headings. Its cells are in the rows."""
+
     headings: tuple[Text, ...]
     """There is a heading for each row of the table's head, outermost first."""
     attached: bool = False
@@ -35,8 +37,10 @@ class TableColumn(NamedTuple):
 
 
 class TableRow(NamedTuple):
+    """A row has keys, which say what it is about, and a cell for each column."""
+
     keys: tuple[Text, ...]
-    """The keys say what the row is about, one for each of the table's `titles`."""
+    """There is one key for each of the table's `titles`."""
     cells: Sequence[TableCell]
     section: Text = Text()
     """This is the heading of the run of rows that the row belongs to."""
@@ -44,23 +48,30 @@ class TableRow(NamedTuple):
 
 @dataclass(frozen=True)
 class TextTable:
+    """A text table holds rounded numbers and labels, and knows no format.
+
+    `titles` are the headings of the rows' keys, which stand to the left of the `columns`.
+    """
+
     titles: Sequence[Text]
     columns: Sequence[TableColumn]
     rows: Sequence[TableRow]
     in_sections: int = 0
-    """The sections' headings give this many of the first keys, which so need no column."""
+    """This many of the first keys are given by the sections' headings, and need no column."""
     caption: Text = field(default_factory=Text)
     plus_minus: bool = False
     """If True, an mcse follows a ±; otherwise it stands in parentheses."""
 
     @property
     def key_titles(self) -> Sequence[Text]:
+        """Return the titles of the keys that have a column."""
         return self.titles[self.in_sections :]
 
     def is_text(self, column: int) -> bool:
         return bool(self.rows) and isinstance(self.rows[0].cells[column], Text)
 
     def printed(self, number: NumberCell) -> str:
+        """Return a number with its mcse and marks, such as "0.95 ± 0.01†" or "0.95 (0.01)"."""
         if not number.mcse:
             return number.value + number.marks
         error = f"± {number.mcse}" if self.plus_minus else f"({number.mcse})"
