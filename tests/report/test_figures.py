@@ -207,6 +207,18 @@ def test_a_fault_in_one_figure_costs_nothing_else(gauss, monkeypatch):
     assert b"The qq figure could not be drawn" in files["report.html"]
 
 
+@pytest.mark.parametrize(
+    ("label", "is_missing"),
+    # Of the two fonts, only STIX has the script small g.
+    [("σ² Ж é", False), ("ℊ", False), ("平均", True), (r"平均 $\mu$", True)],
+)
+def test_characters_that_no_font_has_get_a_remark(label, is_missing):
+    entries = [{"use": "mean", "label": label}]
+    findings = study("normal", {"mu": 0, "sigma": 1}, 5, entries, replications=20).findings
+    _, remarks = written(with_options(findings, kinds=["bias"], formats=["png"], dpi=50))
+    assert any("fonts lack some characters" in each for each in remarks) == is_missing
+
+
 def test_invalid_maths_is_shown_as_typed_with_a_remark(hostile):
     files, remarks = written(with_options(hostile, kinds=["failures"], formats=["pdf"]))
     assert "figures/failures.pdf" in files

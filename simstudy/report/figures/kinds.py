@@ -107,16 +107,12 @@ DRAW: dict[str, Callable[[StudyView], CaptionedFigure]] = {
 
 @contextmanager
 def themed_drawing(view: StudyView) -> Iterator[None]:
-    """Apply the theme, and turn warnings of characters that the fonts lack into a remark."""
-    with (
-        styled(view.theme),
-        np.errstate(all="ignore"),
-        warnings.catch_warnings(record=True) as seen,
-    ):
-        warnings.filterwarnings("always", "Glyph")
+    """Apply the theme, and silence the warnings of NumPy and matplotlib.
+
+    What a reader needs to know of them, such as characters that the fonts lack, becomes a remark.
+    """
+    with styled(view.theme), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         yield
-    if any("missing from" in str(each.message) for each in seen):
-        view.remark("The figures' fonts lack some characters, which appear as boxes.")
 
 
 def draw(view: StudyView, kind: str) -> CaptionedFigure:

@@ -2,19 +2,22 @@
 
 import re
 import warnings
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from itertools import pairwise
 
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cbook import is_math_text
-from matplotlib.font_manager import FontProperties
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.text import Text as DrawnText
 
 from simstudy.config.labels import MATHS
 from simstudy.report.figures.style import FONTS, Theme, plain_text, styled
 from simstudy.report.markup import Label, Text, one_line
 
 MEASURING_DPI = 300  # fine enough that rounding to pixels does not matter
+FONT_REMARK = "The figures' fonts lack some characters, which appear as boxes."
 
 
 def figure_text(text: Text, most: int) -> tuple[str, list[Label]]:
@@ -61,6 +64,36 @@ def text_width(theme: Theme, text: str, small: bool = False) -> float:
         RendererAgg(1, 1, MEASURING_DPI).get_text_width_height_descent(line, font, maths)[0]
         / MEASURING_DPI
     )
+
+
+def missing_characters(figure: Figure) -> set[str]:
+    """Return the characters in a rendered figure that none of their text's fonts has."""
+    missing = set()
+    for text in _texts_in(figure):
+        if not (lacking := {char for char in text.get_text() if not char.isascii()}):
+            continue
+        font = text.get_fontproperties().copy()
+        for family in text.get_fontfamily():
+            font.set_family(family)
+            lacking -= _characters_of(findfont(font))
+        missing |= lacking
+    return missing
+
+
+def _texts_in(figure: Figure) -> Iterator[DrawnText]:
+    """Yield a rendered figure's texts. `findobj` would locate every tick again, which is slow."""
+    yield from figure.texts
+    for legend in figure.legends:
+        yield from legend.get_texts()
+    for axes in figure.axes:
+        yield from (axes.title, *axes.texts)
+        for axis in (axes.xaxis, axes.yaxis):
+            yield from (axis.label, *(tick.label1 for tick in axis.majorTicks))
+
+
+@cache
+def _characters_of(font_file: str) -> frozenset[str]:
+    return frozenset(map(chr, get_font(font_file).get_charmap()))
 
 
 def wrapped(
