@@ -127,7 +127,7 @@ def notebook_fragment(findings: Findings) -> str:
     return _template("notebook.html").render(
         **_answer(findings, Labels(findings)),
         tables=[(title, as_html(table), notes) for title, table, notes in tables],
-        cautions=[*cautions(findings), *problems(message_counts(findings))],
+        cautions=[*cautions(findings), *problems(findings, message_counts(findings))],
     )
 
 

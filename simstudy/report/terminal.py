@@ -43,7 +43,9 @@ def overview(findings: Findings, width: int = WIDTH, folder: Path | None = None)
         parts.append([*title, as_terminal(table, width), *paragraphs(notes)])
     counts = message_counts(findings)
     parts.append(paragraphs(cautions(findings)))
-    parts.append([*paragraphs(problems(counts)), *_replay_command(findings, counts, folder)])
+    parts.append(
+        [*paragraphs(problems(findings, counts)), *_replay_command(findings, counts, folder)]
+    )
     return printable("\n\n".join("\n".join(part) for part in parts if part), sys.stdout)
 
 
@@ -53,7 +55,7 @@ def cautions(findings: Findings) -> list[str]:
 
 
 def _names_of_labels(findings: Findings) -> list[str]:
-    """Return a sentence with the names that messages, commands and CSV files use."""
+    """Return a sentence with the name behind each label, which commands and CSV files use."""
     labels = Labels(findings)
     pairs = [(labels.estimator(name).plain, name) for name in findings.index.estimators]
     cells = findings.index.cells
@@ -101,7 +103,7 @@ def _remarks(findings: Findings) -> list[str]:
         scope = f" (in {next(iter(where))})" if len(cells) > 1 else ""
         if len(where) > 1:
             scope = f" (in {len(where):,} of {len(cells):,} cells)"
-        lines.append(f"{estimator}{scope}: {remark}")
+        lines.append(f"{labels.estimator(estimator)}{scope}: {remark}")
     if len(places) > MOST_MESSAGES:
         lines.append(f"The notes in summary.csv have {len(places) - MOST_MESSAGES:,} more remarks.")
     return lines
@@ -109,12 +111,13 @@ def _remarks(findings: Findings) -> list[str]:
 
 def _heavy_errors(findings: Findings) -> list[str]:
     """Return sentences on heavy tails in standard errors or intervals, which the table omits."""
-    summary = findings.summary
+    summary, labels = findings.summary, Labels(findings)
     flagged = summary[summary.flag == Flag.HEAVY_TAILS]
     flagged = flagged[flagged.measure.isin(("model_se", "mean_se", "interval_width"))]
     lines = [
-        f"Heavy tails make the {listed(rows.measure.unique())} of {estimator} unreliable."
-        for estimator, rows in flagged.groupby("estimator", sort=False)
+        f"Heavy tails make the {listed(rows.measure.unique())} of {labels.estimator(name)} "
+        "unreliable."
+        for name, rows in flagged.groupby("estimator", sort=False)
     ]
     return lines[:MOST_MESSAGES]
 
@@ -124,7 +127,7 @@ def _missing_values(findings: Findings) -> list[str]:
 
     For example, a fit may give an estimate and no interval, and coverage then leaves it out.
     """
-    index, summary = findings.index, findings.summary
+    index, summary, labels = findings.index, findings.summary, Labels(findings)
     # Every series ends with its failure rate.
     failures = summary.failed.where(summary.measure == "failure_rate").bfill()
     if index.failures == "common":
@@ -137,21 +140,22 @@ def _missing_values(findings: Findings) -> list[str]:
     shares = (rows.failed / (rows.failed + rows.used)).groupby([rows.estimator, rows.measure])
     most = "up to " if len(index.cells) > 1 else ""
     lines = [
-        f"{estimator} gave no {lacking[name]} in {most}{100 * share:.3g}% of the replications, "
-        f"which its {name} leaves out."
+        f"{labels.estimator(estimator)} gave no {lacking[name]} in {most}{100 * share:.3g}% of "
+        f"the replications, which its {name} leaves out."
         for (estimator, name), share in shares.max().items()
     ]
     return lines[:MOST_MESSAGES]
 
 
-def problems(counts: list[MessageCount]) -> list[str]:
+def problems(findings: Findings, counts: list[MessageCount]) -> list[str]:
     """Return a sentence for each of the commonest failures and warnings."""
-    lines = []
+    lines, labels = [], Labels(findings)
     for each in counts[:MOST_MESSAGES]:
         verb = "failed" if each.kind == "failure" else "warned"
         times = "once" if each.fits == 1 else f"{each.fits:,} times"
-        targets = f" (for {listed(each.targets, 4)})" if each.targets else ""
-        lines.append(f"{each.estimator} {verb} {times}: {each.message}{targets}")
+        named = listed((labels.quantity(target).plain for target in each.targets), 4)
+        targets = f" (for {named})" if named else ""
+        lines.append(f"{labels.estimator(each.estimator)} {verb} {times}: {each.message}{targets}")
     if len(counts) > MOST_MESSAGES:
         lines.append(f"failures.csv has {len(counts) - MOST_MESSAGES:,} more messages.")
     return lines

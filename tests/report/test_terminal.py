@@ -7,11 +7,13 @@ import sys
 import pytest
 from rich.cells import cell_len
 
+import simstudy
 from simstudy.analysis.rounding import plus_minus
 from simstudy.cli.output import say
 from simstudy.report.data_files import data_files
 from simstudy.report.markup import Text
-from simstudy.report.terminal import overview
+from simstudy.report.outputs import figures, html
+from simstudy.report.terminal import cautions, overview
 from tests.support import study
 
 NORMAL = {"mu": 0, "sigma": 2}
@@ -34,6 +36,31 @@ def test_the_verdicts_come_before_the_numbers_and_use_the_labels(labelled):
     assert text.index("unbiased(1/N)\n  refuted") < text.index("\nestimator ")
     assert "mean(σ̂²) > mean(1/N)" in text and "1/N is var_mle" in text
     assert [*labelled.claims.claim] == ["unbiased(var_mle)", "mean(var_unbiased) > mean(var_mle)"]
+
+
+def test_cautions_and_failures_use_the_labels_and_the_command_uses_the_name(tmp_path):
+    def sometimes(x):
+        return simstudy.Estimate(x.mean(), se=1 / x[0] ** 4 if x[0] > 0 else float("nan"))
+
+    entries = [
+        {"use": "var_unbiased", "label": "$s^2$"},
+        {"use": sometimes, "target": "mean", "label": "Patchy"},
+    ]
+    findings = study("normal", NORMAL, [1, 5], entries, replications=2000).findings
+    cell = findings.index.cells[0]
+    cell.series[-1].remark = "it is only a test"
+    said = " ".join(cautions(findings))
+    assert "Patchy (in normal, n=1): it is only a test" in said and "sometimes" not in said
+    assert "Patchy gave no interval" in said and "of Patchy unreliable" in said
+    text = overview(findings, folder=tmp_path)
+    assert "s² failed 2,000 times" in text and "s² failed 2,000 times" in html(findings)
+    assert "--estimator=var_unbiased" in text
+
+
+def test_a_caption_gives_epsilon_by_the_label_of_its_target():
+    keys = {"labels": {"mean": r"$\mu$"}, "epsilon": 0.5, "replications": 20}
+    findings = study("normal", NORMAL, [2, 5], ["mean"], **keys).findings
+    assert "ε is 0.5 for μ." in figures(findings, "miss_rate")["miss_rate"].caption
 
 
 @pytest.mark.parametrize("width", [80, 50])

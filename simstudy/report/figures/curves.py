@@ -186,5 +186,8 @@ def _draw_truths(
 
 def epsilons(shown: Selection) -> str:
     """Return a sentence that gives the distance in `miss_rate`."""
-    pairs = dict.fromkeys(f"{p.series.epsilon:g} for {p.series.target}" for p in shown.points)
+    label = shown.grid.labels.quantity
+    pairs = dict.fromkeys(
+        f"{p.series.epsilon:g} for {label(p.series.target)}" for p in shown.points
+    )
     return f"ε is {listed(pairs, 6)}."
