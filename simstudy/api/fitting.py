@@ -456,8 +456,11 @@ def _write(fitted: Fit, out: Path, figures: bool) -> None:
     files = {"fit.csv": csv(fitted.table)}
     for kind, figure in fitted.figures.items() if figures else ():
         from simstudy.report.figures.style import rendered
+        from simstudy.report.figures.text import FONT_REMARK, missing_characters
 
         drawn = rendered(figure, ("png", "pdf"))
+        if missing_characters(figure) and FONT_REMARK not in fitted.remarks:
+            fitted.remarks.append(FONT_REMARK)
         files |= {f"figures/{kind}.{name}": content for name, content in drawn.items()}
     with folder.locked():
         fitted.remarks.extend(folder.replace_outputs(files))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from simstudy.analysis.findings import Findings
 from simstudy.errors import InputError
-from simstudy.report.figures.kinds import draw, measure_of, requests, themed_drawing
+from simstudy.report.figures.kinds import draw, measure_of, requests
 from simstudy.report.figures.style import CaptionedFigure, rendered
 from simstudy.report.figures.text import FONT_REMARK, missing_characters
 from simstudy.report.figures.view import NothingToDraw, StudyView
@@ -41,10 +41,9 @@ def figure_files(findings: Findings) -> Iterator[PageFigure | str]:
         try:
             view = study.for_figure(options)
             figure, formats = draw(view, options["kind"]), view.options["formats"]
-            with themed_drawing(view):
-                contents = rendered(figure, dict.fromkeys(["png", *formats]))
-                if missing_characters(figure):
-                    view.remark(FONT_REMARK)
+            contents = rendered(figure, dict.fromkeys(["png", *formats]))
+            if missing_characters(figure):
+                view.remark(FONT_REMARK)
         except NothingToDraw as error:
             if is_asked_for:
                 yield f"The {name} figure was not drawn: {error}."

@@ -12,7 +12,7 @@ from simstudy.report.figures.style import (
     Theme,
     estimator_style,
     plain_text,
-    styled,
+    styled_quietly,
 )
 from simstudy.report.phrases import percent
 
@@ -24,7 +24,7 @@ def figures(
     table: pd.DataFrame, faces: Sequence[str], column: str, level: float
 ) -> dict[str, Figure]:
     """Draw each face's share with its interval, against that of a fair die."""
-    with styled(theme := Theme()):
+    with styled_quietly(theme := Theme()):
         layout = FigureLayout(theme, [[]], 1)
         (axes,), places, colour = layout.axes, range(len(faces)), estimator_style(0).colour
         axes.vlines(places, table.lower, table.upper, color=colour)

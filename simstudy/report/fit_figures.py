@@ -32,7 +32,7 @@ from simstudy.report.figures.style import (
     estimator_style,
     plain_text,
     shade,
-    styled,
+    styled_quietly,
 )
 from simstudy.report.phrases import percent
 
@@ -60,7 +60,7 @@ def figures(
 
     `cell` has the fitted params, and `options` are those of the `mle` that gave them.
     """
-    with styled(theme := Theme()), np.errstate(all="ignore"):
+    with styled_quietly(theme := Theme()):
         drawn = {
             "fit": _against_the_data(theme, cell, np.sort(x), plain_text(column, LONGEST_LABEL))
         }
@@ -79,7 +79,7 @@ def table_figures(
 
     `cell` has the model that the statements make of the real `data`.
     """
-    with styled(theme := Theme()), np.errstate(all="ignore"):
+    with styled_quietly(theme := Theme()):
         surface = likelihood_fit(cell, options).surface(Block(data))
         is_profile = options.get("interval") == "profile"
         return {"likelihood": _likelihood(theme, cell, surface, table, is_profile)}

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import simstudy
 from simstudy import InputError
 from simstudy.config.figures import KINDS
 from simstudy.report.figures import kinds
@@ -212,11 +213,20 @@ def test_a_fault_in_one_figure_costs_nothing_else(gauss, monkeypatch):
     # Of the two fonts, only STIX has the script small g.
     [("σ² Ж é", False), ("ℊ", False), ("平均", True), (r"平均 $\mu$", True)],
 )
-def test_characters_that_no_font_has_get_a_remark(label, is_missing):
+def test_characters_that_no_font_has_get_a_remark(label, is_missing, caplog, recwarn):
     entries = [{"use": "mean", "label": label}]
     findings = study("normal", {"mu": 0, "sigma": 1}, 5, entries, replications=20).findings
     _, remarks = written(with_options(findings, kinds=["bias"], formats=["png"], dpi=50))
     assert any("fonts lack some characters" in each for each in remarks) == is_missing
+    assert not caplog.records
+    assert not [each for each in recwarn if each.category is UserWarning]
+
+
+def test_a_fit_to_a_column_whose_name_no_font_has_gets_the_same_remark(tmp_path, recwarn):
+    data = {"待ち": [1.0, 2.0, 3.0, 4.5, 2.2, 1.1]}
+    fitted = simstudy.fit(data, "exponential", "待ち", tmp_path, replications=20, jobs=1)
+    assert sum("fonts lack some characters" in each for each in fitted.remarks) == 1
+    assert not [each for each in recwarn if each.category is UserWarning]
 
 
 def test_invalid_maths_is_shown_as_typed_with_a_remark(hostile):

@@ -1,8 +1,6 @@
 """This module lists the kinds of figure, and chooses those that suit a study."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +17,7 @@ from simstudy.report.figures.mse_split import mse_split
 from simstudy.report.figures.nested_loop import nested_loop
 from simstudy.report.figures.replications import paired, zip_plot
 from simstudy.report.figures.standardized import standardized
-from simstudy.report.figures.style import CaptionedFigure, styled
+from simstudy.report.figures.style import CaptionedFigure, styled_quietly
 from simstudy.report.figures.view import NothingToDraw, StudyView
 from simstudy.report.grid import Selection
 from simstudy.report.tables.layout import free_name
@@ -105,19 +103,9 @@ DRAW: dict[str, Callable[[StudyView], CaptionedFigure]] = {
 }
 
 
-@contextmanager
-def themed_drawing(view: StudyView) -> Iterator[None]:
-    """Apply the theme, and silence the warnings of NumPy and matplotlib.
-
-    What a reader needs to know of them, such as characters that the fonts lack, becomes a remark.
-    """
-    with styled(view.theme), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        yield
-
-
 def draw(view: StudyView, kind: str) -> CaptionedFigure:
     """Draw one kind of figure. Raises `NothingToDraw` if the study lacks what it needs."""
-    with themed_drawing(view):
+    with styled_quietly(view.theme):
         return measure_figure(view, kind) if kind in view.grid.measures else DRAW[kind](view)
 
 

@@ -1,13 +1,16 @@
 """This module gives every figure one look: the theme, and each estimator's colour and marker."""
 
 import io
+import logging
 import threading
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import matplotlib.style
+import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
@@ -176,6 +179,21 @@ def styled(theme: Theme) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def styled_quietly(theme: Theme) -> Iterator[None]:
+    """Use the theme, and silence what NumPy and matplotlib would warn of or log.
+
+    A note or a remark says what a reader needs to know, such as that the fonts lack a character.
+    """
+    maths_log = logging.getLogger("matplotlib.mathtext")
+    with styled(theme), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        was_disabled, maths_log.disabled = maths_log.disabled, True
+        try:
+            yield
+        finally:
+            maths_log.disabled = was_disabled
+
+
 class CaptionedFigure(Figure):
     """A captioned figure is a matplotlib figure with a `caption`.
 
@@ -198,7 +216,8 @@ def rendered(figure: Figure, formats: Iterable[str]) -> dict[str, bytes]:
     """Return the figure's file in each format, such as "png"."""
     files = {}
     for name in formats:
-        figure.savefig(file := io.BytesIO(), format=name, metadata=METADATA[name])
+        with styled_quietly(Theme()):  # A `CaptionedFigure` applies its own theme over this.
+            figure.savefig(file := io.BytesIO(), format=name, metadata=METADATA[name])
         files[name] = file.getvalue()
     return files
 

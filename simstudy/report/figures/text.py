@@ -1,7 +1,6 @@
 """This module typesets, measures and wraps users' text in a figure. Sizes are in inches."""
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -13,7 +12,7 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text as DrawnText
 
 from simstudy.config.labels import MATHS
-from simstudy.report.figures.style import FONTS, Theme, plain_text, styled
+from simstudy.report.figures.style import FONTS, Theme, plain_text, styled_quietly
 from simstudy.report.markup import Label, Text, one_line
 
 MEASURING_DPI = 300  # fine enough that rounding to pixels does not matter
@@ -42,8 +41,7 @@ def _typeset(label: str) -> str | None:
     """Return a label with its $maths$, or None if matplotlib cannot set that."""
     parts = MATHS.split(one_line(label))
     text = "".join(f"${part}$" if at % 2 else plain_text(part) for at, part in enumerate(parts))
-    # Missing characters are reported when a figure is drawn.
-    with styled(Theme()), warnings.catch_warnings(action="ignore"):
+    with styled_quietly(Theme()):
         try:
             text_width(Theme(), text)
         except (ValueError, RecursionError):
