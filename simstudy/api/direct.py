@@ -28,6 +28,7 @@ from simstudy.likelihood.fitter import MOST_PARAMS
 from simstudy.store.arrays import MESSAGES
 from simstudy.store.index import KEPT
 
+DEFAULT_MODEL = "normal"
 OF_TABLES = (*FOR_TABLES, *RESAMPLING)
 
 
@@ -51,7 +52,7 @@ def estimate(
     estimator: str,
     data: Any,
     *,
-    model: str | list[str] | Mapping[str, Any] = "normal",
+    model: str | list[str] | Mapping[str, Any] = DEFAULT_MODEL,
     params: Mapping[str, Any] | None = None,
     level: float = 0.95,
     seed: int = 0,
@@ -98,7 +99,8 @@ def estimate(
     >>> simstudy.estimate("mle", [1, 2, 5], model="exponential").value
     0.375
     """
-    if model == "normal" and estimator in OF_TABLES and (columns := numeric_columns(data)):
+    # An estimator of tables needs no model, so the default one gives way to the columns.
+    if model == DEFAULT_MODEL and estimator in OF_TABLES and (columns := numeric_columns(data)):
         return _unwrapped(of_columns({"use": estimator, **options}, columns, level, seed))
     if models.are_statements(model):
         try:

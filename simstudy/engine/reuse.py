@@ -41,7 +41,7 @@ class Decision:
 
 
 @dataclass
-class _Choice:
+class _VersionChoice:
     """A choice holds the stored versions that could serve one source in one cell, best first."""
 
     job: Job
@@ -98,7 +98,7 @@ def decide(
     return decision
 
 
-def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list[_Choice]:
+def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list[_VersionChoice]:
     cells = last_run.cells if last_run else []
     in_use = {(cell.key, each.source) for cell in cells for each in cell.series}
     superseded = _superseded(study, last_run) if last_run and last_run.config else {}
@@ -114,7 +114,9 @@ def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list
                 key=lambda v: ((v.key, v.source) not in in_use, -v.rows(), v.label),
             )
             why = "" if own else superseded.get((job.key, source.name), "")
-            choices.append(_Choice(job, source, inputs, own, {each.label for each in own}, why))
+            choices.append(
+                _VersionChoice(job, source, inputs, own, {each.label for each in own}, why)
+            )
     return choices
 
 
@@ -142,7 +144,7 @@ def _superseded(study: Study, last_run: Index) -> dict[tuple[str, str], str]:
     return causes
 
 
-def _scratch_files(choices: list[_Choice]) -> dict[str, set[str]]:
+def _scratch_files(choices: list[_VersionChoice]) -> dict[str, set[str]]:
     """Return the files that the user's code writes, by the label of a version.
 
     A file that the code wrote in any cell is an input in none.
@@ -153,7 +155,7 @@ def _scratch_files(choices: list[_Choice]) -> dict[str, set[str]]:
     return found
 
 
-def _drop_changed(choice: _Choice, study: Study, scratch: Mapping[str, set[str]]) -> None:
+def _drop_changed(choice: _VersionChoice, study: Study, scratch: Mapping[str, set[str]]) -> None:
     causes = [
         next(_changes(choice, version, study, scratch[version.label]), "")
         for version in choice.candidates
@@ -164,7 +166,7 @@ def _drop_changed(choice: _Choice, study: Study, scratch: Mapping[str, set[str]]
 
 
 def _changes(
-    choice: _Choice, version: Version, study: Study, scratch: Collection[str]
+    choice: _VersionChoice, version: Version, study: Study, scratch: Collection[str]
 ) -> Iterator[str]:
     """Yield a description of each thing that has changed since a version was made."""
     recorded, functions = version.inputs(), choice.job.user_code(choice.source)
@@ -188,7 +190,7 @@ def _changes(
                 yield "a stored fit took longer than its `timeout` now allows"
 
 
-def _choose_versions(choices: list[_Choice], counts: Mapping[str, int]) -> Decision:
+def _choose_versions(choices: list[_VersionChoice], counts: Mapping[str, int]) -> Decision:
     """Return the decision: each source's best remaining version, or else a new one.
 
     New work joins the version that its estimator has in other cells, so that a spot check of any of
@@ -236,7 +238,7 @@ def _retries(job: Job, version: Version, count: int) -> list[Task]:
     return [Task(job, *each, supervised=source.timeout is not None) for each in ranges]
 
 
-def _recomputation_remarks(choices: list[_Choice]) -> list[str]:
+def _recomputation_remarks(choices: list[_VersionChoice]) -> list[str]:
     """Return a line for each cause for which stored estimates are computed again."""
     names: dict[str, dict[str, None]] = defaultdict(dict)
     for each in choices:

@@ -20,7 +20,7 @@ LARGEST_SEARCHED = 1000  # items; a larger collection is data
 
 def generators_in(value: Any) -> list[Generator]:
     """Return the generators that an object holds at any depth, other than the two global ones."""
-    search = _Search()
+    search = _GeneratorSearch()
     for function in (np.random.random, random.random):
         search.leave_out(getattr(function, "__self__", None))
     with suppress(RecursionError):
@@ -28,7 +28,7 @@ def generators_in(value: Any) -> list[Generator]:
     return search.found
 
 
-class _Search(ValueDigests):
+class _GeneratorSearch(ValueDigests):
     """This walks through an object as a digest does, to find generators, but passes over data."""
 
     def __init__(self) -> None:
