@@ -17,6 +17,8 @@ from simstudy import kernels
 from simstudy.distributions._shared import PerDraw
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
+# Their sinh reaches 1,500 widths from a peak, which is enough for shapes down to 0.02.
+EULER_NODES = np.linspace(-8, 8, 161)
 TUKEY_ITERATIONS = 6  # of Newton's method, on a function whose slope is between 1 and 2
 
 
@@ -101,10 +103,28 @@ def skellam(z: ndarray, /, mu1: PerDraw, mu2: PerDraw) -> ndarray:
 
 def gauss_hypergeometric(x: ndarray, /, a: PerDraw, b: PerDraw, c: PerDraw, z: PerDraw) -> ndarray:
     """Return the log-density at x, since SciPy has given the name z to a shape."""
-    special = scipy.special
-    constant = special.betaln(a, b) + np.log(special.hyp2f1(c, a, a + b, -z))
-    beta = special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x)
-    return beta - c * np.log1p(z * x) - np.where(np.isfinite(constant), constant, np.nan)
+    beta = scipy.special.xlogy(a - 1, x) + scipy.special.xlog1py(b - 1, -x)
+    return beta - c * np.log1p(z * x) - _log_euler_integral(a, b, c, z)
+
+
+def _log_euler_integral(*shapes: PerDraw) -> ndarray:
+    """Return log ∫ xᵃ⁻¹·(1 − x)ᵇ⁻¹·(1 + z·x)⁻ᶜ dx from 0 to 1, for the shapes a, b, c and z.
+
+    That is B(a, b)·₂F₁(c, a; a + b; −z), but SciPy's `hyp2f1` is often wrong at shapes near 100.
+    In the odds x / (1 − x), the integrand has one peak, at the root of a quadratic.
+    """
+    a, b, c, z = (np.asarray(each)[..., None] for each in shapes)
+    linear = a * (1 + z) - b - c * z
+    root = np.sqrt(linear * linear + 4 * a * b * (1 + z))
+    peak = np.where(linear > 0, (root + linear) / (2 * b * (1 + z)), 2 * a / (root - linear))
+    curvature = root * peak / ((1 + peak) * (1 + (1 + z) * peak))
+    width = 1 / np.sqrt(1 + curvature)
+    log_odds = np.log(peak) + width * np.sinh(EULER_NODES)
+    log_x, log_rest = scipy.special.log_expit(log_odds), scipy.special.log_expit(-log_odds)
+    terms = a * log_x + b * log_rest - c * np.log1p(z * np.exp(log_x))
+    weights = width * np.cosh(EULER_NODES) * (EULER_NODES[1] - EULER_NODES[0])
+    top = terms.max(-1)
+    return top + np.log((weights * np.exp(terms - top[..., None])).sum(-1))
 
 
 def tukey_lambda(z: ndarray, /, lam: PerDraw) -> ndarray:

@@ -8,7 +8,7 @@ from math import comb
 
 import numpy as np
 from numpy import exp, expm1, log, log1p, logaddexp, pi, sqrt
-from scipy.special import betaln, erfcx, gammaln, hyp2f1, ive, kve, log_ndtr, tklmbda
+from scipy.special import betaln, erfcx, gammaln, ive, kve, log_ndtr, logsumexp, tklmbda
 
 
 def log1m_exp(t):
@@ -60,7 +60,11 @@ def geninvgauss(z, p, b):
 
 
 def gausshyper(x, a, b, c, z):
-    constant = betaln(a, b) + log(hyp2f1(c, a, a + b, -z))
+    """SciPy's `hyp2f1` is often wrong at large shapes, so the tanh-sinh rule integrates this."""
+    nodes = np.linspace(-5, 5, 201)
+    t = log(a / b) + np.sinh(nodes) + np.zeros(np.shape(c * z))
+    terms = a * t - (a + b - c) * logaddexp(0, t) - c * logaddexp(0, t + log1p(z))
+    constant = logsumexp(terms + log(np.cosh(nodes) / 20), axis=-1, keepdims=True)
     return (a - 1) * log(x) + (b - 1) * log1p(-x) - c * log1p(z * x) - constant
 
 
