@@ -86,6 +86,12 @@ class Distribution:
     prepare: Callable[[Params, int], Params] | None = None
     scales: Callable[[Params], Mapping[str, float]] | None = None
     name_hints: Mapping[str, str] = field(default_factory=dict)
+    own_cdf: Callable[[ndarray, Params], ndarray] | None = None
+    """Formulas call this, if it is given, for P(X ≤ x). The params broadcast with x."""
+    own_quantile: Callable[[ndarray, Params], ndarray] | None = None
+    """Formulas call this, if it is given, instead of inverting the distribution function."""
+    omissible: tuple[str, ...] = ()
+    """A formula may leave out these params, and then means the family without them."""
 
     def draw(self, rng: Stream, rows: int, n: int, params: Params) -> ndarray:
         """Return a `sample` in which no draw has rounded onto a pole at an end of the support."""

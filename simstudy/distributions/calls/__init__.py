@@ -9,11 +9,10 @@ from functools import lru_cache
 import numpy as np
 from numpy import ndarray
 
-from simstudy import distributions
 from simstudy.caching import cached_property
 from simstudy.core.params import REQUIRED, Number, Param, Scope
-from simstudy.distributions import Distribution, scipy_stats
-from simstudy.distributions.scipy_stats import public
+from simstudy.distributions import _catalogue, scipy_stats
+from simstudy.distributions._distribution import Distribution
 from simstudy.errors import Invalid, listed, unknown
 from simstudy.formula import Call, Formula, Keyword, Name, Node, NumberLiteral, unparse, walk
 
@@ -51,8 +50,8 @@ class DistributionCall:
     @np.errstate(all="ignore")
     def cdf(self, x: ndarray, values: Values) -> ndarray:
         """Return P(X ≤ x). It is NaN where a param is outside its range."""
-        if self.distribution.name.startswith("scipy."):
-            return self._from_scipy("cdf", x, values)
+        if self.distribution.own_cdf:
+            return self.distribution.own_cdf(x, values)
         if self.cdf_formula:
             found = Formula(self.cdf_formula)({**values, "x": x})
         else:
@@ -66,8 +65,8 @@ class DistributionCall:
 
         It is NaN where p or a param is outside its range.
         """
-        if self.distribution.name.startswith("scipy."):
-            return self._from_scipy("ppf", p, values)
+        if self.distribution.own_quantile:
+            return self.distribution.own_quantile(p, values)
         numbers = [name for name in values if name not in self.vectors]
         table = np.stack(np.broadcast_arrays(p, *[values[name] for name in numbers]), axis=-1)
         cases, places = np.unique(table.reshape(-1, table.shape[-1]), axis=0, return_inverse=True)
@@ -110,9 +109,6 @@ class DistributionCall:
             found[same] = self.distribution.cdf(x[same], params)
             waiting &= ~same
         return found
-
-    def _from_scipy(self, method: str, point: ndarray, values: Values) -> ndarray:
-        return public.called(self.distribution.name.removeprefix("scipy."), method, point, values)
 
 
 def _quantiles(
@@ -200,14 +196,13 @@ def read_call(call: Call) -> DistributionCall:
 def _family(name: str, given: tuple[str, ...]) -> Distribution:
     if name.lower().startswith("scipy."):
         return scipy_stats.find(name, given)
-    if (key := distributions.canonical(name)) not in distributions.names():
-        raise Invalid(unknown("distribution", name, distributions.names()))
-    return distributions.find(key, given)
+    if (key := _catalogue.canonical(name)) not in _catalogue.names():
+        raise Invalid(unknown("distribution", name, _catalogue.names()))
+    return _catalogue.find(key, given)
 
 
 def _is_needed(distribution: Distribution, name: str) -> bool:
-    optional_in_scipy = distribution.name.startswith("scipy.") and name in ("loc", "scale")
-    return distribution.params[name].default is REQUIRED and not optional_in_scipy
+    return distribution.params[name].default is REQUIRED and name not in distribution.omissible
 
 
 def _usage(distribution: Distribution) -> str:

@@ -15,7 +15,7 @@ from numpy import ndarray
 from simstudy.core.model import Likelihood, Params, Population
 from simstudy.core.params import POSITIVE, REAL, REQUIRED, Number, Param
 from simstudy.core.streams import Stream
-from simstudy.distributions import Distribution
+from simstudy.distributions._distribution import Distribution
 from simstudy.distributions._shared import any_array, scale_of_loc, shifted, shifted_population
 from simstudy.distributions.numerical.member import member_of, population_of
 from simstudy.distributions.scipy_stats import continuous, discrete, poisson_binom, public
@@ -73,6 +73,9 @@ def _distribution(name: str, given: frozenset[str] | None) -> Distribution:
         prepare=partial(_prepare, name),
         scales=scale_of_loc,
         name_hints={"n": "use n_, since n is the sample size"} if "n_" in params else {},
+        own_cdf=partial(public.call_method, name, "cdf"),
+        own_quantile=partial(public.call_method, name, "ppf"),
+        omissible=tuple(NEUTRAL),
     )
 
 

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from numpy import ndarray
 
-from simstudy import distributions
 from simstudy.core.model import Block, Estimate, Likelihood, Params, Start
 from simstudy.core.params import Scope, read_all
-from simstudy.distributions import Distribution, MomentEquations
+from simstudy.distributions._catalogue import find
+from simstudy.distributions._distribution import Distribution, MomentEquations
 from simstudy.distributions.numerical.statistics import row_extremes, row_moments
 from simstudy.distributions.scipy_stats.family import HALF_LINE, SameAs
 from simstudy.errors import Invalid
@@ -31,7 +31,7 @@ class Counterpart:
 
     @property
     def distribution(self) -> Distribution:
-        return distributions.find(self.same_as.name)
+        return find(self.same_as.name)
 
     @property
     def is_whole(self) -> bool:

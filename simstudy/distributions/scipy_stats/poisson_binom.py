@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from simstudy.core.model import Likelihood, Params
 from simstudy.core.params import PROBABILITY, Param
-from simstudy.distributions import Distribution
+from simstudy.distributions._distribution import Distribution
 from simstudy.distributions.numerical import counts
 
 NO_FIT = "a total does not tell the trials apart, so their chances are not identified"

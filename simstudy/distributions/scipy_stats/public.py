@@ -93,7 +93,7 @@ def _in_halves(function: Callable[..., ndarray], x: ndarray, params: Params) -> 
 
 
 @np.errstate(all="ignore")
-def called(name: str, method: str, point: ndarray, params: Params) -> ndarray:
+def call_method(name: str, method: str, point: ndarray, params: Params) -> ndarray:
     """Call a family's method, such as `cdf`, on arrays that broadcast together."""
     keywords = _keywords(params)
     point, *values = np.broadcast_arrays(point, *keywords.values())

@@ -10,7 +10,6 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.core.model import Params, Population
 from simstudy.core.streams import Stream
-from simstudy.distributions import gamma
 from simstudy.distributions._shared import with_tail_index
 
 WIDEST_RANGE = 24.0  # in sds; even for k = 10¹⁵ the chance of a wider one is below 10⁻¹⁵
@@ -22,7 +21,7 @@ def sample(rng: Stream, rows: int, n: int, shapes: Params) -> ndarray:
     log_top = -kernels.draws.exponential(rng, rows, n, 1 / k)
     share = -np.expm1(-kernels.draws.exponential(rng, rows, n, 1 / (k - 1)))
     width = scipy.special.ndtri_exp(log_top) - scipy.special.ndtri_exp(log_top + np.log(share))
-    return width / np.sqrt(gamma.draw(rng, rows, n, df / 2, 2 / df))
+    return width / np.sqrt(rng.chisquare(df, (rows, n)) / df)
 
 
 def _range_moments(k: float, orders: ndarray) -> ndarray:
