@@ -1,4 +1,4 @@
-"""The record that defines a distribution. `rayleigh.py` is a short example."""
+"""A `Distribution` is the record that each file here fills in. `rayleigh.py` is a short one."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -76,8 +76,11 @@ class Distribution:
     A target that is one of them is then quick to estimate.
     """
     information: Mapping[str, str] = field(default_factory=dict)
-    """The Fisher information on each param in one observation, for params whose scores are
-    uncorrelated. For a vector it is that on each entry, which the vector's name then stands for."""
+    """These formulas give one observation's Fisher information on each param.
+
+    They are given only where the scores are uncorrelated. For a vector, the formula is that of one
+    entry, which the vector's name then stands for.
+    """
     moments: MomentEquations | None = None
     bound: Callable[[Params, int], Mapping[str, float]] | None = None
     score: Callable[[Block, Params], ndarray] | None = None

@@ -1,4 +1,4 @@
-"""Pieces of log-densities that several families share, as text of the formula language.
+"""These functions write the pieces of formulas that several log-densities share.
 
 A `where` here joins two forms of one smooth function, and makes no kink.
 """

@@ -1,4 +1,4 @@
-"""Small pieces that the files of several distributions share."""
+"""The files of several distributions share these messages, hints and changes of scale."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -78,7 +78,7 @@ def with_tail_index(population: Population, index: float) -> Population:
     )
 
 
-def inverse(rising: Callable[[ndarray], ndarray], values: ndarray, grid: ndarray) -> ndarray:
+def invert_rising(rising: Callable[[ndarray], ndarray], values: ndarray, grid: ndarray) -> ndarray:
     """Return where a smooth rising function takes each value, or NaN beyond a fine `grid`."""
     table = rising(grid)
     at = np.searchsorted(table, values).clip(1, grid.size - 1)

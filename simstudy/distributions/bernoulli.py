@@ -1,4 +1,4 @@
-"""A toss of a coin: 1 with probability p, else 0."""
+"""A Bernoulli variable is the toss of a coin: 1 with probability p, and else 0."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The beta distribution, with density ∝ x^(a − 1)·(1 − x)^(b − 1) between 0 and 1."""
+"""The beta distribution has a density ∝ x^(a − 1)·(1 − x)^(b − 1) between 0 and 1."""
 
 import math
 
@@ -40,8 +40,9 @@ def population(params: Params) -> Population:
     sd = math.sqrt(a * b / (total + 1)) / total
     kurtosis = 6 * ((a - b) ** 2 * (total + 1) / (a * b * (total + 2)) - 1) / (total + 3)
     with np.errstate(all="ignore"):
-        peak = (a - 1) * np.log(median) + (b - 1) * np.log1p(-median) - scipy.special.betaln(a, b)
-        return Population(a / total, sd, median, kurtosis, float(np.exp(peak)), symmetric=a == b)
+        log_kernel = (a - 1) * np.log(median) + (b - 1) * np.log1p(-median)
+        density = float(np.exp(log_kernel - scipy.special.betaln(a, b)))
+    return Population(a / total, sd, median, kurtosis, density, symmetric=a == b)
 
 
 def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:

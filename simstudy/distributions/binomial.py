@@ -1,4 +1,4 @@
-"""The number of successes in some independent trials, each with probability p."""
+"""A binomial variable counts the successes in independent trials, each with probability p."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""A roll of a die with k faces, which are numbered 0 to k − 1."""
+"""A categorical variable is the roll of a die whose k faces are numbered 0 to k − 1."""
 
 import numpy as np
 from numpy import ndarray
@@ -37,6 +37,7 @@ def prepare(params: Params, n: int) -> Params:
 
 
 def _table(probs: bytes) -> counts.MassTable:
+    """Return the table of the probabilities, which come as bytes so that it can be cached."""
     chances = np.frombuffer(probs)
     return np.arange(float(chances.size)), chances
 

@@ -1,4 +1,4 @@
-"""The Cauchy distribution. It has no mean, and its sample mean never settles."""
+"""The Cauchy distribution has the density 1 / (π·(1 + z²)) in standard units, and no mean."""
 
 import math
 
@@ -23,8 +23,8 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 
 def population(params: Params) -> Population:
-    peak = 1 / (math.pi * params["scale"])
-    return Population(median=params["loc"], density_at_median=peak, symmetric=True)
+    density = 1 / (math.pi * params["scale"])
+    return Population(median=params["loc"], density_at_median=density, symmetric=True)
 
 
 def quartiles(block: Block) -> dict[str, ndarray]:

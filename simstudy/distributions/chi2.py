@@ -1,4 +1,4 @@
-"""The chi-squared distribution: a gamma with shape df / 2 and scale 2."""
+"""The chi-squared distribution is the gamma with shape df / 2 and scale 2."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Whole numbers from `low` to `high`, all equally likely."""
+"""The discrete uniform distribution makes the integers from `low` to `high` equally likely."""
 
 import math
 
@@ -23,6 +23,7 @@ def is_replaced(params: Params) -> bool:
 
 
 def check_enough(members: int, params: Params, n: int) -> None:
+    """Raise `Invalid` if a sample of n would need more members than there are to draw."""
     if n > members and not is_replaced(params):
         raise Invalid(
             f"a sample of {n:,} cannot be drawn without replacement from {members:,}; "

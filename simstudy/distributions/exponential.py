@@ -1,4 +1,4 @@
-"""The exponential distribution, with density λ·exp(−λx) for x ≥ 0, and the same after a shift."""
+"""The exponential distribution has the density λ·exp(−λx) for x ≥ 0. It may also be shifted."""
 
 import math
 from dataclasses import replace

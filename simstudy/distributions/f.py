@@ -1,4 +1,4 @@
-"""Fisher's F: the ratio of two independent chi-squared variables, each divided by its df."""
+"""Fisher's F is the ratio of two independent chi-squared variables, each divided by its df."""
 
 import math
 
@@ -28,8 +28,8 @@ def population(params: Params) -> Population:
     kurtosis = 12 * ((5 * b - 22) + (b - 4) * (b - 2) ** 2 / pooled) / ((b - 6) * (b - 8))
     above, below = scipy.special.betaincinv([a / 2, b / 2], [b / 2, a / 2], 0.5)
     median = float(b * above / (a * below))
-    peak = np.exp(Member(LIKELIHOOD, params).log_density(np.array([median])))[0]
-    return with_tail_index(Population(mean, sd, median, kurtosis, float(peak)), b / 2)
+    density = np.exp(Member(LIKELIHOOD, params).log_density(np.array([median])))[0]
+    return with_tail_index(Population(mean, sd, median, kurtosis, float(density)), b / 2)
 
 
 def start(block: Block) -> dict[str, ndarray]:

@@ -1,4 +1,4 @@
-"""The gamma distribution with shape k and scale θ: density ∝ x^(k − 1)·exp(−x / θ) for x > 0."""
+"""The gamma distribution with shape k and scale θ has a density ∝ x^(k − 1)·exp(−x / θ)."""
 
 import math
 
@@ -27,6 +27,7 @@ LARGE_SHAPE = 1e4  # beyond it, the polygamma terms cancel and their series are 
 
 
 def draw(rng: Stream, rows: int, n: int, shape: PerDraw, scale: PerDraw = 1.0) -> ndarray:
+    """Return rows × n gamma draws."""
     if isinstance(shape, ndarray):
         return shifted(rng.standard_gamma(shape, (rows, n)), 0, scale)
     if isinstance(scale, ndarray):
@@ -40,8 +41,8 @@ def population(params: Params) -> Population:
     k, scale = params["shape"], params["scale"]
     median = float(scipy.special.gammaincinv(k, 0.5))
     with np.errstate(all="ignore"):
-        peak = float(np.exp((k - 1) * np.log(median) - median - math.lgamma(k))) / scale
-    return Population(k * scale, math.sqrt(k) * scale, median * scale, 6 / k, peak)
+        density = float(np.exp((k - 1) * np.log(median) - median - math.lgamma(k))) / scale
+    return Population(k * scale, math.sqrt(k) * scale, median * scale, 6 / k, density)
 
 
 @shared

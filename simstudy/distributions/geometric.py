@@ -1,4 +1,4 @@
-"""The number of trials up to and including the first success: P(x) = p·(1 − p)^(x − 1)."""
+"""A geometric variable counts the trials up to the first success: P(x) = p·(1 − p)^(x − 1)."""
 
 import math
 
@@ -12,6 +12,7 @@ from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, bernoulli
 from simstudy.distributions._mle import closed_form_of_total
 from simstudy.distributions._shared import any_array, on_a_bound, shifted
+from simstudy.distributions.numerical.quadrature import ROUNDING
 from simstudy.distributions.numerical.statistics import row_moments
 
 
@@ -29,8 +30,8 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 def population(params: Params) -> Population:
     p = params["p"]
-    half_life = math.log(2) / _hazard(p)
-    median = sum(max(math.ceil(half_life + side), 1) for side in (-1e-13, 1e-13)) / 2
+    half_life = math.log(2) / _hazard(p)  # if it is whole, the median lies between two counts
+    median = sum(max(math.ceil(half_life + side), 1) for side in (-ROUNDING, ROUNDING)) / 2
     kurtosis = 6 + p * p / (1 - p) if p < 1 else math.nan
     return Population(1 / p, math.sqrt(1 - p) / p, median, kurtosis)
 

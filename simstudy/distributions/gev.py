@@ -1,6 +1,6 @@
-"""The generalised extreme value distribution: P(X ≤ x) = exp(−(1 + ξ·z)^(−1/ξ)).
+"""The generalised extreme value distribution has P(X ≤ x) = exp(−(1 + ξ·z)^(−1/ξ)).
 
-Here z = (x − loc) / scale and ξ is the shape. It is (exp(ξ·G) − 1) / ξ for a Gumbel variable G, and
+Here z = (x − loc) / scale and ξ is the shape. z is (exp(ξ·G) − 1) / ξ for a Gumbel variable G, and
 so a Weibull variable of shape −1/ξ, shifted and scaled.
 """
 
@@ -18,7 +18,7 @@ from simstudy.distributions._formulas import log1p_over
 from simstudy.distributions._shared import (
     LOC_AND_SCALE_HINTS,
     PerDraw,
-    inverse,
+    invert_rising,
     same_value,
     shifted,
     shifted_population,
@@ -28,7 +28,7 @@ from simstudy.distributions.numerical.statistics import l_moments, row_extremes
 
 NEARLY_GUMBEL = 1e-4  # a shape below which the third and fourth moments would be mostly rounding
 GUMBEL_SKEWNESS = 1.1395470994046486
-SHAPES = 1 / 3 - np.geomspace(10, 1e-4, 4000)  # from a skewness of −40,000 to one of 4,000
+SHAPE_GRID = 1 / 3 - np.geomspace(10, 1e-4, 4000)  # from a skewness of −40,000 to one of 4,000
 ZERO_SHAPE = 1e-100  # a shape this small stands for 0, and can be divided by
 SERIES_SHAPE = 1e-5  # below it, log Γ(1 − shape) comes from its series
 GUMBEL_SHAPE = 1e-8  # below it, the skewness is the Gumbel's to rounding
@@ -75,8 +75,8 @@ def population(params: Params) -> Population:
         log_moments = [weibull.log_moment(np.array(-shape), order) for order in (2, 3, 4)]
         kurtosis = weibull.variation_and_kurtosis(log_moments)[1]
     median = float(apply_shape(np.array([gumbel.MEDIAN]), shape)[0])
-    peak = float(np.power(math.log(2), 1 + shape)) / 2
-    standard = Population(float(mean), float(sd), median, kurtosis, peak)
+    density = float(np.power(math.log(2), 1 + shape)) / 2
+    standard = Population(float(mean), float(sd), median, kurtosis, density)
     standard = with_tail_index(standard, 1 / shape if shape > 0 else math.inf)
     return shifted_population(standard, params["loc"], params["scale"])
 
@@ -94,12 +94,13 @@ def start(block: Block) -> dict[str, ndarray]:
 
 
 def from_moments(mean: ndarray, variance: ndarray, third: ndarray) -> dict[str, ndarray]:
-    shape = inverse(skewness, third / variance**1.5, SHAPES)
+    shape = invert_rising(skewness, third / variance**1.5, SHAPE_GRID)
     standard_mean, standard_sd = mean_and_sd(shape)
     scale = np.sqrt(variance) / standard_sd
     return {"loc": mean - scale * standard_mean, "scale": scale, "shape": shape}
 
 
+# This function of x has the standard Gumbel distribution.
 GUMBEL = log1p_over("shape", "((x - loc) / scale)")
 SHAPE = Param(
     "above 0 the upper tail is heavy, with moments below order 1 / shape; below 0 it ends"

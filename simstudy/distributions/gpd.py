@@ -1,4 +1,4 @@
-"""The generalised Pareto distribution: P(X > x) = (1 + ξ·x / scale)^(−1/ξ), with shape ξ."""
+"""The generalised Pareto distribution with shape ξ has P(X > x) = (1 + ξ·x / scale)^(−1/ξ)."""
 
 import math
 
@@ -26,8 +26,8 @@ def population(params: Params) -> Population:
     mean = 1 / (1 - shape)
     fourth = 3 * (1 - 2 * shape) * (2 * shape**2 + shape + 3) / ((1 - 3 * shape) * (1 - 4 * shape))
     median = float(gev.apply_shape(np.array([math.log(2)]), shape)[0])
-    peak = float(0.5 ** (1 + shape))
-    standard = Population(mean, mean / np.sqrt(1 - 2 * shape), median, fourth - 3, peak)
+    density = float(0.5 ** (1 + shape))
+    standard = Population(mean, mean / np.sqrt(1 - 2 * shape), median, fourth - 3, density)
     standard = with_tail_index(standard, 1 / shape if shape > 0 else math.inf)
     return shifted_population(standard, 0, params["scale"])
 
@@ -45,6 +45,7 @@ def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
     return {"shape": shape, "scale": mean * (1 - shape)}
 
 
+# This function of x has the standard exponential distribution.
 EXPONENTIAL = log1p_over("shape", "(x / scale)")
 
 DISTRIBUTION = Distribution(

@@ -1,4 +1,4 @@
-"""The Gumbel distribution of maxima: P(X ≤ x) = exp(−exp(−(x − loc) / scale))."""
+"""The Gumbel distribution of maxima has P(X ≤ x) = exp(−exp(−(x − loc) / scale))."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The number of successes among some members of a population, drawn without replacement."""
+"""A hypergeometric variable counts the successes among members drawn without replacement."""
 
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ from simstudy.errors import Invalid
 
 
 def urn(params: Params) -> tuple[int, int, int]:
+    """Return the numbers of members, of successes among them, and of draws."""
     return params["population"], params["successes"], params["draws"]
 
 

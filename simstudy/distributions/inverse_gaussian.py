@@ -1,4 +1,4 @@
-"""The inverse Gaussian distribution, with mean μ and shape λ."""
+"""The inverse Gaussian distribution has a density ∝ x^(−3/2)·exp(−λ·(x − μ)² / (2μ²x))."""
 
 import math
 from dataclasses import replace

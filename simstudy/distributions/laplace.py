@@ -1,4 +1,4 @@
-"""The Laplace distribution, with density exp(−|x − loc| / scale) / (2·scale)."""
+"""The Laplace distribution has the density exp(−|x − loc| / scale) / (2·scale)."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The logistic distribution: P(X ≤ x) = 1 / (1 + exp(−(x − loc) / scale))."""
+"""The logistic distribution has P(X ≤ x) = 1 / (1 + exp(−(x − loc) / scale))."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The log-logistic distribution: P(X > x) = 1 / (1 + (x / scale)^shape), so log x is logistic."""
+"""The log-logistic distribution has P(X > x) = 1 / (1 + (x / scale)^shape)."""
 
 import math
 
@@ -10,7 +10,7 @@ from simstudy.core.model import Block, Likelihood, Params, Population
 from simstudy.core.params import POSITIVE, Param
 from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, logistic, weibull
-from simstudy.distributions._shared import inverse, same_value, with_tail_index
+from simstudy.distributions._shared import invert_rising, same_value, with_tail_index
 from simstudy.distributions.numerical.statistics import logs
 
 LOG_SHAPES_BEYOND_2 = np.linspace(-12, 25, 4000)  # of shape − 2; a variance exists above 2
@@ -45,11 +45,13 @@ def start(block: Block) -> dict[str, ndarray]:
 
 
 def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
-    def evenness(log_beyond_2: ndarray) -> ndarray:
+    """Return the params with these moments, by solving for the coefficient of variation."""
+
+    def rising_with_shape(log_beyond_2: ndarray) -> ndarray:
         return -np.log(log_moment(2 + np.exp(log_beyond_2), 2))
 
     wanted = -np.log(np.log1p(variance / mean / mean))
-    shape = 2 + np.exp(inverse(evenness, wanted, LOG_SHAPES_BEYOND_2))
+    shape = 2 + np.exp(invert_rising(rising_with_shape, wanted, LOG_SHAPES_BEYOND_2))
     return {"shape": shape, "scale": mean * np.sinc(1 / shape)}
 
 

@@ -1,4 +1,4 @@
-"""The lognormal distribution: log x is normal with mean μ and standard deviation σ."""
+"""A variable is lognormal if its logarithm is normal, with mean μ and standard deviation σ."""
 
 import math
 
@@ -43,8 +43,8 @@ def population(params: Params) -> Population:
     kurtosis = math.nan
     if square < LARGEST_VARIANCE:
         kurtosis = math.expm1(4 * square) + 2 * math.expm1(3 * square) + 3 * math.expm1(2 * square)
-    peak = 1 / median / (sigma * math.sqrt(2 * math.pi))
-    return Population(math.exp(mu + square / 2), sd, median, kurtosis, peak)
+    density = 1 / median / (sigma * math.sqrt(2 * math.pi))
+    return Population(math.exp(mu + square / 2), sd, median, kurtosis, density)
 
 
 def closed_form(block: Block) -> Estimate:

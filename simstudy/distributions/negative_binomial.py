@@ -1,4 +1,7 @@
-"""The number of failures before `size` successes; or a Poisson count whose rate is gamma."""
+"""A negative binomial variable counts the failures before `size` successes.
+
+It is also a Poisson count whose rate is gamma, so `size` need not be whole.
+"""
 
 import math
 from bisect import bisect_left
@@ -13,6 +16,7 @@ from simstudy.core.streams import Stream
 from simstudy.distributions import Distribution, MomentEquations, gamma, geometric
 from simstudy.distributions._shared import any_array, same_value
 from simstudy.distributions.numerical import counts
+from simstudy.distributions.numerical.quadrature import ROUNDING
 from simstudy.distributions.numerical.statistics import central_moments
 from simstudy.errors import Invalid, shown
 
@@ -40,7 +44,7 @@ def population(params: Params) -> Population:
     values = range(max(math.floor(mean - sd), 0), math.ceil(mean + sd) + 2)
     either_side = [
         values[bisect_left(values, level, key=lambda k: scipy.special.betainc(size, k + 1, p))]
-        for level in (0.5 - 1e-13, 0.5 + 1e-13)
+        for level in (0.5 - ROUNDING, 0.5 + ROUNDING)
     ]
     return Population(mean, sd, sum(either_side) / 2, 6 / size + 1 / sd**2 if sd else math.nan)
 

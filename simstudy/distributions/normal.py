@@ -1,4 +1,4 @@
-"""The normal distribution with mean μ and standard deviation σ."""
+"""The normal distribution has the density exp(−(x − μ)² / 2σ²) / (σ·√(2π))."""
 
 import math
 
@@ -21,8 +21,8 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 
 def population(params: Params) -> Population:
     mu, sigma = params["mu"], params["sigma"]
-    peak = 1 / (sigma * math.sqrt(2 * math.pi))
-    return Population(mu, sigma, mu, 0, peak, symmetric=True, normal=True)
+    density = 1 / (sigma * math.sqrt(2 * math.pi))
+    return Population(mu, sigma, mu, 0, density, symmetric=True, normal=True)
 
 
 def mle_from_squares(means: ndarray, squares: ndarray, n: int) -> Estimate:

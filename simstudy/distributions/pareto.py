@@ -1,4 +1,4 @@
-"""Pareto's distribution: P(X > x) = (scale / x)^shape, so log x is a shifted exponential."""
+"""Pareto's distribution has P(X > x) = (scale / x)^shape, so log x is a shifted exponential."""
 
 import math
 
@@ -24,8 +24,10 @@ def population(params: Params) -> Population:
     a, scale = np.float64(params["shape"]), params["scale"]
     mean, median = scale * a / (a - 1), float(scale * 2 ** (1 / a))
     kurtosis = 6 * (a**3 + a**2 - 6 * a - 2) / (a * (a - 3) * (a - 4))
-    peak = float(a / 2 / median)
-    return with_tail_index(Population(mean, mean / np.sqrt(a * (a - 2)), median, kurtosis, peak), a)
+    density = float(a / 2 / median)
+    return with_tail_index(
+        Population(mean, mean / np.sqrt(a * (a - 2)), median, kurtosis, density), a
+    )
 
 
 def start(block: Block) -> dict[str, ndarray]:

@@ -1,4 +1,4 @@
-"""The Poisson distribution, with P(x) = λˣ·exp(−λ)/x!."""
+"""The Poisson distribution has P(x) = λˣ·exp(−λ) / x!."""
 
 import math
 

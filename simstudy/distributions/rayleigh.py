@@ -1,4 +1,4 @@
-"""The Rayleigh distribution: the length of a vector of two independent normals."""
+"""A Rayleigh variable is the length of a vector of two independent normals with mean 0."""
 
 import math
 

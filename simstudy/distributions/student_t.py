@@ -1,4 +1,4 @@
-"""Student's t distribution, shifted and scaled. Its moments exist below order df."""
+"""Student's t distribution is shifted and scaled here. Its moments exist below order df."""
 
 import math
 
@@ -31,9 +31,9 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
 @np.errstate(all="ignore")
 def population(params: Params) -> Population:
     loc, scale, df = params["loc"], params["scale"], np.float64(params["df"])
-    peak = math.exp(log_c4(params["df"] + 1)) / math.sqrt(2 * math.pi) / scale
+    density = math.exp(log_c4(params["df"] + 1)) / math.sqrt(2 * math.pi) / scale
     sd = scale * np.sqrt(df / (df - 2))
-    return with_tail_index(Population(loc, sd, loc, 6 / (df - 4), peak, symmetric=True), df)
+    return with_tail_index(Population(loc, sd, loc, 6 / (df - 4), density, symmetric=True), df)
 
 
 def heavy_tailed_start(block: Block) -> dict[str, ndarray]:

@@ -1,4 +1,4 @@
-"""The uniform distribution. Its params move the support, so it has no Cramér–Rao bound."""
+"""The uniform distribution has params that move its support, and so no Cramér–Rao bound."""
 
 import math
 

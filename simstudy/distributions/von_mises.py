@@ -1,4 +1,4 @@
-"""The von Mises distribution of an angle in radians, with density ∝ exp(κ·cos(x − μ)).
+"""The von Mises distribution of an angle in radians has a density ∝ exp(κ·cos(x − μ)).
 
 Draws lie between −π and π. The mean, sd and median are those of these numbers, not circular ones.
 """

@@ -1,4 +1,4 @@
-"""The Weibull distribution with shape k and scale λ: P(X > x) = exp(−(x / λ)ᵏ)."""
+"""The Weibull distribution with shape k and scale λ has P(X > x) = exp(−(x / λ)ᵏ)."""
 
 import math
 
@@ -60,8 +60,8 @@ def population(params: Params) -> Population:
     t = np.array(1 / k)
     variation, kurtosis = variation_and_kurtosis([log_moment(t, order) for order in (2, 3, 4)])
     mean, median = float(scale * scipy.special.gamma(1 + t)), scale * math.log(2) ** (1 / k)
-    peak = float(k * math.log(2) / 2 / np.float64(median))
-    return Population(mean, mean * variation, median, kurtosis, peak)
+    density = float(k * math.log(2) / 2 / np.float64(median))
+    return Population(mean, mean * variation, median, kurtosis, density)
 
 
 def variances(k: ndarray, scale: ndarray, mean: ndarray, variance: ndarray) -> ndarray:
@@ -71,6 +71,7 @@ def variances(k: ndarray, scale: ndarray, mean: ndarray, variance: ndarray) -> n
 
 @shared
 def closed_form(block: Block) -> Estimate:
+    """Return the MLE, whose shape a kernel finds as the root of the profile score."""
     means, squares = row_moments(logs(block))
     k, log_scale, mean, variance = kernels.weibull.maximum(logs(block).data, means, squares)
     value = np.array([k, np.exp(log_scale)])
@@ -87,6 +88,7 @@ def start(block: Block) -> dict[str, ndarray]:
 
 
 def from_moments(mean: ndarray, variance: ndarray) -> dict[str, ndarray]:
+    """Return the params with these moments. The coefficient of variation fixes t = 1 / shape."""
     wanted = np.log1p(variance / mean / mean)
     t = np.sqrt(wanted / ZETA_2) + wanted / 2
     for _ in range(4):  # Newton's method for log t; the curve is nearly straight

@@ -104,12 +104,13 @@ def test_a_family_that_the_catalogue_draws_follows_scipys(name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in INSTALLED if FAMILIES[name].same_as and FAMILIES[name].same_as.back]
+    "name",
+    [name for name in INSTALLED if FAMILIES[name].same_as and FAMILIES[name].same_as.scipy_params],
 )
 def test_a_fit_borrowed_from_the_catalogue_is_that_of_scipys_formula(name):
     family = FAMILIES[name]
     params = {key: example for key, (_, example) in family.shapes.items()}
-    params |= {key: 1.5 for key in family.same_as.back if key not in params}
+    params |= {key: 1.5 for key in family.same_as.scipy_params if key not in params}
     cell, borrowed = bound(f"scipy.{name}", params, 301, "mle")
     block = cell.draw(Stream("data"), 1)
     found = np.ravel(borrowed.fit(block, Stream("fit")).value)

@@ -1,4 +1,7 @@
-"""A distribution as a formula or a statement names it: `chi2(n - 1)`, `normal(mu, sigma=2)`."""
+"""This package reads a distribution as a formula names it, such as `chi2(n - 1)`.
+
+The result gives its distribution function and quantiles, at params that may be arrays.
+"""
 
 import math
 import re
@@ -16,7 +19,7 @@ from simstudy.distributions._distribution import Distribution
 from simstudy.errors import Invalid, listed, unknown
 from simstudy.formula import Call, Formula, Keyword, Name, Node, NumberLiteral, unparse, walk
 
-Values = Mapping[str, ndarray]
+ParamArrays = Mapping[str, ndarray]
 """This maps each param to its value. All but vectors broadcast together, and with `x` or `p`."""
 
 # A step of a distribution function that rounding leaves this share short of p still reaches p.
@@ -25,7 +28,7 @@ STEP_TOLERANCE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class DistributionCall:
-    """This is a distribution with the formula of each param that is given or has a default."""
+    """A call holds a distribution, and the formula of each param that is given or has a default."""
 
     distribution: Distribution
     arguments: Mapping[str, Node]
@@ -48,7 +51,7 @@ class DistributionCall:
         return text if high == math.inf else f"where(x >= {high}, 1, {text})"
 
     @np.errstate(all="ignore")
-    def cdf(self, x: ndarray, values: Values) -> ndarray:
+    def cdf(self, x: ndarray, values: ParamArrays) -> ndarray:
         """Return P(X ≤ x). It is NaN where a param is outside its range."""
         if self.distribution.own_cdf:
             return self.distribution.own_cdf(x, values)
@@ -60,7 +63,7 @@ class DistributionCall:
         return np.where(self.allows(values) & ~np.isnan(x), found, np.nan)
 
     @np.errstate(all="ignore")
-    def quantile(self, p: ndarray, values: Values) -> ndarray:
+    def quantile(self, p: ndarray, values: ParamArrays) -> ndarray:
         """Return the least x with P(X ≤ x) ≥ p.
 
         It is NaN where p or a param is outside its range.
@@ -76,7 +79,7 @@ class DistributionCall:
             table.shape[:-1]
         )
 
-    def allows(self, values: Values) -> ndarray:
+    def allows(self, values: ParamArrays) -> ndarray:
         """Return where every param is within its range, and the support is not empty."""
         low, high = self.support(values)
         allowed = np.asarray(low <= high)
@@ -86,14 +89,12 @@ class DistributionCall:
                 allowed = allowed & (inside.all() if name in self.vectors else inside)
         return allowed
 
-    def support(self, values: Values) -> tuple[ndarray, ndarray]:
+    def support(self, values: ParamArrays) -> tuple[ndarray, ndarray]:
         low, high = (Formula(str(end))(values) for end in self.distribution.likelihood.support)
         return low, high
 
-    def _for_each_member(self, x: ndarray, values: Values) -> ndarray:
-        """Return the distribution function by quadrature, once for each distinct choice of
-        params.
-        """
+    def _for_each_member(self, x: ndarray, values: ParamArrays) -> ndarray:
+        """Return P(X ≤ x) by quadrature, which is done once for each distinct choice of params."""
         numbers = [name for name in values if name not in self.vectors]
         x, allowed, *columns = np.broadcast_arrays(
             x, self.allows(values), *[values[name] for name in numbers]
@@ -141,8 +142,9 @@ _remembered_quantiles = lru_cache(maxsize=4096)(_quantiles)
 
 
 def _least_float(holds: Callable[[ndarray], ndarray], count: int) -> ndarray:
-    """Return where each of `count` rising conditions first holds, by bisecting the ranks of
-    floats.
+    """Return the least float at which each of `count` rising conditions holds.
+
+    Read as integers, the bits of positive floats are in order, so 64 bisections find it exactly.
     """
 
     def at(rank: ndarray) -> ndarray:
@@ -210,9 +212,7 @@ def _usage(distribution: Distribution) -> str:
 
 
 def _checked(distribution: Distribution, name: str, param: Param, node: Node) -> Node:
-    """Return the argument, which is refused at once if it is a constant outside the param's
-    range.
-    """
+    """Return the argument, or raise `Invalid` if it is a constant outside the param's range."""
     if isinstance(param.domain, Number) and not any(isinstance(n, Name) for n in walk(node)):
         param.read(unparse(node), f"{distribution.name}'s {name}", Scope(), {})
     return node

@@ -1,4 +1,4 @@
-"""Tables of a count's probabilities, for its draws, its median and exact theory by summation."""
+"""This module tabulates a count's probabilities, for its draws, truths and exact theory."""
 
 import math
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from simstudy import kernels
 from simstudy.core.model import Population
 from simstudy.core.streams import Stream
 from simstudy.distributions.numerical.inversion import guide
+from simstudy.distributions.numerical.quadrature import ROUNDING
 
 MassTable = tuple[ndarray, ndarray]
 """This pair holds the values of a count and their probabilities.
@@ -19,7 +20,8 @@ Values whose total probability is below 1e-19 are left out.
 """
 
 LARGEST_VARIANCE = 1e8  # of a count whose values are still few enough to sum over
-ROUNDING = 1e-13  # of a cumulative probability
+# Bernstein's inequality leaves less than 1e-19 beyond so many sds and so many steps from the mean.
+REACH_IN_SDS, REACH_IN_STEPS = 9.5, 31
 
 
 def binomial(n: int, p: float) -> MassTable:
@@ -49,7 +51,7 @@ def negative_binomial(size: float, p: float) -> MassTable:
 def is_short_negative_binomial(size: float, p: float) -> bool:
     """Return whether a negative binomial's table is short enough to build.
 
-    A small size leaves the tail as long.
+    A size below 1 has a tail as long as the geometric's.
     """
     return max(size, 1) * (1 - p) <= LARGEST_VARIANCE * p * p
 
@@ -66,7 +68,7 @@ def _likely(mean: float, variance: float, least: int, most: float, step: float =
 
     Bernstein's inequality bounds what is left out, for a sum of terms of about `step`.
     """
-    reach = 9.5 * math.sqrt(variance) + 31 * step
+    reach = REACH_IN_SDS * math.sqrt(variance) + REACH_IN_STEPS * step
     first = max(math.floor(mean - reach), least)
     return np.arange(first, min(mean + reach, most + 1), dtype=float)
 

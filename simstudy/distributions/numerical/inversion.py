@@ -1,4 +1,4 @@
-"""Draws from any distribution, by inverting its distribution function.
+"""This module draws from any distribution, by inverting its distribution function.
 
 The unit interval is cut into equal slices, on most of which the quantile function is as good as a
 polynomial: a draw is then one look-up. In the tails, and wherever else the polynomial misses, a
@@ -15,6 +15,7 @@ from simstudy.distributions.numerical.quadrature import QuadraturePanels
 
 SLICES, DEGREE = 512, 5  # their 24 kB of coefficients stay in the processor's first cache
 PANEL_TOLERANCE = 1e-9  # of probability that a straight line may misplace within one panel
+STEEPEST_TILT = 0.999  # at a tilt of ±1, the straight line would reach 0 at an end of its panel
 SLICE_TOLERANCE = 2e-10  # of the probability below a draw, which is about the panels' own error
 
 
@@ -33,14 +34,14 @@ def _chebyshev_points(count: int) -> ndarray:
 
 
 class Inversion:
-    """This samples the distribution of some `QuadraturePanels`. Building it takes some 20 ms."""
+    """An inversion samples the density of some `QuadraturePanels`. It takes 20 ms to build."""
 
     @np.errstate(all="ignore")
     def __init__(self, panels: QuadraturePanels) -> None:
         self.discrete = panels.discrete
         fine = panels.refined(1, PANEL_TOLERANCE)
         mass, moment = fine.series[:, :2].T
-        tilt = np.clip(moment / mass, -0.999, 0.999)
+        tilt = np.clip(moment / mass, -STEEPEST_TILT, STEEPEST_TILT)
         below = np.append(0, np.cumsum(mass[mass > 0]))
         below /= below[-1]
         lines = np.column_stack([fine.left, fine.right - fine.left, tilt])[mass > 0]

@@ -1,4 +1,4 @@
-"""A `Likelihood` at one choice of params, as a function of x alone."""
+"""A `Member` of a family is its `Likelihood` at one choice of params, as a function of x."""
 
 from dataclasses import dataclass
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""A density cut into panels on which it is nearly a polynomial: its integral and its moments.
+"""This module integrates a density, by cutting it into panels on which it is nearly a polynomial.
 
 Nothing is assumed of its location or scale. Panels double in width away from each mode, end and
 param, and are then halved wherever the density is not yet smooth across them. A discrete
@@ -37,6 +37,10 @@ MOST_HINTS = 12  # each adds thousands of edges
 NEGLIGIBLE_LOG_SHARE = 50  # a panel is dropped if it adds less than e⁻⁵⁰ to the fourth moment
 PANEL_TOLERANCE = 1e-12  # of the probability that a polynomial may miss on one panel
 MOST_MODES = 6  # each adds thousands of edges too
+ZOOMS, ZOOM_POINTS = 9, 129  # each zoom narrows a mode's interval 64 times, so nine reach rounding
+RELATIVE_TOLERANCE = 0.01  # of a panel's own probability, which keeps the tails in shape
+NARROWEST = 4e-16  # relative to its place, a narrower panel has too few floats to be halved
+SINGLE_COUNTS = 512  # the counts within this distance of an anchor each get a panel
 
 
 @dataclass(frozen=True)
@@ -86,8 +90,8 @@ class QuadraturePanels:
     def refined(self, degree: int, tolerance: float) -> "QuadraturePanels":
         """Return the panels, halved until polynomials of that degree fit the density on each.
 
-        A polynomial may miss at most `tolerance` of probability, and a hundredth of the panel's
-        own, which keeps the tails in shape.
+        A polynomial may miss at most `tolerance` of probability, and `RELATIVE_TOLERANCE` of the
+        panel's own.
         """
         panels, count, lefts, rights = self, 0, [], []
         if self.total > HOPELESS_TOTAL:
@@ -96,8 +100,9 @@ class QuadraturePanels:
             error, mass = np.abs(panels.series[:, degree + 1 :]).sum(1), panels.series[:, 0]
             middle = panels.left / 2 + panels.right / 2
             middle = np.floor(middle) + 0.5 if self.discrete else middle
-            narrowest = 1.5 if self.discrete else 4e-16 * np.abs(middle) + POWERS[0]
-            rough = (error > tolerance) | ((error > 0.01 * mass) & (mass > NEGLIGIBLE_MASS))
+            narrowest = 1.5 if self.discrete else NARROWEST * np.abs(middle) + POWERS[0]
+            misshapen = (error > RELATIVE_TOLERANCE * mass) & (mass > NEGLIGIBLE_MASS)
+            rough = (error > tolerance) | misshapen
             rough &= panels.right - panels.left > narrowest
             rough &= (panels.left < middle) & (middle < panels.right)
             count += rough.sum()
@@ -119,7 +124,7 @@ class QuadraturePanels:
             at = min(int(np.searchsorted(below, level)), below.size - 1)
             integral = legendre.legint(self.series[at] / self.total / 2, lbnd=1)
             low, high = -1.0, 1.0
-            for _ in range(4):
+            for _ in range(4):  # each round gains 12 bits
                 grid = np.linspace(low, high, 4097)
                 first = (legendre.legval(grid[1:-1], integral) < level - below[at]).sum()
                 low, high = grid[first], grid[first + 1]
@@ -136,9 +141,7 @@ class QuadraturePanels:
 
     @np.errstate(all="ignore")
     def nodes(self, cut: float = math.nan) -> tuple[ndarray, ndarray]:
-        """Return points and their weights, as a rule for expectations, with no panel across
-        `cut`.
-        """
+        """Return the points and weights of a rule for expectations. No panel straddles `cut`."""
         inner = (self.left < cut) & (cut < self.right) & (not self.discrete)
         cuts = np.full(inner.sum(), cut)
         panels = self.between(*(np.sort(np.append(e, cuts)) for e in (self.left, self.right)))
@@ -191,9 +194,7 @@ class QuadraturePanels:
         median, spread = self.quantile(0.5), self.spread
 
         def rounded(value: float) -> float:
-            """Round a value that is nearly 0 to 0, or a bias would be relative to rounding
-            error.
-            """
+            """Return 0 for a value that is 0 but for rounding, so no bias is relative to it."""
             return 0.0 if abs(value) < ZERO_IN_SPREADS * spread else value
 
         mean = median + spread * self.moment(median, 1)
@@ -201,9 +202,9 @@ class QuadraturePanels:
         kurtosis = math.nan
         if 0 < variance < math.inf:
             kurtosis = self.moment(mean, 4) / variance / variance - 3
-        peak = math.nan if self.discrete else np.exp(self.log_density(np.array([median])))[0]
+        density = math.nan if self.discrete else np.exp(self.log_density(np.array([median])))[0]
         sd = spread * math.sqrt(variance)
-        return Population(rounded(mean), sd, rounded(median), kurtosis, float(peak))
+        return Population(rounded(mean), sd, rounded(median), kurtosis, float(density))
 
 
 @np.errstate(all="ignore")
@@ -229,7 +230,10 @@ def panels(
     anchors = [each for each in anchors if math.isfinite(each)]
 
     def around(centres: list[float]) -> ndarray:
-        offsets = np.append(np.arange(512), POWERS[POWERS >= 512]) if discrete else POWERS
+        """Return the edges that lie at doubling distances on both sides of each centre."""
+        offsets = POWERS
+        if discrete:
+            offsets = np.append(np.arange(SINGLE_COUNTS), POWERS[POWERS >= SINGLE_COUNTS])
         x = np.add.outer(centres, np.concatenate([-offsets, [0], offsets])).ravel()
         x = np.unique(np.rint(x) if discrete else x)
         return x[(x >= low) & (x <= high) & np.isfinite(x)]
@@ -251,15 +255,12 @@ def panels(
     if not np.isfinite(masses).any():
         return QuadraturePanels(logs, discrete, left[:0], right[:0])
     top = masses.argmax()
-    reach = np.log(np.abs(right - right[top]) + right[top] - left[top]) - np.log(
-        right[top] - left[top]
-    )
-    kept = (
-        masses + 4 * reach >= masses[top] - NEGLIGIBLE_LOG_SHARE
-    )  # as far out as the fourth moment needs
-    return QuadraturePanels(logs, discrete, left[kept], right[kept]).refined(
-        NODES.size - 3, PANEL_TOLERANCE
-    )
+    log_distance = np.log(np.abs(right - right[top]) + right[top] - left[top])
+    reach = log_distance - np.log(right[top] - left[top])
+    # The panels go as far out as the fourth moment needs.
+    kept = masses + 4 * reach >= masses[top] - NEGLIGIBLE_LOG_SHARE
+    coarse = QuadraturePanels(logs, discrete, left[kept], right[kept])
+    return coarse.refined(NODES.size - 3, PANEL_TOLERANCE)
 
 
 def _modes(log_density: LogDensity, x: ndarray) -> list[float]:
@@ -268,9 +269,11 @@ def _modes(log_density: LogDensity, x: ndarray) -> list[float]:
     inner = log_densities[1:-1]
     tops = np.flatnonzero((inner > log_densities[:-2]) & (inner >= log_densities[2:]))
     tops = tops[np.argsort(-(inner[tops] + np.log(x[tops + 2] - x[tops])))[:MOST_MODES]]
+    if not tops.size:
+        return []
     low, high, every = x[tops], x[tops + 2], np.arange(tops.size)
-    for _ in range(9 * bool(tops.size)):
-        grid = np.linspace(low, high, 129, axis=1)
-        best = log_density(grid).argmax(1).clip(1, 127)
+    for _ in range(ZOOMS):
+        grid = np.linspace(low, high, ZOOM_POINTS, axis=1)
+        best = log_density(grid).argmax(1).clip(1, ZOOM_POINTS - 2)
         low, high = grid[every, best - 1], grid[every, best + 1]
     return (low / 2 + high / 2).tolist()

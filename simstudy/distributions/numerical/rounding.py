@@ -1,4 +1,4 @@
-"""Draws that a float cannot tell from an end of the support.
+"""This module deals with draws that a float cannot tell from an end of the support.
 
 Beta(2, 0.1) has 2.6% of its probability so close to 1 that those draws round to 1, where the
 log-density is infinite. Such draws are moved just inside the support. That biases a likelihood fit
@@ -61,9 +61,7 @@ class Ends:
         return bool(near - far > POLE_RISE)
 
     def keep_inside(self, x: ndarray) -> ndarray:
-        """Return the draws, with any that rounded to an end moved in place to the nearest float
-        within.
-        """
+        """Move any draws that rounded onto an end just inside it, and return the same array."""
         low, high = self.support
         if math.isfinite(low) and self.shares[0] > NEVER_DRAWN:
             np.maximum(x, low + _gap(low), out=x)
@@ -89,7 +87,7 @@ class Ends:
 
 
 def strictly_between(x: ndarray, low: float, high: float) -> ndarray:
-    """Return the draws, with any on a finite end moved in place to the nearest float within."""
+    """Move any draws that are on a finite end just inside it, and return the same array."""
     if math.isfinite(low) and x.min() < low + _gap(low):
         np.maximum(x, low + _gap(low), out=x)
     if math.isfinite(high) and x.max() > high - _gap(high):

@@ -1,4 +1,4 @@
-"""Statistics of each data set of a block, which estimators and starts share."""
+"""Estimators and starts share these statistics, which have an entry for each data set."""
 
 import math
 

@@ -1,7 +1,8 @@
-"""`scipy.NAME`: each of SciPy's distributions of single numbers, under SciPy's param names.
+"""This package makes `scipy.NAME` a distribution, under SciPy's param names.
 
 A family that the tables give a formula is drawn, integrated and fitted without scipy.stats, which
-takes most of a second to import. The others go through its public methods.
+takes most of a second to import. The others have a function in `special_densities`, or go through
+SciPy's public methods.
 """
 
 import math
@@ -26,7 +27,7 @@ from simstudy.errors import Invalid, shown, unknown
 from simstudy.formula import Formula
 
 FAMILIES = continuous.FAMILIES | discrete.FAMILIES
-NEUTRAL = {"loc": 0.0, "scale": 1.0}
+NEUTRAL = {"loc": 0.0, "scale": 1.0}  # the values that leave a distribution as it is
 LOST_PROBABILITY = 1e-7  # the most that quadrature may miss, for its draws and truths to be used
 
 
@@ -59,7 +60,7 @@ def _distribution(name: str, given: frozenset[str] | None) -> Distribution:
     likelihood, moments = _likelihood(name, tuple(placed)), None
     if family.same_as:
         counterpart = Counterpart(family.same_as, frozenset([*family.shapes, *placed]))
-        likelihood, moments = counterpart.guiding(likelihood), counterpart.moments
+        likelihood, moments = counterpart.with_starts(likelihood), counterpart.moments
     return Distribution(
         name=f"scipy.{name}",
         about=f"independent draws from scipy.stats.{name}",
@@ -80,6 +81,7 @@ def _distribution(name: str, given: frozenset[str] | None) -> Distribution:
 
 
 def _params(name: str, given: frozenset[str] | None) -> dict[str, Param]:
+    """Return the family's shapes, and whichever of loc and scale `find` is to add."""
     family = _family(name)
     domains = {key: domain for key, (domain, _) in family.shapes.items()}
     optional = {"loc": Number(whole=True)} if family.discrete else {"loc": REAL, "scale": POSITIVE}
@@ -146,15 +148,14 @@ def _end(end: End, otherwise: float, placed: Collection[str]) -> float | str:
 
 
 def _prepare(name: str, params: Params, n: int) -> Params:
+    """Return the params, or raise `Invalid` if the shapes do not go together."""
     family = _family(name)
-    if name not in FAMILIES and not public.allows(name, _shapes(name, params)):
-        rule = ""
-    elif family.requires and not Formula(family.requires)(params):
-        rule = f"; it needs {family.requires}"
-    else:
-        return params
     values = ", ".join(f"{key} = {shown(params[key])}" for key in family.shapes)
-    raise Invalid(f"SciPy's {name} does not allow {values}{rule}")
+    if name not in FAMILIES and not public.allows(name, _shapes(name, params)):
+        raise Invalid(f"SciPy's {name} does not allow {values}")
+    if family.requires and not Formula(family.requires)(params):
+        raise Invalid(f"SciPy's {name} does not allow {values}; it needs {family.requires}")
+    return params
 
 
 def _shapes(name: str, params: Params) -> dict[str, float]:
@@ -192,8 +193,8 @@ def _population(name: str, params: tuple[tuple[str, float], ...]) -> Population:
     elif source:
         standard = population_of(source, own)
     else:
-        density = member_of(_likelihood(name, ()), own).log_density
-        standard = public.population(name, own, _family(name).tail_index, density)
+        log_density = member_of(_likelihood(name, ()), own).log_density
+        standard = public.population(name, own, _family(name).tail_index, log_density)
     return shifted_population(standard, *_loc_and_scale(name, dict(params)))
 
 

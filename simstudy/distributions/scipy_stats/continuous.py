@@ -1,4 +1,4 @@
-"""SciPy's continuous families.
+"""This table describes SciPy's continuous families.
 
 A power that may overflow inside a logarithm is written `log(1 + exp(c * log(z)))`, a form that the
 formula language evaluates safely, as it does `log(normal_cdf(u))`.

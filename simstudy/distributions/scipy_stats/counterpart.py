@@ -1,4 +1,4 @@
-"""A distribution of the catalogue, standing in for the SciPy family that it is."""
+"""A built-in distribution lends its sampler, starts and closed form to the same SciPy family."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ STEP = 1e-6  # in standard errors or in units of an estimate, for the delta meth
 
 @dataclass(frozen=True)
 class Counterpart:
-    """This is the catalogue's distribution that stands in for a SciPy family.
+    """A counterpart is the built-in distribution that stands in for a SciPy family.
 
     `params` are those of SciPy's params that the model has.
     """
@@ -34,9 +34,9 @@ class Counterpart:
         return find(self.same_as.name)
 
     @property
-    def is_whole(self) -> bool:
-        """Return whether the model has just the freedom that the catalogue's distribution has."""
-        return bool(self.params) and self.params == self.same_as.back.keys()
+    def is_one_to_one(self) -> bool:
+        """Return whether the model's params and the built-in distribution's match one to one."""
+        return bool(self.params) and self.params == self.same_as.scipy_params.keys()
 
     def member(self, params: Params) -> tuple[Distribution, Params] | None:
         """Return the distribution and its params at loc 0 and scale 1, or None if it has none."""
@@ -47,14 +47,12 @@ class Counterpart:
         except Invalid:
             return None
 
-    def guiding(self, likelihood: Likelihood) -> Likelihood:
-        """Return SciPy's likelihood, with the catalogue's starts and closed form where they
-        apply.
-        """
+    def with_starts(self, likelihood: Likelihood) -> Likelihood:
+        """Return SciPy's likelihood, with any of the built-in starts and closed form that apply."""
         ours = self.distribution.likelihood
-        if not (ours.start and self.same_as.back):
+        if not (ours.start and self.same_as.scipy_params):
             return likelihood
-        if self.is_whole:
+        if self.is_one_to_one:
             closed_form = ours.closed_form and partial(self._closed_form, ours.closed_form)
             likelihood = replace(
                 likelihood,
@@ -62,24 +60,26 @@ class Counterpart:
                 unimodal=ours.unimodal,
                 cox_snell=ours.cox_snell,
             )
-            guided = self._start
-        elif self.params == {*self.same_as.back, "loc"} and ours.support == HALF_LINE:
+            renamed_start = self._start
+        elif self.params == {*self.same_as.scipy_params, "loc"} and ours.support == HALF_LINE:
             if ours.discrete:  # its loc is known, and a start cannot see it
                 return likelihood
-            guided = self._start_after_shift
+            renamed_start = self._start_after_shift
         else:
             return likelihood
-        first, *others = (partial(guided, rule) for rule in (ours.start, *ours.more_starts))
+        first, *others = (partial(renamed_start, rule) for rule in (ours.start, *ours.more_starts))
         return replace(likelihood, start=first, more_starts=tuple(others))
 
     @property
     def moments(self) -> MomentEquations | None:
-        if not (self.is_whole and (ours := self.distribution.moments)):
+        if not (self.is_one_to_one and (ours := self.distribution.moments)):
             return None
         return MomentEquations(ours.order, lambda *moments: self._renamed(ours.solve(*moments)))
 
     def _renamed(self, ours: Mapping[str, ndarray]) -> dict[str, ndarray]:
-        return {key: Formula(text).batch({}, ours) for key, text in self.same_as.back.items()}
+        return {
+            key: Formula(text).batch({}, ours) for key, text in self.same_as.scipy_params.items()
+        }
 
     def _start(self, rule: Start, block: Block) -> dict[str, ndarray]:
         return self._renamed(rule(block))
@@ -99,7 +99,7 @@ class Counterpart:
         theirs = self._renamed(ours)
         their_errors = [
             errors[text] if text in ours else _delta_method(Formula(text), ours, errors)
-            for text in self.same_as.back.values()
+            for text in self.same_as.scipy_params.values()
         ]
         return Estimate(
             np.column_stack(list(theirs.values())),
@@ -109,7 +109,7 @@ class Counterpart:
         )
 
     def _reworded(self, warning: str) -> str:
-        for theirs, ours in self.same_as.back.items():
+        for theirs, ours in self.same_as.scipy_params.items():
             warning = warning.replace(f": {ours} →", f": {theirs} →")
         return warning
 

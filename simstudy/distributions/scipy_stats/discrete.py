@@ -1,4 +1,4 @@
-"""SciPy's discrete families. `poisson_binom`, whose param is a list, is not among them."""
+"""This table describes SciPy's discrete families, but for `poisson_binom`."""
 
 import math
 from functools import partial

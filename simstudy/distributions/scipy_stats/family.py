@@ -1,4 +1,4 @@
-"""The record in which the tables of this package describe a family of scipy.stats."""
+"""A `Family` is the record in which this package's tables describe a family of scipy.stats."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from simstudy.core.streams import Stream
 
 
 class EndIf(NamedTuple):
-    """This end of the support is finite only where the condition holds."""
+    """Such an end of the support is finite only where the condition holds."""
 
     condition: str
     end: str
@@ -34,7 +34,7 @@ class SameAs:
     name: str
     params: Mapping[str, str | float]
     """These are the catalogue's params at loc = 0 and scale = 1, as formulas in SciPy's shapes."""
-    back: Mapping[str, str] = field(default_factory=dict)
+    scipy_params: Mapping[str, str] = field(default_factory=dict)
     """These are SciPy's params, in SciPy's order, as formulas in the catalogue's.
 
     Any two that share a formula must have uncorrelated estimates, or no standard errors.
@@ -50,7 +50,7 @@ class Standard(NamedTuple):
 
 @dataclass(frozen=True)
 class Family:
-    """This describes a family of scipy.stats at loc = 0 and scale = 1.
+    """A family of scipy.stats is described at loc = 0 and scale = 1.
 
     Formulas are in its shapes and its variable `z`.
     """
@@ -59,10 +59,10 @@ class Family:
     """This has each shape's domain and an example, in SciPy's order, with `n_` for its `n`."""
     support: Support
     log_density: str | None = None
-    """This is None where there is no short formula, and SciPy's own function is then called."""
+    """Without a formula here or a `black_box`, SciPy's own function is called."""
     _: KW_ONLY
     black_box: Callable[..., ndarray] | None = None
-    """This maps z and the shapes, by name, to the log-density, where SciPy's function is slow."""
+    """This function maps z and the shapes, by name, to a log-density that has no formula."""
     same_as: SameAs | None = None
     standard: Standard | None = None
     """This is given where neither quadrature nor SciPy would be fast enough."""

@@ -1,4 +1,4 @@
-"""The number of successes in independent trials that each have their own chance.
+"""A Poisson binomial variable counts the successes in trials that each have their own chance.
 
 Its param is a list, so it has no place in the tables of the other families.
 """

@@ -1,4 +1,4 @@
-"""Calls to SciPy's own distributions, through their public methods alone.
+"""This module calls SciPy's own distributions, through their public methods alone.
 
 Shapes have simstudy's names here, with `n_` for SciPy's `n`.
 """
@@ -108,12 +108,12 @@ def sample(name: str, rng: Stream, rows: int, n: int, shapes: Params) -> ndarray
 
 @np.errstate(all="ignore")
 def population(
-    name: str, shapes: Params, tail_index: str | None, density: LogDensity
+    name: str, shapes: Params, tail_index: str | None, log_density: LogDensity
 ) -> Population:
     """Return the population's moments and median, as SciPy computes them.
 
     SciPy can give a number for a moment that does not exist, so only those are asked for that the
-    `tail_index` or a bounded support vouches for. The log-`density` gives the height at the median.
+    `tail_index` or a bounded support vouches for. `log_density` gives the density at the median.
     """
     frozen = getattr(scipy.stats, name)(**_keywords(shapes))
     index = math.inf if np.isfinite(frozen.support()).all() else 0.0
@@ -125,8 +125,8 @@ def population(
     )
     median = float(frozen.median())
     if _is_discrete(name):  # any number between two atoms is a median, so take their middle
-        peak, median = math.nan, (median + float(frozen.ppf(0.5 + 1e-12))) / 2
+        density, median = math.nan, (median + float(frozen.ppf(0.5 + 1e-12))) / 2
     else:
-        peak = float(np.exp(density(np.array([median])))[0])
-    found = Population(mean, float(np.sqrt(variance)), median, kurtosis, peak)
+        density = float(np.exp(log_density(np.array([median])))[0])
+    found = Population(mean, float(np.sqrt(variance)), median, kurtosis, density)
     return with_tail_index(found, index)

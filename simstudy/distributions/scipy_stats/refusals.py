@@ -1,11 +1,11 @@
-"""The families that serve as data and refuse a likelihood fit."""
+"""These families serve as data, but refuse some or all likelihood fits."""
 
 from collections.abc import Collection
 from typing import NamedTuple
 
 
 class Refusal(NamedTuple):
-    """This is a reason to refuse a fit in which all the params `when_free` are estimated.
+    """A refusal gives the reason against a fit that estimates all the params `when_free`.
 
     With no such params, it refuses every fit.
     """

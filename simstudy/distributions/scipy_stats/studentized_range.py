@@ -1,6 +1,6 @@
-"""The range of k normals over an independent estimate of their sd. `k` need not be whole.
+"""The studentized range is the range of k normals over an independent estimate of their sd.
 
-SciPy takes a tenth of a second for each draw, and minutes for the moments.
+`k` need not be whole. SciPy takes a tenth of a second for each draw, and minutes for the moments.
 """
 
 import numpy as np
