@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.core.model import Block, Likelihood, Params, Population
 from simstudy.core.params import POSITIVE, Param
 from simstudy.core.streams import Stream
@@ -41,7 +42,14 @@ def apply_shape(x: ndarray, shape: PerDraw) -> ndarray:
     elif abs(shape) < ZERO_SHAPE:
         return x
     x *= shape
-    return shifted(np.expm1(x, out=x), 0, 1 / shape)
+    return shifted(kernels.in_place.expm1(x), 0, 1 / shape)
+
+
+def shaped_quantile(quantile: float, shape: float) -> float:
+    """Return `apply_shape` of one number, without a kernel, since checking a config needs it."""
+    if abs(shape) < ZERO_SHAPE:
+        return quantile
+    return float(np.expm1(shape * quantile) * (1 / shape))
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
@@ -74,7 +82,7 @@ def population(params: Params) -> Population:
     if abs(shape) > NEARLY_GUMBEL:
         log_moments = [weibull.log_moment(np.array(-shape), order) for order in (2, 3, 4)]
         kurtosis = weibull.variation_and_kurtosis(log_moments)[1]
-    median = float(apply_shape(np.array([gumbel.MEDIAN]), shape)[0])
+    median = shaped_quantile(gumbel.MEDIAN, shape)
     density = float(np.power(math.log(2), 1 + shape)) / 2
     standard = Population(float(mean), float(sd), median, kurtosis, density)
     standard = with_tail_index(standard, 1 / shape if shape > 0 else math.inf)

@@ -25,7 +25,7 @@ def population(params: Params) -> Population:
     shape = np.float64(params["shape"])
     mean = 1 / (1 - shape)
     fourth = 3 * (1 - 2 * shape) * (2 * shape**2 + shape + 3) / ((1 - 3 * shape) * (1 - 4 * shape))
-    median = float(gev.apply_shape(np.array([math.log(2)]), shape)[0])
+    median = gev.shaped_quantile(math.log(2), shape)
     density = float(0.5 ** (1 + shape))
     standard = Population(mean, mean / np.sqrt(1 - 2 * shape), median, fourth - 3, density)
     standard = with_tail_index(standard, 1 / shape if shape > 0 else math.inf)

@@ -33,6 +33,7 @@ def _in_kernels(write: Callable[[Value], Value], source: Any, target: Any) -> An
 bits_of = _in_kernels(lambda x: x.reinterpreted(INTEGER), types.float64, types.int64)
 from_bits = _in_kernels(lambda x: x.reinterpreted(DOUBLE), types.int64, types.float64)
 exp = _in_kernels(transcendental.exp, types.float64, types.float64)
+expm1 = _in_kernels(transcendental.expm1, types.float64, types.float64)
 log = _in_kernels(transcendental.log, types.float64, types.float64)
 log1p = _in_kernels(transcendental.log1p, types.float64, types.float64)
 log_of_normal = _in_kernels(transcendental.log_of_normal, types.float64, types.float64)

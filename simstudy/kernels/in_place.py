@@ -22,3 +22,12 @@ def exp(x: ndarray) -> ndarray:
     for i in range(flat.size):
         flat[i] = elementary.exp(flat[i])
     return x
+
+
+@kernel(fastmath={"contract"})
+def expm1(x: ndarray) -> ndarray:
+    """Overwrite the contiguous array `x` with exp(x) − 1, and return it."""
+    flat = x.reshape(-1)
+    for i in range(flat.size):
+        flat[i] = elementary.expm1(flat[i])
+    return x
