@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Theory
 from simstudy.core.streams import Stream
-from simstudy.distributions.numerical.rounding import Ends
+from simstudy.distributions.numerical.rounding import RoundingAtEnds
 from simstudy.errors import Invalid
 from simstudy.likelihood import theory
 from simstudy.likelihood.audit import AuditedFitter
@@ -167,7 +167,7 @@ def audited_fitter(cell: Cell, options: Options) -> AuditedFitter:
             real = problem_of(cell.model, cell.params).density
             every = real.space.point(cell.params)
             low, high = real.support(every)[0]
-            Ends(partial(real.at, theta=every), (low, high)).check_fit(cell.n)
+            RoundingAtEnds(partial(real.at, theta=every), (low, high)).check_fit(cell.n)
     return _AUDITED.setdefault(key, AuditedFitter(fitter, cell, truth))
 
 

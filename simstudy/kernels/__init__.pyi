@@ -20,7 +20,9 @@ from simstudy.kernels import machine_code as machine_code
 from simstudy.kernels import moments as moments
 from simstudy.kernels import newton as newton
 from simstudy.kernels import pairs as pairs
+from simstudy.kernels import peak_integrals as peak_integrals
 from simstudy.kernels import poisson_lognormal as poisson_lognormal
+from simstudy.kernels import poisson_mixtures as poisson_mixtures
 from simstudy.kernels import profile as profile
 from simstudy.kernels import refinement as refinement
 from simstudy.kernels import resamples as resamples

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.core.model import Params
-from simstudy.distributions.numerical.rounding import Ends
+from simstudy.distributions.numerical.rounding import RoundingAtEnds
 from simstudy.errors import Invalid, listed
 from simstudy.likelihood.expectations import panels_of, rules_near_data
 from simstudy.likelihood.observations import Observations
@@ -108,7 +108,7 @@ def _is_improper(problem: Problem, point: ndarray) -> bool:
     if density.likelihood.discrete:
         return True
     low, high = density.support(point[None])[0]
-    lost_in_rounding = Ends(lambda x: density.at(x, point[None]), (low, high)).shares
+    lost_in_rounding = RoundingAtEnds(lambda x: density.at(x, point[None]), (low, high)).shares
     return total + sum(lost_in_rounding) < 1 - LACK
 
 

@@ -16,7 +16,7 @@ from simstudy.core.model import DataKind, Execution, Likelihood, Model, Params, 
 from simstudy.core.params import FLAG, FORMULA, Custom, Param, Scope, read_all, refuse
 from simstudy.core.streams import Stream
 from simstudy.distributions.numerical.inversion import Inversion
-from simstudy.distributions.numerical.rounding import Ends
+from simstudy.distributions.numerical.rounding import RoundingAtEnds
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.estimators.likelihood import completed
 from simstudy.formula import CONSTANTS, Call, Formula, Name, Node, Operation, Subscript, walk
@@ -177,12 +177,12 @@ def _population(density: Density, values: Values) -> Population:
 
 @lru_cache(maxsize=16)
 @np.errstate(all="ignore")
-def _sampler(density: Density, values: Values) -> tuple[Inversion, Ends]:
+def _sampler(density: Density, values: Values) -> tuple[Inversion, RoundingAtEnds]:
     """Return the inverse distribution function, and the ends onto which no draw may round."""
     theta = np.array([values])
     low, high = density.support(theta)[0]
     inversion = Inversion(panels_of(density, values))
-    return inversion, Ends(partial(density.at, theta=theta), (low, high))
+    return inversion, RoundingAtEnds(partial(density.at, theta=theta), (low, high))
 
 
 def _sample(model: Model, rng: Stream, rows: int, n: int, params: Params) -> ndarray:

@@ -10,7 +10,7 @@ from simstudy.caching import cached_property
 from simstudy.core.model import Likelihood, Params, Population
 from simstudy.distributions.numerical.inversion import Inversion
 from simstudy.distributions.numerical.quadrature import LogDensity, QuadraturePanels, panels
-from simstudy.distributions.numerical.rounding import Ends
+from simstudy.distributions.numerical.rounding import RoundingAtEnds
 from simstudy.formula import Formula
 from simstudy.formula.functions import CONSTANTS
 from simstudy.formula.rewriting import function_of_x
@@ -90,7 +90,7 @@ def population_of(likelihood: Likelihood, params: Params) -> Population:
     return _population(likelihood, tuple(params.items()))
 
 
-def ends_of(likelihood: Likelihood, params: Params) -> Ends:
+def ends_of(likelihood: Likelihood, params: Params) -> RoundingAtEnds:
     """Return the ends of a continuous density's support. Each param is a single number."""
     return _ends(likelihood, tuple(params.items()))
 
@@ -106,6 +106,6 @@ def _population(likelihood: Likelihood, params: Items) -> Population:
 
 
 @lru_cache(maxsize=4096)
-def _ends(likelihood: Likelihood, params: Items) -> Ends:
+def _ends(likelihood: Likelihood, params: Items) -> RoundingAtEnds:
     member = Member(likelihood, dict(params))
-    return Ends(member.log_density, member.support)
+    return RoundingAtEnds(member.log_density, member.support)

@@ -23,8 +23,8 @@ POLE_RISE = 0.1  # in log-density, between the two `_probes`
 
 
 @dataclass(frozen=True)
-class Ends:
-    """These are the two ends of a continuous distribution's support."""
+class RoundingAtEnds:
+    """This measures the probability that rounds onto each end of a continuous support."""
 
     log_density: LogDensity
     support: tuple[float, float]
