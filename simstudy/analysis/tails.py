@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
+from simstudy import kernels
 from simstudy.analysis.order_statistics import Ordered, OrderStatistics
 from simstudy.caching import cached_property
 
@@ -35,6 +36,8 @@ within this factor. Both are 6 standard errors or more."""
 SHAPE_FOR_MEANS = 0.4
 # From this many values on, the shape is averaged with that of the outer fifth.
 FEWEST_TO_POOL = 1000
+LONG_TAIL = 2500
+"""Only a long sample has more values than this in its tail, and a compiled loop then fits them."""
 
 
 @dataclass
@@ -208,7 +211,7 @@ def _excesses(ordered: Ordered, size: int, fewest_steps: int) -> ndarray:
 
 
 def pareto_shape(excess: ndarray) -> float:
-    """Return zhang and Stephens's estimate of ξ, from sorted excesses over a threshold.
+    """Return Zhang and Stephens's estimate of ξ, from sorted excesses over a threshold.
 
     It averages θ = ξ/σ over a grid, weighted by the profile likelihood; ξ = mean log(1 + θx).
     """
@@ -216,8 +219,11 @@ def pareto_shape(excess: ndarray) -> float:
     points = 30 + int(math.sqrt(size))
     spread = np.sqrt(points / (np.arange(points) + 0.5)) - 1
     thetas = spread / (3 * excess[int(size / 4 + 0.5) - 1]) - 1 / excess[-1]
-    products = thetas[:, None] * excess
-    shapes = np.log1p(products, out=products).sum(1) / size
+    if size > LONG_TAIL:
+        shapes = kernels.scans.mean_logs(thetas, excess)
+    else:
+        products = thetas[:, None] * excess
+        shapes = np.log1p(products, out=products).sum(1) / size
     likelihoods = size * (np.log(thetas / shapes) - shapes)
     weights = np.exp(likelihoods - likelihoods.max())
     return float(np.log1p(thetas @ weights / weights.sum() * excess).sum() / size)

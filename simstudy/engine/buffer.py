@@ -17,6 +17,25 @@ NO_WIDTH = "the interval has width 0"
 UNEXPLAINED = "no message was given"
 
 
+class SharedStatistic:
+    """This holds a statistic, 1 × replications, for all the fields that are rescalings of it."""
+
+    def __init__(self, rows: int) -> None:
+        self.numbers, self.filled = np.empty((1, rows)), 0
+        self._ranges: dict[int, ndarray] = {}
+
+    def enter(self, numbers: ndarray, start: int, stop: int) -> None:
+        """Enter the numbers of some replications, unless another field has brought them."""
+        if stop > self.filled:
+            self.numbers[:, start:stop], self.filled = numbers, stop
+
+    def range(self, count: int) -> ndarray:
+        """Return the `_range_of` the first replications."""
+        if count not in self._ranges:
+            self._ranges[count] = _range_of(self.numbers[:, :count])
+        return self._ranges[count]
+
+
 class EstimateBuffer:
     """A buffer collects one source's results over a task, as arrays of targets × replications.
 
@@ -25,10 +44,10 @@ class EstimateBuffer:
     """
 
     def __init__(
-        self, source: Source, rows: int, statistics: dict[str, ndarray] | None = None
+        self, source: Source, rows: int, statistics: dict[str, SharedStatistic] | None = None
     ) -> None:
         self.source, self.shape = source, (len(source.estimator.targets), rows)
-        self.statistics = statistics
+        self.statistics, self.shared = statistics, dict[str, SharedStatistic]()
         self.fields = {"value": np.empty(self.shape)}
         self.rescalings: dict[str, Rescaling] = {}
         """These of the `fields` hold a statistic, which must not be changed."""
@@ -49,6 +68,9 @@ class EstimateBuffer:
                 if name in self.fields:
                     self.fields[name][rows] = np.nan
                 continue
+            if name in self.rescalings:
+                self.shared[name].enter(_rows_of(numbers, wanted), at, self.filled)
+                continue
             if name not in self.fields:
                 is_one_df = name == "df" and np.ndim(numbers) == 0
                 if is_one_df and self.about.setdefault(name, float(numbers)) == numbers:
@@ -68,7 +90,8 @@ class EstimateBuffer:
         if not self.filled:
             self.rescalings = dict(unscaled.rescalings)
             for name, each in self.rescalings.items():
-                self.fields[name] = self.statistics.setdefault(each.statistic, np.empty(self.shape))
+                shared = self.statistics.setdefault(each.statistic, SharedStatistic(self.shape[1]))
+                self.shared[name], self.fields[name] = shared, shared.numbers
         return unscaled.estimate
 
     def _mark(self, name: str, message: str, rows: Any, where: ndarray) -> None:
@@ -117,9 +140,10 @@ class EstimateBuffer:
         return self.rescalings[name](array) if name in self.rescalings else array
 
     def _range(self, name: str) -> ndarray:
-        """Return a field's least and largest number, 2 × targets. Both are NaN if any number is."""
-        ends = np.array([self.fields[name].min(1), self.fields[name].max(1)])
-        return self.rescalings[name](ends) if name in self.rescalings else ends
+        """Return the `_range_of` a field's own numbers."""
+        if name in self.rescalings:
+            return self.rescalings[name](self.shared[name].range(self.shape[1]))
+        return _range_of(self.fields[name])
 
     def _settle_failures(self) -> None:
         """Count an estimate that is not finite as a failure, and blank what cannot be trusted.
@@ -163,6 +187,11 @@ class EstimateBuffer:
             self._mark("warning", NO_WIDTH, ..., self._numbers("lower") == self._numbers("upper"))
         elif "se" in fields and not (ranges["se"][0] > 0).all():
             self._mark("warning", NO_WIDTH, ..., self._numbers("se") == 0)
+
+
+def _range_of(numbers: ndarray) -> ndarray:
+    """Return each target's least and largest number, 2 × targets. Both are NaN if any number is."""
+    return np.array([numbers.min(1), numbers.max(1)])
 
 
 def _rows_of(field: Any, wanted: slice) -> ndarray:

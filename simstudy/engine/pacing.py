@@ -7,7 +7,7 @@ from threading import Lock
 
 from simstudy.config.jobs import Source
 from simstudy.core.batches import LEAST_GROWING, power_of_two
-from simstudy.engine.plan import Task, block_at, bytes_per_row
+from simstudy.engine.plan import Task, block_at
 from simstudy.store.parts import Part
 
 TASK_SECONDS, LEAST_SECONDS = 1.0, 0.03
@@ -144,7 +144,7 @@ class Queue:
         `is_scarce` says that there are too few tasks to keep the workers busy.
         """
         usual = max(USUAL_BYTES, SERIES_BYTES * task.series)
-        room = min(usual, TASK_BYTES, ROUND_BYTES // (2 * self.workers)) // bytes_per_row(task.job)
+        room = min(usual, TASK_BYTES, ROUND_BYTES // (2 * self.workers)) // task.row_size
         rows, left = (
             min(int(seconds / self.seconds_per_row(task)), room),
             self.rows_left[task.group],

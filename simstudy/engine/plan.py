@@ -15,13 +15,16 @@ from simstudy.core.rescaled import RescalingFit
 from simstudy.store.estimates import Store
 
 BLOCK_VALUES, FIRST_BLOCK, LARGEST_BLOCK = 2**18, 256, 4096
-LARGEST_LATE_BLOCK = 2**15  # rows of a few numbers each, which still fit in the processor's cache
+LARGEST_LATE_BLOCK = 2**16  # rows of a few numbers each, which still fit in the processor's cache
 
 ANY_ROWS = Batches(most=1)
 """These are the batches of a `rowwise` fit, of which a call may take any number."""
 
 # A late block is at most one in so many of the replications before it, so that little is wasted.
 LATE_BLOCK_DIVISOR = 256
+# Python's cost for each block outweighs the work on data sets of up to this many numbers, so their
+# blocks grow sooner, by this divisor.
+SMALL_DATA_SET, SMALL_DATA_DIVISOR = 64, 16
 
 PLAINLY_STORED = 100_000
 """Up to this many replications, files are small, and hold every field as it is."""
@@ -36,7 +39,8 @@ def block_at(cell: Cell, position: int) -> Range:
     """
     size = cell.model.execution.size(cell.params, cell.n)
     usual = min(BLOCK_VALUES // size, LARGEST_BLOCK, max(position, FIRST_BLOCK))
-    late = min(2 * BLOCK_VALUES // size, LARGEST_LATE_BLOCK, position // LATE_BLOCK_DIVISOR)
+    divisor = SMALL_DATA_DIVISOR if size <= SMALL_DATA_SET else LATE_BLOCK_DIVISOR
+    late = min(2 * BLOCK_VALUES // size, LARGEST_LATE_BLOCK, position // divisor)
     rows = power_of_two(max(usual, late))
     start = position - position % rows
     return start, start + rows
@@ -128,9 +132,14 @@ class Task:
         return len(statistics) - len(set(statistics))
 
     @property
+    def row_size(self) -> int:
+        """Return the bytes that the task stores for each replication."""
+        return bytes_per_row(self.job) - 8 * self.arrays_saved
+
+    @property
     def size(self) -> int:
         """Return the bytes of the task's estimates."""
-        return (self.stop - self.start) * (bytes_per_row(self.job) - 8 * self.arrays_saved)
+        return (self.stop - self.start) * self.row_size
 
     @property
     def series(self) -> int:

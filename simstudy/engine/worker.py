@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.config.jobs import Source
 from simstudy.engine.blocks import BlockRunner, Piece
-from simstudy.engine.buffer import EstimateBuffer
+from simstudy.engine.buffer import EstimateBuffer, SharedStatistic
 from simstudy.engine.plan import Task, batch_at, block_at
 from simstudy.store.parts import Part
 from simstudy.user.functions import interpreter
@@ -84,7 +84,7 @@ def compute(task: Task, runner: TaskRunner | None = None) -> tuple[Part, float]:
 
 def _fill(task: Task, runner: TaskRunner) -> tuple[list[EstimateBuffer], int, float]:
     """Return a filled buffer for each source, the replication reached, and the seconds taken."""
-    job, statistics = task.job, dict[str, np.ndarray]() if task.arrays_saved else None
+    job, statistics = task.job, dict[str, SharedStatistic]() if task.arrays_saved else None
     buffers = [EstimateBuffer(source, task.stop - task.start, statistics) for source in job.sources]
     seconds: list[list[float]] = [[] for _ in buffers]
     began = clock = time.perf_counter()

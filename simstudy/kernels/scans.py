@@ -4,6 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import REORDERED, kernel
+from simstudy.kernels.elementary import log
 
 TILE = 512
 """The features of this many replications stay in the CPU's first cache."""
@@ -66,6 +67,18 @@ def count_further(x: ndarray, origin: float, distance: float) -> int:
     return count
 
 
+@kernel(fastmath=REORDERED)
+def mean_logs(slopes: ndarray, x: ndarray) -> ndarray:
+    """Return the mean of log(1 + slope × x) over the values x, for each slope."""
+    means = np.empty(len(slopes))
+    for at, slope in enumerate(slopes):
+        total = 0.0
+        for i in range(len(x)):
+            total += log(1 + slope * x[i])
+        means[at] = total / len(x)
+    return means
+
+
 @kernel
 def widths_and_coverage(
     first: ndarray, second: ndarray, critical: float, points: tuple[float, float, float]
@@ -88,7 +101,7 @@ def widths_and_coverage(
     return widths, (count0, count1, count2)
 
 
-@kernel(fastmath=False)
+@kernel(fastmath={"contract"})
 def _shifted_power(
     x: float, origin: float, factor: float, order: int, absolute: bool, shift: float
 ) -> float:

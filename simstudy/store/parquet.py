@@ -69,7 +69,7 @@ class PartFile:
                     compression="none",
                     use_dictionary=list(MESSAGES),
                     write_statistics=False,
-                    write_batch_size=1 << 16,
+                    write_batch_size=max(rows, GROUP_ROWS),
                     data_page_size=PAGE_BYTES,
                     max_rows_per_page=PAGE_BYTES,
                     row_group_size=rows * _series_in_a_group(rows),
