@@ -18,7 +18,7 @@ from simstudy.store.spans import Span
 
 IN_MEMORY = 2**19
 """Up to this many replications, a series is held and sorted whole, which needs no compiled code."""
-SPAN = 2**17
+SPAN = 2**18
 """A span is long enough that Python's share of the time is small, and fits the CPU's cache."""
 LANE, MOST_LANES = 2**23, 16
 """Each lane has some fixed cost, so there are more than two only if each has this many rows."""
