@@ -37,5 +37,4 @@ from simstudy.kernels import transcendental as transcendental
 from simstudy.kernels import vectors as vectors
 from simstudy.kernels import weibull as weibull
 from simstudy.kernels import working_scale as working_scale
-from simstudy.kernels import zeta as zeta
 from simstudy.kernels import ziggurat as ziggurat

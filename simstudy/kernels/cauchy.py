@@ -1,4 +1,4 @@
-"""The Cauchy's MLE of both params."""
+"""This kernel finds the MLE of a Cauchy distribution's location and scale."""
 
 import math
 
@@ -18,9 +18,10 @@ def maximum(ordered: ndarray) -> ndarray:
 
     A row gives NaN if half of its observations are equal.
 
-    Take loc + i·scale as a point of the hyperbolic half-plane. Each observation pulls on it with a
-    unit vector u, and the curvature Σ(I − uuᵀ) is always positive. So Newton's steps along
-    geodesics, shortened while they are long, reach the one maximum from any start.
+    Take loc + i·scale as a point of the hyperbolic half-plane. Each observation's score is then a
+    unit vector u, with the parts "across" for the location and "up" for the scale. The information
+    Σ(I − uuᵀ) is always positive definite. So Newton's steps along geodesics, shortened while they
+    are long, reach the one maximum from any start.
     """
     rows, n = ordered.shape
     found, deviations, half = np.full((4, rows), np.nan), np.empty(n), (n - 1) // 2

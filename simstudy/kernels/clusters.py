@@ -1,4 +1,4 @@
-"""Points in clusters: drawing them, k-means, and pairing found clusters with true ones.
+"""These kernels draw points in clusters, run k-means, and pair found clusters with true ones.
 
 A data set is d × n, and its centres are K × d.
 """
@@ -30,11 +30,19 @@ def place(z: ndarray, u: ndarray, edges: ndarray, means: ndarray, factors: ndarr
 
 @kernel(fastmath=REORDERED)
 def _squared_distances(x: ndarray, centre: ndarray, out: ndarray) -> None:
+    """Fill `out` with the squared distance of each point from the centre."""
     out.fill(0.0)
     for i in range(x.shape[0]):
         at = centre[i]
         for t in range(out.size):
             out[t] += (x[i, t] - at) * (x[i, t] - at)
+
+
+@kernel(fastmath=False)
+def _keep_nearer(nearest: ndarray, distances: ndarray) -> None:
+    """Lower `nearest` to the `distances`. Adding 0 keeps LLVM from a slow, masked store."""
+    for t in range(len(nearest)):
+        nearest[t] = min(nearest[t], distances[t]) + 0.0
 
 
 @kernel(fastmath=REORDERED)
@@ -68,8 +76,7 @@ def kmeans_plus_plus(x: ndarray, u: ndarray) -> ndarray:
                     for i in range(d):
                         centres[row, k, i] = point[i]
             _squared_distances(x[row], centres[row, k], distances)
-            for t in range(n):
-                nearest[t] = min(nearest[t], distances[t])
+            _keep_nearer(nearest, distances)
     return centres
 
 
@@ -91,8 +98,8 @@ def lloyd(x: ndarray, centres: ndarray, steps: int) -> tuple[ndarray, ndarray, n
             for k in range(components):
                 _squared_distances(x[row], centres[row, k], distances)
                 for t in range(n):
-                    fresh[t] = k if distances[t] < nearest[t] else fresh[t]
-                    nearest[t] = min(nearest[t], distances[t])
+                    fresh[t] = max(fresh[t], k * (distances[t] < nearest[t]))
+                _keep_nearer(nearest, distances)
             moved, total = 0, 0.0
             for t in range(n):
                 moved += fresh[t] != labels[row, t]

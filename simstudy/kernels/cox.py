@@ -13,7 +13,13 @@ from simstudy.kernels.compiler import REORDERED, kernel
 from simstudy.kernels.design import gram, predict
 from simstudy.kernels.elementary import exp, log
 from simstudy.kernels.linalg import cholesky, solve
-from simstudy.kernels.risk_sets import RiskSets, comparisons, sum_at_risk, sum_over_events
+from simstudy.kernels.risk_sets import (
+    RiskSets,
+    comparisons,
+    sum_at_risk,
+    sum_over_events,
+    table_for,
+)
 from simstudy.kernels.steps import add, copy, largest, move
 
 CONVERGED, UNFINISHED, SINGULAR, NO_EVENTS = range(4)
@@ -52,7 +58,8 @@ class CoxWorkspace(NamedTuple):
     """This is each covariate's weighted mean over each risk set."""
     squares: ndarray
     """This is the diagonal of the information before the risk sets' means are taken off."""
-    tree: ndarray
+    table: ndarray
+    """This is the scratch space of the sums over risk sets."""
 
 
 @kernel(fastmath=REORDERED, _nrt=False)
@@ -77,13 +84,13 @@ def _evaluate(
     information: ndarray,
 ) -> float:
     """Return the log partial likelihood, and fill in the score and the information."""
-    z, weights, products, hazards, means, squares, tree = work
+    z, weights, products, hazards, means, squares, table = work
     (p, n), events = z.shape, sets.events[row, : sets.counts[row]]
     predict(z, coefs, weights)
     shift = max(largest(weights) - LARGEST_EXPONENT, 0.0)
     for k in range(n):
         weights[k] = exp(weights[k] - shift)
-    sum_at_risk(sets, row, weights, hazards, tree)
+    sum_at_risk(sets, row, weights, hazards, table)
     log_likelihood = -len(events) * shift
     for e in range(len(events)):
         log_likelihood -= log(hazards[e])
@@ -92,7 +99,7 @@ def _evaluate(
         x, mean = z[j], means[j]
         for k in range(n):
             products[k] = weights[k] * x[k]
-        sum_at_risk(sets, row, products, mean, tree)
+        sum_at_risk(sets, row, products, mean, table)
         observed = expected = 0.0
         for e in range(len(events)):
             mean[e] *= hazards[e]
@@ -101,7 +108,7 @@ def _evaluate(
             observed += x[events[e]]
         score[j] = observed - expected
         log_likelihood += coefs[j] * observed
-    sum_over_events(sets, row, hazards, products, tree)
+    sum_over_events(sets, row, hazards, products, table)
     for k in range(n):
         products[k] *= weights[k]
     gram(z, products, information)
@@ -153,7 +160,7 @@ def maximise(
         hazards=np.empty(n + 1),
         means=np.empty((p, n + 1)),
         squares=np.empty(p),
-        tree=np.empty(2 * n + 2),
+        table=table_for(sets),
     )
     step, trial, reach, factor = np.empty(p), np.empty(p), np.empty(p), np.empty((p, p))
     for at, row in enumerate(rows):
@@ -219,7 +226,7 @@ def maximise_two_groups(xs: ndarray, sets: RiskSets) -> tuple[ndarray, ndarray]:
     """
     rows, p, n = xs.shape
     coefs, information = np.full((rows, p), np.nan), np.full((rows, p, p), np.nan)
-    group, unit, tree = np.empty(n), np.ones(n), np.empty(2 * n + 2)
+    group, unit, table = np.empty(n), np.ones(n), table_for(sets)
     ones, everyone = np.empty(n + 1), np.empty(n + 1)
     for row in range(rows if p == 1 else 0):
         x, order, count, others = xs[row, 0], sets.order[row], sets.counts[row], 0
@@ -232,8 +239,8 @@ def maximise_two_groups(xs: ndarray, sets: RiskSets) -> tuple[ndarray, ndarray]:
         observed = 0.0
         for e in range(count):
             observed += group[sets.events[row, e]]
-        sum_at_risk(sets, row, group, ones, tree)
-        sum_at_risk(sets, row, unit, everyone, tree)
+        sum_at_risk(sets, row, group, ones, table)
+        sum_at_risk(sets, row, unit, everyone, table)
         found = _maximise_two_groups(observed, ones[:count], everyone[:count])
         coefs[row, 0], information[row, 0, 0] = found
     return coefs, information

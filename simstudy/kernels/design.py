@@ -1,4 +1,4 @@
-"""Products with a design `z`, which is p × n: one contiguous row for each coefficient."""
+"""These kernels take products with a design `z`, which has a row of n for each coefficient."""
 
 import numpy as np
 from numpy import ndarray
@@ -12,8 +12,8 @@ STRETCH = 1024  # observations at a time, so that a long design is read from mem
 def gram(z: ndarray, weights: ndarray, out: ndarray) -> None:
     """Fill `out` with z·diag(weights)·z'.
 
-    Tiles of 3 × 3 sums stay in registers; BLAS took 9 times as long at p = 6, and 1.7 times at p =
-    100.
+    Tiles of 3 × 3 sums stay in registers; BLAS takes 9 times as long with 6 coefficients, and 1.7
+    times with 100.
     """
     p, n = z.shape
     for a in range(p):

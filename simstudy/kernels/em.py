@@ -1,4 +1,4 @@
-"""EM for mixtures of normal distributions, accelerated by SQUAREM.
+"""These kernels fit mixtures of normal distributions by EM, accelerated by SQUAREM.
 
 A data set is d × n. A mixture is K lower triangles of side d + 1, one for each component:
 
@@ -17,8 +17,12 @@ from simstudy.kernels.compiler import REORDERED, kernel
 from simstudy.kernels.elementary import exp
 
 CONVERGED, UNFINISHED, COLLAPSED = 0, 1, 2
+# SQUAREM's path has a start, two EM steps, the extrapolation, and an EM step from it.
+START, FIRST, SECOND, EXTRAPOLATED, STABILISED = range(5)
 NARROWEST = 1e-11  # of the data's own sd: below it, a component's spread is rounding error
-TILE = 512
+TILE = 512  # points whose E step is taken together, within the fastest cache
+LARGEST_LOG2 = 1000  # of a product of a tile's densities, which must stay finite
+MEAN_ROUNDING = 1e-15  # a change below this share of a mean is rounding
 LARGEST_LOG_RATIO = 300.0  # a smaller responsibility is raised to e⁻³⁰⁰, which avoids subnormals
 LEAST_COUNT = 1e-6  # a component that is expected to hold fewer points has collapsed
 LEAST_VARIANCE_SHARE = 1e-13  # a conditional variance below this share of the whole is rounding
@@ -104,7 +108,7 @@ def _expect(x: ndarray, mixture: ndarray, work: ndarray, sums: ndarray) -> float
     `sums` gets each component's Σ r·(1, z)(1, z)ᵀ, as a lower triangle.
     """
     (d, n), components = x.shape, mixture.shape[0]
-    tile = min(TILE, int(1000 / math.log2(components + 1)) // 32 * 32)
+    tile = min(TILE, int(LARGEST_LOG2 / math.log2(components + 1)) // 32 * 32)
     sums.fill(0.0)
     total = -0.5 * n * d * math.log(2 * math.pi)
     for first in range(0, n, tile):
@@ -145,7 +149,7 @@ def _maximize(mixture: ndarray, sums: ndarray, n: int, after: ndarray) -> float:
         after[k, 0, 0] = count / n
         change = max(change, abs(after[k, 0, 0] / mixture[k, 0, 0] - 1))
         for i in range(1, side):
-            rounding = 1e-15 * abs(mixture[k, i, 0]) / mixture[k, i, i]
+            rounding = MEAN_ROUNDING * abs(mixture[k, i, 0]) / mixture[k, i, i]
             for j in range(i + 1):
                 whole = rest = sums[k, i, j] / count
                 for m in range(j):
@@ -168,30 +172,32 @@ def _maximize(mixture: ndarray, sums: ndarray, n: int, after: ndarray) -> float:
 
 @kernel
 def _extrapolate(path: ndarray, longest: float) -> float:
-    """Put SQUAREM's extrapolation in path[3], and return its step length.
+    """Put SQUAREM's extrapolation in the `path`, and return its step length.
 
-    Two EM steps led from path[0] to path[2], and a length of 1 is path[2] itself. The step is
-    shortened until weights and sds are positive.
+    A length of 1 gives the second EM step itself. The step is shortened until no weight or sd is
+    less than half of what it was there.
     """
     _, components, side, _ = path.shape
     flat = path.reshape(path.shape[0], -1)
     first_squared, second_squared = 0.0, 0.0
     for at in range(flat.shape[1]):
-        first_squared += (flat[1, at] - flat[0, at]) ** 2
-        second_squared += (flat[2, at] - 2 * flat[1, at] + flat[0, at]) ** 2
+        first_squared += (flat[FIRST, at] - flat[START, at]) ** 2
+        second_squared += (flat[SECOND, at] - 2 * flat[FIRST, at] + flat[START, at]) ** 2
     length = min(math.sqrt(first_squared / (second_squared + 1e-300)), longest)
     while length > SHORTEST_EXTRAPOLATION:
         for at in range(flat.shape[1]):
-            step, next_step = flat[1, at] - flat[0, at], flat[2, at] - flat[1, at]
-            flat[3, at] = flat[0, at] + length * (2 * step + length * (next_step - step))
+            step, next_step = flat[FIRST, at] - flat[START, at], flat[SECOND, at] - flat[FIRST, at]
+            flat[EXTRAPOLATED, at] = flat[START, at] + length * (
+                2 * step + length * (next_step - step)
+            )
         inside, weight = True, 0.0
         for k in range(components):
-            weight += path[3, k, 0, 0]
+            weight += path[EXTRAPOLATED, k, 0, 0]
             for i in range(side):
-                inside &= path[3, k, i, i] > 0.5 * path[2, k, i, i]
+                inside &= path[EXTRAPOLATED, k, i, i] > 0.5 * path[SECOND, k, i, i]
         if inside:
             for k in range(components):
-                path[3, k, 0, 0] /= weight
+                path[EXTRAPOLATED, k, 0, 0] /= weight
             return length
         length = (length + 1) / 2
     return 1.0
@@ -212,36 +218,37 @@ def fit(x: ndarray, mixtures: ndarray, steps: int, tolerance: float) -> tuple[nd
     collapsed, whatever its spread.
     """
     (rows, d, n), components = x.shape, mixtures.shape[1]
-    work, path = _scratch(components, d), np.zeros((5, components, d + 1, d + 1))
+    work, path = _scratch(components, d), np.zeros((STABILISED + 1, components, d + 1, d + 1))
     sums = np.empty((components, d + 1, d + 1))
     log_likelihoods, status = np.empty(rows), np.full(rows, UNFINISHED)
     for row in range(rows):
         data, best = x[row], mixtures[row]
-        _copy(best, path[0])
-        at, longest, length, log_likelihood = 0, 4.0, 1.0, -np.inf
+        _copy(best, path[START])
+        at, longest, length, log_likelihood = START, 4.0, 1.0, -np.inf
         for _ in range(steps):
-            # Plain steps go from 0 to 1 and from 1 to 2; the step after extrapolating, from 3 to 4.
             reached = _expect(data, path[at], work, sums)
             change = _maximize(path[at], sums, n, path[at + 1])
-            if at == 3 and not (reached >= log_likelihood - ROUNDING * n and change >= 0):
-                _copy(path[2], path[0])
-                at, longest = 0, max(length / 4, 2.0)
+            if at == EXTRAPOLATED and not (
+                reached >= log_likelihood - ROUNDING * n and change >= 0
+            ):
+                _copy(path[SECOND], path[START])
+                at, longest = START, max(length / 4, 2.0)
                 continue
             log_likelihood = reached
             _copy(path[at], best)
             if not change > tolerance:
                 status[row] = CONVERGED if change >= 0 else COLLAPSED
                 break
-            length = _extrapolate(path, longest) if at == 1 else 1.0
-            if at == 0:
-                at = 1
+            length = _extrapolate(path, longest) if at == FIRST else 1.0
+            if at == START:
+                at = FIRST
             elif length > 1:
-                at, longest = 3, longest * (4 if length == longest else 1)
+                at, longest = EXTRAPOLATED, longest * (4 if length == longest else 1)
             else:
-                _copy(path[at + 1], path[0])
-                at = 0
+                _copy(path[at + 1], path[START])
+                at = START
         for k in range(components):
-            if status[row] == CONVERGED and best[k, 0, 0] * n < d + 1 - 1e-6:
+            if status[row] == CONVERGED and best[k, 0, 0] * n < d + 1 - LEAST_COUNT:
                 status[row] = COLLAPSED
         log_likelihoods[row] = log_likelihood
     return log_likelihoods, status

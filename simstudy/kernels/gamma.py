@@ -1,4 +1,4 @@
-"""Gamma draws, and the root of the gamma's likelihood equation."""
+"""These kernels draw from a gamma distribution, and solve its likelihood equation."""
 
 import math
 
@@ -20,10 +20,11 @@ from simstudy.kernels.elementary import (
 BERNOULLI = (7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)  # B14 down to B2
 GAP_SERIES = tuple(each / (14 - 2 * at) for at, each in enumerate(BERNOULLI))
 SHIFT = 10  # from here on, those series are exact to rounding
-FRACTION, ONE = 2**52 - 1, 1023 << 52
+FRACTION, ONE = 2**52 - 1, 1023 << 52  # the bits of a float's fraction, and those of 1.0
 FRACTIONS_AT_ONCE = 1000  # each is below 2, so the product of this many is still finite
 CANCELLING_GAP = 1e-5  # a smaller gap has lost too many digits as a difference of logs
 SERIES_LIMIT = 1e-3  # below it, d − log(1 + d) comes from its series
+ROUNDING = 1e-15  # a gap below this share of its terms' total is 0
 
 
 @kernel(fastmath={"contract"})
@@ -38,20 +39,16 @@ def fill(state: ndarray, out: ndarray, shape: float, scale: float) -> None:
     """
     d = (shape if shape >= 1 else shape + 1) - 1 / 3
     ys, words, filled = np.empty(BATCH), np.empty(BATCH, np.uint64), 0
-    needs_exact_test, places, waits = (
-        np.empty(BATCH, np.uint8),
-        np.empty(BATCH, np.uint64),
-        np.empty(BATCH),
-    )
-    eights = needs_exact_test.view(np.uint64)
+    needs_exact_test, places = np.empty(BATCH, np.uint8), np.empty(BATCH, np.uint64)
+    exponentials = np.empty(BATCH)
+    eights = needs_exact_test.view(np.uint64)  # the few flags that are set are sought 8 at a time
     while filled < out.size:
         fill_normal(state, ys, 0.0, 1 / math.sqrt(9 * d))
         fill_bits(state, words)
         for i in range(BATCH):
             y = ys[i]
-            needs_exact_test[i] = (1 - unit(words[i])) * min(1.0, 1 + y) <= 0.75 * d * (y * y) * (
-                y * y
-            )
+            most_loss = 0.75 * d * (y * y) * (y * y)
+            needs_exact_test[i] = (1 - unit(words[i])) * min(1.0, 1 + y) <= most_loss
         found, count = np.uint64(0), BATCH
         for group in range(BATCH // 8):
             places[found] = group
@@ -71,9 +68,9 @@ def fill(state: ndarray, out: ndarray, shape: float, scale: float) -> None:
         for i in range(batch.size):
             batch[i] = scale * d * (1 + ys[i]) * (1 + ys[i]) * (1 + ys[i])
         if shape < 1:
-            fill_exponential(state, waits, 1 / shape)
+            fill_exponential(state, exponentials, 1 / shape)
             for i in range(batch.size):
-                batch[i] *= exp(-waits[i])
+                batch[i] *= exp(-exponentials[i])
         filled += batch.size
 
 
@@ -125,7 +122,7 @@ def _gap_by_terms(x: ndarray, mean: float) -> float:
         else:
             total += d - (math.log1p(d) if d > -0.5 else math.log(value) - math.log(mean))
     gap = total / x.size - (drift / x.size) ** 2 / 2
-    return gap if gap > 1e-15 * total else 0.0
+    return gap if gap > ROUNDING * total else 0.0
 
 
 @inlined

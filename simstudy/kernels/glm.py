@@ -1,4 +1,4 @@
-"""Logistic and Poisson regression by Newton's method and by gradient ascent.
+"""These kernels fit logistic and Poisson regressions, by Newton's method or gradient ascent.
 
 `designs` is rows × p × n and `ys` rows × n. Any other input with a first axis has either that
 many rows or one for all. η is the linear predictor, offset included.
@@ -22,6 +22,8 @@ SAFE_STEP = 1.75  # a step that moves no η by more is sure to rise; see `newton
 DAMPING = 1e-8  # the share of its diagonal that is added to a curvature that is singular
 STALLED_STEP = 1e-4  # below it, steps in η that stop shrinking are only rounding
 LEAST_MARGIN = 1e-6  # in η, for an observation to count as rightly classified
+LEAST_MOVE = 1e-14  # a step of gradient ascent below this share of the coefficients is rounding
+LEAST_FALL = 1e-9  # the share by which a log-likelihood must fall for it to be more than rounding
 
 
 @kernel(fastmath={"contract"})
@@ -43,6 +45,7 @@ def respond(eta: ndarray, y: ndarray, poisson: bool, residuals: ndarray, weights
 
 @kernel(fastmath=REORDERED)
 def log_likelihood(eta: ndarray, y: ndarray, poisson: bool) -> float:
+    """Return the log-likelihood, without the terms log(y!) that no coefficient changes."""
     total = 0.0
     if poisson:
         for i in range(len(y)):
@@ -81,6 +84,7 @@ def begin(
 
 @kernel
 def _log_prior(coefs: ndarray, precision: ndarray, linear_term: ndarray) -> float:
+    """Return linear_term·β − β'·precision·β / 2, the log of a normal prior up to a constant."""
     total = 0.0
     for j in range(len(coefs)):
         total += linear_term[j] * coefs[j]
@@ -91,6 +95,7 @@ def _log_prior(coefs: ndarray, precision: ndarray, linear_term: ndarray) -> floa
 
 @kernel
 def _classifies_all(eta: ndarray, offset: ndarray, y: ndarray) -> bool:
+    """Return whether the predictor has the sign of every label, which proves separation."""
     right = 0
     for i in range(len(y)):
         right += (2 * y[i] - 1) * (eta[i] - offset[i]) > LEAST_MARGIN
@@ -124,10 +129,8 @@ def newton(
     step, proposal, curvature = np.empty(p), np.empty(p), np.empty((p, p))
     for row in range(rows):
         z, inverse, y = designs[row % len(designs)], inverses[row % len(inverses)], ys[row]
-        precision, linear_term = (
-            precisions[row % len(precisions)],
-            linear_terms[row % len(linear_terms)],
-        )
+        precision = precisions[row % len(precisions)]
+        linear_term = linear_terms[row % len(linear_terms)]
         offset, start = offsets[row % len(offsets)], starts[row % len(starts)]
         if math.isnan(inverse[0, 0]):
             continue
@@ -138,13 +141,11 @@ def newton(
             predict(z, start, trial)
             add(trial, 1.0, offset)
             objective = log_likelihood(eta, y, poisson) + _log_prior(coefs, precision, linear_term)
-            if (
-                log_likelihood(trial, y, poisson) + _log_prior(start, precision, linear_term)
-                > objective
-            ):
+            prior = _log_prior(start, precision, linear_term)
+            if log_likelihood(trial, y, poisson) + prior > objective:
                 copy(start, coefs)
                 copy(trial, eta)
-        before, damping = math.inf, 0.0
+        last_reach, damping = math.inf, 0.0
         for _ in range(most_steps):
             respond(eta, y, poisson, trial, weights)
             gram(z, weights, curvature)
@@ -160,9 +161,9 @@ def newton(
                 continue
             solve(curvature, step)
             predict(z, step, change)
-            reach, size = largest(change), 1.0
+            reach, size = largest(change), 1.0  # the reach is the most that any η would move
             # Where steps this short stop shrinking, rounding allows no better.
-            if not damping and (reach < TOLERANCE or before / 2 < reach < STALLED_STEP):
+            if not damping and (reach < TOLERANCE or last_reach / 2 < reach < STALLED_STEP):
                 add(coefs, 1.0, step)
                 invert(curvature, covs[row])
                 statuses[row] = CONVERGED
@@ -173,9 +174,8 @@ def newton(
                 if not poisson and precision[-1, -1] == 0 and _classifies_all(eta, offset, y):
                     statuses[row] = SEPARATED
                     break
-                objective = log_likelihood(eta, y, poisson) + _log_prior(
-                    coefs, precision, linear_term
-                )
+                prior = _log_prior(coefs, precision, linear_term)
+                objective = log_likelihood(eta, y, poisson) + prior
                 while size * reach > SAFE_STEP:
                     move(eta, size, change, trial)
                     move(coefs, size, step, proposal)
@@ -185,7 +185,7 @@ def newton(
                     size /= 2
             add(eta, size, change)
             add(coefs, size, step)
-            before, damping = math.inf if damping else reach, 0.0
+            last_reach, damping = math.inf if damping else reach, 0.0
         copy(coefs, found[row])
     return found, covs, statuses
 
@@ -230,7 +230,7 @@ def gradient_ascent(
             else:
                 for j in range(p):
                     agreement += slope[j] * next_slope[j]
-                    moved |= abs(proposal[j] - coefs[j]) > 1e-14 * largest(coefs)
+                    moved |= abs(proposal[j] - coefs[j]) > LEAST_MOVE * largest(coefs)
             if not moved:
                 break
             if adaptive and not 0 <= agreement < math.inf:
@@ -240,5 +240,5 @@ def gradient_ascent(
                 slope, next_slope = next_slope, slope
                 taken, size = taken + 1, size * 1.5 if adaptive else size
             move(coefs, size / n, slope, proposal)
-        fell[row] = not log_likelihood(eta, y, poisson) >= objective - 1e-9 * abs(objective)
+        fell[row] = not log_likelihood(eta, y, poisson) >= objective - LEAST_FALL * abs(objective)
     return found, fell

@@ -1,4 +1,4 @@
-"""Sums of squares of grouped data."""
+"""This kernel takes the sums of squares of data that come in groups of one size."""
 
 import numpy as np
 from numpy import ndarray

@@ -1,4 +1,4 @@
-"""The median of all pairwise averages, without forming the n² pairs."""
+"""These kernels find the median of all pairwise averages, without forming the n² pairs."""
 
 import numpy as np
 from numpy import ndarray

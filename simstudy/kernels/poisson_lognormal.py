@@ -18,6 +18,7 @@ MOST_NODES = 4096
 NODES_IN_A_VECTOR = 8  # the number of nodes is a multiple of this, so that no loop has a remainder
 LARGEST_LOG_RATE = 300.0  # the square of such a rate is still finite
 PEAK_TOLERANCE = 1e-4  # the square of a last step towards the peak, in its sds
+MOST_PEAK_STEPS = 1000  # of Newton's method, which comes down by about 1 in log λ at each
 STEP_IN_SDS = 0.65  # the longest step that resolves the peak
 STEP_IN_LOG_RATE = 0.33  # the longest step that resolves the edge of exp(−λ)
 LOOK_BACK = 32  # observations that are searched for an equal count, whose integral is then copied
@@ -27,7 +28,8 @@ LOOK_BACK = 32  # observations that are searched for an equal count, whose integ
 def _average(x: float, mu: float, sigma: float, z: ndarray, prior: float, work: ndarray) -> None:
     """Average the likelihood of x over the nodes z, each weighted by exp(−prior·z² / 2).
 
-    `work[2]` gets the log of the sum, its gradient, and the three entries of its Hessian.
+    The first two rows of `work` are for scratch. The last gets the log of the sum, its gradient,
+    and the three entries of its Hessian.
     """
     rates, logs = work[0], work[1]
     for s in range(z.size):
@@ -58,7 +60,7 @@ def _reach(x: float, mu: float, sigma: float) -> tuple[float, float, float]:
     """
     peak = max(min(sigma * x, (math.log(x + 1) - mu) / sigma), 0.0) if sigma > 0 else 0.0
     rate = math.exp(mu + sigma * peak)
-    for _ in range(1000):
+    for _ in range(MOST_PEAK_STEPS):
         step = (sigma * (x - rate) - peak) / (1 + sigma * sigma * rate)
         peak += step
         rate = math.exp(mu + sigma * peak)

@@ -1,4 +1,4 @@
-"""Responses whose mean differs by observation. Uniform numbers become them, in place."""
+"""These kernels turn uniform numbers, in place, into responses that each have their own mean."""
 
 import numpy as np
 from numpy import ndarray
@@ -6,7 +6,9 @@ from numpy import ndarray
 from simstudy.kernels.compiler import kernel
 from simstudy.kernels.elementary import exp
 
-SMALL_MEAN, BATCH = 20.0, 128
+SMALL_MEAN = 20.0  # beyond it, inversion takes more steps than NumPy's rejection method costs
+BATCH = 128  # counts that are searched for together, which takes as long as the largest of them
+LEAST_CHANCE = 1e-18  # a smaller probability no longer changes a cumulative one
 
 
 @kernel(fastmath={"contract"})
@@ -34,7 +36,7 @@ def small_counts(u: ndarray, means: ndarray) -> None:
             share = 1 / count
             for i in range(len(counts)):
                 # Rounding may leave the chances' sum just short of u; they then run out instead.
-                further = (left[i] > 0) & (chances[i] > 1e-18)
+                further = (left[i] > 0) & (chances[i] > LEAST_CHANCE)
                 searching += further
                 counts[i] += further
                 chances[i] = chances[i] * mean[i] * share if further else 0.0

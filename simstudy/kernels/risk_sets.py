@@ -2,8 +2,8 @@
 
 Observations are arranged from the latest time to the earliest, and the events are numbered in that
 order. Each observation is then at risk of a run of consecutive events. Without late entry every run
-reaches the last event, and the sums are running totals. With it they go through a segment tree,
-because subtracting those who have not yet entered would cancel the digits of the rest.
+reaches the last event, and the sums are running totals. With it they go through a disjoint sparse
+table, because subtracting those who have not yet entered would cancel the digits of the rest.
 
 Ties follow Efron's rule: the k-th of m tied events, counted from 0, has k/m of those m taken out of
 its risk set.
@@ -15,6 +15,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import kernel
+from simstudy.kernels.elementary import bits_of
 from simstudy.kernels.steps import as_rising_integer
 
 POSITION_BITS = 10  # of a sort key of 32 bits; more would leave too few to tell the times apart
@@ -87,16 +88,14 @@ def _number_events(times: ndarray, observed: ndarray, sets: RiskSets, row: int) 
 
 
 @kernel(_nrt=False)
-def _events_after(entry: float, times: ndarray, order: ndarray, events: ndarray) -> int:
-    """Return the number of events after the time `entry`, by bisection."""
-    low, high = 0, len(events)
-    while low < high:
-        middle = (low + high) // 2
-        if times[order[events[middle]]] > entry:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _events_after(entry: float, event_times: ndarray) -> int:
+    """Return how many of the falling `event_times` are after `entry`, by bisection."""
+    count, left = 0, len(event_times)
+    while left > 0:
+        half = (left + 1) // 2
+        count += half * (event_times[np.uint64(count + half - 1)] > entry)  # without a branch
+        left -= half
+    return count
 
 
 @kernel
@@ -115,6 +114,7 @@ def arrange(times: ndarray, observed: ndarray, entries: ndarray, order: ndarray)
         np.empty(rows, np.int64),
         np.empty(rows, np.bool_),
     )
+    event_times = np.empty(n)
     for row in range(rows):
         own_times, own_order = times[row], order[row]
         while not _number_events(own_times, observed[row], sets, row):
@@ -123,9 +123,12 @@ def arrange(times: ndarray, observed: ndarray, entries: ndarray, order: ndarray)
         for e in range(len(events)):
             tied += first[events[e]] != e
         sets.has_ties[row] = tied > 0
-        for k in range(entries.shape[1]):
-            entry = entries[row, own_order[k]]
-            sets.stop[row, k] = _events_after(entry, own_times, own_order, events)
+        if entries.size:
+            for e in range(len(events)):
+                event_times[e] = own_times[own_order[events[e]]]
+            for k in range(n):
+                entry = entries[row, own_order[k]]
+                sets.stop[row, k] = _events_after(entry, event_times[: len(events)])
     return sets
 
 
@@ -138,50 +141,86 @@ def _end_of_ties(first: ndarray, events: ndarray, start: int) -> int:
     return end
 
 
-@kernel(_nrt=False)
-def _add_to_runs(first: ndarray, stop: ndarray, values: ndarray, tree: ndarray) -> None:
-    """Add each value to the events from its `first` to its `stop`, which are the tree's leaves.
+@kernel(forceinline=True)
+def _level(first: int, last: int) -> int:
+    """Return the row of the table in which a run of events is split: the highest bit that differs.
 
-    Node j of a segment tree has the children 2j and 2j + 1, and the second half are leaves.
+    Row r is cut into stretches of 2ʳ events. The run is then the end of an even stretch, from
+    `first`, and the beginning of the next, up to `last`. A single event is a stretch of row 0.
     """
-    leaves = len(tree) // 2
-    for node in range(len(tree)):
-        tree[node] = 0.0
-    for k in range(len(first)):
-        low, high = leaves + first[k], leaves + stop[k]
-        while low < high:
-            tree[low] += values[k] if low & 1 else 0.0
-            tree[high - 1] += values[k] if high & 1 else 0.0
-            low, high = (low + 1) >> 1, high >> 1
-    for node in range(2, len(tree)):
-        tree[node] += tree[node >> 1]
+    return (bits_of(float((first ^ last) | 1)) >> 52) - 1023
+
+
+@kernel
+def table_for(sets: RiskSets) -> ndarray:
+    """Return the scratch space that the sums over these risk sets need."""
+    n = sets.order.shape[1]
+    return np.empty((_level(0, n) + 1 if sets.stop.size else 1, n + 1))
 
 
 @kernel(_nrt=False)
-def _sum_over_runs(first: ndarray, stop: ndarray, tree: ndarray, out: ndarray) -> None:
-    """Fill `out` with the sums of a segment tree's leaves, from each `first` to its `stop`."""
-    leaves = len(tree) // 2
-    for node in range(leaves - 1, 0, -1):
-        tree[node] = tree[2 * node] + tree[2 * node + 1]
-    for k in range(len(first)):
-        low, high, total = leaves + first[k], leaves + stop[k], 0.0
-        while low < high:
-            total += (tree[low] if low & 1 else 0.0) + (tree[high - 1] if high & 1 else 0.0)
-            low, high = (low + 1) >> 1, high >> 1
-        out[k] = total
+def _accumulate(values: ndarray, level: int, towards_split: bool, out: ndarray) -> None:
+    """Fill `out` with running totals within each stretch of a level.
+
+    A run is split between an even stretch and the next. The totals run towards that place from both
+    sides, or else away from it.
+    """
+    for begin in range(0, len(values), 1 << level):
+        stretch, total = values[begin : begin + (1 << level)], 0.0
+        is_forward = ((begin >> level) % 2 == 0) == towards_split
+        for step in range(len(stretch)):
+            at = np.uint64(step if is_forward else len(stretch) - 1 - step)
+            total += stretch[at]
+            out[np.uint64(begin) + at] = total
 
 
 @kernel(_nrt=False)
-def sum_at_risk(sets: RiskSets, row: int, values: ndarray, out: ndarray, work: ndarray) -> None:
+def _add_to_runs(
+    first: ndarray, stop: ndarray, values: ndarray, table: ndarray, out: ndarray
+) -> None:
+    """Fill `out` with each event's sum of the values whose run, `first` to `stop`, includes it."""
+    count = len(out)
+    levels = _level(0, count - 1) + 1
+    for level in range(levels):
+        table[level, :count].fill(0.0)
+    for k in range(len(first)):
+        begin, last = np.int64(first[k]), np.int64(stop[k]) - 1
+        if begin <= last:
+            level = _level(begin, last)
+            table[level, begin] += values[k]
+            table[level, last] += values[k] if last > begin else 0.0
+    out.fill(0.0)
+    for level in range(levels):
+        totals = table[level, :count]
+        _accumulate(totals, level, True, totals)
+        for e in range(count):
+            out[e] += totals[e]
+
+
+@kernel(_nrt=False)
+def _sum_over_runs(
+    first: ndarray, stop: ndarray, values: ndarray, table: ndarray, out: ndarray
+) -> None:
+    """Fill `out` with the sum of the events' `values` over each run, from `first` to `stop`."""
+    for level in range(_level(0, len(values) - 1) + 1):
+        _accumulate(values, level, False, table[level])
+    for k in range(len(first)):
+        out[k] = 0.0
+        begin, last = np.int64(first[k]), np.int64(stop[k]) - 1
+        if begin <= last:
+            level = _level(begin, last)
+            out[k] = table[level, begin] + (table[level, last] if last > begin else 0.0)
+
+
+@kernel(_nrt=False)
+def sum_at_risk(sets: RiskSets, row: int, values: ndarray, out: ndarray, table: ndarray) -> None:
     """Fill `out` with the sum of the `values`, which are by place, over each event's risk set.
 
-    `out` has room for n + 1 numbers, and `work` for twice as many.
+    `out` has room for n + 1 numbers, and `table` comes from `table_for`. There must be an event.
     """
     first, count = sets.first[row], sets.counts[row]
     if sets.stop.size:
-        _add_to_runs(first, sets.stop[row], values, work[: 2 * count])
-        for e in range(count):
-            out[e] = work[count + e]
+        _add_to_runs(first, sets.stop[row], values, table, out[:count])
     else:
         total = 0.0
         for k in range(len(first)):
@@ -198,23 +237,23 @@ def sum_at_risk(sets: RiskSets, row: int, values: ndarray, out: ndarray, work: n
 
 
 @kernel(_nrt=False)
-def sum_over_events(sets: RiskSets, row: int, values: ndarray, out: ndarray, work: ndarray) -> None:
+def sum_over_events(
+    sets: RiskSets, row: int, values: ndarray, out: ndarray, table: ndarray
+) -> None:
     """Fill `out`, by place, with the sum of the `values` of the events that each is at risk of.
 
     This is the transpose of `sum_at_risk`.
     """
     first, count = sets.first[row], sets.counts[row]
     if sets.stop.size:
-        for e in range(count):
-            work[count + e] = values[e]
-        _sum_over_runs(first, sets.stop[row], work[: 2 * count], out)
+        _sum_over_runs(first, sets.stop[row], values[:count], table, out)
     else:
-        work[count] = total = 0.0
+        table[0, count] = total = 0.0
         for e in range(count - 1, -1, -1):
             total += values[e]
-            work[e] = total
+            table[0, e] = total
         for k in range(len(first)):
-            out[k] = work[first[k]]
+            out[k] = table[0, first[k]]
     events, start = sets.events[row, :count], 0
     while sets.has_ties[row] and start < count:
         end, taken_out = _end_of_ties(first, events, start), 0.0
@@ -226,7 +265,7 @@ def sum_over_events(sets: RiskSets, row: int, values: ndarray, out: ndarray, wor
 
 
 @kernel
-def comparisons(sets: RiskSets, row: int) -> list[tuple[int, int, bool]]:
+def comparisons(sets: RiskSets, row: int) -> list[tuple[np.int64, np.int64, bool]]:
     """Return pairs of an observation and an event that it is at risk of, and whether they tie.
 
     Both are given by their positions in the data. Pairs that follow from others are left out: if a

@@ -14,6 +14,7 @@ from simstudy.kernels.compiler import REORDERED, kernel
 
 GOLDEN = (math.sqrt(5) - 1) / 2
 FEASIBLE = 1e-7  # the sum of the artificial variables below which they count as 0
+LEAST_PIVOTS, PIVOTS_PER_COEFFICIENT = 1000, 100  # a limit far beyond what any problem needs
 
 
 @kernel(fastmath=REORDERED)
@@ -51,7 +52,7 @@ def _infeasible(table: ndarray, tie: float) -> bool:
     """
     p, last = table.shape[0], table.shape[1] - 1
     artificial, gains = np.ones(p, np.bool_), np.empty(last + 1)
-    for _ in range(1000 + 100 * p):
+    for _ in range(LEAST_PIVOTS + PIVOTS_PER_COEFFICIENT * p):
         gains.fill(0.0)
         for j in range(p):
             for i in range(last + 1 if artificial[j] else 0):

@@ -1,4 +1,4 @@
-"""The Weibull's MLE, from the logs of the observations."""
+"""This kernel finds the MLE of a Weibull distribution, from the logs of the observations."""
 
 import math
 
@@ -20,7 +20,7 @@ def maximum(logs: ndarray, means: ndarray, squares: ndarray) -> ndarray:
     under the weights xᵏ.
 
     With y = log x less its mean, the shape k solves k·Σ y·eᵏʸ / Σ eᵏʸ = 1. The left side rises with
-    k, so Newton's method is kept inside a bracket. `means` and `squares` are the logs' moments.
+    k, so Halley's method is kept inside a bracket. `means` and `squares` are the logs' moments.
     """
     rows, n = logs.shape
     found = np.full((4, rows), np.nan)
