@@ -26,7 +26,6 @@ from simstudy.models.statements.quadrature import rule_for
 from simstudy.models.statements.refusals import moving_support, reason_for_no_fit
 from simstudy.models.statements.starts import MarginalStart
 from simstudy.models.statements.syntax import DrawStatement
-from simstudy.models.statements.two_arms import binary_columns, with_totals_by_arm
 
 MOST_FOR_BIAS = 4  # params, beyond which third derivatives at every node take too long
 
@@ -48,8 +47,7 @@ class JointDensity(SymbolicDensity):
     def term(self) -> Term:
         if self.stable_term is not None:
             return self.stable_term
-        stable = _joint_term(self.graph, tuple(self.space.ranges.items()))
-        return with_totals_by_arm(stable, binary_columns(self.graph), self.space.free)
+        return _joint_term(self.graph, tuple(self.space.ranges.items()))
 
     @cached_property
     def formula(self) -> Term:

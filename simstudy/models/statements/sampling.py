@@ -27,7 +27,6 @@ from simstudy.models.statements.graph import (
 )
 from simstudy.models.statements.program import POSITION, SIZE, Program
 from simstudy.models.statements.truncation import draw_truncated
-from simstudy.models.statements.two_arms import binary_columns, by_arm
 
 
 @dataclass(frozen=True)
@@ -113,12 +112,10 @@ def _fast_forms(sampler: TableSampler, shapes: Shapes) -> dict[Term, Term]:
     entries = _inputs(tuple(graph.terms))[0]
     ranges = graph.ranges({each: declared[each.label.partition("[")[0]] for each in entries})
     found: dict[Term, Term] = {}
-    binary = binary_columns(graph)
     for term in dict.fromkeys(graph.terms):
         powers = [each for each in ordered([term]) if each.op == "^"]
         if powers and all(ranges.is_non_negative(each.args[0]) for each in powers):
             found[term] = rewritten(term, ranges)
-        found[term] = by_arm(found.get(term, term), binary)
     return found
 
 
