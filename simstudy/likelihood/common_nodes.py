@@ -4,7 +4,7 @@ Each rule is tried on the params that the smaller ones did not serve. The result
 serves, as at a kink of the density or for a moment that is infinite.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import product
 
@@ -16,6 +16,7 @@ from simstudy.formula.terms import ZERO, Term, apply, make, number, param
 from simstudy.likelihood.compiled_sums import compiled_sums
 from simstudy.likelihood.densities import Density, SymbolicDensity
 from simstudy.likelihood.observations import CHUNK, Observations
+from simstudy.likelihood.real_line import IntervalGrid, RealLine
 
 # The numbers of nodes of the rules, in the order in which they are tried.
 SIZES = (64, 128, 512, 2048, 16384)
@@ -25,6 +26,7 @@ TOTAL_TOLERANCE = 1e-6  # of a rule's total probability
 MOMENT_TOLERANCE = 1e-6  # the gap to a rule with half the nodes, whose error is far the larger
 NEGLIGIBLE_LOG_DENSITY = -200.0  # below it a node adds nothing, and its derivatives may overflow
 LARGEST_WEIGHT = 0.08  # of a node, for a median; a normal density then has five nodes to its sd
+RANGES = IntervalGrid(steps_per_doubling=1, steps_per_width=2)  # data sets that share their nodes
 MEDIAN_STEPS = 4  # of Newton's method, from the nearest node
 _OFFSETS = np.arange(-4, 5)  # of the nodes through which a median is interpolated
 
@@ -91,8 +93,13 @@ def _by_growing_rules(
     return found
 
 
-def expected_information(density: SymbolicDensity, typical: Typical, theta: ndarray) -> ndarray:
-    """Return the information E ℓ′ℓ′ᵀ of one observation, points × params × params."""
+def expected_information(
+    density: SymbolicDensity, observations: Observations, theta: ndarray
+) -> ndarray:
+    """Return the information E ℓ′ℓ′ᵀ of one observation, points × params × params.
+
+    Each point has a data set among the `observations`, around which its nodes are placed.
+    """
     free, k = density.space.free, theta.shape[1]
 
     def compute(rule: Observations, points: ndarray) -> ndarray:
@@ -102,7 +109,29 @@ def expected_information(density: SymbolicDensity, typical: Typical, theta: ndar
         found[~(np.abs(found[:, 0] - 1) < TOTAL_TOLERANCE)] = np.nan
         return found[:, 1:]
 
-    return _by_growing_rules(density, typical, theta, compute, k * k).reshape(-1, k, k)
+    found = np.empty((len(theta), k * k))
+    for rows, typical in _alike(density, observations):
+        points = theta[rows]
+        if (points == points[0]).all():  # as under a hypothesis that gives every param
+            points = points[:1]
+        found[rows] = _by_growing_rules(density, typical, points, compute, k * k)
+    return found.reshape(-1, k, k)
+
+
+def _alike(density: Density, observations: Observations) -> Iterator[tuple[ndarray, Typical]]:
+    """Yield the positions of the data sets that have about the same range, with that range."""
+    least, largest = observations.extremes
+    if density.likelihood.discrete:
+        line, least, largest = RealLine(-np.inf, np.inf), least - 0.5, largest + 0.5
+    else:
+        line = RealLine(*density.support(np.zeros((1, len(density.space.free))))[0])
+    low, high = line.to_line(least), line.to_line(largest)
+    margin = np.where(low == high, 0.5, 0.0)
+    keys, _ = RANGES.keys(low - margin, high + margin)
+    for key in np.unique(keys):
+        centre, width = RANGES.intervals(key)
+        first, last = line.from_line(centre + width * np.array([-0.5, 0.5]))
+        yield np.flatnonzero(keys == key), (first, last)
 
 
 @cache
@@ -139,7 +168,7 @@ def _moment(name: str, density: Density, x: ndarray, weights: ndarray) -> ndarra
     It is NaN unless the outermost nodes add next to nothing, and the odd and even ones agree.
     """
     weights = weights / weights.sum(1, keepdims=True)
-    mean = weights @ x
+    mean = (weights * x).sum(1)  # a matrix product would round by how many rows there are
     deviations = np.where(weights > 0, x - mean[:, None], 0)
     parts = weights * deviations * (1 if name == "mean" else deviations)
     value, size = mean if name == "mean" else parts.sum(1), np.abs(parts).sum(1)

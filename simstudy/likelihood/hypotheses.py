@@ -27,7 +27,6 @@ from simstudy.likelihood.optima import Optima
 from simstudy.likelihood.restricted import Restriction
 from simstudy.likelihood.surface import Surface
 
-DATA_SETS_FOR_NODES = 32  # the data sets whose extremes place the nodes of a quadrature for all
 SINGULAR = 1e-10  # an eigenvalue of a correlation matrix that is only rounding
 RANK_TOLERANCE = 1e-7  # a smaller singular value shows that an equation repeats the others
 
@@ -165,11 +164,7 @@ class NullFit:
             return observed
         if not surface.problem.has_kinks and _is_hessian_free_of_data(density):
             return observed
-        least, largest = surface.observations[:DATA_SETS_FOR_NODES].extremes
-        typical = float(np.median(least)), float(np.median(largest))
-        if self.restriction.only_holds and self.restriction.held.all():
-            theta = theta[self.fit.is_supremum][:1] if self.fit.is_supremum.any() else theta[:1]
-        expected = expected_information(density, typical, theta)
+        expected = expected_information(density, surface.observations, theta)
         expected = expected * surface.observations.counts[:, None, None]
         return np.where(np.isnan(expected), observed, expected)
 

@@ -18,6 +18,7 @@ from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.poles import is_on_pole
 from simstudy.likelihood.problem import Problem
+from simstudy.likelihood.real_line import RealLine
 from simstudy.likelihood.smoothing import maximize_smoothed
 from simstudy.likelihood.start_table import StartTable
 from simstudy.likelihood.starts import Sketch, ranked_starts
@@ -298,7 +299,7 @@ def _start_table(problem: Problem) -> StartTable | None:
     if density.has_moving_support or density.formula is None or problem.has_kinks:
         return None
     low, high = density.support(np.zeros((1, len(problem.names))))[0]
-    return StartTable(partial(_plain_maxima, problem), (low, high))
+    return StartTable(partial(_plain_maxima, problem), RealLine(low, high))
 
 
 def _plain_maxima(problem: Problem, observations: Observations) -> ndarray:

@@ -12,11 +12,10 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.likelihood.observations import Observations
+from simstudy.likelihood.real_line import IntervalGrid, RealLine
 
 SUBSAMPLE = 64  # observations, beyond which the grid is coarser than the statistics' own error
-STEPS_PER_DOUBLING = 3  # of the spread
-STEPS_PER_SPREAD = 6  # of the centre
-LEVELS = 2**13  # of the spread, which is more than floats have
+GRID = IntervalGrid(steps_per_doubling=3, steps_per_width=6)
 LARGEST_TABLE = 20_000
 
 # The shape of the artificial samples: between the normal's and the logistic's.
@@ -28,22 +27,17 @@ SHAPE = _PROBABILITIES**0.07 - (1 - _PROBABILITIES) ** 0.07
 class StartTable:
     """The table keeps a start for each rounded centre and spread that has been seen.
 
-    `fit` gives the params of each of some data sets, or NaN. `support` is fixed.
+    `fit` gives the params of each of some data sets, or NaN.
     """
 
     fit: Callable[[Observations], ndarray]
-    support: tuple[float, float]
+    support: RealLine
     starts: dict[int, ndarray] = field(default_factory=dict)
 
     def __call__(self, x: ndarray) -> ndarray:
         """Return a start for each row of `x`, or NaN."""
         sample = np.sort(x[:, :: -(-x.shape[1] // SUBSAMPLE)], axis=1)
-        low, high = map(self.to_line, _outer_means(sample))
-        level = np.rint(STEPS_PER_DOUBLING * np.log2(high - low))
-        place = np.rint((low + high) / 2 * STEPS_PER_SPREAD / 2 ** (level / STEPS_PER_DOUBLING))
-        usable = np.isfinite(level) & (np.abs(place) < 2**48)
-        keys = np.where(usable, place, 0).astype(np.int64) * LEVELS
-        keys += np.where(usable, level, 0).astype(np.int64) + LEVELS // 2
+        keys, usable = GRID.keys(*map(self.support.to_line, _outer_means(sample)))
         distinct, positions = np.unique(keys, return_inverse=True)
         known = self.starts  # another thread may put a new dict in its place
         if new := [key for key in distinct.tolist() if key not in known]:
@@ -55,25 +49,9 @@ class StartTable:
 
     def artificial(self, keys: ndarray) -> Observations:
         """Return, for each key, a sample with the centre and the spread that the key encodes."""
-        place, level = np.divmod(keys, LEVELS)
-        spread = 2 ** ((level - LEVELS // 2) / STEPS_PER_DOUBLING)
+        centres, spreads = GRID.intervals(keys[:, None])
         low, high = _outer_means(SHAPE[None])
-        standard = place[:, None] / STEPS_PER_SPREAD + SHAPE / (high - low)
-        return Observations.of(self.from_line(spread[:, None] * standard))
-
-    def to_line(self, x: ndarray) -> ndarray:
-        """Map the support onto all the real numbers, by a log or a logit."""
-        low, high = self.support
-        if low == -np.inf:
-            return x if high == np.inf else -np.log(high - x)
-        return np.log(x - low) if high == np.inf else np.log((x - low) / (high - x))
-
-    def from_line(self, y: ndarray) -> ndarray:
-        """Undo `to_line`."""
-        low, high = self.support
-        if low == -np.inf:
-            return y if high == np.inf else high - np.exp(-y)
-        return low + np.exp(y) if high == np.inf else low + (high - low) / (1 + np.exp(-y))
+        return Observations.of(self.support.from_line(centres + spreads * SHAPE / (high - low)))
 
 
 def _outer_means(ordered: ndarray) -> tuple[ndarray, ndarray]:
