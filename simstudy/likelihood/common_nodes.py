@@ -23,6 +23,8 @@ SIZES = (64, 128, 512, 2048, 16384)
 REACH = 5.0  # the nodes leave the centre as sinh does, and stop at sinh(REACH) spreads
 LINE_DAMPING = 1.4  # on the whole line they leave it as sinh of sinh does, so t is divided by this
 TOTAL_TOLERANCE = 1e-6  # of a rule's total probability
+# A small rule's error in the information can be a hundred times that in its total probability.
+SMALL_RULE, SMALL_RULE_TOLERANCE = 128, 1e-8
 MOMENT_TOLERANCE = 1e-6  # the gap to a rule with half the nodes, whose error is far the larger
 NEGLIGIBLE_LOG_DENSITY = -200.0  # below it a node adds nothing, and its derivatives may overflow
 LARGEST_WEIGHT = 0.08  # of a node, for a median; a normal density then has five nodes to its sd
@@ -106,7 +108,8 @@ def expected_information(
         terms = _weighted_score_products(density.term, free)
         sums = compiled_sums(terms, free, dict(density.space.known), rule)
         found = sums(points, np.zeros(len(points), int))
-        found[~(np.abs(found[:, 0] - 1) < TOTAL_TOLERANCE)] = np.nan
+        tolerance = SMALL_RULE_TOLERANCE if rule.width <= SMALL_RULE else TOTAL_TOLERANCE
+        found[~(np.abs(found[:, 0] - 1) < tolerance)] = np.nan
         return found[:, 1:]
 
     found = np.empty((len(theta), k * k))
