@@ -374,6 +374,8 @@ class Execution:
 
     The larger that is, the fewer rows a block has.
     """
+    block_factor: int = 1
+    """Blocks hold so many times the usual numbers, where Python's cost for each block is high."""
     identity: Any = None
     """Whatever decides the data besides the model's name and params goes here, like a formula."""
     rowwise: bool = False

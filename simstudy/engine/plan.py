@@ -37,8 +37,11 @@ def block_at(cell: Cell, position: int) -> Range:
     double, so that a short study wastes few rows and still spreads over the workers. Far
     into a long one they grow further, so that threads take fewer turns at the GIL.
     """
-    size = cell.model.execution.size(cell.params, cell.n)
-    usual = min(BLOCK_VALUES // size, LARGEST_BLOCK, max(position, FIRST_BLOCK))
+    execution = cell.model.execution
+    size = execution.size(cell.params, cell.n)
+    usual = min(
+        execution.block_factor * BLOCK_VALUES // size, LARGEST_BLOCK, max(position, FIRST_BLOCK)
+    )
     divisor = SMALL_DATA_DIVISOR if size <= SMALL_DATA_SET else LATE_BLOCK_DIVISOR
     late = min(2 * BLOCK_VALUES // size, LARGEST_LATE_BLOCK, position // divisor)
     rows = power_of_two(max(usual, late))

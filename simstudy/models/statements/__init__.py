@@ -41,6 +41,7 @@ from simstudy.models.statements.sampling import TableSampler
 from simstudy.models.statements.syntax import statement_texts
 
 NAME = "statements"
+BLOCK_FACTOR = 4  # drawing and fitting a table takes some milliseconds of Python for each block
 KEYS = {"statements": Param("a line for each column, as x ~ normal(mu, 1)", ANY), "bounds": BOUNDS}
 NAME_HINTS = {"params": "put `params` beside `model`, not inside it"}
 
@@ -111,6 +112,7 @@ def model(written: Any, named: Mapping[str, Any] | None) -> Model:
             name_hints=name_hints | {POSITION: "i is the position of the row; choose another name"},
             execution=Execution(
                 size=lambda params, n: n * max(len(program.draws), 1),
+                block_factor=BLOCK_FACTOR,
                 identity=(program.texts, sorted(statements.bounds.items())),
             ),
             data_kind=DataKind.TABLE,

@@ -98,9 +98,7 @@ def _censor(conditional: Conditional, values: Mapping[Term, Any], leaves: Leaves
     observed = np.less(x, upper) if conditional.draw.censored_above else np.True_
     if conditional.draw.censored_below:
         observed = observed & (x > lower)
-        np.maximum(x, lower, out=x)
-    if conditional.draw.censored_above:
-        np.minimum(x, upper, out=x)
+    np.clip(x, lower, upper, out=x)
     leaves[conditional.indicator] = observed.astype(float)
 
 
