@@ -1,4 +1,4 @@
-"""The check on the types of the API's arguments, so that a wrong one is an `InputError`.
+"""This module checks the types of the API's arguments, so that a wrong one is an `InputError`.
 
 An argument's name means the same in every function, so each has one rule here. Whether a value of
 the right type is in range, or names something that exists, is for the code that uses it to say.
@@ -15,7 +15,7 @@ import numpy as np
 
 from simstudy.errors import InputError, shown, unknown
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Checked = TypeVar("Checked", bound=Callable[..., Any])
 
 
 class Rule(NamedTuple):
@@ -118,7 +118,7 @@ EXCEPTIONS = {
 """These rules, by function and argument, are for the few names that mean something else."""
 
 
-def checked(function: Function) -> Function:
+def checked(function: Checked) -> Checked:
     """Wrap a function to raise `InputError` for an unknown, missing or mistyped argument."""
     signature, own_name = inspect.signature(function), function.__name__
     parameters = signature.parameters
@@ -145,7 +145,7 @@ def checked(function: Function) -> Function:
                 )
         return function(*args, **keywords)
 
-    return cast(Function, call)
+    return cast(Checked, call)
 
 
 def _described(value: Any) -> str:

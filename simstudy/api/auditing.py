@@ -1,4 +1,4 @@
-"""Trying each fitter against the truth before a run, and noting what that finds."""
+"""This module tries each fitter against the truth before a run, and notes what that finds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

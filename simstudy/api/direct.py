@@ -1,4 +1,4 @@
-"""A built-in estimator, applied to one's own data."""
+"""This module has `estimate`, which applies a built-in estimator to one's own data."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -42,9 +42,7 @@ class Estimates(dict[str, Estimate]):
 
     @property
     def covariance(self) -> np.ndarray | None:
-        """Return the covariance of the estimates, in the order of the targets, where it is
-        known.
-        """
+        """Return the covariance of the estimates, in the targets' order, if it is known."""
         return next(iter(self.values())).covariance
 
 
@@ -52,7 +50,7 @@ def estimate(
     estimator: str,
     data: Any,
     *,
-    model: str | list[str] | Mapping[str, Any] = DEFAULT_MODEL,
+    model: str | list[str] | Mapping[str, Any] | None = None,
     params: Mapping[str, Any] | None = None,
     level: float = 0.95,
     seed: int = 0,
@@ -67,9 +65,10 @@ def estimate(
     data : array, tuple or DataFrame
         Regression data are `(x, y)`. `ols`, `ridge`, `firth` and `cox` also take a DataFrame, with
         the options `response` and `covariates`.
-    model : str, list, dict or SciPy distribution
+    model : str, list, dict or SciPy distribution, optional
         The model whose estimator it is, as a config has it. Statements describe the columns of a
-        DataFrame or a file, and take their known params from `params`.
+        DataFrame or a file, and take their known params from `params`. A regression on a DataFrame
+        needs no model, and for other data it is `normal` by default.
     params : dict, optional
         No estimator looks at their values, but their sizes say how many categories, covariates or
         components to fit.
@@ -100,8 +99,10 @@ def estimate(
     0.375
     """
     # An estimator of tables needs no model, so the default one gives way to the columns.
-    if model == DEFAULT_MODEL and estimator in OF_TABLES and (columns := numeric_columns(data)):
+    if model is None and estimator in OF_TABLES and (columns := numeric_columns(data)):
         return _unwrapped(of_columns({"use": estimator, **options}, columns, level, seed))
+    if model is None:
+        model = DEFAULT_MODEL
     if models.are_statements(model):
         try:
             known = {**(params or {}), **read_fixed(options.get("fixed"))}
@@ -122,16 +123,8 @@ def estimate(
         raise InputError("the data must be finite numbers, at least one; remove any missing values")
     n = round(parts[0].sum()) if found.data_kind is DataKind.COUNTS else parts[0].shape[1]
     config = {"model": model, "params": params or found.example, "sample_sizes": n, "level": level}
-    return _applied({"use": estimator, **options}, config, lambda cell: _block(cell, parts), seed)
-
-
-def _applied(
-    entry: Mapping[str, Any],
-    config: Mapping[str, Any],
-    block_for: Callable[[Cell], Block],
-    seed: int,
-) -> Estimate | dict[str, Estimate]:
-    return _unwrapped(_by_name(entry, config, block_for, seed))
+    entry = {"use": estimator, **options}
+    return _unwrapped(_by_name(entry, config, lambda cell: _block(cell, parts), seed))
 
 
 def _unwrapped(estimates: dict[str, Estimate]) -> Estimate | dict[str, Estimate]:
@@ -144,6 +137,7 @@ def _by_name(
     block_for: Callable[[Cell], Block],
     seed: int,
 ) -> dict[str, Estimate]:
+    """Bind an entry in a config's one cell, and return its estimates of a block, by target."""
     study = read_study({**config, "estimators": [{"truth": 0, **entry}]}, has_truth=False)
     (job,) = study.jobs.values()
     source = job.sources[0]
@@ -239,11 +233,15 @@ def _block(cell: Cell, parts: list[np.ndarray]) -> Block:
 
 
 def _by_target(source: Source, fitted: Estimate, level: float) -> dict[str, Estimate]:
-    sheet = EstimateBuffer(source, 1)
-    sheet.enter(fitted, slice(0, 1))
+    """Split one data set's estimate by target, as a run would store it.
+
+    Raises `SimstudyError` if every target failed, and left no interval or test either.
+    """
+    buffer = EstimateBuffer(source, 1)
+    buffer.enter(fitted, slice(0, 1))
     fields: dict[str, dict[str, Any]] = {}
-    for (_, name, target), array in (sheet.part(0, 1).arrays or {}).items():
-        fields.setdefault(target, dict(sheet.about))[name] = np.asarray(array).item()
+    for (_, name, target), array in (buffer.part(0, 1).arrays or {}).items():
+        fields.setdefault(target, dict(buffer.about))[name] = np.asarray(array).item()
     is_blank = np.isnan([each.get(name, np.nan) for each in fields.values() for name in KEPT]).all()
     if is_blank and all(reasons := [each.get("reason") for each in fields.values()]):
         raise SimstudyError(f"{source.name} failed: {reasons[0]}")

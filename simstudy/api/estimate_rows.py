@@ -1,4 +1,4 @@
-"""Stored estimates as a long table, with a row for each replication, estimator and target."""
+"""This module lists the stored estimates, with a row for each replication and series."""
 
 from collections.abc import Callable, Iterator
 
@@ -65,6 +65,7 @@ def _heads(index: Index) -> pd.DataFrame:
 
 
 def _fields(data: SeriesData, span: Span) -> dict[str, ndarray]:
+    """Return the columns that differ by replication, for one span of one series."""
     names = ("value", "se", "lower", "upper", "df")
     numbers = {name: data.stored.field(name, span) for name in names}
     numbers["lower"], numbers["upper"] = limits(**numbers, level=data.level)
@@ -80,6 +81,7 @@ def _fields(data: SeriesData, span: Span) -> dict[str, ndarray]:
 def _frames(
     heads: pd.DataFrame, positions: list[int], batch: list[dict[str, ndarray]]
 ) -> Iterator[pd.DataFrame]:
+    """Yield some series' fields as rows, each beside the row of `heads` at its position."""
     owners = np.repeat(positions, [len(each["value"]) for each in batch])
     fields = {name: np.concatenate([each[name] for each in batch]) for name in batch[0]}
     params = [name for name in heads if name not in exports.COLUMNS]

@@ -1,4 +1,4 @@
-"""The estimates in a file that `export` wrote, whose columns say all that `summarize` needs."""
+"""This module reads a file that `export` wrote, whose columns say all that `summarize` needs."""
 
 import math
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy import ndarray
 
-from simstudy.api.outside import Labels, Outside
+from simstudy.api.outside import Factor, Outside
 from simstudy.api.roles import EstimateColumns, Roles
 from simstudy.config.keys import CONFIG
 from simstudy.core.params import Scope, read_all
@@ -74,7 +74,7 @@ class Exported(Outside):
         codes, texts = super().text(column)
         return TextColumn(codes, list(map(exports.unprotected, texts)))
 
-    def labels(self, column: str) -> Labels:
+    def labels(self, column: str) -> Factor:
         if column == "n" and self._value("n", 0) is not None:
             return super().labels(column)
         codes, texts = self.table.text(column)
@@ -94,6 +94,7 @@ class Exported(Outside):
         return self._text_in("scenario", row), self._value("n", row), params
 
     def compare(self, series: list[Series], first_rows: list[int]) -> None:
+        """Give the series what the file records of them, unless `summarize` was told otherwise."""
         super().compare(series, first_rows)
         rows = dict(zip(map(id, series), first_rows, strict=True))
         present = {(each.estimator, each.target) for each in series}

@@ -1,4 +1,4 @@
-"""`export`: every stored estimate in one file, for another program to read."""
+"""This module has `export`, which writes every stored estimate to one file."""
 
 import math
 import os

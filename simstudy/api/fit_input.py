@@ -1,4 +1,4 @@
-"""The observations that `fit` is given: numbers, the tosses of a coin, or the rolls of a die."""
+"""This module reads the observations of `fit`: numbers, a coin's tosses or a die's rolls."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -42,9 +42,7 @@ class RegressionInput:
 
 
 def is_regression(model: Any) -> bool:
-    """Return whether `fit`'s model is an estimator's entry, or the bare name of one that needs
-    more.
-    """
+    """Return whether the `model` of `fit` names a regression, as an entry or by name alone."""
     name = model.get("use") if isinstance(model, Mapping) else model
     return isinstance(name, str) and name in FOR_TABLES
 

@@ -1,4 +1,4 @@
-"""The study behind a fit of real data, with as many replications as there is time for."""
+"""This module runs the study behind `fit`, with as many replications as there is time for."""
 
 import math
 import os

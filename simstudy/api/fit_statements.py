@@ -44,6 +44,7 @@ def fitted_params(
 
 
 def simulated(described: DescribedTable, params: Params, seed: int) -> Simulated:
+    """Return statements that draw tables like the real one, from the fitted `params`."""
     program, real = described.written.program, described.data.columns
     texts, columns, remarks = list(program.texts), {}, []
     drawn = {name for draw in program.draws for name in (draw.name, indicator_name(draw.name))}

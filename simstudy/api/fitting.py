@@ -1,4 +1,4 @@
-"""`fit`: the MLE of real data, and how it behaves in samples of that size from the fitted model."""
+"""This module has `fit`, which finds the MLE of real data and simulates it at that n."""
 
 import math
 import os
@@ -16,8 +16,10 @@ from simstudy.api.fit_input import read_observations
 from simstudy.api.fit_params import mle_options, read_known, stand_ins
 from simstudy.api.fit_regression import RegressionInput, is_regression, read_regression
 from simstudy.api.fit_simulation import USUAL_REPLICATIONS, Simulation
+from simstudy.api.fit_table import fit_remarks, fit_table
 from simstudy.api.table_input import DescribedTable, read_described
 from simstudy.caching import cached_property
+from simstudy.config.document import read_document
 from simstudy.config.keys import CONFIG
 from simstudy.config.reader import read_study
 from simstudy.config.scipy_objects import model_name
@@ -25,7 +27,7 @@ from simstudy.core.model import Cell, Estimate, Model, Params, flatten_params
 from simstudy.core.params import Number, Scope, read_all
 from simstudy.datafiles import Table
 from simstudy.distributions.numerical.member import known_support
-from simstudy.errors import InputError, Invalid, SimstudyError, listed
+from simstudy.errors import InputError, SimstudyError, listed
 from simstudy.estimators.plug_in import PlugIn
 from simstudy.likelihood.densities import log_density
 
@@ -228,13 +230,13 @@ def fit(
         cell = _fitted_cell(config, estimates)
         results, cost = run(config)
     maximum_value = float(log_density(cell.model, cell.params, x).sum())
-    summed = _table(family, estimates, results)
+    table = fit_table(family, estimates, results)
     if sampled.faces:
-        summed["param"] = [f"P({face})" for face in sampled.faces]
-    remarks = sampled.remarks + _remarks(estimates, summed, results) + cost
+        table["param"] = [f"P({face})" for face in sampled.faces]
+    remarks = sampled.remarks + fit_remarks(estimates, table, results) + cost
     if was_frozen:
         remarks.append("The frozen distribution's values are not used; `fixed` holds a param.")
-    fitted = Fit(summed, maximum_value, results, cell, x, column, remarks, sampled.faces, options)
+    fitted = Fit(table, maximum_value, results, cell, x, column, remarks, sampled.faces, options)
     if results is None:
         fitted = replace(fitted, title=str(config["title"]))
     if out is not None:
@@ -277,14 +279,14 @@ def _fit_statements(
         "control_variates": True,
     }
     cell, (results, cost) = _fitted_cell(config, estimates), run(config)
-    summed = _table(model, estimates, results)
-    remarks = simulated.remarks + _remarks(estimates, summed, results) + cost
+    table = fit_table(model, estimates, results)
+    remarks = simulated.remarks + fit_remarks(estimates, table, results) + cost
     if dropped := described.source.dropped:
         remarks.insert(0, f"Rows left out for a missing value: {dropped:,}.")
     maximum_value = float(next(iter(estimates.values())).log_likelihood or 0.0)
     values = described.data.columns[drawn[-1]][0]
     return Fit(
-        summed, maximum_value, results, cell, values, drawn[-1], remarks, [], options, described
+        table, maximum_value, results, cell, values, drawn[-1], remarks, [], options, described
     )
 
 
@@ -302,13 +304,13 @@ def _fit_regression(real: RegressionInput, given: Mapping[str, Any], run: Simula
         "replications": given["replications"] or USUAL_REPLICATIONS,
     }
     cell, (results, cost) = _fitted_cell(config, estimates), run(config)
-    summed = _table(cell.model, estimates, results)
-    remarks = _remarks(estimates, summed, results) + cost
+    table = fit_table(cell.model, estimates, results)
+    remarks = fit_remarks(estimates, table, results) + cost
     if dropped := real.source.dropped:
         remarks.insert(0, f"Rows left out for a missing value: {dropped:,}.")
     values = real.columns.get(entry["response"], np.empty(0))
     return Fit(
-        summed,
+        table,
         math.nan,
         results,
         cell,
@@ -339,6 +341,7 @@ def _interval(model: Any, params: Params, options: Params, n: int) -> dict[str, 
 
 
 def _family(name: str) -> Model:
+    """Return the model to fit. Raises `InputError` unless it has a density of single numbers."""
     family = models.resolve(name, None, Scope())
     if not (family.likelihood and family.population and "mle" in family.estimators):
         others = [models.find(each) for each in models.names()]
@@ -385,65 +388,20 @@ def _at_open_ends(model: Model, estimates: Mapping[str, Estimate]) -> list[str]:
 
 
 def _fitted_cell(config: Mapping[str, Any], estimates: Mapping[str, Estimate]) -> Cell:
+    """Return the cell to simulate. Raises `SimstudyError` if the fit gives nothing to draw from."""
     for name, each in estimates.items():
         if each.failures:
             reason = next(iter(each.failures))
             raise SimstudyError(f"{config['title']}: {name} has no estimate: {reason}")
+    document = read_document(config)
     try:
-        (job,) = read_study(config).jobs.values()
+        (job,) = read_study(document).jobs.values()
     except InputError as error:
-        cause = str(error).partition(": ")[2]
+        cause = "; ".join(document.problems.values()) or error
         raise SimstudyError(
             f"{config['title']}: nothing can be drawn from the fit, in which {cause}"
         ) from None
     return job.cell
-
-
-def _table(
-    model: Model, estimates: Mapping[str, Estimate], results: "Results | None"
-) -> "pd.DataFrame":
-    import pandas as pd
-
-    measures, rows = ["bias", "empirical_se", "coverage", "failure_rate"], []
-    for name, each in estimates.items():
-        row = {"param": name, "estimate": each.value}
-        for part in ("se", "lower", "upper"):
-            row[part] = math.nan if getattr(each, part) is None else getattr(each, part)
-        if results is None:
-            own = pd.DataFrame({"value": math.nan, "mcse": math.nan, "note": ""}, index=measures)
-        else:
-            summary = results.summary
-            own = summary[summary.target == name].set_index("measure").reindex(measures)
-        for measure, value, mcse in own[["value", "mcse"]].itertuples():
-            row |= {measure: value, f"{measure}_mcse": mcse}
-        try:
-            domain = getattr(model.params.get(name.partition("[")[0]), "domain", Number())
-            if isinstance(domain, Number):  # a whole number less its bias need not be whole
-                domain = replace(domain, whole=False)
-            corrected = domain.read(each.value - row["bias"], name, Scope())
-        except Invalid:  # a correction that leaves the param's range is no estimate
-            corrected = math.nan
-        rows.append(row | {"corrected": corrected, "note": own.note["bias"]})
-    return pd.DataFrame(rows)
-
-
-def _remarks(
-    estimates: Mapping[str, Estimate], summed: "pd.DataFrame", results: "Results | None"
-) -> list[str]:
-    remarks = [f"Warning: {text}." for each in estimates.values() for text in each.warnings]
-    if results is not None and (share := summed.failure_rate.max()) > 0:
-        failures = results.failures[results.failures.kind == "failure"]
-        reason = failures.message[failures["count"].idxmax()]
-        remarks.append(
-            f"{100 * share:.3g}% of the simulated fits failed and are left out: {reason}."
-        )
-    if (summed.se == 0).any():
-        remarks.append("An estimate with se 0 is on the edge of its range; do not trust that se.")
-    for each in summed.itertuples():
-        notes = [note for note in each.note.split("; ") if note and "control variates" not in note]
-        if notes:
-            remarks.append(f"The bias of {each.param}: {'; '.join(notes)}.")
-    return list(dict.fromkeys(remarks))
 
 
 def _write(fitted: Fit, out: Path, figures: bool) -> None:

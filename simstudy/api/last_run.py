@@ -1,4 +1,4 @@
-"""A results folder records its last run: the config, and the user's files that it used."""
+"""This module records which config and which of the user's files a folder's last run used."""
 
 from pathlib import Path
 

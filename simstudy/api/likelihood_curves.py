@@ -1,4 +1,7 @@
-"""The likelihoods that a config's figures show. A run stores them, as the report has no model."""
+"""This module computes the likelihoods that a config's figures show.
+
+A run stores them, since the report has no model to compute them from.
+"""
 
 from collections.abc import Mapping
 from functools import partial

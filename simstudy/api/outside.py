@@ -1,4 +1,4 @@
-"""Estimates that were made elsewhere, arranged as the cells and series of a study."""
+"""This module arranges estimates that were made elsewhere as the cells and series of a study."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -27,7 +27,7 @@ RULES = {
 
 Arrays = dict[ArrayName, ndarray | TextColumn]
 """These are the arrays of a `Part`, with messages still in a byte or two a replication."""
-Labels = tuple[ndarray, list[Any]]
+Factor = tuple[ndarray, list[Any]]
 """This pair has each row's position among a column's distinct values, and those values."""
 
 
@@ -72,13 +72,14 @@ class Outside:
             codes, ["" if each.lower() in numerals.MISSING else each for each in texts]
         )
 
-    def labels(self, column: str) -> Labels:
+    def labels(self, column: str) -> Factor:
         """Return the values of a column that says where each row belongs."""
         if column == self.size:  # whose numbers count, whatever Stata labels them
             return replace(self.table, value_labels={}).labels(column)
         return self.table.labels(column)
 
-    def _names(self, role: str, column: str | None) -> Labels | None:
+    def _names(self, role: str, column: str | None) -> Factor | None:
+        """Return the column that names each row's estimator or target, if there is one."""
         if column is None:
             return None
         codes, labels = self.labels(column)
@@ -204,6 +205,7 @@ class Outside:
         return series, count, arrays
 
     def _check_pairing(self, groups: list[ndarray], places: list[ndarray], count: int) -> None:
+        """Refuse a `replication` column that repeats within a series, or that pairs no rows."""
         column = self.roles.replication
         assert column
         for rows, at in zip(groups, places, strict=True):
@@ -227,10 +229,7 @@ class Outside:
         count: int,
         arrays: Arrays,
     ) -> Series:
-        """Return the series in some rows, which are the replications `at`, and add to `arrays`.
-
-        It adds to `arrays`.
-        """
+        """Return the series in some rows, which are the replications `at`, and add to `arrays`."""
 
         def spread(values: ndarray, elsewhere: Any = math.nan) -> ndarray:
             full = np.full(count, elsewhere, values.dtype)
@@ -285,8 +284,7 @@ class Outside:
     def _failures(
         self, fields: Mapping[str, str], rows: ndarray, finite: ndarray
     ) -> tuple[TextColumn, ndarray]:
-        """Return why each row failed, if it did, and whether its estimate, limits and p-value are
-        kept.
+        """Return why each row failed, and whether its estimate, limits and p-value are kept.
 
         They are kept beside an estimate that is missing or infinite, as in a run. Where a column
         gives the reasons, a p-value or an interval with no estimate and no reason is a test.
@@ -313,7 +311,7 @@ class Outside:
         return TextColumn(codes, texts), trusted
 
 
-def _name_in(labels: Labels | None, row: int) -> str | None:
+def _name_in(labels: Factor | None, row: int) -> str | None:
     return labels[1][labels[0][row]] if labels else None
 
 
@@ -337,9 +335,7 @@ def _distinct(keys: ndarray) -> ndarray:
 
 
 def _groups(count: int, factors: list[ndarray]) -> list[ndarray]:
-    """Return the rows that share each combination of codes, with the first factor varying
-    slowest.
-    """
+    """Return the rows of each combination of codes. The first factor varies slowest."""
     if not factors:
         return [narrowed(np.arange(count))]
     rows = narrowed(np.lexsort(factors[::-1]))

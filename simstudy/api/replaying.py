@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.api.studies import Place
+from simstudy.api.studies import AnyPath
 from simstudy.config.document import Document, parsed
 from simstudy.config.jobs import Job
 from simstudy.config.reader import read_study
@@ -27,7 +27,8 @@ from simstudy.user.functions import interpreter
 from simstudy.user.inputs import is_users
 from simstudy.user.isolation import Lost, Process, one_blas_thread
 
-MOST_TARGETS = 20  # that are printed for each estimator
+MOST_TARGETS = 20  # So many targets are printed for each estimator.
+STACK_SECONDS = 0.5  # A fit that hangs gets so much longer than its `timeout`, to print its stack.
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Replay:
 
 
 def replay(
-    folder: Place,
+    folder: AnyPath,
     replication: int = 0,
     *,
     n: int | None = None,
@@ -159,7 +160,9 @@ def _fitted(
     process: Process, job: Job, series: list[Series], replication: int
 ) -> tuple[dict[str, dict[str, Any]], str]:
     """Return the fields of each target, and the traceback of any error."""
-    limit = max((each.timeout + 0.5 for each in job.sources if each.timeout), default=None)
+    limit = max(
+        (each.timeout + STACK_SECONDS for each in job.sources if each.timeout), default=None
+    )
     try:
         process.call(_data, job, replication)
         arrays, trace = process.call(_fit, job, replication, timeout=limit)
@@ -191,6 +194,7 @@ def _is_as_stored(fields: dict[str, Any]) -> bool:
 
 
 def _cell(index: Index, n: int | None, scenario: str | None) -> CellRecord:
+    """Return the one cell with this n and scenario, or raise `InputError` with the choices."""
     if not index.config:
         raise InputError("these estimates were made elsewhere, so there is nothing to replay")
     cells = [c for c in index.cells if n in (None, c.n) and scenario in (None, c.scenario)]
@@ -204,11 +208,12 @@ def _cell(index: Index, n: int | None, scenario: str | None) -> CellRecord:
 
 
 def _data(job: Job, replication: int) -> Any:
-    fitter = LocalRunner(job)
+    """Return the data set of a replication, and load the user's code for fitting it."""
+    runner = LocalRunner(job)
     with np.errstate(all="ignore"), one_blas_thread():
         for source in job.sources:
-            fitter.observed(source)
-        data = fitter.draw(replication, replication + 1).data
+            runner.observed(source)
+        data = runner.draw(replication, replication + 1).data
     if isinstance(data, tuple):
         return getattr(data, "_make", tuple)(part[0] for part in data)
     return data[0]

@@ -75,9 +75,7 @@ class Run:
         return self.scheduler.cluster.connected() if self.scheduler.cluster else nullcontext()
 
     def wanted(self, counts: dict[int, int]) -> dict[str, int]:
-        """Return the replications wanted by key, which scenarios share if their data are the
-        same.
-        """
+        """Return the replications by key. Scenarios with the same data share a key."""
         return {self.cells[at].key: counts[at] for at in sorted(counts, key=counts.__getitem__)}
 
     def missing(self, counts: dict[int, int]) -> list[Task]:
@@ -125,6 +123,7 @@ class Run:
         return forecast.timed(sizes, TimingTrial(tasks, self.scheduler, audit), jobs, wanted, tasks)
 
     def complete(self) -> None:
+        """Compute and store what is missing, until each cell has its count or its `precision`."""
         self.audit()
         self._say(self.decision.remarks)
         self.scheduler.compute(self.decision.retries, self._keep_retried)
@@ -183,6 +182,7 @@ class Run:
             self.folder.write_last_run(run)
 
     def _keep(self, task: Task, part: Part) -> None:
+        """Store a task's estimates, with the inputs that they depend on."""
         with self._keeping:
             self.computed += part.rows * len(part.sources)
             self._begin()

@@ -1,4 +1,4 @@
-"""Writing results into a folder: their outputs, and estimates that no run there has made."""
+"""This module writes into a results folder: outputs, and estimates that no run there made."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace

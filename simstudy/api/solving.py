@@ -1,4 +1,4 @@
-"""The smallest sample size at which a condition holds, by simulating the sizes that decide it."""
+"""This module has `solve`, which finds the smallest n at which a condition holds."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -17,7 +17,7 @@ from simstudy.config.jobs import Study
 from simstudy.config.outputs import OUTPUT_KEYS
 from simstudy.config.reader import Config, read_study
 from simstudy.core.params import Scope, read_all
-from simstudy.errors import InputError, Invalid, shown
+from simstudy.errors import InputError, Invalid
 from simstudy.store.index import Index
 from simstudy.user.isolation import one_blas_thread
 
@@ -112,14 +112,14 @@ def solve(
 
 
 def _check(condition: str, index: Index) -> None:
+    """Raise `InputError` unless the condition is an inequality that each cell can judge."""
     try:
         for part in read_statement(condition, None, index.estimators, index.measures):
             if part.kind != "comparison" or part.operator == "==":
                 raise Invalid("it must be an inequality at one n, such as rejection(mean) >= 0.8")
         check_claim({"claim": condition}, claim_cells_of(index), index)
     except Invalid as error:
-        problem = str(error).removeprefix(f"in {shown(condition)}: ")
-        raise InputError(f"the condition {shown(condition)}: {problem}") from None
+        raise InputError(f"solve cannot use this condition: {error}") from None
 
 
 def _study(

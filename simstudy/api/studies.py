@@ -1,4 +1,4 @@
-"""Joins the stages: study → engine → store → analysis → report.
+"""This module takes a study through its stages: config, engine, store, analysis and report.
 
 Each stage is imported when it is reached, so that a config's errors come at once.
 """
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from simstudy.api.results import Results
     from simstudy.engine.forecast import Forecast
 
-Place = str | os.PathLike[str]
+AnyPath = str | os.PathLike[str]
 PATIENCE = 600.0
 
 
 def run(
     config: Config,
-    out: Place | None = None,
+    out: AnyPath | None = None,
     *,
     jobs: int | None = None,
     replications: int | None = None,
@@ -116,7 +116,7 @@ def run(
 
 def dry_run(
     config: Config,
-    out: Place | None = None,
+    out: AnyPath | None = None,
     *,
     jobs: int | None = None,
     replications: int | None = None,
@@ -180,7 +180,7 @@ def _file(config: Config) -> Path | None:
     return None if isinstance(config, Mapping) else Path(config)
 
 
-def load(folder: Place) -> "Results":
+def load(folder: AnyPath) -> "Results":
     """Open the results of the last run in a folder, even partial ones. Nothing is written.
 
     Parameters
@@ -216,7 +216,7 @@ def load(folder: Place) -> "Results":
     return Results(findings, opened.path, remarks)
 
 
-def redraw(folder: Place, *, figures: bool = True) -> "Results":
+def redraw(folder: AnyPath, *, figures: bool = True) -> "Results":
     """Write a folder's tables, figures and report again from its stored estimates.
 
     Parameters

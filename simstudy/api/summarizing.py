@@ -1,4 +1,4 @@
-"""`summarize`: measures, claims and figures for estimates that were made elsewhere."""
+"""This module has `summarize`, which analyses estimates that were made elsewhere."""
 
 import ctypes
 import os
@@ -250,6 +250,7 @@ def _read_requests(index: Index, keys: Mapping[str, Any], figures: Any, paired: 
 def _analysed(
     index: Index, parts: Mapping[str, Iterator["Part"]], out: Any, figures: bool, remarks: list[str]
 ) -> "Results":
+    """Store the estimates, in `out` or else in memory, and return their results."""
     from simstudy.analysis.findings import analyse
     from simstudy.api.results import Results
     from simstudy.api.saving import publish, store_in

@@ -1,4 +1,4 @@
-"""The columns of real data that some statements describe."""
+"""This module reads the columns of real data that some statements describe."""
 
 import re
 from collections.abc import Mapping
@@ -111,6 +111,7 @@ def require_params_identified(described: DescribedTable, fixed: Mapping[str, Any
 
 
 def _refuse_transformed_outcomes(statements: list[DrawStatement | Definition]) -> None:
+    """Refuse `y = log(x)` beside `y ~ ...`, whose likelihood would lack the Jacobian."""
     derived = {each.name for each in statements if isinstance(each, Definition)}
     for each in statements:
         if isinstance(each, DrawStatement) and each.name in derived:
@@ -176,6 +177,10 @@ def _numbers(source: Table, name: str) -> ndarray:
 def complete_rows(
     source: Table, names: list[str], drop_missing: bool
 ) -> tuple[Table, dict[str, ndarray]]:
+    """Return the rows with a value in each named column, and those columns as numbers.
+
+    Without `drop_missing`, a missing value raises `Invalid`.
+    """
     arrays = {name: _numbers(source, name) for name in names}
     is_complete = np.asarray(~np.isnan(list(arrays.values())).any(0))
     if is_complete.all():

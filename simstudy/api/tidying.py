@@ -1,4 +1,4 @@
-"""The only ways in which estimates are deleted: `--fresh` and `--prune`."""
+"""This module has the only two ways in which estimates are deleted: `--fresh` and `--prune`."""
 
 from collections.abc import Iterable, Mapping
 

@@ -1,4 +1,4 @@
-"""The commands that work on a data file."""
+"""This module has the commands that work on a data file."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The commands that work on a config or on its results."""
+"""This module has the commands that work on a config or on its results."""
 
 import json
 from pathlib import Path

@@ -1,5 +1,4 @@
-"""This module runs tasks on a Dask cluster, whose workers need the same simstudy but no shared
-disk.
+"""This module runs tasks on a Dask cluster, whose workers need simstudy but no shared disk.
 
 joblib's Dask backend fixes the number of workers when it starts, so this uses Dask's own futures.
 """
@@ -54,6 +53,7 @@ class Cluster:
 
     @contextmanager
     def connected(self) -> Iterator[None]:
+        """Hold a connection to the scheduler. Raises `SimstudyError` if it cannot be reached."""
         try:
             from distributed import Client
         except ImportError:
@@ -114,6 +114,7 @@ class Cluster:
 
     @contextmanager
     def _faults_explained(self) -> Iterator[None]:
+        """Turn any error of Dask's into a `SimstudyError` that names its cause."""
         from distributed import KilledWorker
 
         try:

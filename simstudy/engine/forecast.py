@@ -28,6 +28,8 @@ NUMBER_SECONDS, SERIES_SECONDS = 4e-8, 2e-3  # for storing and analysing each
 
 @dataclass(frozen=True)
 class Forecast:
+    """A forecast says what a run would take. `disk` and `memory` are in bytes."""
+
     cells: int
     fits: int
     missing_fits: int
@@ -54,18 +56,19 @@ class Forecast:
 
 
 def size_in_words(count: float) -> str:
-    unit, name = next(
-        u
-        for u in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
-        if count >= u[0] or u[0] == 1e3
-    )
-    return f"{count / unit:,.1f} {name}"
+    """Return a number of bytes as, for example, "2.5 MB"."""
+    for unit, name in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")):
+        if count >= unit:
+            return f"{count / unit:,.1f} {name}"
+    return f"{count / 1e3:,.1f} kB"
 
 
 def _duration(seconds: float) -> str:
-    units = ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "s"))
-    unit, name = next((each for each in units if seconds >= 2 * each[0]), units[-1])
-    return f"{max(seconds / unit, 1):,.0f} {name}"
+    """Return a time in the largest unit of which it has at least two."""
+    for unit, name in ((86400, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * unit:
+            return f"{seconds / unit:,.0f} {name}"
+    return f"{max(seconds, 1):,.0f} s"
 
 
 def sizes(
@@ -108,6 +111,7 @@ def _simulating_bytes(scheduler: Scheduler, tasks: list[Task]) -> float:
 
 
 def check_room(forecast: Forecast, out: Path | None) -> None:
+    """Raise `InputError` if the disk that holds `out`, or the memory, is too small."""
     if out is not None:
         nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
         if forecast.disk > (free := shutil.disk_usage(nearest).free):

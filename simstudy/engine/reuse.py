@@ -99,6 +99,7 @@ def decide(
 
 
 def _choices(study: Study, scheduler: Scheduler, last_run: Index | None) -> list[_VersionChoice]:
+    """Return the stored versions of each source in each cell, with its present inputs."""
     cells = last_run.cells if last_run else []
     in_use = {(cell.key, each.source) for cell in cells for each in cell.series}
     superseded = _superseded(study, last_run) if last_run and last_run.config else {}

@@ -162,6 +162,7 @@ class Scheduler:
                 queue.give_back(replace(task, supervised=True))
 
     def _supervised(self, queue: Queue, done: Done) -> None:
+        """Compute the tasks that may hang or crash, each in a process that a thread watches."""
         idle: SimpleQueue[Process] = SimpleQueue()
 
         def watched(task: Task) -> tuple[Part, float]:

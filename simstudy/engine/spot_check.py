@@ -24,14 +24,12 @@ TOLERANCE = 1e-9  # another processor may change the last digits
 FieldOfTarget = tuple[str, str]
 """A column is named by a field, such as "se", and a target."""
 
-Numbers = dict[FieldOfTarget, np.ndarray]
+FieldArrays = dict[FieldOfTarget, np.ndarray]
 
 
 @dataclass(eq=False)
 class CheckedRange:
-    """This is a range of one source's replications in one cell, and the versions to compare on
-    it.
-    """
+    """This is a range of one source's replications in one cell, with the versions to compare."""
 
     job: Job
     source: Source
@@ -39,7 +37,7 @@ class CheckedRange:
     start: int
     stop: int
 
-    def read(self, version: Version) -> tuple[Numbers, np.ndarray]:
+    def read(self, version: Version) -> tuple[FieldArrays, np.ndarray]:
         """Return a version's numbers, and a mask of the replications that can be compared."""
         targets = self.source.estimator.targets
         stored = version.store.read(version.key, [(version.source, t) for t in targets], self.stop)
@@ -68,6 +66,8 @@ class CheckedRange:
 
 @dataclass
 class SpotCheckResult:
+    """This says which stored versions no longer hold, and which columns never repeat."""
+
     outdated: set[tuple[str, str]] = field(default_factory=set)
     """Each pair has the label of a function and that of a version which it no longer gives.
 
@@ -153,9 +153,7 @@ def _comparable(version: Version, count: int) -> np.ndarray:
 def _samples(
     stored: Sequence[tuple[Job, Source, Sequence[Version]]], counts: Mapping[str, int]
 ) -> list[CheckedRange]:
-    """Return the first replications of each cell, as far as each estimator's time allowance
-    goes.
-    """
+    """Return the first replications of each cell, as many as each estimator has time for."""
     allowance: dict[str, float] = defaultdict(float)
     costs = {}
     for job, source, versions in stored:

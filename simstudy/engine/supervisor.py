@@ -60,6 +60,7 @@ class Supervisor:
         self.seen = {source.fingerprint: ObservedCode() for source in job.sources}
 
     def call(self, function: Callable[..., Any], *args: Any, timeout: float | None = None) -> Any:
+        """Call a function in the watched process, which is set up first if it is new."""
         try:
             if not self.ready:
                 self.process.call(_set_up, self.job)
@@ -100,6 +101,7 @@ class Supervisor:
         return self.prepare(_must_repeat)
 
     def fit(self, source: Source, start: int, stop: int, died: bool = False) -> Iterator[Piece]:
+        """Yield the estimates of a range. `died` says that fitting it has crashed once."""
         at = self.job.sources.index(source)
         self.prepare(_draw, at, start, stop)
         try:

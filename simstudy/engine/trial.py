@@ -137,6 +137,7 @@ class TimingTrial:
         return chosen
 
     def _time(self, tasks: Sequence[Task]) -> None:
+        """Time ever longer parts of some tasks, until each is long enough or time is up."""
         timings = {}
         for task in tasks:
             if self.timings[task.kind] and self.time_left < FITTING_SECONDS:

@@ -1,4 +1,4 @@
-"""Serial numba loops that release the GIL. `kernels.NAME` imports its file on first use.
+"""This package has serial numba loops that release the GIL. `kernels.NAME` imports one's file.
 
 Importing numba takes longer than checking a config, so nothing outside imports these files
 directly. `__init__.pyi` lists them, so that calls of kernels are type-checked.

@@ -1,4 +1,4 @@
-"""The compile options of every kernel, and the cache that keeps its machine code."""
+"""This module sets the compile options of every kernel, and caches its machine code."""
 
 from collections.abc import Callable
 from contextlib import suppress

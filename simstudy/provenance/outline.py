@@ -15,7 +15,7 @@ LONGEST_TEXT = 2000  # a longer string is data, not a file's name or a command
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 HAVE_DOCSTRINGS = (ast.Module, *DEFINITIONS)
 
-Node = TypeVar("Node", bound=ast.AST)
+NodeClass = TypeVar("NodeClass", bound=ast.AST)
 
 
 class Statement(NamedTuple):
@@ -107,7 +107,7 @@ class _Nodes:
                     write(f".{field}")
                     waiting.append(value)
 
-    def of(self, *classes: type[Node]) -> list[Node]:
+    def of(self, *classes: type[NodeClass]) -> list[NodeClass]:
         return [node for each in classes for node in self._by_class.get(each, ())]
 
     def digest(self) -> str:
@@ -145,6 +145,7 @@ def _run_on_import(node: ast.stmt) -> list[ast.stmt]:
 
 
 def _statement(node: ast.stmt, lines: list[str]) -> Statement:
+    """Describe one statement. `lines` are those of its whole file."""
     nodes, decorators = _Nodes(node), getattr(node, "decorator_list", [])
     first_line = min(each.lineno for each in [node, *decorators])
     last_line = node.end_lineno or node.lineno

@@ -89,6 +89,7 @@ class Reach:
         return self
 
     def _follow_uses(self, module: Path, statement: Statement) -> None:
+        """Reach all that a statement imports or names."""
         for _, _, loaded in statement.imports:
             self._find_dotted(module, loaded, only_load=True)
         for chain in statement.uses:
@@ -109,6 +110,7 @@ class Reach:
             self._find_name(each, EVERYTHING)
 
     def _load(self, module: Path) -> list[Statement]:
+        """Return a module's statements. The first time, reach what importing it would change."""
         if module not in self.outlines:
             self.outlines[module] = statements = [] if module.is_dir() else self.read(module)
             self.reached[module] = set()
@@ -170,6 +172,7 @@ class Reach:
                 self._find_dotted(module, target.removesuffix(EVERYTHING) + chain)
 
     def _find_dotted(self, importer: Path, dotted: str, only_load: bool = False) -> None:
+        """Reach a dotted name, module by module. With `only_load`, just import those modules."""
         if self._asked_before("dotted", dotted.startswith(".") and importer, dotted, only_load):
             return
         names = dotted.lstrip(".").split(".")
@@ -212,6 +215,7 @@ class Reach:
         return folder / f"{name}.py"
 
     def _top_module(self, name: str) -> Path | None:
+        """Return the module that `import name` loads, or None if it is not to be followed."""
         if name == PACKAGE.name:
             return TOP_MODULE if self.follows(str(TOP_MODULE)) else None
         if self.follows is is_simstudy or not (place := self.find(name)):

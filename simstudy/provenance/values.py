@@ -1,4 +1,4 @@
-"""Digests of live objects, such as a function from a notebook with all that it refers to."""
+"""This module takes digests of live objects, such as a notebook's function and all it uses."""
 
 import copyreg
 import dataclasses
@@ -64,6 +64,7 @@ class ValueDigests:
         return state
 
     def _learn(self, value: Any) -> None:
+        """Work out an object's digest and the references in it, and remember both."""
         self._known[id(value)] = (value, "itself", set())  # for an object that contains itself
         outside, self.references = self.references, set()
         try:
@@ -81,6 +82,7 @@ class ValueDigests:
         return repr(text)
 
     def _parts(self, value: Any) -> list[str]:
+        """Return texts that together say all that matters of an object."""
         kind = type(value)
         if kind in (list, tuple):
             return [kind.__name__, *map(self, value)]
@@ -173,6 +175,7 @@ class ValueDigests:
         return qualified_name if name != EVERYTHING else module
 
     def _function(self, function: FunctionType) -> list[str]:
+        """Return a function's parts: its name if it lives in a file, and else its code."""
         code, module = function.__code__, function.__globals__.get("__name__", "")
         held = [function.__defaults__, function.__kwdefaults__]
         held += [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]

@@ -1,1 +1,1 @@
-"""The user's own Python functions, as models and estimators. They run only in worker processes."""
+"""This package makes models and estimators of the user's functions, which only workers run."""

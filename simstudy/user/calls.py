@@ -1,4 +1,4 @@
-"""Calling the user's function on many rows, so that no call can disturb another."""
+"""This module calls the user's function on many rows, so that no call can disturb another."""
 
 import random
 import subprocess
@@ -32,6 +32,18 @@ class Outcomes:
     returned: list[Any] = field(default_factory=list)
     errors: dict[int, str] = field(default_factory=dict)
     warnings: dict[int, str] = field(default_factory=dict)
+
+
+def trial_rows(batched: bool, n: int) -> int:
+    """Return the data sets of a trial call. A batch never has n, lest a wrong axis go unnoticed."""
+    if not batched:
+        return 1
+    return 4 if n == 3 else 3
+
+
+def are_immutable(values: Iterable[Any]) -> bool:
+    """Return whether no call can alter these arguments, so that none needs a copy of its own."""
+    return all(isinstance(each, str | int | float | None) for each in values)
 
 
 def call_rows(
@@ -74,6 +86,7 @@ def _loop(
     rng: Stream | None,
     kept: Mapping[str, generators.Generator],
 ) -> Outcomes:
+    """Make the calls, and note errors and warnings. With `rng`, seed the generators for each."""
     outcomes, here = Outcomes(), interpreter()
     keep = outcomes.returned.append
     with warnings.catch_warnings(record=True) as log, np.errstate(all="warn", under="ignore"):

@@ -1,4 +1,4 @@
-"""The functions that one config names, and the trial calls that check them before a run."""
+"""This module holds the functions that one config names, and tries them before a run."""
 
 import atexit
 import importlib
@@ -68,6 +68,7 @@ class FunctionSignature:
 
 
 def _as_written(value: Any, name: str, scope: Scope) -> Any:
+    """Return a value as it was written, or that of a `{formula: ...}`, as an int if it is whole."""
     if not (isinstance(value, Mapping) and list(value) == ["formula"]):
         return ANY.read(value, name, scope)
     number = evaluated(str(value["formula"]), name, scope)
@@ -113,6 +114,7 @@ class Code:
             self.data_files[path] = digest_of(Kind.FILE, str(path), {})
 
     def function(self, written: Any) -> Function:
+        """Return a reference to a function that is named in text, or is passed as an object."""
         if not self._functions:
             _replace_outdated_processes()
         key = _spelling(written) if isinstance(written, str) else id(written)
@@ -165,6 +167,7 @@ class Code:
         return outcome
 
     def _load(self, function: Function) -> None:
+        """Load a function in the process of the trials, and note what it depends on."""
         found, inputs = _call_twice_if_lost(_with_inputs, function, function.description)
         self.needed_to_load |= found.read
         if function.label not in self._values:
@@ -182,9 +185,7 @@ class Code:
                 _LOADED_PACKAGES.setdefault(name, state)
 
     def values(self, function: Function) -> dict[str, str]:
-        """Return the digests of the objects that a function reaches, which workers do not
-        report.
-        """
+        """Return the digests of the objects that a function reaches. Workers report none."""
         return self._values[function.label]
 
     def present(self, function: Function, names: Iterable[str]) -> Mapping[str, str]:
@@ -270,6 +271,7 @@ def _digests_now(function: Function, names: list[str]) -> dict[str, str]:
 
 
 def _signature(function: Function, positional: tuple[str, ...]) -> FunctionSignature:
+    """Return a function's parameters. Raises `Invalid` unless it begins with `positional`."""
     with function.loaded() as loaded:
         about = (
             (inspect.getdoc(loaded) or "").partition("\n")[0] if inspect.isfunction(loaded) else ""
@@ -289,11 +291,7 @@ def _signature(function: Function, positional: tuple[str, ...]) -> FunctionSigna
     ):
         raise Invalid(wrong_signature(function.place(), function, positional, signature.parameters))
     defaults = {
-        name: REQUIRED
-        if each.default is each.empty
-        else each.default
-        if isinstance(each.default, str | int | float | None)
-        else NotImplemented
+        name: _default_of(each)
         for name, each in signature.parameters.items()
         if name not in filled and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
     }
@@ -301,6 +299,14 @@ def _signature(function: Function, positional: tuple[str, ...]) -> FunctionSigna
     return FunctionSignature(
         function.place(), about, positional, defaults, takes_any, tuple(filled)
     )
+
+
+def _default_of(parameter: inspect.Parameter) -> Any:
+    """Return a parameter's default, or `NotImplemented` for an object that stays in the worker."""
+    if parameter.default is parameter.empty:
+        return REQUIRED
+    is_plain = isinstance(parameter.default, str | int | float | None)
+    return parameter.default if is_plain else NotImplemented
 
 
 def wrong_signature(

@@ -1,4 +1,4 @@
-"""All the inputs of one loaded function: the code that it reaches, and what that has read."""
+"""This module gathers a loaded function's inputs: the code it reaches, and what that has read."""
 
 import datetime
 import os
@@ -55,6 +55,7 @@ class Dependencies:
         """This is the tracker's count of executions when generators were last looked for."""
 
     def _follow_code(self) -> None:
+        """Find the statements that the function reaches, among the files as they were run."""
         self._executions = self.tracker.executions
         self.reach = Reach(is_users, self.tracker.outline, self._locate)
         self.reach.add_dotted(self.references)
@@ -101,14 +102,15 @@ class Dependencies:
         return found
 
     def _charged(self, reach: Reach) -> set[Input]:
+        """Return the inputs that were read by a line of the reached statements."""
         lines = defaultdict(list)
         for module, each in reach.statements():
             lines[module].append(range(each.first_line, each.last_line + 1))
         found: set[Input] = set()
-        for reader, inputs in self.tracker.charges.items():
-            if isinstance(reader, tuple):
-                reached = lines[Path(self.tracker.full_path(reader[0]))]
-                found |= inputs if any(reader[1] in each for each in reached) else set()
+        for origin, inputs in self.tracker.charges.items():
+            if isinstance(origin, tuple):
+                reached = lines[Path(self.tracker.full_path(origin[0]))]
+                found |= inputs if any(origin[1] in each for each in reached) else set()
         return found
 
     def _scripts(self, seen: set[Input]) -> Reach:
@@ -148,9 +150,7 @@ class Dependencies:
                     yield module, statement, name, namespaces[module]
 
     def generators(self) -> dict[str, Generator]:
-        """Return the random generators that the function keeps, by names that all processes agree
-        on.
-        """
+        """Return the function's random generators, by names that are the same in any process."""
         if self._generators_at != self.tracker.executions:
             self._generators_at, holders = self.tracker.executions, {"": self._passed_generators}
             with self.tracker.watched(""):
@@ -208,6 +208,7 @@ class GlobalVariables:
                 self._modules[path] = self._record(path, namespace)
 
     def _record(self, file: Path, namespace: dict[str, Any]) -> dict[str, tuple[str, set[str]]]:
+        """Return the digest of each variable of a module, with the dotted names in its value."""
         statements = self.tracker.outline(file)
         assigned = [each for each in statements if each.kind in ("assignment", "effect")]
         places = tuple(map(str, (file, self.tracker.folder, self.tracker.cwd)))
@@ -227,9 +228,7 @@ class GlobalVariables:
 
 
 def _namespaces(tracker: Tracker) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Yield the file and the global variables of each of the user's modules that this run has
-    loaded.
-    """
+    """Yield the file and the global variables of each user's module that this run has loaded."""
     for module in list(sys.modules.values()):
         namespace = getattr(module, "__dict__", {})
         file = namespace.get("__file__")

@@ -1,4 +1,4 @@
-"""The user's `f(data, **options)` as an `Estimator`."""
+"""This module makes an `Estimator` of the user's `f(data, **options)`."""
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
@@ -16,13 +16,15 @@ from simstudy.core.table import DataTable
 from simstudy.errors import Invalid, listed
 from simstudy.provenance.identity import digest
 from simstudy.store.index import gives
-from simstudy.user.calls import Outcomes, call_rows
+from simstudy.user.calls import Outcomes, are_immutable, call_rows, trial_rows
 from simstudy.user.code import Code
 from simstudy.user.functions import Function
 from simstudy.user.isolation import Lost
 from simstudy.user.returns import NUMBERS, PLAIN, UNNAMED, EstimateBuilder, columns
 
-TRIES = 20  # trial calls, of which one must give an estimate
+TRIES = 20  # One of so many trial calls must give an estimate.
+MOST_LOST_TRIES = 2  # The trials stop early after so many have hung or crashed.
+TRIAL_GRACE_SECONDS = 5  # A trial call may exceed its `timeout` by so much, to import and compile.
 
 
 def _read_batched(value: Any, name: str, scope: Scope) -> bool | int:
@@ -76,7 +78,8 @@ class FunctionFit:
         return table.estimate()
 
     def call(self, items: Callable[[], Iterable[Any]], rng: Stream) -> Outcomes:
-        plain = all(isinstance(each, str | int | float | None) for each in self.options.values())
+        """Call the function on each of `items()`, with its options and any `rng`."""
+        plain = are_immutable(self.options.values())
 
         def bind(function: Callable[..., Any]) -> Callable[[Any], Any]:
             if plain and not self.takes_rng:
@@ -121,7 +124,7 @@ def _trial(
     fit: FunctionFit, cell: Cell, attempt: int
 ) -> tuple[tuple[str, ...], tuple[str, ...]] | _FailedTrial:
     """Call the function once, and return its targets and the fields that come with them."""
-    rows = 3 if fit.batched and cell.n != 3 else 4 if fit.batched else 1
+    rows = trial_rows(fit.batched, cell.n)
     block = cell.draw(Stream(f"trial {attempt}"), rows)
     items = (lambda: [_copied(block.data)]) if fit.batched else partial(data_sets, block)
     outcomes = fit.call(items, Stream("trial"))
@@ -151,6 +154,7 @@ def method_of_function(
     where = f"{signature.place}: {function.name}"
 
     def returns(fit: FunctionFit, cell: Cell) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Return the targets and the fields that the function gives, from a trial call."""
         key = digest(
             cell.model.name, cell.model.execution.identity, cell.params, fit.options, fit.batched
         )
@@ -158,12 +162,14 @@ def method_of_function(
         for attempt in range(TRIES):
             try:
                 call = partial(_trial, fit, cell, attempt)
-                outcome = code.trial((key, attempt), function, call, timeout and timeout + 5)
+                outcome = code.trial(
+                    (key, attempt), function, call, timeout and timeout + TRIAL_GRACE_SECONDS
+                )
             except Lost as error:
                 lost, outcome = lost + 1, _FailedTrial(str(error))
             if isinstance(outcome, tuple):
                 return outcome
-            if lost == 2:
+            if lost == MOST_LOST_TRIES:
                 break
         assert isinstance(outcome, _FailedTrial)
         if wanted and not outcome.returned_none:  # the run counts the failures

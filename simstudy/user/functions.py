@@ -1,4 +1,4 @@
-"""References to the user's functions, and loading them in the process that calls them."""
+"""This module refers to the user's functions, and loads them in the process that calls them."""
 
 import importlib
 import importlib.util
@@ -48,6 +48,8 @@ class CodeSite:
     """This is where `root` has been unpacked."""
 
     def unpacked(self, into: Path) -> "CodeSite":
+        """Write the files into a folder, and return the site as it stands there."""
+
         def moved(path: Path) -> Path:
             inside = self.root and path.is_relative_to(self.root)
             return (

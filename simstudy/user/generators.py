@@ -1,4 +1,4 @@
-"""Random generators that the user's code keeps between calls, such as a notebook's global `rng`.
+"""This module finds and seeds the random generators that the user's code keeps between calls.
 
 Each worker has a copy of such a generator in the same state. Left alone, all of them would draw
 the same numbers, and so would a run that is resumed.
@@ -53,6 +53,7 @@ def state_of(generator: Generator) -> bytes:
 
 
 def seed(generator: Generator, entropy: bytes) -> None:
+    """Put a generator of any of the three kinds in a state that depends on `entropy` alone."""
     words = np.frombuffer(entropy, "<u4")
     if isinstance(generator, random.Random):
         generator.seed(entropy)

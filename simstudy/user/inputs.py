@@ -1,4 +1,4 @@
-"""The things outside its own code that a user's function depends on, and their digests.
+"""This module names what a user's function depends on, and takes digests of those inputs.
 
 An input is named by its kind and its subject, as in `file data/x.csv` or `variable CUT`. Stored
 estimates carry a digest of each, and are reused only while all of them are unchanged.
@@ -83,10 +83,9 @@ def in_words(name: str) -> str:
     """Return what a message calls an input."""
     kind, subject = split(name)
     function, _, part = subject.partition("|")
+    is_own_module = part in ("", AS_AN_OBJECT)
     words: dict[str, str] = {
-        Kind.CODE: f"the code in {part}"
-        if part not in ("", AS_AN_OBJECT)
-        else f"the code of {function}",
+        Kind.CODE: f"the code of {function}" if is_own_module else f"the code in {part}",
         Kind.VALUE: f"the value of {part}",
         Kind.LISTING: f"the list of files {subject.removeprefix('./')}",
         Kind.VARIABLE: f"the environment variable {subject}",
@@ -123,9 +122,7 @@ def _listing_digest(pattern: Path) -> str:
 
 
 def _holds_data(folder: Path) -> bool:
-    """Return whether a folder has a file at any depth, other than what a run itself leaves
-    behind.
-    """
+    """Return whether a folder has a file at any depth, other than those that a run leaves."""
     for place, folders, files in os.walk(folder):
         if Path(place).name in ("__pycache__", "estimates") or "estimates" in folders:
             folders.clear()
@@ -135,6 +132,7 @@ def _holds_data(folder: Path) -> bool:
 
 
 def _contents_digest(path: Path) -> str:
+    """Return a digest of a file or a whole folder. Of a Python file, only the code counts."""
     try:
         if path.is_dir():
             return digest({str(f.relative_to(path)): _contents_digest(f) for f in files_in(path)})
@@ -171,9 +169,7 @@ def package_digest(name: str) -> str:
 
 
 def packages_behind(modules: Iterable[str]) -> set[str]:
-    """Return the installed packages that provide some top-level modules, and those that they
-    require.
-    """
+    """Return the installed packages that provide some top-level modules, with all they require."""
     wanted = set(modules) - sys.stdlib_module_names
     return {package for name in wanted if locate(name) for package in _packages_behind(name)}
 

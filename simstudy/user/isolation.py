@@ -1,4 +1,4 @@
-"""A process of its own for code that may hang or crash."""
+"""This module gives code that may hang or crash a process of its own."""
 
 import os
 import signal
@@ -25,7 +25,7 @@ class Lost(Exception):
 
 
 class Died(Lost):
-    pass
+    """The process ended during the call."""
 
 
 class Process:
@@ -40,6 +40,7 @@ class Process:
         self.closed = False
 
     def call(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
+        """Return `function(*args)` from the worker. Raises `Lost` if it dies or times out."""
         from joblib.externals.loky import ProcessPoolExecutor
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 

@@ -1,4 +1,4 @@
-"""The files and environment variables that a text names.
+"""This module finds the files and environment variables that a text names.
 
 What a program written in another language reads cannot be watched, but it can be found in the
 command that starts it and in the scripts that the command names.
@@ -23,9 +23,7 @@ LONGEST_PATH = 300  # in characters
 
 
 def files_in_text(text: str, folders: Sequence[Path]) -> Iterator[Path]:
-    """Yield the user's files that a text names, as a whole or by a word, from any of some
-    folders.
-    """
+    """Yield the user's files in some folders that a text names, as a whole or by a word."""
     for word in _possible_paths(text):
         for folder in folders:
             path = os.path.normpath(folder / word)

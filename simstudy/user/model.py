@@ -1,4 +1,4 @@
-"""The user's `simulate(rng, n, **params)` as a `Model`."""
+"""This module makes a `Model` of the user's `simulate(rng, n, **params)`."""
 
 import copy
 import math
@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ from simstudy.errors import Invalid, SimstudyError
 from simstudy.estimators.general import FOR_SINGLE_NUMBERS
 from simstudy.estimators.single_numbers import as_single_numbers, is_single_numbers
 from simstudy.provenance.identity import digest
-from simstudy.user.calls import call_rows
+from simstudy.user.calls import are_immutable, call_rows, trial_rows
 from simstudy.user.code import Code, wrong_signature
 from simstudy.user.functions import Function
 from simstudy.user.isolation import Lost
@@ -74,12 +74,16 @@ class Draw:
 
 @dataclass(frozen=True)
 class FunctionSampler:
+    """This draws a block by calling the user's function for each row, or once if `batched`."""
+
     function: Function
     batched: bool
+    is_trial: bool = False
+    """The data of a trial call belong to no replication."""
 
     def __call__(self, rng: Stream, rows: int, n: int, params: Params) -> Block:
         own = {name: value for name, value in params.items() if name != SEEN}
-        plain = all(isinstance(each, str | int | float | None) for each in own.values())
+        plain = are_immutable(own.values())
         sizes = (rows, n) if self.batched else (n,)
 
         def bind(function: Callable[..., Any]) -> Callable[[int], Any]:
@@ -91,8 +95,10 @@ class FunctionSampler:
         outcomes = call_rows(self.function, bind, lambda: range(1 if self.batched else rows), rng)
         if outcomes.errors:
             row, reason = next(iter(outcomes.errors.items()))
-            message = f"the model {self.function.text} failed at n={n}"
-            raise SimstudyError(f"{message}, replication {rng.position + row}: {reason}")
+            replication = "" if self.is_trial else f", replication {rng.position + row}"
+            raise SimstudyError(
+                f"the model {self.function.text} failed at n={n}{replication}: {reason}"
+            )
         for message in set(outcomes.warnings.values()) - _WARNED:
             if len(_WARNED) < MOST_WARNINGS:
                 _WARNED.add(message)
@@ -114,6 +120,7 @@ def _kept(returned: Any) -> Draw:
 
 
 def _from_rows(draws: list[Draw], rows: int) -> Block:
+    """Return a block of the data sets: one array if they are alike, and else a list."""
     data = [each.data for each in draws]
     if any(each is None for each in data):
         raise Invalid("it returned None, not a data set")
@@ -126,6 +133,7 @@ def _from_rows(draws: list[Draw], rows: int) -> Block:
 
 
 def _from_batch(draws: list[Draw], rows: int) -> Block:
+    """Return the block that one batched call drew. Raises `Invalid` if it has other rows."""
     data = draws[0].data
     columns: dict[str, np.ndarray] = {}
     parts = data if isinstance(data, tuple) else [data]
@@ -139,19 +147,23 @@ def _from_batch(draws: list[Draw], rows: int) -> Block:
     return Block(data, {"truths": columns})
 
 
-def _trial(
-    sample: FunctionSampler, n: int, params: Params
-) -> tuple[bool, tuple[str, ...], tuple[str, ...]]:
-    """Call the model once, to see what it returns.
+class _Seen(NamedTuple):
+    """This is what a trial call shows of a model's data, and of the truths that come with them."""
 
-    Returns whether the data are single numbers, the truths that come with them, and any columns.
-    """
+    are_single_numbers: bool
+    truths: tuple[str, ...]
+    columns: tuple[str, ...]
+
+
+def _trial(sample: FunctionSampler, n: int, params: Params) -> _Seen:
+    """Call the model once, to see what it returns. Raises `Invalid` if it fails."""
+    rows = trial_rows(sample.batched, n)
     try:
-        block = sample(Stream("trial"), (3 if n != 3 else 4) if sample.batched else 1, n, params)
+        block = replace(sample, is_trial=True)(Stream("trial"), rows, n, params)
     except SimstudyError as error:
-        raise Invalid(str(error).replace(", replication 0", "")) from None
+        raise Invalid(str(error)) from None
     columns = stacked_columns(block.data) if isinstance(block.data, list) else {}
-    return is_single_numbers(block, n), tuple(block.hidden["truths"]), tuple(columns)
+    return _Seen(is_single_numbers(block, n), tuple(block.hidden["truths"]), tuple(columns))
 
 
 def _checked(method: Method, cell: Cell, **options: Any) -> Estimator:
@@ -181,6 +193,7 @@ def _numeric(params: Params) -> dict[str, float]:
 
 
 def model_of_function(code: Code, written: Any, given: Mapping[str, Any]) -> Model:
+    """Return the model that a config's `model` key names. `given` has its written params."""
     keys = read_all(KEYS, written if isinstance(written, Mapping) else {"use": written}, Scope())
     function, batched = code.function(keys["use"]), keys["batched"]
     signature = code.signature(function, ("rng", "rows", "n") if batched else ("rng", "n"))
@@ -207,10 +220,10 @@ def model_of_function(code: Code, written: Any, given: Mapping[str, Any]) -> Mod
             for name, each in FOR_SINGLE_NUMBERS.items()
         },
         usual=(),
-        population=lambda params: Population() if params[SEEN][0] else None,
+        population=lambda params: Population() if params[SEEN].are_single_numbers else None,
         truths=_numeric,
-        drawn_truths=lambda params: params[SEEN][1],
-        seen_columns=lambda params: tuple(map(Column, params[SEEN][2])),
+        drawn_truths=lambda params: params[SEEN].truths,
+        seen_columns=lambda params: tuple(map(Column, params[SEEN].columns)),
         prepare=prepare,
         execution=Execution(
             size=lambda params, n: n if batched else max(n, 2**18 // ROWS),

@@ -1,4 +1,4 @@
-"""The pickling of a function that was passed as an object, for a worker process."""
+"""This module pickles a function that was passed as an object, for a worker process."""
 
 import functools
 import io
@@ -17,10 +17,9 @@ def pickled_function(function: Callable[..., Any]) -> bytes:
 
 
 class _Pickler(cloudpickle.Pickler):
+    """This pickles a notebook's cached function by value, since a worker cannot import it."""
+
     def reducer_override(self, value: Any) -> Any:
-        """Pickle a notebook's function under `functools.cache` by value, since its name finds
-        none.
-        """
         if type(value) is _CACHED_FUNCTION and (
             value.__module__ == "__main__" or "<locals>" in getattr(value, "__qualname__", "")
         ):

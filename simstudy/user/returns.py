@@ -16,14 +16,14 @@ MARKS = ("failures", "warnings")
 UNNAMED = "value"
 PLAIN = {float, np.float64, np.float32, int, np.int64, bool, np.bool_}
 
-Columns = dict[str, dict[str, Any]]
+ReturnedFields = dict[str, dict[str, Any]]
 """This maps target and then field to a number, or for a batch to one number for each row.
 
 The fields in `MARKS` map each message to such a boolean, or to one for each row.
 """
 
 
-def columns(returned: Any, rows: int | None = None) -> Columns:
+def columns(returned: Any, rows: int | None = None) -> ReturnedFields:
     """Return a function's result by target and field.
 
     Raises `Invalid`, with what was returned, for anything that is not estimates.
@@ -31,7 +31,7 @@ def columns(returned: Any, rows: int | None = None) -> Columns:
     labels = returned.columns if hasattr(returned, "columns") else getattr(returned, "index", None)
     labelled = hasattr(returned, "to_numpy") and all(isinstance(each, str) for each in labels)  # type: ignore[union-attr]
     by_name = returned if isinstance(returned, Mapping) or labelled else {UNNAMED: returned}
-    found: Columns = {}
+    found: ReturnedFields = {}
     for name, each in by_name.items():
         estimate = each if isinstance(each, Estimate) else Estimate(each)
         given = {f: v for f in NUMBERS if (v := getattr(estimate, f)) is not None}
@@ -145,6 +145,7 @@ class EstimateBuilder:
                 taken = taken | first
 
     def enter(self, where: int | slice, returned: Any, rows: int | None) -> None:
+        """Enter what one call returned. Anything that is not estimates becomes a failure."""
         try:
             found = columns(returned, rows)
             if all(name.partition("[")[0] == UNNAMED for name in found):
@@ -173,6 +174,7 @@ class EstimateBuilder:
             self.mark(self.warnings, message, where)
 
     def estimate(self) -> Estimate:
+        """Return all that was entered, with warnings of a negative se or of crossed limits."""
         if (se := self.fields.get("se")) is not None and (negative := se < 0).any():
             self.mark(self.warnings, "returned a negative se, which is not used", negative)
             se[negative] = np.nan

@@ -23,8 +23,8 @@ from simstudy.user.inputs import SCRATCH, UNSTEADY, Kind, digest_of, files_in, i
 Input = tuple[Kind, str]
 """An input is a kind and a subject. A path stays relative where the code gave it so."""
 
-Reader = str | tuple[str, int]
-"""A reader is what an input is charged to: the called function, or a file and a line in it."""
+Origin = str | tuple[str, int]
+"""An origin is what an input is charged to: the called function, or a file and a line in it."""
 
 STANDARD_LIBRARY = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
 
@@ -90,7 +90,7 @@ class Tracker:
         self.folder, self.cwd, self.environment = folder, Path.cwd(), dict(os.environ)
         self.digests: dict[Input, str] = {}
         """Each digest is taken when its input is first seen."""
-        self.charges: dict[Reader, set[Input]] = defaultdict(set)
+        self.charges: dict[Origin, set[Input]] = defaultdict(set)
         self.executed: set[Path] = set()
         """These Python files of the user's have been run. `executions` counts their versions."""
         self.executions = 0
@@ -153,6 +153,7 @@ class Tracker:
         return self.digests[each]
 
     def _is_scratch(self, kind: Kind, path: str) -> bool:
+        """Return whether the code writes this file, or one in this folder or pattern."""
         if not self.scratch:
             return False
         if path in self.scratch or any(str(each) in self.scratch for each in Path(path).parents):
@@ -213,6 +214,8 @@ class Tracker:
             self._handle(self._handlers[event], args)
 
     def _wrapped(self, original: Callable[..., Any], handler: Callable[..., None]) -> Any:
+        """Return a function that shows `handler` its arguments, and then calls `original`."""
+
         @wraps(original)
         def wrapper(*args: Any, **keywords: Any) -> Any:
             if self.function and args:
@@ -225,6 +228,7 @@ class Tracker:
         return wrapper
 
     def _handle(self, handler: Callable[..., None], args: tuple[Any, ...]) -> None:
+        """Pass an event to its handler, unless another's thread or a handler caused it."""
         thread = threading.get_ident()
         if thread in self._bystanders and thread != self._caller:
             return
@@ -240,12 +244,11 @@ class Tracker:
                 self._frame = None
 
     def _is_direct(self) -> bool:
-        """Return whether a line of the user's caused the event, with no Python function in
-        between.
-        """
+        """Return whether the user's own line caused the event, and no function that it called."""
         return self._frame is not None and _is_users_code(self._frame.f_code.co_filename)
 
     def _route(self) -> Route:
+        """Return what lies between the present event and the user's nearest line."""
         route = Route.STANDARD_LIBRARY
         for frame in _stack(self._frame):
             file = frame.f_code.co_filename
@@ -282,6 +285,7 @@ class Tracker:
         return os.path.normpath(text) if self.full_path(text) == path else path
 
     def _read(self, kind: Kind, subject: str) -> None:
+        """Note a file as an input, or as scratch if it appeared while the code was running."""
         path = self.full_path(subject)
         if path not in self._touched:
             self._touched.add(path)
@@ -292,6 +296,7 @@ class Tracker:
         self._charge(kind, subject)
 
     def _opened(self, given: Any, mode: Any, flags: int) -> None:
+        """Note an opened file as written or as read. Imports are noted elsewhere."""
         if (subject := self._subject(given)) is None:
             return
         only_updates = flags & os.O_RDWR and not flags & (os.O_CREAT | os.O_TRUNC)
@@ -320,6 +325,7 @@ class Tracker:
         self._named(given, Kind.FILE)
 
     def _named(self, given: Any, kind: Kind | None = None) -> None:
+        """Note a path that the code has handed to something which may read it unseen."""
         if (subject := self._subject(given)) is None or self._is_module(subject):
             return
         path = self.full_path(subject)
@@ -354,6 +360,7 @@ class Tracker:
             self._charge(Kind.LISTING, subject)
 
     def _executed(self, code: Any) -> None:
+        """Note one of the user's Python files as it is run, with its statements at that time."""
         file = getattr(code, "co_filename", "<")
         if is_users(file) and os.path.isfile(file):
             path = Path(self.full_path(file))
