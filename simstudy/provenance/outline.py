@@ -201,7 +201,11 @@ def _altered(nodes: _Nodes) -> Iterator[str]:
     """Yield the names that are declared global, or whose items or attributes are set."""
     for declaration in nodes.of(ast.Global):
         yield from declaration.names
-    for each in [*nodes.of(ast.Attribute), *nodes.of(ast.Subscript)]:
+    parts: list[ast.Attribute | ast.Subscript] = [
+        *nodes.of(ast.Attribute),
+        *nodes.of(ast.Subscript),
+    ]
+    for each in parts:
         if isinstance(each.ctx, ast.Store):
             root = each.value
             while isinstance(root, ast.Attribute | ast.Subscript):

@@ -13,7 +13,7 @@ from simstudy.config.reader import read_study
 from simstudy.core.batches import GROWING, Batches
 from simstudy.core.model import Block
 from simstudy.core.streams import Stream
-from simstudy.engine import scheduler
+from simstudy.engine import pacing, scheduler
 from simstudy.engine.pacing import Queue
 from simstudy.engine.plan import Task
 from simstudy.engine.worker import compute
@@ -103,6 +103,13 @@ def test_growing_batches_tile_a_block_with_at_most_a_quarter_to_spare():
     assert all(Batches(True, 5).at(stop - 1, (256, 512)) == (start, stop) for start, stop in capped)
 
 
+def test_a_growing_batch_stays_near_the_square_root_of_its_position_unless_it_is_given_a_size():
+    batches = list(GROWING.within((0, 2**14)))
+    assert all(stop - start <= max(2 * start**0.5, 2) for start, stop in batches)
+    assert len(batches) <= 2 * 2**7
+    assert Batches(grow=True, most=1024).at(4096, (4096, 8192)) == (4096, 5120)
+
+
 BATCHED = """
     def shifted(x, rng):
         "Its results show how the rows were divided."
@@ -124,6 +131,29 @@ def test_the_users_batches_start_small_and_survive_an_extension(tmp_path):
     assert longer.estimates().equals(at_once.estimates())
     fields = simstudy.replay(tmp_path / "out", 599).fits["a"]["mu"]
     assert fields["value"] == fields["stored"]
+
+
+def test_a_run_says_once_that_a_batch_takes_long(tmp_path, monkeypatch):
+    monkeypatch.setattr(pacing, "LONG_BATCH_SECONDS", 0)
+    results = simstudy.run(batched_config(tmp_path, 100), tmp_path / "out", figures=False)
+    assert sum("With `batched: " in each for each in results.remarks) == 1
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_replay_gives_the_users_function_one_data_set_beyond_its_trial(tmp_path, batched):
+    code = f"""
+        def logged(x):
+            with open({str(tmp_path / "log")!r}, "a") as log:
+                print(x.size // 5, file=log)
+            return x.mean(-1)
+    """
+    entry = {"use": f"{write(tmp_path, mine_py=code)}:logged", "target": "mu", "batched": batched}
+    simstudy.run(config_of("normal", 5, [entry], replications=300), tmp_path / "out", figures=False)
+    assert 300 < np.loadtxt(tmp_path / "log").sum() <= 1.25 * 300
+    (tmp_path / "log").write_text("")
+    fields = simstudy.replay(tmp_path / "out", 299).fits["logged"]["mu"]
+    assert fields["value"] == fields["stored"]
+    assert np.loadtxt(tmp_path / "log").tolist() == [3 if batched else 1, 1]
 
 
 def test_a_formula_sees_the_estimates_of_entries_with_different_batches(tmp_path):
