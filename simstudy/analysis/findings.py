@@ -15,7 +15,7 @@ from simstudy.analysis import claims, convergence, failed_fits, summary
 from simstudy.analysis.cells import samples_of
 from simstudy.analysis.measured import Z
 from simstudy.analysis.measures import Measure
-from simstudy.analysis.passes import intersection
+from simstudy.analysis.passes import Passes, intersection
 from simstudy.analysis.series_data import SeriesData
 from simstudy.analysis.user_measures import measures_with
 from simstudy.caching import cached_property
@@ -99,8 +99,11 @@ def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
     threads = effective_n_jobs(jobs or -1) if long else 1
     # The threads of the pool do the passes over long cells, while those of the cells wait.
     pool = ThreadPoolExecutor(threads) if threads > 1 else None
+    # A long cell holds little, and its steps outside the pool should overlap others' passes.
+    are_long = all(Passes(cell.replications).is_long for cell in index.cells)
+    at_once = 2 * threads if pool and are_long else threads
     try:
-        cells = Parallel(min(threads, len(index.cells)), "threading", batch_size=1)(
+        cells = Parallel(min(at_once, len(index.cells)), "threading", batch_size=1)(
             delayed(_analyse_cell)(index, store, at, checker, pool)
             for at in range(len(index.cells))
         )

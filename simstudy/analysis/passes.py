@@ -96,9 +96,9 @@ class Passes:
         stop = self.total if stop is None else stop
         if not self.is_long:
             return iter([Span(start, stop, {})])
-        decoded: dict[Any, Any] = {}
+        held: dict[Any, Any] = {}
         step = min(longest or SPAN, SPAN)
-        return (Span(at, min(at + step, stop), decoded) for at in range(start, stop, step))
+        return (Span(at, min(at + step, stop), held) for at in range(start, stop, step))
 
     def in_lanes(self, work: Callable[[Iterator[Span]], T]) -> list[T]:
         """Return the results of `work` on each lane, which is a stretch of consecutive spans."""

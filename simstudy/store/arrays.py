@@ -62,7 +62,7 @@ class Messages:
         return self.codes.nbytes
 
     def copy(self) -> "Messages":
-        return Messages(self.codes.copy(), dict(self.numbering))
+        return Messages(self.codes.astype(np.int32), dict(self.numbering))
 
     def by_text(self) -> Iterator[tuple[str, ndarray]]:
         """Yield each message that occurs, with its positions, in the order of their first."""

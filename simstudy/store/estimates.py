@@ -15,7 +15,7 @@ from numpy import ndarray
 from simstudy.store.arrays import MESSAGES, NUMBERS, Array, Messages
 from simstudy.store.files import UNFINISHED
 from simstudy.store.index import CellRecord
-from simstudy.store.parquet import FILE_NAME
+from simstudy.store.part_files import FILE_NAME
 from simstudy.store.parts import Part
 from simstudy.store.reader import SeriesReader
 from simstudy.store.spans import Span

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
 from simstudy.formula.rescaling import Rescaling
 from simstudy.store.arrays import NUMBERS, Array, ArrayName, name_of_statistic
-from simstudy.store.parquet import PartFile
+from simstudy.store.part_files import ArrowFile, PartFile, open_part_file
 
 LONG_PART = 2**14
 """From this many rows on, a part records which of its arrays are finite, which spares a pass."""
@@ -37,7 +36,7 @@ class Part:
     """These are the names of all the sources' arrays."""
 
     def __post_init__(self) -> None:
-        kept = self.file.places if self.file else self.arrays or {}
+        kept = self.file.names if self.file else self.arrays or {}
         self.names = {name for name in (*kept, *self.rescalings) if name[0] in self.sources}
 
     @property
@@ -64,35 +63,19 @@ class Part:
             return self.arrays
         names = list(filter(self.names.__contains__, wanted))
         kept = self._kept(names)
-        return {name: self._rescaled(name, kept[self._kept_name(name)]) for name in names}
+        return {name: self.rescaled(name, kept[self._kept_name(name)]) for name in names}
 
-    @property
-    def can_read_rows(self) -> bool:
-        """Return whether some rows of numbers can be read without decoding all of their array."""
-        return self.arrays is not None or (self.file is not None and self.file.has_single_pages)
+    def read_unscaled(self, name: ArrayName) -> Any:
+        """Return what is kept for an array: its statistic if it has one, or else the array."""
+        return self._kept([name])[self._kept_name(name)]
 
-    def read_rows(
-        self, name: ArrayName, start: int, stop: int, out: ndarray | None = None
-    ) -> ndarray:
-        """Return some rows of an array of numbers, in `out` if it is given. See `can_read_rows`."""
-        if self.arrays is None:
-            assert self.file
-            out = np.empty(stop - start) if out is None else out
-            self.file.read_into(self._kept_name(name), start, out)
-            return self._rescaled(name, out, out)
-        rows = self.arrays[self._kept_name(name)][start:stop]
-        if out is None or name in self.rescalings:
-            return self._rescaled(name, rows, out)
-        out[:] = rows
-        return out
+    def rescaled(self, name: ArrayName, unscaled: Any) -> Any:
+        """Return some rows of an array, from the same rows of `read_unscaled`."""
+        return self.rescalings[name](unscaled) if name in self.rescalings else unscaled
 
     def _kept_name(self, name: ArrayName) -> ArrayName:
-        """Return the name of the array that is kept for this one: its statistic's, or its own."""
         rescaling = self.rescalings.get(name)
         return name_of_statistic(rescaling.statistic) if rescaling else name
-
-    def _rescaled(self, name: ArrayName, kept: Any, out: ndarray | None = None) -> Any:
-        return self.rescalings[name](kept, out) if name in self.rescalings else kept
 
     def _kept(self, names: Iterable[ArrayName]) -> dict[ArrayName, Array]:
         """Return the arrays that are kept for some of the part's `names`."""
@@ -109,14 +92,14 @@ class Part:
             "rescalings": [[*name, each._asdict()] for name, each in self.rescalings.items()],
             "finite": sorted(self.finite),
         }
-        self.file = PartFile.write(folder, self.start, self.stop, self.arrays or {}, metadata)
+        self.file = ArrowFile.write(folder, self.start, self.stop, self.arrays or {}, metadata)
 
     @classmethod
     def open(cls, path: Path) -> "Part | None":
         """Return the part in a file, or None if the file is damaged."""
-        if (opened := PartFile.open(path)) is None:
+        if (file := open_part_file(path)) is None:
             return None
-        file, metadata = opened
+        metadata = file.metadata
         rescalings = {
             (source, name, target): Rescaling(**each)
             for source, name, target, each in metadata.get("rescalings", ())

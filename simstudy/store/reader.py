@@ -52,27 +52,27 @@ class SeriesReader:
             return next(iter(self._stated_df))
         key, size = (self._source, name, self._column), span.stop - span.start
         touched = ((self._starts < span.stop) & (self._stops > span.start)).nonzero()[0].tolist()
-        found: Any = Messages.blank(size) if name in MESSAGES else np.empty(size)
+        found: Any = None
         for part in map(self._parts.__getitem__, touched):
             start, stop = max(part.start, span.start), min(part.stop, span.stop)
-            places = slice(start - span.start, stop - span.start)
-            first, last = start - part.start, stop - part.start
-            if key not in part.names:
-                stated = part.sources[self._source].get("df", np.nan) if name == "df" else np.nan
-                found[places] = None if name in MESSAGES else stated
-            elif name in MESSAGES or not part.can_read_rows:
-                found[places] = _decoded(part, key, span)[first:last]
-            elif len(touched) == 1:
-                return part.read_rows(key, first, last)
-            else:
-                part.read_rows(key, first, last, found[places])
+            piece = None if name in MESSAGES else np.nan
+            if key in part.names:
+                rows = _unscaled(part, key, span)[start - part.start : stop - part.start]
+                piece = part.rescaled(key, rows)
+                if len(touched) == 1:
+                    return piece
+            elif name == "df":
+                piece = part.sources[self._source].get("df", piece)
+            if found is None:
+                found = Messages.blank(size) if name in MESSAGES else np.empty(size)
+            found[start - span.start : stop - span.start] = piece
         return found
 
 
-def _decoded(part: Part, name: ArrayName, span: Span) -> Any:
-    """Return a whole array of a part, and keep it until the pass has left that part."""
-    if (key := (part.stop, id(part), name)) not in span.decoded:
-        for passed in [each for each in span.decoded if each[0] <= span.start]:
-            del span.decoded[passed]
-        span.decoded[key] = part.read([name])[name]
-    return span.decoded[key]
+def _unscaled(part: Part, name: ArrayName, span: Span) -> Any:
+    """Return what a part keeps for an array, and hold it until the pass has left that part."""
+    if (key := (part.stop, id(part), name)) not in span.held:
+        for passed in [each for each in span.held if each[0] <= span.start]:
+            del span.held[passed]
+        span.held[key] = part.read_unscaled(name)
+    return span.held[key]

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Protocol
 class Span(NamedTuple):
     """A span covers the replications from `start` up to `stop`.
 
-    Consecutive spans share `decoded`, in which readers keep the part of a file that they last read.
+    Consecutive spans share `held`, in which readers keep the arrays of the files that they are in.
     """
 
     start: int
     stop: int
-    decoded: dict[Any, Any]
+    held: dict[Any, Any]
 
 
 class Fields(Protocol):

@@ -237,19 +237,6 @@ def test_the_last_attempt_counts_and_messages_are_counted_once_for_each_fit(leng
     assert found.summary.value[0] == pytest.approx(kept.mean(), rel=1e-12)
 
 
-@pytest.mark.parametrize("rows", [5, 6000, 40_000])
-def test_rows_read_straight_from_a_file_are_those_that_parquet_decodes(rows, tmp_path):
-    names = [("e", "value", "a"), ("e", "se", "a"), ("e", "value", "b"), ("e", "value", "c")]
-    names += [("e", "se", "c"), ("f", "value", "a"), ("f", "lower", "a")]
-    arrays = {name: RNG.normal(size=rows) for name in names}
-    arrays["e", "se", "c"][2] = np.nan
-    Store(tmp_path).add("cell", Part(0, rows, {"e": {}, "f": {}}, dict(arrays)))
-    (part,) = Store(tmp_path).parts("cell")
-    for name, array in arrays.items():
-        np.testing.assert_array_equal(part.read_rows(name, 1, rows), array[1:])
-        np.testing.assert_array_equal(part.read([name])[name], array)
-
-
 def test_memory_is_a_small_part_of_the_estimates():
     x = np.random.default_rng(1).normal(size=2**24)
     index, store = stored({5: {"e": x}}, ["mse(e) > 2 * variance(e)"])

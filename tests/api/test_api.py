@@ -97,7 +97,7 @@ def test_a_function_can_be_sent_to_another_process():
 def test_saved_results_load_and_replay(results, tmp_path):
     simstudy.run(CONFIG, seed=1, jobs=1).save(tmp_path / "a", figures=False)
     results.save(tmp_path / "a", figures=False)
-    assert len(list((tmp_path / "a" / "estimates").glob("*/*.parquet"))) == 2
+    assert len(list((tmp_path / "a" / "estimates").glob("*/*.arrow"))) == 2
     loaded = simstudy.load(tmp_path / "a")
     for folder in "a", "b":
         loaded.save(tmp_path / folder, figures=False)

@@ -45,7 +45,7 @@ def started(folder, files=3):
         # A shell's background job ignores SIGINT, and its children inherit that.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    while len(list(folder.glob("out/estimates/*/*.parquet"))) < files:
+    while len(list(folder.glob("out/estimates/*/*.arrow"))) < files:
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
     return process

@@ -20,7 +20,7 @@ def flip(at):
 )
 def test_a_damaged_file_is_noticed_and_recomputed(tmp_path, damage):
     expected = run(tmp_path).summary
-    victim = min(tmp_path.glob("estimates/*/*.parquet"))
+    victim = min(tmp_path.glob("estimates/*/*.arrow"))
     victim.write_bytes(damage(victim.read_bytes()))
     loaded = simstudy.load(tmp_path)
     assert "damaged" in loaded.remarks[0] and loaded.findings.partial
@@ -33,7 +33,7 @@ def test_files_of_others_are_never_touched(tmp_path):
     run(tmp_path)
     cell = next(path for path in (tmp_path / "estimates").iterdir() if path.is_dir())
     (tmp_path / "figures").mkdir()
-    theirs = [tmp_path / "notes.txt", tmp_path / "figures/mine.png", cell / "mine.parquet"]
+    theirs = [tmp_path / "notes.txt", tmp_path / "figures/mine.png", cell / "mine.arrow"]
     for path in theirs:
         path.write_text("mine")
     simstudy.run(CONFIG | {"seed": 1}, tmp_path, figures=False, fresh=True, prune=True)

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
+import xxhash
 
 import simstudy
+from simstudy.store.arrays import Messages
+from simstudy.store.estimates import Store
+from simstudy.store.parts import Part
 from tests.support import row
 
 STORED = Path(__file__).parent / "format_1"
@@ -40,12 +43,26 @@ def test_a_new_run_can_be_read_as_the_docs_describe(tmp_path):
     results = simstudy.run(config, tmp_path, replications=300, figures=False)
     index = json.loads((tmp_path / "estimates/simstudy-index.json").read_bytes())
     (cell,), values = index["cells"], []
-    wanted = next([s["source"], s["column"]] for s in cell["series"] if s["target"] == "sigma")
+    (series,) = (each for each in cell["series"] if each["target"] == "sigma")
     for path in sorted((tmp_path / "estimates" / cell["key"]).iterdir()):
-        table = pq.read_table(path)
-        series = [each[:2] for each in json.loads(table.schema.metadata[b"simstudy"])["series"]]
-        values.extend(table["value"].to_numpy().reshape(len(series), -1)[series.index(wanted)])
+        assert path.stem.endswith(xxhash.xxh3_64_hexdigest(path.read_bytes()))
+        values.extend(pd.read_feather(path)[f"{series['source']}/value/{series['column']}"])
     assert values == list(results.estimates(target="sigma").value)
+
+
+@pytest.mark.parametrize("distinct", [2, 300])
+def test_numbers_and_messages_come_back_as_they_were_and_as_pandas_reads_them(distinct, tmp_path):
+    numbers = np.random.default_rng(0).normal(size=(601, 2))
+    numbers[3] = np.nan, -np.inf
+    texts = np.array([f"é {row % distinct}" if row % 7 else None for row in range(601)], object)
+    arrays = {("e", "value", "a/b"): numbers[:, 0], ("e", "se", "a/b"): numbers[:, 1]}
+    arrays["e", "reason", "a/b"] = Messages.from_texts(texts)
+    Store(tmp_path).add("cell", Part(0, 601, {"e": {}}, arrays))
+    (found,) = Store(tmp_path).read("cell", [("e", "a/b")], 601)
+    np.testing.assert_array_equal([found.value, found.se], numbers.T)
+    assert list(np.asarray(found.reason)) == list(texts)
+    frame = pd.read_feather(next(tmp_path.glob("cell/*")))
+    assert list(frame["e/reason/a/b"]) == [text or "" for text in texts]
 
 
 def test_a_later_format_is_refused_with_the_remedy(tmp_path):

@@ -123,7 +123,7 @@ class History:
         project, before = self.project, self.files()
         results = self.run()
         after = self.files()
-        assert all(after[path] == before[path] for path in before if path.suffix == ".parquet")
+        assert all(after[path] == before[path] for path in before if path.suffix == ".arrow")
         said = [each.split()[1] for each in results.remarks if each.startswith("Reused")]
         due = sum(min(self.owed.get(key, 0), project.replications) for key in project.series())
         assert sum(int(each.replace(",", "")) for each in said) >= due

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
+import pyarrow.feather
 import pytest
 
 import simstudy
@@ -32,7 +32,7 @@ def run(kind, out=None, estimators=ESTIMATORS, **keys):
 
 
 def size(folder):
-    return sum(path.stat().st_size for path in folder.rglob("*.parquet"))
+    return sum(path.stat().st_size for path in folder.rglob("*.arrow"))
 
 
 @pytest.mark.parametrize(
@@ -62,13 +62,13 @@ def test_they_are_read_as_the_docs_describe_and_outlive_a_prune(tmp_path, monkey
     assert "Reused 20,000 of 20,000" in " ".join(results.remarks)
     pd.testing.assert_series_equal(simstudy.load(tmp_path).estimates().value, expected)
     values = []
-    for path in sorted(tmp_path.rglob("*.parquet")):
-        table = pq.read_table(path)
+    for path in sorted(tmp_path.rglob("*.arrow")):
+        table = pyarrow.feather.read_table(path)
         metadata = json.loads(table.schema.metadata[b"simstudy"])
         ((_, field, column, rescaling),) = metadata["rescalings"]
         assert (field, column, rescaling["root"]) == ("value", "sd", True)
-        assert metadata["series"] == [["", rescaling["statistic"], ["value"]]]
-        squares = table["value"].to_numpy()
+        assert table.column_names == [f"/value/{rescaling['statistic']}"]
+        squares = table[0].to_numpy()
         values.extend(np.sqrt(squares / rescaling["divisor"]) * rescaling["factor"])
     assert values == list(expected)
 
