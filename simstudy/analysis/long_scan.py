@@ -114,27 +114,24 @@ class _Scan:
         """Scan some consecutive spans."""
         k, recipes, hits = len(self.sources), self.recipes.copy(), Counter[str]()
         own, crossed = np.zeros((k, 2)), np.zeros((len(self.fours), 6))
-        room = np.empty((0, k + 1))
-        bulk, extremes, waiting, seen = [room], [self.first_extremes], 0, BULK
+        bulk, extremes, waiting, seen = [np.empty((0, k + 1))], [self.first_extremes], 0, BULK
         for span in spans:
             chunk = self.sample.chunk(span)
             hits.update(count_hits(chunk, self.hits))
             columns = [kernels.scans.frozen(chunk[name]) for name in self.columns]
             # numba compiles the loop anew for each length of the tuple.
             columns += columns[:1] * (len(SCALED) - len(columns))
-            if len(room) < (size := len(columns[0])):
-                room = np.empty((span.stop - span.start, k + 1))
-            for piece in growing_pieces(seen, size):
-                features = tuple(each[piece] for each in columns), self.sources, recipes, self.fours
-                sums = np.zeros_like(own), np.zeros_like(crossed)  # short sums lose fewer digits
-                first = span.start + piece.start
-                written = kernels.scans.add_products(*features, *sums, first, self.spacing, room)
-                own, crossed = own + sums[0], crossed + sums[1]
-                extremes.append(new := room[:written].copy())
-                bulk.append(new[new[:, -1] % self.spacing == 0])
-                if (waiting := waiting + written) > 4 * EXTREMES * len(self.watched):
+            for piece in growing_pieces(seen, len(columns[0])):
+                some, first = tuple(each[piece] for each in columns), span.start + piece.start
+                more_own, more_crossed, probes = kernels.scans.sum_products(
+                    some, self.sources, recipes, self.fours, first, self.spacing
+                )
+                own, crossed = own + more_own, crossed + more_crossed
+                extremes.append(probes)
+                bulk.append(probes[probes[:, -1] % self.spacing == 0])
+                if (waiting := waiting + len(probes)) > 4 * EXTREMES * len(self.watched):
                     extremes, waiting = [self.extreme_among(np.concatenate(extremes), recipes)], 0
-            seen += size
+            seen += len(columns[0])
         products = np.zeros((k + 1, k))
         for four, six in zip(self.fours, crossed, strict=True):
             for (a, b), product in zip(combinations(four, 2), six, strict=True):

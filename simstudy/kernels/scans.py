@@ -168,25 +168,23 @@ def _add_pairs(table: ndarray, size: int, fours: ndarray, sums: ndarray) -> None
 
 
 @kernel
-def add_products(
+def sum_products(
     columns: tuple[ndarray, ...],
     sources: ndarray,
     recipes: ndarray,
     fours: ndarray,
-    own: ndarray,
-    crossed: ndarray,
     first: int,
     spacing: int,
-    probes: ndarray,
-) -> int:
-    """Add to the sums of products of k features, and return how many `probes` it wrote.
+) -> tuple[ndarray, ndarray, ndarray]:
+    """Return the own sums of k features, k × 2, the sums of their products, and the probes.
 
-    Feature j is made by `recipes[j]` from `columns[sources[j]]`. Row j of `own` gets its sum and
-    its sum of squares, and `crossed` the products in each row of `fours`. A probe is the features
-    of a replication and then its number, counted from `first`. One is written if the number is a
-    multiple of `spacing`, or if a feature is extreme.
+    Feature j is made by `recipes[j]` from `columns[sources[j]]`. Its own sums are those of it and
+    of its square. Each row of `fours` has six products. A probe is the features of a replication
+    and then its number, counted from `first`. There is one if the number is a multiple of
+    `spacing`, or if a feature is extreme.
     """
     k, count, written = len(sources), len(columns[0]), 0
+    own, crossed, probes = np.zeros((k, 2)), np.zeros((len(fours), 6)), np.empty((TILE, k + 1))
     table, marked = np.empty((k, TILE)), np.zeros(TILE, np.bool_)
     for start in range(0, count, TILE):
         size = min(TILE, count - start)
@@ -203,10 +201,14 @@ def add_products(
                 for i in range(size):
                     marked[i] |= (row[i] < low) | (row[i] > high)
         _add_pairs(table, size, fours, crossed)
-        for i in range(size if any_marked else 0):
+        if not any_marked:
+            continue
+        if written + size > len(probes):
+            probes = np.concatenate((probes, probes))
+        for i in range(size):
             if marked[i]:
                 for j in range(k):
                     probes[written, j] = table[j, i]
                 probes[written, k], marked[i] = first + start + i, False
                 written += 1
-    return written
+    return own, crossed, probes[:written].copy()
