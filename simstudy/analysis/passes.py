@@ -95,10 +95,9 @@ class Passes:
         """Return an iterator over the spans, in order. `longest` must be a multiple of 8."""
         stop = self.total if stop is None else stop
         if not self.is_long:
-            return iter([Span(start, stop, {})])
-        held: dict[Any, Any] = {}
+            return iter([Span(start, stop)])
         step = min(longest or SPAN, SPAN)
-        return (Span(at, min(at + step, stop), held) for at in range(start, stop, step))
+        return (Span(at, min(at + step, stop)) for at in range(start, stop, step))
 
     def in_lanes(self, work: Callable[[Iterator[Span]], T]) -> list[T]:
         """Return the results of `work` on each lane, which is a stretch of consecutive spans."""

@@ -76,7 +76,7 @@ class Sample:
         """Return what `read` gives, for all the replications at once."""
         assert not self.passes.is_long
         if name not in self._held:
-            self._held[name] = self.read(name, Span(0, self.total, {}))
+            self._held[name] = self.read(name, Span(0, self.total))
         return self._held[name]
 
     @property
@@ -263,7 +263,7 @@ class Sample:
     def with_control_variates(self, place: Any) -> ndarray:
         if "controlled" not in self._held:
             assert self.controls is not None
-            span = Span(0, self.total, {})
+            span = Span(0, self.total)
             adjusted = self.controls.adjust(self.chunk(span)["z"], self.regression, span)
             self._held["controlled"] = adjusted
         return self._held["controlled"][place]

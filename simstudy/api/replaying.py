@@ -184,7 +184,7 @@ def _stored_values(
         gaps = store.missing(cell.key, each.source, replication + 1)
         if not any(stop > replication for _, stop in gaps):
             reader = store.reader(cell.key, each.source, each.column, replication + 1)
-            values[each.target] = reader.field("value", Span(replication, replication + 1, {}))[0]
+            values[each.target] = reader.field("value", Span(replication, replication + 1))[0]
     return values
 
 

@@ -6,6 +6,7 @@ are read where they lie. Format 1 has Parquet files, which are only read.
 
 import hashlib
 import json
+import mmap
 import os
 import re
 import zlib
@@ -37,8 +38,8 @@ class PartFile(ABC):
         self.path, self.start, self.stop = path, int(start), int(stop)
 
     @abstractmethod
-    def read(self, wanted: Iterable[ArrayName]) -> dict[ArrayName, Array]:
-        """Return some of the file's arrays, which must not be changed."""
+    def read(self, wanted: Iterable[ArrayName], rows: slice) -> dict[ArrayName, Array]:
+        """Return some rows of some of the file's arrays, which must not be changed."""
 
 
 def open_part_file(path: Path) -> PartFile | None:
@@ -88,28 +89,28 @@ class ArrowFile(PartFile):
         with path.open("rb", buffering=0) as content:
             if hashlib.file_digest(content, xxhash.xxh3_64).hexdigest() != file.checksum:
                 return None
-        schema = pa.ipc.open_file(file._mapped()).schema
+        schema = pa.ipc.open_file(pa.py_buffer(file._mapped())).schema
         file.names = [tuple(each.split("/", 2)) for each in schema.names]
         file.metadata = json.loads(schema.metadata[b"simstudy"])
         return file
 
-    def read(self, wanted: Iterable[ArrayName]) -> dict[ArrayName, Array]:
+    def read(self, wanted: Iterable[ArrayName], rows: slice) -> dict[ArrayName, Array]:
         content, found = self._mapped(), dict[ArrayName, Array]()
         for name in wanted:
             offset, dtype, numbering = self._columns[name]
-            numbers = np.frombuffer(content, dtype, self.stop - self.start, offset)
+            numbers = np.frombuffer(content, dtype, self.stop - self.start, offset)[rows]
             found[name] = numbers if numbering is None else Messages(numbers, numbering)
         return found
 
-    def _mapped(self) -> pa.Buffer:
+    def _mapped(self) -> mmap.mmap:
         """Return the file's bytes, which stay mapped into memory while anything refers to them."""
-        with pa.memory_map(str(self.path)) as file:
-            return file.read_buffer()
+        with self.path.open("rb", buffering=0) as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     @cached_property
     def _columns(self) -> dict[ArrayName, _Column]:
         """Return where each array lies. A model with many targets makes this slow to find out."""
-        content, found = self._mapped(), {}
+        content, found = pa.py_buffer(self._mapped()), {}
         columns = pa.ipc.open_file(content).get_batch(0).columns
         for name, column in zip(self.names, columns, strict=True):
             kind, numbering = column.type, None
@@ -167,11 +168,11 @@ class ParquetFile(PartFile):
             for name in names
         }
 
-    def read(self, wanted: Iterable[ArrayName]) -> dict[ArrayName, Array]:
+    def read(self, wanted: Iterable[ArrayName], rows: slice) -> dict[ArrayName, Array]:
         import pyarrow.parquet as pq  # only a folder of format 1 waits for it
 
-        rows, groups, found = self.stop - self.start, dict[int, list[ArrayName]](), {}
-        together = max(self.GROUP_ROWS // rows, 1)
+        length, groups, found = self.stop - self.start, dict[int, list[ArrayName]](), {}
+        together = max(self.GROUP_ROWS // length, 1)
         for name in wanted:
             groups.setdefault(self._places[name] // together, []).append(name)
         with pq.ParquetFile(self.path, memory_map=True, pre_buffer=False) as file:
@@ -180,7 +181,7 @@ class ParquetFile(PartFile):
                 table = file.read_row_group(group, fields, use_threads=False)
                 columns = {each: table[each].to_numpy() for each in fields}
                 for name in names:
-                    first = self._places[name] % together * rows
-                    array = columns[name[1]][first : first + rows]
+                    first = self._places[name] % together * length
+                    array = columns[name[1]][first : first + length][rows]
                     found[name] = Messages.from_texts(array) if name[1] in MESSAGES else array
         return found

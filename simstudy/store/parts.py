@@ -1,6 +1,6 @@
 """A part holds some series over one range of a cell's replications, in memory or in a file."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from simstudy.store.part_files import ArrowFile, PartFile, open_part_file
 
 LONG_PART = 2**14
 """From this many rows on, a part records which of its arrays are finite, which spares a pass."""
+ALL = slice(None)
 
 
 @dataclass
@@ -57,33 +58,32 @@ class Part:
         arrays = self.read(unknown)
         self.finite.update(name for name in unknown if np.isfinite(arrays[name]).all())
 
-    def read(self, wanted: Iterable[ArrayName]) -> Mapping[ArrayName, Any]:
-        """Return the wanted arrays that the part has, and perhaps others."""
-        if self.arrays is not None and not self.rescalings:
+    def read(self, wanted: Iterable[ArrayName], rows: slice = ALL) -> dict[ArrayName, Any]:
+        """Return some rows of the wanted arrays that the part has, and perhaps of others.
+
+        They must not be changed.
+        """
+        if self.arrays is not None and rows is ALL and not self.rescalings:
             return self.arrays
         names = list(filter(self.names.__contains__, wanted))
-        kept = self._kept(names)
-        return {name: self.rescaled(name, kept[self._kept_name(name)]) for name in names}
-
-    def read_unscaled(self, name: ArrayName) -> Any:
-        """Return what is kept for an array: its statistic if it has one, or else the array."""
-        return self._kept([name])[self._kept_name(name)]
-
-    def rescaled(self, name: ArrayName, unscaled: Any) -> Any:
-        """Return some rows of an array, from the same rows of `read_unscaled`."""
-        return self.rescalings[name](unscaled) if name in self.rescalings else unscaled
+        kept, found = self._kept(names, rows), {}
+        for name in names:
+            array = kept[self._kept_name(name)]
+            found[name] = self.rescalings[name](array) if name in self.rescalings else array
+        return found
 
     def _kept_name(self, name: ArrayName) -> ArrayName:
+        """Return the name of what is kept for an array: its statistic's, or else its own."""
         rescaling = self.rescalings.get(name)
         return name_of_statistic(rescaling.statistic) if rescaling else name
 
-    def _kept(self, names: Iterable[ArrayName]) -> dict[ArrayName, Array]:
-        """Return the arrays that are kept for some of the part's `names`."""
+    def _kept(self, names: Iterable[ArrayName], rows: slice = ALL) -> dict[ArrayName, Any]:
+        """Return some rows of the arrays that are kept for some of the part's `names`."""
         kept_names = dict.fromkeys(map(self._kept_name, names))
         if self.arrays is not None:
-            return {name: self.arrays[name] for name in kept_names}
+            return {name: self.arrays[name][rows] for name in kept_names}
         assert self.file
-        return self.file.read(kept_names)
+        return self.file.read(kept_names, rows)
 
     def save(self, folder: Path) -> None:
         """Write the part to a new file in a folder."""

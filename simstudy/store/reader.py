@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.store.arrays import MESSAGES, NUMBERS, ArrayName, Messages
+from simstudy.store.arrays import MESSAGES, NUMBERS, Messages
 from simstudy.store.parts import LONG_PART, Part
 from simstudy.store.spans import Span
 
@@ -57,8 +57,7 @@ class SeriesReader:
             start, stop = max(part.start, span.start), min(part.stop, span.stop)
             piece = None if name in MESSAGES else np.nan
             if key in part.names:
-                rows = _unscaled(part, key, span)[start - part.start : stop - part.start]
-                piece = part.rescaled(key, rows)
+                piece = part.read([key], slice(start - part.start, stop - part.start))[key]
                 if len(touched) == 1:
                     return piece
             elif name == "df":
@@ -67,12 +66,3 @@ class SeriesReader:
                 found = Messages.blank(size) if name in MESSAGES else np.empty(size)
             found[start - span.start : stop - span.start] = piece
         return found
-
-
-def _unscaled(part: Part, name: ArrayName, span: Span) -> Any:
-    """Return what a part keeps for an array, and hold it until the pass has left that part."""
-    if (key := (part.stop, id(part), name)) not in span.held:
-        for passed in [each for each in span.held if each[0] <= span.start]:
-            del span.held[passed]
-        span.held[key] = part.read_unscaled(name)
-    return span.held[key]

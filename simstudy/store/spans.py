@@ -4,14 +4,10 @@ from typing import Any, NamedTuple, Protocol
 
 
 class Span(NamedTuple):
-    """A span covers the replications from `start` up to `stop`.
-
-    Consecutive spans share `held`, in which readers keep the arrays of the files that they are in.
-    """
+    """A span covers the replications from `start` up to `stop`."""
 
     start: int
     stop: int
-    held: dict[Any, Any]
 
 
 class Fields(Protocol):

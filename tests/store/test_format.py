@@ -10,6 +10,7 @@ import pytest
 import xxhash
 
 import simstudy
+from simstudy.analysis import passes
 from simstudy.store.arrays import Messages
 from simstudy.store.estimates import Store
 from simstudy.store.parts import Part
@@ -30,6 +31,15 @@ def test_every_stored_estimate_comes_back_and_is_summed_up_as_numpy_would():
     for (scenario, estimator), own in expected.groupby(["scenario", "estimator"]):
         mse = row(results, "mse", scenario=scenario, estimator=estimator)
         assert mse.value == pytest.approx(((own.value - own.truth) ** 2).mean())
+
+
+def test_it_gives_the_same_when_it_is_read_a_span_at_a_time(monkeypatch):
+    whole = simstudy.load(STORED)
+    expected = whole.estimates()
+    monkeypatch.setattr(passes, "IN_MEMORY", 8)
+    monkeypatch.setattr(passes, "SPAN", 16)
+    found = simstudy.load(STORED)
+    assert found.estimates().equals(expected) and found.failures.equals(whole.failures)
 
 
 def test_its_report_is_drawn_without_the_users_code(tmp_path):

@@ -82,7 +82,7 @@ def test_much_unused_work_is_mentioned_and_prune_says_what_went(tmp_path, monkey
 
 def test_a_new_run_in_a_format_1_folder_keeps_every_file_of_estimates(tmp_path):
     out = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "out")
-    before = {k: v for k, v in contents(out).items() if k.suffix == ".arrow"}
+    before = {k: v for k, v in contents(out).items() if k.suffix == ".parquet"}
     plain = {"name": "plain", "model": "normal", "params": {"mu": 0, "sigma": 1}}
     config = {"scenarios": [plain], "sample_sizes": 4, "estimators": ["mean"]}
     results = simstudy.run(config, out, figures=False)

@@ -106,7 +106,7 @@ def paired(view: StudyView) -> CaptionedFigure:
     for at, (axes, part) in enumerate(panels):
         (point,) = part.points
         rival, mark = rivals[point.at], view.styles[point.series.estimator]
-        first = Span(0, PAIRS, {})
+        first = Span(0, PAIRS)
         both = np.array([view.sample(each).stored.field("value", first) for each in (rival, point)])
         both = both[:, np.isfinite(both).all(0)]
         truths = [rival.series.truth, point.series.truth]
