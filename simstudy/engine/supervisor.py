@@ -6,10 +6,11 @@ from typing import Any
 
 from simstudy.config.jobs import Job, Source
 from simstudy.core.model import Estimate
+from simstudy.core.reasons import TransientReason
 from simstudy.core.streams import Stream
 from simstudy.engine.blocks import Piece
 from simstudy.engine.plan import batch_at
-from simstudy.engine.worker import LocalRunner, ObservedCode
+from simstudy.engine.worker import LocalRunner
 from simstudy.errors import SimstudyError
 from simstudy.user.inputs import SCRATCH, UNSTEADY
 from simstudy.user.isolation import Died, Lost, Process
@@ -39,7 +40,7 @@ def _fit(at: int, start: int, stop: int) -> Piece:
     return next(_runner.fit(_runner.job.sources[at], start, stop))
 
 
-def _observed(at: int) -> ObservedCode:
+def _observed(at: int) -> dict[str, str]:
     return _runner.observed(_runner.job.sources[at])
 
 
@@ -57,7 +58,7 @@ class Supervisor:
     def __init__(self, job: Job, process: Process) -> None:
         self.job, self.process = job, process
         self.ready = False
-        self.seen = {source.fingerprint: ObservedCode() for source in job.sources}
+        self.seen = {source.fingerprint: dict[str, str]() for source in job.sources}
 
     def call(self, function: Callable[..., Any], *args: Any, timeout: float | None = None) -> Any:
         """Call a function in the watched process, which is set up first if it is new."""
@@ -83,18 +84,17 @@ class Supervisor:
             f"at n={cell.n}; they may be out of memory"
         )
 
-    def observed(self, source: Source) -> ObservedCode:
-        """Return what has been seen of the user's code behind a source.
+    def observed(self, source: Source) -> dict[str, str]:
+        """Return the state of each input that a source's user code has been seen to depend on.
 
-        It is gathered here, since the watched process forgets it all when it is lost.
+        They are gathered here, since the watched process forgets them all when it is lost.
         """
         seen = self.seen[source.fingerprint]
         latest = self.prepare(_observed, self.job.sources.index(source))
-        for name, state in latest.inputs.items():
-            earlier = seen.inputs.setdefault(name, state)
+        for name, state in latest.items():
+            earlier = seen.setdefault(name, state)
             if earlier != state:
-                seen.inputs[name] = SCRATCH if SCRATCH in (earlier, state) else UNSTEADY
-        seen.transient |= latest.transient
+                seen[name] = SCRATCH if SCRATCH in (earlier, state) else UNSTEADY
         return seen
 
     def must_repeat(self) -> bool:
@@ -118,5 +118,5 @@ class Supervisor:
                 first, last = batch_at(self.job.cell, source.estimator, start)
                 reason = f"{error}" if last - first == 1 else f"{error} (somewhere in its block)"
                 limit = None if isinstance(error, Died) else source.timeout
-                self.seen[source.fingerprint].transient[reason] = limit
-                yield Estimate(math.nan, failures={reason: True}), start, start, stop
+                failed = Estimate(math.nan, failures={TransientReason(reason, limit): True})
+                yield failed, start, start, stop

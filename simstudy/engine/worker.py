@@ -3,14 +3,16 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
 from simstudy.config.jobs import Source
+from simstudy.core.reasons import TransientReason
 from simstudy.engine.blocks import BlockRunner, Piece
 from simstudy.engine.buffer import EstimateBuffer, SharedStatistic
+from simstudy.engine.pacing import STEP_GROWTH
 from simstudy.engine.plan import Task, batch_at, block_at
 from simstudy.store.parts import Part
 from simstudy.user.functions import interpreter
@@ -19,25 +21,20 @@ from simstudy.user.functions import interpreter
 # of a run's time. Once something this large has been freed, it keeps what is smaller.
 np.empty(31 * 2**20, np.uint8)
 
-STEP_SECONDS = 0.05  # of one call of a `rowwise` fit, so that a task can end on time
-MOST_REPEATS = 3  # of one task, while files keep changing under it
-
-
-@dataclass
-class ObservedCode:
-    """This records what has been seen of the user's code behind a source."""
-
-    inputs: dict[str, str] = field(default_factory=dict)
-    transient: dict[str, float | None] = field(default_factory=dict)
-    """This holds the reasons of transient failures, each with its time limit if it is a timeout."""
+STEP_SECONDS = 0.05
+"""One call of a `rowwise` fit should take about this long, so that a task can end on time."""
+MOST_REPEATS = 3
+"""A task is done again at most this often, while the user's files keep changing under it."""
 
 
 class TaskRunner(Protocol):
+    """A task runner draws and fits the replications of one job, in this process or another."""
+
     def fit(self, source: Source, start: int, stop: int) -> Iterator[Piece]:
         """Yield estimates for a range of replications in one batch, or one block if `rowwise`."""
 
-    def observed(self, source: Source) -> ObservedCode:
-        """Return what has been seen of a source's user code, loading that code if need be."""
+    def observed(self, source: Source) -> dict[str, str]:
+        """Return the state of each input of a source's user code, loading that code if need be."""
 
     def must_repeat(self) -> bool:
         """Return whether a file changed under the last fits, so that they must be done again."""
@@ -46,11 +43,9 @@ class TaskRunner(Protocol):
 class LocalRunner(BlockRunner):
     """This `TaskRunner` works in the present process."""
 
-    def observed(self, source: Source) -> ObservedCode:
-        if not (functions := self.job.user_code(source)):
-            return ObservedCode()
-        inputs = {name: state for each in functions for name, state in each.inputs().items()}
-        return ObservedCode(inputs, dict.fromkeys(interpreter().transient_failures))
+    def observed(self, source: Source) -> dict[str, str]:
+        functions = self.job.user_code(source)
+        return {name: state for each in functions for name, state in each.inputs().items()}
 
     def must_repeat(self) -> bool:
         if not any(map(self.job.user_code, self.job.sources)):
@@ -73,12 +68,11 @@ def compute(task: Task, runner: TaskRunner | None = None) -> tuple[Part, float]:
         buffers, stop, spent = _fill(replace(task, stop=stop, seconds=math.inf), runner)
     with np.errstate(all="ignore"):
         parts = [buffer.part(task.start, stop) for buffer in buffers]
-    for buffer, own in zip(buffers, parts, strict=True):
-        if job.user_code(buffer.source) or buffer.source.timeout:
-            observed = runner.observed(buffer.source)
-            buffer.about |= {"inputs": observed.inputs, "timeout": buffer.source.timeout}
-            if transient := _transient_reasons(own, observed):
-                buffer.about["passing"] = transient
+    for buffer in buffers:
+        if job.user_code(source := buffer.source) or source.timeout:
+            buffer.about |= {"inputs": runner.observed(source), "timeout": source.timeout}
+            if transient := _transient_reasons(buffer):
+                buffer.about["transient"] = transient
     return Part.joined(parts), spent
 
 
@@ -105,28 +99,13 @@ def _fill(task: Task, runner: TaskRunner) -> tuple[list[EstimateBuffer], int, fl
                     clock = now
         start = stop
         in_a_step = int(STEP_SECONDS * (start - task.start) / max(clock - began, 1e-9))
-        step = max(min(8 * step, in_a_step), task.step)
+        step = max(min(STEP_GROWTH * step, in_a_step), task.step)
     for buffer, own in zip(buffers, seconds, strict=True):
         buffer.about |= {"seconds": round(sum(own), 6), "slowest": round(max(own), 6)}
     return buffers, start, clock - began
 
 
-def _transient_reasons(part: Part, observed: ObservedCode) -> dict[str, float | None]:
-    """Return those reasons of failure in `arrays` that are transient, with any time limits.
-
-    An estimator that wraps another, as the bootstrap does, quotes that one's reason in its own.
-    """
-    if not observed.transient:
-        return {}
-    reasons = {
-        text
-        for name, array in part.read(part.names).items()
-        if name[1] == "reason"
-        for text, _ in array.by_text()
-    }
-    return {
-        reason: limit
-        for reason in reasons
-        for cause, limit in observed.transient.items()
-        if cause in reason
-    }
+def _transient_reasons(buffer: EstimateBuffer) -> dict[str, float | None]:
+    """Return the reasons of a source's failures that are to be tried again, with any limits."""
+    reasons = buffer.messages["reason"].occurring() if "reason" in buffer.messages else []
+    return {each: each.limit for each in reasons if isinstance(each, TransientReason)}

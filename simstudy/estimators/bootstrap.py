@@ -9,6 +9,7 @@ from numpy import ndarray
 from simstudy import kernels
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
 from simstudy.core.params import FLAG, Choice, Param, whole
+from simstudy.core.reasons import passed_on
 from simstudy.core.streams import Stream
 from simstudy.estimators.jackknife import EPSILON, JackknifeSums, left_out
 from simstudy.estimators.refitting import OF, Recipe, Refits, bind_inner, wrapped
@@ -95,7 +96,9 @@ def bootstrap(cell: Cell, of: Recipe, resamples: int, interval: str, correct: bo
             used -= np.count_nonzero(np.isnan(estimates), -1)
         enough = (2 * used >= resamples) & (used > 1)
         mean, se = (np.where(enough, each, np.nan) for each in mean_and_sd(estimates, used))
-        lost = {f"most resamples failed: {why}": at & ~enough for why, at in reasons.items()}
+        lost = {
+            passed_on("most resamples failed", why): at & ~enough for why, at in reasons.items()
+        }
         warnings = {
             f"some resamples failed and were left out: {why}": at & enough
             for why, at in reasons.items()

@@ -13,6 +13,7 @@ from numpy import ndarray
 from simstudy.core.batches import GROWING, Batches
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Theory
 from simstudy.core.params import FORMULA, Param
+from simstudy.core.reasons import passed_on
 from simstudy.core.streams import Stream
 from simstudy.core.table import Column, DataTable, stored_names
 from simstudy.errors import Invalid, listed, shown, unknown
@@ -156,7 +157,7 @@ class FormulaFit:
                 )
             for reason, mask in found.failures.items():
                 failed = (picked(mask) & ~is_kept).reshape(block.rows, -1).any(1)
-                reason = f"{reference.entry} failed: {reason}"
+                reason = passed_on(f"{reference.entry} failed", reason)
                 failures[reason] = failures.get(reason, False) | failed
         try:
             fields: dict[str, Any] = self.evaluate(block, data)

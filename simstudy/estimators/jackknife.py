@@ -10,6 +10,7 @@ from numpy import ndarray
 
 from simstudy import kernels
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Theory
+from simstudy.core.reasons import passed_on
 from simstudy.core.streams import Stream
 from simstudy.errors import Invalid
 from simstudy.estimators.refitting import OF, Recipe, Refits, bind_inner, wrapped
@@ -67,7 +68,9 @@ def jackknife(cell: Cell, of: Recipe) -> Estimator:
         value = values - (n - 1) * sums.shift
         se = sums.unit * np.sqrt((n - 1) / n * sums.squares)
         half = -scipy.special.stdtrit(n - 1, (1 - cell.level) / 2) * se
-        failures = {f"with one observation left out: {why}": at for why, at in reasons.items()}
+        failures = {
+            passed_on("with one observation left out", why): at for why, at in reasons.items()
+        }
         return Estimate(value, se, value - half, value + half, failures=failures)
 
     return replace(

@@ -64,6 +64,11 @@ class Messages:
     def copy(self) -> "Messages":
         return Messages(self.codes.astype(np.int32), dict(self.numbering))
 
+    def occurring(self) -> list[str]:
+        """Return the distinct messages that occur."""
+        texts = list[Any](self.numbering)
+        return [texts[code] for code in np.unique(self.codes[self.given])]
+
     def by_text(self) -> Iterator[tuple[str, ndarray]]:
         """Yield each message that occurs, with its positions, in the order of their first."""
         if not len(positions := np.flatnonzero(self.given)):

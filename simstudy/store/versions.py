@@ -60,7 +60,7 @@ class Version:
 
     def transient_failures(self) -> dict[str, float | None]:
         """Return the reasons of transient failures, each with its limit if it is a timeout."""
-        return {k: v for record in self.records for k, v in record.get("passing", {}).items()}
+        return {k: v for record in self.records for k, v in record.get("transient", {}).items()}
 
     def failed_for(self, reasons: set[str], count: int) -> np.ndarray:
         """Return a mask of the first `count` replications that last failed for one of `reasons`."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.core.reasons import TransientReason
 from simstudy.core.streams import Stream
 from simstudy.errors import SimstudyError
 from simstudy.user import generators
@@ -105,12 +106,13 @@ def _loop(
                         "read it when the module is imported, or put it on the worker's disk"
                     ) from None
                 keep(None)
-                outcomes.errors[row] = reason = described(error)
+                reason = described(error)
+                if isinstance(error, TRANSIENT_ERRORS):
+                    reason = TransientReason(reason)
+                outcomes.errors[row] = reason
                 if len(here.errors) > MOST_KEPT_ERRORS:
                     here.errors.clear()
                 here.errors[reason] = error
-                if isinstance(error, TRANSIENT_ERRORS):
-                    here.transient_failures.add(reason)
                 if isinstance(error, ImportError):
                     here.tracker.excuse_import(error.name or "")
             if log:

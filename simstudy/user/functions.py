@@ -184,8 +184,6 @@ class Interpreter:
         self.variables = GlobalVariables(self.tracker)
         self.values: dict[str, dict[Input, str]] = {}
         self.constants: dict[str, dict[tuple[str, str], str]] = {}
-        self.transient_failures: set[str] = set()
-        """These are the reasons of failures that the surroundings caused, and not the data."""
         self.draws_globally: set[str] = set()
         self.errors: dict[str, BaseException] = {}
 
