@@ -20,8 +20,8 @@ class Rescaling(NamedTuple):
     root: bool = False
     factor: float = 1.0
 
-    def __call__(self, statistics: ndarray) -> ndarray:
-        found = np.divide(statistics, self.divisor)
+    def __call__(self, statistics: ndarray | float) -> ndarray:
+        found = np.asarray(np.divide(statistics, self.divisor))
         if self.root:
             np.sqrt(found, out=found)
         if self.factor != 1:

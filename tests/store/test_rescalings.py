@@ -104,3 +104,9 @@ def test_messages_behave_as_an_array_of_texts_does():
     assert (messages[1], messages[4]) == ("b", None)
     found = [(text, list(positions)) for text, positions in messages[1:].by_text()]
     assert found == [("b", [0]), ("a", [1, 4]), ("c", [2])]
+
+
+def test_a_rescaling_takes_one_number_as_it_takes_an_array():
+    rescaling = Rescaling("squares", 4, root=True, factor=2)
+    assert rescaling(9.0) == 3
+    assert rescaling(np.array([9.0, 16.0])).tolist() == [3, 4]
