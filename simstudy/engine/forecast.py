@@ -8,9 +8,10 @@ from pathlib import Path
 from joblib import cpu_count
 
 from simstudy.config.jobs import Job
+from simstudy.core.model import Cell
 from simstudy.engine.machine import memory_limit
 from simstudy.engine.pacing import ROUND_BYTES, TASK_BYTES
-from simstudy.engine.plan import BLOCK_VALUES, Task, bytes_per_row, series_count
+from simstudy.engine.plan import BLOCK_VALUES, Task, series_count
 from simstudy.engine.scheduler import Scheduler
 from simstudy.engine.trial import TimingTrial
 from simstudy.errors import InputError
@@ -22,8 +23,11 @@ COPIES_OF_A_BLOCK = 3  # the data, and what an estimator derives from them
 ANALYSIS_BYTES, MOST_ANALYSIS_BYTES = 30, 170e6  # for each estimate in a cell; for any cell
 SERIES_BYTES = 15_000  # in memory, for its rows of the tables
 SERIES_DISK, FILE_DISK = 3_000, 4_096  # for its rows of the summary and the index; for a footer
-START_SECONDS, WORKER_SECONDS = 1.5, 1.0  # for importing the libraries; in worker processes
-NUMBER_SECONDS, SERIES_SECONDS = 4e-8, 2e-3  # for storing and analysing each
+START_SECONDS, WORKER_SECONDS = 1.1, 1.5  # for importing the libraries; in worker processes
+BYTE_SECONDS = 1e-9  # for storing each
+SERIES_SECONDS, ESTIMATE_SECONDS = 2.5e-3, 1.2e-8  # for analysing each
+# The analysis sorts up to so many estimates of a series, which takes this much longer for each.
+MOST_SORTED, SORTED_SECONDS = 2**19, 5e-8
 
 
 @dataclass(frozen=True)
@@ -101,13 +105,16 @@ def _simulating_bytes(scheduler: Scheduler, tasks: list[Task]) -> float:
     on_the_way = min(sum(task.size for task in tasks), TASK_BYTES * scheduler.workers, ROUND_BYTES)
     if scheduler.cluster or not tasks:
         return on_the_way
-    values = max(
-        task.job.cell.model.execution.size(task.job.cell.params, task.job.cell.n) for task in tasks
-    )
-    for_each = COPIES_OF_A_BLOCK * 8.0 * max(values, BLOCK_VALUES)
+    for_each = COPIES_OF_A_BLOCK * 8.0 * max(_block_values(task.job.cell) for task in tasks)
     if any(task.has_user_code for task in tasks):
         for_each += WORKER_BYTES
     return on_the_way + for_each * scheduler.workers
+
+
+def _block_values(cell: Cell) -> int:
+    """Return about how many numbers a block of the cell's data holds."""
+    execution = cell.model.execution
+    return max(execution.size(cell.params, cell.n), execution.block_factor * BLOCK_VALUES)
 
 
 def check_room(forecast: Forecast, out: Path | None) -> None:
@@ -139,9 +146,11 @@ def timed(
     cores = min(trial.scheduler.workers, cpu_count())
     paces = [trial.pace(task) for task in remaining]
     fitting = sum(pace * (t.stop - t.start) for pace, t in zip(paces, remaining, strict=True))
-    numbers = sum(count * bytes_per_row(jobs[key]) / 8 for key, count in wanted.items())
-    growing = max([fitting / cores, *paces]) + numbers * NUMBER_SECONDS / cores
-    fixed = START_SECONDS + SERIES_SECONDS * sum(series_count(jobs[key]) for key in wanted)
+    lengths = [count for key, count in wanted.items() for _ in range(series_count(jobs[key]))]
+    storing = BYTE_SECONDS * sum(task.size for task in remaining)
+    growing = max([fitting / cores, *paces]) + (storing + ESTIMATE_SECONDS * sum(lengths)) / cores
+    growing += SORTED_SECONDS * sum(min(each, MOST_SORTED) for each in lengths)
+    fixed = START_SECONDS + SERIES_SECONDS * len(lengths)
     fixed += sum(map(trial.preparation, remaining))
     if any(task.has_user_code for task in remaining):
         fixed += WORKER_SECONDS

@@ -84,7 +84,7 @@ class Task:
 
     A worker stops early once it has spent `seconds`. If the task is `rowwise`, each call of a fit
     takes at least `step` rows. A warm-up task may have to import and compile, so its time says
-    nothing of the pace.
+    nothing of the pace. One that `rehearses` fits its first batch once more beforehand, untimed.
     """
 
     job: Job
@@ -94,6 +94,7 @@ class Task:
     supervised: bool = False
     step: int = 1
     is_warm_up: bool = False
+    rehearses: bool = False
 
     @cached_property
     def batches(self) -> set[Batches]:

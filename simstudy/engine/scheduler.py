@@ -4,9 +4,9 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
-from queue import SimpleQueue
+from queue import LifoQueue
 from threading import Event, Semaphore
 from typing import Any
 
@@ -20,7 +20,7 @@ from simstudy.engine.cluster import Cluster
 from simstudy.engine.pacing import ROUND_BYTES, Queue
 from simstudy.engine.plan import Task
 from simstudy.engine.supervisor import Supervisor
-from simstudy.engine.worker import compute
+from simstudy.engine.worker import TaskRunner, compute
 from simstudy.store.estimates import Store
 from simstudy.store.parts import Part
 from simstudy.user.isolation import Process, children_allowed, end_with_this_process, follow, origin
@@ -36,6 +36,8 @@ Done = Callable[[Task, Part, float], None]
 
 # A round ends when so many tasks await collection, unless there are very many workers.
 MOST_UNDER_WAY = 256
+# A rehearsal that takes longer is mostly the fit itself, and is not worth making twice.
+LONGEST_REHEARSAL_SECONDS = 2.0
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Scheduler:
     progress: Progress | None = None
     cluster: Cluster | None = None
     warmed_up: set[tuple[str, ...]] = field(default_factory=set)
+    _idle: LifoQueue[Process] | None = field(default=None, init=False)
 
     @cached_property
     def workers(self) -> int:
@@ -151,7 +154,7 @@ class Scheduler:
                 _round(
                     queue,
                     done,
-                    delayed(compute),
+                    delayed(_compute_in_process),
                     out,
                     n_jobs=workers,
                     pre_dispatch=ahead,
@@ -161,21 +164,35 @@ class Scheduler:
             for task in out.values():
                 queue.give_back(replace(task, supervised=True))
 
+    @contextmanager
+    def watched_processes(self) -> Iterator[LifoQueue[Process]]:
+        """Give the idle processes for supervised tasks, each of which starts with its first call.
+
+        They are kept until the outermost such context ends, so that several queues can share them.
+        """
+        if self._idle is not None:
+            yield self._idle
+            return
+        with ExitStack() as stack:
+            self._idle = idle = LifoQueue[Process]()
+            try:
+                for _ in range(self.workers):
+                    idle.put(stack.enter_context(closing(Process())))
+                yield idle
+            finally:
+                self._idle = None
+
     def _supervised(self, queue: Queue, done: Done) -> None:
         """Compute the tasks that may hang or crash, each in a process that a thread watches."""
-        idle: SimpleQueue[Process] = SimpleQueue()
 
         def watched(task: Task) -> tuple[Part, float]:
             process = idle.get()
             try:
-                return compute(task, Supervisor(task.job, process))
+                return _compute_in_process(task, Supervisor(task.job, process))
             finally:
                 idle.put(process)
 
-        with ExitStack() as stack:
-            stack.enter_context(children_allowed())
-            for _ in range(self.workers):
-                idle.put(stack.enter_context(closing(Process())))
+        with children_allowed(), self.watched_processes() as idle:
             while queue.waiting[True] and not queue.paused:
                 _round(
                     queue,
@@ -185,6 +202,16 @@ class Scheduler:
                     n_jobs=self.workers,
                     backend="threading",
                 )
+
+
+def _compute_in_process(task: Task, runner: TaskRunner | None = None) -> tuple[Part, float]:
+    """Compute a task in a worker process, which may not yet have imported what the fit needs."""
+    if task.rehearses:
+        first = replace(task, stop=task.end_after(task.start))
+        part, seconds = compute(first, runner)
+        if first.stop == task.stop and seconds > LONGEST_REHEARSAL_SECONDS:
+            return part, seconds
+    return compute(task, runner)
 
 
 def _stop_loky() -> None:

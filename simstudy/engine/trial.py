@@ -39,7 +39,7 @@ class Timing:
         return max(self.seconds / self.rows, 1e-10)
 
     def note(self, rows: int, seconds: float) -> None:
-        # Each worker process has to warm up, and a longer trial may be the first that it gets.
+        # A longer trial may be the first to reach code that has yet to be imported or compiled.
         self.is_warm = self.rows > 0 and seconds / rows < WARM_UP_SLOWDOWN * self.pace
         self.rows, self.seconds = rows, seconds
 
@@ -52,7 +52,8 @@ class Timing:
             return None
         rows = max(rows, self.rows)
         step = 1 if task.has_user_code else rows
-        return replace(task, stop=task.end_after(task.start + rows - 1), step=step)
+        stop = task.end_after(task.start + rows - 1)
+        return replace(task, stop=stop, step=step, rehearses=True)
 
 
 class _UncutQueue(Queue):
@@ -100,8 +101,9 @@ class TimingTrial:
         ]
         count = max(len(kinds) + len(others), 1)
         self.seconds = min(FITTING_SECONDS / count, LONGEST_TRIAL)
-        self._time([own[0] for own in kinds.values()])
-        self._time(self._affordable(sorted(others, key=_size)))
+        with scheduler.watched_processes():
+            self._time([own[0] for own in kinds.values()])
+            self._time(self._affordable(sorted(others, key=_size)))
 
     @property
     def time_left(self) -> float:

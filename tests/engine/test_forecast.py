@@ -6,6 +6,7 @@ import pytest
 import simstudy
 from simstudy.api import fit_simulation
 from simstudy.engine import machine, scheduler, worker
+from tests.support import write
 
 NORMAL = {"model": "normal", "params": {"mu": 0, "sigma": 1}, "estimators": ["mean"]}
 
@@ -51,6 +52,25 @@ def test_the_time_follows_the_size_of_the_data_and_leaves_out_warming_up(pretend
     config = NORMAL | {"sample_sizes": sizes, "replications": 100_000}
     expected = 1e-7 * sum(sizes) * 100_000
     assert simstudy.dry_run(config, jobs=1).seconds == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize("timeout", [None, 60])
+def test_what_a_worker_process_does_only_once_is_not_charged_to_each_fit(tmp_path, timeout):
+    code = """
+        import functools, time
+
+        @functools.cache
+        def prepare():
+            time.sleep(0.3)
+
+        def f(x):
+            prepare()
+            return x[0]
+    """
+    entry = {"use": f"{write(tmp_path, mine_py=code)}:f", "target": "mean", "timeout": timeout}
+    config = NORMAL | {"sample_sizes": 5, "estimators": [entry], "replications": 15}
+    forecast = simstudy.dry_run(config, jobs=1)
+    assert forecast.seconds - forecast.fixed_seconds < 15 * 0.3 / 2
 
 
 def test_fit_simulates_as_many_data_sets_as_there_is_time_for_and_says_so(pretend):
