@@ -13,6 +13,7 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.analysis.measures import Measure
+from simstudy.analysis.placeholders import KNOWN, SIMULATED
 from simstudy.analysis.statements import Arithmetic, MeasureTerm
 from simstudy.analysis.user_measures import measures_with
 from simstudy.caching import cached_property
@@ -34,23 +35,22 @@ class Absent(Invalid):
 
 
 class ClaimCell:
-    """This wraps a cell with what claims need to look up in it.
+    """A claim cell is a cell's `record`, with the look-ups that claims need.
 
-    `at` is its position in the index, and `measures` the study's.
-
-    `gives` has what each estimator gives for each target in any cell of this one's model.
+    `at` is its position in the index, and `measures` are the study's. `gives` has what each
+    estimator gives for each target in any cell of this one's model.
     """
 
     def __init__(
-        self, at: int, cell: CellRecord, measures: Mapping[str, Measure], gives: Given
+        self, at: int, record: CellRecord, measures: Mapping[str, Measure], gives: Given
     ) -> None:
-        self.at, self.cell, self.measures, self.gives = at, cell, measures, gives
-        self.variables = cell.variables
+        self.at, self.record, self.measures, self.gives = at, record, measures, gives
+        self.variables = record.variables
 
     @cached_property
     def series(self) -> dict[str, dict[str, Series]]:
         found: dict[str, dict[str, Series]] = {}
-        for each in self.cell.series:
+        for each in self.record.series:
             found.setdefault(each.estimator, {})[each.target] = each
         return found
 
@@ -65,9 +65,7 @@ class ClaimCell:
         return measure.lacks(series, self.variables) if measure else ""
 
     def targets(self, subject: Name) -> dict[str, Series]:
-        """Return all of an estimator's series, or the one that is named, or the entries of a
-        vector.
-        """
+        """Return by target all of an estimator's series, the one named, or a vector's entries."""
         if subject.name not in self.series:
             raise Absent(unknown("estimator", subject.name, self.series))
         own = self.series[subject.name]
@@ -99,6 +97,7 @@ class ClaimCell:
 
 
 def claim_cells_of(index: Index) -> list[ClaimCell]:
+    """Return every cell of a study, in the form that claims use."""
     measures = measures_with(index.measures)
     by_model: dict[str, Given] = {}
     for cell in index.cells:
@@ -114,15 +113,17 @@ def claim_cells_of(index: Index) -> list[ClaimCell]:
 class Case:
     """A case is a claim's `Arithmetic` in one cell, for one target.
 
-    `bound` follows its terms: a series for a measure, and a case for each target of a sum.
+    `bound` has an entry for each of the terms: the series of a measure, or for a sum a case for
+    each of its targets. `knowns` has the values of the known terms.
     """
 
-    site: ClaimCell
+    claim_cell: ClaimCell
     target: str
     bound: list[Any]
     knowns: list[float]
 
     def all_series(self) -> Iterator[Series]:
+        """Yield each series that the case takes a measure of, those inside sums included."""
         for each in self.bound:
             if isinstance(each, Series):
                 yield each
@@ -138,7 +139,7 @@ class Case:
         return ""
 
 
-def cases(arithmetic: Arithmetic, site: ClaimCell, left_out: Counter[str]) -> list[Case]:
+def cases(arithmetic: Arithmetic, claim_cell: ClaimCell, left_out: Counter[str]) -> list[Case]:
     """Return a case for each target that the claim's estimators share in a cell.
 
     What the cell lacks is counted in `left_out`. Raises `Invalid` if the estimators cannot be
@@ -146,12 +147,12 @@ def cases(arithmetic: Arithmetic, site: ClaimCell, left_out: Counter[str]) -> li
     """
     subjects = list(dict.fromkeys(each.subject for each in arithmetic.own))
     try:
-        _check_names(arithmetic, site)
-        pairings = _pairings(subjects, site)
+        _check_names(arithmetic, claim_cell)
+        pairings = _pairings(subjects, claim_cell)
     except Absent as error:
         left_out[str(error)] += 1
         return []
-    sums = {each: cases(each, site, left_out) for each in list(arithmetic.nested())[1:]}
+    sums = {each: cases(each, claim_cell, left_out) for each in list(arithmetic.nested())[1:]}
     if not all(sums.values()):
         return []
     own = [(subjects.index(each.subject), each.measure) for each in arithmetic.own]
@@ -165,31 +166,32 @@ def cases(arithmetic: Arithmetic, site: ClaimCell, left_out: Counter[str]) -> li
     found = []
     for target, series in pairings:
         for at, measure in own:
-            if need := site.lacks(series[at], measure):
+            if need := claim_cell.lacks(series[at], measure):
                 left_out[f"{measure}({unparse(subjects[at])}) needs {need}"] += 1
                 break
         else:
             bound = [series[each] if isinstance(each, int) else each for each in terms]
             known = [
-                series[k].truth if isinstance(k, int) else site.param(k, target) for k in knowns
+                series[k].truth if isinstance(k, int) else claim_cell.param(k, target)
+                for k in knowns
             ]
-            found.append(Case(site, target, bound, known))
+            found.append(Case(claim_cell, target, bound, known))
     return found
 
 
-def _check_names(arithmetic: Arithmetic, site: ClaimCell) -> None:
+def _check_names(arithmetic: Arithmetic, claim_cell: ClaimCell) -> None:
     for name in arithmetic.knowns:
-        if isinstance(name, str) and name not in site.variables:
-            if name in site.series:
+        if isinstance(name, str) and name not in claim_cell.variables:
+            if name in claim_cell.series:
                 raise Invalid(f"{name} is an estimator; name a measure of it, as in bias({name})")
-            raise Absent(unknown("name", name, [*site.variables, *CONSTANTS]))
+            raise Absent(unknown("name", name, [*claim_cell.variables, *CONSTANTS]))
 
 
-def _pairings(subjects: list[Name], site: ClaimCell) -> list[tuple[str, list[Series]]]:
+def _pairings(subjects: list[Name], claim_cell: ClaimCell) -> list[tuple[str, list[Series]]]:
     """Return each target, with the series of each subject."""
     if not subjects:
         return [("", [])]
-    targets = {subject: site.targets(subject) for subject in subjects}
+    targets = {subject: claim_cell.targets(subject) for subject in subjects}
     first, *others = targets.values()
     shared = reduce(and_, (each.keys() for each in others), first.keys())
     if shared:
@@ -203,8 +205,8 @@ def _pairings(subjects: list[Name], site: ClaimCell) -> list[tuple[str, list[Ser
     agree = all(math.isclose(truth, truths[0], rel_tol=SAME_TRUTH) for truth in truths)
     if not agree and not all(subject.member for subject in subjects):
         raise Invalid(
-            f"{described}, whose truths differ in {site.cell.scenario}; give them one `target`, "
-            f"or write {example} to compare them all the same"
+            f"{described}, whose truths differ in {claim_cell.record.scenario}; give them one "
+            f"`target`, or write {example} to compare them all the same"
         )
     return [(next(iter(first)), list(single.values()))]
 
@@ -212,12 +214,12 @@ def _pairings(subjects: list[Name], site: ClaimCell) -> list[tuple[str, list[Ser
 def evaluated(formulas: Sequence[Formula], cases: Sequence[Case], points: ndarray) -> list[ndarray]:
     """Return each formula's values as cases × points, from terms as cases × points × terms."""
     shape, knowns = points.shape[:2], np.array([case.knowns for case in cases], float)
-    data = {f"#{at}": points[..., at].ravel() for at in range(points.shape[2])}
-    data |= {f"${at}": column.repeat(shape[1]) for at, column in enumerate(knowns.T)}
+    data = {f"{SIMULATED}{at}": points[..., at].ravel() for at in range(points.shape[2])}
+    data |= {f"{KNOWN}{at}": column.repeat(shape[1]) for at, column in enumerate(knowns.T)}
     found = []
     for formula in formulas:
         value = data.get(formula.text.strip("`"))
-        value = formula.batch(cases[0].site.variables, data) if value is None else value
+        value = formula.batch(cases[0].claim_cell.variables, data) if value is None else value
         if value.ndim > 1:
             raise Invalid("each side of a claim must be one number, not a vector")
         found.append(value.reshape(shape) if len(value) > 1 else np.full(shape, value[0]))
@@ -231,21 +233,24 @@ class Condition:
     cell that lacks a param which the condition needs does not meet it.
     """
 
-    def __init__(self, text: str, sites: list[ClaimCell]) -> None:
+    def __init__(self, text: str, claim_cells: list[ClaimCell]) -> None:
         self.text, self.tests = text, list[tuple[str, str, bool]]()
-        self.choices = {"scenario": [site.cell.scenario for site in sites]}
-        self.choices["model"] = [site.cell.model for site in sites]
-        for site in sites:
-            for name, value in site.variables.items():
+        self.choices = {"scenario": [claim_cell.record.scenario for claim_cell in claim_cells]}
+        self.choices["model"] = [claim_cell.record.model for claim_cell in claim_cells]
+        for claim_cell in claim_cells:
+            for name, value in claim_cell.variables.items():
                 if isinstance(value, str):
                     self.choices.setdefault(name, []).append(value)
         self.formula = Formula(
             unparse(self._with_text_tests_replaced(parse(re.sub("[\"'“”‘’]", "`", text))))
         )
         tests = [f"#{at}" for at in range(len(self.tests))]
-        self.formula.check({*(name for site in sites for name in site.variables), *tests})
+        self.formula.check(
+            {*(name for claim_cell in claim_cells for name in claim_cell.variables), *tests}
+        )
 
     def _with_text_tests_replaced(self, node: Node) -> Node:
+        """Return a formula with a name in place of each comparison of text, which joins `tests`."""
         match node:
             case Operation("==" | "!=", (Name(name), Name(text, None))) if name in self.choices:
                 if not any(is_named(each, text) for each in self.choices[name]):
@@ -257,8 +262,13 @@ class Condition:
                 return Operation(operator, tuple(map(self._with_text_tests_replaced, args)))
         return node
 
-    def admits(self, site: ClaimCell) -> bool:
-        known = {"scenario": site.cell.scenario, "model": site.cell.model, **site.variables}
+    def admits(self, claim_cell: ClaimCell) -> bool:
+        """Return whether a cell meets the condition."""
+        known = {
+            "scenario": claim_cell.record.scenario,
+            "model": claim_cell.record.model,
+            **claim_cell.variables,
+        }
         for at, (name, text, equal) in enumerate(self.tests):
             known[f"#{at}"] = is_named(str(known.get(name)), text) == equal
         return self._holds(self.formula.tree, known)

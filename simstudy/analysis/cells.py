@@ -16,7 +16,8 @@ from simstudy.store.estimates import Store
 from simstudy.store.index import CellRecord, Index, Series
 from simstudy.store.spans import Fields, Span
 
-READ_TOGETHER, KEPT = 2**21, 2**23  # replications × series
+# About this many estimates, over all series, are read at one time, and this many stay in memory.
+READ_TOGETHER, KEPT = 2**21, 2**23
 KEPT_IF_LONG = 16
 """A long series holds no estimates, but some megabytes of order statistics."""
 
@@ -85,6 +86,7 @@ class CellSamples:
         return data
 
     def _own(self, name: tuple[str, str]) -> SeriesData:
+        """Return a series, reading it if need be and dropping those that were used longest ago."""
         if self._all_fit and name in self._loaded:
             return self._loaded[name]
         if name not in self._loaded:

@@ -38,26 +38,37 @@ _EXAMINERS: dict[str, Callable[[ClaimPart, Sequence[Case], CellSamples, Criteria
 class Claim:
     """A claim holds one entry of `Index.claims`, and the evidence that is gathered for it.
 
-    Each of its `questions` has a part of the claim and the cases that this needs. That is one case;
-    or for a claim across sizes two or three, or none if they span too little.
+    Each of its `questions` has a part of the claim, the case to report, and the cases to examine.
+    Those are the same case, or for a claim across sizes two or three, or none if all are too close.
     """
 
-    def __init__(self, entry: Mapping[str, Any], sites: list[ClaimCell], index: Index) -> None:
+    def __init__(
+        self, entry: Mapping[str, Any], claim_cells: list[ClaimCell], index: Index
+    ) -> None:
         self.entry, self.left_out = entry, Counter[str]()
         if entry.get("when"):
-            sites = list(filter(Condition(entry["when"], sites).admits, sites))
-        estimators = {*index.estimators, *(name for site in sites for name in site.series)}
+            claim_cells = list(filter(Condition(entry["when"], claim_cells).admits, claim_cells))
+        estimators = {
+            *index.estimators,
+            *(name for claim_cell in claim_cells for name in claim_cell.series),
+        }
         self.questions: list[tuple[ClaimPart, Case, Sequence[Case]]] = []
         for part in read_statement(entry["claim"], entry.get("within"), estimators, index.measures):
-            found = [each for site in sites for each in cases(part.arithmetic, site, self.left_out)]
+            found = [
+                each
+                for claim_cell in claim_cells
+                for each in cases(part.arithmetic, claim_cell, self.left_out)
+            ]
             if part.kind not in ACROSS_SIZES:
                 self.questions += [(part, case, (case,)) for case in found]
                 continue
             groups: dict[tuple[str, str], list[Case]] = {}
             for case in found:
-                groups.setdefault((case.site.cell.scenario, case.target), []).append(case)
+                groups.setdefault((case.claim_cell.record.scenario, case.target), []).append(case)
             for group in groups.values():
-                by_size = {case.site.cell.n: case for case in group if case.site.cell.n}
+                by_size = {
+                    case.claim_cell.record.n: case for case in group if case.claim_cell.record.n
+                }
                 sizes = convergence.sizes_for(part.kind, by_size)
                 needs = [by_size[n] for n in sizes]
                 self.questions.append((part, (needs or group)[-1], needs))
@@ -75,6 +86,7 @@ class Claim:
             self.seen_among_successes.update(zip(failing, found, strict=True))
 
     def evidence(self) -> list[Evidence]:
+        """Return the evidence on each question, once every cell has been examined."""
         found = self._evidence(self.seen)
         if self.seen_among_successes:
             conditional = self._evidence(self.seen | self.seen_among_successes)
@@ -108,14 +120,14 @@ class ClaimChecker:
     """
 
     def __init__(self, index: Index, entries: Iterable[Mapping[str, Any]]) -> None:
-        sites = claim_cells_of(index)
+        claim_cells = claim_cells_of(index)
         self.scenarios = len({cell.scenario for cell in index.cells})
-        self.claims = [Claim(entry, sites, index) for entry in entries]
-        self.waiting: list[list[tuple[Claim, ClaimPart, Case]]] = [[] for _ in sites]
+        self.claims = [Claim(entry, claim_cells, index) for entry in entries]
+        self.waiting: list[list[tuple[Claim, ClaimPart, Case]]] = [[] for _ in claim_cells]
         for claim in self.claims:
             for part, _, needs in claim.questions:
                 for case in needs:
-                    self.waiting[case.site.at].append((claim, part, case))
+                    self.waiting[case.claim_cell.at].append((claim, part, case))
 
     def claim_schedule(
         self, at: int, samples: CellSamples
@@ -148,7 +160,12 @@ class ClaimChecker:
             rows.append((entry["claim"], decided, expected, bound, finding, *options))
             cell_rows += [
                 (
-                    *(number, entry["claim"], e.case.site.cell.scenario, e.case.site.cell.n),
+                    *(
+                        number,
+                        entry["claim"],
+                        e.case.claim_cell.record.scenario,
+                        e.case.claim_cell.record.n,
+                    ),
                     *(e.case.target, e.left, e.right, e.left - e.right, e.mcse, e.lower, e.upper),
                     *(e.tolerance, e.used, e.verdict, e.note),
                 )

@@ -1,6 +1,4 @@
-"""This module evaluates the user's measures: arithmetic on means, rates and quantiles of
-formulas.
-"""
+"""This module evaluates measures that are arithmetic on means, rates and quantiles of formulas."""
 
 import math
 from collections.abc import Sequence
@@ -11,14 +9,15 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.analysis.intervals import limits
 from simstudy.analysis.measured import Measured, Z, blank, with_limits
 from simstudy.analysis.measures import MEASURES, Aggregate, Combination, Quantile, Rate, Smooth
 from simstudy.analysis.passes import Rows
+from simstudy.analysis.placeholders import SIMULATED, is_first_term
 from simstudy.analysis.propagation import UNDEFINED, propagate
 from simstudy.analysis.quantiles import quantile_measure
 from simstudy.analysis.quantities import Quantity
 from simstudy.analysis.rates import rate_measures
-from simstudy.analysis.sample import limits
 from simstudy.analysis.series_data import SeriesData, sample_of
 from simstudy.analysis.smooth import smooth_measures
 from simstudy.errors import Invalid, shown
@@ -30,6 +29,7 @@ MOST_ROUNDING = 1e-3
 
 
 def _field(data: SeriesData, name: str, span: Span) -> Any:
+    """Return what a name such as `value` or `upper` stands for, in the replications of a span."""
     stored = data.stored
     if name == "truth":
         truths = data.truths
@@ -97,7 +97,7 @@ def combination_measure(
 ) -> Measured:
     """Return the measure `name` over some of the `defined_rows`, of which there is at least one."""
     terms = [_aggregate(name, each, data, rows) for each in combination.aggregates]
-    if combination.formula.text == "`#0`":
+    if is_first_term(combination.formula):
         return terms[0]
     if valueless := [each for each in terms if math.isnan(each.quantity.value)]:
         return valueless[0]
@@ -149,8 +149,10 @@ def _is_lost_in_rounding(
 def _combined(
     combination: Combination, variables: Any, terms: Sequence[Measured], z: float, failed: int
 ) -> Quantity:
+    """Return the formula of some aggregates, with their errors carried through it."""
+
     def formulas(points: ndarray) -> list[ndarray]:
-        data = {f"#{at}": column for at, column in enumerate(points[0].T)}
+        data = {f"{SIMULATED}{at}": column for at, column in enumerate(points[0].T)}
         value, *divisors = (
             each.batch(variables, data)[None]
             for each in (combination.formula, *combination.divisors)

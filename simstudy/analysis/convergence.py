@@ -13,8 +13,15 @@ import scipy
 from simstudy.analysis.cases import Case
 from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.differences import differences
-from simstudy.analysis.evidence import INCONCLUSIVE, REFUTED, SUPPORTED, Evidence, weigh
-from simstudy.analysis.failures import Criteria, percent
+from simstudy.analysis.evidence import (
+    INCONCLUSIVE,
+    REFUTED,
+    SUPPORTED,
+    USUAL_GROWTH,
+    Evidence,
+    weigh,
+)
+from simstudy.analysis.failures import MOST_FAILED, Criteria, percent
 from simstudy.analysis.far_tail import (
     FEWEST_BEYOND,
     Distances,
@@ -25,7 +32,7 @@ from simstudy.analysis.far_tail import (
 )
 from simstudy.analysis.order_statistics import Ordered, count_between
 from simstudy.analysis.passes import intersection
-from simstudy.analysis.quantiles import Interval, quantile
+from simstudy.analysis.quantiles import UNKNOWN, Interval, quantile
 from simstudy.analysis.quantities import Quantity
 from simstudy.analysis.sample import Sample
 from simstudy.analysis.series_data import SeriesData
@@ -45,7 +52,13 @@ NEAR_NORMAL, NOISE = 0.05, 1.5
 REGULAR = -0.4
 """Errors that fall this fast have about the usual rate of n^−1/2, whatever they did before."""
 
-LEAST_SUGGESTED = 2000  # An undecided claim is told to try at least this many replications.
+# An undecided claim is told to try at least this many replications, or on normality this many.
+LEAST_SUGGESTED, LEAST_FOR_NORMAL = 2000, 4000
+# A median error is an offset if it is surely above the size of the errors over the first of these,
+# and may be one if it is possibly above that size over the second.
+SURE_OFFSET, POSSIBLE_OFFSET = 10, 4
+STAYS_FAR = 0.9  # A distance from the normal that keeps this share of itself has stopped falling.
+MOST_RANKS = 2**14  # About this many order statistics give the distance from the normal.
 NORMAL_IQR = 1.349  # This is the interquartile range of the standard normal distribution.
 
 
@@ -59,8 +72,8 @@ class Errors(NamedTuple):
     used: int
     total: int
     failed: int
-    size: Interval = (math.nan,) * 3
-    median: Interval = (math.nan,) * 3
+    size: Interval = UNKNOWN
+    median: Interval = UNKNOWN
     tail: Distances | None = None
     distance: float = math.nan
 
@@ -76,9 +89,7 @@ class Observation(NamedTuple):
 
 
 def compared_sizes(sizes: Collection[int]) -> tuple[int, ...]:
-    """Return the n nearest a tenth of the largest, and the largest; or () if they span too
-    little.
-    """
+    """Return the n nearest a tenth of the largest, and the largest; or () if all are too close."""
     if not sizes or (largest := max(sizes)) < SPAN * min(sizes):
         return ()
     smaller = sorted(n for n in sizes if 3 * n <= largest)
@@ -115,7 +126,10 @@ def with_rates(cells: Sequence[CellRecord], sizes: Sequence[tuple]) -> list[tupl
             early, late = pair
             rise = math.log(by_size[late]) - math.log(by_size[early])
             rates[key] = (rise / math.log(late / early), early, late)
-    return [(*row, *rates[cells[row[0]].scenario, row[1], row[2]]) for row in sizes]
+    return [
+        (at, name, target, *size, *rates[cells[at].scenario, name, target])
+        for at, name, target, *size in sizes
+    ]
 
 
 def observe(
@@ -132,6 +146,7 @@ def observe(
 
 
 def _errors(part: ClaimPart, data: SeriesData, n: int, criteria: Criteria) -> Errors:
+    """Return what a claim needs of one series. It is blank if the estimates hardly vary."""
     of_shape = part.kind == "asymptotically_normal"
     need = "estimate" if of_shape or criteria.given_success else "signed estimate"
     sample = data.sample(intersection([data.having(need), data.scope]))
@@ -161,7 +176,7 @@ def distance_from_normal(ordered: Ordered) -> float:
     low, middle, high = ordered[(count - 1) * np.array([1, 2, 3]) // 4]
     if not high > low:
         return math.nan
-    ranks = np.arange(0, count, max(count // 2**14, 1))
+    ranks = np.arange(0, count, max(count // MOST_RANKS, 1))
     gaps = scipy.special.ndtr((ordered[ranks] - middle) * NORMAL_IQR / (high - low)) - ranks / count
     return float(max(gaps.max(), 1 / count - gaps.min()))
 
@@ -178,7 +193,7 @@ def slope(early: Errors, late: Errors, of: Callable[[Errors], Interval]) -> Inte
     else:
         lower, upper = b_low - a_high, b_high - a_low
     lower, upper = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)
-    return float(b - a) / math.log(sizes), lower / math.log(sizes), upper / math.log(sizes)
+    return Interval(*(each / math.log(sizes) for each in (float(b - a), lower, upper)))
 
 
 def _size(errors: Errors) -> Interval:
@@ -188,7 +203,7 @@ def _size(errors: Errors) -> Interval:
 def _offset(errors: Errors) -> Interval:
     """Return the absolute value of the median error, with its limits."""
     value, lower, upper = errors.median
-    return abs(value), max(lower, -upper, 0), max(-lower, upper)
+    return Interval(abs(value), max(lower, -upper, 0), max(-lower, upper))
 
 
 def conclude(part: ClaimPart, case: Case, by_size: Sequence[Observation], z: float) -> Evidence:
@@ -197,7 +212,7 @@ def conclude(part: ClaimPart, case: Case, by_size: Sequence[Observation], z: flo
     worst = min(*early, *late, key=lambda each: each.used / max(each.total, 1))
     found = Evidence(part, case, used=worst.used, total=worst.total, failed=worst.failed)
     span = f"from n={early[0].n} to n={late[0].n}"
-    if blank := [e for e in (*early, *late) if math.isnan(e.size[0]) and math.isnan(e.distance)]:
+    if blank := [e for e in (*early, *late) if math.isnan(e.size.value) and math.isnan(e.distance)]:
         problem = "the estimates hardly varied" if blank[0].used else "there are no estimates"
         found.note = f"at n={blank[0].n} {problem}"
     elif part.kind == "rate":
@@ -214,17 +229,18 @@ def conclude(part: ClaimPart, case: Case, by_size: Sequence[Observation], z: flo
             _check_for_a_floor(found, earlier[0][0], early[0])
     else:
         _normal(found, early[0], late[0])
-    if found.verdict == INCONCLUSIVE and found.failed > found.total / 100:
+    if found.verdict == INCONCLUSIVE and found.failed > MOST_FAILED * found.total:
         found.needed = math.nan  # more replications would bring more failures
     return found
 
 
 def _rate(blank: Evidence, terms: list[tuple[Errors, Errors]], z: float, span: str) -> Evidence:
+    """Return the evidence on a comparison of rates, from each term's errors at two sizes."""
     slopes = [slope(early, late, _size) for early, late in terms]
     if not np.isfinite(slopes).all():
-        if blank.failed > blank.total / 100:
+        if blank.failed > MOST_FAILED * blank.total:
             cause = "failed fits"
-        elif any(math.isinf(each.size[0]) for pair in terms for each in pair):
+        elif any(math.isinf(each.size.value) for pair in terms for each in pair):
             cause = "infinite estimates"
         elif all(math.isfinite(value) for value, _, _ in slopes) and blank.used < 1000:
             cause, blank.needed = "too few replications", LEAST_SUGGESTED
@@ -262,30 +278,32 @@ def _consistent(found: Evidence, early: Errors, late: Errors, span: str) -> None
     value, lower, upper = slope(early, late, _size)
     offset = _offset(late)
     _, offset_lower, offset_upper = slope(early, late, _offset)
-    has_offset = offset[1] > late.size[0] / 10
+    has_offset = offset.lower > late.size.value / SURE_OFFSET
     found.left, found.right, found.lower, found.upper = value, 0.0, lower, upper
     found.weight = value if math.isfinite(value) else 0.0
-    errors = f"{span} the size of the errors (their 0.9 quantile) goes from {early.size[0]:.3g} "
-    errors += f"to {late.size[0]:.3g}"
+    errors = f"{span} the size of the errors (their 0.9 quantile) goes from {early.size.value:.3g} "
+    errors += f"to {late.size.value:.3g}"
     if math.isfinite(value):
         errors += f", as n^{value:.2f}"
-    medians = f"the median error goes from {early.median[0]:.3g} to {late.median[0]:.3g}"
+    medians = f"the median error goes from {early.median.value:.3g} to {late.median.value:.3g}"
     if lower > STEADY:
         found.verdict, found.note = REFUTED, errors
     elif has_offset and offset_lower > STEADY and offset_upper < -STEADY:
         found.verdict, found.note = REFUTED, f"{span} an offset stays: {medians}"
-    elif late.size[2] == 0:
+    elif late.size.upper == 0:
         found.verdict, found.note = SUPPORTED, errors
     elif upper >= SHRINKING:
         found.note = errors
         if not SHRINKING <= lower <= upper <= STEADY:
-            found.needed = max(4 * found.total, LEAST_SUGGESTED)
-    elif offset_upper < SHRINKING or not (has_offset or offset[2] > late.size[0] / 4):
+            found.needed = max(USUAL_GROWTH * found.total, LEAST_SUGGESTED)
+    elif offset_upper < SHRINKING or not (
+        has_offset or offset.upper > late.size.value / POSSIBLE_OFFSET
+    ):
         found.verdict, found.note = SUPPORTED, errors
     else:
         found.note = f"{errors}, but an offset may stay: {medians}"
         if offset_lower < STEADY:
-            found.needed = max(4 * found.total, LEAST_SUGGESTED)
+            found.needed = max(USUAL_GROWTH * found.total, LEAST_SUGGESTED)
 
 
 def _allow_for_a_late_start(
@@ -297,7 +315,7 @@ def _allow_for_a_late_start(
     """
     for of in (_size, _offset):
         value, _, upper = slope(early, late, of)
-        if not upper < 0 or not of(late)[1] > late.size[0] / 10:
+        if not upper < 0 or not of(late).lower > late.size.value / SURE_OFFSET:
             continue
         if earlier is None:
             found.verdict = INCONCLUSIVE
@@ -330,9 +348,9 @@ def _check_infinite_errors(
     If most are infinite, the estimator may only be waiting for a rare event.
     """
     infinite = late.tail.beyond(math.inf) if late.tail else 0
-    if infinite < FEWEST_BEYOND or math.isfinite(late.size[2]):
+    if infinite < FEWEST_BEYOND or math.isfinite(late.size.upper):
         return
-    if math.isinf(late.size[1]):
+    if math.isinf(late.size.lower):
         found.needed = math.nan
     if 2 * infinite < late.total and (level := _lingering_level(early, late, z)) and level.stays:
         found.verdict, found.needed = REFUTED, math.nan
@@ -366,7 +384,7 @@ def _check_far_tail(found: Evidence, early: Errors, late: Errors, z: float, span
     elif found.verdict != SUPPORTED:
         return
     elif level:
-        found.verdict, found.needed = INCONCLUSIVE, 4 * found.total
+        found.verdict, found.needed = INCONCLUSIVE, USUAL_GROWTH * found.total
         found.note += f", but some may stay: {_described(level)}"
     elif late.failed >= FEWEST_BEYOND:
         _, upper = log_ratio(early.failed, early.total, late.failed, late.total, z)
@@ -376,6 +394,7 @@ def _check_far_tail(found: Evidence, early: Errors, late: Errors, z: float, span
 
 
 def _normal(found: Evidence, early: Errors, late: Errors) -> None:
+    """Record in `found` whether the estimates have come near a normal distribution."""
     # A failed fit might lie anywhere, and would move the median and the quartiles as well.
     hidden = 2 * late.failed / late.total
     distance, noise = late.distance, NOISE / math.sqrt(late.used) + hidden
@@ -387,11 +406,11 @@ def _normal(found: Evidence, early: Errors, late: Errors) -> None:
         found.verdict = SUPPORTED
     elif (
         found.lower > NEAR_NORMAL
-        and distance > 0.9 * early.distance + 2 * early.failed / early.total
+        and distance > STAYS_FAR * early.distance + 2 * early.failed / early.total
     ):
         found.verdict = REFUTED
     elif found.lower > NEAR_NORMAL:
         found.note += ", so it may yet come near at larger sizes"
     else:
         room = max(abs(distance - NEAR_NORMAL), noise / 2)
-        found.needed = max(found.total * (1.5 * noise / room) ** 2, 4000)
+        found.needed = max(found.total * (1.5 * noise / room) ** 2, LEAST_FOR_NORMAL)

@@ -8,6 +8,7 @@ from simstudy.analysis.cells import CellSamples
 from simstudy.analysis.evaluation import rows_for
 from simstudy.analysis.failures import Criteria, measure_for_claim
 from simstudy.analysis.passes import Rows, intersection
+from simstudy.analysis.placeholders import is_first_term
 from simstudy.analysis.propagation import Difference, propagate
 from simstudy.analysis.quantities import Quantity, weighted_sum
 from simstudy.analysis.statements import Arithmetic, MeasureTerm
@@ -39,9 +40,12 @@ def _given_rows(
         return None
     masks = []
     for term, series in zip(arithmetic.terms, case.bound, strict=True):
-        if isinstance(term, MeasureTerm) and not case.site.measures[term.measure].counts_failures:
+        if (
+            isinstance(term, MeasureTerm)
+            and not case.claim_cell.measures[term.measure].counts_failures
+        ):
             data = samples[series.estimator, series.target]
-            masks += [data.succeeded, rows_for(case.site.measures[term.measure], data)]
+            masks += [data.succeeded, rows_for(case.claim_cell.measures[term.measure], data)]
     return intersection(masks)
 
 
@@ -53,13 +57,16 @@ def _quantities(
     among: Rows,
     totals: Mapping[Arithmetic, Quantity],
 ) -> list[Quantity]:
+    """Return the value and error of each term in one case. `totals` has those of the sums."""
     found = []
     for term, series in zip(arithmetic.terms, case.bound, strict=True):
         if isinstance(term, Arithmetic):
             found.append(totals[term])
         else:
             data = samples[series.estimator, series.target]
-            found.append(measure_for_claim(case.site.measures[term.measure], data, criteria, among))
+            found.append(
+                measure_for_claim(case.claim_cell.measures[term.measure], data, criteria, among)
+            )
     return found
 
 
@@ -96,4 +103,4 @@ def differences(
 def single_measure(arithmetic: Arithmetic) -> MeasureTerm | None:
     """Return the measure that the left side consists of, or None if it is anything more."""
     first = arithmetic.terms[0]
-    return first if arithmetic.sides[0].text == "`#0`" and isinstance(first, MeasureTerm) else None
+    return first if is_first_term(arithmetic.sides[0]) and isinstance(first, MeasureTerm) else None

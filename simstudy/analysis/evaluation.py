@@ -1,7 +1,4 @@
-"""This module evaluates measures for the summary, contrasts, claims, `precision` and `solve`.
-
-The summary, contrasts, claims, `precision` and `solve` use it.
-"""
+"""This module evaluates measures for the summary, contrasts, claims, `precision` and `solve`."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,13 +8,13 @@ from numpy import ndarray
 
 from simstudy.analysis.combinations import combination_measure, defined_rows
 from simstudy.analysis.failed_fits import commonest_reason
+from simstudy.analysis.features import Chunk
 from simstudy.analysis.measured import FEWEST, Flag, Measured, blank
 from simstudy.analysis.measures import Combination, Measure, Quantile, Rate, Smooth
 from simstudy.analysis.passes import Rows, intersection
 from simstudy.analysis.quantiles import quantile_measure
 from simstudy.analysis.rates import failure_rate, rate_measures
 from simstudy.analysis.rounding import plain
-from simstudy.analysis.sample import Chunk
 from simstudy.analysis.series_data import SeriesData
 from simstudy.analysis.smooth import smooth_measures
 from simstudy.analysis.theory import theory_of
@@ -115,6 +112,7 @@ def _evaluate_together(
 
 
 def _without_replications(measure: Measure, data: SeriesData) -> Measured:
+    """Return a blank result, with the reason why no replication is left for a measure."""
     name = data.series.estimator
     if data.count(usable_rows(measure, data)):
         note = "the estimators never all succeeded in one replication"
@@ -171,6 +169,7 @@ def _compare_with_theory(measure: Measure, data: SeriesData, found: Measured) ->
 
 
 def _is_ruled_out(found: Measured) -> bool:
+    """Return whether the exact theory lies beyond even very wide limits of the simulated value."""
     z, exact = Z_AGAINST_THEORY, found.quantity.theory
     if not abs(exact - found.quantity.value) > z * found.quantity.error:
         return False
@@ -181,6 +180,7 @@ def _is_ruled_out(found: Measured) -> bool:
 
 
 def _misses_variance(data: SeriesData) -> bool:
+    """Return whether the estimates vary far less than their exact theory says that they do."""
     if "misses variance" not in data.memo:
         sample, exact = data.successes, data.series.exact.get("variance", 0)
         missing = False
@@ -194,6 +194,7 @@ def _misses_variance(data: SeriesData) -> bool:
 
 
 def _sums(chunk: Chunk, most: int | None = None) -> ndarray:
+    """Return the count, the sum and the sum of squares of a chunk's first scaled estimates."""
     z = chunk["z"][:most]
     return np.array([len(z), z.sum(), z @ z])
 

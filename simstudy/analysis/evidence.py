@@ -31,6 +31,12 @@ BAD_LUCK = 1.75
 # One cell of each scenario must show an equality to within this share of its right side.
 RELATIVE_TOLERANCE = 0.15
 UNSEEN_RATE_TOLERANCE = 0.01  # A rate that is claimed to be 0 or 1 must be shown to lie this near.
+# Every cell must show an equality to within the sd of one replication's influence, over this.
+SD_DIVISOR = 10
+# No tolerance is below these multiples of the error from rounding, and of that from unseen events.
+ROUNDING_MARGIN, UNSEEN_MARGIN = 3, 5
+# More replications are suggested by at least the first factor, and by the second if none is known.
+LEAST_GROWTH, USUAL_GROWTH = 1.5, 4
 
 
 @dataclass(slots=True)
@@ -57,7 +63,7 @@ class Evidence:
     """This is how strongly the case speaks against the claim, in half-widths of the interval."""
     needed: float = math.nan
     """This many replications should settle an inconclusive case; it is NaN if none would."""
-    fine: float = math.inf
+    fine_tolerance: float = math.inf
     """This is the finer tolerance that one cell of each scenario must meet."""
     failed: int = 0
     """This many of the `total` replications had a failed fit that was allowed for."""
@@ -83,9 +89,7 @@ class Evidence:
 
     @property
     def departure(self) -> float:
-        """Return the estimated departure from the claim, which is negative if it holds with
-        room.
-        """
+        """Return the estimated departure from the claim; it is negative if there is room."""
         difference = self.left - self.right
         return {"<": difference, ">": -difference, "=": abs(difference)}[self.part.operator[0]]
 
@@ -101,7 +105,7 @@ def _needed(found: Evidence, room: float) -> float:
     room -= max(down, up)
     if room <= 0:
         return math.nan
-    return found.total * max(min(BAD_LUCK * half / room, 1e100) ** 2, 1.5)
+    return found.total * max(min(BAD_LUCK * half / room, 1e100) ** 2, LEAST_GROWTH)
 
 
 def compare(
@@ -118,8 +122,9 @@ def compare(
 
 
 def _origins(part: ClaimPart, cases: Sequence[Case]) -> list[float]:
-    """Return what the right side's size is measured from, so that `mean == truth` is `bias ==
-    0`.
+    """Return the number from which the size of the right side is measured, in each case.
+
+    For a claim on means it is the truth, so that `mean == truth` is judged just as `bias == 0` is.
     """
     terms = part.arithmetic.terms
     if all(isinstance(each, MeasureTerm) and each.measure == "mean" for each in terms):
@@ -154,13 +159,13 @@ def weigh(
     found.weight = (found.departure - allowed) / (half or 1e-300)
     strict = operator in ("<", ">")
     if not (given or strict or part.kind == "rate"):
-        found.tolerance, found.fine = _tolerances(found, difference, origin)
+        found.tolerance, found.fine_tolerance = _tolerances(found, difference, origin)
     limit = allowed if math.isnan(found.tolerance) else found.tolerance
     caution = error.caution(z) if error.skewness * error.value < 0 else 0.0
     if least > allowed + caution:
         found.verdict = REFUTED
     elif least > allowed:
-        found.needed = 4 * total
+        found.needed = USUAL_GROWTH * total
     elif found.excess < limit or (found.excess == limit and not strict):
         found.verdict = SUPPORTED
     elif limit != allowed:
@@ -187,7 +192,7 @@ def _respect_theory(found: Evidence, difference: Difference, allowed: float, lim
         against = found.verdict == SUPPORTED and not found.lower <= exact <= found.upper
         against &= departure > limit - (rounding if limit == 0 else -rounding)
     if against:
-        found.verdict, found.fine = INCONCLUSIVE, math.inf
+        found.verdict, found.fine_tolerance = INCONCLUSIVE, math.inf
         found.note = (
             f"the simulation gives a difference of {found.left - found.right:.3g} and exact theory "
             f"one of {exact + 0.0:.3g}, which disagree on the verdict"
@@ -198,29 +203,36 @@ def _tolerances(found: Evidence, difference: Difference, origin: float) -> tuple
     """Return how near an equality must come in every cell, and in one cell of each scenario."""
     error, root = difference.error, math.sqrt(found.used)
     sd, size = max(error.error, difference.widest) * root, abs(difference.right - origin)
-    quarter = 1 / (4 * math.sqrt(found.case.site.cell.n or UNSTATED_SIZE))
-    floor = 3 * (error.rounding + 2 * abs(error.drift))
+    # A bias of order 1/n is about 1/√n standard deviations, and a quarter of that must show.
+    quarter = 1 / (4 * math.sqrt(found.case.claim_cell.record.n or UNSTATED_SIZE))
+    floor = ROUNDING_MARGIN * (error.rounding + 2 * abs(error.drift))
     # Two sides that agree in every replication can come no nearer than rare events allow.
     if error.unseen >= error.mcse:
-        floor += 5 * error.unseen
+        floor += UNSEEN_MARGIN * error.unseen
     if error.mcse <= error.rounding and len(found.case.bound) > 1:
         floor += max(error.below - error.selection[0], error.above - error.selection[1], 0)
     single = single_measure(found.part.arithmetic)
-    if single and found.case.site.measures[single.measure].is_rate and len(found.case.bound) == 1:
+    if (
+        single
+        and found.case.claim_cell.measures[single.measure].is_rate
+        and len(found.case.bound) == 1
+    ):
         size = min(size, abs(1 - size))
         if size == 0:  # a rate that is never seen has no spread of its own
             return UNSEEN_RATE_TOLERANCE, math.inf
-    fine = (
+    fine_tolerance = (
         RELATIVE_TOLERANCE * size
         if size > difference.right_reach + floor
         else sd * error.gain * quarter
     )
     estimators = {each.estimator for each in found.case.all_series()}
-    measures = [found.case.site.measures.get(each.measure) for each in found.part.arithmetic.own]
+    measures = [
+        found.case.claim_cell.measures.get(each.measure) for each in found.part.arithmetic.own
+    ]
     if len(estimators) > 1 or any(each and "reference" in each.needs for each in measures):
         # Rivals often differ by O(1/n), which is far less than 15%.
-        fine = min(fine, error.mcse * root * quarter)
-    return sd / 10 + floor, fine + floor
+        fine_tolerance = min(fine_tolerance, error.mcse * root * quarter)
+    return sd / SD_DIVISOR + floor, fine_tolerance + floor
 
 
 def same(
@@ -284,6 +296,7 @@ class _Gaps(NamedTuple):
 
 
 def _gaps(a: Sample, b: Sample, tolerance: float, is_relative: bool, span: Span) -> _Gaps | None:
+    """Return how two samples differ in a span, or None if they have no replication there."""
     left, right = a.read("value", span), b.read("value", span)
     if not len(gaps := np.abs(left - right)):
         return None

@@ -40,6 +40,7 @@ class Distances(NamedTuple):
 
 
 def distances_of(sample: Sample, failed: int) -> Distances:
+    """Return the `Distances` of a sample, which lacks `failed` of the replications."""
     steps = np.arange(math.ceil(100 * math.log(sample.count)) + 1)
     counts = np.unique(np.minimum(np.exp(steps / 100).round().astype(int), sample.count))
     return Distances(counts, sample.distances[sample.count - counts], sample.count + failed)
@@ -68,7 +69,7 @@ def log_ratio(
 def lingering_levels(
     early: Distances, late: Distances, early_failed: int, growth: float, shrinking: float, z: float
 ) -> Iterator[TailLevel]:
-    """Return the levels of the tail at which errors have become neither smaller nor rarer.
+    """Yield the levels of the tail at which errors have become neither smaller nor rarer.
 
     n has grown by the factor `growth`, and errors count as smaller if they fell faster than n to
     the power `shrinking`. Either is enough for consistency: an estimator that is far off in one

@@ -93,6 +93,7 @@ class _CellFindings(NamedTuple):
 
 
 def analyse(index: Index, store: Store, jobs: int | None = None) -> Findings:
+    """Return the findings of the replications that are stored, computed on `jobs` threads."""
     # Threads only get in each other's way when the arrays are short.
     long = max(cell.replications for cell in index.cells) >= FEWEST_FOR_THREADS
     checker = claims.ClaimChecker(index, index.claims)

@@ -13,9 +13,9 @@ from simstudy.store.spans import Span
 
 
 class Influence:
-    """This holds the replications' shares of an error, scaled so that their squares add to 1.
+    """An influence has the replications' shares of an error, whose squares add to 1.
 
-    They are computed only to pair two errors.
+    They are the empirical influence function, scaled, and are computed only to pair two errors.
 
     `unscaled` gives the centred values of a span, to which the shares are proportional, and `norm`
     is the root of their sum of squares, if that is known. In a cell that is held in memory the
@@ -52,6 +52,7 @@ class Influence:
 
     @property
     def _factor(self) -> float:
+        """Return 1 over the norm, or 0 if single precision could not hold the scaled values."""
         return 1 / self._norm if self._norm and 1e-35 < self._norm < 1e35 else 0.0
 
     def prepared(self) -> "Influence":

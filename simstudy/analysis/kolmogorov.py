@@ -15,7 +15,7 @@ from numpy import ndarray
 
 from simstudy.analysis.cases import Case, evaluated
 from simstudy.analysis.cells import CellSamples
-from simstudy.analysis.evidence import REFUTED, SUPPORTED, Evidence
+from simstudy.analysis.evidence import BAD_LUCK, LEAST_GROWTH, REFUTED, SUPPORTED, Evidence
 from simstudy.analysis.failures import Criteria
 from simstudy.analysis.order_statistics import Ordered, OrderStatistics
 from simstudy.analysis.passes import intersection
@@ -33,12 +33,14 @@ def stated_cdf(part: ClaimPart, case: Case, x: ndarray) -> ndarray:
 
 
 def stated_quantiles(part: ClaimPart, case: Case, probabilities: ndarray) -> ndarray:
+    """Return quantiles of the distribution that a claim states. Raises `Invalid`."""
     return evaluated(part.arithmetic.sides[1:2], [case], probabilities[None, :, None])[0][0]
 
 
 def compare_distributions(
     part: ClaimPart, cases: Sequence[Case], samples: CellSamples, criteria: Criteria
 ) -> list[Evidence]:
+    """Return the evidence on a stated distribution, in each of some cases of one cell."""
     return [_evidence(part, case, samples, criteria) for case in cases]
 
 
@@ -84,7 +86,7 @@ def _evidence(part: ClaimPart, case: Case, samples: CellSamples, criteria: Crite
         # The distance seen holds noise of up to about half the band, which shrinks along with it.
         room = abs(found.tolerance - max(found.left - band / 2, 0)) - failed / count
         if room > 0:
-            found.needed = data.total * max((1.75 * band / room) ** 2, 1.5)
+            found.needed = data.total * max((BAD_LUCK * band / room) ** 2, LEAST_GROWTH)
     return found
 
 
@@ -108,9 +110,7 @@ class _Placing(NamedTuple):
 def _distances(
     part: ClaimPart, case: Case, ordered: Ordered, placings: Sequence[_Placing]
 ) -> list[float]:
-    """Return the Kolmogorov distance under each placing of the failed replications.
-
-    Raises `Invalid`.
+    """Return the Kolmogorov distance under each placing of the failed fits. Raises `Invalid`.
 
     Of a long sample only some order statistics are known. More are found between any two of them
     where the distance could be larger than any seen.

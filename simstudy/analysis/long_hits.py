@@ -1,7 +1,7 @@
 """This module counts the hits of the rates, such as coverage, during the scan of a long sample.
 
-In the usual cases compiled loops count them, several times as fast as the features of `sample.py`
-that define them. Any other case falls back on those features.
+In the usual cases compiled loops count them, several times as fast as the `FEATURES`
+that define them. Any other case falls back on those.
 """
 
 import math
@@ -12,7 +12,9 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.analysis.sample import Chunk, Sample, critical_value
+from simstudy.analysis.features import Chunk
+from simstudy.analysis.intervals import critical_value
+from simstudy.analysis.sample import Sample
 
 
 def count_hits(chunk: Chunk, hits: Collection[str]) -> Counter[str]:

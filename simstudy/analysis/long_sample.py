@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from simstudy.analysis.features import Chunk
 from simstudy.analysis.order_statistics import OrderStatistics, Sieve, ends, ranks_around
 from simstudy.analysis.passes import FIRST_PIECE
-from simstudy.analysis.sample import SAME_VALUE, Chunk, Sample
+from simstudy.analysis.sample import SAME_VALUE, Sample
 from simstudy.analysis.tails import Tails, is_light, tail_size, tails_of
 from simstudy.caching import cached_property
 from simstudy.store.spans import Span
@@ -55,6 +56,7 @@ class LongSample(Sample):
         return found
 
     def _sieve(self, probability: float) -> Sieve:
+        """Return a sieve that keeps the values around a quantile, and both tails."""
         shares = [
             ranks_around(probability, self.count),
             *ends(tail_size(self.count) + 1, self.count),
@@ -66,7 +68,7 @@ class LongSample(Sample):
         """Return the ordered estimates, their ordered distances from any truth, and their mean."""
         of_distances = [ranks_around(each, self.count) for each in DISTANCES]
 
-        def lane(spans: Iterator[Span]) -> tuple[list[Sieve], float]:
+        def segment(spans: Iterator[Span]) -> tuple[list[Sieve], float]:
             sieves, mean = [self._sieve(self.main_quantile)], 0.0
             if math.isfinite(self.truth):
                 sieves.append(Sieve(of_distances, self.count, self.truth))
@@ -80,8 +82,8 @@ class LongSample(Sample):
                 sieve.narrow()
             return sieves, mean
 
-        lanes, means = zip(*self.passes.in_lanes(lane), strict=True)
-        signed, *unsigned = zip(*lanes, strict=True)
+        segments, means = zip(*self.passes.in_segments(segment), strict=True)
+        signed, *unsigned = zip(*segments, strict=True)
         return (
             OrderStatistics(self.passes, partial(self._feature, "x"), signed),
             OrderStatistics(self.passes, partial(self._feature, "distance"), unsigned[0])
@@ -96,7 +98,7 @@ class LongSample(Sample):
     def _in_order(self, name: str) -> OrderStatistics:
         """Return a feature's order statistics, from a pass of its own."""
 
-        def lane(spans: Iterator[Span]) -> Sieve:
+        def segment(spans: Iterator[Span]) -> Sieve:
             sieve = self._sieve(0.5)
             for span in spans:
                 sieve.add(self._feature(name, span))
@@ -104,7 +106,7 @@ class LongSample(Sample):
             return sieve
 
         return OrderStatistics(
-            self.passes, partial(self._feature, name), self.passes.in_lanes(lane)
+            self.passes, partial(self._feature, name), self.passes.in_segments(segment)
         )
 
     @cached_property

@@ -12,10 +12,10 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
+from simstudy.analysis.features import POWERS, SCALED
 from simstudy.analysis.long_hits import count_hits
 from simstudy.analysis.long_sample import LongSample
 from simstudy.analysis.passes import growing_pieces
-from simstudy.analysis.sample import POWERS, SCALED
 from simstudy.store.spans import Span
 
 BULK = 2048
@@ -37,14 +37,14 @@ def scan_long(
     """
     head = sample.head(1)[0]
     shifts = np.array([np.mean(np.atleast_1d(head[name])[:BULK]) for name in features])
-    # Whatever these features need of the whole sample is found once, before the lanes start.
+    # Whatever these features need of the whole sample is found once, before the segments start.
     count_hits(head, hits)
     varying = [at for at, name in enumerate(features) if np.ndim(head[name])]
     names = [features[at] for at in varying]
     scan = _Scan(sample, names, shifts[varying], together, hits)
     pilot = np.array([head[name][:BULK] for name in names]).T - shifts[varying]
     scan.start_from(np.column_stack([pilot, head.place.start + np.arange(len(pilot))]))
-    sums, bulks, extremes, counts = zip(*sample.passes.in_lanes(scan.lane), strict=True)
+    sums, bulks, extremes, counts = zip(*sample.passes.in_segments(scan.segment), strict=True)
     sample.hits.update({name: sum(each[name] for each in counts) for name in hits})
 
     bulk, extreme = np.concatenate(bulks), scan.extreme_among(np.concatenate(extremes))
@@ -63,7 +63,7 @@ def scan_long(
 
 
 class _Scan:
-    """This holds what the lanes of a scan have in common.
+    """This holds what the segments of a scan have in common.
 
     A probe is a row of shifted features, and then its number.
     """
@@ -110,7 +110,7 @@ class _Scan:
                 recipes["low_cut"][at], recipes["high_cut"][at] = cuts
         return probes[keep]
 
-    def lane(self, spans: Iterator[Span]) -> "_Totals":
+    def segment(self, spans: Iterator[Span]) -> "_Totals":
         """Scan some consecutive spans."""
         k, recipes, hits = len(self.sources), self.recipes.copy(), Counter[str]()
         own, crossed = np.zeros((k, 2)), np.zeros((len(self.fours), 6))
@@ -141,7 +141,7 @@ class _Scan:
 
 
 class _Totals(NamedTuple):
-    """This is what the scan of one lane finds."""
+    """This is what the scan of one segment finds."""
 
     products: ndarray
     """The upper triangle has the sums of products of k features, and a last row has their sums."""

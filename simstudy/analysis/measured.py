@@ -13,15 +13,13 @@ Z = 1.959963984540054
 FEWEST = 100
 """With fewer replications than this, no mean decides a claim."""
 FEWEST_FOR_LIMITS = 30
+"""With fewer replications than this, an mcse is too rough to give limits."""
 SLIGHT_SKEWNESS = 0.05
 """Up to this skewness of a value over runs, its 95% limits are symmetric."""
 
 
 class Flag(StrEnum):
-    """A flag says why a row's value and mcse cannot be trusted.
-
-    It is the summary's column `flag`.
-    """
+    """A flag says why a row's value and mcse cannot be trusted, in the summary's column `flag`."""
 
     NONE = ""
     HEAVY_TAILS = "heavy_tails"

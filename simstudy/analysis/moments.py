@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from simstudy.analysis.features import POWERS, Chunk
 from simstudy.analysis.long_sample import LongSample
 from simstudy.analysis.long_scan import scan_long
-from simstudy.analysis.sample import CHUNK, POWERS, Chunk, Sample
+from simstudy.analysis.sample import CHUNK, Sample
 
 # This is the imaginary step of complex-step differentiation, which has no error of cancellation.
 STEP = 1e-100

@@ -59,6 +59,7 @@ class Knots(NamedTuple):
 
 
 def _joined(knots: Sequence[Knots]) -> Knots:
+    """Return several sets of knots as one, in rising order and without repeats."""
     values, below, through = map(np.concatenate, zip(*knots, strict=True))
     order = values.argsort(kind="stable")
     order = order[_first_occurrences(values[order])]
@@ -135,7 +136,7 @@ class _Window:
 
 
 class Sieve:
-    """A sieve keeps one lane's values that lie in some windows, and counts those below each.
+    """A sieve keeps one segment's values that lie in some windows, and counts those below each.
 
     With an `origin`, the values are the distances from it of those that are added.
     """
@@ -178,7 +179,7 @@ class Sieve:
 
 
 def _knots_of(sieves: Sequence[Sieve]) -> Knots:
-    """Return the values in the part of each window that all the lanes have kept."""
+    """Return the values in the part of each window that all the segments have kept."""
     found = [Knots(np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))]
     for windows in zip(*(sieve.windows for sieve in sieves), strict=True):
         low, high = max(each.low for each in windows), min(each.high for each in windows)
@@ -193,9 +194,8 @@ def _knots_of(sieves: Sequence[Sieve]) -> Knots:
 class OrderStatistics:
     """This stands for a sorted array of values that are not all in memory.
 
-    `read` gives those of a span, in any order.
-
-    `sieves` are from a first pass, one for each lane, and have been narrowed at its end.
+    `read` gives those of a span, in any order. `sieves` are from a first pass, one for each
+    segment, and have been narrowed at its end.
     """
 
     def __init__(
@@ -277,8 +277,10 @@ class OrderStatistics:
                 picks + (starts + lengths - reached)[reached.searchsorted(picks, "right")]
             ]
 
-        lanes = self._passes.in_lanes(lambda spans: [*map(members, self._sorted_batches(spans))])
-        new, counts = np.unique(np.concatenate([*chain(*lanes)]), return_counts=True)
+        segments = self._passes.in_segments(
+            lambda spans: [*map(members, self._sorted_batches(spans))]
+        )
+        new, counts = np.unique(np.concatenate([*chain(*segments)]), return_counts=True)
         if step == 1:
             outside = before - (sizes.cumsum() - sizes)
             reached = counts.cumsum()
@@ -289,7 +291,9 @@ class OrderStatistics:
         def ranks(ordered: ndarray) -> ndarray:
             return np.array([ordered.searchsorted(new), ordered.searchsorted(new, "right")])
 
-        counted = self._passes.in_lanes(lambda spans: sum(map(ranks, self._sorted_batches(spans))))
+        counted = self._passes.in_segments(
+            lambda spans: sum(map(ranks, self._sorted_batches(spans)))
+        )
         self.knots = _joined([self.knots, Knots(new, *np.asarray(sum(counted)))])
 
     def _sorted_batches(self, spans: Iterator[Span]) -> Iterator[ndarray]:
@@ -310,8 +314,6 @@ Ordered = ndarray | OrderStatistics
 
 
 def count_between(ordered: Ordered, low: float, high: float) -> int:
-    """Return how many of some ordered values lie from `low` to `high`, of which `high` is
-    finite.
-    """
+    """Return how many of some ordered values lie from `low` to the finite `high`."""
     first, last = ordered.searchsorted([low, math.nextafter(high, math.inf)])
     return int(last - first)

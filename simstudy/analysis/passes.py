@@ -1,7 +1,8 @@
 """This module makes passes over the replications of a cell, and keeps sets of replications.
 
-A cell that is held in memory is one span. A long one is cut into spans and lanes by position alone,
-so no result depends on the number of threads or on how the store was filled.
+A cell that is held in memory is one span. A long one is cut into *segments*, one for a thread at a
+time, and those into spans. The cuts go by position alone, so no result depends on the number of
+threads or on how the store was filled.
 """
 
 import threading
@@ -20,11 +21,11 @@ IN_MEMORY = 2**19
 """Up to this many replications, a series is held and sorted whole, which needs no compiled code."""
 SPAN = 2**18
 """A span is long enough that Python's share of the time is small, and fits the CPU's cache."""
-LANE, MOST_LANES = 2**23, 16
-"""Each lane has some fixed cost, so there are more than two only if each has this many rows."""
+SEGMENT, MOST_SEGMENTS = 2**23, 16
+"""A segment has a fixed cost, so there are more than two only if each has this many rows."""
 
 FIRST_PIECE = 2**12
-"""A lane that sets its cuts by the values that it has seen takes this many first."""
+"""A segment that sets its cuts by the values that it has seen takes this many first."""
 
 T = TypeVar("T")
 
@@ -81,10 +82,7 @@ def growing_pieces(seen: int, size: int) -> Iterator[slice]:
 
 
 class Passes:
-    """This makes passes over `total` replications.
-
-    The threads of `pool` share the lanes of a long one.
-    """
+    """This makes passes over `total` replications. The threads of `pool` share a long one."""
 
     def __init__(self, total: int, pool: Executor | None = None) -> None:
         self.total, self.pool, self.is_long = total, pool, total > IN_MEMORY
@@ -99,35 +97,35 @@ class Passes:
         step = min(longest or SPAN, SPAN)
         return (Span(at, min(at + step, stop)) for at in range(start, stop, step))
 
-    def in_lanes(self, work: Callable[[Iterator[Span]], T]) -> list[T]:
-        """Return the results of `work` on each lane, which is a stretch of consecutive spans."""
+    def in_segments(self, work: Callable[[Iterator[Span]], T]) -> list[T]:
+        """Return the result of `work` on the spans of each segment."""
         if not self.is_long:
             return [work(self.spans())]
-        lanes = min(max(self.total // LANE // 2 * 2, 2), MOST_LANES)
-        starts = [self.total * lane // lanes // SPAN * SPAN for lane in range(lanes)]
+        segments = min(max(self.total // SEGMENT // 2 * 2, 2), MOST_SEGMENTS)
+        starts = [self.total * segment // segments // SPAN * SPAN for segment in range(segments)]
 
         def in_turn(ends: tuple[int, int]) -> T:
             with np.errstate(all="ignore"):
                 return work(self.spans(*ends))
 
         def in_the_pool(ends: tuple[int, int]) -> T:
-            _thread.is_in_a_lane = True
+            _thread.is_in_a_segment = True
             return in_turn(ends)
 
         ends = pairwise([*starts, self.total])
-        # A lane may need something that takes a pass, and must not wait for the pool that it is in.
-        if self.pool is None or hasattr(_thread, "is_in_a_lane"):
+        # A segment's work may itself take a pass, and must not wait for the pool that it is in.
+        if self.pool is None or hasattr(_thread, "is_in_a_segment"):
             return list(map(in_turn, ends))
         return list(self.pool.map(in_the_pool, ends))
 
     def each(self, function: Callable[[Span], T]) -> list[T]:
         """Return a function's result for each span; the results should be small."""
-        lanes = self.in_lanes(lambda spans: [function(span) for span in spans])
-        return [result for lane in lanes for result in lane]
+        segments = self.in_segments(lambda spans: [function(span) for span in spans])
+        return [result for segment in segments for result in segment]
 
     def sum(self, term: Callable[[Span], Any]) -> Any:
         """Return the sum over the spans of a number, or of an array."""
-        return sum(self.in_lanes(lambda spans: sum(map(term, spans))))
+        return sum(self.in_segments(lambda spans: sum(map(term, spans))))
 
     def count(self, condition: Callable[[Span], ndarray]) -> int:
         """Return how many replications meet a condition."""
@@ -144,4 +142,5 @@ class Passes:
         return None if sum(sizes) == self.total else Subset(b"".join(bits), sum(sizes))
 
     def no_rows(self) -> Rows:
+        """Return the empty set of replications."""
         return Subset(bytes(-(-self.total // 8)), 0) if self.total else None

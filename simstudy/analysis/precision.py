@@ -20,6 +20,7 @@ from simstudy.analysis.user_measures import measures_with
 from simstudy.store.estimates import Store
 from simstudy.store.index import CellRecord, Index
 
+# An mcse from fewer replications than these, of a mean or of a spread, is too rough to stop a run.
 FEWEST, FEWEST_FOR_SPREAD = 1000, 5000
 MOST_SKEWNESS = 0.1
 """An mcse may stop a run only if the measure's skewness over runs is at most this."""
@@ -75,9 +76,8 @@ def _shortfalls(index: Index, data: SeriesData) -> Iterator[float]:
         found = measured.at(Z)
         if not found.used:  # nothing that more replications would sharpen
             continue
-        if (
-            found.unreliable_reason and not found.fewest
-        ):  # such as heavy tails, where an mcse means nothing
+        # Under heavy tails, for example, no mcse means anything.
+        if found.unreliable_reason and not found.fewest:
             yield math.inf
             continue
         # A rate of 0 has no mcse, but its interval says how little is known.

@@ -52,6 +52,7 @@ def propagate(
     values, errors, theory, *slack = np.reshape(numbers, (-1, k, 5)).transpose(2, 0, 1)
     reach = z * errors + np.maximum(*slack)
     steps = np.maximum(reach / z, 1e-9 * np.abs(values)) + 1e-300
+    # Each term is moved both ways: a little for the slopes, and to its limits for the curvature.
     near, far = steps[:, None] * np.eye(k), reach[:, None] * np.eye(k)
     if k > 1:
         far += np.array([_correlated_moves(row, z) for row in quantities])
@@ -72,12 +73,21 @@ def propagate(
     line = (far @ slopes[..., None]).swapaxes(1, 2) * [[1], [-1]]
     moved = (left - left[:, :1]) - (right - right[:, :1])
     missed = moved[:, 2 * k + 1 :].reshape(-1, 2, k) - line
-    for divisor in others:
+    for divisor in others:  # one that changes sign leaves the formula undefined in between
         missed[divisor.min(1) * divisor.max(1) <= 0] = np.nan
+    right_reaches = (np.abs(theirs) * reach).sum(1)
+    belows, aboves = -missed.min(1, initial=0).sum(1), missed.max(1, initial=0).sum(1)
+    widests = np.abs(slopes * np.where(errors > 0, errors, reach / z)).max(1)
     table = (
-        *(left[:, 0], right[:, 0], tolerances, in_theory, slopes, (np.abs(theirs) * reach).sum(1)),
-        *(-missed.min(1, initial=0).sum(1), missed.max(1, initial=0).sum(1)),
-        np.abs(slopes * np.where(errors > 0, errors, reach / z)).max(1),
+        left[:, 0],
+        right[:, 0],
+        tolerances,
+        in_theory,
+        slopes,
+        right_reaches,
+        belows,
+        aboves,
+        widests,
     )
     found = []
     rows = zip(quantities, *(each.tolist() for each in table), strict=True)

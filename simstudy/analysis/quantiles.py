@@ -5,6 +5,7 @@ Infinite estimates count.
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 from numpy import ndarray
 
@@ -19,8 +20,19 @@ from simstudy.store.spans import Span
 Ranked = Callable[[int], float]
 """This function gives the value at a rank, counted from 0."""
 
-Interval = tuple[float, float, float]
-"""An interval is a value with its lower and upper limits."""
+FEWEST_BEYOND_QUANTILE = 30
+"""A quantile that lacks limits asks for enough replications to put this many beyond it."""
+
+
+class Interval(NamedTuple):
+    """An interval is a value with its confidence limits."""
+
+    value: float
+    lower: float
+    upper: float
+
+
+UNKNOWN = Interval(math.nan, math.nan, math.nan)
 
 
 def quantile(ranked: Ranked, count: int, probability: float, z: float, failed: int = 0) -> Interval:
@@ -38,7 +50,7 @@ def quantile(ranked: Ranked, count: int, probability: float, z: float, failed: i
     middle = (count + failed) * probability
     reach = z * math.sqrt(middle * (1 - probability))
     below, above = round(middle - reach) - 1 - failed, round(middle + reach)
-    return (
+    return Interval(
         value,
         ranked(min(below, count - 1)) if below >= 0 else -math.inf,
         ranked(above) if above < count else math.inf,
@@ -57,7 +69,9 @@ def quantile_measure(name: str, statistic: Quantile, sample: Sample) -> Measured
         quantity = Quantity(value, math.nan, used=count)
         if math.isfinite(ranked(0) + ranked(count - 1)):
             quantity.unreliable_reason = f"{count:,} replications are too few to judge the {name}"
-            quantity.fewest = max(FEWEST, round(30 / min(probability, 1 - probability)))
+            quantity.fewest = max(
+                FEWEST, round(FEWEST_BEYOND_QUANTILE / min(probability, 1 - probability))
+            )
             return Measured(quantity, note="too few estimates for limits")
         quantity.unreliable_reason = f"so many estimates are infinite that the {name} may be too"
         return Measured(quantity, note="infinite estimates leave no limits")

@@ -18,8 +18,8 @@ from simstudy.analysis.quantities import Quantity
 from simstudy.analysis.sample import Sample
 from simstudy.store.spans import Span
 
-FEW_HITS = 3
-"""Up to this many hits, Wilson's lower limit is too high, and Poisson's takes its place."""
+POISSON_LOWER_LIMITS = {1: 0.0513, 2: 0.355, 3: 0.818}
+"""For so few hits, Wilson's lower limit is too high. These one-sided 95% limits replace it."""
 FOR_SLOPE = 2**16
 """This many replications give the slope of coverage to within a few percent."""
 
@@ -54,9 +54,7 @@ def failure_rate(succeeded: Rows, passes: Passes) -> Measured:
 def share(
     k: int, hits: Callable[[Span], ndarray], passes: Passes, rows: Rows = None, factor: float = 1.0
 ) -> Measured:
-    """Return the share of the replications `rows` that are hits.
-
-    There are k, and `hits` says which.
+    """Return the share of the replications `rows` that are hits, of which `hits` marks the k.
 
     The summary's limits are Wilson's, and those of claims are Clopper and Pearson's. `factor`
     multiplies the binomial error.
@@ -78,12 +76,13 @@ def _wilson_lower(hits: int, count: int, z: float) -> float:
         return 0.0
     half = z * math.sqrt(hits * (count - hits) / count + z * z / 4)
     lower = (hits + z * z / 2 - half) / (count + z * z)
-    if hits <= FEW_HITS:
-        return min(lower, (0.0513, 0.355, 0.818)[hits - 1] / count)  # one-sided, at 95%
+    if hits in POISSON_LOWER_LIMITS:
+        return min(lower, POISSON_LOWER_LIMITS[hits] / count)
     return lower
 
 
 def _exact_lower(hits: int, count: int, z: float) -> float:
+    """Return Clopper and Pearson's lower limit of a rate."""
     if hits == 0:
         return 0.0
     return float(scipy.special.betaincinv(hits, count - hits + 1, NormalDist().cdf(-z)))

@@ -1,4 +1,4 @@
-"""Numbers in print, with no more digits than their Monte Carlo error supports."""
+"""This module writes numbers with no more digits than their Monte Carlo error supports."""
 
 import math
 

@@ -1,16 +1,14 @@
-"""A sample is one series in some of its replications, with the features that measures average."""
+"""A sample is one series in some of its replications, with its order statistics and tails."""
 
 import math
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import scipy
 from numpy import ndarray
 
 from simstudy.analysis.controls import Controls, Regression
+from simstudy.analysis.features import SCALED, Chunk
 from simstudy.analysis.order_statistics import Ordered, count_between
 from simstudy.analysis.passes import Passes, Rows
 from simstudy.analysis.tails import Tails, stated_tails, tails_of_unsorted
@@ -29,7 +27,7 @@ IN_STEP = 0.9
 
 
 class Sample:
-    """This holds a series in the replications `rows`, in memory. `LongSample` is one that is not.
+    """A sample holds a series in the replications `rows`, in memory; a `LongSample` is not held.
 
     Where the truth differs by replication, `x` holds the errors and `truth` is 0. Features are in
     units of `scale`, a power of two, so that no size of estimate overflows or loses digits.
@@ -49,7 +47,8 @@ class Sample:
         controls: Controls | None = None,
     ) -> None:
         self.series, self.stored, self.level, self.passes = series, stored, level, passes
-        self.truths, self.truth = truths, series.truth if truths is None else 0.0
+        self.truths = truths
+        self.truth: float = series.truth if truths is None else 0.0
         self.rows, self.total = rows, passes.total
         self.count = self.total if rows is None else rows.size
         self.controls = controls
@@ -88,10 +87,7 @@ class Sample:
         return self.whole("x")
 
     def field(self, name: str, place: Any) -> Any:
-        """Return what `read` gives, at the `place` of a chunk.
-
-        Here that is a slice of the sample.
-        """
+        """Return what `read` gives at the `place` of a chunk, which here is a slice."""
         field = self.whole(name)
         return field[place] if isinstance(field, ndarray) else field
 
@@ -126,6 +122,7 @@ class Sample:
         return np.sort(np.abs(self.x - self.truth))
 
     def ranked_error(self, rank: int) -> float:
+        """Return the error at a rank, counted from 0."""
         return float(self.ordered[rank]) - self.truth
 
     def ranked_distance(self, rank: int) -> float:
@@ -145,6 +142,7 @@ class Sample:
 
     @cached_property
     def centre(self) -> float:
+        """Return the middle estimate, from which the features are measured."""
         return float(self.ordered[self.count // 2])
 
     @cached_property
@@ -211,6 +209,7 @@ class Sample:
 
     @cached_property
     def scale(self) -> float:
+        """Return the unit of the features: a power of two near the furthest estimate's distance."""
         reach = max(float(self.ordered[-1]) - self.centre, self.centre - float(self.ordered[0]))
         return _power_of_two(reach or abs(self.centre - self.truth))
 
@@ -247,6 +246,7 @@ class Sample:
 
     @cached_property
     def controlled(self) -> bool:
+        """Return whether control variates are on."""
         return self.controls is not None and self.rows is None and not self.controls.obstacle
 
     @cached_property
@@ -261,6 +261,7 @@ class Sample:
         return self.controls.regression(lambda span: self.chunk(span)["z"])
 
     def with_control_variates(self, place: Any) -> ndarray:
+        """Return the feature "z" at the place of a chunk, adjusted by the control variates."""
         if "controlled" not in self._held:
             assert self.controls is not None
             span = Span(0, self.total)
@@ -271,158 +272,3 @@ class Sample:
 
 def _power_of_two(size: float) -> float:
     return math.ldexp(0.5, math.frexp(size)[1]) if 0 < size < math.inf else 1.0
-
-
-class Chunk(dict[str, Any]):
-    """A chunk holds some replications of a sample. `chunk[name]` computes a feature, once."""
-
-    __slots__ = ("place", "sample")
-
-    def __init__(self, sample: Sample, place: Any) -> None:
-        self.sample, self.place = sample, place
-
-    def __missing__(self, name: str) -> Any:
-        self[name] = feature = FEATURES[name](self, self.sample)
-        return feature
-
-    def field(self, name: str) -> Any:
-        return self.sample.field(name, self.place)
-
-    def covers(self, point: Any) -> ndarray:
-        lower, upper = self["limits"]
-        return (lower <= point) & (point <= upper)
-
-
-@lru_cache(maxsize=1024)
-def critical_value(level: float, df: float | None) -> float:
-    """Return the t quantile of a two-sided interval, or the normal one if `df` is unknown."""
-    if df is None or math.isnan(df):
-        return NormalDist().inv_cdf(0.5 + level / 2)
-    return float(scipy.special.stdtrit(df, 0.5 + level / 2))
-
-
-def limits(value: ndarray, se: Any, lower: Any, upper: Any, df: Any, level: float) -> Any:
-    """Return the interval as it was given, or else value ± se × a normal or t quantile."""
-    if lower is not None or upper is not None:
-        return (-np.inf if lower is None else lower), (np.inf if upper is None else upper)
-    if se is None:
-        return np.full((2, len(value)), np.nan)
-    if isinstance(df, ndarray):
-        distinct, at = np.unique(df, return_inverse=True)
-        critical = scipy.special.stdtrit(distinct, 0.5 + level / 2)
-        half = se * np.where(np.isnan(distinct), critical_value(level, None), critical)[at]
-    else:
-        half = se * critical_value(level, df)
-    return value - half, value + half
-
-
-def _limits(chunk: Chunk, sample: Sample) -> Any:
-    lower, upper, df = map(chunk.field, ("lower", "upper", "df"))
-    se = chunk["raw_se"] if lower is None and upper is None else None
-    value = chunk["x"] if sample.truths is None else chunk.field("value")
-    return limits(value, se, lower, upper, df, sample.level)
-
-
-def _raw_width(chunk: Chunk, sample: Sample) -> ndarray:
-    """Return the widths of the intervals.
-
-    One whose lower limit is above its upper one is empty, and has a width of 0.
-    """
-    lower, upper = chunk["limits"]
-    width = upper - lower
-    return width if width.min(initial=0) >= 0 else np.fmax(width, 0)
-
-
-def _rejects(chunk: Chunk, sample: Sample) -> ndarray:
-    if (p_value := chunk.field("p_value")) is not None:
-        return p_value <= round(1 - sample.level, 15)
-    return ~chunk.covers(sample.series.null_value)
-
-
-def _distance(chunk: Chunk, sample: Sample) -> ndarray:
-    errors = chunk["x"] - sample.truth
-    return np.abs(errors, out=errors)
-
-
-class Scaled(NamedTuple):
-    """This is the feature `raw`, less an origin and over a unit that depend on the sample."""
-
-    raw: str
-    variable: str
-    """The feature has the tails of this: "estimate", "reference", "se" or "width"."""
-    origin: Callable[[Sample], float] = lambda sample: 0.0
-    unit: Callable[[Sample], float] = lambda sample: sample.scale
-    absolute: bool = False
-    """If True, the feature is the absolute value of that."""
-
-
-SCALED = {
-    "z": Scaled("x", "estimate", lambda s: s.centre),
-    "controlled": Scaled("raw_controlled", "estimate", unit=lambda s: 1.0),
-    "abs_error": Scaled("x", "estimate", lambda s: s.truth, absolute=True),
-    "reference_z": Scaled(
-        "reference_x",
-        "reference",
-        lambda s: (s.reference or s).centre,
-        lambda s: (s.reference or s).scale,
-    ),
-    "shift": Scaled("truth", ""),
-    "se": Scaled("raw_se", "se"),
-    "width": Scaled("raw_width", "width"),
-}
-
-
-class Power(NamedTuple):
-    """This feature is a power of one of `SCALED`. Its mean is a moment."""
-
-    of: str
-    order: int = 1
-
-    @property
-    def variable(self) -> str:
-        return SCALED[self.of].variable
-
-    @property
-    def watched(self) -> bool:
-        """Return whether a replication in which this feature is extreme needs a closer look."""
-        return bool(self.variable) and self.order == 1
-
-
-POWERS = {name: Power(name) for name in SCALED} | {
-    "z2": Power("z", 2),
-    "z3": Power("z", 3),
-    "z4": Power("z", 4),
-    "reference_z2": Power("reference_z", 2),
-    "se2": Power("se", 2),
-}
-
-
-def _power(power: Power, chunk: Chunk, sample: Sample) -> Any:
-    if power.order == 1:
-        scaled = SCALED[power.of]
-        raw, origin = chunk[scaled.raw], scaled.origin(sample)
-        found = (raw - origin if origin else raw) * (1 / scaled.unit(sample))
-        return np.abs(found, out=found) if scaled.absolute else found
-    if power.order == 2:
-        return chunk[power.of] * chunk[power.of]
-    square = chunk[f"{power.of}2"]
-    return square * (chunk[power.of] if power.order == 3 else square)
-
-
-FEATURES: dict[str, Callable[[Chunk, Sample], Any]] = {
-    "x": lambda c, s: c.field("x"),
-    "truth": lambda c, s: c.field("truth"),
-    "raw_se": lambda c, s: c.field("se"),
-    "reference_x": lambda c, s: (s.reference or s).field("x", c.place),
-    "raw_controlled": lambda c, s: s.with_control_variates(c.place),
-    "distance": _distance,
-    "limits": _limits,
-    "raw_width": _raw_width,
-    "covers": lambda c, s: c.covers(s.truth + c["truth"]),
-    "covers_mean": lambda c, s: c.covers(s.mean + c["truth"]),
-    "rejects": _rejects,
-    "misses": lambda c, s: c["distance"] > s.miss_distance,
-    "true": lambda c, s: c["x"] != 0,
-    **{name: partial(_power, power) for name, power in POWERS.items()},
-}
-"""These functions compute each number that every replication has."""

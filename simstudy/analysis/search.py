@@ -24,9 +24,15 @@ CHECKS = 12
 
 # A larger size must do worse by this many standard errors to show that a measure is not monotone.
 REVERSAL_Z = 4.5
+# Bisection stops once each end of the stretch is known to within one in this many of its width.
+RESOLUTION = 8
+# Where the config leaves out a midpoint, up to this many free sizes within this reach are tried.
+MOST_SUBSTITUTES, SUBSTITUTE_REACH = 10, 100
 
 
 class SampleSizeSolution(NamedTuple):
+    """A solution has the smallest n with its limits, each None if unknown, and that in words."""
+
     n: int | None
     lower: int | None
     upper: int | None
@@ -48,7 +54,7 @@ def degenerate_widths(evidence: Sequence[Evidence], samples: CellSamples) -> str
     Such intervals come from data that do not vary yet. They widen with n before they narrow.
     """
     for found in evidence:
-        measures, arithmetic = found.case.site.measures, found.part.arithmetic
+        measures, arithmetic = found.case.claim_cell.measures, found.part.arithmetic
         terms = (term for each in arithmetic.nested() for term in each.own)
         named = [measures[term.measure] for term in terms if term.measure in measures]
         if not any({"se", "interval"} & {*each.needs} and not each.is_rate for each in named):
@@ -88,6 +94,7 @@ def _worst_departure(found: Evidence) -> float:
 
 
 def _holds(found: Evidence) -> bool:
+    """Return whether a size surely meets the condition."""
     return found.excess < 0
 
 
@@ -149,26 +156,28 @@ class SampleSizeSearch:
         return wanted
 
     def _bracket(self) -> tuple[int | None, int | None]:
-        """Return the largest size that surely fails, and the smallest beyond it that surely
-        holds.
-        """
+        """Return the largest size that surely fails, and the next one that surely holds."""
         failing = max((n for n, each in self.tried.items() if _fails(each)), default=None)
         holding = (n for n, each in self.tried.items() if _holds(each) and n > (failing or 0))
         return failing, min(holding, default=None)
 
     def _midpoints(self) -> set[int]:
+        """Return the sizes that halve the gaps at the two ends of the stretch."""
         failing, holding = self._bracket()
         width = (holding or self.sizes[-1]) - (failing or self.sizes[0])
         wanted = set()
         for low, high in pairwise(sorted(self.tried)):
-            if (low == failing or high == holding) and high - low > width / 8:
+            if (low == failing or high == holding) and high - low > width / RESOLUTION:
                 middle = (low + high) // 2
-                near = (middle + sign * away for away in range(100) for sign in (1, -1))
+                near = (
+                    middle + sign * away for away in range(SUBSTITUTE_REACH) for sign in (1, -1)
+                )
                 free = [n for n in near if low < n < high and n not in self.asked]
-                wanted.update(free[: 1 if middle not in self.asked else 10])
+                wanted.update(free[: 1 if middle not in self.asked else MOST_SUBSTITUTES])
         return wanted
 
     def _checks(self) -> set[int]:
+        """Return, once only, sizes below and around the answer at which it could prove wrong."""
         failing, holding = self._bracket()
         if not (failing and holding) or self.checked:
             return set()
@@ -195,6 +204,7 @@ class SampleSizeSearch:
         return min(found)[2:] if found else None
 
     def solution(self) -> SampleSizeSolution:
+        """Return the answer that the sizes tried give."""
         if not self.tried:
             return SampleSizeSolution(
                 None, None, None, "the condition does not apply to this scenario"
@@ -203,7 +213,7 @@ class SampleSizeSearch:
 
         def described(n: int) -> str:
             found = self.tried[n]
-            several = len(found.case.site.series[next(found.case.all_series()).estimator]) > 1
+            several = len(found.case.claim_cell.series[next(found.case.all_series()).estimator]) > 1
             target = f", for {found.case.target}," if several and found.case.target else ""
             return typeset(f"at n={n}{target} {fact(found)}{_failures(found)}")
 

@@ -84,13 +84,11 @@ class SeriesData:
         return self.sample(self.having("estimate"))
 
     def count(self, rows: Rows) -> int:
+        """Return the size of a set of replications."""
         return self.total if rows is None else rows.size
 
     def having(self, need: str) -> Rows:
-        """Return the replications that meet one of a measure's needs.
-
-        See `measures.Measure.needs`.
-        """
+        """Return the replications that meet one of the `needs` of a measure."""
         if need not in self.memo:
             self.memo[need] = self._having(need) if self.total else None
         return self.memo[need]

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from simstudy.analysis.features import POWERS
 from simstudy.analysis.influence import Influence
 from simstudy.analysis.measured import FEWEST, Flag, Measured, blank, with_limits
 from simstudy.analysis.measures import Measure, Smooth
 from simstudy.analysis.moments import delta_method, moments, with_complex_steps
 from simstudy.analysis.passes import padded
 from simstudy.analysis.quantities import Quantity
-from simstudy.analysis.sample import POWERS, Sample
+from simstudy.analysis.sample import Sample
 from simstudy.store.spans import Span
 
 FEWEST_BY_ORDER = {1: FEWEST, 2: 2000, 3: 10_000, 4: 10_000}
@@ -132,6 +133,7 @@ def smooth_measures(
 def _without_value(
     measure: Measure, statistic: Smooth, sample: Sample, value: float
 ) -> Measured | None:
+    """Return a blank result with its reason, if the measure has no value, and otherwise None."""
     name = sample.series.estimator
     if statistic.needs_variation and sample.constant:
         unreliable_reason = f"the estimates of {name} did not vary, so their error is unknown"

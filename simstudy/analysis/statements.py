@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from simstudy.analysis.measures import MEASURES
 from simstudy.analysis.measures.from_formula import OF_A_VECTOR
+from simstudy.analysis.placeholders import KNOWN, SIMULATED, has_simulated_term
 from simstudy.errors import Invalid, shown, unknown
 from simstudy.formula import (
     CONSTANTS,
@@ -39,6 +40,8 @@ ACROSS_SIZES = ("rate", "consistent", "asymptotically_normal", "efficient")
 _NOTATIONS = {"E": "mean", "var": "variance", "Var": "variance", "sd": "empirical_se"}
 _NOTATIONS |= {"SD": "empirical_se", "MSE": "mse", "Bias": "bias"}
 _SYNONYMS = {"se": "empirical_se", "power": "rejection"}
+# Without `within`, an efficiency must come this near to 1, and a rate's exponent to the one stated.
+EFFICIENCY_TOLERANCE = RATE_TOLERANCE = "0.05"
 _ZERO = NumberLiteral(0.0)
 
 
@@ -51,12 +54,11 @@ class MeasureTerm(NamedTuple):
 
 @dataclass(eq=False)
 class Arithmetic:
-    """This holds the formulas of a claim's sides, over the terms that they share.
+    """The arithmetic of a claim is the formulas of its `sides`, over the terms that they share.
 
-    `knowns` are truths, and params by name.
-
-    A term that is an `Arithmetic` is added over targets, or averaged if it has `average`.
-    `divisors` are the denominators that hold a term.
+    `terms` are simulated. One that is itself an `Arithmetic` is added over targets, or averaged if
+    it has `average`. `knowns` are truths, and params by name. `divisors` are the denominators that
+    hold a simulated term.
     """
 
     sides: list[Formula] = field(default_factory=list)
@@ -71,6 +73,7 @@ class Arithmetic:
         return [each for each in (*self.terms, *self.knowns) if isinstance(each, MeasureTerm)]
 
     def nested(self) -> Iterator["Arithmetic"]:
+        """Yield this arithmetic, and then that of each sum in it."""
         yield self
         yield from (each for each in self.terms if isinstance(each, Arithmetic))
 
@@ -88,6 +91,11 @@ class ClaimPart:
     operator: str
     arithmetic: Arithmetic
     texts: tuple[str, str]
+
+    @property
+    def right_is_simulated(self) -> bool:
+        """Return whether the right side has a measure, and is not just a known number."""
+        return has_simulated_term(self.arithmetic.sides[1])
 
 
 def read_statement(
@@ -117,13 +125,13 @@ def _distribution_part(text: str, within: str | None, extractor: "_TermExtractor
     if extractor.simulated(_in_measures(stated, extractor.estimators)):
         raise Invalid(f"{unparse(stated)} must be stated in n and the params, not in measures")
     with_placeholders = Call(stated.function, tuple(map(extractor.with_placeholders, stated.args)))
-    extractor.made.sides = [
+    extractor.arithmetic.sides = [
         Formula(unparse(Call(f, (with_placeholders, point)))) for f in ("cdf", "quantile")
     ]
     distribution_in(Call("cdf", (stated, point)))
     if within:
-        extractor.made.sides.append(extractor.side(_tolerance(within, NumberLiteral(1.0))))
-    return ClaimPart(DISTRIBUTION, "==", extractor.made, (unparse(subject), unparse(stated)))
+        extractor.arithmetic.sides.append(extractor.side(_tolerance(within, NumberLiteral(1.0))))
+    return ClaimPart(DISTRIBUTION, "==", extractor.arithmetic, (unparse(subject), unparse(stated)))
 
 
 def _in_measures(node: Node, estimators: Collection[str]) -> Node:
@@ -144,6 +152,7 @@ def _in_measures(node: Node, estimators: Collection[str]) -> Node:
 
 
 def _part(node: Node, within: str | None, extractor: "_TermExtractor") -> ClaimPart:
+    """Read one comparison or named claim. Raises `Invalid`."""
     sides: list[Node]
     match node:
         case Call("unbiased", args):
@@ -156,12 +165,12 @@ def _part(node: Node, within: str | None, extractor: "_TermExtractor") -> ClaimP
                 [Call("efficiency", args), NumberLiteral(1.0)],
             )
             _subjects(node, 1)
-            within = within or "0.05"
+            within = within or EFFICIENCY_TOLERANCE
         case Call(kind) if kind in NAMED:
             if within and kind != "same":
                 raise Invalid(f"{kind} takes no `within`", ("within",))
             subjects = _subjects(node, 2 if kind == "same" else 1)
-            extractor.made.terms += [MeasureTerm(kind, each) for each in subjects]
+            extractor.arithmetic.terms += [MeasureTerm(kind, each) for each in subjects]
             operator, sides = "==", [_ZERO, _ZERO]
         case Operation(operator, (left, right)) if operator in COMPARISONS:
             kind, sides = "comparison", [left, right]
@@ -187,19 +196,20 @@ def _part(node: Node, within: str | None, extractor: "_TermExtractor") -> ClaimP
                 f"{shown(unparse(node))} states nothing; compare it, as in bias(mle) == 0, "
                 f"or use one of {', '.join(NAMED)}"
             )
-    made = extractor.made
-    made.sides = [extractor.side(each) for each in sides]
-    measures = {term.measure for each in made.nested() for term in each.own} - {"truth"}
+    arithmetic = extractor.arithmetic
+    arithmetic.sides = [extractor.side(each) for each in sides]
+    measures = {term.measure for each in arithmetic.nested() for term in each.own} - {"truth"}
     if "rate" in measures:
-        if len(measures) > 1 or len(list(made.nested())) > 1 or "n" in made.knowns:
+        if len(measures) > 1 or len(list(arithmetic.nested())) > 1 or "n" in arithmetic.knowns:
             raise Invalid("a rate spans the sample sizes; compare it with a number or a rate")
-        kind, within = "rate", within or ("0.05" if operator == "==" else None)
+        kind, within = "rate", within or (RATE_TOLERANCE if operator == "==" else None)
     if within:
-        made.sides.append(extractor.side(_tolerance(within, sides[1])))
-    return ClaimPart(kind, operator, made, (unparse(sides[0]), unparse(sides[1])))
+        arithmetic.sides.append(extractor.side(_tolerance(within, sides[1])))
+    return ClaimPart(kind, operator, arithmetic, (unparse(sides[0]), unparse(sides[1])))
 
 
 def _subjects(call: Call, count: int) -> list[Name]:
+    """Return the `count` estimators that a call names. Raises `Invalid` for other arguments."""
     names = [each for each in call.args if isinstance(each, Name)]
     if not len(names) == len(call.args) == count:
         example = "mle, moments" if count == 2 else "mle) or " + call.function + "(mle.coefs[0]"
@@ -209,6 +219,7 @@ def _subjects(call: Call, count: int) -> list[Name]:
 
 
 def _tolerance(within: str, right: Node) -> Node:
+    """Return the formula of `within`, in which a percentage is one of the right side."""
     try:
         if not within.rstrip().endswith("%"):
             return parse(within)
@@ -221,13 +232,13 @@ def _tolerance(within: str, right: Node) -> Node:
 
 
 class _TermExtractor:
-    """This takes the measures and known values out of a claim, and collects them in `made`."""
+    """This takes the measures and known values out of a claim, into its `arithmetic`."""
 
     def __init__(
         self, estimators: Collection[str], measures: Collection[str], summing: bool = False
     ) -> None:
         self.estimators, self.measures, self.summing = estimators, measures, summing
-        self.made = Arithmetic()
+        self.arithmetic = Arithmetic()
 
     def is_term(self, node: Node) -> bool:
         """Return whether a node is a measure of an estimator, or a truth.
@@ -242,6 +253,7 @@ class _TermExtractor:
         )
 
     def simulated(self, node: Node) -> bool:
+        """Return whether a formula holds a measure."""
         calls = (each for each in walk(node) if isinstance(each, Call))
         return any(self.is_term(each) and each.function != "truth" for each in calls)
 
@@ -253,11 +265,13 @@ class _TermExtractor:
 
         Under an index or a sum, a vector param stands for the `whole` of it.
         """
-        made = self.made
+        arithmetic = self.arithmetic
         match node:
             case Call(measure) if self.is_term(node):
                 term = MeasureTerm(measure, *_subjects(node, 1))
-                return _slot(made.knowns, term, "$") if measure == "truth" else self.term(term)
+                return (
+                    _slot(arithmetic.knowns, term, KNOWN) if measure == "truth" else self.term(term)
+                )
             case Call(name, (Call(family, args), point)) if takes_distribution(node):
                 distribution = Call(
                     family, tuple(self.with_placeholders(each, whole) for each in args)
@@ -276,9 +290,9 @@ class _TermExtractor:
                     problem = "a claim covers every target already; only one sum() or mean() "
                     raise Invalid(problem + f"may run over them, so leave out {name}()")
                 inner = _TermExtractor(self.estimators, self.measures, summing=True)
-                inner.made.sides = [inner.side(args[0]), inner.side(_ZERO)]
-                inner.made.average = name == "mean"
-                return self.term(inner.made)
+                inner.arithmetic.sides = [inner.side(args[0]), inner.side(_ZERO)]
+                inner.arithmetic.average = name == "mean"
+                return self.term(inner.arithmetic)
             case Call(name) if name in NAMED:
                 raise Invalid(f"{name}() is a whole claim; it cannot be part of a formula")
             case Call(name, args):
@@ -301,17 +315,18 @@ class _TermExtractor:
                     operator, tuple(self.with_placeholders(each, whole) for each in args)
                 )
                 if operator == "/" and self.simulated(args[1]):
-                    made.divisors.append(Formula(unparse(with_placeholders.args[1])))
+                    arithmetic.divisors.append(Formula(unparse(with_placeholders.args[1])))
                 return with_placeholders
             case Name(name, None) if not whole and name not in CONSTANTS:
-                return _slot(made.knowns, name, "$")
+                return _slot(arithmetic.knowns, name, KNOWN)
         return node
 
     def term(self, term: "MeasureTerm | Arithmetic") -> Name:
-        return _slot(self.made.terms, term, "#")
+        return _slot(self.arithmetic.terms, term, SIMULATED)
 
 
 def _slot(slots: list, item: object, sign: str) -> Name:
+    """Return the placeholder of an item, which joins the `slots` if it is new."""
     if item not in slots:
         slots.append(item)
     return Name(f"{sign}{slots.index(item)}")

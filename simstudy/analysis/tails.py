@@ -32,8 +32,15 @@ CLEAR_MARGIN, CLEAR_FACTOR = 0.15, 1.25
 """The outer shape of a long sample's subsample is within this margin of the whole's, and its weight
 within this factor. Both are 6 standard errors or more."""
 
-# Means are distrusted only above this shape; the variance is infinite from 0.5.
-SHAPE_FOR_MEANS = 0.4
+# The variance is infinite from the first of these shapes on, and the fourth moment from the second.
+NO_VARIANCE, NO_FOURTH_MOMENT = 0.5, 0.25
+# Means are distrusted only above the first of these shapes, and significantly above the second.
+SHAPE_FOR_MEANS, LIGHT_SHAPE = 0.4, 0.2
+# A shape is significantly above or below another if they are so many standard errors apart.
+Z_ABOVE, Z_BELOW = 2.5, 3.5
+# Without a variance, the pooled shape averages at least the first of these. Only one under the
+# second shows that the variance exists.
+POOLED_WITHOUT_VARIANCE, POOLED_WITH_VARIANCE = 0.49, 0.36
 # From this many values on, the shape is averaged with that of the outer fifth.
 FEWEST_TO_POOL = 1000
 LONG_TAIL = 2500
@@ -54,6 +61,7 @@ class Tails:
     """This is True if the tails are not shown to be heavy, but the variance may not exist."""
 
     def reason(self, order: int) -> str:
+        """Return why a moment of this order cannot be trusted, or "" if it can."""
         return self.for_means if order == 1 else self.for_spreads
 
     def are_longer(self, weight: float, shape: float) -> bool:
@@ -140,7 +148,8 @@ def tail_size(count: int) -> int:
 def is_light(some: ndarray, largest: float, count: int) -> bool:
     """Return whether the largest of `count` positive values is below what an exponential gives.
 
-    `some` of the values, evenly spaced, give their mean and spread.
+    `some` of the values, evenly spaced, give their mean and spread. An exponential's largest value
+    lies about log(count) standard deviations above its mean, and this must be well short of it.
     """
     mean = some.sum() / len(some)
     deviations = some - mean
@@ -171,17 +180,17 @@ def tails_of(ordered: Ordered) -> Tails:
     if not len(excess) * (excess @ excess) > LIGHT * excess.sum() ** 2:
         return found
     shape, noise = pareto_shape(excess), 1 / math.sqrt(len(excess))
-    if shape > max(SHAPE_FOR_MEANS, 0.2 + 2.5 * noise):
+    if shape > max(SHAPE_FOR_MEANS, LIGHT_SHAPE + Z_ABOVE * noise):
         found.for_means = found.for_spreads = _reason(shape)
-    elif shape > 0.25 + 2.5 * noise:
+    elif shape > NO_FOURTH_MOMENT + Z_ABOVE * noise:
         found.for_spreads = _reason(shape)
     elif count >= FEWEST_TO_POOL:
-        most = min(0.49 - 3.5 * noise, 0.36)
+        most = min(POOLED_WITHOUT_VARIANCE - Z_BELOW * noise, POOLED_WITH_VARIANCE)
         if shape <= most and found.is_clearly_below(2 * most - shape):
             return found
         pooled = shape if math.isnan(found.outer_shape) else (shape + found.outer_shape) / 2
         found.may_lack_variance = pooled > most
-        if pooled > 0.5:
+        if pooled > NO_VARIANCE:
             found.for_means = found.for_spreads = _reason(pooled)
     return found
 
@@ -230,5 +239,5 @@ def pareto_shape(excess: ndarray) -> float:
 
 
 def _reason(shape: float) -> str:
-    missing = "mean" if shape >= 1 else "variance" if shape >= 0.5 else "fourth moment"
+    missing = "mean" if shape >= 1 else "variance" if shape >= NO_VARIANCE else "fourth moment"
     return f"heavy tails (Pareto shape {shape:.2f}): the {missing} may not exist"

@@ -20,6 +20,7 @@ def theory_of(data: SeriesData) -> dict[str, tuple[float, str]]:
 
 
 def _theory(series: Series, reference: Series | None) -> dict[str, tuple[float, str]]:
+    """Return the theory by measure, in which an exact value replaces an asymptotic one."""
     found: dict[str, tuple[float, str]] = {}
     for kind in ("asymptotic", "exact"):
         known = _implied(series, kind)
@@ -32,6 +33,7 @@ def _theory(series: Series, reference: Series | None) -> dict[str, tuple[float, 
 
 
 def _implied(series: Series, kind: str) -> dict[str, float]:
+    """Return the stated theory of one kind, with what follows from the bias and the variance."""
     stated: Mapping[str, float] = (
         series.exact if kind == "exact" else series.asymptotic | series.exact
     )

@@ -4,16 +4,10 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from simstudy.analysis.measures import (
-    MEASURES,
-    Measure,
-    measure_from_formula,
-)
+from simstudy.analysis.measures import MEASURES, Measure, measure_from_formula
 from simstudy.analysis.statements import NAMED
 from simstudy.errors import Invalid, shown
-from simstudy.formula import (
-    FUNCTIONS,
-)
+from simstudy.formula import FUNCTIONS
 
 _RESERVED = (*NAMED, "rate", "truth", "default", "all", "and", "or", "not")
 

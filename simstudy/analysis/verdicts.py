@@ -19,13 +19,20 @@ def require_precision(evidence: Sequence[Evidence]) -> None:
     """Withdraw support for an equality unless a cell of each scenario meets the finer tolerance."""
     groups: dict[tuple, list[Evidence]] = {}
     for each in evidence:
-        key = (each.part, each.case.site.cell.scenario, each.case.target)
+        key = (each.part, each.case.claim_cell.record.scenario, each.case.target)
         groups.setdefault(key, []).append(each)
     for group in groups.values():
-        weighed = [each for each in group if each.fine < math.inf]
-        if weighed and not any(e.verdict == REFUTED or e.excess <= e.fine for e in weighed):
-            nearest = min(weighed, key=lambda each: _effort(each.needed_within(each.fine)))
-            nearest.verdict, nearest.tolerance = INCONCLUSIVE, min(nearest.tolerance, nearest.fine)
+        weighed = [each for each in group if each.fine_tolerance < math.inf]
+        if weighed and not any(
+            e.verdict == REFUTED or e.excess <= e.fine_tolerance for e in weighed
+        ):
+            nearest = min(
+                weighed, key=lambda each: _effort(each.needed_within(each.fine_tolerance))
+            )
+            nearest.verdict, nearest.tolerance = (
+                INCONCLUSIVE,
+                min(nearest.tolerance, nearest.fine_tolerance),
+            )
             nearest.needed = nearest.needed_within(nearest.tolerance)
 
 
@@ -71,7 +78,8 @@ def typeset(text: str) -> str:
 
 
 def _place(each: Evidence, scenario: bool, target: bool) -> str:
-    cell = each.case.site.cell
+    """Return words such as "at n=5, " that locate a case, with its scenario and target if asked."""
+    cell = each.case.claim_cell.record
     own_size = cell.n is not None and each.part.kind in (*_OF_ONE_CELL, "efficient")
     sized = own_size and bool(each.total or each.part.kind != "efficient")
     names = [f"n={cell.n}"] if sized else []
@@ -88,7 +96,7 @@ def fact(each: Evidence) -> str:
     if each.note:
         return each.note
     arithmetic, (left, right) = each.part.arithmetic, each.part.texts
-    if "#" not in arithmetic.sides[1].text:
+    if not each.part.right_is_simulated:
         single = single_measure(arithmetic)
         name = f"the {single.measure}" if single else left
         return f"{name} is {plus_minus(each.left, each.mcse or math.nan)}"
@@ -109,10 +117,11 @@ def _right(each: Evidence) -> str:
 
 
 def _denial(each: Evidence) -> str:
+    """Return a clause with what a refuted claim had stated, such as ", not below 0"."""
     if each.part.kind not in ("comparison", "efficient", "rate"):
         return ""
     given = len(each.part.arithmetic.sides) > 2
-    if "#" in each.part.arithmetic.sides[1].text:
+    if each.part.right_is_simulated:
         return f", beyond the tolerance of {each.tolerance:.3g}" if given else ""
     if given and each.part.operator == "==":
         return f", not within {each.tolerance:.3g} of {_right(each)}"
@@ -123,15 +132,16 @@ def _prediction(each: Evidence) -> str:
     """Return a clause with the right side of an equality, unless `fact` gives that already."""
     if each.part.operator != "==" or each.part.kind not in ("comparison", "efficient", "rate"):
         return ""
-    if "#" in each.part.arithmetic.sides[1].text:
+    if each.part.right_is_simulated:
         return ""
     return f", against a predicted {_right(each)}"
 
 
 def _shortfall(each: Evidence) -> str:
+    """Return a clause that says why the evidence decides nothing, unless its note says so."""
     if each.note:
         return ""
-    against = "" if "#" in each.part.arithmetic.sides[1].text else f" against {_right(each)}"
+    against = "" if each.part.right_is_simulated else f" against {_right(each)}"
     if each.weight > 1 and each.lower * each.upper > 0:
         return f"{against}, a gap that a few extreme replications could close"
     if math.isnan(each.tolerance):
@@ -145,8 +155,10 @@ def _shortfall(each: Evidence) -> str:
 def _support(evidence: Sequence[Evidence]) -> tuple[Evidence, str]:
     """Return the case that comes nearest to denying the claim, and the words that lead up to it."""
     everywhere = ""
-    if len(evidence) > 1:
-        everywhere = f"in all {_cases(evidence)}".replace("all 2 ", "both ")
+    if len(evidence) == 2:
+        everywhere = f"in both {_noun(evidence)}"
+    elif len(evidence) > 2:
+        everywhere = f"in all {len(evidence):,} {_noun(evidence)}"
     bounded = [
         each
         for each in evidence
@@ -161,16 +173,17 @@ def _support(evidence: Sequence[Evidence]) -> tuple[Evidence, str]:
     return closest, f"it holds {everywhere}; at worst, " if everywhere else ""
 
 
-def _cases(evidence: Sequence[Evidence]) -> str:
-    cells = {each.case.site.at for each in evidence}
+def _noun(evidence: Sequence[Evidence]) -> str:
+    """Return "cells" if each piece of the evidence is a cell of its own, and otherwise "cases"."""
+    cells = {each.case.claim_cell.at for each in evidence}
     by_cell = len(cells) == len(evidence) and evidence[0].part.kind in _OF_ONE_CELL
-    return f"{len(evidence):,} {'cells' if by_cell else 'cases'}"
+    return "cells" if by_cell else "cases"
 
 
 def _count(some: Sequence[Evidence], evidence: Sequence[Evidence]) -> str:
     if len(evidence) == 1:
         return ""
-    return f" ({some[0].verdict} in {len(some):,} of {_cases(evidence)})"
+    return f" ({some[0].verdict} in {len(some):,} of {len(evidence):,} {_noun(evidence)})"
 
 
 def _failures(evidence: Sequence[Evidence], has_others: bool) -> list[str]:
@@ -193,8 +206,13 @@ def _failures(evidence: Sequence[Evidence], has_others: bool) -> list[str]:
 
 
 def _caveats(evidence: Sequence[Evidence], left_out: Counter[str]) -> list[str]:
+    """Return remarks on a partial run, and on the cases that the claim could not cover."""
     caveats = []
-    if any(0 < each.total < each.case.site.cell.replications for each in evidence if not each.note):
+    if any(
+        0 < each.total < each.case.claim_cell.record.replications
+        for each in evidence
+        if not each.note
+    ):
         caveats.append("the run is partial")
     if left_out:
         count = left_out.total()
@@ -204,6 +222,7 @@ def _caveats(evidence: Sequence[Evidence], left_out: Counter[str]) -> list[str]:
 
 
 def _ceil_to_digits(number: float, digits: int) -> float:
+    """Round a positive number up to some significant digits."""
     if not 1e-300 < number < math.inf:
         return number + 0.0
     unit = 10.0 ** (math.floor(math.log10(number)) + 1 - digits)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy import models
-from simstudy.analysis.sample import limits
+from simstudy.analysis.intervals import limits
 from simstudy.api.fit_input import FULL_TURN, NOT_RADIANS
 from simstudy.api.fit_params import never_estimated
 from simstudy.api.table_input import DescribedTable, read_described, require_params_identified

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy import ndarray
 
 from simstudy.analysis.cells import CellSamples
-from simstudy.analysis.sample import limits
+from simstudy.analysis.intervals import limits
 from simstudy.analysis.series_data import SeriesData
 from simstudy.datafiles import exports
 from simstudy.store.estimates import Store

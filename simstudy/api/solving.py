@@ -176,11 +176,11 @@ def _try(
     run = Run(study, None, jobs, progress=progress)
     run.check_room()
     run.complete()
-    for site in claim_cells_of(index):
-        samples = samples_of(index, run.store, site.cell)
-        claim = Claim(entry, [site], index)
+    for claim_cell in claim_cells_of(index):
+        samples = samples_of(index, run.store, claim_cell.record)
+        claim = Claim(entry, [claim_cell], index)
         criteria = criteria_for(claim.criteria.given_success)
         with np.errstate(all="ignore"):
             evidence = [compare(p, [case], samples, criteria)[0] for p, case, _ in claim.questions]
             degenerate = degenerate_widths(evidence, samples)
-        searches[site.cell.scenario].enter(site.cell.n or 0, evidence, degenerate)
+        searches[claim_cell.record.scenario].enter(claim_cell.record.n or 0, evidence, degenerate)

@@ -85,7 +85,7 @@ def check_claim(
     for part in parts:
         left_out = Counter[str]()
         found = (cases(part.arithmetic, cell, left_out) for cell in admitted)
-        examples = {each[0].site.cell.model: each[0] for each in found if each}
+        examples = {each[0].claim_cell.record.model: each[0] for each in found if each}
         if not examples:
             raise Invalid(f"in {shown(entry['claim'])}: {next(iter(left_out))}")
         for case in examples.values():

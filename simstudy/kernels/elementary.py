@@ -1,4 +1,4 @@
-"""The exp and log of `transcendental` for numba's kernels, and access to a float's bits.
+"""This module gives numba's kernels the exp and log of `transcendental`, and a float's bits.
 
 A loop that calls these is vectorised, as one that calls the C library's is not.
 """
@@ -17,9 +17,7 @@ inlined = kernel(forceinline=True, fastmath={"contract"})
 
 
 def _in_kernels(write: Callable[[Value], Value], source: Any, target: Any) -> Any:
-    """Return a function that kernels can call, whose instructions `write` puts in place of the
-    call.
-    """
+    """Return a function for kernels, whose calls are replaced by the instructions of `write`."""
 
     def typer(context: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

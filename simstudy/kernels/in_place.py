@@ -1,4 +1,4 @@
-"""The exp and log of a whole array, in place. NumPy's take twice as long without AVX-512."""
+"""These kernels take exp and log in place, twice as fast as NumPy does without AVX-512."""
 
 from numpy import ndarray
 

@@ -1,4 +1,4 @@
-"""Data sets of vectors, rows × n × d. NumPy is slow on them when d is small."""
+"""This kernel centres data sets of vectors, rows × n × d. NumPy is slow at that for a small d."""
 
 import numpy as np
 from numpy import ndarray

@@ -1,7 +1,4 @@
-"""This module keeps the estimates of every cell, on disk or in memory.
-
-It is also the checkpoint of a run.
-"""
+"""This module keeps the estimates of every cell, on disk or in memory, as a run's checkpoint."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -20,15 +17,14 @@ from simstudy.store.parts import Part
 from simstudy.store.reader import SeriesReader
 from simstudy.store.spans import Span
 
-# Small parts stay in memory too, because opening a file costs more than analysing them.
+# Parts of up to the first number of bytes stay in memory too, up to the second in all, because
+# opening a file costs more than analysing them.
 SMALL_PART, KEPT_IN_MEMORY = 2**18, 2**28
 
 
 @dataclass(frozen=True)
 class Replications:
-    """This holds one series of estimates, with an entry for each replication.
-
-    A field that none of them has is None.
+    """This holds one series in memory. A field that no replication has is None.
 
     `value` is NaN or infinite where the fit failed, and `reason` says why; such a replication keeps
     any interval and p-value that it gave. `df` may be one number.
@@ -64,10 +60,7 @@ class Store:
         self._room = KEPT_IN_MEMORY
 
     def parts(self, key: str) -> list[Part]:
-        """Return a cell's parts.
-
-        Files are checked when first seen; those that fail join `damaged`.
-        """
+        """Return a cell's parts. A file is checked when first seen, and may join `damaged`."""
         if key not in self._parts:
             found = {path: Part.open(path) for path in self._files(key)}
             self.damaged += [path for path, part in found.items() if part is None]
@@ -86,6 +79,7 @@ class Store:
         return [path.name for path in self.root.iterdir() if path.is_dir()]
 
     def add(self, key: str, part: Part) -> None:
+        """Store a part. Unless it is small, its arrays then leave memory."""
         parts = self.parts(key)
         part.note_finite()
         if self.root:
@@ -114,9 +108,7 @@ class Store:
         return {name for name in NUMBERS if any((source, name, column) in p.names for p in parts)}
 
     def done(self, cell: CellRecord) -> int:
-        """Return how many replications, from the first on, are stored for everything in the
-        cell.
-        """
+        """Return how many replications, from the first on, are stored for all of a cell."""
         sources = {source for s in cell.series for source in (s.source, s.truth_source)}
         gaps = [
             gap
@@ -128,9 +120,7 @@ class Store:
     def read(self, key: str, columns: Sequence[tuple[str, str]], count: int) -> list[Replications]:
         """Return the first `count` replications of some (source, column) pairs.
 
-        Each file is read once.
-
-        Where a replication was tried more than once, the last attempt counts.
+        Each file is read once. Where a replication was tried again, the last attempt counts.
         """
         fields: list[dict[str, Any]] = [{} for _ in columns]
         names = [{f: (s, f, column) for f in NUMBERS + MESSAGES} for s, column in columns]
@@ -152,9 +142,7 @@ class Store:
         return SeriesReader(self.parts(key), source, column, count)
 
     def repeats(self, key: str, part: Part) -> bool:
-        """Return whether a part in memory has just the failures that are stored for its
-        replications.
-        """
+        """Return whether a new attempt, in memory, has just the failures that are stored."""
         columns = list({(source, column) for source, _, column in part.names})
         arrays, blank = part.arrays or {}, Messages.blank(part.rows)
         for (source, column), old in zip(columns, self.read(key, columns, part.stop), strict=True):
@@ -202,6 +190,7 @@ class Store:
 
 
 def _clear(fields: dict[str, Any], rows: slice) -> None:
+    """Blank some replications in every field, before a later attempt takes their place."""
     for array in fields.values():
         if isinstance(array, Messages):
             array[rows] = None
@@ -212,6 +201,7 @@ def _clear(fields: dict[str, Any], rows: slice) -> None:
 def _place(
     fields: dict[str, Any], piece: dict[str, Array], df: float | None, rows: slice, count: int
 ) -> None:
+    """Put one part's arrays into the `rows` of a series. `df` is any that the part states once."""
     for name, array in piece.items():
         if not isinstance(fields.get(name), Array):
             fields[name] = _blank(name, count, fields.get(name, np.nan))

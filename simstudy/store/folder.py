@@ -41,6 +41,8 @@ class LastRun:
 
 
 class Folder:
+    """A folder is the place of one study's results, which need not exist yet."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.estimates = path / "estimates"
@@ -58,9 +60,11 @@ class Folder:
         return os.path.relpath(path, inside) if path.anchor == inside.anchor else str(path)
 
     def resolve(self, recorded: str) -> Path:
+        """Return the absolute path of one that `relative` gave."""
         return (self.path.resolve() / recorded).resolve()
 
     def read_index(self) -> Index:
+        """Return the stored index. Raises `InputError` if it is absent or cannot be read."""
         try:
             return Index.from_json((self.estimates / INDEX).read_bytes())
         except OSError:
@@ -84,6 +88,7 @@ class Folder:
         write_atomically(self.estimates / INDEX, index.to_json())
 
     def read_last_run(self) -> LastRun:
+        """Return the record of the last run, or a blank one if it is absent or damaged."""
         try:
             return LastRun(**json.loads((self.estimates / LAST_RUN).read_bytes()))
         except (OSError, ValueError, TypeError):
@@ -110,4 +115,4 @@ class Folder:
 
 
 class DamagedIndex(InputError):
-    pass
+    """This error says that a folder has an index, but that it cannot be read."""

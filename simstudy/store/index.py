@@ -27,10 +27,7 @@ def gives(fields: Iterable[str]) -> list[str]:
 
 @dataclass
 class Series:
-    """A series describes one estimator's estimates of one target in one cell.
-
-    NaN marks what is not known.
-    """
+    """A series describes one estimator's estimates of one target in one cell. NaN means unknown."""
 
     estimator: str
     target: str
@@ -53,15 +50,9 @@ class Series:
     asymptotic: dict[str, float] = field(default_factory=dict)
     """This holds asymptotic values by measure, as stated; the analysis derives the rest."""
     remark: str = ""
-    """A remark is something to know about these estimates.
-
-    It is shown with them and changes no verdict.
-    """
+    """A remark is shown with the estimates, and changes no verdict."""
     unreliable_reason: str = ""
-    """This says why the estimates cannot be trusted.
-
-    It is shown with them, and they decide no claim.
-    """
+    """This says why the estimates cannot be trusted. They then decide no claim."""
 
 
 @dataclass
@@ -78,10 +69,7 @@ class CellRecord:
     series: list[Series]
     model: str = ""
     model_about: str = field(default="", kw_only=True)
-    """This describes the model in words.
-
-    Models that a config writes out share a name, but not this.
-    """
+    """This describes the model in words, and tells apart the models that a config writes out."""
     params: dict[str, Any] = field(default_factory=dict)
     """These are the params that are numbers, text, or lists of numbers."""
     varying: dict[str, Any] = field(default_factory=dict)
@@ -104,6 +92,8 @@ class CellRecord:
 
 @dataclass
 class Index:
+    """An index has a study's cells, and the options that its analysis and report follow."""
+
     title: str
     cells: list[CellRecord]
     level: float = 0.95
@@ -145,6 +135,7 @@ class Index:
 
     @classmethod
     def from_json(cls, text: bytes) -> "Index":
+        """Read an index of any format up to this one. Raises `InputError` for a later format."""
         fields = json.loads(text)
         if (version := fields.pop("format")) not in range(1, FORMAT + 1):
             raise InputError(f"these results have format {version}; upgrade simstudy to open them")

@@ -76,6 +76,7 @@ class Outputs:
             return _digest(path.read_bytes()) not in ledger.get(name, "").split()
 
     def _set_aside(self, name: str) -> str:
+        """Rename an output that someone has edited, and return a remark that says so."""
         path = self.folder / name
         endings = (f"-edited-{number}" if number > 1 else "-edited" for number in count(1))
         names = (path.with_stem(path.stem + each) for each in endings)
@@ -85,6 +86,7 @@ class Outputs:
         return f"{path} was not as simstudy wrote it, so it is kept as {free.name}."
 
     def _read_ledger(self) -> dict[str, str]:
+        """Return the digests by output, without any whose path leads outside the folder."""
         try:
             ledger = dict(json.loads(self.ledger.read_bytes()))
         except (OSError, ValueError, TypeError):

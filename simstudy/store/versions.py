@@ -39,6 +39,7 @@ class Version:
         return (part.sources[self.source] for part in self.parts)
 
     def inputs(self) -> set[tuple[str, str]]:
+        """Return the name and the digest of each input that any part was made with."""
         return {each for record in self.records for each in record.get("inputs", {}).items()}
 
     def stored(self, count: int) -> np.ndarray:
@@ -49,9 +50,11 @@ class Version:
         return found
 
     def rows(self) -> int:
+        """Return how many replications are stored."""
         return sum(part.rows for part in self.parts if part.attempt == 1)
 
     def end(self) -> int:
+        """Return the replication after the last one that is stored."""
         return max(part.stop for part in self.parts)
 
     def seconds_per_row(self) -> float:

@@ -41,7 +41,7 @@ def lengthen(monkeypatch):
     """A function after which cells of `R` replications count as long."""
 
     def apply():
-        for name, size in {"IN_MEMORY": 1000, "SPAN": 1024, "LANE": 4096}.items():
+        for name, size in {"IN_MEMORY": 1000, "SPAN": 1024, "SEGMENT": 4096}.items():
             monkeypatch.setattr(passes, name, size)
         for module in (passes, order_statistics):
             monkeypatch.setattr(module, "FIRST_PIECE", 128)

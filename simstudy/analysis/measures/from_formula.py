@@ -12,6 +12,7 @@ from simstudy.analysis.measures.record import (
     Smooth,
 )
 from simstudy.analysis.measures.standard import STANDARD
+from simstudy.analysis.placeholders import SIMULATED, has_simulated_term
 from simstudy.errors import Invalid, shown
 from simstudy.formula import (
     CONSTANTS,
@@ -58,9 +59,7 @@ _WIDTH = Operation("-", (Name("upper"), Name("lower")))
 
 
 def measure_from_formula(name: str, text: str, **fields: Any) -> Measure:
-    """Return the measure that a formula defines.
-
-    Raises `Invalid` for one that cannot be a measure's.
+    """Return the measure that a formula defines. Raises `Invalid` if it defines none.
 
     `fields` are more of the `Measure`'s. The label is otherwise the name, and the definition is the
     formula.
@@ -100,9 +99,7 @@ class _AggregateExtractor:
         self.divisors: list[Formula] = []
 
     def outside(self, node: Node) -> Node:
-        """Return a part of the formula that is outside any aggregate, with its aggregates
-        replaced.
-        """
+        """Return a part of the formula, with a placeholder for each aggregate in it."""
         match node:
             case Name(name) if name in FIELDS and name != "truth":
                 raise Invalid(
@@ -113,7 +110,7 @@ class _AggregateExtractor:
                 aggregate = _aggregate(node)
                 if aggregate not in self.aggregates:
                     self.aggregates.append(aggregate)
-                return Name(f"#{self.aggregates.index(aggregate)}")
+                return Name(f"{SIMULATED}{self.aggregates.index(aggregate)}")
             case Call(name, args):
                 _check_call(node)
                 return Call(name, tuple(map(self.outside, args)))
@@ -124,8 +121,10 @@ class _AggregateExtractor:
                         "a measure with something, write a claim"
                     )
                 lifted = Operation(operator, tuple(map(self.outside, args)))
-                if operator == "/" and "#" in (divisor := unparse(lifted.args[1])):
-                    self.divisors.append(Formula(divisor))
+                if operator == "/" and has_simulated_term(
+                    divisor := Formula(unparse(lifted.args[1]))
+                ):
+                    self.divisors.append(divisor)
                 return lifted
             case Subscript() if _varies(node):
                 raise Invalid("a measure is taken for each target in turn, so it needs no index")
@@ -133,6 +132,7 @@ class _AggregateExtractor:
 
 
 def _check_call(call: Call) -> None:
+    """Raise `Invalid` for a call of a measure, or of a function that would mix replications."""
     name = call.function
     if name in STANDARD and name not in FUNCTIONS:
         raise Invalid(f"{name} is a measure; write it out with mean(), or use it in a claim")

@@ -8,7 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from simstudy.analysis.sample import POWERS, Sample
+from simstudy.analysis.features import POWERS
+from simstudy.analysis.placeholders import is_first_term
+from simstudy.analysis.sample import Sample
 from simstudy.caching import cached_property
 from simstudy.formula import Formula
 from simstudy.store.index import Series
@@ -27,7 +29,7 @@ class Smooth:
     function: Callable[[Means, Sample], Any]
     features: tuple[str, ...]
     divisor_drift: Callable[[float], float] | None = None
-    """From the value, this gives R times what the divisor R, in place of R − 1, would add."""
+    """This maps the value to R times the change that a divisor of R, not R − 1, would make."""
     needs_variation: bool = False
     """This is True if the statistic is undefined for estimates that never vary."""
 
@@ -107,13 +109,15 @@ class Measure:
 
     @cached_property
     def statistics(self) -> tuple[Smooth | Rate | Quantile, ...]:
+        """Return the measure's statistic, or those that it combines."""
         if isinstance(self.statistic, Combination):
             return tuple(each.statistic for each in self.statistic.aggregates)
         return (self.statistic,)
 
     @cached_property
     def is_rate(self) -> bool:
-        if isinstance(self.statistic, Combination) and self.statistic.formula.text != "`#0`":
+        """Return whether the measure is a share of the replications, and nothing more."""
+        if isinstance(self.statistic, Combination) and not is_first_term(self.statistic.formula):
             return False
         return isinstance(self.statistics[0], Rate)
 

@@ -67,7 +67,7 @@ def _questions(view: StudyView) -> Iterator[tuple[ClaimPart, Case, SeriesKey]]:
     for claim in ClaimChecker(index, index.claims).claims:
         for part, case, _ in claim.questions:
             series = next(case.all_series())
-            yield part, case, (case.site.at, series.estimator, series.target)
+            yield part, case, (case.claim_cell.at, series.estimator, series.target)
 
 
 def predictions(view: StudyView, measure: str) -> Predictions:

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
+from simstudy.analysis.intervals import limits
 from simstudy.analysis.rounding import rounded
-from simstudy.analysis.sample import limits
 from simstudy.report.figures import scales
 from simstudy.report.figures.distributions import by_series, drawn_from, window_of
 from simstudy.report.figures.panels import Panels
