@@ -4,7 +4,9 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.kernels.compiler import kernel
+from simstudy.kernels.draws import fill_uniform
 
+TILE = 2048  # observations at a time, so that they stay in the fastest cache
 FEW_ENTRIES = 8  # up to this many, counting by comparison is the quicker
 LONG_RUN = 128  # provided that a data set has at least this many observations
 
@@ -34,49 +36,56 @@ def tally(x: ndarray, categories: int) -> ndarray:
 
 
 @kernel
-def _entries(states: ndarray, nodes: ndarray, steps: ndarray, out: ndarray) -> None:
-    """Fill `out` with each observation's place in a table: Σ state·step over the `nodes`."""
-    out[:] = 0
+def _entries(states: ndarray, start: int, nodes: ndarray, steps: ndarray, out: ndarray) -> None:
+    """Fill `out` with Σ state·step over the `nodes`, a place in a table, from `start` onwards."""
+    out.fill(0)
     for at in range(nodes.size):
-        column, step = states[nodes[at]], steps[at]
+        column, step = states[nodes[at], start:], np.uint32(steps[at])
         for i in range(out.size):
-            out[i] += step * column[i]
+            out[i] += np.uint32(step * np.uint32(column[i]))
 
 
 @kernel
 def draw_node(
-    states: ndarray, family: ndarray, steps: ndarray, cumulative: ndarray, u: ndarray
+    lanes: ndarray, states: ndarray, family: ndarray, steps: ndarray, cumulative: ndarray
 ) -> None:
-    """Fill in the last node of `family`, given the others; `states` is nodes × observations.
+    """Draw the last node of `family`, given the others; `states` is nodes × observations.
 
     `cumulative` is the node's table, summed along each row. Counting has no branch to mispredict.
     """
-    own, count, flat = states[family[-1]], cumulative.shape[1], cumulative.ravel()
-    first = np.empty(u.size, np.uint32)
-    _entries(states, family[:-1], steps, first)
-    own[:] = 0
-    for state in range(count - 1):
-        edges = flat[state:]
-        for i in range(u.size):
-            own[i] += edges[first[i]] <= u[i]
+    count, flat = cumulative.shape[1], cumulative.ravel()
+    u, first = np.empty(TILE), np.empty(TILE, np.uint32)
+    for start in range(0, states.shape[1], TILE):
+        own = states[family[-1], start : start + TILE]
+        fill_uniform(lanes, u[: own.size], 0.0, 1.0)
+        _entries(states, start, family[:-1], steps, first[: own.size])
+        own.fill(0)
+        for state in range(count - 1):
+            edges = flat[state:]
+            for i in range(own.size):
+                own[i] += edges[first[i]] <= u[i]
 
 
 @kernel
 def count_node(states: ndarray, family: ndarray, steps: ndarray, counts: ndarray) -> None:
     """Add to `counts`, rows × entries of the table, each row's run of observations."""
-    entries = np.empty(states.shape[1], np.uint32)
-    _entries(states, family, steps, entries)
-    for row, seen in enumerate(entries.reshape(len(counts), -1)):
-        own = counts[row]
-        if own.size <= FEW_ENTRIES and seen.size >= LONG_RUN:
+    n = states.shape[1] // len(counts)
+    rows_at_once = max(TILE // n, 1)
+    entries = np.empty(rows_at_once * n, np.uint32)
+    for row in range(len(counts)):
+        at = row % rows_at_once
+        if at == 0:
+            _entries(states, row * n, family, steps, entries[: (len(counts) - row) * n])
+        own, seen = counts[row], entries[at * n : (at + 1) * n]
+        if own.size <= FEW_ENTRIES and n >= LONG_RUN:
             for entry in range(own.size):  # comparing is vectorised, and adding 1 is not
                 total = np.int32(0)
-                for i in range(seen.size):
+                for i in range(n):
                     total = np.int32(total + (seen[i] == np.uint32(entry)))
                 own[entry] += total
-            continue
-        for entry in seen:
-            own[entry] += 1
+        else:
+            for entry in seen:
+                own[entry] += 1
 
 
 @kernel

@@ -13,6 +13,12 @@ def within_squares(x: ndarray) -> ndarray:
     squares = np.empty(rows)
     for row in range(rows):
         square = 0.0
+        if members == 2:  # pairs are the usual case, and a loop over one member is not vectorised
+            flat = x[row].ravel()
+            for group in range(groups):
+                square += (flat[2 * group + 1] - flat[2 * group]) ** 2 / 2
+            squares[row] = square
+            continue
         for group in range(groups):
             total = 0.0
             for j in range(1, members):  # from the first member, so that large means lose nothing

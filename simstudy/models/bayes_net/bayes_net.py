@@ -50,10 +50,10 @@ def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
     """Draw by ancestral sampling: each node is drawn given the states of its parents."""
     states = np.empty((len(params["net"]), rows * n), np.int32)
     for column in params["order"]:
-        node, u = params["net"][column], kernels.draws.uniform(rng, rows, n).reshape(-1)
+        node, lanes = params["net"][column], kernels.draws.lanes(rng)
         cumulative = np.cumsum(node.table, axis=1)
         cumulative /= cumulative[:, -1:]
-        kernels.discrete.draw_node(states, node.family, node.steps, cumulative, u)
+        kernels.discrete.draw_node(lanes, states, node.family, node.steps, cumulative)
     return states.T.reshape(rows, n, -1)
 
 
