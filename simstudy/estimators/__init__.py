@@ -1,1 +1,1 @@
-"""Estimators that serve many models. `general.py` gathers those that a config can name."""
+"""These estimators serve many models. `general.py` gathers those that a config can name."""

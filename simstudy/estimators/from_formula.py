@@ -1,4 +1,4 @@
-"""An estimator that a config writes as a formula in the sample, or in earlier estimators."""
+"""This module makes an estimator of a formula in the sample, or in earlier estimates."""
 
 import math
 import re
@@ -17,7 +17,7 @@ from simstudy.core.reasons import passed_on
 from simstudy.core.streams import Stream
 from simstudy.core.table import Column, DataTable, stored_names
 from simstudy.errors import Invalid, listed, shown, unknown
-from simstudy.estimators.pieces import joined
+from simstudy.estimators.pieces import full, joined
 from simstudy.formula import CONSTANTS, Formula
 from simstudy.store.index import gives
 
@@ -51,9 +51,7 @@ class Reference:
 
 
 def data_names(columns: Sequence[Column]) -> list[str]:
-    """Return the names by which a formula reads a data set, which has these columns if it is a
-    table.
-    """
+    """Return the names by which a formula reads a data set. A table has `columns`."""
     return [*stored_names(columns), "i"] if columns else ["x", "y"]
 
 
@@ -110,9 +108,7 @@ class EarlierEntry:
         return block.cache[key]
 
     def _in_its_batches(self, block: Block, rng: Stream) -> Estimate:
-        """Fit in the entry's own batches, so that it draws the same random numbers as it does
-        there.
-        """
+        """Fit in the entry's own batches, so that the fit draws the same random numbers."""
         fit, batches, first = self.estimator.fit, self.estimator.batches, rng.position
         if batches is None:
             return fit(block, rng)
@@ -142,22 +138,8 @@ class FormulaFit:
     def __call__(self, block: Block, rng: Stream) -> Estimate:
         data, failures = {}, dict[str, Any]()
         for name, reference in self.references.items():
-            source = self.earlier[reference.entry]
-            found, at = source.estimate(block, rng), source.positions(reference)
-            shape = len(source.estimator.targets), block.rows
-
-            def picked(numbers: Any, at: Any = at, shape: Any = shape) -> ndarray:
-                return np.broadcast_to(np.transpose(numbers), shape)[at].T
-
-            data[name] = picked(_field(found, reference.field, self.level))
-            is_kept = np.zeros(data[name].shape, bool)
-            if reference.field in ("lower", "upper", "p_value"):
-                is_kept = ~np.isfinite(picked(_field(found, "value", self.level))) & ~np.isnan(
-                    data[name]
-                )
-            for reason, mask in found.failures.items():
-                failed = (picked(mask) & ~is_kept).reshape(block.rows, -1).any(1)
-                reason = passed_on(f"{reference.entry} failed", reason)
+            data[name], inherited = self.read(reference, block, rng)
+            for reason, failed in inherited.items():
                 failures[reason] = failures.get(reason, False) | failed
         try:
             fields: dict[str, Any] = self.evaluate(block, data)
@@ -166,6 +148,29 @@ class FormulaFit:
         if failures and (failed := np.any([*failures.values()], 0)).any():
             fields = {name: np.where(failed[:, None], np.nan, v) for name, v in fields.items()}
         return _without_impossible_values(fields, failures)
+
+    def read(
+        self, reference: Reference, block: Block, rng: Stream
+    ) -> tuple[ndarray, dict[str, ndarray]]:
+        """Return the numbers that a reference stands for, and the rows where it failed, by reason.
+
+        The limits and the p-value of an infinite estimate are kept, so they have not failed.
+        """
+        source = self.earlier[reference.entry]
+        found, at = source.estimate(block, rng), source.positions(reference)
+
+        def picked(numbers: Any) -> ndarray:
+            return full(numbers, block.rows, len(source.estimator.targets)).T[at].T
+
+        numbers = picked(_field(found, reference.field, self.level))
+        is_kept = np.zeros(numbers.shape, bool)
+        if reference.field in ("lower", "upper", "p_value"):
+            is_kept = ~np.isfinite(picked(_field(found, "value", self.level))) & ~np.isnan(numbers)
+        failures = {}
+        for reason, mask in found.failures.items():
+            failed = (picked(mask) & ~is_kept).reshape(block.rows, -1).any(1)
+            failures[passed_on(f"{reference.entry} failed", reason)] = failed
+        return numbers, failures
 
     def evaluate(self, block: Block, earlier: Mapping[str, ndarray]) -> dict[str, ndarray]:
         """Return each field as rows × targets.

@@ -1,4 +1,4 @@
-"""Targets, intervals and tests for every estimator of a model's params.
+"""This module gives targets, intervals and tests to every estimator of a model's params.
 
 Such an estimator estimates a function of the params by plugging in. One that maximises a likelihood
 also takes `interval`, `test`, `hypothesis` and `alternative`.
@@ -14,21 +14,17 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy.core.model import Cell, Estimator, Method, Model, Theory, flatten_params
-from simstudy.core.params import FORMULA, Choice, Number, Param
-from simstudy.errors import Invalid, listed, unknown
+from simstudy.core.params import FORMULA, Choice, Param
+from simstudy.errors import Invalid, unknown
+from simstudy.estimators.inference_checks import HYPOTHESIS, check_inference
 from simstudy.estimators.likelihood_fits import LikelihoodFit, likelihood_fit
 from simstudy.estimators.plug_in import PlugIn
 from simstudy.estimators.plug_in_theory import theory_of_functions
-from simstudy.estimators.targets import Vocabulary, as_formula
+from simstudy.estimators.targets import TargetReader, as_formula
 from simstudy.likelihood import theory
-from simstudy.likelihood.constraints import MET_TOLERANCE, Constraints
-from simstudy.likelihood.fitter import MOST_PARAMS, problem_of
+from simstudy.likelihood.fitter import problem_of
 from simstudy.likelihood.functions import ParamFunction
-from simstudy.likelihood.hypotheses import Hypothesis
 from simstudy.likelihood.space import Space, space_of
-
-HYPOTHESIS = "hypothesis"
-"""This is the name of the target of a test of equations. Its value is the statistic."""
 
 INTERVALS = ("wald", "transformed", "profile")
 OPTIONS = {
@@ -106,7 +102,7 @@ def with_inference(model: Model, methods: Mapping[str, Method]) -> dict[str, Met
 
 
 def null_values(given: Any, targets: list[str]) -> dict[str, float]:
-    """Return the null value of each target, from a `InferenceRequest.null_value`.
+    """Return the null value of each target, from the `null_value` of a request.
 
     A target that it leaves out has 0.
     """
@@ -132,6 +128,10 @@ def _bind(
     request: InferenceRequest | None = None,
     **options: Any,
 ) -> Estimator:
+    """Bind a method of the params, with the targets, intervals and tests that are asked for.
+
+    Where the method's own estimator already gives them all, it is returned as it is.
+    """
     request = request or InferenceRequest()
     asked = {name: options.pop(name) for name in OPTIONS} if maximises_likelihood else {}
     if asked and (own := method.options.get("interval")):
@@ -175,6 +175,7 @@ def _columns_of(target: str, estimator: Estimator) -> list[str]:
 
 
 def _fits_true_model(cell: Cell, options: Mapping[str, Any]) -> bool:
+    """Return whether the fitted model is the true one, with any fixed params at their truths."""
     if options.get("assume") is not None or options.get("constraints") or not cell.has_truth:
         return False
     truths = cell.truths | {name: v for name, v in cell.params.items() if isinstance(v, int)}
@@ -189,8 +190,12 @@ def _with_targets(
     options: Mapping[str, Any],
     asked: Mapping[str, Any],
 ) -> Estimator:
+    """Return the estimator with a `PlugIn` as its fit.
+
+    `options` are the method's own, and `asked` those of `OPTIONS`. Raises `Invalid`.
+    """
     likelihood: LikelihoodFit | None = estimator.likelihood() if estimator.likelihood else None
-    vocabulary = _vocabulary(estimator, likelihood, cell, request, options)
+    reader = _target_reader(estimator, likelihood, cell, request, options)
     equations, test = asked.get(HYPOTHESIS), asked.get("test")
     wanted = request.targets
     if not (wanted or equations):
@@ -202,13 +207,13 @@ def _with_targets(
             continue
         try:
             for name in _columns_of(target, estimator) or [target]:
-                functions |= vocabulary.functions(name)
+                functions |= reader.functions(name)
         except Invalid as error:
             raise Invalid(str(error), ("target",)) from None
     hypothesis = None
     if equations:
         try:
-            hypothesis = vocabulary.hypothesis(equations)
+            hypothesis = reader.hypothesis(equations)
         except Invalid as error:
             raise Invalid(str(error), (HYPOTHESIS,)) from None
     # Beside a hypothesis, the other targets are tested only if they have a null value.
@@ -225,7 +230,7 @@ def _with_targets(
         *(test or ("lr" if equations else None), nulls, hypothesis),
         asked.get("alternative", "two_sided"),
     )
-    _check(plug_in)
+    check_inference(plug_in)
     truth = np.array(
         [{**cell.truths, **estimator.truths}.get(c, np.nan) for c in estimator.targets]
     )
@@ -236,125 +241,34 @@ def _with_targets(
         gives=plug_in.gives,
         rowwise=estimator.rowwise or (plug_in.needs_restricted_fits and not estimator.batches),
         theory=partial(_theory, plug_in, cell, options, truth),
-        truths={**_truths(functions, vocabulary, cell, estimator, truth), **estimator.truths},
+        truths={**_truths(functions, reader, cell, estimator, truth), **estimator.truths},
         covariance=plug_in.covariance if plug_in.has_covariance and functions else None,
         statistics=(HYPOTHESIS,) if hypothesis else (),
     )
 
 
-def _vocabulary(
+def _target_reader(
     estimator: Estimator,
     likelihood: LikelihoodFit | None,
     cell: Cell,
     request: InferenceRequest,
     options: Mapping[str, Any],
-) -> Vocabulary:
+) -> TargetReader:
+    """Return the reader of targets in the params that the estimator estimates."""
     names = estimator.targets
     if likelihood:
         fitted = likelihood.cell or cell
         fitted = replace(fitted, own_params=cell.own_params)
-        return Vocabulary(fitted, names, likelihood.problem.density.space, request.definitions)
+        return TargetReader(fitted, names, likelihood.problem.density.space, request.definitions)
     ends = [(estimator.ranges or {}).get(name, (-math.inf, math.inf)) for name in names]
     lower, upper = zip(*ends, strict=True)
     known = tuple(flatten_params(options.get("fixed") or {}).items())
-    return Vocabulary(cell, names, Space((), names, lower, upper, known), request.definitions)
-
-
-def _check(plug_in: PlugIn) -> None:
-    """Raise `Invalid` for an interval or a test that cannot be computed."""
-    option = "interval" if plug_in.interval else "test"
-    if not (plug_in.interval or plug_in.test):
-        return
-    if (likelihood := plug_in.likelihood) is None:
-        raise Invalid(f"`{option}` needs a likelihood, and this fit has none", (option,))
-    problem, hypothesis = likelihood.problem, plug_in.hypothesis
-    for name, function in plug_in.functions.items():
-        if not function.is_smooth and (plug_in.interval != "wald" or plug_in.test):
-            raise Invalid(f"{name} moves in steps, so it has no {option} of this kind", (option,))
-    if plug_in.needs_restricted_fits:
-        option = "interval" if plug_in.interval == "profile" else "test"
-        if len(problem.names) > MOST_PARAMS:
-            problem_text = f"this {option} refits {len(problem.names)} params"
-            raise Invalid(f"{problem_text}; the limit is {MOST_PARAMS}", (option,))
-        if problem.working.coordinates.has_other_kinks:
-            problem_text = (
-                f"this {option} needs restricted fits, which this log-density's kinks prevent"
-            )
-            raise Invalid(f"{problem_text}; use wald", (option,))
-    for name, value in plug_in.nulls.items():
-        if not _is_possible(plug_in.functions[name], value, likelihood):
-            low, high = plug_in.functions[name].range
-            raise Invalid(
-                f"the null value of {name} is {value:g}, and {name} lies between {low:g} and "
-                f"{high:g}; give a `null_value`, or choose the tested params with `target`",
-                ("null_value",),
-            )
-    if hypothesis is None:
-        return
-    for function, value in zip(hypothesis.functions, hypothesis.values, strict=True):
-        if not (function.is_smooth and _is_possible(function, value, likelihood)):
-            names = listed(problem.names[j] for j in function.used)
-            if function.position is None and value in function.range:
-                raise Invalid(
-                    f"this hypothesis puts a function of {names} at an end of its range, where it "
-                    "has no test; write the equation in the params themselves",
-                    (HYPOTHESIS,),
-                )
-            raise Invalid(f"no possible value of {names} meets this hypothesis", (HYPOTHESIS,))
-    if _is_contradictory(hypothesis, problem.constraints):
-        others = " or the model's constraints" if problem.constraints else ""
-        advice = "; write a fraction as 1/6, and not as 0.167" if problem.constraints else ""
-        problem_text = f"the equations of this hypothesis contradict each other{others}{advice}"
-        raise Invalid(problem_text, (HYPOTHESIS,))
-    if (count := plug_in.degrees_of_freedom) == 0:
-        raise Invalid(
-            "the model's constraints leave this hypothesis nothing to test", (HYPOTHESIS,)
-        )
-    if count > 1 and plug_in.alternative != "two_sided":
-        raise Invalid(f"a one-sided test takes one equation, not {count}", ("alternative",))
-
-
-@np.errstate(all="ignore")
-def _is_contradictory(hypothesis: Hypothesis, constraints: Constraints) -> bool:
-    """Return whether the linear ones among the equations and the constraints have no solution."""
-    bounds = constraints.space.bounds()
-    steps = np.sin(np.outer([1, 2], np.arange(1, bounds.lower.shape[1] + 1))) / 2
-    theta = bounds.moved(bounds.inside(np.ones(steps.shape), 1.0), steps)
-    found = [each.derivatives(theta, 1) for each in hypothesis.functions]
-    misses = np.stack([each[0] for each in found], 1) - hypothesis.values
-    gradients = np.stack([each[1] for each in found], 1)
-    if constraints:
-        given = constraints(theta)
-        misses = np.concatenate([misses, given.value], 1)
-        gradients = np.concatenate([gradients, given.gradient], 1)
-    lengths = np.linalg.norm(gradients[0], axis=1)
-    is_linear = (gradients[0] == gradients[1]).all(1) & (lengths > 0)
-    is_linear &= np.isfinite(misses[0] + lengths)
-    if is_linear.sum() < 2:
-        return False
-    matrix = gradients[0, is_linear] / lengths[is_linear, None]
-    miss = misses[0, is_linear] / lengths[is_linear]
-    left = miss - matrix @ np.linalg.lstsq(matrix, miss)[0]
-    return bool(np.abs(left).max() > MET_TOLERANCE * max(np.abs(miss).max(), 1))
-
-
-def _is_possible(function: ParamFunction, value: float, likelihood: LikelihoodFit) -> bool:
-    """Return whether a function can take this value.
-
-    A param may be at an end of its range only if its domain is closed there.
-    """
-    if function.position is not None:
-        name = function.space.free[function.position].partition("[")[0]
-        declared = likelihood.fitter.model.params.get(name)
-        if declared and isinstance(declared.domain, Number):
-            return bool(declared.domain.contains(np.array(value)))
-    low, high = function.range
-    return low < value < high
+    return TargetReader(cell, names, Space((), names, lower, upper, known), request.definitions)
 
 
 def _truths(
     functions: Mapping[str, ParamFunction],
-    vocabulary: Vocabulary,
+    reader: TargetReader,
     cell: Cell,
     estimator: Estimator,
     truth: ndarray,
@@ -368,13 +282,14 @@ def _truths(
     for name, function in functions.items():
         if name in cell.truths or name in estimator.targets:
             continue
-        if estimator.fits_true_model or vocabulary.names_only(name, estimator.truths):
+        if estimator.fits_true_model or reader.names_only(name, estimator.truths):
             with np.errstate(all="ignore"):
                 found[name] = float(function(truth[None])[0])
     return {name: value for name, value in found.items() if math.isfinite(value)}
 
 
 def _theory(plug_in: PlugIn, cell: Cell, options: Mapping[str, Any], truth: ndarray) -> Theory:
+    """Return the theory of each target, from that of the params at their `truth`."""
     estimator, likelihood = plug_in.estimator, plug_in.likelihood
     own = limits = estimator.theory()
     is_true_model = options.get("assume") is None

@@ -1,4 +1,4 @@
-"""`mle`, `map` and `cox_snell` for every model that declares a likelihood.
+"""This module gives `mle`, `map` and `cox_snell` to every model that declares a likelihood.
 
 A model's own fit stays in use until an option asks for what only the general fitter can do.
 """

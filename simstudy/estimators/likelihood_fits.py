@@ -1,4 +1,4 @@
-"""The likelihood fitter, bound to a cell as `mle`, `map` or `cox_snell`."""
+"""This module binds the likelihood fitter to a cell, as `mle`, `map` or `cox_snell`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
@@ -115,6 +115,7 @@ class LikelihoodFit:
         return found @ sandwich_middle(fit, self.problem, observations) @ found
 
     def surface(self, block: Block) -> Surface:
+        """Return the log-likelihood around its maximum, from which tests and profiles start."""
         fit = self.fit_result(block)
 
         def made(own: Block) -> Surface:
@@ -188,6 +189,7 @@ def likelihood_fit(cell: Cell, options: Options) -> LikelihoodFit:
 
 
 def mle(cell: Cell, options: Options) -> Estimator:
+    """Bind the MLE of the cell's own model, with Wald standard errors."""
     fit = likelihood_fit(cell, options)
     assert isinstance(fit.result, AuditedFitter)
     limits = partial(theory.theory, cell, fit.problem)
@@ -196,6 +198,7 @@ def mle(cell: Cell, options: Options) -> Estimator:
 
 
 def posterior_mode(cell: Cell, options: Options) -> Estimator:
+    """Bind the maximum of the log-likelihood plus the entry's `log_prior`."""
     audited = audited_fitter(cell, options)
     problem, fit = audited.fitter.problem, LikelihoodFit(audited, lambda block, fit: None)
 
@@ -206,6 +209,7 @@ def posterior_mode(cell: Cell, options: Options) -> Estimator:
 
 
 def cox_snell(cell: Cell, options: Options) -> Estimator:
+    """Bind the MLE less its estimated first-order bias. Raises `Invalid` if it has no formula."""
     audited = audited_fitter(cell, options)
     problem = audited.fitter.problem
     if not has_first_order_bias(problem) or problem.density.has_moving_support:

@@ -1,4 +1,4 @@
-"""The method of moments, for any distribution that states its moment equations."""
+"""This module gives the method of moments to any distribution that states its equations."""
 
 import math
 from functools import partial
@@ -26,6 +26,7 @@ def method_of_moments(distribution: Distribution) -> Method:
 
 
 def _bind(distribution: Distribution, cell: Cell) -> Estimator:
+    """Bind the solution of the moment equations, with the delta method's variance as its theory."""
     equations = distribution.moments
     assert equations
     domains = {

@@ -1,4 +1,4 @@
-"""The mean, the variance and the standard deviation of single numbers."""
+"""This module estimates the mean, the variance and the standard deviation of single numbers."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -49,6 +49,7 @@ class OfMean(OfMoments):
 
 
 def mean(cell: Cell) -> Estimator:
+    """Bind the sample mean, with the standard error s / √n on n − 1 degrees of freedom."""
     n, population = cell.n, cell.population or Population()
 
     fit = OfMean(

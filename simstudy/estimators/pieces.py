@@ -1,4 +1,4 @@
-"""Joining the estimates of a block that was fitted a few rows at a time."""
+"""This module joins the estimates of a block that was fitted a few rows at a time."""
 
 from collections.abc import Sequence
 from typing import Any

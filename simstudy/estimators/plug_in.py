@@ -1,4 +1,4 @@
-"""The fit that turns an estimate of the params into estimates, intervals and tests of functions."""
+"""This fit turns an estimate of the params into estimates, intervals and tests of functions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -150,6 +150,7 @@ class PlugIn:
         return {reason: self._whole(m, block)[:, used].any(1) for reason, m in present.items()}
 
     def _of_function(self, name: str, found: Estimate, block: Block) -> _TargetEstimate:
+        """Return one function's estimate, with its standard error, interval and test."""
         function, theta = self.functions[name], self._whole(found.value, block)
         used = function.used
         wants_errors = found.se is not None and function.is_smooth
@@ -174,6 +175,7 @@ class PlugIn:
     def _add_interval(
         self, column: _TargetEstimate, function: ParamFunction, found: Estimate, block: Block
     ) -> None:
+        """Fill in the limits that `interval` names, or else the estimator's own."""
         z = NormalDist().inv_cdf(0.5 + self.level / 2)
         if self.interval == "profile":
             assert self.likelihood
@@ -200,6 +202,7 @@ class PlugIn:
             column.lower, column.upper = column.value - z * column.se, column.value + z * column.se
 
     def _add_test(self, column: _TargetEstimate, hypothesis: Hypothesis, block: Block) -> None:
+        """Fill in the p-value of a function against its null value."""
         assert self.test
         if self.test == "wald":
             errors = np.nan if column.se is None else np.where(column.se > 0, column.se, np.nan)
@@ -221,6 +224,7 @@ class PlugIn:
     def _of_hypothesis(
         self, hypothesis: Hypothesis, found: Estimate, block: Block
     ) -> _TargetEstimate:
+        """Return the joint test of some equations, whose statistic stands as the estimate."""
         assert self.test
         used = sorted({j for each in hypothesis.functions for j in each.used})
         failures, count = self._inherited(found.failures, used, block), self.degrees_of_freedom

@@ -148,6 +148,7 @@ def wrapped(
         group = 1
 
     def fit_group(block: Block, for_data: Stream, for_resamples: Stream) -> Estimate:
+        """Fit the data and their resamples, each with its own stream."""
         plain = inner.fit(block, for_data)
         values, failed = outcome(plain, block.rows, targets)
         given = full(plain.value, block.rows, targets)

@@ -45,6 +45,7 @@ class WithReplacement:
     count: int
 
     def blocks(self, block: Block, which: range, rng: Stream) -> Block:
+        """Return the resamples. Small counts are resampled one observation at a time."""
         n = self.cell.n
         categories = block.data.shape[1] if self.cell.model.data_kind is DataKind.COUNTS else 0
         if categories and n > MOST_ROLLS_PER_CATEGORY * categories:

@@ -1,4 +1,4 @@
-"""Data that should be n numbers each, from a model that does not promise it."""
+"""This module checks that data are n numbers each, where the model does not promise it."""
 
 import numpy as np
 from numpy import ndarray

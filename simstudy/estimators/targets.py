@@ -1,4 +1,4 @@
-"""From the text of a target, such as `sd / mean`, to a function of the estimated params."""
+"""This module reads a target, such as `sd / mean`, as a function of the estimated params."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -41,8 +41,8 @@ def as_formula(target: str) -> Formula | None:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
-    """A vocabulary is all that a target of an estimator of the params may name.
+class TargetReader:
+    """This reads the targets of an estimator of the params, and knows all that they may name.
 
     `columns` are the estimator's names for the free params of `space`. `cell` has the model that it
     fits, and `definitions` the config's `truth` as it was written.
@@ -96,9 +96,7 @@ class Vocabulary:
         return Hypothesis(tuple(functions), tuple(values))
 
     def names_only(self, target: str, params: Collection[str]) -> bool:
-        """Return whether a target is a formula in these params and constants, and in no other
-        truth.
-        """
+        """Return whether a target is a formula in nothing but these params and constants."""
         formula = as_formula(target)
         if formula is None or formula.names & {*self._formulas, *self._other_truths}:
             return False
@@ -115,6 +113,7 @@ class Vocabulary:
             raise Invalid(problem) from None
 
     def _not_a_function(self, target: str) -> Invalid:
+        """Return the error for a target that does not change with the estimated params."""
         if target in self.cell.own_params:
             return Invalid(
                 f"{target} is a param of your own, which this estimator does not estimate; write "
@@ -202,6 +201,7 @@ class Vocabulary:
         return names.union(*through)
 
     def _numerical(self, text: str, target: str) -> tuple[list[ParamFunction], tuple[int, ...]]:
+        """Do as `_read` does, for a formula that can be evaluated but not differentiated."""
         names = self._reached(text)
         if not names <= set(self._names):
             raise self._not_a_function(target)
@@ -254,6 +254,7 @@ class Vocabulary:
         return self._values(text, theta).reshape(len(theta), -1)[:, at]
 
     def _values(self, text: str, theta: ndarray) -> ndarray:
+        """Return a formula's value at each row of params."""
         formula, data = Formula(text), {}
         for name in formula.names.intersection(self._names):
             if name in self._leaves:
@@ -295,6 +296,7 @@ class Vocabulary:
         return found
 
     def _truth(self, name: str, values: Mapping[str, ndarray]) -> float:
+        """Return a truth of the model at other `values` of its params, or else NaN."""
         model, params = self.cell.model, dict(self.cell.params)
         for each, value in values.items():
             params[each] = value if value.ndim else type(params[each])(value)

@@ -142,7 +142,7 @@ def _end_of_ties(first: ndarray, events: ndarray, start: int) -> int:
 
 
 @kernel(forceinline=True)
-def _level(first: int, last: int) -> int:
+def _level(first: int | np.int64, last: int | np.int64) -> int:
     """Return the row of the table in which a run of events is split: the highest bit that differs.
 
     Row r is cut into stretches of 2ʳ events. The run is then the end of an even stretch, from

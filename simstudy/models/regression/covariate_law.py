@@ -1,4 +1,4 @@
-"""The covariates' distribution as a mixture of normals, over which theory takes expectations."""
+"""This module writes the covariates' distribution as a mixture of normals, for use in theory."""
 
 import math
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ from simstudy.models.regression.covariates import Covariates, cut
 from simstudy.models.regression.design import LOST_IN_ROUNDING, Terms, orthonormal
 from simstudy.models.regression.specification import coefficients, predictor
 
-# The most normal components, the Gauss–Legendre nodes on each side of a binary covariate's cut, and
-# the sds out to which those nodes reach.
-MOST_COMPONENTS, NODES, FAR = 4096, 32, 7.0
+MOST_COMPONENTS = 4096  # of the mixture, beyond which theory would take longer than a study
+NODES = 32  # of the Gauss–Legendre rule on each side of a binary covariate's cut
+FAR = 7.0  # the sds out to which those nodes reach
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,8 @@ def law_of(params: Params, n: int, terms: Terms) -> Law | None:
     spread = math.sqrt(max(params["coefs"] @ loadings, 0))
     first, free = (int(terms.intercept), 0), terms.free
     centres = np.pad(centres, ((0, 0), first), constant_values=1)[:, free]
-    cov, loadings = (
-        np.pad(cov, first)[np.ix_(free, free)],
-        np.pad(loadings / (spread or 1), first)[free],
-    )
+    cov = np.pad(cov, first)[np.ix_(free, free)]
+    loadings = np.pad(loadings / (spread or 1), first)[free]
     back = np.eye(len(free))
     if design is not None:
         (z,), (back,), (gain,) = orthonormal(centres.T[None], terms.fits_intercept)

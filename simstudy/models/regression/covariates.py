@@ -1,4 +1,4 @@
-"""The covariates of a regression: normal, binary, or fixed from a file."""
+"""This module reads and draws a regression's covariates: normal, binary, or from a file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -89,6 +89,7 @@ def cut(chance: float) -> float:
 
 
 def _root(correlation: Any, k: int) -> ndarray | None:
+    """Return the Cholesky factor of k covariates' correlation, or None if they have none."""
     place = ("correlation",)
     if np.ndim(correlation) == 0:
         if correlation == 0 or k == 1:
@@ -110,6 +111,7 @@ def _root(correlation: Any, k: int) -> ndarray | None:
 
 
 def no_grid(value: Any, name: str, example: str) -> None:
+    """Raise `Invalid` for a flat list, which would be a grid anywhere but inside a map."""
     if isinstance(value, list) and not any(isinstance(each, list) for each in value):
         raise Invalid(f"{name} is {shown(value)}; for a grid, list whole maps: {example}")
 
@@ -133,6 +135,7 @@ def _share(value: Any, name: str, scope: Scope) -> float | int:
 
 
 def _binary(value: Any, name: str, scope: Scope) -> dict[int, float | int]:
+    """Read the option `binary`, as the chance or the count of 1s by a covariate's position."""
     if not isinstance(value, Mapping) or not all(str(key).isdecimal() for key in value):
         rule = "a map from a covariate's position, counted from 0, to its chance of being 1"
         raise refuse(name, value, f"{rule}, such as {{0: 0.1}}")
@@ -162,6 +165,7 @@ def _table(path: Path, columns: tuple[str, ...], stamp: Any) -> ndarray:
 
 
 def _read(value: Any, name: str, scope: Scope) -> Covariates:
+    """Read the param `covariates`, with any file that it names."""
     if not isinstance(value, Mapping):
         raise refuse(name, value, f"a map such as {EXAMPLE}")
     text = as_text(value)

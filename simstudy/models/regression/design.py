@@ -1,4 +1,4 @@
-"""The design matrices of a block, in coordinates where the normal equations are safe to solve."""
+"""This module puts design matrices in coordinates where the normal equations are safe."""
 
 from dataclasses import dataclass, replace
 
@@ -91,9 +91,7 @@ class Design:
         return own if back is None else np.einsum("...jm,...m->...j", back, own)
 
     def variances(self, covs: ndarray) -> ndarray:
-        """Return the coefficients' variances, from covariance matrices in the coordinates of
-        `z`.
-        """
+        """Return the coefficients' variances, from covariance matrices of those of `z`."""
         back = self.to_targets
         return diagonals(covs) if back is None else ((back @ covs) * back).sum(2)
 
@@ -123,6 +121,7 @@ def inflation(matrices: ndarray, inverses: ndarray) -> ndarray:
 
 @shared
 def as_given(block: Block, terms: Terms) -> Design:
+    """Return the design of a block (x, y) in the covariates' own coordinates."""
     x, y = block.data
     x = x[:1] if x.strides[0] == 0 else x
     z = np.empty((len(x), len(terms.names), x.shape[1]))

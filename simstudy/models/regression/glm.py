@@ -1,4 +1,4 @@
-"""Logistic and Poisson regression. A maximum that does not exist is a failure, never a number."""
+"""This module fits logistic and Poisson regressions. A maximum at infinity is a failure."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,8 @@ from simstudy.models.regression.penalised_likelihood import highest_firth_peaks
 
 SEPARATED = "the data are separated, so the maximum does not exist"
 TOO_FLAT = "did not converge: the likelihood is too flat to locate its maximum"
-FIRST_STEPS, MOST_STEPS = 15, 1000
+FIRST_STEPS = 15  # of Newton's method, after which the data are suspected of being separated
+MOST_STEPS = 1000  # for data that have been shown to have a maximum
 MOST_SIGNED = 8  # coefficients; finding their signs under separation takes two programs for each
 
 Start = tuple[float, ...] | None
@@ -94,6 +95,10 @@ def _starts(design: Design, start: Start) -> ndarray:
 
 @shared
 def maximum(block: Block, terms: Terms, poisson: bool, start: Start) -> GlmFit:
+    """Return the maximum-likelihood fits of a block.
+
+    A fit that rounding has stalled is finished in `graded` coordinates.
+    """
     design, p = conditioned(block, terms, False), len(terms.free)
 
     def separates(rows: ndarray) -> ndarray:
@@ -144,10 +149,12 @@ def infinite_coefficients(design: Design, rows: ndarray, poisson: bool) -> ndarr
     """
     p = design.z.shape[1]
     found = np.full((len(rows), p), math.nan)
+    if p > MOST_SIGNED:
+        return found
     z = np.broadcast_to(_rows_of(design.z, rows), (len(rows), *design.z.shape[1:]))
     axes = np.eye(p)[None] if design.back is None else _rows_of(design.back, rows)
     y, ties = np.pad(design.y[rows], ((0, 0), (0, 1))), _rows_of(design.rounding, rows)
-    for j in range(p if p <= MOST_SIGNED else 0):
+    for j in range(p):
         axis = np.broadcast_to(axes[:, j], (len(rows), p))
         axis = axis / np.abs(axis / np.abs(z).max(2)).max(1, keepdims=True)
         for sign in (1, -1):

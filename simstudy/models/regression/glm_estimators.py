@@ -1,4 +1,4 @@
-"""Generalised linear models with the canonical link: their estimators and first-order theory."""
+"""This module has the estimators and theory of generalised linear models with canonical links."""
 
 import math
 from collections.abc import Callable
@@ -53,6 +53,8 @@ ASCENT = {
         None,
     ),
 }
+GRID_REACH = 9  # in sds; a normal density has no mass left beyond it
+GRID_STEP = 0.5  # in sds and in the linear predictor; the trapezoid rule is then exact to rounding
 WIDEST_PREDICTOR = 100  # the sd of the linear predictor beyond which the grid would be too long
 SINGULAR = 1e-12  # an eigenvalue of the scaled information that is only rounding
 
@@ -79,16 +81,13 @@ class GlmFamily:
         unknown = np.full(p, math.nan), np.full((p, p), math.nan)
         if (law := law_of(params, n, terms)) is None or law.spread > WIDEST_PREDICTOR:
             return unknown
-        far, gap = 9 + law.spread * self.poisson, 0.5 / max(law.spread, 1)
+        far, gap = GRID_REACH + law.spread * self.poisson, GRID_STEP / max(law.spread, 1)
         t = np.arange(-far, far, gap) if law.spread else np.zeros(1)
         density = np.exp(-t * t / 2)
         powers = (density / density.sum())[:, None] * np.vander(t, 4, increasing=True)
         _, second, third = self.cumulants(law.etas[:, None] + law.spread * t)
-        centres, loadings, rest = (
-            law.centres,
-            law.loadings,
-            law.cov - np.outer(law.loadings, law.loadings),
-        )
+        centres, loadings = law.centres, law.loadings
+        rest = law.cov - np.outer(loadings, loadings)
         w0, w1, w2, _ = law.weights * (second @ powers).T
         mixed = np.outer(w1 @ centres + w2.sum() * loadings / 2, loadings)
         information = centres.T * w0 @ centres + mixed + mixed.T + w0.sum() * rest
@@ -97,11 +96,9 @@ class GlmFamily:
             return unknown
         inverse = np.linalg.inv(information / scale) / scale
         s0, s1, s2, s3 = law.weights * (third @ powers).T
+        # Given t, the mean of x'Ax is a + b·t + c·t².
         a = (centres @ inverse * centres).sum(1) + (inverse * rest).sum()
-        b, c = (
-            2 * centres @ (inverse @ loadings),
-            loadings @ inverse @ loadings,
-        )  # x'Ax ≈ a + bt + ct²
+        b, c = 2 * centres @ (inverse @ loadings), loadings @ inverse @ loadings
         skew = (a * s0 + b * s1 + c * s2) @ centres + (a * s1 + b * s2 + c * s3).sum() * loadings
         skew += 2 * rest @ (inverse @ (s0 @ centres + s1.sum() * loadings))
         return law.back @ (inverse @ skew) / (-2 * n), law.back @ inverse @ law.back.T / n
@@ -149,6 +146,7 @@ class GlmFamily:
         start: Params | None,
         se: str,
     ) -> Estimator:
+        """Bind the MLE. Without constraints, a kernel of its own finds it."""
         terms = terms_of(cell.params, fixed)
         fitter = self.fitter(cell, terms, constraints, start)
         errors = standard_errors_of(fitter, se)
@@ -213,6 +211,7 @@ class GlmFamily:
     def posterior_mode(
         self, cell: Cell, prior: ndarray, intercept_prior: ndarray | None, fixed: Params | None
     ) -> Estimator:
+        """Bind the posterior mode under independent normal priors."""
         terms = terms_of(cell.params, fixed)
         priors = np.tile(_normal(prior, "prior"), (len(terms.free), 1))
         if terms.fits_intercept:
@@ -230,6 +229,7 @@ class GlmFamily:
         fixed: Params | None,
         start: Params | None,
     ) -> Estimator:
+        """Bind so many steps of gradient ascent, which need not reach the maximum."""
         terms = terms_of(cell.params, fixed)
         first = start_of(terms, start)
         fit = partial(glm.gradient_ascent, terms, self.poisson, first, steps, step_size)

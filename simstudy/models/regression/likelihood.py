@@ -1,4 +1,4 @@
-"""A regression's likelihood given its covariates, as the general fitter takes it.
+"""This module gives the general fitter a regression's likelihood, given its covariates.
 
 The regressions' own kernels stand in for the search, as closed forms do, unless there are
 `constraints`. Either way the fit is a `FitResult`.

@@ -1,4 +1,4 @@
-"""Least squares, its standard errors, and ridge regression."""
+"""This module computes least squares, its standard errors, and ridge regression."""
 
 import math
 from typing import Any, NamedTuple

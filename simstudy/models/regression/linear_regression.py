@@ -1,4 +1,4 @@
-"""Linear regression: y = intercept + x·coefs + noise."""
+"""In linear regression, y = intercept + x·coefs + noise."""
 
 import math
 from collections.abc import Callable
@@ -52,6 +52,7 @@ LEAST_RELATIVE_NOISE = 1e-12  # noise that is a smaller share of y is lost in ro
 
 
 def prepare(params: Params, n: int) -> Params:
+    """Return the params with their noise ready to draw. Raises `Invalid`."""
     sigma, noise = params["sigma"], params["noise"]
     if sigma is None and noise is None:
         raise Invalid("the param 'sigma' is missing: the sd of normal noise; or give `noise`")
@@ -166,6 +167,7 @@ def _fitter(
 
 
 def mle(cell: Cell, fixed: Params | None, constraints: Equations, se: str) -> Estimator:
+    """Bind the MLE under normal noise. Without constraints, it is least squares."""
     (fitter, terms, sigma), sandwich = _fitter(cell, fixed, constraints), se == "sandwich"
     result, names = fit_result(fitter, terms), fitter.problem.names
     fit = LikelihoodFit(
@@ -211,6 +213,7 @@ def cox_snell(cell: Cell, fixed: Params | None, constraints: Equations) -> Estim
 
 
 def _with_residuals(estimator: Estimator, cell: Cell, terms: Terms) -> Estimator:
+    """Return the estimator, which is undefined unless n exceeds the number of coefficients."""
     return from_size(len(terms.free) + 1, estimator, cell)
 
 

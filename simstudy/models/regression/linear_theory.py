@@ -1,6 +1,6 @@
 """This module has the theory of least squares and ridge regression.
 
-Random designs have less that is exact.
+It is exact for a fixed design, and in part only asymptotic for a random one.
 """
 
 import math
@@ -162,10 +162,8 @@ def ridge(cell: Cell, terms: Terms, penalty: float) -> Theory:
     if law is None or not noise.has_mean:
         return Theory(bound=limit)
     truths, weights = coefficients(params), ridge_weights(terms, penalty)
-    gram, penalised_truths = (
-        n * law.second_moments,
-        weights * [truths[name] for name in terms.targets],
-    )
+    gram = n * law.second_moments
+    penalised_truths = weights * [truths[name] for name in terms.targets]
     # In the law's coordinates the penalty may be ill-conditioned, so its square root is factored.
     stacked = np.vstack([np.linalg.cholesky(gram).T, np.sqrt(weights)[:, None] * law.back])
     root = np.linalg.inv(np.linalg.qr(stacked, "r"))

@@ -1,4 +1,4 @@
-"""Logistic regression: y is 1 with probability 1 / (1 + exp(−intercept − x·coefs)), else 0."""
+"""In logistic regression, y is 1 with probability expit(intercept + x·coefs), and else 0."""
 
 import numpy as np
 from numpy import ndarray

@@ -1,4 +1,4 @@
-"""The noise of a linear regression: draws from any model of single numbers, centred and scaled."""
+"""A linear regression's noise is drawn from any model of single numbers, centred and scaled."""
 
 import math
 from collections.abc import Mapping
@@ -18,6 +18,8 @@ from simstudy.models.regression.covariates import Covariates, no_grid
 
 EXAMPLE = "{model: student_t, params: {loc: 0, scale: 1, df: 3}} or {scale: 1 + abs(x[0])}"
 GRID = "noise: [{model: ..., params: {df: 3}}, {model: ..., params: {df: 10}}]"
+PROBES, ORDINARY_PROBES = 2000, 500  # covariates on which a formula for the scale is tried
+PROBE_STRETCH = 1.5  # the other probes are stretched, to lie as far out as millions of draws do
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class Noise:
             raise Invalid(str(error), ("scale",)) from None
 
     def _with_scale(self, regression: Params, n: int) -> "Noise":
+        """Return the noise with its `scale` checked. A constant one becomes the `factor`."""
         assert self.scale
         known = {name: regression[name] for name in ("intercept", "coefs")} | {"n": n}
         noise = replace(self, known={k: v for k, v in known.items() if v is not None})
@@ -114,14 +117,15 @@ class Noise:
 
 
 def _probes(covariates: Covariates, k: int) -> ndarray:
-    """Return covariates as far out as a study reaches, observations × k, the ordinary ones
-    first.
+    """Return covariates as far out as a study reaches, on which to try a formula.
+
+    They are observations × k, with the ordinary ones first.
     """
     if covariates.table is not None:
         return covariates.table.T
-    x = np.random.default_rng(0).standard_normal((2000, k))
+    x = np.random.default_rng(0).standard_normal((PROBES, k))
     x = x if covariates.root is None else x @ covariates.root.T
-    x[500:] *= 1.5
+    x[ORDINARY_PROBES:] *= PROBE_STRETCH
     for at in covariates.shares(1):
         x[:, at] = x[:, at] > 0
     return x
@@ -139,6 +143,7 @@ KEYS = {
 
 
 def _read(value: Any, name: str, scope: Scope) -> Noise:
+    """Read the param `noise`, with the model that it names."""
     if not isinstance(value, Mapping):
         raise refuse(name, value, f"a map such as {EXAMPLE}; for normal noise, use sigma")
     no_grid(value.get("scale"), "scale", "noise: [{scale: 1}, {scale: 2}]")

@@ -1,4 +1,4 @@
-"""Poisson regression: y is a count with mean exp(intercept + x·coefs)."""
+"""In Poisson regression, y is a count with mean exp(intercept + x·coefs)."""
 
 import numpy as np
 from numpy import ndarray

@@ -85,8 +85,9 @@ def predictor(params: Params, x: ndarray) -> ndarray:
 
 
 def predictor_range(params: Params, sds: float) -> tuple[float, float]:
-    """Return the least and greatest predictor, with the normal covariates' part within so many
-    sds.
+    """Return the least and the greatest linear predictor.
+
+    The part that comes from normal covariates is taken to lie within so many `sds` of 0.
     """
     covariates, coefs = params["covariates"], np.array(params["coefs"])
     with np.errstate(all="ignore"):
@@ -138,6 +139,7 @@ CONSTRAINTS = FITTER["constraints"]
 
 
 def _by_coefficient(given: Params, option: str, terms: Terms) -> dict[str, float]:
+    """Return the values of an `option`, such as `fixed`, by coefficient. Raises `Invalid`."""
     values: dict[str, float] = {}
     for name, value in given.items():
         if name == "coefs" and len(value) != terms.covariates:

@@ -16,7 +16,8 @@ from simstudy import models
 from simstudy.core.model import Block, Cell, Estimator, Method
 from simstudy.core.params import Scope, read_all
 from simstudy.errors import Invalid
-from simstudy.estimators.inference import HYPOTHESIS, InferenceRequest, of_params
+from simstudy.estimators.inference import InferenceRequest, of_params
+from simstudy.estimators.inference_checks import HYPOTHESIS
 from simstudy.estimators.likelihood_fits import LikelihoodFit
 from simstudy.formula import Formula, Name, Node, NumberLiteral, Slice, parse, unparse
 from simstudy.likelihood.effort import QUICK
@@ -131,6 +132,7 @@ def _cox(firth: Method, cell: Cell) -> Estimator:
 
 
 def _partial_likelihood(block: Block) -> Objective:
+    """Return Cox's log partial likelihood, as an objective that can be profiled."""
     data = survival_data(block)
 
     def objective(theta: ndarray, rows: ndarray, order: int) -> Evaluation:

@@ -157,6 +157,7 @@ def firth(
     request: InferenceRequest | None = None,
     **asked: Any,
 ) -> Estimator:
+    """Bind Firth's logistic or Poisson regression of the `response` on the `covariates`."""
     formulas, names = _formulas(cell, response, covariates)
     terms, poisson = Terms(intercept, len(names)), family == "poisson"
     names = ("intercept", *names) if intercept else names

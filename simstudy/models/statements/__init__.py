@@ -145,7 +145,7 @@ def prepare(program: Program, params: Params, n: int) -> Params:
     try:
         graph = graph_of(program, shapes)
         leaves = param_leaves(graph, params, shapes) | {param(SIZE): np.float64(n)}
-        for each in graph.conditionals if program.given is None else ():
+        for each in (each for each in graph.conditionals if each.is_drawn):
             shared = [term for term in each.terms if not term.varies]
             with np.errstate(all="ignore"):
                 check_arguments(each, dict(zip(shared, interpret(shared, leaves), strict=True)))

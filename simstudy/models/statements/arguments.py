@@ -1,4 +1,4 @@
-"""The check that a distribution's arguments and limits are possible, in every row."""
+"""This module checks that a distribution's arguments and limits are possible in every row."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -41,6 +41,7 @@ def check_arguments(conditional: Conditional, values: Mapping[Term, Any]) -> Non
 
 
 def _check_within(conditional: Conditional, subject: str, value: Any, domain: Number) -> None:
+    """Raise `Invalid` if an argument is outside its domain, saying in what share of the rows."""
     if np.ndim(value) and conditional.distribution.likelihood.discrete:
         domain = _with_empty_count(conditional, domain)
     extremes = np.array([np.min(value), np.max(value)])

@@ -1,4 +1,4 @@
-"""Statements that describe columns which were made in some other way.
+"""This module fits statements to columns that were made in some other way.
 
 Those are real data, or the data of another model under `assume`.
 """
@@ -113,6 +113,7 @@ def _leaves(block: Block, given: GivenColumns) -> Leaves:
 
 
 def _faults(conditional: Conditional, leaves: Leaves, estimated: frozenset[str]) -> Iterator[Fault]:
+    """Yield each way in which a column can be impossible under its statement, with the rows."""
     distribution, name = conditional.distribution, conditional.draw.name
     likelihood, x = distribution.likelihood, leaves[conditional.value]
     observed = leaves[conditional.indicator] if conditional.draw.is_censored else np.ones((1, 1))
@@ -141,7 +142,9 @@ def _faults(conditional: Conditional, leaves: Leaves, estimated: frozenset[str])
                 (limit,) = interpret([end], leaves)
                 slack = 0 if end.op == "number" else LIMIT_TOLERANCE * np.abs(limit)
                 yield Fault(name, reason, x < limit - slack if outward < 0 else x > limit + slack)
-    for edge in () if likelihood.discrete else likelihood.support:
+    if likelihood.discrete:
+        return
+    for edge in likelihood.support:
         if not isinstance(edge, str) and np.isfinite(edge) and (at_end := x == edge).any():
             density = Member(likelihood, distribution.example).log_density(np.array([float(edge)]))
             if not np.isfinite(density[0]):
@@ -178,6 +181,7 @@ def stand_ins(statements: WrittenStatements, values: Mapping[str, Any]) -> dict[
 
 
 def _stand_in(program: Program, name: str, declared: Param, like: Any) -> Any:
+    """Return a value within a param's range, with the shape of `like` or that its uses imply."""
     domain = declared.domain
     assert isinstance(domain, Number)
     ends = [end for end in (domain.low, domain.high) if np.isfinite(end)]

@@ -1,4 +1,4 @@
-"""The statements as terms, for params of given shapes."""
+"""This module translates the statements into terms, for params of given shapes."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -65,9 +65,7 @@ class Conditional:
 
     @property
     def terms(self) -> list[Term]:
-        """Return all that a draw needs: the entries of the arguments, the support and the
-        limits.
-        """
+        """Return all that a draw needs: the arguments' entries, the support and the limits."""
         entries = [term for each in self.arguments.values() for term in each.flat]
         return [*entries, *self.support, *self.truncation, *self.censoring]
 
@@ -130,15 +128,11 @@ class Graph:
 
     @cached_property
     def params(self) -> set[str]:
-        """Return the names of the params in the terms, which leaves out any with an entry per
-        row.
-        """
+        """Return the params that are in the terms. One with an entry for each row is not."""
         return {entry.partition("[")[0] for term in self.terms for entry in term.params}
 
     def ranges(self, of_params: Mapping[Term, Range]) -> Ranges:
-        """Return the range of every term, when the columns lie within their distributions'
-        supports.
-        """
+        """Return the range of every term, when each column lies within its support."""
         ranges = Ranges({**of_params, column(POSITION): (0, math.inf), param(SIZE): (1, math.inf)})
         for step in self.steps:
             if isinstance(step, Derived):
@@ -197,6 +191,8 @@ Reader = Callable[[Node, int | None], ndarray]
 
 
 def _reader(source: StatementText, known: Mapping[str, Any]) -> Reader:
+    """Return a function that translates a statement's formulas, and checks their dimensions."""
+
     def read(node: Node, ndim: int | None) -> ndarray:
         with source.blamed():
             terms = translate(unparse(node), known)
@@ -210,6 +206,8 @@ def _reader(source: StatementText, known: Mapping[str, Any]) -> Reader:
 
 
 def _conditional(draw: DrawStatement, read: Reader, is_drawn: bool) -> Conditional:
+    """Return the terms of a draw's arguments and limits."""
+
     def ends(limits: Limits) -> tuple[Term, Term]:
         return (
             MINUS_INFINITY if limits.lower is None else read(limits.lower, 0).item(),

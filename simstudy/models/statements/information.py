@@ -38,9 +38,7 @@ def conditional_information(
 
 
 def _arguments(density: Density, graph: Graph) -> list[tuple[Term, Term]] | None:
-    """Return each argument that changes with the free params, and the information on it in one
-    row.
-    """
+    """Return each argument that changes with the free params, with one row's information on it."""
     found, substitution = [], dict(density.substitution)
     for each in graph.informative:
         formulas, draw = each.distribution.information, each.draw

@@ -1,4 +1,4 @@
-"""The start for a normal column whose mean is linear in the params.
+"""This module finds the start for a normal column whose mean is linear in the params.
 
 With a constant variance it is the maximum itself, which Newton's method then only confirms.
 """

@@ -1,4 +1,4 @@
-"""The joint likelihood of a table: the product of each drawn column's density given the earlier."""
+"""A table's likelihood is the product of each drawn column's density, given the earlier ones."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -127,9 +127,7 @@ class _Hooks:
         return JointDensity(replace(likelihood, start=start), space, graph=graph)
 
     def table(self, block: Block) -> dict[str, ndarray]:
-        """Return the likelihood's columns, from a table that the statements themselves have
-        made.
-        """
+        """Return the likelihood's columns, from a table that these statements have drawn."""
         return columns_read(joint_likelihood(self.program), block.variables)
 
     def refusal(self, free: Collection[str]) -> str | None:
@@ -138,6 +136,7 @@ class _Hooks:
 
 @lru_cache(maxsize=256)
 def joint_likelihood(program: Program) -> TableLikelihood:
+    """Return the likelihood of the statements, in the columns that their densities read."""
     outcome, hooks = _last_draw(program), _Hooks(program)
     read = program.names_in(node for draw in program.informative for node in draw.nodes)
     names = [name for name in sorted(read) if _is_data(program, name)]

@@ -1,4 +1,4 @@
-"""The logarithm of a drawn column's density in one row, with its truncation and censoring."""
+"""This module writes a drawn column's log-density in one row, with truncation and censoring."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The params of some statements: the range and the dimensions that their uses imply."""
+"""This module finds the range and the dimensions of each param from its uses in statements."""
 
 import math
 from collections.abc import Mapping
@@ -93,6 +93,7 @@ class _ImpliedDomains:
         return isinstance(power, Operation | Name) and bool(self.program.params_in([power]))
 
     def require(self, node: Node, domain: Number) -> None:
+        """Narrow the domains of a formula's params, so that the formula lies within `domain`."""
         match node:
             case Name(name) if name in self.program.params:
                 self.found[name] = _intersection(self.found.get(name, REAL), domain)
@@ -111,6 +112,7 @@ class _ImpliedDomains:
                 self.require_of_operation(operator, args, domain)
 
     def require_of_operation(self, operator: str, args: tuple[Node, ...], domain: Number) -> None:
+        """Do as `require` does, for arithmetic with a constant, a square or a product."""
         first, last = _constant(args[0]), _constant(args[-1])
         if operator == "neg":
             self.require(args[0], _preimage(domain, -1, 0))
@@ -127,9 +129,9 @@ class _ImpliedDomains:
             self.require(args[0], Number(-root, root, (domain.closed[1],) * 2))
         elif operator in "*/" and domain.low >= 0:
             known = [arg for arg in args if not self.program.params_in([arg])]
-            for at, arg in enumerate(args if all(map(self.is_non_negative, known)) else ()):
-                may_be_0 = domain.closed[0] and not (operator == "/" and at == 1)
-                if args[0] != args[1]:
+            if args[0] != args[1] and all(map(self.is_non_negative, known)):
+                for at, arg in enumerate(args):
+                    may_be_0 = domain.closed[0] and not (operator == "/" and at == 1)
                     self.require(arg, NON_NEGATIVE if may_be_0 else POSITIVE)
 
     def is_non_negative(self, node: Node) -> bool:

@@ -1,4 +1,4 @@
-"""A list of statements as a whole: which names are columns, which are params, and what a fit sees.
+"""This module finds which names in statements are columns or params, and what a fit sees.
 
 A fit sees the drawn columns, and the derived ones that are data. A derived column is data unless it
 changes smoothly with some param, as a hazard does; then it is only a part of later formulas.
@@ -151,9 +151,7 @@ def row_lookup(node: Node) -> tuple[str, tuple[int, ...]] | None:
 
 
 def is_step(node: Node) -> bool:
-    """Return whether it is a comparison or a rounding, which small changes in a param leave as it
-    is.
-    """
+    """Return whether the node is a comparison or a rounding, and so has no slope in a param."""
     if isinstance(node, Operation):
         return node.operator in TESTS
     return isinstance(node, Call) and node.function in STEP_FUNCTIONS
@@ -196,6 +194,7 @@ class _Resolver:
         self.params: dict[str, None] = {}
 
     def add(self, statement: DrawStatement | Definition) -> None:
+        """Take in the next statement. Raises `Invalid`."""
         name, source = statement.name, statement.source
         if name in (POSITION, SIZE):
             meaning = "the sample size" if name == SIZE else "the position of the row"
@@ -255,6 +254,7 @@ class _Resolver:
         return f"{problem}; rows are independent, so a formula can use earlier columns only"
 
     def add_draw(self, draw: DrawStatement) -> None:
+        """Take in a draw, after definitions for those parts of its formulas that are data."""
         if "replace" in draw.call.arguments:
             raise draw.source.fault("the rows of a table are independent, so leave out replace")
         if self.program.given is not None:
@@ -342,6 +342,8 @@ class _Resolver:
         return found is not None and found[0] in self.params
 
     def is_data(self, node: Node) -> bool:
+        """Return whether a formula is a number for each row that no param changes smoothly."""
+
         def is_smooth(each: Node) -> bool:
             return not (is_step(each) or self.is_lookup(each))
 

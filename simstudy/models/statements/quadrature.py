@@ -1,4 +1,4 @@
-"""A rule for expectations over one row of a table, from which the Cramér–Rao bound comes.
+"""This module makes a rule for expectations over one row, which gives the Cramér–Rao bound.
 
 The rule is built a column at a time. Each node so far branches into the values of a count, or into
 Gauss–Hermite nodes on the normal scores of a continuous column. The order rises until the
@@ -96,6 +96,7 @@ class _RuleBuilder:
     most: int
 
     def build(self) -> Observations:
+        """Return the nodes and their weights. Raises `NoRuleError`."""
         program, size = self.graph.program, self.points or 1
         self.params: Leaves = {param(name): np.float64(v) for name, v in self.values.items()}
         self.ranges = self.graph.ranges(self.density.space.ranges)
@@ -104,7 +105,9 @@ class _RuleBuilder:
         self.columns: Leaves = {column(POSITION): np.zeros(size), POINT: np.arange(size)}
         if POSITION in program.mentioned:
             n = round(self.values[SIZE])
-            self.add_values(column(POSITION), np.arange(float(n)), np.full(n, 1 / n), self.points)
+            self.add_values(
+                column(POSITION), np.arange(float(n)), np.full(n, 1 / n), bool(self.points)
+            )
         formulas = [node for draw in program.informative for node in draw.nodes]
         needed = program.names_in(formulas, True) | {draw.name for draw in program.informative}
         for draw in reversed(program.draws):
@@ -133,13 +136,12 @@ class _RuleBuilder:
         }
 
     def evaluate(self, terms: list[Term], extra: Leaves | None = None) -> list[Any]:
-        """Return the value of each term: a number, or nodes × 1, or nodes × the branches of
-        `extra`.
-        """
+        """Return each term's value: a number, nodes × 1, or nodes × the branches of `extra`."""
         columns = {leaf: values[:, None] for leaf, values in self.columns.items()}
         return interpret(terms, self.params | columns | (extra or {}))
 
     def add_draw(self, conditional: Conditional) -> None:
+        """Branch each node into the values of one more column, and censor them."""
         is_halton = bool(self.points) and conditional not in self.graph.informative
         likelihood, terms = conditional.distribution.likelihood, conditional.terms
         values = dict(zip(terms, self.evaluate(terms), strict=True))
@@ -153,7 +155,7 @@ class _RuleBuilder:
             self.columns[conditional.indicator] = ((x > lower) & (x < upper)).astype(float)
             self.columns[conditional.value] = np.clip(x, lower, upper)
 
-    def add_values(self, leaf: Term, x: ndarray, chances: ndarray, is_halton: object) -> None:
+    def add_values(self, leaf: Term, x: ndarray, chances: ndarray, is_halton: bool) -> None:
         """Branch into every value `x`, or choose one for each node."""
         if not is_halton:
             return self.branch(leaf, x, chances)
@@ -255,9 +257,7 @@ class _RuleBuilder:
         return self.order + (2 if is_normal and not has_limits else EXTRA_ORDER)
 
     def quantiles(self, conditional: Conditional, levels: ndarray, arguments: Any) -> ndarray:
-        """Return quantiles by inverting the distribution function's formula, or else by
-        bisection.
-        """
+        """Return quantiles by inverting the distribution function's formula, or by bisection."""
         if conditional.distribution.distribution_function:
             term = rewritten(distribution_function(conditional, conditional.value), self.ranges)
             if inverse := solved(term, LEVEL, conditional.value, AnySign(self.ranges.known)):

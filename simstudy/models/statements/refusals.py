@@ -1,4 +1,4 @@
-"""The statements whose likelihood the fitter cannot maximise, each with the reason."""
+"""This module finds the statements whose likelihood cannot be maximised, and says why."""
 
 import math
 from collections.abc import Iterator
@@ -43,9 +43,7 @@ def _varies(program: Program, draw: DrawStatement) -> bool:
 @cache
 @np.errstate(all="ignore")
 def _guards_itself(name: str) -> bool:
-    """Return whether the formula of the log-density is not a number beyond the ends of the
-    support.
-    """
+    """Return whether a distribution's log-density is NaN beyond the ends of its support."""
     if name not in distributions.names():
         return False
     distribution: Distribution = distributions.find(name)
@@ -63,6 +61,7 @@ def reason_for_no_fit(program: Program, free: set[str]) -> str | None:
 
 
 def _reasons(program: Program, free: set[str]) -> Iterator[str]:
+    """Yield each reason why these params cannot be estimated."""
     for draw in program.informative:
         distribution, text = draw.call.distribution, shown(draw.source.text)
         has_limits = draw.is_censored or bool(draw.truncation.nodes)

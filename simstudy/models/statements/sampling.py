@@ -1,4 +1,4 @@
-"""Tables drawn from the statements, a column at a time."""
+"""This module draws tables by the statements, a column at a time."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -81,6 +81,7 @@ def _full(values: Any, rows: int, n: int) -> ndarray:
 def _drawn(
     conditional: Conditional, values: Mapping[Term, Any], rng: Stream, rows: int, n: int
 ) -> ndarray:
+    """Draw one column, rows × n, given the `values` of its arguments and limits."""
     distribution, arguments = conditional.distribution, conditional.argument_values(values)
     for name, value in arguments.items():
         if not np.ndim(value):

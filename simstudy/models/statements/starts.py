@@ -44,6 +44,7 @@ class MarginalStart:
 
     @np.errstate(all="ignore")
     def __call__(self, block: Block) -> dict[str, ndarray]:
+        """Return the start of each param that has one, for each data set."""
         solutions = _solutions(self.graph, self.space)
         leaves = self.space.leaves(np.zeros((1, len(self.space.free))))
         for term in _columns_needed(self.graph, self.space):
@@ -177,8 +178,8 @@ def _branches(term: Term) -> list[Term]:
 
 def _slopes(terms: list[Term], space: Space) -> Iterator[Term]:
     """Yield the free params that multiply a function of the data alone, and that may be 0."""
-    for term in ordered(terms):
-        for one, other in (term.args, term.args[::-1]) if term.op == "*" else ():
+    for product in (term for term in ordered(terms) if term.op == "*"):
+        for one, other in (product.args, product.args[::-1]):
             if one.op == "param" and one.label in space.free:
                 low, high = space.ranges[one]
                 if other.varies and other.params.isdisjoint(space.free) and low < 0 < high:

@@ -1,4 +1,4 @@
-"""The text of a statement, read into a `DrawStatement` or a `Definition`."""
+"""This module reads the text of a statement into a `DrawStatement` or a `Definition`."""
 
 import re
 from collections.abc import Iterator
@@ -143,6 +143,7 @@ def _outside_cdf(tree: Node) -> list[Node]:
 
 
 def _column_name(text: str, source: StatementText) -> str:
+    """Return the name on the left of a statement. Raises `Invalid` if it is anything else."""
     try:
         node = parse(text)
     except Invalid:
@@ -160,6 +161,7 @@ def _column_name(text: str, source: StatementText) -> str:
 
 
 def _draw(name: str, node: Node, source: StatementText) -> DrawStatement:
+    """Read the right side of a `~`: a distribution, perhaps truncated and then censored."""
     if not isinstance(node, Call) or node.function in ("list", "where"):
         raise source.fault(
             f"after ~ comes one distribution, with any arithmetic in its arguments, as in {EXAMPLE}"

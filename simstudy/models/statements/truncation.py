@@ -1,4 +1,4 @@
-"""Draws from a distribution that is confined to an interval."""
+"""This module draws from a distribution that is confined to an interval."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -57,6 +57,10 @@ def _by_inversion(
     rng: Stream,
     count: int,
 ) -> ndarray:
+    """Draw `count` values within their limits by the quantile function.
+
+    Raises `Invalid` if the limits leave too little probability for that to be accurate.
+    """
     call, values = draw.call, {name: np.asarray(v, float) for name, v in arguments.items()}
     too_rare = draw.source.fault(
         f"the limits leave too little of {call.distribution.name}'s probability to draw from"
