@@ -10,7 +10,7 @@ from joblib import cpu_count
 from simstudy.config.jobs import Job
 from simstudy.core.model import Cell
 from simstudy.engine.machine import memory_limit
-from simstudy.engine.pacing import ROUND_BYTES, TASK_BYTES
+from simstudy.engine.pacing import LEAST_SECONDS, ROUND_BYTES, TASK_BYTES, TASK_SECONDS
 from simstudy.engine.plan import BLOCK_VALUES, Task, series_count
 from simstudy.engine.scheduler import Scheduler
 from simstudy.engine.trial import TimingTrial
@@ -22,7 +22,9 @@ PROCESS_BYTES, WORKER_BYTES = 250e6, 120e6  # with the libraries loaded; for the
 COPIES_OF_A_BLOCK = 3  # the data, and what an estimator derives from them
 ANALYSIS_BYTES, MOST_ANALYSIS_BYTES = 30, 170e6  # for each estimate in a cell; for any cell
 SERIES_BYTES = 15_000  # in memory, for its rows of the tables
-SERIES_DISK, FILE_DISK = 3_000, 4_096  # for its rows of the summary and the index; for a footer
+SERIES_DISK = 4_000  # for its rows of the summary, the tables and the index
+FILE_DISK, FILE_SERIES_DISK = 1_500, 450  # for what a file says of itself; and of each series in it
+SHORT_FILES = 30  # are written as a run ends, since its tasks then shorten
 START_SECONDS, WORKER_SECONDS = 1.1, 1.5  # for importing the libraries; in worker processes
 BYTE_SECONDS = 1e-9  # for storing each
 SERIES_SECONDS, ESTIMATE_SECONDS = 2.5e-3, 1.2e-8  # for analysing each
@@ -95,9 +97,14 @@ def sizes(
         cells=len(wanted),
         fits=sum(count * len(jobs[key].sources) for key, count in wanted.items()),
         missing_fits=sum((task.stop - task.start) * len(task.job.sources) for task in tasks),
-        disk=estimates + FILE_DISK * len(tasks) + SERIES_DISK * series,
+        disk=estimates + sum(map(_file_bytes, tasks)) + SERIES_DISK * series,
         memory=int(held + max(_simulating_bytes(scheduler, tasks), analysing)),
     )
+
+
+def _file_bytes(task: Task) -> int:
+    """Return the bytes that a file of the task takes beyond its estimates."""
+    return FILE_DISK + FILE_SERIES_DISK * task.series
 
 
 def _simulating_bytes(scheduler: Scheduler, tasks: list[Task]) -> float:
@@ -154,5 +161,6 @@ def timed(
     fixed += sum(map(trial.preparation, remaining))
     if any(task.has_user_code for task in remaining):
         fixed += WORKER_SECONDS
-    disk = forecast.disk + FILE_DISK * int(fitting)  # a file is written about once a second
+    files = int(fitting / TASK_SECONDS + min(fitting / LEAST_SECONDS, SHORT_FILES))
+    disk = forecast.disk + files * max(map(_file_bytes, remaining), default=0)
     return replace(forecast, seconds=fixed + growing, fixed_seconds=fixed, disk=disk)

@@ -21,6 +21,8 @@ GROWTH = 16  # of the rows, from one trial of a cell to the next
 GRACE_SECONDS = 2  # The repeat of a first trial may end so many seconds after the deadline.
 # A trial that is this many times slower than the one before has probably included warming up.
 WARM_UP_SLOWDOWN = 4
+# One iterative fit may take ten times as long as the next, so a pace should rest on this many.
+STEADY_ROWS = 16
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Timing:
     task: Task
     rows: int = 0
     seconds: float = 0.0
-    """These are the seconds of the latest trial, which is the longest."""
+    """These are the seconds that those `rows` took."""
     is_warm: bool = False
     """This is False after a trial that may have included importing and compiling."""
 
@@ -104,6 +106,7 @@ class TimingTrial:
         with scheduler.watched_processes():
             self._time([own[0] for own in kinds.values()])
             self._time(self._affordable(sorted(others, key=_size)))
+            self._time_more_rows()
 
     @property
     def time_left(self) -> float:
@@ -137,6 +140,30 @@ class TimingTrial:
             if (left := left - 2 * rows * self.pace(task) - self.preparing[task.kind][0] / 2) > 0:
                 chosen.append(task)
         return chosen
+
+    def _time_more_rows(self) -> None:
+        """Spend the time that is left on further replications of the fits that had only a few."""
+        few = {
+            each.task.group: each
+            for timings in self.timings.values()
+            for each in timings
+            if each.task.rowwise and each.is_warm and each.rows < STEADY_ROWS
+        }
+        share = min(self.scheduler.workers / max(len(few), 1), 1)
+        seconds = share * min(self.time_left - GRACE_SECONDS, FITTING_SECONDS)
+        trials = []
+        for each in few.values():
+            task = each.task
+            rows = min(STEADY_ROWS, (task.stop - task.start) // 2)
+            if each.rows < rows and each.pace < seconds:
+                start, stop = task.start + each.rows, task.start + rows
+                trials.append(replace(task, start=start, stop=stop, seconds=seconds - each.pace))
+
+        def add(task: Task, part: Part, seconds: float) -> None:
+            few[task.group].rows += part.rows
+            few[task.group].seconds += seconds
+
+        self.scheduler.drain(_UncutQueue(trials, self.scheduler.workers), lambda *_: None, add)
 
     def _time(self, tasks: Sequence[Task]) -> None:
         """Time ever longer parts of some tasks, until each is long enough or time is up."""
