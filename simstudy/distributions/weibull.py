@@ -41,11 +41,13 @@ def log_moment(t: ndarray, order: int) -> ndarray:
 
     Near t = 0 its terms cancel, so there it is a series.
     """
+    direct = scipy.special.gammaln(1 + order * t) - order * scipy.special.gammaln(1 + t)
+    if not (is_near := np.abs(t) < SERIES_LIMIT).any():
+        return direct
     powers = np.arange(2, 9)
     series = scipy.special.zeta(powers) * (order**powers - order) / powers
     near = np.polynomial.polynomial.polyval(-t, [0, 0, *series])
-    direct = scipy.special.gammaln(1 + order * t) - order * scipy.special.gammaln(1 + t)
-    return np.where(np.abs(t) < SERIES_LIMIT, near, direct)
+    return np.where(is_near, near, direct)
 
 
 def variation_and_kurtosis(log_moments: list[ndarray]) -> tuple[float, float]:

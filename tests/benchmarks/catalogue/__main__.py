@@ -28,10 +28,14 @@ COLUMNS = [*KEYS, "replications", "ours", "plain", "complaints"]
 
 
 def with_pace(rows):
-    """Adds rows of the size "each", where the many are enough more than the few to tell."""
+    """Adds rows of the size "each".
+
+    Where the many are too few more than the few to tell, as with slow fits, they stand in whole.
+    """
     wide = rows.set_index(KEYS)[["replications", "ours", "plain"]]
     few, many = (wide.xs(size, level="size") for size in ("few", "many"))
-    gap = (many - few)[(many.replications >= 3 * few.replications) & (many > few).all(axis=1)]
+    is_clear = (many.replications >= 3 * few.replications) & (many > few).all(axis=1)
+    gap = pd.concat([(many - few)[is_clear], many[~is_clear]])
     each = gap.div(gap.replications, axis=0).assign(size="each").reset_index()
     return pd.concat([rows, each])
 

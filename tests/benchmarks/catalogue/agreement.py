@@ -41,7 +41,8 @@ def on_the_same_data(case, rows):
         complaints.append("the plain version has no interval")
     for name, field in theirs._asdict().items():
         if (own := getattr(ours, name)) is None or field is None:
-            complaints += ["the plain version has no se"] * (name == "se" and own is not None)
+            if name == "se" and own is not None:
+                complaints.append("the plain version has no se")
             continue
         own, field = (
             np.where(np.isnan(value), np.nan, full(own, rows, targets)),

@@ -97,13 +97,13 @@ def api_rows(case, seconds):
     each = pace(case)
     most = many(case, each, seconds, 4 * seconds)
     complaints = agreement.on_the_same_data(case, min(most // 5 + 2, 1000))
-    few = min(FEW[case.n], most // 3 + 2, most)
+    few = min(FEW[case.n], max(most // 3, 2))
     for size, count in (("few", few), ("many", most)):
         if size == "few" or count > few:
             (ours, summary), (theirs, measures) = by_api(case, count), by_plain(case, count)
         if size == "many":
             complaints += agreement.in_measures(case, summary, measures[0])
-        yield size, count, ours, theirs, "; ".join(complaints) * (size == "many")
+        yield size, count, ours, theirs, "; ".join(complaints) if size == "many" else ""
 
 
 def cli_rows(case, seconds):
