@@ -16,6 +16,7 @@ from simstudy.distributions.numerical.member import Member
 from simstudy.distributions.scipy_stats import FAMILIES, public
 from simstudy.distributions.scipy_stats.refusals import REFUSALS
 from simstudy.errors import InputError, Invalid
+from simstudy.formula import Formula
 from simstudy.likelihood.densities import log_density
 from tests.support import assert_agrees, bound, fit, row, study
 
@@ -159,6 +160,10 @@ def test_trials_with_their_own_chances_have_the_sum_of_their_moments_and_no_fit(
         assert_agrees(row(results, "bias", estimator=name), 0)
     with pytest.raises(InputError, match="not identified"):
         bound("scipy.poisson_binom", params, 20, "mle")
+
+
+def test_a_formula_takes_the_chances_of_all_the_trials_together():
+    assert Formula("cdf(scipy.poisson_binom([0.2, 0.5]), 1)")({}) == pytest.approx(1 - 0.2 * 0.5)
 
 
 def test_the_truths_of_an_angle_are_those_of_its_draws():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.integrate import quad
 
 import simstudy
 from simstudy.distributions.scipy_stats import FAMILIES
@@ -63,6 +64,14 @@ def test_the_density_reaches_its_limit_at_extreme_params(name, shapes, limit):
     np.testing.assert_allclose(log_density(name, z, *shapes), limit.logpdf(z), 0, 1e-5)
 
 
+@pytest.mark.parametrize("shapes", [(90, 2, 95, 300), (3, 70, -80, -0.99), (40, 60, 110, 4)])
+def test_the_gauss_hypergeometric_density_integrates_to_one_at_large_shapes(shapes):
+    total, _ = quad(
+        lambda x: np.exp(log_density("gausshyper", x, *shapes)), 0, 1, points=[0.01, 0.5, 0.99]
+    )
+    assert total == pytest.approx(1, abs=1e-7)
+
+
 @pytest.mark.parametrize("name", ["genhyperbolic", "ncf", "nct", "ncx2", "skellam", "tukeylambda"])
 def test_any_params_give_an_answer_that_does_not_depend_on_the_other_rows(name):
     rng, count = np.random.default_rng(0), len(FAMILIES[name].shapes) + 1
@@ -84,6 +93,8 @@ def test_a_hyperbolic_maximum_may_lie_where_b_is_as_large_as_a():
     found = simstudy.estimate("mle", x, model="scipy.genhyperbolic", params=params, fixed={"p": -3})
     a, b = found["a"].value, found["b"].value
     assert a == b
+    estimate = fit("scipy.genhyperbolic", params, {"use": "mle", "fixed": {"p": -3}}, x)
+    assert estimate.warnings["the maximum is on a bound: abs(b) → a"].all()
     rivals = [(a, b * 0.9999), (a * 1.01, b * 1.00999), (a * 0.99, b * 0.98999)]
     heights = [stats.genhyperbolic.logpdf(x, -3, *each).sum() for each in rivals]
     assert 0 < found.log_likelihood - max(heights) < 0.01

@@ -32,7 +32,14 @@ def _hard_to_search(*params: str) -> Refusal:
 REFUSALS: dict[str, list[Refusal]] = {
     "beta": [_hard_to_search("a", "b", "loc", "scale")],
     "dpareto_lognorm": [_redundant_scale("u"), _hard_to_search("a", "b", "loc")],
-    "gausshyper": [_hard_to_search("a", "b", "c", "z")],
+    "gausshyper": [
+        Refusal(
+            "its four shapes are so hard to tell apart that most small samples have no maximum; "
+            "fix one of a, b, c, z",
+            ("a", "b", "c", "z"),
+        ),
+        _hard_to_search("a", "b", "loc", "scale"),  # at c = 0 it is the beta
+    ],
     "genexpon": [_redundant_scale("a", "b", "c")],
     "ksone": [Refusal("its density jumps at 1 / n_, so the likelihood jumps at every observation")],
     "kstwo": [TOO_SLOW],
@@ -40,9 +47,12 @@ REFUSALS: dict[str, list[Refusal]] = {
     "gengamma": [_hard_to_search("a", "c", "loc")],
     "kappa4": [_hard_to_search("h", "k")],
     "loguniform": [_redundant_scale("a", "b")],
+    "ncf": [_hard_to_search("dfn", "nc", "loc", "scale")],
+    "ncx2": [_hard_to_search("df", "nc", "loc", "scale")],
     "reciprocal": [_redundant_scale("a", "b")],
     "trapezoid": [_hard_to_search("c", "d")],
     "truncweibull_min": [_hard_to_search("a", "b", "c", "loc")],
+    "tukeylambda": [_hard_to_search("lam", "scale")],
     "vonmises_line": [_hard_to_search("loc", "scale")],
     "studentized_range": [TOO_SLOW],
 }

@@ -91,12 +91,12 @@ def check_draws(case, totals):
 def check_fits(case, n, args, totals):
     count = data_set_count(case, n, args)
     try:
+        audited = audited_estimator(case, n)  # first, so that a refusal costs no search
         if not count:
-            audited_estimator(case, n)
             totals.note("Too slow to search without --data-sets", f"{case.name}, n = {n}")
             return
         surface, reference = args.cache.reference(case, n, count)
-        judgement = judge(surface, reference, fit_all(case, surface.data))
+        judgement = judge(surface, reference, fit_all(case, surface.data, *audited))
     except InputError as error:
         totals.note("Refuses", f"{case.name}, n = {n}: {error}")
         return

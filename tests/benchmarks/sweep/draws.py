@@ -16,7 +16,7 @@ TAIL_ATOMS = 10**6
 def disagreements(case):
     """A sentence for each thing that is wrong with the draws or the truths."""
     cell, _ = bound(case.model, case.params, 100, "median")
-    count = max(FEWEST_DRAWS, int(DRAWS * case.share**2))
+    count = DRAWS if case.share else FEWEST_DRAWS
     x = np.sort(cell.draw(Stream("sweep"), count // cell.n).data, axis=None).astype(float)
     if not np.isfinite(x).all():
         return ["some draws are not finite"]

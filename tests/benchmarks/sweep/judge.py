@@ -65,11 +65,11 @@ def audited_estimator(case, n):
     return estimator, audit, time.process_time() - began
 
 
-def fit_all(case, data):
-    estimator, audit, audit_seconds = audited_estimator(case, data.shape[1])
+def fit_all(case, data, estimator, audit, audit_seconds):
     if set(estimator.targets) != set(case.estimated):
         raise ValueError(f"mle estimates {estimator.targets}, not {case.estimated}")
-    estimator.fit(Block(data[:1].copy()), Stream("sweep"))  # compiles, which is not to be timed
+    if case.share == 1:  # compiling is not to be timed, though it is little beside slow fits
+        estimator.fit(Block(data[:1].copy()), Stream("sweep"))
     began = time.process_time()
     estimate = estimator.fit(Block(data.copy()), Stream("sweep"))
     seconds = time.process_time() - began

@@ -58,10 +58,11 @@ NOT_IDENTIFIED = {
 HELD = {
     "beta": [("loc", "scale")],
     "dpareto_lognorm": [("loc",)],
-    "gausshyper": [("loc", "scale"), ("z", "loc", "scale")],
+    "gausshyper": [("z", "loc", "scale")],
     "gengamma": [("loc",)],
     "kappa4": [("h",)],
     "ncf": [("loc",)],
+    "ncx2": [("loc",)],
     "trapezoid": [("d",)],
     "truncweibull_min": [("a", "loc", "scale")],
     "tukeylambda": [("lam",), ("scale",)],
@@ -134,7 +135,8 @@ KINKS = {
     "triang": [moving_fraction("c")],
 }
 
-# Where the density is lost in rounding, or becomes very slow, long before the usual wall.
+# Where the density is lost in rounding, or becomes very slow, long before the usual wall; and
+# powernorm, which nears its limit as 1 / log c and so has true maxima beyond it.
 WALLS = {
     "gausshyper": {"a": 4.5, "b": 4.5, "c": 4.5, "z": 6.0},
     "genhyperbolic": {"p": 5.0},
@@ -142,14 +144,15 @@ WALLS = {
     "ncf": {"nc": 7.0},
     "nct": {"nc": 9.0},
     "ncx2": {"df": 9.0, "nc": 9.0},
+    "powernorm": {"c": 40.0},
     "truncnorm": {"a": 6.0},
 }
 
 # Slow densities get fewer data sets. Those with none take minutes for a single search.
 SHARES = {
-    "dpareto_lognorm": 0.25, "gausshyper": 0.05, "genhyperbolic": 0.15, "geninvgauss": 0.4,
-    "irwinhall": 0.03, "ksone": 0.02, "kstwo": 0, "levy_stable": 0, "ncf": 0.2, "nct": 0.3,
-    "ncx2": 0.3, "studentized_range": 0, "tukeylambda": 0.15, "truncweibull_min": 0.5,
+    "dpareto_lognorm": 0.25, "gausshyper": 0.15, "genhyperbolic": 0.15, "geninvgauss": 0.25,
+    "ksone": 0, "kstwo": 0, "levy_stable": 0, "ncf": 0.15, "nct": 0.15, "ncx2": 0.25,
+    "studentized_range": 0, "tukeylambda": 0.5,
 }  # fmt: skip
 
 # Those whose `fit` solves an equation. The general one would cost more than the whole search.
