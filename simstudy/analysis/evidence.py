@@ -141,8 +141,8 @@ def weigh(
     error, operator = difference.error, part.operator
     lower, upper = error.limits(z) if math.isfinite(error.value) else (error.value,) * 2
     found = Evidence(
-        *(part, case, INCONCLUSIVE, difference.left, difference.right, error.mcse, lower, upper),
-        *(difference.tolerance, error.used, total, error.unreliable_reason),
+        *(part, case, INCONCLUSIVE, difference.left, difference.right, error.reported_mcse),
+        *(lower, upper, difference.tolerance, error.used, total, error.unreliable_reason),
     )
     found.failed, found.selection, found.infinite = error.failed, error.selection, error.infinite
     if error.unreliable_reason or math.isnan(error.value):

@@ -83,7 +83,7 @@ def _shortfalls(index: Index, data: SeriesData) -> Iterator[float]:
         # A rate of 0 has no mcse, but its interval says how little is known.
         error = found.mcse + ((found.below + found.above) / (2 * Z) if measure.is_rate else 0)
         if not math.isnan(error):
-            yield (max(error, found.mcse) / index.precision[measure.name]) ** 2
+            yield (max(error, found.reported_mcse) / index.precision[measure.name]) ** 2
         if abs(found.skewness) > MOST_SKEWNESS and found.mcse > found.rounding:
             # Well past the limit: stopping as soon as it is met would favour runs without outliers.
             yield 4 * (found.skewness / MOST_SKEWNESS) ** 2

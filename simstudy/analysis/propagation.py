@@ -78,6 +78,8 @@ def propagate(
     right_reaches = (np.abs(theirs) * reach).sum(1)
     belows, aboves = -missed.min(1, initial=0).sum(1), missed.max(1, initial=0).sum(1)
     widests = np.abs(slopes * np.where(errors > 0, errors, reach / z)).max(1)
+    # The part of a move that is the same in both directions is scaled down to one standard error.
+    curvatures = (np.abs(missed.mean(1)) * errors / (reach + 1e-300)).max(1)
     table = (
         left[:, 0],
         right[:, 0],
@@ -88,14 +90,17 @@ def propagate(
         belows,
         aboves,
         widests,
+        curvatures,
     )
     found = []
     rows = zip(quantities, *(each.tolist() for each in table), strict=True)
-    for row, a, b, tolerance, exact, slope, right_reach, below, above, widest in rows:
+    for row, a, b, tolerance, exact, slope, right_reach, below, above, widest, curvature in rows:
         error = weighted_sum(row, slope)
         error.value, error.below, error.above = a - b, error.below + below, error.above + above
         error.theory = math.nan if any(math.isnan(q.theory) for q in row) else exact
         error.rounding += 4e-15 * (abs(a) + abs(b)) if math.isfinite(a - b) else 0
+        if curvature > error.rounding:
+            error.from_curvature = max(error.from_curvature, curvature)
         if math.isnan(a - b + below + error.mcse) and not math.isinf(b):
             error.unreliable_reason = error.unreliable_reason or UNDEFINED
         if has_tolerance and not tolerance >= 0:

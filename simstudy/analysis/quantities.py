@@ -32,6 +32,11 @@ class Quantity:
     """This is what the divisor R, in place of R − 1, would add to the value."""
     unseen: float = 0.0
     """This is the least error to reckon with, because of events too rare to have come up."""
+    from_curvature: float = 0.0
+    """A formula that turns near this value, as `abs` does at 0, has about this standard error.
+
+    The delta method's `mcse` misses it. Intervals allow for it in `below` and `above`.
+    """
     gain: float = 1.0
     """Control variates cut the mcse by this factor."""
     theory: float = math.nan
@@ -51,6 +56,11 @@ class Quantity:
     def error(self) -> float:
         """Return the standard error that intervals use."""
         return max(self.mcse, self.unseen)
+
+    @property
+    def reported_mcse(self) -> float:
+        """Return the standard error that is shown beside the value."""
+        return max(self.mcse, self.from_curvature)
 
     def limits(self, z: float) -> tuple[float, float]:
         """Return the interval at the normal quantile z, extended on its skewed side.
@@ -99,6 +109,7 @@ def weighted_sum(quantities: Sequence[Quantity], weights: Sequence[float]) -> Qu
         rounding=sum(q.rounding for q in parts),
         drift=sum(q.drift for q in parts),
         unseen=max(q.unseen for q in parts),
+        from_curvature=max(q.from_curvature for q in parts),
         understated=max(q.understated for q in parts),
         gain=min(q.gain for q in parts),
         theory=sum(q.theory for q in parts),
@@ -139,6 +150,7 @@ def _scaled(q: Quantity, weight: float) -> Quantity:
         rounding=size * q.rounding,
         drift=weight * q.drift,
         unseen=size * q.unseen,
+        from_curvature=size * q.from_curvature,
         theory=weight * q.theory,
     )
     if weight < 0:

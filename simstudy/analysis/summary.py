@@ -62,7 +62,7 @@ def _row(measure: Measure, data: SeriesData, found: Measured, warned: int) -> Ro
     return Row(
         measure.name,
         quantity.value,
-        quantity.mcse,
+        quantity.reported_mcse,
         found.lower,
         found.upper,
         found.theory,

@@ -132,6 +132,19 @@ def test_an_absolute_value_near_zero_does_not_borrow_the_precision_of_the_pairin
     assert evidence.verdict != "refuted"
 
 
+@pytest.mark.parametrize("shift", [0, 0.3, 1, 2, 6])
+def test_an_absolute_value_reports_at_least_the_spread_of_the_folded_normal(shift):
+    sigma = A.std(ddof=1) / np.sqrt(A.size)
+    found = analysed(
+        {"e": A - A.mean() + shift * sigma},
+        ["abs(bias(e)) < 1", "size(e) < 1"],
+        measures={"size": "abs(mean(value - truth))"},
+    )
+    in_summary = found.summary.query("measure == 'size'").mcse
+    for mcse in (*found.claim_cells.mcse, *in_summary):
+        assert 0.999 * stats.foldnorm(shift).std() < mcse / sigma < 1.001
+
+
 def test_estimates_that_never_varied_settle_nothing_unless_they_are_the_truth():
     claims = ["unbiased(e)", "bias(e) < 0", "variance(e) == 1e-6"]
     assert set(analysed({"e": np.zeros(5000)}, claims, truth=1e-6).claims.verdict) == {
