@@ -105,7 +105,7 @@ RULES = {
     **dict.fromkeys(("scheduler", "condition", "formula", "column", "scenario", "name"), TEXT),
     **dict.fromkeys(("estimator", "target", "replication"), TEXT),
 }
-EXCEPTIONS = {
+RULES_BY_FUNCTION = {
     ("replay", "replication"): WHOLE,
     ("estimate", "estimator"): Rule(
         lambda value: _is_text(value) or callable(value), "the name of an estimator"
@@ -136,7 +136,7 @@ def checked(function: Checked) -> Checked:
         except TypeError as error:
             raise InputError(f"{own_name}: {error}") from None
         for name, value in given.items():
-            rule = EXCEPTIONS.get((own_name, name)) or RULES.get(name)
+            rule = RULES_BY_FUNCTION.get((own_name, name)) or RULES.get(name)
             # None stands for "not given" where the default is empty too.
             is_left_out = value is None and parameters[name].default in (None, ())
             if rule and not is_left_out and not rule.accepts(value):

@@ -14,7 +14,9 @@ ConfigFile = Annotated[Path, Argument(help="The study's YAML file.", show_defaul
 ResultsFolder = Annotated[Path, Argument(help="A folder that `run` wrote.", show_default=False)]
 Out = Annotated[Path | None, Option(help="The results folder. [default: results/<config name>]")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", help="Workers. [default: one for each core]")]
-Replications = Annotated[float | None, Option(metavar="INTEGER", help="Override the config's.")]
+ReplicationsOption = Annotated[
+    float | None, Option(metavar="INTEGER", help="Override the config's.")
+]
 Seed = Annotated[int | None, Option(help="Override the config's.")]
 NoFigures = Annotated[bool, Option("--no-figures", help="Write no figures and no report.")]
 Check = Annotated[bool, Option("--check", help="Exit with 3 if a verdict is not the expected one.")]
@@ -25,7 +27,7 @@ def run(
     config: ConfigFile,
     out: Out = None,
     jobs: Jobs = None,
-    replications: Replications = None,
+    replications: ReplicationsOption = None,
     seed: Seed = None,
     no_figures: NoFigures = False,
     check: Check = False,
@@ -152,7 +154,7 @@ def solve(
     condition: Annotated[str, Argument(help="An inequality, written as a claim is.")],
     out: Out = None,
     jobs: Jobs = None,
-    replications: Replications = None,
+    replications: ReplicationsOption = None,
     seed: Seed = None,
     given: Annotated[
         str | None, Option(metavar="success", help="Judge only the fits that succeeded.")

@@ -12,8 +12,8 @@ GROWTH = 4  # A growing batch has at most a quarter as many rows as the replicat
 LATE_GROWTH = 64  # Far into a study, it has one in so many of them, so that calls stay few.
 LEAST_GROWING = 2  # Code for batches often breaks on one row, by squeezing its axis away.
 
-Range = tuple[int, int]
-"""A range is the first of some consecutive replications, and the one after the last."""
+ReplicationRange = tuple[int, int]
+"""This is the first of some consecutive replications, and the one after the last."""
 
 
 def power_of_two(at_most: int) -> int:
@@ -32,7 +32,7 @@ class Batches:
     grow: bool = False
     most: int | None = None
 
-    def at(self, position: int, block: Range) -> Range:
+    def at(self, position: int, block: ReplicationRange) -> ReplicationRange:
         """Return the batch that holds the replication at `position`, which must lie in `block`."""
         start, stop = block
         if self.grow:
@@ -56,7 +56,7 @@ class Batches:
             rows = min(rows, max(math.isqrt(4 * position), position // LATE_GROWTH))
         return power_of_two(max(rows, LEAST_GROWING))
 
-    def within(self, block: Range) -> Iterator[Range]:
+    def within(self, block: ReplicationRange) -> Iterator[ReplicationRange]:
         """Yield each batch of a block, in order. Given one batch, this yields that batch."""
         position = block[0]
         while position < block[1]:

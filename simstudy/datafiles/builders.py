@@ -64,7 +64,7 @@ class NumberBuilder:
         else:
             self.add_numbers(found)
 
-    def add_numbers(self, found: numerals.Numbers) -> None:
+    def add_numbers(self, found: numerals.ColumnNumbers) -> None:
         if self._values is None:
             return
         values = found.values

@@ -67,7 +67,7 @@ def _is_plain(text: str, block: Any, delimiter: str) -> bool:
     return pc.min(pc.binary_length(pc.utf8_trim_whitespace(block[0]))).as_py() > 0
 
 
-def _numbers(cells: Any) -> numerals.Numbers | None:
+def _numbers(cells: Any) -> numerals.ColumnNumbers | None:
     """Return the cells as numbers, or None if they need the careful reader in `numerals`.
 
     They do if they hold both a point and a comma, or anything but numbers and missing values.
@@ -84,4 +84,4 @@ def _numbers(cells: Any) -> numerals.Numbers | None:
         values = np.from_dlpack(pointed.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
-    return numerals.Numbers(values, mark, bool(mark) and numerals.proved_mark(sample) == mark)
+    return numerals.ColumnNumbers(values, mark, bool(mark) and numerals.proved_mark(sample) == mark)

@@ -151,7 +151,7 @@ class DelimitedFile:
         return builder.column()
 
     def _fill(self, builders: Mapping[str, NumberBuilder | TextBuilder]) -> list[str]:
-        """Pass every row to the builders of some columns. Returns the last row."""
+        """Pass every row to the builders of some columns, and return the last row."""
         last: list[str] = []
         for rows in filter(None, self._blocks()):
             for name, builder in builders.items():
@@ -162,7 +162,11 @@ class DelimitedFile:
     def _fill_in_bulk(
         self, builders: Mapping[str, NumberBuilder | TextBuilder]
     ) -> list[str] | None:
-        """Do as `_fill` does for a long and plain file, and return None for any other."""
+        """Do as `_fill` does, but with Arrow's faster reader.
+
+        That takes only a long and plain file. For any other, this returns None, and the builders
+        may be left partly filled.
+        """
         by_position = {self.positions[name]: each for name, each in builders.items()}
         delimiter = self.layout.delimiter
         if not self._is_long or self.width == 1 or len(by_position) < len(builders):
@@ -194,6 +198,7 @@ class DelimitedFile:
             numeric, textual = self._builders(usual)
             last = self._fill(numeric | textual)
         self._refuse_a_total(last)
+        # A cell such as 1,5 proves the file's decimal mark, which decides what 1,234 means.
         proofs = [each.proved_mark for each in numeric.values()]
         proofs += [proved_mark(each.texts[:BLOCK_ROWS]) for each in textual.values()]
         mark = next(filter(None, proofs), usual)

@@ -29,7 +29,7 @@ OTHER_MARK = {".": ",", ",": "."}
 MARK_NAMES = {".": "point", ",": "comma"}
 
 
-class Numbers(NamedTuple):
+class ColumnNumbers(NamedTuple):
     """This holds a column's numbers, with NaN in `values` where a cell is missing.
 
     `mark` is the decimal mark that they were read with, or empty if it made no difference, and
@@ -41,7 +41,7 @@ class Numbers(NamedTuple):
     is_proved: bool
 
 
-def read(cells: Sequence[str], usual_mark: str) -> Numbers:
+def read(cells: Sequence[str], usual_mark: str) -> ColumnNumbers:
     """Read a column's cells as floats. An `Invalid` has the position of its cell as its place.
 
     A column has one decimal mark. The other mark groups thousands only where some cell proves it,
@@ -51,7 +51,7 @@ def read(cells: Sequence[str], usual_mark: str) -> Numbers:
     if "." in joined or "," in joined:
         proof = next((cell for cell in cells if _mark_proved_by(_normalized(cell))), None)
         mark = _mark_proved_by(_normalized(proof)) if proof else _assumed_mark(cells, usual_mark)
-    return Numbers(_values(cells, joined, mark or ".", proof), mark, proof is not None)
+    return ColumnNumbers(_values(cells, joined, mark or ".", proof), mark, proof is not None)
 
 
 def is_number(cell: str) -> bool:

@@ -12,7 +12,8 @@ from simstudy.distributions._shared import on_a_bound, same_value
 from simstudy.distributions.numerical import counts
 from simstudy.errors import Invalid, Place, shown
 
-MOST_ROLLS_PER_CATEGORY = 8  # up to which it is quicker to draw each roll than each count
+MOST_ROLLS_PER_CATEGORY = 8
+"""Up to this, `multinomial` and the bootstrap are quicker to draw each roll than each count."""
 MOST_NAMED = 24  # categories, up to which a warning names the empty one
 SUM_TOLERANCE = 1e-6  # people write probabilities to about six decimals
 ROUNDED_FRACTIONS = 0.03  # a sum this near 1 probably comes from writing 0.33 for 1/3
@@ -43,6 +44,7 @@ def _table(probs: bytes) -> counts.MassTable:
 
 
 def sample(rng: Stream, rows: int, n: int, params: Params) -> ndarray:
+    """Draw rows × n categories. In a statement, `probs` may differ by row or by observation."""
     if params["probs"].ndim > 1:
         cumulative = params["probs"].cumsum(-1)
         u = kernels.draws.uniform(rng, rows, n) * cumulative[..., -1]

@@ -11,18 +11,17 @@ from simstudy.distributions import Distribution, MomentEquations, gamma
 from simstudy.distributions._shared import same_value
 from simstudy.distributions.numerical.statistics import logs, row_moments
 
-CROSSOVER = 2.22  # minus the value of ψ at which its two approximations are equally good
+CROSSOVER = -2.22  # the value of the digamma ψ at which its two approximations are equally good
 
 
 def start(block: Block) -> dict[str, ndarray]:
     """Return an approximate root of the likelihood equation ψ(df/2) = mean(log(x/2)).
 
-    ψ(k) is near log(k − 1/2), or near −1/k for a small k.
+    ψ(k) is near log(k − 1/2), or near −1/k − γ for a small k, where γ is Euler's constant.
     """
-    level = row_moments(logs(block))[0] - math.log(2)
-    return {
-        "df": 2 * np.where(level > -CROSSOVER, np.exp(level) + 0.5, -1 / (level + np.euler_gamma))
-    }
+    digamma = row_moments(logs(block))[0] - math.log(2)
+    shape = np.where(digamma > CROSSOVER, np.exp(digamma) + 0.5, -1 / (digamma + np.euler_gamma))
+    return {"df": 2 * shape}
 
 
 DISTRIBUTION = Distribution(

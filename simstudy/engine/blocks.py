@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from simstudy.config.jobs import Job, Source
-from simstudy.core.batches import Range
+from simstudy.core.batches import ReplicationRange
 from simstudy.core.model import Block, Estimate
 from simstudy.core.rescaled import RescalingFit, Unscaled
 from simstudy.core.streams import Stream
@@ -23,10 +23,10 @@ class BlockRunner:
         self.stream = Stream("")
         self.range = (0, 0)
         self.block = Block(())
-        self._last_slice: dict[Range, Block] = {}
+        self._last_slice: dict[ReplicationRange, Block] = {}
         """Sources that are fitted to the same rows share their statistics through this."""
 
-    def batch(self, source: Source, start: int, stop: int) -> Range:
+    def batch(self, source: Source, start: int, stop: int) -> ReplicationRange:
         """Return the range that must be fitted to get the replications from `start` to `stop`."""
         estimator = source.estimator
         return (start, stop) if estimator.rowwise else batch_at(self.job.cell, estimator, start)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from simstudy.caching import cached_property
 from simstudy.config.jobs import Job, Source
-from simstudy.core.batches import GROWING, Batches, Range, power_of_two
+from simstudy.core.batches import GROWING, Batches, ReplicationRange, power_of_two
 from simstudy.core.model import Cell, Estimator
 from simstudy.core.rescaled import RescalingFit
 from simstudy.store.estimates import Store
@@ -30,7 +30,7 @@ PLAINLY_STORED = 100_000
 """Up to this many replications, files are small, and hold every field as it is."""
 
 
-def block_at(cell: Cell, position: int) -> Range:
+def block_at(cell: Cell, position: int) -> ReplicationRange:
     """Return the range of the block that holds a replication. A block's data are drawn together.
 
     It depends on nothing but the position and the size of a data set. Blocks start small and
@@ -59,7 +59,7 @@ def batches_of(cell: Cell, estimator: Estimator) -> Batches | None:
     return estimator.batches or (GROWING if cell.model.execution.rowwise else None)
 
 
-def batch_at(cell: Cell, estimator: Estimator, position: int) -> Range:
+def batch_at(cell: Cell, estimator: Estimator, position: int) -> ReplicationRange:
     """Return the least range that must be fitted to reproduce a replication bit for bit."""
     block, batches = block_at(cell, position), batches_of(cell, estimator)
     return batches.at(position, block) if batches else block

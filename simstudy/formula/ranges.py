@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from simstudy.formula.terms import Term, ordered
 
 Range = tuple[float, float]
+"""A range is the least and the greatest value of a number. Either may be infinite."""
 
 EVERYTHING: Range = (-math.inf, math.inf)
 NON_NEGATIVE: Range = (0.0, math.inf)
+# These functions have the same range whatever their arguments are.
 _OF_FUNCTIONS = {
     **dict.fromkeys(("abs", "sqrt", "erfc", "log1pexp", "bessel_k"), NON_NEGATIVE),
     **dict.fromkeys(("expit", "normal_cdf", "and", "or", "not"), (0.0, 1.0)),
@@ -17,7 +19,7 @@ _OF_FUNCTIONS = {
     **dict.fromkeys(("gamma_cdf", "gamma_survival", "beta_cdf"), (0.0, 1.0)),
     "cosh": (1.0, math.inf),
 }
-# Rising functions, by the argument at which they are 0.
+# Each of these functions rises, and is 0 at this argument, so that gives its sign.
 _ROOTS = {"log": 1.0, "log1p": 0.0, "expm1": 0.0, "sinh": 0.0, "asinh": 0.0, "atan": 0.0}
 
 
@@ -45,7 +47,10 @@ class Ranges:
 
 
 def _range(term: Term, args: list[Range]) -> Range:
-    """Return a term's range, given those of its arguments: [a, b] first and [c, d] last."""
+    """Return a term's range, given those of its arguments: [a, b] first and [c, d] last.
+
+    "scaled" is a product, and "pick" chooses among its other arguments by its first.
+    """
     if not args:
         return (term.label, term.label) if term.op == "number" else EVERYTHING
     (a, b), (c, d) = args[0], args[-1]
@@ -75,5 +80,6 @@ def _range(term: Term, args: list[Range]) -> Range:
 
 
 def _product(first: Range, second: Range) -> Range:
+    """Return the range of a product, in which 0 × ∞ counts as 0."""
     corners = [x * y if x and y else 0.0 for x in first for y in second]
     return min(corners), max(corners)

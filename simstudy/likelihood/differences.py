@@ -13,12 +13,12 @@ STEP = 1e-4  # in units over which one observation's log-density has a second di
 TRIES = 4  # how often a step may be shortened
 TOO_LONG = 1000  # a second difference of so many times STEP² shows that its step was too long
 
-LogDensity = Callable[[ndarray, ndarray], ndarray]
+LogDensityOfParams = Callable[[ndarray, ndarray], ndarray]
 """Such a function maps (x, theta) to the log-density, data sets × observations."""
 
 
 def central_differences(
-    log_density: LogDensity, x: ndarray, theta: ndarray, units: ndarray, order: int
+    log_density: LogDensityOfParams, x: ndarray, theta: ndarray, units: ndarray, order: int
 ) -> list[ndarray]:
     """Return the log-density and its derivatives up to `order`.
 

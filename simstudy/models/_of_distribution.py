@@ -91,7 +91,7 @@ def with_likelihood_fits(model: Model) -> Model:
     if not _has_real_params(model):
         return model
     model = completed(model)
-    if likelihood.discrete or likelihood.black_box:
+    if likelihood.discrete or likelihood.black_box:  # only a continuous formula's ends are checked
         return model
 
     def checked(method: Method, cell: Cell, **options: Any) -> Estimator:

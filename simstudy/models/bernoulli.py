@@ -20,52 +20,52 @@ from simstudy.models._intervals import tails, z_value
 from simstudy.models._of_distribution import model_of
 from simstudy.models._totals import of_total, summed_theory
 
-Limits = tuple[ndarray, ndarray]
+ConfidenceLimits = tuple[ndarray, ndarray]
 
 
-def wald(k: ndarray, n: float, level: float) -> Limits:
+def wald(k: ndarray, n: float, level: float) -> ConfidenceLimits:
     """Return Wald's interval, p̂ ± z·√(p̂(1 − p̂)/n), which may reach outside [0, 1]."""
     half = z_value(level) * bernoulli.share_se(k / n, n)
     return k / n - half, k / n + half
 
 
-def agresti_coull(k: ndarray, n: int, level: float) -> Limits:
+def agresti_coull(k: ndarray, n: int, level: float) -> ConfidenceLimits:
     """Return Wald's interval after adding z²/2 heads and as many tails."""
     square = z_value(level) ** 2
     return wald(k + square / 2, n + square, level)
 
 
-def wilson(k: ndarray, n: int, level: float) -> Limits:
+def wilson(k: ndarray, n: int, level: float) -> ConfidenceLimits:
     """Return Wilson's interval, which holds each p that the score test does not reject."""
     z = z_value(level)
     centre, half = k + z * z / 2, z * np.sqrt(k * (n - k) / n + z * z / 4)
     return _reaching_the_bounds(k, n, (centre - half) / (n + z * z), (centre + half) / (n + z * z))
 
 
-def jeffreys(k: ndarray, n: int, level: float) -> Limits:
+def jeffreys(k: ndarray, n: int, level: float) -> ConfidenceLimits:
     """Return the equal-tailed credible interval under Beta(1/2, 1/2)."""
     return _reaching_the_bounds(k, n, *_credible(k + 0.5, n - k + 0.5, level))
 
 
-def clopper_pearson(k: ndarray, n: int, level: float) -> Limits:
+def clopper_pearson(k: ndarray, n: int, level: float) -> ConfidenceLimits:
     """Return the interval that holds each p that neither exact one-sided test rejects."""
     low, high = tails(level)
     quantile = scipy.special.betaincinv
     return _reaching_the_bounds(k, n, quantile(k, n - k + 1, low), quantile(k + 1, n - k, high))
 
 
-def _credible(a: ndarray, b: ndarray, level: float) -> Limits:
+def _credible(a: ndarray, b: ndarray, level: float) -> ConfidenceLimits:
     """Return the equal-tailed interval of Beta(a, b)."""
     low, high = tails(level)
     return scipy.special.betaincinv(a, b, low), scipy.special.betaincinv(a, b, high)
 
 
-def _reaching_the_bounds(k: ndarray, n: int, lower: ndarray, upper: ndarray) -> Limits:
+def _reaching_the_bounds(k: ndarray, n: int, lower: ndarray, upper: ndarray) -> ConfidenceLimits:
     """Return the limits, but from 0 if there are no heads, and up to 1 if there are no tails."""
     return np.where(k == 0, 0, lower), np.where(k == n, 1, upper)
 
 
-INTERVALS: dict[str, Callable[[ndarray, int, float], Limits]] = {
+INTERVALS: dict[str, Callable[[ndarray, int, float], ConfidenceLimits]] = {
     each.__name__: each for each in (wald, wilson, agresti_coull, jeffreys, clopper_pearson)
 }
 

@@ -47,6 +47,7 @@ class _GeneratorSearch(ValueDigests):
 
 
 def state_of(generator: Generator) -> bytes:
+    """Return a generator's state as bytes, which change whenever it is drawn from."""
     if isinstance(generator, np.random.Generator):
         return pickle.dumps(generator.bit_generator.state)
     return pickle.dumps(generator.__getstate__())

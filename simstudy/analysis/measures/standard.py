@@ -1,7 +1,13 @@
 """These are the standard measures of an estimator. None assumes that its estimates are normal.
 
-In the functions here, `m` has the means of the sample's features and `s` is the sample. The feature
-"z" is (estimate − s.centre) / s.scale, and "z2", "z3" and "z4" are its powers.
+In the functions here, `s` is the sample of estimates, and `m` has the means of its features. A
+feature is a number for each replication. Features and results are in units of `s.scale`.
+
+- "z" is estimate − `s.centre`, and "z2", "z3" and "z4" are its powers. Adding `s.offset`, which is
+  `s.centre` − truth, turns "z" into the error.
+- Where the truth differs by replication, the errors stand for the estimates and "shift" is the
+  truth. Otherwise "shift" is 0.
+- `s.location` names "z", or its counterpart with control variates.
 """
 
 import math
@@ -69,6 +75,8 @@ def se_error(m: Means, s: Sample) -> Any:
 
 
 def _reference_over_own(spread: Callable[[Means, Sample], Any]) -> Smooth:
+    """Return the statistic that divides the reference estimator's `spread` by this one's."""
+
     def ratio(m: Means, s: Sample) -> Any:
         if s.reference is None:  # the series is its own reference
             return 1 + 0 * m["z"]
@@ -79,6 +87,7 @@ def _reference_over_own(spread: Callable[[Means, Sample], Any]) -> Smooth:
     return Smooth(ratio, ("z", "z2", "reference_z", "reference_z2"))
 
 
+# These are what a replication needs to count in a measure. A signed estimate may be infinite.
 _OF_ERRORS = ("truth", "estimate")
 _OF_SIGNED_ERRORS = ("truth", "signed estimate")
 _OF_SES = ("se", "estimate")
@@ -121,7 +130,7 @@ _IN_ORDER = (
         "variance",
         "Variance",
         "the variance of the estimates over replications",
-        Smooth(variance, ("z", "z2"), lambda value: -value),
+        Smooth(variance, ("z", "z2"), divisor_drift=lambda value: -value),
         power=2,
         positive=True,
     ),
@@ -129,7 +138,7 @@ _IN_ORDER = (
         "empirical_se",
         "Empirical SE",
         "the standard deviation of the estimates over replications",
-        Smooth(empirical_se, ("z", "z2"), lambda value: -value / 2),
+        Smooth(empirical_se, ("z", "z2"), divisor_drift=lambda value: -value / 2),
         power=1,
         positive=True,
     ),
@@ -213,7 +222,7 @@ _IN_ORDER = (
         "efficiency",
         "Efficiency",
         "the Cramér–Rao bound divided by the variance",
-        Smooth(efficiency, ("z", "z2"), lambda value: value, needs_variation=True),
+        Smooth(efficiency, ("z", "z2"), divisor_drift=lambda value: value, needs_variation=True),
         ("estimate", "bound"),
         ideal=1,
         positive=True,
@@ -241,7 +250,10 @@ _IN_ORDER = (
         "Relative error of the SE",
         "the model SE divided by the empirical SE, less 1",
         Smooth(
-            se_error, ("z", "z2", "se", "se2"), lambda value: (value + 1) / 2, needs_variation=True
+            se_error,
+            ("z", "z2", "se", "se2"),
+            divisor_drift=lambda value: (value + 1) / 2,
+            needs_variation=True,
         ),
         _OF_SES,
         ideal=0,

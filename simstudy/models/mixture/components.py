@@ -113,10 +113,10 @@ class HasLoss(Protocol):
     def __iter__(self) -> Iterator[ndarray]: ...
 
 
-Run = TypeVar("Run", bound=HasLoss)
+Attempt = TypeVar("Attempt", bound=HasLoss)
 
 
-def best_runs(runs: Iterator[Run]) -> Run:
+def best_runs(runs: Iterator[Attempt]) -> Attempt:
     """Return, for each data set, the run with the least loss. Of equal runs, the first is kept."""
     best = next(runs)
     for run in runs:

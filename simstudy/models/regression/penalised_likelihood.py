@@ -39,7 +39,11 @@ def _weights(eta: ndarray, poisson: bool) -> ndarray:
 
 @dataclass(frozen=True)
 class _Predictors:
-    """This holds η, the weights and the information at some points, each on its own data set."""
+    """This holds η, the weights and the information at some points, each on its own data set.
+
+    `theta` is points × coefficients, and the covariates `z` are points × coefficients ×
+    observations. The other arrays are points × observations.
+    """
 
     theta: ndarray
     z: ndarray
@@ -56,6 +60,7 @@ class _Predictors:
         step = max(ENTRIES_AT_ONCE // design.z[0].size, 1)
         for first in range(0, max(len(rows), 1), step):
             some, points = rows[first : first + step], theta[first : first + step]
+            # A fixed design has a single row, which the remainder picks for every data set.
             z, offset = (each[some % len(each)] for each in (design.z, design.offset))
             eta = np.einsum("rj,rji->ri", points, z) + offset
             outward = np.full(eta.shape, -1.0) if poisson else 2 * design.y[some] - 1
@@ -102,11 +107,13 @@ def highest_firth_peaks(design: Design, poisson: bool) -> tuple[ndarray, ndarray
             rows = suspects[first : first + len(at_peak.theta)]
             starts = at_peak.exchanges(covs[rows], is_restricted=False)
             count = starts.shape[1]
-            found = kernels.firth.fit(*data, rows.repeat(count), starts.reshape(-1, p).copy())
-            heights = np.nan_to_num(found[2], nan=-np.inf)
+            rival_coefs, rival_covs, heights, _ = kernels.firth.fit(
+                *data, rows.repeat(count), starts.reshape(-1, p).copy()
+            )
+            heights = np.nan_to_num(heights, nan=-np.inf)
             best = heights.reshape(-1, count).argmax(1) + count * np.arange(len(rows))
             wins = heights[best] > values[rows] + HIGHER
-            for own, other in zip((coefs, covs, values), found, strict=False):
+            for own, other in ((coefs, rival_coefs), (covs, rival_covs), (values, heights)):
                 own[rows[wins]] = other[best[wins]]
             improved.append(rows[wins])
         suspects = np.concatenate(improved)
@@ -118,7 +125,8 @@ def restricted_firth_starts(
 ) -> tuple[ndarray, ndarray]:
     """Return starts that may lead to higher peaks than the restricted maxima `theta`.
 
-    This is a `surface.RivalStarts`, once it is given its first three arguments.
+    This is a `surface.RivalStarts`, once it is given its first three arguments. `normals` are the
+    gradients of the restricted functions, along which the exchanges do not move.
     """
     positions, starts = [], []
     for first, at_peak in _Predictors.in_chunks(as_given(block, terms), poisson, theta, rows):

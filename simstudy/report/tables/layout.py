@@ -20,6 +20,7 @@ MOST_COLUMNS = 12
 """With more levels than this, n or a param goes down the rows, unless `columns` names it."""
 NO_VALUE = "–"
 LARGEST_FIXED = 1e15  # From here on, a float has no decimals to show.
+# Each mark that a table uses is explained by its sentence in the caption.
 MARKS = {
     "†": "† Heavy tails: the value and its error may be unreliable.",
     "§": "§ Unreliable; summary.csv gives the reason.",
@@ -252,6 +253,7 @@ def _caption(
         subject += [" of ", labels.estimator(first.levels["estimator"])]
     if "target" in fixed:
         subject += [" for the target “", labels.quantity(first.levels["target"]), "”"]
+    # A level that all the entries share is stated if the study has others, and n always is.
     told = [d for d in fixed if d == "n" or (d in grid.factors and grid.varies(d))]
     if "scenario" in fixed and options.get("scenarios"):
         told = [*dict.fromkeys(["scenario", *told])]
@@ -263,6 +265,7 @@ def _caption(
     if own := options.get("caption", "").strip():
         stop = "" if own[-1] in ".?!" else "."
         opening = Text.of(Text.with_maths(own), f"{stop} ", opening)
+    # A value's first character is a mark only if it is the dash of `NO_VALUE`.
     used = {mark for cell in cells for mark in (*cell.marks, cell.value[:1])}
     errors = "Monte Carlo standard errors are in parentheses." if options.get("mcse", True) else ""
     meanings = [meaning for mark, meaning in MARKS.items() if mark in used]
