@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy import ndarray
 
+from simstudy.store.mappings import keeping_files_mapped
 from simstudy.store.spans import Span
 
 IN_MEMORY = 2**19
@@ -105,7 +106,7 @@ class Passes:
         starts = [self.total * segment // segments // SPAN * SPAN for segment in range(segments)]
 
         def in_turn(ends: tuple[int, int]) -> T:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), keeping_files_mapped():
                 return work(self.spans(*ends))
 
         def in_the_pool(ends: tuple[int, int]) -> T:

@@ -31,7 +31,7 @@ class Unscaled:
 
 
 class RescalingFit(ABC):
-    """This is a fit that can leave its `rescalings`, which it names by field, to the store.
+    """This fit draws no random numbers, and can leave its `rescalings`, by field, to the store.
 
     The declaration belongs to the fit and not to its estimator, so whatever wraps the fit drops it.
     """
@@ -39,8 +39,8 @@ class RescalingFit(ABC):
     rescalings: Mapping[str, Rescaling]
 
     @abstractmethod
-    def unscaled(self, block: Block, rng: Stream) -> Unscaled:
+    def unscaled(self, block: Block) -> Unscaled:
         """Fit a block, but for the rescalings."""
 
     def __call__(self, block: Block, rng: Stream) -> Estimate:
-        return self.unscaled(block, rng).rescaled()
+        return self.unscaled(block).rescaled()

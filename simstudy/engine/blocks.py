@@ -56,6 +56,7 @@ class BlockRunner:
         self.release()
 
     def seek(self, key: str, position: int) -> Stream:
+        """Return the runner's one stream, set to a purpose and a replication."""
         self.stream.key = key
         return self.stream.seek(position)
 
@@ -65,10 +66,10 @@ class BlockRunner:
         fit = source.estimator.fit
         with np.errstate(all="ignore"):
             block = self.draw(first, last)
-            rng = self.seek(source.stream, first)
-            estimate = (
-                fit.unscaled(block, rng) if isinstance(fit, RescalingFit) else fit(block, rng)
-            )
+            if isinstance(fit, RescalingFit):
+                estimate: Estimate | Unscaled = fit.unscaled(block)
+            else:
+                estimate = fit(block, self.seek(source.stream, first))
         yield estimate, first, start, stop
 
 

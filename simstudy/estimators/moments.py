@@ -9,7 +9,6 @@ from numpy import ndarray
 
 from simstudy.core.model import Block, Cell, Estimate, Estimator, Method, Population, Theory
 from simstudy.core.rescaled import RescalingFit, Unscaled
-from simstudy.core.streams import Stream
 from simstudy.distributions import FinitePopulation
 from simstudy.distributions.numerical.statistics import log_c4, row_extremes, row_moments
 from simstudy.formula.rescaling import Rescaling
@@ -31,7 +30,7 @@ class OfMoments(RescalingFit):
         """Return the estimates from each data set's mean and sum of squared deviations."""
         return Unscaled(self.function(means, squares), self.rescalings).rescaled()
 
-    def unscaled(self, block: Block, rng: Stream) -> Unscaled:
+    def unscaled(self, block: Block) -> Unscaled:
         return Unscaled(self.function(*row_moments(block)), self.rescalings)
 
 

@@ -6,7 +6,6 @@ are read where they lie. Format 1 has Parquet files, which are only read.
 
 import hashlib
 import json
-import mmap
 import os
 import re
 import zlib
@@ -23,6 +22,7 @@ import xxhash
 from simstudy.caching import cached_property
 from simstudy.store.arrays import MESSAGES, Array, ArrayName, Messages
 from simstudy.store.files import drafted
+from simstudy.store.mappings import mapped
 
 FILE_NAME = re.compile(r"\d{10}-\d{10}-([0-9a-f]{16}\.arrow|[0-9a-f]{8}\.parquet)")
 
@@ -89,28 +89,23 @@ class ArrowFile(PartFile):
         with path.open("rb", buffering=0) as content:
             if hashlib.file_digest(content, xxhash.xxh3_64).hexdigest() != file.checksum:
                 return None
-        schema = pa.ipc.open_file(pa.py_buffer(file._mapped())).schema
+        schema = pa.ipc.open_file(pa.py_buffer(mapped(path))).schema
         file.names = [tuple(each.split("/", 2)) for each in schema.names]
         file.metadata = json.loads(schema.metadata[b"simstudy"])
         return file
 
     def read(self, wanted: Iterable[ArrayName], rows: slice) -> dict[ArrayName, Array]:
-        content, found = self._mapped(), dict[ArrayName, Array]()
+        content, found = mapped(self.path), dict[ArrayName, Array]()
         for name in wanted:
             offset, dtype, numbering = self._columns[name]
             numbers = np.frombuffer(content, dtype, self.stop - self.start, offset)[rows]
             found[name] = numbers if numbering is None else Messages(numbers, numbering)
         return found
 
-    def _mapped(self) -> mmap.mmap:
-        """Return the file's bytes, which stay mapped into memory while anything refers to them."""
-        with self.path.open("rb", buffering=0) as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
     @cached_property
     def _columns(self) -> dict[ArrayName, _Column]:
         """Return where each array lies. A model with many targets makes this slow to find out."""
-        content, found = pa.py_buffer(self._mapped()), {}
+        content, found = pa.py_buffer(mapped(self.path)), {}
         columns = pa.ipc.open_file(content).get_batch(0).columns
         for name, column in zip(self.names, columns, strict=True):
             kind, numbering = column.type, None
