@@ -23,11 +23,16 @@ from simstudy.distributions import Distribution, MomentEquations
 from simstudy.distributions._mle import closed_form_mle, cox_snell_method
 from simstudy.distributions._shared import ALL_EQUAL, NOT_POSITIVE, PerDraw, same_value, shifted
 
+LONG_ROW = 128  # draws with one shape, from which the kernel's batches are quicker than NumPy
 LARGE_SHAPE = 1e4  # beyond it, the polygamma terms cancel and their series are used
 
 
 def draw(rng: Stream, rows: int, n: int, shape: PerDraw, scale: PerDraw = 1.0) -> ndarray:
     """Return rows × n gamma draws."""
+    if isinstance(shape, ndarray) and shape.shape == (rows, 1) and n >= LONG_ROW:
+        x = np.empty((rows, n))
+        kernels.gamma.fill_rows(kernels.draws.lanes(rng), x, np.array(shape[:, 0], float))
+        return shifted(x, 0, scale)
     if isinstance(shape, ndarray):
         return shifted(rng.standard_gamma(shape, (rows, n)), 0, scale)
     if isinstance(scale, ndarray):

@@ -74,6 +74,16 @@ def fill(state: ndarray, out: ndarray, shape: float, scale: float) -> None:
         filled += batch.size
 
 
+@kernel
+def fill_rows(state: ndarray, out: ndarray, shapes: ndarray) -> None:
+    """Fill each row of `out` with gamma draws of its own shape, and of scale 1."""
+    for row, shape in enumerate(shapes):
+        if 0 < shape < math.inf:
+            fill(state, out[row], shape, 1.0)
+        else:  # `fill` would reject every proposal
+            out[row].fill(shape if shape >= 0 else math.nan)
+
+
 @kernel(fastmath=REORDERED)
 def mean_and_gap(x: ndarray) -> tuple[ndarray, ndarray]:
     """Return each row's mean, and log(mean) − mean(log x); NaN unless every x is positive.

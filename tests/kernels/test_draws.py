@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from simstudy.core.streams import Stream
+from simstudy.distributions.gamma import draw as gamma_draws
 from simstudy.kernels import draws, elementary, ziggurat
 
 
@@ -84,3 +85,9 @@ def test_normal_draws_are_independent_at_the_lags_that_share_a_lane(lag):
     bins = (stats.norm.cdf(draws.normal(Stream("lags"), 1, 2**20, 0, 1)) * 16).astype(int)
     first, second = bins.reshape(-1, 2, lag).transpose(1, 0, 2)
     assert stats.chisquare(np.bincount((16 * first + second).ravel())).pvalue > 1e-4
+
+
+def test_each_row_of_gamma_draws_has_its_own_shape():
+    shapes = np.array([[0.3], [1.0], [40.0]])
+    x = gamma_draws(Stream("test"), 3, 5000, shapes, 2.0)
+    assert stats.kstest(stats.gamma.cdf(x, shapes, scale=2).ravel(), "uniform").pvalue > 1e-6
