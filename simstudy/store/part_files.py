@@ -49,7 +49,7 @@ def open_part_file(path: Path) -> PartFile | None:
     return ArrowFile.open(path) if path.suffix == ".arrow" else ParquetFile.open(path)
 
 
-class _Column(NamedTuple):
+class _StoredArray(NamedTuple):
     """This says where an array lies in its file, and for messages what its codes stand for."""
 
     offset: int
@@ -103,7 +103,7 @@ class ArrowFile(PartFile):
         return found
 
     @cached_property
-    def _columns(self) -> dict[ArrayName, _Column]:
+    def _columns(self) -> dict[ArrayName, _StoredArray]:
         """Return where each array lies. A model with many targets makes this slow to find out."""
         content, found = pa.py_buffer(mapped(self.path)), {}
         columns = pa.ipc.open_file(content).get_batch(0).columns
@@ -113,7 +113,7 @@ class ArrowFile(PartFile):
                 kind = column.type.index_type
                 numbering = Messages.from_texts(column.dictionary.to_pylist()).numbering
             offset = column.buffers()[1].address - content.address
-            found[name] = _Column(offset, np.dtype(kind.to_pandas_dtype()), numbering)
+            found[name] = _StoredArray(offset, np.dtype(kind.to_pandas_dtype()), numbering)
         return found
 
 
