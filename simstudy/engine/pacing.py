@@ -120,6 +120,7 @@ class Queue:
         return firsts
 
     def take(self, supervised: bool) -> Task | None:
+        """Return the next task, cut to about a second, or None if there is none or a pause."""
         with self.lock:
             if self.paused or not (waiting := self.waiting[supervised]):
                 return None

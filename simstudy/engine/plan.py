@@ -1,6 +1,4 @@
-"""Replications are drawn in blocks, fitted in batches and stored by task; this module sets the
-ranges.
-"""
+"""This module divides replications into blocks to draw, batches to fit and tasks to store."""
 
 import math
 from collections import defaultdict
