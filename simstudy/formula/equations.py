@@ -3,9 +3,10 @@
 It undoes the left side's outermost operation on both sides, until only the unknown is left.
 """
 
+from simstudy.formula.derivatives import derivative
 from simstudy.formula.primitives import expanded
 from simstudy.formula.ranges import Ranges
-from simstudy.formula.terms import ZERO, Term, apply, ordered
+from simstudy.formula.terms import ZERO, Term, apply, ordered, substituted
 
 # These give the argument of a function, from its value u.
 INVERSES = {"exp": "log(u)", "log": "exp(u)", "log1p": "expm1(u)", "expm1": "log1p(u)"}
@@ -50,3 +51,17 @@ def solved(left: Term, right: Term, unknown: Term, ranges: Ranges) -> Term | Non
         else:
             return None
     return right
+
+
+def solved_if_linear(left: Term, right: Term, unknown: Term, ranges: Ranges) -> Term | None:
+    """Return the solution of left == right, where `unknown` may occur in `left` more than once.
+
+    Returns None unless `left` is linear in it, with a slope that keeps one sign.
+    """
+    own = [term for term in ordered([left]) if unknown.label in term.params and term is not unknown]
+    if not all(term.op in ("+", "-", "*", "/", "neg") for term in own):
+        return None
+    slope = derivative(left, unknown)
+    if slope is ZERO or unknown.label in slope.params or not ranges.has_one_sign(slope):
+        return None
+    return apply("/", apply("-", right, substituted(left, {unknown: ZERO})), slope)

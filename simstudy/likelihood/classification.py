@@ -14,7 +14,9 @@ from simstudy.likelihood.space import Bounds
 
 DRIFT = 1.0  # on the log or logit scale: a param that goes so far on a plateau is leaving
 DRIFT_IN_ERRORS = 4.0  # `DRIFT` for a param without bounds, in its standard errors
-UNSETTLED = 20.0  # a param whose error is so many times its drift has not been seen to stop
+# A param has not been seen to stop if its error is so many times `DRIFT`, or, if it has no bounds,
+# so many times its own drift.
+UNSETTLED = 20.0
 # On the log or logit scale: a search that goes so far and still rises has no maximum.
 RUNAWAY = 8.0
 RUNAWAY_FACTOR = 1e6  # `RUNAWAY` for a param without bounds, as a multiple of its start
@@ -48,7 +50,8 @@ def classify_optima(
     still_going = coordinates["moving"] & (np.sign(coordinates["step"]) * drift > far / 4)
     is_exact = (state == kernel.LEVELLED_OFF) & (searches["least_curvature"] > 0)
     errors = np.sqrt(unit * optima.covariance.diagonal(0, 1, 2)) / bounds.slopes(optima.params)
-    still_going |= leaving & still_going.any(1)[:, None] & (errors > UNSETTLED * np.abs(drift))
+    is_unsettled = errors > UNSETTLED * np.where(bounded, DRIFT, np.abs(drift))
+    still_going |= leaving & still_going.any(1)[:, None] & is_unsettled
     leaving = np.where((is_exact & still_going.any(1))[:, None], still_going, leaving)
     travel = bounds.distance(start, optima.params)
     runaway = np.abs(travel) > np.where(bounded, RUNAWAY, RUNAWAY_FACTOR * np.abs(start).clip(1))

@@ -5,18 +5,20 @@ kink of the density becomes a param that can be held at each observation in turn
 places the likelihood is smooth, and Newton's method serves.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy.formula.derivatives import COMPARISONS, derivative
-from simstudy.formula.equations import solved
+from simstudy.formula.equations import solved, solved_if_linear
 from simstudy.formula.interpreter import interpret
-from simstudy.formula.ranges import Ranges
-from simstudy.formula.terms import ZERO, Term, apply, ordered, param, substituted
+from simstudy.formula.ranges import Range, Ranges
+from simstudy.formula.terms import ZERO, Term, apply, number, ordered, param, substituted
 from simstudy.likelihood.densities import Density
 from simstudy.likelihood.space import Space
 
@@ -40,6 +42,7 @@ class TiedEnd:
 
     In [θ, 2θ] the upper end is tied to the lower. It meets the `EXTREME` observation where the
     coordinate at `position` equals `limit`, which bounds the coordinate from above or from below.
+    The limit is NaN where that end cannot meet the observation.
     """
 
     position: int
@@ -88,11 +91,14 @@ class Coordinates:
             found[:, j] = _with_columns(points, slopes, self.space)
         return found
 
-    def make_coordinate(self, place: Term, name: str) -> int | None:
+    def make_coordinate(self, place: Term, name: str, is_end: bool = False) -> int | None:
         """Replace a param so that `place`, a term in the model's params, is a coordinate.
 
         Returns its position, or None if no param can be solved for. Params without bounds are
         replaced first, since a replaced param's bounds are no longer those of a coordinate.
+
+        If the place `is_end` of the support, the param may occur in it twice, as h does in m + h
+        once m − h is a coordinate.
         """
         current, free = substituted(place, self.replaced), self.space.free
         if current.op == "param":
@@ -105,8 +111,9 @@ class Coordinates:
             return None
         taken = {*self.added, *self.edges, *(kink.position for kink in self.kinks)}
         bounded = self.space.bounds().bounded[0]
-        for j in sorted(set(range(len(free))) - taken, key=lambda at: (bounded[at], at)):
-            if solution := solved(current, param(name), param(free[j]), ranges):
+        positions = sorted(set(range(len(free))) - taken, key=lambda at: (bounded[at], at))
+        for solve, j in product([solved, solved_if_linear] if is_end else [solved], positions):
+            if solution := solve(current, param(name), param(free[j]), ranges):
                 change = {param(free[j]): solution}
                 self.replaced = {
                     k: substituted(v, change) for k, v in self.replaced.items()
@@ -134,16 +141,23 @@ class Coordinates:
     def tied_end(self, end: Term, side: int) -> TiedEnd | None:
         """Return the `end`, a term in the model's params, as tied to one coordinate.
 
-        Returns None unless it is monotone in exactly one.
+        Returns None unless it is monotone in exactly one, wherever it is finite.
         """
         current, ranges = substituted(end, self.replaced), Ranges(self.space.ranges)
         movers = [name for name in self.space.free if name in current.params]
         if len(movers) != 1:
             return None
+        condition: Term | None = None
+        if current.op == "where" and _is_infinite(current.args[2]):
+            condition, current, _ = current.args
+            ranges = Ranges(_narrowed(self.space.ranges, condition))
         limit = solved(current, EXTREME, param(movers[0]), ranges)
         slope = derivative(current, param(movers[0]))
         if limit is None or not ranges.has_one_sign(slope):
             return None
+        if condition is not None:
+            is_reached = substituted(condition, {param(movers[0]): limit})
+            limit = apply("where", is_reached, limit, number(math.nan))
         rises = ranges.is_non_negative(slope)
         return TiedEnd(self.space.free.index(movers[0]), limit, rises == (side == 0))
 
@@ -157,7 +171,8 @@ def coordinates_for(density: Density, log_prior: Term | None) -> Coordinates:
             found.make_ratio(name, limit)
     for end, name in zip(density.ends, ("`least`", "`largest`"), strict=True):
         moves = density.has_moving_support and not end.params.isdisjoint(space.free)
-        found.edges.append(found.make_coordinate(end, name) if moves else None)
+        branch = _known_branch(end, space)
+        found.edges.append(found.make_coordinate(branch, name, is_end=True) if moves else None)
     formulas = [each for each in (density.formula, log_prior) if each is not None]
     places: dict[tuple[Term, Term], bool] = {}
     for difference, can_jump in breaks(formulas, space.free):
@@ -206,6 +221,30 @@ def breaks(formulas: list[Term], free: tuple[str, ...]) -> list[tuple[Term, bool
         elif term.op in ("floor", "ceil", "round"):
             found.append((term, True))
     return found
+
+
+def _is_infinite(term: Term) -> bool:
+    return not term.params and bool(np.isinf(interpret([term], {})[0]))
+
+
+def _narrowed(ranges: dict[Term, Range], condition: Term) -> dict[Term, Range]:
+    """Return the params' ranges, given a condition that may compare one of them with a number."""
+    if condition.op not in ("<", "<=", ">", ">="):
+        return ranges
+    less, more = condition.args if condition.op in ("<", "<=") else condition.args[::-1]
+    if less.op == "number" and more in ranges:
+        return ranges | {more: (max(ranges[more][0], less.label), ranges[more][1])}
+    if more.op == "number" and less in ranges:
+        return ranges | {less: (ranges[less][0], min(ranges[less][1], more.label))}
+    return ranges
+
+
+def _known_branch(end: Term, space: Space) -> Term:
+    """Return the branch of an end `where(condition, a, b)` that the known params choose, if any."""
+    if end.op != "where" or not end.args[0].params.isdisjoint(space.free):
+        return end
+    (holds,) = interpret([end.args[0]], space.leaves(np.zeros((1, len(space.free)))))
+    return end.args[1] if holds else end.args[2]
 
 
 def _is_constant(free: tuple[str, ...]) -> Callable[[Term], bool]:

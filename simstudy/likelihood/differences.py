@@ -10,8 +10,10 @@ from simstudy.likelihood.objective import tensors
 from simstudy.likelihood.observations import CHUNK
 
 STEP = 1e-4  # in units over which one observation's log-density has a second difference of 1
-TRIES = 4  # how often a step may be shortened
+TRIES = 4  # how often a step may be changed
 TOO_LONG = 1000  # a second difference of so many times STEP² shows that its step was too long
+TOO_SHORT = 1e-3  # and one of so many times STEP² is so small that rounding would blur it
+MOST_GROWTH = 300  # of a step, which is then 3% of a bounded param's distance from its bound
 
 LogDensityOfParams = Callable[[ndarray, ndarray], ndarray]
 """Such a function maps (x, theta) to the log-density, data sets × observations."""
@@ -46,10 +48,14 @@ def central_differences(
         sizes = np.where(np.isfinite(centre[rows]), np.abs(second[by, rows]), 0).max(1)
         largest = np.where(np.isnan(sizes), np.inf, sizes)
         is_too_long = largest > TOO_LONG * STEP**2
-        if not (tries_left and is_too_long.any()):
+        is_too_short = (largest < TOO_SHORT * STEP**2) & (tries_left == TRIES - 1)
+        if not (tries_left and (again := is_too_long | is_too_short).any()):
             break
-        by, rows = by[is_too_long], rows[is_too_long]
-        steps[rows, by] *= (3 * STEP / np.sqrt(largest[is_too_long])).clip(1e-2)
+        # Rounding and truncation balance at a step that goes as the curvature to the power −1/4.
+        shrinkage = STEP / np.sqrt(largest.clip(STEP**2 / MOST_GROWTH**4))
+        factors = np.where(is_too_long, (3 * shrinkage).clip(1e-2), np.sqrt(shrinkage))
+        by, rows = by[again], rows[again]
+        steps[rows, by] *= factors[again]
 
     lengths = steps.T[:, :, None]
     found: dict[tuple[int, ...], ndarray] = {(): centre}

@@ -21,6 +21,7 @@ HIGHER_ELSEWHERE = "the likelihood is higher at params where the search did not 
 UNDETERMINED = (
     "the likelihood has no maximum, and on the way to its limit this param ceases to matter"
 )
+UNDETERMINED_ON_BOUND = "the maximum is on a bound of another param, where this one does not matter"
 FADED = (
     1e-3  # the share of a param's curvature that is left after a plateau, if it ceases to matter
 )
@@ -82,30 +83,32 @@ def result_of(
         evaluate,
         directions,
         covariance,
-        failures={}
-        if directions is None
-        else {UNDETERMINED: _ceases_to_matter(search, directions)},
+        failures={} if directions is None else _undetermined(search, directions),
         warnings=warnings,
         limit=partial(_supremum_at_infinity, search),
     )
 
 
-def _ceases_to_matter(search: Search, directions: ndarray) -> ndarray:
-    """The params that stay finite while others leave, and yet have no limit of their own.
+def _undetermined(search: Search, directions: ndarray) -> dict[str, ndarray]:
+    """Return, by the reason, the params that cease to matter as others go to a bound or a limit.
 
     Once a slope has separated the classes at 0, any intercept serves, so its value is an accident.
+    So are the params of a mixture's component whose weight is 0.
     """
     best, found = search.best, np.zeros(directions.shape, bool)
-    if (
-        rows := np.flatnonzero((best.status == Status.AT_INFINITY) & (directions == 0).any(1))
-    ).size:
+    is_limit = best.status == Status.AT_INFINITY
+    is_on_bound = (best.status == Status.ON_BOUND) & (np.abs(directions) == 1).any(1)
+    if (rows := np.flatnonzero((is_limit | is_on_bound) & (directions == 0).any(1))).size:
         before, after = (
             np.abs(search.objective(theta[rows], rows, 2).hessian.diagonal(0, 1, 2))
             for theta in (best.plateau_start, best.params)
         )
         found[rows] = (after < FADED * before) & (directions[rows] == 0)
         found[:, [*search.working.coordinates.added]] = False
-    return found
+    return {
+        UNDETERMINED: found & is_limit[:, None],
+        UNDETERMINED_ON_BOUND: found & is_on_bound[:, None],
+    }
 
 
 def _supremum_at_infinity(search: Search, row: int) -> float:

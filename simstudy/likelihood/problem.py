@@ -58,6 +58,11 @@ class Problem:
     def working(self) -> "WorkingProblem":
         return _working(self)
 
+    @cached_property
+    def stable_log_prior(self) -> Term:
+        """Return the log-prior in the form in which it is computed."""
+        return rewritten(self.log_prior or ZERO, Ranges(self.density.space.ranges))
+
     @property
     def has_kinks(self) -> bool:
         coordinates = self.working.coordinates
@@ -241,7 +246,7 @@ def _working(problem: Problem) -> WorkingProblem:
         apply("where", apply("<=", *pair), ZERO, number(math.nan)) for pair in inequalities
     ]
     if problem.log_prior:
-        penalties.append(substituted(rewritten(problem.log_prior, Ranges(ranges)), replaced))
+        penalties.append(substituted(problem.stable_log_prior, replaced))
 
     constraints = tuple(substituted(term, replaced) for term in problem.constraints.terms)
     locations = _locations(density) | {kink.position: kink.data for kink in coordinates.kinks}

@@ -17,6 +17,7 @@ from simstudy.likelihood.objective import NEGLIGIBLE, Objective
 from simstudy.likelihood.observations import Observations
 from simstudy.likelihood.optima import Optima, Status
 from simstudy.likelihood.poles import is_on_pole
+from simstudy.likelihood.prior_modes import starts_at_prior_modes
 from simstudy.likelihood.problem import Problem
 from simstudy.likelihood.real_line import RealLine
 from simstudy.likelihood.smoothing import maximize_smoothed
@@ -33,7 +34,10 @@ RELATIVE_TIE = 1e-12  # added to `TIE`, as a share of the log-likelihood, for it
 APART = 0.01  # in standard errors, from which two points are two peaks
 SAME_PLACE = 1e-3  # the relative difference within which two local searches have ended together
 BESIDE_BOUND = 0.01  # `SAME_PLACE` as a distance, for a param that is on its bound
+SHORT_OF_PEAK = 0.05  # `SAME_PLACE` for a search that has levelled off below a peak
 RIDGE_TIE = 1e-6  # `TIE` for a ridge or a limit, whose height is known less well
+# Numerical derivatives stop a search further short of a limit, by up to so many times their noise.
+BLUR_IN_NOISES, MOST_BLUR = 30, NEGLIGIBLE / 10
 STOPPED_BY_POLES = (
     Status.AT_INFINITY,
     Status.NOT_UNIQUE,
@@ -95,6 +99,7 @@ class Search:
         counts = effort.combinations, effort.best_starts, effort.extreme_starts
         self.improve([(rows, each) for each in ranked_starts(self.working, part, bounds, *counts)])
         self.search_edges(rows, first)
+        self.search_prior_modes(rows, first)
         around = AroundBest(self.problem, self.observations, self.objective, self.bounds, self.best)
         self.improve([*around.along_profiles(rows, effort), *around.along_locations(rows, effort)])
         restart = np.where(self.best.is_estimate[rows, None], self.best.params[rows], first)
@@ -173,8 +178,12 @@ class Search:
             rank, old_rank = (each.status.clip(Status.NOT_UNIQUE) for each in (new, old))
             margin = TIE + RELATIVE_TIE * np.abs(new.value)
             # One point of a ridge, or of the way to a limit, does not make it a maximum.
-            bonus = RIDGE_TIE * np.subtract(old.is_estimate, new.is_estimate, dtype=float)
+            noise = self.working.density.derivative_noise * np.abs(new.value)
+            blur = np.fmin(BLUR_IN_NOISES * noise, MOST_BLUR)
+            bonus = (RIDGE_TIE + blur) * np.subtract(old.is_estimate, new.is_estimate, dtype=float)
             bonus[_is_approach(new, old) | _is_approach(old, new)] *= -1
+            # A search that starts far along that way does not see every param leave.
+            bonus += blur * np.sign(_leaving_count(new) - _leaving_count(old)) * (bonus == 0)
             higher = new.value + bonus > old.value + margin
             wins = (rank < old_rank) | ((rank == old_rank) & higher)
             self.best[own[wins]] = new[wins]
@@ -233,6 +242,19 @@ class Search:
             starts.append((rows[there.is_estimate], there.params[there.is_estimate]))
         self.improve(starts)
 
+    def search_prior_modes(self, rows: ndarray, first: ndarray) -> None:
+        """Search from each mode of the prior, which may be too narrow for other starts to feel."""
+        if not self.problem.log_prior:
+            return
+        coordinates, sizes = self.working.coordinates, self.observations.counts[rows]
+        best = np.where(self.best.status[rows, None] <= Status.KINK, self.best.params[rows], first)
+        starts, bounds = [], self.bounds[rows]
+        for each in starts_at_prior_modes(self.problem, coordinates.to_model(best), sizes):
+            start = coordinates.from_model(each)
+            is_possible = bounds.contain(start).all(1)
+            starts.append((rows[is_possible], start[is_possible]))
+        self.improve(starts)
+
     def search_kinks(self, rows: ndarray, start: ndarray, effort: Effort) -> None:
         """Search along each kink in turn."""
         if not self.working.coordinates.kinks:
@@ -271,12 +293,22 @@ class Search:
 
 
 def _is_approach(found: Optima, peak: Optima) -> ndarray:
-    """Return whether a local search was only on its way to a peak on a bound.
+    """Return whether a local search was only on its way to a peak.
 
-    It has no curvature there.
+    It has no curvature beside a peak on a bound. Just short of a very flat peak, it can seem to be
+    on its way to a limit.
     """
-    slack = np.where(peak.direction == 0, SAME_PLACE * np.abs(peak.params), BESIDE_BOUND)
-    return (peak.status == Status.ON_BOUND) & (np.abs(found.params - peak.params) <= slack).all(1)
+    gaps, sizes = np.abs(found.params - peak.params), np.abs(peak.params)
+    slack = np.where(peak.direction == 0, SAME_PLACE * sizes, BESIDE_BOUND)
+    is_beside_bound = (peak.status == Status.ON_BOUND) & (gaps <= slack).all(1)
+    is_short = (peak.status == Status.MAXIMUM) & (found.status == Status.AT_INFINITY)
+    is_short &= (gaps <= SHORT_OF_PEAK * sizes).all(1) & (found.value < peak.value)
+    return is_beside_bound | is_short
+
+
+def _leaving_count(found: Optima) -> ndarray:
+    """Return how many params each local search has seen going to a limit at infinity."""
+    return np.count_nonzero(found.direction, axis=1) * (found.status == Status.AT_INFINITY)
 
 
 def _rounds(rows: ndarray) -> list[ndarray]:

@@ -36,11 +36,15 @@ def _log_scaled_bessel_k(order: PerDraw, u: PerDraw) -> ndarray:
     K is the integral of exp(order·t − u·cosh t) / 2, whose peak is at sinh t = order / u.
     """
     size = np.abs(order)
-    radius = np.sqrt(size * size + u * u)
-    log_integral = _broadcast_call(
-        kernels.peak_integrals.log_integrals, size, u * u / (2 * (radius + size)), 0.0
-    )
+    radius, log_integral = _bessel_k_peak(size, u)
     return size * (np.log(size + radius) - size / (radius + u)) + log_integral - math.log(2)
+
+
+def _bessel_k_peak(size: PerDraw, u: PerDraw) -> tuple[ndarray, ndarray]:
+    """Return u·cosh t at the peak of K's integrand, and the log of its integral over its height."""
+    radius = np.sqrt(size * size + u * u)
+    weight = u * u / (2 * (radius + size))
+    return radius, _broadcast_call(kernels.peak_integrals.log_integrals, size, weight, 0.0)
 
 
 def _log_bessel_k_over_power(order: PerDraw, u: PerDraw) -> ndarray:
@@ -49,6 +53,33 @@ def _log_bessel_k_over_power(order: PerDraw, u: PerDraw) -> ndarray:
 
 
 def generalised_hyperbolic(z: ndarray, /, p: PerDraw, a: PerDraw, b: PerDraw) -> ndarray:
+    """Return the log-density, in whichever of two forms loses fewer digits at these shapes."""
+    is_large = np.abs(p) > np.maximum(np.sqrt(1 + a), np.abs(b))
+    if not np.any(is_large):
+        return _hyperbolic_of_small_order(z, p, a, b)
+    found = _hyperbolic_of_large_order(z, p, a, b)
+    if np.all(is_large):
+        return found
+    return np.where(is_large, found, _hyperbolic_of_small_order(z, p, a, b))
+
+
+def _hyperbolic_of_large_order(z: ndarray, p: PerDraw, a: PerDraw, b: PerDraw) -> ndarray:
+    """Return the log-density for |p| > 1/2, with its two Bessel functions divided term by term.
+
+    Each of their logarithms is near p·log p, whose rounding would hide the way to the normal limit.
+    """
+    size, shift = np.abs(p), -np.sign(p) / 2
+    radius, log_integral = _bessel_k_peak(size, np.sqrt((a - b) * (a + b)))
+    z_radius, z_log_integral = _bessel_k_peak(size + shift, a * np.sqrt(1 + z * z))
+    growth = (0.25 - p + (a * z) ** 2 + b * b) / (radius + z_radius)  # z_radius − radius
+    peaks = size * np.log1p((shift + growth) / (size + radius))
+    peaks += shift * np.log(size + shift + z_radius)
+    if_positive = p * np.log1p(-(np.divide(b, a) ** 2)) + np.log(a)
+    powers = np.where(p > 0, if_positive, (p - 0.5) * np.log1p(z * z))
+    return peaks + powers - growth + b * z + z_log_integral - log_integral - LOG_ROOT_2PI
+
+
+def _hyperbolic_of_small_order(z: ndarray, p: PerDraw, a: PerDraw, b: PerDraw) -> ndarray:
     radius, gamma = np.sqrt(1 + z * z), np.sqrt((a - b) * (a + b))
     # The exponent is a·radius − b·z − gamma, in a form that does not cancel.
     size, decay = np.abs(z), np.where(z < 0, a + b, a - b)
