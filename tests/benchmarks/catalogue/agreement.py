@@ -37,6 +37,9 @@ def on_the_same_data(case, rows):
     ours = estimator.fit(block, Stream("fit"))
     theirs = plain.estimator(case.model, entry)(plain.MODELS[case.model].adopt(block))
     value, complaints = outcome(ours, rows, targets)[0], []
+    ours_failed, theirs_failed = np.isnan(value), ~np.isfinite(np.array(theirs.value).T)
+    if is_irregular(case):  # the two differ in what they keep when one param has no estimate
+        ours_failed, theirs_failed = (f.any(1, keepdims=True) for f in (ours_failed, theirs_failed))
     if ours.lower is not None and theirs.lower is theirs.se is None:
         complaints.append("the plain version has no interval")
     for name, field in theirs._asdict().items():
@@ -44,11 +47,8 @@ def on_the_same_data(case, rows):
             if name == "se" and own is not None:
                 complaints.append("the plain version has no se")
             continue
-        own, field = (
-            np.where(np.isnan(value), np.nan, full(own, rows, targets)),
-            np.array(field).T,
-        )
-        field = np.where(np.isfinite(np.array(theirs.value).T), field, np.nan)
+        own = np.where(ours_failed, np.nan, full(own, rows, targets))
+        field = np.where(theirs_failed, np.nan, np.array(field).T)
         spread = np.nan_to_num(stats.iqr(value, axis=0, nan_policy="omit"))
         same = np.isclose(own, field, 1e-6, 1e-2 * spread + 1e-7, equal_nan=True).all(1)
         if same.mean() < (0.5 if is_irregular(case) else 0.97):

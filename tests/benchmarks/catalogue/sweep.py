@@ -66,11 +66,15 @@ def within(seconds, pace):
 
 
 def many(case, each, seconds, most):
-    """As many as take the plain version `seconds`, or fewer if simstudy would take `most`."""
+    """As many as take the plain version `seconds`, or fewer if simstudy would take `most` more.
+
+    What a study of any length costs, such as its audit, is not counted against it.
+    """
     count = within(seconds, each)
     by_api(case, 2)
     if count > 32:
-        count = min(count, within(most, by_api(case, count // 16)[0] / (count // 16)))
+        further = by_api(case, count // 16 + 2)[0] - by_api(case, 2)[0]
+        count = min(count, within(most, max(further, 1e-6) / (count // 16)))
     return count
 
 
