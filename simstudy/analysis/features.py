@@ -6,15 +6,37 @@ whether the interval covers the truth.
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy import ndarray
 
 from simstudy.analysis.intervals import limits
+from simstudy.store.index import Series
+from simstudy.store.spans import Fields
 
-if TYPE_CHECKING:
-    from simstudy.analysis.sample import Sample
+
+class FeatureSource(Protocol):
+    """This is what the features need of a `sample.Sample`, which describes each member."""
+
+    series: Series
+    stored: Fields
+    truths: Fields | None
+    truth: float
+    level: float
+
+    @property
+    def reference(self) -> "FeatureSource | None": ...
+    @property
+    def centre(self) -> float: ...
+    @property
+    def scale(self) -> float: ...
+    @property
+    def mean(self) -> float: ...
+    @property
+    def miss_distance(self) -> float: ...
+    def field(self, name: str, place: Any) -> Any: ...
+    def with_control_variates(self, place: Any) -> ndarray: ...
 
 
 class Chunk(dict[str, Any]):
@@ -22,7 +44,7 @@ class Chunk(dict[str, Any]):
 
     __slots__ = ("place", "sample")
 
-    def __init__(self, sample: "Sample", place: Any) -> None:
+    def __init__(self, sample: FeatureSource, place: Any) -> None:
         self.sample, self.place = sample, place
 
     def __missing__(self, name: str) -> Any:
@@ -39,14 +61,14 @@ class Chunk(dict[str, Any]):
         return (lower <= point) & (point <= upper)
 
 
-def _limits(chunk: Chunk, sample: "Sample") -> Any:
+def _limits(chunk: Chunk, sample: FeatureSource) -> Any:
     lower, upper, df = map(chunk.field, ("lower", "upper", "df"))
     se = chunk["raw_se"] if lower is None and upper is None else None
     value = chunk["x"] if sample.truths is None else chunk.field("value")
     return limits(value, se, lower, upper, df, sample.level)
 
 
-def _raw_width(chunk: Chunk, sample: "Sample") -> ndarray:
+def _raw_width(chunk: Chunk, sample: FeatureSource) -> ndarray:
     """Return the widths of the intervals.
 
     One whose lower limit is above its upper one is empty, and has a width of 0.
@@ -56,14 +78,14 @@ def _raw_width(chunk: Chunk, sample: "Sample") -> ndarray:
     return width if width.min(initial=0) >= 0 else np.fmax(width, 0)
 
 
-def _rejects(chunk: Chunk, sample: "Sample") -> ndarray:
+def _rejects(chunk: Chunk, sample: FeatureSource) -> ndarray:
     """Return a mask of the tests that reject: by the p-value, or without one by the interval."""
     if (p_value := chunk.field("p_value")) is not None:
         return p_value <= round(1 - sample.level, 15)
     return ~chunk.covers(sample.series.null_value)
 
 
-def _distance(chunk: Chunk, sample: "Sample") -> ndarray:
+def _distance(chunk: Chunk, sample: FeatureSource) -> ndarray:
     errors = chunk["x"] - sample.truth
     return np.abs(errors, out=errors)
 
@@ -74,8 +96,8 @@ class Scaled(NamedTuple):
     raw: str
     variable: str
     """The feature has the tails of this: "estimate", "reference", "se" or "width"."""
-    origin: Callable[["Sample"], float] = lambda sample: 0.0
-    unit: Callable[["Sample"], float] = lambda sample: sample.scale
+    origin: Callable[[FeatureSource], float] = lambda sample: 0.0
+    unit: Callable[[FeatureSource], float] = lambda sample: sample.scale
     absolute: bool = False
     """If True, the feature is the absolute value of that."""
 
@@ -121,7 +143,7 @@ POWERS = {name: Power(name) for name in SCALED} | {
 }
 
 
-def _power(power: Power, chunk: Chunk, sample: "Sample") -> Any:
+def _power(power: Power, chunk: Chunk, sample: FeatureSource) -> Any:
     if power.order == 1:
         scaled = SCALED[power.of]
         raw, origin = chunk[scaled.raw], scaled.origin(sample)
@@ -133,7 +155,7 @@ def _power(power: Power, chunk: Chunk, sample: "Sample") -> Any:
     return square * (chunk[power.of] if power.order == 3 else square)
 
 
-FEATURES: dict[str, Callable[[Chunk, "Sample"], Any]] = {
+FEATURES: dict[str, Callable[[Chunk, FeatureSource], Any]] = {
     "x": lambda c, s: c.field("x"),
     "truth": lambda c, s: c.field("truth"),
     "raw_se": lambda c, s: c.field("se"),

@@ -12,9 +12,8 @@ import numpy as np
 from numpy import ndarray
 
 from simstudy import kernels
-from simstudy.analysis.features import Chunk
+from simstudy.analysis.features import Chunk, FeatureSource
 from simstudy.analysis.intervals import critical_value
-from simstudy.analysis.sample import Sample
 
 
 def count_hits(chunk: Chunk, hits: Collection[str]) -> Counter[str]:
@@ -37,7 +36,7 @@ def count_hits(chunk: Chunk, hits: Collection[str]) -> Counter[str]:
     )
 
 
-def _of_intervals(chunk: Chunk, sample: Sample, needs_mean: bool) -> dict[str, int]:
+def _of_intervals(chunk: Chunk, sample: FeatureSource, needs_mean: bool) -> dict[str, int]:
     """Return the hits of intervals about one truth, or nothing if the kernel cannot count them."""
     has, frozen = sample.stored.has, kernels.scans.frozen
     if has("lower") and has("upper"):
