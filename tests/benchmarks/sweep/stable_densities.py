@@ -8,6 +8,7 @@ from math import comb
 
 import numpy as np
 from numpy import exp, expm1, log, log1p, logaddexp, pi, sqrt
+from scipy import stats
 from scipy.special import betaln, erfcx, gammaln, ive, kve, log_ndtr, logsumexp, tklmbda
 
 
@@ -75,6 +76,11 @@ def irwinhall(z, n_):
     return log(sum(terms)) - gammaln(n_)
 
 
+def ncf(z, dfn, dfd, nc):
+    """SciPy's, but none beyond the search's walls, where one call can take many minutes."""
+    return stats.ncf.logpdf(np.where((nc < 1e4) & (dfn + dfd < 1e6), z, np.nan), dfn, dfd, nc)
+
+
 def nct(z, df, nc):
     """By the integral of y^df · exp(-(y - shift)² / 2), at fixed nodes about the mode of log y."""
     shift = nc * z / sqrt(df + z * z)
@@ -129,6 +135,7 @@ STABLE_DENSITIES = {
     "kappa3": lambda z, a: log(a) - (1 / a + 1) * logaddexp(log(a), a * log(z)),
     "loglaplace": lambda z, c: log(c / (2 * z)) - c * abs(log(z)),
     "mielke": lambda z, k, s: burr(z, s, k / s),
+    "ncf": ncf,
     "nct": nct,
     "ncx2": ncx2,
     "truncweibull_min": truncweibull_min,
