@@ -22,6 +22,10 @@ def _redundant_scale(*shapes: str) -> Refusal:
 TOO_SLOW = Refusal(
     "SciPy computes its density one observation at a time, so slowly that a study would take days"
 )
+ENDS_ON_THE_DATA = (
+    "the highest peak is often at a lam above 1, with the ends of the support on the data, where "
+    "the search does not reach it; fix lam, or else fix or omit loc and scale"
+)
 
 
 def _hard_to_search(*params: str) -> Refusal:
@@ -52,7 +56,7 @@ REFUSALS: dict[str, list[Refusal]] = {
     "reciprocal": [_redundant_scale("a", "b")],
     "trapezoid": [_hard_to_search("c", "d")],
     "truncweibull_min": [_hard_to_search("a", "b", "c", "loc")],
-    "tukeylambda": [_hard_to_search("lam", "scale")],
+    "tukeylambda": [Refusal(ENDS_ON_THE_DATA, ("lam", other)) for other in ("loc", "scale")],
     "vonmises_line": [_hard_to_search("loc", "scale")],
     "studentized_range": [TOO_SLOW],
 }

@@ -65,7 +65,7 @@ HELD = {
     "ncx2": [("loc",)],
     "trapezoid": [("d",)],
     "truncweibull_min": [("a", "loc", "scale")],
-    "tukeylambda": [("lam",), ("scale",)],
+    "tukeylambda": [("lam",), ("loc", "scale")],
     "vonmises_line": [("loc", "scale")],
 }
 
@@ -152,7 +152,7 @@ WALLS = {
 SHARES = {
     "dpareto_lognorm": 0.25, "gausshyper": 0.15, "genhyperbolic": 0.15, "geninvgauss": 0.25,
     "ksone": 0, "kstwo": 0, "levy_stable": 0, "ncf": 0.15, "nct": 0.15, "ncx2": 0.25,
-    "studentized_range": 0, "tukeylambda": 0.5,
+    "studentized_range": 0, "tukeylambda": 0.25,
 }  # fmt: skip
 
 # Those whose `fit` solves an equation. The general one would cost more than the whole search.

@@ -102,6 +102,12 @@ def ncx2(z, df, nc):
     return order / 2 * log(z / nc) - (sqrt(z) - sqrt(nc)) ** 2 / 2 + bessel
 
 
+def powernorm(z, c):
+    """Through the normal's hazard, since the two terms in z² cancel at a small c."""
+    hazard = np.where(z > 0, log(sqrt(2 / pi) / erfcx(z / sqrt(2))), normal(z) - log_ndtr(-z))
+    return log(c) + c * log_ndtr(-z) + hazard
+
+
 def tukeylambda(z, lam):
     """SciPy's distribution function is quick. Only its density loops in Python."""
     p = tklmbda(-abs(z), lam)
@@ -138,6 +144,7 @@ STABLE_DENSITIES = {
     "ncf": ncf,
     "nct": nct,
     "ncx2": ncx2,
+    "powernorm": powernorm,
     "truncweibull_min": truncweibull_min,
     "tukeylambda": tukeylambda,
 }
