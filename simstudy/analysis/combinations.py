@@ -28,41 +28,48 @@ MOST_ROUNDING = 1e-3
 """A measure has no value if rounding may have moved it by more than its mcse and this share."""
 
 
-def _field(data: SeriesData, name: str, span: Span) -> Any:
-    """Return what a name such as `value` or `upper` stands for, in the replications of a span."""
-    stored = data.stored
-    if name == "truth":
-        truths = data.truths
-        return np.array([data.series.truth]) if truths is None else truths.field("value", span)
-    if name in ("lower", "upper"):
-        value, se, lower, upper, df = (
-            stored.field(each, span) for each in ("value", "se", "lower", "upper", "df")
-        )
-        return np.atleast_1d(limits(value, se, lower, upper, df, data.level)[name == "upper"])
-    field = stored.field(name, span)
-    return np.array([math.nan]) if field is None else field
-
-
 class _Expression:
-    """These `Fields` have a formula's value in each replication, and NaN where it has none."""
+    """These `Fields` have a formula's value in each replication, and NaN where it has none.
+
+    They do not hold the `SeriesData`, whose results hold them: the estimates would then stay in
+    memory until Python next collects cycles.
+    """
 
     def __init__(self, expression: Formula, data: SeriesData) -> None:
-        self.expression, self.data = expression, data
+        self.expression, self.variables = expression, data.variables
+        self.stored, self.level = data.stored, data.level
+        self.truth, self.truths = data.series.truth, data.truths
+        self.known: dict[Formula, ndarray] | None = (
+            None if data.passes.is_long else data.memo.setdefault("values of formulas", {})
+        )
+
+    def _named(self, name: str, span: Span) -> Any:
+        """Return what a name such as `value` or `upper` stands for, in a span's replications."""
+        stored, truths = self.stored, self.truths
+        if name == "truth":
+            return np.array([self.truth]) if truths is None else truths.field("value", span)
+        if name in ("lower", "upper"):
+            value, se, lower, upper, df = (
+                stored.field(each, span) for each in ("value", "se", "lower", "upper", "df")
+            )
+            return np.atleast_1d(limits(value, se, lower, upper, df, self.level)[name == "upper"])
+        field = stored.field(name, span)
+        return np.array([math.nan]) if field is None else field
 
     def field(self, name: str, span: Span) -> Any:
         """Return the formula's values in a span. Raises `Invalid` if it gives a vector."""
         if name != "value":
             return None
-        expression, data = self.expression, self.data
-        if expression in data.memo:
-            return data.memo[expression]
+        expression, known = self.expression, self.known
+        if known and expression in known:
+            return known[expression]
         names = expression.names & {"value", "truth", "se", "lower", "upper", "p_value"}
-        values = expression.batch(data.variables, {n: _field(data, n, span) for n in names})
+        values = expression.batch(self.variables, {n: self._named(n, span) for n in names})
         if values.ndim > 1:
             raise Invalid(f"{shown(expression.text)} must be one number, not a vector")
         values = np.broadcast_to(values, span.stop - span.start)
-        if not data.passes.is_long:
-            data.memo[expression] = values
+        if known is not None:
+            known[expression] = values
         return values
 
     def has(self, name: str) -> bool:

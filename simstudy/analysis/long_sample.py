@@ -85,8 +85,8 @@ class LongSample(Sample):
         segments, means = zip(*self.passes.in_segments(segment), strict=True)
         signed, *unsigned = zip(*segments, strict=True)
         return (
-            OrderStatistics(self.passes, partial(self._feature, "x"), signed),
-            OrderStatistics(self.passes, partial(self._feature, "distance"), unsigned[0])
+            OrderStatistics(self.passes, self._reader_of("x"), signed),
+            OrderStatistics(self.passes, self._reader_of("distance"), unsigned[0])
             if unsigned
             else None,
             sum(means) if self.series.gives else math.nan,
@@ -94,6 +94,15 @@ class LongSample(Sample):
 
     def _feature(self, name: str, span: Span) -> ndarray:
         return self.chunk(span)[name]
+
+    def _reader_of(self, name: str) -> Callable[[Span], ndarray]:
+        """Return a function that gives an unscaled feature in a span, and does not hold the sample.
+
+        The sample holds its order statistics. If they held it too, their megabytes would wait for
+        Python's collector of cycles, which counts objects and not bytes.
+        """
+        bare = LongSample(self.series, self.stored, self.level, self.passes, self.truths, self.rows)
+        return partial(bare._feature, name)
 
     def _in_order(self, name: str) -> OrderStatistics:
         """Return a feature's order statistics, from a pass of its own."""
@@ -105,9 +114,7 @@ class LongSample(Sample):
             sieve.narrow()
             return sieve
 
-        return OrderStatistics(
-            self.passes, partial(self._feature, name), self.passes.in_segments(segment)
-        )
+        return OrderStatistics(self.passes, self._reader_of(name), self.passes.in_segments(segment))
 
     @cached_property
     def ordered(self) -> OrderStatistics:
