@@ -43,7 +43,9 @@ def scan_long(
     names = [features[at] for at in varying]
     scan = _Scan(sample, names, shifts[varying], together, hits)
     pilot = np.array([head[name][:BULK] for name in names]).T - shifts[varying]
-    scan.start_from(np.column_stack([pilot, head.place.start + np.arange(len(pilot))]))
+    # The scan numbers a sample's replications from the start of their span, and so must the pilot.
+    first = next(span.start for span in sample.passes.spans() if head.place.start < span.stop)
+    scan.start_from(np.column_stack([pilot, first + np.arange(len(pilot))]))
     sums, bulks, extremes, counts = zip(*sample.passes.in_segments(scan.segment), strict=True)
     sample.hits.update({name: sum(each[name] for each in counts) for name in hits})
 

@@ -1,5 +1,6 @@
 """Cells too long for memory, against NumPy on the same estimates and against the short path."""
 
+import gc
 import tracemalloc
 
 import numpy as np
@@ -8,9 +9,11 @@ import pytest
 from scipy import stats
 
 import simstudy.distributions  # noqa: F401 - it lets claims name distributions
-from simstudy.analysis import order_statistics, passes
+from simstudy.analysis import long_sample, order_statistics, passes
 from simstudy.analysis.cells import samples_of
 from simstudy.analysis.findings import analyse
+from simstudy.analysis.long_sample import LongSample
+from simstudy.analysis.sample import Sample
 from simstudy.analysis.tails import tails_of
 from simstudy.store.arrays import Messages
 from simstudy.store.estimates import Store
@@ -43,7 +46,7 @@ def lengthen(monkeypatch):
     def apply():
         for name, size in {"IN_MEMORY": 1000, "SPAN": 1024, "SEGMENT": 4096}.items():
             monkeypatch.setattr(passes, name, size)
-        for module in (passes, order_statistics):
+        for module in (passes, order_statistics, long_sample):
             monkeypatch.setattr(module, "FIRST_PIECE", 128)
         for name, size in {"BATCH": 4096, "COLLECTED": 2000, "SPLITS": 256}.items():
             monkeypatch.setattr(order_statistics, name, size)
@@ -235,6 +238,34 @@ def test_the_last_attempt_counts_and_messages_are_counted_once_for_each_fit(leng
     assert found.failed_fits[["count", "targets"]].to_numpy().tolist() == [[2000, ("a", "b")]]
     kept = np.concatenate([NORMAL[:500], np.ones(1500), NORMAL[3500:]])
     assert found.summary.value[0] == pytest.approx(kept.mean(), rel=1e-12)
+
+
+def test_a_few_late_successes_have_the_limits_that_they_have_in_memory(lengthen):
+    values = np.full(R, np.nan)
+    values[np.arange(60) * 300 + 700] = -((OTHER[:60] ** 2) ** 0.7)
+    index, store = stored({None: {"e": values}})
+    short = analyse(index, store, 1).summary
+    lengthen()
+    pd.testing.assert_frame_equal(analyse(index, store, 1).summary, short, rtol=1e-9)
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_cell_leaves_memory_without_the_collector_of_cycles(is_long, lengthen):
+    def samples():
+        return sum(type(each) in (Sample, LongSample) for each in gc.get_objects())
+
+    if is_long:
+        lengthen()
+    index, store = study("failing")
+    analyse(index, store, 1)  # which loads the kernels
+    gc.collect()
+    gc.disable()
+    try:
+        before = samples()
+        analyse(index, store, 1)
+        assert samples() == before
+    finally:
+        gc.enable()
 
 
 def test_memory_is_a_small_part_of_the_estimates():
