@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -147,8 +147,11 @@ def _from_batch(draws: list[Draw], rows: int) -> Block:
     return Block(data, {"truths": columns})
 
 
-class _Seen(NamedTuple):
-    """This is what a trial call shows of a model's data, and of the truths that come with them."""
+class _Seen(TypedDict):
+    """This is what a trial call shows of a model's data, and of the truths that come with them.
+
+    It is a plain dict, since a class of ours among the params would tie their digest to our code.
+    """
 
     are_single_numbers: bool
     truths: tuple[str, ...]
@@ -163,7 +166,11 @@ def _trial(sample: FunctionSampler, n: int, params: Params) -> _Seen:
     except SimstudyError as error:
         raise Invalid(str(error)) from None
     columns = stacked_columns(block.data) if isinstance(block.data, list) else {}
-    return _Seen(is_single_numbers(block, n), tuple(block.hidden["truths"]), tuple(columns))
+    return _Seen(
+        are_single_numbers=is_single_numbers(block, n),
+        truths=tuple(block.hidden["truths"]),
+        columns=tuple(columns),
+    )
 
 
 def _checked(method: Method, cell: Cell, **options: Any) -> Estimator:
@@ -220,10 +227,10 @@ def model_of_function(code: Code, written: Any, given: Mapping[str, Any]) -> Mod
             for name, each in FOR_SINGLE_NUMBERS.items()
         },
         usual=(),
-        population=lambda params: Population() if params[SEEN].are_single_numbers else None,
+        population=lambda params: Population() if params[SEEN]["are_single_numbers"] else None,
         truths=_numeric,
-        drawn_truths=lambda params: params[SEEN].truths,
-        seen_columns=lambda params: tuple(map(Column, params[SEEN].columns)),
+        drawn_truths=lambda params: params[SEEN]["truths"],
+        seen_columns=lambda params: tuple(map(Column, params[SEEN]["columns"])),
         prepare=prepare,
         execution=Execution(
             size=lambda params, n: n if batched else max(n, 2**18 // ROWS),
