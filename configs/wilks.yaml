@@ -7,7 +7,7 @@ model: gamma
 params: {shape: 2, scale: 3}
 
 sample_sizes: [4, 15, 200]
-replications: 2e4
+replications: 6e4
 
 estimators:
   - {name: one, use: mle, hypothesis: shape == 2, test: lr}
