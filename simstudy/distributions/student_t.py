@@ -69,7 +69,7 @@ DISTRIBUTION = Distribution(
     },
     example={"loc": 1, "scale": 2, "df": 5},
     likelihood=Likelihood(
-        "lgamma((df + 1) / 2) - lgamma(df / 2) - log(pi * df) / 2 - log(scale)"
+        "-lbeta(df / 2, 1 / 2) - log(df) / 2 - log(scale)"
         " - (df + 1) / 2 * log1p(((x - loc) / scale)^2 / df)",
         start=heavy_tailed_start,
         more_starts=(light_tailed_start,),
