@@ -38,6 +38,8 @@ def _support(value: Any, name: str, scope: Scope) -> tuple[Any, ...]:
     return tuple(end.text if end.names - {*CONSTANTS} else float(end({})) for end in ends)
 
 
+BLOCK_FACTOR = 4  # the general fitter takes about a millisecond of Python for each block
+
 KEYS = {
     "log_density": Param("the log-density of one observation x, as a formula", FORMULA),
     "support": Param(
@@ -104,7 +106,10 @@ def model(written: Mapping[str, Any], given: Mapping[str, Any] | None, scope: Sc
             sample=partial(_sample, bare),
             population=lambda params: _population(*_density_and_values(bare, params)),
             prepare=partial(_prepare, bare),
-            execution=Execution(identity=(formula.text, keys["support"], keys["discrete"])),
+            execution=Execution(
+                identity=(formula.text, keys["support"], keys["discrete"]),
+                block_factor=BLOCK_FACTOR,
+            ),
         )
     )
 
