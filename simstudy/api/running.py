@@ -217,9 +217,10 @@ class Run:
 
     def _note_what_was_given(self) -> None:
         """Record which fields the user's functions returned, which a trial call cannot know."""
-        for cell in self.cells:
+        for at, cell in enumerate(self.cells):
             sources = self.decision.jobs[cell.key].sources
             theirs = {each.fingerprint for each in sources if each.estimator.user_code}
             for series in cell.series:
                 if series.source in theirs:
-                    series.gives = gives(self.store.fields(cell.key, series.source, series.column))
+                    place = cell.key, series.source, series.column
+                    series.gives = gives(self.store.fields(*place, self.counts[at]))

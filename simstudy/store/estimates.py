@@ -102,9 +102,9 @@ class Store:
             reached = max(reached, last)
         return [*gaps, (reached, stop)] if reached < stop else gaps
 
-    def fields(self, key: str, source: str, column: str) -> set[str]:
-        """Return the names in `NUMBERS` that any replication of a series has."""
-        parts = self.parts(key)
+    def fields(self, key: str, source: str, column: str, count: int) -> set[str]:
+        """Return the names in `NUMBERS` that `read` finds in the first replications of a series."""
+        parts = [part for part in self.parts(key) if part.start < count]
         return {name for name in NUMBERS if any((source, name, column) in p.names for p in parts)}
 
     def done(self, cell: CellRecord) -> int:

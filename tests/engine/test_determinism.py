@@ -129,3 +129,19 @@ def test_blocks_tile_the_replications_wherever_one_is_looked_up(n):
         assert start == position and plan.block_at(cell, stop - 1) == (start, stop)
         assert (stop - start) * n <= max(2 * plan.BLOCK_VALUES, n)
         position = stop
+
+
+def test_a_shorter_run_ignores_a_field_that_only_later_replications_have(tmp_path):
+    def seldom_sure(x):
+        return simstudy.Estimate(x[0], se=1.0) if x[0] > 3 else x[0]
+
+    config = {"model": "normal", "params": {"mu": 0, "sigma": 1}, "sample_sizes": 1}
+    config["estimators"] = [{"use": seldom_sure, "target": "mu"}]
+
+    def run(replications):
+        return simstudy.run(config, tmp_path, replications=replications, jobs=1, figures=False)
+
+    short = run(2).summary
+    assert "coverage" not in set(short.measure)
+    assert "coverage" in set(run(8000).summary.measure)
+    pd.testing.assert_frame_equal(run(2).summary, short)
