@@ -22,6 +22,11 @@ def _redundant_scale(*shapes: str) -> Refusal:
 TOO_SLOW = Refusal(
     "SciPy computes its density one observation at a time, so slowly that a study would take days"
 )
+NONCENTRALITY_AS_SCALE = Refusal(
+    "near nc = 0, where the maximum often lies, a change of nc is the same as a change of scale, "
+    "and the search fails; fix nc, or fix or omit scale",
+    ("nc", "scale"),
+)
 ENDS_ON_THE_DATA = (
     "the highest peak is often at a lam above 1, with the ends of the support on the data, where "
     "the search does not reach it; fix lam, or else fix or omit loc and scale"
@@ -35,7 +40,7 @@ def _hard_to_search(*params: str) -> Refusal:
 
 REFUSALS: dict[str, list[Refusal]] = {
     "beta": [_hard_to_search("a", "b", "loc", "scale")],
-    "dpareto_lognorm": [_redundant_scale("u"), _hard_to_search("a", "b", "loc")],
+    "dpareto_lognorm": [_redundant_scale("u"), _hard_to_search("a", "b")],
     "gausshyper": [
         Refusal(
             "its four shapes are so hard to tell apart that most small samples have no maximum; "
@@ -51,8 +56,8 @@ REFUSALS: dict[str, list[Refusal]] = {
     "gengamma": [_hard_to_search("a", "c", "loc")],
     "kappa4": [_hard_to_search("h", "k")],
     "loguniform": [_redundant_scale("a", "b")],
-    "ncf": [_hard_to_search("dfn", "nc", "loc", "scale")],
-    "ncx2": [_hard_to_search("df", "nc", "loc", "scale")],
+    "ncf": [NONCENTRALITY_AS_SCALE, _hard_to_search("dfn", "nc", "loc")],
+    "ncx2": [NONCENTRALITY_AS_SCALE],
     "reciprocal": [_redundant_scale("a", "b")],
     "trapezoid": [_hard_to_search("c", "d")],
     "truncweibull_min": [_hard_to_search("a", "b", "c", "loc")],

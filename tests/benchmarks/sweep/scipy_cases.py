@@ -57,12 +57,12 @@ NOT_IDENTIFIED = {
 # A shape is `fixed`, and `loc` or `scale` is left out.
 HELD = {
     "beta": [("loc", "scale")],
-    "dpareto_lognorm": [("loc",)],
+    "dpareto_lognorm": [("b", "loc")],
     "gausshyper": [("z", "loc", "scale")],
     "gengamma": [("loc",)],
     "kappa4": [("h",)],
-    "ncf": [("loc",)],
-    "ncx2": [("loc",)],
+    "ncf": [("loc", "scale")],
+    "ncx2": [("scale",), ("loc", "scale")],
     "trapezoid": [("d",)],
     "truncweibull_min": [("a", "loc", "scale")],
     "tukeylambda": [("lam",), ("loc", "scale")],
