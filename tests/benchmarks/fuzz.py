@@ -26,6 +26,9 @@ from simstudy.config.keys import CONFIG, ENTRY
 from simstudy.config.reader import read_study
 from simstudy.formula import FUNCTIONS, Formula
 from simstudy.formula.derivatives import SLOPES
+from simstudy.formula.interpreter import interpret
+from simstudy.formula.terms import column, ordered, param
+from simstudy.formula.translation import single_term
 from tests.likelihood.test_compiler import objective_of
 
 VALUES = [None, True, 0, -1, 1, 2, 0.5, 1e308, 1e-320, 1e-30, 1e30, "inf", "", "x", "n", "1/0"]
@@ -74,6 +77,15 @@ def random_formula(chance, depth):
     )
 
 
+def has_power_of_nan(text, x, a, b):
+    """NumPy takes NaN^0 and 1^NaN for 1, though the formula is undefined there."""
+    leaves = {"a": param("a"), "b": param("b"), "x": column("x")}
+    powers = [term for term in ordered([single_term(text, leaves)]) if term.op == "^"]
+    values = dict(zip(leaves.values(), (a, b, x), strict=True))
+    parts = interpret([arg for term in powers for arg in term.args], values)
+    return any(np.isnan(each).any() for each in parts)
+
+
 @np.errstate(all="ignore")
 def try_compiler(chance):
     """Raises `AssertionError` if the sums differ where the plain one is finite and well defined."""
@@ -89,7 +101,8 @@ def try_compiler(chance):
         for shift in (1, 1 + 1e-13)
         for a, b in theta * shift
     )
-    if np.isfinite(expected) and np.isclose(expected, beside, 1e-9, 1e-9):
+    is_defined = np.isfinite(expected) and not has_power_of_nan(text, x[0], *theta[0])
+    if is_defined and np.isclose(expected, beside, 1e-9, 1e-9):
         assert np.isclose(found, expected, 1e-7, 1e-7), f"{text}: {found}, not {expected}"
 
 
