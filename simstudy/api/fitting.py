@@ -39,8 +39,6 @@ if TYPE_CHECKING:
     from simstudy.report.outputs import Figure
 
 NAMES_FOR_ROLLS = dict.fromkeys(("die", "dice", "multinomial"), "categorical")
-# With numerical derivatives by more params than this, the profiles of the bootstrap take too long.
-MOST_PROFILED_WITHOUT_FORMULA = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -339,7 +337,7 @@ def _interval(model: Any, params: Params, options: Params, n: int) -> dict[str, 
     if not (isinstance(plug_in, PlugIn) and plug_in.likelihood):
         return {}
     problem = plug_in.likelihood.problem
-    if problem.density.likelihood.black_box and len(problem.names) > MOST_PROFILED_WITHOUT_FORMULA:
+    if problem.is_slow_to_profile:
         return {}
     moves = problem.density.has_moving_support
     return {} if moves and "interval" in plug_in.estimator.gives else {"interval": "profile"}

@@ -36,6 +36,8 @@ from simstudy.likelihood.space import Bounds
 SAMPLE_SIZE, LEAST, LARGEST = param("`n`"), param("`min(x)`"), param("`max(x)`")
 # A positive second derivative below this share of the largest is rounding.
 CONVEXITY_TOLERANCE = 1e-6
+# With numerical derivatives by more params than this, one data set's profiles take minutes.
+MOST_PROFILED_WITHOUT_FORMULA = 3
 WHOLE_TURN = 0.999  # the share of a period that counts as all of it, since people round π
 
 
@@ -113,6 +115,12 @@ class Problem:
         with np.errstate(all="ignore"):
             second = self.working.density.pointwise(Observations(columns), theta, 2)[2][0]
         return np.nan_to_num(second.diagonal(0, 1, 2), posinf=0, neginf=0)
+
+    @property
+    def is_slow_to_profile(self) -> bool:
+        """Return whether profile likelihoods take too long to compute unless they are asked for."""
+        has_formula = self.density.likelihood.black_box is None
+        return not has_formula and len(self.names) > MOST_PROFILED_WITHOUT_FORMULA
 
     @property
     def is_unimodal(self) -> bool:

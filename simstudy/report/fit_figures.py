@@ -67,6 +67,8 @@ def figures(
         if any(isinstance(cell.params[name], int) for name in table.param):
             return drawn  # the likelihood of a whole number is no curve
         fit = likelihood_fit(replace(cell, has_truth=False), options)
+        if fit.problem.is_slow_to_profile:
+            return drawn
         surface = fit.surface(Block(np.array(x, float)[None]))
         is_profile = options.get("interval") == "profile"
         return {"likelihood": _likelihood(theme, cell, surface, table, is_profile), **drawn}

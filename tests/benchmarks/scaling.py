@@ -40,6 +40,7 @@ def start_up(folder):
 
 
 def growth():
+    timed_run(STUDY.format(cells=2, n=100, replications=10**6), "--no-figures")  # compiles
     for what, small, others in [
         ("replications", 10**6, {"cells": 2, "n": 100}),
         ("cells", 500, {"n": 10, "replications": 1000}),

@@ -31,6 +31,9 @@ ENDS_ON_THE_DATA = (
     "the highest peak is often at a lam above 1, with the ends of the support on the data, where "
     "the search does not reach it; fix lam, or else fix or omit loc and scale"
 )
+TAIL_LOST_IN_ROUNDING = (
+    "the likelihood often levels off as a or b grows, where rounding makes false peaks; fix both"
+)
 
 
 def _hard_to_search(*params: str) -> Refusal:
@@ -40,7 +43,10 @@ def _hard_to_search(*params: str) -> Refusal:
 
 REFUSALS: dict[str, list[Refusal]] = {
     "beta": [_hard_to_search("a", "b", "loc", "scale")],
-    "dpareto_lognorm": [_redundant_scale("u"), _hard_to_search("a", "b")],
+    "dpareto_lognorm": [
+        _redundant_scale("u"),
+        *(Refusal(TAIL_LOST_IN_ROUNDING, (each,)) for each in "ab"),
+    ],
     "gausshyper": [
         Refusal(
             "its four shapes are so hard to tell apart that most small samples have no maximum; "
@@ -58,6 +64,7 @@ REFUSALS: dict[str, list[Refusal]] = {
     "loguniform": [_redundant_scale("a", "b")],
     "ncf": [NONCENTRALITY_AS_SCALE, _hard_to_search("dfn", "nc", "loc")],
     "ncx2": [NONCENTRALITY_AS_SCALE],
+    "powernorm": [_hard_to_search("c", "loc", "scale")],
     "reciprocal": [_redundant_scale("a", "b")],
     "trapezoid": [_hard_to_search("c", "d")],
     "truncweibull_min": [_hard_to_search("a", "b", "c", "loc")],

@@ -57,12 +57,13 @@ NOT_IDENTIFIED = {
 # A shape is `fixed`, and `loc` or `scale` is left out.
 HELD = {
     "beta": [("loc", "scale")],
-    "dpareto_lognorm": [("b", "loc")],
+    "dpareto_lognorm": [("a", "b"), ("a", "b", "loc")],
     "gausshyper": [("z", "loc", "scale")],
     "gengamma": [("loc",)],
     "kappa4": [("h",)],
     "ncf": [("loc", "scale")],
     "ncx2": [("scale",), ("loc", "scale")],
+    "powernorm": [("c",), ("loc",), ("scale",)],
     "trapezoid": [("d",)],
     "truncweibull_min": [("a", "loc", "scale")],
     "tukeylambda": [("lam",), ("loc", "scale")],
