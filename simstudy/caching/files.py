@@ -16,7 +16,7 @@ def cache_file(name: str, suffix: str) -> Path:
 def save(file: Path, content: bytes) -> None:
     """Write a cached file, if that is possible. Other processes see all of it or none."""
     with suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = file.with_suffix(f".{os.urandom(4).hex()}")
         draft.write_bytes(content)
         draft.replace(file)

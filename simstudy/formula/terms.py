@@ -5,7 +5,7 @@ out entry by entry, so the graph has no arrays.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -81,6 +81,11 @@ def ordered(outputs: Iterable[Term], leaf: Callable[[Term], bool] = lambda _: Fa
         else:
             done[waiting.pop()] = None
     return list(done)
+
+
+def constant_in(names: Collection[str]) -> Callable[[Term], bool]:
+    """Return a test of whether a term depends on none of these params."""
+    return lambda term: term.params.isdisjoint(names)
 
 
 def apply(op: str, *args: Term) -> Term:

@@ -1,19 +1,18 @@
 """This module turns LLVM instructions into a function for Python, and caches it on disk."""
 
 import ctypes
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
-from threading import get_ident
 from typing import Any
 
 import llvmlite
 from llvmlite import binding, ir
 from platformdirs import user_cache_path
 
+from simstudy.caching.files import save
 from simstudy.kernels.llvm import INTEGER
 
 ENTRY = "evaluate"
@@ -62,11 +61,7 @@ def _object_code(instructions: str) -> bytes:
     machine, module = _target_machine(), binding.parse_assembly(instructions)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     code = machine.emit_object(module)
-    with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        unfinished = path.with_suffix(f".{os.getpid()}-{get_ident()}")
-        unfinished.write_bytes(_checksum(code) + code)
-        unfinished.replace(path)
+    save(path, _checksum(code) + code)
     return code
 
 

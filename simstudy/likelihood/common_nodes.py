@@ -44,7 +44,7 @@ def has_common_nodes(density: Density) -> bool:
 
 def _nodes_and_slopes(density: Density, typical: Typical, t: ndarray) -> tuple[ndarray, ndarray]:
     """Return the node x at each t, and dx/dt. The support is first mapped to the whole line."""
-    low, high = density.support(np.zeros((1, len(density.space.free))))[0]
+    low, high = density.fixed_support
     below, above, ends = np.isfinite(low), np.isfinite(high), np.array(typical)
     if not (below or above):
         spread, y = np.ptp(ends) / 2 or 1.0, np.sinh(t / LINE_DAMPING)
@@ -63,7 +63,7 @@ def _nodes_and_slopes(density: Density, typical: Typical, t: ndarray) -> tuple[n
 
 def _rule(density: Density, typical: Typical, count: int) -> Observations:
     """Return a rule of `count` nodes as one data set, whose weights are the nodes' widths."""
-    low, high = density.support(np.zeros((1, len(density.space.free))))[0]
+    low, high = density.fixed_support
     if density.likelihood.discrete:
         x = max(np.ceil(low), np.rint(np.mean(typical)) - count // 2) + np.arange(count)
         x = x[x <= high]
@@ -113,7 +113,7 @@ def expected_information(
         return found[:, 1:]
 
     found = np.empty((len(theta), k * k))
-    for rows, typical in _alike(density, observations):
+    for rows, typical in _groups_by_range(density, observations):
         points = theta[rows]
         if (points == points[0]).all():  # as under a hypothesis that gives every param
             points = points[:1]
@@ -121,13 +121,15 @@ def expected_information(
     return found.reshape(-1, k, k)
 
 
-def _alike(density: Density, observations: Observations) -> Iterator[tuple[ndarray, Typical]]:
+def _groups_by_range(
+    density: Density, observations: Observations
+) -> Iterator[tuple[ndarray, Typical]]:
     """Yield the positions of the data sets that have about the same range, with that range."""
     least, largest = observations.extremes
     if density.likelihood.discrete:
         line, least, largest = RealLine(-np.inf, np.inf), least - 0.5, largest + 0.5
     else:
-        line = RealLine(*density.support(np.zeros((1, len(density.space.free))))[0])
+        line = RealLine(*density.fixed_support)
     low, high = line.to_line(least), line.to_line(largest)
     margin = np.where(low == high, 0.5, 0.0)
     keys, _ = RANGES.keys(low - margin, high + margin)
@@ -176,7 +178,7 @@ def _moment(name: str, density: Density, x: ndarray, weights: ndarray) -> ndarra
     parts = weights * deviations * (1 if name == "mean" else deviations)
     value, size = mean if name == "mean" else parts.sum(1), np.abs(parts).sum(1)
     if density.likelihood.discrete:
-        is_cut_off = x[-1] < density.support(np.zeros((1, len(density.space.free))))[0, 1]
+        is_cut_off = x[-1] < density.fixed_support[1]
         error = np.abs(parts[:, -1]) * len(x) * is_cut_off
     else:
         error = np.abs(parts[:, ::2].sum(1) - parts[:, 1::2].sum(1))

@@ -12,7 +12,17 @@ from numpy import ndarray
 from simstudy.caching import cached_property
 from simstudy.formula.derivatives import INCOMPLETE_INTEGRALS, KINKS, derivatives
 from simstudy.formula.equations import AnySign, solved
-from simstudy.formula.terms import ZERO, Term, added, apply, number, ordered, param, rebuilt
+from simstudy.formula.terms import (
+    ZERO,
+    Term,
+    added,
+    apply,
+    constant_in,
+    number,
+    ordered,
+    param,
+    rebuilt,
+)
 from simstudy.likelihood.compiled_sums import Evaluator, PreparedData
 from simstudy.likelihood.objective import ROUNDING, Evaluation
 from simstudy.likelihood.observations import Observations
@@ -108,9 +118,7 @@ def _has_quick_derivatives(value: Term, free: tuple[str, ...]) -> bool:
     for the extra evaluation. Derivatives that are differences need double precision.
     """
 
-    def is_constant(term: Term) -> bool:
-        return term.params.isdisjoint(free)
-
+    is_constant = constant_in(free)
     every = ordered([value], is_constant)
     repeated = {term.op for term in every if term.varies and not is_constant(term)}
     if not repeated:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from simstudy.formula.terms import Term, ordered, param
+from simstudy.formula.terms import Term, constant_in, ordered, param
 from simstudy.likelihood.observations import Observations
 
 Evaluator = Callable[[ndarray, ndarray], ndarray]
@@ -98,9 +98,7 @@ class _Constants:
 
 @cache
 def _constants(terms: tuple[Term, ...], free: tuple[str, ...]) -> _Constants:
-    def is_constant(term: Term) -> bool:
-        return term.params.isdisjoint(free)
-
+    is_constant = constant_in(free)
     every = ordered(terms, is_constant)
     largest = [term for term in every if is_constant(term) and term.op != "number"]
     return _Constants(

@@ -6,7 +6,6 @@ places the likelihood is smooth, and Newton's method serves.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -18,7 +17,16 @@ from simstudy.formula.derivatives import COMPARISONS, derivative
 from simstudy.formula.equations import solved, solved_if_linear
 from simstudy.formula.interpreter import interpret
 from simstudy.formula.ranges import Range, Ranges
-from simstudy.formula.terms import ZERO, Term, apply, number, ordered, param, substituted
+from simstudy.formula.terms import (
+    ZERO,
+    Term,
+    apply,
+    constant_in,
+    number,
+    ordered,
+    param,
+    substituted,
+)
 from simstudy.likelihood.densities import Density
 from simstudy.likelihood.space import Space
 
@@ -176,8 +184,8 @@ def coordinates_for(density: Density, log_prior: Term | None) -> Coordinates:
     formulas = [each for each in (density.formula, log_prior) if each is not None]
     places: dict[tuple[Term, Term], bool] = {}
     for difference, can_jump in breaks(formulas, space.free):
-        data = [t for t in ordered([difference], _is_constant(space.free)) if t.varies]
-        data = list(filter(_is_constant(space.free), data))
+        data = [t for t in ordered([difference], constant_in(space.free)) if t.varies]
+        data = list(filter(constant_in(space.free), data))
         place = solved(difference, ZERO, data[0], Ranges(space.ranges)) if len(data) == 1 else None
         if place is None:
             found.has_other_kinks = True
@@ -245,10 +253,6 @@ def _known_branch(end: Term, space: Space) -> Term:
         return end
     (holds,) = interpret([end.args[0]], space.leaves(np.zeros((1, len(space.free)))))
     return end.args[1] if holds else end.args[2]
-
-
-def _is_constant(free: tuple[str, ...]) -> Callable[[Term], bool]:
-    return lambda term: term.params.isdisjoint(free)
 
 
 def _with_entry(entries: tuple[Any, ...], position: int, entry: Any) -> tuple[Any, ...]:

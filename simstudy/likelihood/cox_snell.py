@@ -14,7 +14,7 @@ from simstudy.likelihood.information import information
 from simstudy.likelihood.observations import CHUNK, Observations
 from simstudy.likelihood.optima import Status
 from simstudy.likelihood.problem import Problem
-from simstudy.likelihood.result import FitResult
+from simstudy.likelihood.result import FitResult, by_data_set
 
 RULE_SIZES = (128, 512, 2048, 16384)  # each is tried on the data sets that the last did not serve
 RULE_TOLERANCE = 1e-7  # of a rule's total probability
@@ -29,18 +29,15 @@ def corrected(fit: FitResult, bias: ndarray) -> Estimate:
     is_regular = fit.status == Status.MAXIMUM
     failures: dict[str, Any] = dict(plain.failures)
     for reason, mask in plain.warnings.items():
-        failures[reason] = _by_row(mask) & ~is_regular | _by_row(failures.get(reason, False))
+        failures[reason] = by_data_set(mask) & ~is_regular | by_data_set(
+            failures.get(reason, False)
+        )
     failures["the bias cannot be computed at this estimate"] = np.isnan(bias).any(1)
     value = np.where(is_regular[:, None], fit.params - bias, np.nan)
     outside = (value < fit.bounds.lower) | (value > fit.bounds.upper)
     warnings = {"the corrected estimate is outside the param's range": outside}
-    warnings |= {reason: _by_row(mask) & is_regular for reason, mask in plain.warnings.items()}
+    warnings |= {reason: by_data_set(mask) & is_regular for reason, mask in plain.warnings.items()}
     return Estimate(value, failures=failures, warnings=warnings)
-
-
-def _by_row(mask: Any) -> Any:
-    """Return a mask by data set, from one that may have a column for each param."""
-    return np.any(mask, axis=1) if np.ndim(mask) == 2 else mask
 
 
 def first_order_bias(problem: Problem, fit: FitResult, observations: Observations) -> ndarray:

@@ -84,6 +84,12 @@ class Density:
         found = interpret(self.ends, self.space.leaves(theta))
         return np.hstack([np.broadcast_to(end, (len(theta), 1)) for end in found])
 
+    @cached_property
+    def fixed_support(self) -> tuple[float, float]:
+        """Return the least and the largest outcome. Ignore an end that a free param moves."""
+        low, high = self.support(np.zeros((1, len(self.space.free))))[0]
+        return low, high
+
     def model_params(self, theta: ndarray) -> dict[str, Any]:
         """Return the model's own params by name, each a number or a column."""
         replaced = interpret([term for _, term in self.substitution], self.space.leaves(theta))

@@ -195,7 +195,7 @@ class Fitter:
         if self.model.data_kind is DataKind.COUNTS or len(self.likelihood.columns) > 1:
             return {}
         density, (least, largest) = self.problem.density, row_extremes(block)
-        ends = density.support(np.zeros((1, len(self.problem.names))))[0]
+        ends = density.fixed_support
         is_fixed = [end.params.isdisjoint(self.problem.names) for end in density.ends]
         low, high = np.where(
             is_fixed if not self.likelihood.circular else False, ends, [-np.inf, np.inf]

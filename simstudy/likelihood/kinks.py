@@ -41,6 +41,7 @@ class KinkSearch:
     data: ndarray
     held: ndarray
     beam: int
+    sample_size: int
 
     def __post_init__(self) -> None:
         distinct = tallied(self.data)
@@ -48,14 +49,12 @@ class KinkSearch:
         self.places = distinct.outcome
         self.last = (distinct.weights > 0).sum(1) - 1
 
-    def peaks(self, start: ndarray, size: int) -> tuple[ndarray, Optima]:
+    def peaks(self, start: ndarray) -> tuple[ndarray, Optima]:
         """Return the positions in `rows` of the local maxima that were found, and the maxima.
-
-        `size` is n.
 
         Midpoints come first, so that a level top is represented by its middle.
         """
-        at, index, profile = self.profile(start, size)
+        at, index, profile = self.profile(start)
         order = np.argsort(np.arange(len(at)) % 2 == 0, kind="stable")
         at, index, profile, is_midpoint = at[order], index[order], profile[order], order % 2 == 1
         j, place = self.kink.position, profile.params[:, self.kink.position]
@@ -90,14 +89,14 @@ class KinkSearch:
         found = Optima.joined([profile[is_peak], released[is_smooth]])
         return np.concatenate([at[is_peak], at[inner[is_smooth]]]), found
 
-    def profile(self, start: ndarray, size: int) -> tuple[ndarray, ndarray, Optima]:
+    def profile(self, start: ndarray) -> tuple[ndarray, ndarray, Optima]:
         """Return the profile likelihood at the best observations and in the gaps beside them.
 
         The fits come in pairs, an observation and the midpoint after it. Before them come their
         positions in `rows`, and among the distinct observations.
         """
         every = np.arange(len(self.rows))[:, None]
-        grid = 4 + 4 * self.beam
+        size, grid = self.sample_size, 4 + 4 * self.beam
         stride = 1 << max((size - 1) // grid, 0).bit_length() if size > 2 * grid else 1
         new: ndarray = np.tile(np.arange(0, size + stride - 1, stride), (len(every), 1))
         parents = np.repeat(start[:, None], new.shape[1], 1)
@@ -188,8 +187,8 @@ def kink_searches(
     bounds: Bounds,
     beam: int,
     held: ndarray | bool = False,
-) -> Iterator[tuple[KinkSearch, int]]:
-    """Yield a search along each kink in turn, with the sample size that its methods take.
+) -> Iterator[KinkSearch]:
+    """Yield a search along each kink in turn.
 
     `observations` and `bounds` are those of the data sets `rows`. Params that are `held` keep their
     values throughout, and their kinks are skipped. While one kink is searched the others are held
@@ -204,4 +203,4 @@ def kink_searches(
         others = held.copy()
         others[:, [other.position for other in kinks if other is not kink]] = True
         data = values_of(kink.data, working, observations)
-        yield KinkSearch(objective, constraints, kink, rows, bounds, data, others, beam), size
+        yield KinkSearch(objective, constraints, kink, rows, bounds, data, others, beam, size)

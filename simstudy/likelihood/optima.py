@@ -43,7 +43,7 @@ class Optima:
     covariance: ndarray
     """This is the inverse of minus the Hessian, along the constraints, given held params."""
     plateau_start: ndarray
-    """This is where the params were when there was last much to gain."""
+    """This is where the params were when the objective all but stopped rising."""
 
     @classmethod
     def unreached(cls, start: ndarray) -> "Optima":

@@ -280,8 +280,8 @@ class Restriction:
         """Return the highest point at the best observations, or in the gaps beside them."""
         surface, best = self.surface, Optima.unreached(start)
         setting = (surface.working, surface.observations[rows], self._objective, self.constraints)
-        for search, size in kink_searches(*setting, rows, bounds, KINK_BEAM, self.held):
-            at, _, found = search.profile(start, size)
+        for search in kink_searches(*setting, rows, bounds, KINK_BEAM, self.held):
+            at, _, found = search.profile(start)
             gaps, midpoints = at[1::2], next_start(found)[1::2]
             released = newton(
                 *(self._objective, midpoints, rows[gaps], bounds[gaps], self.constraints),

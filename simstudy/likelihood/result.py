@@ -82,7 +82,7 @@ class FitResult:
             status[on_bound.any(1)] = Status.ON_BOUND
         for mask in found.failures.values():
             if np.any(mask):
-                status[_any_param(mask, rows)] = Status.UNDEFINED
+                status[np.broadcast_to(by_data_set(mask), rows)] = Status.UNDEFINED
         messages = found.failures, found.warnings
         return cls(
             names, bounds, params, status, errors, evaluate, bound_directions, None, *messages
@@ -170,6 +170,6 @@ class FitResult:
         return groups
 
 
-def _any_param(mask: Any, rows: int) -> ndarray:
-    """Return, for a mask of an `Estimate`, whether it holds for any param of each row."""
-    return np.broadcast_to(np.any(mask, axis=1) if np.ndim(mask) == 2 else mask, rows)
+def by_data_set(mask: Any) -> Any:
+    """Return an `Estimate`'s mask by data set, from one that may have a column for each param."""
+    return np.any(mask, axis=1) if np.ndim(mask) == 2 else mask

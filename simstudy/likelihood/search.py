@@ -260,8 +260,8 @@ class Search:
         if not self.working.coordinates.kinks:
             return
         setting = (self.working, self.observations[rows], self.objective, self.working.constraints)
-        for search, size in kink_searches(*setting, rows, self.bounds[rows], effort.beam):
-            at, found = search.peaks(start, size)
+        for search in kink_searches(*setting, rows, self.bounds[rows], effort.beam):
+            at, found = search.peaks(start)
             found.on_edge |= self.best.on_edge[rows[at]] & search.held[at]
             self.keep_highest(rows[at], found)
             start = np.where(self.best.is_estimate[rows, None], self.best.params[rows], start)
@@ -330,8 +330,7 @@ def _start_table(problem: Problem) -> StartTable | None:
         return None
     if density.has_moving_support or density.formula is None or problem.has_kinks:
         return None
-    low, high = density.support(np.zeros((1, len(problem.names))))[0]
-    return StartTable(partial(_plain_maxima, problem), RealLine(low, high))
+    return StartTable(partial(_plain_maxima, problem), RealLine(*density.fixed_support))
 
 
 def _plain_maxima(problem: Problem, observations: Observations) -> ndarray:
